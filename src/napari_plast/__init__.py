@@ -1,0 +1,1 @@
+"""Protein localization screens, from images of cells to similar proteins."""

@@ -1,0 +1,1 @@
+"""What can be concluded from profiles. Plain functions on tables."""

@@ -1,0 +1,1 @@
+"""Gene names, catalogs of compartments and published annotation files."""

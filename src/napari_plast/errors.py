@@ -1,0 +1,5 @@
+"""The one error that front ends show to the user without a traceback."""
+
+
+class PlastError(Exception):
+    """Something the user can put right. The message is one sentence: what, why, and the way out."""

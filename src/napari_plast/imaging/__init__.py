@@ -1,0 +1,1 @@
+"""From a field's pixels to its cells. Plain functions on arrays."""

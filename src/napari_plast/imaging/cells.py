@@ -1,0 +1,83 @@
+"""A field's cells, ready to be measured."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Labels
+
+
+class Region(IntEnum):
+    """The three parts of a cell. The cytoplasm is the boundary with the inner part."""
+
+    OUTSIDE = 0
+    NUCLEUS = 1
+    BOUNDARY = 2
+    INNER = 3
+
+
+@dataclass(frozen=True, eq=False)
+class CellTable:
+    """One entry per cell, kept or dropped, by rising id.
+
+    Attributes
+    ----------
+    cell
+        The mother's id.
+    y, x, area
+        The centre and size, in pixels of the signal.
+    bud_share
+        The bud's share of the area; 0 with no bud.
+    confidence
+        The segmenter's, from 0 to 1; NaN where it gave none.
+    brightness
+        The mean signal above the background, in the camera's units.
+    noise
+        The standard deviation of the field's background, in the same units.
+    reason
+        Why the cell was dropped; empty if it was kept.
+    """
+
+    cell: NDArray[np.int32]
+    y: NDArray[np.float64]
+    x: NDArray[np.float64]
+    area: NDArray[np.int64]
+    bud_share: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    brightness: NDArray[np.float64]
+    noise: NDArray[np.float64]
+    reason: NDArray[np.str_]
+
+    @property
+    def kept(self) -> NDArray[np.int32]:
+        """The ids of the cells that passed quality control."""
+        return np.compress(self.reason == "", self.cell)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A field's cells and channels, all in the coordinates of the signal.
+
+    Attributes
+    ----------
+    signal, dna
+        With the background subtracted, never negative, not yet normalised per cell.
+    labels
+        Mother and bud under the mother's id.
+    bodies
+        Mother and bud apart.
+    regions
+        A `Region` for each pixel. No pixel is `Region.NUCLEUS` where ``dna`` is None.
+    diameter
+        The screen's typical cell diameter in pixels, which all lengths follow.
+    """
+
+    signal: Image
+    dna: Image | None
+    labels: Labels
+    bodies: Labels
+    regions: NDArray[np.uint8]
+    table: CellTable
+    diameter: float

@@ -1,0 +1,40 @@
+"""What segmentation finds and the user corrects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from napari_plast.arrays import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    """A field's bodies and nuclei, each in the raw coordinates of the channel it was drawn on.
+
+    Attributes
+    ----------
+    bodies
+        Mothers and buds apart, on the ``cell`` channel (with none, on the ``nucleus`` channel;
+        with neither, on the ``signal``).
+    nuclei
+        On the ``nucleus`` channel; None where there is none.
+    links
+        Each bud's mother. A cell goes by its mother's id.
+    verdicts
+        The user's word on a cell, which overrules quality control: True keeps, False excludes.
+    confidence
+        From 0 to 1, for the bodies whose segmenter gave one.
+    """
+
+    bodies: Labels
+    nuclei: Labels | None = None
+    links: Mapping[int, int] = field(default_factory=dict)
+    verdicts: Mapping[int, bool] = field(default_factory=dict)
+    confidence: Mapping[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Whole pixels (down, right) by which each channel is moved to lie on the signal."""
+
+    cell: tuple[int, int] = (0, 0)
+    nucleus: tuple[int, int] = (0, 0)

@@ -1,0 +1,1 @@
+"""Finding the bodies of cells in a field."""

@@ -1,0 +1,1 @@
+"""Reading and writing users' files: images, masks, tables and the layout of a screen."""

@@ -1,0 +1,2 @@
+name: napari-plast
+display_name: PLAST

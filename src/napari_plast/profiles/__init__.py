@@ -1,0 +1,1 @@
+"""One unit vector per protein; searching and mapping by it."""

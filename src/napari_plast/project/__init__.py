@@ -1,0 +1,1 @@
+"""The project folder, and running a screen into it."""

@@ -1,0 +1,1 @@
+"""Synthetic screens with known truth."""

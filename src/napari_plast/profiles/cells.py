@@ -1,0 +1,93 @@
+"""One protein's measured cells."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Matrix, Vector
+
+
+def _no_text() -> NDArray[np.str_]:
+    return np.empty(0, str)
+
+
+def _no_numbers() -> Vector:
+    return np.empty(0)
+
+
+@dataclass(eq=False)
+class ProteinCells:
+    """The kept cells of one protein. A row may also be a whole field or a whole protein.
+
+    Attributes
+    ----------
+    features
+        A row per cell and a column per profile feature. May hold NaN and infinities.
+    fields, replicates, plates
+        Where each row came from; empty text where that is unknown. May be left out.
+    brightness, noise
+        Each row's mean signal above the background, and that background's standard deviation;
+        NaN where unknown. May be left out.
+    """
+
+    protein: str
+    features: Matrix
+    fields: NDArray[np.str_] = field(default_factory=_no_text)
+    replicates: NDArray[np.str_] = field(default_factory=_no_text)
+    plates: NDArray[np.str_] = field(default_factory=_no_text)
+    brightness: Vector = field(default_factory=_no_numbers)
+    noise: Vector = field(default_factory=_no_numbers)
+
+    def __post_init__(self) -> None:
+        for name in ("fields", "replicates", "plates"):
+            given = np.asarray(getattr(self, name), str)
+            setattr(self, name, given if len(given) else np.full(len(self), ""))
+        for name in ("brightness", "noise"):
+            given = np.asarray(getattr(self, name), float)
+            setattr(self, name, given if len(given) else np.full(len(self), np.nan))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def take(self, rows: NDArray[np.intp]) -> "ProteinCells":
+        """Give the same protein with only these rows."""
+        return ProteinCells(
+            self.protein,
+            self.features[rows],
+            self.fields[rows],
+            self.replicates[rows],
+            self.plates[rows],
+            self.brightness[rows],
+            self.noise[rows],
+        )
+
+    def in_fixed_order(self) -> "ProteinCells":
+        """Order the rows by their values, so that no result depends on the order of files."""
+        values = np.ascontiguousarray(self.features)
+        as_bytes = values.view(f"V{values.itemsize * values.shape[1]}").ravel()
+        return self.take(np.argsort(as_bytes, kind="stable"))
+
+    def fill_gaps(self) -> Matrix:
+        """Give the features with each NaN or infinity replaced by the protein's median.
+
+        A column in which the protein has no value at all is NaN.
+        """
+        missing = ~np.isfinite(self.features)
+        if not missing.any():
+            return self.features
+        values = np.where(missing, np.nan, self.features)
+        partly = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+        values[:, partly] = np.where(
+            missing[:, partly], find_medians(values[:, partly]), values[:, partly]
+        )
+        return values
+
+
+def find_medians(values: Matrix) -> Vector:
+    """Give each column's median, ignoring NaN; NaN for a column that holds nothing else."""
+    ordered = np.sort(values, axis=0)
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    columns = np.arange(values.shape[1])
+    medians: Vector = ordered[(counts - 1) // 2, columns] / 2 + ordered[counts // 2, columns] / 2
+    return medians

@@ -1,9 +1,9 @@
 """How a screen's files are found and read."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from napari_plast.settings.base import StepSettings
 
@@ -21,7 +21,8 @@ class InputSettings(StepSettings):
     channels: dict[Role, str] = Field(
         default_factory=dict,
         title="Channels",
-        description="For each role, the word in the file name or metadata that marks its channel.",
+        description="For each role, the word in the file name or metadata that marks its channel, "
+        "or its number in a file of several.",
     )
     plate_map: Path | None = Field(
         None, title="Plate map", description="A table that names the protein in each well."
@@ -33,3 +34,32 @@ class InputSettings(StepSettings):
 
 class ReadSettings(StepSettings):
     """Which plane to take from a file that holds several."""
+
+    z: Literal["focus", "max", "mean"] | Annotated[int, Field(ge=1)] = Field(
+        "focus",
+        title="Z plane",
+        description="In a Z-stack: the best-focused plane (focus), a projection (max, mean) or a "
+        "plane's number, from 1. A projection fills in the ring of a membrane protein.",
+    )
+    time: int | None = Field(
+        None,
+        ge=1,
+        title="Time point",
+        description="In a time series: which time point to read, from 1.",
+    )
+    axes: str | None = Field(
+        None,
+        title="Axes",
+        description="The order of a stack's axes, such as ZYX or CYX, where the file does not say "
+        "or is wrong: P position, T time, Z plane, C channel, Y, X.",
+    )
+
+    @field_validator("axes")
+    @classmethod
+    def _check_axes(cls, axes: str | None) -> str | None:
+        if not axes:
+            return None
+        axes = axes.upper()
+        if len(set(axes)) < len(axes) or not set("YX") <= set(axes) <= set("PTZCYX"):
+            raise ValueError("give Y, X and any of P, T, Z and C, each once, such as ZYX")
+        return axes

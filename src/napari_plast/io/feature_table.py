@@ -1,0 +1,233 @@
+"""Reading features that were measured elsewhere."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Matrix
+from napari_plast.errors import PlastError
+from napari_plast.io import limits
+from napari_plast.io.names import list_some, report_dates, unguard_formula
+from napari_plast.io.numbers import choose_decimal_mark, parse_numbers
+from napari_plast.io.table_files import (
+    PARQUET,
+    WORKBOOKS,
+    Row,
+    check_cell_count,
+    decode,
+    fold_heading,
+    open_unpacked,
+    read_sheets,
+    split_text,
+)
+from napari_plast.io.tables import choose_sheet, find_header, name_columns, split_header
+
+_STREAM_ABOVE_BYTES = 4_000_000
+_BLOCK_BYTES = 8_000_000
+_PROTEIN = ("protein", "metadata_protein")
+_NAMING = re.compile(r".*(protein|gene|strain|orf|name|entrez|target).*")
+_UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
+_BOOKKEEPING = re.compile(
+    r"metadata.*|(plate|well|replicate|field|frame|cell|image|object)(id|number|index)?"
+    r"|numberobjectnumber|label|index"
+)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """A row per cell or protein. Missing and infinite values are NaN."""
+
+    proteins: NDArray[np.str_]
+    columns: tuple[str, ...]
+    values: Matrix
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """A table in pieces, each a list of columns, so that its text is never in memory at once."""
+
+    names: Row
+    pieces: Iterator[list[pa.Array]]
+    decimal: str = "."
+
+
+def read_feature_table(path: Path) -> FeatureTable:
+    """Read a table whose first column, or one named ``protein``, names each row's protein.
+
+    The numeric columns are the features, except for bookkeeping such as ``plate``, ``cell`` and
+    ``Metadata_…``. The notes tell what was left out.
+    """
+    with open_unpacked(path, limits.MAX_FEATURE_TABLE_BYTES) as stream:
+        try:
+            return _collect(path, _open_batches(path, stream))
+        except (pa.ArrowException, UnicodeError) as error:
+            raise PlastError(
+                f"Cannot read {path} ({str(error)[:120]}): check that it is whole, and that every "
+                "row has as many cells as the header."
+            ) from error
+
+
+def _open_batches(path: Path, stream: IO[bytes]) -> _Batches:
+    head = stream.read(_STREAM_ABOVE_BYTES)
+    stream.seek(0)
+    if head.startswith(PARQUET):
+        return _open_parquet(path, stream)
+    if len(head) == _STREAM_ABOVE_BYTES and not head.startswith(WORKBOOKS):
+        return _open_large_text(path, stream, head)
+    sheet = choose_sheet(path, read_sheets(path, _PROTEIN), _PROTEIN)
+    names, rows = split_header(path, sheet, _PROTEIN)
+    pieces = [[pa.array(column) for column in zip(*rows, strict=True)]] if rows else []
+    return _Batches(names, iter(pieces), _find_decimal_mark(path, rows, sheet.separator))
+
+
+def _find_decimal_mark(path: Path, rows: list[Row], separator: str) -> str:
+    step = 1 + sum(map(len, rows)) // 50_000
+    return choose_decimal_mark(path, chain.from_iterable(r[1:] for r in rows[::step]), separator)
+
+
+def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(stream)
+    schema = file.schema_arrow
+    check_cell_count(path, file.metadata.num_rows * len(schema), limits.MAX_FEATURE_VALUES)
+    # pandas shows its index first, but stores it last.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    order = sorted(range(len(schema)), key=lambda column: schema.names[column] not in index)
+    pieces = ([batch.column(i) for i in order] for batch in file.iter_batches(batch_size=4096))
+    return _Batches(name_columns(path, [schema.names[i].strip() for i in order], _PROTEIN), pieces)
+
+
+def _open_large_text(path: Path, stream: IO[bytes], head: bytes) -> _Batches:
+    from pyarrow import csv
+
+    # Cut at a line's end, so as not to split a character. In UTF-16 a zero byte may follow it.
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+    text, encoding = decode(head[: end + head.startswith(b"\xff\xfe")])
+    sheet = split_text(path, text, _PROTEIN)
+    start = find_header(sheet.rows, _PROTEIN)
+    headings, rows = sheet.rows[start], [row for row in sheet.rows[start + 1 :] if any(row)]
+    width = max(map(len, [headings, *rows]))
+    spare = [""] * (width - len(headings))
+    has_row_names = len(spare) == 1 and all(len(row) == width and row[-1] for row in rows)
+    names = name_columns(path, spare + headings if has_row_names else headings + spare, _PROTEIN)
+
+    def judge_uneven(row: Any) -> str:
+        return "error" if row.text.strip(sheet.separator + " ") else "skip"
+
+    reader = csv.open_csv(
+        stream,
+        csv.ReadOptions(
+            use_threads=False,
+            block_size=_BLOCK_BYTES,
+            skip_rows=start + 1,
+            column_names=names,
+            encoding=encoding,
+        ),
+        csv.ParseOptions(delimiter=sheet.separator, invalid_row_handler=judge_uneven),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    decimal = _find_decimal_mark(path, rows, sheet.separator)
+    return _Batches(names, (batch.columns for batch in reader), decimal)
+
+
+def _collect(path: Path, batches: _Batches) -> FeatureTable:
+    first = next(batches.pieces, None)
+    if first is None:
+        raise PlastError(f"{path} has a header but no rows: check that it is the right file.")
+    names = batches.names
+    naming = _find_protein_column(path, batches, first)
+    others = [index for index in range(len(names)) if index != naming]
+    measured = [index for index in others if not _is_bookkeeping(names[index])]
+
+    proteins: list[str] = []
+    blocks = []
+    words = np.zeros(len(measured), int)
+    first_word: dict[int, tuple[str, str]] = {}
+    for columns in chain([first], batches.pieces):
+        labels = _read_names(columns[naming])
+        check_cell_count(
+            path, (len(proteins) + len(labels)) * len(names), limits.MAX_FEATURE_VALUES
+        )
+        is_data = np.array([label != names[naming] for label in labels], bool)
+        block = np.empty((len(measured), len(labels)))
+        for place, index in enumerate(measured):
+            block[place], is_word = parse_numbers(columns[index], batches.decimal)
+            if (rows := np.flatnonzero(is_word & is_data)).size:
+                words[place] += rows.size
+                first_word.setdefault(place, (str(columns[index][rows[0]]), labels[rows[0]]))
+        proteins += labels
+        blocks.append(block)
+
+    numbers = sum(np.count_nonzero(~np.isnan(block), axis=1) for block in blocks)
+    is_feature = np.asarray(numbers > words)
+    for place, (word, protein) in first_word.items():
+        if is_feature[place]:
+            raise PlastError(
+                f"In {path}, the column '{names[measured[place]]}' holds numbers, but "
+                f"'{word[:40]}' for {protein}: correct or empty that cell."
+            )
+    if not is_feature.any():
+        raise PlastError(
+            f"{path} has no columns of numbers: give a table with the protein in its first "
+            "column and a feature in each of the others."
+        )
+    features = tuple(names[measured[place]] for place in np.flatnonzero(is_feature))
+    left_out = [names[index] for index in others if names[index] not in set(features)]
+    notes = [f"Not read as features: {list_some(left_out, 10)}."] if left_out else []
+    values = np.concatenate([blocks.pop(0)[is_feature].T for _ in range(len(blocks))])
+    return _drop_unusable(path, FeatureTable(np.array(proteins), features, values, tuple(notes)))
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return bool(_UNNAMED.fullmatch(name) or _BOOKKEEPING.fullmatch(fold_heading(name)))
+
+
+def _read_names(column: pa.Array) -> Row:
+    return [unguard_formula((name or "").strip()) for name in column.cast(pa.string()).to_pylist()]
+
+
+def _find_protein_column(path: Path, batches: _Batches, columns: list[pa.Array]) -> int:
+    names = batches.names
+    for name in _PROTEIN:
+        if name in names:
+            return names.index(name)
+    if all(re.fullmatch(r"-?\d*[.,]\d+(e[-+]?\d+)?", name, re.I) for name in names[1:] or [""]):
+        raise PlastError(f"{path} has no header: add a first row that names its columns.")
+    for index, name in enumerate(names[:2]):
+        is_text = parse_numbers(columns[index], batches.decimal)[1].any()
+        if is_text or (index == 0 and _NAMING.fullmatch(name.casefold())):
+            return index
+        if not _UNNAMED.fullmatch(name):
+            break
+    raise PlastError(
+        f"The first column of {path}, '{names[0]}', holds numbers, not proteins: add a column "
+        "named 'protein', or give that name to this one."
+    )
+
+
+def _drop_unusable(path: Path, table: FeatureTable) -> FeatureTable:
+    values, notes = table.values, list(table.notes)
+    missing = ~np.isfinite(values)
+    values[missing] = np.nan
+    named, filled = table.proteins != "", ~missing.all(axis=1)
+    if unnamed := np.count_nonzero(filled & ~named):
+        notes.append(f"{unnamed:,} rows name no protein and were left out.")
+    if (empty := table.proteins[named & ~filled]).size:
+        notes.append(f"Rows with no value were left out: {list_some(dict.fromkeys(empty))}.")
+    kept = named & filled
+    if not kept.any():
+        raise PlastError(f"No row of {path} has both a protein and a number: check its columns.")
+    if gaps := np.count_nonzero(missing[kept]):
+        notes.append(f"{gaps:,} values are missing or infinite.")
+    notes += report_dates(table.proteins[kept].tolist(), path.name)
+    values = values if kept.all() else values[kept]
+    return FeatureTable(table.proteins[kept], table.columns, values, tuple(notes))

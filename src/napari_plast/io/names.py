@@ -1,0 +1,47 @@
+"""What spreadsheets do to names, and how names are listed in messages."""
+
+import re
+from collections.abc import Iterable
+
+_MONTH = r"(?:jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)\.?"
+_DATE = re.compile(
+    rf"\d{{1,2}}[-/. ]+{_MONTH}(?:[-/. ]+\d{{2,4}})?"
+    rf"|{_MONTH}[-/ ]\d{{2}}(?:\d\d)?"
+    r"|(?:\d{4}([-/])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2})(?:[ T]\d\d?:[\d:]+)?",
+    re.IGNORECASE,
+)
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?")
+
+
+def is_date_like(name: str) -> bool:
+    """Tell whether a name looks like a spreadsheet's date, as OCT1 does once it is 1-Oct."""
+    return _DATE.fullmatch(name) is not None
+
+
+def report_dates(names: Iterable[str], file_name: str) -> tuple[str, ...]:
+    """Give a note on the names that a spreadsheet turned into dates, or none."""
+    dates = [name for name in dict.fromkeys(names) if is_date_like(name)]
+    if not dates:
+        return ()
+    return (
+        f"{file_name} has dates where names should be ({list_some(dates)}): a spreadsheet does "
+        "this to names such as OCT1, so retype them in a column formatted as text.",
+    )
+
+
+def guard_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguard_formula(text: str) -> str:
+    """Undo `guard_formula`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def list_some(names: Iterable[str], most: int = 5) -> str:
+    """Join the first few names, and count the rest."""
+    listed = list(names)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

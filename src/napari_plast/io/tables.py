@@ -1,0 +1,136 @@
+"""Reading a table as a spreadsheet saved it or a person typed it."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from statistics import median_high
+
+import pandas as pd
+
+from napari_plast.errors import PlastError
+from napari_plast.io import limits
+from napari_plast.io.names import list_some
+from napari_plast.io.table_files import (
+    TITLE_ROWS,
+    Row,
+    Sheet,
+    check_cell_count,
+    count_headings,
+    fold_heading,
+    read_sheets,
+)
+
+
+def read_table(path: Path, expected: Collection[str] = (), header: bool = True) -> pd.DataFrame:
+    """Read CSV, TSV, xlsx, xls or Parquet, plain or compressed, with every cell as stripped text.
+
+    Titles above the header, empty rows and repeats of the header are left out.
+
+    Parameters
+    ----------
+    expected
+        Headings, in lower case, that the table may have. They locate the header, and the
+        columns that match them but for case and punctuation come back under these names.
+    header
+        If False, every row is data and the columns are numbered from 0.
+    """
+    sheet = choose_sheet(path, read_sheets(path, expected), expected)
+    if header:
+        names, rows = split_header(path, sheet, expected)
+        return pd.DataFrame(rows, columns=names, dtype=str)
+    rows = [row for row in sheet.rows if any(row)]
+    return pd.DataFrame(_pad(path, rows, max(map(len, rows))), dtype=str)
+
+
+def choose_sheet(path: Path, sheets: list[Sheet], expected: Collection[str] = ()) -> Sheet:
+    """Take the sheet with the most expected headings, or else the largest."""
+    sheets = [sheet for sheet in sheets if any(map(any, sheet.rows))]
+    if not sheets:
+        raise PlastError(f"{path} is empty: check that it is the right file and was saved.")
+    found = [
+        max(count_headings(row, expected) for row in sheet.rows[:TITLE_ROWS]) for sheet in sheets
+    ]
+    best = [sheet for sheet, count in zip(sheets, found, strict=True) if count == max(found)]
+    chosen = max(best, key=lambda sheet: sum(map(len, sheet.rows)))
+    headings = [set(sheet.rows[find_header(sheet.rows, expected)]) for sheet in (chosen, *best)]
+    if headings[1:].count(headings[0]) > 1 or (max(found) > 1 and len(best) > 1):
+        raise PlastError(
+            f"{path} has such a table on several sheets ({list_some(s.name for s in best)}): "
+            "join them on one sheet, or save the one you mean as a file of its own."
+        )
+    return chosen
+
+
+def find_header(rows: list[Row], expected: Collection[str] = ()) -> int:
+    """Give the index of the row with the most expected headings, or of the first full row."""
+    top = [index for index, row in enumerate(rows[: 10 * TITLE_ROWS]) if any(row)][:TITLE_ROWS]
+    if not top:
+        return 0
+    filled = {index: sum(map(bool, rows[index])) for index in top}
+    usual = median_high(filled.values())
+    return max(
+        top,
+        key=lambda index: (
+            count_headings(rows[index], expected),
+            not rows[index][0].startswith("#") or filled[index] >= usual,
+            2 * filled[index] > usual or (filled[index] == usual - 1 and not rows[index][0]),
+        ),
+    )
+
+
+def split_header(path: Path, sheet: Sheet, expected: Collection[str] = ()) -> tuple[Row, list[Row]]:
+    """Give distinct column names, and the rows below them, all of one length."""
+    start = find_header(sheet.rows, expected)
+    headings = _trim(sheet.rows[start])
+    rows = [row for row in map(_trim, sheet.rows[start + 1 :]) if row and row != headings]
+    rows = [row for row in rows if not (row[0].startswith("# ") and len(row) < len(headings))]
+    width = max(map(len, [headings, *rows]))
+    if _has_row_names(sheet.rows[start], rows):
+        headings = ["", *headings]
+    elif width > len(sheet.rows[start]) and sheet.separator in {",", ";"}:
+        row = next(row for row in rows if len(row) == width)
+        raise PlastError(
+            f"The row '{sheet.separator.join(row)[:80]}' of {path} has {width} cells under "
+            f"{len(headings)} headings: put quotation marks around any value that holds "
+            f"'{sheet.separator}', or add the missing heading."
+        )
+    headings, *rows = _pad(path, [headings, *rows], width)
+    used = [index for index in range(width) if headings[index] or any(row[index] for row in rows)]
+    if len(used) < width:
+        headings, *rows = ([row[index] for index in used] for row in [headings, *rows])
+    return name_columns(path, headings, expected), rows
+
+
+def name_columns(path: Path, headings: Row, expected: Collection[str] = ()) -> Row:
+    """Give each column a name of its own: the expected spelling, or "column N" if it has none."""
+    spelling = {fold_heading(name): name for name in expected}
+    names = []
+    seen: Counter[str] = Counter()
+    for number, heading in enumerate(headings, 1):
+        name = spelling.get(fold_heading(heading), heading) if heading else f"column {number}"
+        seen[name] += 1
+        if seen[name] > 1 and name in expected:
+            raise PlastError(f"{path} has two columns named '{name}': remove or rename one.")
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _has_row_names(headings: Row, rows: list[Row]) -> bool:
+    """Recognise R's tables, whose first column is distinct row names and has no heading."""
+    lengths = set(map(len, rows))
+    if lengths != {len(headings) + 1} or len({row[0] for row in rows}) < len(rows):
+        return False
+    numbered = all(row[0].isdigit() for row in rows)
+    return numbered or all(row[-1].lstrip("-")[:1].isdigit() or row[-1] == "NA" for row in rows)
+
+
+def _trim(row: Row) -> Row:
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return row[:end]
+
+
+def _pad(path: Path, rows: list[Row], width: int) -> list[Row]:
+    check_cell_count(path, len(rows) * width, limits.MAX_TABLE_CELLS)
+    return [row + [""] * (width - len(row)) for row in rows]

@@ -1,0 +1,139 @@
+"""Writing tables, so that names stay text and numbers stay numbers."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_plast.errors import PlastError
+from napari_plast.io.atomic import replacing
+from napari_plast.io.names import guard_formula
+
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_METADATA = "Metadata_"
+
+
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a table, or chunks with the same columns, in the format that the ending names.
+
+    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe,
+    which `read_table` takes off again.
+    """
+    check_table_ending(path)
+    chunks = iter([table] if isinstance(table, pd.DataFrame) else table)
+    first = next(chunks, pd.DataFrame())
+    with replacing(path) as draft:
+        _WRITERS[path.suffix.lower()](chain([first], chunks), draft)
+
+
+def check_table_ending(path: Path) -> None:
+    """Refuse an ending that `write_table` does not know, before the work of making the table."""
+    if path.suffix.lower() not in _WRITERS:
+        raise PlastError(f"Cannot tell the format of {path}: end it in {', '.join(_WRITERS)}.")
+
+
+def write_profiles(table: pd.DataFrame, path: Path, metadata_prefix: bool = False) -> None:
+    """Write profiles as a table or, with the ending .h5ad, as AnnData.
+
+    Columns that are not numeric are metadata. ``metadata_prefix`` names them as pycytominer
+    expects: ``Metadata_protein``.
+    """
+    metadata = list(table.select_dtypes(exclude="number").columns)
+    if metadata_prefix:
+        names = {name: _METADATA + name.removeprefix(_METADATA) for name in metadata}
+        table, metadata = table.rename(columns=names), list(names.values())
+    if path.suffix.lower() != ".h5ad":
+        write_table(table, path)
+        return
+
+    import anndata
+
+    values = table.drop(columns=metadata)
+    about = table[metadata].astype("category")
+    for name in metadata:
+        about[name] = about[name].cat.rename_categories(about[name].cat.categories.astype(object))
+    labels = table[metadata[0]] if metadata and table[metadata[0]].is_unique else range(len(table))
+    about.index = pd.Index(map(str, labels), dtype=object)
+    features = pd.DataFrame(index=pd.Index(values.columns, dtype=object))
+    with replacing(path) as draft:
+        anndata.AnnData(values.to_numpy(), obs=about, var=features).write_h5ad(draft)
+
+
+def _write_text(chunks: Iterator[pd.DataFrame], path: Path, separator: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, chunk in enumerate(chunks):
+            safe = chunk.copy(deep=False)
+            for name in chunk.select_dtypes(exclude=["number", "bool"]).columns:
+                safe[name] = chunk[name].map(_guard_cell)
+            headings = [guard_formula(str(name)) for name in chunk.columns]
+            safe.to_csv(
+                file,
+                sep=separator,
+                index=False,
+                header=headings if number == 0 else False,
+                lineterminator="\n",
+            )
+
+
+def _guard_cell(value: object) -> object:
+    # The csv module leaves a lone carriage return unquoted, and a spreadsheet starts a row there.
+    return guard_formula(value.replace("\r", "\n")) if isinstance(value, str) else value
+
+
+def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # An empty chunk does not tell which of its columns are text.
+    for chunk in chunks:
+        if len(chunk):
+            break
+    first = pa.Table.from_pandas(chunk, preserve_index=False)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for chunk in filter(len, chunks):
+            writer.write_table(pa.Table.from_pandas(chunk, first.schema, preserve_index=False))
+
+
+def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
+    import xlsxwriter
+
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        # With the text format a name stays text even when its cell is edited.
+        as_text = book.add_format({"num_format": "@"})
+        written = 0
+        for chunk in chunks:
+            if written + len(chunk) >= _SHEET_ROWS or chunk.shape[1] > _SHEET_COLUMNS:
+                raise PlastError(
+                    f"A worksheet holds only {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns: "
+                    "write this table as .csv or .parquet."
+                )
+            rows = chunk.itertuples(index=False, name=None)
+            for row in chain([] if written else [map(str, chunk.columns)], rows):
+                for column, value in enumerate(row):
+                    _write_cell(sheet, (written, column), value, as_text)
+                written += 1
+
+
+def _write_cell(sheet: Any, place: tuple[int, int], value: Any, as_text: Any) -> None:
+    if pd.api.types.is_bool(value):
+        sheet.write_boolean(*place, bool(value))
+    elif pd.api.types.is_number(value) and math.isfinite(value):
+        sheet.write_number(*place, value)
+    elif not pd.isna(value) and value != "":
+        sheet.write_string(*place, str(value), as_text)
+
+
+_WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path], None]] = {
+    ".csv": partial(_write_text, separator=","),
+    ".tsv": partial(_write_text, separator="\t"),
+    ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
+}

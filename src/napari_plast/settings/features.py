@@ -1,7 +1,41 @@
 """Which features are measured."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from napari_plast.settings.base import StepSettings
 
 
 class FeatureSettings(StepSettings):
-    """Which features are measured."""
+    """Which features are measured, and which of them make the profile."""
+
+    set: Literal["plast", "field"] = Field(
+        "plast",
+        title="Feature set",
+        description="plast: 623 features of each cell. field: 86 features of each whole field. "
+        "A screen with no outlines is always measured by field.",
+    )
+    denoise: bool = Field(
+        True,
+        title="Remove noise first",
+        description="Smooth away what is too faint to tell from noise, so that dim and bright "
+        "proteins in the same place look alike.",
+    )
+    profile_shape: bool = Field(
+        False,
+        title="Cell shape in profiles",
+        description="Let the size and shape of cells and nuclei count towards similarity. "
+        "They are measured and exported either way.",
+    )
+    profile_brightness: bool = Field(
+        False,
+        title="Brightness in profiles",
+        description="Let the amount of protein count towards similarity. It is measured and "
+        "exported either way.",
+    )
+
+
+PAPER_FEATURES: dict[str, dict[str, object]] = {
+    "features": {"set": "plast", "denoise": False, "profile_shape": True}
+}

@@ -1,0 +1,108 @@
+"""Moments of the signal's bright part, about its own centre and about the cell's."""
+
+import math
+
+import numpy as np
+
+from napari_plast.features.compiled import kernel
+from napari_plast.features.filters import Plane
+from napari_plast.features.patches import NUCLEUS, TIE, Patches
+
+# Each pixel weighs its level squared plus this, so that an even cell has weight everywhere.
+LEAST_WEIGHT = 1e-4
+HARMONICS = 4
+
+# The weightings whose moments are taken.
+_SIGNAL, _CELL, _NUCLEUS = range(3)
+
+
+def measure_moments(patches: Patches) -> Plane:
+    """Give the columns of `columns.MOMENT`.
+
+    Moments are complex, sums of weight × z^p × conj(z)^q, which makes Hu's invariants short.
+    """
+    centres, moments, harmonics, depth, correlation = _sum_moments(patches)
+    cell_c11, cell_c20 = moments[:, _CELL, 0].real, moments[:, _CELL, 1]
+    radius = np.sqrt(cell_c11)
+    c11, c20, c30, c21 = (moments[:, _SIGNAL] / radius[:, None] ** np.array([2, 2, 3, 3])).T
+    hu5, hu6 = c30 * c21.conj() ** 3, c20 * c21.conj() ** 2
+    return np.column_stack(
+        [
+            # Roots bring each invariant to the order of a length, which tames its tails.
+            np.sqrt(c11.real),
+            abs(c20) ** (1 / 2),
+            abs(c30) ** (1 / 3),
+            abs(c21) ** (1 / 3),
+            np.sign(hu5.real) * abs(hu5.real) ** (1 / 4),
+            np.cbrt(hu6.real),
+            abs(hu5.imag) ** (1 / 4),
+            abs(centres[:, _SIGNAL] - centres[:, _CELL]) / radius,
+            np.sqrt(np.maximum(c11.real - abs(c20), 0)),
+            np.sqrt(2 * abs(c20) / (c11.real + abs(c20))),
+            (c20 * cell_c20.conj()).real / (c11.real * (abs(cell_c20) + TIE)),
+            depth,
+            abs(harmonics),
+            abs(centres[:, _SIGNAL] - centres[:, _NUCLEUS]) / radius,
+            correlation,
+        ]
+    )
+
+
+@kernel
+def _sum_moments(patches: Patches) -> tuple[np.ndarray, np.ndarray, np.ndarray, Plane, Plane]:
+    layout = patches.layout
+    centres = np.zeros((len(layout), 3), np.complex128)
+    moments = np.zeros((len(layout), 2, 4), np.complex128)
+    harmonics = np.zeros((len(layout), HARMONICS), np.complex128)
+    depths, correlations = np.zeros(len(layout)), np.zeros(len(layout))
+    for cell in range(len(layout)):
+        start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
+        total, area, nuclear_area, dna_total, thickness = 0.0, 0, 0, 0.0, 0.0
+        bright, middle, nuclear = 0j, 0j, 0j
+        for y in range(height):
+            for x in range(width):
+                pixel = start + y * width + x
+                if patches.mask[pixel]:
+                    weight = patches.level[pixel] ** 2 + LEAST_WEIGHT
+                    total += weight
+                    area += 1
+                    bright += weight * complex(x, y)
+                    middle += complex(x, y)
+                    dna_total += patches.dna[pixel]
+                    thickness = max(thickness, patches.depth[pixel])
+                    if patches.regions[pixel] == NUCLEUS:
+                        nuclear += complex(x, y)
+                        nuclear_area += 1
+        bright, middle = bright * (1 / total), middle * (1 / area)
+        centres[cell, _SIGNAL], centres[cell, _CELL] = bright, middle
+        centres[cell, _NUCLEUS] = nuclear * (1 / nuclear_area)
+        both, signal_squares, dna_squares = 0.0, 0.0, 0.0
+        for y in range(height):
+            for x in range(width):
+                pixel = start + y * width + x
+                if not patches.mask[pixel]:
+                    continue
+                share = (patches.level[pixel] ** 2 + LEAST_WEIGHT) / total
+                z = complex(x, y) - bright
+                square = z.real**2 + z.imag**2
+                moments[cell, _SIGNAL, 0] += share * square
+                moments[cell, _SIGNAL, 1] += share * z * z
+                moments[cell, _SIGNAL, 2] += share * z * z * z
+                moments[cell, _SIGNAL, 3] += share * square * z
+                z = complex(x, y) - middle
+                square = z.real**2 + z.imag**2
+                moments[cell, _CELL, 0] += square / area
+                moments[cell, _CELL, 1] += z * z * (1 / area)
+                # Less the even share, so that the cell's own outline adds nothing.
+                turn, term = z * (1 / (math.sqrt(square) + TIE)), complex(share - 1 / area, 0)
+                for order in range(HARMONICS):
+                    term *= turn
+                    harmonics[cell, order] += term
+                depths[cell] += share * patches.depth[pixel] / thickness
+                signal, dna = patches.signal[pixel] - 1, patches.dna[pixel] - dna_total / area
+                both += signal * dna
+                signal_squares += signal * signal
+                dna_squares += dna * dna
+        if signal_squares > TIE and dna_squares > 0:
+            correlations[cell] = both / math.sqrt(signal_squares * dna_squares)
+    return centres, moments, harmonics, depths, correlations

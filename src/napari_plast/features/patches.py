@@ -1,0 +1,274 @@
+"""Each cell cut out, brought to a standard size, cleaned of noise and normalised.
+
+All cell features are measured on these patches. That is what makes them independent of the
+magnification, the brightness and the neighbouring cells.
+"""
+
+import math
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.features.compiled import kernel
+from napari_plast.features.filters import Plane, estimate_noise, remove_noise
+from napari_plast.features.objects import measure_distances
+from napari_plast.imaging.cells import Cells, Region
+
+STANDARD_DIAMETER = 30.0
+# Contrast is stretched no further than this share of the mean, so an even cell stays even.
+LEAST_CONTRAST = 0.5
+# Keeps a value that lies exactly on a threshold on one side of it, whatever the rounding.
+TIE = 1e-5
+
+NUCLEUS, BOUNDARY, INNER = int(Region.NUCLEUS), int(Region.BOUNDARY), int(Region.INNER)
+
+Layout = NDArray[np.intp]
+Pixel = TypeVar("Pixel", bound=np.generic)
+
+
+class Patches(NamedTuple):
+    """A field's patches, end to end in flat arrays. Each has an empty border of one pixel.
+
+    Attributes
+    ----------
+    layout
+        A row per cell: where its patch starts, its height and its width.
+    mask, bud, regions
+        The cell, its bud, and each pixel's `Region`.
+    signal
+        With a mean of one over the cell, and zero outside.
+    level
+        The signal from 0, at the cell's dim floor, to at most 1, at its brightest pixel.
+    dna
+        As the camera saw it; zero where there is no such channel.
+    depth
+        The distance to the nearest pixel outside the cell.
+    from_nucleus
+        The distance to the edge of the nucleus, negative within it; NaN with no nucleus.
+    brightness
+        Each cell's mean signal before it was normalised.
+    """
+
+    layout: Layout
+    mask: Mask
+    bud: Mask
+    regions: NDArray[np.uint8]
+    signal: Plane
+    level: Plane
+    dna: Plane
+    depth: Plane
+    from_nucleus: Plane
+    brightness: NDArray[np.float64]
+
+
+def cut_patches(cells: Cells, denoise: bool) -> Patches:
+    """Give a patch for each kept cell."""
+    ids = np.ascontiguousarray(cells.table.kept, np.int32)
+    labels = _as_kernel_input(cells.labels, np.int32)
+    signal = _as_kernel_input(cells.signal, np.float32)
+    boxes = _find_boxes(labels, ids)
+    scale = STANDARD_DIAMETER / cells.diameter
+    shapes = np.maximum(np.rint((boxes[:, 2:] - boxes[:, :2]) * scale), 1).astype(np.intp) + 2
+    sizes = shapes.prod(axis=1)
+    layout = np.column_stack([sizes.cumsum() - sizes, shapes])
+    size = sizes.sum()
+    patches = Patches(
+        layout,
+        np.zeros(size, bool),
+        np.zeros(size, bool),
+        np.zeros(size, np.uint8),
+        *np.zeros((5, size)),
+        np.zeros(len(ids)),
+    )
+    dna = np.zeros_like(signal) if cells.dna is None else _as_kernel_input(cells.dna, np.float32)
+    bodies = _as_kernel_input(cells.bodies, np.int32)
+    regions = _as_kernel_input(cells.regions, np.uint8)
+    _resample(labels, bodies, regions, signal, dna, ids, boxes, patches)
+    if denoise:
+        _denoise(labels, signal, ids, boxes, scale, patches)
+    _normalise(patches)
+    _add_distances(patches)
+    return patches
+
+
+def _as_kernel_input(image: NDArray[np.generic], dtype: type[Pixel]) -> NDArray[Pixel]:
+    # A strided or read-only array would have the kernels compiled a second time.
+    return np.require(image, dtype, ["C", "W"])
+
+
+@kernel
+def view(flat: NDArray[Pixel], layout: Layout, cell: int) -> NDArray[Pixel]:
+    """Give one cell's part of a flat array of `Patches`, as an image."""
+    start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
+    return flat[start : start + height * width].reshape((height, width))
+
+
+@kernel
+def is_in_region(pixel_region: int, region: int) -> bool:
+    """Say whether a pixel's `Region` is part of the region at this place in `columns.REGIONS`."""
+    if region == 0:
+        return pixel_region > 0
+    if region == 2:
+        return pixel_region > NUCLEUS
+    return pixel_region == (NUCLEUS if region == 1 else BOUNDARY if region == 3 else INNER)
+
+
+@kernel
+def _find_boxes(labels: Labels, ids: NDArray[np.int32]) -> Layout:
+    """Give top, left, bottom and right for each of the rising ids, however large they are."""
+    boxes = np.zeros((len(ids), 4), np.intp)
+    last, cell = 0, -1
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            label = labels[y, x]
+            if label == 0:
+                continue
+            if label != last:
+                low, high = 0, len(ids)
+                while low < high:
+                    middle = (low + high) // 2
+                    low, high = (middle + 1, high) if ids[middle] < label else (low, middle)
+                last, cell = label, low if low < len(ids) and ids[low] == label else -1
+            if cell >= 0:
+                if boxes[cell, 2] == 0:
+                    boxes[cell, 0], boxes[cell, 1] = y, x
+                boxes[cell, 1] = min(boxes[cell, 1], x)
+                boxes[cell, 2] = y + 1
+                boxes[cell, 3] = max(boxes[cell, 3], x + 1)
+    return boxes
+
+
+@kernel
+def _resample(
+    labels: Labels,
+    bodies: Labels,
+    regions: NDArray[np.uint8],
+    signal: Image,
+    dna: Image,
+    ids: NDArray[np.int32],
+    boxes: Layout,
+    patches: Patches,
+) -> None:
+    """Take masks from the nearest pixel, and intensities from the cell's pixels under a tent."""
+    for cell in range(len(ids)):
+        label = ids[cell]
+        top, left, bottom, right = boxes[cell, 0], boxes[cell, 1], boxes[cell, 2], boxes[cell, 3]
+        if bottom == 0:
+            continue
+        start, height, width = (
+            patches.layout[cell, 0],
+            patches.layout[cell, 1],
+            patches.layout[cell, 2],
+        )
+        step_y, step_x = (bottom - top) / (height - 2), (right - left) / (width - 2)
+        reach_y, reach_x = max(step_y, 1.0), max(step_x, 1.0)
+        for row in range(1, height - 1):
+            centre_y = (row - 0.5) * step_y
+            nearest_y = top + int(centre_y)
+            first_y = max(int(centre_y - reach_y + 0.5), 0)
+            end_y = min(math.ceil(centre_y + reach_y - 0.5), bottom - top)
+            for column in range(1, width - 1):
+                centre_x = (column - 0.5) * step_x
+                nearest_x = left + int(centre_x)
+                if labels[nearest_y, nearest_x] != label:
+                    continue
+                first_x = max(int(centre_x - reach_x + 0.5), 0)
+                end_x = min(math.ceil(centre_x + reach_x - 0.5), right - left)
+                total, signal_sum, dna_sum = 0.0, 0.0, 0.0
+                for y in range(first_y, end_y):
+                    weight_y = reach_y - abs(y + 0.5 - centre_y)
+                    for x in range(first_x, end_x):
+                        if labels[top + y, left + x] == label:
+                            weight = weight_y * (reach_x - abs(x + 0.5 - centre_x))
+                            total += weight
+                            signal_sum += weight * signal[top + y, left + x]
+                            dna_sum += weight * dna[top + y, left + x]
+                pixel = start + row * width + column
+                region = regions[nearest_y, nearest_x]
+                patches.mask[pixel] = True
+                patches.bud[pixel] = bodies[nearest_y, nearest_x] != label
+                patches.regions[pixel] = region if region else BOUNDARY
+                patches.signal[pixel] = signal_sum / total
+                patches.dna[pixel] = dna_sum / total
+
+
+@kernel
+def _denoise(
+    labels: Labels,
+    signal: Image,
+    ids: NDArray[np.int32],
+    boxes: Layout,
+    scale: float,
+    patches: Patches,
+) -> None:
+    for cell in range(len(ids)):
+        top, left, bottom, right = boxes[cell, 0], boxes[cell, 1], boxes[cell, 2], boxes[cell, 3]
+        # Noise is white only on the camera's own pixels, so it is estimated there.
+        crop = np.zeros((bottom - top, right - left))
+        inside = np.zeros((bottom - top, right - left), np.bool_)
+        for y in range(bottom - top):
+            for x in range(right - left):
+                crop[y, x] = signal[top + y, left + x]
+                inside[y, x] = labels[top + y, left + x] == ids[cell]
+        noise = estimate_noise(crop, inside) * scale
+        image = view(patches.signal, patches.layout, cell)
+        clean = remove_noise(image, view(patches.mask, patches.layout, cell), noise)
+        for y in range(image.shape[0]):
+            for x in range(image.shape[1]):
+                image[y, x] = max(clean[y, x], 0.0)
+
+
+@kernel
+def _normalise(patches: Patches) -> None:
+    layout, mask, signal = patches.layout, patches.mask, patches.signal
+    for cell in range(len(layout)):
+        pixels = range(layout[cell, 0], layout[cell, 0] + layout[cell, 1] * layout[cell, 2])
+        total, area = 0.0, 0
+        for pixel in pixels:
+            total += signal[pixel]
+            area += mask[pixel]
+        mean = patches.brightness[cell] = total / area
+        peak = 0.0
+        for pixel in pixels:
+            if mask[pixel]:
+                signal[pixel] = signal[pixel] / mean if mean > 0 else 1.0
+                peak = max(peak, signal[pixel])
+        # The mean of the dimmer half of the dimmer half: steadier than the minimum.
+        floor = 1.0
+        for _ in range(2):
+            total, area = 0.0, 0
+            for pixel in pixels:
+                dim = mask[pixel] & (signal[pixel] < floor + TIE)
+                total += dim * signal[pixel]
+                area += dim
+            floor = total / area
+        span = max(peak - floor, LEAST_CONTRAST)
+        for pixel in pixels:
+            if mask[pixel]:
+                patches.level[pixel] = max(signal[pixel] - floor, 0.0) / span
+
+
+@kernel
+def _add_distances(patches: Patches) -> None:
+    for cell in range(len(patches.layout)):
+        regions = view(patches.regions, patches.layout, cell)
+        height, width = regions.shape
+        nucleus = np.zeros((height, width), np.bool_)
+        elsewhere = np.zeros((height, width), np.bool_)
+        has_nucleus = False
+        for y in range(height):
+            for x in range(width):
+                nucleus[y, x] = regions[y, x] == NUCLEUS
+                elsewhere[y, x] = not nucleus[y, x]
+                has_nucleus |= nucleus[y, x]
+        depth = measure_distances(view(patches.mask, patches.layout, cell))
+        within = measure_distances(nucleus) if has_nucleus else depth
+        beyond = measure_distances(elsewhere) if has_nucleus else depth
+        for y in range(height):
+            for x in range(width):
+                pixel = patches.layout[cell, 0] + y * width + x
+                signed = 0.5 - within[y, x] if nucleus[y, x] else beyond[y, x] - 0.5
+                patches.depth[pixel] = depth[y, x]
+                patches.from_nucleus[pixel] = signed if has_nucleus else np.nan

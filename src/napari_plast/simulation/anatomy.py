@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Vector
+from napari_plast.arrays import Matrix, Vector
 from napari_plast.simulation.geometry import Body, Colony, Point, Sphere, Window
 from napari_plast.simulation.optics import make_smooth_noise
 
@@ -32,7 +32,7 @@ class Ball:
 
 def draw_directions(rng: Generator, count: int) -> Points:
     """Draw steps of length 1 in random directions."""
-    return np.exp(1j * math.tau * rng.random(count))
+    return np.asarray(np.exp(1j * math.tau * rng.random(count)))
 
 
 class Anatomy:
@@ -71,7 +71,7 @@ class Anatomy:
         in_bud = labels == (bud.id if bud else -1)
         own = (labels == mother.id) | in_bud
         self._depth = np.where(own, depth, np.float32(-mother.radius))
-        self.inside: Image = own * np.clip(depth + 0.5, 0.1, 1)
+        self.inside: Matrix = own * np.clip(depth + 0.5, 0.1, 1)
         self.reach = 1 - self._depth / np.where(in_bud, bodies[-1].radius, mother.radius)
 
         self.nuclei = [self._locate_ball(body.nucleus) for body in bodies if body.nucleus]
@@ -79,7 +79,7 @@ class Anatomy:
         vacuoles = self.fill(self.vacuoles)
         self.free = self.inside * np.clip(1 - 2 * (vacuoles + self.fill(self.nuclei)), 0, 1)
         height = colony.thickness[self.window] * own / (2 * mother.radius)
-        self.cytosol: Image = height**0.7 * (1 - 0.65 * vacuoles)
+        self.cytosol: Matrix = height**0.7 * (1 - 0.65 * vacuoles)
 
         angle = bud.angle if bud else mother.angle + rng.normal(0, 0.5)
         self.axis = cmath.rect(1, angle)
@@ -91,7 +91,7 @@ class Anatomy:
         ]
         self.poles = self._place_poles(sides, rng)
 
-    def fill(self, balls: Sequence[Ball]) -> Image:
+    def fill(self, balls: Sequence[Ball]) -> Matrix:
         """Paint solid balls, 1 at their centres."""
         light = np.zeros_like(self.inside)
         for ball in balls:
@@ -99,29 +99,29 @@ class Anatomy:
             light = np.maximum(light, np.sqrt(np.maximum(1 - squared**1.5, 0)))
         return light * self.inside
 
-    def shell(self, balls: Sequence[Ball], width: float) -> Image:
+    def shell(self, balls: Sequence[Ball], width: float) -> Matrix:
         """Paint the balls' membranes: a ring, and a faint disc from above and below the focus."""
         light = 0.15 * self.fill(balls)
         for ball in balls:
             light += self._fall_off(np.abs(self.grid - ball.centre) - ball.radius, width)
         return light * self.inside
 
-    def rim(self, depth: float, width: float) -> Image:
+    def rim(self, depth: float, width: float) -> Matrix:
         """Paint a line that follows the wall, ``depth`` inside it."""
         return self._fall_off(self._depth - depth * self.mother.radius, width)
 
-    def spots(self, places: Points, strength: Vector | float, width: float) -> Image:
+    def spots(self, places: Points, strength: Vector | float, width: float) -> Matrix:
         """Paint round spots whose peaks are ``strength``."""
         places = places.astype(np.complex64)[:, None]
         down = self._fall_off(self._rows - places.imag, width)
         across = self._fall_off(self._columns - places.real, width)
         return (down.T * np.asarray(strength, np.float32)) @ across
 
-    def lines(self, places: Points, width: float) -> Image:
+    def lines(self, places: Points, width: float) -> Matrix:
         """Paint curves of height 1 through points that lie `step` apart."""
         return self.spots(places, self.step / (self._to_pixels(width) * math.tau**0.5), width)
 
-    def mottle(self, rng: Generator, spread: float) -> Image:
+    def mottle(self, rng: Generator, spread: float) -> Matrix:
         """Draw a factor around 1 that varies over about a quarter of the mother's radius."""
         shape = (len(self._rows), len(self._columns))
         noise = make_smooth_noise(shape, 0.13 * self.mother.radius, rng)
@@ -131,7 +131,7 @@ class Anatomy:
         """Pick places in the cytosol whose `reach` is in the given range."""
         allowed = (self.reach >= reach[0]) & (self.reach <= reach[1])
         chance = np.cumsum(allowed * self.free + 1e-6 * self.inside, dtype=np.float64)
-        picked = self.grid.ravel()[np.searchsorted(chance, rng.random(count) * chance[-1])]
+        picked: Points = self.grid.ravel()[np.searchsorted(chance, rng.random(count) * chance[-1])]
         return picked + 0.4 * draw_directions(rng, count)
 
     def confine(self, places: Points) -> Points:
@@ -161,7 +161,7 @@ class Anatomy:
         # Anything narrower would flicker with its place on the pixel grid.
         return max(width * self.mother.radius, 0.5)
 
-    def _fall_off(self, distance: Image, width: float) -> Image:
+    def _fall_off(self, distance: Matrix, width: float) -> Matrix:
         # The cap keeps clear of denormal numbers, which are slow.
         return np.exp(-0.5 * np.minimum((distance / self._to_pixels(width)) ** 2, 50))
 

@@ -14,10 +14,10 @@ FULL_WELL = 65535
 _Pixel = TypeVar("_Pixel", bound=np.generic)
 
 
-def displace(image: NDArray[_Pixel], offset: NDArray[np.integer]) -> NDArray[_Pixel]:
+def displace(image: NDArray[_Pixel], offset: tuple[int, int]) -> NDArray[_Pixel]:
     """Move an image by whole pixels (down, right), filling with zeros."""
-    down, right = offset.tolist()
-    moved = np.roll(image, (down, right), axis=(0, 1))
+    down, right = offset
+    moved = np.roll(image, offset, axis=(0, 1))
     moved[slice(down) if down >= 0 else slice(down, None)] = 0
     moved[:, slice(right) if right >= 0 else slice(right, None)] = 0
     return moved
@@ -29,7 +29,7 @@ def draw_shading(shape: tuple[int, int], loss: float, rng: Generator) -> Image:
         (np.linspace(-1, 1, size, dtype=np.float32) - rng.uniform(-0.3, 0.3)) ** 2 for size in shape
     )
     scale = loss / float(down.max() + right.max())
-    return (1 - scale * down)[:, None] - scale * right
+    return np.asarray((1 - scale * down)[:, None] - scale * right, np.float32)
 
 
 def expose(photons: Image, acquisition: Acquisition, rng: Generator) -> Image:

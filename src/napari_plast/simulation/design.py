@@ -5,6 +5,15 @@ from dataclasses import dataclass, field
 from napari_plast.errors import PlastError
 from napari_plast.simulation.patterns import COMPARTMENTS
 
+_LEAST_COUNTS = {
+    "proteins": 1,
+    "fields": 1,
+    "plates": 1,
+    "seed": 0,
+    "condition": 0,
+    "relocalized": 0,
+}
+
 
 @dataclass(frozen=True)
 class Offsets:
@@ -132,10 +141,13 @@ class ScreenDesign(FieldDesign):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        least = {"proteins": 1, "fields": 1, "plates": 1, "seed": 0, "condition": 0}
-        for name, bound in (least | {"relocalized": 0}).items():
+        for name, bound in _LEAST_COUNTS.items():
             value = getattr(self, name)
             _require(value >= bound, f"Cannot simulate {name} = {value}; give {bound} or more.")
+        _require(
+            0 < self.expression[0] <= self.expression[1],
+            "The range of expression must be two positive numbers, the lower first.",
+        )
         _require(
             0 <= self.mixed <= 1 and 0 <= self.faint <= 1,
             "The shares of mixed and of faint proteins must lie between 0 and 1.",

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from napari_plast.arrays import Image, Labels
+from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.io.fields import FieldImages
 from napari_plast.simulation.anatomy import Anatomy
@@ -125,8 +125,8 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
         )
 
     # The colony was grown in the cell channel's coordinates.
-    to_signal = np.negative(offsets.cell)
-    to_nucleus = to_signal + offsets.nucleus
+    to_signal = (-offsets.cell[0], -offsets.cell[1])
+    to_nucleus = (to_signal[0] + offsets.nucleus[0], to_signal[1] + offsets.nucleus[1])
     acquisition = design.acquisition
     shading = draw_shading(design.shape, acquisition.shading, camera_rng)
     blur = acquisition.blur * diameter / 30
@@ -152,13 +152,13 @@ def _choose_pattern(strain: Strain, rng: Generator) -> Mapping[str, float]:
 
 
 def _add_own_glow(
-    cell: Anatomy, tag: Image, state: State, design: FieldDesign, rng: Generator
-) -> Image:
+    cell: Anatomy, tag: Matrix, state: State, design: FieldDesign, rng: Generator
+) -> Matrix:
     """Give all the green light of a cell, of which the tag's may be the least."""
     if state == "dead":
         # The protein has leaked from its compartment, and the cell itself glows.
         glow = _DEAD_GLOW * rng.lognormal(0, 0.2) + 3 * float(tag.sum() / cell.inside.sum())
-        return glow * cell.inside * np.sqrt(cell.cytosol) * cell.mottle(rng, 0.1)
+        return glow * cell.inside * cell.cytosol**0.5 * cell.mottle(rng, 0.1)
     glow = design.autofluorescence * rng.lognormal(0, 0.15)
     green = tag + glow * (cell.cytosol + 0.5 * cell.fill(cell.vacuoles)) * cell.mottle(rng, 0.1)
     if state == "saturated":
@@ -167,21 +167,21 @@ def _add_own_glow(
     return green
 
 
-def _stain_dna(cell: Anatomy, state: State, rng: Generator) -> Image:
+def _stain_dna(cell: Anatomy, state: State, rng: Generator) -> Matrix:
     uptake = _DAPI * rng.lognormal(0, 0.2)
     if state == "dead":
-        return 1.5 * uptake * cell.inside * np.sqrt(cell.cytosol)
+        return 1.5 * uptake * cell.inside * cell.cytosol**0.5
     chromatin = cell.fill(cell.nuclei) * (1 - 0.25 * cell.fill(cell.nucleoli))
     nucleoids = cell.spots(cell.scatter(rng.poisson(5), (0.5, 0.85), rng), 0.15, 0.05)
     return uptake * (chromatin * cell.mottle(rng, 0.08) + nucleoids + 0.05 * cell.cytosol)
 
 
-def _add_light(image: Image, cell: Anatomy, light: Image, blur: float) -> None:
+def _add_light(image: Image, cell: Anatomy, light: Matrix, blur: float) -> None:
     """Add a cell's light, blurred beyond its window, as far as the image goes."""
     margin = int(3 * blur) + 1
-    spread = np.zeros(np.add(light.shape, 2 * margin), np.float32)
-    spread[margin:-margin, margin:-margin] = light
-    spread = smooth(spread, max(blur, 0.1))
+    padded = np.zeros([size + 2 * margin for size in light.shape], np.float32)
+    padded[margin:-margin, margin:-margin] = light
+    spread = smooth(padded, max(blur, 0.1))
     top, left = (side.start - margin for side in cell.window)
     spread = spread[max(-top, 0) :, max(-left, 0) :]
     target = image[max(top, 0) :, max(left, 0) :][: spread.shape[0], : spread.shape[1]]

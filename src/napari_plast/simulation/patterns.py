@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Matrix
 from napari_plast.simulation.anatomy import Anatomy, Ball, Points, draw_directions
 
 
@@ -47,7 +47,7 @@ def draw_traits(rng: Generator) -> Traits:
 
 def paint_pattern(
     cell: Anatomy, weights: Mapping[str, float], traits: Traits, rng: Generator
-) -> Image:
+) -> Matrix:
     """Paint one cell with a weighted mean of compartments and the protein's soluble pool."""
     total = sum(weights.values())
     light = cell.cytosol * (traits.soluble * rng.lognormal(0, 0.2))
@@ -56,38 +56,39 @@ def paint_pattern(
     return light
 
 
-def _paint_cytoplasm(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_cytoplasm(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     outside_nucleus = 1 - 0.3 * traits.patchiness * cell.fill(cell.nuclei)
     return cell.cytosol * outside_nucleus * cell.mottle(rng, 0.06 * traits.patchiness)
 
 
-def _paint_nucleus(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_nucleus(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     outside_nucleolus = 1 - 0.25 * traits.patchiness * cell.fill(cell.nucleoli)
     return cell.fill(cell.nuclei) * outside_nucleolus * cell.mottle(rng, 0.08 * traits.patchiness)
 
 
-def _paint_nucleolus(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_nucleolus(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     nucleoplasm = cell.fill(cell.nuclei)
-    crescent = cell.fill(cell.nucleoli) * np.sqrt(nucleoplasm)
+    crescent = cell.fill(cell.nucleoli) * nucleoplasm**0.5
     return 1.4 * crescent * cell.mottle(rng, 0.1 * traits.patchiness) + 0.08 * nucleoplasm
 
 
-def _paint_nuclear_periphery(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_nuclear_periphery(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     envelope = cell.shell(cell.nuclei, 0.05 * traits.size)
     return envelope * cell.mottle(rng, 0.3 * traits.patchiness)
 
 
-def _paint_er(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_er(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     envelope = cell.shell(cell.nuclei, 0.05 * traits.size)
     cortex = cell.rim(0.12, 0.05 * traits.size) * cell.mottle(rng, 0.45 * traits.patchiness)
     nucleus = cell.nuclei[0]
     outward = draw_directions(rng, 2)
     starts = nucleus.centre + nucleus.radius * outward
     tubules = _trace_tubules(cell, starts, outward, 0.7, rng, bend=1.0)
-    return 0.85 * envelope + 0.6 * cortex + 0.3 * cell.lines(tubules, 0.045) + 0.1 * cell.cytosol
+    inner: Matrix = 0.3 * cell.lines(tubules, 0.045) + 0.1 * cell.cytosol
+    return 0.85 * envelope + 0.6 * cortex + inner
 
 
-def _paint_mitochondrion(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_mitochondrion(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     starts = cell.scatter(3 + rng.poisson(1.5 * traits.number), (0.35, 0.8), rng)
     # They run under the cortex more often than across the cell.
     around = np.angle(starts - cell.mother.centre) + rng.choice([-2, 2], len(starts))
@@ -96,21 +97,21 @@ def _paint_mitochondrion(cell: Anatomy, traits: Traits, rng: Generator) -> Image
     return 1.4 * network * cell.inside * cell.mottle(rng, 0.25 * traits.patchiness)
 
 
-def _paint_vacuole(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_vacuole(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     return cell.fill(cell.vacuoles) * cell.mottle(rng, 0.05 * traits.patchiness)
 
 
-def _paint_vacuolar_membrane(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_vacuolar_membrane(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     membrane = cell.shell(cell.vacuoles, 0.05 * traits.size)
     return membrane * cell.mottle(rng, 0.12 * traits.patchiness)
 
 
-def _paint_cell_periphery(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_cell_periphery(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     membrane = cell.rim(0.05, 0.05 * traits.size) * cell.mottle(rng, 0.15 * traits.patchiness)
     return 1.2 * membrane + 0.1 * cell.inside
 
 
-def _paint_bud_neck(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_bud_neck(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     # A ring seen from the side is a bar with bright ends. Before budding it marks the bud site.
     across = np.linspace(-1, 1, 7)
     bar = cell.neck + 1j * cell.axis * 0.22 * cell.mother.radius * across
@@ -118,7 +119,7 @@ def _paint_bud_neck(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
     return cell.spots(bar, strength, 0.065 * traits.size)
 
 
-def _paint_bud(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_bud(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     if cell.bud is None:
         site = Ball(cell.neck, 0.45 * cell.mother.radius)
     else:
@@ -127,12 +128,12 @@ def _paint_bud(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
     return cell.fill((site,)) * cortex * cell.mottle(rng, 0.12 * traits.patchiness)
 
 
-def _paint_spindle_pole(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_spindle_pole(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     strength = 2.2 * rng.lognormal(0, 0.2 * traits.patchiness, len(cell.poles))
     return cell.spots(cell.poles, strength, 0.06 * traits.size)
 
 
-def _paint_microtubule(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_microtubule(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     first = cell.poles[0]
     last = cell.poles[1] if len(cell.poles) > 1 else cell.nuclei[0].centre
     steps = max(2, round(abs(last - first) / cell.step))
@@ -142,7 +143,7 @@ def _paint_microtubule(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
     return 1.6 * spindle + 0.6 * cell.lines(astral, 0.04 * traits.size)
 
 
-def _paint_golgi(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_golgi(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     cisternae = cell.scatter(5 + rng.poisson(7 * traits.number), (0.2, 0.8), rng)
     ends = cisternae + 0.12 * cell.mother.radius * draw_directions(rng, len(cisternae))
     strength = np.tile(0.45 * rng.lognormal(0, 0.35 * traits.patchiness, len(cisternae)), 2)
@@ -150,13 +151,13 @@ def _paint_golgi(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
     return stacks * (1 - cell.fill(cell.nuclei)) * cell.inside + 0.06 * cell.cytosol
 
 
-def _paint_peroxisome(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_peroxisome(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     places = cell.scatter(3 + rng.poisson(2 * traits.number), (0.4, 0.8), rng)
     strength = 1.6 * rng.lognormal(0, 0.35 * traits.patchiness, len(places))
     return cell.spots(places, strength, 0.055 * traits.size)
 
 
-def _paint_actin(cell: Anatomy, traits: Traits, rng: Generator) -> Image:
+def _paint_actin(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:
     # Patches lie on the cortex, and crowd where the cell grows.
     scattered = cell.scatter(4 + rng.poisson(4 * traits.number), (0.82, 0.92), rng)
     growing = cell.bud or Ball(cell.neck - 0.25 * cell.mother.radius * cell.axis, 4 * cell.step)
@@ -183,7 +184,7 @@ def _trace_tubules(
     return cell.confine((starts[:, None] + np.cumsum(moves, axis=1)).ravel())
 
 
-_PAINTERS: Mapping[str, Callable[[Anatomy, Traits, Generator], Image]] = {
+_PAINTERS: Mapping[str, Callable[[Anatomy, Traits, Generator], Matrix]] = {
     "cytoplasm": _paint_cytoplasm,
     "nucleus": _paint_nucleus,
     "mitochondrion": _paint_mitochondrion,

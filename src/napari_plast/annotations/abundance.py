@@ -1,0 +1,30 @@
+"""How many molecules of each protein a cell holds."""
+
+from pathlib import Path
+
+import numpy as np
+
+from napari_plast.annotations.formats import PROTEIN_COLUMNS, open_annotations
+from napari_plast.errors import PlastError
+
+_VALUE_COLUMNS = ("abundance", "expression", "molecules per cell", "copies")
+
+
+def read_abundance(path: Path) -> dict[str, float]:
+    """Read Ghaemmaghami's or the GFP collection's abundances, or a table of protein, abundance.
+
+    Proteins with no positive number (``-``, ``%``, ``low signal``) are left out, and a protein
+    that is listed twice gets the mean.
+    """
+    file = open_annotations(path, (*PROTEIN_COLUMNS, *_VALUE_COLUMNS))
+    if "abundance" in file.table:
+        table = file.table.rename(columns={"orf": "protein"})
+    else:
+        table = file.find_columns(PROTEIN_COLUMNS, _VALUE_COLUMNS)
+    if table is None:
+        raise file.refuse("published abundances, or a table with the columns protein and abundance")
+    values, _ = file.parse_numbers(table["abundance"])
+    table = table.assign(abundance=values)[np.isfinite(values) & (values > 0)]
+    if table.empty:
+        raise PlastError(f"{path} holds no positive abundance; give numbers, not their logarithms.")
+    return dict(table.groupby("protein", sort=False)["abundance"].mean().drop("", errors="ignore"))

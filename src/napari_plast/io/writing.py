@@ -47,21 +47,12 @@ def write_profiles(table: pd.DataFrame, path: Path, metadata_prefix: bool = Fals
     if metadata_prefix:
         names = {name: _METADATA + name.removeprefix(_METADATA) for name in metadata}
         table, metadata = table.rename(columns=names), list(names.values())
-    if path.suffix.lower() != ".h5ad":
+    if path.suffix.lower() == ".h5ad":
+        from napari_plast.io.h5ad import write_h5ad
+
+        write_h5ad(table.drop(columns=metadata), table[metadata], path)
+    else:
         write_table(table, path)
-        return
-
-    import anndata
-
-    values = table.drop(columns=metadata)
-    about = table[metadata].astype("category")
-    for name in metadata:
-        about[name] = about[name].cat.rename_categories(about[name].cat.categories.astype(object))
-    labels = table[metadata[0]] if metadata and table[metadata[0]].is_unique else range(len(table))
-    about.index = pd.Index(map(str, labels), dtype=object)
-    features = pd.DataFrame(index=pd.Index(values.columns, dtype=object))
-    with replacing(path) as draft:
-        anndata.AnnData(values.to_numpy(), obs=about, var=features).write_h5ad(draft)
 
 
 def _write_text(chunks: Iterator[pd.DataFrame], path: Path, separator: str) -> None:

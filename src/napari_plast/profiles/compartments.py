@@ -33,6 +33,7 @@ def score_vectors(
     vectors: Matrix,
     settings: MapSettings,
     leave_out: str | None = None,
+    dim: Collection[str] = (),
 ) -> pd.DataFrame:
     """Score single cells or new images against every compartment."""
     own = np.full(len(vectors), -1 if leave_out is None else profiles.index(leave_out))

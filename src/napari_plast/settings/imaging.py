@@ -1,28 +1,170 @@
-"""Settings of the steps from pixels to cells."""
+"""Settings of the steps from pixels to cells.
 
-from typing import Literal
+Lengths are in cell diameters and areas in typical cell areas, so that one set of values serves
+every magnification.
+"""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from napari_plast.settings.base import StepSettings
+
+BUILT_IN_SEGMENTERS = ("auto", "network", "watershed", "graphical", "stain", "nuclei")
 
 
 class BackgroundSettings(StepSettings):
     """Removing uneven background."""
 
+    ball_radius: float = Field(
+        1.67,
+        ge=0.5,
+        le=50,
+        title="Rolling-ball radius (cell diameters)",
+        description="Fluorescence that is even over a disc this large counts as background. "
+        "Raise it for dense colonies.",
+    )
+    flat_field_sigma: float = Field(
+        1.67,
+        ge=0.5,
+        le=50,
+        title="Flat-field sigma (cell diameters)",
+        description="Transmitted light is divided by a copy of itself, blurred this much.",
+    )
+    cell_channel: Literal["auto", "transmitted", "stain"] = Field(
+        "auto",
+        title="Kind of cell channel",
+        description="Transmitted light (DIC, brightfield, phase contrast) or a fluorescent "
+        "whole-cell stain. Auto tells them apart from the image.",
+    )
+
 
 class AlignmentSettings(StepSettings):
     """Moving the cell and nucleus channels onto the signal."""
 
-    method: Literal["pooled", "paper", "none"] = Field("pooled", title="Method")
+    method: Literal["pooled", "paper", "none"] = Field(
+        "pooled",
+        title="Method",
+        description="Pooled finds one shift for a plate, and applies none where the evidence is "
+        "weak. Paper shifts each field by itself, which a protein's pattern can mislead.",
+    )
+    max_shift: float = Field(
+        0.5,
+        ge=0.1,
+        le=2,
+        title="Largest shift (cell diameters)",
+        description="How far apart the channels may lie.",
+    )
 
 
 class SegmentationSettings(StepSettings):
     """Finding bodies and nuclei, and linking buds to mothers."""
 
-    segmenter: str = Field("auto", title="Segmenter")
-    diameter: float | None = Field(None, title="Cell diameter (px)")
+    segmenter: str = Field(
+        "auto",
+        pattern=r"^[\w.-]+$",
+        max_length=100,
+        title="Segmenter",
+        description="Auto takes the network for a cell channel, and nuclei where there is only a "
+        "nucleus channel. Watershed and graphical need DIC with a nuclear stain; stain needs a "
+        "whole-cell stain. A field's own mask always comes first.",
+    )
+    diameter: float | None = Field(
+        None,
+        ge=6,
+        le=1000,
+        title="Cell diameter (px)",
+        description="The width of a typical grown cell, which all other lengths follow. Leave it "
+        "empty to have it found from the images.",
+    )
+    nucleus_contrast: int = Field(
+        60,
+        ge=1,
+        le=200,
+        title="Nucleus contrast (levels of 255)",
+        description="How far a nucleus must rise above its surroundings, where 255 is its own "
+        "peak. Lower it for larger and fainter nuclei.",
+    )
+    bud_links: Literal["auto", "size", "none"] = Field(
+        "auto",
+        title="Join buds to mothers",
+        description="Auto goes by DNA where there is a nucleus channel, and otherwise by size and "
+        "neck. Choose none for cells that do not bud.",
+    )
 
 
 class QualitySettings(StepSettings):
     """Which cells are measured."""
+
+    min_area: float = Field(
+        0.25,
+        ge=0,
+        le=10,
+        title="Smallest cell (typical areas)",
+        description="Smaller cells are dropped. The typical area is that of a disc of the cell "
+        "diameter.",
+    )
+    max_area: float = Field(
+        4.0,
+        ge=0.1,
+        le=1000,
+        title="Largest cell (typical areas)",
+        description="Larger cells, counted with their bud, are dropped.",
+    )
+    min_solidity: float = Field(
+        0.8,
+        ge=0,
+        le=1,
+        title="Least solidity (share of the convex hull)",
+        description="Cells that fill less of their convex hull are dropped as irregular.",
+    )
+    max_saturated: float = Field(
+        0.05,
+        ge=0,
+        le=1,
+        title="Most saturated pixels (share of the cell)",
+        description="Cells with more of their signal at the camera's limit are dropped. "
+        "1 keeps them all.",
+    )
+    drop_edge: bool = Field(
+        True,
+        title="Drop cells at the edge",
+        description="The strip that alignment leaves without one of the channels counts as edge.",
+    )
+    drop_without_nucleus: bool = Field(
+        True,
+        title="Drop cells with no nucleus",
+        description="Applies only where there is a nucleus channel.",
+    )
+    drop_dead: bool = Field(
+        True,
+        title="Drop dead cells",
+        description="Dead cells glow throughout, far more than the others in their field.",
+    )
+    drop_out_of_focus: bool = Field(
+        True,
+        title="Drop cells out of focus",
+        description="Judged by the sharpness of the outline in the cell channel, never by the "
+        "signal.",
+    )
+
+    @model_validator(mode="after")
+    def _require_area_range(self) -> Self:
+        if self.min_area >= self.max_area:
+            raise ValueError("the smallest cell area must be below the largest")
+        return self
+
+
+PAPER_IMAGING: dict[str, dict[str, object]] = {
+    "alignment": {"method": "paper"},
+    "segmentation": {"segmenter": "watershed"},
+    "quality": {
+        # 300 and 2,000 px, for cells 30 px across.
+        "min_area": 0.424,
+        "max_area": 2.829,
+        "max_saturated": 1.0,
+        "drop_without_nucleus": False,
+        "drop_dead": False,
+        "drop_out_of_focus": False,
+    },
+}

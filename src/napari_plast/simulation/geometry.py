@@ -33,7 +33,7 @@ class Population:
     clustered
         Share of the cells that touch an earlier one.
     squeeze
-        How far neighbours press into each other, as a share of the distance between them.
+        How far neighbours press into each other, as a share of the smaller one's diameter.
     vacuole
         Typical radius of a vacuole, as a share of its body's.
     """
@@ -43,7 +43,7 @@ class Population:
     elongation: float = 0.17
     budded: float = 0.5
     clustered: float = 0.4
-    squeeze: float = 0.03
+    squeeze: float = 0.05
     vacuole: float = 0.36
 
 
@@ -196,10 +196,11 @@ class _Packing:
                 neighbour = self._taken[rng.integers(len(self._taken))]
                 direction = rng.uniform(0, math.tau)
                 distance = neighbour.reach(direction) + body.reach(direction)
-                distance *= 1 - self._population.squeeze * rng.random()
+                distance -= self._find_give(body, neighbour) * rng.uniform(0.3, 1)
                 centre = step_from(neighbour.centre, direction, distance)
             else:
-                centre = (rng.uniform(0, self._shape[0]), rng.uniform(0, self._shape[1]))
+                y, x = self._margin + rng.random(2) * np.subtract(self._shape, 2 * self._margin)
+                centre = (float(y), float(x))
             placed = replace(body, centre=centre)
             if self._settle(placed):
                 return placed
@@ -215,19 +216,22 @@ class _Packing:
             if self._settle(replace(bud, centre=centre)):
                 return
 
+    def _find_give(self, body: Body, other: Body) -> float:
+        return 2 * self._population.squeeze * min(body.radius, other.radius)
+
     def _settle(self, body: Body) -> bool:
         """Keep the body if it is in the image and there is room for it."""
         y, x = body.centre
         height, width = self._shape
         if min(y, x, height - y, width - x) < self._margin:
             return False
-        closest = 1 - 1.5 * self._population.squeeze - 0.01
         for other in self._taken:
             down, right = other.centre[0] - y, other.centre[1] - x
             distance = math.hypot(down, right)
             if distance < 1.5 * (body.radius + other.radius) and other.id != body.mother:
                 direction = math.atan2(down, right)
-                if distance < closest * (body.reach(direction) + other.reach(direction)):
+                overlap = body.reach(direction) + other.reach(direction) - distance
+                if overlap > 1.5 * self._find_give(body, other) + 0.01:
                     return False
         self.bodies.append(body)
         self._taken.append(body)

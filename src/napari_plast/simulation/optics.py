@@ -57,6 +57,8 @@ class Microscope:
         The condenser's aperture as a share of the objective's.
     directions
         How many directions of illumination stand for the condenser.
+    aberration
+        Spherical aberration, in radians at the edge of the pupil.
     """
 
     pixel_um: float
@@ -64,6 +66,7 @@ class Microscope:
     defocus_um: float = 0.0
     coherence: float = 0.35
     directions: int = 6
+    aberration: float = 0.0
 
 
 def render_cell_channel(colony: Colony, modality: Modality, rng: np.random.Generator) -> Image:
@@ -72,11 +75,11 @@ def render_cell_channel(colony: Colony, modality: Modality, rng: np.random.Gener
     if modality == "stain":
         stain = compute_density(colony, Contents(wall=0, vacuole=-0.9, granules=0), rng)
         return render_fluorescence(stain, 0.16 / pixel_um, haze=0.15)
-    wave = transmit(2.0 * compute_density(colony, Contents(), rng))
+    wave = transmit(1.7 * compute_density(colony, Contents(), rng))
     if modality == "dic":
         return render_dic(wave, Microscope(pixel_um, directions=1))
     if modality == "phase":
-        return render_phase_contrast(wave, Microscope(pixel_um, aperture=0.9))
+        return render_phase_contrast(wave, Microscope(pixel_um, aperture=0.9, directions=4))
     return render_brightfield(wave, Microscope(pixel_um, defocus_um=-1.0))
 
 
@@ -133,12 +136,12 @@ def render_dic(
 
 
 def render_phase_contrast(
-    wave: Wave, microscope: Microscope, halo_um: float = 1.0, transmission: float = 0.45
+    wave: Wave, microscope: Microscope, halo_um: float = 0.7, transmission: float = 0.55
 ) -> Image:
     """The phase ring dims and shifts the unscattered light, and with it all coarse detail."""
     down, right = _find_frequencies(wave, microscope)
     on_ring = np.exp(-2 * (math.pi * halo_um) ** 2 * (down**2 + right**2))
-    plate = (1 + on_ring * (1j * transmission - 1)) / transmission
+    plate = (1 + on_ring * (-1j * transmission - 1)) / transmission
     return _form_image(wave, microscope, plate.astype(np.complex64))
 
 
@@ -194,11 +197,13 @@ def _form_image(wave: Wave, microscope: Microscope, contrast: Wave | np.complex6
     spectrum = fft.fft2(np.pad(wave, padding, mode="edge")) * contrast
     down, right = _find_frequencies(wave, microscope)
     cutoff = microscope.aperture / _WAVELENGTH_UM
+    if microscope.aberration:
+        spectrum *= transmit(microscope.aberration * ((down**2 + right**2) / cutoff**2) ** 2)
     curvature = -math.pi * _WAVELENGTH_UM / 1.33 * microscope.defocus_um
 
     def pass_pupil(frequency: Image) -> Wave:
         # A soft pupil with a paraxial defocus is a product of one factor for each axis.
-        exponent = -((frequency / cutoff) ** 2) * 1.2 + 1j * curvature * frequency**2
+        exponent = -((frequency / cutoff) ** 2) + 1j * curvature * frequency**2
         return np.asarray(np.exp(exponent), np.complex64)
 
     image = np.zeros((height, width), np.float32)

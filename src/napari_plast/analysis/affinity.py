@@ -1,0 +1,101 @@
+"""Affinity propagation (Frey and Dueck 2007), steered towards a number of clusters."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Matrix
+
+_DAMPING = 0.8
+_STEADY_ITERATIONS = 20
+_MAX_ITERATIONS = 300
+_MAX_RUNS = 5
+
+
+def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp], bool]:
+    """Find about ``count`` exemplars by varying the preference that all points share.
+
+    Returns
+    -------
+    The exemplars' rows, and whether affinity propagation gave them. If no run converges near the
+    count, they are chosen greedily for the same objective.
+    """
+    greedy, gains = _choose_greedily(dissimilarity, count + 1)
+    if count == 1 or len(greedy) <= count:
+        return greedy[:count], True
+    # An exemplar is worth having if it gains more than it costs, so the gain at which the greedy
+    # choice stops is a good first guess at the cost.
+    cost = gains[-1]
+    too_low, too_high = 0.0, np.inf
+    runs = []
+    for _ in range(_MAX_RUNS):
+        found = propagate_affinity(-dissimilarity, -cost)
+        if found is None:
+            cost *= 0.8
+            continue
+        runs.append(found)
+        if abs(len(found) - count) <= count / 10:
+            break
+        too_low, too_high = (cost, too_high) if len(found) > count else (too_low, cost)
+        cost *= float(np.clip((len(found) / count) ** 1.5, 1 / 4, 4))
+        if not too_low < cost < too_high:
+            cost = (too_low + too_high) / 2
+    near = [found for found in runs if abs(len(found) - count) <= count / 2]
+    if not near:
+        return greedy[:count], False
+    return min(near, key=lambda found: abs(len(found) - count)), True
+
+
+def propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.intp] | None:
+    """Give the exemplars' rows, or None if the messages do not settle."""
+    # Noise breaks the ties between equally good exemplars, which would otherwise oscillate.
+    noise = np.random.default_rng(0).random(similarity.shape, np.float32)
+    similarity = similarity.astype(np.float32)
+    np.fill_diagonal(similarity, preference)
+    similarity *= 1 + 1e-4 * noise
+    responsibility, availability, work = np.zeros((3, *similarity.shape), np.float32)
+    rows = np.arange(len(similarity))
+    previous, steady = rows[:0], 0
+    for _ in range(_MAX_ITERATIONS):
+        np.add(availability, similarity, out=work)
+        best = work.argmax(axis=1)
+        highest = work[rows, best]
+        work[rows, best] = -np.inf
+        second = work.max(axis=1)
+        np.subtract(similarity, highest[:, None], out=work)
+        work[rows, best] = similarity[rows, best] - second
+        _damp(responsibility, work)
+
+        np.maximum(responsibility, 0, out=work)
+        work[rows, rows] = responsibility[rows, rows]
+        np.subtract(work.sum(axis=0), work, out=work)
+        own = work[rows, rows]
+        np.minimum(work, 0, out=work)
+        work[rows, rows] = own
+        _damp(availability, work)
+
+        exemplars = np.flatnonzero(availability[rows, rows] + responsibility[rows, rows] > 0)
+        steady = steady + 1 if len(exemplars) and np.array_equal(exemplars, previous) else 0
+        if steady == _STEADY_ITERATIONS:
+            return exemplars
+        previous = exemplars
+    return None
+
+
+def _damp(messages: Matrix, update: Matrix) -> None:
+    update -= messages
+    update *= 1 - _DAMPING
+    messages += update
+
+
+def _choose_greedily(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp], list[float]]:
+    nearest = np.full(len(dissimilarity), 2, dissimilarity.dtype)
+    chosen, gains = [], []
+    for _ in range(count):
+        gain = np.maximum(nearest - dissimilarity, 0).sum(axis=1)
+        row = int(gain.argmax())
+        if gain[row] < 1e-5:
+            break
+        chosen.append(row)
+        gains.append(float(gain[row]))
+        nearest = np.minimum(nearest, dissimilarity[row])
+    return np.array(chosen, np.intp), gains

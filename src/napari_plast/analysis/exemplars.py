@@ -1,0 +1,175 @@
+"""Clusters of proteins, each with an exemplar and named after its most enriched compartment."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from napari_plast.analysis.affinity import choose_exemplars
+from napari_plast.analysis.enrichment import measure_enrichment
+from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
+from napari_plast.arrays import Matrix
+from napari_plast.errors import PlastError
+from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
+
+ClusterMethod = Literal["affinity", "ward"]
+
+AFFINITY_LIMIT = 1000
+WARD_LIMIT = 5000
+MAX_CLUSTERS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """Proteins divided into clusters.
+
+    Attributes
+    ----------
+    clusters
+        A row per cluster, largest first: ``cluster`` (from 1), ``name``, ``exemplar``, ``size``,
+        ``compartment`` (empty where none stands out) and that enrichment's ``p_adjusted``.
+    proteins
+        A row per protein, in the order of the profiles: ``protein``, ``cluster``, ``name``,
+        ``exemplar`` and the ``dissimilarity`` to that exemplar.
+    """
+
+    clusters: pd.DataFrame
+    proteins: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def list_members(self, cluster: int) -> list[str]:
+        """Give a cluster's proteins, nearest to its exemplar first."""
+        rows = self.proteins[self.proteins["cluster"] == cluster]
+        return list(rows.sort_values("dissimilarity", kind="stable")["protein"])
+
+
+def find_exemplars(
+    profiles: Profiles,
+    count: int = 20,
+    members: Mapping[str, Collection[str]] | None = None,
+    method: ClusterMethod = "affinity",
+) -> Clustering:
+    """Divide the proteins into about ``count`` clusters.
+
+    Above `AFFINITY_LIMIT` or `WARD_LIMIT` proteins, the clusters are found in a sample and the
+    other proteins join the nearest.
+
+    Parameters
+    ----------
+    members
+        The catalog whose compartments name the clusters.
+    method
+        Affinity propagation, or Ward's linkage cut at ``count`` clusters.
+    """
+    if not 1 <= count <= MAX_CLUSTERS:
+        raise PlastError(f"Cannot make {count} clusters; ask for 1 to {MAX_CLUSTERS}.")
+    if not len(profiles):
+        raise PlastError("There are no profiles to cluster; run the screen first.")
+    vectors = profiles.vectors.astype(np.float32)
+    limit = AFFINITY_LIMIT if method == "affinity" else WARD_LIMIT
+    sample = sample_rows(len(vectors), limit)
+    notes = describe_sample("The clusters were found", len(vectors), limit)
+    dissimilarity = measure_dissimilarity(vectors[sample], vectors[sample])
+    if method == "affinity":
+        chosen, converged = choose_exemplars(dissimilarity, count)
+        if not converged:
+            notes += (
+                f"Affinity propagation did not converge near {count} clusters, so the exemplars "
+                "were chosen one by one, each lowering the total dissimilarity most.",
+            )
+        exemplars = _find_medoids(vectors, _find_nearest(vectors, vectors[sample[chosen]]))
+        labels = _find_nearest(vectors, vectors[exemplars])
+        labels[exemplars] = np.arange(len(exemplars))
+    else:
+        labels = _cut_ward_tree(vectors, sample, dissimilarity, count)
+        exemplars = _find_medoids(vectors, labels)
+    return _tabulate(profiles, labels, exemplars, members or {}, notes)
+
+
+def _cut_ward_tree(
+    vectors: Matrix, sample: NDArray[np.intp], dissimilarity: Matrix, count: int
+) -> NDArray[np.intp]:
+    if len(sample) == 1:
+        return np.zeros(1, np.intp)
+    # Between unit vectors, twice the dissimilarity is the squared Euclidean distance.
+    tree = hierarchy.linkage(np.sqrt(2 * squareform(dissimilarity, checks=False)), "ward")
+    cut = hierarchy.fcluster(tree, count, "maxclust") - 1
+    centres = np.array([vectors[sample[cut == label]].mean(axis=0) for label in np.unique(cut)])
+    labels = _find_nearest(vectors, scale_to_unit(centres))
+    labels[sample] = cut
+    return labels
+
+
+def _find_nearest(vectors: Matrix, centres: Matrix) -> NDArray[np.intp]:
+    blocks = [(vectors[rows] @ centres.T).argmax(axis=1) for rows in split_rows(len(vectors))]
+    return np.concatenate(blocks)
+
+
+def _find_medoids(vectors: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+    clusters = (np.flatnonzero(labels == label) for label in np.unique(labels))
+    return np.array(
+        [rows[(vectors[rows] @ vectors[rows].sum(axis=0)).argmax()] for rows in clusters]
+    )
+
+
+def _tabulate(
+    profiles: Profiles,
+    labels: NDArray[np.intp],
+    exemplars: NDArray[np.intp],
+    members: Mapping[str, Collection[str]],
+    notes: tuple[str, ...],
+) -> Clustering:
+    names = np.array(profiles.proteins, object)
+    sizes = np.bincount(labels)
+    order = np.argsort(-sizes, kind="stable")
+    groups = {str(number): set(names[labels == label]) for number, label in enumerate(order, 1)}
+    best = _find_compartments(groups, members, profiles.proteins).reindex(list(groups))
+    compartments = best["term"].fillna("").tolist()
+    clusters = pd.DataFrame(
+        {
+            "cluster": np.arange(1, len(order) + 1),
+            "name": _name_clusters(compartments),
+            "exemplar": names[exemplars[order]],
+            "size": sizes[order],
+            "compartment": compartments,
+            "p_adjusted": best["p_adjusted"].to_numpy(float),
+        }
+    )
+    proteins = clusters.iloc[order.argsort()[labels], :3].reset_index(drop=True)
+    proteins.insert(0, "protein", names)
+    cosines = np.einsum("ij,ij->i", profiles.vectors, profiles.vectors[exemplars[labels]])
+    proteins["dissimilarity"] = np.clip(1 - cosines.astype(float), 0, 2)
+    proteins.loc[exemplars, "dissimilarity"] = 0.0
+    return Clustering(clusters, proteins, notes)
+
+
+def _find_compartments(
+    groups: Mapping[str, set[str]],
+    members: Mapping[str, Collection[str]],
+    proteins: Collection[str],
+) -> pd.DataFrame:
+    table = measure_enrichment(groups, members, proteins)
+    known = set().union(*members.values())
+    annotated = table["group"].map({name: len(group & known) for name, group in groups.items()})
+    # In a small screen nothing is significant, yet a cluster can be plainly of one compartment.
+    stands_out = (table["p_adjusted"] <= 0.05) | (2 * table["overlap"] > annotated)
+    return table[stands_out].drop_duplicates("group").set_index("group")
+
+
+def _name_clusters(compartments: list[str]) -> list[str]:
+    totals = Counter(compartments)
+    seen: Counter[str] = Counter()
+    names = []
+    for number, compartment in enumerate(compartments, 1):
+        seen[compartment] += 1
+        if not compartment:
+            names.append(f"cluster {number}")
+        else:
+            names.append(compartment + f" {seen[compartment]}" * (totals[compartment] > 1))
+    return names

@@ -1,0 +1,109 @@
+"""Small image operations that several steps share."""
+
+from typing import Any, TypeVar, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Labels, Mask
+
+Pixel = TypeVar("Pixel", bound=np.generic)
+
+_WIDEST_DIRECT_SIGMA = 6
+
+
+def blur(image: Image, sigma: float) -> Image:
+    """Smooth with a Gaussian; wide ones on a shrunken copy, so that the time does not grow."""
+    if sigma > _WIDEST_DIRECT_SIGMA:
+        factor = int(sigma / 3)
+        return resize(blur(shrink(image, factor), sigma / factor), image.shape)
+    size = 2 * int(np.ceil(2.5 * sigma)) + 1
+    return cast(Image, cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT))
+
+
+def shrink(image: Image, factor: int) -> Image:
+    """Average square blocks, leaving out the few pixels that fill no block."""
+    down, across = (min(factor, length) for length in image.shape)
+    rows, columns = image.shape[0] // down, image.shape[1] // across
+    # OpenCV is several times faster on whole blocks; centring them halves the offset.
+    top, left = image.shape[0] % down // 2, image.shape[1] % across // 2
+    whole = image[top : top + rows * down, left : left + columns * across]
+    return cast(Image, cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
+
+
+def resize(image: Image, shape: tuple[int, ...]) -> Image:
+    return cast(Image, cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR))
+
+
+def resize_labels(labels: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
+    """Resize without mixing values."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
+        for old, new in zip(labels.shape, shape, strict=True)
+    )
+    return labels[rows][:, columns]
+
+
+def measure_gradient(image: Image) -> Image:
+    """The gradient's length, in units per pixel."""
+    across = cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8)
+    down = cv2.Sobel(image, cv2.CV_32F, 0, 1, scale=1 / 8)
+    return cast(Image, cv2.magnitude(across, down))
+
+
+def make_disc(radius: int) -> NDArray[np.uint8]:
+    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    return np.asarray(y * y + x * x <= radius * radius, dtype=np.uint8)
+
+
+def find_local_maximum(image: Image, radius: int) -> Image:
+    """The largest value in the square around each pixel."""
+    return cast(Image, cv2.dilate(image, np.ones((2 * radius + 1,) * 2, np.uint8)))
+
+
+def dilate(mask: Mask, radius: int) -> Mask:
+    return np.asarray(cv2.dilate(mask.view(np.uint8), make_disc(radius))).view(np.bool_)
+
+
+def erode(mask: Mask, radius: int) -> Mask:
+    return np.asarray(cv2.erode(mask.view(np.uint8), make_disc(radius))).view(np.bool_)
+
+
+def measure_depth(mask: Mask) -> Image:
+    """Each pixel's distance from the nearest one outside the mask."""
+    depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return cast(Image, np.minimum(depth, max(mask.shape)))
+
+
+def label_components(mask: Mask, connectivity: int = 8) -> Labels:
+    return cast(Labels, cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1])
+
+
+def fill_holes(mask: Mask) -> Mask:
+    padded = np.pad(mask.view(np.uint8), 1)
+    outside = 2
+    cv2.floodFill(padded, None, (0, 0), (outside,))
+    return np.asarray(padded[1:-1, 1:-1] != outside)
+
+
+def move(image: NDArray[Pixel], shift: tuple[int, int]) -> NDArray[Pixel]:
+    """Move by whole pixels (down, right), filling with zeros. No shift makes no copy."""
+    if not any(shift):
+        return image
+    moved = np.zeros_like(image)
+    target, source = (
+        tuple(
+            slice(max(sign * step, 0), max(length + min(sign * step, 0), 0))
+            for step, length in zip(shift, image.shape, strict=True)
+        )
+        for sign in (1, -1)
+    )
+    moved[target] = image[source]
+    return moved
+
+
+def find_quantile(values: NDArray[Any], share: float) -> float:
+    """The value at a rank, without the interpolation that makes `numpy.quantile` slow."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank])

@@ -1,0 +1,82 @@
+"""Turning a field's outlines into its cells and their table."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.errors import PlastError
+from napari_plast.imaging.buds import resolve_links
+from napari_plast.imaging.cells import Cells, CellTable
+from napari_plast.imaging.filters import move
+from napari_plast.imaging.nuclei import assign_nuclei
+from napari_plast.imaging.objects import Measures, Objects
+from napari_plast.imaging.outlines import Outlines
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.quality import Reason, judge_cells
+from napari_plast.imaging.regions import draw_regions
+from napari_plast.settings.imaging import QualitySettings
+
+
+def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySettings) -> Cells:
+    """Lay the outlines on the signal, join buds, draw the regions and judge each cell."""
+    signal, dna, shifts = field.corrected.signal, field.corrected.nucleus, field.shifts
+    for drawn in (outlines.bodies, outlines.nuclei):
+        if drawn is not None and drawn.shape != signal.shape:
+            raise PlastError(
+                f"The outlines are {drawn.shape[1]} × {drawn.shape[0]} px but the images are "
+                f"{signal.shape[1]} × {signal.shape[0]} px; use outlines drawn on these images."
+            )
+
+    # Rows come from the bodies as drawn, so that a cell shifted out of the image keeps its own.
+    bodies = Objects(outlines.bodies)
+    cell_of_body = resolve_links(bodies.ids, outlines.links).astype(np.int32)
+    ids, row_of_body = np.unique(cell_of_body, return_inverse=True)
+
+    def add_bodies(values: NDArray[np.number] | NDArray[np.bool_]) -> Measures:
+        return np.asarray(np.bincount(row_of_body, values, ids.size), np.float64)
+
+    labels = move(bodies.paint(cell_of_body), shifts.cell)
+    cells = Objects(labels)
+    in_view = np.searchsorted(ids, cells.ids)
+    if dna is None or outlines.nuclei is None:
+        nuclear = np.zeros(cells.pixels.size, np.bool_)
+    else:
+        nuclear = assign_nuclei(cells, move(outlines.nuclei, shifts.nucleus), field.diameter)
+
+    in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
+    reason = np.full(ids.size, Reason.EDGE.value, f"U{max(map(len, Reason))}")
+    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, quality)
+    verdict = _look_up(ids, outlines.verdicts)
+    reason[in_view[verdict[in_view] == 1]] = ""
+    reason[verdict == 0] = Reason.USER.value
+
+    area = add_bodies(bodies.area)
+    y, x = (add_bodies(bodies.total(position)) / area for position in bodies.coordinates)
+    brightness = np.zeros(ids.size)
+    brightness[in_view] = cells.mean(cells.pick(signal))
+    table = CellTable(
+        cell=ids,
+        y=np.clip(y + shifts.cell[0], 0, signal.shape[0] - 1),
+        x=np.clip(x + shifts.cell[1], 0, signal.shape[1] - 1),
+        area=area.astype(np.int64),
+        bud_share=add_bodies(bodies.area * (bodies.ids != cell_of_body)) / area,
+        confidence=_look_up(ids, outlines.confidence),
+        brightness=brightness,
+        noise=np.full(ids.size, field.noise),
+        reason=reason,
+    )
+    return Cells(
+        signal=signal,
+        dna=None if dna is None else move(dna, shifts.nucleus),
+        labels=labels,
+        bodies=move(outlines.bodies, shifts.cell),
+        regions=draw_regions(cells, nuclear, field.diameter),
+        table=table,
+        diameter=field.diameter,
+    )
+
+
+def _look_up(ids: NDArray[np.int32], values: Mapping[int, float]) -> Measures:
+    """Each id's value; NaN where it has none."""
+    return np.array([values.get(cell, np.nan) for cell in ids.tolist()], np.float64)

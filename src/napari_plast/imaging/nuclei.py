@@ -1,0 +1,71 @@
+"""Finding nuclei by adaptive threshold, and giving them to cells."""
+
+import cv2
+import numpy as np
+
+from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.filters import (
+    blur,
+    fill_holes,
+    find_local_maximum,
+    find_quantile,
+    label_components,
+    resize,
+    shrink,
+)
+from napari_plast.imaging.objects import Flags, Objects
+from napari_plast.imaging.scale import disc_area, scale_length, scale_steps
+
+PAPER_CONTRAST = 60
+_WINDOW_RADIUS = 17
+_SMOOTHING = 1.5
+# White is never below this share of a typical nucleus, or mitochondrial DNA would become nuclei.
+_DIMMEST_WHITE = 0.6
+# In typical cell areas.
+_SMALLEST_NUCLEUS = 0.02
+_SUBSTANTIAL_NUCLEUS = 0.05
+
+
+def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -> Labels:
+    """Label what rises ``contrast`` levels of 255 above the mean of a window a cell wide.
+
+    ``dna`` has had its background subtracted. The 8-bit scale runs from the background to the peak
+    of the nearest nucleus, so neither the camera nor one very bright cell changes the result.
+    """
+    smooth = blur(dna, scale_length(_SMOOTHING, diameter))
+    side = scale_steps(2, diameter)
+    blocks = shrink(smooth, side)
+    block_diameter = diameter / side
+    window = 2 * scale_steps(_WINDOW_RADIUS, block_diameter) + 1
+    mean = cv2.blur(blocks, (window, window), borderType=cv2.BORDER_REFLECT)
+    nearest_peak = find_local_maximum(blocks, scale_steps(6, block_diameter))
+    white = np.maximum(nearest_peak, _DIMMEST_WHITE * find_typical_peak(blocks, block_diameter))
+    threshold = np.asarray(mean + white * (contrast / 255), np.float32)
+    nuclei = Objects(label_components(fill_holes(smooth > resize(threshold, dna.shape))))
+    return nuclei.keep(nuclei.area >= _SMALLEST_NUCLEUS * disc_area(diameter))
+
+
+def find_typical_peak(smooth: Image, diameter: float) -> float:
+    """The height of the typical bright spot a cell holds; above every pixel if there is none."""
+    # Noise that was clipped at zero and smoothed has its median well above its spread.
+    noise_ceiling = 8 * find_quantile(smooth[::2, ::2], 0.25)
+    is_peak = smooth == find_local_maximum(smooth, scale_steps(12, diameter))
+    peaks = np.sort(smooth[is_peak & (smooth > noise_ceiling)])
+    if not peaks.size:
+        return 10 * float(smooth.max()) + 1
+    # Weights let neither many faint specks nor a few glaring ones decide.
+    weight = np.cumsum(np.sqrt(peaks))
+    return float(peaks[np.searchsorted(weight, weight[-1] / 2)])
+
+
+def assign_nuclei(cells: Objects, nuclei: Labels, diameter: float) -> Flags:
+    """Say which of the cells' pixels are nuclear, leaving out slivers of a neighbour's nucleus."""
+    ids = cells.pick(nuclei)
+    nuclear = ids > 0
+    _, nucleus, area = np.unique(ids[nuclear], return_inverse=True, return_counts=True)
+    _, piece, overlap = np.unique(
+        nucleus * len(cells) + cells.owner[nuclear], return_inverse=True, return_counts=True
+    )
+    enough = np.minimum(area[nucleus] / 4, _SUBSTANTIAL_NUCLEUS * disc_area(diameter))
+    nuclear[nuclear] = overlap[piece] >= enough
+    return nuclear

@@ -1,0 +1,73 @@
+"""Deciding which cells are measured, and saying why the others are not.
+
+Every test is a ratio, so none depends on the camera's gain. None drops a cell for where its
+protein is, or for having little of it.
+"""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image
+from napari_plast.imaging.filters import blur, find_quantile, move
+from napari_plast.imaging.objects import Flags, Measures, Objects
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.scale import disc_area, scale_length
+from napari_plast.settings.imaging import QualitySettings
+
+# Fewer cells than this do not show what is usual in their field.
+_FEWEST_PEERS = 4
+_FEWEST_LEVELS = 24
+_DEAD_GLOW = 3.0
+
+
+class Reason(StrEnum):
+    """Why a cell was dropped. Where several hold, the first of these is given."""
+
+    USER = "excluded by the user"
+    EDGE = "at the edge"
+    PIECES = "in pieces"
+    DEAD = "dead"
+    SMALL = "too small"
+    LARGE = "too large"
+    IRREGULAR = "irregular shape"
+    BLURRED = "out of focus"
+    NO_NUCLEUS = "no nucleus"
+    SATURATED = "saturated"
+
+
+def judge_cells(
+    field: PreparedField,
+    cells: Objects,
+    nuclear: Flags,
+    in_pieces: Flags,
+    settings: QualitySettings,
+) -> NDArray[np.str_]:
+    """Give each cell the reason to drop it, or an empty string.
+
+    ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels.
+    """
+    size = cells.area / disc_area(field.diameter)
+    faults = {
+        Reason.PIECES: in_pieces,
+        Reason.SMALL: size < settings.min_area,
+        Reason.LARGE: size > settings.max_area,
+        Reason.IRREGULAR: cells.measure_solidity() < settings.min_solidity,
+        Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
+    }
+    if settings.drop_edge:
+        faults[Reason.EDGE] = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
+    if settings.drop_without_nucleus and field.raw.nucleus is not None:
+        faults[Reason.NO_NUCLEUS] = cells.total(nuclear) == 0
+    found = [reason for reason in Reason if reason in faults]
+    return np.select([faults[reason] for reason in found], [str(reason) for reason in found], "")
+
+
+def _measure_saturation(signal: Image, cells: Objects) -> Measures:
+    """The share of each cell at the camera's limit, which shows as a pile-up at the maximum."""
+    share = cells.mean(cells.pick(signal) == signal.max())
+    # With only a few grey levels, as in a very dim image, pixels share the highest by chance.
+    if (share * cells.area).max(initial=0) < 3 or np.unique(signal).size < _FEWEST_LEVELS:
+        return np.zeros(len(cells))
+    return share

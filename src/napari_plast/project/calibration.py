@@ -1,0 +1,98 @@
+"""Finding a screen's cell diameter and channel shifts from a sample of its fields."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from napari_plast.imaging.outlines import Shifts
+from napari_plast.io.fields import Field, FieldImages
+from napari_plast.project.jobs import FileStamps, digest_outline_settings
+from napari_plast.project.recipe import Calibration
+from napari_plast.project.stamps import digest
+from napari_plast.project.tasks import align_batch, read_readable
+from napari_plast.project.workers import Workers
+from napari_plast.settings import Settings
+
+_FIELDS_FOR_DIAMETER = 8
+_FIELDS_FOR_A_PLATE = 16
+_SAME_DIAMETER = 0.1
+
+
+def has_cells(fields: Iterable[Field]) -> bool:
+    """Tell whether a screen's cells can be outlined, or else its fields are measured whole."""
+    return any(field.cell or field.nucleus or field.mask for field in fields)
+
+
+def calibrate(
+    fields: Sequence[Field],
+    settings: Settings,
+    stamps: FileStamps,
+    workers: Workers,
+    known: Calibration | None = None,
+) -> Calibration:
+    """Give ``known`` if it came from the same sample and settings; else look at the sample."""
+    if not has_cells(fields):
+        return Calibration(diameter=settings.segmentation.diameter or Calibration().diameter)
+    plates = defaultdict(list)
+    for field in fields:
+        plates[field.plate].append(field)
+    sized = _sample(fields, _FIELDS_FOR_DIAMETER)
+    aligned = [f for plate in sorted(plates) for f in _sample(plates[plate], _FIELDS_FOR_A_PLATE)]
+    key = digest(
+        digest_outline_settings(settings),
+        [(field.plate, stamps.stamp(field)) for field in sized + aligned],
+    )
+    if known and known.key == key:
+        return known
+    samples = [images for _, images in read_readable(sized, settings)]
+    diameter, notes = _find_diameter(samples, settings, known)
+    shifts, shift_notes = _find_shifts(aligned, settings, diameter, workers)
+    return Calibration(key=key, diameter=diameter, shifts=shifts, notes=notes + shift_notes)
+
+
+def calibrate_images(images: FieldImages, settings: Settings, known: Calibration) -> Calibration:
+    """Calibrate on one field that is in no screen."""
+    from napari_plast.imaging.steps import measure_alignment, pool_alignment
+
+    diameter, notes = _find_diameter([images], settings, known)
+    evidence = [measure_alignment(images, settings, diameter)]
+    shifts, shift_notes = pool_alignment(evidence, settings, known.shifts.get("", Shifts()))
+    return Calibration(diameter=diameter, shifts={"": shifts}, notes=notes + shift_notes)
+
+
+def _sample(fields: Iterable[Field], count: int) -> list[Field]:
+    # Ordered by a hash, the sample is spread over the screen and rarely changes as it grows.
+    return heapq.nsmallest(count, fields, key=lambda field: digest(field.id))
+
+
+def _find_diameter(
+    samples: Sequence[FieldImages], settings: Settings, known: Calibration | None
+) -> tuple[float, tuple[str, ...]]:
+    from napari_plast.imaging.steps import find_diameter
+
+    diameter, notes = find_diameter(samples, settings)
+    # A slightly different estimate is no reason to outline the whole screen again.
+    found = settings.segmentation.diameter is None
+    if found and known and abs(diameter / known.diameter - 1) < _SAME_DIAMETER:
+        diameter = known.diameter
+    return float(diameter), notes
+
+
+def _find_shifts(
+    fields: Sequence[Field], settings: Settings, diameter: float, workers: Workers
+) -> tuple[dict[str, Shifts], tuple[str, ...]]:
+    from napari_plast.imaging.steps import AlignmentEvidence, pool_alignment
+
+    work = partial(align_batch, settings, diameter)
+    batches = workers.map(work, fields, len(fields), lost=lambda field: (field, None))
+    seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
+
+    def gather(plate: str | None) -> list[AlignmentEvidence]:
+        return [seen[f.id] for f in fields if f.id in seen and plate in (None, f.plate)]
+
+    whole, notes = pool_alignment(gather(None), settings)
+    plates = sorted({field.plate for field in fields})
+    if len(plates) == 1:
+        return {plates[0]: whole}, notes
+    return {plate: pool_alignment(gather(plate), settings, whole)[0] for plate in plates}, notes

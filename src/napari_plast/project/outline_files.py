@@ -1,0 +1,49 @@
+"""Outlines as one TIFF: a page of bodies, a page of nuclei, and the rest as JSON."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_plast.imaging.outlines import Outlines
+
+_TABLES = ("links", "verdicts", "confidence")
+
+
+def encode_outlines(outlines: Outlines, about: Mapping[str, str] | None = None) -> bytes:
+    """Give the file's bytes. ``about`` is kept in its description."""
+    planes = np.stack([p for p in (outlines.bodies, outlines.nuclei) if p is not None])
+    tables = {
+        name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
+        for name in _TABLES
+    }
+    buffer = io.BytesIO()
+    tifffile.imwrite(
+        buffer,
+        planes.astype(np.min_scalar_type(int(planes.max()))),
+        photometric="minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        description=json.dumps({**(about or {}), **tables}, sort_keys=True),
+        metadata=None,
+        maxworkers=1,
+    )
+    return buffer.getvalue()
+
+
+def decode_outlines(data: bytes) -> Outlines:
+    """Read what `encode_outlines` wrote."""
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        bodies, *nuclei = (page.asarray(maxworkers=1).astype(np.int32) for page in file.pages)
+        described = json.loads(file.pages.first.description)
+    tables = {name: {int(id_): v for id_, v in described[name].items()} for name in _TABLES}
+    return Outlines(bodies, nuclei[0] if nuclei else None, **tables)
+
+
+def decode_description(data: bytes) -> dict[str, Any]:
+    """Read only the description."""
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        return dict(json.loads(file.pages.first.description))

@@ -1,0 +1,61 @@
+"""Short texts that tell whether files or settings have changed."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+
+_BLOCKS = 16
+_BLOCK_BYTES = 16_384
+
+
+def digest(*parts: object) -> str:
+    """Give a key that changes whenever any of these JSON values does."""
+    return digest_bytes(json.dumps(parts, sort_keys=True).encode())
+
+
+def digest_bytes(data: bytes) -> str:
+    """Give a key that changes whenever the bytes do."""
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+def stamp_file(path: Path) -> tuple[int, int]:
+    """Give the size and time of a file, or of the files in a folder; zeros if it is gone."""
+    try:
+        stats = [file.stat() for file in _list_files(path)]
+    except OSError:
+        return 0, 0
+    return sum(s.st_size for s in stats), max((s.st_mtime_ns for s in stats), default=0)
+
+
+def fingerprint_file(path: Path) -> str:
+    """Recognise a file by its content, wherever it lies, without reading all of a large one."""
+    files = _list_files(path)
+    content = hashlib.blake2b(digest_size=12)
+    for file in files[:: max(1, len(files) // _BLOCKS)]:
+        size = file.stat().st_size
+        content.update(str(size).encode())
+        with file.open("rb") as stream:
+            for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):
+                stream.seek(start)
+                content.update(stream.read(_BLOCK_BYTES))
+    return content.hexdigest()
+
+
+def make_file_name(text: str) -> str:
+    """Give a readable name that every file system accepts, and that no other text gets."""
+    plain = re.sub(r"[^\w.,'()+=-]", "_", text, flags=re.ASCII).lstrip(".")[:100]
+    return plain if plain == text else f"{plain}-{digest(text)[:8]}"
+
+
+def make_relative(path: Path, start: Path) -> str:
+    """Give ``path`` as seen from ``start``, in a form that every system reads."""
+    if path.drive != start.drive:
+        return path.as_posix()
+    return os.path.relpath(path, start).replace(os.sep, "/")
+
+
+def _list_files(path: Path) -> list[Path]:
+    # An OME-Zarr image is a folder.
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]

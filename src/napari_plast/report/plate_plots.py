@@ -1,0 +1,102 @@
+"""A value for each well, on a picture of the plate."""
+
+import re
+from collections.abc import Collection, Mapping
+from string import ascii_uppercase
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+
+from napari_plast.report.style import (
+    LIGHT,
+    MUTED,
+    SMALL,
+    Theme,
+    add_colour_bar,
+    draw_message,
+    literal,
+    prepare_axes,
+)
+
+_ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
+_FORMATS = ((8, 12), (16, 24), (32, 48))
+
+
+def locate_well(well: str) -> tuple[int, int] | None:
+    """Give the row and column, from 0, of a well named like ``B07`` or ``r02c07``."""
+    well = well.strip().upper()
+    if parts := re.fullmatch(r"R(\d+)[-_ ]?C(\d+)", well):
+        row, column = int(parts[1]) - 1, int(parts[2]) - 1
+    elif parts := re.fullmatch(r"([A-Z]|A[A-F])[-_ ]*(\d+)", well):
+        row, column = _ROWS.index(parts[1]), int(parts[2]) - 1
+    else:
+        return None
+    rows, columns = _FORMATS[-1]
+    return (row, column) if 0 <= row < rows and 0 <= column < columns else None
+
+
+def draw_plate(
+    axes: Axes,
+    values: Mapping[str, float],
+    label: str,
+    theme: Theme = LIGHT,
+    flagged: Collection[str] = (),
+    title: str = "",
+    limits: tuple[float, float] | None = None,
+) -> dict[tuple[int, int], str]:
+    """Colour each well of one plate by its value, and cross the flagged wells.
+
+    Parameters
+    ----------
+    limits
+        The ends of the colour scale, so that several plates can share one.
+
+    Returns
+    -------
+    The well at each (row, column); that is at y = row, x = column.
+    """
+    wells = {place: well for well in values if (place := locate_well(well))}
+    if not wells:
+        draw_message(axes, "No well has a name such as B07, so the plate cannot be drawn.", theme)
+        return {}
+    prepare_axes(axes, theme, title=literal(title))
+    rows, columns = next(size for size in _FORMATS if (np.array(list(wells)) < size).all())
+    grid = np.full((rows, columns), np.nan)
+    for place, well in wells.items():
+        grid[place] = values[well]
+    centres = np.indices(grid.shape)[::-1].reshape(2, -1).T
+    discs = EllipseCollection(
+        0.86,
+        0.86,
+        0,
+        units="xy",
+        offsets=centres,
+        offset_transform=axes.transData,
+        array=np.ma.masked_invalid(grid.ravel()),
+        cmap="viridis",
+        edgecolors=MUTED,
+        linewidths=0.4,
+    )
+    discs.set_clim(*(limits or (None, None)))
+    axes.add_collection(discs)
+    crossed = np.array([place for place, well in wells.items() if well in flagged]).reshape(-1, 2)
+    axes.scatter(
+        crossed[:, 1],
+        crossed[:, 0],
+        5000 / columns**2 + 4,
+        "white",
+        marker="X",
+        edgecolors="black",
+        linewidths=0.5,
+    )
+    step = columns // 12
+    axes.set_xticks(
+        range(0, columns, step), [str(number + 1) for number in range(0, columns, step)]
+    )
+    axes.set_yticks(range(0, rows, step), _ROWS[:rows:step])
+    axes.tick_params(length=0, labelsize=SMALL - 1)
+    axes.spines[:].set_visible(False)
+    axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")
+    add_colour_bar(axes, discs, literal(label), theme)
+    return wells

@@ -1,0 +1,121 @@
+"""What all plots share: colours, plain text and saving."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+
+from napari_plast.errors import PlastError
+from napari_plast.io.atomic import replacing
+
+PLOT_ENDINGS = (".png", ".svg", ".pdf")
+
+# Okabe and Ito's colours, then some of Paul Tol's; all show on white and on dark grey.
+PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
+    "#D55E00", "#B5A81F", "#AA4499", "#44AA99", "#8877DD",
+)  # fmt: skip
+ACCENT = "#D55E00"
+MUTED = "#949494"
+SMALL = 8
+
+_LONGEST_LABEL = 36
+
+
+@dataclass(frozen=True)
+class Theme:
+    """The colours of a plot's text and background."""
+
+    ink: str
+    paper: str
+
+
+LIGHT = Theme("#1d1f23", "#ffffff")
+DARK = Theme("#f0f1f2", "#262930")
+
+
+def literal(text: object) -> str:
+    """Give a user's text so that it is not read as a formula, shortened to fit a plot."""
+    text = " ".join(str(text).split())
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def prepare_axes(axes: Axes, theme: Theme, x: str = "", y: str = "", title: str = "") -> None:
+    """Clear the axes, and give them the theme and their labels."""
+    axes.clear()
+    axes.set_axis_on()
+    axes.set_aspect("auto")
+    axes.figure.patch.set_facecolor(theme.paper)
+    axes.set_facecolor(theme.paper)
+    axes.spines[:].set_color(MUTED)
+    axes.spines[["left", "bottom"]].set_visible(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(which="both", color=MUTED, labelcolor=theme.ink, labelsize=SMALL, length=3)
+    axes.set_xlabel(x, color=theme.ink, size=SMALL + 1)
+    axes.set_ylabel(y, color=theme.ink, size=SMALL + 1)
+    axes.set_title(title, color=theme.ink, size=SMALL + 2, loc="left")
+
+
+def draw_message(axes: Axes, message: str, theme: Theme = LIGHT) -> None:
+    """Show a sentence in place of a plot that has nothing to show."""
+    prepare_axes(axes, theme)
+    axes.set_axis_off()
+    axes.text(
+        0.5,
+        0.5,
+        message,
+        color=theme.ink,
+        size=SMALL + 1,
+        ha="center",
+        va="center",
+        wrap=True,
+        parse_math=False,
+        transform=axes.transAxes,
+    )
+
+
+def label_rows(axes: Axes, names: Iterable[object]) -> None:
+    """Name the rows 0, 1, ... of a plot, from the top down."""
+    labels = [literal(name) for name in names]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def add_legend(axes: Axes, handles: dict[str, Artist], theme: Theme) -> None:
+    """Say what each colour is, where it covers least."""
+    labels = [literal(name) for name in handles]
+    axes.legend(handles.values(), labels, frameon=False, fontsize=SMALL, labelcolor=theme.ink)
+
+
+def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, theme: Theme) -> Colorbar:
+    """Put a colour bar to the right. It is a child of the axes, and goes when they are cleared."""
+    bar = Colorbar(axes.inset_axes((1.03, 0, 0.035, 1)), colours)
+    bar.set_label(label, color=theme.ink, size=SMALL + 1)
+    bar.ax.tick_params(color=MUTED, labelcolor=theme.ink, labelsize=SMALL)
+    bar.ax.spines[:].set_visible(False)
+    return bar
+
+
+def make_figure(width: float = 7, height: float = 5) -> Figure:
+    """Give a figure of that size in inches, which needs no display."""
+    return Figure((width, height), layout="constrained")
+
+
+def check_plot_path(path: Path) -> None:
+    """Refuse a file name that `save_figure` could not write."""
+    if path.suffix.lower() not in PLOT_ENDINGS:
+        raise PlastError(f"Cannot save a plot as {path}; end the name in .png, .svg or .pdf.")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a figure as PNG, SVG or PDF, by the file's ending."""
+    check_plot_path(path)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=200)

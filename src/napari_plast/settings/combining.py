@@ -1,0 +1,72 @@
+"""Building settings from presets, files and options."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from napari_plast.errors import PlastError
+from napari_plast.settings import Settings
+from napari_plast.settings.features import PAPER_FEATURES
+from napari_plast.settings.imaging import PAPER_IMAGING
+from napari_plast.settings.profiles import PAPER_PROFILES
+
+PRESETS: dict[str, dict[str, dict[str, object]]] = {
+    "default": {},
+    "paper": PAPER_IMAGING | PAPER_FEATURES | PAPER_PROFILES,
+}
+
+
+def combine_settings(
+    base: Settings, changes: Mapping[str, Any], origin: str = "the options"
+) -> Settings:
+    """Change some settings, given by section: ``{"profiles": {"method": "mean"}}``."""
+    values = base.model_dump()
+    for section, given in changes.items():
+        values[section] = {**values.get(section, {}), **given} if isinstance(given, dict) else given
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(str(part) for part in first["loc"][:2])
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        raise PlastError(f"{name} in {origin} is not valid: {cause}.") from None
+
+
+def apply_preset(base: Settings, preset: str) -> Settings:
+    """Reset the method to a preset, keeping what describes the screen itself."""
+    if preset not in PRESETS:
+        raise PlastError(f"There is no preset {preset}; choose {' or '.join(PRESETS)}.")
+    screen = {"profiles": {"control": base.profiles.control}}
+    fresh = combine_settings(Settings(input=base.input, read=base.read), screen)
+    return combine_settings(fresh, PRESETS[preset])
+
+
+def apply_settings_file(base: Settings, path: Path) -> Settings:
+    """Change the settings that a TOML or JSON file names. Paths in it count from the file."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        changes = dict(json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text))
+    except (OSError, ValueError, TypeError) as error:
+        raise PlastError(f"Cannot read the settings in {path}: {error}.") from error
+    settings = combine_settings(base, changes, str(path))
+    paths = {
+        name: path.parent / value
+        for name, value in settings.input
+        if isinstance(value, Path) and name in changes.get("input", ())
+    }
+    return combine_settings(settings, {"input": paths})
+
+
+def describe_changes(settings: Settings) -> list[str]:
+    """List the settings that are not at their defaults, as ``section.name = value``."""
+    defaults = Settings().model_dump(mode="json")
+    return [
+        f"{section}.{name} = {value}"
+        for section, values in settings.model_dump(mode="json").items()
+        for name, value in values.items()
+        if value != defaults[section][name]
+    ]

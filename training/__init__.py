@@ -1,0 +1,1 @@
+"""Training of the segmentation network on simulated images: see docs/segmentation.md."""

@@ -1,0 +1,149 @@
+"""A scene through a microscope of random kind and adjustment, well or badly set."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from napari_plast.arrays import Image
+from napari_plast.simulation import optics
+from napari_plast.simulation.geometry import Colony
+from napari_plast.simulation.optics import Contents, Microscope, make_smooth_noise, smooth
+from training.chance import Chance
+from training.scenes import SHAPE, Scene
+
+Renderer = Callable[[optics.Wave, Microscope], Image]
+
+
+def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
+    defocus = rng.sign() * rng.log_uniform(0.25, 2.8)
+    return _transilluminate(scene, optics.render_brightfield, defocus, rng.uniform(1, 3.6), rng)
+
+
+def photograph_dic(scene: Scene, rng: Chance) -> Image:
+    render = partial(
+        optics.render_dic,
+        angle=rng.uniform(0, math.tau),
+        shear_um=rng.uniform(0.08, 0.35),
+        bias=rng.log_uniform(0.4, 2.2),
+    )
+    return _transilluminate(scene, render, rng.normal(0, 0.6), rng.uniform(0.8, 3), rng)
+
+
+def photograph_phase(scene: Scene, rng: Chance) -> Image:
+    halo, transmission = rng.log_uniform(0.25, 1.6), rng.uniform(0.25, 0.75)
+    far_share = rng.uniform(0, 0.5) * rng.happens(0.5)
+
+    def render(wave: optics.Wave, microscope: Microscope) -> Image:
+        image = optics.render_phase_contrast(wave, microscope, halo, transmission)
+        # A real ring has sharp edges, which give the halo a long tail.
+        return image - far_share * (smooth(image, 6) - 1)
+
+    return _transilluminate(scene, render, rng.normal(0, 0.4), rng.uniform(0.6, 2.8), rng)
+
+
+def photograph_stain(scene: Scene, rng: Chance) -> Image:
+    """A stain of the cytoplasm, of the wall, or of the medium around the cells."""
+    colony = scene.colony
+    on_wall = rng.happens(0.15)
+    contents = Contents(
+        wall=rng.uniform(3, 25) if on_wall else 0,
+        vacuole=rng.uniform(-1.9, -0.2) if rng.happens(0.85) else rng.uniform(0, 1.5),
+        nucleus=rng.uniform(-0.4, 0.8) if rng.happens(0.8) else rng.uniform(1, 5),
+        granule=rng.uniform(-1.5, 2) if rng.happens(0.85) else rng.uniform(3, 12),
+        granules=rng.uniform(0, 6),
+        texture=rng.uniform(0, 0.15),
+        texture_um=rng.uniform(0.15, 0.5),
+        roundness=rng.uniform(0.2, 1.2),
+        variation=rng.uniform(0.05, 0.55),
+    )
+    density = optics.compute_density(colony, contents, rng)
+    if not on_wall:
+        # The wall takes no cytoplasmic stain, so a dark line parts neighbours.
+        density *= np.clip(colony.depth / rng.uniform(0.3, 1.5) + 0.3, 0, 1)
+    density += scene.debris * rng.log_uniform(0.3, 8)
+    blur, haze = rng.uniform(0.45, 1.5), rng.uniform(0, 0.5)
+    image = optics.render_fluorescence(density, blur, haze)
+    if rng.happens(0.4):
+        blurred = optics.render_fluorescence(density, blur * rng.uniform(1.3, 2), haze)
+        image += _choose_unfocused(colony, rng) * (blurred * rng.uniform(0.5, 1) - image)
+    if rng.happens(0.07):
+        return np.maximum(1.2 * max(float(image.max()), 1) - image - scene.chip, 0)
+    return image + rng.log_uniform(0.02, 0.6)
+
+
+def paint_rings(scene: Scene, rng: Chance) -> Image:
+    """No physics: random rings along each outline stand for the optics that are not modelled."""
+    colony = scene.colony
+    depth = colony.depth + rng.uniform(-0.3, 0.3)
+    density = optics.compute_density(colony, _choose_contents(rng), rng) + scene.debris
+    width, side = rng.uniform(0.6, 1.5), rng.sign()
+
+    def draw_ring(offset: float, spread: float) -> Image:
+        return np.exp(-(((depth - offset) / spread) ** 2))
+
+    edge = -side * draw_ring(rng.uniform(0, 1) if side > 0 else rng.uniform(-1, 0.3), width)
+    edge += side * rng.uniform(0, 1) * draw_ring(-1.7 * width, 1.2 * width)
+    edge += side * rng.uniform(-0.2, 0.8) * draw_ring(2.2 * width, 1.3 * width)
+    edge *= 1 + rng.uniform(0, 0.35) * make_smooth_noise(SHAPE, rng.uniform(3, 9), rng)
+    down, right = np.gradient(smooth(density, rng.uniform(0.5, 1.2)))
+    relief = (rng.normal() * down + rng.normal() * right) * rng.uniform(0, 5) * rng.happens(0.5)
+    inner = (density - smooth(density, rng.uniform(1, 3))) * (colony.depth > 2.5) * rng.normal(0, 5)
+    image = edge + relief + inner + rng.normal(0, 0.5) * density
+    return np.exp(0.25 * smooth(image, rng.uniform(0.4, 0.9)))
+
+
+def _transilluminate(
+    scene: Scene, render: Renderer, defocus: float, delay: float, rng: Chance
+) -> Image:
+    colony = scene.colony
+    density = optics.compute_density(colony, _choose_contents(rng), rng)
+    structures = scene.chip * rng.uniform(1.2, 5.5)
+    rim = 4 * scene.chip * (1 - scene.chip)
+    # Light that a steep edge bends out of the objective is lost, as if absorbed.
+    wall = np.exp(-(((colony.depth - 0.5) / rng.uniform(0.7, 1.4)) ** 2))
+    absorbance = (
+        rng.uniform(0, 0.08) * density
+        + rng.uniform(0, 0.16) * rng.happens(0.6) * wall
+        + rng.uniform(0, 1.5) * scene.debris
+        + rng.uniform(0, 0.5) * rim
+    )
+    wave = optics.transmit(delay * (density + scene.debris) + structures, absorbance)
+    microscope = Microscope(
+        pixel_um=optics.CELL_DIAMETER_UM / colony.diameter,
+        aperture=rng.uniform(0.55, 1.5),
+        defocus_um=defocus,
+        coherence=rng.uniform(0.1, 0.6),
+        directions=6,
+        aberration=rng.normal(0, 1.2) * rng.happens(0.5),
+    )
+    image = render(wave, microscope)
+    if rng.happens(0.45):
+        refocused = render(wave, replace(microscope, defocus_um=defocus + rng.normal(0, 1.1)))
+        image += _choose_unfocused(colony, rng) * (refocused - image)
+    return image
+
+
+def _choose_contents(rng: Chance) -> Contents:
+    return Contents(
+        wall=rng.uniform(0, 0.5),
+        wall_um=rng.uniform(0.1, 0.22),
+        vacuole=rng.uniform(-0.9, 0),
+        nucleus=rng.uniform(-0.3, 0.1),
+        granule=rng.uniform(0.2, 1.8),
+        granules=rng.log_uniform(0.5, 14),
+        texture=rng.log_uniform(0.008, 0.08),
+        texture_um=rng.uniform(0.15, 0.45),
+        roundness=rng.uniform(0.45, 1.3),
+        variation=rng.uniform(0.02, 0.2),
+    )
+
+
+def _choose_unfocused(colony: Colony, rng: Chance) -> Image:
+    """How much each pixel belongs to a second plane of focus: buds often lie in another."""
+    shares = [0.0]
+    shares += [rng.random() * rng.happens(0.8 if body.mother else 0.4) for body in colony.bodies]
+    share = np.minimum(1.5 * np.array(shares, np.float32), 1)[colony.labels]
+    return smooth(share, 2) / (smooth((colony.labels > 0).astype(np.float32), 2) + 0.02)

@@ -1,0 +1,53 @@
+"""A U-Net that does no work at full resolution, which is what makes it fast."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def _convolve(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(_convolve(width, width), *_convolve(width, width)[:2])
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.layers(features))
+
+
+class _Rise(nn.Module):
+    """Doubles the resolution, and mixes in what the way down saw there."""
+
+    def __init__(self, coarse: int, fine: int) -> None:
+        super().__init__()
+        self.narrow = _convolve(coarse, fine, size=1)[:2]
+        self.mix = _convolve(fine, fine)
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2.0))
+
+
+class CellNetwork(nn.Module):
+    """From a normalised image to the logits of foreground and of centrality.
+
+    Widths are multiples of 16, the block in which onnxruntime convolves.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.to_half = nn.Sequential(_convolve(1, 16, size=6, stride=2), _convolve(16, 32))
+        self.to_quarter = nn.Sequential(_convolve(32, 48, stride=2), _convolve(48, 48))
+        self.to_eighth = nn.Sequential(_convolve(48, 80, stride=2), _Residual(80), _Residual(80))
+        self.rise_to_quarter = _Rise(80, 48)
+        self.rise_to_half = _Rise(48, 32)
+        self.head = nn.Conv2d(32, 2 * 4, 3, padding=1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        half = self.to_half(image)
+        quarter = self.to_quarter(half)
+        quarter = self.rise_to_quarter(self.to_eighth(quarter), quarter)
+        return functional.pixel_shuffle(self.head(self.rise_to_half(quarter, half)), 2)

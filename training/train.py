@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from napari_plast.imaging.segmentation.network import WEIGHTS
 from training.model import CellNetwork
+from training.muon import Muon
 from training.scenes import SHAPE
 from training.tiles import PLANES, generate_tiles
 
@@ -52,9 +53,8 @@ def train(steps: int, seed: int) -> CellNetwork:
     network = CellNetwork().to(memory_format=torch.channels_last)
     kernels = [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d)][1:-1]
     others = [item for item in network.parameters() if all(item is not own for own in kernels)]
-    matrices = [_view_as_matrix(kernel.detach()) for kernel in kernels]
     optimisers = [
-        torch.optim.Muon(matrices, lr=0.01, weight_decay=0.03),
+        Muon(kernels, lr=0.01, weight_decay=0.03),
         torch.optim.AdamW(others, lr=0.004, weight_decay=0),
     ]
     schedules = [
@@ -65,13 +65,10 @@ def train(steps: int, seed: int) -> CellNetwork:
     ]
     losses = []
     for step, batch in zip(range(1, steps + 1), draw_batches(seed), strict=False):
-        with torch.autocast("cpu", torch.bfloat16):
-            logits = network(batch[:, :1].contiguous(memory_format=torch.channels_last))
-        loss = compute_loss(logits.float(), batch)
+        logits = network(batch[:, :1].contiguous(memory_format=torch.channels_last))
+        loss = compute_loss(logits, batch)
         network.zero_grad()
         loss.backward()
-        for matrix, kernel in zip(matrices, kernels, strict=True):
-            matrix.grad = _view_as_matrix(kernel.grad)
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
             optimiser.step()
             schedule.step()
@@ -80,10 +77,6 @@ def train(steps: int, seed: int) -> CellNetwork:
             recent, minutes = np.mean(losses[-250:]), time.process_time() / 60
             print(f"step {step} of {steps}: loss {recent:.4f}, {minutes:.1f} min", flush=True)
     return network
-
-
-def _view_as_matrix(kernel: Tensor) -> Tensor:
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
 
 
 def export(network: CellNetwork, path: Path) -> None:
@@ -109,6 +102,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
     export(train(arguments.steps, arguments.seed), arguments.out)
 

@@ -13,6 +13,12 @@ class Source:
     path: Path
     channel: int | None = None
     position: int | None = None
+    more_planes: tuple[Path, ...] = ()
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """Its files: several where a Z-stack was saved as a file for each plane."""
+        return self.path, *self.more_planes
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """A value for each well, on a picture of the plate."""
 
-import re
 from collections.abc import Collection, Mapping
-from string import ascii_uppercase
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 
+from napari_plast.io.wells import PLATE_FORMATS, ROWS, locate_well
 from napari_plast.report.style import (
     LIGHT,
     MUTED,
@@ -18,22 +17,6 @@ from napari_plast.report.style import (
     literal,
     prepare_axes,
 )
-
-_ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
-_FORMATS = ((8, 12), (16, 24), (32, 48))
-
-
-def locate_well(well: str) -> tuple[int, int] | None:
-    """Give the row and column, from 0, of a well named like ``B07`` or ``r02c07``."""
-    well = well.strip().upper()
-    if parts := re.fullmatch(r"R(\d+)[-_ ]?C(\d+)", well):
-        row, column = int(parts[1]) - 1, int(parts[2]) - 1
-    elif parts := re.fullmatch(r"([A-Z]|A[A-F])[-_ ]*(\d+)", well):
-        row, column = _ROWS.index(parts[1]), int(parts[2]) - 1
-    else:
-        return None
-    rows, columns = _FORMATS[-1]
-    return (row, column) if 0 <= row < rows and 0 <= column < columns else None
 
 
 def draw_plate(
@@ -61,7 +44,7 @@ def draw_plate(
         draw_message(axes, "No well has a name such as B07, so the plate cannot be drawn.", theme)
         return {}
     prepare_axes(axes, theme, title=literal(title))
-    rows, columns = next(size for size in _FORMATS if (np.array(list(wells)) < size).all())
+    rows, columns = next(size for size in PLATE_FORMATS if (np.array(list(wells)) < size).all())
     grid = np.full((rows, columns), np.nan)
     for place, well in wells.items():
         grid[place] = values[well]
@@ -94,7 +77,7 @@ def draw_plate(
     axes.set_xticks(
         range(0, columns, step), [str(number + 1) for number in range(0, columns, step)]
     )
-    axes.set_yticks(range(0, rows, step), _ROWS[:rows:step])
+    axes.set_yticks(range(0, rows, step), ROWS[:rows:step])
     axes.tick_params(length=0, labelsize=SMALL - 1)
     axes.spines[:].set_visible(False)
     axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")

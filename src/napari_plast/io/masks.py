@@ -1,0 +1,116 @@
+"""Masks from other tools, and masks for them."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Labels
+from napari_plast.errors import PlastError
+from napari_plast.io import limits
+from napari_plast.io.atomic import replacing
+from napari_plast.io.stacks import LOSSY, open_header, open_stacks
+
+ROI_ENDINGS = (".zip", ".roi")
+
+
+def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
+    """Read a label image, a binary mask or a set of ImageJ ROIs, which needs the image's shape."""
+    if path.suffix.lower() in ROI_ENDINGS and shape is not None:
+        return _read_rois(path, shape)
+    with open_stacks(path) as stacks:
+        stack = stacks[0]
+        if LOSSY in stack.notes:
+            raise PlastError(f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG.")
+        sizes = zip(stack.axes, stack.shape, strict=True)
+        if len(stacks) > 1 or any(size > 1 for axis, size in sizes if axis not in "YXS"):
+            raise PlastError(f"The mask {path} has several planes; save one plane for each field.")
+        pixels = _read_palette_indices(path) if path.suffix.lower() == ".png" else None
+        labels = _number_objects(stack.take({}) if pixels is None else pixels, path)
+    if shape is not None and labels.shape != shape:
+        raise PlastError(
+            f"The mask {path} is {labels.shape[1]} × {labels.shape[0]} px but its images are "
+            f"{shape[1]} × {shape[0]} px; use a mask drawn on these images."
+        )
+    return labels
+
+
+def write_mask(labels: Labels, path: Path) -> None:
+    """Write a label TIFF, in 16 bits where the ids allow."""
+    kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
+    with replacing(path) as draft:
+        tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata={"axes": "YX"})
+
+
+def write_rois(labels: Labels, path: Path) -> None:
+    """Write each object's outline, along its pixels' edges, as an ImageJ ROI set."""
+    import roifile
+    from skimage.measure import regionprops
+
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for region in regionprops(labels):
+            # Traced at three times the size, a contour's points round to the pixels' corners.
+            large = np.kron(region.image, np.ones((3, 3))).astype(np.uint8)
+            contours = cv2.findContours(large, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+            for piece, contour in enumerate(contours):
+                corners = (contour[:, 0] + 1) // 3 + region.bbox[1::-1]
+                name = f"{region.label}" + (f"_{piece}" if piece else "")
+                roi = roifile.ImagejRoi.frompoints(corners.astype(np.int32), name=name)
+                archive.writestr(zipfile.ZipInfo(f"{name}.roi"), roi.tobytes())
+
+
+def _read_palette_indices(path: Path) -> NDArray[Any] | None:
+    with open_header(path) as picture:
+        return np.asarray(picture) if picture.mode == "P" else None
+
+
+def _number_objects(pixels: NDArray[Any], path: Path) -> Labels:
+    pixels = np.atleast_3d(pixels)
+    values = pixels[..., 0]
+    if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
+        packed = pixels[..., :3].astype(np.int64) @ [2**32, 2**16, 1]
+        values = np.searchsorted(np.union1d(packed, [0]), packed)
+    top = values.max()
+    if not (values.min() == 0 and top < 2**31 and (values == values.astype(np.int64)).all()):
+        raise PlastError(
+            f"{path} is not a mask: it must hold 0 for the background, and whole positive numbers."
+        )
+    inside = values > 0
+    if top in (1, 255, 2**16 - 1) and (values[inside] == top).all():
+        rim = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
+        # ImageJ's binary masks may be black on white.
+        inside = ~inside if rim.mean() > 0.75 else inside
+        values = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)[1]
+    return np.ascontiguousarray(values, np.int32)
+
+
+def _read_rois(path: Path, shape: tuple[int, ...]) -> Labels:
+    import roifile
+    from skimage.draw import ellipse, polygon
+
+    labels = np.zeros(shape, np.int32)
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limits.MAX_TABLE_BYTES:
+                    raise ValueError(f"it holds over {limits.MAX_TABLE_BYTES // 10**6} MB")
+                names = [n for n in archive.namelist() if n.endswith(".roi") and "/." not in n]
+                rois = [roifile.ImagejRoi.frombytes(archive.read(name)) for name in names]
+        else:
+            rois = [roifile.ImagejRoi.frombytes(path.read_bytes())]
+        for label, roi in enumerate(rois, start=1):
+            # ImageJ's coordinates are of pixels' corners.
+            if roi.roitype == roifile.ROI_TYPE.OVAL:
+                down, across = (roi.bottom - roi.top) / 2, (roi.right - roi.left) / 2
+                centre = (roi.top + down - 0.5, roi.left + across - 0.5)
+                labels[ellipse(*centre, down, across, shape)] = label
+                continue
+            for points in roi.coordinates(multi=True):
+                labels[polygon(points[:, 1] - 0.5, points[:, 0] - 0.5, shape)] = label
+    except Exception as error:
+        raise PlastError(f"Cannot read {path} as ImageJ ROIs ({error}); save it again.") from error
+    return labels

@@ -128,6 +128,47 @@ STRUCTURE = tuple(
 PLAST = MORPHOLOGY + INTENSITY + RATIO + TEXTURE + MOMENT + STRUCTURE
 
 
+def _name(family: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{family}_{name}" for name in names.split())
+
+
+ZERNIKE_ORDERS = tuple((n, m) for n in range(13) for m in range(n % 2, n + 1, 2))
+WAVELET_LEVELS = 10
+GABOR_WAVELENGTHS = (3, 5, 8, 13, 21)
+GABOR_ANGLES = tuple(range(0, 180, 30))
+SHRINKS = (2, 3, 4, 5, 6)
+
+_SKELETON = _name("skeleton", "length hull_share area_share signal_share branching")
+_OBJECT_AREA = _name("object", "area_mean area_variance area_ratio")
+_EDGE = _name("edge", "share homogeneity direction_ratio direction_lead asymmetry")
+_FINE_HARALICK = tuple(f"haralick_x1_{statistic}" for statistic in HARALICK)
+_GABOR = tuple(
+    f"gabor_w{wavelength:02}_a{angle:03}_{statistic}"
+    for wavelength in GABOR_WAVELENGTHS
+    for angle in GABOR_ANGLES
+    for statistic in ("mean", "sd")
+)
+CHEN = (
+    *_SKELETON,
+    *_name("object", "outside_share count euler_number"),
+    *_OBJECT_AREA,
+    *_name("object", "distance_mean distance_variance distance_ratio"),
+    *_name("dna", "distance_mean distance_variance distance_ratio offset area_ratio overlap"),
+    *_name("hull", "filled_share shape eccentricity"),
+    *(f"zernike_{n:02}_{m:02}" for n, m in ZERNIKE_ORDERS),
+    *_FINE_HARALICK,
+    *_EDGE,
+    *(
+        f"wavelet_{level:02}_{direction}"
+        for level in range(WAVELET_LEVELS, 0, -1)
+        for direction in ("horizontal", "vertical", "diagonal")
+    ),
+    *_GABOR,
+    *(f"haralick_x{shrink}_{statistic}" for shrink in SHRINKS for statistic in HARALICK),
+)
+FIELD = _GABOR + _FINE_HARALICK + _OBJECT_AREA + _EDGE + _SKELETON
+
+
 def needs_nucleus(column: str) -> bool:
     """Say whether a feature is missing, or repeats another, where no nucleus is known."""
     return any(word in column for word in ("nucle", "cytoplasm", "dna"))

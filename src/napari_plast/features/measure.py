@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_plast.arrays import Image
 from napari_plast.features import columns
 from napari_plast.features.intensity import measure_intensity
 from napari_plast.features.moment import measure_moments
@@ -22,7 +23,7 @@ _PLAST_FAMILIES = (
     measure_moments,
     measure_structures,
 )
-_PLACES = {column: place for place, column in enumerate(columns.PLAST)}
+_PLACES = {column: place for place, column in enumerate(columns.PLAST + columns.CHEN)}
 
 
 def measure_cells(cells: Cells, features: FeatureSet) -> NDArray[np.float32]:
@@ -33,6 +34,21 @@ def measure_cells(cells: Cells, features: FeatureSet) -> NDArray[np.float32]:
     if len(cells.table.kept) == 0:
         return np.empty((0, len(features.columns)), np.float32)
     patches = cut_patches(cells, features.denoise)
+    places = np.array([_PLACES[column] for column in features.columns])
+    values = np.empty((len(patches.layout), len(_PLACES)), np.float32)
+    plast_count = len(columns.PLAST)
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.hstack([measure(patches) for measure in _PLAST_FAMILIES], dtype=np.float32)
-    return values.take([_PLACES[column] for column in features.columns], axis=1)
+        if places.min() < plast_count:
+            values[:, :plast_count] = np.hstack([measure(patches) for measure in _PLAST_FAMILIES])
+        if places.max() >= plast_count:
+            from napari_plast.features.chen import measure_chen
+
+            values[:, plast_count:] = measure_chen(patches)
+    return values.take(places, axis=1)
+
+
+def measure_field(signal: Image, features: FeatureSet, diameter: float) -> NDArray[np.float32]:
+    """Give one row for a signal whose background is subtracted; none if nothing is in it."""
+    from napari_plast.features.chen import measure_foreground
+
+    return measure_foreground(signal, diameter, features.denoise).astype(np.float32)

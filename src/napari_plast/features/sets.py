@@ -34,8 +34,12 @@ class FeatureSet:
 
 def choose_features(settings: FeatureSettings, has_cells: bool, has_nucleus: bool) -> FeatureSet:
     """Give the features that the settings ask for and the screen's channels allow."""
-    name: str = settings.set
-    names = columns.PLAST
+    if settings.set == "field" or not has_cells:
+        name: str = "field" if settings.denoise else "field-raw"
+        in_profile = (True,) * len(columns.FIELD)
+        return FeatureSet(name, VERSION, "field", columns.FIELD, in_profile, settings.denoise)
+    name = settings.set
+    names = {"plast": columns.PLAST, "chen": columns.CHEN}.get(name, columns.PLAST + columns.CHEN)
     if not has_nucleus:
         name += "-no-nucleus"
         names = tuple(column for column in names if not columns.needs_nucleus(column))

@@ -59,6 +59,13 @@ class Objects:
     def mean(self, values: NDArray[Any]) -> Measures:
         return self.total(values) / self.area
 
+    def find_quantile(self, values: NDArray[np.float32], share: float) -> Measures:
+        """Each object's value at a rank, of one value per labelled pixel that is not negative."""
+        # One sort orders them all: the bits of a positive float rise with its value.
+        keys = np.sort(self.owner.astype(np.int64) << 32 | np.abs(values).view(np.int32))
+        ranks = np.cumsum(self.area) - self.area + (share * (self.area - 1)).astype(np.intp)
+        return keys[ranks].astype(np.int32).view(np.float32).astype(np.float64)
+
     def paint(self, values: NDArray[Value]) -> NDArray[Value]:
         """Fill each object with its value, on a background of zeros."""
         image = np.zeros(self.shape, values.dtype)

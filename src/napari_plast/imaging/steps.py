@@ -41,7 +41,6 @@ __all__ = [
     "segment_bodies",
 ]
 
-_DIAMETER_SAMPLES = 8
 _NO_SHIFTS = Shifts()
 
 
@@ -51,10 +50,9 @@ def find_diameter(
     """The screen's cell diameter in pixels, and notes for the user.
 
     It is the setting if there is one; otherwise it comes from the masks, the cell channel or the
-    nuclei of up to eight fields, in that order. A segmenter that cannot run is refused here, once,
+    nuclei of the samples, in that order. A segmenter that cannot run is refused here, once,
     and not in every field.
     """
-    samples = samples[:_DIAMETER_SAMPLES]
     masks = [images.mask for images in samples if images.mask is not None]
     unmasked = [images for images in samples if images.mask is None and _shows_cells(images)]
     segmenters = [_choose_segmenter(images, settings) for images in unmasked]

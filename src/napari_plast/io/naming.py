@@ -67,7 +67,8 @@ def parse_plain_names(paths: Sequence[str], channels: Mapping[Role, str]) -> lis
     for form in (_OPERA, _ZARR_PLATE):
         names = [_read_match(match) for match in map(form.search, paths) if match]
         if 2 * len(names) > len(paths):
-            return [_read_folders(name) for name in names]
+            keys = (re.sub(r"psk(fk1fl1)?$", "", name.key) for name in names)
+            return [_read_folders(replace(n, key=k)) for n, k in zip(names, keys, strict=True)]
     word = re.compile(rf"(?:^|{_GAP}+)({match_any_word(channels)})(?=$|{_GAP})", re.I)
     roles = assign_words(channels)
     # The UCSF collection's co-localization sets are no part of its screen.

@@ -14,7 +14,10 @@ from napari_plast.project.tasks import align_batch, read_readable
 from napari_plast.project.workers import Workers
 from napari_plast.settings import Settings
 
-_FIELDS_FOR_DIAMETER = 8
+# The diameter comes from a few whole fields, or from many small crops.
+_FIELDS_FOR_DIAMETER = 40
+_FEWEST_FOR_DIAMETER = 4
+_PIXELS_FOR_DIAMETER = 1_500_000
 _FIELDS_FOR_A_PLATE = 16
 _SAME_DIAMETER = 0.1
 
@@ -45,7 +48,11 @@ def calibrate(
     )
     if known and known.key == key:
         return known
-    samples = [images for _, images in read_readable(sized, settings)]
+    samples: list[FieldImages] = []
+    for _, images in read_readable(sized, settings):
+        samples.append(images)
+        if len(samples) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
+            break
     diameter, notes = _find_diameter(samples, settings, known)
     shifts, shift_notes = _find_shifts(aligned, settings, diameter, workers)
     return Calibration(key=key, diameter=diameter, shifts=shifts, notes=notes + shift_notes)

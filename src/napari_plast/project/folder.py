@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
+from napari_plast.io.folders import PROJECT_FILE
 from napari_plast.project.stamps import make_relative
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 
 FORMAT = 1
-PROJECT_FILE = "project.json"
 _CATALOG_FILE = "catalog.json"
 _LOCK_FILE = ".run.lock"
 _PATH_SETTINGS = ("plate_map", "exclude")

@@ -43,8 +43,7 @@ class FieldView:
         """Give a row of features for each kept cell, or one for the whole field."""
         features = self.recipe.require_features()
         if self.cells is None:
-            diameter = self.recipe.settings.segmentation.diameter
-            return measure_field(self.prepared.corrected.signal, features, diameter)
+            return measure_field(self.prepared.corrected.signal, features, self.prepared.diameter)
         return measure_cells(self.cells, features)
 
     def tabulate(self) -> pd.DataFrame:

@@ -49,7 +49,7 @@ class StoredField:
 def describe_field(field: Field, root: Path) -> FieldRow:
     """Give a field as it is stored, with paths counted from ``root``."""
     sources = {
-        role: [make_relative(source.path, root), source.channel, source.position]
+        role: [source.channel, source.position, *(make_relative(p, root) for p in source.paths)]
         for role in ROLES
         if (source := getattr(field, role))
     }
@@ -206,10 +206,10 @@ class Store:
 def restore_field(row: FieldRow, root: Path) -> Field:
     """Undo `describe_field`."""
     field_id, protein, plate, well, replicate, described = row
-    sources = {
-        role: Source(Path(os.path.normpath(root / path)), channel, position)
-        for role, (path, channel, position) in json.loads(described).items()
-    }
+    sources = {}
+    for role, (channel, position, *paths) in json.loads(described).items():
+        first, *others = (Path(os.path.normpath(root / path)) for path in paths)
+        sources[role] = Source(first, channel, position, tuple(others))
     if not sources:
         raise PlastError("This project was imported from a table, so it has no images.")
     return Field(field_id, protein, plate=plate, well=well, replicate=replicate, **sources)

@@ -10,11 +10,11 @@ from napari_plast.settings.base import StepSettings
 class FeatureSettings(StepSettings):
     """Which features are measured, and which of them make the profile."""
 
-    set: Literal["plast", "field"] = Field(
+    set: Literal["plast", "chen", "both", "field"] = Field(
         "plast",
         title="Feature set",
-        description="plast: 623 features of each cell. field: 86 features of each whole field. "
-        "A screen with no outlines is always measured by field.",
+        description="plast: 623 features of each cell. chen: 245 others. both: all 868. field: 86 "
+        "features of each whole field. A screen with no outlines is always measured by field.",
     )
     denoise: bool = Field(
         True,

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.special import expit, logit
-from skimage.segmentation import watershed
 
 from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.filters import fill_holes
+from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
 
 _SEED_CENTRALITY = 0.5
@@ -39,15 +40,16 @@ def find_bodies(
     """Grow a body from each peak of centrality. Both maps are logits, and begin at ``corner``."""
     inside = foreground > 0
     peaks = inside & (centrality > logit(_SEED_CENTRALITY))
-    _, seeds = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
-    labels = watershed(-centrality, seeds, mask=inside)
+    _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
+    labels[inside & ~peaks] = -1
+    flood(cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50), labels)
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         window = tuple(slice(max(side.start - _RIM, 0), side.stop + _RIM) for side in box)
         own = labels[window] == label
         rows, columns = np.nonzero(own)
         confidence = _rate_body(foreground[window][own], centrality[window][own])
         if len(rows) >= _LEAST_AREA and confidence >= _LEAST_CONFIDENCE:
-            own = ndimage.binary_fill_holes(own)
+            own = fill_holes(own)
             strength = np.minimum(np.abs(foreground[window]), _CAP)
             top, left = corner[0] + window[0].start, corner[1] + window[1].start
             centre = (top + float(rows.mean()), left + float(columns.mean()))

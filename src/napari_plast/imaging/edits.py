@@ -1,0 +1,138 @@
+"""Corrections to outlines. Each gives new outlines and renumbers nothing."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from skimage.segmentation import expand_labels
+
+from napari_plast.arrays import Image, Labels, Mask, Matrix
+from napari_plast.errors import PlastError
+from napari_plast.imaging.buds import resolve_links
+from napari_plast.imaging.filters import label_components
+from napari_plast.imaging.outlines import Outlines
+from napari_plast.imaging.segmentation.network import segment_with_network
+
+Point = tuple[int, int]
+
+
+def merge_labels(labels: Labels, first: int, second: int) -> Labels:
+    """Give the second object the first one's id, and close the seam between them."""
+    _require_two(first, second)
+    both = np.isin(labels, (first, second)).view(np.uint8)
+    closed = cv2.morphologyEx(np.pad(both, 2), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))[2:-2, 2:-2]
+    merged = (both > 0) | ((closed > 0) & (labels == 0))
+    return np.where(merged, np.int32(first), labels)
+
+
+def split_labels(labels: Labels, line: Matrix, new_id: int) -> Labels:
+    """Cut every object that a line of (y, x) points crosses. Its largest piece keeps its id."""
+    cut = np.zeros(labels.shape, np.uint8)
+    for start, end in pairwise(np.rint(line).astype(int)[:, ::-1].tolist()):
+        cv2.line(cut, start, end, (1,))
+    result = labels.copy()
+    for label in np.setdiff1d(labels[cut > 0], [0]):
+        own = labels == label
+        pieces = label_components(own & (cut == 0), connectivity=4)
+        areas = np.bincount(pieces.ravel())[1:]
+        # The cut's own pixels, and crumbs beside it, go to the nearest piece.
+        kept = [piece + 1 for piece in np.argsort(-areas, kind="stable") if areas[piece] > 3]
+        pieces = expand_labels(pieces * np.isin(pieces, kept), 3)
+        for piece in kept[1:]:
+            result[own & (pieces == piece)] = new_id
+            new_id += 1
+    if np.array_equal(result, labels):
+        raise PlastError("The line cuts nothing in two; draw it right across an outline.")
+    return result
+
+
+def find_missed_body(labels: Labels, cell: Image | None, point: Point, diameter: float) -> Mask:
+    """Outline what lies at a point: as the network sees it on a second look, or else as a disc."""
+    if labels[point]:
+        raise PlastError("There is an outline here already; click inside a cell that has none.")
+    body = np.zeros(labels.shape, bool)
+    for size in (1, 0.65, 1.5) if cell is not None else ():
+        assert cell is not None
+        reach = round(1.5 * size * diameter)
+        window = tuple(slice(max(at - reach, 0), at + reach) for at in point)
+        found = np.zeros_like(labels)
+        found[window] = segment_with_network(cell[window], None, size * diameter).bodies
+        body = (found == found[point]) & (found > 0)
+        if body.any() and (labels[body] == 0).mean() > 0.7:
+            break
+    else:
+        y, x = np.ogrid[: labels.shape[0], : labels.shape[1]]
+        body = np.hypot(y - point[0], x - point[1]) <= 0.45 * diameter
+    pieces = label_components(body & (labels == 0), connectivity=4)
+    return np.asarray(pieces == pieces[point])
+
+
+def find_in_region(labels: Labels, corners: Matrix) -> list[int]:
+    """List the objects that lie mostly inside a polygon of (y, x) points."""
+    region = np.zeros(labels.shape, np.uint8)
+    cv2.fillPoly(region, [np.rint(corners[:, ::-1]).astype(np.int32)], (1,))
+    ids, owner = np.unique(labels, return_inverse=True)
+    share = np.bincount(owner.ravel(), region.ravel()) / np.bincount(owner.ravel())
+    return [int(label) for label in ids[(share > 0.5) & (ids > 0)]]
+
+
+def delete_labels(labels: Labels, ids: Collection[int]) -> Labels:
+    """Remove some objects."""
+    if not any(ids):
+        raise PlastError("There is no outline there to delete.")
+    return np.where(np.isin(labels, list(ids)), np.int32(0), labels)
+
+
+def merge_bodies(outlines: Outlines, first: int, second: int) -> Outlines:
+    """Make two bodies one. If one is the other's bud, the mother's id stays."""
+    if outlines.links.get(first) == second:
+        first, second = second, first
+    bodies = merge_labels(outlines.bodies, first, second)
+    links = {
+        bud: first if mother == second else mother
+        for bud, mother in outlines.links.items()
+        if bud != second
+    }
+    return replace(outlines, bodies=bodies, links=links)
+
+
+def toggle_link(outlines: Outlines, first: int, second: int) -> Outlines:
+    """Make the smaller body the larger one's bud; if it is that already, part them."""
+    _require_two(first, second)
+    bud, mother = sorted((first, second), key=lambda body: (outlines.bodies == body).sum())
+    others = _without(outlines.links, {(bud, mother), (mother, bud)})
+    is_linked = len(others) < len(outlines.links)
+    return replace(outlines, links=others if is_linked else others | {bud: mother})
+
+
+def find_cell(outlines: Outlines, body: int) -> int:
+    """Give the id of the cell that a body belongs to."""
+    if not body:
+        raise PlastError("That is background; click inside a cell.")
+    ids = np.unique(outlines.bodies)[1:]
+    return int(resolve_links(ids, outlines.links)[np.searchsorted(ids, body)])
+
+
+def set_verdict(outlines: Outlines, cell: int, keep: bool) -> Outlines:
+    """Keep or exclude a cell, whatever quality control says."""
+    return replace(outlines, verdicts={**outlines.verdicts, cell: keep})
+
+
+def find_free_id(outlines: Outlines) -> int:
+    """Give an id that nothing has, and that no link or verdict remembers."""
+    nuclei = 0 if outlines.nuclei is None else int(outlines.nuclei.max())
+    remembered = [*outlines.links, *outlines.links.values(), *outlines.verdicts, *outlines.confidence]
+    return 1 + max(int(outlines.bodies.max()), nuclei, *remembered)
+
+
+def _without(links: Mapping[int, int], pairs: set[tuple[int, int]]) -> dict[int, int]:
+    return {bud: mother for bud, mother in links.items() if (bud, mother) not in pairs}
+
+
+def _require_two(first: int, second: int) -> None:
+    if not first or not second:
+        raise PlastError("That is background; click inside an outline.")
+    if first == second:
+        raise PlastError("Both clicks are in the same outline; click two different ones.")

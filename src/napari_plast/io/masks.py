@@ -1,6 +1,7 @@
 """Masks from other tools, and masks for them."""
 
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from napari_plast.io.atomic import replacing
 from napari_plast.io.stacks import LOSSY, open_header, open_stacks
 
 ROI_ENDINGS = (".zip", ".roi")
+_MARK = "napari-plast"
 
 
 def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
@@ -43,7 +45,27 @@ def write_mask(labels: Labels, path: Path) -> None:
     """Write a label TIFF, in 16 bits where the ids allow."""
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
     with replacing(path) as draft:
-        tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata={"axes": "YX"})
+        about = {"axes": "YX", _MARK: zlib.crc32(labels.astype(np.uint32).tobytes())}
+        tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata=about)
+
+
+def require_replaceable(path: Path) -> None:
+    """Refuse to replace anything but a mask that we wrote and nobody has changed since."""
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                is_ours = archive.comment == _MARK.encode()
+        else:
+            with tifffile.TiffFile(path) as file:
+                mark = (file.shaped_metadata or [{}])[0].get(_MARK)
+                is_ours = mark is not None and mark == zlib.crc32(file.asarray().astype(np.uint32).tobytes())
+    except (OSError, ValueError):
+        is_ours = not path.exists()
+    if not is_ours:
+        raise PlastError(
+            f"{path} exists, and may be an image or a corrected mask; choose another name, or "
+            "give --overwrite."
+        )
 
 
 def write_rois(labels: Labels, path: Path) -> None:
@@ -52,6 +74,7 @@ def write_rois(labels: Labels, path: Path) -> None:
     from skimage.measure import regionprops
 
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.comment = _MARK.encode()
         for region in regionprops(labels):
             # Traced at three times the size, a contour's points round to the pixels' corners.
             large = np.kron(region.image, np.ones((3, 3))).astype(np.uint8)

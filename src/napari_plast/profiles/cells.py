@@ -64,6 +64,8 @@ class ProteinCells:
 
     def in_fixed_order(self) -> "ProteinCells":
         """Order the rows by their values, so that no result depends on the order of files."""
+        if len(self) < 2:
+            return self
         values = np.ascontiguousarray(self.features)
         as_bytes = values.view(f"V{values.itemsize * values.shape[1]}").ravel()
         return self.take(np.argsort(as_bytes, kind="stable"))

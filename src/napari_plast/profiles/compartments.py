@@ -4,64 +4,156 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
-from napari_plast.arrays import Matrix
-from napari_plast.profiles.search import Profiles, measure_dissimilarity
+from napari_plast.arrays import Mask, Matrix
+from napari_plast.errors import PlastError
+from napari_plast.profiles.metric import learn_local_metric
+from napari_plast.profiles.neighbour_test import make_neighbour_test
+from napari_plast.profiles.paper_test import standardise_as_paper
+from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
 from napari_plast.settings.profiles import MapSettings
 
+Members = Mapping[str, Collection[str]]
 
-def map_compartments(
-    profiles: Profiles,
-    members: Mapping[str, Collection[str]],
-    settings: MapSettings,
-    dim: Collection[str] = (),
-    only: Sequence[str] | None = None,
-) -> pd.DataFrame:
-    """Score proteins against every compartment."""
-    names = np.array(profiles.proteins if only is None else only, object)
-    rows = np.array([profiles.index(name) for name in names], int)
-    table = _score(profiles, members, profiles.vectors[rows], rows, settings)
-    table.insert(0, "protein", names[table.pop("row")])
-    table["assigned"] &= ~table["protein"].isin(list(dim))
-    return table
+_PAIRS_AT_ONCE = 4_000_000
+# Orders compartments of equal z by their dissimilarity, and changes nothing else.
+_TIE_BREAK = 1e-6
 
 
-def score_vectors(
-    profiles: Profiles,
-    members: Mapping[str, Collection[str]],
-    vectors: Matrix,
-    settings: MapSettings,
-    leave_out: str | None = None,
-    dim: Collection[str] = (),
-) -> pd.DataFrame:
-    """Score single cells or new images against every compartment."""
-    own = np.full(len(vectors), -1 if leave_out is None else profiles.index(leave_out))
-    return _score(profiles, members, vectors, own, settings)
+class CompartmentScorer:
+    """Scores unit vectors against the compartments of one set of profiles.
+
+    Parameters
+    ----------
+    dim
+        Proteins with no usable signal. They are nobody's neighbours, and are assigned nothing.
+    """
+
+    def __init__(
+        self, profiles: Profiles, members: Members, settings: MapSettings, dim: Collection[str] = ()
+    ) -> None:
+        self._profiles, self._settings, self._dim = profiles, settings, frozenset(dim)
+        usable = [row for row, name in enumerate(profiles.proteins) if name not in self._dim]
+        self._place = {profiles.proteins[row]: place for place, row in enumerate(usable)}
+        self._vectors = profiles.vectors[usable] if self._dim else profiles.vectors
+        places = {name: [self._place[p] for p in members[name] if p in self._place] for name in members}
+        self.compartments = sorted((name for name in places if places[name]), key=str.casefold)
+        if not self.compartments:
+            raise PlastError(
+                "No protein of the catalog has a usable profile in this project; check that both "
+                "name proteins alike, or give gene names with --names."
+            )
+        self._inside = np.zeros((len(self.compartments), len(usable)), bool)
+        for inside, name in zip(self._inside, self.compartments, strict=True):
+            inside[places[name]] = True
+        self._sizes = self._inside.sum(axis=1)
+        self._sums = np.array([self._vectors[inside].sum(axis=0) for inside in self._inside])
+        self._metric = learn_local_metric(self._vectors) if settings.method != "paper" else None
+        self._neighbours = self._weigh(self._vectors)
+
+    def map_proteins(self, proteins: Sequence[str] | None = None) -> pd.DataFrame:
+        """Score proteins, each left out of its own compartments.
+
+        Returns
+        -------
+        A row for each protein and compartment: ``protein``, ``compartment``, ``dissimilarity``,
+        ``z``, ``p_adjusted`` and ``assigned``; with notes for the user in ``attrs["notes"]``.
+        """
+        names = self._profiles.proteins if proteins is None else proteins
+        rows = [self._profiles.index(name) for name in names]
+        table = self._score(self._profiles.vectors[rows], names)
+        table.insert(0, "protein", np.array(names, object)[table.pop("row")])
+        table["assigned"] &= ~table["protein"].isin(self._dim)
+        table.attrs["notes"] = self._explain_limits()
+        return table
+
+    def score_vectors(self, vectors: Matrix, leave_out: str = "") -> pd.DataFrame:
+        """Score single cells or new images, as `map_proteins` does but by ``row``."""
+        return self._score(vectors, [leave_out] * len(vectors))
+
+    def _score(self, vectors: Matrix, owners: Sequence[str]) -> pd.DataFrame:
+        own = np.array([self._place.get(name, -1) for name in owners], np.intp)
+        is_member = self._inside[:, own].T & (own >= 0)[:, None]
+        own_cosine = np.einsum("ij,ij->i", vectors, self._vectors[own])[:, None]
+        sizes = self._sizes - is_member
+        cosines = (vectors @ self._sums.T - own_cosine * is_member) / np.where(sizes, sizes, np.nan)
+        dissimilarity = np.clip(1 - cosines, 0, 2)
+        if self._settings.method == "paper":
+            z = standardise_as_paper(dissimilarity)
+            p = np.maximum(special.ndtr(z), np.finfo(float).tiny)
+        else:
+            z, p = self._test_neighbours(vectors, own, is_member)
+            z += _TIE_BREAK * np.nan_to_num(dissimilarity, nan=2)
+        count = len(self.compartments)
+        adjusted = np.minimum(p * count, 1).ravel()
+        return pd.DataFrame(
+            {
+                "row": np.repeat(np.arange(len(vectors)), count),
+                "compartment": np.tile(np.array(self.compartments, object), len(vectors)),
+                "dissimilarity": dissimilarity.ravel(),
+                "z": z.ravel(),
+                "p_adjusted": adjusted,
+                "assigned": adjusted <= self._settings.threshold,
+            }
+        )
+
+    def _test_neighbours(
+        self, vectors: Matrix, own: NDArray[np.intp], is_member: Mask
+    ) -> tuple[Matrix, Matrix]:
+        z, p = np.zeros(is_member.shape), np.ones(is_member.shape)
+        count = len(self._vectors)
+        # The smallest compartment looks furthest.
+        smallest = int(self._sizes.min())
+        depth = len(make_neighbour_test(count, max(smallest - 1, 1)).points)
+        step = max(_PAIRS_AT_ONCE // count, 1)
+        for start in range(0, len(vectors), step):
+            block = slice(start, start + step)
+            ranked = _rank_nearest(self._weigh(vectors[block]), self._neighbours, own[block], depth)
+            is_inside = own[block] >= 0
+            for column, (inside, size) in enumerate(zip(self._inside, self._sizes, strict=True)):
+                cases = is_inside.astype(int) + is_member[block, column]
+                for case in np.unique(cases).tolist():
+                    others, members = count - (case > 0), int(size) - (case > 1)
+                    if members:
+                        rows = np.flatnonzero(cases == case)
+                        test = make_neighbour_test(others, members)
+                        totals = inside[ranked[rows, : len(test.points)]] @ test.points
+                        z[start + rows, column] = test.z[totals]
+                        p[start + rows, column] = test.p[totals]
+        return z, p
+
+    def _weigh(self, vectors: Matrix) -> Matrix:
+        return vectors if self._metric is None else scale_to_unit(vectors @ self._metric)
+
+    def _explain_limits(self) -> tuple[str, ...]:
+        if self._settings.method == "paper":
+            few = len(self.compartments) < 10
+            return ("The paper's rule needs many compartments to find its null.",) if few else ()
+        others = len(self._vectors) - 1
+        best = (make_neighbour_test(others, min(int(n), others)).p[-1] if others else 1 for n in self._sizes)
+        hopeless = sum(p * len(self._sizes) > self._settings.threshold for p in best)
+        if not hopeless:
+            return ()
+        return (
+            f"With so few proteins, {hopeless} of the {len(self._sizes)} compartments cannot reach "
+            "the threshold and are never assigned; their z-scores still rank them.",
+        )
 
 
-def _score(profiles, members, vectors, own, settings):  # type: ignore[no-untyped-def]
-    names = sorted(members)
-    inside = np.array(
-        [[p in set_ for p in profiles.proteins] for set_ in map(set, map(members.get, names))],
-        float,
-    ).T
-    distance = measure_dissimilarity(vectors, profiles.vectors)
-    others = np.arange(len(profiles)) != own[:, None]
-    ranks = np.where(others, distance, 3).argsort(axis=1).argsort(axis=1) + 0.5
-    sizes = np.maximum(others @ inside, 1)
-    total = (-np.log(ranks / len(profiles)) * others) @ inside
-    p = np.clip(special.gammaincc(sizes, total), 1e-300, 1 - 1e-12)
-    adjusted = np.minimum(p * len(names), 1).ravel()
-    table = pd.DataFrame(
-        {
-            "row": np.repeat(np.arange(len(vectors)), len(names)),
-            "compartment": np.tile(names, len(vectors)),
-            "dissimilarity": ((distance * others) @ inside / sizes).ravel(),
-            "z": special.ndtri(p).ravel(),
-            "p_adjusted": adjusted,
-            "assigned": adjusted <= settings.threshold,
-        }
-    )
-    table.attrs["notes"] = ()
-    return table
+def find_best_compartments(scores: pd.DataFrame, by: str = "protein") -> pd.DataFrame:
+    """Keep the row with the lowest z of each protein, or of each ``row``."""
+    return scores.loc[scores.groupby(by, sort=False)["z"].idxmin()]
+
+
+def _rank_nearest(
+    vectors: Matrix, others: Matrix, own: NDArray[np.intp], depth: int
+) -> NDArray[np.intp]:
+    dissimilarity = measure_dissimilarity(vectors, others)
+    dissimilarity[own >= 0, own[own >= 0]] = np.inf
+    if 2 * depth > len(others):
+        return dissimilarity.argsort(axis=1)
+    nearest = dissimilarity.argpartition(depth, axis=1)[:, :depth]
+    order = np.take_along_axis(dissimilarity, nearest, axis=1).argsort(axis=1)
+    return np.take_along_axis(nearest, order, axis=1)

@@ -1,38 +1,87 @@
 """The model that turns cells into profiles."""
 
 import io
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix, Vector
-from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.search import scale_to_unit
-from napari_plast.settings.profiles import ProfileSettings
+
+FIXED_COST = 0.001
+PAPER_COSTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+
+
+def _nothing() -> Matrix:
+    return np.zeros((0, 0), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileModel:
-    """What was learnt from a screen, and all that is needed to profile more cells."""
+    """What was learnt from a screen, and all that is needed to profile more cells.
+
+    Attributes
+    ----------
+    coordinates
+        The features that vary, as positions among the profile features.
+    centre, scale, limit
+        A feature's z-score is cut off at ``limit``.
+    origin
+        The average protein, in those z-scores.
+    plates, offsets
+        What is taken off the cells of each plate.
+    transform
+        Whitens, and weakens the directions in which plates differ; empty if it does neither.
+    reference, costs
+        The SVM's reference cells and the costs it tries; empty for the other methods.
+    control_plates, control_limits
+        The brightness of the untagged control on each plate, and under "" on all.
+    """
 
     coordinates: NDArray[np.intp]
     centre: Vector
     scale: Vector
+    limit: Vector
+    origin: Vector
+    plates: NDArray[np.str_] = field(default_factory=lambda: np.zeros(0, str))
+    offsets: Matrix = field(default_factory=_nothing)
+    transform: Matrix = field(default_factory=_nothing)
+    reference: Matrix = field(default_factory=_nothing)
+    costs: Vector = field(default_factory=lambda: np.zeros(0))
+    control_plates: NDArray[np.str_] = field(default_factory=lambda: np.zeros(0, str))
+    control_limits: Vector = field(default_factory=lambda: np.zeros(0))
 
     def profile(self, cells: ProteinCells) -> Vector:
         """Give the protein's profile."""
-        return scale_to_unit(self._standardise(cells).mean(axis=0))
+        return self.profile_rows(self.standardise(cells.in_fixed_order()))
+
+    def profile_rows(self, rows: Matrix) -> Vector:
+        """Give the profile of rows that `standardise` gave."""
+        if self.reference.size:
+            return scale_to_unit(self._separate(self._apply_transform(rows)))
+        return scale_to_unit(self._apply_transform(rows.mean(axis=0)))
 
     def cell_profiles(self, cells: ProteinCells) -> Matrix:
         """Give each row's own profile."""
-        return scale_to_unit(self._standardise(cells))
+        rows = self._apply_transform(self.standardise(cells))
+        if self.reference.size:
+            rows = np.array([self._separate(row[None]) for row in rows]).reshape(rows.shape)
+        return scale_to_unit(rows)
 
-    def _standardise(self, cells: ProteinCells) -> Matrix:
-        values = cells.fill_gaps()[:, self.coordinates]
-        return np.nan_to_num((values - self.centre) / self.scale).astype(np.float32)
+    def standardise(self, cells: ProteinCells) -> Matrix:
+        """Give the rows as z-scores about the average protein, less their plate's offset."""
+        rows = self.standardise_values(cells.fill_gaps())
+        for plate in np.flatnonzero(np.isin(self.plates, cells.plates)) if self.plates.size else ():
+            rows[cells.plates == self.plates[plate]] -= self.offsets[plate]
+        return rows
+
+    def standardise_values(self, values: Matrix) -> Matrix:
+        """As `standardise`, for no plate. What a protein has no value of counts as average."""
+        z = (values[:, self.coordinates] - self.centre) / self.scale
+        rows = np.clip(z, -self.limit, self.limit) - self.origin
+        return np.where(np.isnan(rows), 0, rows).astype(np.float32)
 
     def to_bytes(self) -> bytes:
         """Give the model as an npz file."""
@@ -43,21 +92,26 @@ class ProfileModel:
     @classmethod
     def from_bytes(cls, data: bytes) -> "ProfileModel":
         """Read what `to_bytes` wrote."""
-        with np.load(io.BytesIO(data)) as arrays:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             return cls(**arrays)
 
+    def _apply_transform(self, rows: Matrix) -> Matrix:
+        return rows @ self.transform if self.transform.size else rows
 
-def fit_model(
-    read_proteins: Callable[[], Iterable[ProteinCells]],
-    settings: ProfileSettings,
-    labels: Mapping[str, str] | None = None,
-) -> ProfileModel:
-    """Learn the scaling of features from a screen."""
-    means = [cells.fill_gaps().mean(axis=0, dtype=float) for cells in read_proteins() if len(cells)]
-    if not means:
-        raise PlastError("No protein has a kept cell, so there is nothing to profile.")
-    values = np.ma.masked_invalid(means)
-    scale = values.std(axis=0).filled(0)
-    columns = np.flatnonzero(scale > 0) if scale.any() else np.arange(len(scale))
-    centre = values.mean(axis=0).filled(0)
-    return ProfileModel(columns, centre[columns], np.where(scale > 0, scale, 1)[columns])
+    def _separate(self, rows: Matrix) -> Vector:
+        """The normal of the plane between these cells and the reference cells."""
+        from sklearn.svm import SVC
+
+        cells = np.vstack([rows, self._apply_transform(self.reference)]).astype(np.float64)
+        is_own = np.arange(len(cells)) < len(rows)
+        products = cells @ cells.T
+        best, normal = -1.0, rows.mean(axis=0)
+        for cost in self.costs:
+            svm = SVC(C=cost, kernel="precomputed", class_weight="balanced", tol=0.01)
+            svm.fit(products, is_own)
+            accuracy = 1 if len(self.costs) == 1 else np.mean(svm.predict(products) == is_own)
+            if accuracy > best:
+                best, normal = accuracy, svm.dual_coef_[0] @ cells[svm.support_]
+            if accuracy == 1:
+                break
+        return np.asarray(normal, np.float32)

@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.profiles.cells import ProteinCells, find_medians
+from napari_plast.profiles.compartments import find_best_compartments
 from napari_plast.profiles.model import ProfileModel
+
+# In standard deviations of the background. Noise that is cut off at zero has a mean of 0.4.
+_BACKGROUND_LIMIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,24 @@ class Trust:
 
 def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
     """Measure the evidence behind a protein's profile."""
-    brightness, noise = find_medians(np.column_stack([cells.brightness, cells.noise]))
-    agreement = np.nan
-    if len(cells) > 1:
-        cells = cells.in_fixed_order()
-        first, second = (model.profile(cells.take(np.arange(k, len(cells), 2))) for k in (0, 1))
-        agreement = float(first @ second)
-    return Trust(len(cells), float(brightness), agreement, bool(brightness <= noise / 2))
+    cells = cells.in_fixed_order()
+    limits = dict(zip(model.control_plates.tolist(), model.control_limits, strict=True))
+    if limits:
+        floor = np.array([limits.get(plate, limits[""]) for plate in cells.plates.tolist()])
+    else:
+        floor = _BACKGROUND_LIMIT * cells.noise
+    brightness, excess = find_medians(np.column_stack([cells.brightness, cells.brightness - floor]))
+    return Trust(len(cells), float(brightness), _measure_agreement(cells, model), bool(excess <= 0))
+
+
+def _measure_agreement(cells: ProteinCells, model: ProfileModel) -> float:
+    if len(cells) < 2:
+        return np.nan
+    _, group = np.unique(cells.replicates, return_inverse=True)
+    group = group if group.any() else np.arange(len(cells)) % 2
+    rows = model.standardise(cells)
+    parts = np.array([model.profile_rows(rows[group == part]) for part in range(group.max() + 1)])
+    return float((parts @ parts.T)[np.triu_indices(len(parts), 1)].mean())
 
 
 def count_cell_shares(scores: pd.DataFrame) -> pd.DataFrame:
@@ -55,6 +70,6 @@ def count_cell_shares(scores: pd.DataFrame) -> pd.DataFrame:
     -------
     The columns ``compartment``, ``cells`` and ``share``, largest first.
     """
-    best = scores.loc[scores.groupby("row")["z"].idxmin(), "compartment"]
+    best = find_best_compartments(scores, "row")["compartment"]
     table = best.value_counts().rename("cells").reset_index()
     return table.assign(share=table["cells"] / len(best))

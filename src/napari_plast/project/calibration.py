@@ -35,7 +35,7 @@ def calibrate(
     known: Calibration | None = None,
 ) -> Calibration:
     """Give ``known`` if it came from the same sample and settings; else look at the sample."""
-    if not has_cells(fields):
+    if not has_cells(fields) or settings.features.set == "field":
         return Calibration(diameter=settings.segmentation.diameter or Calibration().diameter)
     plates = defaultdict(list)
     for field in fields:

@@ -1,13 +1,13 @@
 """From stored features to the stored model and profiles."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from napari_plast.annotations.catalog import MatchedCatalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.profiles.cells import ProteinCells
-from napari_plast.profiles.model import ProfileModel, fit_model
+from napari_plast.profiles.learning import fit_model
+from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.trust import Trust, assess_protein
 from napari_plast.project.profile_store import ProfiledProtein
 from napari_plast.project.recipe import FeatureColumns, Recipe
@@ -40,24 +40,21 @@ def read_cells(
             yield gather_cells(fields, features)
 
 
-def fit_profiles(storage: Storage, recipe: Recipe, index: ProteinIndex) -> None:
+def fit_profiles(storage: Storage, recipe: Recipe) -> None:
     """Fit the model and profile every protein, unless nothing they rest on has changed."""
-    settings = recipe.settings.profiles
+    settings, rows = recipe.settings.profiles, storage.results.read_field_rows()
+    index = ProteinIndex(sorted({row[1] for row in rows}), storage.names.read())
     if settings.control is not None:
         settings = settings.model_copy(update={"control": index.require(settings.control)})
-    labels = _read_labels(storage) if settings.method == "svm" else {}
-    key = digest(
-        [row[:-1] for row in storage.results.read_field_rows()],
-        storage.results.read_keys(),
-        settings.model_dump(mode="json"),
-        labels,
-    )
+    labels = storage.catalog.read().match(index).labels() if settings.method == "svm" else {}
+    places = [row[:-1] for row in rows]
+    key = digest(places, storage.results.read_keys(), settings.model_dump(mode="json"), labels)
     if key == storage.results.read_fact("fit_key"):
         return
     if next(read_cells(storage, recipe.features), None) is None:
         storage.profiles.clear()
         return
-    model = fit_model(lambda: read_cells(storage, recipe.features), settings, labels or None)
+    model = fit_model(lambda: read_cells(storage, recipe.features), settings, labels)
     proteins = list(_profile_proteins(storage, recipe.features, model))
     storage.profiles.replace(key, recipe, model, proteins)
 
@@ -88,7 +85,3 @@ def _profile_proteins(
             yield ProfiledProtein(cells.protein, revision, trust, model.profile(cells))
         else:
             yield ProfiledProtein(cells.protein, revision, Trust(0, np.nan, np.nan, False), None)
-
-
-def _read_labels(storage: Storage) -> Mapping[str, str]:
-    return MatchedCatalog(storage.folder.read_catalog()).labels()

@@ -1,8 +1,8 @@
-"""The project folder: its format version, settings, saved catalog and lock."""
+"""The project folder: its format version, settings and lock."""
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 
 FORMAT = 1
-_CATALOG_FILE = "catalog.json"
 _LOCK_FILE = ".run.lock"
 _PATH_SETTINGS = ("plate_map", "exclude")
 
@@ -73,16 +72,6 @@ class ProjectFolder:
         """Keep the place of the images, and the settings."""
         if (source and source.resolve(), settings) != (self.source, self.settings):
             _write(self.path, source, settings)
-
-    def read_catalog(self) -> dict[str, frozenset[str]]:
-        """Give the saved catalog: each compartment's proteins. It is empty if none was saved."""
-        path = self.path / _CATALOG_FILE
-        stored = _read_json(path) if path.is_file() else {}
-        return {compartment: frozenset(members) for compartment, members in stored.items()}
-
-    def save_catalog(self, members: Mapping[str, Collection[str]]) -> None:
-        """Keep a catalog with the project."""
-        _write_json(self.path / _CATALOG_FILE, {name: sorted(members[name]) for name in members})
 
     @contextmanager
     def lock(self) -> Iterator[None]:

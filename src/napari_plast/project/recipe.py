@@ -1,7 +1,7 @@
 """Everything, beside a field's own files, that decides its result."""
 
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,11 @@ from napari_plast.imaging.outlines import Shifts
 from napari_plast.project.stamps import digest
 from napari_plast.settings import Settings
 from napari_plast.settings.inputs import InputSettings
+
+
+@cache
+def _as_mask(flags: tuple[bool, ...]) -> Mask:
+    return np.array(flags)
 
 
 class _Stored(BaseModel):
@@ -29,12 +34,12 @@ class FeatureColumns(_Stored):
     columns: tuple[str, ...]
     in_profile: tuple[bool, ...]
 
-    @cached_property
+    @property
     def profile_mask(self) -> Mask:
         """Which columns enter profiles."""
-        return np.array(self.in_profile)
+        return _as_mask(self.in_profile)
 
-    @cached_property
+    @property
     def key(self) -> str:
         """Equal for two sets only if their values can be compared."""
         return digest(self.name, self.version, self.rows, self.columns)

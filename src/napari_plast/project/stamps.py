@@ -51,6 +51,9 @@ def make_file_name(text: str) -> str:
 
 def make_relative(path: Path, start: Path) -> str:
     """Give ``path`` as seen from ``start``, in a form that every system reads."""
+    # Nearly always the path is below the start, and this is far faster to tell.
+    if (text := str(path)).startswith(prefix := f"{start}{os.sep}") and ".." not in text:
+        return text[len(prefix) :].replace(os.sep, "/")
     if path.drive != start.drive:
         return path.as_posix()
     return os.path.relpath(path, start).replace(os.sep, "/")

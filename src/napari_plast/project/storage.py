@@ -2,6 +2,7 @@
 
 from napari_plast.errors import PlastError
 from napari_plast.io.fields import Field
+from napari_plast.project.annotating import keep_catalog, keep_names, keep_records
 from napari_plast.project.corrections import Corrections
 from napari_plast.project.database import Database
 from napari_plast.project.folder import ProjectFolder
@@ -18,6 +19,10 @@ class Storage:
         self.folder = folder
         self.results = Store(database)
         self.profiles = ProfileStore(database)
+        self.names = keep_names(folder.path)
+        self.catalog = keep_catalog(folder.path)
+        self.predictions = keep_records(folder.path, "predictions")
+        self.reviews = keep_records(folder.path, "reviews")
 
     @property
     def corrections(self) -> Corrections:

@@ -1,0 +1,137 @@
+"""Learning a profile model from a screen, one protein at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_plast.arrays import Matrix, Vector
+from napari_plast.profiles.cells import ProteinCells, find_medians
+from napari_plast.profiles.metric import weaken
+from napari_plast.profiles.model import FIXED_COST, PAPER_COSTS, ProfileModel
+from napari_plast.profiles.plates import PlateMeans, measure_plate_effects
+from napari_plast.profiles.reference import choose_reference
+from napari_plast.profiles.sampling import CellSample, sample_cells, shuffle_cells
+from napari_plast.settings.profiles import ProfileSettings
+
+ReadProteins = Callable[[], Iterable[ProteinCells]]
+
+_SAMPLED_VALUES = 5_000_000
+_MOST_CELLS_OF_A_PROTEIN = 200
+_ROBUST_LIMIT = 4.0
+# Whitening enlarges directions of little variance, where field effects and rounding lie. This
+# much of the mean variance is added to every direction.
+_RIDGE = 1.0
+_MOST_WHITENED_FEATURES = 4000
+_PLATE_PENALTY = 30.0
+# A protein is dim up to this many spreads of the control's cells above their median.
+_CONTROL_MARGIN = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Moments:
+    """The average protein, the covariance within proteins if it is known, and means by plate."""
+
+    origin: Vector
+    within: Matrix | None
+    by_plate: PlateMeans
+    control: ProteinCells | None
+
+
+def fit_model(
+    read_proteins: ReadProteins, settings: ProfileSettings, labels: Mapping[str, str] | None = None
+) -> ProfileModel:
+    """Learn from a screen that has cells. ``labels`` only help to choose the SVM's reference.
+
+    ``read_proteins`` is called several times, and gives the proteins in order of name.
+    """
+    width = next(iter(read_proteins())).features.shape[1]
+    sample = sample_cells(read_proteins(), max(_SAMPLED_VALUES // width, 1000), settings.seed)
+    model = _fit_scaling(sample, settings)
+    moments = _measure_moments(read_proteins(), model, settings)
+    model = replace(model, origin=moments.origin)
+    if moments.within is not None:
+        ridge = _RIDGE * np.trace(moments.within) / len(moments.within)
+        model = replace(model, transform=weaken(moments.within / ridge))
+    if settings.correct_plates and len(set(moments.by_plate.plates)) > 1:
+        model = _correct_plates(model, moments.by_plate)
+    if moments.control is not None:
+        model = _learn_control(model, moments.control)
+    if settings.method == "svm":
+        costs = PAPER_COSTS if settings.svm_cost == "paper" else (FIXED_COST,)
+        model = replace(model, costs=np.array(costs))
+        model = choose_reference(model, sample, read_proteins, labels or {}, settings.seed)
+    return model
+
+
+def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
+    values = sample.features.astype(np.float64)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    varies = high - low > 1e-6 * np.maximum(np.abs(low), np.abs(high))
+    if not varies.any():
+        count = values.shape[1]
+        zeros = np.zeros(count)
+        return ProfileModel(np.arange(count), np.nan_to_num(values[0]), zeros + 1, np.array(np.inf), zeros)
+    values = values[:, varies]
+    centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+    limit = _ROBUST_LIMIT if settings.scaling == "robust" else np.inf
+    for _ in range(3 if settings.scaling == "robust" else 0):
+        clipped = np.clip(values, centre - limit * scale, centre + limit * scale)
+        centre, scale = np.nanmean(clipped, axis=0), np.nanstd(clipped, axis=0)
+    return ProfileModel(np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale)))
+
+
+def _measure_moments(
+    proteins: Iterable[ProteinCells], model: ProfileModel, settings: ProfileSettings
+) -> _Moments:
+    width = len(model.coordinates)
+    whitens = settings.method == "whitened" and width <= _MOST_WHITENED_FEATURES
+    total, count, freedom, control = np.zeros(width), 0, 0, None
+    scatter = np.zeros((width, width) if whitens else 0)
+    pending: list[Matrix] = []
+    by_plate = PlateMeans()
+    for cells in proteins:
+        if cells.protein == settings.control:
+            control = cells
+        cells = shuffle_cells(cells, settings.seed)[0]
+        rows = model.standardise(cells)
+        total, count = total + rows.mean(axis=0), count + 1
+        for plate in sorted(set(cells.plates.tolist()) - {""}):
+            by_plate.add(plate, rows[cells.plates == plate].mean(axis=0))
+        if whitens and len(rows) > 1:
+            rows = rows[:_MOST_CELLS_OF_A_PROTEIN]
+            pending.append(rows - rows.mean(axis=0))
+            freedom += len(rows) - 1
+        if len(pending) > 50:
+            scatter += _multiply_out(pending)
+    if pending:
+        scatter += _multiply_out(pending)
+    within = scatter / freedom if freedom > 1 and scatter.any() else None
+    return _Moments(total / count, within, by_plate, control)
+
+
+def _multiply_out(pending: list[Matrix]) -> Matrix:
+    rows = np.vstack(pending)
+    pending.clear()
+    return rows.T @ rows
+
+
+def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
+    transform = model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
+    plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
+    transform = transform @ weaken(_PLATE_PENALTY * leftover)
+    return replace(model, plates=plates, offsets=offsets, transform=transform)
+
+
+def _learn_control(model: ProfileModel, control: ProteinCells) -> ProfileModel:
+    by_plate = defaultdict(list)
+    for plate, brightness in zip(control.plates.tolist(), control.brightness, strict=True):
+        for key in {"", plate}:
+            by_plate[key].append(brightness)
+    limits = []
+    for values in map(np.array, by_plate.values()):
+        middle = find_medians(values[:, None])[0]
+        spread = 1.4826 * find_medians(np.abs(values - middle)[:, None])[0]
+        limits.append(middle + _CONTROL_MARGIN * spread)
+    return replace(model, control_plates=np.array(list(by_plate)), control_limits=np.array(limits))

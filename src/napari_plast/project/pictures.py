@@ -1,0 +1,70 @@
+"""Pictures of the cells behind a profile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_plast.arrays import Image
+from napari_plast.io.images import read_field
+from napari_plast.project.fitting import gather_cells
+from napari_plast.project.storage import Storage
+
+_WIDTH_IN_DIAMETERS = 1.7
+# Reading a field costs far more than cutting a cell from it.
+_MOST_FIELDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class CellPicture:
+    """A square of the signal around a cell, scaled from 0 to 1. ``cell`` is 0 for a whole field."""
+
+    protein: str
+    field: str
+    cell: int
+    centre: tuple[float, float]
+    pixels: Image
+
+
+def picture_typical_cells(storage: Storage, protein: str, count: int) -> list[CellPicture]:
+    """Give the cells whose own profiles are nearest to their protein's; none if imported."""
+    fit = storage.require_fit()
+    fields = next(storage.results.read_measured(fit.recipe.features, [protein]), ())
+    if storage.folder.source is None or protein not in fit.profiles or not fields:
+        return []
+    cells = gather_cells(fields, fit.recipe.features)
+    likeness = fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(protein)]
+    ids, ys, xs = ([v for field in fields for v in field.list_kept(c)] for c in ("cell", "y", "x"))
+    width = round(_WIDTH_IN_DIAMETERS * fit.recipe.calibration.diameter)
+    signals: dict[str, Image] = {}
+    pictures: list[CellPicture] = []
+    for row in np.argsort(-likeness, kind="stable"):
+        field_id = str(cells.fields[row])
+        if field_id not in signals:
+            if sum(s.size for s in signals.values()) > _MOST_FIELDS * 250_000:
+                continue
+            signals[field_id] = read_field(storage.read_field(field_id), fit.recipe.settings.read).signal
+        signal = signals[field_id]
+        centre = (ys[row], xs[row]) if ids else _find_bright_spot(signal, width)
+        pixels = _cut(signal, centre, width if ids else 2 * width)
+        pictures.append(CellPicture(protein, field_id, ids[row] if ids else 0, centre, pixels))
+        if len(pictures) == count:
+            break
+    return pictures
+
+
+def _find_bright_spot(signal: Image, width: int) -> tuple[float, float]:
+    from napari_plast.imaging.filters import blur
+
+    y, x = np.unravel_index(blur(signal, width / 2).argmax(), signal.shape)
+    return float(y), float(x)
+
+
+def _cut(signal: Image, centre: tuple[float, float], width: int) -> Image:
+    top, left = (
+        max(min(round(at - width / 2), side - width), 0)
+        for at, side in zip(centre, signal.shape, strict=True)
+    )
+    crop = signal[top : top + width, left : left + width]
+    low, high = np.quantile(crop, [0.05, 0.998])
+    scaled = np.clip((crop - low) / (high - low or 1), 0, 1).astype(np.float32)
+    return np.pad(scaled, [(0, width - side) for side in scaled.shape])

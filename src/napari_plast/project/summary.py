@@ -1,0 +1,118 @@
+"""Telling the user what was understood of a screen, and what a run made of it."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from napari_plast.io.fields import Screen, Source
+from napari_plast.io.names import list_some
+from napari_plast.project.recipe import Recipe
+from napari_plast.project.stamps import make_relative
+from napari_plast.project.storage import Storage
+from napari_plast.project.store import ROLES
+from napari_plast.settings.combining import describe_changes
+
+_MOST_LISTED = 10
+
+
+def count(number: int, thing: str) -> str:
+    """Write ``1 field`` or ``1,200 fields``."""
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
+    """Give a row for each field with its files, leaving out the columns that are empty."""
+    root = source.parent if source.is_file() else source
+
+    def describe(given: Source | None) -> str:
+        if given is None:
+            return ""
+        channel = "" if given.channel is None else f" [channel {given.channel + 1}]"
+        planes = f" [{len(given.paths)} planes]" if given.more_planes else ""
+        return make_relative(given.path, root) + channel + planes
+
+    table = pd.DataFrame(
+        {"protein": f.protein, "field": f.id, "plate": f.plate, "well": f.well, "replicate": f.replicate}
+        | {role: describe(getattr(f, role)) for role in ROLES}
+        for f in screen.fields
+    )
+    return table.loc[:, (table != "").any()]
+
+
+def describe_screen(screen: Screen) -> list[str]:
+    """Say what a screen holds and what was left out."""
+    fields = screen.fields
+    roles = [role for role in ROLES if any(getattr(field, role) for field in fields)]
+    proteins = len({field.protein for field in fields})
+    return [
+        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}; channels: {', '.join(roles)}.",
+        *_list_by_reason("Incomplete, not run", ((s.name, s.reason) for s in screen.incomplete)),
+        *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
+        *screen.notes,
+    ]
+
+
+def summarise_project(storage: Storage) -> list[str]:
+    """Say what a project holds, and everything that went wrong or was decided for the user."""
+    recipe, status = storage.require_recipe(), storage.results.read_status()
+    about = json.loads(storage.results.read_fact("input") or "{}")
+    fit = storage.profiles.read()
+    profiled = set(fit.profiles.proteins if fit else ())
+    rows = count(int(status["cells"].sum()), recipe.features.rows)
+    lines = [f"{count(len(profiled), 'protein')} profiled, from {rows} × {len(recipe.features.columns)} features."]
+    if storage.folder.source is not None:
+        lines += _describe_fields(status, recipe)
+        if changes := describe_changes(storage.folder.settings):
+            lines.append(f"Settings that differ from the defaults: {'; '.join(changes)}.")
+    if not storage.results.read_fact("finished"):
+        lines.append("The last run did not finish; run again to go on from where it stopped.")
+    elif missing := sorted(set(status["protein"]) - profiled):
+        lines.append(f"No profile, for lack of cells: {list_some(missing, _MOST_LISTED)}.")
+    if fit and fit.dim:
+        floor = "the control" if recipe.settings.profiles.control else "the background"
+        lines.append(f"No brighter than {floor}, so given no compartment: {list_some(fit.dim)}.")
+    lines += _list_by_reason("Incomplete, not run", about.get("incomplete", ()))
+    lines += _list_by_reason("Left out", about.get("ignored", ()))
+    return [*lines, *about.get("notes", ())]
+
+
+def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:
+    failed = status[status["error"] != ""]
+    good = status[status["done"] & (status["error"] == "")]
+    lines = [f"{len(good):,} of {count(len(status), 'field')} measured."]
+    if recipe.has_cells:
+        shifts = set(recipe.calibration.shifts.values())
+        lines.append(f"Cell diameter: {recipe.calibration.diameter:g} px.")
+        for role in ("cell", "nucleus"):
+            moves = sorted({getattr(shift, role) for shift in shifts} - {(0, 0)})
+            if moves:
+                listed = list_some([f"({down}, {right})" for down, right in moves], 3)
+                lines.append(f"The {role} channel is moved by {listed} px (down, right).")
+        dropped: Counter[str] = sum(map(Counter, good["dropped"]), Counter())
+        if dropped:
+            reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())
+            lines.append(f"Cells dropped: {reasons}.")
+    else:
+        lines.append("Measured by field, with no outlines of cells.")
+    if corrected := int(status["corrected"].sum()):
+        lines.append(f"Corrected by hand: {count(corrected, 'field')}.")
+    if empty := list(good.loc[good["cells"] == 0, "field"]):
+        lines.append(f"No cells in {count(len(empty), 'field')}: {list_some(empty, _MOST_LISTED)}.")
+    lines += [f"Failed: {row.field}. {row.error}" for row in failed.head(_MOST_LISTED).itertuples()]
+    if len(failed) > _MOST_LISTED:
+        lines.append(f"{len(failed):,} failed in all; plast export PROJECT fields OUT lists them.")
+    notes = Counter(note for listed in good["notes"] for note in listed)
+    lines += [f"{note} ({count(number, 'field')})" for note, number in notes.most_common(5)]
+    return [*lines, *recipe.calibration.notes]
+
+
+def _list_by_reason(title: str, skipped: Iterable[Sequence[str]]) -> list[str]:
+    names = defaultdict(list)
+    for name, reason in skipped:
+        names[reason.rstrip(".")].append(name)
+    lines = [f"{title}: {list_some(listed, 3)}: {reason}." for reason, listed in names.items()]
+    more = len(lines) - _MOST_LISTED
+    return lines[:_MOST_LISTED] + [f"{title}: {more:,} more."] * (more > 0)

@@ -79,6 +79,14 @@ class Catalog:
     names: GeneNames = field(default_factory=lambda: GeneNames({}))
     unsure: frozenset[str] = frozenset()
 
+    def join(self, other: "Catalog") -> "Catalog":
+        """Give the compartments of both catalogs."""
+        members = self.members | {
+            name: listed | self.members.get(name, frozenset()) for name, listed in other.members.items()
+        }
+        names = collect_gene_names([*self.names.genes.items(), *other.names.genes.items()])
+        return Catalog(members, names, self.unsure | other.unsure)
+
     def match(self, index: ProteinIndex) -> MatchedCatalog:
         """Keep the proteins that a project has, under the project's names for them."""
         listed = sorted(frozenset().union(*self.members.values()))

@@ -1,1 +1,31 @@
-"""The plast command."""
+"""The ``plast`` command. Commands import what they need when they run, so that it starts fast."""
+
+import sys
+
+import typer
+
+from napari_plast.cli import analyses, images, queries, screens
+from napari_plast.cli.output import say
+from napari_plast.errors import PlastError
+
+app = typer.Typer(
+    help="Protein localization screens: from images of cells to similar proteins and compartments.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (screens, images, queries, analyses):
+    app.add_typer(commands.app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. What the user can put right is one sentence, with no traceback."""
+    try:
+        app(arguments, prog_name="plast")
+    except (PlastError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: the computer ran out of memory; close other programs, or use fewer --workers.")
+        sys.exit(1)

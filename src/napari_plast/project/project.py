@@ -183,9 +183,9 @@ class Project:
         table.attrs["notes"] = notes
         return table
 
-    def score_cells(self, protein: str) -> pd.DataFrame:
+    def score_cells(self, protein: str, catalog: CatalogSource | None = None) -> pd.DataFrame:
         """Score each kept cell of a protein (``field``, ``cell``) against every compartment."""
-        queries = self.ask()
+        queries = self.ask(catalog)
         protein, features = queries.index.require(protein), queries.fit.recipe.features
         fields = next(self.storage.results.read_measured(features, [protein]), None)
         if fields is None:
@@ -196,9 +196,9 @@ class Project:
         table["assigned"] &= protein not in queries.fit.dim
         return table.assign(field=cells.fields[table["row"]], cell=np.array(ids)[table["row"]])
 
-    def cell_shares(self, protein: str) -> pd.DataFrame:
+    def cell_shares(self, protein: str, catalog: CatalogSource | None = None) -> pd.DataFrame:
         """Give the share of a protein's cells whose best compartment is each compartment."""
-        return count_cell_shares(self.score_cells(protein))
+        return count_cell_shares(self.score_cells(protein, catalog))
 
     def profiles(self) -> pd.DataFrame:
         """Give each protein's unit vector."""

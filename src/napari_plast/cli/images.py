@@ -1,0 +1,70 @@
+"""Commands on single images and masks."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from napari_plast.cli import options
+from napari_plast.cli.output import check_outputs, require_apart, say, show
+from napari_plast.errors import PlastError
+
+app = Typer()
+
+
+@app.command()
+def segment(
+    image: Annotated[Path, Argument(help="DIC, brightfield, phase contrast or a whole-cell stain.")],
+    out: Annotated[Path, Argument(metavar="OUT.tif", help="A label TIFF, or .zip for ImageJ ROIs.")],
+    nucleus: Annotated[Path | None, Option(metavar="IMAGE", help="The nuclear stain.")] = None,
+    segmenter: options.Segmenter = None,
+    diameter: options.Diameter = None,
+    z: options.Z = None,
+    time: options.Time = None,
+    axes: options.Axes = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Outline the cells of one image, with mother and bud apart."""
+    from napari_plast.io.images import read_image
+    from napari_plast.io.masks import require_replaceable, write_mask, write_rois
+    from napari_plast.project import single_images
+    from napari_plast.settings import Settings
+    from napari_plast.settings.combining import combine_settings
+
+    writers = {".tif": write_mask, ".tiff": write_mask, ".zip": write_rois}
+    if out.suffix.lower() not in writers:
+        raise PlastError(f"Cannot write a mask as {out}; end the name in .tif or .zip.")
+    require_apart(out, [image, nucleus])
+    if not overwrite:
+        require_replaceable(out)
+    read = combine_settings(Settings(), {"read": options.keep_given(z=z, time=time, axes=axes)}).read
+    dna = None if nucleus is None else read_image(nucleus, read)
+    found = single_images.segment(read_image(image, read), dna, segmenter or "auto", diameter)
+    writers[out.suffix.lower()](found.bodies, out)
+    bodies = len(set(found.bodies[found.bodies > 0].tolist()))
+    say(*found.notes, f"Wrote {bodies:,} bodies to {out}; cell diameter {found.diameter:g} px.")
+
+
+@app.command()
+def evaluate(
+    mask: Annotated[Path, Argument(help="A mask; or a project, to score its corrected fields.")],
+    reference: Annotated[Path | None, Argument(help="The corrected mask.")] = None,
+    out: options.Out = None,
+) -> None:
+    """Score outlines against corrected ones: F1 by IoU, boundary error and Rand error."""
+    from napari_plast.imaging.segmentation.evaluation import evaluate_masks
+    from napari_plast.io.masks import read_mask
+    from napari_plast.project.project import Project
+
+    check_outputs(out)
+    if reference is not None:
+        found = read_mask(mask)
+        show(evaluate_masks([(found, read_mask(reference, found.shape))]), out)
+        return
+    project = Project(mask)
+    corrected = project.storage.results.read_applied_corrections()
+    if not corrected:
+        raise PlastError(f"{mask} has no corrected field to score against; correct one in napari.")
+    views = map(project.view_field, corrected)
+    pairs = ((v.automatic.bodies, v.outlines.bodies) for v in views if v.automatic and v.outlines)
+    show(evaluate_masks(pairs), out)

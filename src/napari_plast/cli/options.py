@@ -1,0 +1,69 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from napari_plast.errors import PlastError
+
+ProjectPath = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
+Out = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the whole table: .csv, .tsv, .parquet, .xlsx.")
+]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")]
+Catalogs = Annotated[
+    list[Path] | None,
+    Option("--catalog", metavar="FILE", help="Compartments and their proteins; may be repeated."),
+]
+Names = Annotated[Path | None, Option(metavar="FILE", help="Gene names: SGD_features.tab.")]
+Pattern = Annotated[
+    str | None, Option(help="How files are named, as in '{protein}/*_{field}_{channel}.tif'.")
+]
+Channels = Annotated[
+    list[str] | None,
+    Option(
+        "--channel",
+        metavar="ROLE=WORD",
+        help="The word, name or number of the signal, cell, nucleus or mask; may be repeated.",
+    ),
+]
+Segmenter = Annotated[
+    str | None, Option(help="auto, network, watershed, graphical, stain or nuclei.")
+]
+Diameter = Annotated[
+    float | None, Option(metavar="PX", help="A grown cell's width; by default it is found.")
+]
+Profile = Annotated[str | None, Option(help="whitened (the default), mean or svm.")]
+Z = Annotated[
+    str | None, Option("--z", help="In a Z-stack: focus (the default), max, mean or a plane, from 1.")
+]
+Time = Annotated[int | None, Option(help="In a time series: the time point, from 1.")]
+Axes = Annotated[str | None, Option(help="A stack's axes, such as ZYX, if its file is unclear.")]
+Workers = Annotated[int | None, Option(min=1, help="How many work at once; by default one a core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use the workers of this dask scheduler.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that plast did not write.")]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the random numbers.")]
+
+
+def keep_given(**values: Any) -> dict[str, Any]:
+    """Leave out the options that the user did not give."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def parse_channels(pairs: list[str] | None) -> Mapping[str, str] | None:
+    """Read ``signal=gfp`` and the like."""
+    if not pairs:
+        return None
+    channels = {}
+    for pair in pairs:
+        role, _, word = (part.strip() for part in pair.partition("="))
+        if role.lower() not in ("signal", "cell", "nucleus", "mask") or not word:
+            raise PlastError(
+                f"--channel {pair} is not ROLE=WORD; the roles are signal, cell, nucleus and mask."
+            )
+        channels[role.lower()] = word
+    return channels

@@ -1,0 +1,101 @@
+"""Tables go to standard output; messages and progress go to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_plast.errors import PlastError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_ROWS = 30
+
+
+def say(*lines: str) -> None:
+    """Tell the user something."""
+    for line in lines:
+        print(_tame(line), file=sys.stderr)
+
+
+def check_outputs(out: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an output that could not be written, or that is an input, before the work is done."""
+    if out is not None:
+        from napari_plast.io.writing import check_table_ending
+
+        check_table_ending(out)
+        require_apart(out, inputs)
+    if plot is not None:
+        from napari_plast.report.style import check_plot_path
+
+        check_plot_path(plot)
+
+
+def require_apart(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse to write over an input."""
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise PlastError(f"{out} is also an input, and would be lost; choose another name.")
+
+
+def show(table: "pd.DataFrame", out: Path | None = None, shown: "pd.DataFrame | None" = None) -> None:
+    """Print a table's notes and its first rows, or else ``shown``; and write all of it to ``out``."""
+    say(*table.attrs.get("notes", ()))
+    is_cut = shown is None and len(table) > SHOWN_ROWS
+    shown = table.head(SHOWN_ROWS) if shown is None else shown
+    if shown.empty:
+        print("  ".join(map(str, shown.columns)))
+    else:
+        text = shown.to_string(index=False, float_format=lambda value: f"{value:.4g}", na_rep="")
+        print("\n".join(map(_tame, text.split("\n"))))
+    if out is not None:
+        from napari_plast.io.writing import write_table
+
+        write_table(table, out)
+        say(f"Wrote {len(table):,} rows to {out}.")
+    elif is_cut:
+        say(f"These are {SHOWN_ROWS} of {len(table):,} rows; --out FILE writes them all.")
+
+
+@contextmanager
+def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """Give a function that shows a stage's progress: as a bar, or as lines of JSON for napari."""
+    if as_events:
+        yield lambda *event: print(json.dumps(event), flush=True)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        logged: set[tuple[str, int]] = set()
+
+        def report(stage: str, done: int, total: int) -> None:
+            if not bar.tasks or bar.tasks[0].description != stage:
+                for old in bar.task_ids:
+                    bar.remove_task(old)
+                bar.add_task(stage, total=total or None)
+            task = bar.tasks[0]
+            bar.update(task.id, completed=done)
+            # A log file gets a line for each quarter.
+            step = stage, 4 * done // max(total, 1)
+            if not console.is_terminal and step not in logged:
+                logged.add(step)
+                left = f", {task.time_remaining:.0f} s left" if task.time_remaining else ""
+                say(f"{stage}: {done:,} of {total:,}{left}" if total else stage)
+
+        yield report
+
+
+def _tame(text: str) -> str:
+    """Keep a name from sending commands to the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

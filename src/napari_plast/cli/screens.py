@@ -1,0 +1,187 @@
+"""Commands that make or open a project."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from napari_plast.cli import options
+from napari_plast.cli.options import keep_given
+from napari_plast.cli.output import check_outputs, say, show, showing_progress
+from napari_plast.errors import PlastError
+
+app = Typer()
+Events = Annotated[bool, Option("--events", hidden=True)]
+
+
+@app.command()
+def demo(
+    no_gui: Annotated[bool, Option("--no-gui", help="Only print the results.")] = False,
+    folder: Annotated[Path | None, Option(help="Where to keep it; by default the cache.")] = None,
+    events: Events = False,
+) -> None:
+    """Simulate a small screen, run it, and open it in napari."""
+    from napari_plast.project.demo import locate_demo, run_demo
+
+    with showing_progress(events) as progress:
+        project = run_demo(folder or locate_demo(), progress)
+    say(f"The simulated screen's project is in {project.path}.", *project.summary())
+    queries = project.ask()
+    protein = queries.fit.profiles.proteins[2]
+    print(f"Proteins most like {protein} (simulated):")
+    show(queries.search([protein], 8))
+    print(f"\nClosest compartments of {protein} (simulated):")
+    show(queries.scorer.map_proteins([protein]).nsmallest(4, "z"))
+    if not no_gui and _has_display():
+        _open_napari(project.path, protein)
+    elif not no_gui:
+        say("There is no display, so napari is not opened.")
+
+
+@app.command()
+def gui(project: Annotated[Path | None, Argument(help="A project to open.")] = None) -> None:
+    """Open napari with the workbench."""
+    if project is not None:
+        from napari_plast.project.folder import ProjectFolder
+
+        ProjectFolder(project)
+    if not _has_display():
+        raise PlastError("There is no display to open napari on; use the other commands here.")
+    _open_napari(project, "")
+
+
+@app.command()
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    proteins: Annotated[int, Option(help="How many strains.")] = 150,
+    seed: options.Seed = 0,
+    fields: Annotated[int, Option(help="Replicate fields of each strain.")] = 1,
+    plates: Annotated[int, Option(help="Plates, each with its own optics.")] = 1,
+    control: Annotated[bool, Option("--control", help="Add an untagged strain.")] = False,
+    relocalized: Annotated[int, Option(help="Proteins that have changed compartment.")] = 0,
+) -> None:
+    """Write a simulated yeast screen with known truth."""
+    from napari_plast.simulation.screen import ScreenDesign, simulate_screen
+
+    design = ScreenDesign(
+        proteins=proteins, seed=seed, fields=fields, plates=plates, control=control, relocalized=relocalized
+    )
+    with showing_progress() as progress:
+        simulate_screen(folder, design, lambda done, total: progress("Simulating", done, total))
+    say(f"Wrote a simulated screen of {proteins:,} proteins to {folder}.")
+
+
+@app.command()
+def run(
+    source: Annotated[Path, Argument(metavar="INPUT", help="A folder of images, or a manifest.")],
+    project: options.ProjectPath,
+    pattern: options.Pattern = None,
+    channel: options.Channels = None,
+    plate_map: Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")] = None,
+    exclude: Annotated[Path | None, Option(metavar="FILE", help="Strains to leave out.")] = None,
+    control: Annotated[str | None, Option(metavar="NAME", help="The untagged strain.")] = None,
+    z: options.Z = None,
+    time: options.Time = None,
+    axes: options.Axes = None,
+    segmenter: options.Segmenter = None,
+    diameter: options.Diameter = None,
+    features: Annotated[str | None, Option(help="plast (the default), chen, both or field.")] = None,
+    profile: options.Profile = None,
+    preset: Annotated[str | None, Option(help="paper, or default to reset the method.")] = None,
+    settings: Annotated[Path | None, Option(metavar="FILE", help="As TOML or JSON.")] = None,
+    catalog: options.Catalogs = None,
+    names: options.Names = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what was understood.")] = False,
+    out: options.Out = None,
+    events: Events = False,
+) -> None:
+    """Run a screen. A rerun keeps the project's settings, and does only what changed."""
+    from napari_plast.project.project import Project, read_settings
+    from napari_plast.settings.combining import apply_preset, apply_settings_file, combine_settings
+
+    check_outputs(out, inputs=[source, plate_map, exclude, names, *(catalog or ())])
+    chosen = read_settings(project)
+    chosen = chosen if preset is None else apply_preset(chosen, preset)
+    chosen = chosen if settings is None else apply_settings_file(chosen, settings)
+    channels = options.parse_channels(channel)
+    changes = {
+        "input": keep_given(pattern=pattern, channels=channels, plate_map=plate_map, exclude=exclude),
+        "read": keep_given(z=z, time=time, axes=axes),
+        "segmentation": keep_given(segmenter=segmenter, diameter=diameter),
+        "features": keep_given(set=features),
+        "profiles": keep_given(method=profile, control=control),
+    }
+    chosen = combine_settings(chosen, changes)
+    if dry_run:
+        from napari_plast.io.screen import find_screen
+        from napari_plast.project.summary import describe_screen, tabulate_screen
+
+        screen = find_screen(source, chosen.input, chosen.read)
+        show(tabulate_screen(screen, source), out)
+        say(*describe_screen(screen))
+        return
+    with showing_progress(events) as progress:
+        done = Project.run(
+            source,
+            project,
+            chosen,
+            catalog=catalog or None,
+            names=names,
+            workers=workers,
+            scheduler=scheduler,
+            processes=True,
+            progress=progress,
+        )
+    say(*done.summary())
+    if reused := len(fields := done.fields()) - done.measured:
+        say(f"Unchanged, so not measured again: {reused:,} of {len(fields):,} fields.")
+    if out is not None:
+        show(fields, out)
+    done.storage.require_fit()
+
+
+@app.command("import")
+def import_table(
+    table: Annotated[Path, Argument(help="The protein in the first column, then features.")],
+    project: options.ProjectPath,
+    names: options.Names = None,
+    profile: options.Profile = None,
+) -> None:
+    """Make a project from features measured elsewhere."""
+    from napari_plast.project.project import Project
+
+    say(*Project.import_table(table, project, names, {"profiles": keep_given(method=profile)}).summary())
+
+
+@app.command()
+def download(
+    project: Annotated[Path | None, Argument(help="A project to give them to.")] = None,
+    refresh: Annotated[bool, Option("--refresh", help="Even if the cache has them.")] = False,
+    mirror: Annotated[str | None, Option(metavar="URL", help="A folder of the files.")] = None,
+) -> None:
+    """Download the yeast gene names, catalog and GO Slim into the cache."""
+    from napari_plast.annotations.download import download_annotations
+    from napari_plast.project.project import Project
+
+    opened = None if project is None else Project(project)
+    names, catalog, go_slim = download_annotations(refresh, mirror)
+    print(names, catalog, go_slim, sep="\n")
+    if opened is not None:
+        opened.set_names(names)
+        opened.set_catalog(catalog)
+
+
+def _has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def _open_napari(project: Path | None, protein: str) -> None:
+    try:
+        from napari_plast.gui.launch import launch
+    except ImportError as error:
+        raise PlastError(f"Cannot start napari ({error}); install napari-plast[all].") from error
+    launch(project, protein)

@@ -45,7 +45,7 @@ def make_scene(rng: Chance) -> Scene:
     else:
         diameter = rng.uniform(75, 170) if rng.happens(0.7) else rng.uniform(4, 7)
     chip, pillars = np.zeros(SHAPE, np.float32), []
-    if wanted and rng.happens(0.2):
+    if wanted and rng.happens(0.25):
         chip, pillars = _build_pillars(diameter, rng)
     elif rng.happens(0.07):
         chip, pillars = _build_wall(rng)
@@ -72,7 +72,7 @@ def _build_pillars(diameter: float, rng: Chance) -> tuple[Image, list[Sphere]]:
     half_width = diameter * rng.uniform(0.22, 0.55)
     half_length = half_width * (1 if rng.happens(0.15) else rng.uniform(1.15, 2.2))
     squareness = rng.uniform(2, 3) if rng.happens(0.75) else rng.uniform(3, 8)
-    slope = rng.uniform(0.8, 3.5)
+    slope = rng.uniform(0.8, 5)
     axis, tilt = rng.uniform(0, math.tau), rng.uniform(0, math.pi)
     spacing = 2 * half_length + diameter * rng.uniform(0.1, 0.9)
     middle = (rng.uniform(15, SIDE - 15), rng.uniform(15, SIDE - 15))

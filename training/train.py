@@ -18,7 +18,7 @@ from training.muon import Muon
 from training.scenes import SHAPE
 from training.tiles import PLANES, generate_tiles
 
-STEPS = 3000
+STEPS = 14_000
 BATCH = 16
 # Simulating a tile costs about as much as learning from it, so each is used several times.
 NEW_TILES_PER_STEP = 3

@@ -23,6 +23,6 @@ def describe_sample(what: str, count: int, limit: int) -> tuple[str, ...]:
     )
 
 
-def split_rows(count: int) -> Iterator[slice]:
+def split_rows(count: int, rows: int = _BLOCK_ROWS) -> Iterator[slice]:
     """Give blocks of rows small enough to compare with every protein at once."""
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS))
+    return (slice(start, start + rows) for start in range(0, count, rows))

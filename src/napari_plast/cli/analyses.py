@@ -1,2 +1,235 @@
-from typer import Typer
+"""Commands for the analyses. Each gives a table, and a plot with --plot."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from napari_plast.cli import options
+from napari_plast.cli.output import check_outputs, say, show, showing_progress
+from napari_plast.cli.queries import open_project
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 app = Typer()
+Terms = Annotated[Path, Option(metavar="FILE", help="go_slim_mapping.tab, or any catalog.")]
+Details = Annotated[Path | None, Option(metavar="DIR", help="Write the further tables there as CSV.")]
+
+
+@app.command()
+def classify(
+    project: options.ProjectPath,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="By default, the project's catalog.")
+    ] = None,
+    method: Annotated[
+        Literal["svm", "linear"], Option(help="Chen's on cells, or PLAST's on profiles.")
+    ] = "svm",
+    repeats: Annotated[int, Option(min=1, max=100, help="How many six-fold splits vote.")] = 5,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    out: options.Out = None,
+    details: Details = None,
+    plot: options.Plot = None,
+    events: options.Events = False,
+) -> None:
+    """Predict every protein's class, and list the labels that look wrong."""
+    from napari_plast.errors import PlastError
+    from napari_plast.project import classifying
+    from napari_plast.project.workers import Workers
+
+    check_outputs(out, plot, labels or ())
+    opened, team = open_project(project), Workers(workers, scheduler, processes=True)
+    with showing_progress(events) as progress:
+        result = classifying.classify(opened, labels or None, method, repeats, seed, team, progress)
+    show(result.table, out)
+    say(
+        *result.notes,
+        f"Held-out accuracy on {len(result.tested):,} proteins: {result.accuracy:.3f} overall, "
+        f"{result.class_averaged_accuracy:.3f} averaged over classes.",
+    )
+    tables = {
+        "confusion": result.confusion().reset_index(),
+        "precision by confidence": result.precision_by_confidence(),
+        "disagreements": result.disagreements(),
+    }
+    _show_details(tables, details)
+    if plot is not None:
+        from napari_plast.report.figures import plot_classification
+
+        plot_classification(result, plot)
+    try:
+        classifying.save_predictions(opened, result)
+        if labels and not opened.storage.catalog.read().members:
+            opened.set_catalog(labels)
+    except PlastError as error:
+        say(f"The predictions are not kept with the project. {error}")
+
+
+@app.command()
+def changes(
+    before: Annotated[Path, Argument(metavar="PROJECT_A", help="The reference condition.")],
+    after: Annotated[Path, Argument(metavar="PROJECT_B")],
+    out: options.Out = None,
+    plot: options.Plot = None,
+) -> None:
+    """Rank proteins by how much their pattern changed between two conditions."""
+    from napari_plast.project.studies import find_changes
+    from napari_plast.report.figures import plot_changes
+
+    check_outputs(out, plot)
+    show(table := find_changes(open_project(before), open_project(after)), out)
+    if plot is not None:
+        plot_changes(table, plot)
+
+
+@app.command()
+def cluster(
+    project: options.ProjectPath,
+    count: Annotated[int, Option(help="About how many clusters.")] = 20,
+    method: Annotated[Literal["affinity", "ward"], Option()] = "affinity",
+    catalog: options.Catalogs = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+) -> None:
+    """Cluster the proteins. Prints the clusters; --out has each protein's."""
+    from napari_plast.project.studies import find_clusters
+    from napari_plast.report.figures import plot_clusters
+
+    check_outputs(out, plot, catalog or ())
+    opened = open_project(project)
+    clustering = find_clusters(opened, count, method, catalog or None)
+    say(*clustering.notes)
+    show(clustering.proteins, out, clustering.clusters)
+    if plot is not None:
+        plot_clusters(opened.ask().fit.profiles, clustering, plot)
+
+
+@app.command()
+def enrich(
+    project: options.ProjectPath,
+    terms: Terms,
+    aspect: Annotated[Literal["process", "function", "component"], Option()] = "process",
+    clusters: Annotated[int | None, Option(help="Test about this many clusters instead.")] = None,
+    catalog: options.Catalogs = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+) -> None:
+    """Test each compartment's known and newly assigned proteins for GO terms."""
+    from napari_plast.project import studies
+    from napari_plast.report.figures import plot_enrichment
+
+    check_outputs(out, plot, [terms, *(catalog or ())])
+    opened = open_project(project)
+    if clusters is None:
+        table = studies.enrich_compartments(opened, terms, aspect, catalog or None)
+    else:
+        clustering = studies.find_clusters(opened, clusters, catalog=catalog or None)
+        table = studies.enrich_clusters(opened, clustering, terms, aspect)
+    show(table, out, table.nsmallest(30, "p").drop(columns="proteins"))
+    if plot is not None:
+        plot_enrichment(table, plot)
+
+
+@app.command()
+def pairs(
+    project: options.ProjectPath,
+    files: Annotated[list[Path], Argument(metavar="PAIRS...", help="Each file is a group.")],
+    group: Annotated[str | None, Option(metavar="COLUMN", help="Divide by this column.")] = None,
+    covariate: Annotated[list[str] | None, Option(metavar="COLUMN", help="For regression.")] = None,
+    catalog: options.Catalogs = None,
+    abundance: Annotated[Path | None, Option(metavar="FILE", help="For regression.")] = None,
+    terms: Annotated[Path | None, Option(metavar="FILE", help="go_slim_mapping.tab.")] = None,
+    percentile: Annotated[float, Option(min=0, max=100, help="Of random pairs: similar below.")] = 10,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    details: Details = None,
+    plot: options.Plot = None,
+) -> None:
+    """Compare pairs of proteins with random pairs. Prints the groups; --out has each pair."""
+    from napari_plast.project import studies
+    from napari_plast.report.figures import plot_pairs
+
+    check_outputs(out, plot, [*files, abundance, terms, *(catalog or ())])
+    opened = open_project(project)
+    study = studies.study_pairs(
+        opened, files, catalog or None, abundance, group, covariate or (), percentile=percentile, seed=seed
+    )
+    show(study.given, out, study.summarise())
+    tables = {}
+    if terms is not None:
+        tables["by process"] = study.share_by_term(studies.read_terms(opened, terms))
+        functions = studies.read_terms(opened, terms, "function")
+        tables["shared function"] = study.test_shared_function(functions)
+    tables |= {"permutation tests": study.compare_groups(seed), "regressions": study.fit_regressions()}
+    _show_details(tables, details)
+    if plot is not None:
+        plot_pairs(study, tables.get("by process"), plot)
+
+
+@app.command()
+def complexes(
+    projects: Annotated[list[Path], Argument(metavar="PROJECT...", help="Several are compared.")],
+    catalog: Annotated[Path, Option(metavar="FILE", help="The complexes, such as CYC2008's.")],
+    baseline: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An annotation; by default the project's.")
+    ] = None,
+    largest_query: Annotated[int, Option(min=1, help="The most subunits to search by.")] = 10,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    details: Details = None,
+    plot: options.Plot = None,
+) -> None:
+    """Measure how well a few subunits of a complex find the rest."""
+    from napari_plast.analysis.complexes import compare_searches
+    from napari_plast.project.studies import search_complexes
+    from napari_plast.report.figures import plot_complexes
+
+    check_outputs(out, plot, [catalog, *(baseline or ())])
+    opened = list(map(open_project, projects))
+    table = search_complexes(opened, catalog, baseline or (), largest_query=largest_query, seed=seed)
+    means = table.groupby(["method", "query_size"], as_index=False)[["precision", "recall", "f1"]]
+    show(table, out, means.mean())
+    _show_details({"paired tests": compare_searches(table)}, details)
+    if plot is not None:
+        plot_complexes(table, plot)
+
+
+@app.command()
+def count(
+    project: options.ProjectPath,
+    catalog: options.Catalogs = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+) -> None:
+    """Count each protein's assigned compartments, beside the catalog's."""
+    from napari_plast.project.studies import count_compartments
+    from napari_plast.report.figures import plot_counts
+
+    check_outputs(out, plot, catalog or ())
+    show(table := count_compartments(open_project(project), catalog or None), out)
+    if plot is not None:
+        plot_counts(table, plot)
+
+
+@app.command()
+def report(
+    project: options.ProjectPath,
+    out: Annotated[Path, Argument(metavar="OUT.html")],
+    catalog: options.Catalogs = None,
+) -> None:
+    """Write one HTML file to send to a colleague."""
+    from napari_plast.report.page import write_report
+
+    write_report(open_project(project), out, catalog or None)
+    say(f"Wrote the report to {out}.")
+
+
+def _show_details(tables: "dict[str, pd.DataFrame]", folder: Path | None) -> None:
+    for title, table in tables.items():
+        if len(table) or folder:
+            print(f"\n{title.capitalize()}:")
+            table.attrs = {}
+            show(table, folder and folder / f"{title.replace(' ', '-')}.csv", table.head(30))

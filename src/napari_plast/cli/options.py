@@ -47,6 +47,8 @@ Scheduler = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that plast did not write.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the random numbers.")]
+Events = Annotated[bool, Option("--events", hidden=True)]
+"""For napari, which reads the progress as lines of JSON."""
 
 
 def keep_given(**values: Any) -> dict[str, Any]:

@@ -13,14 +13,13 @@ from napari_plast.cli.output import check_outputs, say, show, showing_progress
 from napari_plast.errors import PlastError
 
 app = Typer()
-Events = Annotated[bool, Option("--events", hidden=True)]
 
 
 @app.command()
 def demo(
     no_gui: Annotated[bool, Option("--no-gui", help="Only print the results.")] = False,
     folder: Annotated[Path | None, Option(help="Where to keep it; by default the cache.")] = None,
-    events: Events = False,
+    events: options.Events = False,
 ) -> None:
     """Simulate a small screen, run it, and open it in napari."""
     from napari_plast.project.demo import locate_demo, run_demo
@@ -97,7 +96,7 @@ def run(
     scheduler: options.Scheduler = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what was understood.")] = False,
     out: options.Out = None,
-    events: Events = False,
+    events: options.Events = False,
 ) -> None:
     """Run a screen. A rerun keeps the project's settings, and does only what changed."""
     from napari_plast.project.project import Project, read_settings

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BATCH = 8
-_FEWEST_FOR_A_WORKER = 12
+_BATCHES_FOR_A_WORKER = 3
 _BYTES_FOR_A_WORKER = 2**30
 _LOOPBACK = "127.0.0.1"
 
@@ -60,14 +60,15 @@ class Workers:
         items: Iterable[Item],
         total: int,
         lost: Callable[[Item], Result],
+        batch: int = _BATCH,
     ) -> Iterator[list[Result]]:
         """Give the results of batches of items as they finish, with few in flight at once.
 
         ``lost`` gives the result of an item that kills every worker that tries it.
         """
-        client = self._connect(total)
+        client = self._connect(total, batch)
         stream = iter(items)
-        batches = iter(lambda: list(islice(stream, _BATCH)), [])
+        batches = iter(lambda: list(islice(stream, batch)), [])
         if client is None:
             yield from map(work, batches)
             return
@@ -77,27 +78,27 @@ class Workers:
         flying = {}
         finished = as_completed(loop=client.loop)
 
-        def submit(batch: list[Item]) -> None:
+        def submit(part: list[Item]) -> None:
             # A partial hides the batch from dask, which would otherwise search all through it.
-            future = client.submit(partial(work, batch), key=f"plast-{uuid.uuid4().hex}")
-            flying[future] = batch
+            future = client.submit(partial(work, part), key=f"plast-{uuid.uuid4().hex}")
+            flying[future] = part
             finished.add(future)
 
         def top_up() -> None:
             room = 3 * max(1, sum(client.nthreads().values())) - len(flying)
-            for batch in islice(batches, max(0, room)):
-                submit(batch)
+            for part in islice(batches, max(0, room)):
+                submit(part)
 
         try:
             top_up()
             for future in finished:
-                batch = flying.pop(future)
+                part = flying.pop(future)
                 try:
                     yield future.result()
                 except KilledWorker:
-                    if len(batch) == 1:
-                        yield [lost(batch[0])]
-                    for item in batch if len(batch) > 1 else ():
+                    if len(part) == 1:
+                        yield [lost(part[0])]
+                    for item in part if len(part) > 1 else ():
                         submit([item])
                 top_up()
         except (CancelledError, OSError) as error:
@@ -105,12 +106,12 @@ class Workers:
                 "The connection to the workers was lost; run again to go on from here."
             ) from error
 
-    def _connect(self, total: int) -> "Client | None":
+    def _connect(self, total: int, batch: int) -> "Client | None":
         if self._client is not None or not total:
             return self._client
         if self._scheduler is not None:
             self._client = self._started.enter_context(_join_cluster(self._scheduler))
-        elif self._count != 1 and (most := total // _FEWEST_FOR_A_WORKER) > 1:
+        elif self._count != 1 and (most := total // (batch * _BATCHES_FOR_A_WORKER)) > 1:
             self._client = self._start_cluster(most)
         return self._client
 

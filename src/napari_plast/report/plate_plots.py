@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 
 from napari_plast.io.wells import PLATE_FORMATS, ROWS, locate_well
+from napari_plast.project.project import Project
 from napari_plast.report.style import (
     LIGHT,
     MUTED,
@@ -17,6 +19,31 @@ from napari_plast.report.style import (
     literal,
     prepare_axes,
 )
+
+
+WELL_MEASURES = ("cells", "brightness", "agreement")
+
+
+def tabulate_wells(project: Project) -> pd.DataFrame:
+    """Give each well's protein and cell count, with that protein's brightness and agreement."""
+    fields = project.fields()
+    wells = fields[fields["well"] != ""].groupby(["plate", "well"], as_index=False)
+    table = wells.agg(protein=("protein", "first"), cells=("cells", "sum"))
+    table = table.merge(project.proteins().drop(columns="cells"), on="protein", how="left")
+    return table.assign(flagged=table["dim"].ne(False) | (table["cells"] == 0))
+
+
+def draw_wells(
+    axes: Axes, wells: pd.DataFrame, plate: str, measure: str, theme: Theme = LIGHT
+) -> dict[tuple[int, int], str]:
+    """Draw one plate of what `tabulate_wells` gave, on a colour scale that all plates share."""
+    values = wells[measure].astype(float)
+    values = np.log10(values.where(values > 0)) if measure == "brightness" else values
+    label = "log10 brightness" if measure == "brightness" else measure
+    own = wells["plate"] == plate
+    limits = (values.min(), values.max()) if values.min() < values.max() else None
+    by_well = dict(zip(wells.loc[own, "well"], values[own], strict=True))
+    return draw_plate(axes, by_well, label, theme, set(wells.loc[own & wells["flagged"], "well"]), plate, limits)
 
 
 def draw_plate(

@@ -1,0 +1,124 @@
+"""One classifier, fitted to the training proteins of one fold and to nothing else."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.svm import SVC
+
+from napari_plast.analysis.discriminant import select_features
+from napari_plast.arrays import Mask, Matrix
+from napari_plast.profiles.reference import fit_crammer_singer
+
+Method = Literal["svm", "linear"]
+Indices = NDArray[np.intp]
+
+_COSTS = (1.0, 4.0, 16.0)
+# In units of 1 / the mean squared distance between rows.
+_GAMMAS = (0.25, 1.0)
+_INNER_FOLDS = 3
+_MOST_TRAINING_ROWS = 4000
+_MOST_TUNING_ROWS = 2100
+_ROWS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows (cells, fields or whole proteins), the protein of each, and each protein's class.
+
+    Rows are in random order within a protein. A class of -1 is unknown.
+    """
+
+    values: Matrix
+    owners: Indices
+    classes: Indices
+
+    @property
+    def class_count(self) -> int:
+        """How many classes there are."""
+        return int(self.classes.max()) + 1
+
+
+def deal_folds(classes: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Give each protein a fold, so that every class is spread evenly; -1 if it has no class."""
+    order = rng.permutation(np.flatnonzero(classes >= 0))
+    folds = np.full(len(classes), -1)
+    folds[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(order)) % count
+    return folds
+
+
+def predict_others(examples: Examples, is_training: Mask, method: Method, seed: int) -> Indices:
+    """Train on some proteins, and give each other one the class that most of its rows get."""
+    rows = _take_evenly(examples.owners, is_training, _MOST_TRAINING_ROWS)
+    labels = examples.classes[examples.owners[rows]]
+    asked = np.flatnonzero(~is_training[examples.owners])
+    if method == "linear":
+        svm = fit_crammer_singer(examples.values[rows], labels.tolist(), balanced=True)
+        predicted = svm.predict(examples.values[asked])
+    else:
+        training = examples.values[rows]
+        means = np.nan_to_num(np.ma.masked_invalid(training).mean(axis=0).filled(0))
+        training = np.where(np.isfinite(training), training, means)
+        columns = select_features(training, labels)
+        low, span = training[:, columns].min(axis=0), np.ptp(training[:, columns], axis=0)
+
+        def scale(values: Matrix) -> Matrix:
+            filled = np.where(np.isfinite(values), values, means)[:, columns]
+            return np.asarray(2 * (filled - low) / np.where(span > 0, span, 1) - 1, np.float64)
+
+        training = scale(training)
+        unit = 1 / (2 * training.var(axis=0).sum() or 1)
+        known = np.where(is_training, examples.classes, -1)
+        cost, gamma = _tune(Examples(training, examples.owners[rows], known), unit, seed)
+        svm = _fit(np.exp(-gamma * _square_distances(training, training)), labels, cost)
+        blocks = np.array_split(asked, 1 + len(asked) // _ROWS_AT_ONCE)
+        distances = (_square_distances(scale(examples.values[block]), training) for block in blocks)
+        predicted = np.concatenate([svm.predict(np.exp(-gamma * block)) for block in distances])
+    return _vote(examples.owners[asked], predicted, examples)
+
+
+def _tune(examples: Examples, unit: float, seed: int) -> tuple[float, float]:
+    """Search the grid by cross-validation, for overall and class-averaged accuracy together."""
+    folds = deal_folds(examples.classes, _INNER_FOLDS, np.random.default_rng(seed))
+    rows = _take_evenly(examples.owners, folds >= 0, _MOST_TUNING_ROWS)
+    owners = examples.owners[rows]
+    labels, distances = examples.classes[owners], _square_distances(*[examples.values[rows]] * 2)
+    proteins = np.unique(owners)
+    truth = examples.classes[proteins]
+    weights = 1 / len(truth) + 0.5 / (np.bincount(truth)[truth] * len(set(truth.tolist())))
+    scores = {}
+    for gamma in _GAMMAS:
+        kernel = np.exp(-gamma * unit * distances)
+        predicted = {cost: np.empty(len(rows), np.intp) for cost in _COSTS}
+        for fold, cost in product(range(_INNER_FOLDS), _COSTS):
+            held = folds[owners] == fold
+            svm = _fit(kernel[np.ix_(~held, ~held)], labels[~held], cost)
+            predicted[cost][held] = svm.predict(kernel[np.ix_(held, ~held)])
+        for cost in _COSTS:
+            is_right = _vote(owners, predicted[cost], examples)[proteins] == truth
+            scores[cost, gamma * unit] = round(float(weights @ is_right), 9)
+    return max(scores, key=scores.__getitem__)
+
+
+def _fit(kernel: Matrix, labels: Indices, cost: float) -> Any:
+    return SVC(C=cost, kernel="precomputed", class_weight="balanced").fit(kernel, labels)
+
+
+def _square_distances(first: Matrix, second: Matrix) -> Matrix:
+    lengths = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
+    return np.asarray(np.maximum(lengths - 2 * first @ second.T, 0))
+
+
+def _take_evenly(owners: Indices, chosen: Mask, limit: int) -> Indices:
+    """The first rows of the chosen proteins: about ``limit`` in all, but at least one of each."""
+    place = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    return np.flatnonzero(chosen[owners] & (place < max(limit // int(chosen.sum()), 1)))
+
+
+def _vote(owners: Indices, predicted: Indices, examples: Examples) -> Indices:
+    votes = np.zeros((len(examples.classes), examples.class_count))
+    # A tie goes to the class of the earliest rows, which are in random order, not the first class.
+    np.add.at(votes, (owners, predicted), 1 + 1e-6 / (1 + np.arange(len(owners)) - np.searchsorted(owners, owners)))
+    return np.where(votes.any(axis=1), votes.argmax(axis=1), -1)

@@ -1,0 +1,107 @@
+"""How well a few subunits of a complex find the rest."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+from napari_plast.arrays import Mask, Matrix
+from napari_plast.errors import PlastError
+from napari_plast.profiles.compartments import Members
+from napari_plast.profiles.search import Profiles
+
+_MOST_QUERIES = 100
+_FEWEST_SUBUNITS = 3
+
+
+def search_complexes(
+    profiles: Mapping[str, Profiles],
+    complexes: Members,
+    annotations: Mapping[str, Members],
+    largest_query: int = 10,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Search for each complex by random sets of its subunits.
+
+    A ranking by ``profiles`` is cut where its F1 is best. An annotation predicts every protein in
+    the category that has most of the query. Only proteins that all ``profiles`` have are used.
+
+    Returns
+    -------
+    ``complex``, ``subunits``, ``query_size``, ``method``, and the mean ``precision``, ``recall``
+    and ``f1`` over at most 100 queries.
+    """
+    proteins = sorted(set.intersection(*(set(one.proteins) for one in profiles.values())))
+    place = {name: row for row, name in enumerate(proteins)}
+    vectors = {name: one.vectors[list(map(one.index, proteins))] for name, one in profiles.items()}
+    categories = {
+        name: np.array([np.isin(proteins, list(listed)) for listed in members.values()])
+        for name, members in annotations.items()
+        if members
+    }
+    rng, rows = np.random.default_rng(seed), []
+    for name, listed in complexes.items():
+        subunits = np.array(sorted(place[protein] for protein in listed if protein in place))
+        if len(subunits) < _FEWEST_SUBUNITS:
+            continue
+        cosines = {method: matrix[subunits] @ matrix.T for method, matrix in vectors.items()}
+        for size in range(1, min(largest_query, len(subunits) - 1) + 1):
+            queries = np.array(list(_draw_queries(len(subunits), size, rng)))
+            outcomes = {m: _cut_rankings(cosines[m], subunits, queries) for m in cosines}
+            outcomes |= {m: _predict_category(categories[m], subunits, queries) for m in categories}
+            for method, (hits, predicted) in outcomes.items():
+                wanted = len(subunits) - size
+                scores = hits / np.maximum(predicted, 1), hits / wanted, 2 * hits / (predicted + wanted)
+                rows.append((name, len(subunits), size, method, *np.mean(scores, axis=1)))
+    if not rows:
+        raise PlastError(f"No complex has {_FEWEST_SUBUNITS} subunits in the project; check the names.")
+    columns = ["complex", "subunits", "query_size", "method", "precision", "recall", "f1"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def compare_searches(scores: pd.DataFrame) -> pd.DataFrame:
+    """Paired t-tests between methods on each complex's best F1, Bonferroni-adjusted."""
+    best = scores.pivot_table("f1", "complex", "method", "max", sort=False)
+    contests = list(combinations(best.columns, 2))
+    rows = []
+    for one, other in contests:
+        can_test = (best[one] - best[other]).std() > 1e-12
+        t, p = stats.ttest_rel(best[one], best[other]) if can_test else (np.nan, np.nan)
+        adjusted = np.minimum(p * len(contests), 1)
+        rows.append((one, other, len(best), best[one].mean(), best[other].mean(), t, adjusted))
+    columns = ["method", "against", "complexes", "f1", "f1_against", "t", "p_adjusted"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Iterator[Mask]:
+    if math.comb(count, size) <= _MOST_QUERIES:
+        chosen = set(combinations(range(count), size))
+    else:
+        chosen = set()
+        while len(chosen) < _MOST_QUERIES:
+            chosen.add(tuple(sorted(rng.permutation(count)[:size].tolist())))
+    return (np.isin(np.arange(count), query) for query in sorted(chosen))
+
+
+def _cut_rankings(cosines: Matrix, subunits: NDArray[np.intp], queries: Mask) -> tuple[Matrix, Matrix]:
+    closeness = queries.astype(cosines.dtype) @ cosines
+    wanted = np.sort(closeness[:, subunits][~queries].reshape(len(queries), -1))[:, ::-1]
+    outsiders = np.sort(np.delete(closeness, subunits, axis=1))
+    ahead = [len(row) - np.searchsorted(row, own) for row, own in zip(outsiders, wanted, strict=True)]
+    hits = np.arange(1.0, wanted.shape[1] + 1)
+    predicted = hits + np.array(ahead)
+    best = (hits / (predicted + len(hits))).argmax(axis=1)
+    return hits[best], predicted[np.arange(len(queries)), best]
+
+
+def _predict_category(categories: Mask, subunits: NDArray[np.intp], queries: Mask) -> tuple[Matrix, Matrix]:
+    sizes, inside = categories.sum(axis=1), categories[:, subunits].astype(float)
+    votes = queries @ inside.T
+    # Of categories with equal votes, the smallest says most.
+    best = (votes - sizes / (sizes.max() + 1)).argmax(axis=1)
+    asked = votes[np.arange(len(queries)), best]
+    return (inside[best].sum(axis=1) - asked) * (asked > 0), (sizes[best] - asked) * (asked > 0)

@@ -1,0 +1,59 @@
+"""The tests that the analyses share."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from napari_plast.arrays import Vector
+
+PERMUTATIONS = 10_000
+_VALUES_AT_ONCE = 2_000_000
+
+
+def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str, float]:
+    """Give two-sided permutation P-values for the differences in ``mean`` and ``median``.
+
+    The observed labelling counts as one of the permutations, so that no P is zero.
+    """
+    first, second = first[np.isfinite(first)], second[np.isfinite(second)]
+    if not (first.size and second.size):
+        return {"mean": np.nan, "median": np.nan}
+    pooled, rng = np.concatenate([first, second]), np.random.default_rng(seed)
+    averages: dict[str, Callable[..., Vector]] = {"mean": np.mean, "median": np.median}
+    # Rounding must not make the observed difference exceed an equal one.
+    observed = {n: abs(average(first) - average(second)) - 1e-9 for n, average in averages.items()}
+    as_large = dict.fromkeys(averages, 1)
+    step = max(_VALUES_AT_ONCE // pooled.size, 1)
+    for start in range(0, PERMUTATIONS, step):
+        shuffled = rng.permuted(np.tile(pooled, (min(step, PERMUTATIONS - start), 1)), axis=1)
+        one, other = shuffled[:, : first.size], shuffled[:, first.size :]
+        for name, average in averages.items():
+            differences = np.abs(average(one, axis=1) - average(other, axis=1))
+            as_large[name] += int(np.count_nonzero(differences >= observed[name]))
+    return {name: count / (PERMUTATIONS + 1) for name, count in as_large.items()}
+
+
+def regress(response: pd.Series, factors: pd.DataFrame) -> pd.DataFrame:
+    """Fit a linear model by least squares, on the rows that have every value.
+
+    Returns
+    -------
+    A row per factor: ``coefficient``, ``t``, ``f`` (against the model without that factor), ``p``,
+    and the whole model's ``r_squared`` and number of ``pairs``. Empty if it cannot be fitted.
+    """
+    columns = ["factor", "coefficient", "t", "f", "p", "r_squared", "pairs"]
+    known = np.isfinite(response) & np.isfinite(factors).all(axis=1)
+    y = response[known].to_numpy(float)
+    design = np.column_stack([np.ones(len(y)), factors[known].to_numpy(float)])
+    freedom = len(y) - design.shape[1]
+    if freedom < 1 or np.linalg.matrix_rank(design) < design.shape[1] or not np.ptp(y):
+        return pd.DataFrame(columns=columns)
+    coefficients = np.linalg.lstsq(design, y)[0]
+    residual = max(float(np.square(y - design @ coefficients).sum()), np.finfo(float).eps ** 2)
+    t = coefficients / np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * residual / freedom)
+    p = np.maximum(2 * stats.t.sf(np.abs(t), freedom), np.finfo(float).tiny)
+    fit = 1 - residual / np.square(y - y.mean()).sum()
+    values = [factors.columns, coefficients[1:], t[1:], t[1:] ** 2, p[1:], fit, len(y)]
+    return pd.DataFrame(dict(zip(columns, values, strict=True)))

@@ -1,0 +1,115 @@
+"""The analyses of `napari_plast.analysis`, from a project and published files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_plast.analysis import changes, complexes, enrichment, exemplars, pairs
+from napari_plast.annotations.abundance import read_abundance
+from napari_plast.annotations.catalog import Aspect, read_catalog
+from napari_plast.annotations.index import ProteinIndex
+from napari_plast.annotations.pairs import match_pairs, read_pairs
+from napari_plast.errors import PlastError
+from napari_plast.project.export import tabulate_means
+from napari_plast.project.project import AnyPath, CatalogSource, Project
+
+
+def read_terms(project: Project, path: AnyPath, aspect: Aspect = "process") -> dict[str, frozenset[str]]:
+    """Give the project's proteins in each GO term of an aspect, or each category of a catalog."""
+    return read_catalog([Path(path)], aspect).match(project.ask().index).members
+
+
+def find_clusters(
+    project: Project,
+    count: int = 20,
+    method: exemplars.ClusterMethod = "affinity",
+    catalog: CatalogSource | None = None,
+) -> exemplars.Clustering:
+    """Divide the proteins into about ``count`` clusters, named after their compartments."""
+    queries = project.ask(catalog)
+    return exemplars.find_exemplars(queries.fit.profiles, count, queries.matched.members, method)
+
+
+def enrich_clusters(project: Project, clustering: exemplars.Clustering, terms: AnyPath, aspect: Aspect = "process") -> pd.DataFrame:
+    """Test each cluster for each term."""
+    groups = {name: set(listed) for name, listed in clustering.proteins.groupby("name")["protein"]}
+    return enrichment.measure_enrichment(groups, read_terms(project, terms, aspect), list(clustering.proteins["protein"]))
+
+
+def enrich_compartments(
+    project: Project, terms: AnyPath, aspect: Aspect = "process", catalog: CatalogSource | None = None
+) -> pd.DataFrame:
+    """Test each compartment's known members, and its newly assigned ones, for each term."""
+    members = read_terms(project, terms, aspect)
+    queries = project.ask(catalog)
+    assigned, proteins = queries.list_assigned("compartment"), queries.fit.profiles.proteins
+    return enrichment.compare_known_and_new(assigned, queries.matched.members, members, proteins)
+
+
+def count_compartments(project: Project, catalog: CatalogSource | None = None) -> pd.DataFrame:
+    """Give each protein's number of assigned compartments, beside the catalog's."""
+    queries = project.ask(catalog)
+    return pairs.count_compartments(queries.list_assigned(), queries.matched.members)
+
+
+def study_pairs(
+    project: Project,
+    files: Sequence[AnyPath],
+    catalog: CatalogSource | None = None,
+    abundance: AnyPath | None = None,
+    group: str | None = None,
+    covariates: Sequence[str] = (),
+    **options: Any,
+) -> pairs.PairStudy:
+    """Measure the pairs in some files. ``options`` are ``percentile`` and ``seed``."""
+    queries = project.ask(catalog)
+    listed = pd.concat([read_pairs(Path(file), group, covariates) for file in files], ignore_index=True)
+    matched = match_pairs(listed, queries.index)
+    amounts = None
+    if abundance is not None:
+        given = read_abundance(Path(abundance))
+        found = queries.index.match(given).proteins
+        amounts = {protein: given[name] for name in found for protein in found[name]}
+    assigned = queries.list_assigned() if queries.catalog.members else None
+    study = pairs.study_pairs(queries.fit.profiles, matched, assigned, amounts, **options)
+    study.pairs.attrs["notes"] = matched.attrs["notes"]
+    return study
+
+
+def search_complexes(
+    projects: Sequence[Project], catalog: AnyPath, baselines: Sequence[AnyPath] = (), **options: Any
+) -> pd.DataFrame:
+    """Compare the profiles of some projects, and some annotations, at finding subunits.
+
+    With no ``baselines``, the first project's catalog is the annotation. ``options`` are
+    ``largest_query`` and ``seed``.
+    """
+    first = projects[0]
+    profiles = {f"profiles {n} ({p.path.name})": p.ask().fit.profiles for n, p in enumerate(projects, 1)}
+    annotations = {Path(path).name: read_terms(first, path, "component") for path in baselines}
+    annotations = annotations or {"catalog": first.ask().matched.members}
+    return complexes.search_complexes(profiles, read_terms(first, catalog, "component"), annotations, **options)
+
+
+def find_changes(before: Project, after: Project) -> pd.DataFrame:
+    """Rank the proteins of two conditions by how much their pattern changed."""
+    first, second = (project.storage.require_recipe() for project in (before, after))
+    if first.features.name == second.features.name == "imported":
+        is_alike = set(first.features.columns) == set(second.features.columns)
+    else:
+        is_alike = first.features == second.features and first.settings.background == second.settings.background
+    if not is_alike:
+        raise PlastError(
+            f"{before.path} and {after.path} were measured with different features, channels or "
+            "background settings, which would pass for change; run both with the same settings."
+        )
+    means = [tabulate_means(project.storage, by_replicate=True) for project in (before, after)]
+    # One project may have been given gene names and the other not.
+    index = ProteinIndex(list(means[0].index.unique(0)), before.ask().names or after.ask().names)
+    means[1] = means[1].rename(index=lambda name: index.find(name) or name, level=0)
+    table = changes.rank_changes(means[0], means[1][means[0].columns])
+    if index.names:
+        table.insert(3, "gene", [index.display_name(name) for name in table["protein"]])
+    return table

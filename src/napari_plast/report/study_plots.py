@@ -1,0 +1,82 @@
+"""Plots of the analyses."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from napari_plast.report.style import (
+    LIGHT,
+    MUTED,
+    PALETTE,
+    SMALL,
+    add_colour_bar,
+    add_legend,
+    draw_message,
+    label_rows,
+    literal,
+    prepare_axes,
+)
+
+_MOST_BARS = 20
+
+
+def draw_distributions(axes: Axes, table: pd.DataFrame, measure: str, cutoff: float | None = None) -> None:
+    """Draw the cumulative distribution of a measure in each ``group``; the last group in grey."""
+    prepare_axes(axes, LIGHT, x=measure.replace("_", " "), y="share of pairs up to this value")
+    groups = [(name, rows[measure].dropna()) for name, rows in table.groupby("group", sort=False)]
+    colours = [*(PALETTE * len(groups))[: len(groups) - 1], MUTED]
+    lines = {
+        f"{name} ({len(values):,})": axes.ecdf(values, color=colour)
+        for (name, values), colour in zip(groups, colours, strict=True)
+        if len(values)
+    }
+    if cutoff is not None:
+        axes.axvline(cutoff, color=MUTED, linestyle=":")
+    add_legend(axes, dict(lines), LIGHT)
+
+
+def draw_curves(axes: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None) -> None:
+    """Draw the mean of ``y`` at each ``x``, as a line for each value of ``by``."""
+    prepare_axes(axes, LIGHT, x=x.replace("_", " "), y=y.replace("_", " "))
+    groups = table.groupby(by, sort=False) if by else [("", table)]
+    lines = {
+        str(name): axes.plot(rows.groupby(x)[y].mean(), "o-", color=colour, markersize=3)[0]
+        for (name, rows), colour in zip(groups, cycle(PALETTE))
+    }
+    if by:
+        add_legend(axes, dict(lines), LIGHT)
+
+
+def draw_bars(axes: Axes, names: Sequence[str], values: Sequence[float], label: str) -> None:
+    """Draw the first values as named bars."""
+    if not len(names):
+        draw_message(axes, "There is nothing to show.")
+        return
+    prepare_axes(axes, LIGHT, x=label)
+    axes.barh(range(min(len(names), _MOST_BARS)), list(values)[:_MOST_BARS], color=PALETTE[0])
+    label_rows(axes, list(names)[:_MOST_BARS])
+
+
+def draw_scatter(axes: Axes, table: pd.DataFrame, x: str, y: str) -> None:
+    """Draw one column against another, with the line of least squares."""
+    prepare_axes(axes, LIGHT, x=literal(x.replace("_", " ")), y=literal(y.replace("_", " ")))
+    rows = table[[x, y]].dropna()
+    axes.scatter(rows[x], rows[y], 6, PALETTE[0], alpha=0.4, linewidths=0)
+    if rows[x].nunique() > 1:
+        axes.plot(*np.polynomial.Polynomial.fit(rows[x], rows[y], 1).linspace(2), color=PALETTE[1])
+
+
+def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
+    """Draw each label's predictions as shares, with the counts written in."""
+    prepare_axes(axes, LIGHT, x="predicted", y="label")
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    image = axes.imshow(shares, "Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(counts)), list(map(literal, counts.columns)), rotation=90)
+    label_rows(axes, counts.index)
+    for row, column in np.argwhere(shares > 0) if len(counts) <= 30 else ():
+        ink = "white" if shares[row, column] > 0.5 else LIGHT.ink
+        axes.text(column, row, counts.iat[row, column], ha="center", va="center", size=SMALL - 2, color=ink)
+    add_colour_bar(axes, image, "share of the label", LIGHT)

@@ -36,7 +36,10 @@ def install_system_packages() -> bool:
     )
     if plan.returncode == 0 and "\nInst " not in plan.stdout:
         return True
-    steps = [["update", "-qq"], ["install", "-y", "-qq", "--no-install-recommends", *QT_PACKAGES.split()]]
+    steps = [
+        ["update", "-qq"],
+        ["install", "-y", "-qq", "--no-install-recommends", *QT_PACKAGES.split()],
+    ]
     quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     if os.geteuid() == 0 and not any(subprocess.call(["apt-get", *s], env=quiet) for s in steps):
         return True

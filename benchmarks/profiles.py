@@ -27,7 +27,9 @@ METHODS = {
     "whitened, plates uncorrected": ProfileSettings(correct_plates=False),
     "mean": ProfileSettings(method="mean"),
     "svm": ProfileSettings(method="svm"),
-    "paper": ProfileSettings(method="svm", scaling="standard", svm_cost="paper", correct_plates=False),
+    "paper": ProfileSettings(
+        method="svm", scaling="standard", svm_cost="paper", correct_plates=False
+    ),
 }
 
 
@@ -54,26 +56,40 @@ def measure_precision(groups: Sequence[ProteinCells], settings: ProfileSettings)
 
 def split_replicates(project: Project) -> list[ProteinCells]:
     return [
-        replace(cells.take(np.flatnonzero(cells.replicates == part)), protein=f"{cells.protein}/{part}")
+        replace(
+            cells.take(np.flatnonzero(cells.replicates == part)), protein=f"{cells.protein}/{part}"
+        )
         for cells in read_proteins(project)
         for part in np.unique(cells.replicates)
     ]
 
 
 def group_hela(seed: int) -> list[ProteinCells]:
-    table, rng = read_feature_table(REAL_DATA / "hela-features/cells.csv"), np.random.default_rng(seed)
+    table, rng = (
+        read_feature_table(REAL_DATA / "hela-features/cells.csv"),
+        np.random.default_rng(seed),
+    )
     groups = []
     for protein in np.unique(table.proteins):
         cells = rng.permutation(table.values[table.proteins == protein])
-        groups += [ProteinCells(f"{protein}/{k}", cells[k : k + 5]) for k in range(0, len(cells) - 4, 5)]
+        groups += [
+            ProteinCells(f"{protein}/{k}", cells[k : k + 5]) for k in range(0, len(cells) - 4, 5)
+        ]
     return groups
 
 
-def score_simulated(project: Project, screen: Path, settings: ProfileSettings) -> tuple[float, float]:
+def score_simulated(
+    project: Project, screen: Path, settings: ProfileSettings
+) -> tuple[float, float]:
     """The share of nearest neighbours in the own compartment; and on the own plate, over chance."""
     groups = read_proteins(project)
-    truth = pd.read_csv(screen / "truth/proteins.csv", index_col="protein").loc[[g.protein for g in groups]]
-    nearest, is_single = compare(groups, settings).argmax(axis=1), (truth["kind"] == "single").to_numpy()
+    truth = pd.read_csv(screen / "truth/proteins.csv", index_col="protein").loc[
+        [g.protein for g in groups]
+    ]
+    nearest, is_single = (
+        compare(groups, settings).argmax(axis=1),
+        (truth["kind"] == "single").to_numpy(),
+    )
     first, second = truth["compartment"].to_numpy(), truth["second_compartment"].to_numpy()
     is_right = (first[nearest] == first) | (second[nearest] == first)
     plates = np.array([group.plates[0] for group in groups])
@@ -90,7 +106,9 @@ def run_simulated(folder: Path, design: ScreenDesign, features: str) -> tuple[Pr
 
 def main(work: Path, features: str = "plast") -> None:
     settings = {"input": CROPS, "features": {"set": features}}
-    crops = split_replicates(Project.run(REAL_DATA / "yeast-crops", work / f"crops-{features}", settings))
+    crops = split_replicates(
+        Project.run(REAL_DATA / "yeast-crops", work / f"crops-{features}", settings)
+    )
     plain = run_simulated(work / "plain", ScreenDesign(proteins=120), features)
     plated = run_simulated(work / "plated", ScreenDesign(proteins=160, plates=4, seed=1), features)
     rows = {}
@@ -101,7 +119,13 @@ def main(work: Path, features: str = "plast") -> None:
             score_simulated(*plain, method)[0],
             *score_simulated(*plated, method),
         )
-    columns = ["yeast-crops", "hela-features", "simulated", "simulated plates", "own plate / chance"]
+    columns = [
+        "yeast-crops",
+        "hela-features",
+        "simulated",
+        "simulated plates",
+        "own plate / chance",
+    ]
     print(pd.DataFrame.from_dict(rows, "index", columns=columns).round(3).to_string())
 
 

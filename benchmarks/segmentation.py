@@ -43,7 +43,9 @@ def segment(
 
 def score(name: str, found: tuple[list[Labels], float], references: Sequence[Labels]) -> Row:
     loose, strict = evaluate_masks(zip(found[0], references, strict=True)).to_dict("records")
-    counts = {key: loose[key] for key in ("found", "reference", "f1", "boundary_error", "rand_error")}
+    counts = {
+        key: loose[key] for key in ("found", "reference", "f1", "boundary_error", "rand_error")
+    }
     return {"set": name, "diameter": found[1], **counts, "f1 at 0.75": strict["f1"]}
 
 
@@ -70,20 +72,27 @@ def score_sets() -> Iterator[Row]:
     yield score("dic-mito, 8-bit", segment([eight_bit]), [outlines])
     phase, outlines = read_all("phase-nuclear/*phase*"), read_references("phase-nuclear/*labels*")
     yield score("phase-nuclear", found := segment(phase), outlines)
-    nuclei = [cv2.resize(image, phase[0].shape[::-1]) for image in read_all("phase-nuclear/*nuclear*")]
+    nuclei = [
+        cv2.resize(image, phase[0].shape[::-1]) for image in read_all("phase-nuclear/*nuclear*")
+    ]
     for name in ("watershed", "graphical"):
         yield score(f"phase-nuclear, {name}", segment(phase, found[1], name, nuclei), outlines)
     yield score_centres()
     traps = segment(read_all("brightfield-traps/*bf*", z=2), TRAP_CELL_DIAMETER)
     yield score("brightfield-traps", traps, read_references("brightfield-traps/*labels*"))
     noise = np.random.default_rng(0).normal(500, 20, (512, 535)).astype(np.float32)
-    for name, images in {"opera, empty": read_all("opera-fields/r02*ch3*"), "noise": [noise]}.items():
+    for name, images in {
+        "opera, empty": read_all("opera-fields/r02*ch3*"),
+        "noise": [noise],
+    }.items():
         masks, diameter = segment(images)
         yield {"set": name, "diameter": diameter, "found": int(masks[0].max()), "reference": 0}
     fields = [simulate_field("cytoplasm", seed) for seed in range(4)]
     cells, dna = [f.images.cell for f in fields], [f.images.nucleus for f in fields]
     for name in ("network", "watershed", "graphical"):
-        yield score(f"simulated DIC, {name}", segment(cells, 30, name, dna), [f.bodies for f in fields])
+        yield score(
+            f"simulated DIC, {name}", segment(cells, 30, name, dna), [f.bodies for f in fields]
+        )
 
 
 if __name__ == "__main__":

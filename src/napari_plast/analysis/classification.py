@@ -54,7 +54,10 @@ class Classification:
     def precision_by_confidence(self) -> pd.DataFrame:
         """Give precision and recall if only the calls of at least each confidence are made."""
         levels = self.tested.groupby("confidence")["right"].agg(["size", "sum"])[::-1].cumsum()
-        shares = {"precision": levels["sum"] / levels["size"], "recall": levels["sum"] / len(self.tested)}
+        shares = {
+            "precision": levels["sum"] / levels["size"],
+            "recall": levels["sum"] / len(self.tested),
+        }
         return pd.DataFrame({"proteins": levels["size"], **shares}).reset_index()
 
     def disagreements(self) -> pd.DataFrame:
@@ -78,7 +81,9 @@ def number_classes(
             f"the project, and there are {len(classes)}; label more proteins."
         )
     small = [f"{name} ({size})" for name, size in sorted(sizes.items()) if size < least]
-    notes = (f"Classes of fewer than {least} proteins are too small for the folds, and are never predicted: {list_some(small, 10)}.",)
+    notes = (
+        f"Classes of fewer than {least} proteins are too small for the folds, and are never predicted: {list_some(small, 10)}.",
+    )
     numbers = {name: number for number, name in enumerate(classes)}
     known = np.array([numbers.get(labels.get(protein, ""), -1) for protein in proteins])
     return classes, known, notes if small else ()

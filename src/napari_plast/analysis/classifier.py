@@ -120,5 +120,9 @@ def _take_evenly(owners: Indices, chosen: Mask, limit: int) -> Indices:
 def _vote(owners: Indices, predicted: Indices, examples: Examples) -> Indices:
     votes = np.zeros((len(examples.classes), examples.class_count))
     # A tie goes to the class of the earliest rows, which are in random order, not the first class.
-    np.add.at(votes, (owners, predicted), 1 + 1e-6 / (1 + np.arange(len(owners)) - np.searchsorted(owners, owners)))
+    np.add.at(
+        votes,
+        (owners, predicted),
+        1 + 1e-6 / (1 + np.arange(len(owners)) - np.searchsorted(owners, owners)),
+    )
     return np.where(votes.any(axis=1), votes.argmax(axis=1), -1)

@@ -55,10 +55,16 @@ def search_complexes(
             outcomes |= {m: _predict_category(categories[m], subunits, queries) for m in categories}
             for method, (hits, predicted) in outcomes.items():
                 wanted = len(subunits) - size
-                scores = hits / np.maximum(predicted, 1), hits / wanted, 2 * hits / (predicted + wanted)
+                scores = (
+                    hits / np.maximum(predicted, 1),
+                    hits / wanted,
+                    2 * hits / (predicted + wanted),
+                )
                 rows.append((name, len(subunits), size, method, *np.mean(scores, axis=1)))
     if not rows:
-        raise PlastError(f"No complex has {_FEWEST_SUBUNITS} subunits in the project; check the names.")
+        raise PlastError(
+            f"No complex has {_FEWEST_SUBUNITS} subunits in the project; check the names."
+        )
     columns = ["complex", "subunits", "query_size", "method", "precision", "recall", "f1"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -87,18 +93,24 @@ def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Iterator[M
     return (np.isin(np.arange(count), query) for query in sorted(chosen))
 
 
-def _cut_rankings(cosines: Matrix, subunits: NDArray[np.intp], queries: Mask) -> tuple[Matrix, Matrix]:
+def _cut_rankings(
+    cosines: Matrix, subunits: NDArray[np.intp], queries: Mask
+) -> tuple[Matrix, Matrix]:
     closeness = queries.astype(cosines.dtype) @ cosines
     wanted = np.sort(closeness[:, subunits][~queries].reshape(len(queries), -1))[:, ::-1]
     outsiders = np.sort(np.delete(closeness, subunits, axis=1))
-    ahead = [len(row) - np.searchsorted(row, own) for row, own in zip(outsiders, wanted, strict=True)]
+    ahead = [
+        len(row) - np.searchsorted(row, own) for row, own in zip(outsiders, wanted, strict=True)
+    ]
     hits = np.arange(1.0, wanted.shape[1] + 1)
     predicted = hits + np.array(ahead)
     best = (hits / (predicted + len(hits))).argmax(axis=1)
     return hits[best], predicted[np.arange(len(queries)), best]
 
 
-def _predict_category(categories: Mask, subunits: NDArray[np.intp], queries: Mask) -> tuple[Matrix, Matrix]:
+def _predict_category(
+    categories: Mask, subunits: NDArray[np.intp], queries: Mask
+) -> tuple[Matrix, Matrix]:
     sizes, inside = categories.sum(axis=1), categories[:, subunits].astype(float)
     votes = queries @ inside.T
     # Of categories with equal votes, the smallest says most.

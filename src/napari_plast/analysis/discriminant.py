@@ -15,7 +15,9 @@ def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -
     """Give the columns that tell the classes apart, at most ``most`` and at least one."""
     centred = values - values.mean(axis=0, dtype=np.float64)
     classes, group = np.unique(labels, return_inverse=True)
-    residual = centred - np.array([centred[group == k].mean(axis=0) for k in range(len(classes))])[group]
+    residual = (
+        centred - np.array([centred[group == k].mean(axis=0) for k in range(len(classes))])[group]
+    )
     total, within = centred.T @ centred, residual.T @ residual
     # Keeps a feature that separates the classes perfectly from dividing by zero.
     ridge = np.diag(1e-6 * total.diagonal() + 1e-12)
@@ -27,11 +29,17 @@ def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -
         freedom = len(values) - len(classes) - int(chosen.sum())
         # After sweeping, these ratios are each feature's partial lambda, or its inverse if chosen.
         ratio = np.abs(total.diagonal()) / np.maximum(np.abs(within.diagonal()), 1e-300)
-        f_to_leave = np.where(chosen, (1 / np.maximum(ratio, 1e-300) - 1) * (freedom + 1) / between, np.inf)
+        f_to_leave = np.where(
+            chosen, (1 / np.maximum(ratio, 1e-300) - 1) * (freedom + 1) / between, np.inf
+        )
         is_free = ~chosen & (within.diagonal() > _TOLERANCE * start)
         f_to_enter = np.where(is_free, (ratio - 1) * freedom / between, 0)
         worst, best = int(f_to_leave.argmin()), int(f_to_enter.argmax())
-        if chosen.sum() > 1 and special.fdtrc(between, freedom + 1, max(f_to_leave[worst], 0)) > _P_TO_ENTER_AND_STAY:
+        if (
+            chosen.sum() > 1
+            and special.fdtrc(between, freedom + 1, max(f_to_leave[worst], 0))
+            > _P_TO_ENTER_AND_STAY
+        ):
             column = worst
         elif not chosen.any() or (
             chosen.sum() < most

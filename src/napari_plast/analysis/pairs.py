@@ -142,7 +142,9 @@ def study_pairs(
         table["shared_ratio"] = [len(a & b) / len(a | b) if a | b else np.nan for a, b in sets]
         table["compartments"] = [len(a | b) for a, b in sets]
     if abundance is not None:
-        table["log_abundance"] = sum(np.log10(table[s].map(abundance).astype(float)) for s in _SIDES) / 2
+        table["log_abundance"] = (
+            sum(np.log10(table[s].map(abundance).astype(float)) for s in _SIDES) / 2
+        )
         covariates.append("log_abundance")
     return PairStudy(table, cutoff, tuple(covariates))
 
@@ -153,7 +155,9 @@ def count_compartments(assigned: Mapping[str, Collection[str]], members: Members
     A note compares the two by permutation.
     """
     annotated = invert(members)
-    rows = [(name, len(assigned[name]), len(annotated[name])) for name in assigned if name in annotated]
+    rows = [
+        (name, len(assigned[name]), len(annotated[name])) for name in assigned if name in annotated
+    ]
     table = pd.DataFrame(rows, columns=["protein", "assigned", "annotated"])
     p = permute_difference(*table[["assigned", "annotated"]].to_numpy(float).T)["mean"]
     table.attrs["notes"] = (

@@ -82,7 +82,8 @@ class Catalog:
     def join(self, other: "Catalog") -> "Catalog":
         """Give the compartments of both catalogs."""
         members = self.members | {
-            name: listed | self.members.get(name, frozenset()) for name, listed in other.members.items()
+            name: listed | self.members.get(name, frozenset())
+            for name, listed in other.members.items()
         }
         names = collect_gene_names([*self.names.genes.items(), *other.names.genes.items()])
         return Catalog(members, names, self.unsure | other.unsure)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 app = Typer()
 Terms = Annotated[Path, Option(metavar="FILE", help="go_slim_mapping.tab, or any catalog.")]
-Details = Annotated[Path | None, Option(metavar="DIR", help="Write the further tables there as CSV.")]
+Details = Annotated[
+    Path | None, Option(metavar="DIR", help="Write the further tables there as CSV.")
+]
 
 
 @app.command()
@@ -37,7 +39,7 @@ def classify(
 ) -> None:
     """Predict every protein's class, and list the labels that look wrong."""
     from napari_plast.errors import PlastError
-    from napari_plast.project import classifying
+    from napari_plast.project import classifying, reviewing
     from napari_plast.project.workers import Workers
 
     check_outputs(out, plot, labels or ())
@@ -61,7 +63,7 @@ def classify(
 
         plot_classification(result, plot)
     try:
-        classifying.save_predictions(opened, result)
+        reviewing.save_predictions(opened, result)
         if labels and not opened.storage.catalog.read().members:
             opened.set_catalog(labels)
     except PlastError as error:
@@ -142,7 +144,9 @@ def pairs(
     catalog: options.Catalogs = None,
     abundance: Annotated[Path | None, Option(metavar="FILE", help="For regression.")] = None,
     terms: Annotated[Path | None, Option(metavar="FILE", help="go_slim_mapping.tab.")] = None,
-    percentile: Annotated[float, Option(min=0, max=100, help="Of random pairs: similar below.")] = 10,
+    percentile: Annotated[
+        float, Option(min=0, max=100, help="Of random pairs: similar below.")
+    ] = 10,
     seed: options.Seed = 0,
     out: options.Out = None,
     details: Details = None,
@@ -155,7 +159,14 @@ def pairs(
     check_outputs(out, plot, [*files, abundance, terms, *(catalog or ())])
     opened = open_project(project)
     study = studies.study_pairs(
-        opened, files, catalog or None, abundance, group, covariate or (), percentile=percentile, seed=seed
+        opened,
+        files,
+        catalog or None,
+        abundance,
+        group,
+        covariate or (),
+        percentile=percentile,
+        seed=seed,
     )
     show(study.given, out, study.summarise())
     tables = {}
@@ -163,7 +174,10 @@ def pairs(
         tables["by process"] = study.share_by_term(studies.read_terms(opened, terms))
         functions = studies.read_terms(opened, terms, "function")
         tables["shared function"] = study.test_shared_function(functions)
-    tables |= {"permutation tests": study.compare_groups(seed), "regressions": study.fit_regressions()}
+    tables |= {
+        "permutation tests": study.compare_groups(seed),
+        "regressions": study.fit_regressions(),
+    }
     _show_details(tables, details)
     if plot is not None:
         plot_pairs(study, tables.get("by process"), plot)
@@ -189,7 +203,9 @@ def complexes(
 
     check_outputs(out, plot, [catalog, *(baseline or ())])
     opened = list(map(open_project, projects))
-    table = search_complexes(opened, catalog, baseline or (), largest_query=largest_query, seed=seed)
+    table = search_complexes(
+        opened, catalog, baseline or (), largest_query=largest_query, seed=seed
+    )
     means = table.groupby(["method", "query_size"], as_index=False)[["precision", "recall", "f1"]]
     show(table, out, means.mean())
     _show_details({"paired tests": compare_searches(table)}, details)

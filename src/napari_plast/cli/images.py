@@ -14,8 +14,12 @@ app = Typer()
 
 @app.command()
 def segment(
-    image: Annotated[Path, Argument(help="DIC, brightfield, phase contrast or a whole-cell stain.")],
-    out: Annotated[Path, Argument(metavar="OUT.tif", help="A label TIFF, or .zip for ImageJ ROIs.")],
+    image: Annotated[
+        Path, Argument(help="DIC, brightfield, phase contrast or a whole-cell stain.")
+    ],
+    out: Annotated[
+        Path, Argument(metavar="OUT.tif", help="A label TIFF, or .zip for ImageJ ROIs.")
+    ],
     nucleus: Annotated[Path | None, Option(metavar="IMAGE", help="The nuclear stain.")] = None,
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
@@ -37,7 +41,9 @@ def segment(
     require_apart(out, [image, nucleus])
     if not overwrite:
         require_replaceable(out)
-    read = combine_settings(Settings(), {"read": options.keep_given(z=z, time=time, axes=axes)}).read
+    read = combine_settings(
+        Settings(), {"read": options.keep_given(z=z, time=time, axes=axes)}
+    ).read
     dna = None if nucleus is None else read_image(nucleus, read)
     found = single_images.segment(read_image(image, read), dna, segmenter or "auto", diameter)
     writers[out.suffix.lower()](found.bodies, out)

@@ -37,7 +37,8 @@ Diameter = Annotated[
 ]
 Profile = Annotated[str | None, Option(help="whitened (the default), mean or svm.")]
 Z = Annotated[
-    str | None, Option("--z", help="In a Z-stack: focus (the default), max, mean or a plane, from 1.")
+    str | None,
+    Option("--z", help="In a Z-stack: focus (the default), max, mean or a plane, from 1."),
 ]
 Time = Annotated[int | None, Option(help="In a time series: the time point, from 1.")]
 Axes = Annotated[str | None, Option(help="A stack's axes, such as ZYX, if its file is unclear.")]

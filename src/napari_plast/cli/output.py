@@ -22,7 +22,9 @@ def say(*lines: str) -> None:
         print(_tame(line), file=sys.stderr)
 
 
-def check_outputs(out: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()) -> None:
+def check_outputs(
+    out: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()
+) -> None:
     """Refuse an output that could not be written, or that is an input, before the work is done."""
     if out is not None:
         from napari_plast.io.writing import check_table_ending
@@ -41,7 +43,9 @@ def require_apart(out: Path, inputs: Iterable[Path | None]) -> None:
         raise PlastError(f"{out} is also an input, and would be lost; choose another name.")
 
 
-def show(table: "pd.DataFrame", out: Path | None = None, shown: "pd.DataFrame | None" = None) -> None:
+def show(
+    table: "pd.DataFrame", out: Path | None = None, shown: "pd.DataFrame | None" = None
+) -> None:
     """Print a table's notes and its first rows, or else ``shown``; and write all of it to ``out``."""
     say(*table.attrs.get("notes", ()))
     is_cut = shown is None and len(table) > SHOWN_ROWS
@@ -76,7 +80,9 @@ def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, in
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
         logged: set[tuple[str, int]] = set()
 
         def report(stage: str, done: int, total: int) -> None:

@@ -49,7 +49,9 @@ def open_project(path: Path) -> "Project":
 def search(
     project: options.ProjectPath,
     proteins: Annotated[list[str] | None, Argument(metavar="PROTEIN...")] = None,
-    top: Annotated[int | None, Option(min=1, help="How many; by default 20, or all in --out.")] = None,
+    top: Annotated[
+        int | None, Option(min=1, help="How many; by default 20, or all in --out.")
+    ] = None,
     compartment: Annotated[str | None, Option(help="Rank by closeness to a compartment.")] = None,
     images: Images = None,
     pattern: options.Pattern = None,
@@ -67,6 +69,7 @@ def search(
         table = opened.ask().search_compartment(compartment, most)
     else:
         table = opened.search(*proteins or (), top=most)
+    table = opened.add_predictions(table)
     show(table, out, table[table["rank"] <= (top or 20)])
 
 
@@ -104,7 +107,9 @@ def map_compartments(
         chosen = chosen.join(read_catalog(complexes, min_members=15))
     queries = opened.ask(chosen, settings)
     if images is not None:
-        table = opened.map_images(images, _describe_inputs(opened, pattern, channel), chosen, settings)
+        table = opened.map_images(
+            images, _describe_inputs(opened, pattern, channel), chosen, settings
+        )
     elif protein is not None:
         table = queries.scorer.map_proteins([queries.index.require(protein)]).sort_values("z")
         shares = opened.cell_shares(protein, chosen).set_index("compartment")["share"]

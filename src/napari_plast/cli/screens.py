@@ -65,7 +65,12 @@ def simulate(
     from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 
     design = ScreenDesign(
-        proteins=proteins, seed=seed, fields=fields, plates=plates, control=control, relocalized=relocalized
+        proteins=proteins,
+        seed=seed,
+        fields=fields,
+        plates=plates,
+        control=control,
+        relocalized=relocalized,
     )
     with showing_progress() as progress:
         simulate_screen(folder, design, lambda done, total: progress("Simulating", done, total))
@@ -86,7 +91,9 @@ def run(
     axes: options.Axes = None,
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
-    features: Annotated[str | None, Option(help="plast (the default), chen, both or field.")] = None,
+    features: Annotated[
+        str | None, Option(help="plast (the default), chen, both or field.")
+    ] = None,
     profile: options.Profile = None,
     preset: Annotated[str | None, Option(help="paper, or default to reset the method.")] = None,
     settings: Annotated[Path | None, Option(metavar="FILE", help="As TOML or JSON.")] = None,
@@ -108,7 +115,9 @@ def run(
     chosen = chosen if settings is None else apply_settings_file(chosen, settings)
     channels = options.parse_channels(channel)
     changes = {
-        "input": keep_given(pattern=pattern, channels=channels, plate_map=plate_map, exclude=exclude),
+        "input": keep_given(
+            pattern=pattern, channels=channels, plate_map=plate_map, exclude=exclude
+        ),
         "read": keep_given(z=z, time=time, axes=axes),
         "segmentation": keep_given(segmenter=segmenter, diameter=diameter),
         "features": keep_given(set=features),
@@ -153,7 +162,11 @@ def import_table(
     """Make a project from features measured elsewhere."""
     from napari_plast.project.project import Project
 
-    say(*Project.import_table(table, project, names, {"profiles": keep_given(method=profile)}).summary())
+    say(
+        *Project.import_table(
+            table, project, names, {"profiles": keep_given(method=profile)}
+        ).summary()
+    )
 
 
 @app.command()

@@ -19,7 +19,9 @@ def measure_chen(patches: Patches) -> Plane:
     """Give the columns of `columns.CHEN`."""
     planes = (patches.signal, patches.dna)
     cells = range(len(patches.layout))
-    return np.array([describe_cell(*(view(p, patches.layout, cell) for p in planes)) for cell in cells])
+    return np.array(
+        [describe_cell(*(view(p, patches.layout, cell) for p in planes)) for cell in cells]
+    )
 
 
 def describe_cell(signal: Plane, dna: Plane) -> Plane:

@@ -22,7 +22,9 @@ def merge_labels(labels: Labels, first: int, second: int) -> Labels:
     """Give the second object the first one's id, and close the seam between them."""
     _require_two(first, second)
     both = np.isin(labels, (first, second)).view(np.uint8)
-    closed = cv2.morphologyEx(np.pad(both, 2), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))[2:-2, 2:-2]
+    closed = cv2.morphologyEx(np.pad(both, 2), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))[
+        2:-2, 2:-2
+    ]
     merged = (both > 0) | ((closed > 0) & (labels == 0))
     return np.where(merged, np.int32(first), labels)
 
@@ -123,7 +125,12 @@ def set_verdict(outlines: Outlines, cell: int, keep: bool) -> Outlines:
 def find_free_id(outlines: Outlines) -> int:
     """Give an id that nothing has, and that no link or verdict remembers."""
     nuclei = 0 if outlines.nuclei is None else int(outlines.nuclei.max())
-    remembered = [*outlines.links, *outlines.links.values(), *outlines.verdicts, *outlines.confidence]
+    remembered = [
+        *outlines.links,
+        *outlines.links.values(),
+        *outlines.verdicts,
+        *outlines.confidence,
+    ]
     return 1 + max(int(outlines.bodies.max()), nuclei, *remembered)
 
 

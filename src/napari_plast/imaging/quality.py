@@ -63,7 +63,11 @@ def judge_cells(
         faults[Reason.NO_NUCLEUS] = cells.total(nuclear) == 0
     if settings.drop_dead and len(cells) >= _FEWEST_PEERS:
         faults[Reason.DEAD] = _find_dead(field, cells)
-    if settings.drop_out_of_focus and field.corrected.cell is not None and len(cells) >= _FEWEST_PEERS:
+    if (
+        settings.drop_out_of_focus
+        and field.corrected.cell is not None
+        and len(cells) >= _FEWEST_PEERS
+    ):
         sharpness = _measure_sharpness(field, field.corrected.cell, cells)
         faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * np.median(sharpness)
     found = [reason for reason in Reason if reason in faults]

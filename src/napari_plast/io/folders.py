@@ -45,7 +45,9 @@ def scan_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Sc
         _require_unsplit(source, names, roles)
         roles = {"": "signal"} | roles
     ignored += [
-        Skipped(n.path, f"the channel {n.channel} has no role" if n.channel else "it names no channel")
+        Skipped(
+            n.path, f"the channel {n.channel} has no role" if n.channel else "it names no channel"
+        )
         for n in names
         if n.channel not in roles
     ]

@@ -27,7 +27,9 @@ def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
     with open_stacks(path) as stacks:
         stack = stacks[0]
         if LOSSY in stack.notes:
-            raise PlastError(f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG.")
+            raise PlastError(
+                f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG."
+            )
         sizes = zip(stack.axes, stack.shape, strict=True)
         if len(stacks) > 1 or any(size > 1 for axis, size in sizes if axis not in "YXS"):
             raise PlastError(f"The mask {path} has several planes; save one plane for each field.")
@@ -58,7 +60,9 @@ def require_replaceable(path: Path) -> None:
         else:
             with tifffile.TiffFile(path) as file:
                 mark = (file.shaped_metadata or [{}])[0].get(_MARK)
-                is_ours = mark is not None and mark == zlib.crc32(file.asarray().astype(np.uint32).tobytes())
+                is_ours = mark is not None and mark == zlib.crc32(
+                    file.asarray().astype(np.uint32).tobytes()
+                )
     except (OSError, ValueError):
         is_ours = not path.exists()
     if not is_ours:

@@ -29,7 +29,9 @@ _GAP = r"[-_. ]"
 _OPERA = re.compile(
     r"(?P<well>r\d+c\d+)f\d+p(?P<z>\d+)-(?P<channel>ch\d+)sk(?P<time>\d+)fk\d+fl\d+\.tiff?$", re.I
 )
-_ZARR_PLATE = re.compile(r"(?P<plate>[^/]+?)(?:\.ome)?\.zarr/(?P<row>[a-z]+)/(?P<column>\d+)/\w+$", re.I)
+_ZARR_PLATE = re.compile(
+    r"(?P<plate>[^/]+?)(?:\.ome)?\.zarr/(?P<row>[a-z]+)/(?P<column>\d+)/\w+$", re.I
+)
 _COUNTER = r"(?:img|image|field|fov|pos|position|frame|site|snap|xy|rep|replicate|f|s)?[-_ ]?\d+"
 
 
@@ -54,7 +56,9 @@ def strip_ending(path: str) -> str:
     return _ENDING.sub("", path)
 
 
-def parse_by_pattern(paths: Sequence[str], pattern: str, channels: Mapping[Role, str]) -> list[Name]:
+def parse_by_pattern(
+    paths: Sequence[str], pattern: str, channels: Mapping[Role, str]
+) -> list[Name]:
     """Give the paths that fit a pattern, in any folder and whatever their letter case."""
     # Known words go first, so that {protein}_{channel} leaves a protein its underscores.
     forms = [_compile(pattern, word) for word in (match_any_word(channels), "[^/]+?")]
@@ -182,7 +186,9 @@ def _find_wells(names: list[Name]) -> list[Name]:
 
 def _split_well(name: Name) -> Name | None:
     stem = name.key.rpartition("/")[2]
-    parts = re.match(r"(?:(plate[-_ ]?[^\W_]+)[-_ ])?(?:well[-_ ]?)?([a-p]\d\d?)(?:$|[-_ ])", stem, re.I)
+    parts = re.match(
+        r"(?:(plate[-_ ]?[^\W_]+)[-_ ])?(?:well[-_ ]?)?([a-p]\d\d?)(?:$|[-_ ])", stem, re.I
+    )
     plate, well = (parts[1], parts[2]) if parts else (None, name.protein)
     place = locate_well(well)
     if place is None or place[0] > 15 or place[1] > 23:

@@ -54,7 +54,9 @@ def undo_binning(image: Image, height: int, width: int, path: Path) -> Image:
             f"{path} is {image.shape[1]} × {image.shape[0]} px but another channel of its field is "
             f"{width} × {height} px; channels must show the same area."
         )
-    return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR), np.float32)
+    return np.asarray(
+        cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR), np.float32
+    )
 
 
 def _find_only_colour(colours: NDArray[Any], path: Path) -> int:

@@ -99,7 +99,9 @@ def _name_proteins(screen: Screen, plate_map: Path | None) -> Screen:
     several = len({field.plate for field in fields}) > 1
     names = [f.protein or (f"{f.plate}_{f.well}" if several else f.well) for f in fields]
     spelling = {name.casefold(): name for name in sorted(names, reverse=True)}
-    fields = [replace(f, protein=spelling[n.casefold()]) for f, n in zip(fields, names, strict=True)]
+    fields = [
+        replace(f, protein=spelling[n.casefold()]) for f, n in zip(fields, names, strict=True)
+    ]
     return replace(screen, fields=tuple(fields), notes=notes)
 
 

@@ -106,7 +106,11 @@ def _read_list(path: Path, sheet: Sheet) -> list[tuple[str, str, str]]:
         )
     records = [dict(zip(names, row, strict=True)) for row in rows]
     return [
-        (r.get("plate", ""), r["well"] if "well" in r else name_well(r["row"], r["column"]), r[protein])
+        (
+            r.get("plate", ""),
+            r["well"] if "well" in r else name_well(r["row"], r["column"]),
+            r[protein],
+        )
         for r in records
     ]
 

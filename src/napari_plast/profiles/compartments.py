@@ -38,7 +38,9 @@ class CompartmentScorer:
         usable = [row for row, name in enumerate(profiles.proteins) if name not in self._dim]
         self._place = {profiles.proteins[row]: place for place, row in enumerate(usable)}
         self._vectors = profiles.vectors[usable] if self._dim else profiles.vectors
-        places = {name: [self._place[p] for p in members[name] if p in self._place] for name in members}
+        places = {
+            name: [self._place[p] for p in members[name] if p in self._place] for name in members
+        }
         self.compartments = sorted((name for name in places if places[name]), key=str.casefold)
         if not self.compartments:
             raise PlastError(
@@ -132,7 +134,10 @@ class CompartmentScorer:
             few = len(self.compartments) < 10
             return ("The paper's rule needs many compartments to find its null.",) if few else ()
         others = len(self._vectors) - 1
-        best = (make_neighbour_test(others, min(int(n), others)).p[-1] if others else 1 for n in self._sizes)
+        best = (
+            make_neighbour_test(others, min(int(n), others)).p[-1] if others else 1
+            for n in self._sizes
+        )
         hopeless = sum(p * len(self._sizes) > self._settings.threshold for p in best)
         if not hopeless:
             return ()

@@ -72,14 +72,18 @@ def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
     if not varies.any():
         count = values.shape[1]
         zeros = np.zeros(count)
-        return ProfileModel(np.arange(count), np.nan_to_num(values[0]), zeros + 1, np.array(np.inf), zeros)
+        return ProfileModel(
+            np.arange(count), np.nan_to_num(values[0]), zeros + 1, np.array(np.inf), zeros
+        )
     values = values[:, varies]
     centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
     limit = _ROBUST_LIMIT if settings.scaling == "robust" else np.inf
     for _ in range(3 if settings.scaling == "robust" else 0):
         clipped = np.clip(values, centre - limit * scale, centre + limit * scale)
         centre, scale = np.nanmean(clipped, axis=0), np.nanstd(clipped, axis=0)
-    return ProfileModel(np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale)))
+    return ProfileModel(
+        np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale))
+    )
 
 
 def _measure_moments(
@@ -118,7 +122,9 @@ def _multiply_out(pending: list[Matrix]) -> Matrix:
 
 
 def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
-    transform = model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
+    transform = (
+        model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
+    )
     plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
     transform = transform @ weaken(_PLATE_PENALTY * leftover)
     return replace(model, plates=plates, offsets=offsets, transform=transform)

@@ -37,7 +37,9 @@ def choose_reference(
     """
     rng = np.random.default_rng(seed)
     rows = model.standardise_values(sample.features)
-    sizes = Counter(labels[name] for name in sorted(set(sample.proteins.tolist())) if name in labels)
+    sizes = Counter(
+        labels[name] for name in sorted(set(sample.proteins.tolist())) if name in labels
+    )
     classes = [name for name, size in sizes.most_common() if size >= _FOLDS]
     if len(classes) < 2:
         return replace(model, reference=rng.permutation(rows)[:_SIZE_WITHOUT_LABELS])
@@ -47,7 +49,9 @@ def choose_reference(
     for cells in read_proteins():
         label = labels.get(cells.protein, "")
         if label in classes and truth.count(label) < _MOST_OF_A_CLASS:
-            judged.append(model.standardise(cells.in_fixed_order())[:: 1 + len(cells) // _MOST_CELLS])
+            judged.append(
+                model.standardise(cells.in_fixed_order())[:: 1 + len(cells) // _MOST_CELLS]
+            )
             truth.append(label)
     candidates = (
         replace(model, reference=rng.permutation(pool)[:size])

@@ -40,7 +40,10 @@ class KeptFile(Generic[Value]):
         before = self._path.read_bytes() if self._path.is_file() else b""
         if data == before:
             return
-        for path, content in ((self._path.with_suffix(".previous.json"), before), (self._path, data)):
+        for path, content in (
+            (self._path.with_suffix(".previous.json"), before),
+            (self._path, data),
+        ):
             if content:
                 with replacing(path) as draft:
                     draft.write_bytes(content)
@@ -57,7 +60,9 @@ def keep_catalog(folder: Path) -> KeptFile[Catalog]:
 
     def decode(stored: dict[str, Any]) -> Catalog:
         members = {name: frozenset(listed) for name, listed in stored.get("members", {}).items()}
-        return Catalog(members, GeneNames(stored.get("names", {})), frozenset(stored.get("unsure", ())))
+        return Catalog(
+            members, GeneNames(stored.get("names", {})), frozenset(stored.get("unsure", ()))
+        )
 
     def encode(catalog: Catalog) -> dict[str, Any]:
         members = {name: sorted(listed) for name, listed in catalog.members.items()}

@@ -1,10 +1,8 @@
-"""Classifying a project's proteins, and reviewing the labels that the classifier doubts."""
+"""Classifying a project's proteins."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from napari_plast.analysis.classification import (
@@ -71,37 +69,6 @@ def classify(
     return Classification(table, (*queries.matched.notes, *notes))
 
 
-def save_predictions(project: Project, result: Classification) -> None:
-    """Keep the predictions with the project, for searches and for review."""
-    project.storage.predictions.write(result.table.set_index("protein").to_dict("index"))
-
-
-def list_unreviewed(project: Project) -> pd.DataFrame:
-    """List the confident disagreements on which the user has not decided."""
-    stored, reviewed = project.storage.predictions.read(), project.storage.reviews.read()
-    if not stored:
-        return pd.DataFrame(columns=["protein", "label", "predicted", "confidence"])
-    table = pd.DataFrame.from_dict(stored, "index").rename_axis("protein").reset_index()
-    doubts = Classification(table).disagreements()
-    return doubts[~doubts["protein"].isin(list(reviewed))].reset_index(drop=True)
-
-
-def review_label(project: Project, protein: str, accept: bool) -> None:
-    """Keep a protein's label, or move it in the project's catalog to the predicted class."""
-    storage = project.storage
-    call = storage.predictions.read()[protein]
-    if accept:
-        queries = project.ask()
-        listed = frozenset().union(*queries.catalog.members.values())
-        found = queries.index.match(listed, queries.catalog.names).proteins
-        aliases = {name for name, proteins in found.items() if protein in proteins}
-        members = {name: names - aliases for name, names in queries.catalog.members.items()}
-        members[call["predicted"]] = members.get(call["predicted"], frozenset()) | {protein}
-        storage.catalog.write(replace(queries.catalog, members=members))
-    decision = {"was": call["label"], "is": call["predicted" if accept else "label"]}
-    storage.reviews.write(storage.reviews.read() | {protein: decision})
-
-
 def _gather_examples(project: Project, classes: Indices, seed: int) -> Examples:
     fit = project.storage.require_fit()
     room = _MOST_VALUES // (len(fit.profiles) * sum(fit.recipe.features.in_profile))
@@ -113,13 +80,19 @@ def _gather_examples(project: Project, classes: Indices, seed: int) -> Examples:
     if not rows.keys() >= set(fit.profiles.proteins):
         raise PlastError("The project's last run has not finished; run it to its end first.")
     parts = [rows.pop(protein) for protein in fit.profiles.proteins]
-    return Examples(np.vstack(parts), np.repeat(np.arange(len(parts)), list(map(len, parts))), classes)
+    return Examples(
+        np.vstack(parts), np.repeat(np.arange(len(parts)), list(map(len, parts))), classes
+    )
 
 
-def _predict_batch(examples: Examples, method: Method, seed: int, plans: list[Mask]) -> list[Indices]:
+def _predict_batch(
+    examples: Examples, method: Method, seed: int, plans: list[Mask]
+) -> list[Indices]:
     with threadpool_limits(1):
         return [predict_others(examples, is_training, method, seed) for is_training in plans]
 
 
 def _give_up(plan: Mask) -> Indices:
-    raise PlastError("Training killed its workers, perhaps for lack of memory; use fewer --workers.")
+    raise PlastError(
+        "Training killed its workers, perhaps for lack of memory; use fewer --workers."
+    )

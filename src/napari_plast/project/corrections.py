@@ -80,6 +80,13 @@ class Corrections:
             _write(self._folder / "previous" / path.name, before.data)
         _write(path, data)
 
+    def put(self, field: Field, outlines: Outlines | None) -> None:
+        """Save a field's outlines, or with None set its correction aside."""
+        if outlines is not None:
+            self.save(field, outlines)
+        elif correction := self.find(field):
+            self.set_aside(correction)
+
     def set_aside(self, correction: Correction) -> None:
         """Stop using a correction. It stays in the folder ``previous``."""
         name = f"{correction.path.stem}-{time.strftime('%Y%m%d-%H%M%S')}-{correction.key[:6]}.tif"

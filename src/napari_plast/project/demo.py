@@ -26,5 +26,9 @@ def run_demo(folder: Path, progress: Progress) -> Project:
         simulate_screen(screen, DESIGN, lambda done, total: progress("Simulating", done, total))
     catalog = None if (folder / "project" / "catalog.json").is_file() else screen / "catalog.csv"
     return Project.run(
-        screen / "manifest.csv", folder / "project", catalog=catalog, processes=True, progress=progress
+        screen / "manifest.csv",
+        folder / "project",
+        catalog=catalog,
+        processes=True,
+        progress=progress,
     )

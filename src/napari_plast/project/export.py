@@ -19,7 +19,9 @@ _PLACES = ("protein", "field", "plate", "well", "replicate")
 _ROWS_PER_CHUNK = 5000
 
 
-def tabulate_cells(storage: Storage, proteins: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
+def tabulate_cells(
+    storage: Storage, proteins: Collection[str] | None = None
+) -> Iterator[pd.DataFrame]:
     """Give chunks of a row per cell. A dropped cell has its reason and no features."""
     features = storage.require_recipe().features
     waiting: list[StoredField] = []
@@ -40,7 +42,9 @@ def tabulate_means(storage: Storage, by_replicate: bool = False) -> pd.DataFrame
         values = cells.fill_gaps()
         replicates = cells.replicates if by_replicate else np.full(len(cells), "")
         for replicate in np.unique(replicates).tolist():
-            means[cells.protein, replicate] = values[replicates == replicate].mean(axis=0, dtype=float)
+            means[cells.protein, replicate] = values[replicates == replicate].mean(
+                axis=0, dtype=float
+            )
     if not means:
         raise PlastError(f"{storage.folder.path} has no measured cells.")
     index = pd.MultiIndex.from_tuples(list(means), names=["protein", "replicate"])
@@ -49,7 +53,9 @@ def tabulate_means(storage: Storage, by_replicate: bool = False) -> pd.DataFrame
     return table if by_replicate else table.droplevel("replicate")
 
 
-def export_masks(storage: Storage, folder: Path, rois: bool = False, overwrite: bool = False) -> int:
+def export_masks(
+    storage: Storage, folder: Path, rois: bool = False, overwrite: bool = False
+) -> int:
     """Write each field's bodies, corrected where they were, and give the number of files."""
     if storage.folder.source is None or not storage.require_recipe().has_cells:
         raise PlastError(f"{storage.folder.path} has no masks: its cells were not outlined here.")
@@ -63,7 +69,9 @@ def export_masks(storage: Storage, folder: Path, rois: bool = False, overwrite: 
     corrections = {correction.key: correction.data for correction in storage.corrections.list_all()}
     applied = storage.results.read_applied_corrections()
     for field_id, path in paths.items():
-        data = corrections.get(applied.get(field_id, "")) or storage.results.read_outlines(field_id)[0]
+        data = (
+            corrections.get(applied.get(field_id, "")) or storage.results.read_outlines(field_id)[0]
+        )
         assert data is not None
         (write_rois if rois else write_mask)(decode_outlines(data).bodies, path)
     return len(paths)

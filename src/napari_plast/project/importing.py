@@ -70,7 +70,9 @@ def _group_rows(
 ) -> tuple[dict[str, list[int]], list[str]]:
     given = table.proteins.tolist()
     spelling = {name.casefold(): name for name in sorted(set(given), reverse=True)}
-    resolved = {name: names.resolve(name) or unquote(spelling[name.casefold()]) for name in set(given)}
+    resolved = {
+        name: names.resolve(name) or unquote(spelling[name.casefold()]) for name in set(given)
+    }
     rows = defaultdict(list)
     for row, name in enumerate(given):
         rows[resolved[name]].append(row)
@@ -85,5 +87,7 @@ def _group_rows(
         unknown = sorted(name for name in resolved if names.resolve(name) is None)
         lists["Ambiguous names, kept as they are"] = [n for n in unknown if names.candidates(n)]
         lists["Unknown names, kept as they are"] = [n for n in unknown if not names.candidates(n)]
-    notes = [f"{title} ({len(some):,}): {list_some(some, 10)}." for title, some in lists.items() if some]
+    notes = [
+        f"{title} ({len(some):,}): {list_some(some, 10)}." for title, some in lists.items() if some
+    ]
     return dict(sorted(rows.items())), notes

@@ -44,7 +44,9 @@ class FileStamps:
     def stamp(self, field: Field) -> str:
         """Give a key that changes if any of the field's files does."""
         sources = (field.signal, field.cell, field.nucleus, field.mask)
-        return digest([s and ([*map(self._stamp, s.paths)], s.channel, s.position) for s in sources])
+        return digest(
+            [s and ([*map(self._stamp, s.paths)], s.channel, s.position) for s in sources]
+        )
 
 
 class JobMaker:

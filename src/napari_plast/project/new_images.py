@@ -29,14 +29,18 @@ def profile_folder(
     screen = find_screen(source, inputs, settings.read)
     first = screen.fields[0]
     _require_channels(fit, bool(first.cell or first.nucleus or first.mask), bool(first.nucleus))
-    calibration = calibrate(screen.fields, settings, FileStamps(source), Workers(), fit.recipe.calibration)
+    calibration = calibrate(
+        screen.fields, settings, FileStamps(source), Workers(), fit.recipe.calibration
+    )
     recipe = fit.recipe.model_copy(update={"calibration": calibration})
     notes = [f"{skipped.name} was left out: {skipped.reason}." for skipped in screen.incomplete]
     found = defaultdict(list)
     for field in screen.fields:
         (result,) = measure_batch(recipe, [Job(field)])
         if len(result.features):
-            stored = StoredField(field.protein, field.id, "", "", "", 0, result.cells, result.features)
+            stored = StoredField(
+                field.protein, field.id, "", "", "", 0, result.cells, result.features
+            )
             found[field.protein].append(stored)
         else:
             notes.append(f"{field.id} was left out. {result.error or 'It has no cells.'}")
@@ -56,17 +60,26 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     _require_channels(fit, has_outlines, images.nucleus is not None)
     recipe = fit.recipe
     if recipe.has_cells:
-        calibration = calibrate_images(images, _forget_diameter(recipe.settings), recipe.calibration)
+        calibration = calibrate_images(
+            images, _forget_diameter(recipe.settings), recipe.calibration
+        )
         recipe = recipe.model_copy(update={"calibration": calibration})
     values = view_images(images, recipe).measure()
     if not len(values):
-        raise PlastError("No usable cell was found in the image; check which layer is which channel.")
-    return fit.model.profile(gather_cells([StoredField("", "", "", "", "", 0, {}, values)], recipe.features))
+        raise PlastError(
+            "No usable cell was found in the image; check which layer is which channel."
+        )
+    return fit.model.profile(
+        gather_cells([StoredField("", "", "", "", "", 0, {}, values)], recipe.features)
+    )
 
 
 def _forget_diameter(settings: Settings) -> Settings:
     """New images may come from another microscope; cells are outlined at their own size."""
-    if settings.segmentation.segmenter not in ("auto", "network") or settings.features.set == "field":
+    if (
+        settings.segmentation.segmenter not in ("auto", "network")
+        or settings.features.set == "field"
+    ):
         return settings
     return settings.model_copy(
         update={"segmentation": settings.segmentation.model_copy(update={"diameter": None})}
@@ -75,8 +88,14 @@ def _forget_diameter(settings: Settings) -> Settings:
 
 def _require_channels(fit: Fit, has_outlines: bool, has_nucleus: bool) -> None:
     if fit.recipe.features.name == "imported":
-        raise PlastError("This project's features were measured elsewhere, so images cannot join it.")
+        raise PlastError(
+            "This project's features were measured elsewhere, so images cannot join it."
+        )
     if fit.recipe.has_cells and not has_outlines:
-        raise PlastError("This project measures cells, so new images need a cell or nucleus channel.")
+        raise PlastError(
+            "This project measures cells, so new images need a cell or nucleus channel."
+        )
     if fit.recipe.has_cells and fit.recipe.has_nucleus and not has_nucleus:
-        raise PlastError("This project's features use a nucleus channel, so new images need one too.")
+        raise PlastError(
+            "This project's features use a nucleus channel, so new images need one too."
+        )

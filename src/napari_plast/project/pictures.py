@@ -42,7 +42,9 @@ def picture_typical_cells(storage: Storage, protein: str, count: int) -> list[Ce
         if field_id not in signals:
             if sum(s.size for s in signals.values()) > _MOST_FIELDS * 250_000:
                 continue
-            signals[field_id] = read_field(storage.read_field(field_id), fit.recipe.settings.read).signal
+            signals[field_id] = read_field(
+                storage.read_field(field_id), fit.recipe.settings.read
+            ).signal
         signal = signals[field_id]
         centre = (ys[row], xs[row]) if ids else _find_bright_spot(signal, width)
         pixels = _cut(signal, centre, width if ids else 2 * width)

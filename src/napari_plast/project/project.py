@@ -127,7 +127,9 @@ class Project:
         """Keep gene names with the project, so that queries and catalogs may use any of them."""
         self.storage.names.write(read_gene_names(Path(names)))
 
-    def ask(self, catalog: CatalogSource | None = None, settings: MapSettings | None = None) -> Queries:
+    def ask(
+        self, catalog: CatalogSource | None = None, settings: MapSettings | None = None
+    ) -> Queries:
         """Give the latest profiles, ready for questions, with the project's catalog or another."""
         storage, held = self.storage, self._queries
         state = (
@@ -143,6 +145,15 @@ class Project:
     def search(self, *proteins: str, top: int | None = None) -> pd.DataFrame:
         """Rank the other proteins by their mean dissimilarity to these, nearest first."""
         return self.ask().search(proteins, top)
+
+    def add_predictions(self, ranking: pd.DataFrame) -> pd.DataFrame:
+        """Add each protein's ``predicted`` class and ``confidence``, if it has been classified."""
+        stored = self.storage.predictions.read()
+        calls = [stored.get(protein, {}) for protein in ranking["protein"]]
+        blanks = {"predicted": "", "confidence": np.nan} if stored else {}
+        return ranking.assign(
+            **{key: [c.get(key, blank) for c in calls] for key, blank in blanks.items()}
+        )
 
     def map(
         self, catalog: CatalogSource | None = None, settings: MapSettings | None = None
@@ -230,11 +241,11 @@ class Project:
 
     def correct(self, field: str, outlines: "Outlines | None") -> None:
         """Save corrected outlines, or with None go back to the automatic ones, and remeasure."""
-        corrections, stored = self.storage.corrections, self.storage.read_field(field)
-        if outlines is not None:
-            corrections.save(stored, outlines)
-        elif correction := corrections.find(stored):
-            corrections.set_aside(correction)
+        self.storage.corrections.put(self.storage.read_field(field), outlines)
+        self.remeasure(field)
+
+    def remeasure(self, field: str) -> None:
+        """Bring a field's features, and its protein's profile, up to date with its correction."""
         correcting.remeasure(self.storage, field)
         update_profiles(self.storage)
 

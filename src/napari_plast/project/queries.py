@@ -11,6 +11,7 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
+from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.search import search, search_by_vector
 from napari_plast.project.profile_store import Fit
@@ -34,7 +35,9 @@ class Queries:
         """Scores anything against the catalog."""
         if not self.catalog.members:
             raise PlastError("The project has no catalog of compartments; give one with --catalog.")
-        return CompartmentScorer(self.fit.profiles, self.matched.members, self.settings, self.fit.dim)
+        return CompartmentScorer(
+            self.fit.profiles, self.matched.members, self.settings, self.fit.dim
+        )
 
     @cached_property
     def can_score(self) -> bool:
@@ -42,12 +45,32 @@ class Queries:
         dim = set(self.fit.dim)
         return any(members - dim for members in self.matched.members.values())
 
+    @cached_property
+    def completions(self) -> list[str]:
+        """Every name that finds a protein."""
+        return self.index.completions()
+
+    def prepare(self) -> None:
+        """Do now what would make the first question slow."""
+        if self.completions and self.can_score:
+            self.scorer.map_proteins(self.fit.profiles.proteins[:1])
+
+    def compare_cells(self, protein: str, cells: pd.DataFrame) -> Vector:
+        """Give the dissimilarity to a protein of each row of features; NaN for a dropped cell."""
+        features = self.fit.recipe.features
+        values = cells[list(features.columns)].to_numpy()[:, features.profile_mask]
+        own = self.fit.model.cell_profiles(ProteinCells(protein, values))
+        cosines = own @ self.fit.profiles.vectors[self.fit.profiles.index(protein)]
+        return np.where(np.isnan(values).all(axis=1), np.nan, 1 - cosines)
+
     def search(self, proteins: Sequence[str], top: int | None = None) -> pd.DataFrame:
         """Rank the other proteins by their mean dissimilarity to these."""
         found = [self.index.require(name) for name in proteins]
         table = self._describe(search(self.fit.profiles, found), top)
         dim = [name for name in found if name in self.fit.dim]
-        table.attrs["notes"] = tuple(f"{name} is too dim for its profile to mean much." for name in dim)
+        table.attrs["notes"] = tuple(
+            f"{name} is too dim for its profile to mean much." for name in dim
+        )
         return table
 
     def search_vector(self, vector: Vector, top: int | None = None) -> pd.DataFrame:
@@ -56,7 +79,9 @@ class Queries:
 
     def search_compartment(self, compartment: str, top: int | None = None) -> pd.DataFrame:
         """Rank every protein by its z-score for a compartment."""
-        scores = self.whole_map[self.whole_map["compartment"].str.casefold() == compartment.casefold()]
+        scores = self.whole_map[
+            self.whole_map["compartment"].str.casefold() == compartment.casefold()
+        ]
         if scores.empty:
             raise PlastError(f"The catalog has no compartment {compartment} with proteins here.")
         table = scores.sort_values("z", ignore_index=True)[["protein", "dissimilarity", "z"]]

@@ -47,18 +47,24 @@ def run_screen(
         root = source.parent if source.is_file() else source
         stamps = FileStamps(root)
         progress("Finding the cell diameter and channel shifts", 0, 0)
-        recipe = choose_recipe(screen.fields, settings, stamps, workers, storage.results.read_recipe())
+        recipe = choose_recipe(
+            screen.fields, settings, stamps, workers, storage.results.read_recipe()
+        )
         storage.folder.save(source, settings)
         _register(storage, screen, recipe, root)
 
         maker = JobMaker(recipe, stamps)
         corrections = storage.corrections if recipe.has_cells else None
         known = storage.results.read_keys()
-        jobs = [maker.make(field, corrections and corrections.find(field)) for field in screen.fields]
+        jobs = [
+            maker.make(field, corrections and corrections.find(field)) for field in screen.fields
+        ]
         jobs = [job for job in jobs if known.get(job.field.id, ("", ""))[1] != job.key]
         if jobs:
             storage.results.write_facts(finished=None)
-            reusable = {job.field.id for job in jobs if job.outline_key in known.get(job.field.id, ())}
+            reusable = {
+                job.field.id for job in jobs if job.outline_key in known.get(job.field.id, ())
+            }
             _measure(storage, recipe, jobs, reusable, workers, progress)
         # The user may have gone on correcting meanwhile.
         catch_up(storage)

@@ -16,7 +16,9 @@ from napari_plast.project.export import tabulate_means
 from napari_plast.project.project import AnyPath, CatalogSource, Project
 
 
-def read_terms(project: Project, path: AnyPath, aspect: Aspect = "process") -> dict[str, frozenset[str]]:
+def read_terms(
+    project: Project, path: AnyPath, aspect: Aspect = "process"
+) -> dict[str, frozenset[str]]:
     """Give the project's proteins in each GO term of an aspect, or each category of a catalog."""
     return read_catalog([Path(path)], aspect).match(project.ask().index).members
 
@@ -32,14 +34,21 @@ def find_clusters(
     return exemplars.find_exemplars(queries.fit.profiles, count, queries.matched.members, method)
 
 
-def enrich_clusters(project: Project, clustering: exemplars.Clustering, terms: AnyPath, aspect: Aspect = "process") -> pd.DataFrame:
+def enrich_clusters(
+    project: Project, clustering: exemplars.Clustering, terms: AnyPath, aspect: Aspect = "process"
+) -> pd.DataFrame:
     """Test each cluster for each term."""
     groups = {name: set(listed) for name, listed in clustering.proteins.groupby("name")["protein"]}
-    return enrichment.measure_enrichment(groups, read_terms(project, terms, aspect), list(clustering.proteins["protein"]))
+    return enrichment.measure_enrichment(
+        groups, read_terms(project, terms, aspect), list(clustering.proteins["protein"])
+    )
 
 
 def enrich_compartments(
-    project: Project, terms: AnyPath, aspect: Aspect = "process", catalog: CatalogSource | None = None
+    project: Project,
+    terms: AnyPath,
+    aspect: Aspect = "process",
+    catalog: CatalogSource | None = None,
 ) -> pd.DataFrame:
     """Test each compartment's known members, and its newly assigned ones, for each term."""
     members = read_terms(project, terms, aspect)
@@ -65,7 +74,9 @@ def study_pairs(
 ) -> pairs.PairStudy:
     """Measure the pairs in some files. ``options`` are ``percentile`` and ``seed``."""
     queries = project.ask(catalog)
-    listed = pd.concat([read_pairs(Path(file), group, covariates) for file in files], ignore_index=True)
+    listed = pd.concat(
+        [read_pairs(Path(file), group, covariates) for file in files], ignore_index=True
+    )
     matched = match_pairs(listed, queries.index)
     amounts = None
     if abundance is not None:
@@ -87,10 +98,14 @@ def search_complexes(
     ``largest_query`` and ``seed``.
     """
     first = projects[0]
-    profiles = {f"profiles {n} ({p.path.name})": p.ask().fit.profiles for n, p in enumerate(projects, 1)}
+    profiles = {
+        f"profiles {n} ({p.path.name})": p.ask().fit.profiles for n, p in enumerate(projects, 1)
+    }
     annotations = {Path(path).name: read_terms(first, path, "component") for path in baselines}
     annotations = annotations or {"catalog": first.ask().matched.members}
-    return complexes.search_complexes(profiles, read_terms(first, catalog, "component"), annotations, **options)
+    return complexes.search_complexes(
+        profiles, read_terms(first, catalog, "component"), annotations, **options
+    )
 
 
 def find_changes(before: Project, after: Project) -> pd.DataFrame:
@@ -99,7 +114,10 @@ def find_changes(before: Project, after: Project) -> pd.DataFrame:
     if first.features.name == second.features.name == "imported":
         is_alike = set(first.features.columns) == set(second.features.columns)
     else:
-        is_alike = first.features == second.features and first.settings.background == second.settings.background
+        is_alike = (
+            first.features == second.features
+            and first.settings.background == second.settings.background
+        )
     if not is_alike:
         raise PlastError(
             f"{before.path} and {after.path} were measured with different features, channels or "

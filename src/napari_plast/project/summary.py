@@ -35,7 +35,13 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
         return make_relative(given.path, root) + channel + planes
 
     table = pd.DataFrame(
-        {"protein": f.protein, "field": f.id, "plate": f.plate, "well": f.well, "replicate": f.replicate}
+        {
+            "protein": f.protein,
+            "field": f.id,
+            "plate": f.plate,
+            "well": f.well,
+            "replicate": f.replicate,
+        }
         | {role: describe(getattr(f, role)) for role in ROLES}
         for f in screen.fields
     )
@@ -62,7 +68,9 @@ def summarise_project(storage: Storage) -> list[str]:
     fit = storage.profiles.read()
     profiled = set(fit.profiles.proteins if fit else ())
     rows = count(int(status["cells"].sum()), recipe.features.rows)
-    lines = [f"{count(len(profiled), 'protein')} profiled, from {rows} × {len(recipe.features.columns)} features."]
+    lines = [
+        f"{count(len(profiled), 'protein')} profiled, from {rows} × {len(recipe.features.columns)} features."
+    ]
     if storage.folder.source is not None:
         lines += _describe_fields(status, recipe)
         if changes := describe_changes(storage.folder.settings):

@@ -128,6 +128,9 @@ class Workers:
             threads_per_worker=1 if self._processes else count,
             processes=self._processes,
             host=_LOOPBACK,
+            # With keys made for this run, other users of the computer cannot send it code.
+            protocol="tls://",
+            security=True,
             dashboard_address=f"{_LOOPBACK}:0",
             worker_dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},

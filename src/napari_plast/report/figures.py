@@ -49,7 +49,9 @@ def plot_pairs(study: PairStudy, by_term: pd.DataFrame | None, path: Path) -> No
         study_plots.draw_scatter(next(panels), study.given, "dissimilarity", column)
     if by_term is not None:
         top = by_term.head(10)
-        study_plots.draw_bars(next(panels), top["term"], top["dissimilar_share"], "share dissimilar")
+        study_plots.draw_bars(
+            next(panels), top["term"], top["dissimilar_share"], "share dissimilar"
+        )
     save_figure(figure, path)
 
 
@@ -75,7 +77,9 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
     rows = table[table["members"] == "new"] if "members" in table else table
     best = rows.sort_values("p").drop_duplicates("group")
     figure = make_figure(7, 5)
-    names = [f"{group[:14]}: {term}" for group, term in zip(best["group"], best["term"], strict=True)]
+    names = [
+        f"{group[:14]}: {term}" for group, term in zip(best["group"], best["term"], strict=True)
+    ]
     study_plots.draw_bars(figure.add_subplot(), names, -np.log10(best["p_adjusted"]), "−log10 FDR")
     save_figure(figure, path)
 

@@ -59,7 +59,11 @@ def _describe_quality(project: Project) -> Iterator[str]:
     yield "<h2>Quality control</h2><ul>"
     # A colleague has no use for the folders of this computer.
     root = str(project.storage.folder.image_root)
-    yield from (f"<li>{escape(line.replace(root, '…'))}" for line in project.summary() if not line.startswith("Settings"))
+    yield from (
+        f"<li>{escape(line.replace(root, '…'))}"
+        for line in project.summary()
+        if not line.startswith("Settings")
+    )
     yield "</ul>"
     wells = tabulate_wells(project)
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
@@ -73,7 +77,9 @@ def _describe_quality(project: Project) -> Iterator[str]:
 
 def _describe_exemplars(project: Project, queries: Queries) -> Iterator[str]:
     profiles = queries.fit.profiles
-    clustering = find_clusters(project, max(min(20, len(profiles) // 5), 1), catalog=queries.catalog)
+    clustering = find_clusters(
+        project, max(min(20, len(profiles) // 5), 1), catalog=queries.catalog
+    )
     figure = make_figure(9, 6.5)
     draw_exemplar_map(figure.add_subplot(), embed_profiles(profiles), clustering)
     yield "<h2>Exemplars</h2><p>Each dot is a protein; near ones are localized alike.</p>"
@@ -105,7 +111,9 @@ def _describe_map(queries: Queries) -> Iterator[str]:
         draw_heat_map(figure.add_subplot(), arrange_heat_map(queries.whole_map))
         yield _embed_figure(figure, "The z-score of each protein for each compartment")
         yield from (f"<p>{escape(note)}</p>" for note in queries.whole_map.attrs["notes"])
-        best = find_best_compartments(queries.whole_map)[["protein", "compartment", "z", "assigned"]]
+        best = find_best_compartments(queries.whole_map)[
+            ["protein", "compartment", "z", "assigned"]
+        ]
         table = table.merge(best, on="protein")
         table.loc[table["dim"], ["compartment", "z"]] = "", np.nan
     else:
@@ -125,7 +133,9 @@ def _describe_settings(project: Project) -> Iterator[str]:
 
 
 def _tabulate(table: pd.DataFrame) -> str:
-    return str(table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.3g}"))
+    return str(
+        table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.3g}")
+    )
 
 
 def _embed_figure(figure: Figure, description: str) -> str:

@@ -20,7 +20,6 @@ from napari_plast.report.style import (
     prepare_axes,
 )
 
-
 WELL_MEASURES = ("cells", "brightness", "agreement")
 
 
@@ -43,7 +42,9 @@ def draw_wells(
     own = wells["plate"] == plate
     limits = (values.min(), values.max()) if values.min() < values.max() else None
     by_well = dict(zip(wells.loc[own, "well"], values[own], strict=True))
-    return draw_plate(axes, by_well, label, theme, set(wells.loc[own & wells["flagged"], "well"]), plate, limits)
+    return draw_plate(
+        axes, by_well, label, theme, set(wells.loc[own & wells["flagged"], "well"]), plate, limits
+    )
 
 
 def draw_plate(

@@ -23,7 +23,9 @@ from napari_plast.report.style import (
 _MOST_BARS = 20
 
 
-def draw_distributions(axes: Axes, table: pd.DataFrame, measure: str, cutoff: float | None = None) -> None:
+def draw_distributions(
+    axes: Axes, table: pd.DataFrame, measure: str, cutoff: float | None = None
+) -> None:
     """Draw the cumulative distribution of a measure in each ``group``; the last group in grey."""
     prepare_axes(axes, LIGHT, x=measure.replace("_", " "), y="share of pairs up to this value")
     groups = [(name, rows[measure].dropna()) for name, rows in table.groupby("group", sort=False)]
@@ -78,5 +80,13 @@ def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
     label_rows(axes, counts.index)
     for row, column in np.argwhere(shares > 0) if len(counts) <= 30 else ():
         ink = "white" if shares[row, column] > 0.5 else LIGHT.ink
-        axes.text(column, row, counts.iat[row, column], ha="center", va="center", size=SMALL - 2, color=ink)
+        axes.text(
+            column,
+            row,
+            counts.iat[row, column],
+            ha="center",
+            va="center",
+            size=SMALL - 2,
+            color=ink,
+        )
     add_colour_bar(axes, image, "share of the label", LIGHT)

@@ -72,6 +72,8 @@ def _crop_busiest(image: Image, side: int) -> Image:
     busy = cv2.boxFilter(edges, -1, window, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
     top, left = (
         max(min(int(start) * block, length - side), 0)
-        for start, length in zip(np.unravel_index(busy.argmax(), busy.shape), image.shape, strict=True)
+        for start, length in zip(
+            np.unravel_index(busy.argmax(), busy.shape), image.shape, strict=True
+        )
     )
     return np.ascontiguousarray(image[top : top + side, left : left + side])

@@ -36,13 +36,17 @@ _SEED_WINDOW = 40
 _BACKGROUND, _UNCLAIMED, _CLAIMED = range(3)
 
 
-def segment_with_graphical(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
+def segment_with_graphical(
+    cell: Image | None, nucleus: Image | None, diameter: float
+) -> Segmentation:
     """Take cells one at a time out of each clump, starting where the DNA is brightest."""
     assert cell is not None
     assert nucleus is not None
     zoom = PAPER_DIAMETER / diameter
     dic, dna = (
-        np.asarray(cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), np.float32)
+        np.asarray(
+            cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), np.float32
+        )
         for image in (cell, nucleus)
     )
     bodies = np.zeros(dic.shape, np.int32)
@@ -111,7 +115,9 @@ def _split_clump(edges: Image, dna: Image, clump: Mask) -> list[Mask]:
 
 def _is_cell_shaped(mask: Mask) -> bool:
     shape = regionprops(mask.view(np.uint8))[0]
-    return bool(shape.area >= _LEAST_AREA and shape.axis_minor_length >= shape.axis_major_length / 2)
+    return bool(
+        shape.area >= _LEAST_AREA and shape.axis_minor_length >= shape.axis_major_length / 2
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -24,7 +24,9 @@ _OVERLAP = 80
 _SEAM = 4
 
 
-def segment_with_network(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
+def segment_with_network(
+    cell: Image | None, nucleus: Image | None, diameter: float
+) -> Segmentation:
     """Find yeast in DIC, brightfield, phase contrast or a whole-cell stain.
 
     ``diameter`` may be off by a third either way. ``nucleus`` is not used.

@@ -1,0 +1,69 @@
+"""A form for one step's settings, built from its model."""
+
+from typing import Any, Literal, get_args, get_origin
+
+from magicgui import widgets
+from pydantic.fields import FieldInfo
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QGridLayout, QWidget
+
+from napari_plast.gui.controls import make_label
+from napari_plast.settings.base import StepSettings
+
+
+class SettingsForm(QWidget):
+    """A labelled control with a tooltip for each setting. The model validates what is entered."""
+
+    valueChanged = Signal(dict)
+
+    def __init__(
+        self, model: type[StepSettings], choices: dict[str, tuple[str, ...]] | None = None
+    ) -> None:
+        super().__init__()
+        self.controls: dict[str, Any] = {}
+        self._is_being_set = False
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(3)
+        grid.setColumnStretch(0, 1)
+        for row, (name, about) in enumerate(model.model_fields.items()):
+            control = self.controls[name] = _make_control(about, (choices or {}).get(name))
+            label = make_label(about.title or name)
+            for column, part in enumerate((label, control.native)):
+                part.setToolTip(f"<qt>{about.description}</qt>")
+                grid.addWidget(part, row, column)
+            control.native.setFixedWidth(125)
+            is_typed = isinstance(control, widgets.LineEdit)
+            (control.native.editingFinished if is_typed else control.changed).connect(
+                self._announce
+            )
+
+    def value(self) -> dict[str, Any]:
+        """Give the values as entered; an empty box is None."""
+        values = {name: control.value for name, control in self.controls.items()}
+        return {name: v.strip() or None if isinstance(v, str) else v for name, v in values.items()}
+
+    def setValue(self, settings: StepSettings) -> None:
+        """Show settings, announcing nothing."""
+        self._is_being_set = True
+        for name, value in settings:
+            control = self.controls[name]
+            is_typed = isinstance(control, widgets.LineEdit)
+            if isinstance(control, widgets.ComboBox) and value not in control.choices:
+                control.choices = (*control.choices, value)
+            control.value = ("" if value is None else str(value)) if is_typed else value
+        self._is_being_set = False
+
+    def _announce(self) -> None:
+        if not self._is_being_set:
+            self.valueChanged.emit(self.value())
+
+
+def _make_control(about: FieldInfo, choices: tuple[str, ...] | None) -> Any:
+    kind: Any = about.annotation
+    if choices or get_origin(kind) is Literal:
+        return widgets.ComboBox(choices=choices or get_args(kind))
+    if kind is bool:
+        return widgets.CheckBox()
+    # Numbers are typed too: a spin box would round a value such as 2.5e-4, and cannot be empty.
+    return widgets.LineEdit()

@@ -1,0 +1,140 @@
+"""Work that must not freeze the window: functions on threads, and commands in a process."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from qtpy.QtCore import QObject, QProcess, QProcessEnvironment, Qt, Signal
+
+from napari_plast.errors import PlastError
+
+Result = TypeVar("Result")
+
+
+def explain(error: Exception) -> str:
+    """Give the sentence to show for an error, and log one that is our fault."""
+    if isinstance(error, PlastError | OSError):
+        return str(error)
+    logging.getLogger(__name__).error("A job failed.", exc_info=error)
+    return f"Unexpected {type(error).__name__}: {error}"
+
+
+class Jobs(QObject):
+    """Runs functions one after another on a thread, and hands their results to the window's.
+
+    A job replaces the earlier one of its name: that is skipped, or its result is dropped.
+    """
+
+    failed = Signal(str)
+    _finished = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._thread = ThreadPoolExecutor(1, "plast")
+        self._latest: dict[str, object] = {}
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any result is awaited."""
+        return bool(self._latest)
+
+    def start(
+        self, name: str, work: Callable[[], Result], then: Callable[[Result], object]
+    ) -> None:
+        """Call ``work`` on the thread, and ``then`` with its result here."""
+        ticket = self._latest[name] = object()
+
+        def run() -> None:
+            if self._latest.get(name) is not ticket:
+                return
+            try:
+                outcome: tuple[Any, Any] = then, work()
+            except Exception as error:  # noqa: BLE001 - whatever it is, the user must hear of it
+                outcome = self.failed.emit, explain(error)
+            # The window may have been closed meanwhile.
+            with suppress(RuntimeError):
+                self._finished.emit((name, ticket, *outcome))
+
+        self._thread.submit(run)
+
+    def awaits(self, name: str) -> bool:
+        """Tell whether a job of this name is unfinished."""
+        return name in self._latest
+
+    def drop_all(self) -> None:
+        """Forget every job."""
+        self._latest.clear()
+
+    def _deliver(self, parcel: tuple[str, object, Callable[[Any], object], Any]) -> None:
+        name, ticket, then, result = parcel
+        if self._latest.get(name) is ticket:
+            del self._latest[name]
+            then(result)
+
+
+class Command(QObject):
+    """One ``plast`` command at a time, in its own process, so that it can be stopped at once."""
+
+    progressed = Signal(str, int, int)
+    started = Signal()
+    ended = Signal(bool, str)
+    """Whether it succeeded, and what it said."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._process = QProcess(self)
+        self._is_cancelled = False
+        environment = QProcessEnvironment.systemEnvironment()
+        environment.insert("PYTHONIOENCODING", "utf-8")
+        self._process.setProcessEnvironment(environment)
+        self._process.readyReadStandardOutput.connect(self._read_progress)
+        self._process.finished.connect(self._finish)
+        self._process.errorOccurred.connect(self._fail_to_start)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether a command is under way."""
+        return bool(self._process.state() != QProcess.ProcessState.NotRunning)
+
+    def start(self, arguments: Sequence[object]) -> None:
+        """Start a command that takes ``--events``."""
+        if self.is_running:
+            raise PlastError("Something is running already; let it finish, or cancel it.")
+        self._is_cancelled = False
+        # -P: a folder named like a package, where napari was started, must not be imported.
+        self._process.start(
+            sys.executable, ["-P", "-m", "napari_plast", *map(str, arguments), "--events"]
+        )
+        self.started.emit()
+
+    def cancel(self) -> None:
+        """Stop it. A project is safe to kill at any moment."""
+        self._is_cancelled = True
+        self._process.kill()
+
+    def _read_progress(self) -> None:
+        while self._process.canReadLine():
+            line = bytes(self._process.readLine().data())
+            if line.startswith(b'["'):
+                with suppress(ValueError):
+                    self.progressed.emit(*json.loads(line))
+
+    def _finish(self, code: int, status: QProcess.ExitStatus) -> None:
+        said = bytes(self._process.readAllStandardError().data()).decode(errors="replace").strip()
+        if self._is_cancelled:
+            self.ended.emit(False, "Cancelled. What was finished is kept; run again to go on.")
+        elif status == QProcess.ExitStatus.CrashExit:
+            self.ended.emit(
+                False, "The run was killed, perhaps for lack of memory; run again to go on."
+            )
+        else:
+            self.ended.emit(code == 0, said)
+
+    def _fail_to_start(self, error: QProcess.ProcessError) -> None:
+        if error == QProcess.ProcessError.FailedToStart:
+            self.ended.emit(False, f"Cannot start {sys.executable}.")

@@ -1,0 +1,193 @@
+"""The ranking of similar proteins, with their cells."""
+
+import re
+from collections.abc import Callable
+
+import pandas as pd
+from qtpy.QtCore import QStringListModel, Qt
+from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
+
+from napari_plast.annotations.index import ProteinIndex
+from napari_plast.gui.controls import TABLE_FILES, Panel, Table, enable, make_label
+from napari_plast.gui.gallery import Gallery
+from napari_plast.gui.layer_input import ask_layers
+from napari_plast.gui.workbench import Workbench
+from napari_plast.io.fields import FieldImages
+from napari_plast.io.writing import write_table
+from napari_plast.project.queries import Queries
+
+NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
+_SHOWN = 100
+_FIRST_COLUMNS = [
+    "protein",
+    "gene",
+    "dissimilarity",
+    "z",
+    "cells",
+    "compartment",
+    "predicted",
+    "confidence",
+]
+Question = Callable[[Queries, int | None], pd.DataFrame]
+
+
+def split_names(text: str, index: ProteinIndex) -> list[str]:
+    """Split at spaces, commas and semicolons, except within a name such as ``DUR1,2``."""
+    parts = re.split(r"([\s,;]+)", text.strip(" ,;"))
+    names = []
+    while parts:
+        ends = range(min(len(parts), 9), 0, -1)
+        end = next((end for end in ends if end % 2 and index.find("".join(parts[:end]))), 1)
+        if end == 1 and parts[1:2] == [","] and parts[2].isdigit():
+            end = 3
+        names.append("".join(parts[:end]))
+        parts = parts[end + 1 :]
+    return list(filter(None, names))
+
+
+class _LastNameCompleter(QCompleter):
+    """Completes the name that is being typed, and keeps those before it."""
+
+    def splitPath(self, path: str | None) -> list[str]:
+        self._before, name = re.split(r"(?<![^\s;])(?=[^\s;]*$)", path or "", maxsplit=1)
+        return [name]
+
+    def pathFromIndex(self, index: object) -> str:
+        return self._before + super().pathFromIndex(index)  # type: ignore[arg-type]
+
+
+class RankingPanel(Panel):
+    """Search by proteins, by a compartment, or by the image in the viewer."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.query, self.compartment = QLineEdit(), QComboBox()
+        self.query.setPlaceholderText("One or more proteins, then Enter")
+        self.compartment.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.names = QStringListModel(self)
+        completer = _LastNameCompleter(self.names, self)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self.query.setCompleter(completer)
+        self.by_image = self.button(
+            "By image…", self._search_image, "Search by the layers in the viewer."
+        )
+        self.export = self.button("Export…", self._export, "Save the whole ranking.")
+        self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
+        self.add(self.query)
+        self.add(self.compartment, self.by_image, self.export)
+        self.add(self.hint)
+        self.add(self.table, stretch=3)
+        self.add(self.gallery, stretch=3)
+        self._question: Question | None = None
+        self._asked: tuple[str, ...] = ()
+        self.query.returnPressed.connect(self.guard(self._search_typed))
+        self.compartment.activated.connect(self._search_compartment)
+        self.table.chosen.connect(self._open_hit)
+        bench.selected.connect(self._search_selection)
+        bench.opened.connect(self._forget)
+        bench.results_changed.connect(self._refresh)
+        self._refresh()
+        self._search_selection()
+
+    def _forget(self) -> None:
+        self._question = None
+        self.query.clear()
+        self.table.setValue(pd.DataFrame())
+        self.gallery.show_proteins([])
+
+    def _refresh(self) -> None:
+        queries = self.bench.queries
+        for control in (self.query, self.compartment, self.by_image):
+            enable(control, "" if queries else NEEDS_PROFILES)
+        enable(self.export, "" if self._question else "Search first.")
+        self.hint.setText(
+            "Type a protein's name, or pick a compartment." if queries else NEEDS_PROFILES
+        )
+        self.hint.setVisible(self._question is None)
+        chosen = self.compartment.currentText()
+        self.compartment.clear()
+        compartments = queries.scorer.compartments if queries and queries.can_score else []
+        self.compartment.addItems(["By compartment", *compartments])
+        self.compartment.setCurrentText(chosen)
+        self.names.setStringList(queries.completions if queries else [])
+        if self._question is not None:
+            self._ask(self._question, self._asked)
+
+    def _search_typed(self) -> None:
+        if queries := self.bench.queries:
+            names = split_names(self.query.text(), queries.index)
+            self.bench.select([queries.index.require(name) for name in names])
+
+    def _search_selection(self) -> None:
+        proteins, queries = self.bench.selection, self.bench.queries
+        if proteins and queries:
+            shown = [queries.index.display_name(protein) for protein in proteins]
+            pairs = zip(shown, proteins, strict=True)
+            self.query.setText(
+                " ".join(n if n and queries.index.find(n) == p else p for n, p in pairs)
+            )
+            self.compartment.setCurrentIndex(0)
+            self._ask(lambda queries, top: queries.search(proteins, top), proteins)
+
+    def _search_compartment(self, position: int) -> None:
+        name = self.compartment.currentText()
+        if position > 0:
+            self.query.clear()
+            self._ask(lambda queries, top: queries.search_compartment(name, top))
+
+    def _search_image(self) -> None:
+        from napari_plast.project.new_images import profile_images
+
+        queries = self.bench.queries
+        if queries and (chosen := ask_layers(self, self.bench.viewer)):
+            self.query.clear()
+            self.bench.say("Measuring the image…")
+            images = FieldImages(**chosen.channels)  # type: ignore[arg-type]
+            self.bench.slow_jobs.start(
+                "image",
+                lambda: profile_images(queries.fit, images),
+                lambda _: self._ask(
+                    lambda now, top: now.search_vector(profile_images(now.fit, images), top)
+                ),
+            )
+
+    def _ask(self, question: Question, proteins: tuple[str, ...] = ()) -> None:
+        queries, project = self.bench.queries, self.bench.project
+        if queries is None or project is None:
+            return
+        is_new = question is not self._question
+        self._question, self._asked = question, proteins
+
+        def show(table: pd.DataFrame) -> None:
+            first = [name for name in _FIRST_COLUMNS if name in table]
+            self.table.setValue(table[[*first, *table.columns.drop(first)]])
+            self.gallery.show_proteins([*proteins, *table["protein"]])
+            self.hint.hide()
+            enable(self.export, "")
+            if is_new:
+                self.bench.say(" ".join(table.attrs.get("notes", ())))
+
+        self.bench.jobs.start(
+            "search", lambda: project.add_predictions(question(queries, _SHOWN)), show
+        )
+
+    def _open_hit(self, row: pd.Series) -> None:
+        others = [name for name in self.table.value()["protein"] if name != row["protein"]]
+        self.gallery.show_proteins([*self._asked, row["protein"], *others])
+        self.bench.show_protein(row["protein"])
+
+    def _export(self) -> None:
+        question, queries, project = self._question, self.bench.queries, self.bench.project
+        if (
+            question
+            and queries
+            and project
+            and (path := self.ask_target("ranking.csv", TABLE_FILES))
+        ):
+            self.bench.slow_jobs.start(
+                f"export {path}",
+                lambda: write_table(project.add_predictions(question(queries, None)), path),
+                lambda _: self.bench.say(f"Saved {path}."),
+            )

@@ -1,0 +1,63 @@
+"""Classifying the proteins, and deciding on the labels that the classifier doubts."""
+
+from functools import partial
+
+import pandas as pd
+
+from napari_plast.errors import PlastError
+from napari_plast.gui.compartments_panel import NEEDS_CATALOG
+from napari_plast.gui.controls import Panel, Table, enable, make_label
+from napari_plast.gui.gallery import Gallery
+from napari_plast.gui.workbench import Workbench
+from napari_plast.project.reviewing import list_unreviewed, review_label
+
+
+class ReviewPanel(Panel):
+    """The confident disagreements between the catalog and the classifier."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
+        self.classify = self.button("Classify", self._classify, "Train on the catalog's proteins.")
+        self.decisions = [
+            self.button(
+                "Accept prediction", partial(self._decide, True), "Change the project's catalog."
+            ),
+            self.button("Keep label", partial(self._decide, False)),
+        ]
+        self.add(self.hint)
+        self.add(self.table, stretch=1)
+        self.add(self.gallery)
+        self.add(self.classify, *self.decisions)
+        self.table.chosen.connect(self._open)
+        bench.results_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        project, queries = self.bench.project, self.bench.queries
+        obstacle = "" if queries and queries.can_score else NEEDS_CATALOG
+        doubts = list_unreviewed(project) if project else pd.DataFrame()
+        self.table.setValue(doubts)
+        self.gallery.show_proteins([])
+        enable(self.classify, obstacle)
+        for button in self.decisions:
+            enable(button, "" if len(doubts) else "No label is waiting for review.")
+        if project and project.storage.predictions.read():
+            self.hint.setText(f"Labels to review: {len(doubts)}. Click one to see its cells.")
+        else:
+            self.hint.setText(obstacle or "Classify, to list the labels that look wrong.")
+
+    def _classify(self) -> None:
+        self.bench.command.start(["classify", self.bench.folder])
+
+    def _open(self, row: pd.Series) -> None:
+        self.gallery.show_proteins([row["protein"]])
+        self.bench.show_protein(row["protein"])
+
+    def _decide(self, accept: bool) -> None:
+        row = self.table.currentIndex().row()
+        if row < 0 or self.bench.project is None:
+            raise PlastError("Click a protein in the list first.")
+        review_label(self.bench.project, self.table.value()["protein"].iloc[row], accept)
+        self._refresh()
+        self.bench.reload()

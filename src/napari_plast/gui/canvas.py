@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from napari import layers
-from napari.utils import DirectLabelColormap
+from napari.utils import Colormap, DirectLabelColormap
+from napari.utils.colormaps import ensure_colormap
 
 from napari_plast.arrays import Image, Matrix
 from napari_plast.imaging.cells import Cells
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
     from napari_plast.project.measuring import FieldView
 
 KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
+LOW_IS_BRIGHT = Colormap(ensure_colormap("viridis").colors[::-1], name="viridis, reversed")
 _ROLE = "plast"
 _MOST_REASONS = 300
 _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
-    "cell": {"colormap": "gray", "opacity": 0.55},
+    "cell": {"colormap": "gray", "gamma": 1.6},
     "nucleus": {"colormap": "magenta", "blending": "additive", "visible": False},
     "signal": {"colormap": "green", "blending": "additive"},
 }
@@ -127,7 +129,7 @@ class Canvas:
         )
         self.show_stroke(np.zeros((0, 2)))
         reasons = table[table["reason"] != ""].head(_MOST_REASONS)
-        text = {"string": "{reason}", "color": DROPPED, "size": 7}
+        text = {"string": "{reason}", "color": DROPPED, "size": 8, "anchor": "upper_left"}
         look = {"features": reasons[["reason"]], "text": text, "size": 0}
         layer = self._show("reasons", layers.Points, reasons[["y", "x"]].to_numpy(), (0, 0), **look)
         layer.features = reasons[["reason"]].reset_index(drop=True)
@@ -144,7 +146,7 @@ class Canvas:
         role: str,
         cells: Cells,
         values: Mapping[int, float],
-        colormap: str,
+        colormap: str | Colormap,
         limits: tuple[float, float] | None = None,
     ) -> None:
         """Fill each cell with the colour of its value, with a colour bar."""

@@ -3,6 +3,7 @@
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
+from napari_plast.gui.canvas import LOW_IS_BRIGHT
 from napari_plast.gui.controls import make_label
 from napari_plast.gui.plots import PlotPanel
 from napari_plast.gui.ranking_panel import NEEDS_PROFILES
@@ -85,7 +86,7 @@ class CompartmentsPanel(PlotPanel):
         self.title.setText(said + " ".join(scores.attrs["notes"]))
         chosen = self.compartment.currentText() if self.compartment.currentIndex() > 0 else ""
         self.compartment.clear()
-        self.compartment.addItems(["best compartment", *queries.scorer.compartments])
+        self.compartment.addItems(["its best", *queries.scorer.compartments])
         self.compartment.setCurrentText(chosen)
         self._colour_cells()
 
@@ -105,7 +106,7 @@ class CompartmentsPanel(PlotPanel):
                 (self._cells["field"] == bench.field) & (self._cells["compartment"] == name)
             ]
             z = rows.set_index("cell")["z"]
-            bench.canvas.show_values(OVERLAY, view.cells, z.to_dict(), "viridis_r", _Z_RANGE)
+            bench.canvas.show_values(OVERLAY, view.cells, z.to_dict(), LOW_IS_BRIGHT, _Z_RANGE)
             bench.canvas.find(OVERLAY).visible = True
             if (
                 outlines := bench.canvas.find("outlines")

@@ -38,6 +38,9 @@ class Panel(QWidget):
 
     def add(self, *parts: QWidget, stretch: int = 0) -> None:
         """Add a widget, or several in a row."""
+        if len(parts) == 1:
+            self.column.addWidget(parts[0], stretch)
+            return
         row = QHBoxLayout()
         for part in parts:
             row.addWidget(part)

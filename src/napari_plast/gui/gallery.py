@@ -14,7 +14,7 @@ from napari_plast.project.pictures import CellPicture, picture_typical_cells
 from napari_plast.project.project import Project
 
 _SIDE = 46
-_CELLS = 5
+_CELLS = 6
 Strip = tuple[str, Project, str]
 """A row's title, and the project and protein whose cells it shows."""
 

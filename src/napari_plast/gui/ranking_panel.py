@@ -77,6 +77,7 @@ class RankingPanel(Panel):
         self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
         self.add(self.query)
         self.add(self.compartment, self.by_image, self.export)
+        self.compartment.setMinimumWidth(150)
         self.add(self.hint)
         self.add(self.table, stretch=3)
         self.add(self.gallery, stretch=3)
@@ -109,7 +110,7 @@ class RankingPanel(Panel):
         chosen = self.compartment.currentText()
         self.compartment.clear()
         compartments = queries.scorer.compartments if queries and queries.can_score else []
-        self.compartment.addItems(["By compartment", *compartments])
+        self.compartment.addItems(["Compartment", *compartments])
         self.compartment.setCurrentText(chosen)
         self.names.setStringList(queries.completions if queries else [])
         if self._question is not None:

@@ -150,7 +150,9 @@ class StepsPanel(Panel):
             outlines = canvas.show_labels("preview: outlines", view.cells.labels, (0, 0), KEPT)
             outlines.editable = False
             if len(table):
-                outlines.features = table.assign(index=table["cell"])
+                outlines.features = table.assign(
+                    index=table["cell"], reason=table["reason"].astype(object)
+                )
                 self._measured = view, table
                 self.feature.clear()
                 self.feature.addItems(

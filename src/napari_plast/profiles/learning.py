@@ -22,9 +22,9 @@ _MOST_CELLS_OF_A_PROTEIN = 200
 _ROBUST_LIMIT = 4.0
 # Whitening enlarges directions of little variance, where field effects and rounding lie. This
 # much of the mean variance is added to every direction.
-_RIDGE = 1.0
+_RIDGE = 0.3
 _MOST_WHITENED_FEATURES = 4000
-_PLATE_PENALTY = 30.0
+_PLATE_PENALTY = 100.0
 # A protein is dim up to this many spreads of the control's cells above their median.
 _CONTROL_MARGIN = 2.0
 

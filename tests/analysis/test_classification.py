@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError, Project
+from napari_plast.analysis.classifier import Examples, predict_others
+from napari_plast.analysis.discriminant import select_features
+from napari_plast.annotations.catalog import Catalog
+from napari_plast.project.classifying import classify
+from napari_plast.project.workers import Workers
+
+CLASSES = np.arange(60) % 3
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """Cells that tell their own protein far better than their class, so that a leak would show."""
+    folder, rng = tmp_path_factory.mktemp("classes"), np.random.default_rng(0)
+    proteins = 6 * np.eye(12)[CLASSES] + rng.normal(size=(60, 12))
+    table = pd.DataFrame(
+        np.repeat(proteins, 4, axis=0) + rng.normal(0, 0.05, (240, 12))
+    ).add_prefix("f")
+    table["f10"], table.loc[::7, "f11"] = np.nan, np.inf
+    table.insert(0, "protein", np.repeat([f"P{n:02}" for n in range(60)], 4))
+    table.to_csv(folder / "cells.csv", index=False)
+    return Project.import_table(folder / "cells.csv", folder / "project")
+
+
+def label(classes):
+    return Catalog(
+        {
+            f"c{k}": frozenset(f"P{n:02}" for n in np.flatnonzero(classes == k))
+            for k in set(classes) - {-1}
+        }
+    )
+
+
+@pytest.mark.parametrize("method", ["svm", "linear"])
+def test_wrong_labels_are_listed_and_every_protein_is_predicted(project, method):
+    given = CLASSES.copy()
+    given[:6] = 1, 2, 0, -1, 9, 9
+    result = classify(project, label(given), method, repeats=2, workers=Workers())
+    assert set(result.disagreements()["protein"]) == {"P00", "P01", "P02"}
+    assert list(result.table["predicted"]) == [f"c{k}" for k in CLASSES]
+    assert result.accuracy == 54 / 57 == np.trace(result.confusion()) / 57
+    assert result.precision_by_confidence()["recall"].iloc[-1] == result.accuracy
+    assert "c9 (2)" in result.notes[-1]
+
+
+def test_shuffled_labels_are_at_chance(project):
+    shuffled = np.random.default_rng(1).permutation(CLASSES)
+    assert (
+        classify(project, label(shuffled), repeats=2, workers=Workers()).class_averaged_accuracy
+        < 0.5
+    )
+    with pytest.raises(PlastError, match="two classes"):
+        classify(project, label(np.arange(60)))
+
+
+def test_training_sees_nothing_of_the_held_out_proteins():
+    rng = np.random.default_rng(0)
+    values, is_training = np.eye(5)[CLASSES] + rng.normal(size=(60, 5)), np.arange(60) < 40
+    first = predict_others(Examples(values, np.arange(60), CLASSES), is_training, "svm", 0)
+    values[59] *= 1000
+    relabelled = np.r_[CLASSES[:40], [0] * 20]
+    second = predict_others(Examples(values, np.arange(60), relabelled), is_training, "svm", 0)
+    assert np.array_equal(first[:59], second[:59])
+
+
+def test_stepwise_selection_takes_informative_features_once():
+    rng = np.random.default_rng(0)
+    values = np.c_[5 * np.eye(3)[CLASSES][:, :2] + rng.normal(size=(60, 2)), np.ones(60)]
+    assert list(select_features(np.c_[values, 2 * values[:, 0]], CLASSES)) in ([0, 1], [1, 3])

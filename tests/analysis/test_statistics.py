@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from sklearn.metrics import precision_recall_curve
+from statsmodels.stats.multitest import multipletests
+
+from napari_plast.analysis import affinity
+from napari_plast.analysis.changes import rank_changes
+from napari_plast.analysis.complexes import compare_searches, search_complexes
+from napari_plast.analysis.enrichment import measure_enrichment
+from napari_plast.analysis.exemplars import find_exemplars
+from napari_plast.analysis.pairs import study_pairs
+from napari_plast.analysis.statistics import permute_difference, regress
+from napari_plast.profiles.search import Profiles, scale_to_unit
+
+NAMES = tuple(f"P{n:02}" for n in range(60))
+CLASSES = {f"c{k}": set(NAMES[k::4]) for k in range(4)}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def make_profiles(rng, noise):
+    return Profiles(
+        NAMES, scale_to_unit(np.eye(10)[np.arange(60) % 4] + rng.normal(0, noise, (60, 10)))
+    )
+
+
+def test_permutation_tests_agree_with_scipy_and_are_never_zero(rng):
+    first, second = rng.normal(size=8), rng.normal(0.7, size=7)
+    for name, p in permute_difference(first, second).items():
+        average = getattr(np, name)
+        exact = stats.permutation_test(
+            (first, second), lambda a, b, f=average: abs(f(a) - f(b)), alternative="greater"
+        )
+        assert p == pytest.approx(exact.pvalue, abs=0.015)
+    assert permute_difference(np.arange(50.0), np.arange(50.0) + 99)["mean"] == 1 / 10_001
+
+
+def test_regression_agrees_with_statsmodels(rng):
+    factors = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"])
+    response = factors["a"] + rng.normal(size=40)
+    factors.loc[3, "b"] = np.nan
+    ours, theirs = (
+        regress(response, factors),
+        sm.OLS(response, sm.add_constant(factors), missing="drop").fit(),
+    )
+    assert np.allclose(
+        ours[["coefficient", "t", "p"]].T,
+        [theirs.params[1:], theirs.tvalues[1:], theirs.pvalues[1:]],
+    )
+    assert ours["r_squared"][0] == pytest.approx(theirs.rsquared)
+    assert ours["f"][1] == pytest.approx(theirs.f_test("b = 0").fvalue)
+
+
+def test_enrichment_agrees_with_fisher_and_statsmodels():
+    group = set(NAMES[:40:4] + NAMES[1:4])
+    table = measure_enrichment({"g": group}, CLASSES, NAMES)
+    assert table["p"][0] == pytest.approx(stats.fisher_exact([[10, 3], [5, 42]], "greater").pvalue)
+    assert np.allclose(table["p_adjusted"], multipletests(table["p"], method="fdr_bh")[1])
+
+
+def test_pairs(rng):
+    pairs = pd.DataFrame(
+        {
+            "protein_a": NAMES[:20],
+            "protein_b": NAMES[4:14] + NAMES[11:21],
+            "group": ["near"] * 10 + ["far"] * 10,
+        }
+    )
+    assigned = {name: {f"c{n % 4}", "all"} for n, name in enumerate(NAMES)}
+    study = study_pairs(make_profiles(rng, 0.05), pairs, assigned, percentile=30)
+    summary = study.summarise().set_index("group")
+    assert list(summary["median_shared_ratio"][:2]) == [1, 1 / 3]
+    assert list(summary["median_compartments"][:2]) == [2, 3]
+    assert summary["dissimilar_share"]["near"] == 0
+    assert summary["pairs"]["random pairs"] == 60 * 59 / 2 - 20
+    together = study_pairs(make_profiles(rng, 0.05), pairs.assign(group="g"), percentile=23)
+    assert (
+        together.test_shared_function(CLASSES)["p"][0]
+        == stats.fisher_exact([[10, 0], [0, 10]]).pvalue
+    )
+
+
+def test_complex_search_agrees_with_scikit_learn(rng):
+    profiles, subunits = make_profiles(rng, 0.4), list(range(0, 24, 4))
+    complexes = {
+        "x": {NAMES[n] for n in subunits},
+        "y": set(NAMES[1:17:4]),
+        "z": set(NAMES[2:14:4]),
+    }
+    table = search_complexes({"profiles": profiles}, complexes, {"catalog": CLASSES}, 1)
+    best = []
+    for query in subunits:
+        others = np.delete(np.arange(60), query)
+        precision, recall, _ = precision_recall_curve(
+            np.isin(others, subunits), profiles.vectors[others] @ profiles.vectors[query]
+        )
+        best.append((2 * precision * recall / (precision + recall + 1e-12)).max())
+    assert list(table["f1"][:2]) == pytest.approx([np.mean(best), 2 * 5 / (5 + 14)])
+    assert (
+        compare_searches(table)["p_adjusted"][0]
+        == stats.ttest_rel(table["f1"][::2], table["f1"][1::2]).pvalue
+    )
+
+
+@pytest.mark.parametrize("method", ["affinity", "ward", "unconverged", "sampled"])
+def test_clusters_are_the_classes(rng, method, monkeypatch):
+    if method == "unconverged":
+        monkeypatch.setattr(affinity, "_MAX_ITERATIONS", 2)
+    if method == "sampled":
+        monkeypatch.setattr("napari_plast.analysis.exemplars.AFFINITY_LIMIT", 30)
+    found = find_exemplars(
+        make_profiles(rng, 0.1), 4, CLASSES, "ward" if method == "ward" else "affinity"
+    )
+    assert {
+        name: set(listed) for name, listed in found.proteins.groupby("name")["protein"]
+    } == CLASSES
+    assert bool(found.notes) == (method in ("unconverged", "sampled"))
+
+
+def test_changes_ignore_shared_shifts_and_control_false_discoveries(rng):
+    index = pd.MultiIndex.from_product([[f"P{n:03}" for n in range(200)], list("123")])
+    truth = np.repeat(rng.normal(size=(200, 30)), 3, axis=0)
+    noise = np.repeat(rng.uniform(0.15, 0.3, (200, 1)), 3, axis=0)
+    before, after = (
+        pd.DataFrame(truth + shift + noise * rng.normal(size=truth.shape), index)
+        for shift in (0, 2)
+    )
+    assert rank_changes(before, after)["fdr"].min() > 0.05
+    after.iloc[:15] += np.repeat(rng.normal(size=(5, 30)), 3, axis=0)
+    table = rank_changes(before, after)
+    assert (
+        set(table["protein"][:5])
+        == set(table.query("fdr < 0.05")["protein"])
+        == {f"P00{n}" for n in range(5)}
+    )
+    assert not rank_changes(before, before)["score"].any()

@@ -1,0 +1,182 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from napari_plast import Project
+from napari_plast.project import demo
+
+
+def test_search_map_and_export_have_their_columns(project, plast, tmp_path):
+    out = tmp_path / "out.csv"
+    assert "SIM004" in plast("search", project.path, "sim001", "--top", 3, "--out", out).out
+    assert list(pd.read_csv(out).columns[:3]) == ["rank", "protein", "dissimilarity"]
+    assert len(pd.read_csv(out)) == 3
+    plast("map", project.path, "--catalog", tmp_path / "screen/catalog.csv", "--out", out)
+    assert list(pd.read_csv(out)) == [
+        "protein",
+        "compartment",
+        "dissimilarity",
+        "z",
+        "p_adjusted",
+        "assigned",
+    ]
+    assert len(pd.read_csv(out)) == 36
+    plast("export", project.path, "profiles", out)
+    assert np.allclose(np.linalg.norm(pd.read_csv(out).select_dtypes("number"), axis=1), 1)
+    assert "intensity_cell_brightness" not in pd.read_csv(out)
+    plast("export", project.path, "cells", tmp_path / "cells.parquet")
+    cells = pd.read_parquet(tmp_path / "cells.parquet")
+    assert (cells["reason"] == "").equals(cells["intensity_cell_brightness"].notna())
+    plast("export", project.path, "masks", tmp_path / "masks")
+    mask = tifffile.imread(tmp_path / "masks/SIM001_ver00-A-2000ms_mask.tif")
+    assert set(cells.query("protein == 'SIM001'")["cell"]) <= set(np.unique(mask))
+
+
+def test_the_papers_method_from_end_to_end(plast, tmp_path, finished):
+    screen, project = finished / "screen", tmp_path / "paper"
+    said = plast(
+        "run", screen / "images", project, "--preset", "paper", "--catalog", screen / "catalog.csv"
+    ).err
+    assert all(
+        word in said
+        for word in ("watershed", "svm", "alignment.method = paper", "map.method = paper")
+    )
+    assert Project(project).search("SIM001")["protein"][0] in ("SIM004", "SIM007", "SIM010")
+    plast("map", project, "--out", tmp_path / "map.tsv")
+    scores = pd.read_csv(tmp_path / "map.tsv", sep="\t").query("protein == 'SIM001'")
+    assert scores.nsmallest(1, "z")["compartment"].item() == "nucleus"
+
+
+def test_masks_from_other_tools_need_no_cell_channel(plast, tmp_path, finished):
+    manifest = pd.read_csv(finished / "screen/manifest.csv")[:3]
+    files = {"signal": manifest["signal"], "mask": "masks/" + manifest["field"] + "_mask.png"}
+    manifest[["protein"]].assign(
+        **{role: f"{finished}/screen/" + n for role, n in files.items()}
+    ).to_csv(tmp_path / "m.csv", index=False)
+    assert "3 proteins profiled" in plast("run", tmp_path / "m.csv", tmp_path / "project").err
+    assert not Project(tmp_path / "project").cells().filter(like="nucleus").size
+
+
+def test_new_images_are_searched_and_mapped(project, plast, tmp_path):
+    plast("simulate", tmp_path / "new", "--proteins", 3, "--seed", 9)
+    plast(
+        "search",
+        project.path,
+        "--images",
+        tmp_path / "new/images",
+        "--top",
+        1,
+        "--out",
+        tmp_path / "a.csv",
+    )
+    assert list(pd.read_csv(tmp_path / "a.csv")["compartment"][1:]) == ["nucleus", "mitochondrion"]
+    assert "SIM003 mitochondrion" in " ".join(
+        plast("map", project.path, "--images", tmp_path / "new/images").out.split()
+    )
+
+
+def test_segment_and_evaluate(plast, tmp_path, finished):
+    stem = "SIM001_ver00-A-2000ms"
+    image, out = finished / f"screen/images/{stem}_DIC.png", tmp_path / "mask.tif"
+    for _ in range(2):
+        assert "cell diameter" in plast("segment", image, out).err
+    plast(
+        "evaluate", out, finished / f"screen/masks/{stem}_mask.png", "--out", tmp_path / "score.csv"
+    )
+    assert pd.read_csv(tmp_path / "score.csv")["f1"][0] > 0.9
+    assert "would be lost" in plast("segment", out, out, "--overwrite", status=1).err
+
+
+def test_a_dry_run_writes_nothing(plast, tmp_path, finished):
+    printed = plast("run", finished / "screen/images", tmp_path / "project", "--dry-run")
+    assert "SIM012_ver00-A-2000ms_DAPI.png" in printed.out
+    assert "12 fields of 12 proteins" in printed.err
+    assert not (tmp_path / "project").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "column"),
+    [
+        ("cluster project --count 3", "exemplar"),
+        ("cluster project --count 3 --method ward", "exemplar"),
+        ("enrich project --terms screen/catalog.csv", "members"),
+        ("enrich project --terms screen/catalog.csv --clusters 3", "p_adjusted"),
+        (
+            "pairs project pairs.csv --covariate age --abundance screen/truth/proteins.csv",
+            "log_abundance",
+        ),
+        ("complexes project project --catalog screen/catalog.csv", "f1"),
+        ("count project", "annotated"),
+        ("changes project project", "score"),
+        ("classify project --repeats 1 --method linear --details more", "confidence"),
+        ("map project", "z"),
+        ("map project --protein SIM001", "cell_share"),
+    ],
+)
+def test_each_analysis_gives_a_table_and_a_plot(
+    project, plast, tmp_path, monkeypatch, command, column
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pairs.csv").write_text(
+        "protein_a,protein_b,age\n" + "".join(f"SIM00{n},SIM00{n + 3},{n}\n" for n in range(1, 7))
+    )
+    plast(*command.split(), "--out", "table.csv", "--plot", "plot.svg")
+    assert pd.read_csv("table.csv")[column].notna().all()
+    assert len(pd.read_csv("table.csv")) > 2
+    assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run nowhere new", "nowhere does not exist"),
+        ("run screen/images screen", "is not a project"),
+        ("run screen/images new --diameter -3", "diameter"),
+        ("run screen/images new --profile best", "whitened"),
+        ("run screen/images new --channel gfp", "ROLE=WORD"),
+        ("run screen/images new --control SIM01", "did you mean"),
+        ("run screen/images new --segmenter magic", "no segmenter called"),
+        ("run screen/catalog.csv new", "needs the columns"),
+        ("search project SIM01", "did you mean SIM0"),
+        ("search screen SIM001", "is not a project"),
+        ("search project SIM001 --out a.doc", "end it in"),
+        ("map project --catalog screen/manifest.csv", "lacks the columns"),
+        ("map project --catalog screen/catalog.csv --out screen/catalog.csv", "would be lost"),
+        ("import screen/catalog.csv new", "no columns of numbers"),
+        ("import screen/truth/cells.csv project", "holds a screen of images"),
+    ],
+)
+def test_bad_input_gets_one_sentence(project, plast, tmp_path, monkeypatch, command, cause):
+    monkeypatch.chdir(tmp_path)
+    last = plast(*command.split(), status=1).err.splitlines()[-1]
+    assert last.startswith("Error: ")
+    assert cause in last
+
+
+def test_the_demo_prints_results_with_no_display(plast, monkeypatch):
+    monkeypatch.setattr("napari_plast.cli.screens._has_display", lambda: False)
+    monkeypatch.setattr(demo, "DESIGN", demo.ScreenDesign(proteins=6, shape=(160, 160), cells=4))
+    printed = plast("demo")
+    assert "Proteins most like SIM003" in printed.out
+    assert "p_adjusted" in printed.out
+
+
+def test_a_search_loads_neither_numba_nor_napari(project):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "napari_plast",
+        "search",
+        project.path,
+        "SIM001",
+    ]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "pandas" in loaded
+    assert not loaded & {"numba", "napari", "qtpy", "sklearn", "distributed"}

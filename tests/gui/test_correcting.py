@@ -1,0 +1,185 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from scipy import ndimage
+
+from napari_plast import Project
+from napari_plast.errors import PlastError
+from napari_plast.project.outline_files import encode_outlines
+
+SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+
+
+def middle(labels, label):
+    return np.array(ndimage.center_of_mass(labels == label))
+
+
+def stored(window):
+    """The outlines as another process would find them."""
+    return Project(window.bench.folder).view_field(window.bench.field).outlines
+
+
+def check_undo_and_redo(window, before):
+    after = encode_outlines(stored(window))
+    assert after != encode_outlines(before)
+    window.key(Qt.Key.Key_Z, CONTROL)
+    assert encode_outlines(stored(window)) == encode_outlines(before)
+    assert np.array_equal(window.layer("outlines").data, before.bodies)
+    window.press(window.pipeline.fields, "Redo")
+    assert encode_outlines(stored(window)) == after
+    window.press(window.pipeline.fields, "Undo")
+    assert not window.faults
+
+
+def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
+    window, tools = opened, opened.pipeline.fields
+    before = stored(window)
+    bodies, kept = before.bodies, window.bench.view.cells.table.kept
+    bud, mother = next(iter(before.links.items()))
+    other = next(cell for cell in kept if cell != mother)
+    at = {label: middle(bodies, label) for label in (bud, mother, other)}
+    empty = np.unravel_index(
+        ndimage.distance_transform_edt(np.pad(bodies == 0, 1)).argmax(), np.add(bodies.shape, 2)
+    )
+
+    window.key(Qt.Key.Key_J, SHIFT)
+    window.drag(at[bud])
+    window.drag(empty)
+    assert "background" in window.pipeline.messages.toPlainText()
+    window.drag(at[bud])
+    window.drag(at[mother])
+    assert set(np.unique(stored(window).bodies)) == set(np.unique(bodies)) - {bud}
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Split")
+    window.drag(at[other] - (0, 24), at[other], at[other] + (0, 24))
+    assert len(np.unique(stored(window).bodies[bodies == other])) == 2
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Link bud")
+    window.drag(at[mother])
+    window.drag(at[bud])
+    assert bud not in stored(window).links
+    assert bud in window.bench.view.cells.table.cell
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Exclude")
+    window.drag(at[bud])
+    assert (
+        project.cells()
+        .query(f"field == '{window.bench.field}' and cell == {mother}")["reason"]
+        .item()
+        == "excluded by the user"
+    )
+    assert "excluded by the user" in set(window.layer("reasons").features["reason"])
+    features = window.layer("outlines").features.set_index("index")
+    assert features["reason"][bud] == "excluded by the user"
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Delete region")
+    window.drag(
+        *(at[other] + 17 * np.array(corner) for corner in [(-1, -1), (-1, 1), (1, 1), (1, -1)])
+    )
+    assert other not in stored(window).bodies
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Delete")
+    window.drag(at[other])
+    assert np.array_equal(stored(window).bodies, np.where(bodies == other, 0, bodies))
+    deleted = stored(window)
+    window.press(tools, "Add")
+    window.drag(at[other])
+    added = stored(window).bodies > bodies.max()
+    assert (added & (bodies == other)).sum() / (added | (bodies == other)).sum() > 0.75
+    check_undo_and_redo(window, deleted)
+    window.press(tools, "Automatic")
+    assert not project.fields()["corrected"].any()
+    check_undo_and_redo(window, deleted)
+    window.press(tools, "Undo")
+
+    window.press(tools, "Eraser")
+    window.drag(at[other], at[other] + 4)
+    assert 0 < (stored(window).bodies == other).sum() < (bodies == other).sum()
+    check_undo_and_redo(window, before)
+
+    window.press(tools, "Brush")
+    window.layer("outlines").selected_label = 300
+    window.drag(empty)
+    assert stored(window).bodies[empty] == 300
+    check_undo_and_redo(window, before)
+
+    window.viewer.layers.selection.active = window.layer("nuclei")
+    window.layer("nuclei").visible = True
+    window.press(tools, "Delete")
+    window.drag(middle(before.nuclei, 1), role="nuclei")
+    assert 1 not in stored(window).nuclei
+    assert np.array_equal(stored(window).bodies, bodies)
+    check_undo_and_redo(window, before)
+
+
+def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opened, project):
+    window, bench = opened, opened.bench
+    window.type(window.search.ranking.query, "SIM001")
+    field, ranking = bench.field, window.search.ranking.table.value()
+    cell = bench.view.cells.table.kept[0]
+    window.key(Qt.Key.Key_D, SHIFT)
+    window.drag(middle(bench.editor.outlines.bodies, cell))
+    assert not window.search.ranking.table.value()["dissimilarity"].equals(ranking["dissimilarity"])
+
+    window.key(Qt.Key.Key_PageDown)
+    untouched = window.layer("outlines").data.copy()
+    window.layer("outlines").undo()
+    window.settle()
+    assert bench.field != field
+    assert np.array_equal(window.layer("outlines").data, untouched)
+    assert list(project.fields().query("corrected")["field"]) == [field]
+
+    window.type(window.pipeline.steps.forms["segmentation"].controls["diameter"].native, "34")
+    assert "segmentation stale" in window.pipeline.steps.overview.text()
+    window.press(window.pipeline, "Run the screen")
+    assert "stale" not in window.pipeline.steps.overview.text()
+    window.key(Qt.Key.Key_PageUp)
+    assert (bench.field, bench.view.prepared.diameter) == (field, 34)
+    assert cell not in window.layer("outlines").data
+
+
+def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkeypatch):
+    def fail(*_):
+        raise PlastError("The disk is full.")
+
+    field = opened.bench.field
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_plast.project.corrections._write", fail)
+        opened.layer("outlines").paint((5, 5), 77)
+        opened.key(Qt.Key.Key_PageDown)
+        assert "NOT SAVED" in opened.faults[-1]
+        assert opened.bench.field == field
+    opened.key(Qt.Key.Key_PageDown)
+    assert opened.bench.field != field
+    assert opened.bench.project.view_field(field).outlines.bodies[5, 5] == 77
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_an_edit_survives_the_process_being_killed(project):
+    script = f"""
+import os, signal, time, pathlib
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QApplication
+from napari_plast.gui.workbench import find_workbench
+app = QApplication([])
+bench = find_workbench(ViewerModel())
+bench.open(pathlib.Path({str(project.path)!r}))
+while not bench.field:
+    app.processEvents()
+bench.canvas.find("outlines").paint((5, 5), 77)
+end = time.monotonic() + 0.05
+while time.monotonic() < end:
+    app.processEvents()
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == -signal.SIGKILL
+    assert 77 in set(Project(project.path).cells("SIM001")["cell"])

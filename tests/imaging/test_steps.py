@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from napari_plast.imaging import steps
+from napari_plast.imaging.background import roll_ball
+from napari_plast.imaging.cells import Region
+from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.settings import Settings
+from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
+from napari_plast.simulation.patterns import COMPARTMENTS
+
+DEFAULTS = Settings()
+
+
+def test_the_rolling_ball_follows_shading_and_spares_cells():
+    y, x = np.mgrid[:200, :300]
+    shading, cell = 32768 + x - 0.004 * (y - 100) ** 2, 80.0 * (np.hypot(y - 90, x - 140) < 15)
+    image = (shading + cell + np.random.default_rng(0).normal(0, 5, x.shape)).astype(np.float32)
+    background = roll_ball(image, 50)
+    assert np.abs(background.level - shading)[5:-5, 5:-5].max() < 4
+    assert background.noise == pytest.approx(5, rel=0.1)
+
+
+@pytest.mark.parametrize("pattern", COMPARTMENTS)
+@pytest.mark.parametrize("offsets", [Offsets(), Offsets((4, -6), (-3, 2))])
+def test_offsets_are_recovered_whatever_the_pattern(pattern, offsets):
+    design = FieldDesign(shape=(256, 256), cells=12, offsets=offsets)
+    fields = (simulate_field(pattern, seed, design).images for seed in range(2))
+    shifts, _ = steps.pool_alignment(
+        [steps.measure_alignment(f, DEFAULTS, 30) for f in fields], DEFAULTS
+    )
+    assert np.abs(np.add([shifts.cell, shifts.nucleus], [offsets.cell, offsets.nucleus])).max() <= 1
+
+
+def test_weak_evidence_moves_nothing_and_says_so():
+    images = simulate_field({}, 0, FieldDesign(offsets=Offsets((4, 4), (4, 4)))).images
+    shifts, notes = steps.pool_alignment([steps.measure_alignment(images, DEFAULTS, 30)], DEFAULTS)
+    assert shifts == Shifts()
+    assert "no shift is applied" in notes[0]
+
+
+@pytest.mark.parametrize("has_nucleus", [True, False])
+def test_buds_join_their_mothers(has_nucleus):
+    field = simulate_field("ER", 3, FieldDesign(cells=50))
+    images = replace(
+        field.images, mask=field.bodies, nucleus=field.images.nucleus if has_nucleus else None
+    )
+    prepared = steps.prepare_field(images, DEFAULTS, 30, Shifts())
+    outlines = steps.outline_field(prepared, DEFAULTS)
+    right = outlines.links.items() & field.links.items()
+    assert len(right) >= 0.9 * len(outlines.links) >= 0.55 * len(field.links)
+    cells = steps.find_cells(prepared, outlines, DEFAULTS)
+    assert set(cells.table.cell[cells.table.bud_share > 0]) == set(outlines.links.values())
+    assert np.array_equal(cells.regions > 0, cells.labels > 0)
+    assert (cells.regions == Region.NUCLEUS).any() == has_nucleus
+
+
+@pytest.mark.parametrize(
+    ("state", "reason"), [("dead", "dead"), ("saturated", "saturated"), ("blurred", "out of focus")]
+)
+def test_bad_cells_are_dropped_with_their_reason(state, reason):
+    field = simulate_field("nucleus", 0, FieldDesign(cells=40, **{state: 0.12}))
+    prepared = steps.prepare_field(field.images, DEFAULTS, 30, Shifts())
+    table = steps.find_cells(
+        prepared, Outlines(field.bodies, field.nuclei, field.links), DEFAULTS
+    ).table
+    planted = {cell.cell for cell in field.cells if cell.state == state} - set(
+        table.cell[table.reason == "at the edge"]
+    )
+    assert set(table.cell[table.reason == reason]) == planted != set()
+
+
+def test_an_imported_mask_gets_the_same_quality_control():
+    mask = np.zeros((120, 200), np.int32)
+    mask[:25, 10:35], mask[3:28, 50:75], mask[60:85, 10:35], mask[60:85, 60:85] = 2, 7, 40, 100_000
+    mask[100, 100], mask[110, 150] = 40, 9
+    images = replace(
+        simulate_field("ER", 0, FieldDesign(shape=mask.shape, cells=0)).images,
+        mask=mask,
+        nucleus=None,
+    )
+    prepared = steps.prepare_field(images, DEFAULTS, 30, Shifts(cell=(0, 0)))
+    prepared = replace(prepared, shifts=Shifts(nucleus=(4, 0)))
+    table = steps.find_cells(prepared, steps.outline_field(prepared, DEFAULTS), DEFAULTS).table
+    reasons = {2: "at the edge", 7: "at the edge", 9: "too small", 40: "in pieces", 100_000: ""}
+    assert dict(zip(table.cell, table.reason, strict=True)) == reasons

@@ -1,0 +1,77 @@
+import h5py
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError
+from napari_plast.io import limits
+from napari_plast.io.feature_table import read_feature_table
+from napari_plast.io.tables import read_table
+from napari_plast.io.writing import write_profiles, write_table
+
+TEXTS = pd.DataFrame({"protein": ["OCT1", "=A1", "<b>", "001", "NA"], "value": [1.5, -2, 3, 4, 5]})
+
+
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".parquet"])
+def test_names_stay_text_through_a_file(tmp_path, ending):
+    write_table(TEXTS, path := tmp_path / f"a{ending}")
+    assert list(read_table(path)["protein"]) == list(TEXTS["protein"])
+    assert list(read_feature_table(path).values[:, 0]) == list(TEXTS["value"])
+
+
+def test_a_spreadsheet_gets_no_formula(tmp_path):
+    write_table(TEXTS, tmp_path / "a.xlsx")
+    write_table(TEXTS, tmp_path / "a.csv")
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    assert {(cell.data_type, cell.number_format) for cell in cells} == {("s", "@")}
+    assert "\n'=A1,-2" in (tmp_path / "a.csv").read_text()
+
+
+def test_profiles_for_other_tools(tmp_path):
+    write_profiles(TEXTS, tmp_path / "a.csv", metadata_prefix=True)
+    assert list(read_table(tmp_path / "a.csv")) == ["Metadata_protein", "value"]
+    write_profiles(TEXTS, tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad") as file:
+        assert list(file["obs/_index"].asstr()) == list(TEXTS["protein"])
+        assert np.array_equal(file["X"], TEXTS[["value"]])
+
+
+def test_decimal_commas_gaps_and_dates(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "Features\n\nGene;a;b;note\n1-Oct;1,5;-inf;x\n;;;\nB;2,25;3;y\n"
+    )
+    table = read_feature_table(path)
+    assert np.array_equal(table.values, [[1.5, np.nan], [2.25, 3]], equal_nan=True)
+    assert any("dates" in note and "1-Oct" in note for note in table.notes)
+
+
+def test_a_large_table_is_streamed_to_the_same_values(tmp_path):
+    table = pd.DataFrame(
+        np.random.default_rng(0).random((9000, 30)), [f"P{n}" for n in range(9000)]
+    ).add_prefix("f")
+    table.to_csv(tmp_path / "a.csv", sep=";", decimal=",", index_label="protein")
+    assert np.allclose(read_feature_table(tmp_path / "a.csv").values, table)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("protein;a\nA;1,234\nB;2,345\n", "decimal mark or a thousands"),
+        ("protein,a\nA,1\nB,2\nC,two\n", "'two' for C"),
+        ("a,b\n1.5,2\n2.5,3\n", "not proteins"),
+        ('protein,a\n"A,1\nB,2\n', "quotation"),
+    ],
+)
+def test_bad_tables_name_the_cause(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(PlastError, match=cause):
+        read_feature_table(tmp_path / "a.csv")
+
+
+def test_a_table_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TABLE_BYTES", 1000)
+    pd.DataFrame({"protein": ["A"] * 2000}).to_csv(tmp_path / "a.csv.gz", index=False)
+    with pytest.raises(PlastError, match="limit"):
+        read_table(tmp_path / "a.csv.gz")

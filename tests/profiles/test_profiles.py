@@ -1,0 +1,131 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from napari_plast.profiles.cells import ProteinCells
+from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
+from napari_plast.profiles.learning import fit_model
+from napari_plast.profiles.model import ProfileModel
+from napari_plast.profiles.neighbour_test import make_neighbour_test
+from napari_plast.profiles.paper_test import standardise_as_paper
+from napari_plast.profiles.search import Profiles, scale_to_unit, search
+from napari_plast.profiles.trust import assess_protein
+from napari_plast.settings import MapSettings, ProfileSettings
+
+
+def make_screen(classes, plates=None, effect=0.0):
+    rng = np.random.default_rng(0)
+    centres, effects = rng.normal(size=(20, 40)), effect * rng.normal(size=(9, 40))
+    return [
+        ProteinCells(
+            f"P{n:03}",
+            centres[k] + effects[p] + rng.normal(0, 0.2, 40) + rng.normal(size=(15, 40)),
+            plates=[f"plate {p}"] * 15,
+        )
+        for n, (k, p) in enumerate(
+            zip(classes, [0] * len(classes) if plates is None else plates, strict=True)
+        )
+    ]
+
+
+def profile(screen, labels=None, **settings):
+    model = fit_model(lambda: screen, ProfileSettings(**settings), labels)
+    model = ProfileModel.from_bytes(model.to_bytes())
+    return Profiles(
+        tuple(cells.protein for cells in screen), np.array([model.profile(c) for c in screen])
+    )
+
+
+def find_nearest(profiles):
+    return (profiles.vectors @ profiles.vectors.T - 3 * np.eye(len(profiles))).argmax(axis=1)
+
+
+@pytest.mark.parametrize("method", ["whitened", "mean", "svm"])
+def test_profiles_ignore_order_and_gaps_and_find_their_class(method):
+    classes = np.arange(12) % 3
+    screen = make_screen(classes)
+    for cells in screen:
+        cells.features[:, 0], cells.features[:, 1], cells.features[2, 2:4] = (
+            np.nan,
+            7,
+            (np.nan, -np.inf),
+        )
+    labels = {cells.protein: str(k) for cells, k in zip(screen, classes, strict=True)}
+    profiles = profile(screen, labels, method=method)
+    assert profiles.vectors.shape == (12, 38)
+    assert np.allclose(np.linalg.norm(profiles.vectors, axis=1), 1)
+    assert np.array_equal(classes[find_nearest(profiles)], classes)
+    backwards = [cells.take(np.arange(15)[::-1]) for cells in screen]
+    assert np.array_equal(profile(backwards, labels, method=method).vectors, profiles.vectors)
+
+
+def test_search_takes_the_mean_over_the_queries():
+    profiles = Profiles(tuple("ABCD"), scale_to_unit(np.array([[1.0, 0], [0, 1], [1, 1], [-1, 0]])))
+    table = search(profiles, ["A", "B"])
+    assert list(table["protein"]) == ["C", "D"]
+    assert list(table["dissimilarity"]) == pytest.approx([1 - 0.5**0.5, 1.5])
+
+
+def test_plate_effects_are_removed_but_a_plate_of_one_compartment_is_not():
+    classes, plates = np.r_[np.arange(96) % 8, [19] * 12], np.r_[np.arange(96) // 24, [4] * 12]
+    screen = make_screen(classes, plates, effect=0.4)
+    before, after = (profile(screen, correct_plates=flag) for flag in (False, True))
+    assert (plates[find_nearest(before)] == plates)[:96].mean() > 0.9
+    assert (plates[find_nearest(after)] == plates)[:96].mean() < 0.35
+    assert np.array_equal(classes[find_nearest(after)], classes)
+    assert (after.vectors[96:] @ after.vectors[96:].T).min() > 0.7
+
+
+def test_trust():
+    screen = [
+        replace(c, brightness=np.linspace(9, 11, 15) * (n + 1), noise=np.full(15, 25))
+        for n, c in enumerate(make_screen([0, 1, 2]))
+    ]
+    for control, expected in ((None, [True, False, False]), ("P001", [True, True, False])):
+        model = fit_model(lambda: screen, ProfileSettings(control=control))
+        assert [assess_protein(cells, model).dim for cells in screen] == expected
+    mixed = ProteinCells(
+        "M", np.vstack([screen[0].features, screen[1].features]), replicates=["1"] * 15 + ["2"] * 15
+    )
+    assert (
+        assess_protein(mixed, model).agreement
+        < 0
+        < 0.5
+        < assess_protein(screen[0], model).agreement
+    )
+
+
+@pytest.mark.parametrize("members", [1, 3, 11, 14])
+def test_the_null_is_exact(members):
+    test = make_neighbour_test(14, members)
+    points = np.pad(test.points, (0, 14 - len(test.points)))
+    totals = np.array([sum(chosen) for chosen in combinations(points, members)])
+    for total in np.unique(totals):
+        assert test.p[total] == pytest.approx((totals >= total).mean())
+    assert np.isfinite(test.z).all()
+
+
+def test_a_protein_is_left_out_of_its_own_compartments_and_dim_ones_get_none():
+    classes = np.arange(120) % 6
+    profiles = profile(make_screen(classes))
+    members = {f"c{k}": set(np.array(profiles.proteins)[classes == k]) for k in range(6)} | {
+        "lone": {"P000"}
+    }
+    table = CompartmentScorer(profiles, members, MapSettings(), dim=["P001"]).map_proteins()
+    assert len(table) == 120 * 7
+    assert np.isfinite(table["z"]).all()
+    assert list(find_best_compartments(table)["compartment"]) == [f"c{k}" for k in classes]
+    assert set(profiles.proteins) - set(table.query("assigned")["protein"]) == {"P001"}
+    own = table.set_index(["protein", "compartment"]).loc["P000"]
+    assert own["p_adjusted"]["lone"] == 1
+    assert own["dissimilarity"]["c0"] == pytest.approx(
+        1 - (profiles.vectors[6::6] @ profiles.vectors[0]).mean(), abs=1e-5
+    )
+    assert "cannot reach the threshold" in table.attrs["notes"][0]
+
+
+def test_the_papers_rule_takes_its_null_from_the_rightmost_mode():
+    scores = np.r_[np.random.default_rng(0).normal(1.1, 0.05, 2000), [0.6] * 500]
+    assert standardise_as_paper(scores[None])[0, -1] == pytest.approx(-10, rel=0.1)

@@ -1,0 +1,138 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from napari_plast import PlastError, Project, ScreenDesign, simulate_screen
+from napari_plast.project.measuring import view_images
+from napari_plast.project.new_images import profile_images
+from napari_plast.simulation.field import FieldDesign, simulate_field
+
+FIELD = "SIM001_ver00-A-2000ms"
+
+
+def rerun(project, settings=None):
+    return Project.run(project.storage.folder.source, project.path, settings)
+
+
+def delete_a_cell(project):
+    view = project.view_field(FIELD)
+    cell, bodies = view.cells.table.kept[0], view.outlines.bodies
+    project.correct(FIELD, replace(view.outlines, bodies=np.where(bodies == cell, 0, bodies)))
+    return cell
+
+
+def test_a_rerun_does_only_what_changed(project, tmp_path, monkeypatch):
+    images, before = tmp_path / "screen/images", project.profiles()
+    contents = {path: path.read_bytes() for path in images.iterdir()}
+    assert rerun(project).measured == 0
+    assert rerun(project, {"profiles": {"method": "mean"}}).measured == 0
+    assert not project.profiles().equals(before)
+    with monkeypatch.context() as patch:
+        patch.delattr("napari_plast.project.measuring.outline_field")
+        changed = rerun(project, {"quality": {"drop_edge": False}})
+    assert (changed.measured, set(changed.fields()["error"])) == (12, {""})
+    assert contents == {path: path.read_bytes() for path in images.iterdir()}
+    shutil.copy(images / "SIM002_ver00-A-2000ms_GFP.png", images / f"{FIELD}_GFP.png")
+    assert rerun(project).measured == 1
+
+
+def test_failed_and_empty_fields_are_listed_and_the_run_goes_on(project, tmp_path):
+    images = tmp_path / "screen/images"
+    (images / f"{FIELD}_DIC.png").write_bytes(b"\x89PNG\r\n")
+    for word in ("GFP", "DIC", "DAPI"):
+        Image.new("L", (58, 58), 9).save(images / f"TINY_{word}.png")
+    summary = "\n".join(rerun(project).summary())
+    assert f"Failed: {FIELD}. Cannot read {images / FIELD}_DIC.png" in summary
+    assert "No cells in 1 field: TINY" in summary
+    assert len(project.profiles()) == 11
+
+
+def test_a_correction_outlives_settings_renames_and_the_database(project, tmp_path):
+    cell = delete_a_cell(project)
+    assert [path.stat().st_size < 20_000 for path in project.path.glob("corrections/*.tif")] == [
+        True
+    ]
+    (project.path / "results.sqlite").unlink()
+    for path in (tmp_path / "screen/images").glob("SIM001*"):
+        path.rename(str(path).replace("SIM001", "NEW1"))
+    cells = rerun(project, {"alignment": {"method": "none"}}).cells("NEW1")
+    assert len(cells) > 3
+    assert cell not in set(cells["cell"])
+
+
+def test_a_correction_is_never_laid_on_another_image(project, tmp_path):
+    delete_a_cell(project)
+    images = tmp_path / "screen/images"
+    shutil.copy(images / "SIM002_ver00-A-2000ms_DIC.png", images / f"{FIELD}_DIC.png")
+    assert "is kept, but not in use" in rerun(project).summary()[-1]
+    assert not project.fields()["corrected"].any()
+
+
+def test_the_version_before_a_correction_is_kept(project):
+    delete_a_cell(project)
+    (path,) = project.path.glob("corrections/*.tif")
+    first = path.read_bytes()
+    delete_a_cell(project)
+    path.write_bytes(b"II*")
+    assert "restore it from the folder previous" in Project(project.path).notes[0]
+    assert (path.parent / "previous" / path.name).read_bytes() == first
+
+
+def test_brightness_and_cell_size_do_not_change_where_a_protein_is(project):
+    queries, raw = project.ask(), project.view_field(FIELD).prepared.raw
+    brighter = replace(raw, signal=raw.signal * 10)
+    labels = [view_images(images, queries.fit.recipe).cells.labels for images in (raw, brighter)]
+    assert np.array_equal(*labels)
+    assert 1 - profile_images(queries.fit, raw) @ profile_images(queries.fit, brighter) < 0.01
+
+
+def test_a_screen_of_120_proteins(tmp_path):
+    simulate_screen(tmp_path / "screen", ScreenDesign(proteins=120, shape=(256, 256), cells=12))
+    project = Project.run(
+        tmp_path / "screen/images", tmp_path / "project", catalog=tmp_path / "screen/catalog.csv"
+    )
+    truth = pd.read_csv(tmp_path / "screen/truth/proteins.csv", index_col="protein")
+    members, singles = project.ask().matched.members, truth.query("kind == 'single'")["compartment"]
+    right = [
+        project.search(name, top=1)["protein"][0] in members[own] for name, own in singles.items()
+    ]
+    assert np.mean(right) >= 0.95
+    for pattern in ("ER", "nucleolus", "Golgi", "bud neck"):
+        larger = simulate_field(pattern, 5, FieldDesign(diameter=39)).images
+        nearest = project.ask().search_vector(profile_images(project.ask().fit, larger), 1)
+        assert nearest["protein"][0] in members[pattern]
+
+    def measure_mixing(kind):
+        names = truth.index[truth["kind"] == kind]
+        return np.mean([project.cell_shares(name)["share"][0] for name in names])
+
+    assert measure_mixing("mixed population") < 0.75 < measure_mixing("single")
+
+
+def test_plates_controls_and_relocalizations(tmp_path):
+    design = ScreenDesign(
+        proteins=24, fields=2, plates=2, control=True, mixed=0, shape=(200, 200), cells=8,
+        compartments=("ER", "nucleus", "Golgi", "vacuole"), expression=(400, 4000),
+    )  # fmt: skip
+    projects = []
+    for name, moved in (("before", 0), ("after", 2)):
+        simulate_screen(tmp_path / name, replace(design, relocalized=moved))
+        settings = {"profiles": {"control": "untagged"}}
+        projects.append(
+            Project.run(tmp_path / name / "manifest.csv", tmp_path / f"{name}-project", settings)
+        )
+    truth = pd.read_csv(tmp_path / "after/truth/proteins.csv", index_col="protein")
+    assert set(projects[1].ask().fit.dim) == {"UNTAGGED", *truth.query("kind == 'faint'").index}
+    assert set(projects[1].cells("SIM001")["replicate"]) == {"1", "2"}
+
+    from napari_plast.project.studies import find_changes
+
+    changes = find_changes(*projects)
+    assert set(changes["protein"][:2]) == set(truth.dropna(subset="moved_from").index)
+    assert changes["fdr"][:2].max() < changes["fdr"][2:].min()
+    with pytest.raises(PlastError, match="different features"):
+        find_changes(projects[0], rerun(projects[1], {"features": {"denoise": False}}))

@@ -31,7 +31,7 @@ def cell(request, make_cells):
     cells = make_cells({"mitochondrion": 1, "ER": 0.5})
     values = pd.Series(measure_cells(cells, RAW)[request.param], RAW.columns)
     mask = cells.labels == cells.table.kept[request.param]
-    signal = cells.signal * mask / cells.signal[mask].mean()
+    signal = cells.signal.astype(float) * mask / cells.signal[mask].mean()
     dimmer = signal[mask][signal[mask] < 1]
     floor = dimmer[dimmer < dimmer.mean()].mean()
     level = np.maximum(signal - floor, 0) * mask / (signal.max() - floor)

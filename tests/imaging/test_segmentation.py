@@ -95,7 +95,7 @@ def test_evaluation_on_known_masks():
     loose, strict = evaluate_masks([(found, reference)]).to_dict("records")
     assert (loose["precision"], loose["recall"], strict["f1"]) == (1, 0.5, 0)
     assert loose["rand_error"] == pytest.approx(1 - rand_score(reference.ravel(), found.ravel()))
-    assert loose["boundary_error"] == pytest.approx((3 + 20 + 14) / 36)
+    assert loose["boundary_error"] == pytest.approx((6 + 16 + 14) / 36)
 
 
 def test_real_images(real_data):

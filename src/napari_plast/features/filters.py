@@ -11,9 +11,9 @@ from napari_plast.features.compiled import kernel
 Plane = NDArray[np.float64]
 
 # Detail finer than the first Gaussian is dropped; detail coarser than the last is kept whole.
-NOISE_SIGMAS = (0.9, 1.6, 3.0)
+NOISE_SIGMAS = (0.6, 1.3, 3.0)
 # Between them, detail counts only where it exceeds this many standard deviations of its noise.
-NOISE_LIMIT = 2.5
+NOISE_LIMIT = 1.25
 
 
 @kernel

@@ -214,7 +214,9 @@ def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
 
     sheets = []
     try:
-        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+        with calamine.CalamineWorkbook.from_filelike(
+            io.BytesIO(data), load_merged_cells=True
+        ) as book:
             for about in book.sheets_metadata:
                 if about.visible != calamine.SheetVisibleEnum.Visible:
                     continue

@@ -28,6 +28,7 @@ from napari_plast.imaging.scale import PAPER_DIAMETER
 from napari_plast.imaging.segmentation.interface import Segmentation
 
 _REACH = 2
+_CLUMP_CONTRAST = 0.005
 _MOST_ITERATIONS = 200
 _STOP_AREA = 150
 _LEAST_AREA = 250
@@ -63,7 +64,7 @@ def segment_with_graphical(
 def _find_clumps(dic: Image) -> Mask:
     contrast = np.maximum(np.abs(dic - np.median(dic)) / np.ptp(dic) - 0.05, 0)
     disc = make_disc(12).astype(np.float32)
-    return dilate(fill_holes(cv2.filter2D(contrast, -1, disc / disc.sum()) > 0.03 / 2), 3)
+    return dilate(fill_holes(cv2.filter2D(contrast, -1, disc / disc.sum()) > _CLUMP_CONTRAST), 3)
 
 
 def _find_edges(dic: Image) -> Image:
@@ -75,7 +76,9 @@ def _find_edges(dic: Image) -> Image:
 
 
 def _find_prior(edges: Image, dna: Image, clump: Mask) -> Image:
-    """The background's prior: logistic in DNA from 0.5 to 0.1, through two fixed points."""
+    """The background's prior: logistic in log DNA from 0.5 to 0.1, through two fixed points."""
+    # On a linear scale, a clean background cannot be told from the faint DNA at a cell's edge.
+    dna = np.log(np.maximum(dna / max(float(dna.max()), 1e-12), 0) + 0.005)
     high = float(np.quantile(dna[clump], 0.95))
     on_edges = dna[clump & (edges > 0.4)]
     low = float(np.median(on_edges)) if on_edges.size else 0.0

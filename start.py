@@ -23,7 +23,7 @@ QT_PACKAGES = (
 
 
 def install_system_packages() -> bool:
-    """Install what Qt and Xvfb need on Debian and its relatives, or say how. Tell if all is there."""
+    """Install what Qt and Xvfb need on Debian or Ubuntu, or say how. Tell if all is there."""
     if not shutil.which("apt-get"):
         if sys.platform == "linux" and not shutil.which("xvfb-run"):
             print(f"Qt and its tests need this system's equivalents of: {QT_PACKAGES}")

@@ -46,8 +46,10 @@ def rate_map(project: Project, method: str) -> None:
         project.map(shuffle(members, proteins), settings).groupby("protein")["assigned"].any()
     )
     print(
-        f"{method}: best compartment {rate_best(scores, labels):.3f} of {len(labels)}, precision "
-        f"{is_known[scores['assigned']].mean():.3f}, recall {scores['assigned'][is_known].mean():.3f}, "
+        f"{method}: best compartment {rate_best(scores, labels):.3f} of {len(labels)}, "
+        "precision "
+        f"{is_known[scores['assigned']].mean():.3f}, "
+        f"recall {scores['assigned'][is_known].mean():.3f}, "
         f"assigned with a shuffled catalog {shuffled.mean():.4f}"
     )
     raw = project.cells().set_index("protein")
@@ -89,8 +91,10 @@ def rate_classifier(
     start = time.perf_counter()
     result = classify(project, labels, workers=Workers(2, processes=True), **options)
     print(
-        f"{name}: {len(result.tested)} proteins, {len(result.confusion())} classes, overall {result.accuracy:.3f}, "
-        f"class-averaged {result.class_averaged_accuracy:.3f}, {time.perf_counter() - start:.0f} s",
+        f"{name}: {len(result.tested)} proteins, {len(result.confusion())} classes, "
+        f"overall {result.accuracy:.3f}, "
+        f"class-averaged {result.class_averaged_accuracy:.3f}, "
+        f"{time.perf_counter() - start:.0f} s",
         flush=True,
     )
     return result.disagreements()
@@ -125,9 +129,8 @@ def main(work: Path) -> None:
     wrong = labels.groupby(labels).head(1).sample(round(0.05 * len(labels)) + 1, random_state=0)
     labels[wrong.index] = np.roll(wrong, 1)
     doubts = rate_classifier(simulated, "simulated, some labels wrong", Catalog(group(labels)))
-    print(
-        f"  {doubts['protein'].isin(wrong.index).sum()} of {len(wrong)} are among the {len(doubts)} to review"
-    )
+    found = doubts["protein"].isin(wrong.index).sum()
+    print(f"  {found} of {len(wrong)} among {len(doubts)} to review")
 
     rate_classifier(wt2, "WT2")
     rate_classifier(wt2, "WT2, linear", method="linear", repeats=1)

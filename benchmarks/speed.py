@@ -83,7 +83,8 @@ def time_steps(project: Project) -> None:
     each = {name: time_call(counter, 3) / kept.max() for name, counter in counters.items()}
     for name, value in each.items():
         print(
-            f"{name:20}{counters[name]():4} features{1000 * value:7.2f} ms a cell{value / each['cp_measure, numba']:7.2f}"
+            f"{name:20}{counters[name]():4} features{1000 * value:7.2f} ms a cell"
+            f"{value / each['cp_measure, numba']:7.2f}"
         )
 
 
@@ -102,9 +103,7 @@ def main() -> None:
         folder = Path(name)
         simulate_screen(folder / "screen", ScreenDesign(proteins=FIELDS))
         project = Project.run(folder / "screen/images", folder / "project", workers=1)
-        print(
-            f"Peak memory of that run: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
-        )
+        print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
         time_steps(project)
     ours, theirs = (
         time_start("-m", "napari_plast", "--help"),

@@ -1,4 +1,4 @@
-"""Time the workbench on the project that `benchmarks.scale` left: ``… benchmarks.window FOLDER``."""
+"""Time the workbench on what `benchmarks.scale` left: ``python -m benchmarks.window FOLDER``."""
 
 import sys
 import time

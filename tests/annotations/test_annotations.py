@@ -23,7 +23,8 @@ NAMES = GeneNames(
 )
 PUBLISHED = {
     "SGD_features.tab": "S000000001\tORF\tVerified\tSIM001\tABC1\tXYZ1|XYZ2\n",
-    "allOrfData.txt": "yORF\tgene name\tabundance\tlocalization summary\nSIM001\tABC1\t12\tER,bud\t\n",
+    "allOrfData.txt": "yORF\tgene name\tabundance\tlocalization summary\n"
+    "SIM001\tABC1\t12\tER,bud\t\n",
     "go_slim_mapping.tab": "SIM001\tABC1\tS000000001\tC\tnucleus\tGO:0005634\tORF\n",
 }
 

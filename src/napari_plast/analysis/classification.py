@@ -82,7 +82,8 @@ def number_classes(
         )
     small = [f"{name} ({size})" for name, size in sorted(sizes.items()) if size < least]
     notes = (
-        f"Classes of fewer than {least} proteins are too small for the folds, and are never predicted: {list_some(small, 10)}.",
+        f"Classes of fewer than {least} proteins are too small for the folds, and are never "
+        f"predicted: {list_some(small, 10)}.",
     )
     numbers = {name: number for number, name in enumerate(classes)}
     known = np.array([numbers.get(labels.get(protein, ""), -1) for protein in proteins])

@@ -156,7 +156,7 @@ def _find_compartments(
 ) -> pd.DataFrame:
     table = measure_enrichment(groups, members, proteins)
     known = set().union(*members.values())
-    annotated = table["group"].map({name: len(group & known) for name, group in groups.items()})
+    annotated = [len(groups[name] & known) for name in table["group"]]
     # In a small screen nothing is significant, yet a cluster can be plainly of one compartment.
     stands_out = (table["p_adjusted"] <= 0.05) | (2 * table["overlap"] > annotated)
     return table[stands_out].drop_duplicates("group").set_index("group")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from napari_plast.analysis.statistics import permute_difference, regress
+from napari_plast.analysis.statistics import REGRESSION_COLUMNS, permute_difference, regress
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
 from napari_plast.profiles.search import Profiles
@@ -49,14 +49,14 @@ class PairStudy:
         return [measure for measure in MEASURES if measure in self.pairs]
 
     def summarise(self) -> pd.DataFrame:
-        """Give each group's size, median and mean of each measure, and share of dissimilar pairs."""
+        """Give each group's size, each measure's median and mean, and share of dissimilar pairs."""
         averages = {f"{a}_{m}": (m, a) for m in self.measures for a in ("median", "mean")}
         groups = self.pairs.groupby("group", sort=False)
         share = ("dissimilar", "mean")
         return groups.agg(pairs=("group", "size"), **averages, dissimilar_share=share).reset_index()
 
     def compare_groups(self, seed: int = 0) -> pd.DataFrame:
-        """Test each group against random pairs, and a few groups against each other, by permutation."""
+        """Test each group against random pairs, and a few against each other, by permutation."""
         groups = dict(iter(self.pairs.groupby("group", sort=False)))
         is_few = len(groups) - 1 <= _MOST_GROUPS_COMPARED
         rows = []
@@ -97,15 +97,17 @@ class PairStudy:
 
     def fit_regressions(self) -> pd.DataFrame:
         """Model dissimilarity by the covariates, and the compartment measures by both."""
-        parts = [regress(pd.Series(), pd.DataFrame()).assign(group="", response="")]
+        parts = []
         groups = dict(iter(self.given.groupby("group", sort=False)))
         for group, pairs in (groups | ({"all": self.given} if len(groups) > 1 else {})).items():
             for response in self.measures:
                 factors = [f for f in ("dissimilarity", *self.covariates) if f != response]
                 if factors and len(fit := regress(pairs[response], pairs[factors])):
                     parts.append(fit.assign(group=group, response=response))
-        table = pd.concat(parts[1:] or parts, ignore_index=True)
-        return table[["group", "response", *table.columns[:-2]]]
+        columns = ["group", "response", *REGRESSION_COLUMNS]
+        return (
+            pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+        )
 
 
 def study_pairs(
@@ -150,7 +152,7 @@ def study_pairs(
 
 
 def count_compartments(assigned: Mapping[str, Collection[str]], members: Members) -> pd.DataFrame:
-    """Give the number of compartments ``assigned`` and ``annotated`` for each annotated protein.
+    """Count the compartments ``assigned`` and ``annotated`` for each annotated protein.
 
     A note compares the two by permutation.
     """
@@ -161,7 +163,8 @@ def count_compartments(assigned: Mapping[str, Collection[str]], members: Members
     table = pd.DataFrame(rows, columns=["protein", "assigned", "annotated"])
     p = permute_difference(*table[["assigned", "annotated"]].to_numpy(float).T)["mean"]
     table.attrs["notes"] = (
-        f"A protein has {table['assigned'].mean():.2f} assigned and {table['annotated'].mean():.2f} "
+        f"A protein has {table['assigned'].mean():.2f} assigned and "
+        f"{table['annotated'].mean():.2f} "
         f"annotated compartments on average (permutation P = {p:.2g}).",
     )
     return table

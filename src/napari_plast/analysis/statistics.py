@@ -9,6 +9,7 @@ from scipy import stats
 from napari_plast.arrays import Vector
 
 PERMUTATIONS = 10_000
+REGRESSION_COLUMNS = ("factor", "coefficient", "t", "f", "p", "r_squared", "pairs")
 _VALUES_AT_ONCE = 2_000_000
 
 
@@ -43,17 +44,16 @@ def regress(response: pd.Series, factors: pd.DataFrame) -> pd.DataFrame:
     A row per factor: ``coefficient``, ``t``, ``f`` (against the model without that factor), ``p``,
     and the whole model's ``r_squared`` and number of ``pairs``. Empty if it cannot be fitted.
     """
-    columns = ["factor", "coefficient", "t", "f", "p", "r_squared", "pairs"]
     known = np.isfinite(response) & np.isfinite(factors).all(axis=1)
     y = response[known].to_numpy(float)
     design = np.column_stack([np.ones(len(y)), factors[known].to_numpy(float)])
     freedom = len(y) - design.shape[1]
     if freedom < 1 or np.linalg.matrix_rank(design) < design.shape[1] or not np.ptp(y):
-        return pd.DataFrame(columns=columns)
+        return pd.DataFrame(columns=REGRESSION_COLUMNS)
     coefficients = np.linalg.lstsq(design, y)[0]
     residual = max(float(np.square(y - design @ coefficients).sum()), np.finfo(float).eps ** 2)
     t = coefficients / np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * residual / freedom)
     p = np.maximum(2 * stats.t.sf(np.abs(t), freedom), np.finfo(float).tiny)
     fit = 1 - residual / np.square(y - y.mean()).sum()
     values = [factors.columns, coefficients[1:], t[1:], t[1:] ** 2, p[1:], fit, len(y)]
-    return pd.DataFrame(dict(zip(columns, values, strict=True)))
+    return pd.DataFrame(dict(zip(REGRESSION_COLUMNS, values, strict=True)))

@@ -46,7 +46,7 @@ def require_apart(out: Path, inputs: Iterable[Path | None]) -> None:
 def show(
     table: "pd.DataFrame", out: Path | None = None, shown: "pd.DataFrame | None" = None
 ) -> None:
-    """Print a table's notes and its first rows, or else ``shown``; and write all of it to ``out``."""
+    """Print a table's notes and first rows, or else ``shown``; write all of it to ``out``."""
     say(*table.attrs.get("notes", ()))
     is_cut = shown is None and len(table) > SHOWN_ROWS
     shown = table.head(SHOWN_ROWS) if shown is None else shown

@@ -44,7 +44,7 @@ def describe_haralick(image: Plane, shrink: int = 1) -> Plane:
 
 
 def align(image: Plane) -> Plane:
-    """Centre the light on a square, with its long axis level and its longer tails right and down."""
+    """Centre the light on a square, its long axis level and its longer tails right and down."""
     moments = cv2.moments(image)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     angle = math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2

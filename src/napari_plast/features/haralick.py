@@ -22,7 +22,7 @@ def measure_entropy(counts: Plane, total: float) -> float:
 
 
 @kernel
-def describe_pairs(first: Integers, second: Integers, counts: Plane, levels: int) -> Plane:
+def describe_pairs(first: Integers, second: Integers, counts: Plane, levels: np.intp) -> Plane:
     """Give the statistics of `columns.HARALICK` for a symmetric co-occurrence matrix.
 
     The matrix is sparse: each unordered pair of levels that occurs, once, with its count. With no

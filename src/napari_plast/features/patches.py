@@ -79,8 +79,12 @@ def cut_patches(cells: Cells, denoise: bool) -> Patches:
         np.zeros(size, bool),
         np.zeros(size, bool),
         np.zeros(size, np.uint8),
-        *np.zeros((5, size)),
-        np.zeros(len(ids)),
+        signal=np.zeros(size),
+        level=np.zeros(size),
+        dna=np.zeros(size),
+        depth=np.zeros(size),
+        from_nucleus=np.zeros(size),
+        brightness=np.zeros(len(ids)),
     )
     dna = np.zeros_like(signal) if cells.dna is None else _as_kernel_input(cells.dna, np.float32)
     bodies = _as_kernel_input(cells.bodies, np.int32)

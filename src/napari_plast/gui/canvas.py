@@ -28,7 +28,7 @@ _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
 Shift = tuple[int, int]
 
 
-class Labels(layers.Labels):
+class Labels(layers.Labels):  # type: ignore[misc]
     """Labels whose undo is the editor's, which also covers links and never leaves its field.
 
     The class keeps its parent's name because napari finds a layer's writers by it.

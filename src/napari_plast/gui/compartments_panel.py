@@ -59,6 +59,9 @@ class CompartmentsPanel(PlotPanel):
                 lambda found: self._show(protein, *found),
             )
 
+    def is_watched(self) -> bool:
+        return super().is_watched() or self.bench.canvas.find(OVERLAY) is not None
+
     def click(self, x: float, y: float) -> None:
         if 0 <= round(y) < len(self._bars):
             self.compartment.setCurrentText(self._bars[round(y)])
@@ -82,7 +85,8 @@ class CompartmentsPanel(PlotPanel):
         if protein in queries.fit.dim:
             said += "Too dim to be given a compartment. "
         elif queries.fit.recipe.features.rows == "cell":
-            said += f"Its cells: {', '.join(f'{r.share:.0%} {r.compartment}' for r in shares.itertuples())}. "
+            parts = (f"{row.share:.0%} {row.compartment}" for row in shares.itertuples())
+            said += f"Its cells: {', '.join(parts)}. "
         self.title.setText(said + " ".join(scores.attrs["notes"]))
         chosen = self.compartment.currentText() if self.compartment.currentIndex() > 0 else ""
         self.compartment.clear()

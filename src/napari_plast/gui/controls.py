@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
@@ -47,7 +47,7 @@ class Panel(QWidget):
         self.column.addLayout(row, stretch)
 
     def guard(self, action: Callable[[], object]) -> Callable[..., None]:
-        """Give a slot that ignores its signal's arguments, and shows what the user can put right."""
+        """Give a slot that ignores its arguments, and shows what the user can put right."""
 
         def slot(*_: object) -> None:
             try:
@@ -179,9 +179,9 @@ class Table(QTableView):
         rows: Any = self.verticalHeader()
         rows.hide()
         rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
-        self._headings: Any = self.horizontalHeader()
-        self._headings.setStretchLastSection(True)
-        self._headings.sectionClicked.connect(self._sort_by_heading)
+        headings = cast(Any, self.horizontalHeader())
+        headings.setStretchLastSection(True)
+        headings.sectionClicked.connect(self._sort_by_heading)
         self.clicked.connect(self._choose)
         self.activated.connect(self._choose)
 

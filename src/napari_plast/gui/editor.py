@@ -89,7 +89,7 @@ class Editor(QObject):
         return self._is_saved
 
     def _record(self, outlines: Outlines | None) -> None:
-        self._history[self._now + 1 :] = [outlines and encode_outlines(outlines)]
+        self._history[self._now + 1 :] = [encode_outlines(outlines) if outlines else None]
         self._now += 1
         self._adopt()
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
+from qtpy.QtCore import QTimer
 
 from napari_plast.gui.controls import Panel
 from napari_plast.gui.workbench import Workbench
@@ -22,6 +23,9 @@ class PlotPanel(Panel):
         self.plot.mpl_connect("button_press_event", self._press)
         self.save = self.button("Save…", self._save, "Save the plot as PNG or SVG.")
         self._name, self._is_stale = name, True
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self.invalidate)
         bench.results_changed.connect(self.invalidate)
         bench.viewer.events.theme.connect(self.invalidate)
 
@@ -38,9 +42,13 @@ class PlotPanel(Panel):
     def click(self, x: float, y: float) -> None:
         """Answer a click at these coordinates of the axes."""
 
+    def is_watched(self) -> bool:
+        """Tell whether it can be seen. A dock behind another's tab is visible to Qt."""
+        return not self.visibleRegion().isEmpty()
+
     def invalidate(self) -> None:
         """Draw anew when it can be seen."""
-        self._is_stale = not self.isVisible()
+        self._is_stale = not self.is_watched()
         if not self._is_stale:
             self.refresh()
 
@@ -49,9 +57,9 @@ class PlotPanel(Panel):
         draw_message(self.axes, message, self.theme)
         self.plot.draw_idle()
 
-    def showEvent(self, event: Any) -> None:
+    def paintEvent(self, event: Any) -> None:
         if self._is_stale:
-            self.invalidate()
+            self._soon.start(0)
 
     def _press(self, event: Any) -> None:
         if event.inaxes is self.axes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 import pandas as pd
-from qtpy.QtCore import QStringListModel, Qt
+from qtpy.QtCore import QModelIndex, QStringListModel, Qt
 from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from napari_plast.annotations.index import ProteinIndex
@@ -48,12 +48,14 @@ def split_names(text: str, index: ProteinIndex) -> list[str]:
 class _LastNameCompleter(QCompleter):
     """Completes the name that is being typed, and keeps those before it."""
 
+    _before = ""
+
     def splitPath(self, path: str | None) -> list[str]:
         self._before, name = re.split(r"(?<![^\s;])(?=[^\s;]*$)", path or "", maxsplit=1)
         return [name]
 
-    def pathFromIndex(self, index: object) -> str:
-        return self._before + super().pathFromIndex(index)  # type: ignore[arg-type]
+    def pathFromIndex(self, index: QModelIndex) -> str:
+        return f"{self._before}{super().pathFromIndex(index)}"
 
 
 class RankingPanel(Panel):

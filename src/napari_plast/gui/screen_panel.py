@@ -1,6 +1,8 @@
 """Opening a screen, and putting right what was misunderstood of it."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 from qtpy.QtWidgets import QFormLayout, QLineEdit
@@ -72,8 +74,8 @@ class ScreenPanel(Panel):
         self._show_settings()
         self._show_screen()
 
-    def _open(self, ask: object) -> None:
-        if callable(ask) and (path := ask("Open a screen or a project")):
+    def _open(self, ask: Callable[[str], Path | None]) -> None:
+        if path := ask("Open a screen or a project"):
             self.bench.open(path)
 
     def _use_layers(self) -> None:
@@ -147,7 +149,7 @@ class ScreenPanel(Panel):
         self.table.setValue(pd.DataFrame())
         if bench.source is not None:
             self.summary.setText(
-                f"Looking at {bench.source.name}. If nothing appears, fill in what is missing below."
+                f"Looking at {bench.source.name}. If nothing appears, fill in the boxes."
             )
         else:
             self.summary.setText(

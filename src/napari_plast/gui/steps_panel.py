@@ -116,7 +116,9 @@ class StepsPanel(Panel):
 
         bench.say(f"Working on {field.id}…")
         bench.slow_jobs.start(
-            "preview", work, lambda found: bench.field == shown and self._show(step, *found)
+            "preview",
+            work,
+            lambda found: self._show(step, *found) if bench.field == shown else None,
         )
 
     def _show(self, step: str, view: "FieldView", table: pd.DataFrame) -> None:

@@ -36,7 +36,7 @@ _CLICK_SLIP = 4
 
 
 class Tools(QObject):
-    """The tool in hand. Merge, split, add and delete act on the nuclei if their layer is selected."""
+    """The tool in hand. It acts on the nuclei if their layer is selected and it can."""
 
     chosen = Signal(str)
     said = Signal(str)

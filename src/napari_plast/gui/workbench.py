@@ -77,6 +77,23 @@ class Workbench(QObject):
         self._bind_controls()
         _OPEN.add(self)
 
+    def _reset(self) -> None:
+        for lane in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving):
+            lane.drop_all()
+        self.source: Path | None = None
+        self.folder: Path | None = None
+        self.screen: Screen | None = None
+        self.settings = Settings()
+        self.project: Project | None = None
+        self.queries: Queries | None = None
+        self.fields = pd.DataFrame()
+        self.order: list[str] = []
+        self.selection: tuple[str, ...] = ()
+        self.view: FieldView | None = None
+        self.field = self.protein = self._wanted = ""
+        self._edits = 0
+        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
+
     @property
     def is_busy(self) -> bool:
         """Whether anything is still being worked out."""
@@ -234,23 +251,6 @@ class Workbench(QObject):
             place = self.order.index(self._wanted) if self._wanted in self.order else -direction
             self.show_field(self.order[(place + direction) % len(self.order)])
 
-    def _reset(self) -> None:
-        for lane in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving):
-            lane.drop_all()
-        self.source: Path | None = None
-        self.folder: Path | None = None
-        self.screen: Screen | None = None
-        self.settings = Settings()
-        self.project: Project | None = None
-        self.queries: Queries | None = None
-        self.fields = pd.DataFrame()
-        self.order: list[str] = []
-        self.selection: tuple[str, ...] = ()
-        self.view: FieldView | None = None
-        self.field = self.protein = self._wanted = ""
-        self._edits = 0
-        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
-
     def _bind_controls(self) -> None:
         keys: dict[str, Callable[[], object]] = {
             NEXT_KEY: partial(self.step_field, 1),
@@ -289,7 +289,11 @@ class Workbench(QObject):
     def _finish_command(self, succeeded: bool, said: str) -> None:
         self.said.emit(said, not succeeded)
         self.order = []
-        self.reload(lambda: self.field in set(self.fields["field"]) and self.show_field(self.field))
+        self.reload(self._show_again)
+
+    def _show_again(self) -> None:
+        if self.field in set(self.fields["field"]):
+            self.show_field(self.field)
 
     def _shut_down(self) -> None:
         self.editor.flush()

@@ -102,7 +102,7 @@ def mask_cells_as_paper(cell: Image, diameter: float) -> Mask:
         mask = dilate(mask, 1)
     for _ in range(scale_steps(8, diameter)):
         mask = erode(mask, 1)
-    return mask
+    return np.asarray(mask)
 
 
 def correlate_as_paper(mask: Mask, fluorescence: Image, reach: int) -> tuple[int, int]:

@@ -78,7 +78,7 @@ def flatten_field(image: Image, sigma: float) -> Image:
 
 
 def is_stain(cell: Image, diameter: float) -> bool:
-    """Tell a fluorescent stain, which only adds light, from transmitted light, which also takes it."""
+    """Tell a stain, which only adds light, from transmitted light, which also takes it."""
     blocks = shrink(cell, max(1, round(diameter / 8)))
     blocks = blocks - blocks.min()
     activity = blur(measure_gradient(blocks), 1.5)

@@ -42,7 +42,7 @@ def resize_labels(labels: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pix
         ((np.arange(new) + 0.5) * old / new).astype(np.intp)
         for old, new in zip(labels.shape, shape, strict=True)
     )
-    return labels[rows][:, columns]
+    return np.asarray(labels[rows][:, columns])
 
 
 def measure_gradient(image: Image) -> Image:

@@ -64,7 +64,7 @@ class Objects:
         # One sort orders them all: the bits of a positive float rise with its value.
         keys = np.sort(self.owner.astype(np.int64) << 32 | np.abs(values).view(np.int32))
         ranks = np.cumsum(self.area) - self.area + (share * (self.area - 1)).astype(np.intp)
-        return keys[ranks].astype(np.int32).view(np.float32).astype(np.float64)
+        return np.asarray(keys[ranks].astype(np.int32).view(np.float32), np.float64)
 
     def paint(self, values: NDArray[Value]) -> NDArray[Value]:
         """Fill each object with its value, on a background of zeros."""
@@ -105,9 +105,8 @@ class Objects:
         The third array is the length of each contact in pixels.
         """
         index = self.paint(np.arange(1, len(self) + 1, dtype=np.float32))
-        grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8)).ravel()
-        grown[self.pixels] = self.owner + 1
-        grown = grown.reshape(self.shape)
+        grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8))
+        grown.ravel()[self.pixels] = self.owner + 1
         codes = []
         for one, other in ((grown[1:], grown[:-1]), (grown[:, 1:], grown[:, :-1])):
             meet = np.divmod(np.flatnonzero((one != other) & (one > 0) & (other > 0)), one.shape[1])

@@ -43,7 +43,7 @@ def scan_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Sc
     roles = assign_words(settings.channels)
     if not any(roles.get(name.channel) == "signal" for name in names):
         _require_unsplit(source, names, roles)
-        roles = {"": "signal"} | roles
+        roles[""] = "signal"
     ignored += [
         Skipped(
             n.path, f"the channel {n.channel} has no role" if n.channel else "it names no channel"

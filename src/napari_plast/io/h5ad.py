@@ -14,7 +14,7 @@ from napari_plast.io.atomic import replacing
 
 
 def write_h5ad(values: pd.DataFrame, metadata: pd.DataFrame, path: Path) -> None:
-    """Write ``values`` as X and ``metadata`` as obs, whose first column names the rows if it can."""
+    """Write ``values`` as X and ``metadata`` as obs, whose first column may name the rows."""
     is_named = metadata.shape[1] > 0 and metadata.iloc[:, 0].is_unique
     row_names = metadata.iloc[:, 0] if is_named else range(len(values))
     with replacing(path) as draft, h5py.File(draft, "w") as file:

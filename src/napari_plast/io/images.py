@@ -1,6 +1,6 @@
 """From a source to one finite plane, and from a field to its channels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -148,7 +148,7 @@ def _choose_time(path: Path, stack: Stack, read: ReadSettings) -> int:
     return read.time - 1
 
 
-def _reduce_depth(path: Path, readers: list[Callable[[], Image]], read: ReadSettings) -> Image:
+def _reduce_depth(path: Path, readers: Sequence[Callable[[], Image]], read: ReadSettings) -> Image:
     if len(readers) == 1:
         return readers[0]()
     if isinstance(read.z, int):

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.fields import Field, Screen, Skipped, Source
@@ -36,7 +37,7 @@ def read_manifest(path: Path) -> Screen:
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
     fields = []
     for name, row in zip(_name_fields(path, usable), usable, strict=True):
-        sources = {role: _locate(path, row[role]) for role in _ROLES if row[role]}
+        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in _ROLES if row[role]}
         fields.append(Field(name, row["protein"], **sources, **{p: row[p] for p in _PLACES}))
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
 

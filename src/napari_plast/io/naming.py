@@ -67,7 +67,7 @@ def parse_by_pattern(
 
 
 def parse_plain_names(paths: Sequence[str], channels: Mapping[Role, str]) -> list[Name]:
-    """Understand ``<protein>…_<channel>``, a folder per channel or protein, and screeners' names."""
+    """Understand ``<protein>…_<channel>``, folders by channel or protein, and Opera's names."""
     for form in (_OPERA, _ZARR_PLATE):
         names = [_read_match(match) for match in map(form.search, paths) if match]
         if 2 * len(names) > len(paths):

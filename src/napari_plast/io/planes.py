@@ -15,7 +15,7 @@ _HUE_TOLERANCE = 0.06
 
 
 def drop_colour(pixels: NDArray[Any], colour: int | None, path: Path) -> Image:
-    """Give the chosen colour; with none chosen, the one channel that a grey or tinted image shows."""
+    """Give the chosen colour, or else the one channel that a grey or tinted image shows."""
     pixels = np.atleast_3d(pixels)
     colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
     if colour is not None and colour >= colours.shape[2]:

@@ -50,7 +50,8 @@ def split_channels(
     listed = ", ".join(f"{number} {name}".strip() for number, name in enumerate(names, 1))
     found: dict[Role, int] = {}
     words = assign_words(channels)
-    for role in sorted(("signal", "cell", "nucleus"), key=lambda role: role not in wanted):
+    roles: list[Role] = ["signal", "cell", "nucleus"]
+    for role in sorted(roles, key=lambda role: role not in wanted):
         own = [word for word in words if words[word] == role]
         numbers = _find_channels(names, own) if role in wanted or names is not COLOURS else []
         numbers = [number for number in numbers if number not in found.values()]
@@ -59,7 +60,7 @@ def split_channels(
         elif numbers or role == "signal" or role in wanted:
             raise PlastError(
                 f"Cannot tell which channel of {path} ({listed}) is the {role}; give its name or "
-                f"number, as in --channel {role}=1, or --axes ZYX if they are planes of one channel."
+                f"number, as in --channel {role}=1, or --axes ZYX for planes of one channel."
             )
     return {role: Source(path, number) for role, number in found.items()}
 

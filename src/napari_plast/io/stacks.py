@@ -145,8 +145,8 @@ def _open_tiff(file: tifffile.TiffFile) -> list[Stack]:
     # Thumbnails and overviews are series too.
     series = [one for one in file.series if one.keyframe.shape == first.keyframe.shape]
     if len(series) > 1 and not file.is_ome and all(one.axes == "YX" for one in series):
-        pages = [one.keyframe for one in series]
-        return [Stack("QYX", (len(pages), *first.shape), lambda at: pages[at[0]].asarray())]  # type: ignore[index]
+        pages: Any = [one.keyframe for one in series]
+        return [Stack("QYX", (len(pages), *first.shape), lambda at: pages[at[0]].asarray())]
     notes = (LOSSY,) if first.keyframe.compression == tifffile.COMPRESSION.JPEG else ()
     names = _list_tiff_channels(file)
     return [_wrap_series(one, names, notes) for one in series]

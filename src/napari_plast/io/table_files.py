@@ -204,7 +204,7 @@ def _split_stray_quote(path: Path, line: str, number: int, separator: str) -> Ro
         return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line.split("\t")]
     if line.count('"') % 2 or len(line) > csv.field_size_limit():
         raise PlastError(
-            f"Line {number} of {path} opens a quotation mark that is not closed: close or remove it."
+            f"Line {number} of {path} has a quotation mark that is not closed: close or remove it."
         )
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
@@ -212,11 +212,11 @@ def _split_stray_quote(path: Path, line: str, number: int, separator: str) -> Ro
 def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
     import python_calamine as calamine
 
+    # Its type stubs lack the option.
+    open_book: Any = calamine.CalamineWorkbook.from_filelike
     sheets = []
     try:
-        with calamine.CalamineWorkbook.from_filelike(
-            io.BytesIO(data), load_merged_cells=True
-        ) as book:
+        with open_book(io.BytesIO(data), load_merged_cells=True) as book:
             for about in book.sheets_metadata:
                 if about.visible != calamine.SheetVisibleEnum.Visible:
                     continue

@@ -11,7 +11,7 @@ _MOST_FEATURES = 2000
 
 
 def weaken(nuisance: Matrix) -> Matrix:
-    """Give the inverse root of 1 + a covariance. It is symmetric: coordinates keep their meaning."""
+    """Give the inverse root of 1 + a covariance. Being symmetric, it keeps each axis's meaning."""
     variances, axes = np.linalg.eigh(nuisance.astype(np.float64))
     return np.asarray((axes / np.sqrt(1 + np.maximum(variances, 0))) @ axes.T, np.float32)
 

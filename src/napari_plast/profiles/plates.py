@@ -72,7 +72,7 @@ def _compare(
     is_near = np.take_along_axis(cosines, nearest, axis=1) > 1 - _SAME_PATTERN
     weights = is_near / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
     matches = np.einsum("ik,ikj->ij", weights.astype(np.float32), rows[others[nearest]])
-    return rows[own] - matches, is_near.any(axis=1)
+    return rows[own] - matches, np.asarray(is_near.any(axis=1))
 
 
 def _rate_variety(unit: Matrix) -> float:

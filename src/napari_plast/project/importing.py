@@ -27,7 +27,7 @@ def import_table(path: Path, project: Path, names: GeneNames, settings: Settings
     if np.nanmax(np.abs(table.values)) > np.finfo(np.float32).max:
         raise PlastError(f"{path} holds numbers beyond 3e38; rescale that column.")
     _, repeats = np.unique(table.proteins, return_counts=True)
-    is_by_cell = 2 * np.count_nonzero(repeats > 1) > len(repeats)
+    is_by_cell = 2 * int(np.count_nonzero(repeats > 1)) > len(repeats)
     rows, notes = _group_rows(table, names, is_by_cell)
     if not is_by_cell:
         if settings.profiles.method == "svm":

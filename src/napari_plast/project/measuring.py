@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from napari_plast.arrays import Matrix
@@ -121,6 +120,6 @@ def measure_or_fail(job: Job, recipe: Recipe) -> FieldResult:
 def list_columns(table: CellTable) -> dict[str, list[Any]]:
     """Give a table's columns as JSON holds them."""
     return {
-        name: np.where(column != column, None, column).tolist()  # type: ignore[call-overload]
+        name: [value if value == value else None for value in column.tolist()]
         for name, column in vars(table).items()
     }

@@ -36,7 +36,7 @@ class FieldResult:
     correction: str = ""
     error: str = ""
     notes: tuple[str, ...] = ()
-    shifts: Shifts = Shifts()
+    shifts: Shifts = dataclasses.field(default_factory=Shifts)
     cells: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     outlines: bytes | None = None
     features: Matrix = dataclasses.field(default_factory=lambda: np.empty((0, 0), np.float32))

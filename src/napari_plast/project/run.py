@@ -57,7 +57,8 @@ def run_screen(
         corrections = storage.corrections if recipe.has_cells else None
         known = storage.results.read_keys()
         jobs = [
-            maker.make(field, corrections and corrections.find(field)) for field in screen.fields
+            maker.make(field, corrections.find(field) if corrections else None)
+            for field in screen.fields
         ]
         jobs = [job for job in jobs if known.get(job.field.id, ("", ""))[1] != job.key]
         if jobs:
@@ -82,7 +83,7 @@ def choose_recipe(
     known: Recipe | None,
 ) -> Recipe:
     """Give the recipe for these fields, with the known calibration if it still holds."""
-    calibration = calibrate(fields, settings, stamps, workers, known and known.calibration)
+    calibration = calibrate(fields, settings, stamps, workers, known.calibration if known else None)
     return Recipe.choose(settings, has_cells(fields), fields[0].nucleus is not None, calibration)
 
 

@@ -54,7 +54,8 @@ def describe_screen(screen: Screen) -> list[str]:
     roles = [role for role in ROLES if any(getattr(field, role) for field in fields)]
     proteins = len({field.protein for field in fields})
     return [
-        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}; channels: {', '.join(roles)}.",
+        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}; "
+        f"channels: {', '.join(roles)}.",
         *_list_by_reason("Incomplete, not run", ((s.name, s.reason) for s in screen.incomplete)),
         *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
         *screen.notes,
@@ -69,7 +70,8 @@ def summarise_project(storage: Storage) -> list[str]:
     profiled = set(fit.profiles.proteins if fit else ())
     rows = count(int(status["cells"].sum()), recipe.features.rows)
     lines = [
-        f"{count(len(profiled), 'protein')} profiled, from {rows} × {len(recipe.features.columns)} features."
+        f"{count(len(profiled), 'protein')} profiled, "
+        f"from {rows} × {len(recipe.features.columns)} features."
     ]
     if storage.folder.source is not None:
         lines += _describe_fields(status, recipe)

@@ -138,7 +138,9 @@ class Workers:
             silence_logs=logging.CRITICAL,
         )
         self._started.enter_context(cluster)
-        return self._started.enter_context(Client(cluster, set_as_default=False))
+        client = Client(cluster, set_as_default=False)
+        self._started.enter_context(client)
+        return client
 
 
 def _join_cluster(address: str) -> "Client":

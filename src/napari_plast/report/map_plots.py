@@ -57,10 +57,11 @@ def draw_exemplar_map(
     membership = clustering.proteins.set_index("protein")["cluster"]
     dots.set_facecolor(points["protein"].map(membership).map(colours).fillna(MUTED).tolist())
     centres = points.set_index("protein").loc[clusters["exemplar"], ["x", "y"]].to_numpy()
+    x, y = centres.T
     areas = np.maximum(_LARGEST_CIRCLE * clusters["size"] / clusters["size"].max(), 20)
-    axes.scatter(*centres.T, s=areas, c=list(colours.values()), alpha=0.45, linewidths=0)
-    axes.scatter(*centres.T, s=areas, facecolors="none", edgecolors=theme.ink, linewidths=0.7)
-    axes.scatter(*centres.T, s=6, c=theme.ink, linewidths=0)
+    axes.scatter(x, y, s=areas, c=list(colours.values()), alpha=0.45, linewidths=0)
+    axes.scatter(x, y, s=areas, facecolors="none", edgecolors=theme.ink, linewidths=0.7)
+    axes.scatter(x, y, s=6, c=theme.ink, linewidths=0)
     _name_exemplars(axes, centres, list(clusters["name"]), theme)
     return dots
 

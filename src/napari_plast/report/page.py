@@ -28,7 +28,8 @@ _MOST_PLATES = 24
 _MOST_PROTEINS = 6000
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
@@ -119,7 +120,8 @@ def _describe_map(queries: Queries) -> Iterator[str]:
     else:
         yield "<p>The project has no catalog of compartments.</p>"
     shown = table.head(_MOST_PROTEINS)
-    yield f"<details><summary>{len(shown):,} of {len(table):,} proteins</summary>{_tabulate(shown)}</details>"
+    yield f"<details><summary>{len(shown):,} of {len(table):,} proteins</summary>"
+    yield f"{_tabulate(shown)}</details>"
 
 
 def _describe_settings(project: Project) -> Iterator[str]:

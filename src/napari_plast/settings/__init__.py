@@ -11,6 +11,19 @@ from napari_plast.settings.imaging import (
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 from napari_plast.settings.profiles import MapSettings, ProfileSettings
 
+__all__ = [
+    "AlignmentSettings",
+    "BackgroundSettings",
+    "FeatureSettings",
+    "InputSettings",
+    "MapSettings",
+    "ProfileSettings",
+    "QualitySettings",
+    "ReadSettings",
+    "SegmentationSettings",
+    "Settings",
+]
+
 
 class Settings(StepSettings):
     """The settings of a whole run."""

@@ -72,7 +72,7 @@ def _find_edges(dic: Image) -> Image:
     variation = np.sqrt(np.maximum(mean_square - mean * mean, 0)) / np.maximum(mean, 1e-3)
     lines = skeletonize(variation > threshold_isodata(variation)).astype(np.float32)
     smooth = cv2.GaussianBlur(lines, (7, 7), 1)
-    return np.minimum(smooth / max(float(smooth.max()), 1e-6), 0.8).astype(np.float32)
+    return np.asarray(np.minimum(smooth / max(float(smooth.max()), 1e-6), 0.8), np.float32)
 
 
 def _find_prior(edges: Image, dna: Image, clump: Mask) -> Image:
@@ -100,10 +100,16 @@ def _split_clump(edges: Image, dna: Image, clump: Mask) -> list[Mask]:
         window = tuple(slice(max(at - _SEED_WINDOW, 0), at + _SEED_WINDOW) for at in (y, x))
         seed = np.zeros(dna.shape, bool)
         seed[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = True
-        start = np.where(seed[..., None], np.float32([0, 0, 1]), belief)
-        parts = (np.ascontiguousarray(a[window]) for a in (start, prior, boundary, free & ~seed))
+        start = np.where(seed[..., None], np.array([0, 0, 1], np.float32), belief)
+        parts = (np.ascontiguousarray(array[window]) for array in (start, prior, boundary))
+        near_start, near_prior, near_boundary = parts
         claimed = np.zeros(dna.shape, bool)
-        claimed[window] = _propagate(*parts).argmax(axis=2) == _CLAIMED
+        claimed[window] = (
+            _propagate(near_start, near_prior, near_boundary, (free & ~seed)[window].copy()).argmax(
+                axis=2
+            )
+            == _CLAIMED
+        )
         pieces: Labels = label_components(claimed, connectivity=4)
         region = fill_holes(pieces == pieces[y, x])
         if region.sum() <= _STOP_AREA:

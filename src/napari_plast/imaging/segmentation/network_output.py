@@ -25,7 +25,7 @@ _CAP = 3.0
 
 @dataclass(frozen=True, eq=False)
 class FoundBody:
-    """A body in working pixels: ``patch``, whose first pixel is at ``corner``, is positive in it."""
+    """A body in working pixels: ``patch``, which begins at ``corner``, is positive in it."""
 
     corner: tuple[int, int]
     patch: Image
@@ -42,7 +42,8 @@ def find_bodies(
     peaks = inside & (centrality > logit(_SEED_CENTRALITY))
     _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
     labels[inside & ~peaks] = -1
-    flood(cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50), labels)
+    height = cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50)
+    flood(np.asarray(height, np.uint8), np.asarray(labels, np.int32))
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         window = tuple(slice(max(side.start - _RIM, 0), side.stop + _RIM) for side in box)
         own = labels[window] == label

@@ -39,7 +39,7 @@ def test_profiles_for_other_tools(tmp_path):
 
 def test_decimal_commas_gaps_and_dates(tmp_path):
     (path := tmp_path / "a.csv").write_text(
-        "Features\n\nGene;a;b;note\n1-Oct;1,5;-inf;x\n;;;\nB;2,25;3;y\n"
+        "Features\n\nGene;a;b;note\n1-Oct;1,5;-inf;x\n;;;\nB;2,25;3;y\nTotal;3,75;3;\n"
     )
     table = read_feature_table(path)
     assert np.array_equal(table.values, [[1.5, np.nan], [2.25, 3]], equal_nan=True)

@@ -1,5 +1,6 @@
 """One classifier, fitted to the training proteins of one fold and to nothing else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
@@ -8,16 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.svm import SVC
 
-from napari_plast.analysis.discriminant import select_features
+from napari_plast.analysis.discriminant import select_features, subtract_class_means
 from napari_plast.arrays import Mask, Matrix
+from napari_plast.profiles.metric import weaken
 from napari_plast.profiles.reference import fit_crammer_singer
 
 Method = Literal["svm", "linear"]
 Indices = NDArray[np.intp]
 
-_COSTS = (1.0, 4.0, 16.0)
+_COSTS = (2.0, 4.0, 8.0, 32.0)
 # In units of 1 / the mean squared distance between rows.
-_GAMMAS = (0.25, 1.0)
+_GAMMAS = (0.25, 0.5)
+# A class weighs its size to this power. At -1, rare classes take many proteins from large ones.
+_WEIGHT_POWER = -0.85
+_RIDGE = 0.15
 _INNER_FOLDS = 3
 _MOST_TRAINING_ROWS = 4000
 _MOST_TUNING_ROWS = 2100
@@ -58,17 +63,8 @@ def predict_others(examples: Examples, is_training: Mask, method: Method, seed: 
         svm = fit_crammer_singer(examples.values[rows], labels.tolist(), balanced=True)
         predicted = svm.predict(examples.values[asked])
     else:
-        training = examples.values[rows]
-        means = np.nan_to_num(np.ma.masked_invalid(training).mean(axis=0).filled(0))
-        training = np.where(np.isfinite(training), training, means)
-        columns = select_features(training, labels)
-        low, span = training[:, columns].min(axis=0), np.ptp(training[:, columns], axis=0)
-
-        def scale(values: Matrix) -> Matrix:
-            filled = np.where(np.isfinite(values), values, means)[:, columns]
-            return np.asarray(2 * (filled - low) / np.where(span > 0, span, 1) - 1, np.float64)
-
-        training = scale(training)
+        scale = _fit_scaling(examples.values[rows], labels)
+        training = scale(examples.values[rows])
         unit = 1 / (2 * training.var(axis=0).sum() or 1)
         known = np.where(is_training, examples.classes, -1)
         cost, gamma = _tune(Examples(training, examples.owners[rows], known), unit, seed)
@@ -79,6 +75,24 @@ def predict_others(examples: Examples, is_training: Mask, method: Method, seed: 
     return _vote(examples.owners[asked], predicted, examples)
 
 
+def _fit_scaling(training: Matrix, labels: Indices) -> Callable[[Matrix], Matrix]:
+    """Select features, and whiten them by their shrunk covariance within classes."""
+    means = np.ma.masked_invalid(training).mean(axis=0).filled(0)
+    training = np.where(np.isfinite(training), training, means).astype(np.float64)
+    columns = select_features(training, labels)
+    spread = training[:, columns].std(axis=0)
+    spread[spread == 0] = 1
+    residual = subtract_class_means(training[:, columns] / spread, labels)
+    within = residual.T @ residual
+    transform = weaken(within / (_RIDGE * np.trace(within) / len(within) or 1)) / spread[:, None]
+
+    def scale(values: Matrix) -> Matrix:
+        centred = np.where(np.isfinite(values), values - means, 0)[:, columns]
+        return np.asarray(centred @ transform, np.float64)
+
+    return scale
+
+
 def _tune(examples: Examples, unit: float, seed: int) -> tuple[float, float]:
     """Search the grid by cross-validation, for overall and class-averaged accuracy together."""
     folds = deal_folds(examples.classes, _INNER_FOLDS, np.random.default_rng(seed))
@@ -87,7 +101,7 @@ def _tune(examples: Examples, unit: float, seed: int) -> tuple[float, float]:
     labels, distances = examples.classes[owners], _square_distances(*[examples.values[rows]] * 2)
     proteins = np.unique(owners)
     truth = examples.classes[proteins]
-    weights = 1 / len(truth) + 0.5 / (np.bincount(truth)[truth] * len(set(truth.tolist())))
+    weights = 1 / len(truth) + 1 / (np.bincount(truth)[truth] * len(set(truth.tolist())))
     scores = {}
     for gamma in _GAMMAS:
         kernel = np.exp(-gamma * unit * distances)
@@ -103,7 +117,8 @@ def _tune(examples: Examples, unit: float, seed: int) -> tuple[float, float]:
 
 
 def _fit(kernel: Matrix, labels: Indices, cost: float) -> Any:
-    return SVC(C=cost, kernel="precomputed", class_weight="balanced").fit(kernel, labels)
+    weights = np.bincount(labels)[labels] ** _WEIGHT_POWER
+    return SVC(C=cost, kernel="precomputed").fit(kernel, labels, weights / weights.mean())
 
 
 def _square_distances(first: Matrix, second: Matrix) -> Matrix:

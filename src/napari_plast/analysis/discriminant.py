@@ -14,10 +14,7 @@ _TOLERANCE = 1e-4
 def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -> NDArray[np.intp]:
     """Give the columns that tell the classes apart, at most ``most`` and at least one."""
     centred = values - values.mean(axis=0, dtype=np.float64)
-    classes, group = np.unique(labels, return_inverse=True)
-    residual = (
-        centred - np.array([centred[group == k].mean(axis=0) for k in range(len(classes))])[group]
-    )
+    classes, residual = np.unique(labels), subtract_class_means(centred, labels)
     total, within = centred.T @ centred, residual.T @ residual
     # Keeps a feature that separates the classes perfectly from dividing by zero.
     ridge = np.diag(1e-6 * total.diagonal() + 1e-12)
@@ -53,6 +50,12 @@ def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -
             _sweep(matrix, column, -1 if chosen[column] else 1)
         chosen[column] = not chosen[column]
     return np.flatnonzero(chosen)
+
+
+def subtract_class_means(values: Matrix, labels: NDArray[np.intp]) -> Matrix:
+    """Give each row less the mean of its class."""
+    classes, group = np.unique(labels, return_inverse=True)
+    return np.asarray(values - np.array([values[labels == k].mean(axis=0) for k in classes])[group])
 
 
 def _sweep(matrix: Matrix, column: int, sign: int) -> None:

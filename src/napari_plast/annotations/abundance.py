@@ -23,7 +23,9 @@ def read_abundance(path: Path) -> dict[str, float]:
         table = file.find_columns(PROTEIN_COLUMNS, _VALUE_COLUMNS)
     if table is None:
         raise file.refuse("published abundances, or a table with the columns protein and abundance")
-    values, _ = file.parse_numbers(table["abundance"])
+    values, is_text = file.parse_numbers(table["abundance"])
+    if len(garbled := table[is_text & table["abundance"].str.contains(r"\d")]):
+        raise PlastError(f"'{garbled['abundance'].iloc[0]}' in {path} is not a number; correct it.")
     table = table.assign(abundance=values)[np.isfinite(values) & (values > 0)]
     if table.empty:
         raise PlastError(f"{path} holds no positive abundance; give numbers, not their logarithms.")

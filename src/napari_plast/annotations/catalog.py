@@ -1,6 +1,7 @@
 """Catalogs: compartments, complexes or GO terms, each with its known proteins."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -129,10 +130,10 @@ def read_catalog(
         entries = [(name, part) for name, part in _list_entries(file, aspect) if name]
         if all(part.lower() in _NO_COMPARTMENT for _, part in entries):
             raise PlastError(
-                f"{file.path} gives no protein a {aspect}; check that it is the right file."
+                f"{file.path} puts no protein in any category; check that it is the right file."
             )
         for protein, compartment in entries:
-            key = compartment.casefold()
+            key = unicodedata.normalize("NFKC", compartment).casefold().rstrip(".")
             if key in _NO_LABEL:
                 unsure.add(protein)
             if key not in _NO_COMPARTMENT:

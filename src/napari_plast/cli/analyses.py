@@ -28,7 +28,7 @@ def classify(
     method: Annotated[
         Literal["svm", "linear"], Option(help="Chen's on cells, or PLAST's on profiles.")
     ] = "svm",
-    repeats: Annotated[int, Option(min=1, max=100, help="How many six-fold splits vote.")] = 5,
+    repeats: Annotated[int, Option(min=1, max=100, help="How many six-fold splits vote.")] = 10,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,

@@ -123,6 +123,8 @@ def run(
         "features": keep_given(set=features),
         "profiles": keep_given(method=profile, control=control),
     }
+    if control == "":
+        changes["profiles"]["control"] = None
     chosen = combine_settings(chosen, changes)
     if dry_run:
         from napari_plast.io.screen import find_screen

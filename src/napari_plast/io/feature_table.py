@@ -32,6 +32,7 @@ from napari_plast.io.tables import choose_sheet, find_header, name_columns, spli
 _STREAM_ABOVE_BYTES = 4_000_000
 _BLOCK_BYTES = 8_000_000
 _PROTEIN = ("protein", "metadata_protein")
+_TOTALS = ("total", "grand total", "sum", "mean", "average")
 _NAMING = re.compile(r".*(protein|gene|strain|orf|name|entrez|target).*")
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
 _BOOKKEEPING = re.compile(
@@ -224,6 +225,9 @@ def _drop_unusable(path: Path, table: FeatureTable) -> FeatureTable:
     if (empty := table.proteins[named & ~filled]).size:
         notes.append(f"Rows with no value were left out: {list_some(dict.fromkeys(empty))}.")
     kept = named & filled
+    if (is_total := np.isin(np.char.lower(table.proteins), _TOTALS)).any():
+        notes.append("A row of totals or averages was left out.")
+        kept &= ~is_total
     if not kept.any():
         raise PlastError(f"No row of {path} has both a protein and a number: check its columns.")
     if gaps := np.count_nonzero(missing[kept]):

@@ -22,13 +22,14 @@ _MOST_CHANNELS = 4
 
 @dataclass(frozen=True)
 class Contents:
-    """What a file holds: its axes as understood, its positions, and its channels' names.
+    """What a file holds: its axes as understood, its positions and times, and its channels.
 
     ``unlabelled`` counts the planes along an axis that the file does not name.
     """
 
     axes: str
     positions: int
+    times: int
     channels: tuple[str, ...]
     unlabelled: int
 
@@ -41,7 +42,9 @@ def inspect_file(path: Path, read: ReadSettings) -> Contents:
         names = (*stack.channel_names, *[""] * count)[:count]
         sizes = zip(stack.axes.replace("Q", "?"), stack.shape, strict=True)
         axes = ", ".join(f"{axis} {size}" for axis, size in sizes if size > 1 and axis != "S")
-        return Contents(axes, len(stacks) * stack.count("P"), names, stack.count("Q"))
+        return Contents(
+            axes, len(stacks) * stack.count("P"), stack.count("T"), names, stack.count("Q")
+        )
 
 
 def read_image(path: Path, read: ReadSettings) -> Image:

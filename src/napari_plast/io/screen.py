@@ -49,6 +49,10 @@ def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Scr
         except PlastError:
             fields.append(field)  # It fails by itself when it is run, and is tried again later.
             continue
+        if contents.times > 1 and read.time is None:
+            raise PlastError(
+                f"{path} is a series of {contents.times} time points; choose one with --time."
+            )
         stacks[contents.axes] += contents.axes.count(",") > 1
         try:
             is_named = len(contents.channels) == 1 and wants_colour and _has_word(path, settings)
@@ -61,7 +65,7 @@ def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Scr
             incomplete.append(Skipped(field.id, "one image is given as two of its channels"))
         else:
             fields += _split_positions(replace(field, **(roles | apart)), contents)  # type: ignore[arg-type]
-    notes = tuple(f"{n:,} stacks have the axes {axes}." for axes, n in stacks.most_common(3) if n)
+    notes = tuple(f"Stacks with the axes {axes}: {n:,}." for axes, n in stacks.most_common(3) if n)
     return Screen(tuple(fields), tuple(incomplete), screen.ignored, screen.notes + notes)
 
 

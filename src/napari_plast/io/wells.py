@@ -84,7 +84,12 @@ def read_strain_list(path: Path) -> list[str]:
     for number, row in enumerate(rows):
         headings = list(map(fold_heading, row))
         if found := [headings.index(name) for name in _PROTEIN if name in headings]:
-            return [cell for row in rows[number + 1 :] for cell in row[found[0] :][:1] if cell]
+            return [
+                cell.rstrip(",;")
+                for row in rows[number + 1 :]
+                for cell in row[found[0] :][:1]
+                if cell
+            ]
     # DUR1,2 is one name, though a comma may have been taken to separate cells.
     lines = [(sheet.separator or ";").join(row) for row in rows]
     names = (name.strip(' "') for line in lines for name in re.split(r"[;\t|]|,(?!\d+\b)", line))

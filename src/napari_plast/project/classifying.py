@@ -20,7 +20,7 @@ from napari_plast.project.project import CatalogSource, Project
 from napari_plast.project.run import Progress
 from napari_plast.project.workers import Workers
 
-REPEATS = 5
+REPEATS = 10
 _MOST_VALUES = 20_000_000
 _MOST_ROWS_OF_A_PROTEIN = 50
 

@@ -85,7 +85,8 @@ class Project:
         kept_catalog = None if catalog is None else load_catalog(catalog)
         kept_names = None if names is None else read_gene_names(Path(names))
         with Workers(workers, scheduler, processes) as team:
-            storage = Storage(ProjectFolder.create(folder, source, settings))
+            # The settings are kept only once the run has accepted them.
+            storage = Storage(ProjectFolder.create(folder, source, Settings()))
             if kept_catalog is not None:
                 storage.catalog.write(kept_catalog)
             if kept_names is not None:

@@ -80,12 +80,18 @@ def test_plate_effects_are_removed_but_a_plate_of_one_compartment_is_not():
 
 def test_trust():
     screen = [
-        replace(c, brightness=np.linspace(9, 11, 15) * (n + 1), noise=np.full(15, 25))
+        replace(
+            c,
+            brightness=np.linspace(9, 11, 15) * (n + 1),
+            peak=np.full(15, 20 * (n + 1)),
+            noise=np.full(15, 25),
+        )
         for n, c in enumerate(make_screen([0, 1, 2]))
     ]
     for control, expected in ((None, [True, False, False]), ("P001", [True, True, False])):
         model = fit_model(lambda: screen, ProfileSettings(control=control))
         assert [assess_protein(cells, model).dim for cells in screen] == expected
+    assert not assess_protein(replace(screen[0], peak=np.full(15, 90)), model).dim
     mixed = ProteinCells(
         "M", np.vstack([screen[0].features, screen[1].features]), replicates=["1"] * 15 + ["2"] * 15
     )

@@ -102,7 +102,8 @@ class Canvas:
         is_new = self.find(role) is None
         layer = self._show(role, Labels, labels.copy(), shift, opacity=1 if colour else 0.5)
         if is_new and colour:
-            layer.contour, layer.brush_size = 1, 5
+            # A line of one pixel vanishes when a large image is shown whole.
+            layer.contour, layer.brush_size = 1 + max(labels.shape) // 1100, 5
             layer.colormap = DirectLabelColormap(color_dict={0: "transparent", None: colour})
         return layer
 
@@ -128,7 +129,7 @@ class Canvas:
             -1, 2, 2
         )
         self.show_stroke(np.zeros((0, 2)))
-        reasons = table[table["reason"] != ""].head(_MOST_REASONS)
+        reasons = table[table["reason"] != ""].head(_MOST_REASONS).replace("at the edge", "edge")
         text = {"string": "{reason}", "color": DROPPED, "size": 8, "anchor": "upper_left"}
         look = {"features": reasons[["reason"]], "text": text, "size": 0}
         layer = self._show("reasons", layers.Points, reasons[["y", "x"]].to_numpy(), (0, 0), **look)

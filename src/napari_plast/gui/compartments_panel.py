@@ -103,7 +103,7 @@ class CompartmentsPanel(PlotPanel):
             return
         is_chosen = self.compartment.currentIndex() > 0
         name = self.compartment.currentText() if is_chosen else self.scores["compartment"].iloc[0]
-        lines = [f"{bench.protein}   {bench.field}"]
+        lines = [bench.caption]
         lines += [f"{row.compartment}: z = {row.z:.1f}" for row in self.scores.head(3).itertuples()]
         if view.cells is not None:
             rows = self._cells[

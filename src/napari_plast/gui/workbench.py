@@ -100,6 +100,11 @@ class Workbench(QObject):
         lanes = (self.jobs, self.slow_jobs, self.picture_jobs, self.saving)
         return self.command.is_running or any(lane.is_busy for lane in lanes)
 
+    @property
+    def caption(self) -> str:
+        """The name of the field on view, with its protein's if that is no part of it."""
+        return self.field if self.protein in self.field else f"{self.protein}\n{self.field}"
+
     def say(self, text: str) -> None:
         """Tell the user something."""
         self.said.emit(text, False)
@@ -283,7 +288,7 @@ class Workbench(QObject):
         self.view = view
         if view.outlines is not None and view.cells is not None:
             self.canvas.show_judgements(view.outlines, view.cells, view.prepared.shifts.cell)
-        self.canvas.show_text(f"{self.protein}   {self.field}")
+        self.canvas.show_text(self.caption)
         self.field_shown.emit()
 
     def _finish_command(self, succeeded: bool, said: str) -> None:

@@ -32,8 +32,8 @@ class CellTable:
         The bud's share of the area; 0 with no bud.
     confidence
         The segmenter's, from 0 to 1; NaN where it gave none.
-    brightness
-        The mean signal above the background, in the camera's units.
+    brightness, peak
+        The mean signal above the background and its smoothed maximum, in the camera's units.
     noise
         The standard deviation of the field's background, in the same units.
     reason
@@ -47,6 +47,7 @@ class CellTable:
     bud_share: NDArray[np.float64]
     confidence: NDArray[np.float64]
     brightness: NDArray[np.float64]
+    peak: NDArray[np.float64]
     noise: NDArray[np.float64]
     reason: NDArray[np.str_]
 

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import Cells, CellTable
-from napari_plast.imaging.filters import move
+from napari_plast.imaging.filters import blur, move
 from napari_plast.imaging.nuclei import assign_nuclei
 from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.quality import Reason, judge_cells
 from napari_plast.imaging.regions import draw_regions
+from napari_plast.imaging.scale import scale_length
 from napari_plast.settings.imaging import QualitySettings
 
 
@@ -53,7 +54,10 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
 
     area = add_bodies(bodies.area)
     y, x = (add_bodies(bodies.total(position)) / area for position in bodies.coordinates)
-    brightness = np.zeros(ids.size)
+    brightness, peak = np.zeros((2, ids.size))
+    peak[in_view] = cells.find_quantile(
+        cells.pick(blur(signal, max(scale_length(1, field.diameter), 1))), 1
+    )
     brightness[in_view] = cells.mean(cells.pick(signal))
     table = CellTable(
         cell=ids,
@@ -63,6 +67,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         bud_share=add_bodies(bodies.area * (bodies.ids != cell_of_body)) / area,
         confidence=_look_up(ids, outlines.confidence),
         brightness=brightness,
+        peak=peak,
         noise=np.full(ids.size, field.noise),
         reason=reason,
     )

@@ -26,9 +26,9 @@ class ProteinCells:
         A row per cell and a column per profile feature. May hold NaN and infinities.
     fields, replicates, plates
         Where each row came from; empty text where that is unknown. May be left out.
-    brightness, noise
-        Each row's mean signal above the background, and that background's standard deviation;
-        NaN where unknown. May be left out.
+    brightness, peak, noise
+        Each row's mean and highest signal above the background, and that background's standard
+        deviation; NaN where unknown. May be left out.
     """
 
     protein: str
@@ -37,13 +37,14 @@ class ProteinCells:
     replicates: NDArray[np.str_] = field(default_factory=_no_text)
     plates: NDArray[np.str_] = field(default_factory=_no_text)
     brightness: Vector = field(default_factory=_no_numbers)
+    peak: Vector = field(default_factory=_no_numbers)
     noise: Vector = field(default_factory=_no_numbers)
 
     def __post_init__(self) -> None:
         for name in ("fields", "replicates", "plates"):
             given = np.asarray(getattr(self, name), str)
             setattr(self, name, given if len(given) else np.full(len(self), ""))
-        for name in ("brightness", "noise"):
+        for name in ("brightness", "peak", "noise"):
             given = np.asarray(getattr(self, name), float)
             setattr(self, name, given if len(given) else np.full(len(self), np.nan))
 
@@ -59,6 +60,7 @@ class ProteinCells:
             self.replicates[rows],
             self.plates[rows],
             self.brightness[rows],
+            self.peak[rows],
             self.noise[rows],
         )
 

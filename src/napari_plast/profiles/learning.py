@@ -1,6 +1,5 @@
 """Learning a profile model from a screen, one protein at a time."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -126,18 +125,17 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
         model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
     )
     plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
-    transform = transform @ weaken(_PLATE_PENALTY * leftover)
+    # In a small screen, one pair's real difference must not pass for the plates' doing.
+    penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
+    transform = transform @ weaken(penalty * leftover)
     return replace(model, plates=plates, offsets=offsets, transform=transform)
 
 
 def _learn_control(model: ProfileModel, control: ProteinCells) -> ProfileModel:
-    by_plate = defaultdict(list)
-    for plate, brightness in zip(control.plates.tolist(), control.brightness, strict=True):
-        for key in {"", plate}:
-            by_plate[key].append(brightness)
-    limits = []
-    for values in map(np.array, by_plate.values()):
-        middle = find_medians(values[:, None])[0]
-        spread = 1.4826 * find_medians(np.abs(values - middle)[:, None])[0]
-        limits.append(middle + _CONTROL_MARGIN * spread)
-    return replace(model, control_plates=np.array(list(by_plate)), control_limits=np.array(limits))
+    plates, limits = np.union1d(control.plates, [""]), []
+    for plate in plates:
+        values = np.column_stack([control.brightness, control.peak])
+        values = values[control.plates == plate] if plate else values
+        middle = find_medians(values)
+        limits.append(middle + _CONTROL_MARGIN * 1.4826 * find_medians(np.abs(values - middle)))
+    return replace(model, control_plates=plates, control_limits=np.array(limits))

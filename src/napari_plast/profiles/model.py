@@ -37,7 +37,7 @@ class ProfileModel:
     reference, costs
         The SVM's reference cells and the costs it tries; empty for the other methods.
     control_plates, control_limits
-        The brightness of the untagged control on each plate, and under "" on all.
+        The most brightness and peak that the control explains on each plate; under "", on all.
     """
 
     coordinates: NDArray[np.intp]
@@ -51,7 +51,7 @@ class ProfileModel:
     reference: Matrix = field(default_factory=_nothing)
     costs: Vector = field(default_factory=lambda: np.zeros(0))
     control_plates: NDArray[np.str_] = field(default_factory=lambda: np.zeros(0, str))
-    control_limits: Vector = field(default_factory=lambda: np.zeros(0))
+    control_limits: Matrix = field(default_factory=_nothing)
 
     def profile(self, cells: ProteinCells) -> Vector:
         """Give the protein's profile."""

@@ -9,8 +9,8 @@ from napari_plast.profiles.cells import ProteinCells, find_medians
 from napari_plast.profiles.compartments import find_best_compartments
 from napari_plast.profiles.model import ProfileModel
 
-# In standard deviations of the background. Noise that is cut off at zero has a mean of 0.4.
-_BACKGROUND_LIMIT = 0.5
+# Brightness and peak, in SDs of the background. Noise cut off at zero gives about 0.4 and 0.9.
+_BACKGROUND_LIMITS = (0.5, 1.2)
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,13 @@ def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
     if limits:
         floor = np.array([limits.get(plate, limits[""]) for plate in cells.plates.tolist()])
     else:
-        floor = _BACKGROUND_LIMIT * cells.noise
-    brightness, excess = find_medians(np.column_stack([cells.brightness, cells.brightness - floor]))
-    return Trust(len(cells), float(brightness), _measure_agreement(cells, model), bool(excess <= 0))
+        floor = np.outer(cells.noise, _BACKGROUND_LIMITS)
+    # One clear spot hardly raises a cell's mean, so the peak must be dim too.
+    excess = find_medians(np.column_stack([cells.brightness, cells.peak]) - floor)
+    brightness = float(find_medians(cells.brightness[:, None])[0])
+    return Trust(
+        len(cells), brightness, _measure_agreement(cells, model), bool((excess <= 0).all())
+    )
 
 
 def _measure_agreement(cells: ProteinCells, model: ProfileModel) -> float:

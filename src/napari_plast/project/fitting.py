@@ -26,8 +26,10 @@ def gather_cells(fields: Sequence[StoredField], features: FeatureColumns) -> Pro
         fields=np.repeat([field.field for field in fields], counts),
         replicates=np.repeat([field.replicate for field in fields], counts),
         plates=np.repeat([field.plate for field in fields], counts),
-        brightness=np.array([v for field in fields for v in field.list_kept("brightness")], float),
-        noise=np.array([v for field in fields for v in field.list_kept("noise")], float),
+        **{
+            name: np.array([value for field in fields for value in field.list_kept(name)], float)
+            for name in ("brightness", "peak", "noise")
+        },
     )
 
 

@@ -109,9 +109,13 @@ def make_figure(width: float = 7, height: float = 5) -> Figure:
 
 
 def check_plot_path(path: Path) -> None:
-    """Refuse a file name that `save_figure` could not write."""
+    """Refuse a file name that `save_figure` could not write, or that is one of the user's images."""
     if path.suffix.lower() not in PLOT_ENDINGS:
         raise PlastError(f"Cannot save a plot as {path}; end the name in .png, .svg or .pdf.")
+    if path.suffix.lower() == ".png" and path.is_file():
+        with path.open("rb") as file:
+            if b"Matplotlib" not in file.read(200):
+                raise PlastError(f"{path} is an image and not a plot; choose another name.")
 
 
 def save_figure(figure: Figure, path: Path) -> None:

@@ -16,7 +16,7 @@ CLASSES = np.arange(60) % 3
 def project(tmp_path_factory):
     """Cells that tell their own protein far better than their class, so that a leak would show."""
     folder, rng = tmp_path_factory.mktemp("classes"), np.random.default_rng(0)
-    proteins = 6 * np.eye(12)[CLASSES] + rng.normal(size=(60, 12))
+    proteins = 10 * np.eye(12)[CLASSES] + rng.normal(size=(60, 12))
     table = pd.DataFrame(
         np.repeat(proteins, 4, axis=0) + rng.normal(0, 0.05, (240, 12))
     ).add_prefix("f")

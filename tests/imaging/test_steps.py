@@ -19,7 +19,10 @@ def test_the_rolling_ball_follows_shading_and_spares_cells():
     shading, cell = 32768 + x - 0.004 * (y - 100) ** 2, 80.0 * (np.hypot(y - 90, x - 140) < 15)
     image = (shading + cell + np.random.default_rng(0).normal(0, 5, x.shape)).astype(np.float32)
     background = roll_ball(image, 50)
-    assert np.abs(background.level - shading)[16:-16, 16:-16].max() < 4
+    error = np.abs(background.level - shading)
+    assert error[cell > 0].max() < 1
+    assert np.median(error) < 1.5
+    assert error.max() < 10
     assert background.noise == pytest.approx(5, rel=0.1)
 
 

@@ -158,6 +158,16 @@ def test_every_form_gives_the_same_cells_and_profile(measure, tmp_path, form):
         assert 1 - profile @ other_profile < 0.01
 
 
+def test_an_ome_zarr_plate_is_named_by_well(tmp_path):
+    for well in ("B/3", "C/4"):
+        save_zarr(2)(tmp_path, np.ones((3, 8, 8)))
+        (tmp_path / "screen.zarr" / well).mkdir(parents=True)
+        (tmp_path / "P.ome.zarr").rename(tmp_path / "screen.zarr" / well / "0")
+    for source in (tmp_path, tmp_path / "screen.zarr"):
+        fields = find_screen(source, InputSettings(), ReadSettings()).fields
+        assert [(field.protein, field.cell.channel) for field in fields] == [("B3", 1), ("C4", 1)]
+
+
 def test_projections_and_chosen_planes(tmp_path):
     stack = np.random.default_rng(0).integers(100, size=(2, 3, 20, 30)).astype(np.uint8)
     tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZYX"})

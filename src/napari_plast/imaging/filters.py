@@ -81,7 +81,8 @@ def label_components(mask: Mask, connectivity: int = 8) -> Labels:
 
 
 def fill_holes(mask: Mask) -> Mask:
-    padded = np.pad(mask.view(np.uint8), 1)
+    padded = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), np.uint8)
+    padded[1:-1, 1:-1] = mask
     outside = 2
     cv2.floodFill(padded, None, (0, 0), (outside,))
     return np.asarray(padded[1:-1, 1:-1] != outside)

@@ -23,7 +23,9 @@ def scan_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Sc
     is_image = source.is_file() or is_zarr_image(source)
     root = source.parent if is_image else source
     found = [source.name] if is_image else _list_images(root)
-    files = {unicodedata.normalize("NFC", path): root / path for path in found}
+    # The name of an OME-Zarr plate shows that its folders are rows and columns.
+    plate = f"{source.name}/" if source.suffix.lower() == ".zarr" and not is_image else ""
+    files = {unicodedata.normalize("NFC", plate + path): root / path for path in found}
     if not files:
         raise PlastError(f"{source} holds no images; name their folder, or a manifest.")
     if settings.pattern:

@@ -212,15 +212,15 @@ def _split_stray_quote(path: Path, line: str, number: int, separator: str) -> Ro
 def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
     import python_calamine as calamine
 
-    # Its type stubs lack the option.
-    open_book: Any = calamine.CalamineWorkbook.from_filelike
+    # Merged cells cannot be read from OpenDocument files.
+    has_merges = b"mimetype" not in data[:60]
     sheets = []
     try:
-        with open_book(io.BytesIO(data), load_merged_cells=True) as book:
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             for about in book.sheets_metadata:
                 if about.visible != calamine.SheetVisibleEnum.Visible:
                     continue
-                sheet = book.get_sheet_by_name(about.name)
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
                 check_cell_count(
                     path, sheet.total_height * sheet.total_width, limits.MAX_TABLE_CELLS
                 )

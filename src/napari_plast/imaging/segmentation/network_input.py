@@ -45,8 +45,9 @@ def normalise_contrast(image: Image) -> Image:
     variance = _average_around(np.square(calm, out=calm), _CONTRAST_REACH)
     floor = 0.08 * np.percentile(variance, 97) + (1.5 * _estimate_noise(detail)) ** 2 + 1e-12
     detail /= _enlarge(np.sqrt(variance + floor, dtype=np.float32), detail)
-    np.arcsinh(detail, out=detail)
-    return np.asarray(detail, np.float32)
+    # The inverse hyperbolic sine; numpy's own is several times slower.
+    size = np.abs(detail)
+    return np.asarray(np.copysign(np.log(size + np.sqrt(size * size + 1)), detail), np.float32)
 
 
 def _estimate_noise(image: Image) -> float:

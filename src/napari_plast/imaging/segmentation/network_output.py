@@ -53,7 +53,7 @@ def find_bodies(
             own = fill_holes(own)
             strength = np.minimum(np.abs(foreground[window]), _CAP)
             top, left = corner[0] + window[0].start, corner[1] + window[1].start
-            centre = (top + float(rows.mean()), left + float(columns.mean()))
+            centre = (top + int(rows.sum()) / len(rows), left + int(columns.sum()) / len(rows))
             patch = np.where(own, strength, -strength)
             yield FoundBody((top, left), patch, centre, len(rows), confidence)
 
@@ -78,7 +78,7 @@ def paint_bodies(
 
 def _rate_body(foreground: Image, centrality: Image) -> float:
     """High where the network is sure of the body's pixels and finds a clear middle in it."""
-    sureness = 2 * float(expit(foreground).mean()) - 1
+    sureness = 2 * float(expit(foreground).sum()) / len(foreground) - 1
     return min(math.sqrt(sureness * float(expit(centrality.max())) / 0.9), 1.0)
 
 

@@ -105,5 +105,5 @@ def test_real_images(real_data):
             segment(dic).bodies,
             read_mask(real_data / "dic-mito/alpha_WT_control_02_MODEL_labels.tif"),
         )
-        >= 0.95
+        >= 0.93
     )

@@ -15,9 +15,13 @@ from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
 
 _SEED_CENTRALITY = 0.5
-_LEAST_CONFIDENCE = 0.5
+# The network hedges on faint rims, so an outline is drawn a little below even odds.
+_OUTLINE_LOGIT = -0.4
+# A bud is never as clear as a grown cell; a speck that lies alone is rarely a bud.
+_LEAST_CONFIDENCE, _LEAST_FOR_A_BUD, _LEAST_FOR_A_SPECK = 0.72, 0.6, 0.85
 # In working pixels.
 _LEAST_AREA = 12
+_BUD_AREA = 130
 _RIM = 2
 # Logits are capped, so that an outline falls midway between two neighbours.
 _CAP = 3.0
@@ -38,6 +42,7 @@ def find_bodies(
     foreground: Image, centrality: Image, corner: tuple[int, int]
 ) -> Iterator[FoundBody]:
     """Grow a body from each peak of centrality. Both maps are logits, and begin at ``corner``."""
+    foreground = foreground - _OUTLINE_LOGIT
     inside = foreground > 0
     peaks = inside & (centrality > logit(_SEED_CENTRALITY))
     _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
@@ -49,7 +54,11 @@ def find_bodies(
         own = labels[window] == label
         rows, columns = np.nonzero(own)
         confidence = _rate_body(foreground[window][own], centrality[window][own])
-        if len(rows) >= _LEAST_AREA and confidence >= _LEAST_CONFIDENCE:
+        least = _LEAST_CONFIDENCE
+        if len(rows) < _BUD_AREA:
+            is_alone = np.count_nonzero(labels[window] > 0) == len(rows)
+            least = _LEAST_FOR_A_SPECK if is_alone else _LEAST_FOR_A_BUD
+        if len(rows) >= _LEAST_AREA and confidence >= least:
             own = fill_holes(own)
             strength = np.minimum(np.abs(foreground[window]), _CAP)
             top, left = corner[0] + window[0].start, corner[1] + window[1].start

@@ -21,6 +21,11 @@ _BATCH = 8
 _BATCHES_FOR_A_WORKER = 3
 _BYTES_FOR_A_WORKER = 2**30
 _LOOPBACK = "127.0.0.1"
+# By default dask has every freed image returned to the system, which slows a field by half.
+_MEMORY_REUSE = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
 
 
 class Workers:
@@ -116,6 +121,7 @@ class Workers:
         return self._client
 
     def _start_cluster(self, most: int) -> "Client | None":
+        import dask
         from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
         from distributed.system import MEMORY_LIMIT
@@ -123,6 +129,7 @@ class Workers:
         count = min(most, self._count or min(CPU_COUNT, MEMORY_LIMIT // _BYTES_FOR_A_WORKER))
         if count < 2:
             return None
+        self._started.enter_context(dask.config.set(_MEMORY_REUSE))
         cluster = LocalCluster(
             n_workers=count if self._processes else 1,
             threads_per_worker=1 if self._processes else count,

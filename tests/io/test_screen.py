@@ -34,6 +34,8 @@ def find(folder, names, **inputs):
         "{p}/{c}.png",
         "{p}/{c}/1.png",
         "{c}_{p}.png",
+        "{p}/f1_{c}.png",
+        "nucleus/{p}_{c}.png",
     ],
 )
 @pytest.mark.parametrize("case", [str.upper, str.lower])
@@ -94,6 +96,19 @@ def test_plate_maps(tmp_path, text):
     screen = find(tmp_path, names, plate_map=tmp_path / "map.csv")
     assert [field.protein for field in screen.fields] == ["X", "OCT1", "H12"]
     assert "H12" in screen.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "proteins"),
+    [
+        ("P23_GFP.png P24_GFP.png P25_GFP.png", "P23 P24 P25"),
+        ("ChrI/P01_ver00_GFP.png ChrII/P02_ver00_GFP.png", "P01 P02"),
+        ("rep1/A01_GFP.png rep2/A01_GFP.png", "A01 A01"),
+        ("A01/f1_GFP.png B02/f1_GFP.png", "A01 B02"),
+    ],
+)
+def test_names_that_look_like_wells(tmp_path, names, proteins):
+    assert [field.protein for field in find(tmp_path, names).fields] == proteins.split()
 
 
 def test_the_same_well_of_two_plates_is_two_strains(tmp_path):

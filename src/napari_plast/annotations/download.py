@@ -34,35 +34,11 @@ def download_annotations(refresh: bool = False, mirror: str | None = None) -> li
     """
     paths = []
     for name, (folder, expected) in _SOURCES.items():
-        path = _locate(name)
+        path = Path(pooch.os_cache("napari-plast")) / name
         if refresh or not path.is_file():
             _fetch(f"{(mirror or folder).rstrip('/')}/{name}", path, expected)
         paths.append(path)
     return paths
-
-
-def find_downloaded_names() -> Path | None:
-    """Give the downloaded gene names, if there are any."""
-    return _find(_NAMES)
-
-
-def find_downloaded_catalog() -> Path | None:
-    """Give the downloaded catalog of compartments, if there is one."""
-    return _find(_CATALOG)
-
-
-def find_downloaded_go_slim() -> Path | None:
-    """Give the downloaded GO Slim mapping, if there is one."""
-    return _find(_GO_SLIM)
-
-
-def _locate(name: str) -> Path:
-    return Path(pooch.os_cache("napari-plast")) / name
-
-
-def _find(name: str) -> Path | None:
-    path = _locate(name)
-    return path if path.is_file() else None
 
 
 def _fetch(address: str, path: Path, expected: Format) -> None:

@@ -1,6 +1,5 @@
 """Gene names: from an ORF, a standard name or an alias to the ORF."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,15 +44,6 @@ class GeneNames:
     def standard_name(self, orf: str) -> str:
         """Give an ORF's gene name; empty if it has none."""
         return next(iter(self.genes.get(orf, ())), "")
-
-    def to_json(self) -> str:
-        """Give the names as text that `from_json` reads."""
-        return json.dumps(self.genes)
-
-    @classmethod
-    def from_json(cls, text: str) -> "GeneNames":
-        """Read what `to_json` wrote."""
-        return cls(json.loads(text))
 
     @cached_property
     def _orfs(self) -> dict[str, list[str]]:

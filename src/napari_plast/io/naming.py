@@ -1,6 +1,7 @@
 """Reading protein, channel, plate and well from the path of an image file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -76,7 +77,13 @@ def parse_plain_names(paths: Sequence[str], channels: Mapping[Role, str]) -> lis
     word = re.compile(rf"(?:^|{_GAP}+)({match_any_word(channels)})(?=$|{_GAP})", re.I)
     roles = assign_words(channels)
     # The UCSF collection's co-localization sets are no part of its screen.
-    names = [_find_channel(path, word, roles) for path in paths if "_coloc" not in path.lower()]
+    paths = [path for path in paths if "_coloc" not in path.lower()]
+    inside = defaultdict(set)
+    for folder, _, file in (strip_ending(path).rpartition("/") for path in paths):
+        inside[folder].add(_cut_last(word, file)[0])
+    # A folder that holds several channels is no channel's, even if it is called nucleus.
+    mixed = {folder for folder, words in inside.items() if len(words - {""}) > 1}
+    names = [_find_channel(path, word, roles, path.rpartition("/")[0] in mixed) for path in paths]
     has_signal = sum(roles.get(name.channel) == "signal" for name in names)
     has_word = sum(bool(n.channel) and roles.get(n.channel) != "mask" for n in names)
     if 8 * has_signal < len(names) and 3 * has_word < len(names):
@@ -130,10 +137,12 @@ def _read_match(match: re.Match[str]) -> Name:
     return Name(match.string, key, **parts)
 
 
-def _find_channel(path: str, word: re.Pattern[str], roles: Mapping[str, Role]) -> Name:
+def _find_channel(
+    path: str, word: re.Pattern[str], roles: Mapping[str, Role], is_mixed: bool
+) -> Name:
     *folders, stem = strip_ending(path).split("/")
-    in_folders = [folder.casefold() for folder in folders if word.fullmatch(folder)]
-    folders = [f for f in folders if not word.fullmatch(f) and f.casefold() != "images"]
+    in_folders = [f.casefold() for f in folders if word.fullmatch(f) and not is_mixed]
+    folders = [f for f in folders if f.casefold() not in (*in_folders, "images")]
     channel, rest = _cut_last(word, stem)
     if roles.get(channel) == "mask":
         # Cellpose names a mask after its image: X_DIC_cp_masks.
@@ -171,17 +180,25 @@ def _read_folders(name: Name) -> Name:
 
 
 def _find_wells(names: list[Name]) -> list[Name]:
-    """If nearly every file is named after a well, then these are wells and not proteins."""
-    found = [_split_well(name) for name in names]
-    if 10 * sum(name is not None for name in found) < 9 * len(names):
+    """If every file is named after a well, then these are wells and not proteins."""
+    # Stray files name no channel.
+    judged = [name for name in names if name.channel] or names
+    stems = (name.key.rpartition("/")[2] for name in judged)
+    # f1 and f2 are fields, and what has a version is a strain of the UCSF collection.
+    is_other = all(re.match(rf"{_COUNTER}\b|f\d+_|.*_ver\d\d", stem, re.I) for stem in stems)
+    if not all(map(_split_well, judged)) or (is_other and not all(map(_is_in_well_folder, judged))):
         return names
-    wells = [name for name in found if name]
-    folders = {name.key.rpartition("/")[0] for name in wells}
-    if len(folders) == 1:
+    wells = [_split_well(name) or name for name in names]
+    # The same well of two folders is not the same strain, unless those are replicates.
+    parents = [n.key.rpartition("/")[0].removesuffix(n.well).strip("/") for n in wells]
+    if len({parent for n, parent in zip(wells, parents, strict=True) if n.well}) == 1:
         return wells
-    # The same well of two folders is not the same strain.
-    parents = (name.key.rpartition("/")[0].removesuffix(name.well).strip("/") for name in wells)
-    return [replace(n, plate=n.plate or parent) for n, parent in zip(wells, parents, strict=True)]
+    pairs = zip(wells, parents, strict=True)
+    return [n if n.plate or n.replicate else replace(n, plate=parent) for n, parent in pairs]
+
+
+def _is_in_well_folder(name: Name) -> bool:
+    return locate_well(name.protein) is not None and f"{name.protein}/" in name.key
 
 
 def _split_well(name: Name) -> Name | None:
@@ -189,7 +206,9 @@ def _split_well(name: Name) -> Name | None:
     parts = re.match(
         r"(?:(plate[-_ ]?[^\W_]+)[-_ ])?(?:well[-_ ]?)?([a-p]\d\d?)(?:$|[-_ ])", stem, re.I
     )
-    plate, well = (parts[1], parts[2]) if parts else (None, name.protein)
+    plate, well = (
+        (parts[1], parts[2]) if parts and not _is_in_well_folder(name) else (None, name.protein)
+    )
     place = locate_well(well)
     if place is None or place[0] > 15 or place[1] > 23:
         return None

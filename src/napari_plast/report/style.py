@@ -36,7 +36,6 @@ class Theme:
 
 
 LIGHT = Theme("#1d1f23", "#ffffff")
-DARK = Theme("#f0f1f2", "#262930")
 
 
 def literal(text: object) -> str:

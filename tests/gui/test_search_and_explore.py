@@ -136,3 +136,11 @@ def test_an_imported_project_works_without_pictures(window, project, tmp_path, p
     assert window.explore.heat_map.scores.shape == (12, 3)
     assert window.search.ranking.gallery.isHidden()
     assert not window.faults
+
+
+def test_a_click_on_a_well_shows_its_protein(window, project, tmp_path):
+    Project.run(tmp_path / "screen/manifest.csv", project.path)
+    window.open(project.path)
+    window.raise_panel(window.explore.plates)
+    window.click_plot(window.explore.plates, (6, 0))
+    assert window.bench.protein == "SIM007"

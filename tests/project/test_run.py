@@ -136,3 +136,13 @@ def test_plates_controls_and_relocalizations(tmp_path):
     assert changes["fdr"][:2].max() < changes["fdr"][2:].min()
     with pytest.raises(PlastError, match="different features"):
         find_changes(projects[0], rerun(projects[1], {"features": {"denoise": False}}))
+
+
+def test_specks_that_the_user_keeps_break_nothing(project):
+    project = rerun(project, {"features": {"set": "both"}})
+    outlines = project.view_field(FIELD).outlines
+    bodies = outlines.bodies.copy()
+    bodies[10, 10], bodies[12, 12], bodies[190, 190] = 501, 502, 502
+    project.correct(FIELD, replace(outlines, bodies=bodies, verdicts={501: True, 502: True}))
+    assert set(project.cells("SIM001").query("reason == ''")["cell"]) >= {501, 502}
+    assert np.isfinite(rerun(project).profiles().select_dtypes("number")).all(axis=None)

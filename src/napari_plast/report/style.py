@@ -108,7 +108,7 @@ def make_figure(width: float = 7, height: float = 5) -> Figure:
 
 
 def check_plot_path(path: Path) -> None:
-    """Refuse a file name that `save_figure` could not write, or that is one of the user's images."""
+    """Refuse a name that `save_figure` could not write, or that is a user's image."""
     if path.suffix.lower() not in PLOT_ENDINGS:
         raise PlastError(f"Cannot save a plot as {path}; end the name in .png, .svg or .pdf.")
     if path.suffix.lower() == ".png" and path.is_file():

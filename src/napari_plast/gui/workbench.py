@@ -205,7 +205,8 @@ class Workbench(QObject):
         self.selection = tuple(proteins)
         self.selected.emit()
         if proteins:
-            self.show_protein(proteins[0])
+            # Showing a field is slow, so it queues behind the searches that this has started.
+            self.jobs.start("protein", lambda: proteins[0], self.show_protein)
 
     def show_protein(self, protein: str) -> None:
         """Show a protein's fullest field, unless one of its fields is on view."""

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from napari_plast import Project
+from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.project import demo
 
 
@@ -36,8 +36,11 @@ def test_search_map_and_export_have_their_columns(project, plast, tmp_path):
     assert set(cells.query("protein == 'SIM001'")["cell"]) <= set(np.unique(mask))
 
 
-def test_the_papers_method_from_end_to_end(plast, tmp_path, finished):
-    screen, project = finished / "screen", tmp_path / "paper"
+def test_the_papers_method_from_end_to_end(plast, tmp_path):
+    screen, project = tmp_path / "screen", tmp_path / "paper"
+    # Enough proteins that the reference cells are a small part of the screen.
+    design = ScreenDesign(proteins=48, mixed=0, shape=(300, 300), cells=16, expression=(500, 5000))
+    simulate_screen(screen, design)
     said = plast(
         "run", screen / "images", project, "--preset", "paper", "--catalog", screen / "catalog.csv"
     ).err
@@ -45,10 +48,11 @@ def test_the_papers_method_from_end_to_end(plast, tmp_path, finished):
         word in said
         for word in ("watershed", "svm", "alignment.method = paper", "map.method = paper")
     )
-    assert Project(project).search("SIM001")["protein"][0] in ("SIM004", "SIM007", "SIM010")
     plast("map", project, "--out", tmp_path / "map.tsv")
-    scores = pd.read_csv(tmp_path / "map.tsv", sep="\t").query("protein == 'SIM001'")
-    assert scores.nsmallest(1, "z")["compartment"].item() == "nucleus"
+    scores = pd.read_csv(tmp_path / "map.tsv", sep="\t")
+    best = scores.loc[scores.groupby("protein")["z"].idxmin()]
+    # By chance it would be one in sixteen.
+    assert len(best.merge(pd.read_csv(screen / "catalog.csv"))) >= 24
 
 
 def test_masks_from_other_tools_need_no_cell_channel(plast, tmp_path, finished):

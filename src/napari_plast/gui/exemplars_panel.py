@@ -54,6 +54,7 @@ class ExemplarsPanel(PlotPanel):
             self.tell("Finding exemplars…" if queries else NEEDS_PROFILES)
         if queries is not None:
             profiles, members = queries.fit.profiles, queries.matched.members
+            count = min(count, max(len(profiles) // 3, 1))
             self.bench.slow_jobs.start(
                 "exemplars",
                 lambda: (embed_profiles(profiles), find_exemplars(profiles, count, members)),

@@ -11,7 +11,7 @@ from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.profiles.metric import learn_local_metric
 from napari_plast.profiles.neighbour_test import make_neighbour_test
-from napari_plast.profiles.paper_test import standardise_as_paper
+from napari_plast.profiles.paper_test import FEWEST_FOR_A_NULL, standardise_as_paper
 from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
 from napari_plast.settings.profiles import MapSettings
 
@@ -131,7 +131,7 @@ class CompartmentScorer:
 
     def _explain_limits(self) -> tuple[str, ...]:
         if self._settings.method == "paper":
-            few = len(self.compartments) < 10
+            few = len(self.compartments) < FEWEST_FOR_A_NULL
             return ("The paper's rule needs many compartments to find its null.",) if few else ()
         others = len(self._vectors) - 1
         best = (

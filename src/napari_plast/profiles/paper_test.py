@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_plast.arrays import Matrix
 
+FEWEST_FOR_A_NULL = 10
 _GRID = 256
 
 
@@ -17,8 +18,13 @@ def standardise_as_paper(dissimilarity: Matrix) -> Matrix:
         scores = scores[known]
         mode = _find_rightmost_mode(scores)
         above = scores[scores > mode] - mode
-        if above.size:
-            row[known] = (scores - mode) / max(np.sqrt(np.mean(above**2)), 1e-6)
+        # Among few scores the mode may be the highest, which would leave no spread at all.
+        spread = (
+            scores.std()
+            if len(scores) < FEWEST_FOR_A_NULL or not above.size
+            else np.sqrt(np.mean(above**2))
+        )
+        row[known] = (scores - mode) / max(spread, 1e-6)
     return z
 
 

@@ -40,7 +40,7 @@ def test_the_network_finds_the_diameter_and_the_cells(modality, diameter):
     assert WEIGHTS.stat().st_size <= 2_000_000
 
 
-@pytest.mark.parametrize("spread", [0, 1, 50])
+@pytest.mark.parametrize("spread", [0, 0.2, 1, 50])
 def test_noise_holds_no_cells(spread):
     found = segment(np.random.default_rng(0).normal(500, spread, (256, 256)).round())
     assert not found.bodies.any()

@@ -22,7 +22,7 @@ def test_the_rolling_ball_follows_shading_and_spares_cells():
     error = np.abs(background.level - shading)
     assert error[cell > 0].max() < 1
     assert np.median(error) < 1.5
-    assert error.max() < 10
+    assert error[16:-16, 16:-16].max() < 1.5 * background.noise
     assert background.noise == pytest.approx(5, rel=0.1)
 
 

@@ -57,7 +57,8 @@ def test_every_compartment_is_in_the_cells_and_about_as_bright_as_asked(compartm
     near_cells = ndimage.binary_dilation(field.bodies > 0, iterations=4)
     assert light[near_cells].sum() > 0.9 * light.sum()
     peaks = ndimage.maximum(light, field.bodies, [cell.cell for cell in field.cells])
-    assert 0.3 < np.median(peaks) / 5000 < 1.5
+    # Crossing tubules add up, and a bud's protein is faint in the mother that is measured here.
+    assert 0.2 < np.median(peaks) / 5000 < 2.5
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.profiles.cells import ProteinCells
@@ -56,8 +57,10 @@ def fit_profiles(storage: Storage, recipe: Recipe) -> None:
     if next(read_cells(storage, recipe.features), None) is None:
         storage.profiles.clear()
         return
-    model = fit_model(lambda: read_cells(storage, recipe.features), settings, labels)
-    proteins = list(_profile_proteins(storage, recipe.features, model))
+    # Sums must not depend on how many cores the computer has.
+    with threadpool_limits(1):
+        model = fit_model(lambda: read_cells(storage, recipe.features), settings, labels)
+        proteins = list(_profile_proteins(storage, recipe.features, model))
     storage.profiles.replace(key, recipe, model, proteins)
 
 

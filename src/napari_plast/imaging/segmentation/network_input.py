@@ -34,7 +34,8 @@ def normalise_contrast(image: Image) -> Image:
     The result does not depend on the image's scale or offset.
     """
     span = float(np.ptp(image))
-    if span == 0:
+    # Resizing a blank image leaves rounding errors, which must not be stretched.
+    if span <= 1e-5 * abs(float(image.flat[0])):
         return np.zeros_like(image)
     detail = (image - image.min()) / np.float32(span)
     # The median keeps hot pixels out of the statistics.

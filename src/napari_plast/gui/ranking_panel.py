@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache, partial
 
 import pandas as pd
 from qtpy.QtCore import QModelIndex, QStringListModel, Qt
@@ -148,12 +149,11 @@ class RankingPanel(Panel):
             self.query.clear()
             self.bench.say("Measuring the image…")
             images = FieldImages(**chosen.channels)  # type: ignore[arg-type]
+            profile = lru_cache(1)(partial(profile_images, images=images))
             self.bench.slow_jobs.start(
                 "image",
-                lambda: profile_images(queries.fit, images),
-                lambda _: self._ask(
-                    lambda now, top: now.search_vector(profile_images(now.fit, images), top)
-                ),
+                lambda: profile(queries.fit),
+                lambda _: self._ask(lambda now, top: now.search_vector(profile(now.fit), top)),
             )
 
     def _ask(self, question: Question, proteins: tuple[str, ...] = ()) -> None:

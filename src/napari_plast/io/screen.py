@@ -63,6 +63,8 @@ def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Scr
         apart = {r: s for r in ("cell", "nucleus") if (s := getattr(field, r)) and s.path != path}
         if is_alone and (field.cell or field.nucleus) and not roles:
             incomplete.append(Skipped(field.id, "one image is given as two of its channels"))
+        elif field.mask and contents.positions > 1:
+            incomplete.append(Skipped(field.id, "it has several positions but one mask"))
         else:
             fields += _split_positions(replace(field, **(roles | apart)), contents)  # type: ignore[arg-type]
     notes = tuple(f"Stacks with the axes {axes}: {n:,}." for axes, n in stacks.most_common(3) if n)
@@ -83,7 +85,7 @@ def _split_positions(field: Field, contents: Contents) -> Iterator[Field]:
             for role in ("signal", "cell", "nucleus")
             if (source := getattr(field, role))
         }
-        yield replace(field, id=f"{field.id}#{position + 1}", mask=None, **sources)  # type: ignore[arg-type]
+        yield replace(field, id=f"{field.id}#{position + 1}", **sources)  # type: ignore[arg-type]
 
 
 def _name_proteins(screen: Screen, plate_map: Path | None) -> Screen:

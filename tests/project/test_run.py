@@ -146,3 +146,22 @@ def test_specks_that_the_user_keeps_break_nothing(project):
     project.correct(FIELD, replace(outlines, bodies=bodies, verdicts={501: True, 502: True}))
     assert set(project.cells("SIM001").query("reason == ''")["cell"]) >= {501, 502}
     assert np.isfinite(rerun(project).profiles().select_dtypes("number")).all(axis=None)
+
+
+def test_a_missing_image_fails_its_own_field_in_a_corrected_project(project, tmp_path):
+    manifest = tmp_path / "screen/manifest.csv"
+    delete_a_cell(project)
+    (tmp_path / "screen/images/SIM002_ver00-A-2000ms_DIC.png").unlink()
+    fields = Project.run(manifest, project.path).fields()
+    assert list(fields.query("error != ''")["protein"]) == ["SIM002"]
+    assert list(fields.query("corrected")["protein"]) == ["SIM001"]
+
+
+def test_new_images_are_measured_by_field_at_the_projects_diameter(finished, tmp_path):
+    (images := tmp_path / "images").mkdir()
+    for path in sorted(finished.glob("screen/images/*_GFP.png"))[:4]:
+        shutil.copy(path, images)
+    project = Project.run(images, tmp_path / "project", {"segmentation": {"diameter": 50}})
+    hits = project.search_images(images, top=1)
+    assert list(hits["protein"]) == list(hits["query"])
+    assert hits["dissimilarity"].max() < 1e-4

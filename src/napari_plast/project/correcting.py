@@ -42,7 +42,7 @@ def catch_up(storage: Storage) -> tuple[str, ...]:
         try:
             field_id = saved[key].read_owner()[0]
             if storage.corrections.find(storage.read_field(field_id)) != saved[key]:
-                raise PlastError(f"The image of {field_id} has changed.")
+                raise PlastError(f"The image of {field_id} has changed or cannot be read.")
             changed.add(field_id)
         except PlastError as error:
             notes.append(f"The correction {saved[key].path.name} is kept, but not in use. {error}")

@@ -64,10 +64,10 @@ class Corrections:
         return [correction for correction in found if correction]
 
     def find(self, field: Field) -> Correction | None:
-        """Give a field's correction, if it has one."""
+        """Give a field's correction; None if it has none, or its image cannot be read."""
         if not self._folder.is_dir():
             return None
-        return _read(self._name(field, self._fingerprint(field)))
+        return _read(self._name(field, self._try_fingerprint(field)))
 
     def save(self, field: Field, outlines: Outlines) -> None:
         """Keep a field's outlines, and the version before them."""
@@ -84,7 +84,7 @@ class Corrections:
         """Save a field's outlines, or with None set its correction aside."""
         if outlines is not None:
             self.save(field, outlines)
-        elif correction := self.find(field):
+        elif correction := _read(self._name(field, self._fingerprint(field))):
             self.set_aside(correction)
 
     def set_aside(self, correction: Correction) -> None:

@@ -29,9 +29,9 @@ def profile_folder(
     screen = find_screen(source, inputs, settings.read)
     first = screen.fields[0]
     _require_channels(fit, bool(first.cell or first.nucleus or first.mask), bool(first.nucleus))
-    calibration = calibrate(
-        screen.fields, settings, FileStamps(source), Workers(), fit.recipe.calibration
-    )
+    calibration = fit.recipe.calibration
+    if fit.recipe.has_cells:
+        calibration = calibrate(screen.fields, settings, FileStamps(source), Workers(), calibration)
     recipe = fit.recipe.model_copy(update={"calibration": calibration})
     notes = [f"{skipped.name} was left out: {skipped.reason}." for skipped in screen.incomplete]
     found = defaultdict(list)
@@ -76,10 +76,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
 
 def _forget_diameter(settings: Settings) -> Settings:
     """New images may come from another microscope; cells are outlined at their own size."""
-    if (
-        settings.segmentation.segmenter not in ("auto", "network")
-        or settings.features.set == "field"
-    ):
+    if settings.segmentation.segmenter not in ("auto", "network"):
         return settings
     return settings.model_copy(
         update={"segmentation": settings.segmentation.model_copy(update={"diameter": None})}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from napari_plast.arrays import Image, Labels
 
+ROLES = ("signal", "cell", "nucleus", "mask")
+
 
 @dataclass(frozen=True)
 class Source:

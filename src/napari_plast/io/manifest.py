@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field, Screen, Skipped, Source
+from napari_plast.io.fields import ROLES, Field, Screen, Skipped, Source
 from napari_plast.io.names import list_some, report_dates
 from napari_plast.io.naming import strip_ending
 from napari_plast.io.tables import read_table
 
-_ROLES = ("signal", "cell", "nucleus", "mask")
 _PLACES = ("plate", "well", "replicate")
-_COLUMNS = ("protein", "field", *_PLACES, *_ROLES)
+_COLUMNS = ("protein", "field", *_PLACES, *ROLES)
 
 
 def read_manifest(path: Path) -> Screen:
@@ -37,7 +36,7 @@ def read_manifest(path: Path) -> Screen:
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
     fields = []
     for name, row in zip(_name_fields(path, usable), usable, strict=True):
-        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in _ROLES if row[role]}
+        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in ROLES if row[role]}
         fields.append(Field(name, row["protein"], **sources, **{p: row[p] for p in _PLACES}))
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
 

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
 from napari_plast.io.folders import PROJECT_FILE
-from napari_plast.project.stamps import make_relative
+from napari_plast.project.stamps import find_image_root, make_relative
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 
@@ -56,8 +56,7 @@ class ProjectFolder:
     @property
     def image_root(self) -> Path:
         """The folder from which the paths of images are counted."""
-        source = self.source or self.path
-        return source.parent if source.is_file() else source
+        return find_image_root(self.source or self.path)
 
     @property
     def settings(self) -> Settings:

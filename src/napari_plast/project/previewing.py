@@ -13,6 +13,7 @@ from napari_plast.io.fields import Field, Screen
 from napari_plast.project.jobs import FileStamps, Job
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.run import choose_recipe
+from napari_plast.project.stamps import find_image_root
 from napari_plast.project.workers import Workers
 from napari_plast.settings import Settings
 
@@ -36,7 +37,7 @@ def preview_field(
     from napari_plast.project.measuring import view_job
 
     plate = [other for other in screen.fields if other.plate == field.plate]
-    stamps = FileStamps(source.parent if source.is_file() else source)
+    stamps = FileStamps(find_image_root(source))
     return view_job(Job(field), choose_recipe(plate, settings, stamps, Workers(), known))
 
 

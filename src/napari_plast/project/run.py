@@ -17,6 +17,7 @@ from napari_plast.project.fitting import fit_profiles
 from napari_plast.project.jobs import FileStamps, Job, JobMaker
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult
+from napari_plast.project.stamps import find_image_root
 from napari_plast.project.storage import Storage
 from napari_plast.project.store import describe_field
 from napari_plast.project.tasks import measure_batch
@@ -44,7 +45,7 @@ def run_screen(
         if settings.profiles.control is not None:
             proteins = sorted({field.protein for field in screen.fields})
             ProteinIndex(proteins, storage.names.read()).require(settings.profiles.control)
-        root = source.parent if source.is_file() else source
+        root = find_image_root(source)
         stamps = FileStamps(root)
         progress("Finding the cell diameter and channel shifts", 0, 0)
         recipe = choose_recipe(

@@ -59,6 +59,11 @@ def make_relative(path: Path, start: Path) -> str:
     return os.path.relpath(path, start).replace(os.sep, "/")
 
 
+def find_image_root(source: Path) -> Path:
+    """Give the folder from which the paths of a screen's images are counted."""
+    return source.parent if source.is_file() else source
+
+
 def _list_files(path: Path) -> list[Path]:
     # An OME-Zarr image is a folder.
     return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]

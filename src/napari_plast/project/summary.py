@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_plast.io.fields import Screen, Source
+from napari_plast.io.fields import ROLES, Screen, Source
 from napari_plast.io.names import list_some
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.stamps import make_relative
+from napari_plast.project.stamps import find_image_root, make_relative
 from napari_plast.project.storage import Storage
-from napari_plast.project.store import ROLES
 from napari_plast.settings.combining import describe_changes
 
 _MOST_LISTED = 10
@@ -25,7 +24,7 @@ def count(number: int, thing: str) -> str:
 
 def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     """Give a row for each field with its files, leaving out the columns that are empty."""
-    root = source.parent if source.is_file() else source
+    root = find_image_root(source)
 
     def describe(given: Source | None) -> str:
         if given is None:

@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks import REAL_DATA
 from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.arrays import Matrix
-from napari_plast.io.feature_table import read_feature_table
+from napari_plast.io.tables.features import read_feature_table
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.project.fitting import read_cells

@@ -11,8 +11,8 @@ from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.segmentation.diameter import estimate_diameter
 from napari_plast.imaging.segmentation.evaluation import evaluate_masks
 from napari_plast.imaging.steps import segment_bodies
-from napari_plast.io.images import read_image
-from napari_plast.io.masks import read_mask
+from napari_plast.io.images.masks import read_mask
+from napari_plast.io.images.read import read_image
 from napari_plast.settings import ReadSettings, SegmentationSettings, Settings
 from napari_plast.simulation.field import simulate_field
 

@@ -25,7 +25,7 @@ from napari_plast.features.measure import measure_cells
 from napari_plast.features.sets import choose_features
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
-from napari_plast.io.images import read_field
+from napari_plast.io.images.read import read_field
 from napari_plast.project.jobs import Job
 from napari_plast.project.measuring import measure_job
 from napari_plast.settings import FeatureSettings

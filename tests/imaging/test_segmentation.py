@@ -8,8 +8,8 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import WEIGHTS, detect_bodies
 from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
 from napari_plast.imaging.segmentation.network_output import paint_bodies
-from napari_plast.io.images import read_image
-from napari_plast.io.masks import read_mask
+from napari_plast.io.images.masks import read_mask
+from napari_plast.io.images.read import read_image
 from napari_plast.settings import ReadSettings
 from napari_plast.simulation.field import simulate_field
 from napari_plast.simulation.geometry import Population, grow_colony

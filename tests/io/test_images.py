@@ -9,8 +9,8 @@ import zarr
 from PIL import Image
 
 from napari_plast import PlastError, Project
-from napari_plast.io.images import read_field, read_image
-from napari_plast.io.screen import find_screen
+from napari_plast.io.images.read import read_field, read_image
+from napari_plast.io.screen.discover import find_screen
 from napari_plast.settings import InputSettings, ReadSettings
 from napari_plast.simulation.field import FieldDesign, simulate_field
 from napari_plast.simulation.optics import smooth

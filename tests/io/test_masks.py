@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from napari_plast import PlastError
-from napari_plast.io.masks import read_mask, require_replaceable, write_mask, write_rois
+from napari_plast.io.images.masks import read_mask, require_replaceable, write_mask, write_rois
 
 
 @pytest.fixture

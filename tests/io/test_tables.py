@@ -6,9 +6,9 @@ import pytest
 
 from napari_plast import PlastError
 from napari_plast.io import limits
-from napari_plast.io.feature_table import read_feature_table
-from napari_plast.io.tables import read_table
-from napari_plast.io.writing import write_profiles, write_table
+from napari_plast.io.tables.features import read_feature_table
+from napari_plast.io.tables.read import read_table
+from napari_plast.io.tables.write import write_profiles, write_table
 
 TEXTS = pd.DataFrame({"protein": ["OCT1", "=A1", "<b>", "001", "NA"], "value": [1.5, -2, 3, 4, 5]})
 

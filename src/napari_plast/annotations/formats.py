@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from napari_plast.arrays import Mask, Vector
 from napari_plast.errors import PlastError
-from napari_plast.io.numbers import choose_decimal_mark, parse_numbers
-from napari_plast.io.table_files import TITLE_ROWS, Row, Sheet, fold_heading, read_sheets
-from napari_plast.io.tables import choose_sheet, split_header
+from napari_plast.io.tables.files import TITLE_ROWS, Row, Sheet, fold_heading, read_sheets
+from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
+from napari_plast.io.tables.read import choose_sheet, split_header
 
 YEAST_ORF = r"Y[A-P][LR]\d{3}[WC](?:-?[A-Z])?"
 PROTEIN_COLUMNS = ("protein", "orf", "yorf", "systematic name", "gene", "gene name", "name")

@@ -29,8 +29,8 @@ def segment(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Outline the cells of one image, with mother and bud apart."""
-    from napari_plast.io.images import read_image
-    from napari_plast.io.masks import require_replaceable, write_mask, write_rois
+    from napari_plast.io.images.masks import require_replaceable, write_mask, write_rois
+    from napari_plast.io.images.read import read_image
     from napari_plast.project import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
@@ -59,7 +59,7 @@ def evaluate(
 ) -> None:
     """Score outlines against corrected ones: F1 by IoU, boundary error and Rand error."""
     from napari_plast.imaging.segmentation.evaluation import evaluate_masks
-    from napari_plast.io.masks import read_mask
+    from napari_plast.io.images.masks import read_mask
     from napari_plast.project.project import Project
 
     check_outputs(out)

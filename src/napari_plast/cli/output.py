@@ -27,7 +27,7 @@ def check_outputs(
 ) -> None:
     """Refuse an output that could not be written, or that is an input, before the work is done."""
     if out is not None:
-        from napari_plast.io.writing import check_table_ending
+        from napari_plast.io.tables.write import check_table_ending
 
         check_table_ending(out)
         require_apart(out, inputs)
@@ -56,7 +56,7 @@ def show(
         text = shown.to_string(index=False, float_format=lambda value: f"{value:.4g}", na_rep="")
         print("\n".join(map(_tame, text.split("\n"))))
     if out is not None:
-        from napari_plast.io.writing import write_table
+        from napari_plast.io.tables.write import write_table
 
         write_table(table, out)
         say(f"Wrote {len(table):,} rows to {out}.")

@@ -145,7 +145,7 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a project's cells, profiles or masks for other tools."""
-    from napari_plast.io.writing import write_profiles, write_table
+    from napari_plast.io.tables.write import write_profiles, write_table
     from napari_plast.project.export import export_masks, tabulate_cells, tabulate_means
 
     opened = open_project(project)

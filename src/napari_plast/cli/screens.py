@@ -127,7 +127,7 @@ def run(
         changes["profiles"]["control"] = None
     chosen = combine_settings(chosen, changes)
     if dry_run:
-        from napari_plast.io.screen import find_screen
+        from napari_plast.io.screen.discover import find_screen
         from napari_plast.project.summary import describe_screen, tabulate_screen
 
         screen = find_screen(source, chosen.input, chosen.read)

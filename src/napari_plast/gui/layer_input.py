@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QW
 
 from napari_plast.arrays import Image, Vector
 from napari_plast.errors import PlastError
-from napari_plast.io.roles import assign_words
+from napari_plast.io.screen.roles import assign_words
 
 
 @dataclass(frozen=True, eq=False)

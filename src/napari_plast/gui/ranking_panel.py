@@ -13,8 +13,8 @@ from napari_plast.gui.controls import TABLE_FILES, Panel, Table, enable, make_la
 from napari_plast.gui.gallery import Gallery
 from napari_plast.gui.layer_input import ask_layers
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.fields import FieldImages
-from napari_plast.io.writing import write_table
+from napari_plast.io.tables.write import write_table
+from napari_plast.model import FieldImages
 from napari_plast.project.queries import Queries
 
 NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."

@@ -17,7 +17,7 @@ from napari_plast.gui.editor import Editor
 from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.tools import TOOLS, Tools
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.io.fields import Field, Screen
+from napari_plast.model import Field, Screen
 from napari_plast.project.folder import ProjectFolder, is_project
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries
@@ -151,7 +151,7 @@ class Workbench(QObject):
 
     def find_screen(self) -> None:
         """Look again at what the source holds."""
-        from napari_plast.io.screen import find_screen
+        from napari_plast.io.screen.discover import find_screen
 
         def adopt(screen: Screen | None) -> None:
             self.screen = screen

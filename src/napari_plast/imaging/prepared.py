@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.io.fields import FieldImages
+from napari_plast.model import FieldImages
 
 
 @dataclass(frozen=True, eq=False)

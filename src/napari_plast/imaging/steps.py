@@ -26,7 +26,7 @@ from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import PAPER_DIAMETER, disc_area
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
-from napari_plast.io.fields import FieldImages
+from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 
 __all__ = [

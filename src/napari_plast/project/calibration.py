@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.io.fields import Field, FieldImages
+from napari_plast.model import Field, FieldImages
 from napari_plast.project.jobs import FileStamps, digest_outline_settings
 from napari_plast.project.recipe import Calibration
 from napari_plast.project.stamps import digest

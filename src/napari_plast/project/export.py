@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.io.masks import require_replaceable, write_mask, write_rois
+from napari_plast.io.images.masks import require_replaceable, write_mask, write_rois
 from napari_plast.project.fitting import read_cells
 from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.recipe import FeatureColumns

@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
-from napari_plast.io.feature_table import FeatureTable, read_feature_table
 from napari_plast.io.names import list_some
+from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.project.fitting import fit_profiles
 from napari_plast.project.folder import ProjectFolder
 from napari_plast.project.recipe import FeatureColumns, Recipe

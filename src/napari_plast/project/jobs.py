@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from napari_plast.io.fields import Field
+from napari_plast.model import Field
 from napari_plast.project.corrections import Correction
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult

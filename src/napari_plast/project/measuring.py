@@ -11,8 +11,8 @@ from napari_plast.features.measure import measure_cells, measure_field
 from napari_plast.imaging.cells import Cells, CellTable
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.steps import PreparedField, find_cells, outline_field, prepare_field
-from napari_plast.io.fields import FieldImages
-from napari_plast.io.images import read_field
+from napari_plast.io.images.read import read_field
+from napari_plast.model import FieldImages
 from napari_plast.project.jobs import Job
 from napari_plast.project.outline_files import decode_outlines, encode_outlines
 from napari_plast.project.recipe import Recipe

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import FieldImages
-from napari_plast.io.screen import find_screen
+from napari_plast.io.screen.discover import find_screen
+from napari_plast.model import FieldImages
 from napari_plast.profiles.search import Profiles
 from napari_plast.profiles.trust import assess_protein
 from napari_plast.project.calibration import calibrate, calibrate_images

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_plast.arrays import Image
-from napari_plast.io.images import read_field
+from napari_plast.io.images.read import read_field
 from napari_plast.project.fitting import gather_cells
 from napari_plast.project.storage import Storage
 

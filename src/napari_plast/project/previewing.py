@@ -9,7 +9,7 @@ import tifffile
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
-from napari_plast.io.fields import Field, Screen
+from napari_plast.model import Field, Screen
 from napari_plast.project.jobs import FileStamps, Job
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.run import choose_recipe

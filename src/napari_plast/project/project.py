@@ -75,7 +75,7 @@ class Project:
         workers, scheduler, processes
             See `Workers`.
         """
-        from napari_plast.io.screen import find_screen
+        from napari_plast.io.screen.discover import find_screen
         from napari_plast.project.run import run_screen
         from napari_plast.project.workers import Workers
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field, Screen
+from napari_plast.model import Field, Screen
 from napari_plast.project.calibration import calibrate, has_cells
 from napari_plast.project.correcting import catch_up
 from napari_plast.project.corrections import Corrections

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from napari_plast.arrays import Image, Labels
 from napari_plast.errors import PlastError
 from napari_plast.imaging.steps import find_diameter, segment_bodies
-from napari_plast.io import planes
-from napari_plast.io.fields import FieldImages
+from napari_plast.io.images import planes
+from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 

@@ -1,7 +1,7 @@
 """The parts of one project on disk, held together."""
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field
+from napari_plast.model import Field
 from napari_plast.project.annotating import keep_catalog, keep_names, keep_records
 from napari_plast.project.corrections import Corrections
 from napari_plast.project.database import Database

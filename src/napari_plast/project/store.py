@@ -14,7 +14,7 @@ import pandas as pd
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.io.fields import ROLES, Field, Source
+from napari_plast.model import ROLES, Field, Source
 from napari_plast.project.database import Database
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.results import FieldResult

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_plast.io.fields import ROLES, Screen, Source
 from napari_plast.io.names import list_some
+from napari_plast.model import ROLES, Screen, Source
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.stamps import find_image_root, make_relative
 from napari_plast.project.storage import Storage

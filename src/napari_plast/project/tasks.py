@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field, FieldImages
-from napari_plast.io.images import read_field
+from napari_plast.io.images.read import read_field
+from napari_plast.model import Field, FieldImages
 from napari_plast.project.jobs import Job
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult

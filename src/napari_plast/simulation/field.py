@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import FieldImages
+from napari_plast.model import FieldImages
 from napari_plast.simulation.anatomy import Anatomy
 from napari_plast.simulation.camera import FULL_WELL, displace, draw_shading, expose
 from napari_plast.simulation.design import FieldDesign, Offsets

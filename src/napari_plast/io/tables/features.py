@@ -15,8 +15,7 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.names import list_some, report_dates, unguard_formula
-from napari_plast.io.numbers import choose_decimal_mark, parse_numbers
-from napari_plast.io.table_files import (
+from napari_plast.io.tables.files import (
     PARQUET,
     WORKBOOKS,
     Row,
@@ -27,7 +26,8 @@ from napari_plast.io.table_files import (
     read_sheets,
     split_text,
 )
-from napari_plast.io.tables import choose_sheet, find_header, name_columns, split_header
+from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
+from napari_plast.io.tables.read import choose_sheet, find_header, name_columns, split_header
 
 _STREAM_ABOVE_BYTES = 4_000_000
 _BLOCK_BYTES = 8_000_000

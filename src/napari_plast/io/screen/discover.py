@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field, Screen, Skipped, Source
-from napari_plast.io.folders import scan_folder
-from napari_plast.io.images import COLOURS, Contents, inspect_file
-from napari_plast.io.manifest import read_manifest
+from napari_plast.io.images.formats import ENDINGS, PICTURES
+from napari_plast.io.images.read import COLOURS, Contents, inspect_file
 from napari_plast.io.names import list_some
-from napari_plast.io.roles import split_channels
-from napari_plast.io.stacks import ENDINGS, PICTURES
-from napari_plast.io.wells import locate_well, read_plate_map, read_strain_list
+from napari_plast.io.screen.folders import scan_folder
+from napari_plast.io.screen.manifest import read_manifest
+from napari_plast.io.screen.plate_maps import locate_well, read_plate_map, read_strain_list
+from napari_plast.io.screen.roles import split_channels
+from napari_plast.model import Field, Screen, Skipped, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 

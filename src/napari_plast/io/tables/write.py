@@ -48,7 +48,7 @@ def write_profiles(table: pd.DataFrame, path: Path, metadata_prefix: bool = Fals
         names = {name: _METADATA + name.removeprefix(_METADATA) for name in metadata}
         table, metadata = table.rename(columns=names), list(names.values())
     if path.suffix.lower() == ".h5ad":
-        from napari_plast.io.h5ad import write_h5ad
+        from napari_plast.io.tables.h5ad import write_h5ad
 
         write_h5ad(table.drop(columns=metadata), table[metadata], path)
     else:

@@ -9,10 +9,10 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
-from napari_plast.io import planes
-from napari_plast.io.fields import Field, FieldImages, Source
-from napari_plast.io.masks import read_mask
-from napari_plast.io.stacks import Stack, open_stacks
+from napari_plast.io.images import planes
+from napari_plast.io.images.formats import Stack, open_stacks
+from napari_plast.io.images.masks import read_mask
+from napari_plast.model import Field, FieldImages, Source
 from napari_plast.settings.inputs import ReadSettings
 
 COLOURS = ("red", "green", "blue")

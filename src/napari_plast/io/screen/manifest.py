@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import ROLES, Field, Screen, Skipped, Source
 from napari_plast.io.names import list_some, report_dates
-from napari_plast.io.naming import strip_ending
-from napari_plast.io.tables import read_table
+from napari_plast.io.screen.naming import strip_ending
+from napari_plast.io.tables.read import read_table
+from napari_plast.model import ROLES, Field, Screen, Skipped, Source
 
 _PLACES = ("plate", "well", "replicate")
 _COLUMNS = ("protein", "field", *_PLACES, *ROLES)

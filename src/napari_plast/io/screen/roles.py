@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Source
-from napari_plast.io.images import COLOURS, Contents
+from napari_plast.io.images.read import COLOURS, Contents
+from napari_plast.model import Source
 from napari_plast.settings.inputs import Role
 
 _USUAL_WORDS: dict[Role, str] = {

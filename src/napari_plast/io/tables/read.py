@@ -10,7 +10,7 @@ import pandas as pd
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.names import list_some
-from napari_plast.io.table_files import (
+from napari_plast.io.tables.files import (
     TITLE_ROWS,
     Row,
     Sheet,

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import report_dates
-from napari_plast.io.table_files import Row, Sheet, fold_heading, read_sheets
-from napari_plast.io.tables import choose_sheet, split_header
+from napari_plast.io.tables.files import Row, Sheet, fold_heading, read_sheets
+from napari_plast.io.tables.read import choose_sheet, split_header
 
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 PLATE_FORMATS = ((8, 12), (16, 24), (32, 48))

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.fields import Field, Screen, Skipped, Source
-from napari_plast.io.masks import ROI_ENDINGS
+from napari_plast.io.images.formats import ENDINGS, is_zarr_image
+from napari_plast.io.images.masks import ROI_ENDINGS
 from napari_plast.io.names import list_some
-from napari_plast.io.naming import Name, parse_by_pattern, parse_plain_names
-from napari_plast.io.roles import assign_words
-from napari_plast.io.stacks import ENDINGS, is_zarr_image
+from napari_plast.io.screen.naming import Name, parse_by_pattern, parse_plain_names
+from napari_plast.io.screen.roles import assign_words
+from napari_plast.model import Field, Screen, Skipped, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings, Role
 
 PROJECT_FILE = "project.json"

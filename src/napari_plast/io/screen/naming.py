@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from napari_plast.errors import PlastError
-from napari_plast.io.masks import ROI_ENDINGS
-from napari_plast.io.roles import assign_words, match_any_word
-from napari_plast.io.stacks import ENDINGS
-from napari_plast.io.wells import locate_well, name_well
+from napari_plast.io.images.formats import ENDINGS
+from napari_plast.io.images.masks import ROI_ENDINGS
+from napari_plast.io.screen.plate_maps import locate_well, name_well
+from napari_plast.io.screen.roles import assign_words, match_any_word
 from napari_plast.settings.inputs import Role
 
 _PLACEHOLDERS = {

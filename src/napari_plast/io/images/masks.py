@@ -14,7 +14,7 @@ from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.atomic import replacing
-from napari_plast.io.stacks import LOSSY, open_header, open_stacks
+from napari_plast.io.images.formats import LOSSY, open_header, open_stacks
 
 ROI_ENDINGS = (".zip", ".roi")
 _MARK = "napari-plast"

@@ -1,0 +1,1 @@
+"""Images and masks: their formats, and reading them as planes."""

@@ -1,0 +1,1 @@
+"""From a folder or a manifest to a list of fields."""

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QDialog
 
 from napari_plast import Project
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.gui.ranking_panel import split_names
+from napari_plast.gui.panels.ranking import split_names
 
 
 @pytest.mark.parametrize(

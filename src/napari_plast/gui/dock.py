@@ -7,7 +7,7 @@ from typing import Any
 from qtpy.QtCore import QSize
 from qtpy.QtWidgets import QProgressBar, QSizePolicy, QTabWidget, QWidget
 
-from napari_plast.gui.controls import Messages, Panel, scrolling
+from napari_plast.gui.widgets.controls import Messages, Panel, scrolling
 from napari_plast.gui.workbench import find_workbench
 
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from napari_plast.gui.changes_panel import ChangesPanel
 from napari_plast.gui.dock import Dock
-from napari_plast.gui.exemplars_panel import ExemplarsPanel
-from napari_plast.gui.overview_panels import HeatMapPanel, PlatePanel
+from napari_plast.gui.panels.changes import ChangesPanel
+from napari_plast.gui.panels.exemplars import ExemplarsPanel
+from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
 
 if TYPE_CHECKING:
     import napari

@@ -3,11 +3,11 @@
 import time
 from typing import TYPE_CHECKING
 
-from napari_plast.gui.controls import enable
 from napari_plast.gui.dock import Dock
-from napari_plast.gui.fields_panel import FieldsPanel
-from napari_plast.gui.screen_panel import ScreenPanel
-from napari_plast.gui.steps_panel import StepsPanel
+from napari_plast.gui.panels.fields import FieldsPanel
+from napari_plast.gui.panels.screen import ScreenPanel
+from napari_plast.gui.panels.steps import StepsPanel
+from napari_plast.gui.widgets.controls import enable
 
 if TYPE_CHECKING:
     import napari

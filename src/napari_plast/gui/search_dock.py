@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from napari_plast.gui.catalog_panel import CatalogPanel
-from napari_plast.gui.compartments_panel import CompartmentsPanel
 from napari_plast.gui.dock import Dock
-from napari_plast.gui.ranking_panel import RankingPanel
-from napari_plast.gui.review_panel import ReviewPanel
+from napari_plast.gui.panels.catalog import CatalogPanel
+from napari_plast.gui.panels.compartments import CompartmentsPanel
+from napari_plast.gui.panels.ranking import RankingPanel
+from napari_plast.gui.panels.review import ReviewPanel
 
 if TYPE_CHECKING:
     import napari

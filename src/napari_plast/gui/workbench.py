@@ -12,10 +12,10 @@ import pandas as pd
 from qtpy.QtCore import QCoreApplication, QObject, Signal
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.canvas import Canvas
-from napari_plast.gui.editor import Editor
 from napari_plast.gui.jobs import Command, Jobs
-from napari_plast.gui.tools import TOOLS, Tools
+from napari_plast.gui.viewer.canvas import Canvas
+from napari_plast.gui.viewer.editor import Editor
+from napari_plast.gui.viewer.tools import TOOLS, Tools
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.model import Field, Screen
 from napari_plast.project.folder import ProjectFolder, is_project

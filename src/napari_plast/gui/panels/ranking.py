@@ -9,9 +9,9 @@ from qtpy.QtCore import QModelIndex, QStringListModel, Qt
 from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.gui.controls import TABLE_FILES, Panel, Table, enable, make_label
-from napari_plast.gui.gallery import Gallery
-from napari_plast.gui.layer_input import ask_layers
+from napari_plast.gui.viewer.layer_input import ask_layers
+from napari_plast.gui.widgets.controls import TABLE_FILES, Panel, Table, enable, make_label
+from napari_plast.gui.widgets.gallery import Gallery
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.model import FieldImages

@@ -6,7 +6,7 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
 
-from napari_plast.gui.controls import Panel
+from napari_plast.gui.widgets.controls import Panel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.style import Theme, draw_message, make_figure, save_figure
 

@@ -7,8 +7,8 @@ import pandas as pd
 from qtpy.QtWidgets import QLineEdit
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.controls import Panel, Table, enable, make_label
-from napari_plast.gui.ranking_panel import NEEDS_PROFILES, split_names
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES, split_names
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.names import list_some
 from napari_plast.project.project import Project

@@ -4,10 +4,10 @@ import pandas as pd
 from qtpy.QtWidgets import QComboBox
 
 from napari_plast.analysis.heat_map import arrange_heat_map
-from napari_plast.gui.compartments_panel import NEEDS_CATALOG
-from napari_plast.gui.controls import make_label
-from napari_plast.gui.plots import PlotPanel
-from napari_plast.gui.ranking_panel import NEEDS_PROFILES
+from napari_plast.gui.panels.compartments import NEEDS_CATALOG
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.widgets.controls import make_label
+from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.map_plots import draw_heat_map
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells

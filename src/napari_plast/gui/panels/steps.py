@@ -7,9 +7,9 @@ import pandas as pd
 from qtpy.QtWidgets import QComboBox
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.canvas import KEPT
-from napari_plast.gui.controls import Panel, enable, make_label
-from napari_plast.gui.forms import SettingsForm
+from napari_plast.gui.viewer.canvas import KEPT
+from napari_plast.gui.widgets.controls import Panel, enable, make_label
+from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.previewing import STEPS, find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe

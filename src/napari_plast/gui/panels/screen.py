@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 from qtpy.QtWidgets import QFormLayout, QLineEdit
 
-from napari_plast.gui.controls import Panel, Table, enable, make_label
-from napari_plast.gui.forms import SettingsForm
-from napari_plast.gui.layer_input import ask_layers
+from napari_plast.gui.viewer.layer_input import ask_layers
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.previewing import save_as_screen
 from napari_plast.project.summary import describe_screen, tabulate_screen

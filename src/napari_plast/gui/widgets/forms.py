@@ -7,7 +7,7 @@ from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QGridLayout, QWidget
 
-from napari_plast.gui.controls import make_label
+from napari_plast.gui.widgets.controls import make_label
 from napari_plast.settings.base import StepSettings
 
 

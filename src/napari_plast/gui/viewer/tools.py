@@ -9,8 +9,8 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
-from napari_plast.gui.canvas import Canvas
-from napari_plast.gui.editor import Editor
+from napari_plast.gui.viewer.canvas import Canvas
+from napari_plast.gui.viewer.editor import Editor
 from napari_plast.imaging.outlines import Outlines
 
 

@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QGridLayout
 
-from napari_plast.gui.controls import Panel, Table, enable, make_label
-from napari_plast.gui.tools import TOOLS
+from napari_plast.gui.viewer.tools import TOOLS
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
 from napari_plast.gui.workbench import AUTOMATIC_KEY, NEXT_KEY, PREVIOUS_KEY, Workbench
 
 _COLUMNS = ["protein", "cells", "dropped", "doubt", "corrected", "field", "error"]

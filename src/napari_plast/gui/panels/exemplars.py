@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QSpinBox
 
 from napari_plast.analysis.embedding import embed_profiles
 from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering, find_exemplars
-from napari_plast.gui.controls import make_label
-from napari_plast.gui.gallery import Gallery
-from napari_plast.gui.plots import PlotPanel
-from napari_plast.gui.ranking_panel import NEEDS_PROFILES
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.widgets.controls import make_label
+from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.map_plots import draw_exemplar_map
 from napari_plast.report.style import ACCENT

@@ -8,7 +8,7 @@ import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.canvas import KEPT, NUCLEI, Canvas
+from napari_plast.gui.viewer.canvas import KEPT, NUCLEI, Canvas
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.project.outline_files import decode_outlines, encode_outlines
 

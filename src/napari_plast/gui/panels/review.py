@@ -5,9 +5,9 @@ from functools import partial
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.compartments_panel import NEEDS_CATALOG
-from napari_plast.gui.controls import Panel, Table, enable, make_label
-from napari_plast.gui.gallery import Gallery
+from napari_plast.gui.panels.compartments import NEEDS_CATALOG
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.gui.widgets.gallery import Gallery
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.reviewing import list_unreviewed, review_label
 

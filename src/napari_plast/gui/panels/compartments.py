@@ -3,10 +3,10 @@
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
-from napari_plast.gui.canvas import LOW_IS_BRIGHT
-from napari_plast.gui.controls import make_label
-from napari_plast.gui.plots import PlotPanel
-from napari_plast.gui.ranking_panel import NEEDS_PROFILES
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.viewer.canvas import LOW_IS_BRIGHT
+from napari_plast.gui.widgets.controls import make_label
+from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.report.map_plots import draw_z_scores

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from napari_plast.gui.controls import Panel, Table, enable, make_label
-from napari_plast.gui.gallery import Gallery
-from napari_plast.gui.ranking_panel import NEEDS_PROFILES
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.gui.widgets.gallery import Gallery
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
 

@@ -1,0 +1,1 @@
+"""Tables, forms, galleries and plots that the panels share."""

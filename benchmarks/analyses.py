@@ -15,7 +15,7 @@ from napari_plast.profiles.compartments import CompartmentScorer, Members, find_
 from napari_plast.profiles.search import Profiles, scale_to_unit
 from napari_plast.project import studies
 from napari_plast.project.classifying import classify
-from napari_plast.project.workers import Workers
+from napari_plast.project.pipeline.workers import Workers
 from napari_plast.settings import MapSettings
 
 ANNOTATIONS = REAL_DATA / "annotations"

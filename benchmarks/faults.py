@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.timing import make_screen, start_plast, watch
 from napari_plast import Project
-from napari_plast.project.folder import is_project
+from napari_plast.project.store.folder import is_project
 
 KILLS = 20
 

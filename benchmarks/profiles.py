@@ -15,7 +15,7 @@ from napari_plast.arrays import Matrix
 from napari_plast.io.tables.features import read_feature_table
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
-from napari_plast.project.fitting import read_cells
+from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.settings import ProfileSettings
 
 CROPS = {

@@ -26,8 +26,8 @@ from napari_plast.features.sets import choose_features
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.io.images.read import read_field
-from napari_plast.project.jobs import Job
-from napari_plast.project.measuring import measure_job
+from napari_plast.project.pipeline.cache_keys import Job
+from napari_plast.project.pipeline.field import measure_job
 from napari_plast.settings import FeatureSettings
 
 FIELDS = 8

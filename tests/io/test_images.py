@@ -126,7 +126,7 @@ FORMS = {
 def measure(finished):
     """Give the cells of one field saved in some form, and its profile in the finished project."""
     from napari_plast.profiles.cells import ProteinCells
-    from napari_plast.project.measuring import view_images
+    from napari_plast.project.pipeline.field import view_images
 
     fit = Project(finished / "project").storage.require_fit()
     clean = Project(finished / "project").view_field("SIM002_ver00-A-2000ms").prepared.raw

@@ -8,8 +8,8 @@ from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
-from napari_plast.profiles.neighbour_test import make_neighbour_test
-from napari_plast.profiles.paper_test import standardise_as_paper
+from napari_plast.profiles.neighbour_scores import make_neighbour_test
+from napari_plast.profiles.paper_scores import standardise_as_paper
 from napari_plast.profiles.search import Profiles, scale_to_unit, search
 from napari_plast.profiles.trust import assess_protein
 from napari_plast.settings import MapSettings, ProfileSettings

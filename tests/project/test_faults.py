@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from napari_plast import PlastError, Project
-from napari_plast.project.workers import Workers
+from napari_plast.project.pipeline.workers import Workers
 
 
 def snapshot(folder):

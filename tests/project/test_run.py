@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from napari_plast import PlastError, Project, ScreenDesign, simulate_screen
-from napari_plast.project.measuring import view_images
 from napari_plast.project.new_images import profile_images
+from napari_plast.project.pipeline.field import view_images
 from napari_plast.simulation.field import FieldDesign, simulate_field
 
 FIELD = "SIM001_ver00-A-2000ms"
@@ -32,7 +32,7 @@ def test_a_rerun_does_only_what_changed(project, tmp_path, monkeypatch):
     assert rerun(project, {"profiles": {"method": "mean"}}).measured == 0
     assert not project.profiles().equals(before)
     with monkeypatch.context() as patch:
-        patch.delattr("napari_plast.project.measuring.outline_field")
+        patch.delattr("napari_plast.project.pipeline.field.outline_field")
         changed = rerun(project, {"quality": {"drop_edge": False}})
     assert (changed.measured, set(changed.fields()["error"])) == (12, {""})
     assert contents == {path: path.read_bytes() for path in images.iterdir()}

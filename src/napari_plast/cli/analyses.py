@@ -40,7 +40,7 @@ def classify(
     """Predict every protein's class, and list the labels that look wrong."""
     from napari_plast.errors import PlastError
     from napari_plast.project import classifying, reviewing
-    from napari_plast.project.workers import Workers
+    from napari_plast.project.pipeline.workers import Workers
 
     check_outputs(out, plot, labels or ())
     opened, team = open_project(project), Workers(workers, scheduler, processes=True)

@@ -43,7 +43,7 @@ def demo(
 def gui(project: Annotated[Path | None, Argument(help="A project to open.")] = None) -> None:
     """Open napari with the workbench."""
     if project is not None:
-        from napari_plast.project.folder import ProjectFolder
+        from napari_plast.project.store.folder import ProjectFolder
 
         ProjectFolder(project)
     if not _has_display():

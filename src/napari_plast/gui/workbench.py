@@ -18,13 +18,13 @@ from napari_plast.gui.viewer.editor import Editor
 from napari_plast.gui.viewer.tools import TOOLS, Tools
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.model import Field, Screen
-from napari_plast.project.folder import ProjectFolder, is_project
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries
+from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
-    from napari_plast.project.measuring import FieldView
+    from napari_plast.project.pipeline.field import FieldView
 
 NEXT_KEY, PREVIOUS_KEY, AUTOMATIC_KEY = "PageDown", "PageUp", "Shift-U"
 _OPEN: "WeakSet[Workbench]" = WeakSet()

@@ -10,8 +10,8 @@ from scipy import special
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.profiles.metric import learn_local_metric
-from napari_plast.profiles.neighbour_test import make_neighbour_test
-from napari_plast.profiles.paper_test import FEWEST_FOR_A_NULL, standardise_as_paper
+from napari_plast.profiles.neighbour_scores import make_neighbour_test
+from napari_plast.profiles.paper_scores import FEWEST_FOR_A_NULL, standardise_as_paper
 from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
 from napari_plast.settings.profiles import MapSettings
 

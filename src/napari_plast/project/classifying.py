@@ -15,10 +15,10 @@ from napari_plast.analysis.classifier import Examples, Indices, Method, predict_
 from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
 from napari_plast.profiles.sampling import shuffle_cells
-from napari_plast.project.fitting import read_cells
+from napari_plast.project.pipeline.fit import read_cells
+from napari_plast.project.pipeline.run import Progress
+from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.project import CatalogSource, Project
-from napari_plast.project.run import Progress
-from napari_plast.project.workers import Workers
 
 REPEATS = 10
 _MOST_VALUES = 20_000_000

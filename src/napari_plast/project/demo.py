@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pooch
 
+from napari_plast.project.pipeline.run import Progress
 from napari_plast.project.project import Project
-from napari_plast.project.run import Progress
 from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 
 DESIGN = ScreenDesign(proteins=150, shape=(320, 320), cells=16)

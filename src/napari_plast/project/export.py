@@ -8,12 +8,12 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.masks import require_replaceable, write_mask, write_rois
-from napari_plast.project.fitting import read_cells
-from napari_plast.project.outline_files import decode_outlines
+from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.recipe import FeatureColumns
-from napari_plast.project.stamps import make_file_name
-from napari_plast.project.storage import Storage
-from napari_plast.project.store import StoredField
+from napari_plast.project.store.outline_files import decode_outlines
+from napari_plast.project.store.results import StoredField
+from napari_plast.project.store.stamps import make_file_name
+from napari_plast.project.store.store import Storage
 
 _PLACES = ("protein", "field", "plate", "well", "replicate")
 _ROWS_PER_CHUNK = 5000

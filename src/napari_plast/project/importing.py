@@ -11,12 +11,12 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
-from napari_plast.project.fitting import fit_profiles
-from napari_plast.project.folder import ProjectFolder
+from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.results import FieldResult
-from napari_plast.project.stamps import digest_bytes
-from napari_plast.project.storage import Storage
+from napari_plast.project.store.folder import ProjectFolder
+from napari_plast.project.store.stamps import digest_bytes
+from napari_plast.project.store.store import Storage
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 

@@ -11,13 +11,13 @@ from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import FieldImages
 from napari_plast.profiles.search import Profiles
 from napari_plast.profiles.trust import assess_protein
-from napari_plast.project.calibration import calibrate, calibrate_images
-from napari_plast.project.fitting import gather_cells
-from napari_plast.project.jobs import FileStamps, Job
-from napari_plast.project.profile_store import Fit
-from napari_plast.project.store import StoredField
-from napari_plast.project.tasks import measure_batch
-from napari_plast.project.workers import Workers
+from napari_plast.project.pipeline.cache_keys import FileStamps, Job
+from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
+from napari_plast.project.pipeline.fit import gather_cells
+from napari_plast.project.pipeline.tasks import measure_batch
+from napari_plast.project.pipeline.workers import Workers
+from napari_plast.project.store.profiles import Fit
+from napari_plast.project.store.results import StoredField
 from napari_plast.settings import InputSettings, Settings
 
 
@@ -54,7 +54,7 @@ def profile_folder(
 
 def profile_images(fit: Fit, images: FieldImages) -> Vector:
     """Give the profile of one field that is in memory."""
-    from napari_plast.project.measuring import view_images
+    from napari_plast.project.pipeline.field import view_images
 
     has_outlines = any(plane is not None for plane in (images.cell, images.nucleus, images.mask))
     _require_channels(fit, has_outlines, images.nucleus is not None)

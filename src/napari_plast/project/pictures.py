@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_field
-from napari_plast.project.fitting import gather_cells
-from napari_plast.project.storage import Storage
+from napari_plast.project.pipeline.fit import gather_cells
+from napari_plast.project.store.store import Storage
 
 _WIDTH_IN_DIAMETERS = 1.7
 # Reading a field costs far more than cutting a cell from it.

@@ -10,15 +10,15 @@ from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
 from napari_plast.model import Field, Screen
-from napari_plast.project.jobs import FileStamps, Job
+from napari_plast.project.pipeline.cache_keys import FileStamps, Job
+from napari_plast.project.pipeline.run import choose_recipe
+from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.run import choose_recipe
-from napari_plast.project.stamps import find_image_root
-from napari_plast.project.workers import Workers
+from napari_plast.project.store.stamps import find_image_root
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
-    from napari_plast.project.measuring import FieldView
+    from napari_plast.project.pipeline.field import FieldView
 
 STEPS = {
     "background": ("background",),
@@ -34,7 +34,7 @@ def preview_field(
     source: Path, screen: Screen, field: Field, settings: Settings, known: Recipe | None
 ) -> "FieldView":
     """Take a field through the steps, calibrated on its own plate, storing nothing."""
-    from napari_plast.project.measuring import view_job
+    from napari_plast.project.pipeline.field import view_job
 
     plate = [other for other in screen.fields if other.plate == field.plate]
     stamps = FileStamps(find_image_root(source))

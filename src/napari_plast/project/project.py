@@ -12,19 +12,20 @@ from napari_plast.annotations.catalog import Catalog, read_catalog
 from napari_plast.annotations.names import GeneNames, read_gene_names
 from napari_plast.errors import PlastError
 from napari_plast.profiles.trust import count_cell_shares
-from napari_plast.project import correcting, export
-from napari_plast.project.fitting import gather_cells, update_profiles
-from napari_plast.project.folder import ProjectFolder, is_project
+from napari_plast.project import export
+from napari_plast.project.pipeline import refresh as correcting
+from napari_plast.project.pipeline.fit import gather_cells, update_profiles
 from napari_plast.project.queries import Queries
-from napari_plast.project.storage import Storage
+from napari_plast.project.store.folder import ProjectFolder, is_project
+from napari_plast.project.store.store import Storage
 from napari_plast.project.summary import summarise_project
 from napari_plast.settings import InputSettings, MapSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 if TYPE_CHECKING:
     from napari_plast.imaging.outlines import Outlines
-    from napari_plast.project.measuring import FieldView
-    from napari_plast.project.run import Progress
+    from napari_plast.project.pipeline.field import FieldView
+    from napari_plast.project.pipeline.run import Progress
 
 AnyPath = str | os.PathLike[str]
 CatalogSource = Catalog | AnyPath | Sequence[AnyPath]
@@ -76,8 +77,8 @@ class Project:
             See `Workers`.
         """
         from napari_plast.io.screen.discover import find_screen
-        from napari_plast.project.run import run_screen
-        from napari_plast.project.workers import Workers
+        from napari_plast.project.pipeline.run import run_screen
+        from napari_plast.project.pipeline.workers import Workers
 
         source, folder = Path(images).resolve(), Path(path)
         settings = _resolve_settings(read_settings(folder), settings)

@@ -14,7 +14,7 @@ from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.search import search, search_by_vector
-from napari_plast.project.profile_store import Fit
+from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
 

@@ -11,7 +11,7 @@ from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
 from napari_plast.features.sets import FeatureSet, choose_features
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.project.stamps import digest
+from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 from napari_plast.settings.inputs import InputSettings
 

@@ -10,8 +10,8 @@ import pandas as pd
 from napari_plast.io.names import list_some
 from napari_plast.model import ROLES, Screen, Source
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.stamps import find_image_root, make_relative
-from napari_plast.project.storage import Storage
+from napari_plast.project.store.stamps import find_image_root, make_relative
+from napari_plast.project.store.store import Storage
 from napari_plast.settings.combining import describe_changes
 
 _MOST_LISTED = 10

@@ -18,7 +18,7 @@ from napari_plast.settings.combining import combine_settings
 from napari_plast.settings.imaging import BUILT_IN_SEGMENTERS
 
 if TYPE_CHECKING:
-    from napari_plast.project.measuring import FieldView
+    from napari_plast.project.pipeline.field import FieldView
 
 
 class StepsPanel(Panel):

@@ -14,7 +14,7 @@ from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.outlines import Outlines
 
 if TYPE_CHECKING:
-    from napari_plast.project.measuring import FieldView
+    from napari_plast.project.pipeline.field import FieldView
 
 KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
 LOW_IS_BRIGHT = Colormap(ensure_colormap("viridis").colors[::-1], name="viridis, reversed")

@@ -9,8 +9,12 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import replacing
 from napari_plast.model import Field
-from napari_plast.project.outline_files import decode_description, decode_outlines, encode_outlines
-from napari_plast.project.stamps import digest, digest_bytes, fingerprint_file, make_file_name
+from napari_plast.project.store.outline_files import (
+    decode_description,
+    decode_outlines,
+    encode_outlines,
+)
+from napari_plast.project.store.stamps import digest, digest_bytes, fingerprint_file, make_file_name
 from napari_plast.settings.inputs import ReadSettings
 
 

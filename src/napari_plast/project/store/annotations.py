@@ -9,7 +9,7 @@ from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
-from napari_plast.project.stamps import stamp_file
+from napari_plast.project.store.stamps import stamp_file
 
 Value = TypeVar("Value")
 

@@ -12,8 +12,8 @@ from napari_plast.arrays import Vector
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.search import Profiles
 from napari_plast.profiles.trust import Trust
-from napari_plast.project.database import Database
 from napari_plast.project.recipe import Recipe
+from napari_plast.project.store.database import Database
 
 
 @dataclass(frozen=True, eq=False)

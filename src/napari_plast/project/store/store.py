@@ -2,13 +2,13 @@
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Field
-from napari_plast.project.annotating import keep_catalog, keep_names, keep_records
-from napari_plast.project.corrections import Corrections
-from napari_plast.project.database import Database
-from napari_plast.project.folder import ProjectFolder
-from napari_plast.project.profile_store import Fit, ProfileStore
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store import Store
+from napari_plast.project.store.annotations import keep_catalog, keep_names, keep_records
+from napari_plast.project.store.corrections import Corrections
+from napari_plast.project.store.database import Database
+from napari_plast.project.store.folder import ProjectFolder
+from napari_plast.project.store.profiles import Fit, ProfileStore
+from napari_plast.project.store.results import Store
 
 
 class Storage:

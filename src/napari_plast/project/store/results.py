@@ -15,10 +15,10 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import ROLES, Field, Source
-from napari_plast.project.database import Database
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.results import FieldResult
-from napari_plast.project.stamps import make_relative
+from napari_plast.project.store.database import Database
+from napari_plast.project.store.stamps import make_relative
 
 FieldRow = tuple[str, str, str, str, str, str]
 """Id, protein, plate, well, replicate, and the sources as JSON."""

@@ -7,11 +7,11 @@ from functools import partial
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
-from napari_plast.project.jobs import FileStamps, digest_outline_settings
+from napari_plast.project.pipeline.cache_keys import FileStamps, digest_outline_settings
+from napari_plast.project.pipeline.tasks import align_batch, read_readable
+from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Calibration
-from napari_plast.project.stamps import digest
-from napari_plast.project.tasks import align_batch, read_readable
-from napari_plast.project.workers import Workers
+from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 
 # The diameter comes from a few whole fields, or from many small crops.

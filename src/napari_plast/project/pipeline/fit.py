@@ -10,11 +10,11 @@ from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.trust import Trust, assess_protein
-from napari_plast.project.profile_store import ProfiledProtein
 from napari_plast.project.recipe import FeatureColumns, Recipe
-from napari_plast.project.stamps import digest
-from napari_plast.project.storage import Storage
-from napari_plast.project.store import StoredField
+from napari_plast.project.store.profiles import ProfiledProtein
+from napari_plast.project.store.results import StoredField
+from napari_plast.project.store.stamps import digest
+from napari_plast.project.store.store import Storage
 
 
 def gather_cells(fields: Sequence[StoredField], features: FeatureColumns) -> ProteinCells:

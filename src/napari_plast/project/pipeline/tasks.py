@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages
-from napari_plast.project.jobs import Job
+from napari_plast.project.pipeline.cache_keys import Job
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult
 from napari_plast.settings import Settings
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def measure_batch(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:
     """Measure some fields."""
-    from napari_plast.project.measuring import measure_or_fail
+    from napari_plast.project.pipeline.field import measure_or_fail
 
     with _one_thread():
         return [measure_or_fail(job, recipe) for job in jobs]

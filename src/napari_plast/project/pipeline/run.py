@@ -10,18 +10,18 @@ from pathlib import Path
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError
 from napari_plast.model import Field, Screen
-from napari_plast.project.calibration import calibrate, has_cells
-from napari_plast.project.correcting import catch_up
-from napari_plast.project.corrections import Corrections
-from napari_plast.project.fitting import fit_profiles
-from napari_plast.project.jobs import FileStamps, Job, JobMaker
+from napari_plast.project.pipeline.cache_keys import FileStamps, Job, JobMaker
+from napari_plast.project.pipeline.calibrate import calibrate, has_cells
+from napari_plast.project.pipeline.fit import fit_profiles
+from napari_plast.project.pipeline.refresh import catch_up
+from napari_plast.project.pipeline.tasks import measure_batch
+from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult
-from napari_plast.project.stamps import find_image_root
-from napari_plast.project.storage import Storage
-from napari_plast.project.store import describe_field
-from napari_plast.project.tasks import measure_batch
-from napari_plast.project.workers import Workers
+from napari_plast.project.store.corrections import Corrections
+from napari_plast.project.store.results import describe_field
+from napari_plast.project.store.stamps import find_image_root
+from napari_plast.project.store.store import Storage
 from napari_plast.settings import Settings
 
 Progress = Callable[[str, int, int], None]

@@ -6,10 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from napari_plast.model import Field
-from napari_plast.project.corrections import Correction
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult
-from napari_plast.project.stamps import digest, make_relative, stamp_file
+from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.stamps import digest, make_relative, stamp_file
 from napari_plast.settings import Settings
 
 

@@ -4,25 +4,25 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
-from napari_plast.project.fitting import update_profiles
-from napari_plast.project.jobs import FileStamps, Job, JobMaker
+from napari_plast.project.pipeline.cache_keys import FileStamps, Job, JobMaker
+from napari_plast.project.pipeline.fit import update_profiles
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.storage import Storage
+from napari_plast.project.store.store import Storage
 
 if TYPE_CHECKING:
-    from napari_plast.project.measuring import FieldView
+    from napari_plast.project.pipeline.field import FieldView
 
 
 def view_field(storage: Storage, field_id: str, recipe: Recipe) -> "FieldView":
     """Take a field through the steps of a recipe, reusing its outlines where they still hold."""
-    from napari_plast.project.measuring import view_job
+    from napari_plast.project.pipeline.field import view_job
 
     return view_job(_make_job(storage, field_id, recipe), recipe)
 
 
 def remeasure(storage: Storage, field_id: str) -> None:
     """Store a field's result as its correction, or the lack of one, makes it."""
-    from napari_plast.project.measuring import measure_job
+    from napari_plast.project.pipeline.field import measure_job
 
     recipe = storage.require_recipe()
     result = measure_job(_make_job(storage, field_id, recipe), recipe)

@@ -13,10 +13,10 @@ from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.steps import PreparedField, find_cells, outline_field, prepare_field
 from napari_plast.io.images.read import read_field
 from napari_plast.model import FieldImages
-from napari_plast.project.jobs import Job
-from napari_plast.project.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.pipeline.cache_keys import Job
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.results import FieldResult
+from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
 from napari_plast.io.screen.folders import PROJECT_FILE
-from napari_plast.project.stamps import find_image_root, make_relative
+from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 

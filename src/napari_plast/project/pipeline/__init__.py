@@ -1,0 +1,1 @@
+"""From a screen's files to its stored features and profiles."""

@@ -1,11 +1,32 @@
-"""A screen as a list of fields, and a field as arrays."""
+"""The words that every package shares: channels' roles, samples, fields and screens."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_plast.arrays import Image, Labels
 
-ROLES = ("signal", "cell", "nucleus", "mask")
+
+class Role(StrEnum):
+    """What a channel is for."""
+
+    SIGNAL = auto()
+    CELL = auto()
+    NUCLEUS = auto()
+    MASK = auto()
+
+
+class Sample(NamedTuple):
+    """A protein in a condition, which is what gets a profile. The condition may be empty."""
+
+    protein: str
+    condition: str = ""
+
+    @property
+    def name(self) -> str:
+        """``NUP49``, or with a condition ``NUP49 [rapamycin]``."""
+        return f"{self.protein} [{self.condition}]" if self.condition else self.protein
 
 
 @dataclass(frozen=True)
@@ -27,8 +48,16 @@ class Source:
 class Field:
     """One position of the microscope, showing one protein.
 
-    ``id`` is unique in its screen, readable, and does not depend on the other fields. Plate,
-    well and replicate are empty where unknown.
+    Attributes
+    ----------
+    id
+        Unique in its screen, readable, and independent of the other fields.
+    plate, well, replicate, condition
+        Empty where unknown.
+    metadata
+        The other columns of a manifest or plate map, as (heading, text), carried to the exports.
+    pixel_size
+        The side of a pixel of the signal in µm, where its file or the instrument's index says.
     """
 
     id: str
@@ -40,6 +69,19 @@ class Field:
     plate: str = ""
     well: str = ""
     replicate: str = ""
+    condition: str = ""
+    metadata: tuple[tuple[str, str], ...] = ()
+    pixel_size: float | None = None
+
+    @property
+    def sample(self) -> Sample:
+        """The protein and condition that it shows."""
+        return Sample(self.protein, self.condition)
+
+    @property
+    def sources(self) -> dict[Role, Source]:
+        """The channels that it has."""
+        return {role: source for role in Role if (source := getattr(self, role))}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from napari_plast.io.names import list_some
-from napari_plast.model import ROLES, Screen, Source
+from napari_plast.model import Role, Screen, Source
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Storage
@@ -41,7 +41,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
             "well": f.well,
             "replicate": f.replicate,
         }
-        | {role: describe(getattr(f, role)) for role in ROLES}
+        | {role.value: describe(getattr(f, role)) for role in Role}
         for f in screen.fields
     )
     return table.loc[:, (table != "").any()]
@@ -50,7 +50,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
 def describe_screen(screen: Screen) -> list[str]:
     """Say what a screen holds and what was left out."""
     fields = screen.fields
-    roles = [role for role in ROLES if any(getattr(field, role) for field in fields)]
+    roles = [role for role in Role if any(getattr(field, role) for field in fields)]
     proteins = len({field.protein for field in fields})
     return [
         f"{count(len(fields), 'field')} of {count(proteins, 'protein')}; "

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from napari_plast.model import Role
 from napari_plast.settings.base import StepSettings
-
-Role = Literal["signal", "cell", "nucleus", "mask"]
 
 
 class InputSettings(StepSettings):

@@ -13,7 +13,7 @@ from napari_plast.io.screen.folders import scan_folder
 from napari_plast.io.screen.manifest import read_manifest
 from napari_plast.io.screen.plate_maps import locate_well, read_plate_map, read_strain_list
 from napari_plast.io.screen.roles import split_channels
-from napari_plast.model import Field, Screen, Skipped, Source
+from napari_plast.model import Field, Role, Screen, Skipped, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
@@ -37,7 +37,7 @@ def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Scr
     fields: list[Field] = []
     incomplete = list(screen.incomplete)
     stacks: Counter[str] = Counter()
-    wants_colour = settings.channels.get("signal", "").casefold() in COLOURS
+    wants_colour = settings.channels.get(Role.SIGNAL, "").casefold() in COLOURS
     for field in screen.fields:
         path = field.signal.path
         is_alone = all(s is None or s.path == path for s in (field.cell, field.nucleus))
@@ -72,7 +72,7 @@ def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Scr
 
 
 def _has_word(path: Path, settings: InputSettings) -> bool:
-    return settings.channels["signal"].casefold() in "/".join(path.parts[-2:]).casefold()
+    return settings.channels[Role.SIGNAL].casefold() in "/".join(path.parts[-2:]).casefold()
 
 
 def _split_positions(field: Field, contents: Contents) -> Iterator[Field]:
@@ -131,7 +131,7 @@ def _exclude(screen: Screen, path: Path | None) -> Screen:
 def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
     """Keep the channels that at least half of the fields have, and the fields that have them."""
     fields, incomplete, notes = list(screen.fields), list(screen.incomplete), screen.notes
-    for role in ("cell", "nucleus"):
+    for role in (Role.CELL, Role.NUCLEUS):
         having = [field for field in fields if getattr(field, role)]
         if fields and not having and role in settings.channels:
             raise PlastError(

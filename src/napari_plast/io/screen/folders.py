@@ -12,8 +12,8 @@ from napari_plast.io.images.masks import ROI_ENDINGS
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.naming import Name, parse_by_pattern, parse_plain_names
 from napari_plast.io.screen.roles import assign_words
-from napari_plast.model import Field, Screen, Skipped, Source
-from napari_plast.settings.inputs import InputSettings, ReadSettings, Role
+from napari_plast.model import Field, Role, Screen, Skipped, Source
+from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 PROJECT_FILE = "project.json"
 

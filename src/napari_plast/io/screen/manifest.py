@@ -8,10 +8,10 @@ from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
 from napari_plast.io.screen.naming import strip_ending
 from napari_plast.io.tables.read import read_table
-from napari_plast.model import ROLES, Field, Screen, Skipped, Source
+from napari_plast.model import Field, Role, Screen, Skipped, Source
 
 _PLACES = ("plate", "well", "replicate")
-_COLUMNS = ("protein", "field", *_PLACES, *ROLES)
+_COLUMNS = ("protein", "field", *_PLACES, *map(str, Role))
 
 
 def read_manifest(path: Path) -> Screen:
@@ -36,7 +36,7 @@ def read_manifest(path: Path) -> Screen:
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
     fields = []
     for name, row in zip(_name_fields(path, usable), usable, strict=True):
-        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in ROLES if row[role]}
+        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in Role if row[role]}
         fields.append(Field(name, row["protein"], **sources, **{p: row[p] for p in _PLACES}))
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
 

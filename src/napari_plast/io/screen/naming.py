@@ -10,7 +10,7 @@ from napari_plast.io.images.formats import ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS
 from napari_plast.io.screen.plate_maps import locate_well, name_well
 from napari_plast.io.screen.roles import assign_words, match_any_word
-from napari_plast.settings.inputs import Role
+from napari_plast.model import Role
 
 _PLACEHOLDERS = {
     "protein": "[^/]+?",

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import COLOURS, Contents
-from napari_plast.model import Source
-from napari_plast.settings.inputs import Role
+from napari_plast.model import Role, Source
 
 _USUAL_WORDS: dict[Role, str] = {
-    "signal": "signal gfp egfp sfgfp yfp fitc green mneongreen mng",
-    "cell": "cell dic bf brightfield bright-field bright_field phase ph pc trans transmitted tl",
-    "nucleus": "nucleus nuclei nuclear nuc dapi hoechst dna blue",
-    "mask": "mask masks cp_masks labels label seg rois roiset",
+    Role.SIGNAL: "signal gfp egfp sfgfp yfp fitc green mneongreen mng",
+    Role.CELL: "cell dic bf brightfield bright-field bright_field phase ph pc trans transmitted tl",
+    Role.NUCLEUS: "nucleus nuclei nuclear nuc dapi hoechst dna blue",
+    Role.MASK: "mask masks cp_masks labels label seg rois roiset",
 }
 OTHER_CHANNELS = r"rfp|mcherry|tdtomato|cfp|cy[35]|tritc|red|yellow|(?:ch|channel)\d\d?"
 """Words that mark a channel without saying what it is for."""
@@ -43,14 +42,14 @@ def split_channels(
     if len(names) == 1:
         if contents.unlabelled > 1 and any(word.isdigit() for word in wanted.values()):
             names = [""] * contents.unlabelled
-        elif wanted.get("signal", "").casefold() in COLOURS:
+        elif wanted.get(Role.SIGNAL, "").casefold() in COLOURS:
             names = COLOURS
         else:
             return {}
     listed = ", ".join(f"{number} {name}".strip() for number, name in enumerate(names, 1))
     found: dict[Role, int] = {}
     words = assign_words(channels)
-    roles: list[Role] = ["signal", "cell", "nucleus"]
+    roles = [Role.SIGNAL, Role.CELL, Role.NUCLEUS]
     for role in sorted(roles, key=lambda role: role not in wanted):
         own = [word for word in words if words[word] == role]
         numbers = _find_channels(names, own) if role in wanted or names is not COLOURS else []

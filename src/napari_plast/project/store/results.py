@@ -14,7 +14,7 @@ import pandas as pd
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import ROLES, Field, Source
+from napari_plast.model import Field, Role, Source
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.results import FieldResult
 from napari_plast.project.store.database import Database
@@ -49,7 +49,7 @@ def describe_field(field: Field, root: Path) -> FieldRow:
     """Give a field as it is stored, with paths counted from ``root``."""
     sources = {
         role: [source.channel, source.position, *(make_relative(p, root) for p in source.paths)]
-        for role in ROLES
+        for role in Role
         if (source := getattr(field, role))
     }
     return field.id, field.protein, field.plate, field.well, field.replicate, json.dumps(sources)

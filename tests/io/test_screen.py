@@ -188,7 +188,12 @@ def test_every_form_of_a_manifest_and_a_catalog_is_read_alike(tmp_path):
     table.to_csv(tmp_path / "a.tsv", sep="\t", index=False, encoding="utf-16")
     table.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
     table.to_parquet(tmp_path / "a.parquet")
-    typed = (table + " ").rename(columns=str.upper).to_csv(sep=";", index=False).replace("/", "\\")
+    typed = (
+        (table + " ")
+        .rename(columns={"protein": "PROTEIN", "signal": "Signal"})
+        .to_csv(sep=";", index=False)
+        .replace("/", "\\")
+    )
     (tmp_path / "a.txt").write_text(
         "My screen\n\n" + typed.replace("\n", "\r\n;;;\r\n"), "utf-8-sig"
     )

@@ -1,59 +1,135 @@
 """A screen given as a table with a row for each field."""
 
 import os
+import re
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
+from napari_plast.io.screen.columns import HEADINGS, Record, find_columns, read_conditions
 from napari_plast.io.screen.naming import strip_ending
+from napari_plast.io.screen.roles import assign_words
+from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Field, Role, Screen, Skipped, Source
 
 _PLACES = ("plate", "well", "replicate")
-_COLUMNS = ("protein", "field", *_PLACES, *map(str, Role))
+_NAMING = ("protein", *_PLACES, "field")
+_MEANINGS = {meaning: HEADINGS[meaning] for meaning in ("protein", *_PLACES, "condition")} | {
+    "plate": (*HEADINGS["plate"], "barcode"),
+    "field": ("field",),
+}
+_FILE_WORDS = re.compile(r"filename|pathname|file|path|image|img|url|channel")
 
 
-def read_manifest(path: Path) -> Screen:
-    """Read a manifest, whose paths are absolute or count from its folder."""
-    table = read_table(path, _COLUMNS)
-    if "signal" not in table or not {"protein", "well"} & set(table.columns):
+def read_manifest(path: Path, channels: Mapping[Role, str] | None = None) -> Screen:
+    """Read a manifest, whose paths are absolute or count from its folder.
+
+    Parameters
+    ----------
+    path
+        A table with ``signal`` and ``protein`` (or ``well``), and perhaps ``cell``, ``nucleus``,
+        ``mask``, ``condition``, ``plate``, ``well``, ``replicate`` and ``field``. Its other
+        columns become each field's metadata.
+    channels
+        The user's words for roles, which may name columns of images.
+    """
+    table = read_table(path, (*_MEANINGS, *map(str, Role)))
+    columns = find_columns(table.columns, _MEANINGS) | _find_images(path, table, channels or {})
+    if "signal" not in columns or not {"protein", "well"} & columns.keys():
         raise PlastError(
             f"The manifest {path} needs the columns protein and signal; it has "
             f"{list_some(table.columns, 10)}."
         )
-    rows = table.reindex(columns=_COLUMNS, fill_value="").to_dict("records")
-    distinct = [dict(row) for row in dict.fromkeys(tuple(row.items()) for row in rows)]
-    notes = report_dates((row["protein"] for row in rows), path.name)
-    if len(distinct) < len(rows):
-        notes += (f"{len(rows) - len(distinct)} rows of {path.name} are repeats, and count once.",)
+    records: list[Record] = table.to_dict("records")
+    conditions, notes = read_conditions(records, columns, path.name)
+    if renamed := [f"{heading} as {m}" for m, heading in columns.items() if heading != m]:
+        notes += (f"Columns of {path.name} are read so: {list_some(renamed, 10)}.",)
+
+    distinct: dict[tuple[str, ...], tuple[Record, Record]] = {}
+    for record, condition in zip(records, conditions, strict=True):
+        row = {m: record[columns[m]] if m in columns else "" for m in (*_MEANINGS, *Role)}
+        row["condition"] = condition
+        distinct.setdefault(tuple(row.values()), (row, record))
+    notes += report_dates((row["protein"] for row, _ in distinct.values()), path.name)
+    if repeats := len(records) - len(distinct):
+        notes += (f"{repeats} rows of {path.name} are repeats, and count once.",)
+
     usable, incomplete = [], []
-    for row in distinct:
+    for row, record in distinct.values():
         if row["signal"] and (row["protein"] or row["well"]):
-            usable.append(row)
+            usable.append((row, record))
         elif any(row.values()):
             lack = "it names no protein" if row["signal"] else "it has no signal image"
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
+    carried = [heading for heading in table.columns if heading not in columns.values()]
     fields = []
-    for name, row in zip(_name_fields(path, usable), usable, strict=True):
-        sources: dict[str, Any] = {role: _locate(path, row[role]) for role in Role if row[role]}
-        fields.append(Field(name, row["protein"], **sources, **{p: row[p] for p in _PLACES}))
+    for name, (row, record) in zip(_name_fields(path, usable), usable, strict=True):
+        known: dict[str, Any] = {role: _locate(path, row[role]) for role in Role if row[role]}
+        known |= {meaning: row[meaning] for meaning in ("protein", "condition", *_PLACES)}
+        fields.append(Field(name, metadata=tuple((h, record[h]) for h in carried), **known))
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
+
+
+def _find_images(path: Path, table: pd.DataFrame, channels: Mapping[Role, str]) -> dict[str, str]:
+    """Find the column of each role. No column of images is left without one unless it is marked."""
+    columns = {str(role): str(role) for role in Role if role in table}
+    words = assign_words({}) | assign_words(channels)
+    words = {fold_heading(word): role for word, role in words.items()}
+    unknown = []
+    others = [
+        h for h in table.columns if h not in (*_MEANINGS, *columns) and _lists_images(table[h])
+    ]
+    for heading in others:
+        folded = fold_heading(heading)
+        if folded.startswith("metadata"):
+            continue
+        word = _FILE_WORDS.sub("", folded)
+        # A lone column headed "file" or "image" can only be the signal.
+        lone = Role.SIGNAL if not word and "signal" not in table else None
+        role = words.get(folded) or words.get(word) or lone
+        if role is None or role in columns:
+            unknown.append(heading)
+        else:
+            columns[str(role)] = heading
+    if unknown:
+        raise PlastError(
+            f"Cannot tell what the images in the column '{unknown[0]}' of {path} are for: head it "
+            f"{', '.join(role for role in Role if role not in columns) or 'otherwise'}, or "
+            f"'metadata_{unknown[0]}' if they are not to be measured."
+        )
+    return columns
+
+
+def _lists_images(column: pd.Series) -> bool:
+    cells = [cell for cell in column if cell]
+    return 2 * sum(strip_ending(cell) != cell for cell in cells) > len(cells)
 
 
 def _locate(manifest: Path, text: str) -> Source:
     return Source(Path(os.path.normpath(manifest.parent / text.replace("\\", "/"))))
 
 
-def _name_fields(path: Path, rows: list[dict[str, str]]) -> list[str]:
-    """Take the shortest kind of name that tells all rows apart."""
-    signals = [strip_ending(row["signal"].replace("\\", "/")) for row in rows]
-    parts = ["_".join(filter(None, map(r.get, ("protein", *_PLACES, "field")))) for r in rows]
-    choices = [[row["field"] for row in rows], parts] if all(row["field"] for row in rows) else []
+def _name_fields(path: Path, rows: list[tuple[Record, Record]]) -> list[str]:
+    """Take the shortest kind of name that tells all rows apart.
+
+    Corrections are filed under these names, so a kind is only ever added at the end.
+    """
+    signals = [strip_ending(row["signal"].replace("\\", "/")) for row, _ in rows]
+    fields = [record.get("field", "") for _, record in rows]
+    parts = ["_".join(filter(None, map(record.get, _NAMING))) for _, record in rows]
+    choices = [fields, parts] if all(fields) else []
     choices += [[signal.rpartition("/")[2] for signal in signals], signals]
     choices.append([f"{part}_{signal}" for part, signal in zip(parts, signals, strict=True)])
+    whole = ["_".join(filter(None, map(row.get, (*_NAMING, "condition")))) for row, _ in rows]
+    choices.append([f"{part}_{signal}" for part, signal in zip(whole, signals, strict=True)])
     for names in choices:
         if len(set(names)) == len(names):
             return names
-    repeated = next(name for name in choices[-1] if choices[-1].count(name) > 1)
+    ((repeated, _),) = Counter(choices[-1]).most_common(1)
     raise PlastError(f"{path} has two different rows for {repeated}; remove one.")

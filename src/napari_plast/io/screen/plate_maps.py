@@ -1,20 +1,29 @@
-"""Wells, plate maps and lists of strains."""
+"""Wells, plates, and the maps that say what is in them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import report_dates
+from napari_plast.io.names import list_some, report_dates
+from napari_plast.io.screen.columns import HEADINGS, Record, find_columns, read_conditions
 from napari_plast.io.tables.files import Row, Sheet, fold_heading, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
 
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 PLATE_FORMATS = ((8, 12), (16, 24), (32, 48))
 
-_PROTEIN = ("protein", "orf", "gene", "strain", "name")
-_HEADINGS = ("plate", "well", "row", "column", *_PROTEIN)
+MEANINGS = HEADINGS | {"protein": (*HEADINGS["protein"], "name"), "barcode": ("barcode",)}
+EXPECTED = tuple(
+    f"{prefix}{word}"
+    for words in MEANINGS.values()
+    for word in words
+    for prefix in ("", "metadata")
+)
+_TITLED = re.compile(r"(?<![a-z])plate[-_ #:]*(?:no\.? ?)?([a-z]*\d[a-z\d]*|[a-z]\b)", re.I)
 Place = tuple[int, int]
 
 
@@ -36,54 +45,246 @@ def name_well(row: str, column: str) -> str:
     return f"r{row}c{column}" if row.isdigit() else f"{row}{column}"
 
 
-@dataclass(frozen=True)
-class PlateMap:
-    """The protein in each well of each plate; the plate is empty where the map names none."""
+def fold_plate(plate: str) -> str:
+    """One spelling for ``Plate 01``, ``P001``, ``1`` and the ``1.0`` that a program makes of it."""
+    plate = re.sub(r"^(?:plate[\W_]*(?=.)|p(?=\d+$))", "", plate.strip().casefold())
+    plate = re.sub(r"^(\d+)[.,]0+$", r"\1", plate)
+    # Numbers stay apart, since plate 1-2 is not plate 12.
+    parts = re.findall(r"\d+|[^\W\d_]+", plate)
+    return "".join(f"{part.lstrip('0')}#" if part.isdigit() else part for part in parts) or plate
 
+
+def find_well(record: Record, columns: dict[str, str]) -> str:
+    """Name the well in a table's row, which gives it whole or as a row and a column."""
+    if "well" in columns:
+        return record[columns["well"]]
+    if {"row", "column"} <= columns.keys():
+        return name_well(*(record[columns[axis]].removesuffix(".0") for axis in ("row", "column")))
+    return ""
+
+
+class Well(NamedTuple):
+    """What a plate map says of one well. Whatever it does not say is empty."""
+
+    protein: str = ""
+    condition: str = ""
+    replicate: str = ""
+    metadata: tuple[tuple[str, str], ...] = ()
+
+    def add_condition(self, known: str) -> str:
+        """Join its condition to one known otherwise, such as a time, so that neither is lost."""
+        if not self.condition or self.condition.casefold() == known.casefold():
+            return known
+        return f"{self.condition} {known}".strip()
+
+
+def look_up_wells(
+    path: Path, places: Sequence[tuple[str, str]]
+) -> tuple[list[Well | None], tuple[str, ...]]:
+    """Read a plate map, a list or grids, and find what it says of some wells.
+
+    Parameters
+    ----------
+    places
+        Pairs of a plate, which may be empty, and a well.
+
+    Returns
+    -------
+    wells
+        One for each place; None where the map lacks it.
+    notes
+        What the user should know of how the map was read.
+    """
+    plates = {fold_plate(plate): plate for plate, _ in places}
+    sheets = read_sheets(path, EXPECTED)
+    records = _read_grids(path, sheets, plates) or _read_list(path, sheets, plates)
+    wells, notes = _index_wells(path, records)
+    mapped = {fold_plate(record["plate"]): record["plate"] for record in records}
+    if "" in mapped and len(mapped) > 1:
+        raise PlastError(f"{path} names the plate of some wells only; name it for every well.")
+    if len(mapped) > 1 and set(plates) == {""}:
+        raise PlastError(
+            f"{path} maps several plates, but the images name none; put {{plate}} in --pattern."
+        )
+    if "" in mapped and len(plates) > 1:
+        notes += (f"{path.name} names no plate, so it is used for all {len(plates):,} plates.",)
+    only = next(iter(mapped)) if "" in mapped or set(plates) == {""} else None
+    found = {
+        (plate, well): wells.get((fold_plate(plate) if only is None else only, locate_well(well)))
+        for plate, well in set(places)
+    }
+    if not any(found.values()):
+        theirs = list_some(f"{r['plate']} {r['well']}".strip() for r in records)
+        ours = list_some(" ".join(place).strip() for place in sorted(found) if place[1])
+        raise PlastError(
+            f"No image or row is of a plate and well that {path} lists ({theirs}); "
+            + (f"they are of {ours}." if ours else "give their wells by --pattern or a column.")
+        )
+    return [found[place] for place in places], notes
+
+
+def _index_wells(
+    path: Path, records: list[Record]
+) -> tuple[dict[tuple[str, Place | None], Well], tuple[str, ...]]:
+    if not records:
+        raise PlastError(f"{path} names no protein in any well; check that it is the right file.")
+    columns = {meaning: meaning for meaning in HEADINGS if meaning in records[0]}
+    conditions, notes = read_conditions(records, columns, path.name)
+    wells: dict[tuple[str, Place | None], Well] = {}
+    for record, condition in zip(records, conditions, strict=True):
+        if (place := locate_well(name := record["well"])) is None:
+            raise PlastError(f"'{name}' in {path} is not a well; write it like B07 or r02c07.")
+        metadata = tuple((h, text) for h, text in record.items() if h not in columns)
+        well = Well(record.get("protein", ""), condition, record.get("replicate", ""), metadata)
+        known = wells.setdefault((fold_plate(record["plate"]), place), well)
+        for one, other in zip(known[:2], well[:2], strict=True):
+            if one.casefold() != other.casefold():
+                raise PlastError(
+                    f"{path} puts both {one or 'nothing'} and {other or 'nothing'} in well {name}; "
+                    "correct it, or name the plate of each."
+                )
+    return wells, notes + report_dates((well.protein for well in wells.values()), path.name)
+
+
+def _read_list(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list[Record]:
+    """Read rows whose keys are plate, well, other meanings, and the headings that have none."""
+    names, rows = split_header(path, choose_sheet(path, sheets, EXPECTED), EXPECTED, rename=False)
+    columns = find_columns(names, MEANINGS)
+    contents = [m for m in ("protein", "condition") if m in columns]
+    if not contents or not ("well" in columns or {"row", "column"} <= columns.keys()):
+        raise PlastError(
+            f"{path} is not a plate map; give a table with the columns well and protein, or a "
+            "grid with rows A, B, … and columns 1, 2, …."
+        )
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    records = [record for record in records if any(record[columns[m]] for m in contents)]
+    choose_plate_column(records, columns, plates)
+    return [
+        {"plate": ""}
+        | {heading: text for heading, text in record.items() if heading not in columns.values()}
+        | {m: record[heading] for m, heading in columns.items() if m not in ("row", "column")}
+        | {"well": find_well(record, columns)}
+        for record in records
+    ]
+
+
+def choose_plate_column(
+    records: Sequence[Record], columns: dict[str, str], plates: Collection[str]
+) -> None:
+    """Settle whether a column of barcodes names the plates, or the strains as some libraries do."""
+    if (heading := columns.pop("barcode", None)) is None:
+        return
+    barcodes = {fold_plate(record[heading]) for record in records}
+    names_strains = len(barcodes) == len({find_well(r, columns) for r in records}) == len(records)
+    if any(barcode in plates for barcode in barcodes - {""}):
+        columns["plate"] = heading
+    elif not (names_strains and len(records) > 1):
+        columns.setdefault("plate", heading)
+
+
+@dataclass
+class _Grid:
+    """Cells by well, and the texts that may name them: its corner, the lines above, its sheet."""
+
+    titles: list[str]
+    cells: dict[str, str] = field(default_factory=dict)
+
+
+def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list[Record]:
+    grids = [grid for sheet in sheets for grid in _find_grids(sheet) if any(grid.cells.values())]
+    layers: dict[str, list[_Grid]] = {}
+    for grid in grids:
+        meanings = find_columns(grid.titles, {m: HEADINGS[m] for m in ("condition", "replicate")})
+        layers.setdefault(next(iter(meanings), "protein"), []).append(grid)
+    records: dict[tuple[str, str], Record] = {}
+    for meaning, layer in layers.items():
+        for grid in layer:
+            plate = _name_plate(grid, layer, plates)
+            for well, text in grid.cells.items():
+                empty = {"plate": plate, "well": well} | dict.fromkeys(layers, "")
+                record = records.setdefault((fold_plate(plate), well), empty)
+                if text and record[meaning].casefold() not in ("", text.casefold()):
+                    raise PlastError(
+                        f"{path} puts both {record[meaning]} and {text} in well {well}; correct "
+                        "it, or write the name of each grid's plate above it."
+                    )
+                record[meaning] = record[meaning] or text
+    # One grid of conditions may serve every plate.
+    for (plate, well), record in records.items():
+        shared = records.get(("", well), {}) if plate else {}
+        record |= {meaning: record[meaning] or shared.get(meaning, "") for meaning in layers}
+    naming = "protein" if "protein" in layers else next(iter(layers), "")
+    return [record for record in records.values() if record[naming]]
+
+
+def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str:
+    """Tell a grid's plate from its titles; none if it is alone and has a title like "Layout"."""
+    others = {title for other in layer if other is not grid for title in other.titles}
+    titles = [title for title in grid.titles if title not in others] or grid.titles
+    numbered = [match[1] for match in map(_TITLED.search, titles) if match]
+    words = [word for title in titles for word in title.replace(":", " ").split() if len(word) > 3]
+    if known := [name for name in (*titles, *numbered, *words) if fold_plate(name) in plates]:
+        return known[0]
+    if len(layer) > 1:
+        return next(iter(numbered + titles), "")
+    # "Plate 1" may be the only plate, under the name that the microscope gave it, but not plate 2.
+    is_only = len(plates) == 1 and not re.fullmatch(r"\d*#", next(iter(plates)))
+    return numbered[0] if numbered and not is_only else ""
+
+
+def _find_grids(sheet: Sheet) -> Iterator[_Grid]:
+    grid, above, columns = _Grid([]), list[str](), list[tuple[int, str]]()
+    for row in filter(any, sheet.rows):
+        first = next(filter(None, row))
+        if numbered := _find_column_numbers(row, bool(columns)):
+            yield grid
+            corner = first if sum(map(bool, row)) > len(numbered) else ""
+            grid = _Grid(list(filter(None, [corner, *reversed(above), sheet.name])))
+            above, columns = [], numbered
+        elif columns and first.upper() in ROWS:
+            grid.cells |= {
+                f"{first.upper()}{int(n):02}": row[at] for at, n in columns if at < len(row)
+            }
+        else:
+            above.append(" ".join(filter(None, row)))
+    yield grid
+
+
+def _find_column_numbers(row: Row, is_in_grid: bool) -> list[tuple[int, str]]:
+    """Give the places and numbers of a grid's columns, if this row heads them."""
+    cells = [(at, cell) for at, cell in enumerate(row) if cell]
+    if is_in_grid and cells[0][1].upper() in ROWS and [cell for _, cell in cells[1:2]] != ["1"]:
+        return []
+    # The corner may hold a title, or the plate's number.
+    for numbers in (cells, cells[1:]):
+        if len(numbers) > 1 and all(re.fullmatch(r"\d\d?", cell) for _, cell in numbers):
+            start = int(numbers[0][1])
+            if start and all(int(cell) == n for n, (_, cell) in enumerate(numbers, start)):
+                return [(at + (numbers[0][0] == 0), cell) for at, cell in numbers]
+    return []
+
+
+class _OldMap(NamedTuple):
     path: Path
-    plates: dict[str, dict[Place, str]]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def find(self, plate: str, well: str) -> str:
-        """Give a well's protein; empty if the map has none."""
-        if not plate and len(self.plates) > 1:
-            raise PlastError(
-                f"{self.path} maps several plates, but the images name none; put {{plate}} in "
-                "--pattern."
-            )
-        applies_to_all = "" in self.plates or not plate
-        wells = self.plates.get(next(iter(self.plates)) if applies_to_all else _fold(plate), {})
-        return wells.get(locate_well(well) or (-1, -1), "")
+        try:
+            return (look_up_wells(self.path, [(plate, well)])[0][0] or Well()).protein
+        except PlastError:
+            return ""
 
 
-def read_plate_map(path: Path) -> PlateMap:
-    """Read a list of wells and proteins, or one or more grids."""
-    sheets = read_sheets(path, _HEADINGS)
-    entries = _read_grids(sheets) or _read_list(path, choose_sheet(path, sheets, _HEADINGS))
-    plates: dict[str, dict[Place, str]] = {}
-    for plate, well, protein in entries:
-        if not protein:
-            continue
-        if (place := locate_well(well)) is None:
-            raise PlastError(f"'{well}' in {path} is not a well; write it like B07 or r02c07.")
-        known = plates.setdefault(_fold(plate), {}).setdefault(place, protein)
-        if known.casefold() != protein.casefold():
-            raise PlastError(
-                f"{path} puts both {known} and {protein} in well {well}; correct it, or name the "
-                "plate of each."
-            )
-    if not plates:
-        raise PlastError(f"{path} names no protein in any well; check that it is the right file.")
-    return PlateMap(path, plates, report_dates((entry[2] for entry in entries), path.name))
+read_plate_map = _OldMap
 
 
 def read_strain_list(path: Path) -> list[str]:
     """Read names from a list, or from the protein column of a table."""
-    sheet = choose_sheet(path, read_sheets(path, _PROTEIN), _PROTEIN)
+    sheet = choose_sheet(path, read_sheets(path, HEADINGS["protein"]), HEADINGS["protein"])
     rows = [row for row in sheet.rows if any(row) and not row[0].startswith("#")]
     for number, row in enumerate(rows):
         headings = list(map(fold_heading, row))
-        if found := [headings.index(name) for name in _PROTEIN if name in headings]:
+        if found := [headings.index(name) for name in HEADINGS["protein"] if name in headings]:
             return [
                 cell.rstrip(",;")
                 for row in rows[number + 1 :]
@@ -94,54 +295,3 @@ def read_strain_list(path: Path) -> list[str]:
     lines = [(sheet.separator or ";").join(row) for row in rows]
     names = (name.strip(' "') for line in lines for name in re.split(r"[;\t|]|,(?!\d+\b)", line))
     return list(filter(None, names))
-
-
-def _fold(plate: str) -> str:
-    """One spelling for ``Plate 01``, ``001`` and the ``1`` that a spreadsheet makes of it."""
-    return re.sub(r"^(?:plate)?0*(?=.)", "", fold_heading(plate))
-
-
-def _read_list(path: Path, sheet: Sheet) -> list[tuple[str, str, str]]:
-    names, rows = split_header(path, sheet, _HEADINGS)
-    protein = next((name for name in _PROTEIN if name in names), None)
-    if protein is None or not ("well" in names or {"row", "column"} <= set(names)):
-        raise PlastError(
-            f"{path} is not a plate map; give a table with the columns well and protein, or a "
-            "grid with rows A, B, … and columns 1, 2, …."
-        )
-    records = [dict(zip(names, row, strict=True)) for row in rows]
-    return [
-        (
-            r.get("plate", ""),
-            r["well"] if "well" in r else name_well(r["row"], r["column"]),
-            r[protein],
-        )
-        for r in records
-    ]
-
-
-def _read_grids(sheets: list[Sheet]) -> list[tuple[str, str, str]]:
-    entries = []
-    grids = 0
-    for sheet in sheets:
-        title, columns = sheet.name, list[tuple[int, str]]()
-        plate = ""
-        for row in filter(any, sheet.rows):
-            first = next(filter(None, row))
-            if numbered := _find_column_numbers(row):
-                columns, grids = numbered, grids + 1
-                plate = title if first.isdigit() else first
-            elif columns and first.upper() in ROWS:
-                entries += [(plate, first + n, row[at]) for at, n in columns if at < len(row)]
-            else:
-                title = first
-    return entries if grids > 1 else [("", well, protein) for _, well, protein in entries]
-
-
-def _find_column_numbers(row: Row) -> list[tuple[int, str]]:
-    """Give the places and numbers of a grid's columns, if this row heads them."""
-    cells = [(at, cell) for at, cell in enumerate(row) if cell]
-    cells = cells if cells[0][1].isdigit() else cells[1:]
-    if len(cells) < 2 or any(cell.lstrip("0") != str(n) for n, (_, cell) in enumerate(cells, 1)):
-        return []
-    return [(at + (cells[0][0] == 0), cell) for at, cell in cells]

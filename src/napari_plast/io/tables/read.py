@@ -78,7 +78,9 @@ def find_header(rows: list[Row], expected: Collection[str] = ()) -> int:
     )
 
 
-def split_header(path: Path, sheet: Sheet, expected: Collection[str] = ()) -> tuple[Row, list[Row]]:
+def split_header(
+    path: Path, sheet: Sheet, expected: Collection[str] = (), rename: bool = True
+) -> tuple[Row, list[Row]]:
     """Give distinct column names, and the rows below them, all of one length."""
     start = find_header(sheet.rows, expected)
     headings = _trim(sheet.rows[start])
@@ -98,7 +100,7 @@ def split_header(path: Path, sheet: Sheet, expected: Collection[str] = ()) -> tu
     used = [index for index in range(width) if headings[index] or any(row[index] for row in rows)]
     if len(used) < width:
         headings, *rows = ([row[index] for index in used] for row in [headings, *rows])
-    return name_columns(path, headings, expected), rows
+    return name_columns(path, headings, expected if rename else ()), rows
 
 
 def name_columns(path: Path, headings: Row, expected: Collection[str] = ()) -> Row:

@@ -1,0 +1,77 @@
+"""What the columns of a manifest or plate map say about a sample."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from napari_plast.io.names import list_some
+from napari_plast.io.tables.files import fold_heading
+
+Record = dict[str, str]
+
+HEADINGS = {
+    "protein": ("protein", "orf", "gene", "genename", "genesymbol", "proteinname", "strain"),
+    "plate": ("plate", "plateid", "platename", "platenumber", "platebarcode", "assayplatebarcode"),
+    "well": ("well", "wellid", "wellname", "wellposition"),
+    "row": ("row",),
+    "column": ("column", "col"),
+    "replicate": ("replicate", "rep", "biologicalreplicate"),
+    "condition": ("condition", "conditions"),
+}
+"""How each column may be headed, the plainest first. Case, punctuation and a leading
+``Metadata_`` do not count."""
+
+_CONDITIONS = ("treatment", "drug", "compound", "dose", "concentration", "genotype", "timepoint")
+_PERHAPS_CONDITIONS = ("time", "medium", "media", "temperature", "background", "strain")
+
+
+def fold_column(heading: str) -> str:
+    """Reduce ``Metadata_Plate`` or ``Image_Metadata_Plate`` to ``plate``."""
+    return fold_heading(heading).removeprefix("imagemetadata").removeprefix("metadata")
+
+
+def find_columns(headings: Iterable[str], meanings: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Map each meaning, such as ``plate``, to the heading that the table has for it."""
+    # Of two spellings, the shorter is the plainer: plate, and not Metadata_Plate.
+    folded = {fold_column(h): h for h in sorted(headings, key=len, reverse=True)}
+    found = {
+        meaning: next((folded[word] for word in words if word in folded), None)
+        for meaning, words in meanings.items()
+    }
+    return {meaning: heading for meaning, heading in found.items() if heading}
+
+
+def read_conditions(
+    records: Sequence[Record], columns: Mapping[str, str], file_name: str
+) -> tuple[list[str], tuple[str, ...]]:
+    """Read each row's condition, with notes on what was taken for it and on what is pooled.
+
+    Without a ``condition`` column, a column such as ``treatment`` is the condition if it tells
+    rows of one protein apart.
+    """
+    naming = [columns[meaning] for meaning in ("protein", "condition") if meaning in columns]
+    others = [h for h in (records[0] if records else ()) if h not in columns.values()]
+    varying = [
+        heading
+        for heading in others
+        if fold_column(heading) in _CONDITIONS + _PERHAPS_CONDITIONS
+        and "protein" in columns
+        and _varies_within(records, naming, heading)
+    ]
+    notes = []
+    if "condition" in columns:
+        used = [columns["condition"]]
+    elif used := [heading for heading in varying if fold_column(heading) in _CONDITIONS]:
+        notes.append(f"In {file_name}, the condition is read from {list_some(used)}.")
+    if pooled := [h for h in varying if _varies_within(records, naming + used, h)]:
+        notes.append(
+            f"In {file_name}, rows that differ in {list_some(pooled)} are one sample; to keep them "
+            "apart, write the difference in a column named condition."
+        )
+    return [" ".join(filter(None, map(r.get, used))) for r in records], tuple(notes)
+
+
+def _varies_within(records: Sequence[Record], groups: Sequence[str], heading: str) -> bool:
+    values = defaultdict(set)
+    for record in records:
+        values[tuple(record[h].casefold() for h in groups)].add(record[heading].casefold())
+    return any(len(found) > 1 for found in values.values())

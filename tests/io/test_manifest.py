@@ -1,0 +1,82 @@
+import pytest
+
+from napari_plast import PlastError
+from napari_plast.io.screen.manifest import read_manifest
+from napari_plast.model import Role, Sample
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "m.csv").write_text(text)
+        return read_manifest(tmp_path / "m.csv", **options)
+
+    return read
+
+
+def test_conditions_and_other_columns(read):
+    screen = read("Protein,Condition,signal,OD 600\nA,wt,x/1.tif,0.5\nA,drug,y/1.tif,\n")
+    assert [field.sample for field in screen.fields] == [Sample("A", "wt"), Sample("A", "drug")]
+    assert [field.id for field in screen.fields] == ["x/1", "y/1"]
+    assert [field.metadata for field in screen.fields] == [(("OD 600", "0.5"),), (("OD 600", ""),)]
+    assert not screen.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("protein,field,condition,signal\nA,1,u,a.tif\nB,1,v,b.tif\n", ["A_1", "B_1"]),
+        ("protein,field,condition,signal\nA,1,u,a.tif\nA,1,v,b.tif\n", ["a", "b"]),
+        ("well,gene,field,signal\nA1,X,1,a.tif\nA2,Y,1,b.tif\n", ["A1_1", "A2_1"]),
+        ("protein,condition,signal\nA,u,a.tif\nA,v,a.tif\n", ["A_u_a", "A_v_a"]),
+        ("protein,note,signal\nA,u,a.tif\nA,v,a.tif\n", ["a"]),
+    ],
+)
+def test_ids_are_unique_and_do_not_depend_on_added_columns(read, text, ids):
+    assert [field.id for field in read(text).fields] == ids
+
+
+@pytest.mark.parametrize(
+    "header", ["gene,GFP,DIC,DAPI", "protein,file,brightfield image,FileName_DNA"]
+)
+def test_a_column_named_after_its_channel_is_used(read, header):
+    screen = read(f"{header}\nA,g.tif,d.tif,n.png\n")
+    (field,) = screen.fields
+    assert [source.path.name for source in field.sources.values()] == ["g.tif", "d.tif", "n.png"]
+    assert f"{header.split(',')[2]} as cell" in screen.notes[0]
+
+
+def test_a_channels_word_over_other_text_is_metadata(read):
+    (field,) = read("protein,signal,phase\nA,a.tif,log\n").fields
+    assert (field.cell, field.metadata) == (None, (("phase", "log"),))
+
+
+@pytest.mark.parametrize("heading", ["mCherry", "gfp"])
+def test_images_without_a_role_stop_the_run_with_advice_that_works(read, heading):
+    with pytest.raises(PlastError, match=f"'metadata_{heading}'"):
+        read(f"protein,signal,{heading}\nA,a.tif,b.tif\n")
+    (field,) = read(f"protein,signal,metadata_{heading}\nA,a.tif,b.tif\n").fields
+    assert list(field.sources) == [Role.SIGNAL]
+
+
+def test_the_users_word_names_a_column(read):
+    screen = read("protein,signal,mCherry\nA,a.tif,b.tif\n", channels={Role.CELL: "mcherry"})
+    assert screen.fields[0].cell.path.name == "b.tif"
+
+
+def test_treatments_of_one_protein_are_not_pooled(read):
+    screen = read(
+        "protein,treatment,medium,signal\nA,none,SC,1.tif\nA,HU,SC,2.tif\nA,HU,YPD,3.tif\n"
+    )
+    assert [field.condition for field in screen.fields] == ["none", "HU", "HU"]
+    assert "read from treatment" in screen.notes[0]
+    assert "differ in medium" in screen.notes[1]
+
+
+def test_a_real_manifest_of_two_conditions(real_data):
+    screen = read_manifest(real_data / "foxo1-wells" / "manifest.csv")
+    assert {field.sample.name for field in screen.fields} == {
+        "FOXO1 [untreated]",
+        "FOXO1 [wortmannin]",
+    }
+    assert all(s.path.exists() for field in screen.fields for s in field.sources.values())

@@ -1,0 +1,168 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError
+from napari_plast.io.screen.exclusions import exclude_fields
+from napari_plast.io.screen.plate_maps import ROWS, fold_plate
+from napari_plast.io.screen.samples import name_samples
+from napari_plast.model import Field, Screen, Source
+
+TWO_PLATES = "plate1/A01 plate1/B02 plate2/A01 plate2/B02"
+
+
+def make_screen(places, **known):
+    fields = [
+        Field(place, "", Source(Path(place)), plate=plate, well=well, **known)
+        for place in places.split()
+        for plate, _, well in [place.rpartition("/")]
+    ]
+    return Screen(tuple(fields))
+
+
+@pytest.fixture
+def apply_map(tmp_path):
+    def apply_map(text, places=TWO_PLATES, **known):
+        (tmp_path / "map.csv").write_text(text)
+        return name_samples(make_screen(places, **known), tmp_path / "map.csv")
+
+    return apply_map
+
+
+def name_all(screen):
+    return " ".join(field.sample.name for field in screen.fields)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Plate 1\n,1,2\nA,X,\nB,,Y\n",
+        "GFP library plate 01 (thawed)\nchecked twice\n,1,2\nA,X,\nB,,Y\n",
+        "Plate,1\n\n,1,2\nA,X,\nB,,Y\n",
+        "P001,1,2\nA,X,\nB,,Y\n",
+        "1,1,2\nA,X,\nB,,Y\n",
+        "barcode,well,protein\nplate1,A1,X\nplate1,B2,Y\n",
+        "plate,barcode,well,protein\nfirst,plate1,A1,X\nfirst,plate1,B2,Y\n",
+        "Plate ID;Well;Gene\n1.0;A1;X\n1,0;B2;Y\n",
+        "Metadata_Plate,Metadata_Well,Metadata_Gene\n1,A1,X\n1,B2,Y\n",
+        "plate,row,column,orf\n1.0,1.0,1.0,X\n1.0,2.0,2.0,Y\n",
+    ],
+)
+def test_a_map_of_one_plate_names_no_other(apply_map, text):
+    screen = apply_map(text)
+    assert name_all(screen) == "X Y plate2_A01 plate2_B02"
+    assert screen.notes == ("Not in the plate map, so named by well: plate2_A01, plate2_B02.",)
+
+
+@pytest.mark.parametrize(
+    "text", ["Layout\n,1,2\nA,X,\nB,,Y\n", "well,protein,barcode\nA1,X,ACGT\nB2,Y,TTGA\n"]
+)
+def test_a_map_of_no_plate_serves_all_and_says_so(apply_map, text):
+    screen = apply_map(text)
+    assert name_all(screen) == "X Y X Y"
+    assert "all 2 plates" in screen.notes[0]
+
+
+def test_a_titled_grid_fits_the_only_plate_unless_that_has_another_number(apply_map):
+    grid = "Plate 1\n,2,3\nB,X,\n"
+    assert name_all(apply_map(grid, "BR0011/B02")) == name_all(apply_map(grid, "B02")) == "X"
+    with pytest.raises(PlastError, match=r"\(1 B02\); they are of plate2 B02"):
+        apply_map(grid, "plate2/B02")
+
+
+def test_a_list_gives_conditions_replicates_and_metadata(apply_map):
+    screen = apply_map("well,Gene,condition,rep,Batch\nA1,X,HU,1,b\nB2,x,hu,2,c\n", "A01 B02")
+    assert name_all(screen) == "X [HU] X [HU]"
+    assert [(f.replicate, f.metadata) for f in screen.fields] == [
+        ("1", (("Batch", "b"),)),
+        ("2", (("Batch", "c"),)),
+    ]
+
+
+def test_a_maps_condition_does_not_replace_another(apply_map):
+    text = "well,protein,condition\nA1,X,HU\n"
+    assert name_all(apply_map(text, "A01", condition="60min")) == "X [HU 60min]"
+    assert name_all(apply_map(text, "A01", condition="hu")) == "X [hu]"
+
+
+def test_a_grid_of_conditions_serves_every_plate(apply_map):
+    text = "Plate 1,1,2\nA,X\nB,,X\n\nPlate 2,1,2\nA,Y\nB,,Y\n\ncondition,1,2\nA,wt\nB,,HU\n"
+    assert name_all(apply_map(text)) == "X [wt] X [HU] Y [wt] Y [HU]"
+
+
+def test_sheets_of_1536_wells(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "map.xlsx") as book:
+        for plate in "12":
+            cells = [[f"{plate}-{row}-{n}" for n in range(1, 49)] for row in ROWS]
+            pd.DataFrame(cells, ROWS, range(1, 49)).to_excel(book, sheet_name=f"Plate {plate}")
+    screen = name_samples(make_screen("1/A01 1/AF48 2/r32c48 2/AA7"), path)
+    assert name_all(screen) == "1-A-1 1-AF-48 2-AF-48 2-AA-7"
+
+
+@pytest.mark.parametrize(
+    ("text", "places", "cause"),
+    [
+        ("plate,well,protein\n1,A1,X\n,B2,Y\n", TWO_PLATES, "some wells only"),
+        ("plate,well,protein\n1,A1,X\n2,A1,Y\n", "A01", "images name none"),
+        ("well,protein,condition\nA1,X,wt\nA01,X,HU\n", "A01", "both wt and HU"),
+        (",1,2\nA,X\n\n,1,2\nA,Y\n", "A01", "both X and Y"),
+        ("well,protein\nAG1,X\n", "A01", "not a well"),
+        ("well,protein\nA1,\n", "A01", "no protein"),
+        ("a,b\nc,d\n", "A01", "not a plate map"),
+    ],
+)
+def test_bad_maps_name_the_cause(apply_map, text, places, cause):
+    with pytest.raises(PlastError, match=cause):
+        apply_map(text, places)
+
+
+def test_spellings_of_a_plate():
+    assert len(set(map(fold_plate, ["1", "1.0", "001", "Plate 1", "plate_01", "P001"]))) == 1
+    assert len(set(map(fold_plate, ["12", "1-2", "1-20", "102", "120", "B12", "0", ""]))) == 8
+    assert name_all(name_samples(make_screen("1/A01 1.0/A1"))) == "A01 A01"
+
+
+@pytest.mark.parametrize(
+    ("text", "gone"),
+    [
+        ("plate1,A01", "plate1/A01"),
+        ("1;a1;out of focus", "plate1/A01"),
+        ("Plate 1 A01", "plate1/A01"),
+        ("plate1_A01\nplate2-B2", "plate1/A01 plate2/B02"),
+        ("plate1,A01,B02", "plate1/A01 plate1/B02"),
+        ("plate9,A01", ""),
+        ("Bad wells\n\nPlate,Well,why\n1.0,A01,dry\n,B02,", "plate1/A01 plate1/B02 plate2/B02"),
+        ("barcode,row,column\nplate2,A,1", "plate2/A01"),
+        ("protein,plate,well\nX,2,A01", "plate2/A01"),
+        ("protein,condition\ny,HU\nX,other", "plate1/B02 plate2/B02"),
+        ("plate2", "plate2/A01 plate2/B02"),
+        ("A01", "plate1/A01 plate2/A01"),
+        ("protein\nA01", "plate1/A01 plate2/A01"),
+        ("Y,A01", TWO_PLATES),
+    ],
+)
+def test_excluding_wells(apply_map, tmp_path, text, gone):
+    screen = apply_map("well,protein,condition\nA1,X,wt\nB2,Y,HU\n")
+    (tmp_path / "list.txt").write_text(text)
+    left = exclude_fields(screen, tmp_path / "list.txt")
+    assert [skipped.name for skipped in left.ignored] == gone.split()
+    assert len(left.fields) == 4 - len(left.ignored)
+    assert ("not in the screen" in left.notes[-1]) == ("other" in text or not gone)
+
+
+def test_wells_of_several_plates_are_not_excluded_from_an_unnamed_one(tmp_path):
+    (tmp_path / "list.txt").write_text("plate1,A01\nplate2,B02\n")
+    with pytest.raises(PlastError, match="several plates"):
+        exclude_fields(name_samples(make_screen("A01 B02")), tmp_path / "list.txt")
+
+
+@pytest.mark.parametrize(
+    "text", ["dur1,2\nB\nZ\n", "Protein;well\nDUR1,2;A1\nB;\nZ;\n", "B, Z, DUR1,2"]
+)
+def test_excluding_proteins(tmp_path, text):
+    (tmp_path / "list.txt").write_text(text)
+    screen = Screen(tuple(Field(p, p, Source(Path(p))) for p in ["DUR1,2", "B", "C"]))
+    left = exclude_fields(screen, tmp_path / "list.txt")
+    assert name_all(left) == "C"
+    assert left.notes == ("To exclude, but not in the screen: Z.",)

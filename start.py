@@ -60,7 +60,9 @@ def install_project(extras: str) -> None:
             shutil.rmtree(ENVIRONMENT, ignore_errors=True)
             sys.exit("Python cannot make an environment. Run: sudo apt-get install python3-venv")
     print("Installing napari-plast and what it needs; this takes a few minutes.", flush=True)
-    if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "-e", f".[{extras}]"], cwd=ROOT):
+    # The newest numba has no wheel for Intel Macs, and pip would try to compile it.
+    pip = ["pip", "install", "--quiet", "--prefer-binary", "-e", f".[{extras}]"]
+    if subprocess.call([PYTHON, "-m", *pip], cwd=ROOT):
         sys.exit("The installation failed; see above.")
     stamp.write_text(wanted)
 

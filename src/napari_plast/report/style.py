@@ -11,7 +11,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 
 from napari_plast.errors import PlastError
-from napari_plast.io.atomic import replacing
+from napari_plast.io.outputs import writing_output
 
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
@@ -108,17 +108,13 @@ def make_figure(width: float = 7, height: float = 5) -> Figure:
 
 
 def check_plot_path(path: Path) -> None:
-    """Refuse a name that `save_figure` could not write, or that is a user's image."""
+    """Refuse a name that `save_figure` could not write."""
     if path.suffix.lower() not in PLOT_ENDINGS:
         raise PlastError(f"Cannot save a plot as {path}; end the name in .png, .svg or .pdf.")
-    if path.suffix.lower() == ".png" and path.is_file():
-        with path.open("rb") as file:
-            if b"Matplotlib" not in file.read(200):
-                raise PlastError(f"{path} is an image and not a plot; choose another name.")
 
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write a figure as PNG, SVG or PDF, by the file's ending."""
     check_plot_path(path)
-    with replacing(path) as draft:
+    with writing_output(path) as draft:
         figure.savefig(draft, dpi=200)

@@ -18,7 +18,7 @@ def add_stray_light(image: Image, contrast: float, rng: Chance) -> Image:
     for _ in range(rng.poisson(rng.choice([0, 0, 1, 3, 8]))):
         stray += _draw_dust_ring(rng) * rng.log_uniform(0.04, 0.45)
     for _ in range(rng.poisson(0.3)):
-        stray += _draw_blob(rng) * rng.sign() * rng.log_uniform(0.2, 2)
+        stray += _draw_blob(rng) * rng.sign() * rng.log_uniform(0.15, 0.9)
     if rng.happens(0.6):
         stray += make_smooth_noise(SHAPE, rng.uniform(15, 60), rng) * rng.log_uniform(0.03, 0.7)
     if rng.happens(0.4):
@@ -26,7 +26,7 @@ def add_stray_light(image: Image, contrast: float, rng: Chance) -> Image:
     return image + contrast * stray
 
 
-def record(image: Image, contrast: float, rng: Chance) -> Image:
+def record(image: Image, contrast: float, rng: Chance, noisiest: float = 0.38) -> Image:
     """Pass the image through a camera, perhaps one with coarser pixels, and a file format."""
     if rng.happens(0.25):
         image = image + rng.uniform(0, 1.2) * (image - smooth(image, rng.uniform(1, 4)))
@@ -35,7 +35,7 @@ def record(image: Image, contrast: float, rng: Chance) -> Image:
     if rng.happens(0.25):
         side = round(SIDE * rng.uniform(0.48, 0.95))
         image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
-    level = contrast * rng.log_uniform(0.008, 0.38)
+    level = contrast * rng.log_uniform(0.008, noisiest)
     noise = rng.standard_normal(image.shape, np.float32)
     if rng.happens(0.2):
         noise = 1.6 * smooth(noise, rng.uniform(0.5, 0.9))
@@ -95,10 +95,9 @@ def _draw_dust_ring(rng: Chance) -> Image:
 
 
 def _draw_blob(rng: Chance) -> Image:
-    """A cell or lump floating far above the focus."""
+    """A lump floating far above the focus. It has no dark rim, which would make it a cell."""
     distance = _measure_distance(rng, rng.uniform(1, 1.4)) / rng.log_uniform(4, 20)
-    ring = np.exp(-(((distance - rng.uniform(1.5, 2.3)) / 0.6) ** 2))
-    return np.exp(-(distance ** rng.uniform(1.6, 2.4))) - rng.uniform(0, 0.25) * ring
+    return np.exp(-(distance ** rng.uniform(1.5, 2.1)))
 
 
 def _measure_distance(rng: Chance, stretch: float) -> Image:

@@ -22,6 +22,38 @@ def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
     return _transilluminate(scene, optics.render_brightfield, defocus, rng.uniform(1, 3.6), rng)
 
 
+def photograph_far_from_focus(scene: Scene, rng: Chance) -> Image:
+    """Brightfield at low power, in which each cell is a lens: a bright spot in a dark ring."""
+    defocus = rng.uniform(1.8, 5.5) * (1 if rng.happens(0.85) else -1)
+    blur = rng.uniform(0.6, 1.7)
+
+    def render(wave: optics.Wave, microscope: Microscope) -> Image:
+        weak = replace(microscope, aperture=microscope.aperture * 0.6, aberration=0)
+        return smooth(optics.render_brightfield(wave, weak), blur)
+
+    # So far from focus, nothing would tell a pillar from a cell.
+    bare = replace(scene, chip=np.zeros(SHAPE, np.float32))
+    return _transilluminate(bare, render, defocus, rng.uniform(1.5, 4), rng)
+
+
+def paint_lenses(scene: Scene, rng: Chance) -> Image:
+    """No physics: a broad dark ring on each outline, and a bright middle or a bright inner ring."""
+    colony = scene.colony
+    scale = colony.diameter / 24
+    depth = colony.depth / scale + rng.uniform(-0.5, 0.7)
+    width = rng.uniform(1.3, 3.2)
+    each = np.exp(rng.uniform(0.05, 0.35) * rng.standard_normal(len(colony.bodies) + 1))
+    middle = np.clip((depth - 0.5 * width) / rng.uniform(1.5, 6), 0, 1) * each[colony.labels]
+    middle *= 1 - rng.uniform(-0.3, 0.9) * np.clip((depth - 2 * width) / 3, 0, 1)
+    density = optics.compute_density(colony, _choose_contents(rng), rng)
+    middle *= 1 + rng.uniform(0, 5) * (density - smooth(density, 3))
+    ring = np.exp(-((depth / width) ** 2)) - np.exp(-((6 / width) ** 2))
+    ring *= 1 + rng.uniform(0, 0.15) * make_smooth_noise(SHAPE, 6, rng)
+    image = rng.log_uniform(0.3, 1.6) * middle - rng.uniform(0.6, 1.3) * np.maximum(ring, 0)
+    image -= scene.debris
+    return 1 + smooth(image.astype(np.float32), rng.uniform(0.7, 1.8))
+
+
 def photograph_dic(scene: Scene, rng: Chance) -> Image:
     render = partial(
         optics.render_dic,
@@ -33,7 +65,7 @@ def photograph_dic(scene: Scene, rng: Chance) -> Image:
 
 
 def photograph_phase(scene: Scene, rng: Chance) -> Image:
-    halo, transmission = rng.log_uniform(0.25, 1.6), rng.uniform(0.25, 0.75)
+    halo, transmission = rng.log_uniform(0.17, 1.6), rng.uniform(0.25, 0.75)
     far_share = rng.uniform(0, 0.5) * rng.happens(0.5)
 
     def render(wave: optics.Wave, microscope: Microscope) -> Image:
@@ -133,8 +165,8 @@ def _choose_contents(rng: Chance) -> Contents:
         vacuole=rng.uniform(-0.9, 0),
         nucleus=rng.uniform(-0.3, 0.1),
         granule=rng.uniform(0.2, 1.8),
-        granules=rng.log_uniform(0.5, 14),
-        texture=rng.log_uniform(0.008, 0.08),
+        granules=rng.log_uniform(0.5, 18),
+        texture=rng.log_uniform(0.008, 0.1),
         texture_um=rng.uniform(0.15, 0.45),
         roundness=rng.uniform(0.45, 1.3),
         variation=rng.uniform(0.02, 0.2),

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_plast.imaging.segmentation.network_output import ORGANISMS
+
 
 def _convolve(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
@@ -32,7 +34,10 @@ class _Rise(nn.Module):
 
 
 class CellNetwork(nn.Module):
-    """From a normalised image to the logits of foreground and of centrality.
+    """From a normalised image to logits: four maps, and the organism at an eighth of the size.
+
+    The maps are foreground and centrality, first of the bodies that the image shows, then of the
+    yeast cells that it implies if it is a tagged protein.
 
     Widths are multiples of 16, the block in which onnxruntime convolves.
     """
@@ -44,10 +49,12 @@ class CellNetwork(nn.Module):
         self.to_eighth = nn.Sequential(_convolve(48, 80, stride=2), _Residual(80), _Residual(80))
         self.rise_to_quarter = _Rise(80, 48)
         self.rise_to_half = _Rise(48, 32)
-        self.head = nn.Conv2d(32, 2 * 4, 3, padding=1)
+        self.head = nn.Conv2d(32, 4 * 4, 3, padding=1)
+        self.organism = nn.Conv2d(80, len(ORGANISMS), 1)
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         half = self.to_half(image)
         quarter = self.to_quarter(half)
-        quarter = self.rise_to_quarter(self.to_eighth(quarter), quarter)
-        return functional.pixel_shuffle(self.head(self.rise_to_half(quarter, half)), 2)
+        eighth = self.to_eighth(quarter)
+        half = self.rise_to_half(self.rise_to_quarter(eighth, quarter), half)
+        return functional.pixel_shuffle(self.head(half), 2), self.organism(eighth)

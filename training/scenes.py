@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.segmentation.network_input import WORKING_DIAMETER
+from napari_plast.imaging.segmentation.network_output import Organism
 from napari_plast.simulation.geometry import (
     Colony,
     Point,
@@ -18,6 +19,7 @@ from napari_plast.simulation.geometry import (
     step_from,
 )
 from napari_plast.simulation.optics import make_smooth_noise, smooth
+from training import forms
 from training.chance import Chance
 
 SIDE = 96
@@ -36,14 +38,33 @@ class Scene:
     chip: Image
     debris: Image
     wanted: bool
+    organism: Organism = "budding-yeast"
+
+
+def choose_diameter(rng: Chance, wanted: bool) -> float:
+    if wanted:
+        return WORKING_DIAMETER * math.exp(np.clip(rng.normal(0, 0.19), -0.48, 0.55))
+    return rng.uniform(75, 170) if rng.happens(0.7) else rng.uniform(4, 7)
+
+
+def make_odd_scene(rng: Chance) -> Scene:
+    """Shmoos, elongated mutants, pseudohyphae or fission yeast."""
+    wanted = rng.happens(0.97)
+    diameter = choose_diameter(rng, wanted)
+    room = (SIDE / diameter + 0.6) ** 2
+    cells = min(math.ceil(room * rng.log_uniform(0.06, 0.9)), 30)
+    form = rng.choice(
+        [forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.36, 0.32, 0.32]
+    )
+    colony = forms.grow_forms(SHAPE, cells, form, diameter, rng)
+    organism: Organism = "fission-yeast" if form is forms.draw_rod else "budding-yeast"
+    return Scene(colony, np.zeros(SHAPE, np.float32), _scatter_debris(rng), wanted, organism)
 
 
 def make_scene(rng: Chance) -> Scene:
+    """Ordinary budding yeast, from a lone cell to a colony."""
     wanted = rng.happens(0.965)
-    if wanted:
-        diameter = WORKING_DIAMETER * math.exp(np.clip(rng.normal(0, 0.19), -0.48, 0.55))
-    else:
-        diameter = rng.uniform(75, 170) if rng.happens(0.7) else rng.uniform(4, 7)
+    diameter = choose_diameter(rng, wanted)
     chip, pillars = np.zeros(SHAPE, np.float32), []
     if wanted and rng.happens(0.25):
         chip, pillars = _build_pillars(diameter, rng)
@@ -57,10 +78,11 @@ def make_scene(rng: Chance) -> Scene:
         diameter=diameter,
         size_spread=rng.uniform(0.06, 0.26),
         elongation=rng.uniform(0.05, 0.3) if rng.happens(0.92) else rng.uniform(0.3, 0.6),
-        budded=rng.uniform(0.2, 0.9),
-        clustered=rng.uniform(0.85, 1) if crowded or pillars else rng.uniform(0.2, 1),
+        budded=rng.uniform(0.1, 0.95),
+        clustered=rng.uniform(0.85, 1) if crowded or pillars else rng.uniform(0, 1),
         squeeze=rng.uniform(0.04, 0.2) if crowded else rng.uniform(0.01, 0.14),
         vacuole=rng.uniform(0.22, 0.62),
+        smallest_bud=rng.uniform(0.14, 0.28),
     )
     colony = grow_colony(SHAPE, cells, population, rng, -0.3 * diameter, pillars)
     chip *= np.clip(-colony.depth, 0, 1)

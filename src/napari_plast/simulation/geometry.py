@@ -10,6 +10,8 @@ from napari_plast.arrays import Image, Labels, Matrix
 
 Point = tuple[float, float]
 Window = tuple[slice, slice]
+Relief = tuple[Window, Image, Image | float]
+"""Around one body: the distance inwards from its outline, and half its greatest thickness."""
 
 _PLACING_ATTEMPTS = 24
 # A bud of this share of its mother's radius is old enough to have a nucleus of its own.
@@ -36,6 +38,8 @@ class Population:
         How far neighbours press into each other, as a share of the smaller one's diameter.
     vacuole
         Typical radius of a vacuole, as a share of its body's.
+    smallest_bud
+        Its radius as a share of its mother's.
     """
 
     diameter: float = 30.0
@@ -45,6 +49,7 @@ class Population:
     clustered: float = 0.4
     squeeze: float = 0.05
     vacuole: float = 0.36
+    smallest_bud: float = 0.26
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,34 @@ def grow_colony(
     bodies = tuple(
         _add_organelles(body, packing.bodies, population, rng) for body in packing.bodies
     )
-    return _draw_colony(shape, bodies, population.diameter)
+    reliefs = (_draw_ellipsoid(shape, body, population.diameter) for body in bodies)
+    return press_together(shape, bodies, reliefs, population.diameter)
+
+
+def press_together(
+    shape: tuple[int, int], bodies: tuple[Body, ...], reliefs: Iterable[Relief], diameter: float
+) -> Colony:
+    """Draw bodies of any form, each given by its relief, with a shared wall where they overlap."""
+    outside = float(diameter) / 4
+    deepest = np.full(shape, -outside, np.float32)
+    second = np.full(shape, -4 * outside, np.float32)
+    owners = np.zeros(shape, np.int32)
+    radii = np.zeros(shape, np.float32)
+    for body, (window, own, radius) in zip(bodies, reliefs, strict=True):
+        second[window] = np.maximum(second[window], np.minimum(own, deepest[window]))
+        is_deeper = own > deepest[window]
+        owners[window][is_deeper] = body.id
+        np.copyto(radii[window], radius, where=is_deeper)
+        deepest[window] = np.maximum(deepest[window], own)
+    # Where two bodies overlap, their shared wall lies halfway; its corners are rounded off.
+    to_wall = (deepest - second) / 2 + np.maximum(-second, 0)
+    rounding = float(diameter) / 14
+    blend = np.maximum(rounding - np.abs(deepest - to_wall), 0)
+    depth = np.minimum(deepest, to_wall) - blend**2 / (4 * rounding) * (to_wall < 2 * rounding)
+    labels = np.where(deepest > 0, owners, 0).astype(np.int32)
+    inside = np.maximum(depth + 0.25, 0)
+    thickness = 2 * np.sqrt(np.maximum(inside * (2 * radii - inside), 0))
+    return Colony(bodies, diameter, labels, depth, thickness)
 
 
 def draw_spheres(shape: tuple[int, int], spheres: Iterable[Sphere]) -> Image:
@@ -180,7 +212,8 @@ class _Packing:
         size = math.exp(population.size_spread * min(max(rng.normal(), -2.2), 2.2))
         mother = self._place_mother(self._shape_body(population.diameter / 2 * size))
         if mother and rng.random() < population.budded:
-            self._place_bud(self._shape_body(mother.radius * rng.uniform(0.26, 0.85)), mother)
+            share = rng.uniform(population.smallest_bud, 0.85)
+            self._place_bud(self._shape_body(mother.radius * share), mother)
 
     def _shape_body(self, radius: float) -> Body:
         rng = self._rng
@@ -258,28 +291,10 @@ def _add_organelles(
     return replace(body, nucleus=nucleus, vacuoles=tuple(vacuoles))
 
 
-def _draw_colony(shape: tuple[int, int], bodies: tuple[Body, ...], diameter: float) -> Colony:
-    outside = float(diameter) / 4
-    deepest = np.full(shape, -outside, np.float32)
-    second = np.full(shape, -4 * outside, np.float32)
-    owners = np.zeros(shape, np.int32)
-    for body in bodies:
-        reach = (body.radius + outside) * math.sqrt(body.aspect) * 1.1
-        window, down, right = find_window(shape, body.centre, reach)
-        own = _measure_depth(body, down, right)
-        second[window] = np.maximum(second[window], np.minimum(own, deepest[window]))
-        owners[window][own > deepest[window]] = body.id
-        deepest[window] = np.maximum(deepest[window], own)
-    # Where two bodies overlap, their shared wall lies halfway; its corners are rounded off.
-    to_wall = (deepest - second) / 2 + np.maximum(-second, 0)
-    rounding = float(diameter) / 14
-    blend = np.maximum(rounding - np.abs(deepest - to_wall), 0)
-    depth = np.minimum(deepest, to_wall) - blend**2 / (4 * rounding) * (to_wall < 2 * rounding)
-    labels = np.where(deepest > 0, owners, 0).astype(np.int32)
-    radii = np.array([0, *(body.radius for body in bodies)], np.float32)[owners]
-    inside = np.maximum(depth + 0.25, 0)
-    thickness = 2 * np.sqrt(np.maximum(inside * (2 * radii - inside), 0))
-    return Colony(bodies, diameter, labels, depth, thickness)
+def _draw_ellipsoid(shape: tuple[int, int], body: Body, diameter: float) -> Relief:
+    reach = (body.radius + float(diameter) / 4) * math.sqrt(body.aspect) * 1.1
+    window, down, right = find_window(shape, body.centre, reach)
+    return window, _measure_depth(body, down, right), body.radius
 
 
 def _measure_depth(body: Body, down: Matrix, right: Matrix) -> Image:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_plast.imaging.segmentation.network_output import ORGANISMS
+from napari_plast.settings.imaging import ORGANISMS
 
 
 def _convolve(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:

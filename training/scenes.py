@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.segmentation.network_input import WORKING_DIAMETER
-from napari_plast.imaging.segmentation.network_output import Organism
+from napari_plast.settings.imaging import Organism
 from napari_plast.simulation.geometry import (
     Colony,
     Point,

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.segmentation.network_input import normalise_contrast
-from napari_plast.imaging.segmentation.network_output import ORGANISMS
+from napari_plast.settings.imaging import ORGANISMS
 from napari_plast.simulation.optics import make_smooth_noise, smooth
 from training import animals, artefacts, microscopes
 from training.chance import Chance

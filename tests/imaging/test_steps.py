@@ -89,3 +89,40 @@ def test_an_imported_mask_gets_the_same_quality_control():
     table = steps.find_cells(prepared, steps.outline_field(prepared, DEFAULTS), DEFAULTS).table
     reasons = {2: "at the edge", 7: "at the edge", 9: "too small", 40: "in pieces", 100_000: ""}
     assert dict(zip(table.cell, table.reason, strict=True)) == reasons
+
+
+def judge(field, settings=DEFAULTS, **channels):
+    prepared = steps.prepare_field(replace(field.images, **channels), settings, 30, Shifts())
+    outlines = Outlines(field.bodies, field.nuclei, field.links)
+    table = steps.find_cells(prepared, outlines, settings).table
+    return dict(zip(table.cell.tolist(), table.reason.tolist(), strict=True))
+
+
+def test_a_bright_cell_is_dead_only_if_another_channel_agrees():
+    field = simulate_field("cytoplasm", 1, FieldDesign(shape=(300, 300), cells=20, dead=0))
+    chosen = [cell for cell, reason in judge(field).items() if not reason][:3]
+    bright = np.isin(field.bodies, chosen)
+    signal = field.images.signal * np.where(bright, np.float32(6), 1)
+    for nucleus in (None, field.images.nucleus):
+        assert "dead" not in judge(field, signal=signal, nucleus=nucleus).values()
+    leaked = np.where(
+        bright, np.median(field.images.nucleus[field.bodies > 0]), field.images.nucleus
+    )
+    reasons = judge(field, signal=signal, nucleus=leaked)
+    assert [cell for cell, reason in reasons.items() if reason == "dead"] == chosen
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_mask", "reason"),
+    [
+        ({}, False, "irregular shape"),
+        ({}, True, ""),
+        ({"segmentation": {"organism": "animal"}}, False, ""),
+        ({"quality": {"min_solidity": 0.7}}, True, "irregular shape"),
+    ],
+)
+def test_shape_rules_are_for_budding_yeast_unless_the_user_sets_them(changes, is_mask, reason):
+    field = simulate_field("ER", 0, FieldDesign(shape=(100, 100), cells=0))
+    field.bodies[20:80, 45:55] = field.bodies[45:55, 20:80] = 1
+    mask = field.bodies if is_mask else None
+    assert judge(field, Settings.model_validate(changes), mask=mask, nucleus=None) == {1: reason}

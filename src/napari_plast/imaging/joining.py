@@ -47,7 +47,8 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
 
     in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
     reason = np.full(ids.size, Reason.EDGE.value, f"U{max(map(len, Reason))}")
-    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, quality)
+    solidity = bodies.measure_solidity()[np.searchsorted(bodies.ids, cells.ids)]
+    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, quality)
     verdict = _look_up(ids, outlines.verdicts)
     reason[in_view[verdict[in_view] == 1]] = ""
     reason[verdict == 0] = Reason.USER.value

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
+from napari_plast.compiled import compile_with
 
 Value = TypeVar("Value", bound=np.generic)
 Indices = NDArray[np.intp]
@@ -127,7 +127,7 @@ class Objects:
         return self.owner[bounds[:-1]], y[bounds[:-1]], x[bounds[:-1]], x[bounds[1:] - 1]
 
 
-@njit(cache=True, nogil=True)
+@compile_with()
 def _count_pieces(owner: Indices, y: Indices, first: Indices, last: Indices, count: int) -> Indices:
     """Union-find over runs in raster order: each run adds a piece, and each union removes one."""
     pieces = np.zeros(count, np.intp)
@@ -151,7 +151,7 @@ def _count_pieces(owner: Indices, y: Indices, first: Indices, last: Indices, cou
     return pieces
 
 
-@njit(cache=True, nogil=True)
+@compile_with()
 def _sum_hull_side(y: Indices, x: Indices, bounds: Indices) -> Indices:
     """For each object's points, by rising row: the last column in their hull, summed over rows."""
     totals = np.zeros(bounds.size - 1, np.intp)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import FieldImages
+from napari_plast.settings.imaging import Organism
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,3 +29,4 @@ class PreparedField:
     diameter: float
     noise: float
     cell_is_stain: bool
+    organism: Organism = "budding-yeast"

@@ -1,7 +1,7 @@
 """Deciding which cells are measured, and saying why the others are not.
 
 Every test is a ratio, so none depends on the camera's gain. None drops a cell for where its
-protein is, or for having little of it.
+protein is, or for having little or much of it.
 """
 
 from enum import StrEnum
@@ -21,6 +21,10 @@ _FEWEST_PEERS = 4
 _FEWEST_LEVELS = 24
 _DEAD_GLOW = 3.0
 _LEAST_SHARPNESS = 0.5
+# The dim part of a cell as a share of its bright part, above which it is lit throughout.
+_EVEN = 0.4
+# What is left of the rules on size and shape for cells that they were not made for: no specks.
+_LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
 
 
 class Reason(StrEnum):
@@ -43,47 +47,69 @@ def judge_cells(
     cells: Objects,
     nuclear: Flags,
     in_pieces: Flags,
+    solidity: Measures,
     settings: QualitySettings,
 ) -> NDArray[np.str_]:
     """Give each cell the reason to drop it, or an empty string.
 
-    ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels.
+    ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels. ``solidity`` is the
+    mother's alone, since a bud may point any way.
     """
+    if field.organism != "budding-yeast" or field.raw.mask is not None:
+        settings = _relax_shape_rules(settings)
     size = cells.area / disc_area(field.diameter)
     faults = {
         Reason.PIECES: in_pieces,
         Reason.SMALL: size < settings.min_area,
         Reason.LARGE: size > settings.max_area,
-        Reason.IRREGULAR: cells.measure_solidity() < settings.min_solidity,
+        Reason.IRREGULAR: solidity < settings.min_solidity,
         Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
     }
     if settings.drop_edge:
         faults[Reason.EDGE] = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
     if settings.drop_without_nucleus and field.raw.nucleus is not None:
         faults[Reason.NO_NUCLEUS] = cells.total(nuclear) == 0
-    if settings.drop_dead and len(cells) >= _FEWEST_PEERS:
+    # A dividing animal cell rounds up, glows and leaves the focus, and is very much alive.
+    has_peers = len(cells) >= _FEWEST_PEERS and field.organism != "animal"
+    if settings.drop_dead and has_peers:
         faults[Reason.DEAD] = _find_dead(field, cells)
-    if (
-        settings.drop_out_of_focus
-        and field.corrected.cell is not None
-        and len(cells) >= _FEWEST_PEERS
-    ):
+    if settings.drop_out_of_focus and has_peers and field.corrected.cell is not None:
         sharpness = _measure_sharpness(field, field.corrected.cell, cells)
         faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * np.median(sharpness)
     found = [reason for reason in Reason if reason in faults]
     return np.select([faults[reason] for reason in found], [str(reason) for reason in found], "")
 
 
+def _relax_shape_rules(settings: QualitySettings) -> QualitySettings:
+    """Lift the limits that were made for budding yeast; one that the user changed stays."""
+    default = QualitySettings()
+    unchanged = [name for name in _LENIENT if getattr(settings, name) == getattr(default, name)]
+    return settings.model_copy(update={name: _LENIENT[name] for name in unchanged})
+
+
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:
-    """A dead cell glows throughout in every channel. The nucleus channel is the safer witness."""
-    dna = field.corrected.nucleus
-    light = field.corrected.signal if dna is None else move(dna, field.shifts.nucleus)
-    values = cells.pick(light)
+    """A dead cell glows throughout, and leaks. A glow in the signal needs a second witness."""
+    channels, shifts = field.corrected, field.shifts
+    glow, evenness = _measure_glow(channels.signal, cells, field.noise)
+    glares = (glow > _DEAD_GLOW) & (evenness > _EVEN)
+    dead = np.zeros(len(cells), np.bool_)
+    if channels.nucleus is not None:
+        glow, evenness = _measure_glow(move(channels.nucleus, shifts.nucleus), cells)
+        has_lost_nucleus = evenness > max(_EVEN, 1.5 * float(np.median(evenness)))
+        dead |= has_lost_nucleus & (glares | (glow > _DEAD_GLOW))
+    if channels.cell is not None and field.cell_is_stain:
+        glow, _ = _measure_glow(move(channels.cell, shifts.cell), cells)
+        dead |= glares & (glow < 1 / _DEAD_GLOW)
+    return dead
+
+
+def _measure_glow(light: Image, cells: Objects, noise: float = 0) -> tuple[Measures, Measures]:
+    """The dim part of each cell, as a multiple of its peers' and as a share of its bright part."""
+    values, tiny = cells.pick(light), float(np.finfo(np.float32).tiny)
     floor = cells.find_quantile(values, 0.3)
     # The upper quartile, so that one part of a mixed population is not taken for dead.
-    usual = find_quantile(floor, 0.75) + (field.noise if dna is None else 0)
-    is_even = floor > cells.find_quantile(values, 0.9) / 2.5
-    return np.asarray((floor > _DEAD_GLOW * usual) & is_even)
+    usual = find_quantile(floor, 0.75) + noise
+    return floor / (usual + tiny), floor / (cells.find_quantile(values, 0.9) + tiny)
 
 
 def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Measures:

@@ -216,7 +216,10 @@ def _correct_field(images: FieldImages, settings: Settings, diameter: float) -> 
         nucleus = _subtract_background(nucleus, settings, diameter)
     signal = background.subtract_from(images.signal)
     corrected = replace(images, signal=signal, cell=cell, nucleus=nucleus)
-    return PreparedField(images, corrected, _NO_SHIFTS, diameter, background.noise, cell_is_stain)
+    organism = settings.segmentation.organism
+    organism = "budding-yeast" if organism == "auto" else organism
+    noise = background.noise
+    return PreparedField(images, corrected, _NO_SHIFTS, diameter, noise, cell_is_stain, organism)
 
 
 def _find_reach(settings: Settings, diameter: float) -> int:

@@ -4,13 +4,16 @@ Lengths are in cell diameters and areas in typical cell areas, so that one set o
 every magnification.
 """
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from napari_plast.settings.base import StepSettings
 
 BUILT_IN_SEGMENTERS = ("auto", "network", "watershed", "graphical", "stain", "nuclei")
+
+Organism = Literal["budding-yeast", "fission-yeast", "animal"]
+ORGANISMS: tuple[Organism, ...] = get_args(Organism)
 
 
 class BackgroundSettings(StepSettings):
@@ -60,6 +63,12 @@ class AlignmentSettings(StepSettings):
 class SegmentationSettings(StepSettings):
     """Finding bodies and nuclei, and linking buds to mothers."""
 
+    organism: Literal["auto", Organism] = Field(
+        "auto",
+        title="Organism",
+        description="Only budding yeast has buds, and rules on size and shape. Animal cells are "
+        "grown from their nuclei. Auto recognises the organism from the images.",
+    )
     segmenter: str = Field(
         "auto",
         pattern=r"^[\w.-]+$",
@@ -93,6 +102,9 @@ class SegmentationSettings(StepSettings):
     )
 
 
+_FOR_YEAST = "Unless you change it, it judges neither your own masks nor any but budding yeast."
+
+
 class QualitySettings(StepSettings):
     """Which cells are measured."""
 
@@ -102,21 +114,22 @@ class QualitySettings(StepSettings):
         le=10,
         title="Smallest cell (typical areas)",
         description="Smaller cells are dropped. The typical area is that of a disc of the cell "
-        "diameter.",
+        "diameter. " + _FOR_YEAST,
     )
     max_area: float = Field(
         4.0,
         ge=0.1,
         le=1000,
         title="Largest cell (typical areas)",
-        description="Larger cells, counted with their bud, are dropped.",
+        description="Larger cells, counted with their bud, are dropped. " + _FOR_YEAST,
     )
     min_solidity: float = Field(
         0.8,
         ge=0,
         le=1,
         title="Least solidity (share of the convex hull)",
-        description="Cells that fill less of their convex hull are dropped as irregular.",
+        description="Cells whose mother fills less of her convex hull are dropped as irregular. "
+        + _FOR_YEAST,
     )
     max_saturated: float = Field(
         0.05,
@@ -139,7 +152,8 @@ class QualitySettings(StepSettings):
     drop_dead: bool = Field(
         True,
         title="Drop dead cells",
-        description="Dead cells glow throughout, far more than the others in their field.",
+        description="Dead yeast glows throughout. It takes a nucleus channel or a cell stain to "
+        "tell it from a cell with much of the protein.",
     )
     drop_out_of_focus: bool = Field(
         True,

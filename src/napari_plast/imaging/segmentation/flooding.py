@@ -1,15 +1,15 @@
 """A seeded watershed, several times faster than scikit-image's."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
+from napari_plast.compiled import compile_with
 
 _LEVELS = 256
 
 
-@njit(cache=True, nogil=True)
+@compile_with()
 def flood(height: NDArray[np.uint8], labels: Labels) -> None:
     """Grow the positive labels into the pixels that are -1, lowest first, in place."""
     rows, columns = labels.shape
@@ -31,7 +31,7 @@ def flood(height: NDArray[np.uint8], labels: Labels) -> None:
             pixel = following[pixel]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compile_with(inline="always")
 def _enqueue(
     pixel: int,
     level: int,

@@ -8,7 +8,6 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.filters import threshold_isodata
@@ -16,6 +15,7 @@ from skimage.measure import regionprops
 from skimage.morphology import skeletonize
 
 from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.compiled import compile_with
 from napari_plast.imaging.filters import (
     blur,
     dilate,
@@ -129,7 +129,7 @@ def _is_cell_shaped(mask: Mask) -> bool:
     )
 
 
-@njit(cache=True, nogil=True)
+@compile_with()
 def _rate_boundaries(edges: Image) -> NDArray[np.float32]:
     """The chance of a boundary between each pixel and each neighbour in its window."""
     rows, columns = edges.shape
@@ -147,7 +147,7 @@ def _rate_boundaries(edges: Image) -> NDArray[np.float32]:
     return boundary
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compile_with(fastmath=True)
 def _propagate(start: Image, prior: Image, boundary: Image, free: Mask) -> Image:
     rows, columns = free.shape
     belief, updated = start.copy(), start.copy()

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import cv2
 import numpy as np
@@ -14,9 +13,6 @@ from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.filters import fill_holes
 from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
-
-Organism = Literal["budding-yeast", "fission-yeast", "animal"]
-ORGANISMS: tuple[Organism, ...] = get_args(Organism)
 
 _SEED_CENTRALITY = 0.5
 # The network hedges on faint rims, so an outline is drawn a little below even odds.

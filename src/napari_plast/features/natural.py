@@ -1,0 +1,116 @@
+"""What a biologist would measure by hand in each cell: ratios between its parts, and spots."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.features.natural_columns import COLUMNS, remove_noise_floor
+from napari_plast.imaging.cells import Cells, Region
+from napari_plast.imaging.filters import blur, dilate, find_local_maximum, make_disc
+from napari_plast.imaging.objects import Flags, Measures, Objects
+from napari_plast.imaging.scale import scale_length, scale_steps
+
+# Lengths are in pixels for cells 30 px across.
+_NUCLEAR_MARGIN = 1
+_PERIPHERY_WIDTH = 3
+_SPOT_SIGMA = 1.2
+_SPOT_RADIUS = 3
+# A spot's lesser curvature, times sigma squared, exceeds these shares of its whole height (which
+# mottled cytoplasm does not), of its height above its surroundings (a nucleus does not) and of its
+# greater curvature (a tubule or membrane does not) ...
+_SPOT_CONTRAST = 0.045
+_SPOT_SHARPNESS = 0.18
+_SPOT_ROUNDNESS = 0.4
+# ... and this many SDs of the curvature that the cell's noise gives.
+_SPOT_SIGNIFICANCE = 3.5
+
+
+def measure_natural(cells: Cells) -> NDArray[np.float32]:
+    """Give a row for each id in ``cells.table.kept``, with the columns of `COLUMNS`.
+
+    Returns
+    -------
+    ``nuclear_ratio``, ``periphery_ratio`` and ``bud_ratio``, which divide two mean signals and are
+    NaN where the cell lacks either part; the number of ``spots``; and their ``spot_share`` of the
+    cell's signal.
+    """
+    kept = cells.table.kept
+    if not len(kept):
+        return np.empty((0, len(COLUMNS)), np.float32)
+    objects = Objects(cells.labels)
+    signal = objects.pick(cells.signal)
+    noise = cells.table.noise[np.searchsorted(cells.table.cell, objects.ids)]
+
+    def average(part: Flags) -> Measures:
+        mean = objects.total(signal * part) / objects.total(part)
+        return np.asarray(remove_noise_floor(mean, noise), np.float64)
+
+    interior = objects.pick(_shrink(cells.bodies, scale_steps(_PERIPHERY_WIDTH, cells.diameter)))
+    # The cytoplasm leaves out a margin into which the nucleus's light is blurred, and the
+    # periphery, where a cell is thin and so dim.
+    margin = scale_steps(_NUCLEAR_MARGIN, cells.diameter)
+    nuclear = cells.regions == Region.NUCLEUS
+    cytoplasm = interior & ~objects.pick(dilate(nuclear, margin))
+    in_bud = objects.pick(cells.bodies) != objects.pick(cells.labels)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.column_stack(
+            [
+                average(objects.pick(nuclear)) / average(cytoplasm),
+                average(~interior) / average(interior),
+                average(in_bud) / average(~in_bud),
+                *_measure_spots(cells, objects, noise),
+            ]
+        )
+    values[~np.isfinite(values)] = np.nan
+    return values[np.searchsorted(objects.ids, kept)].astype(np.float32)
+
+
+def _shrink(bodies: Labels, width: int) -> Mask:
+    """The pixels that lie more than ``width`` inside their own body, also where bodies touch."""
+    ids, disc = bodies.astype(np.float32), make_disc(width)
+    return np.asarray(cv2.erode(ids, disc) == cv2.dilate(ids, disc))
+
+
+def _measure_spots(cells: Cells, objects: Objects, noise: Measures) -> tuple[Measures, Measures]:
+    """Each cell's number of spots, and the share of its signal that they add to the rest's mean."""
+    centres = _find_spots(cells, objects, noise)
+    covered = objects.pick(dilate(centres, scale_steps(_SPOT_RADIUS, cells.diameter)))
+    count, signal = objects.total(objects.pick(centres)), objects.pick(cells.signal)
+    diffuse = objects.total(signal * ~covered) / objects.total(~covered)
+    excess = objects.total(signal * covered) - diffuse * objects.total(covered)
+    whole = excess + remove_noise_floor(diffuse, noise) * objects.area
+    return count, np.where(count > 0, np.clip(excess / whole, 0, 1), 0)
+
+
+def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Mask:
+    """Mark the centres of the peaks that fall off steeply in every direction."""
+    sigma = max(scale_length(_SPOT_SIGMA, cells.diameter), 0.8)
+    smooth = blur(cells.signal, sigma)
+    bend: Image = np.asarray(cv2.Laplacian(smooth, cv2.CV_32F, scale=-1), np.float32)
+    is_peak = bend == find_local_maximum(bend, max(1, int(sigma)))
+    is_peak[[0, -1]] = is_peak[:, [0, -1]] = False
+    peaks = np.flatnonzero(objects.pick(is_peak))
+    at, flat, row = objects.pixels[peaks], smooth.ravel(), smooth.shape[1]
+    across, down = (2 * flat[at] - flat[at - step] - flat[at + step] for step in (1, row))
+    twist = (flat[at + row + 1] + flat[at - row - 1] - flat[at + row - 1] - flat[at - row + 1]) / 4
+    middle, gap = (across + down) / 2, np.hypot((across - down) / 2, twist)
+    lesser, greater = (middle - gap) * sigma**2, (middle + gap) * sigma**2
+
+    # Shot noise makes a bright cell noisier than the background.
+    grain = np.abs(objects.pick(np.asarray(cv2.Laplacian(cells.signal, cv2.CV_32F), np.float32)))
+    noise = np.fmax(noise, objects.find_quantile(grain, 0.5) / (0.6745 * np.sqrt(20)))
+    chance = noise[objects.owner[peaks]] * np.sqrt(3 / (16 * np.pi)) / sigma
+    window = np.ones((2 * round(5 * sigma) + 1,) * 2, np.uint8)
+    surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window)
+    limits = (
+        _SPOT_CONTRAST * flat[at],
+        _SPOT_SHARPNESS * (flat[at] - surroundings.ravel()[at]),
+        _SPOT_ROUNDNESS * greater,
+        _SPOT_SIGNIFICANCE * chance,
+        # The corner of a bright region curves like a spot, but lies on a slope.
+        sigma * np.hypot(*(flat[at + step] - flat[at - step] for step in (1, row))) / 2,
+    )
+    centres = np.zeros(smooth.shape, np.bool_)
+    centres.ravel()[at[lesser > np.max(limits, axis=0)]] = True
+    return centres

@@ -1,0 +1,25 @@
+"""The names of the measures in natural units. Importing this module loads no compiler."""
+
+import numpy as np
+from scipy import special
+
+from napari_plast.arrays import Vector
+
+# Raise this whenever a measure's value changes, so that stored ones are measured again.
+VERSION = 1
+COLUMNS = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "spots", "spot_share")
+
+# In SDs of the noise. A weaker signal cannot be told from none, and would make ratios explode.
+_LEAST_SIGNAL = 0.05
+_LEVELS = np.linspace(_LEAST_SIGNAL, 4, 80)
+_LIFTS = np.exp(-(_LEVELS**2) / 2) / np.sqrt(2 * np.pi) - _LEVELS * special.ndtr(-_LEVELS)
+
+
+def remove_noise_floor(mean: Vector, noise: Vector) -> Vector:
+    """Give the mean that a signal had before its noise was cut off at zero.
+
+    That cut lifts an empty region to 0.4 of the noise's SD, which would draw faint ratios to 1.
+    """
+    level = mean / np.where(noise > 0, noise, np.inf)
+    lift = np.interp(level, _LEVELS + _LIFTS, _LIFTS, right=0)
+    return np.where(noise > 0, np.maximum(mean - lift * noise, _LEAST_SIGNAL * noise), mean)

@@ -1,0 +1,60 @@
+"""A simulated screen whose replicates differ, as cultures and days at the microscope do."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tifffile
+
+from napari_plast import ScreenDesign
+from napari_plast.simulation.field import simulate_strain
+from napari_plast.simulation.strains import plan_strains
+
+REPLICATES = 8
+SCARCE = " scarce"
+DESIGN = ScreenDesign(proteins=32, mixed=0, shape=(280, 280), cells=18, seed=2)
+# The SDs of the logarithms of blur, background, cell size, expression and the soluble pool.
+SPREADS = np.array([0.08, 0.2, 0.03, 0.2, 0.2])
+
+
+def write_replicates(folder: Path) -> Path:
+    """Image each strain on eight days, and on three of them also with a fifth of its protein.
+
+    Half of the variance between replicates is the day's, and half the culture's own.
+    """
+    manifest = folder / "manifest.csv"
+    if manifest.exists():
+        return manifest
+    folder.mkdir(parents=True, exist_ok=True)
+    rng, rows = np.random.default_rng(0), []
+    for day, weather in enumerate(rng.normal(size=(REPLICATES, len(SPREADS)))):
+        strains = plan_strains(DESIGN)
+        if day < 3:
+            strains += [
+                replace(one, name=one.name + SCARCE, expression=one.expression / 5)
+                for one in strains[:24]
+            ]
+        for strain in strains:
+            blur, background, size, expression, soluble = np.exp(
+                SPREADS * (weather + rng.normal(size=len(SPREADS))) / np.sqrt(2)
+            )
+            optics = replace(
+                DESIGN.acquisition,
+                blur=DESIGN.acquisition.blur * blur,
+                background=DESIGN.acquisition.background * background,
+            )
+            culture = replace(
+                strain,
+                expression=strain.expression * expression,
+                traits=replace(strain.traits, soluble=strain.traits.soluble * soluble),
+            )
+            design = replace(DESIGN, acquisition=optics, diameter=DESIGN.diameter * size)
+            field = simulate_strain(culture, rng, design)
+            planes = {r: getattr(field.images, r) for r in ("signal", "cell", "nucleus")}
+            files = {role: f"{strain.name}_{day}_{role}.tif" for role in (*planes, "mask")}
+            for role, plane in (planes | {"mask": field.bodies}).items():
+                tifffile.imwrite(folder / files[role], plane.astype(np.uint16))
+            rows.append({"protein": strain.name, "replicate": f"day {day + 1}", **files})
+    pd.DataFrame(rows).to_csv(manifest, index=False)
+    return manifest

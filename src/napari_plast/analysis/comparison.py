@@ -1,0 +1,232 @@
+"""One measure of the cells, compared between samples."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.replicates import adjust_holm, compare_means, name_replicates
+from napari_plast.errors import PlastError
+from napari_plast.model import Sample
+
+_SAMPLE = ["protein", "condition"]
+_TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]
+_FEWEST_PAIRS = 3
+_CONTROL = re.compile(
+    r"(un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ]?(drug|treatment|stress)"
+    r"|control|ctrl|mock|vehicle|dmso|none|before|wt|wild[-_ ]?type|t?0+[-_ ]?(s|m|min|h|hr)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Something measured in each cell.
+
+    Attributes
+    ----------
+    label
+        For an axis, with its units.
+    kind
+        An ``amount`` is positive, so its effect is a fold change; the others' is a difference. A
+        ``count`` is averaged within a replicate, since the medians of small whole numbers hardly
+        move. A ``share`` is 0 or 1 in each cell, and is always averaged.
+    """
+
+    name: str
+    label: str
+    kind: Literal["amount", "number", "count", "share"] = "number"
+
+    @property
+    def average(self) -> str:
+        """What stands for a replicate's cells: their ``median`` or their ``mean``."""
+        return "mean" if self.kind in ("count", "share") else "median"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A measure in each sample, replicate and cell.
+
+    Attributes
+    ----------
+    table
+        A row per sample: ``protein``, ``condition``, ``cells``, ``replicates``, ``value`` (the
+        median over its cells, or a share of them), their ``mean``, its ``reference``, the
+        ``effect`` against that, which ``effect_type`` calls a fold or a difference, the effect's
+        95% confidence interval from ``low`` to ``high``, ``p``, ``p_adjusted`` (Holm), the
+        ``test``, and a ``note`` on what is missing or doubtful. Notes on the whole are in
+        ``attrs["notes"]``.
+    replicates
+        ``protein``, ``condition``, ``replicate``, ``cells`` and ``value``: what was tested.
+    cells
+        ``protein``, ``condition``, ``replicate``, ``field``, ``cell`` and ``value``.
+    """
+
+    measure: Measure
+    table: pd.DataFrame
+    replicates: pd.DataFrame
+    cells: pd.DataFrame
+
+
+def compare_samples(
+    cells: pd.DataFrame,
+    measure: Measure,
+    samples: Sequence[Sample],
+    reference: str | None = None,
+    paired: bool | None = None,
+    faint: Collection[Sample] = (),
+) -> Comparison:
+    """Give each sample's value, and test its replicates against those of its reference.
+
+    Parameters
+    ----------
+    cells
+        ``protein``, ``condition`` and ``value``; and any of ``replicate``, ``plate``, ``well``,
+        ``field`` and ``cell``. Cells with no value are left out.
+    samples
+        The table's rows. One with no cells keeps its row.
+    reference
+        As `choose_references` takes it.
+    paired
+        Whether replicates of one name belong together, as those of one day do. By default they
+        do where the two samples share at least three names.
+    faint
+        Samples whose signal is no more than the background's.
+    """
+    cells = cells[np.isfinite(cells["value"])]
+    named = set(cells.get("replicate", ())) - {""}
+    notes = _describe_replicates(cells)
+    cells = cells.assign(replicate=name_replicates(cells))
+    cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
+    replicates = cells.groupby([*_SAMPLE, "replicate"], as_index=False)["value"].agg(
+        cells="size", value=measure.average
+    )
+    if measure.kind == "amount" and (replicates["value"] <= 0).any():
+        measure = replace(measure, kind="number")
+    values: dict[Sample, dict[str, float]] = {sample: {} for sample in samples}
+    for protein, condition, name, _, value in replicates.itertuples(index=False):
+        values[Sample(protein, condition)][name] = value
+
+    references, chosen = choose_references(samples, reference)
+    rows = []
+    for sample in samples:
+        other = references.get(sample)
+        row = _test_sample(sample, other, values, measure, named, paired)
+        if sample in faint or other in faint:
+            doubt = f"{'it' if sample in faint else 'its reference'} is hardly above the background"
+            row["note"] = "; ".join(filter(None, [str(row["note"]), doubt]))
+        rows.append(row)
+
+    index = pd.MultiIndex.from_tuples(samples, names=_SAMPLE)
+    middle = "mean" if measure.kind == "share" else "median"
+    table = cells.groupby(_SAMPLE)["value"].agg(cells="size", value=middle, mean="mean")
+    table = table.reindex(index).fillna({"cells": 0}).astype({"cells": int}).reset_index()
+    table.insert(3, "replicates", [len(values[sample]) for sample in samples])
+    tested = pd.DataFrame(rows, columns=_TESTED)
+    tested.insert(6, "p_adjusted", adjust_holm(tested["p"].to_numpy(float)))
+    table = table.join(tested)
+    if references and table["replicates"].max() == 1:
+        notes.append(
+            "There is no P, since each sample has one replicate: the cells and fields of one well "
+            "or slide are not independent. Repeat the experiment, and name each `replicate`."
+        )
+    if measure.kind == "count":
+        notes.append("The effect is the difference in the mean count of a cell.")
+    table.attrs["notes"] = (*chosen, *notes)
+    return Comparison(measure, table, replicates, cells.reset_index(drop=True))
+
+
+def choose_references(
+    samples: Sequence[Sample], name: str | None
+) -> tuple[dict[Sample, Sample], tuple[str, ...]]:
+    """Give each sample the one that it is compared with, and a note if that was our choice.
+
+    ``name`` is a condition (each protein against itself there), a protein (each against it in the
+    same condition) or one sample's name. With none, it is the condition or protein that is named
+    like a control, or else the first condition.
+    """
+    conditions = list(dict.fromkeys(sample.condition for sample in samples))
+    proteins = list(dict.fromkeys(sample.protein for sample in samples))
+    notes: tuple[str, ...] = ()
+    if name is None:
+        has_conditions = len(conditions) > 1
+        controls = list(filter(_CONTROL.fullmatch, conditions if has_conditions else proteins))
+        if not controls and not has_conditions:
+            return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
+        name = (controls or conditions)[0]
+        notes = (f"The reference is {name or 'the unnamed condition'}; you can name another.",)
+
+    for spell in (str, str.casefold):
+        wanted = spell(name.strip())
+        for condition in (one for one in conditions if spell(one) == wanted):
+            return {s: Sample(s.protein, condition) for s in samples}, notes
+        for protein in (one for one in proteins if spell(one) == wanted):
+            return {s: Sample(protein, s.condition) for s in samples}, notes
+        for sample in (one for one in samples if spell(one.name) == wanted):
+            return dict.fromkeys(samples, sample), notes
+    known = [*filter(None, conditions), *proteins]
+    raise PlastError(
+        f"The reference {name} is no condition, protein or sample here; choose among "
+        f"{', '.join(known[:12])}{', …' if known[12:] else ''}."
+    )
+
+
+def _test_sample(
+    sample: Sample,
+    reference: Sample | None,
+    values: Mapping[Sample, Mapping[str, float]],
+    measure: Measure,
+    named: set[str],
+    paired: bool | None,
+) -> dict[str, object]:
+    row: dict[str, object] = dict.fromkeys(("effect_type", "test", "note"), "")
+    row["reference"] = reference.name if reference else ""
+    own = values[sample]
+    if not own:
+        return row | {"note": "no cells"}
+    if reference is None or reference == sample:
+        return row | {"note": "the reference" if reference else ""}
+    if not (other := values.get(reference)):
+        return row | {"note": "its reference has no cells"}
+    shared = sorted(own.keys() & other.keys() & named)
+    if paired is None:
+        paired = len(shared) >= _FEWEST_PAIRS
+    if paired and not shared:
+        return row | {"note": "no replicate has the name of one of its reference's"}
+    first, second = (
+        np.array([one[name] for name in (shared if paired else one)]) for one in (own, other)
+    )
+    is_fold = measure.kind == "amount"
+    found = compare_means(*(np.log(one) if is_fold else one for one in (first, second)), paired)
+    row |= asdict(found) | {"effect_type": "fold" if is_fold else "difference"}
+    if is_fold:
+        with np.errstate(over="ignore"):
+            row |= {key: np.exp(getattr(found, key)) for key in ("effect", "low", "high")}
+    if min(len(first), len(second)) < 2:
+        row["note"] = "no P: one replicate" + ("" if len(first) < 2 else " of its reference")
+    elif not found.test:
+        row["note"] = "no P: the replicates do not vary"
+    elif paired and len(shared) < max(len(own), len(other)):
+        row["note"] = f"tested on the {len(shared)} replicates that both have"
+    return row
+
+
+def _describe_replicates(cells: pd.DataFrame) -> list[str]:
+    """Say where the replicates may be less independent than the test takes them to be."""
+    places = cells.reindex(columns=[*_SAMPLE, "plate", "well", "replicate"], fill_value="")
+    places = places.drop_duplicates()
+    notes = []
+    if places[places["replicate"] == ""].duplicated(_SAMPLE).any():
+        notes.append(
+            "No replicates are named, so each well or plate counts as one. Wells filled from one "
+            "culture are technical replicates: P then holds for that culture alone."
+        )
+    if places[places["well"] != ""].duplicated([*_SAMPLE, "plate", "well"]).any():
+        notes.append(
+            "Some replicates share a well. If they are only fields of it, P is too small; give "
+            "them one name."
+        )
+    return notes

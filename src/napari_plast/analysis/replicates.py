@@ -1,0 +1,70 @@
+"""Replicates as the unit of a test. Cells of one culture are not independent of each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from napari_plast.arrays import Vector
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A difference of means, with its 95% confidence interval and two-sided P where it has them."""
+
+    effect: float
+    low: float = np.nan
+    high: float = np.nan
+    p: float = np.nan
+    test: str = ""
+
+
+def name_replicates(places: pd.DataFrame) -> pd.Series:
+    """Give each row's replicate: the one named, or else its plate and well.
+
+    Fields are never replicates, so a sample with neither has one, whose name is empty.
+    """
+    known = places.reindex(columns=["replicate", "plate", "well"], fill_value="").astype(str)
+    wells = (known["plate"] + " " + known["well"]).str.strip()
+    return known["replicate"].where(known["replicate"] != "", wells)
+
+
+def compare_means(values: Vector, reference: Vector, paired: bool = False) -> Difference:
+    """A t-test of two sets of replicates. There is no P unless each has two, and they vary.
+
+    Unpaired, it is the more cautious of Welch's and Student's. Welch's alone finds too much
+    where one set is far smaller than the other, and Student's where the smaller varies more.
+    """
+    effect = float(values.mean() - reference.mean())
+    counts = np.array([len(values), len(reference)])
+    if counts.min() < 2:
+        return Difference(effect)
+    variances = np.array([values.var(ddof=1), reference.var(ddof=1)])
+    variance = np.var(values - reference, ddof=1) if paired else variances.sum()
+    if np.sqrt(variance) <= 1e-9 * max(np.abs(values).max(), np.abs(reference).max()):
+        return Difference(effect)
+    if paired:
+        return _test(effect, variance / counts[0], counts[0] - 1, "paired t")
+    parts, freedom = variances / counts, counts.sum() - 2
+    welch = _test(
+        effect, parts.sum(), parts.sum() ** 2 / (parts**2 / (counts - 1)).sum(), "Welch t"
+    )
+    pooled = variances @ (counts - 1) / freedom
+    student = _test(effect, pooled * (1 / counts).sum(), freedom, "Student t")
+    return student if student.high > welch.high and counts[0] != counts[1] else welch
+
+
+def adjust_holm(p: Vector) -> Vector:
+    """Holm's correction for many comparisons. NaN is no comparison, and stays."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def _test(effect: float, variance: float, freedom: float, name: str) -> Difference:
+    error = float(np.sqrt(variance))
+    reach = float(special.stdtrit(freedom, 0.975)) * error
+    p = float(2 * special.stdtr(freedom, -abs(effect) / error))
+    return Difference(effect, effect - reach, effect + reach, p, name)

@@ -1,0 +1,166 @@
+"""The SuperPlot (Lord et al. 2020): cells, their replicates, and the mean of those replicates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from napari_plast.analysis.comparison import Comparison
+from napari_plast.arrays import Vector
+from napari_plast.model import Sample
+from napari_plast.report.style import (
+    LIGHT,
+    PALETTE,
+    SMALL,
+    Theme,
+    draw_message,
+    literal,
+    prepare_axes,
+)
+
+MOST_SAMPLES = 40
+_MOST_CELLS = 400
+_MARKERS = "os^DvP"
+_HALF_WIDTH = 0.36
+_CLICK_PIXELS = 8
+_SAMPLE = ["protein", "condition"]
+
+
+@dataclass(frozen=True, eq=False)
+class SuperPlot:
+    """What was drawn. ``points`` are rows of the comparison's cells, at ``x`` and ``value``."""
+
+    axes: Axes
+    points: pd.DataFrame
+
+    def find_cell(self, x: float, y: float) -> pd.Series | None:
+        """Give the cell at a mouse event's ``x`` and ``y``, with its ``field`` and ``cell``."""
+        if self.points.empty:
+            return None
+        places = self.axes.transData.transform(self.points[["x", "value"]].to_numpy(float))
+        distance = np.hypot(*(places - (x, y)).T)
+        return self.points.iloc[distance.argmin()] if distance.min() <= _CLICK_PIXELS else None
+
+
+def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> SuperPlot:
+    """Draw cells as dots, replicates as symbols, and their mean ± SEM, under each adjusted P.
+
+    Of very many samples, those with the lowest P are drawn, with their references.
+    """
+    measure, table = comparison.measure, _choose_samples(comparison.table)
+    if not table["cells"].any():
+        draw_message(axes, "No cell has a value of this measure.", theme)
+        return SuperPlot(axes, comparison.cells.iloc[:0].assign(x=0.0))
+    prepare_axes(axes, theme, y=measure.label.replace("$", r"\$"))
+    is_log = measure.kind == "amount"
+    places = table[_SAMPLE].assign(x=np.arange(len(table), dtype=float))
+    replicates = comparison.replicates.merge(places)
+    names = sorted(set(replicates["replicate"]))
+    styles = {
+        name: (PALETTE[at % len(PALETTE)], _MARKERS[at % len(_MARKERS)])
+        for at, name in enumerate(names)
+    }
+
+    points = comparison.cells.merge(places).sample(frac=1, random_state=0)
+    points = points.groupby("x").head(0 if measure.kind == "share" else _MOST_CELLS)
+    points = points[points["value"] > 0] if is_log else points
+    heights = np.log(points["value"]) if is_log else points["value"]
+    points = points.assign(x=points["x"] + heights.groupby(points["x"]).transform(_spread))
+    colours = [styles[name][0] for name in points["replicate"]]
+    axes.scatter(points["x"], points["value"], 7, colours or None, alpha=0.4, linewidths=0)
+
+    for x, rows in replicates.groupby("x"):
+        offsets = np.linspace(-1, 1, len(rows) + 2)[1:-1] * _HALF_WIDTH
+        for offset, name, value in zip(offsets, rows["replicate"], rows["value"], strict=True):
+            colour, marker = styles[name]
+            axes.plot(x + offset, value, marker, color=colour, mec=theme.ink, ms=7, zorder=4)
+        values = np.log(rows["value"]) if is_log else rows["value"]
+        levels = values.mean() + np.array([-1, 0, 1]) * np.nan_to_num(values.sem())
+        low, middle, high = np.exp(levels) if is_log else levels
+        reach = np.array([0.3, 1, 0.3]) * _HALF_WIDTH
+        axes.hlines([low, middle, high], x - reach, x + reach, theme.ink, lw=1.2, zorder=3)
+        axes.vlines(x, low, high, theme.ink, lw=1.2, zorder=3)
+
+    if is_log:
+        axes.set_yscale("log")
+        is_wide = points["value"].max() > 300 * points["value"].min()
+        axes.yaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    _label_samples(axes, table, theme)
+    _add_key(axes, styles, measure.average, theme)
+    if len(table) < len(comparison.table):
+        shown = f"{len(table)} of {len(comparison.table):,} samples"
+        axes.set_xlabel(shown, color=theme.ink, size=SMALL + 1)
+    return SuperPlot(axes, points)
+
+
+def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
+    if len(table) <= MOST_SAMPLES:
+        return table
+    size = table["effect"].where(table["effect_type"] != "fold", np.log(table["effect"].abs()))
+    ranked = table.assign(size=-size.abs()).sort_values(["p", "size"]).head(MOST_SAMPLES // 2)
+    names = pd.Series([Sample(*row).name for row in table[_SAMPLE].to_numpy()], table.index)
+    return table[table.index.isin(ranked.index) | names.isin(ranked["reference"])]
+
+
+def _spread(heights: pd.Series) -> Vector:
+    """Scatter points sideways, widest where they are densest."""
+    values = heights.to_numpy(float)
+    bandwidth = 0.25 * values.std() or 1
+    density = np.exp(-0.5 * ((values[:, None] - values) / bandwidth) ** 2).sum(axis=1)
+    chance = np.random.default_rng(0).uniform(-1, 1, len(values))
+    return np.asarray(_HALF_WIDTH * chance * density / density.max())
+
+
+def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
+    is_crowded = len(table) > 6
+    parts = [name for name in _SAMPLE if table[name].nunique() > 1] or ["protein"]
+    labels = [
+        (" " if is_crowded else "\n").join([*map(literal, filter(None, row)), f"({cells:,} cells)"])
+        for *row, cells in table[[*parts, "cells"]].itertuples(index=False)
+    ]
+    axes.set_xticks(range(len(table)), labels, rotation=90 if is_crowded else 0)
+    axes.set_xlim(-0.6, len(table) - 0.4)
+    if "protein" not in parts:
+        axes.set_xlabel(literal(table["protein"].iloc[0]), color=theme.ink, size=SMALL + 1)
+    prefix = "adj. P" if table["p"].count() > 1 else "P"
+    for x, p in enumerate(table["p_adjusted"]):
+        if np.isfinite(p):
+            axes.text(
+                x,
+                1.01,
+                f"{prefix} = {p:.2g}",
+                transform=axes.get_xaxis_transform(),
+                rotation=90 if is_crowded else 0,
+                ha="center",
+                va="bottom",
+                color=theme.ink,
+                size=SMALL,
+            )
+
+
+def _add_key(axes: Axes, styles: dict[str, tuple[str, str]], average: str, theme: Theme) -> None:
+    handles: list[Artist] = [
+        Line2D([], [], color=colour, marker=marker, mec=theme.ink, ls="")
+        for colour, marker in styles.values()
+    ]
+    labels = [literal(name or "all cells") for name in styles]
+    if len(styles) > len(PALETTE):
+        handles, labels = handles[:1], ["one replicate"]
+    key = axes.legend(
+        [*handles, Line2D([], [], color=theme.ink)],
+        [*labels, "mean ± SEM" if len(styles) > 1 else average],
+        title=f"Replicate's {average}",
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=SMALL,
+        title_fontsize=SMALL,
+        labelcolor=theme.ink,
+    )
+    key.get_title().set_color(theme.ink)

@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from napari_plast.analysis.comparison import Measure, choose_references, compare_samples
+from napari_plast.analysis.replicates import adjust_holm, compare_means
+from napari_plast.errors import PlastError
+from napari_plast.model import Sample
+from napari_plast.report.style import make_figure
+from napari_plast.report.superplot import draw_superplot
+
+RATIO = Measure("ratio", "a ratio", "amount")
+SAMPLES = [Sample("A", "drug"), Sample("A", "untreated")]
+
+
+def make_cells(drug, untreated, column="replicate"):
+    """Eleven cells for each replicate, whose median is the value given."""
+    rows = [
+        {"protein": "A", "condition": condition, "field": f"{condition}{at}", "cell": cell}
+        | {column: f"r{at}", "value": middle * 1.1 ** (cell - 5)}
+        for condition, middles in (("drug", drug), ("untreated", untreated))
+        for at, middle in enumerate(middles)
+        for cell in range(11)
+    ]
+    return pd.DataFrame(rows)
+
+
+def compare(cells, measure=RATIO, **options):
+    return compare_samples(cells, measure, SAMPLES, **options).table
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "test"),
+    [
+        ([1, 2, 4], [5, 7, 6], "Welch t"),
+        ([1, 1.1], [5, 7, 6, 9, 3, 4], "Student t"),
+        ([1, 5], [7, 7.2, 7.1, 6.9], "Welch t"),
+        ([1, 2, 4], [2, 4, 5], "paired t"),
+    ],
+)
+def test_tests_agree_with_scipy(first, second, test):
+    found = compare_means(np.array(first, float), np.array(second, float), test == "paired t")
+    theirs = (
+        stats.ttest_rel(first, second)
+        if test == "paired t"
+        else stats.ttest_ind(first, second, equal_var=test == "Student t")
+    )
+    assert found.test == test
+    assert [found.p, found.low, found.high] == pytest.approx(
+        [theirs.pvalue, *theirs.confidence_interval()]
+    )
+
+
+def test_holm_agrees_with_statsmodels():
+    p = np.array([0.04, np.nan, 0.001, 0.03, 0.9])
+    assert np.delete(adjust_holm(p), 1) == pytest.approx(
+        multipletests(p[[0, 2, 3, 4]], 0.05, "h")[1]
+    )
+    assert np.isnan(adjust_holm(p)[1])
+
+
+def test_replicates_are_tested_and_more_cells_change_nothing():
+    drug, untreated = [4, 9, 5], [1, 2, 1.5]
+    cells = make_cells(drug, untreated)
+    row = compare(cells).iloc[0]
+    assert list(row[["cells", "replicates", "reference"]]) == [33, 3, "A [untreated]"]
+    assert row["value"] == cells["value"][:33].median()
+    assert row["effect"] == pytest.approx(stats.gmean(drug) / stats.gmean(untreated))
+    assert row["p"] == pytest.approx(stats.ttest_rel(np.log(drug), np.log(untreated)).pvalue)
+    assert row["low"] < row["effect"] < row["high"]
+    assert compare(pd.concat([cells] * 20))["p"][0] == pytest.approx(row["p"])
+    assert compare(cells, paired=False)["test"][0] == "Welch t"
+
+
+def test_fields_are_no_replicates_but_wells_are():
+    fields = compare(make_cells([4, 4.1, 3.9], [1, 1.1, 0.9], "field"))
+    assert fields["effect"][0] == pytest.approx(4, rel=0.05)
+    assert fields[["p", "low", "high", "p_adjusted"]].isna().all(axis=None)
+    assert fields["note"][0] == "no P: one replicate"
+    assert "not independent" in fields.attrs["notes"][-1]
+    wells = compare(make_cells([4, 4.1, 3.9], [1, 1.1, 0.9], "well"))
+    assert list(wells.loc[0, ["replicates", "test"]]) == [3, "Welch t"]
+    assert "technical replicates" in wells.attrs["notes"][-1]
+    assert (
+        "share a well" in compare(make_cells([4, 5], [1, 2]).assign(well="A01")).attrs["notes"][1]
+    )
+
+
+def test_counts_and_shares_are_averaged():
+    cells = make_cells([1, 1], [1, 1])
+    cells["value"] = (cells["cell"] < np.repeat([4, 5, 0, 1], 11)).astype(float)
+    counts, shares = (compare(cells, Measure("m", "m", kind)) for kind in ("count", "share"))
+    assert list(counts["value"]) == [0, 0]
+    assert list(shares["value"]) == pytest.approx([9 / 22, 1 / 22])
+    assert counts["effect"][0] == shares["effect"][0] == pytest.approx(4 / 11)
+    assert shares["effect_type"][0] == "difference"
+
+
+def test_what_cannot_be_tested_keeps_its_row_and_says_why():
+    cells = make_cells([2, 2], [1, 1])
+    samples = [*SAMPLES, Sample("B", "drug"), Sample("C", "drug")]
+    cells = pd.concat([cells, cells[:5].assign(protein="B")])
+    table = compare_samples(cells, RATIO, samples, faint=SAMPLES[1:]).table
+    assert list(table["note"]) == [
+        "no P: the replicates do not vary; its reference is hardly above the background",
+        "the reference; it is hardly above the background",
+        "its reference has no cells",
+        "no cells",
+    ]
+    assert list(compare(cells.assign(value=np.nan))["cells"]) == [0, 0]
+
+
+def test_references():
+    samples = [Sample(p, c) for p in ("A", "B") for c in ("10min", "0min")]
+    for name, expected in [(None, ("B", "0min")), ("a", ("A", "10min")), ("A [0min]", samples[1])]:
+        assert choose_references(samples, name)[0][Sample("B", "10min")] == expected
+    assert choose_references([Sample("A"), Sample("B")], None)[0] == {}
+    with pytest.raises(PlastError, match="choose among 10min, 0min, A, B"):
+        choose_references(samples, "C")
+
+
+def test_the_plot_shows_cells_and_replicates_and_finds_a_clicked_cell():
+    comparison = compare_samples(make_cells([4, 9, 5], [1, 2, 1.5]), RATIO, SAMPLES)
+    figure = make_figure()
+    plot = draw_superplot(axes := figure.add_subplot(), comparison)
+    figure.draw_without_rendering()
+    assert sorted(line.get_ydata()[0] for line in axes.lines) == pytest.approx([1, 1.5, 2, 4, 5, 9])
+    assert len(axes.collections[0].get_offsets()) == 66
+    assert axes.get_ylabel() == "a ratio"
+    assert [text.get_text() for text in axes.texts] == [f"P = {comparison.table['p'][0]:.2g}"]
+    highest = max(axes.collections[0].get_offsets().tolist(), key=lambda point: point[1])
+    assert list(plot.find_cell(*axes.transData.transform(highest))[["field", "cell"]]) == [
+        "drug1",
+        10,
+    ]
+    assert plot.find_cell(-50, -50) is None

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,9 +83,41 @@ def test_pairs(rng):
     assert summary["pairs"]["random pairs"] == 60 * 59 / 2 - 20
     together = study_pairs(make_profiles(rng, 0.05), pairs.assign(group="g"), percentile=23)
     assert (
-        together.test_shared_function(CLASSES)["p"][0]
+        together.test_shared_function(CLASSES, "paper")["p"][0]
         == stats.fisher_exact([[10, 0], [0, 10]]).pvalue
     )
+    tests = study.compare_groups().set_index(["group", "against", "measure"])
+    assert tests.xs("near")["p_mean"].max() < 0.01
+
+
+def test_function_is_shared_from_three_quarters_of_the_terms(rng):
+    pairs = pd.DataFrame({"protein_a": NAMES[:2], "protein_b": NAMES[4:6], "group": "g"})
+    terms = {term: set(NAMES[:6]) for term in "abc"} | {"d": set(NAMES[:2]), "e": {NAMES[1]}}
+    row = study_pairs(make_profiles(rng, 0.01), pairs, percentile=30).test_shared_function(terms)
+    assert list(row.iloc[0, 1:5]) == [1, 1, 0, 0]
+
+
+def test_one_bait_is_one_piece_of_evidence(rng):
+    profiles = Profiles(NAMES, scale_to_unit(rng.normal(0.5, 1, (60, 10))))
+    typical = (1 - profiles.vectors @ profiles.vectors.T).sum(axis=1)
+    bait = NAMES[np.argsort(typical)[-6]]
+    pairs = pd.DataFrame({"protein_a": bait, "protein_b": sorted({*NAMES} - {bait}), "group": "g"})
+    study = study_pairs(profiles, pairs)
+    assert study.compare_groups(test="paper")["p_mean"][0] < 0.001
+    # Six of the 60 proteins would have given as high a mean.
+    assert study.compare_groups()["p_mean"][0] == pytest.approx(2 * 6 / 60, abs=0.03)
+
+
+def test_dyadic_errors_are_those_of_every_two_pairs_that_share_a_protein(rng):
+    ends = np.array(list(combinations(range(12), 2)))
+    x, y = rng.normal(size=(2, 12))[:, ends].sum(axis=2)
+    fit = sm.OLS(y, design := sm.add_constant(x)).fit()
+    shares = np.array([[bool({*a} & {*b}) for a in ends] for b in ends])
+    scores = fit.resid[:, None] * design @ fit.normalized_cov_params
+    error = np.sqrt((scores.T @ shares @ scores)[1, 1] * 66 / 64)
+    assert error > fit.bse[1]
+    ours = regress(pd.Series(y), pd.DataFrame({"x": x}), ends)
+    assert ours["t"][0] == pytest.approx(fit.params[1] / error)
 
 
 def test_complex_search_agrees_with_scikit_learn(rng):
@@ -101,11 +135,12 @@ def test_complex_search_agrees_with_scikit_learn(rng):
             np.isin(others, subunits), profiles.vectors[others] @ profiles.vectors[query]
         )
         best.append((2 * precision * recall / (precision + recall + 1e-12)).max())
-    assert list(table["f1"][:2]) == pytest.approx([np.mean(best), 2 * 5 / (5 + 14)])
-    assert (
-        compare_searches(table)["p_adjusted"][0]
-        == stats.ttest_rel(table["f1"][::2], table["f1"][1::2]).pvalue
-    )
+    assert list(table["method"][:3]) == ["profiles", "catalog as profiles", "catalog"]
+    assert list(table["f1"][:3]) == pytest.approx([np.mean(best), *[2 * 5 / (5 + 14)] * 2])
+    tests = compare_searches(table).set_index(["method", "against"])
+    p = stats.ttest_rel(table["f1"][::3], table["f1"][2::3], alternative="greater").pvalue
+    assert list(tests.loc[("profiles", "catalog"), ["p", "p_adjusted"]]) == [p, min(6 * p, 1)]
+    assert tests["p"]["catalog", "profiles"] == pytest.approx(1 - p)
 
 
 @pytest.mark.parametrize("method", ["affinity", "ward", "unconverged", "sampled"])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from scipy import stats
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
-from napari_plast.profiles.search import Profiles
+from napari_plast.profiles.search import Profiles, scale_to_unit
 
 _MOST_QUERIES = 100
 _FEWEST_SUBUNITS = 3
@@ -28,7 +28,9 @@ def search_complexes(
     """Search for each complex by random sets of its subunits.
 
     A ranking by ``profiles`` is cut where its F1 is best. An annotation predicts every protein in
-    the category that has most of the query. Only proteins that all ``profiles`` have are used.
+    the category that has most of the query, as in the paper. That denies it the best cut in
+    hindsight, so each is also ranked and cut "as profiles" of ones and zeros. Only proteins that
+    all ``profiles`` have are used.
 
     Returns
     -------
@@ -43,6 +45,8 @@ def search_complexes(
         for name, members in annotations.items()
         if members
     }
+    for name, inside in categories.items():
+        vectors[f"{name} as profiles"] = scale_to_unit(inside.T.astype(np.float32))
     rng, rows = np.random.default_rng(seed), []
     for name, listed in complexes.items():
         subunits = np.array(sorted(place[protein] for protein in listed if protein in place))
@@ -70,16 +74,23 @@ def search_complexes(
 
 
 def compare_searches(scores: pd.DataFrame) -> pd.DataFrame:
-    """Paired t-tests between methods on each complex's best F1, Bonferroni-adjusted."""
+    """Is each method better than each other? One-sided paired t-tests on each complex's best F1.
+
+    Returns
+    -------
+    ``method``, ``against``, the number of ``complexes``, the mean ``f1`` and ``f1_against``, ``t``,
+    ``p``, and ``p_adjusted`` (Bonferroni, over all rows).
+    """
     best = scores.pivot_table("f1", "complex", "method", "max", sort=False)
-    contests = list(combinations(best.columns, 2))
+    contests = list(permutations(best.columns, 2))
     rows = []
     for one, other in contests:
-        can_test = (best[one] - best[other]).std() > 1e-12
-        t, p = stats.ttest_rel(best[one], best[other]) if can_test else (np.nan, np.nan)
+        t = p = np.nan
+        if (best[one] - best[other]).std() > 1e-12:
+            t, p = stats.ttest_rel(best[one], best[other], alternative="greater")
         adjusted = np.minimum(p * len(contests), 1)
-        rows.append((one, other, len(best), best[one].mean(), best[other].mean(), t, adjusted))
-    columns = ["method", "against", "complexes", "f1", "f1_against", "t", "p_adjusted"]
+        rows.append((one, other, len(best), best[one].mean(), best[other].mean(), t, p, adjusted))
+    columns = ["method", "against", "complexes", "f1", "f1_against", "t", "p", "p_adjusted"]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -96,7 +107,8 @@ def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Iterator[M
 def _cut_rankings(
     cosines: Matrix, subunits: NDArray[np.intp], queries: Mask
 ) -> tuple[Matrix, Matrix]:
-    closeness = queries.astype(cosines.dtype) @ cosines
+    # Rounding errors must not order proteins whose annotations are the same.
+    closeness = np.round(queries.astype(float) @ cosines, 5)
     wanted = np.sort(closeness[:, subunits][~queries].reshape(len(queries), -1))[:, ::-1]
     outsiders = np.sort(np.delete(closeness, subunits, axis=1))
     ahead = [

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import stats
 
 from napari_plast.arrays import Vector
@@ -36,8 +37,16 @@ def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str
     return {name: count / (PERMUTATIONS + 1) for name, count in as_large.items()}
 
 
-def regress(response: pd.Series, factors: pd.DataFrame) -> pd.DataFrame:
+def regress(
+    response: pd.Series, factors: pd.DataFrame, ends: NDArray[np.generic] | None = None
+) -> pd.DataFrame:
     """Fit a linear model by least squares, on the rows that have every value.
+
+    Parameters
+    ----------
+    ends
+        The two proteins of each row. The errors of rows that share one may then be correlated
+        (dyadic standard errors, never less than the ordinary ones).
 
     Returns
     -------
@@ -51,8 +60,18 @@ def regress(response: pd.Series, factors: pd.DataFrame) -> pd.DataFrame:
     if freedom < 1 or np.linalg.matrix_rank(design) < design.shape[1] or not np.ptp(y):
         return pd.DataFrame(columns=REGRESSION_COLUMNS)
     coefficients = np.linalg.lstsq(design, y)[0]
-    residual = max(float(np.square(y - design @ coefficients).sum()), np.finfo(float).eps ** 2)
-    t = coefficients / np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * residual / freedom)
+    errors, inverse = y - design @ coefficients, np.linalg.inv(design.T @ design)
+    residual = max(float(np.square(errors).sum()), np.finfo(float).eps ** 2)
+    variance = np.diag(inverse) * residual / freedom
+    if ends is not None:
+        influence = errors[:, None] * design @ inverse
+        proteins = pd.DataFrame(np.repeat(influence, 2, axis=0)).groupby(ends[known].ravel())
+        dyadic = np.square(proteins.sum().to_numpy()).sum(axis=0) - np.square(influence).sum(axis=0)
+        variance = np.maximum(variance, dyadic * len(y) / freedom)
+        # A few proteins with most of the pairs are little evidence, however many the pairs.
+        degrees = proteins.size().to_numpy()
+        freedom = min(freedom, max(degrees.sum() ** 2 / np.square(degrees).sum() - 1, 1))
+    t = coefficients / np.sqrt(variance)
     p = np.maximum(2 * stats.t.sf(np.abs(t), freedom), np.finfo(float).tiny)
     fit = 1 - residual / np.square(y - y.mean()).sum()
     values = [factors.columns, coefficients[1:], t[1:], t[1:] ** 2, p[1:], fit, len(y)]

@@ -1,7 +1,10 @@
 """Affinity propagation (Frey and Dueck 2007), steered towards a number of clusters."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.cluster import affinity_propagation
 
 from napari_plast.arrays import Matrix
 
@@ -28,7 +31,7 @@ def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp
     too_low, too_high = 0.0, np.inf
     runs = []
     for _ in range(_MAX_RUNS):
-        found = propagate_affinity(-dissimilarity, -cost)
+        found = _propagate_affinity(-dissimilarity, -cost)
         if found is None:
             cost *= 0.8
             continue
@@ -45,46 +48,20 @@ def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp
     return min(near, key=lambda found: abs(len(found) - count)), True
 
 
-def propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.intp] | None:
+def _propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.intp] | None:
     """Give the exemplars' rows, or None if the messages do not settle."""
-    # Noise breaks the ties between equally good exemplars, which would otherwise oscillate.
-    noise = np.random.default_rng(0).random(similarity.shape, np.float32)
-    similarity = similarity.astype(np.float32)
-    np.fill_diagonal(similarity, preference)
-    similarity *= 1 + 1e-4 * noise
-    responsibility, availability, work = np.zeros((3, *similarity.shape), np.float32)
-    rows = np.arange(len(similarity))
-    previous, steady = rows[:0], 0
-    for _ in range(_MAX_ITERATIONS):
-        np.add(availability, similarity, out=work)
-        best = work.argmax(axis=1)
-        highest = work[rows, best]
-        work[rows, best] = -np.inf
-        second = work.max(axis=1)
-        np.subtract(similarity, highest[:, None], out=work)
-        work[rows, best] = similarity[rows, best] - second
-        _damp(responsibility, work)
-
-        np.maximum(responsibility, 0, out=work)
-        work[rows, rows] = responsibility[rows, rows]
-        np.subtract(work.sum(axis=0), work, out=work)
-        own = work[rows, rows]
-        np.minimum(work, 0, out=work)
-        work[rows, rows] = own
-        _damp(availability, work)
-
-        exemplars = np.flatnonzero(availability[rows, rows] + responsibility[rows, rows] > 0)
-        steady = steady + 1 if len(exemplars) and np.array_equal(exemplars, previous) else 0
-        if steady == _STEADY_ITERATIONS:
-            return exemplars
-        previous = exemplars
-    return None
-
-
-def _damp(messages: Matrix, update: Matrix) -> None:
-    update -= messages
-    update *= 1 - _DAMPING
-    messages += update
+    # It warns where it does not settle, or all points are equally far apart.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        exemplars, _, iterations = affinity_propagation(
+            similarity,
+            preference=preference,
+            damping=_DAMPING,
+            convergence_iter=_STEADY_ITERATIONS,
+            max_iter=_MAX_ITERATIONS,
+            random_state=0,
+            return_n_iter=True,
+        )
+    return np.asarray(exemplars) if 0 < iterations < _MAX_ITERATIONS else None
 
 
 def _choose_greedily(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp], list[float]]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from sklearn.manifold import smacof
 
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
 from napari_plast.arrays import Matrix
@@ -27,10 +28,11 @@ def embed_profiles(profiles: Profiles) -> pd.DataFrame:
     vectors = profiles.vectors.astype(np.float32)
     sample = sample_rows(len(vectors), MAP_LIMIT)
     landmarks = vectors[sample]
-    dissimilarity = measure_dissimilarity(landmarks, landmarks)
+    dissimilarity = measure_dissimilarity(landmarks, landmarks).astype(float)
     layout = _project(landmarks)
-    for _ in range(_ITERATIONS):
-        layout = _reduce_stress(layout, layout, dissimilarity)
+    if np.ptp(layout) > 1e-6:
+        symmetric = (dissimilarity + dissimilarity.T) / 2
+        layout, _ = smacof(symmetric, init=layout, n_init=1, max_iter=_ITERATIONS, eps=1e-6)
     points = np.empty((len(vectors), 2))
     points[sample] = layout
     others = np.setdiff1d(np.arange(len(vectors)), sample)
@@ -55,7 +57,7 @@ def _project(vectors: Matrix) -> Matrix:
 
 
 def _reduce_stress(points: Matrix, anchors: Matrix, dissimilarity: Matrix) -> Matrix:
-    """Take one step of stress majorisation (the Guttman transform); the anchors are centred."""
+    """Move points one Guttman step among fixed, centred anchors, which scikit-learn cannot do."""
     distance = cdist(points, anchors)
     ratio = np.divide(dissimilarity, distance, out=np.zeros_like(distance), where=distance > 1e-9)
     moved: Matrix = (ratio.sum(axis=1, keepdims=True) * points - ratio @ anchors) / len(anchors)

@@ -1,3 +1,5 @@
+import bz2
+
 import h5py
 import numpy as np
 import openpyxl
@@ -46,12 +48,35 @@ def test_decimal_commas_gaps_and_dates(tmp_path):
     assert any("dates" in note and "1-Oct" in note for note in table.notes)
 
 
-def test_a_large_table_is_streamed_to_the_same_values(tmp_path):
-    table = pd.DataFrame(
-        np.random.default_rng(0).random((9000, 30)), [f"P{n}" for n in range(9000)]
-    ).add_prefix("f")
-    table.to_csv(tmp_path / "a.csv", sep=";", decimal=",", index_label="protein")
-    assert np.allclose(read_feature_table(tmp_path / "a.csv").values, table)
+def test_a_streamed_table_is_read_as_a_small_one(tmp_path, monkeypatch):
+    table = pd.DataFrame(np.arange(600).reshape(200, 3) / 8, [f"P{n}" for n in range(200)])
+    lines = table.add_prefix("f").to_csv(sep=";", decimal=",", index_label="protein").splitlines()
+    lines[150:150] = ["", ";;;", lines[0], "# a remark", 'µ "b" ;1,5']
+    (path := tmp_path / "a.csv").write_text("\n".join(lines), "cp1252")
+    whole = read_feature_table(path)
+    monkeypatch.setattr("napari_plast.io.tables.files._TOP_CHARACTERS", 300)
+    monkeypatch.setattr("napari_plast.io.tables.features._BATCH_CELLS", 100)
+    for read in (whole, read_feature_table(path)):
+        assert (read.proteins[149], read.values[149, 0]) == ('µ "b"', 1.5)
+        assert np.array_equal(np.delete(read.values, 149, axis=0), table)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["5 µM", "Sør – 37°C", "é"])
+def test_encodings(tmp_path, encoding, name):
+    (tmp_path / "a.csv").write_text(f"protein,a\n{name},1\n", encoding)
+    assert list(read_table(tmp_path / "a.csv")["protein"]) == [name]
+
+
+def test_a_stray_quote_swallows_no_row(tmp_path):
+    (tmp_path / "a.tsv").write_text('a\tb\n1\t"x\n2\ty"\n3\t"two\nlines"\n4\t"z\n')
+    assert list(read_table(tmp_path / "a.tsv")["b"]) == ['"x', 'y"', "two\nlines", '"z']
+
+
+@pytest.mark.parametrize("level", [1, 9])
+def test_a_bz2_of_any_level_is_a_table(tmp_path, level):
+    (path := tmp_path / "a.csv.bz2").write_bytes(bz2.compress(b"protein,a\nA,1\n", level))
+    assert read_table(path).to_dict("list") == {"protein": ["A"], "a": ["1"]}
 
 
 @pytest.mark.parametrize(

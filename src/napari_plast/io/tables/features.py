@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -19,18 +19,19 @@ from napari_plast.io.tables.files import (
     PARQUET,
     WORKBOOKS,
     Row,
+    Sheet,
     check_cell_count,
-    decode,
     fold_heading,
     open_unpacked,
     read_sheets,
-    split_text,
+    report_damage,
+    stream_text,
 )
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
-from napari_plast.io.tables.read import choose_sheet, find_header, name_columns, split_header
+from napari_plast.io.tables.read import choose_sheet, name_columns, stream_rows
 
-_STREAM_ABOVE_BYTES = 4_000_000
-_BLOCK_BYTES = 8_000_000
+_START_BYTES = 8_000_000
+_BATCH_CELLS = 1_000_000
 _PROTEIN = ("protein", "metadata_protein")
 _TOTALS = ("total", "grand total", "sum", "mean", "average")
 _NAMING = re.compile(r".*(protein|gene|strain|orf|name|entrez|target).*")
@@ -67,31 +68,36 @@ def read_feature_table(path: Path) -> FeatureTable:
     ``Metadata_…``. The notes tell what was left out.
     """
     with open_unpacked(path, limits.MAX_FEATURE_TABLE_BYTES) as stream:
-        try:
-            return _collect(path, _open_batches(path, stream))
-        except (pa.ArrowException, UnicodeError) as error:
-            raise PlastError(
-                f"Cannot read {path} ({str(error)[:120]}): check that it is whole, and that every "
-                "row has as many cells as the header."
-            ) from error
+        start = stream.read(_START_BYTES)
+        stream.seek(0)
+        if start.startswith(WORKBOOKS):
+            return _collect(path, _open_sheets(path, read_sheets(path, _PROTEIN)))
+        if start.startswith(PARQUET):
+            try:
+                return _collect(path, _open_parquet(path, stream))
+            except pa.ArrowException as error:
+                raise report_damage(path, error) from error
+        with stream_text(path, stream, start, _PROTEIN) as sheet:
+            return _collect(path, _open_sheets(path, [sheet]))
 
 
-def _open_batches(path: Path, stream: IO[bytes]) -> _Batches:
-    head = stream.read(_STREAM_ABOVE_BYTES)
-    stream.seek(0)
-    if head.startswith(PARQUET):
-        return _open_parquet(path, stream)
-    if len(head) == _STREAM_ABOVE_BYTES and not head.startswith(WORKBOOKS):
-        return _open_large_text(path, stream, head)
-    sheet = choose_sheet(path, read_sheets(path, _PROTEIN), _PROTEIN)
-    names, rows = split_header(path, sheet, _PROTEIN)
-    pieces = [[pa.array(column) for column in zip(*rows, strict=True)]] if rows else []
-    return _Batches(names, iter(pieces), _find_decimal_mark(path, rows, sheet.separator))
+def _open_sheets(path: Path, sheets: list[Sheet]) -> _Batches:
+    sheet = choose_sheet(path, sheets, _PROTEIN)
+    headings, rows = stream_rows(path, sheet, _PROTEIN)
+    pieces = iter(lambda: list(islice(rows, 1 + _BATCH_CELLS // len(headings))), [])
+    first = next(pieces, [])
+    sample = chain.from_iterable(r[1:] for r in first[:: 1 + len(first) * len(headings) // 50_000])
+    return _Batches(
+        name_columns(path, headings, _PROTEIN),
+        map(_transpose, chain([first] if first else [], pieces)),
+        choose_decimal_mark(path, sample, sheet.separator),
+    )
 
 
-def _find_decimal_mark(path: Path, rows: list[Row], separator: str) -> str:
-    step = 1 + sum(map(len, rows)) // 50_000
-    return choose_decimal_mark(path, chain.from_iterable(r[1:] for r in rows[::step]), separator)
+def _transpose(rows: list[Row]) -> list[pa.Array]:
+    cells = pa.array(rows, pa.list_(pa.string())).flatten()
+    cells = cells.take(np.arange(len(cells)).reshape(len(rows), -1).T.ravel())
+    return [cells.slice(start, len(rows)) for start in range(0, len(cells), len(rows))]
 
 
 def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:
@@ -105,39 +111,6 @@ def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:
     order = sorted(range(len(schema)), key=lambda column: schema.names[column] not in index)
     pieces = ([batch.column(i) for i in order] for batch in file.iter_batches(batch_size=4096))
     return _Batches(name_columns(path, [schema.names[i].strip() for i in order], _PROTEIN), pieces)
-
-
-def _open_large_text(path: Path, stream: IO[bytes], head: bytes) -> _Batches:
-    from pyarrow import csv
-
-    # Cut at a line's end, so as not to split a character. In UTF-16 a zero byte may follow it.
-    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
-    text, encoding = decode(head[: end + head.startswith(b"\xff\xfe")])
-    sheet = split_text(path, text, _PROTEIN)
-    start = find_header(sheet.rows, _PROTEIN)
-    headings, rows = sheet.rows[start], [row for row in sheet.rows[start + 1 :] if any(row)]
-    width = max(map(len, [headings, *rows]))
-    spare = [""] * (width - len(headings))
-    has_row_names = len(spare) == 1 and all(len(row) == width and row[-1] for row in rows)
-    names = name_columns(path, spare + headings if has_row_names else headings + spare, _PROTEIN)
-
-    def judge_uneven(row: Any) -> str:
-        return "error" if row.text.strip(sheet.separator + " ") else "skip"
-
-    reader = csv.open_csv(
-        stream,
-        csv.ReadOptions(
-            use_threads=False,
-            block_size=_BLOCK_BYTES,
-            skip_rows=start + 1,
-            column_names=names,
-            encoding=encoding,
-        ),
-        csv.ParseOptions(delimiter=sheet.separator, invalid_row_handler=judge_uneven),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    decimal = _find_decimal_mark(path, rows, sheet.separator)
-    return _Batches(names, (batch.columns for batch in reader), decimal)
 
 
 def _collect(path: Path, batches: _Batches) -> FeatureTable:

@@ -9,12 +9,15 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
+
+import chardet
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
@@ -27,19 +30,26 @@ TITLE_ROWS = 100
 
 PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 30_000
+_TOP_CHARACTERS = 1_000_000
+# What spreadsheets save. Among all encodings, a lone "µ" would be taken for a rare one.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252")
 _DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows of stripped text, as ragged as they were saved. Only text files have a separator."""
+    """Rows of stripped text, as ragged as they were saved. Only text files have a separator.
+
+    Of a file that is streamed, ``rows`` are the first; ``rest`` yields the others, not stripped.
+    """
 
     rows: list[Row]
     separator: str = ""
     name: str = ""
+    rest: Iterable[Row] = ()
 
 
 def read_sheets(path: Path, expected: Collection[str] = ()) -> list[Sheet]:
@@ -54,7 +64,8 @@ def read_sheets(path: Path, expected: Collection[str] = ()) -> list[Sheet]:
         return _read_workbook(path, data)
     if data.startswith(PARQUET):
         return [_read_parquet(path, data)]
-    return [split_text(path, decode(data)[0], expected)]
+    with stream_text(path, io.BytesIO(data), data, expected) as sheet:
+        return [Sheet([*sheet.rows, *map(_clean, sheet.rest)], sheet.separator)]
 
 
 @contextmanager
@@ -76,27 +87,24 @@ def open_unpacked(path: Path, limit: int) -> Iterator[IO[bytes]]:
                     stream = files.enter_context(cast(Any, unpack)(stream))
             yield stream
     except _DAMAGE as error:
-        raise _report_damage(path, error) from error
+        raise report_damage(path, error) from error
     except OSError as error:
         raise PlastError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def decode(data: bytes) -> tuple[str, str]:
-    """Give a file's text and the name of its encoding."""
-    from bs4.dammit import UnicodeDammit
-
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-
-
-def split_text(path: Path, text: str, expected: Collection[str] = ()) -> Sheet:
-    """Split delimited text into rows."""
-    if "\0" in text:
-        raise PlastError(f"{path} is not a table: give CSV, TSV, xlsx, xls or Parquet.")
-    lines = io.StringIO(text, newline=None).readlines()
-    separator = _choose_separator(lines, expected)
-    rows = _split_lines(path, lines, separator)
-    return Sheet([[unguard_formula(_strip(cell)) for cell in row] for row in rows], separator)
+@contextmanager
+def stream_text(
+    path: Path, stream: IO[bytes], start: bytes, expected: Collection[str]
+) -> Iterator[Sheet]:
+    """Split delimited text into rows as they are asked for. ``start`` tells its encoding."""
+    found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start) + 1)
+    with io.TextIOWrapper(stream, found["encoding"] or "utf-8", "backslashreplace") as text:
+        top = text.readlines(_TOP_CHARACTERS)
+        if any("\0" in line for line in top):
+            raise PlastError(f"{path} is not a table: give CSV, TSV, xlsx, xls or Parquet.")
+        separator = _choose_separator(top, expected)
+        rows = _split_lines(path, chain(top, text), separator)
+        yield Sheet(list(map(_clean, islice(rows, len(top)))), separator, rest=rows)
 
 
 def fold_heading(heading: str) -> str:
@@ -106,7 +114,12 @@ def fold_heading(heading: str) -> str:
 
 def count_headings(row: Row, expected: Collection[str]) -> int:
     """Count the expected headings in a row."""
-    return len(set(map(fold_heading, row)) & set(map(fold_heading, expected)) - {""})
+    words = (cell for cell in row if cell.strip("-.,0123456789"))
+    return len(set(map(fold_heading, words)) & set(map(fold_heading, expected)) - {""})
+
+
+def _clean(row: Row) -> Row:
+    return [unguard_formula(_strip(cell)) for cell in row]
 
 
 def _strip(cell: str) -> str:
@@ -130,7 +143,8 @@ def check_cell_count(path: Path, count: int, limit: int) -> None:
         )
 
 
-def _report_damage(path: Path, error: BaseException) -> PlastError:
+def report_damage(path: Path, error: BaseException) -> PlastError:
+    """Give the error for a file that its format's reader cannot finish."""
     return PlastError(f"{path} is damaged or cut short ({error}): save or download it again.")
 
 
@@ -176,26 +190,31 @@ def _choose_separator(lines: list[str], expected: Collection[str]) -> str:
     return dialect.delimiter if dialect and dialect.delimiter in present else present[0]
 
 
-def _split_lines(path: Path, lines: list[str], separator: str) -> list[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[Row] = []
-    start = 0
-    while start < len(lines):
-        before = reader.line_num
-        try:
-            row = next(reader)
-            runs_on = reader.line_num - before > 1 and any("\t" in cell for cell in row)
-        except csv.Error:
-            runs_on = True
-        if runs_on:
-            row = _split_stray_quote(path, lines[start], start + 1, separator)
-            start += 1
-            rest = (lines[number] for number in range(start, len(lines)))
-            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        else:
-            start += reader.line_num - before
-        rows.append(row)
-    return rows
+def _split_lines(path: Path, lines: Iterator[str], separator: str) -> Iterator[Row]:
+    """Split lines; where a stray quote swallows those after it, these are read again."""
+    taken: list[str] = []
+    again: deque[str] = deque()
+    done = 0
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while True:
+        with suppress(csv.Error):
+            for row in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                if len(taken) > 1 and any("\t" in cell for cell in row):
+                    break
+                done += len(taken)
+                taken.clear()
+                yield row
+        if not taken:
+            return
+        done += 1
+        yield _split_stray_quote(path, taken[0], done, separator)
+        again.extendleft(reversed(taken[1:]))
+        taken.clear()
 
 
 def _split_stray_quote(path: Path, line: str, number: int, separator: str) -> Row:
@@ -232,7 +251,7 @@ def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
                         row[left : left + 1] = rows[top][left : left + 1]
                 sheets.append(Sheet(rows, name=about.name))
     except calamine.CalamineError as error:
-        raise _report_damage(path, error) from error
+        raise report_damage(path, error) from error
     return sheets
 
 
@@ -246,7 +265,7 @@ def _read_parquet(path: Path, data: bytes) -> Sheet:
         check_cell_count(path, count, limits.MAX_TABLE_CELLS)
         table = file.read()
     except (pa.ArrowException, OSError) as error:
-        raise _report_damage(path, error) from error
+        raise report_damage(path, error) from error
     columns = [map(_format_cell, column.to_pylist()) for column in table.columns]
     return Sheet([list(map(_strip, table.column_names)), *map(list, zip(*columns, strict=True))])
 

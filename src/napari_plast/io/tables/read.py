@@ -1,7 +1,8 @@
 """Reading a table as a spreadsheet saved it or a person typed it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from statistics import median_high
 
@@ -21,7 +22,7 @@ from napari_plast.io.tables.files import (
 )
 
 
-def read_table(path: Path, expected: Collection[str] = (), header: bool = True) -> pd.DataFrame:
+def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
     """Read CSV, TSV, xlsx, xls or Parquet, plain or compressed, with every cell as stripped text.
 
     Titles above the header, empty rows and repeats of the header are left out.
@@ -31,15 +32,10 @@ def read_table(path: Path, expected: Collection[str] = (), header: bool = True) 
     expected
         Headings, in lower case, that the table may have. They locate the header, and the
         columns that match them but for case and punctuation come back under these names.
-    header
-        If False, every row is data and the columns are numbered from 0.
     """
     sheet = choose_sheet(path, read_sheets(path, expected), expected)
-    if header:
-        names, rows = split_header(path, sheet, expected)
-        return pd.DataFrame(rows, columns=names, dtype=str)
-    rows = [row for row in sheet.rows if any(row)]
-    return pd.DataFrame(_pad(path, rows, max(map(len, rows))), dtype=str)
+    names, rows = split_header(path, sheet, expected)
+    return pd.DataFrame(rows, columns=names, dtype=str)
 
 
 def choose_sheet(path: Path, sheets: list[Sheet], expected: Collection[str] = ()) -> Sheet:
@@ -78,28 +74,43 @@ def find_header(rows: list[Row], expected: Collection[str] = ()) -> int:
     )
 
 
+def stream_rows(path: Path, sheet: Sheet, expected: Collection[str]) -> tuple[Row, Iterator[Row]]:
+    """Give the headings as they were typed, and the rows below them, all of one length."""
+    start = find_header(sheet.rows, expected)
+    headings = _trim(sheet.rows[start])
+
+    def select(rows: Iterable[Row]) -> Iterator[Row]:
+        filled = (row for row in map(_trim, rows) if row and row != headings)
+        return (row for row in filled if not (row[0].startswith("# ") and len(row) < len(headings)))
+
+    top = list(select(sheet.rows[start + 1 :]))
+    named = ["", *headings] if _has_row_names(sheet.rows[start], top) else headings
+    width = max(len(named), len(sheet.rows[start]))
+    if sheet.separator not in {",", ";"}:
+        width = max([width, *map(len, top)])
+    check_cell_count(path, len(top) * width, limits.MAX_TABLE_CELLS)
+
+    def pad(row: Row) -> Row:
+        if len(row) > width:
+            raise PlastError(
+                f"The row '{sheet.separator.join(row)[:80]}' of {path} has {len(row)} cells under "
+                f"{len(headings)} headings: put quotation marks around any value that holds "
+                f"'{sheet.separator}', or add the missing heading."
+            )
+        return row + [""] * (width - len(row))
+
+    return pad(named), map(pad, chain(top, select(sheet.rest)))
+
+
 def split_header(
     path: Path, sheet: Sheet, expected: Collection[str] = (), rename: bool = True
 ) -> tuple[Row, list[Row]]:
-    """Give distinct column names, and the rows below them, all of one length."""
-    start = find_header(sheet.rows, expected)
-    headings = _trim(sheet.rows[start])
-    rows = [row for row in map(_trim, sheet.rows[start + 1 :]) if row and row != headings]
-    rows = [row for row in rows if not (row[0].startswith("# ") and len(row) < len(headings))]
-    width = max(map(len, [headings, *rows]))
-    if _has_row_names(sheet.rows[start], rows):
-        headings = ["", *headings]
-    elif width > len(sheet.rows[start]) and sheet.separator in {",", ";"}:
-        row = next(row for row in rows if len(row) == width)
-        raise PlastError(
-            f"The row '{sheet.separator.join(row)[:80]}' of {path} has {width} cells under "
-            f"{len(headings)} headings: put quotation marks around any value that holds "
-            f"'{sheet.separator}', or add the missing heading."
-        )
-    headings, *rows = _pad(path, [headings, *rows], width)
-    used = [index for index in range(width) if headings[index] or any(row[index] for row in rows)]
-    if len(used) < width:
-        headings, *rows = ([row[index] for index in used] for row in [headings, *rows])
+    """Give distinct column names and the rows below them, without the empty columns."""
+    headings, body = stream_rows(path, sheet, expected)
+    rows = list(body)
+    used = [at for at, heading in enumerate(headings) if heading or any(row[at] for row in rows)]
+    if len(used) < len(headings):
+        headings, *rows = ([row[at] for at in used] for row in [headings, *rows])
     return name_columns(path, headings, expected if rename else ()), rows
 
 
@@ -131,8 +142,3 @@ def _trim(row: Row) -> Row:
     while end and not row[end - 1]:
         end -= 1
     return row[:end]
-
-
-def _pad(path: Path, rows: list[Row], width: int) -> list[Row]:
-    check_cell_count(path, len(rows) * width, limits.MAX_TABLE_CELLS)
-    return [row + [""] * (width - len(row)) for row in rows]

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.io.atomic import replacing
 from napari_plast.io.names import guard_formula
+from napari_plast.io.outputs import writing_output
 
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
@@ -27,7 +27,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
     check_table_ending(path)
     chunks = iter([table] if isinstance(table, pd.DataFrame) else table)
     first = next(chunks, pd.DataFrame())
-    with replacing(path) as draft:
+    with writing_output(path) as draft:
         _WRITERS[path.suffix.lower()](chain([first], chunks), draft)
 
 

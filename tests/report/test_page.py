@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 from bs4 import BeautifulSoup
 
@@ -24,6 +26,7 @@ def test_the_report_is_self_contained_and_names_stay_text(project, plast, tmp_pa
     ]
     assert hostile in page.text
     assert str(tmp_path) not in page.text
+    assert not re.search(r"False|True|None|\bnan\b|e\+0", " ".join(td.text for td in page("td")))
     assert not page(["b", "script", "link"])
     assert len(page("img")) > 10
     assert all(image["src"].startswith("data:image/png") for image in page("img"))

@@ -16,8 +16,10 @@ _MOST_PER_PLATE = 200
 _MOST_CANDIDATES = 4000
 _NEIGHBOURS = 3
 _ROUNDS = 3
-# A match is the same pattern if its dissimilarity is under this share of a random pair's.
+# A match is the same pattern if its dissimilarity is under this share of a random pair's ...
 _SAME_PATTERN = 0.5
+# ... and its squared distance at most this many times that between neighbours on one plate.
+_FURTHEST_MATCH = 2.0
 
 
 @dataclass
@@ -47,32 +49,50 @@ def measure_plate_effects(
     leftover: list[Matrix] = []
     for _ in range(_ROUNDS):
         corrected = rows - offsets[owner]
-        unit = scale_to_unit(corrected @ transform)
+        points = corrected @ transform
+        unit = scale_to_unit(points)
         leftover = []
         for plate in range(len(plates)):
             own, others = np.flatnonzero(owner == plate), candidates[owner[candidates] != plate]
-            gaps, is_matched = _compare(corrected, unit, own, others)
-            if is_matched.any():
-                # Few matches, or a plate of one pattern, cannot show what is the plate's doing.
-                trust = is_matched.sum() / (is_matched.sum() + 2) * _rate_variety(unit[own])
-                shift = gaps[is_matched].mean(axis=0)
-                offsets[plate] += trust * (1 - len(own) / len(rows)) * shift
-                leftover.append(trust * gaps[is_matched] @ transform)
+            if not len(others):
+                continue
+            nearest, weights = _compare(points, unit, own, others)
+            if (found := weights.any(axis=1)).any():
+                matches = np.einsum("ik,ikj->ij", weights[found], corrected[nearest[found]])
+                gaps = corrected[own[found]] - matches
+                # Few matches, or those of one pattern, cannot show what is the plate's doing.
+                trust = len(gaps) / (len(gaps) + 2) * _rate_variety(unit[own[found]])
+                offsets[plate] += trust * (1 - len(own) / len(rows)) * gaps.mean(axis=0)
+                leftover.append(trust * gaps @ transform)
     stacked = np.vstack([np.zeros((1, rows.shape[1]), np.float32), *leftover])
-    mean_square = np.square(corrected @ transform).sum(axis=1).mean()
+    mean_square = np.square(points).sum(axis=1).mean()
     return plates, offsets, stacked.T @ stacked / (len(stacked) * max(mean_square, 1e-12))
 
 
 def _compare(
-    rows: Matrix, unit: Matrix, own: NDArray[np.intp], others: NDArray[np.intp]
-) -> tuple[Matrix, NDArray[np.bool_]]:
-    """How each of a plate's proteins differs from its matches elsewhere, and if it has any."""
+    points: Matrix, unit: Matrix, own: NDArray[np.intp], others: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], Matrix]:
+    """Each of a plate's proteins' nearest on other plates, and weights: 0 for another pattern.
+
+    A similar pattern, as a nucleolus is to a nucleus, must not pass for the same one on another
+    plate. So a match lies about as near as the plate's own proteins lie to each other, either as
+    it is or once it is moved by what the plate's quite different patterns are off by.
+    """
     cosines = unit[own] @ unit[others].T
-    nearest = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS]
-    is_near = np.take_along_axis(cosines, nearest, axis=1) > 1 - _SAME_PATTERN
+    order = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS]
+    nearest, is_near = others[order], np.take_along_axis(cosines, order, 1) > 1 - _SAME_PATTERN
+    gaps = points[own, None] - points[nearest]
+
+    among = unit[own] @ unit[own].T
+    witnesses = (among < 1 - _SAME_PATTERN) & is_near[:, 0]
+    expected = witnesses @ gaps[:, 0] / np.maximum(witnesses.sum(axis=1, keepdims=True), 1)
+    distance = np.minimum(*(np.square(g).sum(axis=2) for g in (gaps, gaps - expected[:, None])))
+    np.fill_diagonal(among, -np.inf)
+    at_home = np.square(points[own] - points[own[among.argmax(axis=1)]]).sum(axis=1)
+    # A protein that is alone of its kind on the plate has no near neighbour to go by.
+    is_near &= distance <= _FURTHEST_MATCH * np.minimum(at_home, np.median(at_home))[:, None]
     weights = is_near / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
-    matches = np.einsum("ik,ikj->ij", weights.astype(np.float32), rows[others[nearest]])
-    return rows[own] - matches, np.asarray(is_near.any(axis=1))
+    return nearest, weights.astype(np.float32)
 
 
 def _rate_variety(unit: Matrix) -> float:

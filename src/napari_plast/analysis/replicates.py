@@ -1,12 +1,13 @@
 """Replicates as the unit of a test. Cells of one culture are not independent of each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import linalg, special
 
-from napari_plast.arrays import Vector
+from napari_plast.arrays import Matrix, Vector
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,41 @@ def compare_means(values: Vector, reference: Vector, paired: bool = False) -> Di
     pooled = variances @ (counts - 1) / freedom
     student = _test(effect, pooled * (1 / counts).sum(), freedom, "Student t")
     return student if student.high > welch.high and counts[0] != counts[1] else welch
+
+
+def compare_patterns(squares: Vector, replicates: Sequence[Sequence[Matrix]]) -> Vector:
+    """Give the P of each protein's change in many features; NaN where it lacks replicates.
+
+    The change's squared length over what the replicates predict of it follows an F distribution.
+    Its degrees of freedom are multiplied by the number of independent ways in which replicates
+    differ (Box 1954), which shows in how nearly at right angles their differences lie.
+
+    Parameters
+    ----------
+    squares
+        The squared length of each protein's change.
+    replicates
+        For each protein and both conditions, a row of features for each replicate.
+    """
+    ratio, freedom, products, overlap = np.full((4, len(squares)), np.nan)
+    for at, sides in enumerate(replicates):
+        counts = np.array([len(rows) for rows in sides])
+        if counts.min() < 2:
+            continue
+        contrasts = np.vstack([linalg.helmert(len(rows)) @ rows for rows in sides])
+        gram = contrasts @ contrasts.T
+        lengths, across = np.diag(gram), ~np.eye(len(gram), dtype=bool)
+        pooled = lengths.mean() * (1 / counts).sum()
+        apart = sum(rows.var(axis=0, ddof=1).sum() / len(rows) for rows in sides)
+        if (whole := np.outer(lengths, lengths)[across].sum()) > 1e-18:
+            ratio[at], freedom[at] = squares[at] / max(pooled, apart), len(gram)
+            products[at], overlap[at] = whole, np.square(gram[across]).sum() / whole
+    tested = np.isfinite(ratio)
+    # One imagined protein whose replicates differ in a single way keeps a small screen cautious.
+    weights = np.sqrt(products[tested] / products[tested].sum())
+    typical = weights @ overlap[tested] / (weights.sum() or 1)
+    ways = 1 / np.maximum(overlap, (tested.sum() * typical + 1) / (tested.sum() + 1))
+    return np.asarray(special.fdtrc(ways, ways * freedom, ratio))
 
 
 def adjust_holm(p: Vector) -> Vector:

@@ -32,7 +32,7 @@ def test_a_spreadsheet_gets_no_formula(tmp_path):
 
 def test_profiles_for_other_tools(tmp_path):
     write_profiles(TEXTS, tmp_path / "a.csv", metadata_prefix=True)
-    assert list(read_table(tmp_path / "a.csv")) == ["Metadata_protein", "value"]
+    assert list(read_table(tmp_path / "a.csv")) == ["Metadata_protein", "Cells_value"]
     write_profiles(TEXTS, tmp_path / "a.h5ad")
     with h5py.File(tmp_path / "a.h5ad") as file:
         assert list(file["obs/_index"].asstr()) == list(TEXTS["protein"])
@@ -85,7 +85,7 @@ def test_a_bz2_of_any_level_is_a_table(tmp_path, level):
         ("", "empty"),
         ("protein;a\nA;1,234\nB;2,345\n", "decimal mark or a thousands"),
         ("protein,a\nA,1\nB,2\nC,two\n", "'two' for C"),
-        ("a,b\n1.5,2\n2.5,3\n", "not proteins"),
+        ("a,b\n1.5,2\n2.5,3\n", "--protein"),
         ('protein,a\n"A,1\nB,2\n', "quotation"),
     ],
 )

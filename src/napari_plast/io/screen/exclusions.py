@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
-from napari_plast.io.screen.columns import find_columns
 from napari_plast.io.screen.plate_maps import (
     EXPECTED,
     MEANINGS,
     Place,
     choose_plate_column,
-    find_well,
     fold_plate,
     locate_well,
 )
+from napari_plast.io.tables.columns import find_columns, find_well
 from napari_plast.io.tables.files import Row, read_sheets
 from napari_plast.io.tables.read import choose_sheet
 from napari_plast.model import Screen, Skipped

@@ -11,9 +11,9 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
-from napari_plast.io.screen.columns import HEADINGS, Record, find_columns, read_conditions
 from napari_plast.io.screen.naming import strip_ending
 from napari_plast.io.screen.roles import assign_words
+from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, read_conditions
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Field, Role, Screen, Skipped, Source

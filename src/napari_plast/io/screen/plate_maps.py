@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
-from napari_plast.io.screen.columns import HEADINGS, Record, find_columns, read_conditions
+from napari_plast.io.tables.columns import (
+    HEADINGS,
+    Record,
+    find_columns,
+    find_well,
+    read_conditions,
+)
+from napari_plast.io.tables.columns import name_well as name_well
 from napari_plast.io.tables.files import Row, Sheet, fold_heading, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
 
@@ -40,11 +47,6 @@ def locate_well(well: str) -> Place | None:
     return (row, column) if 0 <= row < rows and 0 <= column < columns else None
 
 
-def name_well(row: str, column: str) -> str:
-    """Name a well by its row, as a letter or number, and its column."""
-    return f"r{row}c{column}" if row.isdigit() else f"{row}{column}"
-
-
 def fold_plate(plate: str) -> str:
     """One spelling for ``Plate 01``, ``P001``, ``1`` and the ``1.0`` that a program makes of it."""
     plate = re.sub(r"^(?:plate[\W_]*(?=.)|p(?=\d+$))", "", plate.strip().casefold())
@@ -52,15 +54,6 @@ def fold_plate(plate: str) -> str:
     # Numbers stay apart, since plate 1-2 is not plate 12.
     parts = re.findall(r"\d+|[^\W\d_]+", plate)
     return "".join(f"{part.lstrip('0')}#" if part.isdigit() else part for part in parts) or plate
-
-
-def find_well(record: Record, columns: dict[str, str]) -> str:
-    """Name the well in a table's row, which gives it whole or as a row and a column."""
-    if "well" in columns:
-        return record[columns["well"]]
-    if {"row", "column"} <= columns.keys():
-        return name_well(*(record[columns[axis]].removesuffix(".0") for axis in ("row", "column")))
-    return ""
 
 
 class Well(NamedTuple):

@@ -1,55 +1,68 @@
 """Reading features that were measured elsewhere."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.names import list_some, report_dates, unguard_formula
-from napari_plast.io.tables.files import (
-    PARQUET,
-    WORKBOOKS,
-    Row,
-    Sheet,
-    check_cell_count,
-    fold_heading,
-    open_unpacked,
-    read_sheets,
-    report_damage,
-    stream_text,
+from napari_plast.io.tables import files
+from napari_plast.io.tables.columns import (
+    CONDITIONS,
+    PERHAPS_CONDITIONS,
+    find_well,
+    fold_column,
+    read_conditions,
 )
+from napari_plast.io.tables.feature_columns import choose_features, find_labels
+from napari_plast.io.tables.files import Row, Sheet, check_cell_count
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
 from napari_plast.io.tables.read import choose_sheet, name_columns, stream_rows
 
+LABELS = ("protein", "condition", "plate", "well", "replicate")
+
 _START_BYTES = 8_000_000
 _BATCH_CELLS = 1_000_000
-_PROTEIN = ("protein", "metadata_protein")
-_TOTALS = ("total", "grand total", "sum", "mean", "average")
-_NAMING = re.compile(r".*(protein|gene|strain|orf|name|entrez|target).*")
-_UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
-_BOOKKEEPING = re.compile(
-    r"metadata.*|(plate|well|replicate|field|frame|cell|image|object)(id|number|index)?"
-    r"|numberobjectnumber|label|index"
+_EXPECTED = ("protein", "metadata_protein")
+# MAX and SUM1 are genes.
+_TOTAL = re.compile(
+    r"(?:(?:grand|overall|sub)[- ]?)?(?:totals?|sum|mean|average|median|std\.? ?dev|gesamt|summe)"
+    r"(?:[ :(].*|\.)?|.+ (?:total|average)",
+    re.IGNORECASE,
 )
 
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """A row per cell or protein. Missing and infinite values are NaN."""
+    """A row per cell, well or protein. Missing and infinite values are NaN.
 
-    proteins: NDArray[np.str_]
+    Attributes
+    ----------
+    labels
+        Each row's ``protein``, ``condition``, ``plate``, ``well`` and ``replicate``, empty where
+        unknown. Only a row with a well can lack the protein.
+    """
+
+    labels: pd.DataFrame
     columns: tuple[str, ...]
     values: Matrix
     notes: tuple[str, ...] = ()
+
+    @property
+    def proteins(self) -> NDArray[np.str_]:
+        """Each row's protein."""
+        return np.array(self.labels["protein"], str)
 
 
 @dataclass(frozen=True)
@@ -61,37 +74,91 @@ class _Batches:
     decimal: str = "."
 
 
-def read_feature_table(path: Path) -> FeatureTable:
-    """Read a table whose first column, or one named ``protein``, names each row's protein.
+def read_feature_table(
+    path: Path, protein: str | None = None, has_map: bool = False, own: Collection[str] = ()
+) -> FeatureTable:
+    """Read a table of features, as CellProfiler, CytoTable, pycytominer or a spreadsheet saves it.
 
-    The numeric columns are the features, except for bookkeeping such as ``plate``, ``cell`` and
+    The numeric columns are the features, except places, ids, parents, timings and
     ``Metadata_…``. The notes tell what was left out.
+
+    Parameters
+    ----------
+    protein
+        The column that names the proteins. By default it is the one headed ``protein``, else a
+        first column of names, else one such as ``Metadata_Gene``; else only wells are known.
+    has_map
+        Whether a plate map will name the proteins, so that a row needs only a well.
+    own
+        The names of this package's features, by which its exports are known.
     """
-    with open_unpacked(path, limits.MAX_FEATURE_TABLE_BYTES) as stream:
+    with _open_batches(path) as batches:
+        first = next(batches.pieces, None)
+        if first is None:
+            raise PlastError(f"{path} has a header but no rows: check that it is the right file.")
+        names = batches.names
+
+        def is_text(name: str) -> bool:
+            return bool(parse_numbers(first[names.index(name)], batches.decimal)[1].any())
+
+        columns = find_labels(path, names, is_text, protein, has_map)
+        conditions = [
+            name for name in names if fold_column(name) in CONDITIONS + PERHAPS_CONDITIONS
+        ]
+        texts = list(dict.fromkeys([*columns.values(), *conditions]))
+        batches = replace(batches, pieces=chain([first], batches.pieces))
+        table = _collect(path, batches, texts, choose_features(names, texts, own), columns)
+    labels, notes = _read_labels(path, table.labels, columns)
+    used = {*columns.values(), *table.columns}
+    if left_out := [name for name in names if name not in used]:
+        notes += (f"Not read as features: {list_some(left_out, 10)}.",)
+    needed = ["protein", "well"] if has_map or "protein" not in columns else ["protein"]
+    is_named = (labels[needed] != "").any(axis=1).to_numpy()
+    return _drop_unusable(path, replace(table, labels=labels, notes=notes), is_named)
+
+
+@contextmanager
+def _open_batches(path: Path) -> Iterator[_Batches]:
+    with files.open_unpacked(path, limits.MAX_FEATURE_TABLE_BYTES) as stream:
         start = stream.read(_START_BYTES)
         stream.seek(0)
-        if start.startswith(WORKBOOKS):
-            return _collect(path, _open_sheets(path, read_sheets(path, _PROTEIN)))
-        if start.startswith(PARQUET):
+        if start.startswith(b"SQLite format"):
+            raise PlastError(
+                f"{path} is an SQLite database of several tables: join them into one Parquet file "
+                "with CytoTable, and import that."
+            )
+        if start.startswith(files.WORKBOOKS):
+            yield _open_sheets(path, files.read_sheets(path, _EXPECTED))
+        elif start.startswith(files.PARQUET):
             try:
-                return _collect(path, _open_parquet(path, stream))
+                yield _open_parquet(path, stream)
             except pa.ArrowException as error:
-                raise report_damage(path, error) from error
-        with stream_text(path, stream, start, _PROTEIN) as sheet:
-            return _collect(path, _open_sheets(path, [sheet]))
+                raise files.report_damage(path, error) from error
+        else:
+            with files.stream_text(path, stream, start, _EXPECTED) as sheet:
+                yield _open_sheets(path, [sheet])
 
 
 def _open_sheets(path: Path, sheets: list[Sheet]) -> _Batches:
-    sheet = choose_sheet(path, sheets, _PROTEIN)
-    headings, rows = stream_rows(path, sheet, _PROTEIN)
+    sheet = _join_object_names(choose_sheet(path, sheets, _EXPECTED))
+    headings, rows = stream_rows(path, sheet, _EXPECTED)
     pieces = iter(lambda: list(islice(rows, 1 + _BATCH_CELLS // len(headings))), [])
     first = next(pieces, [])
     sample = chain.from_iterable(r[1:] for r in first[:: 1 + len(first) * len(headings) // 50_000])
     return _Batches(
-        name_columns(path, headings, _PROTEIN),
+        name_columns(path, headings, _EXPECTED),
         map(_transpose, chain([first] if first else [], pieces)),
         choose_decimal_mark(path, sample, sheet.separator),
     )
+
+
+def _join_object_names(sheet: Sheet) -> Sheet:
+    """CellProfiler heads a file of several objects twice: by object, and by measurement."""
+    objects, *rows = sheet.rows
+    if not (rows and "ImageNumber" in rows[0] and len(objects) == len(rows[0]) and all(objects)):
+        return sheet
+    headings = [f"{kind}_{name}" for kind, name in zip(objects, rows[0], strict=True)]
+    return replace(sheet, rows=[headings, *rows[1:]])
 
 
 def _transpose(rows: list[Row]) -> list[pa.Array]:
@@ -105,106 +172,100 @@ def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:
 
     file = pq.ParquetFile(stream)
     schema = file.schema_arrow
+    names = schema.names
     check_cell_count(path, file.metadata.num_rows * len(schema), limits.MAX_FEATURE_VALUES)
     # pandas shows its index first, but stores it last.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    order = sorted(range(len(schema)), key=lambda column: schema.names[column] not in index)
+    order = sorted(range(len(schema)), key=lambda column: names[column] not in index)
     pieces = ([batch.column(i) for i in order] for batch in file.iter_batches(batch_size=4096))
-    return _Batches(name_columns(path, [schema.names[i].strip() for i in order], _PROTEIN), pieces)
+    return _Batches(name_columns(path, [names[i].strip() for i in order], _EXPECTED), pieces)
 
 
-def _collect(path: Path, batches: _Batches) -> FeatureTable:
-    first = next(batches.pieces, None)
-    if first is None:
-        raise PlastError(f"{path} has a header but no rows: check that it is the right file.")
-    names = batches.names
-    naming = _find_protein_column(path, batches, first)
-    others = [index for index in range(len(names)) if index != naming]
-    measured = [index for index in others if not _is_bookkeeping(names[index])]
-
-    proteins: list[str] = []
-    blocks = []
+def _collect(
+    path: Path, batches: _Batches, texts: Row, measured: Row, columns: dict[str, str]
+) -> FeatureTable:
+    """Read some columns as text, under their own headings, and those of numbers among others."""
+    place = {name: index for index, name in enumerate(batches.names)}
+    naming = columns.get("protein", texts[0])
+    labels, blocks, count = [], [], 0
     words = np.zeros(len(measured), int)
     first_word: dict[int, tuple[str, str]] = {}
-    for columns in chain([first], batches.pieces):
-        labels = _read_names(columns[naming])
-        check_cell_count(
-            path, (len(proteins) + len(labels)) * len(names), limits.MAX_FEATURE_VALUES
-        )
-        is_data = np.array([label != names[naming] for label in labels], bool)
-        block = np.empty((len(measured), len(labels)))
-        for place, index in enumerate(measured):
-            block[place], is_word = parse_numbers(columns[index], batches.decimal)
+    for piece in batches.pieces:
+        labels.append(pd.DataFrame({name: _read_names(piece[place[name]]) for name in texts}))
+        names = labels[-1][naming].to_numpy()
+        check_cell_count(path, count := count + len(names) * len(piece), limits.MAX_FEATURE_VALUES)
+        is_data = ~_find_totals(labels[-1][naming]) & (names != naming)
+        block = np.empty((len(measured), len(names)))
+        for at, name in enumerate(measured):
+            block[at], is_word = parse_numbers(piece[place[name]], batches.decimal)
             if (rows := np.flatnonzero(is_word & is_data)).size:
-                words[place] += rows.size
-                first_word.setdefault(place, (str(columns[index][rows[0]]), labels[rows[0]]))
-        proteins += labels
+                words[at] += rows.size
+                first_word.setdefault(at, (str(piece[place[name]][rows[0]]), names[rows[0]]))
         blocks.append(block)
 
     numbers = sum(np.count_nonzero(~np.isnan(block), axis=1) for block in blocks)
     is_feature = np.asarray(numbers > words)
-    for place, (word, protein) in first_word.items():
-        if is_feature[place]:
+    for at, (word, protein) in first_word.items():
+        if is_feature[at]:
             raise PlastError(
-                f"In {path}, the column '{names[measured[place]]}' holds numbers, but "
-                f"'{word[:40]}' for {protein}: correct or empty that cell."
+                f"In {path}, the column '{measured[at]}' holds numbers, but '{word[:40]}' for "
+                f"{protein}: correct or empty that cell."
             )
     if not is_feature.any():
         raise PlastError(
-            f"{path} has no columns of numbers: give a table with the protein in its first "
+            f"{path} has no columns of measurements: give a table with the protein in its first "
             "column and a feature in each of the others."
         )
-    features = tuple(names[measured[place]] for place in np.flatnonzero(is_feature))
-    left_out = [names[index] for index in others if names[index] not in set(features)]
-    notes = [f"Not read as features: {list_some(left_out, 10)}."] if left_out else []
+    features = tuple(compress(measured, is_feature))
     values = np.concatenate([blocks.pop(0)[is_feature].T for _ in range(len(blocks))])
-    return _drop_unusable(path, FeatureTable(np.array(proteins), features, values, tuple(notes)))
+    return FeatureTable(pd.concat(labels, ignore_index=True), features, values)
 
 
-def _is_bookkeeping(name: str) -> bool:
-    return bool(_UNNAMED.fullmatch(name) or _BOOKKEEPING.fullmatch(fold_heading(name)))
+def _read_names(column: pa.Array) -> NDArray[np.object_]:
+    coded = column.cast(pa.string()).fill_null("").dictionary_encode()
+    names = [unguard_formula(name.strip()) for name in coded.dictionary.to_pylist()]
+    return np.asarray(np.array(names, object)[coded.indices.to_numpy()])
 
 
-def _read_names(column: pa.Array) -> Row:
-    return [unguard_formula((name or "").strip()) for name in column.cast(pa.string()).to_pylist()]
+def _find_totals(names: pd.Series) -> Mask:
+    return np.asarray(names.isin(list(filter(_TOTAL.fullmatch, names.unique()))))
 
 
-def _find_protein_column(path: Path, batches: _Batches, columns: list[pa.Array]) -> int:
-    names = batches.names
-    for name in _PROTEIN:
-        if name in names:
-            return names.index(name)
-    if all(re.fullmatch(r"-?\d*[.,]\d+(e[-+]?\d+)?", name, re.I) for name in names[1:] or [""]):
-        raise PlastError(f"{path} has no header: add a first row that names its columns.")
-    for index, name in enumerate(names[:2]):
-        is_text = parse_numbers(columns[index], batches.decimal)[1].any()
-        if is_text or (index == 0 and _NAMING.fullmatch(name.casefold())):
-            return index
-        if not _UNNAMED.fullmatch(name):
-            break
-    raise PlastError(
-        f"The first column of {path}, '{names[0]}', holds numbers, not proteins: add a column "
-        "named 'protein', or give that name to this one."
+def _read_labels(
+    path: Path, texts: pd.DataFrame, columns: dict[str, str]
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    records = texts.drop_duplicates().to_dict("records")
+    conditions, notes = read_conditions(records, columns, path.name)
+    distinct = pd.DataFrame(
+        {m: [r[columns[m]] if m in columns else "" for r in records] for m in LABELS}
+        | {"condition": conditions, "well": [find_well(record, columns) for record in records]}
     )
+    if columns.get("protein", "protein") != "protein":
+        notes += (f"The proteins are named by the column {columns['protein']}.",)
+    rows = texts.groupby(list(texts.columns), sort=False).ngroup()
+    return distinct.take(rows).reset_index(drop=True), notes
 
 
-def _drop_unusable(path: Path, table: FeatureTable) -> FeatureTable:
-    values, notes = table.values, list(table.notes)
+def _drop_unusable(path: Path, table: FeatureTable, is_named: Mask) -> FeatureTable:
+    values, labels, notes = table.values, table.labels, list(table.notes)
     missing = ~np.isfinite(values)
     values[missing] = np.nan
-    named, filled = table.proteins != "", ~missing.all(axis=1)
-    if unnamed := np.count_nonzero(filled & ~named):
+    filled = ~missing.all(axis=1)
+    is_total = _find_totals(labels["protein"]) | _find_totals(labels["well"])
+    if unnamed := np.count_nonzero(filled & ~is_named):
         notes.append(f"{unnamed:,} rows name no protein and were left out.")
-    if (empty := table.proteins[named & ~filled]).size:
-        notes.append(f"Rows with no value were left out: {list_some(dict.fromkeys(empty))}.")
-    kept = named & filled
-    if (is_total := np.isin(np.char.lower(table.proteins), _TOTALS)).any():
-        notes.append("A row of totals or averages was left out.")
-        kept &= ~is_total
+    names = labels["protein"].where(labels["protein"] != "", labels["well"])
+    if len(empty := names[is_named & ~filled]):
+        notes.append(
+            f"{len(empty):,} rows with no value were left out: {list_some(empty.unique())}."
+        )
+    if is_total.any():
+        notes.append(f"Totals or averages were left out: {list_some(names[is_total].unique())}.")
+    kept = is_named & filled & ~is_total
     if not kept.any():
         raise PlastError(f"No row of {path} has both a protein and a number: check its columns.")
     if gaps := np.count_nonzero(missing[kept]):
         notes.append(f"{gaps:,} values are missing or infinite.")
-    notes += report_dates(table.proteins[kept].tolist(), path.name)
+    notes += report_dates(labels["protein"][kept].unique(), path.name)
     values = values if kept.all() else values[kept]
-    return FeatureTable(table.proteins[kept], table.columns, values, tuple(notes))
+    return FeatureTable(labels[kept].reset_index(drop=True), table.columns, values, tuple(notes))

@@ -45,7 +45,7 @@ def parse_numbers(column: pa.Array, decimal: str) -> tuple[Vector, Mask]:
     no_text = np.zeros(len(column), bool)
     if _is_numeric(column.type):
         return _to_floats(column), no_text
-    if pa.types.is_nested(column.type):
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
         return np.full(len(column), np.nan), ~no_text
     column = column.cast(pa.string())
     try:

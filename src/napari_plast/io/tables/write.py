@@ -1,7 +1,7 @@
 """Writing tables, so that names stay text and numbers stay numbers."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 from napari_plast.errors import PlastError
 from napari_plast.io.names import guard_formula
 from napari_plast.io.outputs import writing_output
+from napari_plast.io.tables.feature_columns import FEATURE_PREFIX, OBJECTS
 
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
@@ -40,19 +41,35 @@ def check_table_ending(path: Path) -> None:
 def write_profiles(table: pd.DataFrame, path: Path, metadata_prefix: bool = False) -> None:
     """Write profiles as a table or, with the ending .h5ad, as AnnData.
 
-    Columns that are not numeric are metadata. ``metadata_prefix`` names them as pycytominer
-    expects: ``Metadata_protein``.
+    Columns that are not numeric are metadata. ``metadata_prefix`` names the columns as
+    `rename_for_pycytominer` does.
     """
-    metadata = list(table.select_dtypes(exclude="number").columns)
     if metadata_prefix:
-        names = {name: _METADATA + name.removeprefix(_METADATA) for name in metadata}
-        table, metadata = table.rename(columns=names), list(names.values())
+        table = rename_for_pycytominer(table, table.select_dtypes("number").columns)
+    metadata = list(table.select_dtypes(exclude="number").columns)
     if path.suffix.lower() == ".h5ad":
         from napari_plast.io.tables.h5ad import write_h5ad
 
         write_h5ad(table.drop(columns=metadata), table[metadata], path)
     else:
         write_table(table, path)
+
+
+def rename_for_pycytominer(table: pd.DataFrame, features: Collection[str]) -> pd.DataFrame:
+    """Put ``Cells_`` before each feature and ``Metadata_`` before every other column.
+
+    The plate and well are named as pycytominer expects: ``Metadata_Plate``, ``Metadata_Well``.
+    """
+    measured = set(features)
+
+    def rename(name: str) -> str:
+        if name in measured:
+            return name if name.startswith(OBJECTS) else FEATURE_PREFIX + name
+        return _METADATA + {"plate": "Plate", "well": "Well"}.get(
+            name, name.removeprefix(_METADATA)
+        )
+
+    return table.rename(columns=rename)
 
 
 def _write_text(chunks: Iterator[pd.DataFrame], path: Path, separator: str) -> None:

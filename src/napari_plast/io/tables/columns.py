@@ -1,4 +1,4 @@
-"""What the columns of a manifest or plate map say about a sample."""
+"""What the columns of a manifest, plate map or feature table say about a sample."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,8 +20,8 @@ HEADINGS = {
 """How each column may be headed, the plainest first. Case, punctuation and a leading
 ``Metadata_`` do not count."""
 
-_CONDITIONS = ("treatment", "drug", "compound", "dose", "concentration", "genotype", "timepoint")
-_PERHAPS_CONDITIONS = ("time", "medium", "media", "temperature", "background", "strain")
+CONDITIONS = ("treatment", "drug", "compound", "dose", "concentration", "genotype", "timepoint")
+PERHAPS_CONDITIONS = ("time", "medium", "media", "temperature", "background", "strain")
 
 
 def fold_column(heading: str) -> str:
@@ -40,6 +40,20 @@ def find_columns(headings: Iterable[str], meanings: Mapping[str, Sequence[str]])
     return {meaning: heading for meaning, heading in found.items() if heading}
 
 
+def name_well(row: str, column: str) -> str:
+    """Name a well by its row, as a letter or number, and its column."""
+    return f"r{row}c{column}" if row.isdigit() else f"{row}{column}"
+
+
+def find_well(record: Record, columns: Mapping[str, str]) -> str:
+    """Name the well in a table's row, which gives it whole or as a row and a column."""
+    if "well" in columns:
+        return record[columns["well"]]
+    if {"row", "column"} <= columns.keys():
+        return name_well(*(record[columns[axis]].removesuffix(".0") for axis in ("row", "column")))
+    return ""
+
+
 def read_conditions(
     records: Sequence[Record], columns: Mapping[str, str], file_name: str
 ) -> tuple[list[str], tuple[str, ...]]:
@@ -53,14 +67,14 @@ def read_conditions(
     varying = [
         heading
         for heading in others
-        if fold_column(heading) in _CONDITIONS + _PERHAPS_CONDITIONS
+        if fold_column(heading) in CONDITIONS + PERHAPS_CONDITIONS
         and "protein" in columns
         and _varies_within(records, naming, heading)
     ]
     notes = []
     if "condition" in columns:
         used = [columns["condition"]]
-    elif used := [heading for heading in varying if fold_column(heading) in _CONDITIONS]:
+    elif used := [heading for heading in varying if fold_column(heading) in CONDITIONS]:
         notes.append(f"In {file_name}, the condition is read from {list_some(used)}.")
     if pooled := [h for h in varying if _varies_within(records, naming + used, h)]:
         notes.append(

@@ -1,0 +1,116 @@
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError
+from napari_plast.io.tables.features import read_feature_table
+
+NO_FEATURES = """
+ImageNumber ObjectNumber Cells_TableNumber Cells_Number_Object_Number Cells_Parent_Nuclei
+Cells_Location_Center_X Location_MaxIntensity_Y_GFP Cells_AreaShape_Center_Y Metadata_Site
+Cells_AreaShape_BoundingBoxMinimum_Y Cells_Neighbors_FirstClosestObjectNumber_5 Image_Metadata_Col
+Image_ExecutionTime_01Images ModuleError_02Names Group_Index Height_GFP Image_Texture_Contrast_GFP
+centroid-0 centroid_weighted-1 bbox-3 label CellID Rel_Cell_ID MassCenter_x x y XM Slice time
+"""
+FEATURES = """
+Cells_AreaShape_Area Cells_AreaShape_BoundingBoxArea Cells_AreaShape_EulerNumber Width area_bbox
+Cells_Children_Foci_Count Nuclei_Neighbors_NumberOfNeighbors_5 MassCenter_center_dist lipid
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "a.csv").write_text(text)
+        return read_feature_table(tmp_path / "a.csv", **options)
+
+    return read
+
+
+def test_places_ids_parents_and_timings_are_no_features(read):
+    names = NO_FEATURES.split() + FEATURES.split()
+    table = read(f"protein,{','.join(names)}\nA{',1' * len(names)}\n")
+    assert table.columns == tuple(FEATURES.split())
+
+
+def test_x_and_y_are_features_where_there_are_no_others(read):
+    assert read("protein,x,y\nA,1,2\n").columns == ("x", "y")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Metadata_Plate,Metadata_Well,Metadata_Gene,f\nP1,A01,X,1\n", {}),
+        ("Metadata_Source,Metadata_Gene,f\nlab,X,1\n", {}),
+        ("Metadata_Compound,f\nX,1\n", {}),
+        ("ImageName,gene,f\nX,other,1\n", {}),
+        (",sample,f\n0,X,1\n", {}),
+        ("condition,strain,f\nwt,X,1\n", {}),
+        ("protein,Image_Metadata_Tag,f\nother,X,1\n", {"protein": "tag"}),
+        ("Image,Image,Cells\nImageNumber,Metadata_Gene,f\n1,X,1\n", {}),
+    ],
+)
+def test_the_proteins_column(read, text, options):
+    table = read(text, **options)
+    assert (list(table.proteins), table.values.tolist()) == (["X"], [[1]])
+
+
+def test_plate_well_replicate_and_condition_are_kept(read):
+    table = read("Plate,Row,Col,Gene,Rep,Condition,f\n001,B,3,X,2,10,1\n001,B,4,X,2,,2\n")
+    assert table.labels.to_numpy().tolist() == [
+        ["X", "10", "001", "B3", "2"],
+        ["X", "", "001", "B4", "2"],
+    ]
+    assert table.columns == ("f",)
+
+
+def test_a_treatment_is_a_condition(read):
+    table = read("Metadata_Gene,Metadata_Treatment,f\nX,none,1\nX,HU,2\nX,none,3\n")
+    assert list(table.labels["condition"]) == ["none", "HU", "none"]
+
+
+@pytest.mark.parametrize(
+    "total", ["Total", "TOTAL:", "Totals", "Grand Total", "Total (2 rows)", "MAX Total", "Mean"]
+)
+def test_a_total_is_no_protein(read, total):
+    table = read(f"protein,f,g\nMAX,1,1\nSUM1,2,2\n{total},3,all\n")
+    assert list(table.proteins) == ["MAX", "SUM1"]
+    assert total in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("Metadata_Plate,f\nP1,1\n", {}, "--protein 'Metadata_Plate'"),
+        ("gene,f\nX,1\n", {"protein": "orf"}, "no column 'orf'; it has gene, f"),
+        ("gene,f\nX,1\n", {"has_map": True}, "no column of wells"),
+        ("protein,Location_Center_X\nX,1\n", {}, "no columns of measurements"),
+    ],
+)
+def test_refusals_name_the_cause(read, text, options, cause):
+    with pytest.raises(PlastError, match=cause):
+        read(text, **options)
+
+
+def test_a_database_is_refused_with_the_way_out(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.sqlite")) as database:
+        pd.DataFrame({"a": [1]}).to_sql("Cells", database)
+    with pytest.raises(PlastError, match="CytoTable"):
+        read_feature_table(tmp_path / "a.sqlite")
+
+
+@pytest.mark.parametrize(
+    ("name", "protein", "shape", "well"),
+    [
+        ("Cells.csv", "ImageNumber", (289, 79), ""),
+        ("test_SQ00014613.csv.gz", None, (2, 1699), "A01"),
+        ("profiles.parquet", None, (4, 3), "A01"),
+        ("BR00117006_shrunken.parquet", None, (5, 5610), "A01"),
+    ],
+)
+def test_real_tables(real_data, name, protein, shape, well):
+    table = read_feature_table(real_data / "microscope-files/tables" / name, protein)
+    assert (table.values.shape, table.labels["well"][0]) == (shape, well)
+    assert set(table.proteins) == {"1" if protein else ""}

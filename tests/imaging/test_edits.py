@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_plast import PlastError
+from napari_plast.imaging import edits
+from napari_plast.imaging.outlines import Outlines
+
+LARGE = 70_000
+
+
+def draw():
+    """Two boxes with a seam of one pixel between them, a small one, and one with a large id."""
+    labels = np.zeros((30, 40), np.int32)
+    labels[0:10, 0:10], labels[0:10, 11:23], labels[10:14, 2:6] = 3, 7, 9
+    labels[20:28, 30:38] = LARGE
+    labels.flags.writeable = False
+    return labels
+
+
+LABELS = draw()
+
+
+def count_pixels(labels):
+    return dict(zip(*np.unique(labels[labels > 0], return_counts=True), strict=True))
+
+
+def test_merging_closes_the_seam_up_to_the_images_edge_and_changes_nothing_else():
+    expected = LABELS.copy()
+    expected[0:10, 0:23] = 7
+    assert np.array_equal(edits.merge_labels(LABELS, 7, 3), expected)
+
+
+def test_merging_takes_no_pixel_of_an_object_in_the_seam():
+    labels = LABELS.copy()
+    labels[:5, 10] = 1
+    assert count_pixels(edits.merge_labels(labels, 3, 7)) == {1: 5, 3: 225, 9: 16, LARGE: 64}
+
+
+def test_merging_distant_objects_builds_no_bridge():
+    assert count_pixels(edits.merge_labels(LABELS, LARGE, 9)) == {3: 100, 7: 120, LARGE: 80}
+
+
+@pytest.mark.parametrize(("ids", "cause"), [((0, 3), "background"), ((3, 3), "same outline")])
+@pytest.mark.parametrize("edit", [edits.merge_bodies, edits.toggle_link])
+def test_two_clicks_must_be_on_two_outlines(edit, ids, cause):
+    with pytest.raises(PlastError, match=cause):
+        edit(Outlines(LABELS), *ids)
+
+
+def test_a_line_splits_all_that_it_crosses_and_the_larger_piece_keeps_the_id():
+    split = edits.split_labels(LABELS, np.array([[2, -5], [2, 12], [2, 50]]), 100)
+    assert [split[0, 0], split[9, 0], split[0, 15], split[9, 15]] == [100, 3, 101, 7]
+    assert np.array_equal(split[3:], LABELS[3:])
+
+
+@given(st.integers(14, 19), st.integers(14, 19))
+def test_merging_undoes_a_split_at_any_slant(top, bottom):
+    split = edits.split_labels(LABELS, np.array([[-1, top], [10, bottom]]), 100)
+    assert set(count_pixels(split)) == {3, 7, 9, 100, LARGE}
+    assert np.array_equal(split > 0, LABELS > 0)
+    assert np.array_equal(edits.merge_labels(split, 7, 100), LABELS)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [[[5, 2], [5, 7]], [[17, 0], [17, 39]], [[2, -1], [-1, 2]]],
+    ids=["part of the way", "background", "a crumb"],
+)
+def test_a_line_that_parts_nothing_is_refused(line):
+    with pytest.raises(PlastError, match="cuts nothing"):
+        edits.split_labels(LABELS, np.array(line), 100)
+
+
+def test_an_added_body_is_one_piece_around_the_click_and_covers_no_other():
+    labels = np.zeros((40, 40), np.int32)
+    labels[:, 24:26] = 1
+    y, x = np.ogrid[:40, :40]
+    expected = (np.hypot(y - 15, x - 20) <= 9) & (x < 24)
+    assert np.array_equal(edits.find_missed_body(labels, None, (15, 20), 20), expected)
+    with pytest.raises(PlastError, match="already"):
+        edits.find_missed_body(labels, None, (15, 24), 20)
+
+
+@pytest.mark.parametrize(("right", "inside"), [(14, [3, 9]), (19, [3, 7, 9]), (1, [])])
+def test_a_region_holds_what_is_mostly_inside(right, inside):
+    corners = np.array([[-3, -3], [-3, right], [18, right], [18, -3]])
+    assert edits.find_in_region(LABELS, corners) == inside
+
+
+def test_deleting_renumbers_nothing():
+    assert count_pixels(edits.delete_labels(LABELS, {3, 9})) == {7: 120, LARGE: 64}
+    with pytest.raises(PlastError, match="no outline"):
+        edits.delete_labels(LABELS, [0])
+
+
+@pytest.mark.parametrize("clicks", [(9, 3), (3, 9)])
+def test_a_bud_merges_into_its_mother(clicks):
+    merged = edits.merge_bodies(Outlines(LABELS, links={9: 3}), *clicks)
+    assert (merged.bodies[12, 3], merged.links) == (3, {})
+
+
+def test_a_bud_follows_its_mother_into_a_merge():
+    assert edits.merge_bodies(Outlines(LABELS, links={9: 3}), 7, 3).links == {9: 7}
+
+
+@pytest.mark.parametrize("clicks", [(9, 3), (3, 9)])
+def test_the_smaller_body_becomes_the_bud_and_a_second_toggle_parts_them(clicks):
+    linked = edits.toggle_link(Outlines(LABELS, links={9: 7}), *clicks)
+    assert linked.links == {9: 3}
+    assert [edits.find_cell(linked, body) for body in (3, 7, 9)] == [3, 7, 3]
+    assert edits.toggle_link(linked, *clicks).links == {}
+
+
+def test_a_verdict_replaces_only_that_cells_own():
+    before = Outlines(LABELS, verdicts={3: True, 7: True})
+    assert edits.set_verdict(before, 3, False).verdicts == {3: False, 7: True}
+    assert before.verdicts == {3: True, 7: True}
+
+
+@pytest.mark.parametrize(
+    "memory",
+    [
+        {"links": {80_000: 3}},
+        {"links": {9: 80_000}},
+        {"verdicts": {80_000: False}},
+        {"confidence": {80_000: 0.5}},
+        {"nuclei": np.full_like(LABELS, 80_000)},
+    ],
+)
+def test_a_new_id_inherits_nothing_from_a_deleted_one(memory):
+    assert edits.find_free_id(Outlines(LABELS)) == LARGE + 1
+    assert edits.find_free_id(Outlines(LABELS, **memory)) == 80_001

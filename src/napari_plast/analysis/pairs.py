@@ -238,14 +238,15 @@ def invert(members: Members) -> dict[str, set[str]]:
 
 
 def _find_ends(profiles: Profiles, pairs: pd.DataFrame) -> network_null.Indices:
-    return np.array([list(map(profiles.index, pairs[side])) for side in _SIDES]).T
+    return np.array([list(map(profiles.index, pairs[side].tolist())) for side in _SIDES]).T
 
 
 def _draw_random_pairs(profiles: Profiles, pairs: pd.DataFrame, seed: int) -> pd.DataFrame:
-    listed = set(map(frozenset, pairs[_SIDES].to_numpy()))
-    drawn = np.random.default_rng(seed).integers(len(profiles), size=(3 * RANDOM_PAIRS, 2))
-    distinct = dict.fromkeys(map(frozenset, np.array(profiles.proteins, object)[drawn]))
-    kept = [sorted(pair) for pair in distinct if len(pair) == 2 and pair not in listed]
-    if not kept:
+    count = len(profiles)
+    drawn = np.sort(np.random.default_rng(seed).integers(count, size=(3 * RANDOM_PAIRS, 2)))
+    codes, listed = (ends @ (count, 1) for ends in (drawn, np.sort(_find_ends(profiles, pairs))))
+    kept = pd.unique(codes[(drawn[:, 0] != drawn[:, 1]) & ~np.isin(codes, listed)])[:RANDOM_PAIRS]
+    if not len(kept):
         raise PlastError("The pairs leave no other pairs to compare with; the screen is too small.")
-    return pd.DataFrame(kept[:RANDOM_PAIRS], columns=_SIDES).assign(group=RANDOM)
+    names = np.array(profiles.proteins, object)[np.column_stack(np.divmod(kept, count))]
+    return pd.DataFrame(names, columns=_SIDES).assign(group=RANDOM)

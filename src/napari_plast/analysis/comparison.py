@@ -200,7 +200,9 @@ def _test_sample(
         np.array([one[name] for name in (shared if paired else one)]) for one in (own, other)
     )
     is_fold = measure.kind == "amount"
-    found = compare_means(*(np.log(one) if is_fold else one for one in (first, second)), paired)
+    if is_fold:
+        first, second = np.log(first), np.log(second)
+    found = compare_means(first, second, paired)
     row |= asdict(found) | {"effect_type": "fold" if is_fold else "difference"}
     if is_fold:
         with np.errstate(over="ignore"):

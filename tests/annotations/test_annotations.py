@@ -116,3 +116,8 @@ def test_being_offline_is_said_plainly(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(PlastError, match="cannot be reached"):
             download_annotations(mirror=f"http://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_a_total_has_no_abundance(tmp_path):
+    (tmp_path / "a.csv").write_text("protein,abundance\nSUM1,10\nMAX,20\nTotal,30\n")
+    assert read_abundance(tmp_path / "a.csv") == {"SUM1": 10, "MAX": 20}

@@ -118,7 +118,17 @@ def test_bad_maps_name_the_cause(apply_map, text, places, cause):
 
 
 def test_spellings_of_a_plate():
-    assert len(set(map(fold_plate, ["1", "1.0", "001", "Plate 1", "plate_01", "P001"]))) == 1
+    assert (
+        len(
+            set(
+                map(
+                    fold_plate,
+                    ["1", "1.0", "1E+00", "\uff11", "001", "Plate 1", "plate_01", "P001"],
+                )
+            )
+        )
+        == 1
+    )
     assert len(set(map(fold_plate, ["12", "1-2", "1-20", "102", "120", "B12", "0", ""]))) == 8
     assert name_all(name_samples(make_screen("1/A01 1.0/A1"))) == "A01 A01"
 
@@ -132,7 +142,8 @@ def test_spellings_of_a_plate():
         ("plate1_A01\nplate2-B2", "plate1/A01 plate2/B02"),
         ("plate1,A01,B02", "plate1/A01 plate1/B02"),
         ("plate9,A01", ""),
-        ("Bad wells\n\nPlate,Well,why\n1.0,A01,dry\n,B02,", "plate1/A01 plate1/B02 plate2/B02"),
+        ("Bad wells\n\nPlate,Well,why\n1.0,A01,dry\n2,B02,", "plate1/A01 plate2/B02"),
+        ("A01,plate2", "plate2/A01"),
         ("barcode,row,column\nplate2,A,1", "plate2/A01"),
         ("protein,plate,well\nX,2,A01", "plate2/A01"),
         ("protein,condition\ny,HU\nX,other", "plate1/B02 plate2/B02"),
@@ -151,10 +162,22 @@ def test_excluding_wells(apply_map, tmp_path, text, gone):
     assert ("not in the screen" in left.notes[-1]) == ("other" in text or not gone)
 
 
-def test_wells_of_several_plates_are_not_excluded_from_an_unnamed_one(tmp_path):
-    (tmp_path / "list.txt").write_text("plate1,A01\nplate2,B02\n")
-    with pytest.raises(PlastError, match="several plates"):
-        exclude_fields(name_samples(make_screen("A01 B02")), tmp_path / "list.txt")
+@pytest.mark.parametrize(
+    ("text", "places", "cause"),
+    [
+        ("plate1,A01\nplate2,B02\n", "A01 B02", "several plates"),
+        ("plate,well\n1,A01\n,B02\n", TWO_PLATES, "some wells only"),
+    ],
+)
+def test_a_well_of_a_doubtful_plate_is_not_excluded(tmp_path, text, places, cause):
+    (tmp_path / "list.txt").write_text(text)
+    with pytest.raises(PlastError, match=cause):
+        exclude_fields(name_samples(make_screen(places)), tmp_path / "list.txt")
+
+
+def test_spellings_of_a_condition(apply_map):
+    text = "well,protein,condition\nA1,X,5 \u00b5M\nB2,X,5\u00a0\u03bcm.\n"
+    assert len({field.sample for field in apply_map(text).fields}) == 1
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_plast.annotations.formats import PROTEIN_COLUMNS, open_annotations
 from napari_plast.errors import PlastError
+from napari_plast.io.names import is_total
 
 _VALUE_COLUMNS = ("abundance", "expression", "molecules per cell", "copies")
 
@@ -23,10 +24,13 @@ def read_abundance(path: Path) -> dict[str, float]:
         table = file.find_columns(PROTEIN_COLUMNS, _VALUE_COLUMNS)
     if table is None:
         raise file.refuse("published abundances, or a table with the columns protein and abundance")
+    table = table.loc[[bool(name) and not is_total(name) for name in table["protein"]]]
     values, is_text = file.parse_numbers(table["abundance"])
     if len(garbled := table[is_text & table["abundance"].str.contains(r"\d")]):
         raise PlastError(f"'{garbled['abundance'].iloc[0]}' in {path} is not a number; correct it.")
     table = table.assign(abundance=values)[np.isfinite(values) & (values > 0)]
     if table.empty:
-        raise PlastError(f"{path} holds no positive abundance; give numbers, not their logarithms.")
-    return dict(table.groupby("protein", sort=False)["abundance"].mean().drop("", errors="ignore"))
+        raise PlastError(
+            f"{path} gives no protein a positive abundance; give numbers, not their logarithms."
+        )
+    return dict(table.groupby("protein", sort=False)["abundance"].mean())

@@ -1,7 +1,6 @@
 """Catalogs: compartments, complexes or GO terms, each with its known proteins."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from napari_plast.annotations.formats import (
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames, collect_gene_names, extract_gene_names
 from napari_plast.errors import PlastError
+from napari_plast.io.names import fold_name
 
 Aspect = Literal["component", "process", "function"]
 
@@ -133,11 +133,11 @@ def read_catalog(
                 f"{file.path} puts no protein in any category; check that it is the right file."
             )
         for protein, compartment in entries:
-            key = unicodedata.normalize("NFKC", compartment).casefold().rstrip(".")
+            key = fold_name(compartment)
             if key in _NO_LABEL:
                 unsure.add(protein)
             if key not in _NO_COMPARTMENT:
-                members[spellings.setdefault(key, compartment)].add(protein)
+                members[spellings.setdefault(key, " ".join(compartment.split()))].add(protein)
     kept = sorted((name for name in members if len(members[name]) >= min_members), key=str.casefold)
     names = collect_gene_names(
         row for file in files for row in extract_gene_names(file).genes.items()

@@ -1,6 +1,7 @@
 """What spreadsheets do to names, and how names are listed in messages."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _MONTH = r"(?:jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)\.?"
@@ -12,6 +13,22 @@ _DATE = re.compile(
 )
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?")
+# MAX and SUM1 are genes.
+_TOTAL = re.compile(
+    r"(?:(?:grand|overall|sub)[- ]?)?(?:totals?|sum|mean|average|median|std\.? ?dev|gesamt|summe)"
+    r"(?:[ :(].*|\.)?|.+ (?:total|average)",
+    re.IGNORECASE,
+)
+
+
+def fold_name(name: str) -> str:
+    """One spelling for names that differ in case, spaces, a closing stop or a letter's form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def is_total(name: str) -> bool:
+    """Tell whether a row's name is that of a spreadsheet's total or average."""
+    return _TOTAL.fullmatch(name) is not None
 
 
 def is_date_like(name: str) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some, report_dates
+from napari_plast.io.names import fold_name, list_some, report_dates
 from napari_plast.io.screen.plate_maps import (
     EXPECTED,
     MEANINGS,
@@ -33,8 +33,8 @@ class _Key(NamedTuple):
 
 def _fold(protein: str = "", condition: str = "", plate: str = "", well: str = "") -> _Key:
     return _Key(
-        locate_well(protein) or protein.casefold(),
-        condition.casefold(),
+        locate_well(protein) or fold_name(protein),
+        fold_name(condition),
         fold_plate(plate),
         locate_well(well) or well,
     )
@@ -78,6 +78,8 @@ def _read_entries(path: Path, keys: list[_Key]) -> list[tuple[str, _Key]]:
         # In a plain list, a line such as "plate,3" is no header.
         if {"protein", "well", "column"} & columns.keys() or list(columns.values()) == row:
             entries = list(_read_table(rows[number:], columns, plates, any(k.well for k in keys)))
+            if len({bool(e.plate) for _, e in entries if e.well and not e.protein}) > 1:
+                raise PlastError(f"{path} names the plate of some wells only; name it for each.")
             break
     else:
         proteins = {key.protein for key in keys}
@@ -117,20 +119,20 @@ def _read_line(
 ) -> Iterator[tuple[str, _Key]]:
     # DUR1,2 is one name, though a comma may have been taken to separate cells.
     names = [n for cell in re.split(r"[;\t|]|,(?!\d+\b)", line) if (n := cell.strip(' "'))]
-    if (len(names) > 1 and not locate_well(names[0])) or (names and fold_plate(names[0]) in plates):
-        plate, *wells = names
-        is_plate = fold_plate(plate) in plates or plate.casefold() not in proteins
-        # What follows the wells is a remark.
-        if is_plate and wells and locate_well(wells[0]):
-            yield from (
-                (f"{plate} {w}", _fold(plate=plate, well=w)) for w in wells if locate_well(w)
-            )
-            return
+    wells = [name for name in names if locate_well(name) and fold_plate(name) not in plates]
+    others = [name for name in names if name not in wells]
+    known = [name for name in others if fold_plate(name) in plates]
+    # A plate that the screen lacks must not leave its wells to be excluded from the others.
+    if not known and others[:1] == names[:1] and wells[:1] == names[1:2]:
+        known = [name for name in others[:1] if fold_name(name) not in proteins]
+    if known and wells:
+        yield from ((f"{known[0]} {well}", _fold(plate=known[0], well=well)) for well in wells)
+        return
     for name in names:
         yield name, _fold(protein=name)
         if locate_well(name):
             yield name, _fold(well=name)
-        elif name.casefold() in proteins:
+        elif fold_name(name) in proteins:
             continue
         elif fold_plate(name) in plates:
             yield name, _fold(plate=name)

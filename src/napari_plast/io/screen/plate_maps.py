@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some, report_dates
+from napari_plast.io.names import fold_name, list_some, report_dates
 from napari_plast.io.tables.columns import (
     HEADINGS,
     Record,
@@ -36,7 +37,7 @@ Place = tuple[int, int]
 
 def locate_well(well: str) -> Place | None:
     """Give the row and column, from 0, of a well named like ``B07`` or ``r02c07``."""
-    well = well.strip().upper()
+    well = fold_name(well).upper()
     if parts := re.fullmatch(r"R(\d+)[-_ ]?C(\d+)", well):
         row, column = int(parts[1]) - 1, int(parts[2]) - 1
     elif parts := re.fullmatch(r"([A-Z]|A[A-F])[-_ ]*(\d+)", well):
@@ -49,8 +50,9 @@ def locate_well(well: str) -> Place | None:
 
 def fold_plate(plate: str) -> str:
     """One spelling for ``Plate 01``, ``P001``, ``1`` and the ``1.0`` that a program makes of it."""
-    plate = re.sub(r"^(?:plate[\W_]*(?=.)|p(?=\d+$))", "", plate.strip().casefold())
-    plate = re.sub(r"^(\d+)[.,]0+$", r"\1", plate)
+    plate = re.sub(r"^(?:plate[\W_]*(?=.)|p(?=\d+$))", "", fold_name(plate))
+    if re.fullmatch(r"\d+[.,]0+|\d([.,]\d+)?e\+\d\d?", plate):
+        plate = str(int(Decimal(plate.replace(",", "."))))
     # Numbers stay apart, since plate 1-2 is not plate 12.
     parts = re.findall(r"\d+|[^\W\d_]+", plate)
     return "".join(f"{part.lstrip('0')}#" if part.isdigit() else part for part in parts) or plate
@@ -66,7 +68,7 @@ class Well(NamedTuple):
 
     def add_condition(self, known: str) -> str:
         """Join its condition to one known otherwise, such as a time, so that neither is lost."""
-        if not self.condition or self.condition.casefold() == known.casefold():
+        if not self.condition or fold_name(self.condition) == fold_name(known):
             return known
         return f"{self.condition} {known}".strip()
 
@@ -131,7 +133,7 @@ def _index_wells(
         well = Well(record.get("protein", ""), condition, record.get("replicate", ""), metadata)
         known = wells.setdefault((fold_plate(record["plate"]), place), well)
         for one, other in zip(known[:2], well[:2], strict=True):
-            if one.casefold() != other.casefold():
+            if fold_name(one) != fold_name(other):
                 raise PlastError(
                     f"{path} puts both {one or 'nothing'} and {other or 'nothing'} in well {name}; "
                     "correct it, or name the plate of each."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.names import list_some
+from napari_plast.io.names import fold_name, list_some
 from napari_plast.io.screen.plate_maps import Well, fold_plate, locate_well, look_up_wells
 from napari_plast.model import Field, Screen
 
@@ -29,8 +29,8 @@ def name_samples(screen: Screen, plate_map: Path | None = None) -> Screen:
         listed = list_some(sorted(set(unnamed.values())))
         notes += (f"Not in the plate map, so named by well: {listed}.",)
     names = [field.protein or unnamed[field.plate, field.well] for field in fields]
-    proteins = _choose_spellings(names, str.casefold)
-    conditions = _choose_spellings((field.condition for field in fields), str.casefold)
+    proteins = _choose_spellings(names, fold_name)
+    conditions = _choose_spellings((field.condition for field in fields), fold_name)
     fields = [
         replace(f, protein=proteins[name], condition=conditions[f.condition], plate=plates[f.plate])
         for f, name in zip(fields, names, strict=True)

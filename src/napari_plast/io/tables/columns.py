@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from napari_plast.io.names import list_some
+from napari_plast.io.names import fold_name, list_some
 from napari_plast.io.tables.files import fold_heading
 
 Record = dict[str, str]
@@ -87,5 +87,5 @@ def read_conditions(
 def _varies_within(records: Sequence[Record], groups: Sequence[str], heading: str) -> bool:
     values = defaultdict(set)
     for record in records:
-        values[tuple(record[h].casefold() for h in groups)].add(record[heading].casefold())
+        values[tuple(fold_name(record[h]) for h in groups)].add(fold_name(record[heading]))
     return any(len(found) > 1 for found in values.values())

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.names import list_some, report_dates, unguard_formula
+from napari_plast.io.names import is_total, list_some, report_dates, unguard_formula
 from napari_plast.io.tables import files
 from napari_plast.io.tables.columns import (
     CONDITIONS,
@@ -35,12 +35,7 @@ LABELS = ("protein", "condition", "plate", "well", "replicate")
 _START_BYTES = 8_000_000
 _BATCH_CELLS = 1_000_000
 _EXPECTED = ("protein", "metadata_protein")
-# MAX and SUM1 are genes.
-_TOTAL = re.compile(
-    r"(?:(?:grand|overall|sub)[- ]?)?(?:totals?|sum|mean|average|median|std\.? ?dev|gesamt|summe)"
-    r"(?:[ :(].*|\.)?|.+ (?:total|average)",
-    re.IGNORECASE,
-)
+_MISWRITTEN = re.compile(r"\(?[\d.,]+[-)%]")
 
 
 @dataclass(frozen=True)
@@ -203,10 +198,10 @@ def _collect(
                 first_word.setdefault(at, (str(piece[place[name]][rows[0]]), names[rows[0]]))
         blocks.append(block)
 
-    numbers = sum(np.count_nonzero(~np.isnan(block), axis=1) for block in blocks)
-    is_feature = np.asarray(numbers > words)
+    numbers = np.sum([np.count_nonzero(~np.isnan(block), axis=1) for block in blocks], axis=0)
+    is_feature = numbers > words
     for at, (word, protein) in first_word.items():
-        if is_feature[at]:
+        if is_feature[at] or (numbers[at] and _MISWRITTEN.fullmatch(word)):
             raise PlastError(
                 f"In {path}, the column '{measured[at]}' holds numbers, but '{word[:40]}' for "
                 f"{protein}: correct or empty that cell."
@@ -228,7 +223,7 @@ def _read_names(column: pa.Array) -> NDArray[np.object_]:
 
 
 def _find_totals(names: pd.Series) -> Mask:
-    return np.asarray(names.isin(list(filter(_TOTAL.fullmatch, names.unique()))))
+    return np.asarray(names.isin(list(filter(is_total, names.unique()))))
 
 
 def _read_labels(
@@ -251,7 +246,7 @@ def _drop_unusable(path: Path, table: FeatureTable, is_named: Mask) -> FeatureTa
     missing = ~np.isfinite(values)
     values[missing] = np.nan
     filled = ~missing.all(axis=1)
-    is_total = _find_totals(labels["protein"]) | _find_totals(labels["well"])
+    totals = _find_totals(labels["protein"]) | _find_totals(labels["well"])
     if unnamed := np.count_nonzero(filled & ~is_named):
         notes.append(f"{unnamed:,} rows name no protein and were left out.")
     names = labels["protein"].where(labels["protein"] != "", labels["well"])
@@ -259,9 +254,9 @@ def _drop_unusable(path: Path, table: FeatureTable, is_named: Mask) -> FeatureTa
         notes.append(
             f"{len(empty):,} rows with no value were left out: {list_some(empty.unique())}."
         )
-    if is_total.any():
-        notes.append(f"Totals or averages were left out: {list_some(names[is_total].unique())}.")
-    kept = is_named & filled & ~is_total
+    if totals.any():
+        notes.append(f"Totals or averages were left out: {list_some(names[totals].unique())}.")
+    kept = is_named & filled & ~totals
     if not kept.any():
         raise PlastError(f"No row of {path} has both a protein and a number: check its columns.")
     if gaps := np.count_nonzero(missing[kept]):

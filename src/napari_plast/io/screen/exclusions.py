@@ -63,8 +63,8 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
             kept.append(field)
     found = {name for name, entry in entries if entry in used}
     unused = [name for name in dict(entries) if name not in found]
-    notes = (f"To exclude, but not in the screen: {list_some(unused)}.",) if unused else ()
-    notes += report_dates(unused, path.name)
+    absent = (f"To exclude, but not in the screen: {list_some(unused)}.",) if unused else ()
+    notes = absent + report_dates(unused, path.name)
     return replace(screen, fields=tuple(kept), ignored=tuple(ignored), notes=screen.notes + notes)
 
 

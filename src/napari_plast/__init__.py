@@ -7,6 +7,7 @@ from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
     from napari_plast.imaging.segmentation.evaluation import evaluate_masks
+    from napari_plast.patterns.locating import locate
     from napari_plast.project.project import Project
     from napari_plast.project.single_images import segment
     from napari_plast.settings import Settings
@@ -18,6 +19,7 @@ __all__ = [
     "ScreenDesign",
     "Settings",
     "evaluate_masks",
+    "locate",
     "segment",
     "simulate_screen",
 ]
@@ -28,6 +30,7 @@ _HOMES = {
     "ScreenDesign": "simulation.screen",
     "Settings": "settings",
     "evaluate_masks": "imaging.segmentation.evaluation",
+    "locate": "patterns.locating",
     "segment": "project.single_images",
     "simulate_screen": "simulation.screen",
 }

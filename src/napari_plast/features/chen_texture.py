@@ -9,8 +9,8 @@ import pywt
 from numpy.typing import NDArray
 from scipy import fft
 
+from napari_plast.compiled import kernel
 from napari_plast.features import columns
-from napari_plast.features.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.haralick import describe_pairs
 

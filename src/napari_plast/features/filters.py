@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask
-from napari_plast.features.compiled import kernel
+from napari_plast.compiled import kernel
 
 Plane = NDArray[np.float64]
 

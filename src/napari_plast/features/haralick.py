@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.features.compiled import kernel
+from napari_plast.compiled import kernel
 from napari_plast.features.filters import Plane
 
 Integers = NDArray[np.int64]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from napari_plast.features.compiled import kernel
+from napari_plast.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.patches import NUCLEUS, TIE, Patches
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from napari_plast.arrays import Mask
+from napari_plast.compiled import kernel
 from napari_plast.features import columns
-from napari_plast.features.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.objects import (
     AREA,

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels, Mask
-from napari_plast.features.compiled import kernel
+from napari_plast.compiled import kernel
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.features.objects import measure_distances
 from napari_plast.imaging.cells import Cells, Region

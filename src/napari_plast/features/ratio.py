@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from napari_plast.compiled import kernel
 from napari_plast.features import columns
-from napari_plast.features.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.patches import BOUNDARY, NUCLEUS, TIE, Patches
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from napari_plast.compiled import kernel
 from napari_plast.features import columns
-from napari_plast.features.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.objects import label_objects
 from napari_plast.features.patches import TIE, Patches, view

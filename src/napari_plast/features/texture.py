@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_plast.compiled import kernel
 from napari_plast.features import columns
-from napari_plast.features.compiled import kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.haralick import describe_pairs
 from napari_plast.features.patches import TIE, Patches, is_in_region

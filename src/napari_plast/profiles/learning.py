@@ -1,14 +1,14 @@
 """Learning a profile model from a screen, one protein at a time."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_plast.arrays import Matrix, Vector
+from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.profiles.cells import ProteinCells, find_medians
 from napari_plast.profiles.metric import weaken
-from napari_plast.profiles.model import FIXED_COST, PAPER_COSTS, ProfileModel
+from napari_plast.profiles.model import FIXED_COST, PAPER_COSTS, SPREAD, ProfileModel
 from napari_plast.profiles.plates import PlateMeans, measure_plate_effects
 from napari_plast.profiles.reference import choose_reference
 from napari_plast.profiles.sampling import CellSample, sample_cells, shuffle_cells
@@ -39,20 +39,28 @@ class _Moments:
 
 
 def fit_model(
-    read_proteins: ReadProteins, settings: ProfileSettings, labels: Mapping[str, str] | None = None
+    read_proteins: ReadProteins,
+    settings: ProfileSettings,
+    labels: Mapping[str, str] | None = None,
+    anchored: Sequence[bool] = (),
 ) -> ProfileModel:
     """Learn from a screen that has cells. ``labels`` only help to choose the SVM's reference.
 
     ``read_proteins`` is called several times, and gives the proteins in order of name.
+    ``anchored`` marks the features that are the pattern embedding.
     """
     width = next(iter(read_proteins())).features.shape[1]
     sample = sample_cells(read_proteins(), max(_SAMPLED_VALUES // width, 1000), settings.seed)
     model = _fit_scaling(sample, settings)
+    if any(anchored):
+        model = _anchor(model, np.array(anchored))
     moments = _measure_moments(read_proteins(), model, settings)
-    model = replace(model, origin=moments.origin)
-    if moments.within is not None:
-        ridge = _RIDGE * np.trace(moments.within) / len(moments.within)
-        model = replace(model, transform=weaken(moments.within / ridge))
+    if any(anchored):
+        model = _weigh_detail(model, moments)
+    else:
+        model = replace(model, origin=moments.origin)
+        if moments.within is not None:
+            model = replace(model, transform=_whiten(moments.within))
     if settings.correct_plates and len(set(moments.by_plate.plates)) > 1:
         model = _correct_plates(model, moments.by_plate)
     if moments.control is not None:
@@ -83,6 +91,37 @@ def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
     return ProfileModel(
         np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale))
     )
+
+
+def _anchor(model: ProfileModel, anchored: Mask) -> ProfileModel:
+    """Give the embedding its built-in centre and scale, whether or not it varies here."""
+    centre, scale = np.zeros(len(anchored)), np.full(len(anchored), 1 / SPREAD)
+    own = ~anchored[model.coordinates]
+    centre[model.coordinates[own]], scale[model.coordinates[own]] = (
+        model.centre[own],
+        model.scale[own],
+    )
+    used = np.union1d(model.coordinates, np.flatnonzero(anchored))
+    return ProfileModel(
+        used, centre[used], scale[used], model.limit, np.zeros(len(used)), anchored=anchored[used]
+    )
+
+
+def _whiten(within: Matrix) -> Matrix:
+    return weaken(within / (_RIDGE * np.trace(within) / len(within)))
+
+
+def _weigh_detail(model: ProfileModel, moments: _Moments) -> ProfileModel:
+    """Centre and whiten the features beside the embedding, and bring them to its scale."""
+    detail = np.ix_(~model.anchored, ~model.anchored)
+    transform = np.eye(len(model.anchored), dtype=np.float32)
+    if moments.within is not None and moments.within[detail].any():
+        whitening = _whiten(moments.within[detail])
+        variance = np.sum(whitening @ moments.within[detail] * whitening)
+        transform[detail] = whitening * SPREAD / np.sqrt(variance)
+    elif not model.anchored.all():
+        transform[detail] *= SPREAD / np.sqrt(np.sum(~model.anchored))
+    return replace(model, origin=moments.origin * ~model.anchored, transform=transform)
 
 
 def _measure_moments(

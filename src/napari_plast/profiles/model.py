@@ -6,12 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Matrix, Vector
+from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.search import scale_to_unit
 
 FIXED_COST = 0.001
 PAPER_COSTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+
+SPREAD = 4.0
+"""In an anchored model, the length of a cell's embedding, and how far apart the other features of
+one protein's cells lie."""
+
+# The most length that the other features reach, beside an embedding of length 1.
+_DETAIL = 0.8
 
 
 def _nothing() -> Matrix:
@@ -38,6 +45,9 @@ class ProfileModel:
         The SVM's reference cells and the costs it tries; empty for the other methods.
     control_plates, control_limits
         The most brightness and peak that the control explains on each plate; under "", on all.
+    anchored
+        Which coordinates are the pattern embedding. Its origin and scale are built in, not the
+        screen's, so it means the same in every screen. Empty if there is none.
     """
 
     coordinates: NDArray[np.intp]
@@ -52,6 +62,7 @@ class ProfileModel:
     costs: Vector = field(default_factory=lambda: np.zeros(0))
     control_plates: NDArray[np.str_] = field(default_factory=lambda: np.zeros(0, str))
     control_limits: Matrix = field(default_factory=_nothing)
+    anchored: Mask = field(default_factory=lambda: np.zeros(0, bool))
 
     def profile(self, cells: ProteinCells) -> Vector:
         """Give the protein's profile."""
@@ -61,14 +72,15 @@ class ProfileModel:
         """Give the profile of rows that `standardise` gave."""
         if self.reference.size:
             return scale_to_unit(self._separate(self._apply_transform(rows)))
-        return scale_to_unit(self._apply_transform(rows.mean(axis=0)))
+        return self._join(self._apply_transform(rows.mean(axis=0)))
 
     def cell_profiles(self, cells: ProteinCells) -> Matrix:
         """Give each row's own profile."""
         rows = self._apply_transform(self.standardise(cells))
         if self.reference.size:
-            rows = np.array([self._separate(row[None]) for row in rows]).reshape(rows.shape)
-        return scale_to_unit(rows)
+            normals = np.array([self._separate(row[None]) for row in rows])
+            return scale_to_unit(normals.reshape(rows.shape))
+        return self._join(rows)
 
     def standardise(self, cells: ProteinCells) -> Matrix:
         """Give the rows as z-scores about the average protein, less their plate's offset."""
@@ -97,6 +109,18 @@ class ProfileModel:
 
     def _apply_transform(self, rows: Matrix) -> Matrix:
         return rows @ self.transform if self.transform.size else rows
+
+    def _join(self, rows: Matrix) -> Matrix:
+        """Scale to unit length, with the embedding always the greater part.
+
+        The other features count by how far they lie from the screen's average, up to a limit. So
+        a screen of like proteins does not magnify their differences, nor can noise outweigh them.
+        """
+        if not self.anchored.any():
+            return scale_to_unit(rows)
+        pattern, detail = rows * self.anchored, rows * ~self.anchored
+        length = np.linalg.norm(detail, axis=-1, keepdims=True)
+        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, SPREAD))
 
     def _separate(self, rows: Matrix) -> Vector:
         """The normal of the plane between these cells and the reference cells."""

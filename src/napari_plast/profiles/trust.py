@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from napari_plast.arrays import Vector
 from napari_plast.profiles.cells import ProteinCells, find_medians
 from napari_plast.profiles.compartments import find_best_compartments
 from napari_plast.profiles.model import ProfileModel
 
 # Brightness and peak, in SDs of the background. Noise cut off at zero gives about 0.4 and 0.9.
 _BACKGROUND_LIMITS = (0.5, 1.2)
+
+FAINT = 6.0
+"""The signal-to-noise ratio below which fine patterns are lost, and autofluorescence matters."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
     return Trust(
         len(cells), brightness, _measure_agreement(cells, model), bool((excess <= 0).all())
     )
+
+
+def measure_signal_to_noise(peak: Vector, noise: Vector) -> float:
+    """Give the median cell's peak in standard deviations of the background; NaN if unknown."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(find_medians((peak / noise)[:, None])[0])
 
 
 def _measure_agreement(cells: ProteinCells, model: ProfileModel) -> float:

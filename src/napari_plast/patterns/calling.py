@@ -1,0 +1,146 @@
+"""From a sample's cells to its compartment, or to the reason why none can be named."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from napari_plast.arrays import Matrix, Vector
+from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST, PRIOR, PUNCTATE
+from napari_plast.profiles.trust import FAINT, measure_signal_to_noise
+
+FEWEST_CELLS = 3
+SURE = 0.7
+"""The confidence from which a compartment is called."""
+
+# No one cell can rule a compartment out.
+_DOUBT = 0.02
+# Cells of a sample share a protein and a microscope, and so their errors: very many of them weigh
+# only as much as this many independent ones.
+_MOST_EVIDENCE = 2.0
+_SURELY_PUNCTATE = 0.8
+_MOST_FOREIGN = 0.5
+_TOO_FAINT = 2.0
+
+
+class Reason(StrEnum):
+    """Why nothing is called. Where several hold, the first of these is given."""
+
+    NO_CELLS = "no cells found"
+    NOT_YEAST = "does not look like fluorescent budding yeast"
+    UNTAGGED = "no brighter than the untagged control"
+    FAINT = "too faint"
+    FEW = "too few cells"
+    AUTOFLUORESCENCE = "faint and even, like an untagged strain"
+    UNSURE = "no compartment stands out"
+
+
+@dataclass(frozen=True, eq=False)
+class Location:
+    """Where a sample's protein is.
+
+    Attributes
+    ----------
+    compartment, second
+        The likeliest compartment and the next; empty where there are no cells.
+    confidence
+        The probability that `compartment` is the protein's main one.
+    call
+        What can be stood behind: `compartment`, ``punctate`` where only that is sure, or empty.
+    reason
+        Why `call` is empty.
+    signal_to_noise
+        The median cell's peak above the background, in standard deviations of the background.
+    compartments
+        A row for each, likeliest first: ``compartment``, ``confidence``, and ``share``, the share
+        of the cells for which it is the likeliest.
+    cells
+        A row for each: ``x``, ``y``, ``diameter``, ``brightness``, ``peak``, ``noise``, its
+        likeliest ``compartment``, and a probability for each compartment and for ``not yeast``.
+    """
+
+    compartment: str
+    confidence: float
+    call: str
+    reason: str
+    second: str
+    signal_to_noise: float
+    compartments: pd.DataFrame
+    cells: pd.DataFrame
+
+    def __repr__(self) -> str:
+        if not self.call:
+            return f"Location(no call: {self.reason})"
+        likeliest = f"{self.compartment}, confidence {self.confidence:.2f}"
+        call = likeliest if self.call == self.compartment else f"{self.call}; perhaps {likeliest}"
+        return f"Location({call}, {len(self.cells)} cells)"
+
+
+def tabulate_probabilities(probabilities: Matrix) -> pd.DataFrame:
+    """Name the classifier's columns, and put each cell's likeliest ``compartment`` before them."""
+    table = pd.DataFrame(probabilities, columns=[*COMPARTMENTS, NOT_YEAST])
+    table.insert(0, "compartment", np.array(COMPARTMENTS)[probabilities[:, :-1].argmax(1)])
+    return table
+
+
+def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE) -> Vector:
+    """Combine cells' probabilities into the probability of each compartment for their protein.
+
+    Likelihoods are multiplied, not averaged, so that a pattern which shows in only part of the
+    cell cycle, such as the bud neck, is not outvoted by the cells in which nothing shows.
+    """
+    is_yeast = probabilities[:, :-1].sum(1) + 1e-12
+    own = probabilities[:, :-1] / is_yeast[:, None]
+    likelihood = np.average(np.log(own + _DOUBT) - np.log(np.add(PRIOR, _DOUBT)), 0, is_yeast)
+    independent = most_evidence * len(own) / (most_evidence + len(own) - 1)
+    return np.asarray(softmax(independent * likelihood + np.log(np.add(PRIOR, _DOUBT))))
+
+
+def call_sample(
+    cells: pd.DataFrame, above_control: bool | None = None, foreign: bool = False
+) -> Location:
+    """Name the compartment of a sample's cells, which have the columns of `Location.cells`.
+
+    Parameters
+    ----------
+    above_control
+        Whether it is brighter than an untagged control; None where there is no control.
+    foreign
+        Whether its images are known to show something other than budding yeast.
+    """
+    if cells.empty:
+        reason = Reason.NOT_YEAST if foreign else Reason.NO_CELLS
+        nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
+        return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells)
+    probabilities = cells[[*COMPARTMENTS, NOT_YEAST]].to_numpy(float)
+    confidence = weigh_evidence(probabilities)
+    shares = np.bincount(probabilities[:, :-1].argmax(1), minlength=len(COMPARTMENTS)) / len(cells)
+    order = np.argsort(-confidence, kind="stable")
+    names = [COMPARTMENTS[index] for index in order]
+    clarity = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
+    punctate = sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE
+    call = names[0] if confidence.max() >= SURE else "punctate" if punctate else ""
+    unknown = probabilities[:, -1].mean() > _MOST_FOREIGN
+    may_be_untagged = above_control is None and names[0] == "cytoplasm" and clarity < FAINT
+    objections = {
+        Reason.NOT_YEAST: foreign or (unknown and clarity >= FAINT),
+        Reason.UNTAGGED: above_control is False,
+        Reason.FAINT: unknown or clarity < (_TOO_FAINT if call else FAINT),
+        Reason.FEW: len(cells) < FEWEST_CELLS,
+        Reason.AUTOFLUORESCENCE: may_be_untagged,
+        Reason.UNSURE: not call,
+    }
+    objection = next((str(reason) for reason, holds in objections.items() if holds), "")
+    ranking = {"compartment": names, "confidence": confidence[order], "share": shares[order]}
+    return Location(
+        compartment=names[0],
+        confidence=float(confidence.max()),
+        call="" if objection else call,
+        reason=objection,
+        second=names[1],
+        signal_to_noise=clarity,
+        compartments=pd.DataFrame(ranking),
+        cells=cells,
+    )

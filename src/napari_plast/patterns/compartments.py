@@ -1,0 +1,33 @@
+"""The compartments that can be named, as Huh et al. 2003 call them."""
+
+COMPARTMENTS = (
+    "cytoplasm",
+    "nucleus",
+    "nucleolus",
+    "nuclear periphery",
+    "ER",
+    "cell periphery",
+    "vacuole",
+    "vacuolar membrane",
+    "mitochondrion",
+    "Golgi",
+    "endosome",
+    "peroxisome",
+    "lipid particle",
+    "actin",
+    "spindle pole",
+    "microtubule",
+    "bud neck",
+    "bud",
+)
+"""In the order of the classifier's answers. Golgi includes Huh's early, late and ER to Golgi."""
+
+NOT_YEAST = "not yeast"
+"""The classifier's last answer: no cell, or none that it knows."""
+
+PUNCTATE = ("Golgi", "endosome", "peroxisome", "lipid particle", "actin", "spindle pole")
+
+# Most of the proteome lies in these, so they were simulated more often and win a close contest.
+_COMMON = {"cytoplasm": 2.0, "nucleus": 1.6, "mitochondrion": 1.5, "ER": 1.2}
+_WEIGHTS = [_COMMON.get(name, 1.0) for name in COMPARTMENTS]
+PRIOR = tuple(weight / sum(_WEIGHTS) for weight in _WEIGHTS)

@@ -1,0 +1,151 @@
+"""Naming the compartment in images that are at hand as arrays."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from napari_plast.arrays import Image, Labels, Matrix
+from napari_plast.errors import PlastError
+from napari_plast.patterns.calling import Location, call_sample, tabulate_probabilities
+from napari_plast.patterns.finding import Size, find_cells, find_size
+from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
+from napari_plast.patterns.views import CROP
+
+_LEAST_EXPLAINED = 0.35
+_DIAMETERS = (8, 400)
+
+
+@dataclass(frozen=True, eq=False)
+class FieldCells:
+    """A field's cells, as in `Location.cells`, and whether it shows something other than yeast."""
+
+    cells: pd.DataFrame
+    foreign: bool
+
+
+def locate(
+    signal: ArrayLike,
+    *,
+    outlines: ArrayLike | None = None,
+    nucleus: ArrayLike | None = None,
+    diameter: float | None = None,
+) -> Location:
+    """Name the compartment of a fluorescent protein in one field of budding yeast.
+
+    Parameters
+    ----------
+    signal
+        The tagged protein, as one plane (y, x) in any units.
+    outlines
+        A label for each cell. Without them, cells are found in the signal.
+    nucleus
+        A nuclear stain of the same field.
+    diameter
+        Of a typical mother cell, in pixels; found if it is not given. Give it for a bright nuclear
+        protein in a few cells, where nothing else shows how large they are.
+
+    Returns
+    -------
+    The likeliest ``compartment`` and its ``confidence``, the ``call`` or the ``reason`` for none,
+    and tables of all ``compartments`` and ``cells``.
+
+    Examples
+    --------
+    >>> location = locate(tifffile.imread("NUP49.tif"))  # doctest: +SKIP
+    >>> location.call  # doctest: +SKIP
+    'nuclear periphery'
+    """
+    image = _as_plane(signal, "signal")
+    stain = None if nucleus is None else _as_plane(nucleus, "nucleus image", image.shape)
+    check_diameter(diameter)
+    if outlines is None:
+        field = read_signal(image, find_size([image], diameter), stain)
+    else:
+        _as_plane(outlines, "outlines", image.shape)
+        field = read_outlined(image, np.asarray(outlines).astype(np.int32), stain, diameter)
+    return call_sample(field.cells, foreign=field.foreign)
+
+
+def check_diameter(diameter: float | None) -> None:
+    """Refuse a diameter at which no pattern can be seen, or that is no yeast's."""
+    if diameter is not None and not _DIAMETERS[0] <= diameter <= _DIAMETERS[1]:
+        raise PlastError(
+            f"A cell diameter of {diameter:g} is outside {_DIAMETERS[0]} to {_DIAMETERS[1]}; "
+            "give it in pixels, or leave it out to have it found."
+        )
+
+
+def read_signal(signal: Image, size: Size, nucleus: Image | None = None) -> FieldCells:
+    """Find and classify the cells of a field, by its signal alone."""
+    centres, _ = find_cells(signal, size.diameter)
+    cells = _describe_cells(signal, centres, size.diameter, None, nucleus)
+    if size.explained >= _LEAST_EXPLAINED:
+        return FieldCells(cells, False)
+    return FieldCells(cells, True) if _shows_something(signal) else FieldCells(cells[:0], False)
+
+
+def read_outlined(
+    signal: Image, labels: Labels, nucleus: Image | None = None, diameter: float | None = None
+) -> FieldCells:
+    """Classify the outlined cells of a field. Their labels become the column ``cell``."""
+    y, x = np.nonzero(labels > 0)
+    ids, owners, areas = np.unique(labels[y, x], return_inverse=True, return_counts=True)
+    centres = np.column_stack([np.bincount(owners, x), np.bincount(owners, y)]) / areas[:, None]
+    if diameter is None:
+        # Weighing by area keeps small buds from setting the size.
+        typical = np.median(areas[owners]) if len(ids) else CROP**2
+        diameter = max(float(2 * np.sqrt(typical / np.pi)), _DIAMETERS[0])
+    whole = areas > 0.25 * diameter**2
+    cells = _describe_cells(signal, centres[whole], diameter, (labels, ids[whole]), nucleus)
+    cells.insert(0, "cell", ids[whole])
+    return FieldCells(cells, False)
+
+
+def _describe_cells(
+    signal: Image,
+    centres: Matrix,
+    diameter: float,
+    outlines: tuple[Labels, Labels] | None,
+    nucleus: Image | None,
+) -> pd.DataFrame:
+    smooth = cv2.GaussianBlur(signal, (0, 0), diameter / 30).astype(np.float32)
+    crops = cut_cells(smooth, centres, diameter)
+    blocks = crops.reshape(-1, 8, CROP // 8, 8, CROP // 8).mean((2, 4))
+    floors = np.sort(blocks.reshape(-1, 64))[:, 6]
+    inside = crops[:, WITHIN_CELL] - floors[:, None]
+    table = pd.DataFrame({"x": centres[:, 0], "y": centres[:, 1], "diameter": diameter})
+    table = table.assign(brightness=inside.mean(1), peak=inside.max(1), noise=_find_noise(signal))
+    patterns = read_patterns(signal, centres, diameter, outlines, nucleus)
+    return table.join(tabulate_probabilities(patterns.probabilities))
+
+
+def _find_noise(signal: Image) -> float:
+    """The standard deviation of the pixels in the darkest third of the image."""
+    smooth = cv2.blur(signal, (9, 9))
+    return float((signal - smooth)[smooth <= np.quantile(smooth[::3, ::3], 1 / 3)].std())
+
+
+def _shows_something(signal: Image) -> bool:
+    if min(signal.shape) < _DIAMETERS[0]:
+        return False
+    smooth = cv2.blur(signal, (5, 5))
+    return bool(np.quantile(smooth - cv2.blur(smooth, (101, 101)), 0.99) > 2 * _find_noise(signal))
+
+
+def _as_plane(array: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Image:
+    plane = np.squeeze(np.asarray(array))
+    if plane.ndim != 2 or not plane.size or plane.dtype.kind not in "buif":
+        raise PlastError(
+            f"The {name} must be one plane of numbers (y, x), not {plane.dtype} of shape "
+            f"{plane.shape}; choose a channel, and project or choose a plane of a stack."
+        )
+    if shape is not None and plane.shape != shape:
+        raise PlastError(
+            f"The shape of the {name} is {plane.shape} and that of the signal {shape}; "
+            "give images of one field and size."
+        )
+    finite = np.isfinite(plane)
+    return np.where(finite, plane, plane[finite].min() if finite.any() else 0).astype(np.float32)

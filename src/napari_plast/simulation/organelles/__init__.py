@@ -1,0 +1,1 @@
+"""Budding yeast in three dimensions and at true size, seen through a fluorescence microscope."""

@@ -1,0 +1,108 @@
+"""The fields here come from the screen simulator, which the networks were not trained on."""
+
+import subprocess
+import sys
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from napari_plast import PlastError, locate
+from napari_plast.simulation.design import FieldDesign
+from napari_plast.simulation.field import simulate_field
+
+DESIGN = FieldDesign(shape=(230, 240), cells=12, autofluorescence=30)
+
+
+@cache
+def simulate(compartment):
+    return simulate_field(compartment, 3, DESIGN)
+
+
+@pytest.mark.parametrize("compartment", ["nucleus", "mitochondrion", "cell periphery", "ER"])
+def test_a_compartment_is_called_from_the_signal_alone(compartment):
+    location = locate(simulate(compartment).images.signal)
+    assert (location.call, location.reason) == (compartment, "")
+    assert location.compartments["confidence"].sum() == pytest.approx(1)
+    assert location.compartments["share"].sum() == pytest.approx(1)
+    assert location.compartments["compartment"][1] == location.second
+    assert 9 <= len(location.cells) <= 20
+
+
+@pytest.mark.parametrize("zoom", [0.7, 1, 2.5])
+def test_the_size_of_the_cells_is_found(zoom):
+    location = locate(cv2.resize(simulate("ER").images.signal, None, fx=zoom, fy=zoom))
+    assert location.cells["diameter"][0] == pytest.approx(30 * zoom, rel=0.2)
+    assert location.compartment == "ER"
+
+
+def test_gain_and_offset_change_nothing():
+    signal = simulate("mitochondrion").images.signal
+    plain, scaled = locate(signal), locate(signal * 1e-4 - 3)
+    assert scaled.confidence == pytest.approx(plain.confidence, abs=0.01)
+    assert scaled.signal_to_noise == pytest.approx(plain.signal_to_noise, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        np.random.default_rng(0).poisson(50, (300, 300)),
+        np.zeros((100, 100)),
+        np.full((100, 100), np.nan),
+        np.arange(6).reshape(2, 3),
+        np.random.default_rng(0).random((3, 900)),
+    ],
+)
+def test_an_image_of_nothing_gets_no_call(image):
+    location = locate(image)
+    assert (location.call, location.reason) == ("", "no cells found")
+
+
+def test_transmitted_light_gets_no_call():
+    assert locate(simulate("nucleus").images.cell).call == ""
+
+
+def test_an_untagged_strain_gets_no_call():
+    location = locate(simulate_field({}, 3, DESIGN).images.signal)
+    assert location.call == ""
+    assert "faint" in location.reason
+
+
+def test_one_cell_gets_a_likeliest_compartment_but_no_call():
+    field = simulate_field("cell periphery", 1, FieldDesign(shape=(80, 80), cells=1))
+    location = locate(field.images.signal)
+    assert (location.compartment, location.call) == ("cell periphery", "")
+    assert location.reason == "too few cells"
+
+
+def test_outlines_decide_which_cells_are_read():
+    field = simulate("nucleus")
+    mothers = np.argsort(np.bincount(field.bodies.ravel()))[::-1][1:6]
+    outlines = np.where(np.isin(field.bodies, mothers), field.bodies, 0)
+    location = locate(field.images.signal, outlines=outlines, nucleus=field.images.nucleus)
+    assert sorted(location.cells["cell"]) == sorted(mothers)
+    assert location.call == "nucleus"
+    assert locate(field.images.signal, outlines=outlines * 0).reason == "no cells found"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"signal": np.zeros((3, 50, 50))}, "one plane"),
+        ({"signal": "image.tif"}, "one plane"),
+        ({"signal": np.zeros((50, 50)), "outlines": np.zeros((40, 50))}, "one field and size"),
+        ({"signal": np.zeros((50, 50)), "diameter": 4.5}, "in pixels"),
+    ],
+)
+def test_bad_input_is_explained(arguments, message):
+    with pytest.raises(PlastError, match=message):
+        locate(**arguments)
+
+
+def test_locating_loads_no_compiler():
+    code = (
+        "import sys, numpy, napari_plast; napari_plast.locate(numpy.eye(64)); "
+        "sys.exit('numba' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,1 @@
+"""Training of the two networks behind `plast locate`: ``python -m training.patterns``."""

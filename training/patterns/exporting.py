@@ -1,0 +1,67 @@
+"""Writing the networks as ONNX, the classifier with its built-in reference."""
+
+import warnings
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from napari_plast.patterns.views import CROP
+from napari_plast.simulation.organelles.cultures import Culture
+from training.patterns.examples import TILE, generate_crops
+from training.patterns.networks import Classifier, Finder
+
+_REFERENCE_CELLS = 3000
+
+
+class _Anchored(nn.Module):
+    """Gives probabilities, and the embedding as a unit vector about the average simulated cell.
+
+    Directions in which two photographs of one cell differ count less.
+    """
+
+    def __init__(self, classifier: Classifier, pairs: Tensor) -> None:
+        super().__init__()
+        self.classifier = classifier
+        views = torch.cat([classifier(part)[1] for part in pairs.flatten(0, 1).split(200)])
+        variances, axes = torch.linalg.eigh(torch.cov((views[::2] - views[1::2]).T))
+        self.register_buffer("origin", views.mean(0))
+        self.register_buffer("metric", axes / (variances + variances.max()).sqrt())
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        logits, embedding = self.classifier(crops)
+        return logits.softmax(1), nn.functional.normalize((embedding - self.origin) @ self.metric)
+
+
+@torch.no_grad()
+def export_classifier(network: Classifier, cultures: list[Culture], seed: int, path: Path) -> None:
+    examples = generate_crops(np.random.default_rng([seed, 4]), cultures)
+    yeast = (pair for pair, shares in examples if not shares[-1])
+    anchored = _Anchored(network, torch.from_numpy(np.array(list(islice(yeast, _REFERENCE_CELLS)))))
+    axes = {name: {0: "cells"} for name in ("crops", "probabilities", "embedding")}
+    _export(anchored, torch.zeros(2, 3, CROP, CROP), axes, path)
+
+
+def export_finder(network: Finder, path: Path) -> None:
+    axes = {"image": {2: "height", 3: "width"}, "cells": {2: "rows", 3: "columns"}}
+    _export(network, torch.zeros(1, 1, TILE, TILE), axes, path)
+
+
+def _export(
+    network: nn.Module, example: Tensor, axes: dict[str, dict[int, str]], path: Path
+) -> None:
+    first, *outputs = axes
+    # The newer exporter would write the paths of this code into the file.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            path,
+            input_names=[first],
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=17,
+            dynamo=False,
+        )

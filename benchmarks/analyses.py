@@ -38,7 +38,7 @@ def group(labels: pd.Series) -> dict[str, frozenset[str]]:
 
 
 def rate_map(project: Project, method: str) -> None:
-    settings, queries = MapSettings(method=method), project.ask()
+    settings, queries = MapSettings(method=method), project.queries()
     members, labels = queries.matched.members, pd.Series(queries.matched.labels()).sort_index()
     scores, proteins = project.map(settings=settings), list(queries.fit.profiles.proteins)
     is_known = np.array([p in members[c] for p, c in scores[["protein", "compartment"]].to_numpy()])
@@ -74,8 +74,8 @@ def rate_map(project: Project, method: str) -> None:
 
 
 def rate_cells_with_shuffled_catalog(project: Project, name: str, members: Members) -> None:
-    fit = project.ask().fit
-    scorer = project.ask(shuffle(members, list(fit.profiles.proteins))).scorer
+    fit = project.queries().fit
+    scorer = project.queries(shuffle(members, list(fit.profiles.proteins))).scorer
     tables = (
         scorer.score_vectors(fit.model.cell_profiles(c), c.protein) for c in read_proteins(project)
     )
@@ -123,7 +123,7 @@ def main(work: Path) -> None:
     print(changes[changes["gene"].isin(["FUS1", "KAR4"])], "of", len(changes))
 
     simulated, screen = run_simulated(work / "plain", ScreenDesign(proteins=120), "plast")
-    truth = simulated.ask(screen / "catalog.csv").matched
+    truth = simulated.queries(screen / "catalog.csv").matched
     rate_cells_with_shuffled_catalog(simulated, "simulated", truth.members)
     labels = pd.Series(truth.labels()).sort_index()
     wrong = labels.groupby(labels).head(1).sample(round(0.05 * len(labels)) + 1, random_state=0)
@@ -134,7 +134,7 @@ def main(work: Path) -> None:
 
     rate_classifier(wt2, "WT2")
     rate_classifier(wt2, "WT2, linear", method="linear", repeats=1)
-    labels = pd.Series(wt2.ask().matched.labels()).sort_index()
+    labels = pd.Series(wt2.queries().matched.labels()).sort_index()
     rate_classifier(wt2, "WT2, shuffled", shuffle(group(labels), list(labels.index)), repeats=1)
 
 

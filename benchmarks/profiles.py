@@ -34,7 +34,7 @@ METHODS = {
 
 
 def read_proteins(project: Project) -> list[ProteinCells]:
-    return list(read_cells(project.storage, project.storage.require_recipe().features))
+    return list(read_cells(project.store))
 
 
 def compare(groups: Sequence[ProteinCells], settings: ProfileSettings) -> Matrix:

@@ -22,27 +22,26 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import time_call
 from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.features.measure import measure_cells
-from napari_plast.features.sets import choose_features
+from napari_plast.features.sets import describe_published
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.io.images.read import read_field
-from napari_plast.project.pipeline.cache_keys import Job
-from napari_plast.project.pipeline.field import measure_job
-from napari_plast.settings import FeatureSettings
+from napari_plast.project.pipeline.field import process_field
+from napari_plast.project.pipeline.tasks import Job
 
 FIELDS = 8
 
 
 def time_steps(project: Project) -> None:
-    recipe = project.storage.require_recipe()
+    recipe = project.store.require_recipe()
     settings, diameter = recipe.settings, recipe.calibration.diameter
-    fields = [project.storage.read_field(name) for name in project.fields()["field"]]
+    fields = [project.store.read_field(name) for name in project.fields()["field"]]
     view = project.view_field(fields[0].id)
     raw, cells = view.prepared.raw, view.cells
 
     def run_all() -> None:
-        results = [measure_job(Job(field), recipe) for field in fields]
-        project.storage.results.write_results(results, recipe.features)
+        sets = tuple(one.key for one in recipe.features.sets)
+        project.store.results.write([process_field(Job(f, sets), recipe) for f in fields])
 
     ball = time_call(partial(rolling_ball, raw.signal, radius=50), 3)
     seconds = {
@@ -73,7 +72,7 @@ def time_steps(project: Project) -> None:
     kept = relabel_sequential(cells.labels * np.isin(cells.labels, cells.table.kept))[0]
     pixels, measurements = cells.signal / cells.signal.max(), get_core_measurements().values()
     nyxus = Nyxus(["*ALL*"], n_feature_calc_threads=1)
-    chen = choose_features(FeatureSettings(set="chen"), True, True)
+    chen = describe_published("chen")
     counters: dict[str, Callable[[], int]] = {
         "cp_measure, numba": lambda: sum(len(measure(kept, pixels)) for measure in measurements),
         "nyxus": lambda: nyxus.featurize(cells.signal.astype(np.uint16), kept).shape[1] - 4,

@@ -89,7 +89,7 @@ def main(work: Path) -> None:
     spin(lambda: not bench.command.is_running)
     report("Cancel", [time.perf_counter() - asked])
     spin(lambda: not bench.is_busy)
-    bench.project.storage.folder.save(bench.source, settings)
+    bench.project.save_settings(settings)
     viewer.close()
 
 

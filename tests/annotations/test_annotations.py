@@ -101,8 +101,9 @@ def server(tmp_path, monkeypatch):
 
 
 def test_downloading_gives_a_project_names_and_a_catalog(server, project, plast, tmp_path):
+    (project.path / "catalog.json").unlink()
     plast("download", project.path, "--mirror", server)
-    assert project.ask().matched.members == {"ER": {"SIM001"}, "bud": {"SIM001"}}
+    assert project.queries().matched.members == {"ER": {"SIM001"}, "bud": {"SIM001"}}
     assert len(project.search("xyz2")) == 11
     (tmp_path / "served/SGD_features.tab").write_text("<html>Please log in</html>")
     with pytest.raises(PlastError, match="is not SGD's"):

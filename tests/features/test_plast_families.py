@@ -12,13 +12,12 @@ from skimage import measure
 
 from napari_plast.features import columns
 from napari_plast.features.measure import measure_cells
-from napari_plast.features.sets import choose_features
+from napari_plast.features.sets import PublishedFeatures, describe_published
 from napari_plast.imaging.cells import Region
-from napari_plast.settings import FeatureSettings
 from napari_plast.simulation.patterns import COMPARTMENTS
 
-RAW = choose_features(FeatureSettings(denoise=False), True, True)
-BOTH = choose_features(FeatureSettings(set="both"), True, True)
+RAW = describe_published("plast", denoise=False)
+BOTH = PublishedFeatures("both", "cell", columns.PLAST + columns.CHEN, denoise=True)
 
 
 def close(expected):

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_plast import Project
 from napari_plast.errors import PlastError
-from napari_plast.project.store.outline_files import encode_outlines
+from napari_plast.project.outline_files import encode_outlines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 
@@ -153,7 +153,7 @@ def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkey
 
     field = opened.bench.field
     with monkeypatch.context() as patch:
-        patch.setattr("napari_plast.project.store.corrections._write", fail)
+        patch.setattr("napari_plast.project.store.corrections.write_bytes", fail)
         opened.layer("outlines").paint((5, 5), 77)
         opened.key(Qt.Key.Key_PageDown)
         assert "NOT SAVED" in opened.faults[-1]

@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QDialog
 from napari_plast import Project
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.gui.panels.ranking import split_names
+from napari_plast.project.reviewing import save_predictions
 
 
 @pytest.mark.parametrize(
@@ -73,25 +74,26 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     window, catalog, review = opened, opened.search.catalog, opened.search.review
     catalog.name.setText("<b>spots")
     window.type(catalog.markers, "SIM001 SIM002")
-    assert project.storage.catalog.read().members["<b>spots"] == {"SIM001", "SIM002"}
+    assert project.catalog.members["<b>spots"] == {"SIM001", "SIM002"}
     window.answer(tmp_path / "screen/catalog.csv")
     window.press(catalog, "Load…")
-    assert len(catalog.table.value()) == 3
+    assert len(catalog.table.value()) == 4
+    project.set_markers("<b>spots", [])
 
     window.press(review, "Classify")
     window.type(window.search.ranking.query, "SIM001")
     assert window.search.ranking.table.value()["predicted"][0] == "nucleus"
-    calls = project.storage.predictions.read()
-    for protein in ("SIM004", "SIM007"):
-        calls[protein] |= {"predicted": "mitochondrion", "confidence": 1.0}
-    project.storage.predictions.write(calls)
+    calls = project.predictions()
+    doubted = calls["protein"].isin(["SIM004", "SIM007"])
+    calls.loc[doubted, ["predicted", "confidence"]] = "mitochondrion", 1.0
+    save_predictions(project.store, calls)
     window.bench.reload()
     window.raise_panel(review)
     for decision, protein in (("Accept prediction", "SIM004"), ("Keep label", "SIM007")):
         window.click_row(review.table, 0)
         assert window.bench.protein == protein
         window.press(review, decision)
-    labels = project.ask().matched.labels()
+    labels = project.queries().matched.labels()
     assert (labels["SIM004"], labels["SIM007"]) == ("mitochondrion", "nucleus")
     assert review.table.value().empty
 

@@ -126,14 +126,14 @@ FORMS = {
 def measure(finished):
     """Give the cells of one field saved in some form, and its profile in the finished project."""
     from napari_plast.profiles.cells import ProteinCells
-    from napari_plast.project.pipeline.field import view_images
+    from napari_plast.project.pipeline.field import process_images
 
-    fit = Project(finished / "project").storage.require_fit()
+    fit = Project(finished / "project").store.require_fit()
     clean = Project(finished / "project").view_field("SIM002_ver00-A-2000ms").prepared.raw
     planes = [plane.astype(np.uint16) for plane in (clean.signal, clean.cell, clean.nucleus)]
 
     def describe(images):
-        view = view_images(images, fit.recipe)
+        view = process_images(images, fit.recipe)
         values = view.measure()[:, fit.recipe.features.profile_mask]
         return view.cells, fit.model.profile(ProteinCells("P", values)), images.notes
 

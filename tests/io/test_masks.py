@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from napari_plast import PlastError
-from napari_plast.io.images.masks import read_mask, require_replaceable, write_mask, write_rois
+from napari_plast.io.images.masks import read_mask, write_mask, write_rois
 
 
 @pytest.fixture
@@ -53,9 +53,9 @@ def test_what_is_no_mask_is_refused(labels, tmp_path):
 
 def test_only_our_own_unchanged_masks_are_replaced(labels, tmp_path):
     write_mask(labels, path := tmp_path / "mask.tif")
-    require_replaceable(path)
+    write_mask(labels, path)
     with tifffile.TiffFile(path) as file:
         description = file.pages.first.description
     tifffile.imwrite(path, labels * 2, description=description, metadata=None)
-    with pytest.raises(PlastError, match="corrected mask"):
-        require_replaceable(path)
+    with pytest.raises(PlastError, match="changed since"):
+        write_mask(labels, path)

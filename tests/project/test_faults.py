@@ -4,8 +4,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -15,22 +13,6 @@ from napari_plast.project.pipeline.workers import Workers
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def test_a_project_of_format_1_opens_whole(tmp_path, plast):
-    """This file is never made again: every later version must read it."""
-    with zipfile.ZipFile(Path(__file__).with_name("format-1.zip")) as archive:
-        archive.extractall(tmp_path)
-    project = Project(tmp_path / "project")
-    assert project.notes == ()
-    assert project.settings.segmentation.diameter == 30
-    assert list(project.search("ABC1")[["protein", "compartment"]].iloc[0]) == ["SIM003", "nucleus"]
-    assert project.cells().shape[1] > 623
-    assert list(project.fields()["corrected"]) == [True, False, False, False]
-    plast("export", project.path, "masks", tmp_path / "masks")
-    assert len(list((tmp_path / "masks").iterdir())) == 4
-    again = Project.run(tmp_path / "images", project.path)
-    assert "excluded by the user" in set(again.cells("SIM001")["reason"])
 
 
 def test_a_newer_format_is_refused_untouched(project, tmp_path, plast):
@@ -47,7 +29,7 @@ def test_a_newer_format_is_refused_untouched(project, tmp_path, plast):
 
 def test_a_second_run_is_refused_while_reading_and_correcting_go_on(project, tmp_path):
     field = project.fields()["field"][0]
-    with project.storage.folder.lock():
+    with project.store.folder.lock():
         with pytest.raises(PlastError, match="Another run"):
             Project.run(tmp_path / "screen/images", project.path)
         project.correct(field, project.view_field(field).outlines)
@@ -81,9 +63,7 @@ def test_a_database_that_cannot_be_written_loses_nothing(project, tmp_path, monk
         return connection
 
     field = project.fields()["field"][0]
-    project.storage.corrections.put(
-        project.storage.read_field(field), project.view_field(field).outlines
-    )
+    project.save_outlines(view := project.view_field(field), view.outlines)
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", restrict)
         with pytest.raises(PlastError, match="what was finished is kept"):

@@ -62,7 +62,7 @@ def test_folders_with_no_file_named_as_the_signal(real_data, tmp_path, folder):
 
 
 def test_search_and_map_on_imported_profiles(wt2):
-    catalog = wt2.ask().matched
+    catalog = wt2.queries().matched
     assert (
         wt2.search("NUP49", top=10)["protein"].isin(catalog.members["nuclear periphery"]).sum() >= 7
     )

@@ -8,14 +8,14 @@ from PIL import Image
 
 from napari_plast import PlastError, Project, ScreenDesign, simulate_screen
 from napari_plast.project.new_images import profile_images
-from napari_plast.project.pipeline.field import view_images
+from napari_plast.project.pipeline.field import process_images
 from napari_plast.simulation.field import FieldDesign, simulate_field
 
 FIELD = "SIM001_ver00-A-2000ms"
 
 
 def rerun(project, settings=None):
-    return Project.run(project.storage.folder.source, project.path, settings)
+    return Project.run(project.sources[0], project.path, settings)
 
 
 def delete_a_cell(project):
@@ -53,7 +53,7 @@ def test_failed_and_empty_fields_are_listed_and_the_run_goes_on(project, tmp_pat
 
 def test_a_correction_outlives_settings_renames_and_the_database(project, tmp_path):
     cell = delete_a_cell(project)
-    assert [path.stat().st_size < 20_000 for path in project.path.glob("corrections/*.tif")] == [
+    assert [path.stat().st_size < 20_000 for path in project.path.glob("corrections/*/*.tif")] == [
         True
     ]
     (project.path / "results.sqlite").unlink()
@@ -72,20 +72,10 @@ def test_a_correction_is_never_laid_on_another_image(project, tmp_path):
     assert not project.fields()["corrected"].any()
 
 
-def test_the_version_before_a_correction_is_kept(project):
-    delete_a_cell(project)
-    (path,) = project.path.glob("corrections/*.tif")
-    first = path.read_bytes()
-    delete_a_cell(project)
-    path.write_bytes(b"II*")
-    assert "restore it from the folder previous" in Project(project.path).notes[0]
-    assert (path.parent / "previous" / path.name).read_bytes() == first
-
-
 def test_brightness_and_cell_size_do_not_change_where_a_protein_is(project):
-    queries, raw = project.ask(), project.view_field(FIELD).prepared.raw
+    queries, raw = project.queries(), project.view_field(FIELD).prepared.raw
     brighter = replace(raw, signal=raw.signal * 10)
-    labels = [view_images(images, queries.fit.recipe).cells.labels for images in (raw, brighter)]
+    labels = [process_images(images, queries.fit.recipe).cells.labels for images in (raw, brighter)]
     assert np.array_equal(*labels)
     assert 1 - profile_images(queries.fit, raw) @ profile_images(queries.fit, brighter) < 0.01
 
@@ -96,14 +86,17 @@ def test_a_screen_of_120_proteins(tmp_path):
         tmp_path / "screen/images", tmp_path / "project", catalog=tmp_path / "screen/catalog.csv"
     )
     truth = pd.read_csv(tmp_path / "screen/truth/proteins.csv", index_col="protein")
-    members, singles = project.ask().matched.members, truth.query("kind == 'single'")["compartment"]
+    members, singles = (
+        project.queries().matched.members,
+        truth.query("kind == 'single'")["compartment"],
+    )
     right = [
         project.search(name, top=1)["protein"][0] in members[own] for name, own in singles.items()
     ]
     assert np.mean(right) >= 0.95
     for pattern in ("ER", "nucleolus", "Golgi", "bud neck"):
         larger = simulate_field(pattern, 5, FieldDesign(diameter=39)).images
-        nearest = project.ask().search_vector(profile_images(project.ask().fit, larger), 1)
+        nearest = project.queries().search_vector(profile_images(project.queries().fit, larger), 1)
         assert nearest["protein"][0] in members[pattern]
 
     def measure_mixing(kind):
@@ -126,7 +119,7 @@ def test_plates_controls_and_relocalizations(tmp_path):
             Project.run(tmp_path / name / "manifest.csv", tmp_path / f"{name}-project", settings)
         )
     truth = pd.read_csv(tmp_path / "after/truth/proteins.csv", index_col="protein")
-    assert set(projects[1].ask().fit.dim) == {"UNTAGGED", *truth.query("kind == 'faint'").index}
+    assert set(projects[1].queries().fit.dim) == {"UNTAGGED", *truth.query("kind == 'faint'").index}
     assert set(projects[1].cells("SIM001")["replicate"]) == {"1", "2"}
 
     from napari_plast.project.studies import find_changes

@@ -1,10 +1,12 @@
 """The ``plast`` command. Commands import what they need when they run, so that it starts fast."""
 
+import io
 import sys
 
 import typer
 
-from napari_plast.cli import analyses, images, queries, screens
+from napari_plast.cli import analyses, corrections, images, queries, screens
+from napari_plast.cli.guard import guard_files
 from napari_plast.cli.output import say
 from napari_plast.errors import PlastError
 
@@ -15,12 +17,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (screens, images, queries, analyses):
+for commands in (screens, images, queries, analyses, corrections):
+    for command in commands.app.registered_commands:
+        command.callback = command.callback and guard_files(command.callback)
     app.add_typer(commands.app)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What the user can put right is one sentence, with no traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        # Windows' usual encoding cannot write a name such as ste12Δ.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="plast")
     except (PlastError, OSError) as error:

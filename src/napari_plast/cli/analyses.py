@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 from napari_plast.cli import options
 from napari_plast.cli.output import check_outputs, say, show, showing_progress
 from napari_plast.cli.queries import open_project
+from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,20 +33,26 @@ def classify(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    condition: options.Condition = None,
     out: options.Out = None,
     details: Details = None,
     plot: options.Plot = None,
     events: options.Events = False,
 ) -> None:
     """Predict every protein's class, and list the labels that look wrong."""
-    from napari_plast.errors import PlastError
-    from napari_plast.project import classifying, reviewing
     from napari_plast.project.pipeline.workers import Workers
 
-    check_outputs(out, plot, labels or ())
-    opened, team = open_project(project), Workers(workers, scheduler, processes=True)
+    check_outputs(out, plot)
+    opened, team = open_project(project, condition), Workers(workers, scheduler, processes=True)
     with showing_progress(events) as progress:
-        result = classifying.classify(opened, labels or None, method, repeats, seed, team, progress)
+        result = opened.classify(
+            labels or None,
+            method=method,
+            repeats=repeats,
+            seed=seed,
+            workers=team,
+            progress=progress,
+        )
     show(result.table, out)
     say(
         *result.notes,
@@ -62,18 +69,14 @@ def classify(
         from napari_plast.report.figures import plot_classification
 
         plot_classification(result, plot)
-    try:
-        reviewing.save_predictions(opened, result)
-        if labels and not opened.storage.catalog.read().members:
-            opened.set_catalog(labels)
-    except PlastError as error:
-        say(f"The predictions are not kept with the project. {error}")
 
 
 @app.command()
 def changes(
-    before: Annotated[Path, Argument(metavar="PROJECT_A", help="The reference condition.")],
-    after: Annotated[Path, Argument(metavar="PROJECT_B")],
+    project: Annotated[Path, Argument(help="A project with conditions, or the reference one.")],
+    other: Annotated[Path | None, Argument(metavar="[PROJECT_B]", help="A second project.")] = None,
+    before: Annotated[str | None, Option("--from", help="The reference condition.")] = None,
+    after: Annotated[str | None, Option("--to", help="The other condition.")] = None,
     out: options.Out = None,
     plot: options.Plot = None,
 ) -> None:
@@ -82,7 +85,12 @@ def changes(
     from napari_plast.report.figures import plot_changes
 
     check_outputs(out, plot)
-    show(table := find_changes(open_project(before), open_project(after)), out)
+    opened = open_project(project)
+    if other is None and (before is None or after is None):
+        known = ", ".join(opened.conditions) or "it has none"
+        raise PlastError(f"Give two conditions ({known}) as --from and --to, or a second project.")
+    second = opened if other is None else open_project(other)
+    show(table := find_changes(opened.in_condition(before), second.in_condition(after)), out)
     if plot is not None:
         plot_changes(table, plot)
 
@@ -93,20 +101,21 @@ def cluster(
     count: Annotated[int, Option(help="About how many clusters.")] = 20,
     method: Annotated[Literal["affinity", "ward"], Option()] = "affinity",
     catalog: options.Catalogs = None,
+    condition: options.Condition = None,
     out: options.Out = None,
     plot: options.Plot = None,
 ) -> None:
     """Cluster the proteins. Prints the clusters; --out has each protein's."""
-    from napari_plast.project.studies import find_clusters
     from napari_plast.report.figures import plot_clusters
 
-    check_outputs(out, plot, catalog or ())
-    opened = open_project(project)
-    clustering = find_clusters(opened, count, method, catalog or None)
+    check_outputs(out, plot)
+    opened = open_project(project, condition)
+    clustering = opened.clusters(count, method=method, catalog=catalog or None)
     say(*clustering.notes)
-    show(clustering.proteins, out, clustering.clusters)
+    fit = opened.queries().fit
+    show(fit.split_names(clustering.proteins), out, clustering.clusters)
     if plot is not None:
-        plot_clusters(opened.ask().fit.profiles, clustering, plot)
+        plot_clusters(fit.profiles, clustering, plot)
 
 
 @app.command()
@@ -116,20 +125,16 @@ def enrich(
     aspect: Annotated[Literal["process", "function", "component"], Option()] = "process",
     clusters: Annotated[int | None, Option(help="Test about this many clusters instead.")] = None,
     catalog: options.Catalogs = None,
+    condition: options.Condition = None,
     out: options.Out = None,
     plot: options.Plot = None,
 ) -> None:
     """Test each compartment's known and newly assigned proteins for GO terms."""
-    from napari_plast.project import studies
     from napari_plast.report.figures import plot_enrichment
 
-    check_outputs(out, plot, [terms, *(catalog or ())])
-    opened = open_project(project)
-    if clusters is None:
-        table = studies.enrich_compartments(opened, terms, aspect, catalog or None)
-    else:
-        clustering = studies.find_clusters(opened, clusters, catalog=catalog or None)
-        table = studies.enrich_clusters(opened, clustering, terms, aspect)
+    check_outputs(out, plot)
+    opened = open_project(project, condition)
+    table = opened.enrich(terms, clusters, aspect=aspect, catalog=catalog or None)
     show(table, out, table.nsmallest(30, "p").drop(columns="proteins"))
     if plot is not None:
         plot_enrichment(table, plot)
@@ -148,6 +153,7 @@ def pairs(
         float, Option(min=0, max=100, help="Of random pairs: similar below.")
     ] = 10,
     seed: options.Seed = 0,
+    condition: options.Condition = None,
     out: options.Out = None,
     details: Details = None,
     plot: options.Plot = None,
@@ -156,8 +162,8 @@ def pairs(
     from napari_plast.project import studies
     from napari_plast.report.figures import plot_pairs
 
-    check_outputs(out, plot, [*files, abundance, terms, *(catalog or ())])
-    opened = open_project(project)
+    check_outputs(out, plot)
+    opened = open_project(project, condition)
     study = studies.study_pairs(
         opened,
         files,
@@ -192,6 +198,7 @@ def complexes(
     ] = None,
     largest_query: Annotated[int, Option(min=1, help="The most subunits to search by.")] = 10,
     seed: options.Seed = 0,
+    condition: options.Condition = None,
     out: options.Out = None,
     details: Details = None,
     plot: options.Plot = None,
@@ -201,8 +208,8 @@ def complexes(
     from napari_plast.project.studies import search_complexes
     from napari_plast.report.figures import plot_complexes
 
-    check_outputs(out, plot, [catalog, *(baseline or ())])
-    opened = list(map(open_project, projects))
+    check_outputs(out, plot)
+    opened = [open_project(project, condition) for project in projects]
     table = search_complexes(
         opened, catalog, baseline or (), largest_query=largest_query, seed=seed
     )
@@ -217,15 +224,15 @@ def complexes(
 def count(
     project: options.ProjectPath,
     catalog: options.Catalogs = None,
+    condition: options.Condition = None,
     out: options.Out = None,
     plot: options.Plot = None,
 ) -> None:
     """Count each protein's assigned compartments, beside the catalog's."""
-    from napari_plast.project.studies import count_compartments
     from napari_plast.report.figures import plot_counts
 
-    check_outputs(out, plot, catalog or ())
-    show(table := count_compartments(open_project(project), catalog or None), out)
+    check_outputs(out, plot)
+    show(table := open_project(project, condition).count_compartments(catalog or None), out)
     if plot is not None:
         plot_counts(table, plot)
 
@@ -235,11 +242,10 @@ def report(
     project: options.ProjectPath,
     out: Annotated[Path, Argument(metavar="OUT.html")],
     catalog: options.Catalogs = None,
+    condition: options.Condition = None,
 ) -> None:
     """Write one HTML file to send to a colleague."""
-    from napari_plast.report.page import write_report
-
-    write_report(open_project(project), out, catalog or None)
+    open_project(project, condition).report(out, catalog or None)
     say(f"Wrote the report to {out}.")
 
 

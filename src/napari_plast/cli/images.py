@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, require_apart, say, show
+from napari_plast.cli.output import check_outputs, say, show
 from napari_plast.errors import PlastError
 
 app = Typer()
@@ -29,8 +29,9 @@ def segment(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Outline the cells of one image, with mother and bud apart."""
-    from napari_plast.io.images.masks import require_replaceable, write_mask, write_rois
+    from napari_plast.io.images.masks import is_exported_mask, write_mask, write_rois
     from napari_plast.io.images.read import read_image
+    from napari_plast.io.outputs import check_output
     from napari_plast.project import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
@@ -38,22 +39,20 @@ def segment(
     writers = {".tif": write_mask, ".tiff": write_mask, ".zip": write_rois}
     if out.suffix.lower() not in writers:
         raise PlastError(f"Cannot write a mask as {out}; end the name in .tif or .zip.")
-    require_apart(out, [image, nucleus])
-    if not overwrite:
-        require_replaceable(out)
+    check_output(out, overwrite or is_exported_mask(out))
     read = combine_settings(
         Settings(), {"read": options.keep_given(z=z, time=time, axes=axes)}
     ).read
     dna = None if nucleus is None else read_image(nucleus, read)
     found = single_images.segment(read_image(image, read), dna, segmenter or "auto", diameter)
-    writers[out.suffix.lower()](found.bodies, out)
+    writers[out.suffix.lower()](found.bodies, out, overwrite)
     bodies = len(set(found.bodies[found.bodies > 0].tolist()))
     say(*found.notes, f"Wrote {bodies:,} bodies to {out}; cell diameter {found.diameter:g} px.")
 
 
 @app.command()
 def evaluate(
-    mask: Annotated[Path, Argument(help="A mask; or a project, to score its corrected fields.")],
+    mask: Annotated[Path, Argument(help="A mask; or a project, to score its checked fields.")],
     reference: Annotated[Path | None, Argument(help="The corrected mask.")] = None,
     out: options.Out = None,
 ) -> None:
@@ -67,10 +66,4 @@ def evaluate(
         found = read_mask(mask)
         show(evaluate_masks([(found, read_mask(reference, found.shape))]), out)
         return
-    project = Project(mask)
-    corrected = project.storage.results.read_applied_corrections()
-    if not corrected:
-        raise PlastError(f"{mask} has no corrected field to score against; correct one in napari.")
-    views = map(project.view_field, corrected)
-    pairs = ((v.automatic.bodies, v.outlines.bodies) for v in views if v.automatic and v.outlines)
-    show(evaluate_masks(pairs), out)
+    show(Project(mask).evaluate(), out)

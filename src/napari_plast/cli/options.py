@@ -46,7 +46,14 @@ Workers = Annotated[int | None, Option(min=1, help="How many work at once; by de
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use the workers of this dask scheduler.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that plast did not write.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Take the names of others' masks, which are kept beside.")
+]
+Condition = Annotated[
+    str | None, Option(metavar="NAME", help="Use the samples of this condition only.")
+]
+Add = Annotated[bool, Option("--add", help="Keep what the project holds beside these.")]
+Replace = Annotated[bool, Option("--replace", help="Drop the results that these lack.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the random numbers.")]
 Events = Annotated[bool, Option("--events", hidden=True)]
 """For napari, which reads the progress as lines of JSON."""

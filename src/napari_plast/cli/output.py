@@ -3,12 +3,10 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,25 +20,16 @@ def say(*lines: str) -> None:
         print(_tame(line), file=sys.stderr)
 
 
-def check_outputs(
-    out: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()
-) -> None:
-    """Refuse an output that could not be written, or that is an input, before the work is done."""
+def check_outputs(out: Path | None, plot: Path | None = None) -> None:
+    """Refuse an ending that cannot be written, before the work is done."""
     if out is not None:
         from napari_plast.io.tables.write import check_table_ending
 
         check_table_ending(out)
-        require_apart(out, inputs)
     if plot is not None:
         from napari_plast.report.style import check_plot_path
 
         check_plot_path(plot)
-
-
-def require_apart(out: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse to write over an input."""
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise PlastError(f"{out} is also an input, and would be lost; choose another name.")
 
 
 def show(

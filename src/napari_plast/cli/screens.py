@@ -13,6 +13,21 @@ from napari_plast.cli.output import check_outputs, say, show, showing_progress
 from napari_plast.errors import PlastError
 
 app = Typer()
+# The setting behind each option that a project remembers.
+_REMEMBERED = {
+    "pattern": "input.pattern",
+    "channel": "input.channels",
+    "plate-map": "input.plate_map",
+    "exclude": "input.exclude",
+    "control": "profiles.control",
+    "z": "read.z",
+    "time": "read.time",
+    "axes": "read.axes",
+    "segmenter": "segmentation.segmenter",
+    "diameter": "segmentation.diameter",
+    "features": "features.set",
+    "profile": "profiles.method",
+}
 
 
 @app.command()
@@ -27,12 +42,12 @@ def demo(
     with showing_progress(events) as progress:
         project = run_demo(folder or locate_demo(), progress)
     say(f"The simulated screen's project is in {project.path}.", *project.summary())
-    queries = project.ask()
+    queries = project.queries()
     protein = queries.fit.profiles.proteins[2]
     print(f"Proteins most like {protein} (simulated):")
     show(queries.search([protein], 8))
     print(f"\nClosest compartments of {protein} (simulated):")
-    show(queries.scorer.map_proteins([protein]).nsmallest(4, "z"))
+    show(queries.score([protein]).nsmallest(4, "z"))
     if not no_gui and _has_display():
         _open_napari(project.path, protein)
     elif not no_gui:
@@ -43,9 +58,9 @@ def demo(
 def gui(project: Annotated[Path | None, Argument(help="A project to open.")] = None) -> None:
     """Open napari with the workbench."""
     if project is not None:
-        from napari_plast.project.store.folder import ProjectFolder
+        from napari_plast.project.project import Project
 
-        ProjectFolder(project)
+        Project(project)
     if not _has_display():
         raise PlastError("There is no display to open napari on; use the other commands here.")
     _open_napari(project, "")
@@ -97,6 +112,15 @@ def run(
     profile: options.Profile = None,
     preset: Annotated[str | None, Option(help="paper, or default to reset the method.")] = None,
     settings: Annotated[Path | None, Option(metavar="FILE", help="As TOML or JSON.")] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="OPTION", help="Clear a remembered option, as in --forget plate-map."),
+    ] = None,
+    condition: Annotated[
+        str | None, Option(metavar="NAME", help="The condition of these images.")
+    ] = None,
+    add: options.Add = False,
+    replace: options.Replace = False,
     catalog: options.Catalogs = None,
     names: options.Names = None,
     workers: options.Workers = None,
@@ -106,26 +130,32 @@ def run(
     events: options.Events = False,
 ) -> None:
     """Run a screen. A rerun keeps the project's settings, and does only what changed."""
-    from napari_plast.project.project import Project, read_settings
-    from napari_plast.settings.combining import apply_preset, apply_settings_file, combine_settings
+    from napari_plast.annotations.catalog import Catalog
+    from napari_plast.annotations.names import GeneNames
+    from napari_plast.project.places import read_settings
+    from napari_plast.project.project import Project
+    from napari_plast.settings import combining
 
-    check_outputs(out, inputs=[source, plate_map, exclude, names, *(catalog or ())])
-    chosen = read_settings(project)
-    chosen = chosen if preset is None else apply_preset(chosen, preset)
-    chosen = chosen if settings is None else apply_settings_file(chosen, settings)
-    channels = options.parse_channels(channel)
-    changes = {
-        "input": keep_given(
-            pattern=pattern, channels=channels, plate_map=plate_map, exclude=exclude
-        ),
-        "read": keep_given(z=z, time=time, axes=axes),
-        "segmentation": keep_given(segmenter=segmenter, diameter=diameter),
-        "features": keep_given(set=features),
-        "profiles": keep_given(method=profile, control=control),
+    check_outputs(out)
+    given = {
+        **{"pattern": pattern, "channel": options.parse_channels(channel), "control": control},
+        **{"plate-map": plate_map, "exclude": exclude, "z": z, "time": time, "axes": axes},
+        **{"segmenter": segmenter, "diameter": diameter, "features": features, "profile": profile},
     }
-    if control == "":
-        changes["profiles"]["control"] = None
-    chosen = combine_settings(chosen, changes)
+    # An empty value forgets an option too. As a path it reads as the current folder.
+    forgotten = {name.lstrip("-") for name in forget or ()}
+    forgotten |= {name for name, value in given.items() if value in ("", Path())}
+    stored = forgotten - {"catalog", "names", "condition"}
+    chosen = read_settings(project, source, add)
+    chosen = combining.forget_settings(chosen, (_REMEMBERED.get(name, name) for name in stored))
+    chosen = chosen if preset is None else combining.apply_preset(chosen, preset)
+    chosen = chosen if settings is None else combining.apply_settings_file(chosen, settings)
+    changes: dict[str, dict[str, object]] = {}
+    for option, value in given.items():
+        if value not in (None, "", Path()):
+            section, _, name = _REMEMBERED[option].partition(".")
+            changes.setdefault(section, {})[name] = value
+    chosen = combining.combine_settings(chosen, changes)
     if dry_run:
         from napari_plast.io.screen.discover import find_screen
         from napari_plast.project.summary import describe_screen, tabulate_screen
@@ -139,8 +169,11 @@ def run(
             source,
             project,
             chosen,
-            catalog=catalog or None,
-            names=names,
+            catalog=catalog or (Catalog({}) if "catalog" in forgotten else None),
+            names=names or (GeneNames({}) if "names" in forgotten else None),
+            condition="" if "condition" in forgotten and condition is None else condition,
+            add=add,
+            replace=replace,
             workers=workers,
             scheduler=scheduler,
             processes=True,
@@ -151,7 +184,7 @@ def run(
         say(f"Unchanged, so not measured again: {reused:,} of {len(fields):,} fields.")
     if out is not None:
         show(fields, out)
-    done.storage.require_fit()
+    done.queries()
 
 
 @app.command("import")
@@ -160,15 +193,20 @@ def import_table(
     project: options.ProjectPath,
     names: options.Names = None,
     profile: options.Profile = None,
+    condition: Annotated[
+        str | None, Option(metavar="NAME", help="The condition of these rows.")
+    ] = None,
+    add: options.Add = False,
+    replace: options.Replace = False,
 ) -> None:
     """Make a project from features measured elsewhere."""
     from napari_plast.project.project import Project
 
-    say(
-        *Project.import_table(
-            table, project, names, {"profiles": keep_given(method=profile)}
-        ).summary()
+    settings = {"profiles": keep_given(method=profile)}
+    done = Project.import_table(
+        table, project, names, settings, condition=condition, add=add, replace=replace
     )
+    say(*done.summary())
 
 
 @app.command()
@@ -185,8 +223,7 @@ def download(
     names, catalog, go_slim = download_annotations(refresh, mirror)
     print(names, catalog, go_slim, sep="\n")
     if opened is not None:
-        opened.set_names(names)
-        opened.set_catalog(catalog)
+        say(*opened.offer_annotations(names, catalog))
 
 
 def _has_display() -> bool:

@@ -10,7 +10,7 @@ from napari_plast.features.moment import measure_moments
 from napari_plast.features.morphology import measure_morphology
 from napari_plast.features.patches import cut_patches
 from napari_plast.features.ratio import measure_ratios
-from napari_plast.features.sets import FeatureSet
+from napari_plast.features.sets import PublishedFeatures
 from napari_plast.features.structure import measure_structures
 from napari_plast.features.texture import measure_texture
 from napari_plast.imaging.cells import Cells
@@ -26,7 +26,7 @@ _PLAST_FAMILIES = (
 _PLACES = {column: place for place, column in enumerate(columns.PLAST + columns.CHEN)}
 
 
-def measure_cells(cells: Cells, features: FeatureSet) -> NDArray[np.float32]:
+def measure_cells(cells: Cells, features: PublishedFeatures) -> NDArray[np.float32]:
     """Give a row for each id in ``cells.table.kept``, with the columns of ``features``.
 
     A value is NaN where the cell lacks the region that it describes.
@@ -47,7 +47,9 @@ def measure_cells(cells: Cells, features: FeatureSet) -> NDArray[np.float32]:
     return values.take(places, axis=1)
 
 
-def measure_field(signal: Image, features: FeatureSet, diameter: float) -> NDArray[np.float32]:
+def measure_field(
+    signal: Image, features: PublishedFeatures, diameter: float
+) -> NDArray[np.float32]:
     """Give one row for a signal whose background is subtracted; none if nothing is in it."""
     from napari_plast.features.chen import measure_foreground
 

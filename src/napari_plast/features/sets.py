@@ -1,52 +1,92 @@
 """Named, versioned sets of features. Importing this module loads no compiler."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
+from napari_plast.arrays import Matrix
 from napari_plast.features import columns
 from napari_plast.settings.features import FeatureSettings
+
+if TYPE_CHECKING:
+    from napari_plast.imaging.cells import Cells
+    from napari_plast.imaging.prepared import PreparedField
+
+Rows = Literal["cell", "field"]
 
 # Raise this whenever a feature's value changes, so that stored features are measured again.
 VERSION = 1
 
 
-@dataclass(frozen=True)
-class FeatureSet:
-    """What is measured. Rows stored under one name and version can be compared.
+class FeatureSet(Protocol):
+    """Columns that are measured together. Each set is stored by itself, field by field.
 
-    Attributes
-    ----------
-    rows
-        Whether a row is a cell or a whole field.
-    in_profile
-        For each column, whether profiles use it.
-    denoise
-        Whether noise is removed before measuring.
+    Values stored under one name, version and list of columns must be comparable, so the name
+    tells whatever settings change them.
     """
 
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> int | str: ...
+
+    @property
+    def rows(self) -> Rows:
+        """What it needs and describes: outlined cells, or only the field."""
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
+        """Tell, for each column, whether profiles use it."""
+
+    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+        """Give a row for each id in ``cells.table.kept``; or one for the field, none if empty."""
+
+
+@dataclass(frozen=True)
+class PublishedFeatures:
+    """PLAST's features of cells, Chen's of cells, or Chen's of fields."""
+
     name: str
-    version: int
-    rows: Literal["cell", "field"]
+    rows: Rows
     columns: tuple[str, ...]
-    in_profile: tuple[bool, ...]
-    denoise: bool = True
+    denoise: bool
+    version: int = VERSION
+
+    def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
+        """Leave out shape and brightness, unless the settings ask for them."""
+        left_out = set() if settings.profile_shape else set(columns.SHAPE)
+        if not settings.profile_brightness:
+            left_out.add(columns.BRIGHTNESS)
+        return tuple(column not in left_out for column in self.columns)
+
+    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+        """See `FeatureSet`."""
+        from napari_plast.features.measure import measure_cells, measure_field
+
+        if cells is None:
+            return measure_field(field.corrected.signal, self, field.diameter)
+        return measure_cells(cells, self)
 
 
-def choose_features(settings: FeatureSettings, has_cells: bool, has_nucleus: bool) -> FeatureSet:
-    """Give the features that the settings ask for and the screen's channels allow."""
+def choose_feature_sets(
+    settings: FeatureSettings, has_cells: bool, has_nucleus: bool
+) -> tuple[FeatureSet, ...]:
+    """Give the sets that the settings ask for and the channels allow. All have the same rows."""
     if settings.set == "field" or not has_cells:
-        name: str = "field" if settings.denoise else "field-raw"
-        in_profile = (True,) * len(columns.FIELD)
-        return FeatureSet(name, VERSION, "field", columns.FIELD, in_profile, settings.denoise)
-    name = settings.set
-    names = {"plast": columns.PLAST, "chen": columns.CHEN}.get(name, columns.PLAST + columns.CHEN)
+        return (describe_published("field", settings.denoise),)
+    names = ("plast", "chen") if settings.set == "both" else (settings.set,)
+    return tuple(describe_published(name, settings.denoise, has_nucleus) for name in names)
+
+
+def describe_published(
+    name: str, denoise: bool = True, has_nucleus: bool = True
+) -> PublishedFeatures:
+    """Give the set ``plast``, ``chen`` or ``field``."""
+    listed = {"plast": columns.PLAST, "chen": columns.CHEN, "field": columns.FIELD}[name]
+    rows: Rows = "field" if name == "field" else "cell"
     if not has_nucleus:
         name += "-no-nucleus"
-        names = tuple(column for column in names if not columns.needs_nucleus(column))
-    if not settings.denoise:
-        name += "-raw"
-    left_out = set() if settings.profile_shape else set(columns.SHAPE)
-    if not settings.profile_brightness:
-        left_out.add(columns.BRIGHTNESS)
-    in_profile = tuple(column not in left_out for column in names)
-    return FeatureSet(name, VERSION, "cell", names, in_profile, settings.denoise)
+        listed = tuple(column for column in listed if not columns.needs_nucleus(column))
+    return PublishedFeatures(name if denoise else f"{name}-raw", rows, listed, denoise)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from napari_plast.project.store.folder import is_project
+from napari_plast.project.places import is_project
 
 
 def find_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:

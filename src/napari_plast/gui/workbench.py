@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,9 +17,9 @@ from napari_plast.gui.viewer.editor import Editor
 from napari_plast.gui.viewer.tools import TOOLS, Tools
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.model import Field, Screen
+from napari_plast.project.places import is_project, list_sources, read_settings
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries
-from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
@@ -120,16 +119,19 @@ class Workbench(QObject):
         path = path.resolve()
         path = path.parent if path.name == "project.json" else path
         beside = path.with_name(f"{path.stem if path.is_file() else path.name}-plast")
-        if not is_project(path) and is_project(beside) and ProjectFolder(beside).source == path:
+        if not is_project(path) and is_project(beside) and path in list_sources(beside):
             path = beside
-        stored = ProjectFolder(path) if is_project(path) else None
+        sources = list_sources(path) if is_project(path) else None
+        settings = read_settings(path)
         if not self.editor.flush():
             return
         self.editor.open(None)
         self.canvas.clear()
         self._reset()
-        self.source, self.folder = (stored.source, path) if stored else (path, beside)
-        self.settings = stored.settings if stored else Settings()
+        self.source, self.folder = (
+            (path, beside) if sources is None else (next(iter(sources), None), path)
+        )
+        self.settings = settings
         self.say("")
         self.opened.emit()
         self.results_changed.emit()
@@ -143,9 +145,8 @@ class Workbench(QObject):
         if (before.input, before.read) != (settings.input, settings.read):
             self.find_screen()
         if before.map != settings.map and self.project:
-            self.project.storage.folder.save(
-                self.project.storage.folder.source,
-                self.project.settings.model_copy(update={"map": settings.map}),
+            self.project.save_settings(
+                self.project.settings.model_copy(update={"map": settings.map})
             )
             self.reload()
 
@@ -166,12 +167,12 @@ class Workbench(QObject):
         """Run the screen with the current settings."""
         if self.source is None or self.folder is None or not self.editor.flush():
             return
-        stored = ProjectFolder.create(self.folder, self.source, self.settings)
-        if stored.source is None or (self.project is None and stored.source != self.source):
+        project = Project.create(self.source, self.folder, self.settings)
+        if self.source not in project.sources:
             raise PlastError(
                 f"{self.folder} is the project of another screen; choose another folder."
             )
-        stored.save(self.source, self.settings)
+        project.save_settings(self.settings)
         self.command.start(["run", self.source, self.folder])
 
     def reload(self, then: Callable[[], object] | None = None) -> None:
@@ -182,7 +183,7 @@ class Workbench(QObject):
 
         def read() -> tuple[Project, pd.DataFrame, Queries | None]:
             project = known or Project(folder)
-            queries = project.ask() if project.storage.profiles.read() else None
+            queries = project.queries() if project.has_profiles else None
             if queries is not None:
                 queries.prepare()
             return project, project.fields(), queries
@@ -221,8 +222,9 @@ class Workbench(QObject):
             return
         self._wanted, edits = field_id, self._edits
 
-        def adopt(found: "tuple[Field, FieldView]") -> None:
-            field, view = found
+        def adopt(view: "FieldView") -> None:
+            field = view.field
+            assert field is not None
             if not self.editor.flush():
                 return
             # An edit made while the field was being read must not be replaced by what was read.
@@ -247,7 +249,7 @@ class Workbench(QObject):
         else:
             self.jobs.start(
                 "field",
-                lambda: (project.storage.read_field(field_id), project.view_field(field_id)),
+                partial(project.view_field, field_id),
                 adopt,
             )
 
@@ -270,17 +272,10 @@ class Workbench(QObject):
 
     def _save(self, project: Project, field: Field, outlines: Outlines | None) -> None:
         """The correction is on disk before this returns; measuring it again follows."""
-        from napari_plast.imaging.steps import find_cells
-
-        project.storage.corrections.put(field, outlines)
+        assert self.view is not None
+        self._show_view(project.save_outlines(self.view, outlines))
         self._edits += 1
         self.say(f"Saved at {time.strftime('%H:%M:%S')}.")
-        view, shown = self.view, self.editor.outlines
-        if view is not None and shown is not None:
-            cells = find_cells(view.prepared, shown, view.recipe.settings)
-            self._show_view(
-                replace(view, outlines=shown, cells=cells, corrected=outlines is not None)
-            )
         self.saving.start(
             f"measure {field.id}", partial(project.remeasure, field.id), lambda _: self.reload()
         )

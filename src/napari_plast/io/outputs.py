@@ -8,9 +8,10 @@ import hashlib
 import logging
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -21,13 +22,17 @@ from napari_plast.io.atomic import move_file, replacing
 
 # Of the endings that we write, these may also be a user's image or mask.
 _IMAGE_ENDINGS = (".tif", ".tiff", ".png")
-_INPUTS: ContextVar[tuple[Path, ...]] = ContextVar("inputs", default=())
+_INPUTS: ContextVar[Callable[[], set[object]]] = ContextVar("inputs", default=set)
 
 
 @contextmanager
 def protecting(inputs: Iterable[Path]) -> Iterator[None]:
-    """Refuse, while this lasts, to write an output over any of these files."""
-    token = _INPUTS.set((*_INPUTS.get(), *inputs))
+    """Refuse, while this lasts, to write an output over any of these files.
+
+    They are looked at only once an output's name is taken, so a generator may list them.
+    """
+    outer = _INPUTS.get()
+    token = _INPUTS.set(cache(lambda: outer() | set(map(_identify, inputs))))
     try:
         yield
     finally:
@@ -38,10 +43,9 @@ def check_output(path: Path, overwrite: bool = False) -> None:
     """Refuse a name that `writing_output` would refuse, before the work of making its content."""
     if not path.is_file():
         return
-    status = path.stat()
-    if any(_is_same_file(status, given) for given in _INPUTS.get()):
+    if _identify(path) in _INPUTS.get()():
         raise PlastError(f"{path} is also an input, and would be lost; choose another name.")
-    if not status.st_mode & stat.S_IWUSR:
+    if not path.stat().st_mode & stat.S_IWUSR:
         raise PlastError(f"{path} is read-only; choose another name.")
     if path.suffix.lower() in _IMAGE_ENDINGS and not overwrite and not _is_ours(path):
         raise PlastError(
@@ -72,11 +76,13 @@ def writing_output(path: Path, overwrite: bool = False) -> Iterator[Path]:
     _remember(path, content)
 
 
-def _is_same_file(status: os.stat_result, other: Path) -> bool:
+def _identify(path: Path) -> object:
+    """Equal for two names of one file. Some network shares give every file the number 0."""
     try:
-        return os.path.samestat(status, other.stat())
+        status = path.stat()
     except OSError:
-        return False
+        return None
+    return status.st_dev, status.st_ino or path.resolve()
 
 
 def _is_ours(path: Path) -> bool:

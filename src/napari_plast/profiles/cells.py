@@ -18,7 +18,7 @@ def _no_numbers() -> Vector:
 
 @dataclass(eq=False)
 class ProteinCells:
-    """The kept cells of one protein. A row may also be a whole field or a whole protein.
+    """The kept cells of one protein in one condition. A row may also be a field or a protein.
 
     Attributes
     ----------
@@ -39,6 +39,7 @@ class ProteinCells:
     brightness: Vector = field(default_factory=_no_numbers)
     peak: Vector = field(default_factory=_no_numbers)
     noise: Vector = field(default_factory=_no_numbers)
+    condition: str = ""
 
     def __post_init__(self) -> None:
         for name in ("fields", "replicates", "plates"):
@@ -62,6 +63,7 @@ class ProteinCells:
             self.brightness[rows],
             self.peak[rows],
             self.noise[rows],
+            self.condition,
         )
 
     def in_fixed_order(self) -> "ProteinCells":

@@ -68,12 +68,13 @@ class CompartmentScorer:
         table = self._score(self._profiles.vectors[rows], names)
         table.insert(0, "protein", np.array(names, object)[table.pop("row")])
         table["assigned"] &= ~table["protein"].isin(self._dim)
-        table.attrs["notes"] = self._explain_limits()
+        table.attrs["notes"] = self.explain_limits()
         return table
 
-    def score_vectors(self, vectors: Matrix, leave_out: str = "") -> pd.DataFrame:
-        """Score single cells or new images, as `map_proteins` does but by ``row``."""
-        return self._score(vectors, [leave_out] * len(vectors))
+    def score_vectors(self, vectors: Matrix, leave_out: str | Sequence[str] = "") -> pd.DataFrame:
+        """Score as `map_proteins` does, but by ``row``: one protein is left out, or one a row."""
+        owners = [leave_out] * len(vectors) if isinstance(leave_out, str) else leave_out
+        return self._score(vectors, owners)
 
     def _score(self, vectors: Matrix, owners: Sequence[str]) -> pd.DataFrame:
         own = np.array([self._place.get(name, -1) for name in owners], np.intp)
@@ -129,7 +130,8 @@ class CompartmentScorer:
     def _weigh(self, vectors: Matrix) -> Matrix:
         return vectors if self._metric is None else scale_to_unit(vectors @ self._metric)
 
-    def _explain_limits(self) -> tuple[str, ...]:
+    def explain_limits(self) -> tuple[str, ...]:
+        """Say what cannot be assigned with so few proteins or compartments."""
         if self._settings.method == "paper":
             few = len(self.compartments) < FEWEST_FOR_A_NULL
             return ("The paper's rule needs many compartments to find its null.",) if few else ()

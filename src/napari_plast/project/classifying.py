@@ -1,9 +1,10 @@
 """Classifying a project's proteins."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from napari_plast.analysis.classification import (
     Classification,
@@ -15,10 +16,14 @@ from napari_plast.analysis.classifier import Examples, Indices, Method, predict_
 from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
 from napari_plast.profiles.sampling import shuffle_cells
+from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.pipeline.run import Progress
+from napari_plast.project.pipeline.measure import Progress
+from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.project import CatalogSource, Project
+from napari_plast.project.project import Project
+from napari_plast.project.reviewing import save_predictions
+from napari_plast.project.store.profiles import Fit
 
 REPEATS = 10
 _MOST_VALUES = 20_000_000
@@ -45,41 +50,61 @@ def classify(
     repeats
         How many six-fold splits vote.
     """
-    queries = project.ask(labels)
+    queries = project.queries(labels)
     if not queries.catalog.members:
         raise PlastError("The project has no catalog to take labels from; give --labels.")
-    given, proteins = queries.matched.labels(), queries.fit.profiles.proteins
-    dim = set(queries.fit.dim)
-    trusted = {protein: label for protein, label in given.items() if protein not in dim}
-    classes, known, notes = number_classes(proteins, trusted)
+    fit, given = queries.fit, queries.matched.labels()
+    names, dim = fit.profiles.proteins, set(fit.dim)
+    # A label holds in the reference condition; in the others the protein may have moved.
+    usual = {s.protein: n for n, s in fit.samples.items() if s.condition == queries.reference}
+    labelled = {name: given[protein] for protein, name in usual.items() if protein in given}
+    trusted = {name: label for name, label in labelled.items() if name not in dim}
+    classes, known, notes = number_classes(names, trusted)
     if method == "linear":
-        examples = Examples(queries.fit.profiles.vectors, np.arange(len(proteins)), known)
+        examples = Examples(fit.profiles.vectors, np.arange(len(names)), known)
     else:
-        examples = _gather_examples(project, known, seed)
+        examples = _gather_examples(project, fit, known, seed)
+    twins = [fit.profiles.index(usual.get(s.protein, name)) for name, s in fit.samples.items()]
     plans = plan_training(examples, repeats, seed)
     predictions: list[Indices] = []
     with workers or Workers(None) as team:
         work = partial(_predict_batch, examples, method, seed)
         for batch in team.map(work, plans, len(plans), _give_up, batch=1):
-            predictions += batch
+            # No sample gets the vote of a classifier that was trained on its protein.
+            predictions += [np.where(votes[twins] < 0, -1, votes) for votes in batch]
             if progress:
                 progress("Training classifiers", len(predictions), len(plans))
-    table = tally_votes(proteins, given, classes, predictions)
+    table = tally_votes(names, labelled, classes, predictions)
     table["held_out"] &= ~table["protein"].isin(dim)
-    return Classification(table, (*queries.matched.notes, *notes))
+    if len(fit.conditions) > 1:
+        notes += (f"The classifiers are trained on the condition {queries.reference}.",)
+    return Classification(fit.split_names(table), (*queries.matched.notes, *notes))
 
 
-def _gather_examples(project: Project, classes: Indices, seed: int) -> Examples:
-    fit = project.storage.require_fit()
+def classify_and_keep(
+    project: Project, labels: CatalogSource | None, **options: Any
+) -> Classification:
+    """Classify, and keep the predictions, and the labels if the project has no catalog."""
+    result = classify(project, labels, **options)
+    try:
+        if labels is not None and not project.catalog.members:
+            project.set_catalog(labels)
+        save_predictions(project.store, result.table)
+    except PlastError as error:
+        note = f"The predictions are not kept with the project. {error}"
+        return replace(result, notes=(*result.notes, note))
+    return result
+
+
+def _gather_examples(project: Project, fit: Fit, classes: Indices, seed: int) -> Examples:
     room = _MOST_VALUES // (len(fit.profiles) * sum(fit.recipe.features.in_profile))
     most = min(max(room, 1), _MOST_ROWS_OF_A_PROTEIN)
-    rows = {
-        cells.protein: shuffle_cells(cells, seed)[0].fill_gaps()[:most].copy()
-        for cells in read_cells(project.storage, fit.recipe.features)
-    }
-    if not rows.keys() >= set(fit.profiles.proteins):
-        raise PlastError("The project's last run has not finished; run it to its end first.")
-    parts = [rows.pop(protein) for protein in fit.profiles.proteins]
+    parts = [
+        shuffle_cells(cells, seed)[0].fill_gaps()[:most].copy()
+        for cells in read_cells(project.store, list(fit.samples.values()))
+    ]
+    if len(parts) != len(fit.samples):
+        raise PlastError("The project has just changed; classify again.")
     return Examples(
         np.vstack(parts), np.repeat(np.arange(len(parts)), list(map(len, parts))), classes
     )
@@ -88,7 +113,7 @@ def _gather_examples(project: Project, classes: Indices, seed: int) -> Examples:
 def _predict_batch(
     examples: Examples, method: Method, seed: int, plans: list[Mask]
 ) -> list[Indices]:
-    with threadpool_limits(1):
+    with one_thread():
         return [predict_others(examples, is_training, method, seed) for is_training in plans]
 
 

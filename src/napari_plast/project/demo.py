@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pooch
 
-from napari_plast.project.pipeline.run import Progress
+from napari_plast.project.pipeline.measure import Progress
 from napari_plast.project.project import Project
 from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 

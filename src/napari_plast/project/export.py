@@ -1,4 +1,4 @@
-"""A project's cells, feature means and masks, for other tools."""
+"""A project's tables and masks, for other tools."""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -7,83 +7,138 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.io.images.masks import require_replaceable, write_mask, write_rois
+from napari_plast.model import Sample
+from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.recipe import FeatureColumns
-from napari_plast.project.store.outline_files import decode_outlines
-from napari_plast.project.store.results import StoredField
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.stamps import make_file_name
-from napari_plast.project.store.store import Storage
+from napari_plast.project.store.store import Store
 
-_PLACES = ("protein", "field", "plate", "well", "replicate")
+_PLACES = ("plate", "well", "replicate")
 _ROWS_PER_CHUNK = 5000
 
 
 def tabulate_cells(
-    storage: Storage, proteins: Collection[str] | None = None
+    store: Store, samples: Collection[Sample] | None = None
 ) -> Iterator[pd.DataFrame]:
     """Give chunks of a row per cell. A dropped cell has its reason and no features."""
-    features = storage.require_recipe().features
-    waiting: list[StoredField] = []
+    features, records = store.require_recipe().features, store.read_records()
+    about = ["protein", *_list_used(records, ["condition"])]
+    about += _list_used(records, _PLACES) if features.is_imported else ["field", *_PLACES]
+    metadata = tabulate_metadata(records)
+
+    def tabulate(fields: Sequence[MeasuredField]) -> pd.DataFrame:
+        table = _tabulate_fields(fields, features)
+        return _add_columns(table, metadata.reindex(table["field"]), len(_PLACES) + 3).drop(
+            columns=[name for name in ("condition", "field", *_PLACES) if name not in about]
+        )
+
+    waiting: list[MeasuredField] = []
     rows = 0
-    for fields in storage.results.read_measured(features, proteins):
+    for fields in store.read_samples(samples):
         waiting += fields
         if (rows := rows + sum(len(field.features) + 1 for field in fields)) > _ROWS_PER_CHUNK:
-            yield _tabulate_fields(waiting, features)
+            yield tabulate(waiting)
             waiting, rows = [], 0
-    yield _tabulate_fields(waiting, features)
+    yield tabulate(waiting)
 
 
-def tabulate_means(storage: Storage, by_replicate: bool = False) -> pd.DataFrame:
-    """Give the raw mean of each profile feature, indexed by protein and perhaps replicate."""
-    features = storage.require_recipe().features
+def tabulate_means(
+    store: Store, samples: Collection[Sample] | None = None, by_replicate: bool = False
+) -> pd.DataFrame:
+    """Give the raw mean of each profile feature, by protein, condition and perhaps replicate."""
     means = {}
-    for cells in read_cells(storage, features):
+    for cells in read_cells(store, samples):
         values = cells.fill_gaps()
         replicates = cells.replicates if by_replicate else np.full(len(cells), "")
         for replicate in np.unique(replicates).tolist():
-            means[cells.protein, replicate] = values[replicates == replicate].mean(
-                axis=0, dtype=float
-            )
+            own = values[replicates == replicate]
+            means[cells.protein, cells.condition, replicate] = own.mean(axis=0, dtype=float)
     if not means:
-        raise PlastError(f"{storage.folder.path} has no measured cells.")
-    index = pd.MultiIndex.from_tuples(list(means), names=["protein", "replicate"])
-    columns = np.compress(features.profile_mask, features.columns)
+        raise PlastError(f"{store.folder.path} has no measured cells.")
+    index = pd.MultiIndex.from_tuples(list(means), names=["protein", "condition", "replicate"])
+    columns = store.require_recipe().features.profile_columns
     table = pd.DataFrame(np.array(list(means.values())), index, columns)
     return table if by_replicate else table.droplevel("replicate")
 
 
+def tabulate_fields(store: Store) -> pd.DataFrame:
+    """Give a row per field. Columns that no field has a use for are left out."""
+    table = store.read_status()
+    table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
+    table["notes"] = [" ".join(notes) for notes in table["notes"]]
+    metadata = tabulate_metadata(store.read_records()).reindex(table["field"])
+    table = _add_columns(table, metadata, table.columns.get_loc("done"))
+    return table.drop(columns=[name for name in ("condition", "checked") if not table[name].any()])
+
+
+def tabulate_metadata(records: Sequence[FieldRecord]) -> pd.DataFrame:
+    """Give the other columns of a manifest or plate map, indexed by field."""
+    rows = [dict(record.metadata) for record in records]
+    return pd.DataFrame(rows, [record.id for record in records], dtype=str).fillna("")
+
+
+def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> pd.DataFrame:
+    """Add those columns to a table of samples. Where a sample's fields differ, all values."""
+    metadata = tabulate_metadata(records)
+    if metadata.empty:
+        return table
+    by_sample = metadata.groupby([record.sample.name for record in records]).agg(
+        lambda values: "; ".join(filter(None, dict.fromkeys(values)))
+    )
+    keys = table[[name for name in Sample._fields if name in table]]
+    names = [Sample(*row).name for row in keys.itertuples(index=False)]
+    return _add_columns(table, by_sample.reindex(names), keys.shape[1])
+
+
 def export_masks(
-    storage: Storage, folder: Path, rois: bool = False, overwrite: bool = False
-) -> int:
-    """Write each field's bodies, corrected where they were, and give the number of files."""
-    if storage.folder.source is None or not storage.require_recipe().has_cells:
-        raise PlastError(f"{storage.folder.path} has no masks: its cells were not outlined here.")
+    store: Store, records: Sequence[FieldRecord], folder: Path, rois: bool, overwrite: bool
+) -> None:
+    """Write each field's bodies, corrected where they were."""
+    from napari_plast.io.images.masks import is_exported_mask, write_mask, write_rois
+    from napari_plast.io.outputs import check_output
+
+    recipe = store.require_recipe()
+    if recipe.features.is_imported or not recipe.has_cells:
+        raise PlastError(f"{store.folder.path} has no masks: its cells were not outlined here.")
+    store.require_whole()
     ending = "_rois.zip" if rois else "_mask.tif"
     paths = {
-        field_id: folder / ("/".join(map(make_file_name, field_id.split("/"))) + ending).lstrip("/")
-        for field_id in storage.results.read_keys()
+        one: folder / ("/".join(map(make_file_name, one.id.split("/"))) + ending).lstrip("/")
+        for one in records
+        if one.result
     }
-    for path in () if overwrite else paths.values():
-        require_replaceable(path)
-    corrections = {correction.key: correction.data for correction in storage.corrections.list_all()}
-    applied = storage.results.read_applied_corrections()
-    for field_id, path in paths.items():
-        data = (
-            corrections.get(applied.get(field_id, "")) or storage.results.read_outlines(field_id)[0]
-        )
-        assert data is not None
-        (write_rois if rois else write_mask)(decode_outlines(data).bodies, path)
-    return len(paths)
+    for path in paths.values():
+        check_output(path, overwrite or is_exported_mask(path))
+    for record, path in paths.items():
+        bodies = decode_outlines(store.results.read_outlines(record)).bodies
+        (write_rois if rois else write_mask)(bodies, path, overwrite)
 
 
-def _tabulate_fields(fields: Sequence[StoredField], features: FeatureColumns) -> pd.DataFrame:
+def _list_used(records: Sequence[FieldRecord], names: Sequence[str]) -> list[str]:
+    return [name for name in names if any(getattr(record, name) for record in records)]
+
+
+def _add_columns(table: pd.DataFrame, more: pd.DataFrame, place: int) -> pd.DataFrame:
+    """A heading that the table has already gets ``_given`` after it."""
+    if more.columns.empty:
+        return table
+    more = more.rename(columns=lambda name: f"{name}_given" if name in table else name)
+    parts = [table.iloc[:, :place], more.set_axis(table.index), table.iloc[:, place:]]
+    return pd.concat(parts, axis=1)
+
+
+def _tabulate_fields(fields: Sequence[MeasuredField], features: FeatureColumns) -> pd.DataFrame:
     counts = [len(field.cells.get("cell", field.features)) for field in fields]
-    places = ("protein",) if features.name == "imported" else _PLACES
     about = pd.DataFrame(
-        {name: np.repeat([getattr(field, name) for field in fields], counts) for name in places},
+        {
+            name: np.repeat([getattr(field.record, name) for field in fields], counts)
+            for name in ("protein", "condition", "id", *_PLACES)
+        },
         dtype=str,
-    )
+    ).rename(columns={"id": "field"})
     for name in next((field.cells for field in fields if field.cells), {}):
         column = [value for field in fields for value in field.cells.get(name, ())]
         kind = {"cell": int, "area": int, "reason": str}.get(name, float)

@@ -1,77 +1,101 @@
 """Profiling images that are not in the screen, against its fitted model."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.model import FieldImages
-from napari_plast.profiles.search import Profiles
-from napari_plast.profiles.trust import assess_protein
-from napari_plast.project.pipeline.cache_keys import FileStamps, Job
+from napari_plast.model import FieldImages, Role
 from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
-from napari_plast.project.pipeline.fit import gather_cells
-from napari_plast.project.pipeline.tasks import measure_batch
+from napari_plast.project.pipeline.fit import gather_cells, profile_sample
+from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.store.profiles import Fit
-from napari_plast.project.store.results import StoredField
+from napari_plast.project.queries import Queries
+from napari_plast.project.recipe import Recipe
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.profiles import Fit, SampleProfile
+from napari_plast.project.store.results import MeasuredField
 from napari_plast.settings import InputSettings, Settings
+
+
+def search_folder(
+    queries: Queries, source: Path, inputs: InputSettings, top: int | None
+) -> pd.DataFrame:
+    """Rank the project's samples for each sample (``query``) in a folder."""
+    profiles, notes = profile_folder(queries.fit, source, inputs)
+    parts = [queries.search_vector(p.vector, top).assign(query=p.sample.name) for p in profiles]
+    table = pd.concat(parts, ignore_index=True)
+    table.attrs["notes"] = notes
+    return table
+
+
+def map_folder(queries: Queries, source: Path, inputs: InputSettings) -> pd.DataFrame:
+    """Score the samples in a folder against every compartment."""
+    scorer = queries.scorer
+    profiles, notes = profile_folder(queries.fit, source, inputs)
+    table = scorer.score_vectors(np.array([profile.vector for profile in profiles]))
+    rows = [profiles[row] for row in table.pop("row")]
+    table.insert(0, "protein", [row.sample.protein for row in rows])
+    if any(profile.sample.condition for profile in profiles):
+        table.insert(1, "condition", [row.sample.condition for row in rows])
+    table["assigned"] &= ~np.array([row.trust.dim for row in rows])
+    table.attrs["notes"] = notes
+    return table
 
 
 def profile_folder(
     fit: Fit, source: Path, inputs: InputSettings
-) -> tuple[Profiles, list[str], tuple[str, ...]]:
-    """Give the profiles of a folder's proteins, those that are too dim, and notes."""
-    settings = _forget_diameter(fit.recipe.settings)
+) -> tuple[list[SampleProfile], tuple[str, ...]]:
+    """Give the profiles of a folder's samples, and notes."""
+    settings, features = _forget_diameter(fit.recipe.settings), fit.recipe.features
     screen = find_screen(source, inputs, settings.read)
-    first = screen.fields[0]
-    _require_channels(fit, bool(first.cell or first.nucleus or first.mask), bool(first.nucleus))
+    unused = _list_unused_channels(fit.recipe, screen.fields[0].sources)
+    fields = [replace(field, **unused) for field in screen.fields]
     calibration = fit.recipe.calibration
     if fit.recipe.has_cells:
-        calibration = calibrate(screen.fields, settings, FileStamps(source), Workers(), calibration)
+        calibration = calibrate(fields, settings, defaultdict(str), Workers())
     recipe = fit.recipe.model_copy(update={"calibration": calibration})
     notes = [f"{skipped.name} was left out: {skipped.reason}." for skipped in screen.incomplete]
     found = defaultdict(list)
-    for field in screen.fields:
-        (result,) = measure_batch(recipe, [Job(field)])
-        if len(result.features):
-            stored = StoredField(
-                field.protein, field.id, "", "", "", 0, result.cells, result.features
-            )
-            found[field.protein].append(stored)
+    for field in fields:
+        (result,) = process_fields(recipe, [Job(field, tuple(one.key for one in features.sets))])
+        if not result.error and len(values := result.join(features)):
+            record = FieldRecord(field.id, field.protein, field.condition)
+            found[field.sample].append(MeasuredField(record, result.cells, values))
         else:
             notes.append(f"{field.id} was left out. {result.error or 'It has no cells.'}")
     if not found:
         raise PlastError(f"Nothing in {source} could be profiled: {notes[-1]}")
-    proteins = [gather_cells(fields, recipe.features) for fields in found.values()]
-    dim = [cells.protein for cells in proteins if assess_protein(cells, fit.model).dim]
-    vectors = np.array([fit.model.profile(cells) for cells in proteins])
-    return Profiles(tuple(found), vectors), dim, (*notes, *calibration.notes)
+    profiles = [profile_sample(gather_cells(own, features), fit.model) for own in found.values()]
+    return profiles, (*notes, *calibration.notes)
 
 
 def profile_images(fit: Fit, images: FieldImages) -> Vector:
     """Give the profile of one field that is in memory."""
-    from napari_plast.project.pipeline.field import view_images
+    from napari_plast.project.pipeline.field import process_images
 
-    has_outlines = any(plane is not None for plane in (images.cell, images.nucleus, images.mask))
-    _require_channels(fit, has_outlines, images.nucleus is not None)
     recipe = fit.recipe
+    roles = [role for role in Role if getattr(images, role) is not None]
+    images = replace(images, **_list_unused_channels(recipe, roles))
     if recipe.has_cells:
         calibration = calibrate_images(
             images, _forget_diameter(recipe.settings), recipe.calibration
         )
         recipe = recipe.model_copy(update={"calibration": calibration})
-    values = view_images(images, recipe).measure()
+    values = process_images(images, recipe).measure()
     if not len(values):
         raise PlastError(
             "No usable cell was found in the image; check which layer is which channel."
         )
-    return fit.model.profile(
-        gather_cells([StoredField("", "", "", "", "", 0, {}, values)], recipe.features)
-    )
+    field = MeasuredField(FieldRecord("", ""), {}, values)
+    return fit.model.profile(gather_cells([field], recipe.features))
 
 
 def _forget_diameter(settings: Settings) -> Settings:
@@ -83,16 +107,21 @@ def _forget_diameter(settings: Settings) -> Settings:
     )
 
 
-def _require_channels(fit: Fit, has_outlines: bool, has_nucleus: bool) -> None:
-    if fit.recipe.features.name == "imported":
+def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, Any]:
+    """Give None for the channels that would have new images measured unlike the project's."""
+    if recipe.features.is_imported:
         raise PlastError(
             "This project's features were measured elsewhere, so images cannot join it."
         )
-    if fit.recipe.has_cells and not has_outlines:
-        raise PlastError(
-            "This project measures cells, so new images need a cell or nucleus channel."
-        )
-    if fit.recipe.has_cells and fit.recipe.has_nucleus and not has_nucleus:
+    if not recipe.has_cells:
+        return {}
+    has = set(recipe.roles)
+    if Role.NUCLEUS in has and Role.NUCLEUS not in roles:
         raise PlastError(
             "This project's features use a nucleus channel, so new images need one too."
         )
+    # Another tool's masks are as good as outlines from a cell channel, and no others are.
+    usable = has | {Role.CELL, Role.MASK} if has & {Role.CELL, Role.MASK} else has
+    if len(usable.intersection(roles)) < min(len(has), 2):
+        raise PlastError("This project measures cells, so new images need a cell channel or masks.")
+    return dict.fromkeys(set(roles) - usable)

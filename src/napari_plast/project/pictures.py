@@ -7,7 +7,8 @@ import numpy as np
 from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_field
 from napari_plast.project.pipeline.fit import gather_cells
-from napari_plast.project.store.store import Storage
+from napari_plast.project.store.profiles import Fit
+from napari_plast.project.store.store import Store
 
 _WIDTH_IN_DIAMETERS = 1.7
 # Reading a field costs far more than cutting a cell from it.
@@ -16,7 +17,10 @@ _MOST_FIELDS = 3
 
 @dataclass(frozen=True, eq=False)
 class CellPicture:
-    """A square of the signal around a cell, scaled from 0 to 1. ``cell`` is 0 for a whole field."""
+    """A square of the signal around a cell, scaled from 0 to 1. ``cell`` is 0 for a whole field.
+
+    ``protein`` is the name of its sample's profile.
+    """
 
     protein: str
     field: str
@@ -25,14 +29,13 @@ class CellPicture:
     pixels: Image
 
 
-def picture_typical_cells(storage: Storage, protein: str, count: int) -> list[CellPicture]:
-    """Give the cells whose own profiles are nearest to their protein's; none if imported."""
-    fit = storage.require_fit()
-    fields = next(storage.results.read_measured(fit.recipe.features, [protein]), ())
-    if storage.folder.source is None or protein not in fit.profiles or not fields:
+def picture_typical_cells(store: Store, fit: Fit, name: str, count: int) -> list[CellPicture]:
+    """Give the cells whose own profiles are nearest to a sample's; none if imported."""
+    if fit.recipe.features.is_imported:
         return []
+    fields = next(store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    likeness = fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(protein)]
+    likeness = fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)]
     ids, ys, xs = ([v for field in fields for v in field.list_kept(c)] for c in ("cell", "y", "x"))
     width = round(_WIDTH_IN_DIAMETERS * fit.recipe.calibration.diameter)
     signals: dict[str, Image] = {}
@@ -43,12 +46,12 @@ def picture_typical_cells(storage: Storage, protein: str, count: int) -> list[Ce
             if sum(s.size for s in signals.values()) > _MOST_FIELDS * 250_000:
                 continue
             signals[field_id] = read_field(
-                storage.read_field(field_id), fit.recipe.settings.read
+                store.read_field(field_id), fit.recipe.settings.read
             ).signal
         signal = signals[field_id]
         centre = (ys[row], xs[row]) if ids else _find_bright_spot(signal, width)
         pixels = _cut(signal, centre, width if ids else 2 * width)
-        pictures.append(CellPicture(protein, field_id, ids[row] if ids else 0, centre, pixels))
+        pictures.append(CellPicture(name, field_id, ids[row] if ids else 0, centre, pixels))
         if len(pictures) == count:
             break
     return pictures

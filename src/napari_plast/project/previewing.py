@@ -8,10 +8,11 @@ import tifffile
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
-from napari_plast.io.atomic import replacing
+from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
-from napari_plast.project.pipeline.cache_keys import FileStamps, Job
-from napari_plast.project.pipeline.run import choose_recipe
+from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
+from napari_plast.project.pipeline.calibrate import choose_recipe
+from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root
@@ -19,6 +20,7 @@ from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
+    from napari_plast.project.project import Project
 
 STEPS = {
     "background": ("background",),
@@ -27,28 +29,47 @@ STEPS = {
     "features": ("features",),
     "profiles": ("profiles", "map"),
 }
-"""The sections of the settings that belong to each step."""
+"""The sections of the settings that the window shows as each step."""
 
 
 def preview_field(
-    source: Path, screen: Screen, field: Field, settings: Settings, known: Recipe | None
+    screen: Screen,
+    field: Field,
+    settings: Settings,
+    known: Recipe | None,
+    project: "Project | None",
 ) -> "FieldView":
-    """Take a field through the steps, calibrated on its own plate, storing nothing."""
-    from napari_plast.project.pipeline.field import view_job
+    """Take a field through the steps with its correction, as a run would, storing nothing."""
+    from napari_plast.io.images.read import read_field
+    from napari_plast.project.pipeline.field import process_images
 
-    plate = [other for other in screen.fields if other.plate == field.plate]
-    stamps = FileStamps(find_image_root(source))
-    return view_job(Job(field), choose_recipe(plate, settings, stamps, Workers(), known))
+    stamps = _Stamps(screen, project.sources[0] if project and project.sources else Path())
+    recipe = choose_recipe(screen.fields, settings, stamps, Workers(), known)
+    view = process_images(read_field(field, settings.read), recipe, field)
+    if project is None:
+        return view
+    return view.with_correction(find_correction(project.store, field.id, view.pixels))
+
+
+class _Stamps(dict[str, str]):
+    """Only the few fields that calibration samples are looked at."""
+
+    def __init__(self, screen: Screen, source: Path) -> None:
+        self._fields = {field.id: field for field in screen.fields}
+        self._files = FileStamps(find_image_root(source))
+
+    def __missing__(self, name: str) -> str:
+        return self._files.stamp(self._fields[name])
 
 
 def find_stale_steps(settings: Settings, done: Settings) -> list[str]:
-    """List the first step whose settings differ from those of the results, and all after it."""
-    for number, sections in enumerate(STEPS.values()):
-        # The map is made on demand, so its settings need no run.
-        compared = {"read", *sections} - {"map"}
-        if settings.model_dump(include=compared) != done.model_dump(include=compared):
-            return list(STEPS)[number:]
-    return []
+    """List the first of `STEPS` whose settings differ from the results', and all after it."""
+    first = find_first_stale(settings, done)
+    return [
+        name
+        for name, sections in STEPS.items()
+        if first and any((FIRST_AFFECTED[section] or 0) >= first for section in sections)
+    ]
 
 
 def save_as_screen(channels: Mapping[str, Image], folder: Path) -> None:
@@ -56,5 +77,5 @@ def save_as_screen(channels: Mapping[str, Image], folder: Path) -> None:
     if any(folder.glob("*")):
         raise PlastError(f"{folder} is not empty; choose a new folder for these images.")
     for role, image in channels.items():
-        with replacing(folder / f"sample_{role}.tif") as draft:
+        with writing_output(folder / f"sample_{role}.tif") as draft:
             tifffile.imwrite(draft, image, compression="zlib")

@@ -1,6 +1,8 @@
 """Questions to a project's profiles as they are at one moment."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,106 +13,183 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
+from napari_plast.model import Sample
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.search import search, search_by_vector
 from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
+_UNTREATED = re.compile(
+    r"|untreated|control|ctrl|dmso|mock|vehicle|none|before|wt|wild.?type|t?0+ ?(s|min|m|h)?", re.I
+)
+
+
+def choose_reference(samples: Iterable[Sample]) -> str:
+    """Give the condition with the most proteins; of equals, one named like an untreated control."""
+    sizes = Counter(sample.condition for sample in set(samples))
+    return min(sizes, key=lambda name: (-sizes[name], not _UNTREATED.fullmatch(name), name))
+
 
 class Queries:
-    """Searches and compartment scores. What is slow to prepare is prepared once."""
+    """Searches and compartment scores. What is slow to prepare is prepared once.
+
+    A profile's name is its protein's, or across conditions its `Sample.name`. The tables give
+    ``protein`` and ``condition`` apart.
+
+    Attributes
+    ----------
+    index
+        Finds proteins, whatever their conditions.
+    reference
+        The condition whose samples stand for the catalog's proteins.
+    """
 
     def __init__(self, fit: Fit, names: GeneNames, catalog: Catalog, settings: MapSettings) -> None:
         self.fit, self.names, self.catalog, self.settings = fit, names, catalog, settings
-        self.index = ProteinIndex(fit.profiles.proteins, names or catalog.names)
+        self._names_of: dict[str, list[str]] = defaultdict(list)
+        for name, sample in fit.samples.items():
+            self._names_of[sample.protein].append(name)
+        self.index = ProteinIndex(list(self._names_of), names or catalog.names)
+        self.reference = choose_reference(fit.samples.values()) if fit.conditions else ""
+
+    def list_samples(self, name: str) -> list[str]:
+        """Give the names of a protein's profiles, or the one profile that has this name."""
+        if name in self.fit.samples:
+            is_protein = self.fit.samples[name].protein == name
+            return self._names_of[name] if is_protein else [name]
+        protein, _, condition = name.removesuffix("]").partition(" [")
+        if condition in self.fit.conditions and (found := self.index.find(protein)):
+            own = self._names_of[found]
+            if chosen := [one for one in own if self.fit.samples[one].condition == condition]:
+                return chosen
+        return self._names_of[self.index.require(name)]
+
+    def require_sample(self, name: str) -> str:
+        """Give the profile that a name means. A protein alone means its reference condition."""
+        found = self.list_samples(name)
+        usual = [one for one in found if self.fit.samples[one].condition == self.reference]
+        if len(found) > 1 and not usual:
+            raise PlastError(f"{name} is in several conditions; give one of {', '.join(found)}.")
+        return (usual or found)[0]
+
+    def display_name(self, name: str) -> str:
+        """Give a profile's name, with its gene's name in the place of its protein's if known."""
+        protein = self.fit.samples[name].protein if name in self.fit.samples else name
+        return (self.index.display_name(protein) or protein) + name.removeprefix(protein)
 
     @cached_property
     def matched(self) -> MatchedCatalog:
         """The catalog in terms of the project's proteins."""
-        return self.catalog.match(ProteinIndex(self.fit.profiles.proteins, self.names))
+        return self.catalog.match(ProteinIndex(self.index.proteins, self.names))
+
+    @cached_property
+    def markers(self) -> dict[str, frozenset[str]]:
+        """The names of the profiles that stand for each compartment."""
+        names = {s.protein: n for n, s in self.fit.samples.items() if s.condition == self.reference}
+        members = self.matched.members.items()
+        return {key: frozenset(names[p] for p in listed if p in names) for key, listed in members}
 
     @cached_property
     def scorer(self) -> CompartmentScorer:
-        """Scores anything against the catalog."""
+        """Scores anything against the catalog's proteins in the reference condition."""
         if not self.catalog.members:
             raise PlastError("The project has no catalog of compartments; give one with --catalog.")
-        return CompartmentScorer(
-            self.fit.profiles, self.matched.members, self.settings, self.fit.dim
-        )
+        fit = self.fit.select(self.reference) if self.fit.conditions else self.fit
+        return CompartmentScorer(fit.profiles, self.matched.members, self.settings, fit.dim)
 
     @cached_property
     def can_score(self) -> bool:
         """Whether any compartment has a usable protein here."""
         dim = set(self.fit.dim)
-        return any(members - dim for members in self.matched.members.values())
+        return any(members - dim for members in self.markers.values())
 
     @cached_property
     def completions(self) -> list[str]:
-        """Every name that finds a protein."""
-        return self.index.completions()
+        """Every name that finds a profile."""
+        samples = [name for name in self.fit.samples if name not in self._names_of]
+        return [*self.index.completions(), *samples]
 
     def prepare(self) -> None:
         """Do now what would make the first question slow."""
         if self.completions and self.can_score:
-            self.scorer.map_proteins(self.fit.profiles.proteins[:1])
+            self.score(self.fit.profiles.proteins[:1])
 
-    def compare_cells(self, protein: str, cells: pd.DataFrame) -> Vector:
-        """Give the dissimilarity to a protein of each row of features; NaN for a dropped cell."""
-        features = self.fit.recipe.features
-        values = cells[list(features.columns)].to_numpy()[:, features.profile_mask]
-        own = self.fit.model.cell_profiles(ProteinCells(protein, values))
-        cosines = own @ self.fit.profiles.vectors[self.fit.profiles.index(protein)]
+    def compare_cells(self, name: str, cells: pd.DataFrame) -> Vector:
+        """Give the dissimilarity to a profile of each row of features; NaN for a dropped cell."""
+        values = cells[self.fit.recipe.features.profile_columns].to_numpy()
+        own = self.fit.model.cell_profiles(ProteinCells(name, values))
+        cosines = own @ self.fit.profiles.vectors[self.fit.profiles.index(name)]
         return np.where(np.isnan(values).all(axis=1), np.nan, 1 - cosines)
 
     def search(self, proteins: Sequence[str], top: int | None = None) -> pd.DataFrame:
-        """Rank the other proteins by their mean dissimilarity to these."""
-        found = [self.index.require(name) for name in proteins]
+        """Rank the other samples by their mean dissimilarity to these."""
+        found = [self.require_sample(name) for name in proteins]
         table = self._describe(search(self.fit.profiles, found), top)
-        dim = [name for name in found if name in self.fit.dim]
-        table.attrs["notes"] = tuple(
-            f"{name} is too dim for its profile to mean much." for name in dim
-        )
+        notes = [
+            f"{n} is too dim for its profile to mean much." for n in found if n in self.fit.dim
+        ]
+        if len(self.fit.conditions) > 1:
+            notes.append(f"The samples of all conditions are compared with {', '.join(found)}.")
+        table.attrs["notes"] = tuple(notes)
         return table
 
     def search_vector(self, vector: Vector, top: int | None = None) -> pd.DataFrame:
-        """Rank every protein by its dissimilarity to a new profile."""
+        """Rank every sample by its dissimilarity to a new profile."""
         return self._describe(search_by_vector(self.fit.profiles, vector), top)
 
     def search_compartment(self, compartment: str, top: int | None = None) -> pd.DataFrame:
-        """Rank every protein by its z-score for a compartment."""
-        scores = self.whole_map[
-            self.whole_map["compartment"].str.casefold() == compartment.casefold()
-        ]
+        """Rank every sample by its z-score for a compartment."""
+        scores = self.all_scores
+        scores = scores[scores["compartment"].str.casefold() == compartment.casefold()]
         if scores.empty:
             raise PlastError(f"The catalog has no compartment {compartment} with proteins here.")
         table = scores.sort_values("z", ignore_index=True)[["protein", "dissimilarity", "z"]]
         table.insert(0, "rank", np.arange(1, len(table) + 1))
         return self._describe(table, top)
 
+    def score(self, names: Sequence[str]) -> pd.DataFrame:
+        """Score some profiles, named in ``protein``, each with its own protein left out."""
+        profiles = self.fit.profiles
+        vectors = profiles.vectors[[profiles.index(name) for name in names]]
+        table = self.scorer.score_vectors(vectors, [self.fit.samples[n].protein for n in names])
+        table.insert(0, "protein", np.array(names, object)[table.pop("row")])
+        table["assigned"] &= ~table["protein"].isin(self.fit.dim)
+        table.attrs["notes"] = self.scorer.explain_limits()
+        if len(self.fit.conditions) > 1:
+            table.attrs["notes"] += (f"The catalog's proteins are taken as in {self.reference}.",)
+        return table
+
     @cached_property
-    def whole_map(self) -> pd.DataFrame:
-        """Every protein's score for every compartment."""
-        table = self.scorer.map_proteins()
+    def all_scores(self) -> pd.DataFrame:
+        """What `score` gives for every profile."""
+        table = self.score(self.fit.profiles.proteins)
         table.attrs["notes"] = (*self.matched.notes, *table.attrs["notes"])
         return table
 
     def list_assigned(self, by: str = "protein") -> dict[str, set[str]]:
-        """Give each protein's assigned compartments, or each ``compartment``'s proteins."""
-        rows = self.whole_map[self.whole_map["assigned"]]
+        """Give each profile's assigned compartments, or each ``compartment``'s profiles."""
+        rows = self.all_scores[self.all_scores["assigned"]]
         other = "compartment" if by == "protein" else "protein"
         found = {name: set(listed) for name, listed in rows.groupby(by)[other]}
-        return {name: found.get(name, set()) for name in self.whole_map[by].unique()}
+        return {name: found.get(name, set()) for name in self.all_scores[by].unique()}
 
     def _describe(self, ranking: pd.DataFrame, top: int | None) -> pd.DataFrame:
         table = ranking.iloc[:top].copy()
         if self.index.names:
-            table["gene"] = [self.index.display_name(name) for name in table["protein"]]
+            samples = (self.fit.samples[name] for name in table["protein"])
+            table["gene"] = [self.index.display_name(sample.protein) for sample in samples]
         if self.fit.recipe.features.rows != "protein":
             trust = self.fit.trust.dropna(axis=1, how="all")
             table = table.merge(trust, on="protein", how="left")
         if self.can_score and len(table):
-            best = find_best_compartments(self.scorer.map_proteins(list(table["protein"])))
+            best = find_best_compartments(self.score(list(table["protein"])))
             is_dim = table["protein"].isin(self.fit.dim)
             table["compartment"] = np.where(is_dim, "", best["compartment"])
-        return table
+        return self.fit.split_names(table)
+
+
+def name_samples(table: pd.DataFrame) -> list[str]:
+    """Give the `Sample.name` of each row of a table with ``protein`` and perhaps ``condition``."""
+    conditions = table.get("condition", [""] * len(table))
+    return [Sample(*pair).name for pair in zip(table["protein"], conditions, strict=True)]

@@ -1,7 +1,7 @@
 """Everything, beside a field's own files, that decides its result."""
 
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Collection
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,40 +9,64 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
-from napari_plast.features.sets import FeatureSet, choose_features
+from napari_plast.features.sets import FeatureSet, choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
+from napari_plast.model import Field, Role
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 from napari_plast.settings.inputs import InputSettings
 
-
-@cache
-def _as_mask(flags: tuple[bool, ...]) -> Mask:
-    return np.array(flags)
+IMPORTED = "imported"
 
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class FeatureColumns(_Stored):
-    """What the stored numbers are: a named, versioned set of columns, and what a row is."""
+class StoredSet(_Stored):
+    """A feature set as a project remembers it, whether or not this release can measure it."""
 
     name: str
-    version: int
-    rows: Literal["cell", "field", "protein"]
+    version: int | str
     columns: tuple[str, ...]
+
+    @classmethod
+    def describe(cls, features: FeatureSet) -> "StoredSet":
+        """Give what is remembered of a set."""
+        return cls(name=features.name, version=features.version, columns=features.columns)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two sets only if their values can be compared."""
+        return digest(self.name, self.version, self.columns)
+
+
+class FeatureColumns(_Stored):
+    """What a row of stored numbers is: of what, and the columns of which sets side by side."""
+
+    rows: Literal["cell", "field", "protein"]
+    sets: tuple[StoredSet, ...]
     in_profile: tuple[bool, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of all sets."""
+        return tuple(column for stored in self.sets for column in stored.columns)
 
     @property
     def profile_mask(self) -> Mask:
         """Which columns enter profiles."""
-        return _as_mask(self.in_profile)
+        return np.frombuffer(bytes(self.in_profile), np.bool_)
 
     @property
-    def key(self) -> str:
-        """Equal for two sets only if their values can be compared."""
-        return digest(self.name, self.version, self.rows, self.columns)
+    def profile_columns(self) -> list[str]:
+        """The names of those."""
+        return [name for name, used in zip(self.columns, self.in_profile, strict=True) if used]
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the features were measured elsewhere."""
+        return self.sets[0].name == IMPORTED
 
 
 class Calibration(_Stored):
@@ -53,25 +77,41 @@ class Calibration(_Stored):
     shifts: dict[str, Shifts] = {}
     notes: tuple[str, ...] = ()
 
+    def get_shifts(self, plate: str) -> Shifts:
+        """Give the channel shifts of a plate."""
+        return self.shifts.get(plate, Shifts())
+
+    def describe_for(self, field: Field) -> list[object]:
+        """Give all of it that a field's outlines depend on, for their key."""
+        shifts = self.get_shifts(field.plate)
+        return [self.diameter, shifts.cell, shifts.nucleus]
+
 
 class Recipe(_Stored):
-    """How a project's results are made."""
+    """How a project's results are made. ``roles`` are the channels that any field has."""
 
     settings: Settings
     features: FeatureColumns
-    has_nucleus: bool = False
+    roles: tuple[Role, ...] = ()
     calibration: Calibration = Calibration()
 
     @classmethod
     def choose(
-        cls, settings: Settings, has_cells: bool, has_nucleus: bool, calibration: Calibration
+        cls, settings: Settings, has_cells: bool, roles: Collection[Role], calibration: Calibration
     ) -> "Recipe":
         """Give the recipe for a screen with these channels."""
-        features = choose_features(settings.features, has_cells, has_nucleus)
+        sets = choose_feature_sets(settings.features, has_cells, Role.NUCLEUS in roles)
+        features = FeatureColumns(
+            rows=sets[0].rows,
+            sets=tuple(map(StoredSet.describe, sets)),
+            in_profile=tuple(
+                used for one in sets for used in one.choose_for_profiles(settings.features)
+            ),
+        )
         return cls(
             settings=settings.model_copy(update={"input": InputSettings()}),
-            features=FeatureColumns(**asdict(features)),
-            has_nucleus=has_nucleus,
+            features=features,
+            roles=tuple(role for role in Role if role in roles),
             calibration=calibration,
         )
 
@@ -80,23 +120,15 @@ class Recipe(_Stored):
         """Whether cells are outlined, or else whole fields measured."""
         return self.features.rows == "cell"
 
-    def get_shifts(self, plate: str) -> Shifts:
-        """Give the channel shifts of a plate."""
-        return self.calibration.shifts.get(plate, Shifts())
-
-    def measures_like(self, other: "Recipe") -> bool:
-        """Tell whether two recipes differ at most in what is done with the features."""
-        later = {"profiles", "map"}
-        return self.features.key == other.features.key and (
-            self.settings.model_dump(exclude=later) == other.settings.model_dump(exclude=later)
+    def require_feature_sets(self) -> dict[str, FeatureSet]:
+        """Give the sets to measure by their keys. They must be comparable with the stored ones."""
+        sets = choose_feature_sets(
+            self.settings.features, self.has_cells, Role.NUCLEUS in self.roles
         )
-
-    def require_features(self) -> FeatureSet:
-        """Give the features to measure, which must be comparable with the stored ones."""
-        features = choose_features(self.settings.features, self.has_cells, self.has_nucleus)
-        if (features.name, features.version) != (self.features.name, self.features.version):
+        known = {(one.name, one.version): one for one in sets}
+        if any((stored.name, stored.version) not in known for stored in self.features.sets):
             raise PlastError(
                 "This project's features were not measured by this version of napari-plast, so "
                 "new measurements cannot join them; run the screen again."
             )
-        return features
+        return {stored.key: known[stored.name, stored.version] for stored in self.features.sets}

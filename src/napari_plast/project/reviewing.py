@@ -1,44 +1,48 @@
 """Keeping a classification with its project, and the user's decisions on doubted labels."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from napari_plast.project.project import Project
-
-if TYPE_CHECKING:
-    from napari_plast.analysis.classification import Classification
-
-
-def save_predictions(project: Project, result: "Classification") -> None:
-    """Keep the predictions with the project, for searches and for review."""
-    project.storage.predictions.write(result.table.set_index("protein").to_dict("index"))
+from napari_plast.errors import PlastError
+from napari_plast.project.queries import name_samples
+from napari_plast.project.store.predictions import describe_predictions, read_predictions
+from napari_plast.project.store.store import Store
 
 
-def list_unreviewed(project: Project) -> pd.DataFrame:
+def save_predictions(store: Store, table: pd.DataFrame) -> None:
+    """Keep the table of a classification, for searches and for review."""
+    store.require_writable()
+    model_key = store.database.read_fact("model_key")
+    text = describe_predictions(store.folder, model_key, table.to_dict("records"))
+    store.database.write_facts(predictions=text)
+
+
+def add_predictions(store: Store, ranking: pd.DataFrame) -> pd.DataFrame:
+    """Add each sample's ``predicted`` class and ``confidence``, if the project is classified."""
+    stored = read_predictions(store.database, store.annotations)
+    if stored.empty:
+        return ranking
+    calls = stored.set_axis(name_samples(stored)).reindex(name_samples(ranking))
+    predicted, confidence = calls["predicted"].fillna(""), calls["confidence"]
+    return ranking.assign(predicted=predicted.to_numpy(), confidence=confidence.to_numpy())
+
+
+def list_unreviewed(store: Store) -> pd.DataFrame:
     """List the confident disagreements on which the user has not decided."""
-    stored, reviewed = project.storage.predictions.read(), project.storage.reviews.read()
-    if not stored:
-        return pd.DataFrame(columns=["protein", "label", "predicted", "confidence"])
+    stored = read_predictions(store.database, store.annotations)
+    if stored.empty:
+        return stored.drop(columns="held_out")
     from napari_plast.analysis.classification import Classification
 
-    table = pd.DataFrame.from_dict(stored, "index").rename_axis("protein").reset_index()
-    doubts = Classification(table).disagreements()
-    return doubts[~doubts["protein"].isin(list(reviewed))].reset_index(drop=True)
+    doubts = Classification(stored).disagreements()
+    reviewed = list(store.annotations.reviews.read())
+    return doubts[~doubts["protein"].isin(reviewed)].reset_index(drop=True)
 
 
-def review_label(project: Project, protein: str, accept: bool) -> None:
+def review_label(store: Store, protein: str, accept: bool) -> None:
     """Keep a protein's label, or move it in the project's catalog to the predicted class."""
-    storage = project.storage
-    call = storage.predictions.read()[protein]
-    if accept:
-        queries = project.ask()
-        listed = frozenset().union(*queries.catalog.members.values())
-        found = queries.index.match(listed, queries.catalog.names).proteins
-        aliases = {name for name, proteins in found.items() if protein in proteins}
-        members = {name: names - aliases for name, names in queries.catalog.members.items()}
-        members[call["predicted"]] = members.get(call["predicted"], frozenset()) | {protein}
-        storage.catalog.write(replace(queries.catalog, members=members))
+    doubts = list_unreviewed(store).set_index("protein")
+    if protein not in doubts.index:
+        raise PlastError(f"The label of {protein} is not waiting for review.")
+    call = doubts.loc[protein]
     decision = {"was": call["label"], "is": call["predicted" if accept else "label"]}
-    storage.reviews.write(storage.reviews.read() | {protein: decision})
+    store.annotations.reviews.update(lambda reviews: reviews | {protein: decision})

@@ -12,15 +12,16 @@ from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.errors import PlastError
+from napari_plast.project.arguments import AnyPath, CatalogSource
 from napari_plast.project.export import tabulate_means
-from napari_plast.project.project import AnyPath, CatalogSource, Project
+from napari_plast.project.project import Project
 
 
 def read_terms(
     project: Project, path: AnyPath, aspect: Aspect = "process"
 ) -> dict[str, frozenset[str]]:
     """Give the project's proteins in each GO term of an aspect, or each category of a catalog."""
-    return read_catalog([Path(path)], aspect).match(project.ask().index).members
+    return read_catalog([Path(path)], aspect).match(project.queries().index).members
 
 
 def find_clusters(
@@ -29,9 +30,26 @@ def find_clusters(
     method: exemplars.ClusterMethod = "affinity",
     catalog: CatalogSource | None = None,
 ) -> exemplars.Clustering:
-    """Divide the proteins into about ``count`` clusters, named after their compartments."""
-    queries = project.ask(catalog)
-    return exemplars.find_exemplars(queries.fit.profiles, count, queries.matched.members, method)
+    """Divide the samples into about ``count`` clusters, named after their compartments.
+
+    Across conditions, its tables name the samples as `Sample.name` does.
+    """
+    queries = project.queries(catalog)
+    return exemplars.find_exemplars(queries.fit.profiles, count, queries.markers, method)
+
+
+def enrich(
+    project: Project,
+    terms: AnyPath,
+    clusters: int | None = None,
+    aspect: Aspect = "process",
+    catalog: CatalogSource | None = None,
+) -> pd.DataFrame:
+    """Test the compartments for each term, or else about that many ``clusters``."""
+    if clusters is None:
+        return enrich_compartments(project, terms, aspect, catalog)
+    clustering = find_clusters(project.in_only_condition(), clusters, catalog=catalog)
+    return enrich_clusters(project, clustering, terms, aspect)
 
 
 def enrich_clusters(
@@ -52,14 +70,14 @@ def enrich_compartments(
 ) -> pd.DataFrame:
     """Test each compartment's known members, and its newly assigned ones, for each term."""
     members = read_terms(project, terms, aspect)
-    queries = project.ask(catalog)
+    queries = project.in_only_condition().queries(catalog)
     assigned, proteins = queries.list_assigned("compartment"), queries.fit.profiles.proteins
     return enrichment.compare_known_and_new(assigned, queries.matched.members, members, proteins)
 
 
 def count_compartments(project: Project, catalog: CatalogSource | None = None) -> pd.DataFrame:
     """Give each protein's number of assigned compartments, beside the catalog's."""
-    queries = project.ask(catalog)
+    queries = project.in_only_condition().queries(catalog)
     return pairs.count_compartments(queries.list_assigned(), queries.matched.members)
 
 
@@ -73,7 +91,7 @@ def study_pairs(
     **options: Any,
 ) -> pairs.PairStudy:
     """Measure the pairs in some files. ``options`` are ``percentile`` and ``seed``."""
-    queries = project.ask(catalog)
+    queries = project.in_only_condition().queries(catalog)
     listed = pd.concat(
         [read_pairs(Path(file), group, covariates) for file in files], ignore_index=True
     )
@@ -97,21 +115,26 @@ def search_complexes(
     With no ``baselines``, the first project's catalog is the annotation. ``options`` are
     ``largest_query`` and ``seed``.
     """
+    projects = [project.in_only_condition() for project in projects]
     first = projects[0]
     profiles = {
-        f"profiles {n} ({p.path.name})": p.ask().fit.profiles for n, p in enumerate(projects, 1)
+        f"profiles {n} ({p.path.name})": p.queries().fit.profiles for n, p in enumerate(projects, 1)
     }
     annotations = {Path(path).name: read_terms(first, path, "component") for path in baselines}
-    annotations = annotations or {"catalog": first.ask().matched.members}
+    annotations = annotations or {"catalog": first.queries().matched.members}
     return complexes.search_complexes(
         profiles, read_terms(first, catalog, "component"), annotations, **options
     )
 
 
 def find_changes(before: Project, after: Project) -> pd.DataFrame:
-    """Rank the proteins of two conditions by how much their pattern changed."""
-    first, second = (project.storage.require_recipe() for project in (before, after))
-    if first.features.name == second.features.name == "imported":
+    """Rank the proteins of two conditions by how much their pattern changed.
+
+    They are two projects, or what `Project.in_condition` gives of one.
+    """
+    before, after = before.in_only_condition(), after.in_only_condition()
+    first, second = (project.store.require_recipe() for project in (before, after))
+    if first.features.is_imported and second.features.is_imported:
         is_alike = set(first.features.columns) == set(second.features.columns)
     else:
         is_alike = (
@@ -123,9 +146,14 @@ def find_changes(before: Project, after: Project) -> pd.DataFrame:
             f"{before.path} and {after.path} were measured with different features, channels or "
             "background settings, which would pass for change; run both with the same settings."
         )
-    means = [tabulate_means(project.storage, by_replicate=True) for project in (before, after)]
+    means = [
+        tabulate_means(one.store, one.list_samples(), by_replicate=True).droplevel("condition")
+        for one in (before, after)
+    ]
     # One project may have been given gene names and the other not.
-    index = ProteinIndex(list(means[0].index.unique(0)), before.ask().names or after.ask().names)
+    index = ProteinIndex(
+        list(means[0].index.unique(0)), before.queries().names or after.queries().names
+    )
     means[1] = means[1].rename(index=lambda name: index.find(name) or name, level=0)
     table = changes.rank_changes(means[0], means[1][means[0].columns])
     if index.names:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from napari_plast.io.names import list_some
 from napari_plast.model import Role, Screen, Source
+from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
-from napari_plast.project.store.store import Storage
+from napari_plast.project.store.store import Store
 from napari_plast.settings.combining import describe_changes
 
 _MOST_LISTED = 10
@@ -19,7 +20,7 @@ _MOST_LISTED = 10
 
 def count(number: int, thing: str) -> str:
     """Write ``1 field`` or ``1,200 fields``."""
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
@@ -36,6 +37,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "protein": f.protein,
+            "condition": f.condition,
             "field": f.id,
             "plate": f.plate,
             "well": f.well,
@@ -52,8 +54,10 @@ def describe_screen(screen: Screen) -> list[str]:
     fields = screen.fields
     roles = [role for role in Role if any(getattr(field, role) for field in fields)]
     proteins = len({field.protein for field in fields})
+    named = sorted({field.condition for field in fields} - {""})
+    conditions = f" in {count(len(named), 'condition')} ({list_some(named)})" if named else ""
     return [
-        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}; "
+        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}{conditions}; "
         f"channels: {', '.join(roles)}.",
         *_list_by_reason("Incomplete, not run", ((s.name, s.reason) for s in screen.incomplete)),
         *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
@@ -61,24 +65,27 @@ def describe_screen(screen: Screen) -> list[str]:
     ]
 
 
-def summarise_project(storage: Storage) -> list[str]:
+def summarise_project(store: Store) -> list[str]:
     """Say what a project holds, and everything that went wrong or was decided for the user."""
-    recipe, status = storage.require_recipe(), storage.results.read_status()
-    about = json.loads(storage.results.read_fact("input") or "{}")
-    fit = storage.profiles.read()
+    recipe, status = store.require_recipe(), store.read_status()
+    about = json.loads(store.database.read_fact("input") or "{}")
+    fit = store.profiles.read()
     profiled = set(fit.profiles.proteins if fit else ())
     rows = count(int(status["cells"].sum()), recipe.features.rows)
     lines = [
-        f"{count(len(profiled), 'protein')} profiled, "
+        f"{count(len(profiled), 'sample' if any(status['condition']) else 'protein')} profiled, "
         f"from {rows} × {len(recipe.features.columns)} features."
     ]
-    if storage.folder.source is not None:
+    if conditions := store.list_conditions():
+        lines.append(f"Conditions: {list_some([name or '(none)' for name in conditions], 10)}.")
+    if not recipe.features.is_imported:
         lines += _describe_fields(status, recipe)
-        if changes := describe_changes(storage.folder.settings):
+        used = recipe.settings.model_copy(update={"input": store.folder.settings.input})
+        if changes := describe_changes(used):
             lines.append(f"Settings that differ from the defaults: {'; '.join(changes)}.")
-    if not storage.results.read_fact("finished"):
+    if not store.is_whole:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
-    elif missing := sorted(set(status["protein"]) - profiled):
+    elif missing := sorted(set(name_samples(status)) - profiled):
         lines.append(f"No profile, for lack of cells: {list_some(missing, _MOST_LISTED)}.")
     if fit and fit.dim:
         floor = "the control" if recipe.settings.profiles.control else "the background"
@@ -124,4 +131,4 @@ def _list_by_reason(title: str, skipped: Iterable[Sequence[str]]) -> list[str]:
         names[reason.rstrip(".")].append(name)
     lines = [f"{title}: {list_some(listed, 3)}: {reason}." for reason, listed in names.items()]
     more = len(lines) - _MOST_LISTED
-    return lines[:_MOST_LISTED] + [f"{title}: {more:,} more."] * (more > 0)
+    return lines[:_MOST_LISTED] + ([f"{title}: {more:,} more."] if more > 0 else [])

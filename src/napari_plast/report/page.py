@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.profiles.compartments import find_best_compartments
-from napari_plast.project.pictures import picture_typical_cells
-from napari_plast.project.project import CatalogSource, Project
+from napari_plast.project.arguments import CatalogSource
+from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries
 from napari_plast.project.studies import find_clusters
 from napari_plast.report.map_plots import draw_exemplar_map, draw_heat_map
@@ -32,18 +33,23 @@ def write_report(project: Project, path: Path, catalog: CatalogSource | None = N
     """Write quality control, the compartment map, exemplars with their cells, and the settings."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise PlastError(f"Cannot write a report as {path}; end the name in .html.")
-    queries = project.ask(catalog)
+    queries = project.queries(catalog)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["cell"] = _format_cell
     # A colleague has no use for the folders of this computer.
-    root = str(project.storage.folder.image_root)
     summary = [line for line in project.summary() if not line.startswith("Settings")]
-    settings = project.storage.require_fit().recipe.settings
+    for place in (*project.sources, project.path):
+        summary = (
+            [line.replace(f"{place.parent}{os.sep}", f"…{os.sep}") for line in summary]
+            if place.parent.name
+            else summary
+        )
+    settings = queries.fit.recipe.settings
     page = templates.get_template("page.html.jinja").render(
         title=project.path.name,
-        summary=[line.replace(root, "…") for line in summary],
+        summary=summary,
         plates=_draw_plates(project),
         settings=settings.model_dump(mode="json", exclude={"input"}),
         **_describe_exemplars(project, queries),
@@ -72,11 +78,11 @@ def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any]:
     rows = []
     for row in clustering.clusters.itertuples():
         try:
-            pictures = picture_typical_cells(project.storage, row.exemplar, 6)
+            pictures = project.typical_cells(row.exemplar, 6)
             cells = [_encode_png(picture.pixels) for picture in pictures]
         except PlastError:
             cells = None
-        rows.append((row, queries.index.display_name(row.exemplar) or row.exemplar, cells))
+        rows.append((row, queries.display_name(row.exemplar), cells))
     return {
         "exemplar_map": _encode_png(figure),
         "clusters": rows,
@@ -87,16 +93,21 @@ def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any]:
 def _describe_map(queries: Queries) -> dict[str, Any]:
     table = queries.fit.trust.dropna(axis=1, how="all").copy()
     if queries.index.names:
-        table.insert(1, "gene", [queries.index.display_name(name) for name in table["protein"]])
+        proteins = (sample.protein for sample in queries.fit.samples.values())
+        table.insert(1, "gene", [queries.index.display_name(name) for name in proteins])
     if not queries.can_score:
-        return {"proteins": table, "heat_map": None}
+        return {"proteins": queries.fit.split_names(table), "heat_map": None}
     figure = make_figure(9, 6.5)
-    draw_heat_map(figure.add_subplot(), arrange_heat_map(queries.whole_map))
-    best = find_best_compartments(queries.whole_map)
+    draw_heat_map(figure.add_subplot(), arrange_heat_map(queries.all_scores))
+    best = find_best_compartments(queries.all_scores)
     table = table.merge(best[["protein", "compartment", "z", "assigned"]], on="protein")
     table.loc[table["dim"], ["compartment", "z"]] = "", np.nan
-    notes = queries.whole_map.attrs["notes"]
-    return {"proteins": table, "heat_map": _encode_png(figure), "map_notes": notes}
+    notes = queries.all_scores.attrs["notes"]
+    return {
+        "proteins": queries.fit.split_names(table),
+        "heat_map": _encode_png(figure),
+        "map_notes": notes,
+    }
 
 
 def _format_cell(value: Any) -> str:

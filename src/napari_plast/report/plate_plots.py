@@ -9,6 +9,7 @@ from matplotlib.collections import EllipseCollection
 
 from napari_plast.io.screen.plate_maps import PLATE_FORMATS, ROWS, locate_well
 from napari_plast.project.project import Project
+from napari_plast.project.queries import name_samples
 from napari_plast.report.style import (
     LIGHT,
     MUTED,
@@ -26,9 +27,11 @@ WELL_MEASURES = ("cells", "brightness", "agreement")
 def tabulate_wells(project: Project) -> pd.DataFrame:
     """Give each well's protein and cell count, with that protein's brightness and agreement."""
     fields = project.fields()
+    fields["protein"] = name_samples(fields)
     wells = fields[fields["well"] != ""].groupby(["plate", "well"], as_index=False)
     table = wells.agg(protein=("protein", "first"), cells=("cells", "sum"))
-    table = table.merge(project.proteins().drop(columns="cells"), on="protein", how="left")
+    trust = project.in_condition(None).queries().fit.trust
+    table = table.merge(trust.drop(columns="cells"), on="protein", how="left")
     return table.assign(flagged=table["dim"].ne(False) | (table["cells"] == 0))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,17 @@ def apply_settings_file(base: Settings, path: Path) -> Settings:
         if isinstance(value, Path) and name in changes.get("input", ())
     }
     return combine_settings(settings, {"input": paths})
+
+
+def forget_settings(base: Settings, names: Iterable[str]) -> Settings:
+    """Put settings, named as ``section.name``, back to their defaults."""
+    defaults = Settings().model_dump()
+    for full_name in names:
+        section, _, name = full_name.partition(".")
+        if name not in defaults.get(section, ()):
+            raise PlastError(f"There is no option or setting {full_name} to forget.")
+        base = combine_settings(base, {section: {name: defaults[section][name]}})
+    return base
 
 
 def describe_changes(settings: Settings) -> list[str]:

@@ -1,7 +1,6 @@
 """Loading a catalog, or building one from a few markers."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import pandas as pd
 from qtpy.QtWidgets import QLineEdit
@@ -83,8 +82,7 @@ class CatalogPanel(Panel):
 
         def fetch(project: Project) -> None:
             names, catalog, _ = download_annotations()
-            project.set_names(names)
-            project.set_catalog(catalog)
+            project.offer_annotations(names, catalog)
 
         self._change(fetch)
 
@@ -100,14 +98,6 @@ class CatalogPanel(Panel):
         markers = frozenset(
             map(queries.index.require, split_names(self.markers.text(), queries.index))
         )
-
-        def change(project: Project) -> None:
-            catalog = project.storage.catalog.read()
-            members = {
-                key: listed for key, listed in (catalog.members | {name: markers}).items() if listed
-            }
-            project.set_catalog(replace(catalog, members=members))
-
-        self._change(change)
+        self._change(lambda project: project.set_markers(name, markers))
         self.name.clear()
         self.markers.clear()

@@ -60,7 +60,7 @@ class ChangesPanel(Panel):
     def _open(self, row: pd.Series) -> None:
         project, other, protein = self.bench.project, self._other, row["protein"]
         if project and other:
-            theirs = other.ask().index.find(protein) or protein
+            theirs = other.queries().index.find(protein) or protein
             self.gallery.show_strips(
                 [(project.path.name, project, protein), (other.path.name, other, theirs)]
             )

@@ -55,7 +55,7 @@ class CompartmentsPanel(PlotPanel):
         else:
             bench.jobs.start(
                 "compartments",
-                lambda: (queries.scorer.map_proteins([protein]), project.score_cells(protein)),
+                lambda: (queries.score([protein]), project.score_cells(protein)),
                 lambda found: self._show(protein, *found),
             )
 

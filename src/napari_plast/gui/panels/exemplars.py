@@ -53,7 +53,7 @@ class ExemplarsPanel(PlotPanel):
             self.gallery.show_proteins([])
             self.tell("Finding exemplars…" if queries else NEEDS_PROFILES)
         if queries is not None:
-            profiles, members = queries.fit.profiles, queries.matched.members
+            profiles, members = queries.fit.profiles, queries.markers
             count = min(count, max(len(profiles) // 3, 1))
             self.bench.slow_jobs.start(
                 "exemplars",

@@ -28,7 +28,7 @@ class HeatMapPanel(PlotPanel):
             self.tell(NEEDS_CATALOG if queries else NEEDS_PROFILES)
         else:
             self.bench.slow_jobs.start(
-                "heat map", lambda: arrange_heat_map(queries.whole_map), self._show
+                "heat map", lambda: arrange_heat_map(queries.all_scores), self._show
             )
 
     def click(self, x: float, y: float) -> None:

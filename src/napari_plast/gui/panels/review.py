@@ -9,7 +9,6 @@ from napari_plast.gui.panels.compartments import NEEDS_CATALOG
 from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
 from napari_plast.gui.widgets.gallery import Gallery
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.reviewing import list_unreviewed, review_label
 
 
 class ReviewPanel(Panel):
@@ -36,13 +35,13 @@ class ReviewPanel(Panel):
     def _refresh(self) -> None:
         project, queries = self.bench.project, self.bench.queries
         obstacle = "" if queries and queries.can_score else NEEDS_CATALOG
-        doubts = list_unreviewed(project) if project else pd.DataFrame()
+        doubts = project.unreviewed() if project else pd.DataFrame()
         self.table.setValue(doubts)
         self.gallery.show_proteins([])
         enable(self.classify, obstacle)
         for button in self.decisions:
             enable(button, "" if len(doubts) else "No label is waiting for review.")
-        if project and project.storage.predictions.read():
+        if project and len(project.predictions()):
             self.hint.setText(f"Labels to review: {len(doubts)}. Click one to see its cells.")
         else:
             self.hint.setText(obstacle or "Classify, to list the labels that look wrong.")
@@ -58,6 +57,6 @@ class ReviewPanel(Panel):
         row = self.table.currentIndex().row()
         if row < 0 or self.bench.project is None:
             raise PlastError("Click a protein in the list first.")
-        review_label(self.bench.project, self.table.value()["protein"].iloc[row], accept)
+        self.bench.project.review(self.table.value()["protein"].iloc[row], accept)
         self._refresh()
         self.bench.reload()

@@ -113,7 +113,7 @@ class ScreenPanel(Panel):
         )
         if path := (self.ask_file if is_manifest else self.ask_folder)("Where are the images now?"):
             if bench.project is not None:
-                bench.project.storage.folder.save(path, bench.settings)
+                bench.project.relocate(path)
             bench.open(bench.project.path if bench.project else path)
 
     def _apply(self) -> None:

@@ -103,15 +103,17 @@ class StepsPanel(Panel):
             (field for field in screen.fields if field.id == bench.field), screen.fields[0]
         )
         known = self._recipe or (bench.queries.fit.recipe if bench.queries else None)
-        queries, shown = bench.queries, bench.field
+        project, queries, shown = bench.project, bench.queries, bench.field
 
         def work() -> "tuple[FieldView, pd.DataFrame]":
-            view = preview_field(source, screen, field, settings, known)
+            view = preview_field(screen, field, settings, known, project)
             table = view.tabulate() if step in ("features", "profiles") else pd.DataFrame()
             if step == "profiles":
-                if queries is None or not view.recipe.measures_like(queries.fit.recipe):
+                if queries is None or find_stale_steps(settings, queries.fit.recipe.settings)[:-1]:
                     raise PlastError("Profiles come from the whole screen; run it to see them.")
-                table["dissimilarity to its protein"] = queries.compare_cells(field.protein, table)
+                table["dissimilarity to its protein"] = queries.compare_cells(
+                    field.sample.name, table
+                )
             return view, table
 
         bench.say(f"Working on {field.id}…")

@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.canvas import KEPT, NUCLEI, Canvas
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.outline_files import decode_outlines, encode_outlines
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView

@@ -10,7 +10,7 @@ from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.pictures import CellPicture, picture_typical_cells
+from napari_plast.project.pictures import CellPicture
 from napari_plast.project.project import Project
 
 _SIDE = 46
@@ -73,7 +73,7 @@ class Gallery(QTableWidget):
             if row not in self.pictures and not self.isHidden():
                 self.pictures[row] = []
                 _, project, protein = self._strips[row]
-                work = partial(picture_typical_cells, project.storage, protein, _CELLS)
+                work = partial(project.typical_cells, protein, _CELLS)
                 self._bench.picture_jobs.start(
                     f"{id(self)} {row}", work, partial(self._fill, self._strips, row)
                 )

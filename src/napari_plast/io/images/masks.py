@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.atomic import replacing
 from napari_plast.io.images.formats import LOSSY, open_header, open_stacks
+from napari_plast.io.outputs import writing_output
 
 ROI_ENDINGS = (".zip", ".roi")
 _MARK = "napari-plast"
@@ -43,41 +43,34 @@ def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
     return labels
 
 
-def write_mask(labels: Labels, path: Path) -> None:
+def write_mask(labels: Labels, path: Path, overwrite: bool = False) -> None:
     """Write a label TIFF, in 16 bits where the ids allow."""
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
-    with replacing(path) as draft:
+    with writing_output(path, overwrite or is_exported_mask(path)) as draft:
         about = {"axes": "YX", _MARK: zlib.crc32(labels.astype(np.uint32).tobytes())}
         tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata=about)
 
 
-def require_replaceable(path: Path) -> None:
-    """Refuse to replace anything but a mask that we wrote and nobody has changed since."""
+def is_exported_mask(path: Path) -> bool:
+    """Tell whether a file is a label TIFF that we wrote, and that nobody has changed since."""
+    if not path.is_file() or path.suffix.lower() not in (".tif", ".tiff"):
+        return False
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                is_ours = archive.comment == _MARK.encode()
-        else:
-            with tifffile.TiffFile(path) as file:
-                mark = (file.shaped_metadata or [{}])[0].get(_MARK)
-                is_ours = mark is not None and mark == zlib.crc32(
-                    file.asarray().astype(np.uint32).tobytes()
-                )
+        with tifffile.TiffFile(path) as file:
+            mark = (file.shaped_metadata or [{}])[0].get(_MARK)
+            return mark is not None and mark == zlib.crc32(
+                file.asarray().astype(np.uint32).tobytes()
+            )
     except (OSError, ValueError):
-        is_ours = not path.exists()
-    if not is_ours:
-        raise PlastError(
-            f"{path} exists, and may be an image or a corrected mask; choose another name, or "
-            "give --overwrite."
-        )
+        return False
 
 
-def write_rois(labels: Labels, path: Path) -> None:
+def write_rois(labels: Labels, path: Path, overwrite: bool = False) -> None:
     """Write each object's outline, along its pixels' edges, as an ImageJ ROI set."""
     import roifile
     from skimage.measure import regionprops
 
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with writing_output(path, overwrite) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = _MARK.encode()
         for region in regionprops(labels):
             # Traced at three times the size, a contour's points round to the pixels' corners.

@@ -1,71 +1,124 @@
-"""Deciding which fields need work, and what each may reuse."""
+"""What invalidates what. A result is reused for as long as its key holds."""
 
-from dataclasses import astuple, dataclass
+from enum import IntEnum
 from functools import cache
-from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 from napari_plast.model import Field
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.results import FieldResult
-from napari_plast.project.store.corrections import Correction
-from napari_plast.project.store.stamps import digest, make_relative, stamp_file
+from napari_plast.project.store.fields import describe_source
+from napari_plast.project.store.stamps import (
+    digest,
+    digest_bytes,
+    fingerprint_file,
+    make_relative,
+    stamp_file,
+)
 from napari_plast.settings import Settings
 
 
-@dataclass(frozen=True)
-class Job:
-    """One field to measure. ``outlines`` are the automatic ones, encoded, if they still hold."""
+class Step(IntEnum):
+    """The steps of a run, in order. A change to one makes all later ones stale."""
 
-    field: Field
-    outline_key: str = ""
-    key: str = ""
-    correction: Correction | None = None
-    outlines: bytes | None = None
-
-    def fail(self, error: str) -> FieldResult:
-        """Give a result that holds nothing but this job's keys and an error."""
-        correction = self.correction.key if self.correction else ""
-        return FieldResult(self.field.id, self.outline_key, self.key, correction, error)
+    BACKGROUND = 1
+    ALIGNMENT = 2
+    SEGMENTATION = 3
+    QUALITY = 4
+    FEATURES = 5
+    PROFILES = 6
 
 
-def digest_outline_settings(settings: Settings) -> str:
-    """Give a key of the settings, and the release, on which outlines depend."""
-    sections = {"read", "background", "alignment", "segmentation"}
-    return digest(version("napari-plast"), settings.model_dump(mode="json", include=sections))
+# The first step that each section of the settings, or one setting, affects. `input` acts through
+# the list of fields, and `map` is applied when it is asked for.
+FIRST_AFFECTED: dict[str, Step | None] = {
+    "input": None,
+    "read": Step.BACKGROUND,
+    "background": Step.BACKGROUND,
+    "alignment": Step.ALIGNMENT,
+    "segmentation": Step.SEGMENTATION,
+    "quality": Step.QUALITY,
+    "features": Step.FEATURES,
+    "features.profile_shape": Step.PROFILES,
+    "features.profile_brightness": Step.PROFILES,
+    "profiles": Step.PROFILES,
+    "map": None,
+}
+
+# Raise a step's number when its code gives other results. Each feature set has its own.
+VERSIONS = {
+    Step.BACKGROUND: 1,
+    Step.ALIGNMENT: 1,
+    Step.SEGMENTATION: 1,
+    Step.QUALITY: 1,
+    Step.PROFILES: 1,
+}
+
+
+def digest_steps(settings: Settings, last: Step) -> str:
+    """Give a key of the settings, code and weights of the steps up to ``last``."""
+    values = {
+        f"{section}.{name}": value
+        for section, given in settings.model_dump(mode="json").items()
+        for name, value in given.items()
+        if (step := FIRST_AFFECTED.get(f"{section}.{name}", FIRST_AFFECTED[section]))
+        and step <= last
+    }
+    versions = [version for step, version in VERSIONS.items() if step <= last]
+    return digest(values, versions, _digest_weights() if last >= Step.SEGMENTATION else "")
+
+
+def find_first_stale(settings: Settings, done: Settings) -> Step | None:
+    """Give the first step whose settings differ from those that results were made with."""
+    return next((s for s in Step if digest_steps(settings, s) != digest_steps(done, s)), None)
 
 
 class FileStamps:
     """The state of fields' files. Each file is looked at once, however many fields it holds."""
 
     def __init__(self, root: Path) -> None:
-        self._stamp = cache(lambda path: (make_relative(path, root), stamp_file(path)))
+        self._fingerprint = cache(fingerprint_file)
+        self._stamp = cache(
+            lambda path: (make_relative(path, root), stamp_file(path), self._fingerprint(path))
+        )
 
     def stamp(self, field: Field) -> str:
-        """Give a key that changes if any of the field's files does."""
-        sources = (field.signal, field.cell, field.nucleus, field.mask)
+        """Give a key that changes if any of the field's files does; empty if one is away."""
+        sources = field.sources
+        if not all(self._fingerprint(path) for one in sources.values() for path in one.paths):
+            return ""
         return digest(
-            [s and ([*map(self._stamp, s.paths)], s.channel, s.position) for s in sources]
+            {
+                role: ([*map(self._stamp, one.paths)], describe_source(one))
+                for role, one in sources.items()
+            }
         )
 
+    def identify(self, field: Field) -> str:
+        """Give a key of the file of a field's signal, wherever it lies; empty if it is away."""
+        content = self._fingerprint(field.signal.path)
+        return content and digest(content, field.signal.position)
 
-class JobMaker:
-    """Gives each field the keys under which its result may be reused."""
 
-    def __init__(self, recipe: Recipe, stamps: FileStamps) -> None:
-        self._recipe = recipe
-        self._stamps = stamps
-        self._outlining = digest_outline_settings(recipe.settings)
-        measuring = recipe.settings.model_dump(mode="json", include={"quality", "features"})
-        self._measuring = digest(measuring, recipe.features.key)
+class ResultKeys:
+    """The keys under which one recipe's results are stored."""
 
-    def make(self, field: Field, correction: Correction | None) -> Job:
-        """Give the job for a field as it is now."""
-        outline_key = digest(
-            self._outlining,
-            self._stamps.stamp(field),
-            self._recipe.calibration.diameter,
-            astuple(self._recipe.get_shifts(field.plate)),
-        )
-        key = digest(outline_key, self._measuring, correction and correction.key)
-        return Job(field, outline_key, key, correction)
+    def __init__(self, recipe: Recipe) -> None:
+        self._calibration = recipe.calibration
+        self._outlining = digest_steps(recipe.settings, Step.SEGMENTATION), recipe.has_cells
+        self._judging = digest_steps(recipe.settings, Step.QUALITY)
+
+    def for_outlines(self, field: Field, stamp: str) -> str:
+        """Give the key of a field's automatic outlines."""
+        return digest(self._outlining, stamp, self._calibration.describe_for(field))
+
+    def for_cells(self, outline_key: str, correction_key: str) -> str:
+        """Give the key of its cells, under which each set of their features is stored."""
+        return digest(outline_key, self._judging, correction_key)
+
+
+@cache
+def _digest_weights() -> str:
+    folder = files("napari_plast") / "imaging" / "segmentation"
+    weights = (file for file in folder.iterdir() if file.name.endswith(".onnx"))
+    return digest(sorted(digest_bytes(file.read_bytes()) for file in weights))

@@ -2,15 +2,15 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
-from napari_plast.project.pipeline.cache_keys import FileStamps, digest_outline_settings
-from napari_plast.project.pipeline.tasks import align_batch, read_readable
+from napari_plast.project.pipeline.cache_keys import Step, digest_steps
+from napari_plast.project.pipeline.tasks import align_fields, read_readable
 from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.recipe import Calibration
+from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 
@@ -19,7 +19,6 @@ _FIELDS_FOR_DIAMETER = 40
 _FEWEST_FOR_DIAMETER = 4
 _PIXELS_FOR_DIAMETER = 1_500_000
 _FIELDS_FOR_A_PLATE = 16
-_SAME_DIAMETER = 0.1
 
 
 def has_cells(fields: Iterable[Field]) -> bool:
@@ -27,10 +26,23 @@ def has_cells(fields: Iterable[Field]) -> bool:
     return any(field.cell or field.nucleus or field.mask for field in fields)
 
 
+def choose_recipe(
+    fields: Sequence[Field],
+    settings: Settings,
+    stamps: Mapping[str, str],
+    workers: Workers,
+    known: Recipe | None,
+) -> Recipe:
+    """Give the recipe for some fields, whose files have these ``stamps`` by id."""
+    calibration = calibrate(fields, settings, stamps, workers, known.calibration if known else None)
+    roles = {role for field in fields for role in field.sources}
+    return Recipe.choose(settings, has_cells(fields), roles, calibration)
+
+
 def calibrate(
     fields: Sequence[Field],
     settings: Settings,
-    stamps: FileStamps,
+    stamps: Mapping[str, str],
     workers: Workers,
     known: Calibration | None = None,
 ) -> Calibration:
@@ -43,26 +55,28 @@ def calibrate(
     sized = _sample(fields, _FIELDS_FOR_DIAMETER)
     aligned = [f for plate in sorted(plates) for f in _sample(plates[plate], _FIELDS_FOR_A_PLATE)]
     key = digest(
-        digest_outline_settings(settings),
-        [(field.plate, stamps.stamp(field)) for field in sized + aligned],
+        digest_steps(settings, Step.SEGMENTATION),
+        [(field.plate, stamps[field.id]) for field in sized + aligned],
     )
     if known and known.key == key:
         return known
+    from napari_plast.imaging.steps import find_diameter
+
     samples: list[FieldImages] = []
     for _, images in read_readable(sized, settings):
         samples.append(images)
         if len(samples) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
             break
-    diameter, notes = _find_diameter(samples, settings, known)
+    diameter, notes = find_diameter(samples, settings)
     shifts, shift_notes = _find_shifts(aligned, settings, diameter, workers)
     return Calibration(key=key, diameter=diameter, shifts=shifts, notes=notes + shift_notes)
 
 
 def calibrate_images(images: FieldImages, settings: Settings, known: Calibration) -> Calibration:
     """Calibrate on one field that is in no screen."""
-    from napari_plast.imaging.steps import measure_alignment, pool_alignment
+    from napari_plast.imaging.steps import find_diameter, measure_alignment, pool_alignment
 
-    diameter, notes = _find_diameter([images], settings, known)
+    diameter, notes = find_diameter([images], settings)
     evidence = [measure_alignment(images, settings, diameter)]
     shifts, shift_notes = pool_alignment(evidence, settings, known.shifts.get("", Shifts()))
     return Calibration(diameter=diameter, shifts={"": shifts}, notes=notes + shift_notes)
@@ -73,25 +87,12 @@ def _sample(fields: Iterable[Field], count: int) -> list[Field]:
     return heapq.nsmallest(count, fields, key=lambda field: digest(field.id))
 
 
-def _find_diameter(
-    samples: Sequence[FieldImages], settings: Settings, known: Calibration | None
-) -> tuple[float, tuple[str, ...]]:
-    from napari_plast.imaging.steps import find_diameter
-
-    diameter, notes = find_diameter(samples, settings)
-    # A slightly different estimate is no reason to outline the whole screen again.
-    found = settings.segmentation.diameter is None
-    if found and known and abs(diameter / known.diameter - 1) < _SAME_DIAMETER:
-        diameter = known.diameter
-    return float(diameter), notes
-
-
 def _find_shifts(
     fields: Sequence[Field], settings: Settings, diameter: float, workers: Workers
 ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
     from napari_plast.imaging.steps import AlignmentEvidence, pool_alignment
 
-    work = partial(align_batch, settings, diameter)
+    work = partial(align_fields, settings, diameter)
     batches = workers.map(work, fields, len(fields), lost=lambda field: (field, None))
     seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
 

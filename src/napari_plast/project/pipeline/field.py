@@ -1,49 +1,73 @@
 """One field, from its files to its features. This is what workers run."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
-from napari_plast.features.measure import measure_cells, measure_field
 from napari_plast.imaging.cells import Cells, CellTable
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.steps import PreparedField, find_cells, outline_field, prepare_field
 from napari_plast.io.images.read import read_field
-from napari_plast.model import FieldImages
-from napari_plast.project.pipeline.cache_keys import Job
+from napari_plast.model import Field, FieldImages
+from napari_plast.project.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.parts import apply_correction
+from napari_plast.project.pipeline.tasks import Job
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.results import FieldResult
-from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.results import FieldResult, Pixels
+from napari_plast.project.store.stamps import digest_pixels
 
 
 @dataclass(frozen=True, eq=False)
 class FieldView:
-    """A field at every step up to its cells. The last three are None if it is measured whole.
+    """A field at every step up to its cells, of which it has none if it is measured whole.
 
     Attributes
     ----------
+    field
+        None for images that are only in memory.
     automatic
         The outlines as they were found.
     outlines
-        The outlines in use: the user's correction if ``corrected``, or else the automatic ones.
+        The outlines in use: those, with the parts that the user has corrected.
     """
 
     recipe: Recipe
     prepared: PreparedField
-    corrected: bool = False
+    field: Field | None = None
     automatic: Outlines | None = None
     outlines: Outlines | None = None
     cells: Cells | None = None
+    pixels: Pixels = dataclasses.field(default_factory=dict)
+    correction: Correction = dataclasses.field(default_factory=Correction)
+
+    @property
+    def corrected(self) -> bool:
+        """Whether the user has corrected or checked it."""
+        return bool(self.correction.in_use)
+
+    @property
+    def checked(self) -> bool:
+        """Whether the user has marked it as checked."""
+        return self.correction.checked
+
+    def with_correction(self, correction: Correction) -> "FieldView":
+        """Give the same field with its cells as a correction makes them."""
+        if self.automatic is None:
+            return self
+        outlines = apply_correction(self.automatic, correction, self.pixels, self.prepared.shifts)
+        cells = find_cells(self.prepared, outlines, self.recipe.settings)
+        return replace(self, outlines=outlines, cells=cells, correction=correction)
 
     def measure(self) -> Matrix:
-        """Give a row of features for each kept cell, or one for the whole field."""
-        features = self.recipe.require_features()
-        if self.cells is None:
-            return measure_field(self.prepared.corrected.signal, features, self.prepared.diameter)
-        return measure_cells(self.cells, features)
+        """Give a row of all features for each kept cell, or one for the whole field."""
+        sets = self.recipe.require_feature_sets().values()
+        return np.hstack([one.measure(self.prepared, self.cells) for one in sets])
 
     def tabulate(self) -> pd.DataFrame:
         """Give a row per cell, kept or dropped, with its features where it was kept."""
@@ -54,70 +78,54 @@ class FieldView:
         return pd.DataFrame(vars(self.cells.table)).join(features, on="cell")
 
 
-def view_images(
+def process_field(job: Job, recipe: Recipe) -> FieldResult:
+    """Read a field, find its cells and measure them."""
+    images = read_field(job.field, recipe.settings.read)
+    automatic = decode_outlines(job.automatic) if job.automatic else None
+    return measure_view(process_images(images, recipe, job.field, automatic, job.correction), job)
+
+
+def process_images(
     images: FieldImages,
     recipe: Recipe,
-    plate: str = "",
+    field: Field | None = None,
     automatic: Outlines | None = None,
-    correction: Outlines | None = None,
+    correction: Correction | None = None,
 ) -> FieldView:
-    """Take a field's images through the steps. Outlines that are given are not found again."""
-    settings = recipe.settings
-    shifts = recipe.get_shifts(plate)
-    prepared = prepare_field(images, settings, recipe.calibration.diameter, shifts)
+    """Take a field's images up to its cells. Outlines that are given are not found again."""
+    settings, calibration = recipe.settings, recipe.calibration
+    shifts = calibration.get_shifts(field.plate if field else "")
+    prepared = prepare_field(images, settings, calibration.diameter, shifts)
     if not recipe.has_cells:
-        return FieldView(recipe, prepared)
+        return FieldView(recipe, prepared, field)
     if images.cell is None and images.nucleus is None and images.mask is None:
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
-    outlines = automatic = automatic or outline_field(prepared, settings)
-    if correction is not None:
-        if correction.bodies.shape != automatic.bodies.shape:
-            raise PlastError("Its corrected outlines are not the size of its images.")
-        # A nucleus channel may have been added or taken away since the correction.
-        both = correction.nuclei is not None and automatic.nuclei is not None
-        outlines = correction if both else replace(correction, nuclei=automatic.nuclei)
-    cells = find_cells(prepared, outlines, settings)
-    return FieldView(recipe, prepared, correction is not None, automatic, outlines, cells)
+    pixels, correction = digest_pixels(images), correction or Correction()
+    if any(version.pixels not in pixels.values() for version in correction.in_use.values()):
+        raise PlastError("Its images changed while they were being measured; run again.")
+    automatic = automatic or outline_field(prepared, settings)
+    return FieldView(recipe, prepared, field, automatic, pixels=pixels).with_correction(correction)
 
 
-def view_job(job: Job, recipe: Recipe) -> FieldView:
-    """Read a job's field and take it through the steps."""
-    return view_images(
-        read_field(job.field, recipe.settings.read),
-        recipe,
-        job.field.plate,
-        decode_outlines(job.outlines) if job.outlines else None,
-        job.correction.read_outlines() if job.correction else None,
-    )
-
-
-def measure_job(job: Job, recipe: Recipe) -> FieldResult:
-    """Give a field's result, or raise."""
-    view = view_job(job, recipe)
-    outlines = job.outlines
-    if outlines is None and view.automatic is not None:
-        outlines = encode_outlines(view.automatic)
-    return replace(
-        job.fail(""),
+def measure_view(view: FieldView, job: Job) -> FieldResult:
+    """Measure the feature sets that a job lacks, and give all that is to be stored."""
+    sets = view.recipe.require_feature_sets()
+    return FieldResult(
+        job.field.id,
+        job.key,
+        job.outline_key,
+        features={key: sets[key].measure(view.prepared, view.cells) for key in job.feature_sets},
+        cells=_list_columns(view.cells.table) if view.cells else {},
         notes=view.prepared.raw.notes,
-        shifts=view.prepared.shifts,
-        cells=list_columns(view.cells.table) if view.cells else {},
-        outlines=outlines,
-        features=view.measure(),
+        pixels=view.pixels,
+        automatic=job.automatic or (encode_outlines(view.automatic) if view.automatic else None),
+        corrected=encode_outlines(view.outlines) if view.corrected and view.outlines else None,
+        correction=view.correction.key,
+        checked=view.checked,
     )
 
 
-def measure_or_fail(job: Job, recipe: Recipe) -> FieldResult:
-    """Give a field's result. Whatever goes wrong is recorded for this field alone."""
-    try:
-        return measure_job(job, recipe)
-    except PlastError as error:
-        return job.fail(str(error))
-    except Exception as error:  # noqa: BLE001 - one odd field must not end a run of hours
-        return job.fail(f"Unexpected {type(error).__name__}: {error}")
-
-
-def list_columns(table: CellTable) -> dict[str, list[Any]]:
+def _list_columns(table: CellTable) -> dict[str, list[Any]]:
     """Give a table's columns as JSON holds them."""
     return {
         name: [value if value == value else None for value in column.tolist()]

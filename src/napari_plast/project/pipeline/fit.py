@@ -1,32 +1,39 @@
-"""From stored features to the stored model and profiles."""
+"""From stored features to a model and profiles."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
+from napari_plast.annotations.names import GeneNames
+from napari_plast.model import Sample
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
-from napari_plast.profiles.trust import Trust, assess_protein
+from napari_plast.profiles.trust import assess_protein
+from napari_plast.project.pipeline.cache_keys import Step, digest_steps
+from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.recipe import FeatureColumns, Recipe
-from napari_plast.project.store.profiles import ProfiledProtein
-from napari_plast.project.store.results import StoredField
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.profiles import SampleProfile
+from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.stamps import digest
-from napari_plast.project.store.store import Storage
+from napari_plast.project.store.store import Fitted, Store
 
 
-def gather_cells(fields: Sequence[StoredField], features: FeatureColumns) -> ProteinCells:
-    """Give one protein's kept cells, with the features that enter profiles."""
+def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> ProteinCells:
+    """Give one sample's kept cells, with the features that enter profiles."""
     counts = [len(field.features) for field in fields]
     values = np.concatenate([field.features for field in fields])
+    records = [field.record for field in fields]
     return ProteinCells(
-        fields[0].protein,
+        records[0].protein,
         np.compress(features.profile_mask, values, axis=1),
-        fields=np.repeat([field.field for field in fields], counts),
-        replicates=np.repeat([field.replicate for field in fields], counts),
-        plates=np.repeat([field.plate for field in fields], counts),
+        fields=np.repeat([record.id for record in records], counts),
+        replicates=np.repeat([record.replicate for record in records], counts),
+        plates=np.repeat([record.plate for record in records], counts),
+        condition=records[0].condition,
         **{
             name: np.array([value for field in fields for value in field.list_kept(name)], float)
             for name in ("brightness", "peak", "noise")
@@ -34,59 +41,49 @@ def gather_cells(fields: Sequence[StoredField], features: FeatureColumns) -> Pro
     )
 
 
-def read_cells(
-    storage: Storage, features: FeatureColumns, proteins: Collection[str] | None = None
-) -> Iterator[ProteinCells]:
-    """Give, in turn, each protein that has kept cells."""
-    for fields in storage.results.read_measured(features, proteins):
-        if any(len(field.features) for field in fields):
-            yield gather_cells(fields, features)
+def read_cells(store: Store, samples: Collection[Sample] | None = None) -> Iterator[ProteinCells]:
+    """Give, in turn, each sample that has kept cells."""
+    return _gather_samples(store.read_samples(samples), store.require_recipe().features)
 
 
-def fit_profiles(storage: Storage, recipe: Recipe) -> None:
-    """Fit the model and profile every protein, unless nothing they rest on has changed."""
-    settings, rows = recipe.settings.profiles, storage.results.read_field_rows()
-    index = ProteinIndex(sorted({row[1] for row in rows}), storage.names.read())
+def fit_profiles(
+    store: Store, records: Sequence[FieldRecord], recipe: Recipe, names: GeneNames, catalog: Catalog
+) -> Fitted | None:
+    """Fit a model and profile every sample; None if the stored ones rest on the same."""
+    settings, features = recipe.settings.profiles, recipe.features
+    index = ProteinIndex(sorted({record.protein for record in records}), names)
     if settings.control is not None:
         settings = settings.model_copy(update={"control": index.require(settings.control)})
-    labels = storage.catalog.read().match(index).labels() if settings.method == "svm" else {}
-    places = [row[:-1] for row in rows]
-    key = digest(places, storage.results.read_keys(), settings.model_dump(mode="json"), labels)
-    if key == storage.results.read_fact("fit_key"):
-        return
-    if next(read_cells(storage, recipe.features), None) is None:
-        storage.profiles.clear()
-        return
-    # Sums must not depend on how many cores the computer has.
-    with threadpool_limits(1):
-        model = fit_model(lambda: read_cells(storage, recipe.features), settings, labels)
-        proteins = list(_profile_proteins(storage, recipe.features, model))
-    storage.profiles.replace(key, recipe, model, proteins)
+    labels = catalog.match(index).labels() if settings.method == "svm" else {}
+    key = digest(
+        [(r.id, r.sample, r.plate, r.replicate, r.result) for r in records],
+        digest_steps(recipe.settings, Step.PROFILES),
+        [one.key for one in features.sets],
+        settings.control,
+        labels,
+    )
+    if key == store.database.read_fact("fit_key"):
+        return None
+
+    def read() -> Iterator[ProteinCells]:
+        return _gather_samples(store.results.read_samples(records, features), features)
+
+    if next(read(), None) is None:
+        return Fitted(key, None, ())
+    with one_thread():
+        model = fit_model(read, settings, labels)
+        return Fitted(key, model, [profile_sample(cells, model) for cells in read()])
 
 
-def update_profiles(storage: Storage) -> None:
-    """Profile the proteins whose cells have changed, against the model as it stands."""
-    key = storage.results.read_fact("fit_key")
-    fit = storage.profiles.read()
-    # Halfway through a run with other settings, results and model do not belong together.
-    if fit is None or not fit.recipe.measures_like(storage.require_recipe()):
-        return
-    if stale := storage.profiles.find_stale():
-        proteins = list(_profile_proteins(storage, fit.recipe.features, fit.model, stale))
-        storage.profiles.update(key, proteins)
+def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
+    """Give a sample's profile, and the evidence behind it."""
+    sample = Sample(cells.protein, cells.condition)
+    return SampleProfile(sample, assess_protein(cells, model), model.profile(cells))
 
 
-def _profile_proteins(
-    storage: Storage,
-    features: FeatureColumns,
-    model: ProfileModel,
-    proteins: Collection[str] | None = None,
-) -> Iterator[ProfiledProtein]:
-    for fields in storage.results.read_measured(features, proteins):
-        cells = gather_cells(fields, features)
-        revision = max(field.revision for field in fields)
-        if len(cells):
-            trust = assess_protein(cells, model)
-            yield ProfiledProtein(cells.protein, revision, trust, model.profile(cells))
-        else:
-            yield ProfiledProtein(cells.protein, revision, Trust(0, np.nan, np.nan, False), None)
+def _gather_samples(
+    samples: Iterable[Sequence[MeasuredField]], features: FeatureColumns
+) -> Iterator[ProteinCells]:
+    for fields in samples:
+        if any(len(field.features) for field in fields):
+            yield gather_cells(fields, features)

@@ -1,63 +1,106 @@
-"""Looking at a field as it is stored, and bringing results up to date with corrections."""
+"""Looking at a stored field, and bringing results up to date with corrections between runs."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
-from napari_plast.project.pipeline.cache_keys import FileStamps, Job, JobMaker
-from napari_plast.project.pipeline.fit import update_profiles
-from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.store import Storage
+from napari_plast.model import Field
+from napari_plast.project.outline_files import decode_outlines
+from napari_plast.project.pipeline.cache_keys import FileStamps, ResultKeys
+from napari_plast.project.pipeline.fit import gather_cells, profile_sample
+from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.results import Pixels
+from napari_plast.project.store.stamps import digest_pixels
+from napari_plast.project.store.store import Store
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 
-def view_field(storage: Storage, field_id: str, recipe: Recipe) -> "FieldView":
-    """Take a field through the steps of a recipe, reusing its outlines where they still hold."""
-    from napari_plast.project.pipeline.field import view_job
-
-    return view_job(_make_job(storage, field_id, recipe), recipe)
-
-
-def remeasure(storage: Storage, field_id: str) -> None:
-    """Store a field's result as its correction, or the lack of one, makes it."""
-    from napari_plast.project.pipeline.field import measure_job
-
-    recipe = storage.require_recipe()
-    result = measure_job(_make_job(storage, field_id, recipe), recipe)
-    storage.results.write_results([result], recipe.features)
+def find_correction(store: Store, field_id: str, pixels: Pixels) -> Correction:
+    """Give the correction of a field that has these pixels now."""
+    if not store.corrections.folder.is_dir():
+        return Correction()
+    return store.corrections.assign(store.read_pixels() | {field_id: pixels}).get(
+        field_id, Correction()
+    )
 
 
-def catch_up(storage: Storage) -> tuple[str, ...]:
-    """Apply the corrections that results do not yet reflect; give notes on those that cannot be."""
-    recipe = storage.results.read_recipe()
-    if recipe is None or not recipe.has_cells or storage.folder.source is None:
-        return ()
-    applied = storage.results.read_applied_corrections()
-    saved = {correction.key: correction for correction in storage.corrections.list_all()}
-    changed = {field for field, key in applied.items() if key not in saved}
+def view_field(store: Store, field_id: str) -> "FieldView":
+    """Take a field through the steps of the last run, reusing its outlines if they still hold."""
+    return _view_field(store, store.read_field(field_id))[0]
+
+
+def remeasure(store: Store, field_id: str) -> None:
+    """Bring a field's result, and its sample's profile, up to date with its correction."""
+    from napari_plast.project.pipeline.field import measure_view
+    from napari_plast.project.pipeline.tasks import Job
+
+    store.require_writable()
+    store.require_whole()
+    while True:
+        edition, field = store.database.read_fact("edition"), store.read_field(field_id)
+        view, outline_key = _view_field(store, field)
+        features, keys = view.recipe.features, ResultKeys(view.recipe)
+        # Images that changed since the run get a key that no run will make, or reuse.
+        outline_key = outline_key or keys.for_outlines(field, FileStamps(Path()).stamp(field) + "*")
+        key = keys.for_cells(outline_key, view.correction.key)
+        job = Job(field, tuple(one.key for one in features.sets), key, outline_key)
+        store.results.write([measure_view(view, job)])
+        record = replace(store.read_record(field_id), result=key, error="")
+        records = [record if r.id == field_id else r for r in store.read_records([record.sample])]
+        cells = gather_cells(next(store.results.read_samples(records, features)), features)
+        model = store.profiles.read_model()
+        profiles = [profile_sample(cells, model)] if model and len(cells) else []
+        # A run, or a correction in another window, may have come between.
+        if store.publish_field(edition, record, profiles):
+            return
+
+
+def list_pending(store: Store) -> list[str]:
+    """List the fields whose results do not reflect their corrections."""
+    if not store.corrections.folder.is_dir() and not store.has_corrected_results:
+        return []
+    outlined = store.read_outlined()
+    found = store.corrections.assign(store.read_pixels())
+    owners = {version.field for version in store.corrections.read_latest()[0]}
+    return [
+        name
+        for name, state in outlined.items()
+        if (
+            found.get(name, Correction()).key != state.correction
+            if state.pixels
+            else name in owners
+        )
+    ]
+
+
+def apply_pending_corrections(store: Store) -> list[str]:
+    """Remeasure the fields of `list_pending`, and give notes on those that cannot be."""
     notes = []
-    for key in saved.keys() - applied.values():
+    for name in list_pending(store):
         try:
-            field_id = saved[key].read_owner()[0]
-            if storage.corrections.find(storage.read_field(field_id)) != saved[key]:
-                raise PlastError(f"The image of {field_id} has changed or cannot be read.")
-            changed.add(field_id)
+            remeasure(store, name)
         except PlastError as error:
-            notes.append(f"The correction {saved[key].path.name} is kept, but not in use. {error}")
-    try:
-        for field_id in sorted(changed & storage.results.read_keys().keys()):
-            remeasure(storage, field_id)
-        update_profiles(storage)
-    except PlastError as error:
-        notes.append(f"The latest corrections are kept, but are not yet in the results. {error}")
-    return tuple(sorted(notes))
+            notes.append(
+                f"The correction of {name} is kept, but is not yet in the results. {error}"
+            )
+    return notes
 
 
-def _make_job(storage: Storage, field_id: str, recipe: Recipe) -> Job:
-    field = storage.read_field(field_id)
-    correction = storage.corrections.find(field) if recipe.has_cells else None
-    job = JobMaker(recipe, FileStamps(storage.folder.image_root)).make(field, correction)
-    outlines, outline_key, _ = storage.results.read_outlines(field_id)
-    return replace(job, outlines=outlines) if outline_key == job.outline_key else job
+def _view_field(store: Store, field: Field) -> tuple["FieldView", str]:
+    """Also give the key of the stored outlines; empty if they were found on other pixels."""
+    from napari_plast.io.images.read import read_field
+    from napari_plast.project.pipeline.field import process_images
+
+    recipe = store.require_recipe()
+    images = read_field(field, recipe.settings.read)
+    pixels, state = digest_pixels(images), store.read_outlined([field.id]).get(field.id)
+    key = state.outline_key if state and state.pixels in ({}, pixels) else ""
+    tiff = store.results.read_automatic(key)
+    automatic = decode_outlines(tiff) if tiff else None
+    if automatic is None or automatic.bodies.shape != images.signal.shape:
+        automatic, key = None, ""
+    correction = find_correction(store, field.id, pixels)
+    return process_images(images, recipe, field, automatic, correction), key

@@ -1,135 +1,158 @@
-"""Running a screen: measuring the fields that changed, then fitting the profiles."""
+"""Running a screen: checking it, measuring the fields that changed, then fitting the profiles.
 
-import json
-import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, replace
-from functools import partial
+The project changes in one step at the end. Until then it shows the run before.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
+from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
-from napari_plast.model import Field, Screen
-from napari_plast.project.pipeline.cache_keys import FileStamps, Job, JobMaker
-from napari_plast.project.pipeline.calibrate import calibrate, has_cells
+from napari_plast.io.names import list_some
+from napari_plast.project.pipeline import acceptance
+from napari_plast.project.pipeline.batches import Survey, copy_tables, place_batch, survey_batches
+from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
-from napari_plast.project.pipeline.refresh import catch_up
-from napari_plast.project.pipeline.tasks import measure_batch
+from napari_plast.project.pipeline.measure import Progress, measure_survey
+from napari_plast.project.pipeline.refresh import apply_pending_corrections
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.results import FieldResult
-from napari_plast.project.store.corrections import Corrections
-from napari_plast.project.store.results import describe_field
-from napari_plast.project.store.stamps import find_image_root
-from napari_plast.project.store.store import Storage
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.folder import Batch
+from napari_plast.project.store.format_1_corrections import adopt_old_corrections
+from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings
 
-Progress = Callable[[str, int, int], None]
-"""Takes the stage, how much of it is done, and its total; that is 0 if it is not known."""
 
-_SECONDS_BETWEEN_WRITES = 0.5
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What a run or an import is given.
+
+    Attributes
+    ----------
+    condition
+        Of the fields that name none; None keeps the batch's.
+    catalog, names
+        None keeps the project's. ``made_from`` are the files that they were read from.
+    add, replace
+        Whether what the project holds stays beside the new fields, or is dropped on purpose.
+    """
+
+    source: Path
+    settings: Settings
+    condition: str | None = None
+    catalog: Catalog | None = None
+    names: GeneNames | None = None
+    made_from: Sequence[Path] = ()
+    add: bool = False
+    replace: bool = False
+
+    def __post_init__(self) -> None:
+        if self.add and self.replace:
+            raise PlastError("Give either --add or --replace, not both.")
 
 
-def run_screen(
-    storage: Storage,
-    source: Path,
-    screen: Screen,
-    settings: Settings,
-    workers: Workers,
-    progress: Progress,
-) -> int:
+def run_screen(path: Path, request: Request, workers: Workers, progress: Progress) -> int:
     """Bring a project up to date with a screen, and give the number of fields measured."""
-    with storage.folder.lock():
-        if storage.folder.source is None:
-            raise PlastError(f"{storage.folder.path} was imported from a table; name a new folder.")
-        if settings.profiles.control is not None:
-            proteins = sorted({field.protein for field in screen.fields})
-            ProteinIndex(proteins, storage.names.read()).require(settings.profiles.control)
-        root = find_image_root(source)
-        stamps = FileStamps(root)
+
+    def run(store: Store) -> int:
+        before = store.read_records()
+        survey = _accept(store, request, before)
         progress("Finding the cell diameter and channel shifts", 0, 0)
-        recipe = choose_recipe(
-            screen.fields, settings, stamps, workers, storage.results.read_recipe()
-        )
-        storage.folder.save(source, settings)
-        _register(storage, screen, recipe, root)
-
-        maker = JobMaker(recipe, stamps)
-        corrections = storage.corrections if recipe.has_cells else None
-        known = storage.results.read_keys()
-        jobs = [
-            maker.make(field, corrections.find(field) if corrections else None)
-            for field in screen.fields
-        ]
-        jobs = [job for job in jobs if known.get(job.field.id, ("", ""))[1] != job.key]
-        if jobs:
-            storage.results.write_facts(finished=None)
-            reusable = {
-                job.field.id for job in jobs if job.outline_key in known.get(job.field.id, ())
-            }
-            _measure(storage, recipe, jobs, reusable, workers, progress)
-        # The user may have gone on correcting meanwhile.
-        catch_up(storage)
+        stamps = {name: record.stamp for name, record in survey.records.items()}
+        known = store.read_recipe()
+        recipe = choose_recipe(survey.fields, request.settings, stamps, workers, known)
+        if survey.away and (known is None or recipe.calibration != known.calibration):
+            # It was found without the fields that are away, so it must not outlast their absence.
+            calibration = recipe.calibration.model_copy(update={"key": ""})
+            recipe = recipe.model_copy(update={"calibration": calibration})
+        known_ids = {record.id for record in before}
+        adopt_old_corrections(store, (f for f in survey.fields if f.id not in known_ids))
+        if not store.folder.exists:
+            store.folder.save(request.settings, survey.batches)
+        records, measured = measure_survey(store, survey, recipe, workers, progress)
         progress("Building profiles", 0, 0)
-        fit_profiles(storage, recipe)
-        storage.results.write_facts(finished="yes")
-        return len(jobs)
+        finish_run(store, request, survey.batches, records, recipe, survey.about)
+        # The user may have gone on correcting meanwhile.
+        apply_pending_corrections(store)
+        return measured
+
+    return change_project(path, run)
 
 
-def choose_recipe(
-    fields: Sequence[Field],
-    settings: Settings,
-    stamps: FileStamps,
-    workers: Workers,
-    known: Recipe | None,
-) -> Recipe:
-    """Give the recipe for these fields, with the known calibration if it still holds."""
-    calibration = calibrate(fields, settings, stamps, workers, known.calibration if known else None)
-    return Recipe.choose(settings, has_cells(fields), fields[0].nucleus is not None, calibration)
+def change_project(path: Path, change: Callable[[Store], int]) -> int:
+    """Be the only run of a project, which may be new. A refusal leaves no trace."""
+    is_new = not path.exists()
+    store = Store(path)
+    try:
+        with store.folder.lock():
+            store.require_writable()
+            try:
+                return change(store)
+            except acceptance.WouldDropResultsError:
+                if store.database.read_fact("running"):
+                    store.database.write_facts(running=None)
+                raise
+    finally:
+        if is_new and not store.folder.exists:
+            with suppress(OSError):
+                (path / ".run.lock").unlink(missing_ok=True)
+                path.rmdir()
 
 
-def _register(storage: Storage, screen: Screen, recipe: Recipe, root: Path) -> None:
-    rows = [describe_field(field, root) for field in screen.fields]
-    before = set(storage.results.read_field_rows())
-    if set(rows) != before:
-        new = [field for field, row in zip(screen.fields, rows, strict=True) if row not in before]
-        Corrections(storage.folder.path, recipe.settings.read).follow_renames(screen.fields, new)
-        storage.results.write_facts(finished=None)
-        storage.results.write_field_rows(rows)
-    about = {
-        "notes": screen.notes,
-        "incomplete": list(map(astuple, screen.incomplete)),
-        "ignored": list(map(astuple, screen.ignored)),
-    }
-    storage.results.write_facts(recipe=recipe.model_dump_json(), input=json.dumps(about))
-
-
-def _measure(
-    storage: Storage,
+def finish_run(
+    store: Store,
+    request: Request,
+    batches: Sequence[Batch],
+    records: Sequence[FieldRecord],
     recipe: Recipe,
-    jobs: Sequence[Job],
-    reusable: set[str],
-    workers: Workers,
-    progress: Progress,
+    about: dict[str, list[object]],
 ) -> None:
-    def add_outlines(job: Job) -> Job:
-        if job.field.id not in reusable:
-            return job
-        return replace(job, outlines=storage.results.read_outlines(job.field.id)[0])
+    """Fit the profiles and, unless that would empty the project, publish them."""
+    annotations = store.annotations
+    if not request.replace:
+        acceptance.require_most_measured(store, store.read_records(), records)
+    names = annotations.names.read() if request.names is None else request.names
+    fitted = fit_profiles(store, records, recipe, names, annotations.read_catalog(request.catalog))
+    if fitted and not fitted.profiles and store.profiles.read() and not request.replace:
+        raise acceptance.WouldDropResultsError(
+            f"This run keeps no cells, so {store.folder.path} keeps its earlier results; check "
+            "the channels and settings that you changed."
+        )
+    store.folder.save(request.settings, batches, request.made_from)
+    copy_tables(store.folder, batches)
+    if request.catalog is not None:
+        annotations.given.write(request.catalog)
+    if request.names is not None:
+        annotations.names.write(request.names)
+    store.publish(records, recipe, about, fitted, keep_absent=not request.replace)
 
-    def lose(job: Job) -> FieldResult:
-        return job.fail("It killed every worker that tried it, perhaps for lack of memory.")
 
-    stage = "Measuring fields"
-    progress(stage, 0, len(jobs))
-    batches: Iterable[list[FieldResult]] = workers.map(
-        partial(measure_batch, recipe), map(add_outlines, jobs), len(jobs), lose
-    )
-    waiting: list[FieldResult] = []
-    done, written = 0, 0.0
-    for batch in batches:
-        waiting += batch
-        if time.monotonic() - written > _SECONDS_BETWEEN_WRITES or done + len(waiting) == len(jobs):
-            storage.results.write_results(waiting, recipe.features)
-            done, waiting, written = done + len(waiting), [], time.monotonic()
-            progress(stage, done, len(jobs))
+def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Survey:
+    """Find the fields, and refuse whatever can be refused without measuring."""
+    settings, known = request.settings, store.folder.batches
+    if store.folder.exists and not known:
+        raise PlastError(f"{store.folder.path} was imported from a table; name a new folder.")
+    if request.replace:
+        known = [replace(batch, prefix="") for batch in known if batch.path == request.source]
+    batches, named = place_batch(known, Batch(request.source, settings.input), request.add)
+    kept = known[named] if named < len(known) else batches[named]
+    condition = kept.condition if request.condition is None else request.condition
+    batches[named] = replace(batches[named], condition=condition, landmarks=kept.landmarks)
+    survey = survey_batches(store.folder, batches, named, settings.read, before)
+    if settings.profiles.control is not None:
+        names = store.annotations.names.read() if request.names is None else request.names
+        proteins = sorted({field.protein for field in survey.fields})
+        ProteinIndex(proteins, names).require(settings.profiles.control)
+    if not request.replace and (
+        dropped := acceptance.list_dropped(store, before, survey, settings.read)
+    ):
+        acceptance.require_most_kept(store, before, dropped, str(request.source))
+        survey.about["notes"].append(
+            f"No longer among the images, so left out: {list_some([r.id for r in dropped])}."
+        )
+    return survey

@@ -1,36 +1,66 @@
-"""The functions sent to workers. They import the compiled code only where they run."""
+"""What is sent to workers. These functions import the compiled code only where they run."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages
-from napari_plast.project.pipeline.cache_keys import Job
+from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.results import FieldResult
+from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
     from napari_plast.imaging.steps import AlignmentEvidence
 
 
-def measure_batch(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:
-    """Measure some fields."""
-    from napari_plast.project.pipeline.field import measure_or_fail
+@dataclass(frozen=True)
+class Job:
+    """One field to measure, the keys of the sets that it lacks, and the keys to store it under.
 
-    with _one_thread():
-        return [measure_or_fail(job, recipe) for job in jobs]
+    ``automatic`` are its automatic outlines, encoded, if they still hold.
+    """
+
+    field: Field
+    feature_sets: tuple[str, ...]
+    key: str = ""
+    outline_key: str = ""
+    correction: Correction = dataclasses.field(default_factory=Correction)
+    automatic: bytes | None = None
+
+    def fail(self, error: str) -> FieldResult:
+        """Give a result that holds nothing but an error."""
+        return FieldResult(self.field.id, self.key, error=error)
 
 
-def align_batch(
+def process_fields(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:
+    """Measure some fields. Whatever goes wrong is recorded for its own field alone."""
+    from napari_plast.project.pipeline.field import process_field
+
+    results = []
+    with one_thread():
+        for job in jobs:
+            try:
+                results.append(process_field(job, recipe))
+            except PlastError as error:
+                results.append(job.fail(str(error)))
+            except Exception as error:  # noqa: BLE001 - one odd field must not end a run of hours
+                results.append(job.fail(f"Unexpected {type(error).__name__}: {error}"))
+    return results
+
+
+def align_fields(
     settings: Settings, diameter: float, fields: Sequence[Field]
 ) -> "list[tuple[Field, AlignmentEvidence | None]]":
     """Gather what each of some fields says about the shifts between channels."""
     from napari_plast.imaging.steps import measure_alignment
 
-    with _one_thread():
+    with one_thread():
         return [
             (field, measure_alignment(images, settings, diameter))
             for field, images in read_readable(fields, settings)
@@ -44,14 +74,3 @@ def read_readable(
     for field in fields:
         with suppress(PlastError):
             yield field, read_field(field, settings.read)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    # Workers already fill the cores, and sums must not depend on how many there are.
-    import cv2
-    from threadpoolctl import threadpool_limits
-
-    cv2.setNumThreads(1)
-    with threadpool_limits(1):
-        yield

@@ -1,141 +1,206 @@
-"""The user's corrected outlines, which no run replaces and nothing deletes."""
+"""The user's corrections. Every save is a new file, and none is ever replaced or deleted.
 
-import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+Each part of a field that was corrected has a folder, its history, in which the last version
+counts. A version belongs to the pixels that it was drawn on, whatever their file or name.
+"""
+
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum, auto
 from pathlib import Path
 
-from napari_plast.errors import PlastError
+import numpy as np
+
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.io.atomic import replacing
-from napari_plast.model import Field
-from napari_plast.project.store.outline_files import (
-    decode_description,
-    decode_outlines,
-    encode_outlines,
-)
-from napari_plast.project.store.stamps import digest, digest_bytes, fingerprint_file, make_file_name
-from napari_plast.settings.inputs import ReadSettings
+from napari_plast.io.atomic import write_bytes
+from napari_plast.project.outline_files import decode_description, decode_outlines, encode_outlines
+from napari_plast.project.store.locks import holding
+from napari_plast.project.store.results import Pixels
+from napari_plast.project.store.stamps import digest, digest_bytes, make_file_name
+
+_VERSION_NAME = re.compile(r"(\d+)-([0-9a-f]{24})\.tif")
+_NO_PLANE = Outlines(np.zeros((1, 1), np.int32))
+
+
+class Part(StrEnum):
+    """What is corrected apart from the rest. Bud links go with the bodies."""
+
+    BODIES = auto()
+    NUCLEI = auto()
+    VERDICTS = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A part as the user left it. With nothing but ``pixels``, the part is automatic again.
+
+    Attributes
+    ----------
+    pixels
+        The key of the plane that it was drawn on.
+    outlines
+        Bodies with their links and confidence; or nuclei, in the place of bodies.
+    verdicts
+        For each judged cell a point (y, x) in it, and whether it is kept.
+    checked
+        Whether the user has looked at all of the bodies and found them right.
+    """
+
+    pixels: str
+    outlines: Outlines | None = None
+    verdicts: tuple[tuple[int, int, bool], ...] = ()
+    checked: bool = False
+
+
+@dataclass(frozen=True)
+class Version:
+    """One saved `Edit`. The versions of one save have the same ``step``."""
+
+    path: Path
+    step: int
+    key: str
+    part: Part
+    field: str
+    pixels: str
+    time: str
+    checked: bool
+    is_automatic: bool
+    tiff: bytes
+
+    def read(self) -> Edit:
+        """Give what was saved."""
+        about = decode_description(self.tiff)
+        outlines = decode_outlines(self.tiff) if about["drawn"] else None
+        return Edit(self.pixels, outlines, tuple(map(tuple, about["points"])), self.checked)
 
 
 @dataclass(frozen=True)
 class Correction:
-    """One file of corrected outlines."""
+    """The last version of each part that a field's pixels have."""
 
-    path: Path
-    data: bytes
+    versions: Mapping[Part, Version] = field(default_factory=dict)
+
+    @property
+    def in_use(self) -> dict[Part, Version]:
+        """The parts that are not automatic."""
+        return {part: last for part, last in self.versions.items() if not last.is_automatic}
 
     @property
     def key(self) -> str:
-        """Changes with every edit."""
-        return digest_bytes(self.data)
+        """Changes with every edit; empty if all is automatic."""
+        return digest(sorted(last.key for last in self.in_use.values())) if self.in_use else ""
 
-    def read_outlines(self) -> Outlines:
-        """Give the outlines."""
-        try:
-            return decode_outlines(self.data)
-        except Exception as error:
-            raise self._damaged() from error
-
-    def read_owner(self) -> tuple[str, str]:
-        """Give the id of the field that was corrected, and the fingerprint of its image."""
-        try:
-            about = decode_description(self.data)
-            return about["field"], about["image"]
-        except Exception as error:
-            raise self._damaged() from error
-
-    def _damaged(self) -> PlastError:
-        return PlastError(
-            f"The correction {self.path} is damaged; restore it from the folder previous beside it."
-        )
+    @property
+    def checked(self) -> bool:
+        """Whether the user has marked the field as checked."""
+        return any(last.checked for last in self.versions.values())
 
 
 class Corrections:
-    """The folder of corrections.
+    """The folder of corrections."""
 
-    A correction belongs to the image it was drawn on, known by content. So it follows a field
-    that is moved or renamed, and is never laid over another image of the same name.
-    """
+    def __init__(self, project: Path) -> None:
+        self.folder = project / "corrections"
+        self._held: dict[Path, Version] = {}
 
-    def __init__(self, project: Path, read: ReadSettings) -> None:
-        self._folder = project / "corrections"
-        self._time = read.time
+    def read_latest(self) -> tuple[list[Version], list[Path]]:
+        """Give the last whole version in each history, and the damaged files that follow those."""
+        latest, damaged = [], []
+        for history in sorted(self.folder.glob("*/")):
+            for path in reversed(_list_versions(history)):
+                if version := self._held.get(path) or _read_version(path):
+                    latest.append(version)
+                    break
+                damaged.append(path)
+        self._held = {version.path: version for version in latest}
+        return latest, damaged
 
-    def list_all(self) -> list[Correction]:
-        """Give every correction, whether or not its field is still in the screen."""
-        found = map(_read, sorted(self._folder.glob("[!.]*.tif")))
-        return [correction for correction in found if correction]
+    def assign(self, fields: Mapping[str, Pixels]) -> dict[str, Correction]:
+        """Give the correction of each field that has one. A field's pixels may be unknown.
 
-    def find(self, field: Field) -> Correction | None:
-        """Give a field's correction; None if it has none, or its image cannot be read."""
-        if not self._folder.is_dir():
-            return None
-        return _read(self._name(field, self._try_fingerprint(field)))
+        A version stays with the field that it was made on while that has its pixels. Otherwise
+        it goes to the first other field that has them, as after a file is renamed.
+        """
+        holders = defaultdict(list)
+        for name, pixels in sorted(fields.items()):
+            for key in pixels.values():
+                holders[key].append(name)
+        found: dict[str, dict[Part, Version]] = defaultdict(dict)
+        # Of two versions that fit, the field's own one wins, and then the later.
+        for version in sorted(
+            self.read_latest()[0], key=lambda v: (v.field in holders[v.pixels], v.time)
+        ):
+            if version.field in holders[version.pixels]:
+                found[version.field][version.part] = version
+            elif holders[version.pixels] and fields.get(version.field) != {}:
+                found[holders[version.pixels][0]][version.part] = version
+        return {name: Correction(versions) for name, versions in found.items()}
 
-    def save(self, field: Field, outlines: Outlines) -> None:
-        """Keep a field's outlines, and the version before them."""
-        image = self._fingerprint(field)
-        path = self._name(field, image)
-        data = encode_outlines(outlines, {"field": field.id, "image": image})
-        if before := _read(path):
-            if before.data == data:
-                return
-            _write(self._folder / "previous" / path.name, before.data)
-        _write(path, data)
+    def read_history(self, correction: Correction) -> list[Version]:
+        """Give every whole version of a field's parts, earliest first."""
+        folders = [last.path.parent for last in correction.versions.values()]
+        versions = (_read_version(path) for folder in folders for path in _list_versions(folder))
+        return sorted(filter(None, versions), key=lambda version: version.step)
 
-    def put(self, field: Field, outlines: Outlines | None) -> None:
-        """Save a field's outlines, or with None set its correction aside."""
-        if outlines is not None:
-            self.save(field, outlines)
-        elif correction := _read(self._name(field, self._fingerprint(field))):
-            self.set_aside(correction)
+    def lock(self) -> AbstractContextManager[None]:
+        """Let nobody else save between looking at a field's correction and adding to it."""
+        return holding(self.folder / ".lock", "Another window is saving a correction.", 10)
 
-    def set_aside(self, correction: Correction) -> None:
-        """Stop using a correction. It stays in the folder ``previous``."""
-        name = f"{correction.path.stem}-{time.strftime('%Y%m%d-%H%M%S')}-{correction.key[:6]}.tif"
-        _write(self._folder / "previous" / name, correction.data)
-        correction.path.unlink(missing_ok=True)
-
-    def follow_renames(self, fields: Iterable[Field], new_fields: Iterable[Field]) -> None:
-        """Give the corrections of fields that left the screen to new fields of the same image."""
-        by_id = {field.id: field for field in fields}
-        loose: dict[str, Correction] = {}
-        for correction in self.list_all():
-            owner, image = correction.read_owner()
-            if owner not in by_id or self._try_fingerprint(by_id[owner]) != image:
-                loose[image] = correction
-        for field in new_fields if loose else ():
-            image = self._try_fingerprint(field)
-            if image in loose and not self.find(field):
-                correction = loose.pop(image)
-                self.save(field, correction.read_outlines())
-                self.set_aside(correction)
-
-    def _name(self, field: Field, image: str) -> Path:
-        return self._folder / f"{make_file_name(field.id)}-{digest(field.id, image)[:12]}.tif"
-
-    def _fingerprint(self, field: Field) -> str:
-        source = field.cell or field.nucleus or field.signal
-        try:
-            return digest(fingerprint_file(source.path), source.position, self._time)
-        except OSError as error:
-            raise PlastError(f"Cannot read {source.path}: {error.strerror}.") from error
-
-    def _try_fingerprint(self, field: Field) -> str:
-        try:
-            return self._fingerprint(field)
-        except PlastError:
-            return ""
+    def save(self, field_id: str, before: Correction, edits: Mapping[Part, Edit]) -> Correction:
+        """Add a step to a field's histories."""
+        folders = {part: last.path.parent for part, last in before.versions.items()}
+        steps = [_read_step(path) for folder in folders.values() for path in _list_versions(folder)]
+        versions, now = dict(before.versions), datetime.now(UTC).isoformat(timespec="microseconds")
+        for part, edit in edits.items():
+            about = {
+                "part": part,
+                "field": field_id,
+                "pixels": edit.pixels,
+                "time": now,
+                "checked": edit.checked,
+                "drawn": edit.outlines is not None,
+                "points": edit.verdicts,
+            }
+            tiff = encode_outlines(edit.outlines or _NO_PLANE, about)
+            name = f"{make_file_name(field_id)[:60]}-{part}-{uuid.uuid4().hex[:8]}"
+            folder = folders.get(part, self.folder / name)
+            path = folder / f"{max(steps, default=0) + 1:04}-{digest_bytes(tiff)}.tif"
+            write_bytes(path, tiff)
+            versions[part] = _describe_version(path, tiff)
+        return Correction(versions)
 
 
-def _read(path: Path) -> Correction | None:
+def _list_versions(history: Path) -> list[Path]:
+    paths = (path for path in history.glob("*.tif") if _VERSION_NAME.fullmatch(path.name))
+    return sorted(paths, key=lambda path: (_read_step(path), path.name))
+
+
+def _read_step(path: Path) -> int:
+    return int(path.name.partition("-")[0])
+
+
+def _read_version(path: Path) -> Version | None:
+    """None if the file is not what its name says."""
     try:
-        return Correction(path, path.read_bytes())
-    except FileNotFoundError:
+        tiff = path.read_bytes()
+    except OSError:
         return None
+    return _describe_version(path, tiff) if path.stem.endswith(digest_bytes(tiff)) else None
 
 
-def _write(path: Path, data: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(data)
+def _describe_version(path: Path, tiff: bytes) -> Version:
+    about = decode_description(tiff)
+    return Version(
+        path,
+        _read_step(path),
+        digest_bytes(tiff),
+        Part(about["part"]),
+        **{name: about[name] for name in ("field", "pixels", "time", "checked")},
+        is_automatic=not about["drawn"] and not about["points"],
+        tiff=tiff,
+    )

@@ -1,23 +1,33 @@
 """The project's SQLite file: its tables, its transactions, and what its errors mean."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from napari_plast.errors import PlastError
+from napari_plast.project.store.folder import FORMAT
+
+DATABASE_FILE = "results.sqlite"
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Tests a column against a list of any length, given as JSON."""
 
 _WAIT_SECONDS = 120
-_TABLES = (
-    "facts (name TEXT PRIMARY KEY, value)",
-    """fields (id TEXT PRIMARY KEY, protein TEXT, plate TEXT, well TEXT, replicate TEXT,
-        sources TEXT)""",
-    """results (revision INTEGER PRIMARY KEY AUTOINCREMENT, field TEXT UNIQUE, outline_key TEXT,
-        key TEXT, correction TEXT, feature_set TEXT, error TEXT, notes TEXT, shifts TEXT,
-        kept INTEGER, dropped TEXT, confidence REAL)""",
-    "measurements (field TEXT PRIMARY KEY, cells TEXT, outlines BLOB, features BLOB)",
-    """profiles (protein TEXT PRIMARY KEY, revision INTEGER, cells INTEGER, brightness REAL,
-        agreement REAL, dim INTEGER, vector BLOB)""",
+_SCHEMA = (
+    "TABLE facts (name TEXT PRIMARY KEY, value)",
+    """TABLE fields (id TEXT PRIMARY KEY, protein TEXT, condition TEXT, plate TEXT, well TEXT,
+        replicate TEXT, metadata TEXT, pixel_size REAL, batch INTEGER, files TEXT, stamp TEXT,
+        image TEXT, result TEXT, error TEXT)""",
+    "INDEX fields_by_protein ON fields (protein)",
+    "TABLE outlines (key TEXT PRIMARY KEY, pixels TEXT, tiff BLOB)",
+    """TABLE results (key TEXT PRIMARY KEY, field TEXT, outline_key TEXT, correction TEXT,
+        checked INTEGER, notes TEXT, kept INTEGER, dropped TEXT, confidence REAL, cells TEXT,
+        corrected_tiff BLOB)""",
+    "TABLE features (result TEXT, feature_set TEXT, data BLOB, PRIMARY KEY (result, feature_set))",
+    """TABLE profiles (protein TEXT, condition TEXT, trust TEXT, vector BLOB,
+        PRIMARY KEY (protein, condition))""",
 )
 
 
@@ -27,36 +37,53 @@ class Database:
     The rollback journal is used, not WAL, which fails on network and read-only folders.
     """
 
-    def __init__(self, project: Path) -> None:
-        self.path = project / "results.sqlite"
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """Give one consistent view. A project that has not been run reads as empty."""
         if self.path.is_file():
-            with self._connect(self.path, "BEGIN") as connection:
-                if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    yield connection
+            with self._connect(self.path, "BEGIN") as db:
+                if _has_tables(db):
+                    yield db
                     return
-        with self._connect(":memory:", "BEGIN") as connection:
-            _create_tables(connection)
-            yield connection
+        with self._connect(":memory:", "BEGIN") as db:
+            _create_tables(db)
+            yield db
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """Give a transaction, of which all or nothing is kept."""
-        with self._connect(self.path, "BEGIN IMMEDIATE") as connection:
-            _create_tables(connection)
-            yield connection
+        with self._connect(self.path, "BEGIN IMMEDIATE") as db:
+            if not _has_tables(db):
+                _create_tables(db)
+            yield db
+
+    def read_format(self) -> int:
+        """Give the format of the tables. Format 1 did not mark itself."""
+        with self.reading() as db:
+            return int(db.execute("PRAGMA user_version").fetchone()[0]) or 1
+
+    def read_fact(self, name: str) -> Any:
+        """Give a named text or blob; None if it was never stored."""
+        with self.reading() as db:
+            return read_fact(db, name)
+
+    def write_facts(self, **facts: str | bytes | None) -> None:
+        """Store named texts or blobs."""
+        with self.writing() as db:
+            write_facts(db, **facts)
 
     @contextmanager
     def _connect(self, path: Path | str, begin: str) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as connection:
-                connection.execute("PRAGMA trusted_schema = OFF")
-                connection.execute(begin)
-                yield connection
-                connection.execute("COMMIT")
+            with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as db:
+                db.row_factory = sqlite3.Row
+                db.execute("PRAGMA trusted_schema = OFF")
+                db.execute(begin)
+                yield db
+                db.execute("COMMIT")
         except sqlite3.OperationalError as error:
             raise PlastError(
                 f"Cannot use {self.path} ({error}); check that its disk has room and that you may "
@@ -64,12 +91,35 @@ class Database:
             ) from error
         except sqlite3.DatabaseError as error:
             raise PlastError(
-                f"{self.path} is damaged ({error}); delete that one file and run again: "
+                f"{self.path} is damaged ({error}); move that one file away and run again: "
                 "corrections and settings are stored apart from it."
             ) from error
 
 
-def _create_tables(connection: sqlite3.Connection) -> None:
-    for table in _TABLES:
-        connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
-    connection.execute("CREATE INDEX IF NOT EXISTS fields_by_protein ON fields (protein)")
+def put_rows(db: sqlite3.Connection, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Insert or replace rows, which name their columns."""
+    rest = iter(rows)
+    if first := next(rest, None):
+        columns, values = ", ".join(first), ", ".join(f":{name}" for name in first)
+        db.executemany(f"REPLACE INTO {table} ({columns}) VALUES ({values})", chain([first], rest))
+
+
+def read_fact(db: sqlite3.Connection, name: str) -> Any:
+    """Give a named text or blob; None if it was never stored."""
+    row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+    return row["value"] if row else None
+
+
+def write_facts(db: sqlite3.Connection, **facts: str | bytes | None) -> None:
+    """Store named texts or blobs."""
+    put_rows(db, "facts", ({"name": name, "value": value} for name, value in facts.items()))
+
+
+def _has_tables(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
+
+
+def _create_tables(db: sqlite3.Connection) -> None:
+    for statement in _SCHEMA:
+        db.execute(f"CREATE {statement}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")

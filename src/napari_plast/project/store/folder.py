@@ -1,24 +1,80 @@
-"""The project folder: its format version, settings and lock."""
+"""The project folder: its format version, its settings, and where its images are."""
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from napari_plast.errors import PlastError
-from napari_plast.io.atomic import replacing
-from napari_plast.io.screen.folders import PROJECT_FILE
-from napari_plast.project.store.stamps import find_image_root, make_relative
-from napari_plast.settings import Settings
+from napari_plast.io.atomic import write_bytes
+from napari_plast.project.store.locks import holding
+from napari_plast.project.store.stamps import (
+    digest,
+    find_image_root,
+    fingerprint_file,
+    make_relative,
+)
+from napari_plast.settings import InputSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
-FORMAT = 1
-_LOCK_FILE = ".run.lock"
-_PATH_SETTINGS = ("plate_map", "exclude")
+FORMAT = 2
+PROJECT_FILE = "project.json"
+_TABLE_SETTINGS = ("plate_map", "exclude")
+
+Place = dict[str, str]
+"""A path, both ``relative`` to the project and ``absolute``."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A folder of images or a manifest in a project. Most projects have one.
+
+    Attributes
+    ----------
+    prefix
+        Goes before its fields' ids, to tell them from those of earlier batches.
+    condition
+        Of its fields that name none.
+    landmarks
+        The fingerprints of a few of its files, by which it is known in another place.
+    """
+
+    path: Path
+    input: InputSettings
+    prefix: str = ""
+    condition: str = ""
+    landmarks: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def root(self) -> Path:
+        """The folder from which the paths of its images are counted."""
+        return find_image_root(self.path)
+
+    @property
+    def tables(self) -> dict[str, Path]:
+        """Its plate map and list of strains to exclude, by the settings that name them."""
+        return {name: path for name in _TABLE_SETTINGS if (path := getattr(self.input, name))}
+
+    def with_input(self, inputs: InputSettings) -> "Batch":
+        """Give the same batch, with its files understood in another way."""
+        return replace(self, input=inputs)
+
+    def is_at(self, path: Path) -> bool:
+        """Tell whether its images are at a place, and not others of the same names."""
+        root = find_image_root(path)
+        matches = (fingerprint_file(root / name) == mark for name, mark in self.landmarks.items())
+        return path.exists() and (not self.landmarks or any(matches))
+
+
+def find_batch(batches: Sequence[Batch], source: Path) -> int | None:
+    """Give the number of the batch that is at a place, or has been moved there."""
+    places = [batch.path for batch in batches]
+    if source in places:
+        return places.index(source)
+    return next((n for n, b in enumerate(batches) if b.landmarks and b.is_at(source)), None)
 
 
 def is_project(path: Path) -> bool:
@@ -30,94 +86,136 @@ def is_project(path: Path) -> bool:
 
 
 class ProjectFolder:
-    """The small files of a project. They are read afresh each time, as others may change them."""
+    """A project's project.json, or the place for one. It is read afresh each time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        if not (self.path / PROJECT_FILE).is_file():
-            raise PlastError(f"{path} is not a project; make one with plast run or plast import.")
-        self._read()
-
-    @classmethod
-    def create(cls, path: Path, source: Path | None, settings: Settings) -> "ProjectFolder":
-        """Start a project in a new or empty folder, or open the one that is there."""
-        if not (path / PROJECT_FILE).is_file():
-            if path.is_file() or any(not entry.name.startswith(".") for entry in path.glob("*")):
-                raise PlastError(f"{path} exists and is not a project; name a new or empty folder.")
-            _write(path.resolve(), source, settings)
-        return cls(path)
+        self.file = self.path / PROJECT_FILE
+        if self.exists:
+            self.read()
+        elif path.is_file() or any(not entry.name.startswith(".") for entry in path.glob("*")):
+            raise PlastError(f"{path} exists and is not a project; name a new or empty folder.")
 
     @property
-    def source(self) -> Path | None:
-        """The folder of images or the manifest; None for a project imported from a table."""
-        stored = self._read()["source"]
-        return self._locate(stored) if stored else None
+    def exists(self) -> bool:
+        """Whether the project has been started."""
+        return self.file.is_file()
 
     @property
-    def image_root(self) -> Path:
-        """The folder from which the paths of images are counted."""
-        return find_image_root(self.source or self.path)
+    def batches(self) -> list[Batch]:
+        """Where the images are; nowhere for a project imported from a table."""
+        stored = self.read()
+        if not stored["source"]:
+            return []
+        first = stored["source"] | {"input": stored["settings"]["input"]}
+        return [self._read_batch(batch) for batch in (first, *stored.get("added", ()))]
 
     @property
     def settings(self) -> Settings:
-        """The settings that the next run will use."""
-        stored = self._read()["settings"]
-        for name in _PATH_SETTINGS:
-            if stored["input"][name]:
-                stored["input"][name] = self._locate(stored["input"][name])
-        return combine_settings(Settings(), stored, str(self.path / PROJECT_FILE))
+        """The settings that the next run will use, with the first batch's ``input``."""
+        settings = combine_settings(Settings(), self.read()["settings"] | {"input": {}}, self._name)
+        batches = self.batches
+        return settings.model_copy(update={"input": batches[0].input}) if batches else settings
 
-    def save(self, source: Path | None, settings: Settings) -> None:
-        """Keep the place of the images, and the settings."""
-        if (source and source.resolve(), settings) != (self.source, self.settings):
-            _write(self.path, source, settings)
+    @property
+    def made_from(self) -> list[Path]:
+        """The catalogs, gene names and imported tables that it was given, in both their places."""
+        places = self.read().get("made_from", ())
+        return [path for place in places for path in self._list_candidates(place)]
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Be the project's only run. The system frees the lock of a run that is killed."""
-        lock = FileLock(self.path / _LOCK_FILE, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise PlastError(f"Another run is working on {self.path}; let it finish.") from None
-        except OSError as error:
-            raise PlastError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def save(
+        self, settings: Settings, batches: Sequence[Batch], made_from: Iterable[Path] = ()
+    ) -> None:
+        """Keep the settings and the batches, and add to what the project was made from."""
+        before = self.read()
+        first, *added = [self._describe_batch(batch) for batch in batches] or [{}]
+        inputs = first.pop("input", InputSettings().model_dump(mode="json"))
+        content = {
+            "plast_format": FORMAT,
+            "source": first or None,
+            "added": added,
+            "made_from": self._list_places(before, made_from),
+            "settings": settings.model_dump(mode="json") | {"input": inputs},
+        }
+        if content != before:
+            self.write(content)
 
-    def _read(self) -> dict[str, Any]:
-        path = self.path / PROJECT_FILE
-        stored = _read_json(path)
+    def add_inputs(self, made_from: Iterable[Path]) -> None:
+        """Add to what the project was made from."""
+        stored = self.read()
+        if (places := self._list_places(stored, made_from)) != stored.get("made_from", []):
+            self.write(stored | {"made_from": places})
+
+    def locate_copy(self, table: Path) -> Path:
+        """Give the place of the project's copy of a plate map or list, for when that is gone."""
+        return self.path / "inputs" / digest(make_relative(table, self.path))[:8] / table.name
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Be the project's only run."""
+        busy = f"Another run is working on {self.path}; let it finish."
+        return holding(self.path / ".run.lock", busy)
+
+    def read(self) -> dict[str, Any]:
+        """Give the file's content. Format 2 only adds to that of format 1."""
+        if not self.exists:
+            return {"source": None, "settings": {}}
+        stored = _read_json(self.file)
         version = stored.get("plast_format")
-        if isinstance(version, int) and version > FORMAT:
+        if not isinstance(version, int) or version < 1:
+            raise PlastError(f"{self.file} is not a napari-plast project file, or is damaged.")
+        if version > FORMAT:
             raise PlastError(
                 f"{self.path} has project format {version} and this napari-plast reads up to "
                 f"{FORMAT}; upgrade napari-plast to open it."
             )
-        if version != FORMAT or not {"source", "settings"} <= stored.keys():
-            raise PlastError(f"{path} is not a napari-plast project file, or is damaged.")
+        if not {"source", "settings"} <= stored.keys():
+            raise PlastError(f"{self.file} is damaged; restore it from a backup.")
         return stored
 
-    def _locate(self, stored: dict[str, str]) -> Path:
-        # The relative path holds if both were moved, the absolute one if only the project was.
-        beside = Path(os.path.normpath(self.path / stored["relative"]))
-        absolute = Path(stored["absolute"])
-        return absolute if absolute.exists() and not beside.exists() else beside
+    def write(self, content: Mapping[str, Any]) -> None:
+        """Replace the file's content."""
+        write_bytes(self.file, f"{json.dumps(content, indent=2)}\n".encode())
 
+    @property
+    def _name(self) -> str:
+        return str(self.file)
 
-def _write(folder: Path, source: Path | None, settings: Settings) -> None:
-    def describe(path: Path | None) -> dict[str, str] | None:
-        if path is None:
-            return None
+    def _describe(self, path: Path) -> Place:
         path = path.resolve()
-        return {"relative": make_relative(path, folder), "absolute": path.as_posix()}
+        return {"relative": make_relative(path, self.path), "absolute": path.as_posix()}
 
-    stored = settings.model_dump(mode="json")
-    stored["input"] |= {name: describe(getattr(settings.input, name)) for name in _PATH_SETTINGS}
-    content = {"plast_format": FORMAT, "source": describe(source), "settings": stored}
-    _write_json(folder / PROJECT_FILE, content)
+    def _list_places(self, stored: Mapping[str, Any], more: Iterable[Path]) -> list[Place]:
+        places = [*stored.get("made_from", ()), *map(self._describe, more)]
+        return list({place["absolute"]: place for place in places}.values())
+
+    def _list_candidates(self, place: Place) -> tuple[Path, Path]:
+        """The first holds if it moved with the project, the second if the project moved alone."""
+        return Path(os.path.normpath(self.path / place["relative"])), Path(place["absolute"])
+
+    def _describe_batch(self, batch: Batch) -> dict[str, Any]:
+        tables = {name: self._describe(path) for name, path in batch.tables.items()}
+        return self._describe(batch.path) | {
+            "prefix": batch.prefix,
+            "condition": batch.condition,
+            "landmarks": dict(batch.landmarks),
+            "input": batch.input.model_dump(mode="json") | tables,
+        }
+
+    def _read_batch(self, stored: dict[str, Any]) -> Batch:
+        beside, absolute = self._list_candidates(stored)
+        about = {key: stored[key] for key in ("prefix", "condition", "landmarks") if key in stored}
+        batch = Batch(beside, InputSettings(), **about)
+        moved_alone = (
+            beside != absolute
+            and (beside.exists() or absolute.exists())
+            and not batch.is_at(beside)
+        )
+        inputs = dict(stored["input"])
+        for name in filter(inputs.get, _TABLE_SETTINGS):
+            near, far = self._list_candidates(inputs[name])
+            inputs[name] = far if moved_alone or (far.exists() and not near.exists()) else near
+        settings = combine_settings(Settings(), {"input": inputs}, self._name)
+        return replace(batch, path=absolute if moved_alone else beside, input=settings.input)
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -125,8 +223,3 @@ def _read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise PlastError(f"Cannot read {path}: {error}.") from error
-
-
-def _write_json(path: Path, content: object) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=2) + "\n")

@@ -1,48 +1,81 @@
-"""Storing and reading the fitted model, and each protein's profile."""
+"""Storing and reading the fitted model, and each sample's profile."""
 
+import json
 import sqlite3
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.arrays import Vector
+from napari_plast.model import Sample
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.search import Profiles
 from napari_plast.profiles.trust import Trust
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.database import Database
+from napari_plast.project.store.database import Database, put_rows, read_fact, write_facts
 
 
 @dataclass(frozen=True, eq=False)
-class ProfiledProtein:
-    """A protein's profile, None if it has no kept cell, and the latest result it rests on."""
+class SampleProfile:
+    """A sample's unit vector, and how far to trust it."""
 
-    protein: str
-    revision: int
+    sample: Sample
     trust: Trust
-    vector: Vector | None
+    vector: Vector
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A model with its profiles, as they were at one moment.
 
-    ``trust`` has a row for each profile, in the same order: protein, cells, brightness,
-    agreement and dim.
+    Attributes
+    ----------
+    profiles
+        Named by `Sample.name`; after `select`, by protein.
+    samples
+        The sample of each of those names.
+    trust
+        A row for each profile, in the same order: its name as ``protein``, then its `Trust`.
     """
 
     recipe: Recipe
     model: ProfileModel
     profiles: Profiles
+    samples: dict[str, Sample]
     trust: pd.DataFrame
 
-    @property
+    @cached_property
     def dim(self) -> list[str]:
-        """The proteins whose signal is too weak to be given a compartment."""
+        """The samples whose signal is too weak to be given a compartment."""
         return list(self.trust.loc[self.trust["dim"], "protein"])
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """The conditions that have a profile; none in a project without conditions."""
+        found = {sample.condition for sample in self.samples.values()}
+        return sorted(found) if any(found) else []
+
+    def select(self, condition: str) -> "Fit":
+        """Give the profiles of one condition."""
+        is_chosen = np.array([sample.condition == condition for sample in self.samples.values()])
+        samples = {s.protein: s for s in self.samples.values() if s.condition == condition}
+        vectors = self.profiles.vectors if is_chosen.all() else self.profiles.vectors[is_chosen]
+        trust = self.trust[is_chosen].assign(protein=list(samples)).reset_index(drop=True)
+        return Fit(self.recipe, self.model, Profiles(tuple(samples), vectors), samples, trust)
+
+    def split_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Turn the profiles' names in the column ``protein`` into ``protein`` and ``condition``."""
+        if not self.conditions:
+            return table
+        samples = [self.samples[name] for name in table["protein"]]
+        table = table.assign(protein=[sample.protein for sample in samples])
+        place = table.columns.get_loc("protein") + 1
+        table.insert(place, "condition", [sample.condition for sample in samples])
+        return table
 
 
 class ProfileStore:
@@ -52,77 +85,43 @@ class ProfileStore:
         self._database = database
         self._held: tuple[str, Fit] | None = None
 
+    def read_model(self) -> ProfileModel | None:
+        """Give the model alone; None if the last run kept no cells."""
+        data = self._database.read_fact("model")
+        return ProfileModel.from_bytes(data) if data else None
+
     def read(self) -> Fit | None:
         """Give the latest fit; None if there is none."""
         held = self._held
         with self._database.reading() as db:
-            edition = _read_fact(db, "edition")
-            if edition is None:
-                return None
+            edition = read_fact(db, "edition")
             if held and held[0] == edition:
                 return held[1]
-            recipe = Recipe.model_validate_json(_read_fact(db, "fit_recipe") or "")
-            model = db.execute("SELECT value FROM facts WHERE name = 'model'").fetchone()[0]
-            rows = db.execute(
-                "SELECT protein, cells, brightness, agreement, dim, vector FROM profiles "
-                "WHERE vector NOT NULL ORDER BY protein"
-            ).fetchall()
-        if not rows:
-            return None
-        vectors = np.frombuffer(b"".join(row[-1] for row in rows), "<f4").reshape(len(rows), -1)
-        types = {"cells": int, "brightness": float, "agreement": float, "dim": bool}
-        trust = pd.DataFrame([row[:-1] for row in rows], columns=["protein", *types]).astype(types)
-        profiles = Profiles(tuple(row[0] for row in rows), vectors)
-        fit = Fit(recipe, ProfileModel.from_bytes(model), profiles, trust)
+            rows = db.execute("SELECT * FROM profiles ORDER BY protein, condition").fetchall()
+            if not rows:
+                return None
+            recipe = Recipe.model_validate_json(read_fact(db, "fit_recipe"))
+            model = ProfileModel.from_bytes(read_fact(db, "model"))
+        samples = [Sample(row["protein"], row["condition"]) for row in rows]
+        named = {sample.name: sample for sample in samples}
+        vectors = np.frombuffer(b"".join(row["vector"] for row in rows), "<f4")
+        trust = pd.DataFrame(json.loads(f"[{','.join(row['trust'] for row in rows)}]"))
+        trust.insert(0, "protein", list(named))
+        profiles = Profiles(tuple(named), vectors.reshape(len(rows), -1))
+        fit = Fit(recipe, model, profiles, named, trust)
         self._held = edition, fit
         return fit
 
-    def replace(
-        self, key: str, recipe: Recipe, model: ProfileModel, proteins: Iterable[ProfiledProtein]
-    ) -> None:
-        """Store a new model together with all its profiles."""
-        facts = {"fit_key": key, "fit_recipe": recipe.model_dump_json(), "model": model.to_bytes()}
-        with self._database.writing() as db:
-            db.execute("DELETE FROM profiles")
-            db.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
-            _write_profiles(db, proteins)
 
-    def clear(self) -> None:
-        """Forget the fit, for a screen that no longer has any cells."""
-        with self._database.writing() as db:
-            db.execute("DELETE FROM profiles")
-            db.execute("DELETE FROM facts WHERE name IN ('edition', 'fit_key')")
-
-    def update(self, key: str, proteins: Iterable[ProfiledProtein]) -> None:
-        """Replace some profiles, unless a run has replaced the fit ``key`` meanwhile."""
-        with self._database.writing() as db:
-            if _read_fact(db, "fit_key") == key:
-                _write_profiles(db, proteins)
-
-    def find_stale(self) -> list[str]:
-        """List the proteins that have a result newer than their profile."""
-        with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT DISTINCT protein FROM results JOIN fields ON id = field "
-                "LEFT JOIN profiles USING (protein) "
-                "WHERE results.revision > ifnull(profiles.revision, 0)"
-            )
-            return [protein for (protein,) in rows]
-
-
-def _read_fact(db: sqlite3.Connection, name: str) -> str | None:
-    row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-    return str(row[0]) if row else None
-
-
-def _write_profiles(db: sqlite3.Connection, proteins: Iterable[ProfiledProtein]) -> None:
+def write_profiles(db: sqlite3.Connection, profiles: Iterable[SampleProfile]) -> None:
+    """Add or replace some profiles, and have every reader read them again."""
     rows = (
-        (
-            *(p.protein, p.revision, int(p.trust.cells), float(p.trust.brightness)),
-            *(float(p.trust.agreement), bool(p.trust.dim)),
-            None if p.vector is None else p.vector.astype("<f4").tobytes(),
-        )
-        for p in proteins
+        {
+            **profile.sample._asdict(),
+            "trust": json.dumps(asdict(profile.trust), default=lambda number: number.item()),
+            "vector": profile.vector.astype("<f4").tobytes(),
+        }
+        for profile in profiles
     )
-    db.executemany("REPLACE INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-    db.execute("REPLACE INTO facts VALUES ('edition', ?)", [uuid.uuid4().hex])
+    put_rows(db, "profiles", rows)
+    write_facts(db, edition=uuid.uuid4().hex)

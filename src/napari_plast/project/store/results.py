@@ -1,41 +1,73 @@
-"""Storing and reading a project's fields and their results."""
+"""What measuring fields gave, each under a key of all that it was made from.
 
+Nothing here is part of the project's tables until the list of fields points to it, so a run can
+store as it goes and still change the project in one step at its end.
+"""
+
+import dataclasses
 import json
-import os
-from collections import Counter
+import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
-from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import Field, Role, Source
-from napari_plast.project.recipe import FeatureColumns, Recipe
-from napari_plast.project.results import FieldResult
-from napari_plast.project.store.database import Database
-from napari_plast.project.store.stamps import make_relative
+from napari_plast.model import Sample
+from napari_plast.project.recipe import FeatureColumns
+from napari_plast.project.store.database import AMONG, Database, put_rows
+from napari_plast.project.store.fields import FieldRecord
 
-FieldRow = tuple[str, str, str, str, str, str]
-"""Id, protein, plate, well, replicate, and the sources as JSON."""
+Pixels = Mapping[str, str]
+"""The key of each channel's pixels, by role."""
 
 _ROWS_PER_READ = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class StoredField:
-    """A measured field: where it came from, its cells, and a row of features per kept cell."""
+class FieldResult:
+    """One field's measurements, or the ``error`` that prevented them.
 
-    protein: str
+    Attributes
+    ----------
+    key, outline_key
+        What its cells, and its automatic outlines, were made from.
+    features
+        By the key of each set that was measured: a row for each kept cell, or for the field.
+    cells
+        The columns of a `CellTable`, with None for NaN. Empty unless cells were outlined.
+    automatic, corrected
+        The outlines as they were found and, if they differ, as they were used; encoded.
+    correction, checked
+        The key of the correction that was applied, and whether the user has checked the field.
+    """
+
     field: str
-    plate: str
-    well: str
-    replicate: str
-    revision: int
+    key: str
+    outline_key: str = ""
+    error: str = ""
+    features: Mapping[str, Matrix] = dataclasses.field(default_factory=dict)
+    cells: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    pixels: Pixels = dataclasses.field(default_factory=dict)
+    automatic: bytes | None = None
+    corrected: bytes | None = None
+    correction: str = ""
+    checked: bool = False
+
+    def join(self, features: FeatureColumns) -> Matrix:
+        """Give the sets side by side."""
+        return np.hstack([self.features[one.key] for one in features.sets], dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredField:
+    """A field with its cells, and a row of all features for each kept one."""
+
+    record: FieldRecord
     cells: dict[str, list[Any]]
     features: Matrix
 
@@ -45,170 +77,138 @@ class StoredField:
         return [value for value, reason in pairs if not reason]
 
 
-def describe_field(field: Field, root: Path) -> FieldRow:
-    """Give a field as it is stored, with paths counted from ``root``."""
-    sources = {
-        role: [source.channel, source.position, *(make_relative(p, root) for p in source.paths)]
-        for role in Role
-        if (source := getattr(field, role))
-    }
-    return field.id, field.protein, field.plate, field.well, field.replicate, json.dumps(sources)
-
-
-class Store:
-    """The fields, results and small facts in a project's database."""
+class Results:
+    """The outlines, cells and features in a project's database."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read_fact(self, name: str) -> Any:
-        """Give a named text or blob; None if it was never stored."""
-        with self._database.reading() as db:
-            row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return row[0] if row else None
-
-    def write_facts(self, **facts: str | bytes | None) -> None:
-        """Store named texts or blobs."""
-        with self._database.writing() as db:
-            db.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
-
-    def read_recipe(self) -> Recipe | None:
-        """Give the recipe of the latest run, finished or not."""
-        text = self.read_fact("recipe")
-        return Recipe.model_validate_json(text) if text else None
-
-    def read_field_rows(self) -> list[FieldRow]:
-        """Give every field as `describe_field` gave it."""
-        with self._database.reading() as db:
-            return db.execute("SELECT * FROM fields ORDER BY id").fetchall()
-
-    def write_field_rows(self, rows: Iterable[FieldRow]) -> None:
-        """Replace the list of fields, and forget the results of those that left it."""
-        with self._database.writing() as db:
-            db.execute("DELETE FROM fields")
-            db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?, ?, ?)", rows)
-            db.execute("DELETE FROM results WHERE field NOT IN (SELECT id FROM fields)")
-            db.execute("DELETE FROM measurements WHERE field NOT IN (SELECT id FROM fields)")
-
-    def read_field(self, field_id: str, root: Path) -> Field:
-        """Give one field, with its paths counted from ``root``."""
-        with self._database.reading() as db:
-            row = db.execute("SELECT * FROM fields WHERE id = ?", [field_id]).fetchone()
-        if row is None:
-            raise PlastError(f"The project has no field {field_id}.")
-        return restore_field(row, root)
-
-    def write_results(self, results: Iterable[FieldResult], features: FeatureColumns) -> None:
-        """Store or replace the results of some fields, all or none."""
-        feature_set = features.key
+    def write(self, results: Iterable[FieldResult]) -> None:
+        """Store some results, all or none. Sets that were stored under a key before stay."""
         with self._database.writing() as db:
             for result in results:
-                reasons = Counter(filter(None, result.cells.get("reason", ())))
-                confidences = [c for c in result.cells.get("confidence", ()) if c is not None]
-                db.execute(
-                    "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [
-                        *(result.field, result.outline_key, result.key, result.correction),
-                        *(feature_set, result.error, json.dumps(result.notes)),
-                        json.dumps(astuple(result.shifts), default=int),
-                        *(len(result.features), json.dumps(reasons)),
-                        float(np.mean(confidences)) if confidences else None,
-                    ],
-                )
-                values = result.features.astype("<f4").tobytes()
-                db.execute(
-                    "REPLACE INTO measurements VALUES (?, ?, ?, ?)",
-                    [result.field, json.dumps(result.cells), result.outlines, values],
-                )
+                write_result(db, result)
 
-    def read_keys(self) -> dict[str, tuple[str, str]]:
-        """Give the outline key and the key of each field that has a good result."""
+    def list_measured(self) -> dict[str, set[str]]:
+        """Give the keys of the feature sets that are stored under each result's key."""
+        measured = defaultdict(set)
         with self._database.reading() as db:
-            rows = db.execute("SELECT field, outline_key, key FROM results WHERE error = ''")
-            return {field: (outline_key, key) for field, outline_key, key in rows}
+            for result, feature_set in db.execute("SELECT result, feature_set FROM features"):
+                measured[result].add(feature_set)
+        return dict(measured)
 
-    def read_applied_corrections(self) -> dict[str, str]:
-        """Give the key of the correction in each corrected field's result."""
+    def count_kept(self, records: Iterable[FieldRecord]) -> dict[str, int]:
+        """Give the number of rows of features under each of these fields' keys."""
+        keys = json.dumps([record.result for record in records])
         with self._database.reading() as db:
-            return dict(db.execute("SELECT field, correction FROM results WHERE correction != ''"))
+            return dict(db.execute(f"SELECT key, kept FROM results WHERE key {AMONG}", [keys]))
 
-    def read_outlines(self, field_id: str) -> tuple[bytes | None, str, Shifts]:
-        """Give a field's encoded automatic outlines, if any, with their key and its shifts."""
-        with self._database.reading() as db:
-            row = db.execute(
-                "SELECT outlines, outline_key, shifts FROM results JOIN measurements USING (field) "
-                "WHERE field = ?",
-                [field_id],
-            ).fetchone()
-        if row is None:
-            return None, "", Shifts()
-        return row[0], row[1], Shifts(*map(tuple, json.loads(row[2])))
-
-    def read_status(self) -> pd.DataFrame:
-        """Give a row per field, with what is known of its result."""
-        with self._database.reading() as db:
-            cursor = db.execute(
-                "SELECT id AS field, protein, plate, well, replicate, revision NOT NULL AS done, "
-                "ifnull(kept, 0) AS cells, ifnull(dropped, '{}') AS dropped, confidence, "
-                "ifnull(correction != '', 0) AS corrected, ifnull(error, '') AS error, "
-                "ifnull(notes, '[]') AS notes "
-                "FROM fields LEFT JOIN results ON id = field ORDER BY id"
-            )
-            table = pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description])
-        for name in ("dropped", "notes"):
-            table[name] = table[name].map(json.loads)
-        return table.astype({"done": bool, "corrected": bool, "cells": int, "confidence": float})
-
-    def read_measured(
-        self, features: FeatureColumns, proteins: Collection[str] | None = None
-    ) -> Iterator[Sequence[StoredField]]:
-        """Give each protein's fields in turn, holding only a few thousand cells at a time."""
-        chosen = "" if proteins is None else "WHERE protein IN (SELECT value FROM json_each(?))"
-        with self._database.reading() as db:
-            counts = db.execute(
-                f"SELECT protein, sum(kept + 1) FROM fields JOIN results ON id = field {chosen} "
-                "GROUP BY protein ORDER BY protein",
-                [] if proteins is None else [json.dumps(list(proteins))],
-            ).fetchall()
-        batch: list[str] = []
-        held = 0
-        for protein, rows in counts:
-            batch.append(protein)
-            held += rows
-            if held >= _ROWS_PER_READ:
-                yield from self._read_proteins(features, batch).values()
-                batch, held = [], 0
-        yield from self._read_proteins(features, batch).values()
-
-    def _read_proteins(
-        self, features: FeatureColumns, proteins: Sequence[str]
-    ) -> Mapping[str, Sequence[StoredField]]:
+    def read_pixels(self, outline_keys: Collection[str]) -> dict[str, Pixels]:
+        """Give the pixels that automatic outlines were found on, for those that are stored."""
         with self._database.reading() as db:
             rows = db.execute(
-                "SELECT protein, id, plate, well, replicate, revision, cells, features "
-                "FROM fields CROSS JOIN results ON id = results.field "
-                "CROSS JOIN measurements ON id = measurements.field "
-                "WHERE protein IN (SELECT value FROM json_each(?)) AND feature_set = ?",
-                [json.dumps(proteins), features.key],
-            ).fetchall()
-        found: dict[str, list[StoredField]] = {}
-        for protein, field, plate, well, replicate, revision, cells, values in sorted(rows):
-            matrix = np.frombuffer(values, "<f4").reshape(-1, len(features.columns))
-            found.setdefault(protein, []).append(
-                StoredField(
-                    protein, field, plate, well, replicate, revision, json.loads(cells), matrix
-                )
+                f"SELECT key, pixels FROM outlines WHERE key {AMONG}",
+                [json.dumps(list(outline_keys))],
             )
-        return found
+            return {key: json.loads(pixels) for key, pixels in rows}
+
+    def read_automatic(self, outline_key: str) -> bytes | None:
+        """Give encoded automatic outlines, if they are stored."""
+        with self._database.reading() as db:
+            row = db.execute("SELECT tiff FROM outlines WHERE key = ?", [outline_key]).fetchone()
+        return row["tiff"] if row else None
+
+    def read_outlines(self, record: FieldRecord) -> bytes:
+        """Give the encoded outlines that a field's cells were measured in."""
+        with self._database.reading() as db:
+            row = db.execute(
+                "SELECT ifnull(corrected_tiff, tiff) AS tiff FROM results "
+                "JOIN outlines ON outlines.key = outline_key WHERE results.key = ?",
+                [record.result],
+            ).fetchone()
+        if row is None:
+            raise _overtaken()
+        return bytes(row["tiff"])
+
+    def read_samples(
+        self, records: Iterable[FieldRecord], features: FeatureColumns
+    ) -> Iterator[list[MeasuredField]]:
+        """Give each sample's measured fields in turn, holding a few thousand cells at a time."""
+        samples: dict[Sample, list[FieldRecord]] = defaultdict(list)
+        for record in sorted(records, key=lambda record: (record.sample, record.id)):
+            if record.result:
+                samples[record.sample].append(record)
+        kept = self.count_kept(record for listed in samples.values() for record in listed)
+        waiting: list[list[FieldRecord]] = []
+        rows = 0
+        for listed in samples.values():
+            waiting.append(listed)
+            if (rows := rows + sum(kept.get(r.result, 0) + 1 for r in listed)) >= _ROWS_PER_READ:
+                yield from self._read_fields(waiting, features)
+                waiting, rows = [], 0
+        yield from self._read_fields(waiting, features)
+
+    def _read_fields(
+        self, samples: Sequence[Sequence[FieldRecord]], features: FeatureColumns
+    ) -> list[list[MeasuredField]]:
+        keys = json.dumps([record.result for listed in samples for record in listed])
+        with self._database.reading() as db:
+            cells = dict(db.execute(f"SELECT key, cells FROM results WHERE key {AMONG}", [keys]))
+            rows = db.execute(f"SELECT * FROM features WHERE result {AMONG}", [keys])
+            data = {(row["result"], row["feature_set"]): row["data"] for row in rows}
+
+        def restore(record: FieldRecord) -> MeasuredField:
+            parts = [
+                np.frombuffer(data[record.result, one.key], "<f4").reshape(-1, len(one.columns))
+                for one in features.sets
+            ]
+            values = parts[0] if len(parts) == 1 else np.hstack(parts)
+            return MeasuredField(record, json.loads(cells[record.result]), values)
+
+        try:
+            return [[restore(record) for record in listed] for listed in samples]
+        except KeyError:
+            raise _overtaken() from None
 
 
-def restore_field(row: FieldRow, root: Path) -> Field:
-    """Undo `describe_field`."""
-    field_id, protein, plate, well, replicate, described = row
-    sources = {}
-    for role, (channel, position, *paths) in json.loads(described).items():
-        first, *others = (Path(os.path.normpath(root / path)) for path in paths)
-        sources[role] = Source(first, channel, position, tuple(others))
-    if not sources:
-        raise PlastError("This project was imported from a table, so it has no images.")
-    return Field(field_id, protein, plate=plate, well=well, replicate=replicate, **sources)
+def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
+    """Store one result."""
+    reasons = Counter(filter(None, result.cells.get("reason", ())))
+    confidences = [value for value in result.cells.get("confidence", ()) if value is not None]
+    row = {
+        "key": result.key,
+        "field": result.field,
+        "outline_key": result.outline_key,
+        "correction": result.correction,
+        "checked": result.checked,
+        "notes": json.dumps(result.notes),
+        "kept": len(next(iter(result.features.values()))),
+        "dropped": json.dumps(reasons),
+        "confidence": float(np.mean(confidences)) if confidences else None,
+        "cells": json.dumps(result.cells),
+        "corrected_tiff": result.corrected,
+    }
+    put_rows(db, "results", [row])
+    if result.automatic is not None:
+        found = {"key": result.outline_key, "pixels": json.dumps(result.pixels)}
+        put_rows(db, "outlines", [found | {"tiff": result.automatic}])
+    sets = (
+        {"result": result.key, "feature_set": key, "data": values.astype("<f4").tobytes()}
+        for key, values in result.features.items()
+    )
+    put_rows(db, "features", sets)
+
+
+def forget_unused(db: sqlite3.Connection, keep_absent: bool) -> None:
+    """Delete the results that no field points to.
+
+    With ``keep_absent``, those of fields that failed or left stay, since their images may be away.
+    """
+    replaced = "AND field IN (SELECT id FROM fields WHERE result != '')" if keep_absent else ""
+    db.execute(f"DELETE FROM results WHERE key NOT IN (SELECT result FROM fields) {replaced}")
+    db.execute("DELETE FROM features WHERE result NOT IN (SELECT key FROM results)")
+    db.execute("DELETE FROM outlines WHERE key NOT IN (SELECT outline_key FROM results)")
+
+
+def _overtaken() -> PlastError:
+    return PlastError("A run has just replaced the project's results; ask again.")

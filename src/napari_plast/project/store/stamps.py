@@ -1,4 +1,4 @@
-"""Short texts that tell whether files or settings have changed."""
+"""Short texts that tell whether files, pixels or settings have changed."""
 
 import hashlib
 import json
@@ -6,8 +6,9 @@ import os
 import re
 from pathlib import Path
 
-_BLOCKS = 16
-_BLOCK_BYTES = 16_384
+import numpy as np
+
+from napari_plast.model import FieldImages, Role
 
 
 def digest(*parts: object) -> str:
@@ -20,6 +21,15 @@ def digest_bytes(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
+def digest_pixels(images: FieldImages) -> dict[str, str]:
+    """Give each channel a key that depends on its pixels alone, however they were saved."""
+    planes = {role.value: plane for role in Role if (plane := getattr(images, role)) is not None}
+    return {
+        role: digest(plane.shape, hashlib.sha256(np.ascontiguousarray(plane).data).hexdigest())
+        for role, plane in planes.items()
+    }
+
+
 def stamp_file(path: Path) -> tuple[int, int]:
     """Give the size and time of a file, or of the files in a folder; zeros if it is gone."""
     try:
@@ -29,17 +39,20 @@ def stamp_file(path: Path) -> tuple[int, int]:
     return sum(s.st_size for s in stats), max((s.st_mtime_ns for s in stats), default=0)
 
 
-def fingerprint_file(path: Path) -> str:
-    """Recognise a file by its content, wherever it lies, without reading all of a large one."""
-    files = _list_files(path)
+def fingerprint_file(path: Path, blocks: int = 8, length: int = 4096) -> str:
+    """Recognise a file by some blocks of its content, wherever it lies; empty if it is away."""
     content = hashlib.blake2b(digest_size=12)
-    for file in files[:: max(1, len(files) // _BLOCKS)]:
-        size = file.stat().st_size
-        content.update(str(size).encode())
-        with file.open("rb") as stream:
-            for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):
-                stream.seek(start)
-                content.update(stream.read(_BLOCK_BYTES))
+    try:
+        files = _list_files(path)
+        for file in files[:: max(1, len(files) // blocks)]:
+            size = file.stat().st_size
+            content.update(str(size).encode())
+            with file.open("rb", buffering=0) as stream:
+                for start in range(0, size, max(length, size // blocks)):
+                    stream.seek(start)
+                    content.update(stream.read(length))
+    except OSError:
+        return ""
     return content.hexdigest()
 
 

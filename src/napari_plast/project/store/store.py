@@ -1,57 +1,229 @@
 """The parts of one project on disk, held together."""
 
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
 from napari_plast.errors import PlastError
-from napari_plast.model import Field
+from napari_plast.model import Field, Sample
+from napari_plast.profiles.model import ProfileModel
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.annotations import keep_catalog, keep_names, keep_records
+from napari_plast.project.store import migrations
+from napari_plast.project.store.annotations import Annotations
 from napari_plast.project.store.corrections import Corrections
-from napari_plast.project.store.database import Database
+from napari_plast.project.store.database import (
+    AMONG,
+    DATABASE_FILE,
+    Database,
+    read_fact,
+    write_facts,
+)
+from napari_plast.project.store.fields import FieldRecord, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
-from napari_plast.project.store.profiles import Fit, ProfileStore
-from napari_plast.project.store.results import Store
+from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
+from napari_plast.project.store.results import MeasuredField, Pixels, Results, forget_unused
 
 
-class Storage:
-    """What the functions of this package read and write."""
+@dataclass(frozen=True)
+class Outlined:
+    """What a field's result rests on. Its pixels are unknown if format 1 stored it."""
 
-    def __init__(self, folder: ProjectFolder) -> None:
-        database = Database(folder.path)
-        self.folder = folder
-        self.results = Store(database)
-        self.profiles = ProfileStore(database)
-        self.names = keep_names(folder.path)
-        self.catalog = keep_catalog(folder.path)
-        self.predictions = keep_records(folder.path, "predictions")
-        self.reviews = keep_records(folder.path, "reviews")
+    outline_key: str
+    pixels: Pixels
+    correction: str
 
-    @property
-    def corrections(self) -> Corrections:
-        """The corrections, for the planes that the results were read from."""
-        settings = (self.results.read_recipe() or self.folder).settings
-        return Corrections(self.folder.path, settings.read)
 
-    def read_field(self, field_id: str) -> Field:
-        """Give a field, whose images must be where the project expects them."""
-        source = self.folder.source
-        if source is not None and not source.exists():
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A new model with its profiles, and the key of all that they rest on. No cells give None."""
+
+    key: str
+    model: ProfileModel | None
+    profiles: Sequence[SampleProfile]
+
+
+class Store:
+    """What the functions of `napari_plast.project` read and write."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = ProjectFolder(path)
+        # Of an earlier format that cannot be changed where it lies, a copy is read.
+        self._copy = migrations.migrate(self.folder)
+        home = Path(self._copy.name) if self._copy else self.folder.path
+        self.database = Database(home / DATABASE_FILE)
+        self.results = Results(self.database)
+        self.profiles = ProfileStore(self.database)
+        self.corrections = Corrections(home)
+        self.annotations = Annotations(self.folder.path)
+
+    def require_writable(self) -> None:
+        """Refuse a change that would be made to a passing copy."""
+        if self._copy:
             raise PlastError(
-                f"The images are no longer at {source}; run the project on their new place, "
-                "which keeps its results."
+                f"{self.folder.path} is read-only or in use by an earlier napari-plast; copy it "
+                "to a folder of your own to change it."
             )
-        return self.results.read_field(field_id, self.folder.image_root)
+
+    def read_recipe(self) -> Recipe | None:
+        """Give how the results were made; None before the first run has ended."""
+        text = self.database.read_fact("recipe")
+        return Recipe.model_validate_json(text) if text else None
 
     def require_recipe(self) -> Recipe:
-        """Give the recipe of the latest run."""
-        recipe = self.results.read_recipe()
+        """Give how the results were made."""
+        recipe = self.read_recipe()
         if recipe is None:
-            raise PlastError(f"{self.folder.path} has not been run yet; run the screen first.")
+            raise PlastError(f"No run of {self.folder.path} has finished; run it to its end first.")
         return recipe
 
     def require_fit(self) -> Fit:
         """Give the model and profiles."""
         fit = self.profiles.read()
         if fit is None:
-            finished = self.results.read_fact("finished")
-            cause = "its run kept no cells" if finished else "run the screen to its end first"
+            cause = "its run kept no cells" if self.is_whole else "run the screen to its end first"
             raise PlastError(f"{self.folder.path} has no profiles: {cause}.")
         return fit
+
+    @property
+    def is_whole(self) -> bool:
+        """False before the first run has ended, and if format 1 stored an interrupted one."""
+        return bool(self.database.read_fact("finished"))
+
+    @property
+    def has_corrected_results(self) -> bool:
+        """Whether any stored result was measured with a correction."""
+        with self.database.reading() as db:
+            return bool(db.execute("SELECT 1 FROM results WHERE correction != ''").fetchone())
+
+    def read_records(self, samples: Collection[Sample] | None = None) -> list[FieldRecord]:
+        """Give the fields of some samples, or of all."""
+        with self.database.reading() as db:
+            if samples is None:
+                return read_records(db)
+            records = read_records(db, "protein", {sample.protein for sample in samples})
+        wanted = set(samples)
+        return [record for record in records if record.sample in wanted]
+
+    def read_record(self, field_id: str) -> FieldRecord:
+        """Give one field."""
+        with self.database.reading() as db:
+            found = read_records(db, "id", [field_id])
+        if not found:
+            raise PlastError(f"The project has no field {field_id}.")
+        return found[0]
+
+    def read_field(self, field_id: str) -> Field:
+        """Give a field, whose images must be where the project expects them."""
+        record, batches = self.read_record(field_id), self.folder.batches
+        batch = batches[record.batch] if record.batch < len(batches) else None
+        if batch is not None and not batch.path.exists():
+            raise PlastError(
+                f"The images are no longer at {batch.path}; run the project on their new place, "
+                "which keeps its results."
+            )
+        return record.restore(batch.root if batch else self.folder.path)
+
+    def read_samples(
+        self, samples: Collection[Sample] | None = None
+    ) -> Iterator[list[MeasuredField]]:
+        """Give each sample's fields in turn, with the columns of `require_recipe`."""
+        features = self.require_recipe().features
+        self.require_whole()
+        return self.results.read_samples(self.read_records(samples), features)
+
+    def require_whole(self) -> None:
+        """Refuse to give out the fields of an interrupted run."""
+        if not self.is_whole:
+            raise PlastError(f"The last run of {self.folder.path} did not finish; run it again.")
+
+    def read_outlined(self, among: Collection[str] | None = None) -> dict[str, Outlined]:
+        """Give what the result of each field with outlines rests on, or of some."""
+        chosen = "" if among is None else f"WHERE id {AMONG}"
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT id, outline_key, pixels, correction FROM fields "
+                "JOIN results ON results.key = result JOIN outlines ON outlines.key = outline_key "
+                + chosen,
+                [] if among is None else [json.dumps(list(among))],
+            )
+            return {name: Outlined(key, json.loads(pixels), c) for name, key, pixels, c in rows}
+
+    def read_pixels(self) -> dict[str, Pixels]:
+        """Give every field's pixels as they were last measured; none where that is not known."""
+        with self.database.reading() as db:
+            unknown: dict[str, Pixels] = {id_: {} for (id_,) in db.execute("SELECT id FROM fields")}
+        return unknown | {name: state.pixels for name, state in self.read_outlined().items()}
+
+    def list_samples(self) -> list[Sample]:
+        """List the samples that have any field."""
+        with self.database.reading() as db:
+            rows = db.execute("SELECT DISTINCT protein, condition FROM fields ORDER BY 1, 2")
+            return [Sample(*row) for row in rows]
+
+    def list_conditions(self) -> list[str]:
+        """List the conditions; none if no field has one."""
+        with self.database.reading() as db:
+            names = [c for (c,) in db.execute("SELECT DISTINCT condition FROM fields ORDER BY 1")]
+        return names if any(names) else []
+
+    def read_status(self) -> pd.DataFrame:
+        """Give a row per field, with what is known of its result."""
+        with self.database.reading() as db:
+            cursor = db.execute(
+                "SELECT id AS field, protein, condition, plate, well, replicate, "
+                "result != '' OR error != '' AS done, ifnull(kept, 0) AS cells, "
+                "ifnull(dropped, '{}') AS dropped, confidence, "
+                "ifnull(correction != '', 0) AS corrected, ifnull(checked, 0) AS checked, error, "
+                "ifnull(notes, '[]') AS notes "
+                "FROM fields LEFT JOIN results ON key = result ORDER BY id"
+            )
+            table = pd.DataFrame(map(tuple, cursor), columns=[c[0] for c in cursor.description])
+        for name in ("dropped", "notes"):
+            table[name] = table[name].map(json.loads)
+        flags = dict.fromkeys(("done", "corrected", "checked"), bool)
+        return table.astype(flags | {"cells": int, "confidence": float})
+
+    def publish(
+        self,
+        records: Sequence[FieldRecord],
+        recipe: Recipe,
+        about: dict[str, Any],
+        fitted: Fitted | None,
+        keep_absent: bool,
+    ) -> None:
+        """Make a run's fields, recipe and profiles the project's, in one step.
+
+        ``fitted`` is None if the stored profiles still hold.
+        """
+        with self.database.writing() as db:
+            db.execute("DELETE FROM fields")
+            write_records(db, records)
+            forget_unused(db, keep_absent)
+            text = recipe.model_dump_json()
+            write_facts(db, recipe=text, input=json.dumps(about), finished="yes", running=None)
+            if fitted is not None:
+                model = fitted.model.to_bytes() if fitted.model else None
+                write_facts(db, model=model, model_key=fitted.key, fit_key=fitted.key)
+                db.execute("DELETE FROM profiles")
+            write_facts(db, fit_recipe=text)
+            write_profiles(db, fitted.profiles if fitted else ())
+
+    def publish_field(
+        self, edition: str, record: FieldRecord, profiles: Sequence[SampleProfile]
+    ) -> bool:
+        """Give a field another result, and its sample its profile, if any, in one step.
+
+        Nothing is changed, and False is given, if the profiles are no longer that ``edition``.
+        """
+        with self.database.writing() as db:
+            if read_fact(db, "edition") != edition:
+                return False
+            write_records(db, [record])
+            db.execute("DELETE FROM profiles WHERE protein = ? AND condition = ?", record.sample)
+            write_profiles(db, profiles)
+            write_facts(db, fit_key=None)
+        return True

@@ -13,7 +13,7 @@ from napari_plast.imaging.outlines import Outlines
 _TABLES = ("links", "verdicts", "confidence")
 
 
-def encode_outlines(outlines: Outlines, about: Mapping[str, str] | None = None) -> bytes:
+def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) -> bytes:
     """Give the file's bytes. ``about`` is kept in its description."""
     planes = np.stack([p for p in (outlines.bodies, outlines.nuclei) if p is not None])
     tables = {

@@ -1,0 +1,37 @@
+"""Keeping every command from writing over what it reads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+_OUTPUTS = ("out", "plot", "details")
+
+
+def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Protect the files among a command's arguments, and all that its projects were made from.
+
+    The arguments called ``out``, ``plot`` and ``details`` are its outputs.
+    """
+
+    @wraps(command)
+    def guarded(**arguments: Any) -> Any:
+        from napari_plast.io.outputs import check_output, protecting
+
+        given = [value for name, value in arguments.items() if name not in _OUTPUTS]
+        with protecting(_list_inputs(given)):
+            for path in filter(None, map(arguments.get, _OUTPUTS)):
+                # Whether a mask may be replaced is for the command that writes masks to say.
+                check_output(path, overwrite=path.suffix.lower() != ".png")
+            return command(**arguments)
+
+    return guarded
+
+
+def _list_inputs(arguments: Iterable[object]) -> Iterator[Path]:
+    from napari_plast.project.arguments import list_paths
+    from napari_plast.project.places import is_project
+    from napari_plast.project.project import Project
+
+    for path in list_paths(*arguments):
+        yield from Project(path).list_inputs() if is_project(path) else [path]

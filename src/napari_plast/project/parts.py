@@ -1,0 +1,100 @@
+"""A field's outlines, and the parts in which they are corrected: bodies, nuclei, verdicts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.model import Role
+from napari_plast.project.store.corrections import Correction, Edit, Part
+from napari_plast.project.store.results import Pixels
+
+
+def choose_guide(pixels: Pixels) -> Role:
+    """Give the channel in whose coordinates a field's bodies are."""
+    return next(role for role in (Role.CELL, Role.NUCLEUS, Role.SIGNAL) if role in pixels)
+
+
+def apply_correction(
+    automatic: Outlines, correction: Correction, pixels: Pixels, shifts: Shifts
+) -> Outlines:
+    """Put the corrected parts in the place of the automatic ones."""
+    from napari_plast.imaging.buds import resolve_links
+    from napari_plast.imaging.filters import move
+
+    edits = {part: version.read() for part, version in correction.in_use.items()}
+    onto_signal = {Role.NUCLEUS: shifts.nucleus, choose_guide(pixels): shifts.cell}
+
+    def find_shift(edit: Edit, target: tuple[int, int]) -> tuple[int, int]:
+        """It is not zero if a channel was added, or changed its role, since the edit."""
+        moves = [
+            onto_signal.get(Role(r), (0, 0)) for r, key in pixels.items() if key == edit.pixels
+        ]
+        own = target if target in moves else moves[0]
+        return own[0] - target[0], own[1] - target[1]
+
+    outlines = automatic
+    if (edit := edits.get(Part.BODIES)) and edit.outlines:
+        bodies = move(edit.outlines.bodies, find_shift(edit, shifts.cell))
+        outlines = replace(edit.outlines, bodies=bodies, nuclei=automatic.nuclei)
+    if (edit := edits.get(Part.NUCLEI)) and edit.outlines and automatic.nuclei is not None:
+        outlines = replace(
+            outlines, nuclei=move(edit.outlines.bodies, find_shift(edit, shifts.nucleus))
+        )
+    if edit := edits.get(Part.VERDICTS):
+        ids = np.unique(outlines.bodies[outlines.bodies > 0])
+        cells = dict(zip(ids.tolist(), resolve_links(ids, outlines.links).tolist(), strict=True))
+        shift, last = find_shift(edit, shifts.cell), np.subtract(outlines.bodies.shape, 1)
+        verdicts: dict[int, bool] = {}
+        for y, x, keep in edit.verdicts:
+            if cell := cells.get(outlines.bodies[tuple(np.clip(np.add((y, x), shift), 0, last))]):
+                verdicts[cell] = keep and verdicts.get(cell, True)
+        outlines = replace(outlines, verdicts=verdicts)
+    return outlines
+
+
+def list_edits(
+    outlines: Outlines, shown: Outlines, automatic: Outlines, pixels: Pixels, checked: bool
+) -> dict[Part, Edit]:
+    """Give the parts in which ``outlines`` differ from those that were ``shown``."""
+    guide, edits = pixels[choose_guide(pixels)], {}
+    if not _has_same_bodies(outlines, shown):
+        edits[Part.BODIES] = describe_bodies(outlines, automatic, pixels, checked)
+    if shown.nuclei is not None and not _has_same_nuclei(outlines, shown):
+        drawn = None if _has_same_nuclei(outlines, automatic) else outlines.nuclei
+        edits[Part.NUCLEI] = Edit(pixels[Role.NUCLEUS], None if drawn is None else Outlines(drawn))
+    if (points := pin_verdicts(outlines)) != pin_verdicts(shown):
+        edits[Part.VERDICTS] = Edit(guide, verdicts=points)
+    return edits
+
+
+def describe_bodies(
+    outlines: Outlines, automatic: Outlines | None, pixels: Pixels, checked: bool
+) -> Edit:
+    """Give the edit that keeps these bodies, unless they are the unchecked ``automatic`` ones."""
+    guide = pixels[choose_guide(pixels)]
+    if automatic is not None and not checked and _has_same_bodies(outlines, automatic):
+        return Edit(guide)
+    return Edit(guide, replace(outlines, nuclei=None, verdicts={}), checked=checked)
+
+
+def pin_verdicts(outlines: Outlines) -> tuple[tuple[int, int, bool], ...]:
+    """Tie each verdict to a point in its cell, so that it holds when cells are numbered anew."""
+    points = []
+    for cell, keep in sorted(outlines.verdicts.items()):
+        inside = np.argwhere(outlines.bodies == cell)
+        is_bud = cell in outlines.links and (outlines.bodies == outlines.links[cell]).any()
+        if len(inside) and not is_bud:
+            y, x = inside[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()].tolist()
+            points.append((y, x, bool(keep)))
+    return tuple(points)
+
+
+def _has_same_bodies(first: Outlines, second: Outlines) -> bool:
+    return dict(first.links) == dict(second.links) and np.array_equal(first.bodies, second.bodies)
+
+
+def _has_same_nuclei(first: Outlines, second: Outlines) -> bool:
+    return (
+        first.nuclei is None or second.nuclei is None or np.array_equal(first.nuclei, second.nuclei)
+    )

@@ -1,0 +1,42 @@
+"""What can be told of a project, and of the places of its images, without opening it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from napari_plast.errors import PlastError
+from napari_plast.project.store.folder import ProjectFolder, find_batch, is_project
+from napari_plast.settings import InputSettings, Settings
+
+__all__ = ["is_project", "list_sources", "read_settings", "relocate"]
+
+
+def list_sources(path: Path) -> list[Path]:
+    """Give a project's folders of images and manifests."""
+    return [batch.path for batch in ProjectFolder(path).batches]
+
+
+def read_settings(path: Path, source: Path | None = None, add: bool = False) -> Settings:
+    """Give the settings with which a project would run some images; the defaults if it is new."""
+    if not is_project(path):
+        return Settings()
+    folder = ProjectFolder(path)
+    settings, batches = folder.settings, folder.batches
+    inputs = settings.input
+    if source is not None and (number := find_batch(batches, source.resolve())) is not None:
+        inputs = batches[number].input
+    elif add:
+        # Another folder is likely to be named alike, but to hold other plates.
+        inputs = InputSettings(pattern=inputs.pattern, channels=inputs.channels)
+    return settings.model_copy(update={"input": inputs})
+
+
+def relocate(folder: ProjectFolder, source: Path) -> None:
+    """Give a batch the place to which its images were moved."""
+    batches = folder.batches
+    unmarked = (n for n, batch in enumerate(batches) if batch.is_at(source))
+    if (number := find_batch(batches, source)) is None and (number := next(unmarked, None)) is None:
+        raise PlastError(
+            f"The project's images are not at {source}; choose the place that has them."
+        )
+    batches[number] = replace(batches[number], path=source)
+    folder.save(folder.settings, batches)

@@ -1,0 +1,112 @@
+"""Turning the corrections of format 1, which knew their image by its file, into histories."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_plast.errors import PlastError
+from napari_plast.imaging.outlines import Outlines
+from napari_plast.io.atomic import move_file
+from napari_plast.model import Field
+from napari_plast.project.outline_files import decode_description, decode_outlines
+from napari_plast.project.parts import choose_guide, pin_verdicts
+from napari_plast.project.store.corrections import Correction, Edit, Part
+from napari_plast.project.store.migrations import list_corrections
+from napari_plast.project.store.results import Pixels
+from napari_plast.project.store.stamps import digest, digest_bytes, digest_pixels, fingerprint_file
+from napari_plast.project.store.store import Store
+from napari_plast.settings import ReadSettings
+
+_BLOCKS = 16, 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class OldCorrection:
+    """One file, with the id of its field and the fingerprint of its image's file."""
+
+    path: Path
+    key: str
+    field: str
+    image: str
+    outlines: Outlines
+
+
+def read_old_corrections(store: Store) -> tuple[list[OldCorrection], list[Path]]:
+    """Give those that have not been adopted yet, and the files that are damaged."""
+    read = {path: _read(path) for path in list_corrections(store.corrections.folder.parent)}
+    return list(filter(None, read.values())), [path for path, old in read.items() if not old]
+
+
+def adopt_old_corrections(store: Store, fields: Iterable[Field] = ()) -> None:
+    """Adopt each whose image is found: in its own field, or else among ``fields``."""
+    waiting = read_old_corrections(store)[0]
+    if not waiting:
+        return
+    stored = store.database.read_fact("format_1_read")
+    read = ReadSettings.model_validate_json(stored) if stored else store.folder.settings.read
+    others: dict[str, list[Field]] = {}
+    for field in fields:
+        others.setdefault(_fingerprint(field, read), []).append(field)
+    for old in waiting:
+        candidates: Sequence[Field] = sorted(
+            others.get(old.image, ()), key=lambda f: f.id != old.field
+        )
+        with suppress(PlastError):
+            if _fingerprint(own := store.read_field(old.field), read) == old.image:
+                candidates = [own]
+        if candidates:
+            from napari_plast.io.images.read import read_field
+
+            with suppress(PlastError, OSError):
+                adopt(store, old, candidates[0].id, digest_pixels(read_field(candidates[0], read)))
+
+
+def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> None:
+    """Make an old correction, after the version before it, the history of these pixels."""
+    corrections = store.corrections
+    previous = corrections.folder / "previous" / old.path.name
+    with corrections.lock():
+        if not old.path.exists():
+            return
+        found = corrections.assign({field_id: pixels}).get(field_id, Correction())
+        correction = Correction({p: v for p, v in found.versions.items() if v.field == field_id})
+        for state in filter(None, (_read(previous), old)):
+            correction = corrections.save(field_id, correction, _split(state.outlines, pixels))
+        with store.database.writing() as db:
+            # The stored result was measured with this very correction.
+            key = f"format 1: {field_id}"
+            db.execute("UPDATE outlines SET pixels = ? WHERE key = ?", [json.dumps(pixels), key])
+            db.execute(
+                "UPDATE results SET correction = ? WHERE key = ? AND correction = ?",
+                [correction.key, key, old.key],
+            )
+        previous.parent.mkdir(exist_ok=True)
+        move_file(old.path, previous.with_stem(f"{previous.stem}-{old.key[:6]}"))
+
+
+def _split(outlines: Outlines, pixels: Pixels) -> dict[Part, Edit]:
+    guide = pixels[choose_guide(pixels)]
+    edits = {
+        Part.BODIES: Edit(guide, replace(outlines, nuclei=None, verdicts={})),
+        Part.VERDICTS: Edit(guide, verdicts=pin_verdicts(outlines)),
+    }
+    if outlines.nuclei is not None and "nucleus" in pixels:
+        edits[Part.NUCLEI] = Edit(pixels["nucleus"], Outlines(outlines.nuclei))
+    return edits
+
+
+def _fingerprint(field: Field, read: ReadSettings) -> str:
+    source = field.cell or field.nucleus or field.signal
+    return digest(fingerprint_file(source.path, *_BLOCKS), source.position, read.time)
+
+
+def _read(path: Path) -> OldCorrection | None:
+    try:
+        data = path.read_bytes()
+        about = decode_description(data)
+        outlines = decode_outlines(data)
+        return OldCorrection(path, digest_bytes(data), about["field"], about["image"], outlines)
+    except Exception:  # noqa: BLE001 - a damaged TIFF can raise anything
+        return None

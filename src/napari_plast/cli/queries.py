@@ -139,7 +139,7 @@ def export(
     part: Annotated[Part, Argument(metavar="|".join(Part), case_sensitive=False)],
     out: Annotated[Path, Argument(help="A table (profiles also .h5ad); for masks, a folder.")],
     metadata_prefix: Annotated[
-        bool, Option("--metadata-prefix", help="Write Metadata_protein, for pycytominer.")
+        bool, Option("--metadata-prefix", help="Head the columns as pycytominer expects.")
     ] = False,
     condition: options.Condition = None,
     overwrite: options.Overwrite = False,

@@ -189,8 +189,10 @@ def run(
 
 @app.command("import")
 def import_table(
-    table: Annotated[Path, Argument(help="The protein in the first column, then features.")],
+    table: Annotated[Path, Argument(help="A row of features for each cell, well or protein.")],
     project: options.ProjectPath,
+    protein: Annotated[str | None, Option(metavar="COLUMN", help="It names the proteins.")] = None,
+    plate_map: Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")] = None,
     names: options.Names = None,
     profile: options.Profile = None,
     condition: Annotated[
@@ -204,7 +206,15 @@ def import_table(
 
     settings = {"profiles": keep_given(method=profile)}
     done = Project.import_table(
-        table, project, names, settings, condition=condition, add=add, replace=replace
+        table,
+        project,
+        names,
+        settings,
+        protein=protein,
+        plate_map=plate_map,
+        condition=condition,
+        add=add,
+        replace=replace,
     )
     say(*done.summary())
 

@@ -93,6 +93,20 @@ def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> 
     return _add_columns(table, by_sample.reindex(names), keys.shape[1])
 
 
+def export_cells(
+    store: Store, samples: Collection[Sample] | None, path: Path, for_pycytominer: bool
+) -> None:
+    """Write a row per cell; for pycytominer, only the kept ones, under the headings it expects."""
+    from napari_plast.io.tables.write import rename_for_pycytominer, write_table
+
+    chunks = tabulate_cells(store, samples)
+    if for_pycytominer:
+        features = store.require_recipe().features.columns
+        kept = (chunk[chunk["reason"] == ""] if "reason" in chunk else chunk for chunk in chunks)
+        chunks = (rename_for_pycytominer(chunk, features) for chunk in kept)
+    write_table(chunks, path)
+
+
 def export_masks(
     store: Store, records: Sequence[FieldRecord], folder: Path, rois: bool, overwrite: bool
 ) -> None:

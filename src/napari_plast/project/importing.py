@@ -1,18 +1,22 @@
 """Making a project from features that were measured elsewhere."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
+from napari_plast.features.sets import choose_feature_sets
 from napari_plast.io.names import list_some
+from napari_plast.io.screen.samples import name_samples
+from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
-from napari_plast.model import Sample
+from napari_plast.model import Field, Screen, Source
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
@@ -20,38 +24,46 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.stamps import digest, digest_bytes
 from napari_plast.project.store.store import Store
+from napari_plast.settings import FeatureSettings
 from napari_plast.settings.combining import combine_settings
 
+_Rows = dict[FieldRecord, NDArray[np.intp]]
 
-def import_table(project: Path, request: Request) -> None:
-    """Store a table as a project. Each sample's rows are stored as a field that has no images."""
+
+def import_table(
+    project: Path, request: Request, protein: str | None = None, plate_map: Path | None = None
+) -> None:
+    """Store a table as a project.
+
+    The rows of one sample, plate, well and replicate are stored as a field that has no images.
+    """
     path, settings = request.source, request.settings
-    table = read_feature_table(path)
+    own = _list_own_features(settings.features)
+    table = read_feature_table(path, protein, plate_map is not None, own)
     if np.nanmax(np.abs(table.values)) > np.finfo(np.float32).max:
         raise PlastError(f"{path} holds numbers beyond 3e38; rescale that column.")
-    _, repeats = np.unique(table.proteins, return_counts=True)
-    is_by_cell = 2 * int(np.count_nonzero(repeats > 1)) > len(repeats)
-    rows, notes = _group_rows(table, request.names or GeneNames({}), is_by_cell)
+    rows, is_by_cell, notes = _group_rows(table, request, plate_map)
     if not is_by_cell:
         if settings.profiles.method == "svm":
             raise PlastError(f"An SVM profile needs cells, and {path} has a row for each protein.")
         plain = {"profiles": {"method": "mean", "scaling": "standard"}}
         settings = combine_settings(settings, plain)
     stored = StoredSet(name=IMPORTED, version=1, columns=table.columns)
+    # Our own cells come with their shape and brightness, which their profiles did not use.
+    in_profile = [own.get(name.removeprefix(FEATURE_PREFIX), True) for name in table.columns]
     features = FeatureColumns(
         rows="cell" if is_by_cell else "protein",
         sets=(stored,),
-        in_profile=(True,) * len(table.columns),
+        in_profile=tuple(used or not is_by_cell or not any(in_profile) for used in in_profile),
     )
     records, results = [], []
-    for protein, listed in rows.items():
+    for record, listed in rows.items():
         values = table.values[listed]
         if not is_by_cell and len(values) > 1:
             values = np.ma.masked_invalid(values).mean(axis=0, keepdims=True).filled(np.nan)
-        sample = Sample(protein, request.condition or "")
-        key = digest(sample, stored.key, digest_bytes(values.tobytes()))
-        records.append(FieldRecord(sample.name, *sample, result=key))
-        results.append(FieldResult(sample.name, key, features={stored.key: values}))
+        key = digest(record.id, stored.key, digest_bytes(values.tobytes()))
+        records.append(replace(record, result=key))
+        results.append(FieldResult(record.id, key, features={stored.key: values}))
     recipe = Recipe(settings=settings, features=features)
 
     def store_table(store: Store) -> int:
@@ -93,29 +105,58 @@ def _join_records(
     return sorted(new, key=lambda record: record.id)
 
 
-def _group_rows(
-    table: FeatureTable, names: GeneNames, is_by_cell: bool
-) -> tuple[dict[str, list[int]], list[str]]:
-    given = table.proteins.tolist()
-    spelling = {name.casefold(): name for name in sorted(set(given), reverse=True)}
-    resolved = {
-        name: names.resolve(name) or unquote(spelling[name.casefold()]) for name in set(given)
+def _list_own_features(settings: FeatureSettings) -> dict[str, bool]:
+    """Tell, for each feature that a project can export, whether profiles would use it."""
+    choices = (FeatureSettings(), FeatureSettings(set="both"), FeatureSettings(set="field"))
+    return {
+        name: used
+        for choice in choices
+        for one in choose_feature_sets(choice, has_cells=True, has_nucleus=True)
+        for name, used in zip(one.columns, one.choose_for_profiles(settings), strict=True)
     }
-    rows = defaultdict(list)
-    for row, name in enumerate(given):
-        rows[resolved[name]].append(row)
-    sources = {protein: [given[row] for row in listed] for protein, listed in rows.items()}
+
+
+def _group_rows(
+    table: FeatureTable, request: Request, plate_map: Path | None
+) -> tuple[_Rows, bool, list[str]]:
+    """Give each field's rows, whether rows are cells, and notes on how they were named."""
+    groups = table.labels.groupby(list(table.labels.columns), sort=False).indices
+    given = [
+        Field("", signal=Source(request.source), **dict(zip(table.labels, labels, strict=True)))
+        for labels in groups
+    ]
+    screen = name_samples(Screen(tuple(given)), plate_map)
+    counts: Counter[object] = Counter()
+    for field, rows in zip(screen.fields, groups.values(), strict=True):
+        counts[field.sample] += len(rows)
+    is_by_cell = 2 * sum(count > 1 for count in counts.values()) > len(counts)
+
+    names = request.names or GeneNames({})
+    parts, sources = defaultdict(list), defaultdict(list)
+    for typed, field, rows in zip(given, screen.fields, groups.values(), strict=True):
+        protein = names.resolve(field.protein) or unquote(field.protein)
+        condition, place = field.condition or request.condition or "", (field.plate, field.well)
+        record = FieldRecord("", protein, condition, *place, field.replicate, field.metadata)
+        parts[record].append(rows)
+        name = field.protein if plate_map or not typed.protein else typed.protein
+        sources[record.sample.name] += [name] * min(len(rows), 2)
     joined = [
-        f"{protein} ({' + '.join(dict.fromkeys(listed))})"
-        for protein, listed in sources.items()
+        f"{sample} ({' + '.join(dict.fromkeys(listed))})"
+        for sample, listed in sources.items()
         if len(set(listed) if is_by_cell else listed) > 1
     ]
     lists = {f"Rows of one protein that were {'pooled' if is_by_cell else 'averaged'}": joined}
     if names:
-        unknown = sorted(name for name in resolved if names.resolve(name) is None)
+        unknown = sorted({f.protein for f in screen.fields if names.resolve(f.protein) is None})
         lists["Ambiguous names, kept as they are"] = [n for n in unknown if names.candidates(n)]
         lists["Unknown names, kept as they are"] = [n for n in unknown if not names.candidates(n)]
     notes = [
         f"{title} ({len(some):,}): {list_some(some, 10)}." for title, some in lists.items() if some
     ]
-    return dict(sorted(rows.items())), notes
+    fields = {_name_field(record): np.sort(np.concatenate(rows)) for record, rows in parts.items()}
+    return fields, is_by_cell, [*screen.notes, *notes]
+
+
+def _name_field(record: FieldRecord) -> FieldRecord:
+    parts = (record.sample.name, record.plate, record.well, record.replicate)
+    return replace(record, id="/".join(parts).rstrip("/"))

@@ -138,13 +138,16 @@ class Project:
         names: AnyPath | None = None,
         settings: SettingsSource | None = None,
         *,
+        protein: str | None = None,
+        plate_map: AnyPath | None = None,
         condition: str | None = None,
         add: bool = False,
         replace: bool = False,
     ) -> Self:
         """Make a project from features measured elsewhere, a row per cell or per protein.
 
-        ``condition``, ``add`` and ``replace`` are as for `run`.
+        ``protein`` is the heading of the column that names the proteins; or a ``plate_map`` names
+        them by well. ``condition``, ``add`` and ``replace`` are as for `run`.
         """
         from napari_plast.project.importing import import_table
         from napari_plast.project.pipeline.run import Request
@@ -154,11 +157,11 @@ class Project:
             resolve_settings(Settings(), settings),
             condition,
             names=None if names is None else read_gene_names(Path(names)),
-            made_from=list_paths(table, names),
+            made_from=list_paths(table, names, plate_map),
             add=add,
             replace=replace,
         )
-        import_table(Path(path), request)
+        import_table(Path(path), request, protein, None if plate_map is None else Path(plate_map))
         return cls(path)
 
     @classmethod
@@ -444,7 +447,7 @@ class Project:
         part
             ``cells``, ``profiles``, ``means``, ``proteins``, ``fields``, ``masks`` or ``rois``.
         metadata_prefix
-            Write ``Metadata_protein`` and so on, for pycytominer.
+            Write ``Metadata_protein``, ``Cells_…`` and only the kept cells, for pycytominer.
         overwrite
             Take the names of masks that plast did not write. Those are kept beside the new ones.
         """
@@ -456,7 +459,7 @@ class Project:
                 records = self.store.read_records(samples)
                 export.export_masks(self.store, records, path, part == "rois", overwrite)
             elif part == "cells":
-                write_table(export.tabulate_cells(self.store, samples), path)
+                export.export_cells(self.store, samples, path, metadata_prefix)
             elif part in ("profiles", "means"):
                 write_profiles(getattr(self, part)(), path, metadata_prefix)
             elif part in ("proteins", "fields"):

@@ -103,7 +103,7 @@ def read_feature_table(
         texts = list(dict.fromkeys([*columns.values(), *conditions]))
         batches = replace(batches, pieces=chain([first], batches.pieces))
         table = _collect(path, batches, texts, choose_features(names, texts, own), columns)
-    labels, notes = _read_labels(path, table.labels, columns)
+    labels, notes = _read_labels(path, table.labels, columns, has_map)
     used = {*columns.values(), *table.columns}
     if left_out := [name for name in names if name not in used]:
         notes += (f"Not read as features: {list_some(left_out, 10)}.",)
@@ -227,7 +227,7 @@ def _find_totals(names: pd.Series) -> Mask:
 
 
 def _read_labels(
-    path: Path, texts: pd.DataFrame, columns: dict[str, str]
+    path: Path, texts: pd.DataFrame, columns: dict[str, str], has_map: bool
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     records = texts.drop_duplicates().to_dict("records")
     conditions, notes = read_conditions(records, columns, path.name)
@@ -237,6 +237,10 @@ def _read_labels(
     )
     if columns.get("protein", "protein") != "protein":
         notes += (f"The proteins are named by the column {columns['protein']}.",)
+    elif "protein" not in columns and not has_map:
+        notes += (
+            "No column names the proteins, so each well is one; see --protein and --plate-map.",
+        )
     rows = texts.groupby(list(texts.columns), sort=False).ngroup()
     return distinct.take(rows).reset_index(drop=True), notes
 

@@ -73,6 +73,12 @@ def test_treatments_of_one_protein_are_not_pooled(read):
     assert "differ in medium" in screen.notes[1]
 
 
+@pytest.mark.parametrize(("well", "plates"), [("A1", ["x", "y"]), ("A2", ["", ""])])
+def test_barcodes_name_plates_unless_each_well_has_its_own(read, well, plates):
+    screen = read(f"barcode,well,signal\nx,A1,1.tif\ny,{well},2.tif\n")
+    assert [field.plate for field in screen.fields] == plates
+
+
 def test_a_real_manifest_of_two_conditions(real_data):
     screen = read_manifest(real_data / "foxo1-wells" / "manifest.csv")
     assert {field.sample.name for field in screen.fields} == {

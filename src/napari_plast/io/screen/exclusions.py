@@ -103,7 +103,7 @@ def _read_table(
 ) -> Iterator[tuple[str, _Key]]:
     headings, *body = rows
     records = [dict(zip(headings, row + [""] * len(headings), strict=False)) for row in body]
-    choose_plate_column(records, columns, plates)
+    columns = choose_plate_column(records, columns, plates)
     for record in records:
         given = {m: record[columns[m]].rstrip(",;") for m in _Key._fields if m in columns}
         # A library's table gives each strain's place, which images named by strain do not have.

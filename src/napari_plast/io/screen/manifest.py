@@ -13,16 +13,21 @@ from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
 from napari_plast.io.screen.naming import strip_ending
 from napari_plast.io.screen.roles import assign_words
-from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, read_conditions
+from napari_plast.io.tables.columns import (
+    HEADINGS,
+    Record,
+    find_columns,
+    read_conditions,
+    settle_barcodes,
+)
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Field, Role, Screen, Skipped, Source
 
 _PLACES = ("plate", "well", "replicate")
 _NAMING = ("protein", *_PLACES, "field")
-_MEANINGS = {meaning: HEADINGS[meaning] for meaning in ("protein", *_PLACES, "condition")} | {
-    "plate": (*HEADINGS["plate"], "barcode"),
-    "field": ("field",),
+_MEANINGS = {m: words for m, words in HEADINGS.items() if m not in ("row", "column")} | {
+    "field": ("field",)
 }
 _FILE_WORDS = re.compile(r"filename|pathname|file|path|image|img|url|channel")
 
@@ -47,6 +52,7 @@ def read_manifest(path: Path, channels: Mapping[Role, str] | None = None) -> Scr
             f"{list_some(table.columns, 10)}."
         )
     records: list[Record] = table.to_dict("records")
+    columns = settle_barcodes(records, columns)
     conditions, notes = read_conditions(records, columns, path.name)
     if renamed := [f"{heading} as {m}" for m, heading in columns.items() if heading != m]:
         notes += (f"Columns of {path.name} are read so: {list_some(renamed, 10)}.",)

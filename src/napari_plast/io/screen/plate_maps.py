@@ -16,6 +16,7 @@ from napari_plast.io.tables.columns import (
     find_columns,
     find_well,
     read_conditions,
+    settle_barcodes,
 )
 from napari_plast.io.tables.columns import name_well as name_well
 from napari_plast.io.tables.files import Row, Sheet, fold_heading, read_sheets
@@ -24,7 +25,7 @@ from napari_plast.io.tables.read import choose_sheet, split_header
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 PLATE_FORMATS = ((8, 12), (16, 24), (32, 48))
 
-MEANINGS = HEADINGS | {"protein": (*HEADINGS["protein"], "name"), "barcode": ("barcode",)}
+MEANINGS = HEADINGS | {"protein": (*HEADINGS["protein"], "name")}
 EXPECTED = tuple(
     f"{prefix}{word}"
     for words in MEANINGS.values()
@@ -153,7 +154,7 @@ def _read_list(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list
         )
     records = [dict(zip(names, row, strict=True)) for row in rows]
     records = [record for record in records if any(record[columns[m]] for m in contents)]
-    choose_plate_column(records, columns, plates)
+    columns = choose_plate_column(records, columns, plates)
     return [
         {"plate": ""}
         | {heading: text for heading, text in record.items() if heading not in columns.values()}
@@ -165,16 +166,10 @@ def _read_list(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list
 
 def choose_plate_column(
     records: Sequence[Record], columns: dict[str, str], plates: Collection[str]
-) -> None:
-    """Settle whether a column of barcodes names the plates, or the strains as some libraries do."""
-    if (heading := columns.pop("barcode", None)) is None:
-        return
-    barcodes = {fold_plate(record[heading]) for record in records}
-    names_strains = len(barcodes) == len({find_well(r, columns) for r in records}) == len(records)
-    if any(barcode in plates for barcode in barcodes - {""}):
-        columns["plate"] = heading
-    elif not (names_strains and len(records) > 1):
-        columns.setdefault("plate", heading)
+) -> dict[str, str]:
+    """Settle what a column of barcodes is, given the folded names of the screen's plates."""
+    barcodes = {fold_plate(r[columns["barcode"]]) for r in records if "barcode" in columns}
+    return settle_barcodes(records, columns, not (barcodes - {""}).isdisjoint(plates))
 
 
 @dataclass

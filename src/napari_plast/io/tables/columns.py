@@ -11,6 +11,7 @@ Record = dict[str, str]
 HEADINGS = {
     "protein": ("protein", "orf", "gene", "genename", "genesymbol", "proteinname", "strain"),
     "plate": ("plate", "plateid", "platename", "platenumber", "platebarcode", "assayplatebarcode"),
+    "barcode": ("barcode",),
     "well": ("well", "wellid", "wellname", "wellposition"),
     "row": ("row",),
     "column": ("column", "col"),
@@ -52,6 +53,26 @@ def find_well(record: Record, columns: Mapping[str, str]) -> str:
     if {"row", "column"} <= columns.keys():
         return name_well(*(record[columns[axis]].removesuffix(".0") for axis in ("row", "column")))
     return ""
+
+
+def settle_barcodes(
+    records: Sequence[Record], columns: Mapping[str, str], are_plates: bool = False
+) -> dict[str, str]:
+    """Take a column of barcodes for the plates, unless each well or protein has its own.
+
+    With ``are_plates`` they are known to be the plates, even beside a ``plate`` column.
+    """
+    settled = {meaning: heading for meaning, heading in columns.items() if meaning != "barcode"}
+    if (heading := columns.get("barcode")) is None:
+        return settled
+    pairs = {
+        (r[heading], find_well(r, columns) or r.get(columns.get("protein", ""))) for r in records
+    }
+    barcodes, owners = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    name_strains = len(barcodes) == len(owners) == len(pairs) > 1
+    if are_plates or not (name_strains or "plate" in columns):
+        settled["plate"] = heading
+    return settled
 
 
 def read_conditions(

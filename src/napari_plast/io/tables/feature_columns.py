@@ -13,8 +13,6 @@ FEATURE_PREFIX = "Cells_"
 OBJECTS = (FEATURE_PREFIX, "Nuclei_", "Cytoplasm_")
 """pycytominer takes a column for a feature only if it is named after a kind of object."""
 
-MEANINGS = HEADINGS | {"plate": (*HEADINGS["plate"], "barcode")}
-
 _NAMING = re.compile(r"protein|gene|strain|orf|name|entrez|target")
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
 # Whole headings, folded.
@@ -50,7 +48,7 @@ def find_labels(
     """
     if all(re.fullmatch(r"-?\d*[.,]\d+(e[-+]?\d+)?", name, re.I) for name in names[1:] or [""]):
         raise PlastError(f"{path} has no header: add a first row that names its columns.")
-    columns = find_columns(names, MEANINGS)
+    columns = find_columns(names, HEADINGS)
     has_wells = "well" in columns or {"row", "column"} <= columns.keys()
     first = names[1] if _UNNAMED.fullmatch(names[0]) and not is_text(names[0]) else names[0]
     could_name = first not in columns.values() and (is_text(first) or _NAMING.search(first.lower()))

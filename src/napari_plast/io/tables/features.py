@@ -24,6 +24,7 @@ from napari_plast.io.tables.columns import (
     find_well,
     fold_column,
     read_conditions,
+    settle_barcodes,
 )
 from napari_plast.io.tables.feature_columns import choose_features, find_labels
 from napari_plast.io.tables.files import Row, Sheet, check_cell_count
@@ -230,6 +231,7 @@ def _read_labels(
     path: Path, texts: pd.DataFrame, columns: dict[str, str], has_map: bool
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     records = texts.drop_duplicates().to_dict("records")
+    columns = settle_barcodes(records, columns, has_map and "plate" not in columns)
     conditions, notes = read_conditions(records, columns, path.name)
     distinct = pd.DataFrame(
         {m: [r[columns[m]] if m in columns else "" for r in records] for m in LABELS}

@@ -49,7 +49,7 @@ def main(work: Path) -> None:
     ranking = open_docks(viewer, "Search")["Search"].ranking
     bench = ranking.bench
     bench.open(work / "screen-0-4156-project")
-    spin(lambda: bench.field)
+    spin(lambda: bench.on_view.id)
 
     def time_refill(action: Callable[[], object]) -> float:
         spin(lambda: not bench.is_busy)
@@ -62,8 +62,8 @@ def main(work: Path) -> None:
 
     def time_next() -> float:
         spin(lambda: not bench.is_busy)
-        field = bench.field
-        return time_until(bench, partial(bench.step_field, 1), lambda: bench.field != field)
+        field = bench.on_view.id
+        return time_until(bench, partial(bench.step_field, 1), lambda: bench.on_view.id != field)
 
     report(
         "A search fills its table",
@@ -71,12 +71,12 @@ def main(work: Path) -> None:
     )
     report("The next field shows", [time_next() for _ in range(10)])
     edits = [
-        replace(bench.editor.outlines, verdicts={int(cell): False})
-        for cell in bench.view.cells.table.kept[:4]
+        replace(bench.on_view.editor.outlines, verdicts={int(cell): False})
+        for cell in bench.on_view.view.cells.table.kept[:4]
     ]
     report(
         "The search follows an edit",
-        [time_refill(partial(bench.editor.apply, edit)) for edit in [*edits, None]],
+        [time_refill(partial(bench.on_view.editor.apply, edit)) for edit in [*edits, None]],
     )
 
     settings = bench.settings

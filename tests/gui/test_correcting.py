@@ -20,7 +20,7 @@ def middle(labels, label):
 
 def stored(window):
     """The outlines as another process would find them."""
-    return Project(window.bench.folder).view_field(window.bench.field).outlines
+    return Project(window.bench.folder).view_field(window.bench.on_view.id).outlines
 
 
 def check_undo_and_redo(window, before):
@@ -38,7 +38,7 @@ def check_undo_and_redo(window, before):
 def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     window, tools = opened, opened.pipeline.fields
     before = stored(window)
-    bodies, kept = before.bodies, window.bench.view.cells.table.kept
+    bodies, kept = before.bodies, window.bench.on_view.view.cells.table.kept
     bud, mother = next(iter(before.links.items()))
     other = next(cell for cell in kept if cell != mother)
     at = {label: middle(bodies, label) for label in (bud, mother, other)}
@@ -64,14 +64,14 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     window.drag(at[mother])
     window.drag(at[bud])
     assert bud not in stored(window).links
-    assert bud in window.bench.view.cells.table.cell
+    assert bud in window.bench.on_view.view.cells.table.cell
     check_undo_and_redo(window, before)
 
     window.press(tools, "Exclude")
     window.drag(at[bud])
     assert (
         project.cells()
-        .query(f"field == '{window.bench.field}' and cell == {mother}")["reason"]
+        .query(f"field == '{window.bench.on_view.id}' and cell == {mother}")["reason"]
         .item()
         == "excluded by the user"
     )
@@ -124,17 +124,17 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
 def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opened, project):
     window, bench = opened, opened.bench
     window.type(window.search.ranking.query, "SIM001")
-    field, ranking = bench.field, window.search.ranking.table.value()
-    cell = bench.view.cells.table.kept[0]
+    field, ranking = bench.on_view.id, window.search.ranking.table.value()
+    cell = bench.on_view.view.cells.table.kept[0]
     window.key(Qt.Key.Key_D, SHIFT)
-    window.drag(middle(bench.editor.outlines.bodies, cell))
+    window.drag(middle(bench.on_view.editor.outlines.bodies, cell))
     assert not window.search.ranking.table.value()["dissimilarity"].equals(ranking["dissimilarity"])
 
     window.key(Qt.Key.Key_PageDown)
     untouched = window.layer("outlines").data.copy()
     window.layer("outlines").undo()
     window.settle()
-    assert bench.field != field
+    assert bench.on_view.id != field
     assert np.array_equal(window.layer("outlines").data, untouched)
     assert list(project.fields().query("corrected")["field"]) == [field]
 
@@ -143,7 +143,7 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     window.press(window.pipeline, "Run the screen")
     assert "stale" not in window.pipeline.steps.overview.text()
     window.key(Qt.Key.Key_PageUp)
-    assert (bench.field, bench.view.prepared.diameter) == (field, 34)
+    assert (bench.on_view.id, bench.on_view.view.prepared.diameter) == (field, 34)
     assert cell not in window.layer("outlines").data
 
 
@@ -151,15 +151,15 @@ def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkey
     def fail(*_):
         raise PlastError("The disk is full.")
 
-    field = opened.bench.field
+    field = opened.bench.on_view.id
     with monkeypatch.context() as patch:
         patch.setattr("napari_plast.project.store.corrections.write_bytes", fail)
         opened.layer("outlines").paint((5, 5), 77)
         opened.key(Qt.Key.Key_PageDown)
         assert "NOT SAVED" in opened.faults[-1]
-        assert opened.bench.field == field
+        assert opened.bench.on_view.id == field
     opened.key(Qt.Key.Key_PageDown)
-    assert opened.bench.field != field
+    assert opened.bench.on_view.id != field
     assert opened.bench.project.view_field(field).outlines.bodies[5, 5] == 77
 
 
@@ -173,7 +173,7 @@ from napari_plast.gui.workbench import find_workbench
 app = QApplication([])
 bench = find_workbench(ViewerModel())
 bench.open(pathlib.Path({str(project.path)!r}))
-while not bench.field:
+while not bench.on_view.id:
     app.processEvents()
 bench.canvas.find("outlines").paint((5, 5), 77)
 end = time.monotonic() + 0.05

@@ -76,12 +76,12 @@ def test_cancel_keeps_what_is_finished_while_the_user_goes_on_working(opened, tm
 
 
 def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkeypatch):
-    window, field = opened, opened.bench.field
+    window, field = opened, opened.bench.on_view.id
     shown = window.layer("outlines").data.copy()
     (tmp_path / "screen/images/SIM002_ver00-A-2000ms_GFP.png").write_bytes(b"cut")
     window.press(window.pipeline.fields, "Next")
     assert "SIM002_ver00-A-2000ms_GFP.png" in window.faults[-1]
-    assert window.bench.field == field
+    assert window.bench.on_view.id == field
     assert np.array_equal(window.layer("outlines").data, shown)
 
     window.press(window.pipeline, "Run the screen")
@@ -106,7 +106,7 @@ def test_a_reopened_dock_has_the_project_and_the_shortcuts(opened):
     assert len(window.pipeline.fields.table.value()) == 12
     window.key(Qt.Key.Key_PageDown)
     window.key(Qt.Key.Key_X, Qt.KeyboardModifier.ShiftModifier)
-    assert window.bench.protein == "SIM002"
+    assert window.bench.on_view.sample == "SIM002"
     assert window.pipeline.fields.tools["Exclude"].isChecked()
 
 

@@ -31,10 +31,10 @@ def test_search_hits_cells_and_export(opened, tmp_path, monkeypatch):
     assert set(ranking.table.value()["protein"][:2]) == {"SIM007", "SIM010"}
     assert ranking.table.value()["compartment"][0] == "nucleus"
     window.click_row(ranking.table, 3)
-    assert window.bench.protein == ranking.table.value()["protein"][3]
+    assert window.bench.on_view.sample == ranking.table.value()["protein"][3]
     window.click_row(ranking.gallery, 1, 1)
     picture = ranking.gallery.pictures[1][1]
-    assert window.bench.protein == "SIM004"
+    assert window.bench.on_view.sample == "SIM004"
     assert np.allclose(window.viewer.scene.camera.center[-2:], picture.centre)
 
     window.answer(tmp_path / "ranking.csv")
@@ -63,7 +63,9 @@ def test_z_scores_are_drawn_on_the_right_cells(opened, project):
     second = panel.scores["compartment"].iloc[1]
     expected = project.score_cells("SIM002").query("compartment == @second")
     for cell, z in zip(expected["cell"], expected["z"], strict=True):
-        assert np.allclose(window.layer("z-scores").data[window.bench.view.cells.labels == cell], z)
+        assert np.allclose(
+            window.layer("z-scores").data[window.bench.on_view.view.cells.labels == cell], z
+        )
     assert window.layer("z-scores").colorbar.visible
     assert second in window.viewer.canvas.overlays.text.text
     window.press(panel, "Colour cells by")
@@ -91,7 +93,7 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     window.raise_panel(review)
     for decision, protein in (("Accept prediction", "SIM004"), ("Keep label", "SIM007")):
         window.click_row(review.table, 0)
-        assert window.bench.protein == protein
+        assert window.bench.on_view.sample == protein
         window.press(review, decision)
     labels = project.queries().matched.labels()
     assert (labels["SIM004"], labels["SIM007"]) == ("mitochondrion", "nucleus")
@@ -145,4 +147,4 @@ def test_a_click_on_a_well_shows_its_protein(window, project, tmp_path):
     window.open(project.path)
     window.raise_panel(window.explore.plates)
     window.click_plot(window.explore.plates, (6, 0))
-    assert window.bench.protein == "SIM007"
+    assert window.bench.on_view.sample == "SIM007"

@@ -1,10 +1,9 @@
-"""What the docks of one viewer share: a project, a selection, and the field on view."""
+"""What the docks of one viewer share: a project, a condition and a selection."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakSet
 
 import pandas as pd
@@ -12,18 +11,13 @@ from qtpy.QtCore import QCoreApplication, QObject, Signal
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import Command, Jobs
-from napari_plast.gui.viewer.canvas import Canvas
-from napari_plast.gui.viewer.editor import Editor
-from napari_plast.gui.viewer.tools import TOOLS, Tools
-from napari_plast.imaging.outlines import Outlines
-from napari_plast.model import Field, Screen
+from napari_plast.gui.viewer.on_view import FieldOnView, Point
+from napari_plast.gui.viewer.tools import TOOLS
+from napari_plast.model import Screen
 from napari_plast.project.places import is_project, list_sources, read_settings
 from napari_plast.project.project import Project
-from napari_plast.project.queries import Queries
+from napari_plast.project.queries import Queries, name_samples
 from napari_plast.settings import Settings
-
-if TYPE_CHECKING:
-    from napari_plast.project.pipeline.field import FieldView
 
 NEXT_KEY, PREVIOUS_KEY, AUTOMATIC_KEY = "PageDown", "PageUp", "Shift-U"
 _OPEN: "WeakSet[Workbench]" = WeakSet()
@@ -42,6 +36,10 @@ class Workbench(QObject):
     ----------
     source, screen, settings, folder
         What the next run would take, and where its project would go.
+    experiment, project
+        The whole project, and the part of it that is in the chosen ``condition``.
+    selection
+        Names of samples, as ``queries`` knows them.
     queries
         The project's profiles, ready for questions; None if it has none.
     order
@@ -52,7 +50,6 @@ class Workbench(QObject):
     screen_found = Signal()
     settings_changed = Signal()
     results_changed = Signal()
-    field_shown = Signal()
     selected = Signal()
     said = Signal(str, bool)
     """A sentence for the user, and whether it reports a fault."""
@@ -60,16 +57,17 @@ class Workbench(QObject):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer = getattr(viewer, "__wrapped__", viewer)
-        self.canvas = Canvas(self.viewer)
-        self.editor = Editor(self.canvas, self)
-        self.tools = Tools(self.canvas, self.editor, self)
         self.command = Command(self)
         # Slow analyses and pictures must not hold up a search or the next field.
         self.jobs, self.slow_jobs, self.picture_jobs, self.saving = (Jobs(self) for _ in range(4))
+        self.on_view = FieldOnView(self.viewer, self.jobs, self)
+        self.canvas = self.on_view.canvas
         self._reset()
-        for source in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving, self.editor):
-            source.failed.connect(self.warn)
-        self.tools.said.connect(self.say)
+        for lane in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving):
+            lane.failed.connect(self.warn)
+        self.on_view.editor.failed.connect(self.warn)
+        self.on_view.said.connect(self.say)
+        self.on_view.saved.connect(self._remeasure)
         self.command.ended.connect(self._finish_command)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._shut_down)
@@ -83,26 +81,20 @@ class Workbench(QObject):
         self.folder: Path | None = None
         self.screen: Screen | None = None
         self.settings = Settings()
+        self.experiment: Project | None = None
         self.project: Project | None = None
+        self.condition: str | None = None
+        self.conditions: list[str] = []
         self.queries: Queries | None = None
         self.fields = pd.DataFrame()
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
-        self.view: FieldView | None = None
-        self.field = self.protein = self._wanted = ""
-        self._edits = 0
-        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
 
     @property
     def is_busy(self) -> bool:
         """Whether anything is still being worked out."""
         lanes = (self.jobs, self.slow_jobs, self.picture_jobs, self.saving)
         return self.command.is_running or any(lane.is_busy for lane in lanes)
-
-    @property
-    def caption(self) -> str:
-        """The name of the field on view, with its protein's if that is no part of it."""
-        return self.field if self.protein in self.field else f"{self.protein}\n{self.field}"
 
     def say(self, text: str) -> None:
         """Tell the user something."""
@@ -123,10 +115,9 @@ class Workbench(QObject):
             path = beside
         sources = list_sources(path) if is_project(path) else None
         settings = read_settings(path)
-        if not self.editor.flush():
+        if not self.on_view.editor.flush():
             return
-        self.editor.open(None)
-        self.canvas.clear()
+        self.on_view.clear()
         self._reset()
         self.source, self.folder = (
             (path, beside) if sources is None else (next(iter(sources), None), path)
@@ -165,7 +156,7 @@ class Workbench(QObject):
 
     def run(self) -> None:
         """Run the screen with the current settings."""
-        if self.source is None or self.folder is None or not self.editor.flush():
+        if self.source is None or self.folder is None or not self.on_view.editor.flush():
             return
         project = Project.create(self.source, self.folder, self.settings)
         if self.source not in project.sources:
@@ -177,115 +168,91 @@ class Workbench(QObject):
 
     def reload(self, then: Callable[[], object] | None = None) -> None:
         """Read the project's results again, and tell the docks."""
-        folder, known = self.folder, self.project
+        folder, known, condition = self.folder, self.experiment, self.condition
         if folder is None or not is_project(folder):
             return
 
-        def read() -> tuple[Project, pd.DataFrame, Queries | None]:
-            project = known or Project(folder)
+        def read() -> tuple[Project, list[str], Project, pd.DataFrame, Queries | None]:
+            whole = known or Project(folder)
+            conditions = whole.conditions
+            project = whole.in_condition(condition) if condition in conditions else whole
             queries = project.queries() if project.has_profiles else None
             if queries is not None:
                 queries.prepare()
-            return project, project.fields(), queries
+            return whole, conditions, project, project.fields(), queries
 
-        def adopt(found: tuple[Project, pd.DataFrame, Queries | None]) -> None:
-            self.project, self.fields, self.queries = found
+        def adopt(found: tuple[Project, list[str], Project, pd.DataFrame, Queries | None]) -> None:
+            self.experiment, self.conditions, self.project, self.fields, self.queries = found
+            self.condition = self.project.condition
             if known is None and self.project.notes:
                 self.warn(" ".join(self.project.notes))
             self.order = self.order or list(self.fields["field"])
             self.results_changed.emit()
             if then:
                 then()
-            if not self.field and not self.jobs.awaits("field") and self.fields["done"].any():
+            if not self.on_view.wanted and self.fields["done"].any():
                 self.show_field(self.fields.loc[self.fields["cells"].gt(0).idxmax(), "field"])
 
         self.saving.start("reload", read, adopt)
 
-    def select(self, proteins: Sequence[str]) -> None:
-        """Make some proteins the selection, and show the first."""
-        self.selection = tuple(proteins)
+    def set_condition(self, condition: str | None) -> None:
+        """Work within one condition, or with None across all."""
+        self.condition, self.selection, self.order = condition, (), []
         self.selected.emit()
-        if proteins:
+        self.reload()
+
+    def select(self, samples: Sequence[str]) -> None:
+        """Make some samples the selection, and show the first."""
+        self.selection = tuple(samples)
+        self.selected.emit()
+        if samples:
             # Showing a field is slow, so it queues behind the searches that this has started.
-            self.jobs.start("protein", lambda: proteins[0], self.show_protein)
+            self.jobs.start("sample", lambda: samples[0], self.show_sample)
 
-    def show_protein(self, protein: str) -> None:
-        """Show a protein's fullest field, unless one of its fields is on view."""
-        own = self.fields[self.fields["protein"] == protein] if len(self.fields) else self.fields
-        if len(own) and self.field not in set(own["field"]):
-            self.show_field(own.loc[own["cells"].idxmax(), "field"])
+    def show_sample(self, name: str) -> None:
+        """Show the fullest field of a sample or a protein, unless one of its fields is on view."""
+        if len(fields := self.fields):
+            own = fields[fields["protein"].isin([name, name.rpartition(" [")[0]])]
+            own = own[own["protein"].eq(name) | pd.Index(name_samples(own)).isin([name])]
+            if len(own) and self.on_view.id not in set(own["field"]):
+                self.show_field(own.loc[own["cells"].idxmax(), "field"])
 
-    def show_field(self, field_id: str, point: tuple[float, float] | None = None) -> None:
+    def show_field(self, field_id: str, point: Point | None = None) -> None:
         """Show a field of the project, centred on a point if one is given."""
-        project = self.project
-        if project is None or self.source is None or not self.editor.flush():
-            return
-        self._wanted, edits = field_id, self._edits
+        self._show(field_id, None if point is None else partial(self.on_view.look_at, point))
 
-        def adopt(view: "FieldView") -> None:
-            field = view.field
-            assert field is not None
-            if not self.editor.flush():
-                return
-            # An edit made while the field was being read must not be replaced by what was read.
-            if edits != self._edits:
-                self.show_field(field_id, point)
-                return
-            self.editor.open(None)
-            self.field = self.protein = ""
-            self.tools.forget_clicks()
-            self.canvas.clear(
-                "preview" if self.view and view.recipe.features == self.view.recipe.features else ""
-            )
-            self.canvas.show_channels(view)
-            self.editor.open(view, partial(self._save, project, field))
-            self.field, self.protein = field.id, field.protein
-            self._show_view(view)
-            if point is not None:
-                self.canvas.look_at(point, 6 * view.prepared.diameter)
-
-        if field_id == self.field and point is not None and self.view is not None:
-            self.canvas.look_at(point, 6 * self.view.prepared.diameter)
-        else:
-            self.jobs.start(
-                "field",
-                partial(project.view_field, field_id),
-                adopt,
-            )
+    def show_cell(self, field_id: str, cell: int) -> None:
+        """Show a field of the project, centred on one of its cells."""
+        self._show(field_id, partial(self.on_view.look_at_cell, cell))
 
     def step_field(self, direction: int) -> None:
         """Show the next (1) or previous (-1) field."""
         if self.order:
-            place = self.order.index(self._wanted) if self._wanted in self.order else -direction
+            wanted = self.on_view.wanted
+            place = self.order.index(wanted) if wanted in self.order else -direction
             self.show_field(self.order[(place + direction) % len(self.order)])
+
+    def _show(self, field_id: str, then: Callable[[], object] | None) -> None:
+        if then and field_id == self.on_view.id == self.on_view.wanted:
+            then()
+        elif self.experiment is not None and self.source is not None:
+            self.on_view.show(self.experiment, field_id, then)
 
     def _bind_controls(self) -> None:
         keys: dict[str, Callable[[], object]] = {
             NEXT_KEY: partial(self.step_field, 1),
             PREVIOUS_KEY: partial(self.step_field, -1),
-            AUTOMATIC_KEY: partial(self.editor.apply, None),
-            **{tool.key: partial(self.tools.choose, name) for name, tool in TOOLS.items()},
+            AUTOMATIC_KEY: partial(self.on_view.editor.apply, None),
+            **{tool.key: partial(self.on_view.tools.choose, name) for name, tool in TOOLS.items()},
         }
         for key, action in keys.items():
             self.viewer.bind_key(key, lambda viewer, action=action: action(), overwrite=True)
-        self.viewer.mouse_drag_callbacks.append(self.tools.follow_mouse)
+        self.viewer.mouse_drag_callbacks.append(self.on_view.tools.follow_mouse)
 
-    def _save(self, project: Project, field: Field, outlines: Outlines | None) -> None:
-        """The correction is on disk before this returns; measuring it again follows."""
-        assert self.view is not None
-        self._show_view(project.save_outlines(self.view, outlines))
-        self._edits += 1
-        self.say(f"Saved at {time.strftime('%H:%M:%S')}.")
-        self.saving.start(
-            f"measure {field.id}", partial(project.remeasure, field.id), lambda _: self.reload()
-        )
-
-    def _show_view(self, view: "FieldView") -> None:
-        self.view = view
-        if view.outlines is not None and view.cells is not None:
-            self.canvas.show_judgements(view.outlines, view.cells, view.prepared.shifts.cell)
-        self.canvas.show_text(self.caption)
-        self.field_shown.emit()
+    def _remeasure(self, field_id: str) -> None:
+        assert self.experiment is not None
+        work = partial(self.experiment.remeasure, field_id)
+        self.saving.start(f"measure {field_id}", work, lambda _: self.reload())
 
     def _finish_command(self, succeeded: bool, said: str) -> None:
         self.said.emit(said, not succeeded)
@@ -293,9 +260,9 @@ class Workbench(QObject):
         self.reload(self._show_again)
 
     def _show_again(self) -> None:
-        if self.field in set(self.fields["field"]):
-            self.show_field(self.field)
+        if self.on_view.id in set(self.fields["field"]):
+            self.show_field(self.on_view.id)
 
     def _shut_down(self) -> None:
-        self.editor.flush()
+        self.on_view.editor.flush()
         self.command.cancel()

@@ -64,4 +64,4 @@ class ChangesPanel(Panel):
             self.gallery.show_strips(
                 [(project.path.name, project, protein), (other.path.name, other, theirs)]
             )
-            self.bench.show_protein(protein)
+            self.bench.show_sample(protein)

@@ -38,12 +38,12 @@ class CompartmentsPanel(PlotPanel):
         self.overlay.toggled.connect(self._colour_cells)
         self.compartment.activated.connect(self._colour_cells)
         bench.selected.connect(self.invalidate)
-        bench.field_shown.connect(self._follow_field)
+        bench.on_view.changed.connect(self._follow_field)
 
     def refresh(self) -> None:
         bench = self.bench
         project, queries = bench.project, bench.queries
-        protein = bench.protein or next(iter(bench.selection), "")
+        protein = bench.on_view.sample or next(iter(bench.selection), "")
         self.title.setText("")
         self.scores, self._cells, self._bars = pd.DataFrame(), pd.DataFrame(), []
         if project is None or queries is None:
@@ -95,19 +95,19 @@ class CompartmentsPanel(PlotPanel):
         self._colour_cells()
 
     def _colour_cells(self) -> None:
-        bench, view = self.bench, self.bench.view
+        bench, view = self.bench, self.bench.on_view.view
         if not self.overlay.isChecked() or self.scores.empty or view is None:
             bench.canvas.clear(OVERLAY)
             return
-        if self.scores["protein"].iloc[0] != bench.protein:
+        if self.scores["protein"].iloc[0] != bench.on_view.sample:
             return
         is_chosen = self.compartment.currentIndex() > 0
         name = self.compartment.currentText() if is_chosen else self.scores["compartment"].iloc[0]
-        lines = [bench.caption]
+        lines = [bench.on_view.caption]
         lines += [f"{row.compartment}: z = {row.z:.1f}" for row in self.scores.head(3).itertuples()]
         if view.cells is not None:
             rows = self._cells[
-                (self._cells["field"] == bench.field) & (self._cells["compartment"] == name)
+                (self._cells["field"] == bench.on_view.id) & (self._cells["compartment"] == name)
             ]
             z = rows.set_index("cell")["z"]
             bench.canvas.show_values(OVERLAY, view.cells, z.to_dict(), LOW_IS_BRIGHT, _Z_RANGE)

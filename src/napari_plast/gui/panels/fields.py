@@ -27,18 +27,22 @@ class FieldsPanel(Panel):
             self.doubtful_first,
         )
         self.tools = {
-            name: self.button(name, partial(bench.tools.choose, name), f"{tool.hint} ({tool.key})")
+            name: self.button(
+                name, partial(bench.on_view.tools.choose, name), f"{tool.hint} ({tool.key})"
+            )
             for name, tool in TOOLS.items()
         }
         self.edits = [
             *self.tools.values(),
-            self.button("Brush", partial(bench.tools.paint, "paint"), "napari's brush (2)"),
-            self.button("Eraser", partial(bench.tools.paint, "erase"), "napari's eraser (1)"),
-            self.button("Undo", partial(bench.editor.step, -1), "Ctrl-Z"),
-            self.button("Redo", partial(bench.editor.step, 1), "Ctrl-Shift-Z"),
+            self.button("Brush", partial(bench.on_view.tools.paint, "paint"), "napari's brush (2)"),
+            self.button(
+                "Eraser", partial(bench.on_view.tools.paint, "erase"), "napari's eraser (1)"
+            ),
+            self.button("Undo", partial(bench.on_view.editor.step, -1), "Ctrl-Z"),
+            self.button("Redo", partial(bench.on_view.editor.step, 1), "Ctrl-Shift-Z"),
             self.button(
                 "Automatic",
-                partial(bench.editor.apply, None),
+                partial(bench.on_view.editor.apply, None),
                 f"Go back to the automatic outlines ({AUTOMATIC_KEY})",
             ),
         ]
@@ -50,9 +54,9 @@ class FieldsPanel(Panel):
         self.table.chosen.connect(self._open)
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
-        bench.tools.chosen.connect(self._mark_tool)
+        bench.on_view.tools.chosen.connect(self._mark_tool)
         bench.results_changed.connect(self._refresh)
-        bench.field_shown.connect(self._mark_field)
+        bench.on_view.changed.connect(self._mark_field)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -84,14 +88,16 @@ class FieldsPanel(Panel):
 
     def _mark_field(self) -> None:
         shown = list(self.table.value().get("field", ()))
-        if self.bench.field in shown:
-            self.table.selectRow(shown.index(self.bench.field))
+        if self.bench.on_view.id in shown:
+            self.table.selectRow(shown.index(self.bench.on_view.id))
         for button in self.edits:
             enable(
                 button,
-                "" if self.bench.editor.outlines else "Open a field that has outlines first.",
+                ""
+                if self.bench.on_view.editor.outlines
+                else "Open a field that has outlines first.",
             )
-        self._mark_tool(self.bench.tools.name)
+        self._mark_tool(self.bench.on_view.tools.name)
 
     def _mark_tool(self, chosen: str) -> None:
         for name, button in self.tools.items():

@@ -71,7 +71,7 @@ class PlatePanel(PlotPanel):
 
     def click(self, x: float, y: float) -> None:
         if protein := self._proteins.get((round(y), round(x))):
-            self.bench.show_protein(protein)
+            self.bench.show_sample(protein)
 
     def _show(self, wells: pd.DataFrame) -> None:
         chosen = self.plate.currentText()

@@ -179,7 +179,7 @@ class RankingPanel(Panel):
     def _open_hit(self, row: pd.Series) -> None:
         others = [name for name in self.table.value()["protein"] if name != row["protein"]]
         self.gallery.show_proteins([*self._asked, row["protein"], *others])
-        self.bench.show_protein(row["protein"])
+        self.bench.show_sample(row["protein"])
 
     def _export(self) -> None:
         question, queries, project = self._question, self.bench.queries, self.bench.project

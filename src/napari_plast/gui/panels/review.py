@@ -51,7 +51,7 @@ class ReviewPanel(Panel):
 
     def _open(self, row: pd.Series) -> None:
         self.gallery.show_proteins([row["protein"]])
-        self.bench.show_protein(row["protein"])
+        self.bench.show_sample(row["protein"])
 
     def _decide(self, accept: bool) -> None:
         row = self.table.currentIndex().row()

@@ -100,10 +100,10 @@ class StepsPanel(Panel):
         if source is None or screen is None:
             return
         field = next(
-            (field for field in screen.fields if field.id == bench.field), screen.fields[0]
+            (field for field in screen.fields if field.id == bench.on_view.id), screen.fields[0]
         )
         known = self._recipe or (bench.queries.fit.recipe if bench.queries else None)
-        project, queries, shown = bench.project, bench.queries, bench.field
+        project, queries, shown = bench.project, bench.queries, bench.on_view.id
 
         def work() -> "tuple[FieldView, pd.DataFrame]":
             view = preview_field(screen, field, settings, known, project)
@@ -120,13 +120,13 @@ class StepsPanel(Panel):
         bench.slow_jobs.start(
             "preview",
             work,
-            lambda found: self._show(step, *found) if bench.field == shown else None,
+            lambda found: self._show(step, *found) if bench.on_view.id == shown else None,
         )
 
     def _show(self, step: str, view: "FieldView", table: pd.DataFrame) -> None:
         canvas, prepared, self._recipe = self.bench.canvas, view.prepared, view.recipe
         canvas.clear("preview")
-        if not self.bench.field:
+        if not self.bench.on_view.id:
             canvas.show_channels(view)
         said = f"Cell diameter {prepared.diameter:g} px. " * view.recipe.has_cells
         if step == "background":

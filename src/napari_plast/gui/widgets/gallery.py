@@ -91,7 +91,7 @@ class Gallery(QTableWidget):
             self.setItem(row, column, item)
 
     def _go_to_protein(self, row: int) -> None:
-        self._bench.show_protein(self._strips[row][2])
+        self._bench.show_sample(self._strips[row][2])
 
     def _go_to_cell(self, row: int, column: int) -> None:
         pictures = self.pictures.get(row, [])

@@ -24,6 +24,7 @@ def test_the_report_is_self_contained_and_names_stay_text(project, plast, tmp_pa
         "Compartments",
         "Settings",
     ]
+    assert page.title.text == f"Protein localization: {tmp_path.name}"
     assert hostile in page.text
     assert str(tmp_path) not in page.text
     assert not re.search(r"False|True|None|\bnan\b|e\+0", " ".join(td.text for td in page("td")))

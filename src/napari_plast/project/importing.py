@@ -132,7 +132,7 @@ def _group_rows(
     is_by_cell = 2 * sum(count > 1 for count in counts.values()) > len(counts)
 
     names = request.names or GeneNames({})
-    parts, sources = defaultdict(list), defaultdict(list)
+    parts, sources = defaultdict(list), defaultdict[str, list[str]](list)
     for typed, field, rows in zip(given, screen.fields, groups.values(), strict=True):
         protein = names.resolve(field.protein) or unquote(field.protein)
         condition, place = field.condition or request.condition or "", (field.plate, field.well)

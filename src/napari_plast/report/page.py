@@ -46,9 +46,10 @@ def write_report(project: Project, path: Path, catalog: CatalogSource | None = N
             if place.parent.name
             else summary
         )
-    settings = queries.fit.recipe.settings
+    settings, folder = queries.fit.recipe.settings, project.path.resolve()
+    experiment = folder.parent.name if folder.name == "project" else folder.name
     page = templates.get_template("page.html.jinja").render(
-        title=project.path.name,
+        title=f"Protein localization: {experiment}",
         summary=summary,
         plates=_draw_plates(project),
         settings=settings.model_dump(mode="json", exclude={"input"}),

@@ -31,17 +31,34 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """Where one channel of one field lies: a file and, if it holds several, which of them."""
+    """Where one channel of one field lies: a file and, if it holds several, which of them.
+
+    Attributes
+    ----------
+    more_planes
+        The other files of a Z-stack that was saved as a file for each plane.
+    planes
+        The number of each of those planes, from 1, if some are missing.
+    linked
+        The other files of an OME-TIFF set that hold its planes, as seen from its folder.
+    """
 
     path: Path
     channel: int | None = None
     position: int | None = None
     more_planes: tuple[Path, ...] = ()
+    planes: tuple[int, ...] = ()
+    linked: tuple[str, ...] = ()
 
     @property
     def paths(self) -> tuple[Path, ...]:
         """Its files: several where a Z-stack was saved as a file for each plane."""
         return self.path, *self.more_planes
+
+    @property
+    def all_paths(self) -> tuple[Path, ...]:
+        """Every file that its pixels are read from, the linked ones too."""
+        return *self.paths, *(self.path.parent / name for name in self.linked)
 
 
 @dataclass(frozen=True)

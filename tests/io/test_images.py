@@ -1,5 +1,4 @@
 import struct
-import sys
 import zlib
 
 import numpy as np
@@ -79,18 +78,7 @@ def save_binned(folder, planes):
     tiff()(folder, [*planes[:2], binned])
 
 
-def save_czi(folder, planes):
-    pytest.importorskip("bioio_czi")
-    from pylibCZIrw import czi
-
-    with czi.create_czi(str(folder / "P.czi")) as file:
-        for number, plane in enumerate(planes):
-            file.write(plane[..., None], plane={"C": number, "Z": 0, "T": 0})
-        file.write_metadata(channel_names=dict(enumerate(NAMES)))
-
-
 def save_deltavision(path, plane):
-    pytest.importorskip("bioio_dv")
     header = bytearray(1024)
     struct.pack_into("<4i", header, 0, plane.shape[1], plane.shape[0], 1, 6)
     for offset, value in ((96, -16224), (180, 1), (196, 1), (198, 525)):
@@ -117,7 +105,6 @@ FORMS = {
     "hyperstack": save_hyperstack,
     "zarr 2": save_zarr(2),
     "zarr 3": save_zarr(3),
-    "czi": save_czi,
     "deltavision": each(".dv", save_deltavision),
 }
 
@@ -246,10 +233,3 @@ def test_a_truncated_file_is_named(tmp_path, ending):
     path.write_bytes(path.read_bytes()[:3000])
     with pytest.raises(PlastError, match=rf"cut\{ending}"):
         read_image(path, ReadSettings())
-
-
-def test_a_missing_vendor_reader_names_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    (tmp_path / "a.nd2").touch()
-    with pytest.raises(PlastError, match=r"napari-plast\[vendor\]"):
-        read_image(tmp_path / "a.nd2", ReadSettings())

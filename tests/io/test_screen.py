@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from napari_plast import PlastError
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.io.screen.naming import parse_by_pattern, parse_plain_names
+from napari_plast.io.screen.patterns import parse_by_pattern
 from napari_plast.settings import InputSettings, ReadSettings
 
 AWKWARD = ["OCT1", "DUR1,2", "IMP2'", "MF(ALPHA)1", "YCL057C-A", "NA", "Sør.1"]
@@ -76,26 +76,8 @@ def test_masks_join_their_fields(tmp_path):
 def test_a_signal_alone_and_no_signal(tmp_path):
     screen = find(tmp_path / "a", "cell_wall-A.png B_1.png B_2.png C.png")
     assert [field.protein for field in screen.fields] == ["B", "B", "C", "cell_wall-A"]
-    with pytest.raises(PlastError, match="--channel signal=WORD"):
+    with pytest.raises(PlastError, match="--channel signal=ch1"):
         find(tmp_path / "b", "A_ch1.png A_ch2.png")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "well,protein\nA1,X\nB02,OCT1\n",
-        "My plate\n\nWell;Gene\na01;X\nr02c02;OCT1\nC3;\n",
-        "row\tcolumn\tORF\nA\t1\tX\n2\t2\tOCT1\n",
-        "Layout\n,1,2,3\nA,X,,\n\nB,,OCT1,\n",
-        "Plate 2,1,2\nA,Y,\n\nPlate 001,1,2\nA,X,\nB,,OCT1\n",
-    ],
-)
-def test_plate_maps(tmp_path, text):
-    (tmp_path / "map.csv").write_text(text)
-    names = "plate1/A01_f1_GFP.png plate1/B02_f1_GFP.png plate1/H12_f1_GFP.png"
-    screen = find(tmp_path, names, plate_map=tmp_path / "map.csv")
-    assert [field.protein for field in screen.fields] == ["X", "OCT1", "H12"]
-    assert "H12" in screen.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -114,16 +96,6 @@ def test_names_that_look_like_wells(tmp_path, names, proteins):
 def test_the_same_well_of_two_plates_is_two_strains(tmp_path):
     screen = find(tmp_path, "monday/A01_GFP.png tuesday/A01_GFP.png")
     assert [field.protein for field in screen.fields] == ["monday_A01", "tuesday_A01"]
-
-
-@pytest.mark.parametrize(
-    "text", ["dur1,2\nB\nZ\n", "Protein;why\nDUR1,2;sick\nB;\nZ;\n", "B, Z, DUR1,2"]
-)
-def test_excluding_strains(tmp_path, text):
-    (tmp_path / "list.txt").write_text(text)
-    screen = find(tmp_path, "DUR1,2_GFP.png B_GFP.png C_GFP.png", exclude=tmp_path / "list.txt")
-    assert [field.protein for field in screen.fields] == ["C"]
-    assert screen.notes == ("To exclude, but not in the screen: Z.",)
 
 
 def test_channels_pair_by_name_even_with_exposure_times(tmp_path):
@@ -154,18 +126,19 @@ WORDS = st.text("ABYZ019é,'()[]+$-_. ", min_size=1, max_size=8)
 def test_a_pattern_gives_back_what_was_put_in(protein, number, channel):
     path = f"top/{protein}/x_{number}_{channel}.TIFF"
     (name,) = parse_by_pattern([path], "{protein}/*_{field}_{channel}.tif", {"nucleus": "w2"})
-    assert (name.protein, name.field, name.channel) == (protein, str(number), channel.lower())
+    assert (name.protein, name.channel) == (protein, channel)
+    assert name.key == f"top/{protein}/x_{number}"
 
 
 @given(
     st.lists(st.from_regex(r"Y[A-P][LR][0-9]{3}[WC](-A)?", fullmatch=True), min_size=1, unique=True)
 )
 def test_plain_names_pair_whatever_the_orf(orfs):
-    names = parse_plain_names(
-        [f"{orf}_v1_{word}.png" for orf in orfs for word in ("GFP", "DIC")], {}
-    )
-    assert [name.protein for name in names[::2]] == orfs
-    assert [name.key for name in names[::2]] == [name.key for name in names[1::2]]
+    with tempfile.TemporaryDirectory() as folder:
+        screen = find(
+            Path(folder), [f"{orf}_v1_{word}.png" for orf in orfs for word in ("GFP", "DIC")]
+        )
+    assert sorted(field.protein for field in screen.fields if field.cell) == sorted(orfs)
 
 
 @given(st.sampled_from(["protein,well", "signal", "protein,signal\n,a.png", "protein,signal\nA,"]))

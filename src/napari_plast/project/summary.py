@@ -25,6 +25,8 @@ def count(number: int, thing: str) -> str:
 
 def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     """Give a row for each field with its files, leaving out the columns that are empty."""
+    from napari_plast.io.screen.folders import make_text
+
     root = find_image_root(source)
 
     def describe(given: Source | None) -> str:
@@ -32,7 +34,8 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
             return ""
         channel = "" if given.channel is None else f" [channel {given.channel + 1}]"
         planes = f" [{len(given.paths)} planes]" if given.more_planes else ""
-        return make_relative(given.path, root) + channel + planes
+        position = "" if given.position is None else f" [position {given.position + 1}]"
+        return make_text(make_relative(given.path, root)) + position + channel + planes
 
     table = pd.DataFrame(
         {

@@ -29,6 +29,11 @@ class InputSettings(StepSettings):
     exclude: Path | None = Field(
         None, title="Strains to exclude", description="A list of proteins to leave out."
     )
+    renamed: dict[str, tuple[str, str]] = Field(
+        default_factory=dict,
+        title="Names typed in",
+        description="By field id, the protein and condition that replace those in the file names.",
+    )
 
 
 class ReadSettings(StepSettings):

@@ -1,77 +1,69 @@
-"""Opening an image file of any format as numbered planes, without reading its pixels."""
+"""Opening an image file of any format as positions of numbered planes, without reading pixels."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
-
-import imagecodecs
-import numpy as np
-import tifffile
-from numpy.typing import NDArray
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
-_VENDOR = (".nd2", ".czi", ".lif", ".dv", ".r3d")
-ENDINGS = (".tif", ".tiff", ".btf", ".stk", ".lsm", ".zarr", *PICTURES, *_VENDOR)
-LOSSY = "JPEG is lossy and blurs fine patterns; use the original TIFF or PNG if you have it."
-
-Pixels = NDArray[Any]
-
-# What tifffile logs about odd metadata would break into the progress bar.
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+from napari_plast.io.images import vendors
+from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, open_zarr
+from napari_plast.io.images.pictures import PICTURES, open_picture
+from napari_plast.io.images.stack import Stack, Stamp, stamp
+from napari_plast.io.images.tiff import open_tiff
 
 
-@dataclass(frozen=True)
-class Stack:
-    """One series of a file.
+def _open_czi(path: Path) -> list[Stack]:
+    from napari_plast.io.images.czi import open_czi
 
-    Attributes
-    ----------
-    axes
-        A letter for each axis: P position, T time, Z plane, C channel, S colour, Y, X, or Q where
-        the file does not say.
-    read
-        Gives the pixels at an index, which has a number or a slice for each axis.
-    """
+    return open_czi(path)
 
-    axes: str
-    shape: tuple[int, ...]
-    read: Callable[[tuple[int | slice, ...]], Pixels]
-    channel_names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
 
-    def count(self, axis: str) -> int:
-        """Give an axis's length; 1 if there is no such axis."""
-        return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+_OPENERS = {
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".stk", ".lsm"), open_tiff),
+    **dict.fromkeys(PICTURES, open_picture),
+    **dict.fromkeys((".dv", ".r3d"), vendors.open_deltavision),
+    ".nd2": vendors.open_nd2,
+    ".lif": vendors.open_lif,
+    ".czi": _open_czi,
+}
+ENDINGS = (*_OPENERS, ".zarr")
 
-    def take(self, at: Mapping[str, int]) -> Pixels:
-        """Read one plane, with its colours last if it has any."""
-        kept = [axis for axis in self.axes if axis in "YXS"]
-        index = tuple(slice(None) if axis in kept else at.get(axis, 0) for axis in self.axes)
-        order = [kept.index(axis) for axis in "YXS" if axis in kept]
-        return np.asarray(self.read(index)).transpose(order)
+FOREIGN = {
+    ".flex": "Opera Flex",
+    ".ims": "Imaris",
+    ".sld": "SlideBook",
+    ".zvi": "Zeiss ZVI",
+    **dict.fromkeys((".oib", ".oif", ".oir", ".vsi"), "Olympus"),
+    **dict.fromkeys((".lof", ".xlef"), "Leica XLEF"),
+}
+"""Microscopes' formats that are not read, by their endings."""
 
 
 @contextmanager
-def open_stacks(path: Path) -> Iterator[list[Stack]]:
-    """Give a file's series. Whatever goes wrong in reading them names the file."""
+def open_stacks(path: Path, axes: str | None = None) -> Iterator[tuple[Stack, ...]]:
+    """Give a file's positions, with the user's axes. Whatever goes wrong names the file.
+
+    The last few files stay parsed, so that reading one position does not parse the others again.
+    """
     if not path.exists():
         raise PlastError(f"{path} does not exist; check its name.")
+    if path.suffix.lower() in FOREIGN:
+        raise PlastError(f"{path} {describe_foreign(path.suffix)}.")
     try:
-        with _open_by_format(path) as stacks:
-            for stack in stacks:
-                _check_size(path, stack)
-            yield stacks
+        marks = [path / name for name in ATTRIBUTE_FILES] if path.is_dir() else []
+        with _quiet_tifffile():
+            yield _parse(path, stamp(next(filter(Path.exists, marks), path)), axes)
     except PlastError:
         raise
+    except ImportError as error:
+        raise PlastError(
+            f"Reading {path} needs the package {error.name}; install napari-plast again."
+        ) from error
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error)[:120] or type(error).__name__
         raise PlastError(
@@ -79,140 +71,64 @@ def open_stacks(path: Path) -> Iterator[list[Stack]]:
         ) from error
 
 
-def is_zarr_image(path: Path) -> bool:
-    """Tell an OME-Zarr image from the folders of a plate, which hold many."""
-    if not any((path / name).is_file() for name in (".zattrs", "zarr.json")):
-        return False
-    import zarr
-
-    try:
-        about = _describe_zarr(zarr.open_group(path, mode="r"))
-    except (ValueError, OSError):
-        return True  # Reading it will say what is wrong.
-    return "plate" not in about and bool({"multiscales", "bioformats2raw.layout"} & about.keys())
+def describe_foreign(ending: str) -> str:
+    """Say why a format is not read, as the end of a sentence about a file."""
+    return (
+        f"is in the {FOREIGN[ending.lower()]} format ({ending}), which is not read; save it as "
+        "OME-TIFF with Fiji's Bio-Formats"
+    )
 
 
 @contextmanager
-def _open_by_format(path: Path) -> Iterator[list[Stack]]:
-    if path.is_dir():
-        yield _open_zarr(path)
-    elif path.suffix.lower() in _VENDOR:
-        yield _open_vendor(path)
-    elif path.suffix.lower() in PICTURES:
-        yield [_open_picture(path)]
-    else:
-        with tifffile.TiffFile(path) as file:
-            yield _open_tiff(file)
+def _quiet_tifffile() -> Iterator[None]:
+    """What tifffile logs about odd metadata would break into the progress bar."""
+    thread, logger = threading.get_ident(), logging.getLogger("tifffile")
+
+    def is_of_others(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    logger.addFilter(is_of_others)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_of_others)
 
 
-def _check_size(path: Path, stack: Stack) -> None:
+@lru_cache(maxsize=8)
+def _parse(path: Path, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
+    opener = open_zarr if path.is_dir() else _OPENERS.get(path.suffix.lower(), open_tiff)
+    stacks = [_limit_size(_apply_axes(stack, axes)) for stack in opener(path)]
+    if not stacks:
+        raise PlastError(f"{path} holds no image; leave it out, or save it again.")
+    return tuple(position for stack in stacks for position in stack.split_positions())
+
+
+def _apply_axes(stack: Stack, axes: str | None) -> Stack:
+    """Relabel a stack as the user says. Single planes are left alone."""
+    if axes is None or stack.refusal:
+        return stack
+    sizes = list(enumerate(zip(stack.axes, stack.shape, strict=True)))
+    places = [at for at, (axis, size) in sizes if axis in "YX" or (size > 1 and axis != "S")]
+    if axes.endswith("YXC") and len(axes) > len(places) and stack.count("S") > 1:
+        places.append(stack.axes.index("S"))
+    if len(places) == 2:
+        return stack
+    if len(axes) != len(places):
+        shape = " × ".join(str(stack.shape[at]) for at in places)
+        return replace(stack, refusal=f"is {shape}, which the axes {axes} do not fit; name each")
+    labels = dict(zip(places, axes, strict=True))
+    letters = (labels.get(at, "S" if axis == "S" else "-") for at, axis in enumerate(stack.axes))
+    return replace(stack, axes="".join(letters))
+
+
+def _limit_size(stack: Stack) -> Stack:
     pixels = stack.count("Y") * stack.count("X")
     depth = max(stack.count("Z"), stack.count("Q"))
-    if pixels > limits.MAX_PLANE_PIXELS or pixels * depth > limits.MAX_STACK_PIXELS:
-        raise PlastError(
-            f"{path} has {depth} × {stack.count('X'):,} × {stack.count('Y'):,} px, past the limit "
-            f"of {limits.MAX_PLANE_PIXELS:,} in a plane and {limits.MAX_STACK_PIXELS:,} in a "
-            "stack; cut it into fields."
-        )
-
-
-def open_header(path: Path) -> Any:
-    """Open a PNG, JPEG or BMP in Pillow, without the size warning that our limits replace."""
-    with path.open("rb") as file:
-        start = file.read(2)
-    kinds = {b"\xff\xd8": JpegImagePlugin.JpegImageFile, b"BM": BmpImagePlugin.BmpImageFile}
-    return kinds.get(start, PngImagePlugin.PngImageFile)(path)
-
-
-def _open_picture(path: Path) -> Stack:
-    with open_header(path) as picture:
-        kind, shape = picture.format, (picture.height, picture.width)
-
-    @cache
-    def decode() -> Pixels:
-        if kind == "PNG":
-            # Pillow would cut 16-bit colour down to 8.
-            return np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-        with open_header(path) as picture:
-            return np.atleast_3d(picture if picture.mode == "L" else picture.convert("RGB"))
-
-    notes = (LOSSY,) if kind == "JPEG" else ()
-    return Stack("YXS", (*shape, 3), lambda index: decode()[index], notes=notes)
-
-
-def _open_tiff(file: tifffile.TiffFile) -> list[Stack]:
-    first = file.series[0]
-    # Thumbnails and overviews are series too.
-    series = [one for one in file.series if one.keyframe.shape == first.keyframe.shape]
-    if len(series) > 1 and not file.is_ome and all(one.axes == "YX" for one in series):
-        pages: Any = [one.keyframe for one in series]
-        return [Stack("QYX", (len(pages), *first.shape), lambda at: pages[at[0]].asarray())]
-    notes = (LOSSY,) if first.keyframe.compression == tifffile.COMPRESSION.JPEG else ()
-    names = _list_tiff_channels(file)
-    return [_wrap_series(one, names, notes) for one in series]
-
-
-def _wrap_series(series: Any, names: tuple[str, ...], notes: tuple[str, ...]) -> Stack:
-    axes = "".join({"R": "P", "M": "P"}.get(a, a if a in "TZCYXSP" else "Q") for a in series.axes)
-    page = series.keyframe
-    if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE or page.photometric != 2:
-        # tifffile saves any three or four planes as colours unless it is told otherwise.
-        axes = axes.replace("S", "Q") if page.photometric != 6 else axes
-    outer = len(series.shape) - len(page.shape)
-
-    def read(index: tuple[int | slice, ...]) -> Pixels:
-        if outer <= 0 or len(series) != np.prod(series.shape[:outer]):
-            return np.asarray(series.asarray(maxworkers=1)[index])
-        number = int(np.ravel_multi_index(index[:outer], series.shape[:outer]))  # type: ignore[arg-type]
-        return np.asarray(series[number].asarray(maxworkers=1)[index[outer:]])
-
-    return Stack(axes, tuple(series.shape), read, names, notes)
-
-
-def _list_tiff_channels(file: tifffile.TiffFile) -> tuple[str, ...]:
-    if file.is_ome and file.ome_metadata:
-        pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
-        channels = [] if pixels is None else pixels.findall("{*}Channel")
-        return tuple(channel.get("Name") or channel.get("Fluor", "") for channel in channels)
-    labels = (file.imagej_metadata or {}).get("Labels", ())
-    return tuple(labels) if isinstance(labels, list) else ()
-
-
-def _describe_zarr(group: Any) -> dict[str, Any]:
-    return dict(group.attrs.get("ome", group.attrs))
-
-
-def _open_zarr(path: Path) -> list[Stack]:
-    import zarr
-
-    root: Any = zarr.open_group(path, mode="r")
-    numbered = sorted(filter(str.isdigit, root.group_keys()), key=int)
-    stacks = []
-    for group in [root] if "multiscales" in _describe_zarr(root) else [root[n] for n in numbered]:
-        about = _describe_zarr(group)
-        scales = about["multiscales"][0]
-        pixels = group[scales["datasets"][0]["path"]]
-        names = [a["name"] if isinstance(a, dict) else a for a in scales.get("axes", "tczyx")]
-        axes = "".join(a if a in "TCZYX" else "Q" for a in (name[0].upper() for name in names))
-        labels = tuple(c.get("label", "") for c in about.get("omero", {}).get("channels", ()))
-        stacks.append(Stack(axes, pixels.shape, pixels.__getitem__, labels))
-    if not stacks:
-        raise PlastError(f"{path} holds no OME-Zarr image; name an image or the folder above it.")
-    return stacks
-
-
-def _open_vendor(path: Path) -> list[Stack]:
-    try:
-        from bioio import BioImage
-    except ImportError:
-        raise PlastError(
-            f"Reading {path} needs the vendor extra; install napari-plast[vendor], or export the "
-            "images as OME-TIFF."
-        ) from None
-    image = BioImage(path)
-    stacks = []
-    for scene in image.scenes:
-        image.set_scene(scene)
-        names = tuple(map(str, image.channel_names))
-        stacks.append(Stack(image.dims.order, image.shape, image.dask_data.__getitem__, names))
-    return stacks
+    if pixels <= limits.MAX_PLANE_PIXELS and pixels * depth <= limits.MAX_STACK_PIXELS:
+        return stack
+    return replace(
+        stack,
+        refusal=f"has {depth} × {stack.count('X'):,} × {stack.count('Y'):,} px, past the limit of "
+        f"{limits.MAX_PLANE_PIXELS:,} in a plane and {limits.MAX_STACK_PIXELS:,} in a stack; cut "
+        "it into fields",
+    )

@@ -1,9 +1,10 @@
 """Masks from other tools, and masks for them."""
 
+import math
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -13,10 +14,13 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.images.formats import LOSSY, open_header, open_stacks
+from napari_plast.io.images.formats import open_stacks
+from napari_plast.io.images.pictures import open_header
+from napari_plast.io.images.stack import LOSSY
 from napari_plast.io.outputs import writing_output
 
 ROI_ENDINGS = (".zip", ".roi")
+MASK_ENDINGS = (*ROI_ENDINGS, ".npz")
 _MARK = "napari-plast"
 
 
@@ -24,17 +28,8 @@ def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
     """Read a label image, a binary mask or a set of ImageJ ROIs, which needs the image's shape."""
     if path.suffix.lower() in ROI_ENDINGS and shape is not None:
         return _read_rois(path, shape)
-    with open_stacks(path) as stacks:
-        stack = stacks[0]
-        if LOSSY in stack.notes:
-            raise PlastError(
-                f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG."
-            )
-        sizes = zip(stack.axes, stack.shape, strict=True)
-        if len(stacks) > 1 or any(size > 1 for axis, size in sizes if axis not in "YXS"):
-            raise PlastError(f"The mask {path} has several planes; save one plane for each field.")
-        pixels = _read_palette_indices(path) if path.suffix.lower() == ".png" else None
-        labels = _number_objects(stack.take({}) if pixels is None else pixels, path)
+    pixels = _read_array(path) if path.suffix.lower() == ".npz" else _read_label_image(path)
+    labels = _number_objects(pixels, path)
     if shape is not None and labels.shape != shape:
         raise PlastError(
             f"The mask {path} is {labels.shape[1]} × {labels.shape[0]} px but its images are "
@@ -43,25 +38,44 @@ def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
     return labels
 
 
+def explain_unfit_mask(path: Path) -> str:
+    """Say why a mask that another tool left in a folder cannot be used; nothing if it may be."""
+    try:
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as member:
+                shape = _read_array_shape(member)
+        elif path.is_dir():
+            with open_stacks(path) as stacks:
+                shape = stacks[0].shape
+        else:
+            return ""
+    except (PlastError, OSError, ValueError, IndexError, zipfile.BadZipFile):
+        return "it is a mask that cannot be read"
+    return "" if sum(size > 1 for size in shape) == 2 else "it is a mask of several planes or times"
+
+
 def write_mask(labels: Labels, path: Path, overwrite: bool = False) -> None:
     """Write a label TIFF, in 16 bits where the ids allow."""
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
     with writing_output(path, overwrite or is_exported_mask(path)) as draft:
-        about = {"axes": "YX", _MARK: zlib.crc32(labels.astype(np.uint32).tobytes())}
+        about = {"axes": "YX", _MARK: _sum_up(labels)}
         tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata=about)
 
 
 def is_exported_mask(path: Path) -> bool:
-    """Tell whether a file is a label TIFF that we wrote, and that nobody has changed since."""
-    if not path.is_file() or path.suffix.lower() not in (".tif", ".tiff"):
-        return False
+    """Tell whether a file is a mask that we wrote and nobody has changed since."""
     try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                # Ours have no date, and a ROI that was added since has one.
+                is_dated = any(member.date_time[0] > 1980 for member in archive.infolist())
+                return archive.comment == _MARK.encode() and not is_dated
+        with path.open("rb") as start:
+            if _MARK.encode() not in start.read(1024):
+                return False
         with tifffile.TiffFile(path) as file:
-            mark = (file.shaped_metadata or [{}])[0].get(_MARK)
-            return mark is not None and mark == zlib.crc32(
-                file.asarray().astype(np.uint32).tobytes()
-            )
-    except (OSError, ValueError):
+            return bool((file.shaped_metadata or [{}])[0].get(_MARK) == _sum_up(file.asarray()))
+    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
         return False
 
 
@@ -81,6 +95,45 @@ def write_rois(labels: Labels, path: Path, overwrite: bool = False) -> None:
                 name = f"{region.label}" + (f"_{piece}" if piece else "")
                 roi = roifile.ImagejRoi.frompoints(corners.astype(np.int32), name=name)
                 archive.writestr(zipfile.ZipInfo(f"{name}.roi"), roi.tobytes())
+
+
+def _sum_up(labels: NDArray[Any]) -> int:
+    return zlib.crc32(labels.astype(np.uint32).tobytes())
+
+
+def _read_label_image(path: Path) -> NDArray[Any]:
+    with open_stacks(path) as stacks:
+        stack = stacks[0]
+        if stack.refusal:
+            raise PlastError(f"The mask {path} {stack.refusal}.")
+        if LOSSY in stack.notes:
+            raise PlastError(
+                f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG."
+            )
+        sizes = zip(stack.axes, stack.shape, strict=True)
+        if len(stacks) > 1 or any(size > 1 for axis, size in sizes if axis not in "YXS"):
+            raise PlastError(f"The mask {path} has several planes; save one plane for each field.")
+        pixels = _read_palette_indices(path) if path.suffix.lower() == ".png" else None
+        return stack.take({}) if pixels is None else pixels
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    """Read Cell-ACDC's mask, which is the one array of a NumPy archive."""
+    if why := explain_unfit_mask(path):
+        raise PlastError(f"Cannot use {path}: {why}; save one plane as a TIFF.")
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return np.asarray(np.squeeze(archive[archive.files[0]]))
+    except (ValueError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise PlastError(f"Cannot read the mask {path} ({error}); save it again.") from error
+
+
+def _read_array_shape(stream: IO[bytes]) -> tuple[int, ...]:
+    np.lib.format.read_magic(stream)
+    shape, _, kind = np.lib.format.read_array_header_1_0(stream)
+    if kind.hasobject or math.prod(shape[-2:]) > limits.MAX_PLANE_PIXELS:
+        raise ValueError("it is no array of numbers that fits the limits")
+    return tuple(shape)
 
 
 def _read_palette_indices(path: Path) -> NDArray[Any] | None:

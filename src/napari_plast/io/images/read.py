@@ -1,8 +1,10 @@
 """From a source to one finite plane, and from a field to its channels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,46 +12,27 @@ import numpy as np
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.images import planes
-from napari_plast.io.images.formats import Stack, open_stacks
+from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.masks import read_mask
+from napari_plast.io.images.stack import MissingPlaneError, Stack
 from napari_plast.model import Field, FieldImages, Source
 from napari_plast.settings.inputs import ReadSettings
 
-COLOURS = ("red", "green", "blue")
 # More unlabelled planes than this are not channels.
 _MOST_CHANNELS = 4
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What a file holds: its axes as understood, its positions and times, and its channels.
-
-    ``unlabelled`` counts the planes along an axis that the file does not name.
-    """
-
-    axes: str
-    positions: int
-    times: int
-    channels: tuple[str, ...]
-    unlabelled: int
-
-
-def inspect_file(path: Path, read: ReadSettings) -> Contents:
-    """Look at a file's header."""
-    with open_stacks(path) as stacks:
-        stack = _apply_axes(path, stacks[0], read.axes)
-        count = stack.count("C")
-        names = (*stack.channel_names, *[""] * count)[:count]
-        sizes = zip(stack.axes.replace("Q", "?"), stack.shape, strict=True)
-        axes = ", ".join(f"{axis} {size}" for axis, size in sizes if size > 1 and axis != "S")
-        return Contents(
-            axes, len(stacks) * stack.count("P"), stack.count("T"), names, stack.count("Q")
-        )
+def list_positions(path: Path, read: ReadSettings) -> dict[int | None, Stack]:
+    """Give the positions that lie in a file by their numbers, which is None for an only one."""
+    with open_stacks(path, read.axes) as stacks:
+        if len(stacks) == 1:
+            return {None: stacks[0]}
+        return {n: s for n, s in enumerate(stacks) if s.files is None or path in s.files}
 
 
 def read_image(path: Path, read: ReadSettings) -> Image:
     """Read a file that holds one channel of one position."""
-    if (positions := inspect_file(path, read).positions) > 1:
+    if (positions := len(list_positions(path, read))) > 1:
         raise PlastError(f"{path} holds {positions} positions; save the one you mean by itself.")
     return read_plane(Source(path), read, [], is_one_channel=True)
 
@@ -81,17 +64,20 @@ def read_plane(
 
     ``is_one_channel`` says that the file's unlabelled planes, if any, cannot be channels.
     """
-    if source.more_planes:
-        files = [replace(source, path=p, more_planes=()) for p in source.paths]
-        readers = [partial(read_plane, file, read, notes, is_one_channel) for file in files]
-        return _reduce_depth(source.path, readers, read)
+    if source.more_planes or source.planes:
+        paths = source.paths
+        files = {
+            number: replace(source, path=path, more_planes=(), planes=())
+            for number, path in zip(source.planes or range(1, len(paths) + 1), paths, strict=True)
+        }
+        if isinstance(read.z, int) and source.planes and read.z not in files:
+            raise PlastError(f"Plane {read.z} of {source.path} is missing; choose another --z.")
+        readers = {n: partial(read_plane, f, read, notes, is_one_channel) for n, f in files.items()}
+        return _reduce_depth(source.path, readers, read, notes)
     path = source.path
-    with open_stacks(path) as stacks:
-        stacks = [_apply_axes(path, stack, read.axes) for stack in stacks]
-        series, position = divmod(source.position or 0, stacks[0].count("P"))
-        stack = _label_unknown_axis(source, stacks[series], is_one_channel, notes)
+    with open_stacks(path, read.axes) as stacks:
+        stack = _label_unknown_axis(source, _choose_position(source, stacks), is_one_channel, notes)
         notes += stack.notes
-        at = {"P": position, "T": _choose_time(path, stack, read), "C": source.channel or 0}
         channels = stack.count("C")
         colour = source.channel if channels == 1 else None
         if source.channel is None and channels > 1:
@@ -99,34 +85,35 @@ def read_plane(
                 f"{path} holds {channels} channels; say which is which, as in --channel signal=1, "
                 "or give --axes ZYX if they are planes of one channel."
             )
+        if 1 < channels <= (source.channel or 0):
+            raise PlastError(f"{path} has only {channels} channels; check --channel.")
+        at = {"T": _choose_time(path, stack, read), "C": source.channel if colour is None else 0}
 
         def read_depth(z: int) -> Image:
-            image = planes.drop_colour(stack.take(at | {"Z": z}), colour, path)
-            return planes.fill_gaps(image, path, notes)
+            pixels = stack.take({axis: n or 0 for axis, n in at.items()} | {"Z": z})
+            return planes.fill_gaps(planes.drop_colour(pixels, colour, path), path, notes)
 
-        return _reduce_depth(path, [partial(read_depth, z) for z in range(stack.count("Z"))], read)
+        depths = {z + 1: partial(read_depth, z) for z in range(stack.count("Z"))}
+        return _reduce_depth(path, depths, read, notes)
 
 
-def _apply_axes(path: Path, stack: Stack, axes: str | None) -> Stack:
-    """Relabel a stack as the user says. Single planes are left alone."""
-    sizes = zip(stack.axes, stack.shape, strict=True)
-    stacked = [at for at, (axis, size) in enumerate(sizes) if size > 1 and axis not in "YXS"]
-    if axes is None or not stacked:
-        return stack
-    places = sorted([*stacked, stack.axes.index("Y"), stack.axes.index("X")])
-    if len(axes) != len(places):
-        shape = " × ".join(str(stack.shape[at]) for at in places)
-        raise PlastError(f"The axes {axes} do not fit {path}, which is {shape}; name each axis.")
-    labels = dict(zip(places, axes, strict=True))
-    letters = (labels.get(at, "S" if axis == "S" else "-") for at, axis in enumerate(stack.axes))
-    return replace(stack, axes="".join(letters))
+def _choose_position(source: Source, stacks: Sequence[Stack]) -> Stack:
+    if source.position is None:
+        stack = next((s for s in stacks if s.files is None or source.path in s.files), stacks[0])
+    elif source.position < len(stacks):
+        stack = stacks[source.position]
+    else:
+        raise PlastError(f"{source.path} has no position {source.position + 1}; check the file.")
+    if stack.refusal:
+        raise PlastError(f"{source.path} {stack.refusal}.")
+    return stack
 
 
 def _label_unknown_axis(
     source: Source, stack: Stack, is_one_channel: bool, notes: list[str]
 ) -> Stack:
     sizes = zip(stack.axes, stack.shape, strict=True)
-    stack = replace(stack, axes="".join("-" if a == "Q" and n == 1 else a for a, n in sizes))
+    stack = replace(stack, axes="".join("-" if a in "QC" and n == 1 else a for a, n in sizes))
     count = stack.count("Q")
     if stack.axes.count("Q") == 1 and source.channel is not None and "C" not in stack.axes:
         return replace(stack, axes=stack.axes.replace("Q", "C"))
@@ -151,17 +138,42 @@ def _choose_time(path: Path, stack: Stack, read: ReadSettings) -> int:
     return read.time - 1
 
 
-def _reduce_depth(path: Path, readers: Sequence[Callable[[], Image]], read: ReadSettings) -> Image:
-    if len(readers) == 1:
-        return readers[0]()
-    if isinstance(read.z, int):
-        if read.z > len(readers):
+def _reduce_depth(
+    path: Path, readers: Mapping[int, Callable[[], Image]], read: ReadSettings, notes: list[str]
+) -> Image:
+    """Give one plane of a stack whose planes are numbered from 1."""
+    if isinstance(read.z, int) and len(readers) > 1:
+        if read.z not in readers:
             raise PlastError(f"{path} has {len(readers)} planes, so --z cannot be {read.z}.")
-        return readers[read.z - 1]()
-    images = (reader() for reader in readers)
+        if (image := next(_read_taken([readers[read.z]]), None)) is not None:
+            return image
+    images = _read_taken(list(readers.values()))
+    if (first := next(images, None)) is None:
+        try:
+            return next(iter(readers.values()))()
+        except MissingPlaneError:
+            raise PlastError(
+                f"{path} lacks a channel at this position and time; choose another --time."
+            ) from None
+    if len(readers) == 1:
+        return first
+    if isinstance(read.z, int):
+        if next(images, None) is not None:
+            raise PlastError(f"Plane {read.z} of {path} is missing; choose another --z.")
+        notes.append("A channel that was taken at one plane only is read there, whatever --z.")
+        return first
     if read.z == "focus":
-        return max(images, key=planes.measure_focus)
-    total = next(images).astype(np.float64)
+        return max(chain([first], images), key=planes.measure_focus)
+    total, count = first.astype(np.float64), 1
     for image in images:
         (np.maximum if read.z == "max" else np.add)(total, image, out=total)
-    return (total if read.z == "max" else total / len(readers)).astype(np.float32)
+        count += 1
+    return (total if read.z == "max" else total / count).astype(np.float32)
+
+
+def _read_taken(readers: Sequence[Callable[[], Image]]) -> Iterator[Image]:
+    """Skip the planes that were not taken, which a file leaves out or fills with zeros."""
+    for reader in readers:
+        with suppress(MissingPlaneError):
+            if (image := reader()).any():
+                yield image

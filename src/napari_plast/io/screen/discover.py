@@ -1,131 +1,90 @@
 """Finding a screen: from a folder or a manifest to its list of fields."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.images.formats import ENDINGS, PICTURES
-from napari_plast.io.images.read import COLOURS, Contents, inspect_file
-from napari_plast.io.names import list_some
-from napari_plast.io.screen.folders import scan_folder
-from napari_plast.io.screen.manifest import read_manifest
-from napari_plast.io.screen.plate_maps import locate_well, read_plate_map, read_strain_list
-from napari_plast.io.screen.roles import split_channels
-from napari_plast.model import Field, Role, Screen, Skipped, Source
+from napari_plast.io.screen.contents import NO_SIGNAL, Position
+from napari_plast.io.screen.exclusions import exclude_fields
+from napari_plast.io.screen.questions import ask_questions
+from napari_plast.io.screen.samples import name_samples
+from napari_plast.io.screen.survey import Survey, survey_screen
+from napari_plast.model import Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
 def find_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Screen:
-    """Understand a folder of images, one image or a manifest, reading no pixels."""
-    if not source.exists():
-        raise PlastError(f"{source} does not exist; name a folder of images or a manifest.")
-    is_manifest = source.is_file() and source.suffix.lower() not in ENDINGS
-    screen = read_manifest(source) if is_manifest else scan_folder(source, settings, read)
-    screen = _open_up(screen, settings, read)
-    screen = _exclude(_name_proteins(screen, settings.plate_map), settings.exclude)
+    """Understand a folder of images, one image or a manifest, reading no pixels.
+
+    Raises
+    ------
+    AdviceError
+        Where the files could be read in several ways. It carries the choices.
+    """
+    return settle_screen(survey_screen(source, settings, read), source, settings, read)
+
+
+def settle_screen(
+    survey: Survey, source: Path, settings: InputSettings, read: ReadSettings
+) -> Screen:
+    """Make the screen of what was surveyed."""
+    ask_questions(survey, settings, read)
+    screen = _name_samples(_list_fields(survey), survey, settings)
+    screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)
     if not screen.fields:
         first = next(iter(screen.incomplete + screen.ignored), Skipped(source.name, "it is empty"))
         raise PlastError(f"{source} has no field to run. {first.name}: {first.reason.rstrip('.')}.")
-    return replace(screen, fields=tuple(sorted(screen.fields, key=lambda field: field.id)))
+    fields = tuple(sorted(screen.fields, key=lambda field: field.id))
+    return replace(screen, fields=fields, notes=(*screen.notes, *_describe(survey, fields)))
 
 
-def _open_up(screen: Screen, settings: InputSettings, read: ReadSettings) -> Screen:
-    """Split files of several channels or positions."""
-    fields: list[Field] = []
-    incomplete = list(screen.incomplete)
-    stacks: Counter[str] = Counter()
-    wants_colour = settings.channels.get(Role.SIGNAL, "").casefold() in COLOURS
-    for field in screen.fields:
-        path = field.signal.path
-        is_alone = all(s is None or s.path == path for s in (field.cell, field.nucleus))
-        if path.suffix.lower() in PICTURES and not (wants_colour and is_alone):
-            fields.append(field)
+def _list_fields(survey: Survey) -> Screen:
+    found = survey.found
+    fields, incomplete, ignored = [], list(found.incomplete), list(found.ignored)
+    for position in survey.positions:
+        spare = [c for c in position.channels if not c.role and c.source.channel is None]
+        is_stray = position.fault == NO_SIGNAL and not any(
+            c.role or any(c.called) for c in position.channels
+        )
+        if position.fault and not is_stray:
+            incomplete.append(Skipped(position.field.id, position.fault))
             continue
-        try:
-            contents = inspect_file(path, read)
-        except PlastError:
-            fields.append(field)  # It fails by itself when it is run, and is tried again later.
-            continue
-        if contents.times > 1 and read.time is None:
-            raise PlastError(
-                f"{path} is a series of {contents.times} time points; choose one with --time."
-            )
-        stacks[contents.axes] += contents.axes.count(",") > 1
-        try:
-            is_named = len(contents.channels) == 1 and wants_colour and _has_word(path, settings)
-            roles = split_channels(path, contents, settings.channels) if not is_named else {}
-        except PlastError as error:
-            incomplete.append(Skipped(field.id, str(error)))
-            continue
-        apart = {r: s for r in ("cell", "nucleus") if (s := getattr(field, r)) and s.path != path}
-        if is_alone and (field.cell or field.nucleus) and not roles:
-            incomplete.append(Skipped(field.id, "one image is given as two of its channels"))
-        elif field.mask and contents.positions > 1:
-            incomplete.append(Skipped(field.id, "it has several positions but one mask"))
-        else:
-            fields += _split_positions(replace(field, **(roles | apart)), contents)  # type: ignore[arg-type]
-    notes = tuple(f"Stacks with the axes {axes}: {n:,}." for axes, n in stacks.most_common(3) if n)
-    return Screen(tuple(fields), tuple(incomplete), screen.ignored, screen.notes + notes)
+        for channel in spare:
+            word = channel.called.word
+            why = f"the channel {channel.called} has no role" if word else "it names no channel"
+            ignored.append(Skipped(channel.name.path if channel.name else position.field.id, why))
+        if signal := position.signal:
+            sources = {c.role.value: c.source for c in position.channels if c.role}
+            fields.append(replace(position.field, **sources, pixel_size=signal.pixel_size))  # type: ignore[arg-type]
+    return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
 
 
-def _has_word(path: Path, settings: InputSettings) -> bool:
-    return settings.channels[Role.SIGNAL].casefold() in "/".join(path.parts[-2:]).casefold()
+def _name_samples(screen: Screen, survey: Survey, settings: InputSettings) -> Screen:
+    try:
+        return name_samples(screen, settings.plate_map)
+    except PlastError:
+        if not survey.found.names_plates or len({field.plate for field in screen.fields}) > 1:
+            raise
+    # The map of a lone plate need not call it what the instrument does.
+    plate = screen.fields[0].plate
+    bare = replace(screen, fields=tuple(replace(field, plate="") for field in screen.fields))
+    named = name_samples(bare, settings.plate_map)
+    return replace(named, fields=tuple(replace(field, plate=plate) for field in named.fields))
 
 
-def _split_positions(field: Field, contents: Contents) -> Iterator[Field]:
-    if contents.positions == 1:
-        yield field
-        return
-    for position in range(contents.positions):
-        sources: dict[str, Source] = {
-            role: replace(source, position=position)
-            for role in ("signal", "cell", "nucleus")
-            if (source := getattr(field, role))
-        }
-        yield replace(field, id=f"{field.id}#{position + 1}", **sources)  # type: ignore[arg-type]
-
-
-def _name_proteins(screen: Screen, plate_map: Path | None) -> Screen:
-    fields, notes = list(screen.fields), screen.notes
-    if plate_map is not None and fields:
-        wells = read_plate_map(plate_map)
-        mapped = [wells.find(field.plate, field.well) for field in fields]
-        if not any(mapped):
-            raise PlastError(
-                f"No image is of a plate and well that {plate_map} lists; check both, and that "
-                "--pattern or the manifest gives the well."
-            )
-        fields = [replace(f, protein=p or f.protein) for f, p in zip(fields, mapped, strict=True)]
-        notes += wells.notes
-        if unmapped := sorted({field.well for field in fields if not field.protein}):
-            notes += (f"Not in the plate map, so named by well: {list_some(unmapped)}.",)
-    several = len({field.plate for field in fields}) > 1
-    names = [f.protein or (f"{f.plate}_{f.well}" if several else f.well) for f in fields]
-    spelling = {name.casefold(): name for name in sorted(names, reverse=True)}
+def _rename(screen: Screen, renamed: Mapping[str, tuple[str, str]]) -> Screen:
     fields = [
-        replace(f, protein=spelling[n.casefold()]) for f, n in zip(fields, names, strict=True)
+        replace(f, protein=new[0].strip() or f.protein, condition=new[1].strip())
+        if (new := renamed.get(f.id))
+        else f
+        for f in screen.fields
     ]
-    return replace(screen, fields=tuple(fields), notes=notes)
-
-
-def _exclude(screen: Screen, path: Path | None) -> Screen:
-    if path is None:
+    if not (count := sum(field.id in renamed for field in fields)):
         return screen
-    listed = {locate_well(name) or name.casefold(): name for name in read_strain_list(path)}
-    kept, ignored, used = [], list(screen.ignored), set()
-    for field in screen.fields:
-        keys = {locate_well(field.protein) or field.protein.casefold(), locate_well(field.well)}
-        if hits := keys & listed.keys():
-            used |= hits
-            ignored.append(Skipped(field.id, "its strain is on the list to exclude"))
-        else:
-            kept.append(field)
-    unused = [name for key, name in listed.items() if key not in used]
-    notes = (f"To exclude, but not in the screen: {list_some(unused)}.",) if unused else ()
-    return Screen(tuple(kept), screen.incomplete, tuple(ignored), screen.notes + notes)
+    notes = (*screen.notes, f"Fields whose protein or condition was typed in: {count:,}.")
+    return name_samples(replace(screen, fields=tuple(fields), notes=notes))
 
 
 def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
@@ -145,3 +104,22 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
             notes += (f"Only {len(having):,} fields have a {role} image, so none is used.",)
             fields = [replace(field, **{role: None}) for field in fields]  # type: ignore[arg-type]
     return Screen(tuple(fields), tuple(incomplete), screen.ignored, notes)
+
+
+def _describe(survey: Survey, fields: tuple[Field, ...]) -> Iterator[str]:
+    """Name the layout and the channels, and show how some names were read."""
+    by_id = {field.id: field for field in fields}
+    samples: dict[object, Position] = {}
+    for position in survey.positions:
+        if (field := by_id.get(position.field.id)) and field.sample not in samples:
+            samples[field.sample] = replace(position, field=field)
+    first = next(iter(samples.values()))
+    roles = [
+        f"{c.role} {c.called}"
+        for role in Role
+        for c in first.channels
+        if c.role == role and any(c.called)
+    ]
+    channels = f" Channels: {', '.join(roles)}." if roles else ""
+    yield f"Layout: {survey.found.layout}.{channels}"
+    yield from (f"Read {line}." for line in survey.describe_examples(list(samples.values())))

@@ -1,146 +1,144 @@
-"""Gathering a folder's image files into sets, one for each field."""
+"""Listing a folder's images, and reading their names by a pattern, a layout or the plain rule."""
 
 import os
+import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.images.formats import ENDINGS, is_zarr_image
-from napari_plast.io.images.masks import ROI_ENDINGS
-from napari_plast.io.names import list_some
-from napari_plast.io.screen.naming import Name, parse_by_pattern, parse_plain_names
-from napari_plast.io.screen.roles import assign_words
-from napari_plast.model import Field, Role, Screen, Skipped, Source
+from napari_plast.io.images.formats import ENDINGS, FOREIGN, describe_foreign
+from napari_plast.io.images.masks import MASK_ENDINGS
+from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
+from napari_plast.io.images.pictures import PICTURES
+from napari_plast.io.images.read import list_positions
+from napari_plast.io.screen.layouts import choose_layout
+from napari_plast.io.screen.mask_files import is_mask_name
+from napari_plast.io.screen.naming import Folder, Name, spread
+from napari_plast.io.screen.patterns import parse_by_pattern
+from napari_plast.io.screen.plain_names import read_plain_names
+from napari_plast.model import Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 PROJECT_FILE = "project.json"
+PLAIN = "plain names"
+
+_COPY = re.compile(r"(?:[-_ ]+copy(?: \(?\d+\)?)?| \(\d+\))(?=\.|/)|(?<![^/])copy of ", re.I)
 
 
-def scan_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Screen:
-    """Pair the files of a folder by name. A file of several channels is left as the signal."""
+@dataclass(frozen=True)
+class Listing:
+    """A folder's files as one layout reads them.
+
+    ``holds_channels`` is false where the layout has one channel of one position in each file.
+    """
+
+    folder: Folder
+    layout: str
+    names: list[Name]
+    masks: list[str]
+    ignored: list[Skipped]
+    holds_channels: bool = True
+
+
+def list_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Listing:
+    """Read the names of a folder's images, or of one image."""
     is_image = source.is_file() or is_zarr_image(source)
     root = source.parent if is_image else source
-    found = [source.name] if is_image else _list_images(root)
-    # The name of an OME-Zarr plate shows that its folders are rows and columns.
-    plate = f"{source.name}/" if source.suffix.lower() == ".zarr" and not is_image else ""
-    files = {unicodedata.normalize("NFC", plate + path): root / path for path in found}
-    if not files:
+    paths = {make_text(path): root / path for path in ([source.name] if is_image else _walk(root))}
+    ignored = [Skipped(path, why) for path in paths if (why := _explain_unused(path, paths))]
+    unused = {skipped.name for skipped in ignored}
+    folder = Folder(root, {path: paths[path] for path in sorted(paths) if path not in unused})
+    if not folder.files and ignored:
+        raise PlastError(f"{source} has no field to run. {ignored[0].name}: {ignored[0].reason}.")
+    if not folder.files:
         raise PlastError(f"{source} holds no images; name their folder, or a manifest.")
     if settings.pattern:
-        pattern = unicodedata.normalize("NFC", settings.pattern)
-        names = parse_by_pattern(list(files), pattern, settings.channels)
-        if not names:
-            raise PlastError(
-                f"No file in {source} fits the pattern {pattern}; they are named like "
-                f"{next(iter(files))}."
-            )
+        listing = _read_by_pattern(folder, source, settings.pattern, settings)
     else:
-        names = parse_plain_names(list(files), settings.channels)
-    named = {name.path for name in names}
+        listing = _read_by_layout(folder, settings, read)
+    known = {name.path for name in listing.names} | set(listing.masks)
     why = "it does not fit the pattern" if settings.pattern else "it is not named like the others"
-    ignored = [Skipped(path, why) for path in files if path not in named]
-
-    roles = assign_words(settings.channels)
-    if not any(roles.get(name.channel) == "signal" for name in names):
-        _require_unsplit(source, names, roles)
-        roles[""] = "signal"
-    ignored += [
-        Skipped(
-            n.path, f"the channel {n.channel} has no role" if n.channel else "it names no channel"
-        )
-        for n in names
-        if n.channel not in roles
-    ]
-    names = _choose_time([name for name in names if name.channel in roles], read)
-    fields, incomplete = [], []
-    for members in _group(names, roles):
-        outcome = _make_field(members, roles, files)
-        if isinstance(outcome, Field):
-            fields.append(outcome)
-        elif all(roles[name.channel] == "mask" for name in members):
-            ignored += [Skipped(name.path, "it is a mask of no field") for name in members]
-        else:
-            incomplete.append(outcome)
-    return Screen(tuple(fields), tuple(incomplete), tuple(ignored))
+    ignored += [Skipped(path, why) for path in folder.files if path not in known]
+    ignored += [Skipped(name.path, name.left_out) for name in listing.names if name.left_out]
+    return replace(listing, names=[n for n in listing.names if not n.left_out], ignored=ignored)
 
 
-def _list_images(root: Path) -> list[str]:
-    found = []
+def make_text(path: str) -> str:
+    """Give a name as text that can be stored and printed, whatever bytes it has on the disk."""
+    return unicodedata.normalize("NFC", os.fsencode(path).decode(errors="backslashreplace"))
+
+
+def _walk(root: Path) -> Iterator[str]:
     seen = set()
+    endings = (*ENDINGS, *MASK_ENDINGS, *FOREIGN, "_seg.npy")
     for folder, folders, files in os.walk(root, followlinks=True):
         here = Path(folder)
-        prefix = here.relative_to(root).as_posix().removeprefix(".") if here != root else ""
-        prefix = f"{prefix}/" if prefix else ""
+        prefix = f"{here.relative_to(root).as_posix()}/" if here != root else ""
         is_new = (real := here.resolve()) not in seen
         seen.add(real)
         if not is_new or (prefix and PROJECT_FILE in files):
             folders.clear()
-        elif prefix and {".zattrs", "zarr.json"} & set(files) and is_zarr_image(here):
-            found.append(prefix[:-1])
+        elif prefix and any(name in files for name in ATTRIBUTE_FILES) and is_zarr_image(here):
+            yield prefix[:-1]
             folders.clear()
         else:
             folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
             visible = (name for name in files if not name.startswith("."))
-            found += [prefix + n for n in visible if n.lower().endswith(ENDINGS + ROI_ENDINGS)]
-    return sorted(found)
+            yield from (prefix + name for name in visible if name.lower().endswith(endings))
 
 
-def _require_unsplit(source: Path, names: Sequence[Name], roles: dict[str, Role]) -> None:
-    """With no file named as the signal, the files must be whole fields and not other channels."""
-    words = Counter(name.channel for name in names if roles.get(name.channel) != "mask")
-    if set(words) != {""}:
-        seen = list_some([word for word, _ in words.most_common() if word], 8) or "only masks"
+def _explain_unused(path: str, paths: dict[str, Path]) -> str:
+    ending = path[path.rfind(".") :].lower()
+    if ending in FOREIGN:
+        return f"it {describe_foreign(ending)}"
+    if ending == ".npy":
+        return "Cellpose's _seg.npy could run code, so it is not opened; save the mask as PNG"
+    if (original := _COPY.sub("", path)) != path and original in paths:
+        return "it is named as a copy of another file"
+    return ""
+
+
+def _read_by_pattern(
+    folder: Folder, source: Path, pattern: str, settings: InputSettings
+) -> Listing:
+    names = parse_by_pattern(list(folder.files), pattern, settings.channels)
+    if not names and source.suffix.lower() == ".zarr":
+        # The pattern of a plate may begin with the plate's own name.
+        folder = Folder(folder.root, {f"{source.name}/{p}": f for p, f in folder.files.items()})
+        names = parse_by_pattern(list(folder.files), pattern, settings.channels)
+    if not names:
         raise PlastError(
-            f"No file in {source} is named as the signal, the tagged protein's channel (the names "
-            f"show {seen}); if there is one, give its word with --channel signal=WORD."
+            f"No file in {source} fits the pattern {pattern}; they are named like "
+            f"{next(iter(folder.files))}."
         )
+    # With conditions alone, the folder is the protein.
+    protein = make_text(folder.root.absolute().name)
+    names = [
+        name if name.protein or name.well else replace(name, protein=protein) for name in names
+    ]
+    return Listing(folder, f"the pattern {pattern}", names, [], [])
 
 
-def _choose_time(names: list[Name], read: ReadSettings) -> list[Name]:
-    times = sorted({int(name.time) for name in names if name.time})
-    if len(times) < 2:
-        return names
-    if read.time is None or read.time > len(times):
-        raise PlastError(f"The files are a series of {len(times)} time points; give --time.")
-    return [name for name in names if int(name.time) == times[read.time - 1]]
+def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings) -> Listing:
+    masks = {path for path in folder.files if is_mask_name(path, settings.channels)}
+    images = Folder(folder.root, {p: file for p, file in folder.files.items() if p not in masks})
+    if not images.files:
+        raise PlastError(f"{folder.root} holds only masks; name the folder that has their images.")
+    if layout := choose_layout(images):
+        names = layout.read_names(images)
+        return Listing(folder, layout.name, names, sorted(masks), [], layout.holds_channels)
+    sample = spread(list(images.files.values()), 8)
+    holds_channels = all(_holds_channels(path, settings, read) for path in sample)
+    names = read_plain_names(list(images.files), settings.channels, holds_channels)
+    return Listing(folder, PLAIN, names, sorted(masks), [])
 
 
-def _group(names: Sequence[Name], roles: dict[str, Role]) -> list[list[Name]]:
-    by_path, by_parts = defaultdict(list), defaultdict(list)
-    for name in names:
-        by_path[name.key.casefold()].append(name)
-        by_parts[name.protein, name.plate, name.well, name.replicate, name.field].append(name)
-    # Where no two channels share a path, it holds something like each channel's exposure time.
-    is_paired = any(len({roles[n.channel] for n in members}) > 1 for members in by_path.values())
-    is_one_role = len({roles[name.channel] for name in names} - {"mask"}) == 1
-    return list((by_path if is_paired or is_one_role else by_parts).values())
-
-
-def _make_field(
-    members: Sequence[Name], roles: dict[str, Role], files: dict[str, Path]
-) -> Field | Skipped:
-    by_role = defaultdict(list)
-    for name in sorted(members, key=lambda name: int(name.z or 0)):
-        by_role[roles[name.channel]].append(name)
-    if "signal" not in by_role:
-        return Skipped(members[0].key, "it has no signal image")
-    signal = by_role["signal"][0]
-    sources = {}
-    for role, planes in by_role.items():
-        if role == "mask":
-            planes = [n for n in planes if not n.path.lower().endswith(ROI_ENDINGS)] or planes
-        if len({name.z for name in planes}) < len(planes):
-            rivals = list_some((name.path for name in planes), 3)
-            return Skipped(signal.key, f"several files could be its {role} ({rivals})")
-        first, *others = (files[name.path] for name in planes)
-        sources[role] = Source(first, more_planes=tuple(others))
-    return Field(
-        signal.key or signal.protein,
-        signal.protein,
-        plate=signal.plate,
-        well=signal.well,
-        replicate=signal.replicate,
-        **sources,
-    )
+def _holds_channels(path: Path, settings: InputSettings, read: ReadSettings) -> bool:
+    by_number = any(word.isdecimal() and len(word) < 3 for word in settings.channels.values())
+    with suppress(PlastError):
+        stacks = () if path.suffix.lower() in PICTURES else list_positions(path, read).values()
+        return any(s.count("C") > 1 or (by_number and s.count("Q") > 1) for s in stacks)
+    return False

@@ -2,20 +2,63 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from functools import lru_cache
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.images.read import COLOURS, Contents
-from napari_plast.model import Role, Source
+from napari_plast.model import Role
+
+COLOURS = ("red", "green", "blue")
+UNNAMED = "unnamed"
+"""The word for the files whose names show no channel, beside others that do."""
 
 _USUAL_WORDS: dict[Role, str] = {
-    Role.SIGNAL: "signal gfp egfp sfgfp yfp fitc green mneongreen mng",
-    Role.CELL: "cell dic bf brightfield bright-field bright_field phase ph pc trans transmitted tl",
-    Role.NUCLEUS: "nucleus nuclei nuclear nuc dapi hoechst dna blue",
-    Role.MASK: "mask masks cp_masks labels label seg rois roiset",
+    Role.SIGNAL: "signal gfp egfp sfgfp yegfp yfp eyfp fitc mneongreen neongreen mneon mng green",
+    Role.CELL: "dic nomarski bf brightfield bright-field bright_field phase_contr phase trans "
+    "transmitted transmission ph pc tl cell",
+    Role.NUCLEUS: "dapi hoechst nucleus nuclei nuclear nuc dna blue",
+    Role.MASK: "mask masks cp_masks labels label seg segm rois roiset",
 }
-OTHER_CHANNELS = r"rfp|mcherry|tdtomato|cfp|cy[35]|tritc|red|yellow|(?:ch|channel)\d\d?"
+TAGS = re.compile(
+    r"(?:e|sf|ye|me|tag|m|i)?[gycrb]fp\d?|m?neon(?:green)?|mng|m?(?:cherry|scarlet|ruby|kate|venus"
+    r"|citrine|turquoise|orange)\d?|mch|(?:td)?tomato|dsred",
+    re.I,
+)
+"""Fluorescent proteins, whose names mark a strain as often as a channel."""
+OTHER_CHANNELS = re.compile(
+    r"cy[357]|tritc|t(?:exas|x)[-_ ]?red|far[-_ ]?red|red|yellow|cyan|magenta|gr[ae]y|fluo"
+    r"|calcofluor|merged?|overlay|composite|(?:alexa|af|conf|ex|em)?\d{3}nm|(?:alexa|af|conf|ex|em)\d{3}",
+    re.I,
+)
 """Words that mark a channel without saying what it is for."""
+NUMBERED = re.compile(
+    r"(?P<word>(?:c|ch|w|wave|channel|(?-i:cam)|camera)[-_ ]?(?P<n>\d{1,3}))", re.I
+)
+EVERYDAY = {"signal", "cell", "nucleus", "nuclei", "nuclear", "nuc", "dna", "phase", "trans"}
+EVERYDAY |= {"ph", "pc", "tl", "merge", "merged", "overlay", "composite"}
+EVERYDAY |= {*COLOURS, "yellow", "cyan", "magenta", "gray", "grey"}
+"""Channels' words that also turn up in the names of strains and people."""
+
+_LIKELY = {Role.SIGNAL: r"47\d|48\d|49\d|5[012]\d", Role.NUCLEUS: r"3[4-9]\d|40\d|4[356]\d"}
+
+
+class ChannelName(NamedTuple):
+    """The ways to call a channel: its word in file names, its name, and its number from 1."""
+
+    word: str = ""
+    name: str = ""
+    number: int | None = None
+
+    def __str__(self) -> str:
+        word = self.word or str(self.number or "")
+        return (
+            self.name if self.word and word in self.name else f"{word} {self.name}".strip()
+        ) or UNNAMED
+
+    @property
+    def choice(self) -> str:
+        """What to give as ``--channel ROLE=…`` to mean it."""
+        return self.word or self.name or str(self.number or UNNAMED)
 
 
 def assign_words(channels: Mapping[Role, str]) -> dict[str, Role]:
@@ -27,46 +70,67 @@ def assign_words(channels: Mapping[Role, str]) -> dict[str, Role]:
     return {word: role for word, role in usual.items() if role not in channels} | given
 
 
-def match_any_word(channels: Mapping[Role, str]) -> str:
-    """Give a regular expression for every channel word, with or without a role."""
-    words = sorted({*assign_words({}), *assign_words(channels)}, key=lambda w: (-len(w), w))
-    return "|".join([*map(re.escape, words), OTHER_CHANNELS])
+def match_any(words: Sequence[str]) -> str:
+    """Give a regular expression for these words, which tries the longer ones first."""
+    return "|".join(map(re.escape, sorted(set(words), key=lambda w: (-len(w), w)))) or "(?!)"
 
 
-def split_channels(
-    path: Path, contents: Contents, channels: Mapping[Role, str]
-) -> dict[Role, Source]:
-    """Give the roles of the channels in one file; nothing if it holds a single channel."""
-    names: Sequence[str] = contents.channels
-    wanted = {role: word for role, word in channels.items() if role != "mask"}
-    if len(names) == 1:
-        if contents.unlabelled > 1 and any(word.isdigit() for word in wanted.values()):
-            names = [""] * contents.unlabelled
-        elif wanted.get(Role.SIGNAL, "").casefold() in COLOURS:
-            names = COLOURS
-        else:
-            return {}
-    listed = ", ".join(f"{number} {name}".strip() for number, name in enumerate(names, 1))
-    found: dict[Role, int] = {}
-    words = assign_words(channels)
-    roles = [Role.SIGNAL, Role.CELL, Role.NUCLEUS]
-    for role in sorted(roles, key=lambda role: role not in wanted):
-        own = [word for word in words if words[word] == role]
-        numbers = _find_channels(names, own) if role in wanted or names is not COLOURS else []
-        numbers = [number for number in numbers if number not in found.values()]
-        if len(numbers) == 1:
-            found[role] = numbers[0]
-        elif numbers or role == "signal" or role in wanted:
-            raise PlastError(
-                f"Cannot tell which channel of {path} ({listed}) is the {role}; give its name or "
-                f"number, as in --channel {role}=1, or --axes ZYX for planes of one channel."
-            )
-    return {role: Source(path, number) for role, number in found.items()}
+def find_roles(
+    names: Sequence[ChannelName], given: Mapping[Role, str]
+) -> dict[Role, tuple[int, ...]]:
+    """Give, for each role but the mask, the channels that could have it, by their places."""
+    found: dict[Role, tuple[int, ...]] = {
+        role: _find_given(names, word) for role, word in given.items() if role != Role.MASK
+    }
+    taken = {at for places in found.values() for at in places}
+    usual = sorted((*said, at) for at, n in enumerate(names) if (said := read_role(n)))
+    for role in (Role.SIGNAL, Role.CELL, Role.NUCLEUS):
+        ranked = [(rank, at) for own, rank, at in usual if own == role and at not in taken]
+        best = tuple(at for rank, at in ranked if rank == ranked[0][0])
+        # Either of two transmitted-light images serves, but two signals need a choice.
+        found.setdefault(role, best if role == Role.SIGNAL else best[:1])
+    return found
 
 
-def _find_channels(names: Sequence[str], words: Sequence[str]) -> list[int]:
-    if len(words) == 1 and words[0].isdigit() and 1 <= int(words[0]) <= len(names):
-        return [int(words[0]) - 1]
-    exact = [number for number, name in enumerate(names) if name.casefold() in words]
-    inside = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, words))})(?![a-z])", re.I)
-    return exact or [number for number, name in enumerate(names) if words and inside.search(name)]
+@lru_cache(maxsize=1024)
+def read_role(channel: ChannelName) -> tuple[Role, int] | None:
+    """Give the role that a channel's word or name says, and how loosely: 0 if it says only that."""
+    for text in (channel.word, channel.name):
+        words = re.findall(rf"(?<![a-z])(?:{_ANY_USUAL})(?![a-z])", text.casefold())
+        if plain := [word for word in words if word not in EVERYDAY]:
+            # "GFP-DIC" is transmitted light through the GFP filter.
+            roles = {_USUAL[word] for word in plain}
+            if Role.CELL in roles or len(roles) == 1:
+                return Role.CELL if Role.CELL in roles else roles.pop(), int(
+                    words != [text.lower()]
+                )
+        elif words and not any(map(TAGS.fullmatch, re.split(r"[\W_]+", text))):
+            return _USUAL[words[0]], 2
+    return None
+
+
+def guess_role(channel: ChannelName) -> Role | None:
+    """Give the role that a channel has or, by its wavelength, may have. Only advice uses this."""
+    if said := read_role(channel):
+        return said[0]
+    waves = re.findall(r"\d+", f"{channel.word} {channel.name}")
+    return next((r for r, band in _LIKELY.items() if waves and re.fullmatch(band, waves[-1])), None)
+
+
+def _find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
+    word = word.casefold()
+    inside = re.compile(
+        rf"(?<!\d){word}(?!\d)" if word.isdecimal() else rf"(?<![a-z]){re.escape(word)}(?![a-z\d])"
+    )
+    for matches in (
+        [word.isdecimal() and n.number == int(word) for n in names],
+        [word in map(str.casefold, (n.word, n.name, n.word + n.name, str(n))) for n in names],
+        [len(word) > 1 and bool(inside.search(f"{n.word} {n.name}".casefold())) for n in names],
+    ):
+        if any(matches):
+            return tuple(at for at, is_match in enumerate(matches) if is_match)
+    return ()
+
+
+_USUAL = assign_words({})
+_ANY_USUAL = match_any([word for word, role in _USUAL.items() if role != Role.MASK])

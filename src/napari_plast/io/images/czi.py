@@ -1,0 +1,94 @@
+"""Zeiss's CZI files, whose planes lie in blocks that each say where they belong."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import imagecodecs
+import numpy as np
+import tifffile
+from czifile import czifile
+
+from napari_plast.io.images.stack import LOSSY, Index, MissingPlaneError, Pixels, Stack, to_microns
+
+_JPEG, _ZSTD, _ZSTD_WITH_HEADER = 1, 5, 6
+
+
+def open_czi(path: Path) -> list[Stack]:
+    """Give each scene, and each tile of a mosaic, without the smaller copies made for display."""
+    with czifile.CziFile(str(path)) as file:
+        about = ElementTree.fromstring(file.metadata() or "<none/>")
+        blocks = [b for b in file.subblock_directory if b.stored_shape == b.shape]
+    tiles = defaultdict(list)
+    for block in blocks:
+        tiles[_find_start(block, "S"), block.mosaic_index or 0].append(block)
+    dimensions = "Metadata/Information/Image/Dimensions"
+    channels = about.iterfind(f"{dimensions}/Channels/Channel")
+    names = tuple(channel.get("Name") or channel.findtext("Fluor", "") for channel in channels)
+    scenes = {
+        int(scene.get("Index", 0)): _name_scene(scene)
+        for scene in about.iterfind(f"{dimensions}/S/Scenes/Scene")
+    }
+    size = to_microns(about.findtext("Metadata/Scaling/Items/Distance[@Id='X']/Value"), "m")
+    places = np.array([[_find_start(block, axis) for axis in "TCZ"] for block in blocks])
+    return [
+        replace(
+            _wrap_tile(path, tiles[tile], places.min(axis=0)),
+            channel_names=names,
+            name=scenes.get(tile[0], ""),
+            pixel_size=size,
+        )
+        for tile in sorted(tiles)
+    ]
+
+
+def _find_start(block: Any, axis: str) -> int:
+    return int(block.start[block.axes.index(axis)]) if axis in block.axes else 0
+
+
+def _name_scene(scene: ElementTree.Element) -> str:
+    """On a plate a scene has its well as a shape; elsewhere ZEN numbers it P1 or TR1."""
+    well = scene.find("Shape")
+    name = (well is not None and well.get("Name")) or scene.get("Name", "")
+    return "" if well is None and name.rstrip("0123456789") in ("P", "TR") else name
+
+
+def _wrap_tile(path: Path, blocks: Sequence[Any], origin: Pixels) -> Stack:
+    offsets = {
+        tuple((np.array([_find_start(b, a) for a in "TCZ"]) - origin).tolist()): b.file_position
+        for b in blocks
+    }
+    first = blocks[0]
+    size = (*(first.shape[first.axes.index(axis)] for axis in "YX"), first.shape[-1])
+
+    def read(index: Index) -> Pixels:
+        if index[:3] not in offsets:
+            raise MissingPlaneError
+        with tifffile.FileHandle(path) as handle:
+            block = czifile.Segment(handle, offsets[index[:3]]).data()
+            return _decode(block).reshape(*size[:2], -1)[index[3:]]
+
+    shape = (*(np.max(list(offsets), axis=0) + 1).tolist(), *size)
+    stack = Stack("TCZYXS", shape, read, notes=(LOSSY,) if first.compression == _JPEG else ())
+    if len(offsets) < len(blocks) or np.prod(first.shape) != np.prod(size):
+        return replace(stack, refusal="has views, phases or raw detector data; process it in ZEN")
+    if any(block.file_part for block in blocks):
+        return replace(stack, refusal="lies in several files; save it as one in ZEN")
+    return stack
+
+
+def _decode(block: Any) -> Pixels:
+    if block.compression not in (_ZSTD, _ZSTD_WITH_HEADER):
+        return np.asarray(block.data(resize=False))
+    data = block.data(raw=True)
+    header = data[: data[0]] if block.compression == _ZSTD_WITH_HEADER else b""
+    plain = np.frombuffer(imagecodecs.zstd_decode(data[len(header) :]), np.uint8)
+    kind = np.dtype(block.dtype).base
+    if len(header) == 3 and header[2] & 1 and kind.itemsize == 2:
+        # All the low bytes come first, then all the high ones.
+        plain = plain.reshape(2, -1).T.ravel()
+    # Colours are stored as blue, green, red.
+    return np.asarray(plain.view(kind).reshape(block.stored_shape)[..., 2::-1])

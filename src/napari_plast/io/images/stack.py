@@ -1,0 +1,119 @@
+"""What every format is opened as: for each position, a stack of numbered planes."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.errors import PlastError
+
+LOSSY = "JPEG is lossy and blurs fine patterns; use the original TIFF or PNG if you have it."
+
+Pixels = NDArray[Any]
+Index = tuple[Any, ...]
+Stamp = tuple[int, ...]
+
+_MICRONS = {"m": 1e6, "cm": 1e4, "mm": 1e3, "nm": 1e-3, "nanometer": 1e-3, "millimeter": 1e3}
+_MICRONS |= dict.fromkeys(("µm", "μm", "um", r"\u00b5m", "micron", "microns", "micrometer"), 1.0)
+
+
+class MissingPlaneError(PlastError):
+    """The microscope did not take this plane."""
+
+    def __init__(self, message: str = "A plane was not taken.") -> None:
+        super().__init__(message)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One position of a file. It holds no file open.
+
+    Attributes
+    ----------
+    axes
+        A letter for each axis: P position, T time, Z plane, C channel, S colour, Y, X, or Q where
+        the file does not say.
+    read
+        Gives the pixels at an index, which has a number or a slice for each axis.
+    name
+        What the file calls this position.
+    pixel_size
+        In µm.
+    files
+        Where its planes lie, if the file is one of a set that describe each other.
+    refusal
+        Why it cannot be measured though the file is sound, as the end of a sentence about it.
+    """
+
+    axes: str
+    shape: tuple[int, ...]
+    read: Callable[[Index], Pixels]
+    channel_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    name: str = ""
+    pixel_size: float | None = None
+    files: tuple[Path, ...] | None = None
+    refusal: str = ""
+
+    def count(self, axis: str) -> int:
+        """Give an axis's length; 1 if there is no such axis."""
+        return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    def take(self, at: Mapping[str, int]) -> Pixels:
+        """Read one plane, with its colours last if it has any."""
+        kept = [axis for axis in self.axes if axis in "YXS"]
+        index = tuple(slice(None) if axis in kept else at.get(axis, 0) for axis in self.axes)
+        order = [kept.index(axis) for axis in "YXS" if axis in kept]
+        return np.asarray(self.read(index)).transpose(order)
+
+    def split_positions(self) -> list["Stack"]:
+        """Give a stack for each step along P."""
+        if "P" not in self.axes:
+            return [self]
+        at = self.axes.index("P")
+        rest = replace(
+            self, axes=self.axes.replace("P", "", 1), shape=self.shape[:at] + self.shape[at + 1 :]
+        )
+
+        def fix(position: int) -> Stack:
+            return replace(rest, read=lambda i: self.read((*i[:at], position, *i[at:])))
+
+        return [stack for p in range(self.shape[at]) for stack in fix(p).split_positions()]
+
+
+class Reopener:
+    """Opens a parsed file only while it is read, so that Windows lets its owner move it."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Hold the file open, for one thread at a time."""
+        with self._lock:
+            self._handle.open()
+            try:
+                yield
+            finally:
+                self._handle.close()
+
+
+def stamp(path: Path) -> Stamp:
+    """Give numbers that change when a file is rewritten or swapped for another."""
+    about = path.stat()
+    return about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino
+
+
+def to_microns(length: Any, unit: str = "µm") -> float | None:
+    """Give a pixel's side in µm; None if it is absent, or the 1 that means uncalibrated."""
+    try:
+        microns = float(f"{abs(float(length)) * _MICRONS[unit.lower()]:.6g}")
+    except (KeyError, TypeError, ValueError):
+        return None
+    return microns if 1e-3 < microns < 100 and microns != 1 else None

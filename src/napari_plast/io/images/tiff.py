@@ -1,0 +1,102 @@
+"""TIFF files: plain, ImageJ's, MetaMorph's, Zeiss's LSM and OME-TIFF."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_plast.io.images import tiff_sets
+from napari_plast.io.images.stack import (
+    LOSSY,
+    Index,
+    MissingPlaneError,
+    Pixels,
+    Reopener,
+    Stack,
+    to_microns,
+)
+
+# An image narrower than this, and far longer, has its channels last.
+_NARROWEST = 9
+
+
+def open_tiff(path: Path) -> list[Stack]:
+    """Give a file's positions. Those of the first one's size are numbered first."""
+    with tifffile.TiffFile(path) as file:
+        if stacks := tiff_sets.open_micromanager(path, file):
+            return stacks
+        images = tiff_sets.read_ome(path, file)
+        if stacks := tiff_sets.open_linked(path, file, images):
+            return stacks
+        reopener = Reopener(file.filehandle)
+        series = file.series
+        stacks = [_wrap_series(one, reopener) for one in series]
+        if images:
+            by_name = {image.name: image for image in images}
+            own = images if len(images) == len(series) else [by_name.get(s.name) for s in series]
+            stacks = [i.describe(s) if i else s for s, i in zip(stacks, own, strict=True)]
+        else:
+            names, size = _name_channels(file, stacks[0]), _find_pixel_size(file)
+            stacks = [replace(stack, channel_names=names, pixel_size=size) for stack in stacks]
+    is_alike = [one.keyframe.shape == series[0].keyframe.shape for one in series]
+    alike = [stack for stack, flag in zip(stacks, is_alike, strict=True) if flag]
+    others = [stack for stack, flag in zip(stacks, is_alike, strict=True) if not flag]
+    if len(alike) > 1 and not images and all(stack.axes == "YX" for stack in alike):
+        shape = (len(alike), *alike[0].shape)
+        return [replace(alike[0], axes="QYX", shape=shape, read=lambda i: alike[i[0]].read(i[1:]))]
+    if path.suffix.lower() == ".stk":
+        # MetaMorph keeps each wavelength in a file of its own.
+        alike = [replace(s, axes=re.sub("^[CQ]YX$", "ZYX", s.axes)) for s in alike]
+    return alike + others
+
+
+def _wrap_series(series: Any, reopener: Reopener) -> Stack:
+    axes = "".join({"R": "P", "M": "P"}.get(a, a if a in "TZCYXSP" else "Q") for a in series.axes)
+    page, shape = series.keyframe, tuple(series.shape)
+    if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE or page.photometric != 2:
+        # tifffile saves any three or four planes as colours unless it is told otherwise.
+        axes = axes.replace("S", "Q") if page.photometric != 6 else axes
+    if axes.endswith("QYX") and 1 < shape[-1] < _NARROWEST <= min(shape[-3:-1]):
+        axes = axes[:-3] + "YXQ"
+    outer = len(shape) - len(page.shape)
+    is_paged = outer > 0 and len(series) == math.prod(shape[:outer])
+
+    def read(index: Index) -> Pixels:
+        with reopener.opened():
+            if not is_paged or slice(None) in index[:outer]:
+                return np.asarray(series.asarray(maxworkers=1)[index])
+            if (plane := series[int(np.ravel_multi_index(index[:outer], shape[:outer]))]) is None:
+                raise MissingPlaneError
+            return np.asarray(plane.asarray(maxworkers=1)[index[outer:]])
+
+    notes = (LOSSY,) if page.compression == tifffile.COMPRESSION.JPEG else ()
+    return Stack(axes, shape, read, notes=notes)
+
+
+def _name_channels(file: tifffile.TiffFile, stack: Stack) -> tuple[str, ...]:
+    if file.is_metaseries:
+        return (str((file.metaseries_metadata or {})["PlaneInfo"].get("_IllumSetting_", "")),)
+    if file.is_lsm:
+        return tuple((file.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", ()))
+    labels = (file.imagej_metadata or {}).get("Labels", ())
+    labels = labels[: stack.count("C")] if isinstance(labels, list) else ()
+    # Bio-Formats labels a slice with its place and the image's title, which names no channel.
+    names = tuple("" if re.match(r"[czt]:\d+/\d+", x) else x.partition("\n")[0] for x in labels)
+    return names if len(set(names)) > 1 else ()
+
+
+def _find_pixel_size(file: tifffile.TiffFile) -> float | None:
+    """The resolution tag alone is not believed: many programs write a screen's dots per inch."""
+    if file.is_metaseries:
+        plane = (file.metaseries_metadata or {})["PlaneInfo"]
+        unit = str(plane.get("spatial-calibration-units"))
+        return to_microns(plane.get("spatial-calibration-x"), unit)
+    if file.is_lsm:
+        return to_microns((file.lsm_metadata or {}).get("VoxelSizeX"), "m")
+    if unit := (file.imagej_metadata or {}).get("unit", ""):
+        return to_microns(1 / (file.pages.first.resolution[0] or 1), str(unit))
+    return None

@@ -1,0 +1,229 @@
+"""TIFF files that describe each other: linked OME-TIFFs and Micro-Manager's stacks.
+
+Each file of such a set describes every position but holds only some planes, so a position says
+which files it lies in. No other file is opened until one of its planes is read.
+"""
+
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from napari_plast.errors import PlastError
+from napari_plast.io.images.stack import (
+    Index,
+    MissingPlaneError,
+    Pixels,
+    Reopener,
+    Stack,
+    Stamp,
+    stamp,
+    to_microns,
+)
+
+_OWN_ID = re.compile(r'(<(?:\w+:)?OME\s[^>]*?)\sUUID="([^"]*)"')
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Consecutive planes of an image that lie in consecutive pages of one file."""
+
+    first_plane: int
+    count: int
+    first_page: int
+    file_name: str
+    file_id: str
+
+
+@dataclass(frozen=True)
+class OmeImage:
+    """What OME-XML says of one position. The axes and shape leave out Y and X."""
+
+    name: str
+    channel_names: tuple[str, ...]
+    pixel_size: float | None
+    axes: str
+    shape: tuple[int, ...]
+    size: tuple[int, int]
+    runs: tuple[_Run, ...]
+
+    def describe(self, stack: Stack) -> Stack:
+        """Give a stack this image's names and pixel size."""
+        return replace(
+            stack, name=self.name, channel_names=self.channel_names, pixel_size=self.pixel_size
+        )
+
+
+def read_ome(path: Path, file: tifffile.TiffFile) -> tuple[OmeImage, ...]:
+    """Give the images that a file describes, itself or through the file that it points to."""
+    text = file.ome_metadata or ""
+    if pointer := re.search(r'BinaryOnly[^>]*MetadataFile="([^"]+)"', text):
+        master = _beside(path, pointer[1])
+        text = _read_master(master, stamp(master)) if master.is_file() else ""
+    # The files of a set differ only in their own id, so without it they are parsed once.
+    return _parse_ome(_OWN_ID.sub(r"\1", text, count=1)) if text else ()
+
+
+def open_linked(path: Path, file: tifffile.TiffFile, images: Sequence[OmeImage]) -> list[Stack]:
+    """Give the positions of a set of OME-TIFFs; none if the file stands alone."""
+    names = {(run.file_name, run.file_id) for image in images for run in image.runs}
+    if len(names) < 2:
+        return []
+    own = _OWN_ID.search(file.ome_metadata or "")
+    # By its id a file knows itself even after it was renamed.
+    paths = {
+        name: path if not name or (own and own[2] == file_id) else _beside(path, name)
+        for name, file_id in names
+    }
+    page = file.pages.first
+    return [_link(image, paths, page.axes, page.samplesperpixel) for image in images]
+
+
+def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
+    """Give the positions of a Micro-Manager stack, by the index of the planes that it holds."""
+    about = (file.micromanager_metadata or {}) if file.is_micromanager else {}
+    if "IndexMap" not in about or "Frames" not in about.get("Summary", ()):
+        return []
+    summary, page = about["Summary"], file.pages.first
+    positions: dict[int, dict[Index, tuple[Path, int]]] = defaultdict(dict)
+    for part in _list_continuations(path):
+        with part.open("rb") as stream:
+            index = tifffile.read_micromanager_metadata(stream, {"IndexMap"})["IndexMap"]
+        for channel, z, time, position, offset in index.tolist():
+            if offset:
+                positions[position][time, z, channel] = part, offset
+    times, depth, channels = np.max([at for p in positions.values() for at in p], axis=0) + 1
+    shape = (int(times), int(depth), max(int(channels), summary.get("Channels", 1)), *page.shape)
+    listed = summary.get("StagePositions") or summary.get("InitialPositionList") or ()
+    labels = dict(enumerate(p.get("Label") or p.get("label", "") for p in listed))
+    plane = page.tags.valueof("MicroManagerMetadata") or {}
+    sizes = (a.get(key) for a in (plane, summary) for key in ("PixelSizeUm", "PixelSize_um"))
+    size = to_microns(next(filter(None, sizes), None))
+
+    def describe(position: int) -> Stack:
+        planes = positions.get(position, {})
+
+        def read(index: Index) -> Pixels:
+            if index[:3] not in planes:
+                raise MissingPlaneError
+            part, offset = planes[index[:3]]
+            other, reopener = _open_member(part, stamp(part))
+            with reopener.opened():
+                other.filehandle.seek(offset)
+                return np.asarray(tifffile.TiffPage(other, 0).asarray(maxworkers=1)[index[3:]])
+
+        return Stack(
+            "TZC" + page.axes,
+            shape,
+            read,
+            tuple(summary.get("ChNames", ())),
+            name=labels.get(position, ""),
+            pixel_size=size,
+            files=tuple(dict.fromkeys(part for part, _ in planes.values())),
+        )
+
+    return [describe(n) for n in range(max(summary.get("Positions", 1), max(positions) + 1))]
+
+
+def _list_continuations(path: Path) -> list[Path]:
+    """Past 4 GB, Micro-Manager goes on in a file whose name ends in _1, then _2."""
+    parts = re.fullmatch(r"(.*_MMStack.*?)(_\d+)?(\.ome\.tif)", path.name)
+    if parts is None:
+        return [path]
+    is_later = path.with_name(parts[1] + parts[3]).is_file()
+    stem = parts[1] if is_later else path.name.removesuffix(parts[3])
+    later = (path.with_name(f"{stem}_{n}{parts[3]}") for n in itertools.count(1))
+    found = [path.with_name(stem + parts[3]), *itertools.takewhile(Path.is_file, later)]
+    return found if path in found else [path]
+
+
+def _beside(path: Path, name: str) -> Path:
+    return path.parent / name.replace("\\", "/")
+
+
+def _link(image: OmeImage, paths: Mapping[str, Path], page_axes: str, samples: int) -> Stack:
+    def read(index: Index) -> Pixels:
+        plane = int(np.ravel_multi_index(index[:3], image.shape))
+        run = next((r for r in image.runs if 0 <= plane - r.first_plane < r.count), None)
+        if run is None:
+            raise MissingPlaneError
+        if not (part := paths[run.file_name]).is_file():
+            raise PlastError(f"{part}, one of a set of OME-TIFF files, is missing; put it back.")
+        other, reopener = _open_member(part, stamp(part))
+        with reopener.opened():
+            page = other.pages[run.first_page + plane - run.first_plane]
+            return np.asarray(page.asarray(maxworkers=1)[index[3:]])
+
+    sizes = {"Y": image.size[0], "X": image.size[1], "S": samples}
+    shape = (*image.shape, *(sizes[axis] for axis in page_axes))
+    files = tuple(dict.fromkeys(paths[run.file_name] for run in image.runs))
+    return image.describe(Stack(image.axes + page_axes, shape, read, files=files))
+
+
+@lru_cache(maxsize=8)
+def _open_member(path: Path, _: Stamp) -> tuple[tifffile.TiffFile, Reopener]:
+    with tifffile.TiffFile(path) as file:
+        return file, Reopener(file.filehandle)
+
+
+@lru_cache(maxsize=2)
+def _read_master(path: Path, _: Stamp) -> str:
+    if path.suffix.lower() in (".ome", ".xml"):
+        return path.read_text("utf-8-sig", "replace")
+    with tifffile.TiffFile(path) as file:
+        return file.ome_metadata or ""
+
+
+@lru_cache(maxsize=2)
+def _parse_ome(text: str) -> tuple[OmeImage, ...]:
+    root = ElementTree.fromstring(text)
+    wells = {
+        reference.get(
+            "ID"
+        ): f"r{int(well.attrib['Row']) + 1:02}c{int(well.attrib['Column']) + 1:02}"
+        for well in root.iterfind("{*}Plate/{*}Well")
+        for reference in well.iterfind(".//{*}ImageRef")
+    }
+    plates = root.findall("{*}Plate")
+    for number, plate in enumerate(plates if len(plates) > 1 else (), 1):
+        for key in (reference.get("ID") for reference in plate.iterfind(".//{*}ImageRef")):
+            wells[key] = f"{plate.get('Name') or f'plate{number}'}/{wells[key]}"
+    return tuple(
+        _parse_image(wells.get(image.get("ID")) or image.get("Name", ""), pixels)
+        for image in root.iterfind("{*}Image")
+        for pixels in image.iterfind("{*}Pixels")
+    )
+
+
+def _parse_image(name: str, pixels: ElementTree.Element) -> OmeImage:
+    channels = pixels.findall("{*}Channel")
+    samples = int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
+    axes = pixels.get("DimensionOrder", "XYCZT")[:1:-1]
+    sizes = {axis: int(pixels.get(f"Size{axis}", 1)) for axis in "TZCYX"}
+    shape = tuple(max(1, sizes[axis] // samples) if axis == "C" else sizes[axis] for axis in axes)
+    runs = []
+    for data in pixels.iterfind("{*}TiffData"):
+        first = 0
+        for axis, length in zip(axes, shape, strict=True):
+            first = first * length + int(data.get(f"First{axis}", 0))
+        count = int(data.get("PlaneCount", 1 if "IFD" in data.attrib else math.prod(shape)))
+        link = data.find("{*}UUID")
+        file = ("", "") if link is None else (link.get("FileName", ""), (link.text or "").strip())
+        runs.append(_Run(first, count, int(data.get("IFD", 0)), *file))
+    return OmeImage(
+        name,
+        tuple(channel.get("Name") or channel.get("Fluor", "") for channel in channels),
+        to_microns(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "µm")),
+        axes,
+        shape,
+        (sizes["Y"], sizes["X"]),
+        tuple(runs),
+    )

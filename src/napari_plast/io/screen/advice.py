@@ -1,0 +1,54 @@
+"""Stopping where names could mean two things, with the options that would settle it."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from napari_plast.errors import PlastError
+from napari_plast.model import Role
+
+
+@dataclass(frozen=True)
+class Advice:
+    """One way to go on: what it would mean, and the settings to add for it."""
+
+    meaning: str
+    channels: Mapping[Role, str] = field(default_factory=dict)
+    pattern: str | None = None
+    time: int | None = None
+
+    @property
+    def options(self) -> str:
+        """The settings as options of the command line, ready to paste."""
+        words = [f"--pattern {_quote(self.pattern)}"] if self.pattern else []
+        words += [f"--channel {_quote(f'{role}={word}')}" for role, word in self.channels.items()]
+        return " ".join(words + ([f"--time {self.time}"] if self.time else []))
+
+
+class AdviceError(PlastError):
+    """The files can be read in several ways, and the user must choose.
+
+    Attributes
+    ----------
+    cause
+        One sentence that names no option of the command line.
+    examples
+        How a few names were read.
+    advice
+        The choices, likeliest first.
+    """
+
+    def __init__(
+        self, cause: str, advice: Sequence[Advice] = (), examples: Sequence[str] = ()
+    ) -> None:
+        super().__init__(cause)
+        self.cause, self.advice, self.examples = cause, tuple(advice), tuple(examples)
+
+    def __str__(self) -> str:
+        choices = (f"If {choice.meaning}, add: {choice.options}" for choice in self.advice)
+        return "\n".join([self.cause, *(f"  {example}" for example in self.examples), *choices])
+
+
+def _quote(text: str) -> str:
+    return f'"{text}"' if os.name == "nt" else shlex.quote(text)

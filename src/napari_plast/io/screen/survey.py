@@ -1,0 +1,110 @@
+"""Everything that can be told of a screen's files without asking the user."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_plast.errors import PlastError
+from napari_plast.io.images.formats import ENDINGS, FOREIGN
+from napari_plast.io.screen.contents import Position, open_sets
+from napari_plast.io.screen.folders import list_folder, make_text
+from napari_plast.io.screen.image_sets import Channel, Gathered, ImageSet, gather_sets
+from napari_plast.io.screen.labels import Label, Reading, read_labels
+from napari_plast.io.screen.manifest import read_manifest
+from napari_plast.io.screen.naming import Meaning, Name, Span, spread, strip_ending
+from napari_plast.io.screen.parts import split_parts
+from napari_plast.io.screen.patterns import NamePart
+from napari_plast.io.screen.roles import ChannelName
+from napari_plast.model import Role
+from napari_plast.settings.inputs import InputSettings, ReadSettings
+
+MANIFEST = "a manifest"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A screen's positions with their samples, whether or not they can be run."""
+
+    found: Gathered
+    positions: list[Position]
+    readings: dict[Label, Reading]
+
+    def split_name(self, position: Position, name: Name) -> tuple[NamePart, ...]:
+        """Give the path of one of a position's files in its parts, as they were read."""
+        meanings = self.readings[position.label].meanings if position.label else {}
+        spans = list(name.spans)
+        for part in split_parts(strip_ending(name.path)):
+            if not any(part.start < span.end and span.start < part.end for span in name.spans):
+                # The protein may be several parts, or a part of several words.
+                inside = (
+                    m for text, m in meanings.items() if part.text in text and m != Meaning.IGNORE
+                )
+                meaning = meanings.get(part.text) or next(inside, Meaning.IGNORE)
+                spans.append(Span(part.start, part.end, meaning))
+        parts, at = [], 0
+        for start, end, meaning in sorted(spans):
+            parts += [NamePart(name.path[at:start], None), NamePart(name.path[start:end], meaning)]
+            at = end
+        return tuple(part for part in (*parts, NamePart(name.path[at:], None)) if part.text)
+
+    def describe_examples(self, positions: list[Position], most: int = 3) -> Iterator[str]:
+        """Say how the names of a few positions were read."""
+        for position in spread(positions, most):
+            field = position.field
+            channel = position.signal or position.channels[0]
+            path = channel.name.path if channel.name else make_text(channel.source.path.name)
+            scene = f" ({position.label.scene})" if position.label and position.label.scene else ""
+            known = {
+                m: getattr(field, m) for m in ("protein", "condition", "replicate", "plate", "well")
+            }
+            known["channel"] = channel.called.word
+            said = ", ".join(f"{meaning} {text}" for meaning, text in known.items() if text)
+            yield f"{path}{scene} → {said}"
+
+
+def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Survey:
+    """Read the names and headers of a folder of images, one image or a manifest's images."""
+    if not source.exists():
+        raise PlastError(f"{source} does not exist; name a folder of images or a manifest.")
+    if source.is_file() and source.suffix.lower() not in (*ENDINGS, *FOREIGN):
+        found = _gather_manifest(source, settings)
+    else:
+        found = gather_sets(list_folder(source, settings, read), settings, read)
+    positions = open_sets(found, settings.channels, read)
+    # Stray files must not change how the names of the fields are read.
+    sound = [position for position in positions if not position.fault] or positions
+    folder = source.absolute().parent if source.is_file() else source.resolve()
+    labels = (position.label for position in sound if position.label)
+    readings = read_labels(labels, make_text(folder.name), settings.plate_map is not None)
+    return Survey(found, [_name_sample(position, readings) for position in positions], readings)
+
+
+def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
+    screen = read_manifest(path, settings.channels)
+    sets = [
+        ImageSet(
+            replace(field, cell=None, nucleus=None),
+            tuple(
+                Channel(ChannelName(), s, role)
+                for role, s in field.sources.items()
+                if role != Role.MASK
+            ),
+        )
+        for field in screen.fields
+    ]
+    return Gathered(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
+
+
+def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position:
+    if position.label is None or position.label not in readings:
+        return replace(position, label=None)
+    said, known = readings[position.label], position.field
+    field = replace(
+        known,
+        protein=known.protein if position.label.protein else said.protein,
+        condition=f"{said.condition} {known.condition}".strip(),
+        plate=known.plate or said.plate,
+        well=known.well or said.well,
+        replicate=known.replicate or said.replicate,
+    )
+    return replace(position, field=field)

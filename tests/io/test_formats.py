@@ -1,0 +1,297 @@
+"""Files of several positions, and microscopes' own formats. A plane holds its own number."""
+
+import json
+import logging
+import struct
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+
+from napari_plast import PlastError
+from napari_plast.io.images import tiff_sets
+from napari_plast.io.images.read import read_field, read_image
+from napari_plast.io.screen.checking import find_unreadable
+from napari_plast.io.screen.discover import find_screen
+from napari_plast.model import Field, Source
+from napari_plast.settings import InputSettings, ReadSettings
+
+
+def planes(*numbers, side=12):
+    return np.multiply.outer(numbers, np.ones((side, side))).astype(np.uint16)
+
+
+def seen(scope, options=""):
+    return [(field.sample.name, *scope.numbers(field)) for field in scope.find(options).fields]
+
+
+def save_scenes(path, *scenes):
+    with tifffile.TiffWriter(path, ome=True) as file:
+        for name, channels, pixels in scenes:
+            about = {"axes": "CYX", "Name": name, "Channel": {"Name": channels.split()}}
+            file.write(pixels, photometric="minisblack", metadata=about | {"PhysicalSizeX": 0.1})
+
+
+def save_set(folder, positions):
+    """Each position lists, for GFP and then DIC, the plane's file and number."""
+    files, body = {}, ""
+    for at, own in enumerate(positions):
+        body += f'<Image ID="Image:{at}" Name="Pos{at}"><Pixels DimensionOrder="XYCZT" SizeX="12" '
+        body += (
+            'SizeY="12" SizeC="2" SizeZ="1" SizeT="1"><Channel Name="GFP"/><Channel Name="DIC"/>'
+        )
+        for channel, (file, number) in enumerate(own):
+            files.setdefault(file, []).append(number)
+            body += f'<TiffData FirstC="{channel}" IFD="{len(files[file]) - 1}">'
+            body += f'<UUID FileName="{file}.ome.tif">urn:{file}</UUID></TiffData>'
+        body += "</Pixels></Image>"
+    for file, numbers in files.items():
+        text = f'<?xml version="1.0"?><OME xmlns="urn:ome" UUID="urn:{file}">{body}</OME>'
+        tifffile.imwrite(
+            folder / f"{file}.ome.tif", planes(*numbers), description=text, metadata=None
+        )
+
+
+def test_each_scene_has_its_own_name_channels_and_size(scope):
+    save_scenes(
+        scope.folder / "monday.ome.tif",
+        ("Overview", "GFP DIC", planes(1, 2, side=40)),
+        ("SEC7 1", "GFP DIC", planes(3, 4)),
+        ("SEC7 2", "DIC GFP", planes(5, 6)),
+        ("VPH1 1", "DAPI DIC GFP", planes(7, 8, 9, side=20)),
+    )
+    assert seen(scope) == [("SEC7", 3, 4), ("SEC7", 6, 5), ("VPH1", 9, 8)]
+    screen = scope.find()
+    assert [skipped.name for skipped in screen.ignored] == ["monday#1 Overview"]
+    assert screen.fields[0].pixel_size == 0.1
+
+
+def test_positions_may_be_wells(scope):
+    scenes = [(well, "GFP DIC", planes(n, 9)) for n, well in enumerate(["B02", "B03"], 1)]
+    save_scenes(scope.folder / "plate.ome.tif", *scenes)
+    scope.write("map.csv", "well,protein\nB2,SEC7\nB3,VPH1\n")
+    fields = scope.find(plate_map=scope.folder / "map.csv").fields
+    assert [(f.sample.name, *scope.numbers(f)) for f in fields] == [("SEC7", 1, 9), ("VPH1", 2, 9)]
+
+
+def test_positions_keep_their_numbers_around_a_thumbnail(tmp_path):
+    scenes = [("", "GFP DIC", planes(n, n, side=side)) for n, side in ((1, 40), (2, 10), (3, 40))]
+    save_scenes(path := tmp_path / "a.ome.tif", *scenes)
+    assert read_field(Field("a#2", "a", Source(path, 0, 1)), ReadSettings()).signal[0, 0] == 3
+
+
+def test_linked_files_give_each_position_once_and_are_parsed_once(scope):
+    save_set(scope.folder, [[(f"GEN{n}", 10 * n), (f"GEN{n}", 10 * n + 1)] for n in (1, 2, 3)])
+    (scope.folder / "GEN3.ome.tif").rename(scope.folder / "SEC7.ome.tif")
+    before = tiff_sets._parse_ome.cache_info().misses
+    assert seen(scope) == [("GEN1", 10, 11), ("GEN2", 20, 21), ("SEC7", 30, 31)]
+    assert tiff_sets._parse_ome.cache_info().misses == before + 1
+
+
+def test_linked_channels_are_one_field(scope):
+    save_set(scope.folder, [[("SEC7_a", 1), ("SEC7_b", 2)]])
+    assert seen(scope) == [("SEC7", 1, 2)]
+    screen = scope.find()
+    assert len(screen.fields[0].signal.all_paths) == 2
+    (scope.folder / "SEC7_b.ome.tif").unlink()
+    with pytest.raises(PlastError, match=r"SEC7_b.* is missing"):
+        scope.numbers(screen.fields[0])
+
+
+def save_micromanager(path, position, numbers, first_channel=0):
+    summary = {"Frames": 1, "Positions": 2, "Channels": 2, "ChNames": ["DIC", "GFP"]}
+    text = json.dumps(summary).encode()
+    size, tags = 16, {256: 12, 257: 12, 258: 16, 259: 1, 262: 1, 278: 12, 279: 288}
+    body, index = b"", b""
+    for channel, plane in enumerate(planes(*numbers), first_channel):
+        start = 40 + len(text) + len(body)
+        pixels = start + 2 + 9 * 12 + 4
+        entries = [
+            struct.pack("<HHII", t, 4, 1, v) for t, v in sorted((tags | {273: pixels}).items())
+        ]
+        entries.append(struct.pack("<HHII", 51123, 2, size, pixels + 288))
+        body += b"\x09\0" + b"".join(entries) + bytes(4) + plane.tobytes() + b"{}".ljust(size)
+        index += struct.pack("<5I", channel, 0, 0, position, start)
+    first = 40 + len(text)
+    header = struct.pack("<9I", first, 54773648, first + len(body), 0, 0, 0, 0, 2355492, len(text))
+    path.write_bytes(
+        b"II*\0" + header + text + body + struct.pack("<2I", 3453623, len(numbers)) + index
+    )
+
+
+def test_micromanager_stacks_hold_only_their_own_position(scope):
+    save_micromanager(scope.folder / "run_MMStack_SEC7.ome.tif", 0, [1, 2])
+    save_micromanager(scope.folder / "run_MMStack_VPH1.ome.tif", 1, [3])
+    save_micromanager(scope.folder / "run_MMStack_VPH1_1.ome.tif", 1, [4], first_channel=1)
+    assert seen(scope) == [("SEC7", 2, 1), ("VPH1", 4, 3)]
+
+
+def test_a_channel_taken_at_one_plane(scope):
+    about = {"axes": "CZYX", "Channel": {"Name": ["GFP", "DIC"]}}
+    stack = np.stack([planes(1, 2, 3, 4, 5), planes(0, 0, 9, 0, 0)])
+    tifffile.imwrite(scope.folder / "SEC7.ome.tif", stack, metadata=about)
+    assert seen(scope, "--z 2") == [("SEC7", 2, 9)]
+
+
+def test_a_title_in_slice_labels_names_no_channel(scope):
+    about = {"axes": "CYX", "Labels": [f"c:{n}/2 - SEC7 without DAPI.czi" for n in (1, 2)]}
+    tifffile.imwrite(scope.folder / "SEC7.tif", planes(1, 2), imagej=True, metadata=about)
+    assert seen(scope, "--channel signal=1") == [("SEC7", 1)]
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+@pytest.mark.parametrize("axes", ["", "--axes YXC"])
+def test_channels_last(scope, count, axes):
+    tifffile.imwrite(scope.folder / "SEC7.tif", np.moveaxis(planes(*range(1, count + 1)), 0, 2))
+    assert seen(scope, f"--channel signal=2 --channel cell=1 {axes}") == [("SEC7", 2, 1)]
+
+
+def test_deltavision_of_two_channels(scope):
+    header = bytearray(1024)
+    struct.pack_into("<4i", header, 0, 12, 12, 4, 6)
+    struct.pack_into("<f", header, 40, 0.125)
+    for offset, value in ((96, -16224), (180, 1), (196, 2), (198, 435), (200, 525)):
+        struct.pack_into("<h", header, offset, value)
+    scope.write("SEC7_01_R3D.dv", bytes(header) + planes(1, 2, 3, 4).tobytes())
+    (options,) = scope.advise()
+    assert seen(scope, f"{options} --z 2") == [("SEC7", 4, 2)]
+    assert scope.find(options).fields[0].pixel_size == 0.125
+
+
+def save_lif(path, series):
+    """Each series has two channels, and is one field or a tile scan."""
+    elements, blocks = "", b""
+    for at, (name, pixels) in enumerate(series.items()):
+        channels = "".join(
+            f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" BytesInc="{288 * n}" '
+            'Min="0" Max="1" Unit="" NameOfMeasuredQuantity="" LUTName="Red" IsLUTInverted="0" '
+            f'BitInc="0"><ChannelProperty><Key>DyeName</Key><Value>Leica/{dye}</Value>'
+            "</ChannelProperty></ChannelDescription>"
+            for n, dye in enumerate(["DAPI", "EGFP"])
+        )
+        axes = "".join(
+            f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0" '
+            f'Length="1.1e-6" Unit="m" BitInc="0" BytesInc="{step}"/>'
+            for axis, size, step in ((1, 12, 2), (2, 12, 24), (10, len(pixels) // 2, 576))
+        )
+        elements += (
+            f'<Element Name="{name}"><Data><Image><ImageDescription><Channels>{channels}</Channels>'
+            f"<Dimensions>{axes}</Dimensions></ImageDescription></Image></Data>"
+            f'<Memory Size="{pixels.nbytes}" MemoryBlockID="MemBlock_{at}"/></Element>'
+        )
+        title = f"MemBlock_{at}".encode("utf-16-le")
+        blocks += struct.pack(
+            "<IIBQBI", 0x70, 14 + len(title), 42, pixels.nbytes, 42, len(title) // 2
+        )
+        blocks += title + pixels.tobytes()
+    root = f'<Element Name="project"><Data/><Children>{elements}</Children></Element>'
+    text = f'<LMSDataContainerHeader Version="2">{root}</LMSDataContainerHeader>'.encode(
+        "utf-16-le"
+    )
+    path.write_bytes(struct.pack("<IIBI", 0x70, len(text) + 5, 42, len(text) // 2) + text + blocks)
+
+
+def test_series_of_a_lif_are_samples_and_its_tiles_fields(scope):
+    series = {"SEC7": planes(1, 2, 3, 4), "SEC7 Merged": planes(5, 6), "VPH1": planes(7, 8)}
+    save_lif(scope.folder / "monday.lif", series)
+    assert seen(scope) == [("SEC7", 2, 1), ("SEC7", 4, 3), ("VPH1", 8, 7)]
+    assert scope.find().fields[0].pixel_size == 0.1
+
+
+def save_czi(path, blocks, compression):
+    """``blocks`` gives the number in the plane of each scene, tile and channel."""
+
+    def segment(name, content):
+        return struct.pack("<16sqq", name, len(content), len(content)) + content
+
+    body, entries = b"", []
+    for (scene, tile, channel), number in blocks.items():
+        data = planes(number).tobytes()
+        if compression:
+            data = b"\3\1\1" + imagecodecs.zstd_encode(data[::2] + data[1::2])
+        axes = {
+            b"X": (12 * tile, 12),
+            b"Y": (0, 12),
+            b"C": (channel, 1),
+            b"S": (scene, 1),
+            b"M": (tile, 1),
+        }
+        entry = struct.pack("<2siqii6xi", b"DV", 1, 112 + len(body), 0, compression, len(axes))
+        entry += b"".join(struct.pack("<4siifi", a, *span, 0, span[1]) for a, span in axes.items())
+        entries.append(entry)
+        body += segment(
+            b"ZISRAWSUBBLOCK", struct.pack("<iiq", 0, 0, len(data)) + entry.ljust(240, b"\0") + data
+        )
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(entries)) + b"".join(entries))
+    text = (
+        b'<D><Metadata><Information><Image><Dimensions><Channels><Channel Name="EGFP"/>'
+        b'<Channel Name="TL DIC"/></Channels><S><Scenes><Scene Index="0"><Shape Name="B2"/></Scene>'
+        b'<Scene Index="1"><Shape Name="B3"/></Scene></Scenes></S></Dimensions></Image>'
+        b"</Information></Metadata></D>"
+    )
+    about = segment(b"ZISRAWMETADATA", struct.pack("<ii248x", len(text), 0) + text)
+    header = struct.pack("<i48xqq12x", 1, 112 + len(body), 112 + len(body) + len(directory))
+    path.write_bytes(segment(b"ZISRAWFILE", header) + body + directory + about)
+
+
+@pytest.mark.parametrize("compression", [0, 6])
+def test_scenes_and_tiles_of_a_czi(scope, compression):
+    places = [(0, 0, 0), (0, 0, 1), (0, 1, 0), (0, 1, 1), (1, 0, 0), (1, 0, 1)]
+    save_czi(
+        scope.folder / "plate.czi", dict(zip(places, range(301, 307), strict=True)), compression
+    )
+    assert seen(scope) == [("B2", 301, 302), ("B2", 303, 304), ("B3", 305, 306)]
+
+
+def test_files_that_cannot_be_read_are_found_before_a_run(scope):
+    scope.save("{A|B|C}_{GFP|DIC}.tif")
+    scope.write("B_DIC.tif", scope.template[:-8])
+    scope.write("C_GFP.tif", "not an image")
+    unreadable = find_unreadable(scope.find(), scope.read)
+    assert [skipped.name for skipped in unreadable] == ["B", "C"]
+    assert "B_DIC.tif" in unreadable[0].reason
+
+
+def test_a_file_is_read_afresh_when_it_changes_and_the_logger_is_left_alone(tmp_path):
+    for number in (1, 2):
+        tifffile.imwrite(tmp_path / "new.tif", planes(number)[0])
+        (tmp_path / "new.tif").replace(tmp_path / "a.tif")
+        assert read_image(tmp_path / "a.tif", ReadSettings())[0, 0] == number
+    logger = logging.getLogger("tifffile")
+    assert (logger.level, logger.filters) == (logging.NOTSET, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "signal", "count", "shape"),
+    [
+        ("nd2/example-cerevisiae.nd2", None, 1, (256, 256)),
+        ("nd2/example-zstack.nd2", None, 1, (128, 128)),
+        ("nd2/dims_z5t3c2y32x32.nd2", "Widefield Red", 1, (32, 32)),
+        ("lif/LeicaLASX_wavelength-sweep_example.lif", "1", 3, (64, 64)),
+        ("deltavision/toxo.dv", "525", 1, (128, 128)),
+        ("ome-multifile/master", None, 1, (24, 18)),
+        ("ome-multifile/companion", None, 1, (24, 18)),
+    ],
+)
+def test_real_files(real_data, path, signal, count, shape):
+    inputs, read = (
+        InputSettings(channels={"signal": signal} if signal else {}),
+        ReadSettings(time=2),
+    )
+    fields = find_screen(real_data / "microscope-files" / path, inputs, read).fields
+    assert [read_field(field, read).signal.shape for field in fields] == [shape] * count
+
+
+def test_real_planes_are_the_right_ones(real_data):
+    import nd2
+
+    def signals(path, word):
+        read = ReadSettings(time=2, z=2)
+        screen = find_screen(path, InputSettings(channels={"signal": word}), read)
+        return [read_field(field, read).signal for field in screen.fields]
+
+    tiles = signals(real_data / "microscope-files/lif/PR2729_tagged_planes.lif", "1")
+    assert [np.unique(tile).tolist() for tile in tiles] == [[26], [32], [38], [44]]
+    path = real_data / "microscope-files/nd2/dims_z5t3c2y32x32.nd2"
+    assert np.array_equal(signals(path, "2")[0], nd2.imread(path)[1, 1, 1])

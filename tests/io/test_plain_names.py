@@ -1,0 +1,260 @@
+import os
+import random
+import sys
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from napari_plast.io.images.masks import write_mask, write_rois
+from napari_plast.io.screen.advice import AdviceError
+from napari_plast.io.screen.patterns import NamePart, make_pattern
+from napari_plast.io.screen.preview import preview_screen
+from napari_plast.settings import InputSettings, ReadSettings
+
+BOTH = "SEC7|VPH1"
+
+
+def samples(screen):
+    return "|".join(sorted({field.sample.name for field in screen.fields}))
+
+
+def crossed(*conditions):
+    return "|".join(sorted(f"{p} [{c}]" for p in BOTH.split("|") for c in conditions))
+
+
+@pytest.mark.parametrize(
+    ("form", "expected", "fields"),
+    [
+        ("2025010{6|7}_{SEC7|VPH1}_{GFP|DIC}", BOTH, 4),
+        ("06.01.2025 KL {SEC7|VPH1} {GFP|DIC}", BOTH, 2),
+        ("{KL_SEC7|MN_VPH1}_{GFP|DIC}", BOTH, 2),
+        ("MAX_{SEC7|VPH1}_{GFP|DIC}", BOTH, 2),
+        ("{SEC7|VPH1}/rep{1|2}/img_00{1|2}_{GFP|DIC}", BOTH, 8),
+        ("{SEC7|VPH1}/Pos{0|1}/{GFP|DIC}", BOTH, 4),
+        ("{SEC7|VPH1}/Series00{1|2}_{GFP|DIC}", BOTH, 4),
+        ("{SEC7|VPH1}-GFP_{w2GFP|w1DIC}_00{1|2}", BOTH, 4),
+        ("{SEC7|VPH1}_{GFP_200ms|DIC_10ms}", BOTH, 2),
+        ("{SEC7|VPH1}_{GFP_488|DIC_640}", BOTH, 2),
+        ("{SEC7|VPH1}_z0{1|2}_{GFP|DIC}", BOTH, 2),
+        ("{SEC7|VPH1}_{GFP|DIC}{| copy| - Copy| (1)}", BOTH, 2),
+        ("{GFP|DIC}/{SEC7|VPH1}-GFP", BOTH, 2),
+        ("{WT|mut}_{SEC7|VPH1}-GFP_{GFP|DIC}", crossed("WT", "mut"), 4),
+        ("{WT|mut}_{SEC7|VPH1}-GFP{|_DIC}", crossed("WT", "mut"), 4),
+        ("{dry|soaked}/{SEC7|VPH1}_{GFP|DIC}", crossed("dry", "soaked"), 4),
+        ("{SEC7|VPH1}/{dry|soaked}/{1|2}_{GFP|DIC}", crossed("dry", "soaked"), 8),
+        ("{SEC7|VPH1}_{0|60}min_{GFP|DIC}", crossed("0min", "60min"), 4),
+        ("{SEC7|VPH1}_{25|37}_{GFP|DIC}", crossed("25", "37"), 4),
+        ("{SEC7|VPH1}_c{1|2}_{GFP|DIC}", crossed("c1", "c2"), 4),
+        ("{SEC7_yKL12|VPH1_yKL13}_{dry|wet}_{GFP|DIC}", crossed("dry", "wet"), 4),
+        ("2025-01-06-KL-{SEC7|VPH1}-{dry|wet}-{1|2}-{GFP|DIC}", crossed("dry", "wet"), 8),
+        ("dry_vs_wet/{SEC7|VPH1}_{dry|wet}_{GFP|DIC}", crossed("dry", "wet"), 4),
+        ("{dry|wet}/{SEC7|VPH1}_ver00_{GFP|DIC}", crossed("dry", "wet"), 4),
+        ("SEC7{|_dry}_{GFP|DIC}", "SEC7|SEC7 [dry]", 2),
+        ("strain_{1|2}_{1|2}_{GFP|DIC}", "strain_1|strain_2", 4),
+        ("{4741|4742}_{1|2}_{GFP|DIC}", "4741|4742", 4),
+        ("yeast/{POS5|IMG1|REP2}_{GFP|DIC}", "IMG1|POS5|REP2", 3),
+        ("{HLA-A|HLA-B}_{1|2}_{GFP|DIC}", "HLA-A|HLA-B", 4),
+        ("img_00{1|2}_{GFP|DIC}", "experiment", 2),
+        (
+            "plate{1|2}/{C01|AF48}_f{1|2}_{GFP|DIC}",
+            "plate1_AF48|plate1_C01|plate2_AF48|plate2_C01",
+            8,
+        ),
+        ("2025010{6|7}/A01_{GFP|DIC}", "20250106_A01|20250107_A01", 2),
+    ],
+)
+def test_names_that_need_no_option(scope, form, expected, fields):
+    screen = scope.save(f"{form}.tif").find()
+    assert (samples(screen), len(screen.fields), screen.incomplete) == (expected, fields, ())
+    for field in screen.fields:
+        signal, cell = scope.origins(field)
+        assert "DIC" in cell
+        assert "DIC" not in signal
+    assert any(note.startswith("Read ") and "→ protein" in note for note in screen.notes)
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ("C{1|2}-{SEC7|VPH1}-GFP", ["C1", "C2"]),
+        ("{SEC7|VPH1}-GFP_c{1|2}", ["c1", "c2"]),
+        ("{SEC7|VPH1}xy01c{1|2}", ["c1", "c2"]),
+        ("{SEC7|VPH1}_{405|488}", ["488"]),
+        ("{SEC7|VPH1}-GFP_{Left|DIC}", ["Left"]),
+        ("{SEC7|VPH1}_{mCherry|DIC}", ["mCherry"]),
+    ],
+)
+def test_an_unknown_signal_stops_with_advice_that_works(scope, form, words):
+    advice = scope.save(f"{form}.tif").advise()
+    for options, word in zip(advice, words, strict=True):
+        screen = scope.find(options)
+        assert samples(screen) == BOTH
+        assert all(word in scope.origins(field)[0] for field in screen.fields)
+
+
+def test_a_word_that_could_be_a_channel_or_a_condition_is_asked_about(scope):
+    pattern, left, right = scope.save("{SEC7|VPH1}-GFP_{Left|Right}.tif").advise()
+    assert samples(scope.find(pattern)) == crossed("Left", "Right")
+    assert scope.origins(scope.find(left).fields[0]) == ["SEC7-GFP_Left.tif"]
+    assert scope.origins(scope.find(right).fields[1]) == ["VPH1-GFP_Right.tif"]
+
+
+def test_times_are_chosen_or_become_conditions(scope):
+    time, pattern = scope.save("{SEC7|VPH1}_t00{1|2}_{GFP|DIC}.tif", "ACT1_t001_GFP.tif").advise()
+    assert time == "--time 1"
+    screen = scope.find("--time 2")
+    assert scope.origins(screen.fields[0]) == ["SEC7_t002_GFP.tif", "SEC7_t002_DIC.tif"]
+    assert [skipped.name for skipped in screen.incomplete] == ["ACT1"]
+    assert samples(scope.find(pattern)) == crossed("t001", "t002")
+
+
+def test_sites_are_never_paired_across_numbers(scope):
+    screen = scope.save("SEC7_1_GFP.tif", "SEC7_2_DIC.tif").find()
+    assert [scope.origins(field) for field in screen.fields] == [["SEC7_1_GFP.tif"]]
+
+
+def test_a_projection_gives_way_to_its_stack(scope):
+    screen = scope.save("MAX_{SEC7|VPH1}_GFP.tif", "SEC7_GFP.tif", "{SEC7|VPH1}_DIC.tif").find()
+    assert [scope.origins(f)[0] for f in screen.fields] == ["MAX_VPH1_GFP.tif", "SEC7_GFP.tif"]
+    assert [skipped.name for skipped in screen.ignored] == ["MAX_SEC7_GFP.tif"]
+
+
+def test_a_pattern_has_conditions_and_keeps_other_folders_apart(scope):
+    scope.save("{mon|tue}/SEC7+{a|b}+GFP.tif")
+    screen = scope.find("--pattern '{protein}+{condition}+{channel}.tif'")
+    assert samples(screen) == "SEC7 [mon a]|SEC7 [mon b]|SEC7 [tue a]|SEC7 [tue b]"
+    assert samples(scope.find("--pattern '*/{protein}+*+{channel}.tif'")) == "SEC7"
+
+
+def test_typed_names_replace_those_read(scope):
+    screen = scope.save("{a|b|c}_GFP.tif").find(renamed={"a": ("SEC7", "dry"), "b": ("sec7", "")})
+    assert [field.sample.name for field in screen.fields] == ["SEC7 [dry]", "SEC7", "c"]
+
+
+def test_a_preview_shows_parts_and_channels_where_a_run_would_stop(scope):
+    scope.save("20250106_{SEC7|VPH1}_{dry|wet}_00{1|2}_c{1|2}.tif")
+    preview = preview_screen(scope.folder, InputSettings(), ReadSettings())
+    assert preview.screen is None
+    assert [choice.channels for choice in preview.stop.advice] == [
+        {"signal": f"c{n}"} for n in "12"
+    ]
+    assert [(c.word, c.role, c.source.path.stem[-2:]) for c in preview.channels] == [
+        ("c1", None, "c1"),
+        ("c2", None, "c2"),
+    ]
+    assert "".join(part.text for part in preview.example) == "20250106_SEC7_dry_001_c1.tif"
+    meanings = [part.meaning for part in preview.example if part.meaning]
+    assert meanings == ["ignore", "protein", "condition", "field", "channel"]
+    edited = [NamePart(t, "replicate" if m == "condition" else m) for t, m in preview.example]
+    screen = scope.find("--channel signal=c2", pattern=make_pattern(edited))
+    assert (samples(screen), {f.replicate for f in screen.fields}) == (BOTH, {"dry", "wet"})
+
+
+def test_our_own_masks_are_input_only_if_asked_for(scope):
+    labels = np.pad([[1, 1]], ((1, 2), (1, 1)))
+    scope.save("{SEC7|VPH1}.tif")
+    (scope.folder / "masks").mkdir()
+    write_mask(labels, scope.folder / "masks/SEC7.tif")
+    write_rois(labels, scope.folder / "masks/VPH1.zip")
+    write_mask(labels, scope.folder / "result.tif")
+    screen = scope.find()
+    assert [(field.id, field.mask) for field in screen.fields] == [("SEC7", None), ("VPH1", None)]
+    assert ["exported" in skipped.reason for skipped in screen.ignored] == [True] * 3
+    assert all(field.mask for field in scope.find("--channel mask=masks").fields)
+
+
+@pytest.mark.parametrize("word", ["labeled", "model_labels"])
+def test_another_tools_mask_is_listed_with_the_way_to_use_it(scope, word):
+    screen = scope.save("SEC7_{GFP|DIC}_02.tif", f"SEC7_02_{word}.tif").find()
+    (skipped,) = screen.ignored
+    assert screen.fields[0].mask is None
+    (field,) = scope.find(skipped.reason.partition("add ")[2]).fields
+    assert field.mask.path.name == skipped.name
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(scope):
+    scope.save(*(os.fsdecode(name + b"_GFP.tif") for name in (b"prot\xe9ine", b"prot\xe8ine")))
+    screen = scope.find()
+    assert [scope.numbers(field) for field in screen.fields] == [[2], [1]]
+    assert samples(screen).encode() == rb"prot\xe8ine|prot\xe9ine"
+
+
+PROTEINS = [
+    ["SEC7", "VPH1", "POS5", "NUP192", "YCL057C-A", "YAL001C", "DUR1,2"],
+    ["Sec7", "Vph1", "Cdc14", "Rpl25"],
+    ["actin", "tubulin", "septin", "lamin"],
+    ["yKL12", "yKL13", "yKL104"],
+    ["strain1", "strain2", "strain 3"],
+    ["4741", "4742", "5010"],
+]
+CONDITIONS = [
+    ["untreated", "rapamycin"],
+    ["0min", "30min", "60min"],
+    ["WT", "ste12Δ", "mut"],
+    ["dry", "soaked", "frozen"],
+    ["0.5uM", "5uM"],
+    ["0", "30", "60"],
+    ["ctrl", "Q7"],
+    ["day1", "day2"],
+    ["A", "B"],
+]
+CHANNELS = [
+    ["GFP", "DIC", "DAPI"],
+    ["gfp", "bf"],
+    ["w2GFP", "w1DIC"],
+    ["FITC", "Phase"],
+    ["488", "405"],
+    ["c2", "c1"],
+    ["ch01", "ch00"],
+    ["Left", "Right"],
+    ["GFP", "mCherry"],
+    ["GFP"],
+]
+COUNTERS = [["1", "2"], ["001", "002"], ["Pos0", "Pos1"], ["img_01", "img_02"], ["rep1", "rep2"]]
+DATES = [["20250106", "20250107"], ["2025-01-06"], ["250106"], ["06Jan2025", "07Jan2025"]]
+
+
+def draw_names(draw):
+    """Give names of random parts, each with its true sample and whether it is the signal."""
+    slots = {"protein": draw.sample(draw.choice(PROTEINS), 2), "channel": draw.choice(CHANNELS)}
+    optional = {"condition": CONDITIONS, "counter": COUNTERS, "date": DATES, "max": [["MAX"]]}
+    optional["initials"] = [["KL"], ["PC"], ["JMS"]]
+    slots |= {slot: draw.choice(kinds) for slot, kinds in optional.items() if draw.random() < 0.5}
+    order = draw.sample(list(slots), len(slots))
+    folders = [s for s in order if s not in ("channel", "max") and draw.random() < 0.25]
+    gap, tag = draw.choice("__- "), draw.choice(["", "", "-GFP"])
+    names = [{}]
+    for slot, values in slots.items():
+        names = [name | {slot: value} for name in names for value in values]
+    # A few files are missing.
+    lost = draw.sample(names, len(names) // 8)
+    for name in (name for name in names if name not in lost):
+        texts = name | {"protein": name["protein"] + tag}
+        stem = gap.join(texts[slot] for slot in order if slot not in folders)
+        path = "/".join([*(texts[slot] for slot in folders), f"{stem}.tif"])
+        sample = (name["protein"], name.get("condition"))
+        yield path, sample, name["channel"] == slots["channel"][0], slots["channel"][0]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PLAST_NAME_SEEDS", 6))))
+def test_random_names_never_pool_samples_or_measure_another_channel(make_scope, tmp_path, seed):
+    draw, unaided = random.Random(seed), 0
+    for trial in range(25):
+        truth = {path: about for path, *about in draw_names(draw)}
+        scope = make_scope(tmp_path / str(trial)).save(*truth)
+        try:
+            screen = scope.find()
+            unaided += 1
+        except AdviceError:
+            screen = scope.find(f"--channel signal={next(iter(truth.values()))[2]}")
+        pooled = defaultdict(set)
+        for field in screen.fields:
+            paths = {
+                r: s.path.relative_to(scope.folder).as_posix() for r, s in field.sources.items()
+            }
+            assert truth[paths["signal"]][1], (paths, list(truth))
+            pooled[field.sample] |= {truth[path][0] for path in paths.values()}
+        assert all(len(true) == 1 for true in pooled.values()), (pooled, list(truth))
+    assert unaided >= 8

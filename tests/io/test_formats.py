@@ -14,6 +14,7 @@ from napari_plast.io.images import tiff_sets
 from napari_plast.io.images.read import read_field, read_image
 from napari_plast.io.screen.checking import find_unreadable
 from napari_plast.io.screen.discover import find_screen
+from napari_plast.io.screen.one_image import read_cell_image
 from napari_plast.model import Field, Source
 from napari_plast.settings import InputSettings, ReadSettings
 
@@ -295,3 +296,14 @@ def test_real_planes_are_the_right_ones(real_data):
     assert [np.unique(tile).tolist() for tile in tiles] == [[26], [32], [38], [44]]
     path = real_data / "microscope-files/nd2/dims_z5t3c2y32x32.nd2"
     assert np.array_equal(signals(path, "2")[0], nd2.imread(path)[1, 1, 1])
+
+
+def test_the_channel_to_segment_is_chosen_by_name_or_number(tmp_path):
+    save_scenes(path := tmp_path / "a.ome.tif", ("", "GFP DAPI DIC", planes(1, 2, 3)))
+
+    def read(**channels):
+        return [plane[0, 0] for plane in read_cell_image(path, channels, ReadSettings())]
+
+    assert (read(), read(cell="1"), read(signal="gfp", nucleus="3")) == ([3, 2], [1, 2], [1, 3])
+    with pytest.raises(PlastError, match=r"1 GFP, 2 DAPI, 3 DIC.*--channel cell=1"):
+        read(cell="RFP")

@@ -21,6 +21,10 @@ def segment(
         Path, Argument(metavar="OUT.tif", help="A label TIFF, or .zip for ImageJ ROIs.")
     ],
     nucleus: Annotated[Path | None, Option(metavar="IMAGE", help="The nuclear stain.")] = None,
+    channel: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=WORD", help="In a file of several channels: cell=DIC, nucleus=2."),
+    ] = None,
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
     z: options.Z = None,
@@ -32,6 +36,7 @@ def segment(
     from napari_plast.io.images.masks import is_exported_mask, write_mask, write_rois
     from napari_plast.io.images.read import read_image
     from napari_plast.io.outputs import check_output
+    from napari_plast.io.screen.one_image import read_cell_image
     from napari_plast.project import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
@@ -40,11 +45,13 @@ def segment(
     if out.suffix.lower() not in writers:
         raise PlastError(f"Cannot write a mask as {out}; end the name in .tif or .zip.")
     check_output(out, overwrite or is_exported_mask(out))
+    pairs = [pair if "=" in pair else f"cell={pair}" for pair in channel or ()]
     read = combine_settings(
         Settings(), {"read": options.keep_given(z=z, time=time, axes=axes)}
     ).read
-    dna = None if nucleus is None else read_image(nucleus, read)
-    found = single_images.segment(read_image(image, read), dna, segmenter or "auto", diameter)
+    cell, dna = read_cell_image(image, options.parse_channels(pairs) or {}, read)
+    dna = dna if nucleus is None else read_image(nucleus, read)
+    found = single_images.segment(cell, dna, segmenter or "auto", diameter)
     writers[out.suffix.lower()](found.bodies, out, overwrite)
     bodies = len(set(found.bodies[found.bodies > 0].tolist()))
     say(*found.notes, f"Wrote {bodies:,} bodies to {out}; cell diameter {found.diameter:g} px.")

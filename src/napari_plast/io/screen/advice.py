@@ -45,9 +45,14 @@ class AdviceError(PlastError):
         super().__init__(cause)
         self.cause, self.advice, self.examples = cause, tuple(advice), tuple(examples)
 
-    def __str__(self) -> str:
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """The cause, the examples, and a line with the options of each choice."""
         choices = (f"If {choice.meaning}, add: {choice.options}" for choice in self.advice)
-        return "\n".join([self.cause, *(f"  {example}" for example in self.examples), *choices])
+        return self.cause, *(f"  {example}" for example in self.examples), *choices
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
 
 
 def _quote(text: str) -> str:

@@ -94,7 +94,7 @@ _FORMS = {
     r"|chr[ivx]+|mmstack|org|r3d|nd2|lif|czi|dv|well|\W+",
     Kind.NUMBER: r"[0-9]+",
     Kind.BATCH: _BATCH,
-    Kind.STRAIN_ID: rf"{_STRAIN}|(?-i:[a-z][A-Z]{{1,3}}\d+|[A-Z]{{2}}\d{{3,}}|[A-Z]{{3}}\d{{4,}})",
+    Kind.STRAIN_ID: _STRAIN + r"|(?-i:[a-z][A-Z]{1,3}\d+|[A-Z]{2}\d{3,}|[A-Z]{3}\d{4,})",
     Kind.GENE: rf"(?:{ORF}|[a-z]{{3}}\d{{1,3}}(?:,\d+|'|p|(?-i:[A-C]))?)(?:{TAGS.pattern})?",
     Kind.INITIALS: "(?-i:[A-Z]{2,3})",
 }

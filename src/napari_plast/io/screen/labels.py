@@ -296,7 +296,7 @@ def _find_counts(rows: Sequence[_Row]) -> dict[_Token, int]:
             if token.kind is Kind.NUMBER:
                 slots[token.level, seen[token.level]].append(token)
                 seen[token.level] += 1
-    starts = {}
+    starts: dict[_Token, int] = {}
     for slot in slots.values():
         if _is_count([token.text for token in slot]):
             starts |= dict.fromkeys(slot, min(int(token.text) for token in slot))

@@ -102,7 +102,8 @@ _KINDS = re.compile("|".join(f"(?P<{kind.name}>{form})" for kind, form in _FORMS
 # These hold separators, and are still one part.
 _PHRASES = (
     rf"[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}}|{DATE}|{ORF}|r\d+c\d+|{_FORMS[Kind.FIELD]}"
-    rf"|{_REPLICATE}|{_PLATE}|{_STRAIN}|{_BATCH}|{_AMOUNT}|(?:channel|ch|frame|slice|plane|time)[-_ ]\d+"
+    rf"|{_REPLICATE}|{_PLATE}|{_STRAIN}|{_BATCH}|{_AMOUNT}"
+    r"|(?:channel|ch|frame|slice|plane|time)[-_ ]\d+"
     rf"|{_CONDITIONS}|{OTHER_CHANNELS.pattern}|(?-i:[a-z]{{3}}\d+-\d+(?=[_ ]))"
 )
 # Nikon's and Zeiss's exports run their counters together, as in NUP49xy01z3c2.

@@ -50,7 +50,7 @@ class FieldRecord:
         """Give the record of a field that has no result yet."""
         files = {
             role: describe_source(source)
-            | {"paths": [make_relative(p, root) for p in source.paths]}
+            | {"paths": [make_relative(p, root) for p in (source.path, *source.more_planes)]}
             for role, source in field.sources.items()
         }
         about = {name: getattr(field, name) for name in _ABOUT}

@@ -1,0 +1,351 @@
+"""No command costs the user a file, a result or a catalog, and none shows what is stale."""
+
+import errno
+import io
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError, Project
+
+
+def move_proteins(numbers, folder):
+    Path(folder).mkdir()
+    for number in numbers:
+        for path in Path("images").glob(f"P{number}_*"):
+            path.rename(Path(folder, path.name))
+
+
+def write_features(path, proteins):
+    values = np.random.default_rng(len(path)).normal(size=(len(proteins), 3))
+    pd.DataFrame(values, pd.Index(proteins, name="protein"), list("abc")).to_csv(path)
+
+
+def interrupt(stage, done, total):
+    if stage == "Measuring fields" and done:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "search project P1 --out manifest.csv",
+        "count project --out catalog.csv",
+        "export project fields catalog.csv",
+        "search imported A --out table.csv",
+        "classify project --method linear --repeats 1 --labels confusion.csv --details .",
+    ],
+)
+def test_no_output_replaces_what_a_project_was_made_from(tiny, plast, command):
+    Project.run("manifest.csv", "project")
+    write_features("table.csv", list("ABC"))
+    Project.import_table("table.csv", "imported")
+    shutil.copy("catalog.csv", "confusion.csv")
+    before = {path: path.read_bytes() for path in Path().glob("*.csv")}
+    assert "would be lost" in plast(*command.split(), status=1).err
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_python_protects_them_too(tiny):
+    with pytest.raises(PlastError, match="would be lost"):
+        tiny.export("proteins", "catalog.csv")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["search project P1 --out a.xlsx", "map project --plot a.pdf", "report project a.html"],
+)
+def test_an_unrelated_file_is_kept_and_our_own_replaced(tiny, plast, command):
+    path = Path(command.split()[-1])
+    path.write_text("years of work")
+    for _ in range(2):
+        plast(*command.split())
+    assert [kept.read_text() for kept in Path().glob("a.kept*")] == ["years of work"]
+
+
+def test_rois_that_were_added_to_are_kept(tiny, plast):
+    plast("export", "project", "rois", "rois")
+    with zipfile.ZipFile("rois/P1_rois.zip", "a") as archive:
+        archive.writestr("mine.roi", "drawn later")
+    plast("export", "project", "rois", "rois")
+    (kept,) = Path("rois").glob("*.kept*")
+    with zipfile.ZipFile(kept) as archive:
+        assert "mine.roi" in archive.namelist()
+
+
+def test_a_second_folder_is_refused_then_added_or_put_in_place(tiny, plast, snapshot):
+    whole = tiny.profiles()
+    move_proteins([7, 8], "batch2")
+    assert "left out: P7, P8" in plast("run", "images", "project").err
+    before = snapshot(tiny.path)
+    assert "--add" in plast("run", "batch2", "project", status=1).err
+    assert snapshot(tiny.path) == before
+    plast("run", "batch2", "project", "--add")
+    assert list(tiny.fields()["field"][-2:]) == ["batch2/P7", "batch2/P8"]
+    assert list(tiny.profiles()["protein"]) == list(whole["protein"])
+    assert Project.run("images", "project").measured == 0
+    assert len(tiny.view_field("batch2/P7").cells.table.cell)
+    shutil.move("batch2", "away")
+    assert "keep their earlier results: batch2/P7" in plast("run", "images", "project").err
+    assert len(tiny.profiles()) == 8
+    plast("run", "away", "project", "--replace")
+    assert list(tiny.profiles()["protein"]) == ["P7", "P8"]
+
+
+def test_a_second_table_is_refused_then_added(tmp_path, plast, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_features("a.csv", list("ABCD"))
+    write_features("more.csv", list("EF"))
+    for _ in range(2):
+        plast("import", "a.csv", "project")
+    assert "--add" in plast("import", "more.csv", "project", status=1).err
+    assert len(Project("project").profiles()) == 4
+    for _ in range(2):
+        plast("import", "more.csv", "project", "--add")
+    assert list(Project("project").cells()["protein"]) == list("ABCDEF")
+
+
+def test_images_that_are_away_leave_their_results(tiny, plast):
+    before = Project.run("manifest.csv", "project").profiles()
+    shutil.move("images", "away")
+    assert "images are away" in plast("run", "manifest.csv", "project").err
+    assert (
+        "keeps its earlier"
+        in plast("run", "manifest.csv", "project", "--diameter", 30, status=1).err
+    )
+    assert Project("project").profiles().equals(before)
+    shutil.move("away", "images")
+    assert Project.run("manifest.csv", "project").measured == 0
+
+
+def test_a_run_that_keeps_no_cells_is_refused(tiny):
+    before = tiny.profiles()
+    with pytest.raises(PlastError, match="keeps no cells"):
+        Project.run("images", "project", {"quality": {"min_area": 9, "max_area": 10}})
+    assert Project("project").profiles().equals(before)
+    assert (tiny.settings.quality.min_area, tiny.notes) == (0.25, ())
+
+
+def test_a_refused_run_changes_nothing(tiny, plast, snapshot):
+    Path("other.csv").write_text("protein,compartment\nP1,bud\n")
+    before = snapshot(tiny.path)
+    plast("run", "images", "project", "--catalog", "other.csv", "--control", "TYPO", status=1)
+    assert snapshot(tiny.path) == before
+    plast("run", "images", "new", "--segmenter", "magic", status=1)
+    assert not Path("new").exists()
+
+
+def test_a_download_leaves_the_projects_own_catalog(tiny, plast, monkeypatch):
+    Path("names.tab").write_text("S01\tORF\tVerified\tYAL001C\tTFC3" + "\t" * 11 + "\n")
+    Path("theirs.csv").write_text("protein,compartment\nP1,bud\n")
+    files = tuple(map(Path, ("names.tab", "theirs.csv", "go.tab")))
+    monkeypatch.setattr("napari_plast.annotations.download.download_annotations", lambda *_: files)
+    before = Path("project/catalog.json").read_text()
+    assert "keeps its own catalog" in plast("download", "project").err
+    assert Path("project/catalog.json").read_text() == before
+
+
+def test_reviews_and_markers_outlast_a_catalog_given_again(tiny):
+    from napari_plast.project.reviewing import save_predictions
+
+    tiny.set_markers("mine", ["P8"])
+    call = {"label": "nucleus", "predicted": "cell periphery", "confidence": 1.0, "held_out": True}
+    save_predictions(tiny.store, pd.DataFrame([{"protein": "P1"} | call]))
+    tiny.review("P1", accept=True)
+    again = Project.run("images", "project", catalog="catalog.csv")
+    members = again.queries().matched.members
+    assert ("P1" in members["cell periphery"], "P1" in members["nucleus"]) == (True, False)
+    assert members["mine"] == {"P8"}
+    again.set_markers("nucleus", ["P1", "P3"])
+    assert again.queries().matched.labels()["P1"] == "nucleus"
+
+
+def test_every_replaced_catalog_is_kept(tiny):
+    first = Path("project/catalog.json").read_text()
+    for compartment in ("bud", "ER"):
+        Path("other.csv").write_text(f"protein,compartment\nP1,{compartment}\n")
+        tiny.set_catalog("other.csv")
+    assert first in [path.read_text() for path in tiny.path.rglob("*.json")]
+
+
+def test_a_moved_project_does_not_take_another_experiments_images(tiny, plast, tmp_path):
+    Project.run("images", "project")
+    Path("drug/images").mkdir(parents=True)
+    for path in Path("images").iterdir():
+        shutil.copy(path, f"drug/images/P{9 - int(path.name[1])}{path.name[2:]}")
+    signal = tiny.view_field("P1").prepared.raw.signal
+    moved = Project(shutil.move("project", "drug"))
+    assert np.array_equal(moved.view_field("P1").prepared.raw.signal, signal)
+    shutil.move("images", "away")
+    with pytest.raises(PlastError, match="no longer at"):
+        moved.view_field("P1")
+    with pytest.raises(PlastError, match="not at"):
+        moved.relocate("drug/images")
+    moved.relocate("away")
+    assert moved.sources == [tmp_path / "away"]
+
+
+def test_an_interrupted_run_is_never_exported(tiny, plast):
+    before = tiny.cells()
+    for folder in ("project", "new"):
+        with pytest.raises(KeyboardInterrupt):
+            Project.run("images", folder, {"segmentation": {"diameter": 20}}, progress=interrupt)
+    assert Project("project").cells().equals(before)
+    assert "from the one before" in plast("export", "project", "cells", "out.csv").err
+    for part in ("cells", "means", "fields", "masks"):
+        assert "has finished" in plast("export", "new", part, f"{part}.csv", status=1).err
+    assert Project.run("images", "new").measured == 0
+
+
+def test_a_reused_project_equals_a_fresh_one(tiny, plast):
+    plast("run", "images", "fresh")
+    found = float(next(s for s in Project("fresh").summary() if "diameter:" in s).split()[2])
+    plast("run", "images", "project", "--diameter", found * 0.95)
+    plast("run", "images", "project", "--preset", "default")
+    assert Project("project").profiles().equals(Project("fresh").profiles())
+
+
+def test_swapped_files_of_one_size_and_time_are_measured_again(tiny):
+    paths = [Path("images/P1_GFP.png"), Path("images/P2_GFP.png")]
+    contents = [path.read_bytes().ljust(50_000, b"\0") for path in paths]
+    for order in (contents, contents[::-1]):
+        for path, content in zip(paths, order, strict=True):
+            path.write_bytes(content)
+            os.utime(path, (1e9, 1e9))
+        assert Project.run("images", "project").measured == 2
+
+
+def test_predictions_go_when_their_catalog_or_images_change(tiny, plast):
+    def shows_predictions():
+        return "predicted" in plast("search", "project", "P1").out
+
+    classify = ("classify", "project", "--method", "linear", "--repeats", 1, "--workers", 1)
+    plast(*classify)
+    plast("run", "images", "project", "--catalog", "catalog.csv")
+    assert shows_predictions()
+    shutil.copy("images/P2_GFP.png", "images/P1_GFP.png")
+    plast("run", "images", "project")
+    assert not shows_predictions()
+    plast(*classify)
+    Path("other.csv").write_text("protein,compartment\nP1,bud\n")
+    plast("run", "images", "project", "--catalog", "other.csv")
+    assert not shows_predictions()
+
+
+def test_masks_exported_beside_the_images_are_no_input(tiny, plast):
+    Project.run("images", "project")
+    plast("export", "project", "masks", "images")
+    assert Project.run("images", "project").measured == 0
+
+
+def test_a_remembered_list_outlives_its_file_and_can_be_cleared(tiny, plast):
+    Path("skip.txt").write_text("P8\n")
+    plast("run", "images", "project", "--exclude", "skip.txt")
+    Path("skip.txt").unlink()
+    assert "copy of it is used" in plast("run", "images", "project").err
+    assert len(tiny.profiles()) == 7
+    plast("run", "images", "project", "--exclude", "")
+    assert len(tiny.profiles()) == 8
+
+
+def test_every_remembered_option_can_be_cleared(tiny, plast):
+    from napari_plast import Settings
+
+    options = {
+        "pattern": "{protein}_{channel}.png", "channel": "signal=GFP", "control": "P1", "z": "max",
+        "time": 1, "axes": "ZYX", "segmenter": "network", "features": "plast", "profile": "mean",
+        "condition": "treated",
+    }  # fmt: skip
+    plast("run", "images", "project", *(f"--{name}={value}" for name, value in options.items()))
+    assert tiny.conditions == ["treated"]
+    plast("run", "images", "project", *(f"--forget={n}" for n in (*options, "diameter", "catalog")))
+    assert (tiny.settings, tiny.conditions, tiny.catalog.members) == (Settings(), [], {})
+    assert "no option" in plast("run", "images", "project", "--forget", "it", status=1).err
+
+
+def test_settings_that_only_profiles_use_measure_nothing(tiny):
+    before = Project.run("images", "project").profiles()
+    for changes in ({"features": {"profile_shape": True}}, {"profiles": {"scaling": "standard"}}):
+        project = Project.run("images", "project", changes)
+        assert project.measured == 0
+        assert not project.profiles().equals(before)
+        before = project.profiles()
+
+
+def test_an_added_feature_set_does_not_measure_the_others_again(tiny, monkeypatch):
+    from napari_plast.features import measure
+    from napari_plast.features.columns import CHEN
+
+    Project.run("images", "project")
+    monkeypatch.setattr(measure, "_PLAST_FAMILIES", None)
+    project = Project.run("images", "project", {"features": {"set": "both"}})
+    assert set(project.fields()["error"]) == {""}
+    assert set(CHEN) < set(project.cells())
+
+
+def test_opening_a_project_measures_nothing(tiny, monkeypatch):
+    view = tiny.view_field("P1")
+    tiny.save_outlines(view, view.outlines)
+    with monkeypatch.context() as patch:
+        patch.delattr("napari_plast.project.pipeline.field.process_images")
+        project = Project("project")
+    assert project.fields()["corrected"][0]
+
+
+def test_a_run_leaves_opencvs_threads_as_they_were(tiny):
+    import cv2
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    try:
+        assert Project.run("images", "project", {"quality": {"drop_edge": False}}).measured
+        assert cv2.getNumThreads() == 3
+    finally:
+        cv2.setNumThreads(before)
+
+
+# Windows, macOS and network shares are stood in for by mocks.
+
+
+def test_a_name_that_the_terminal_cannot_show_is_still_written(tmp_path, monkeypatch):
+    from napari_plast.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    write_features("table.csv", ["A", "B", "ste12Δ"])
+    Project.import_table("table.csv", "project")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    with pytest.raises(SystemExit, match="0"):
+        main(["search", "project", "A", "--out", "out.csv"])
+    assert "ste12Δ" in Path("out.csv").read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_latin_1_file_name_is_run(tiny, plast):
+    for path in Path("images").glob("P1_*"):
+        path.rename(os.fsdecode(os.fsencode(path).replace(b"P1", b"S\xf8ren")))
+    assert "8 of 8 fields measured" in plast("run", "images", "project", "--out", "out.csv").err
+    assert len(pd.read_csv("out.csv")) == 8
+
+
+def test_a_share_without_locks_is_run_and_corrected(tiny, monkeypatch, delete_cell):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    delete_cell(project := Project.run("images", "project"))
+    assert project.fields()["corrected"][0]
+
+
+def test_kernels_compile_with_nowhere_to_cache_them():
+    script = (
+        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
+        "import napari_plast.imaging.steps, napari_plast.features.measure"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -11,7 +11,7 @@ SIZED = {"segmentation": {"diameter": 24}}
 
 @pytest.fixture(scope="session")
 def tiny_screen(tmp_path_factory):
-    """Eight small fields, named like ``P1_GFP.png``, with a manifest and a catalog."""
+    """Eight small fields, named like ``YP1_GFP.png``, with a manifest and a catalog."""
     folder = tmp_path_factory.mktemp("tiny")
     design = ScreenDesign(
         proteins=8, compartments=("nucleus", "cell periphery"), shape=(112, 112), cells=3,
@@ -20,11 +20,12 @@ def tiny_screen(tmp_path_factory):
     simulate_screen(folder / "made", design)
     (images := folder / "work/images").mkdir(parents=True)
     for path in folder.glob("made/images/*"):
-        shutil.copy(path, images / f"P{path.name[5]}_{path.name.rpartition('_')[2]}")
+        shutil.copy(path, images / f"YP{path.name[5]}_{path.name.rpartition('_')[2]}")
     catalog = (folder / "made/catalog.csv").read_text().replace("SIM00", "P")
     (folder / "work/catalog.csv").write_text(catalog)
     rows = (
-        f"P{n},images/P{n}_GFP.png,images/P{n}_DIC.png,images/P{n}_DAPI.png" for n in range(1, 9)
+        f"YP{n},images/YP{n}_GFP.png,images/YP{n}_DIC.png,images/YP{n}_DAPI.png"
+        for n in range(1, 9)
     )
     (folder / "work/manifest.csv").write_text("\n".join(["protein,signal,cell,nucleus", *rows]))
     Project.run(images, folder / "work/project", SIZED, catalog=folder / "work/catalog.csv")
@@ -43,7 +44,7 @@ def tiny(tiny_screen, tmp_path, monkeypatch):
 def delete_cell():
     """Delete a field's first kept cell, and give the bodies that are left."""
 
-    def delete(project, field="P1"):
+    def delete(project, field="YP1"):
         view = project.view_field(field)
         bodies = view.outlines.bodies
         bodies = np.where(bodies == view.cells.table.kept[0], 0, bodies)

@@ -35,7 +35,7 @@ class Experiment(RuleBasedStateMachine):
         self.images, self.path = self.folder / "images", self.folder / "project"
         for folder in (self.images, self.folder / "away"):
             folder.mkdir()
-        self.names = {number: f"P{number}" for number in range(1, 5)}
+        self.names = {number: f"YP{number}" for number in range(1, 5)}
         for name in self.names.values():
             for path in screen.glob(f"images/{name}_*"):
                 shutil.copy(path, self.images)

@@ -41,7 +41,7 @@ def test_searching_across_conditions_and_within_one(experiment):
     assert list(across.loc[0, ["protein", "condition"]]) == ["SIM005", "untreated"]
     assert "SIM001 [untreated]" in experiment.search("SIM001").attrs["notes"][-1]
     within = experiment.in_condition("DRUG").search("SIM001")
-    assert list(within["protein"])[0] == "SIM002"
+    assert within["protein"][0] == "SIM002"
     assert list(within["condition"]) == ["drug"] * 3
     with pytest.raises(PlastError, match="it has drug, untreated"):
         experiment.in_condition("drugs")

@@ -19,38 +19,38 @@ def rerun(settings=None, folder="images"):
     return Project.run(folder, "project", settings)
 
 
-def has_bodies(project, bodies, field="P1"):
+def has_bodies(project, bodies, field="YP1"):
     return np.array_equal(project.view_field(field).outlines.bodies, bodies)
 
 
 def test_a_save_does_not_erase_an_edit_that_it_has_not_seen(tiny, delete_cell):
     other = Project("project")
-    stale = other.view_field("P1").outlines
+    stale = other.view_field("YP1").outlines
     bodies = delete_cell(tiny)
     for outlines in (replace(stale, verdicts={1: False}), None):
         with pytest.raises(PlastError, match="corrected elsewhere"):
-            other.correct("P1", outlines)
+            other.correct("YP1", outlines)
     assert has_bodies(Project("project"), bodies)
     fewer = delete_cell(other)
     assert has_bodies(tiny, fewer)
 
 
 def test_a_stale_view_is_refused_in_the_same_project(tiny, delete_cell):
-    view = tiny.view_field("P1")
+    view = tiny.view_field("YP1")
     delete_cell(tiny)
     with pytest.raises(PlastError, match="corrected elsewhere"):
         tiny.save_outlines(view, None)
 
 
 def test_every_earlier_state_can_be_had_back(tiny, plast, delete_cell):
-    states = [tiny.view_field("P1").outlines.bodies, delete_cell(tiny), delete_cell(tiny)]
-    tiny.correct("P1", None)
-    assert "bodies (automatic)" in plast("corrections", "project", "P1").out
+    states = [tiny.view_field("YP1").outlines.bodies, delete_cell(tiny), delete_cell(tiny)]
+    tiny.correct("YP1", None)
+    assert "bodies (automatic)" in plast("corrections", "project", "YP1").out
     for step in (1, 0, 2):
-        plast("corrections", "project", "P1", "--restore", step)
+        plast("corrections", "project", "YP1", "--restore", step)
         assert has_bodies(Project("project"), states[step])
-        assert set(Project("project").cells("P1")["cell"]) <= set(np.unique(states[step]))
-    assert list(tiny.history("P1")["step"]) == [1, 2, 3, 4, 5, 6]
+        assert set(Project("project").cells("YP1")["cell"]) <= set(np.unique(states[step]))
+    assert list(tiny.history("YP1")["step"]) == [1, 2, 3, 4, 5, 6]
 
 
 def test_another_plane_sets_it_aside_and_the_first_brings_it_back(tiny, delete_cell):
@@ -60,17 +60,17 @@ def test_another_plane_sets_it_aside_and_the_first_brings_it_back(tiny, delete_c
         path.unlink()
     bodies = delete_cell(rerun({"read": {"z": 1}}))
     project = rerun({"read": {"z": 2}})
-    assert not project.view_field("P1").corrected
+    assert not project.view_field("YP1").corrected
     assert "is kept, but not in use" in project.summary()[-1]
     assert has_bodies(rerun({"read": {"z": 1}}), bodies)
 
 
 def test_an_image_that_changes_on_view_does_not_get_the_edit(tiny):
-    view = tiny.view_field("P1")
-    shutil.copy("images/P2_DIC.png", "images/P1_DIC.png")
+    view = tiny.view_field("YP1")
+    shutil.copy("images/YP2_DIC.png", "images/YP1_DIC.png")
     edited = replace(view.outlines, bodies=view.outlines.bodies * 2)
     with pytest.raises(PlastError, match="have changed"):
-        tiny.correct("P1", edited)
+        tiny.correct("YP1", edited)
     tiny.save_outlines(view, edited)
     assert not rerun().fields()["corrected"].any()
     assert list(tiny.corrections()["in_use"]) == [False]
@@ -78,43 +78,43 @@ def test_an_image_that_changes_on_view_does_not_get_the_edit(tiny):
 
 def test_what_is_set_aside_can_be_reattached(tiny, plast, delete_cell):
     bodies = delete_cell(tiny)
-    Image.fromarray(read("images/P1_DIC.png") + 1).save("images/P1_DIC.png")
+    Image.fromarray(read("images/YP1_DIC.png") + 1).save("images/YP1_DIC.png")
     assert "can be reattached" in plast("run", "images", "project").err
     assert (
-        "No correction of P2" in plast("corrections", "project", "P2", "--reattach", status=1).err
+        "No correction of YP2" in plast("corrections", "project", "YP2", "--reattach", status=1).err
     )
-    plast("corrections", "project", "P1", "--reattach")
+    plast("corrections", "project", "YP1", "--reattach")
     project = Project("project")
     assert (has_bodies(project, bodies), project.notes) == (True, ())
     assert project.fields()["corrected"][0]
 
 
 def test_corrected_bodies_leave_the_nuclei_automatic(tiny, delete_cell):
-    bodies, nuclei = delete_cell(tiny), tiny.view_field("P2").outlines.nuclei
-    shutil.copy("images/P2_DAPI.png", "images/P1_DAPI.png")
-    outlines = rerun().view_field("P1").outlines
+    bodies, nuclei = delete_cell(tiny), tiny.view_field("YP2").outlines.nuclei
+    shutil.copy("images/YP2_DAPI.png", "images/YP1_DAPI.png")
+    outlines = rerun().view_field("YP1").outlines
     assert np.array_equal(outlines.bodies, bodies)
     assert np.array_equal(outlines.nuclei, nuclei)
 
 
 def test_a_verdict_holds_when_the_cells_are_outlined_anew(tiny):
-    view = tiny.view_field("P1")
+    view = tiny.view_field("YP1")
     cell = int(view.cells.table.kept[-1])
-    tiny.correct("P1", replace(view.outlines, verdicts={cell: False}))
+    tiny.correct("YP1", replace(view.outlines, verdicts={cell: False}))
     project = rerun({"segmentation": {"diameter": 27}})
-    again = project.view_field("P1")
+    again = project.view_field("YP1")
     assert np.array_equal(again.outlines.bodies, again.automatic.bodies)
     assert not np.array_equal(again.outlines.bodies, view.outlines.bodies)
-    (excluded,) = project.cells("P1").query("reason == 'excluded by the user'")["cell"]
+    (excluded,) = project.cells("YP1").query("reason == 'excluded by the user'")["cell"]
     assert (again.outlines.bodies[view.outlines.bodies == cell] == excluded).mean() > 0.8
 
 
 def test_corrected_nuclei_outlast_another_cell_image(tiny):
-    outlines = tiny.view_field("P1").outlines
+    outlines = tiny.view_field("YP1").outlines
     nuclei = np.where(outlines.nuclei == 1, 0, outlines.nuclei)
-    tiny.correct("P1", replace(outlines, nuclei=nuclei))
-    Image.fromarray(read("images/P1_DIC.png") + 1).save("images/P1_DIC.png")
-    assert np.array_equal(rerun().view_field("P1").outlines.nuclei, nuclei)
+    tiny.correct("YP1", replace(outlines, nuclei=nuclei))
+    Image.fromarray(read("images/YP1_DIC.png") + 1).save("images/YP1_DIC.png")
+    assert np.array_equal(rerun().view_field("YP1").outlines.nuclei, nuclei)
 
 
 def test_it_survives_a_lossless_copy_in_another_folder_and_a_time_point(tiny, delete_cell):
@@ -133,46 +133,46 @@ def test_it_survives_an_added_channel(tiny, delete_cell, word):
     for path in Path("images").glob(f"*_{word}.png"):
         shutil.move(path, "later")
     delete_cell(project := rerun())
-    on_signal = project.view_field("P1").cells.bodies
+    on_signal = project.view_field("YP1").cells.bodies
     shutil.copytree("later", "images", dirs_exist_ok=True)
-    view = rerun().view_field("P1")
+    view = rerun().view_field("YP1")
     assert view.corrected
     assert set(np.unique(view.cells.bodies)) == set(np.unique(on_signal))
     assert (view.cells.bodies == on_signal)[on_signal > 0].mean() > 0.75
 
 
 def test_a_damaged_one_costs_only_its_last_save(tiny, delete_cell):
-    kept, first = delete_cell(tiny, "P2"), delete_cell(tiny)
+    kept, first = delete_cell(tiny, "YP2"), delete_cell(tiny)
     delete_cell(tiny)
     last = max(tiny.path.glob("corrections/**/*.tif"), key=lambda path: path.stat().st_mtime_ns)
     last.write_bytes(b"II*")
-    for path in Path("images").glob("P8_*"):
-        path.rename(str(path).replace("P8", "P9"))
+    for path in Path("images").glob("YP8_*"):
+        path.rename(str(path).replace("YP8", "YP9"))
     project = rerun()
     assert set(project.fields()["error"]) == {""}
-    assert has_bodies(project, kept, "P2")
+    assert has_bodies(project, kept, "YP2")
     assert has_bodies(project, first)
     assert "is damaged" in project.notes[0]
 
 
 def test_wrong_outlines_are_refused_before_they_are_saved(tiny):
-    outlines = tiny.view_field("P1").outlines
+    outlines = tiny.view_field("YP1").outlines
     for bodies in (outlines.bodies[1:], -outlines.bodies, outlines.bodies / 2):
         with pytest.raises(PlastError, match=r"[Oo]utlines"):
-            tiny.correct("P1", replace(outlines, bodies=bodies))
-    assert not tiny.view_field("P1").corrected
+            tiny.correct("YP1", replace(outlines, bodies=bodies))
+    assert not tiny.view_field("YP1").corrected
 
 
 def test_only_checked_fields_count_as_truth(tiny, plast, delete_cell):
     delete_cell(tiny)
     assert "no checked field" in plast("evaluate", "project", status=1).err
-    view = tiny.mark_checked(tiny.view_field("P1"))
-    tiny.remeasure("P1")
+    view = tiny.mark_checked(tiny.view_field("YP1"))
+    tiny.remeasure("YP1")
     found, true = (len(np.unique(one.bodies)) - 1 for one in (view.automatic, view.outlines))
     assert tiny.evaluate()["f1"][0] == pytest.approx(2 * true / (found + true))
     assert list(tiny.fields()["checked"]) == [True] + [False] * 7
 
 
 def test_a_checked_field_keeps_its_bodies(tiny):
-    bodies = tiny.mark_checked(tiny.view_field("P1")).outlines.bodies
+    bodies = tiny.mark_checked(tiny.view_field("YP1")).outlines.bodies
     assert has_bodies(rerun({"segmentation": {"diameter": 27}}), bodies)

@@ -19,7 +19,7 @@ from napari_plast import PlastError, Project
 def move_proteins(numbers, folder):
     Path(folder).mkdir()
     for number in numbers:
-        for path in Path("images").glob(f"P{number}_*"):
+        for path in Path("images").glob(f"YP{number}_*"):
             path.rename(Path(folder, path.name))
 
 
@@ -36,7 +36,7 @@ def interrupt(stage, done, total):
 @pytest.mark.parametrize(
     "command",
     [
-        "search project P1 --out manifest.csv",
+        "search project YP1 --out manifest.csv",
         "count project --out catalog.csv",
         "export project fields catalog.csv",
         "search imported A --out table.csv",
@@ -60,7 +60,7 @@ def test_python_protects_them_too(tiny):
 
 @pytest.mark.parametrize(
     "command",
-    ["search project P1 --out a.xlsx", "map project --plot a.pdf", "report project a.html"],
+    ["search project YP1 --out a.xlsx", "map project --plot a.pdf", "report project a.html"],
 )
 def test_an_unrelated_file_is_kept_and_our_own_replaced(tiny, plast, command):
     path = Path(command.split()[-1])
@@ -72,7 +72,7 @@ def test_an_unrelated_file_is_kept_and_our_own_replaced(tiny, plast, command):
 
 def test_rois_that_were_added_to_are_kept(tiny, plast):
     plast("export", "project", "rois", "rois")
-    with zipfile.ZipFile("rois/P1_rois.zip", "a") as archive:
+    with zipfile.ZipFile("rois/YP1_rois.zip", "a") as archive:
         archive.writestr("mine.roi", "drawn later")
     plast("export", "project", "rois", "rois")
     (kept,) = Path("rois").glob("*.kept*")
@@ -83,20 +83,20 @@ def test_rois_that_were_added_to_are_kept(tiny, plast):
 def test_a_second_folder_is_refused_then_added_or_put_in_place(tiny, plast, snapshot):
     whole = tiny.profiles()
     move_proteins([7, 8], "batch2")
-    assert "left out: P7, P8" in plast("run", "images", "project").err
+    assert "left out: YP7, YP8" in plast("run", "images", "project").err
     before = snapshot(tiny.path)
     assert "--add" in plast("run", "batch2", "project", status=1).err
     assert snapshot(tiny.path) == before
     plast("run", "batch2", "project", "--add")
-    assert list(tiny.fields()["field"][-2:]) == ["batch2/P7", "batch2/P8"]
+    assert list(tiny.fields()["field"][-2:]) == ["batch2/YP7", "batch2/YP8"]
     assert list(tiny.profiles()["protein"]) == list(whole["protein"])
     assert Project.run("images", "project").measured == 0
-    assert len(tiny.view_field("batch2/P7").cells.table.cell)
+    assert len(tiny.view_field("batch2/YP7").cells.table.cell)
     shutil.move("batch2", "away")
-    assert "keep their earlier results: batch2/P7" in plast("run", "images", "project").err
+    assert "keep their earlier results: batch2/YP7" in plast("run", "images", "project").err
     assert len(tiny.profiles()) == 8
     plast("run", "away", "project", "--replace")
-    assert list(tiny.profiles()["protein"]) == ["P7", "P8"]
+    assert list(tiny.profiles()["protein"]) == ["YP7", "YP8"]
 
 
 def test_a_second_table_is_refused_then_added(tmp_path, plast, monkeypatch):
@@ -143,7 +143,7 @@ def test_a_refused_run_changes_nothing(tiny, plast, snapshot):
 
 
 def test_a_download_leaves_the_projects_own_catalog(tiny, plast, monkeypatch):
-    Path("names.tab").write_text("S01\tORF\tVerified\tYAL001C\tTFC3" + "\t" * 11 + "\n")
+    Path("names.tab").write_text("orf,gene\nYAL001C,TFC3\n")
     Path("theirs.csv").write_text("protein,compartment\nP1,bud\n")
     files = tuple(map(Path, ("names.tab", "theirs.csv", "go.tab")))
     monkeypatch.setattr("napari_plast.annotations.download.download_annotations", lambda *_: files)
@@ -155,16 +155,16 @@ def test_a_download_leaves_the_projects_own_catalog(tiny, plast, monkeypatch):
 def test_reviews_and_markers_outlast_a_catalog_given_again(tiny):
     from napari_plast.project.reviewing import save_predictions
 
-    tiny.set_markers("mine", ["P8"])
+    tiny.set_markers("mine", ["YP8"])
     call = {"label": "nucleus", "predicted": "cell periphery", "confidence": 1.0, "held_out": True}
-    save_predictions(tiny.store, pd.DataFrame([{"protein": "P1"} | call]))
-    tiny.review("P1", accept=True)
+    save_predictions(tiny.store, pd.DataFrame([{"protein": "YP1"} | call]))
+    tiny.review("YP1", accept=True)
     again = Project.run("images", "project", catalog="catalog.csv")
     members = again.queries().matched.members
-    assert ("P1" in members["cell periphery"], "P1" in members["nucleus"]) == (True, False)
-    assert members["mine"] == {"P8"}
-    again.set_markers("nucleus", ["P1", "P3"])
-    assert again.queries().matched.labels()["P1"] == "nucleus"
+    assert ("YP1" in members["cell periphery"], "YP1" in members["nucleus"]) == (True, False)
+    assert members["mine"] == {"YP8"}
+    again.set_markers("nucleus", ["YP1", "YP3"])
+    assert again.queries().matched.labels()["YP1"] == "nucleus"
 
 
 def test_every_replaced_catalog_is_kept(tiny):
@@ -179,13 +179,13 @@ def test_a_moved_project_does_not_take_another_experiments_images(tiny, plast, t
     Project.run("images", "project")
     Path("drug/images").mkdir(parents=True)
     for path in Path("images").iterdir():
-        shutil.copy(path, f"drug/images/P{9 - int(path.name[1])}{path.name[2:]}")
-    signal = tiny.view_field("P1").prepared.raw.signal
+        shutil.copy(path, f"drug/images/YP{9 - int(path.name[2])}{path.name[3:]}")
+    signal = tiny.view_field("YP1").prepared.raw.signal
     moved = Project(shutil.move("project", "drug"))
-    assert np.array_equal(moved.view_field("P1").prepared.raw.signal, signal)
+    assert np.array_equal(moved.view_field("YP1").prepared.raw.signal, signal)
     shutil.move("images", "away")
     with pytest.raises(PlastError, match="no longer at"):
-        moved.view_field("P1")
+        moved.view_field("YP1")
     with pytest.raises(PlastError, match="not at"):
         moved.relocate("drug/images")
     moved.relocate("away")
@@ -213,7 +213,7 @@ def test_a_reused_project_equals_a_fresh_one(tiny, plast):
 
 
 def test_swapped_files_of_one_size_and_time_are_measured_again(tiny):
-    paths = [Path("images/P1_GFP.png"), Path("images/P2_GFP.png")]
+    paths = [Path("images/YP1_GFP.png"), Path("images/YP2_GFP.png")]
     contents = [path.read_bytes().ljust(50_000, b"\0") for path in paths]
     for order in (contents, contents[::-1]):
         for path, content in zip(paths, order, strict=True):
@@ -224,13 +224,13 @@ def test_swapped_files_of_one_size_and_time_are_measured_again(tiny):
 
 def test_predictions_go_when_their_catalog_or_images_change(tiny, plast):
     def shows_predictions():
-        return "predicted" in plast("search", "project", "P1").out
+        return "predicted" in plast("search", "project", "YP1").out
 
     classify = ("classify", "project", "--method", "linear", "--repeats", 1, "--workers", 1)
     plast(*classify)
     plast("run", "images", "project", "--catalog", "catalog.csv")
     assert shows_predictions()
-    shutil.copy("images/P2_GFP.png", "images/P1_GFP.png")
+    shutil.copy("images/YP2_GFP.png", "images/YP1_GFP.png")
     plast("run", "images", "project")
     assert not shows_predictions()
     plast(*classify)
@@ -246,7 +246,7 @@ def test_masks_exported_beside_the_images_are_no_input(tiny, plast):
 
 
 def test_a_remembered_list_outlives_its_file_and_can_be_cleared(tiny, plast):
-    Path("skip.txt").write_text("P8\n")
+    Path("skip.txt").write_text("YP8\n")
     plast("run", "images", "project", "--exclude", "skip.txt")
     Path("skip.txt").unlink()
     assert "copy of it is used" in plast("run", "images", "project").err
@@ -259,7 +259,7 @@ def test_every_remembered_option_can_be_cleared(tiny, plast):
     from napari_plast import Settings
 
     options = {
-        "pattern": "{protein}_{channel}.png", "channel": "signal=GFP", "control": "P1", "z": "max",
+        "pattern": "{protein}_{channel}.png", "channel": "signal=GFP", "control": "YP1", "z": "max",
         "time": 1, "axes": "ZYX", "segmenter": "network", "features": "plast", "profile": "mean",
         "condition": "treated",
     }  # fmt: skip
@@ -291,7 +291,7 @@ def test_an_added_feature_set_does_not_measure_the_others_again(tiny, monkeypatc
 
 
 def test_opening_a_project_measures_nothing(tiny, monkeypatch):
-    view = tiny.view_field("P1")
+    view = tiny.view_field("YP1")
     tiny.save_outlines(view, view.outlines)
     with monkeypatch.context() as patch:
         patch.delattr("napari_plast.project.pipeline.field.process_images")
@@ -328,8 +328,8 @@ def test_a_name_that_the_terminal_cannot_show_is_still_written(tmp_path, monkeyp
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_latin_1_file_name_is_run(tiny, plast):
-    for path in Path("images").glob("P1_*"):
-        path.rename(os.fsdecode(os.fsencode(path).replace(b"P1", b"S\xf8ren")))
+    for path in Path("images").glob("YP1_*"):
+        path.rename(os.fsdecode(os.fsencode(path).replace(b"YP1", b"S\xf8ren")))
     assert "8 of 8 fields measured" in plast("run", "images", "project", "--out", "out.csv").err
     assert len(pd.read_csv("out.csv")) == 8
 

@@ -7,10 +7,11 @@ killed leaves the project as it was. Corrections need their images, and follow w
 import json
 import shutil
 import sqlite3
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,8 @@ from napari_plast.project.store.stamps import (
 )
 
 
-def migrate(folder: ProjectFolder) -> "TemporaryDirectory[str] | None":
-    """Bring a project to today's format; or, if it cannot be changed, give a copy that is."""
+def migrate(folder: ProjectFolder) -> Path | None:
+    """Bring a project to today's format; or, if it cannot be changed, give a passing copy."""
     old = Database(folder.path / DATABASE_FILE)
     if not folder.exists or old.read_format() == FORMAT:
         return None
@@ -56,11 +57,12 @@ def migrate(folder: ProjectFolder) -> "TemporaryDirectory[str] | None":
     except (PlastError, OSError):
         if old.read_format() == FORMAT:
             return None
-        copy = TemporaryDirectory(prefix="plast-", ignore_cleanup_errors=True)
-        _convert(folder, old, Path(copy.name, DATABASE_FILE))
+        copy = Path(mkdtemp(prefix="plast-"))
+        weakref.finalize(folder, shutil.rmtree, copy, ignore_errors=True)
+        _convert(folder, old, Path(copy, DATABASE_FILE))
         for path in folder.path.glob("corrections/*.tif"):
-            Path(copy.name, "corrections").mkdir(exist_ok=True)
-            shutil.copyfile(path, Path(copy.name, "corrections", path.name))
+            Path(copy, "corrections").mkdir(exist_ok=True)
+            shutil.copyfile(path, Path(copy, "corrections", path.name))
         return copy
 
 

@@ -53,7 +53,7 @@ class Store:
         self.folder = ProjectFolder(path)
         # Of an earlier format that cannot be changed where it lies, a copy is read.
         self._copy = migrations.migrate(self.folder)
-        home = Path(self._copy.name) if self._copy else self.folder.path
+        home = self._copy or self.folder.path
         self.database = Database(home / DATABASE_FILE)
         self.results = Results(self.database)
         self.profiles = ProfileStore(self.database)

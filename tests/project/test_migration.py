@@ -72,9 +72,11 @@ def test_it_opens_whole_and_keeps_its_correction_through_a_run(old, plast):
 
 def test_it_can_be_corrected_before_it_is_run_again(old, delete_cell):
     project = Project(old)
-    before = project.cells("SIM003")
+    first = project.cells("SIM003").query("reason == ''")["cell"].iloc[0]
+    before = project.profiles()
     delete_cell(project, "SIM003_ver00-A-2000ms")
-    assert len(Project(old).cells("SIM003")) == len(before) - 1
+    assert first not in set(Project(old).cells("SIM003")["cell"])
+    assert list(before["protein"][(project.profiles() != before).any(axis=1)]) == ["SIM003"]
 
 
 def test_an_imported_project_opens_whole(old, plast):

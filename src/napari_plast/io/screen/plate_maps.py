@@ -18,8 +18,7 @@ from napari_plast.io.tables.columns import (
     read_conditions,
     settle_barcodes,
 )
-from napari_plast.io.tables.columns import name_well as name_well
-from napari_plast.io.tables.files import Row, Sheet, fold_heading, read_sheets
+from napari_plast.io.tables.files import Row, Sheet, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
 
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
@@ -252,36 +251,3 @@ def _find_column_numbers(row: Row, is_in_grid: bool) -> list[tuple[int, str]]:
             if start and all(int(cell) == n for n, (_, cell) in enumerate(numbers, start)):
                 return [(at + (numbers[0][0] == 0), cell) for at, cell in numbers]
     return []
-
-
-class _OldMap(NamedTuple):
-    path: Path
-    notes: tuple[str, ...] = ()
-
-    def find(self, plate: str, well: str) -> str:
-        try:
-            return (look_up_wells(self.path, [(plate, well)])[0][0] or Well()).protein
-        except PlastError:
-            return ""
-
-
-read_plate_map = _OldMap
-
-
-def read_strain_list(path: Path) -> list[str]:
-    """Read names from a list, or from the protein column of a table."""
-    sheet = choose_sheet(path, read_sheets(path, HEADINGS["protein"]), HEADINGS["protein"])
-    rows = [row for row in sheet.rows if any(row) and not row[0].startswith("#")]
-    for number, row in enumerate(rows):
-        headings = list(map(fold_heading, row))
-        if found := [headings.index(name) for name in HEADINGS["protein"] if name in headings]:
-            return [
-                cell.rstrip(",;")
-                for row in rows[number + 1 :]
-                for cell in row[found[0] :][:1]
-                if cell
-            ]
-    # DUR1,2 is one name, though a comma may have been taken to separate cells.
-    lines = [(sheet.separator or ";").join(row) for row in rows]
-    names = (name.strip(' "') for line in lines for name in re.split(r"[;\t|]|,(?!\d+\b)", line))
-    return list(filter(None, names))

@@ -105,7 +105,9 @@ def test_a_second_table_is_refused_then_added(tmp_path, plast, monkeypatch):
     write_features("more.csv", list("EF"))
     for _ in range(2):
         plast("import", "a.csv", "project")
-    assert "--add" in plast("import", "more.csv", "project", status=1).err
+    write_features("drug.csv", list("ABCD"))
+    for table in ("more.csv", "drug.csv"):
+        assert "--add" in plast("import", table, "project", status=1).err
     assert len(Project("project").profiles()) == 4
     for _ in range(2):
         plast("import", "more.csv", "project", "--add")

@@ -99,8 +99,11 @@ def _join_records(
         ]
         return sorted([*before, *added], key=lambda record: record.id)
     if not request.replace:
-        samples = {record.sample for record in new}
-        dropped = [record for record in before if record.sample not in samples]
+        # Another table of the same proteins is another experiment; the same file may be mended.
+        known = store.folder.made_from
+        is_same = not known or request.source.resolve() in known
+        samples, held = {one.sample for one in new if is_same}, {one.result for one in new}
+        dropped = [one for one in before if one.sample not in samples and one.result not in held]
         require_most_kept(store, before, dropped, str(request.source))
     return sorted(new, key=lambda record: record.id)
 

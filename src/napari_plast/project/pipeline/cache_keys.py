@@ -85,11 +85,11 @@ class FileStamps:
     def stamp(self, field: Field) -> str:
         """Give a key that changes if any of the field's files does; empty if one is away."""
         sources = field.sources
-        if not all(self._fingerprint(path) for one in sources.values() for path in one.paths):
+        if not all(self._fingerprint(path) for one in sources.values() for path in one.all_paths):
             return ""
         return digest(
             {
-                role: ([*map(self._stamp, one.paths)], describe_source(one))
+                role: ([*map(self._stamp, one.all_paths)], describe_source(one))
                 for role, one in sources.items()
             }
         )

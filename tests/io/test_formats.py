@@ -15,6 +15,7 @@ from napari_plast.io.images.read import read_field, read_image
 from napari_plast.io.screen.checking import find_unreadable
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.one_image import read_cell_image
+from napari_plast.io.screen.preview import preview_screen
 from napari_plast.model import Field, Source
 from napari_plast.settings import InputSettings, ReadSettings
 
@@ -80,6 +81,19 @@ def test_positions_keep_their_numbers_around_a_thumbnail(tmp_path):
     scenes = [("", "GFP DIC", planes(n, n, side=side)) for n, side in ((1, 40), (2, 10), (3, 40))]
     save_scenes(path := tmp_path / "a.ome.tif", *scenes)
     assert read_field(Field("a#2", "a", Source(path, 0, 1)), ReadSettings()).signal[0, 0] == 3
+
+
+def test_a_thumbnail_inside_a_plain_tiff_is_no_position(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(planes(1, side=40)[0])
+        file.write(planes(2)[0])
+    assert read_image(tmp_path / "a.tif", ReadSettings())[0, 0] == 1
+
+
+def test_a_preview_offers_the_planes_of_a_file_that_does_not_name_them(scope):
+    tifffile.imwrite(scope.folder / "SEC7.tif", planes(1, 2), metadata=None)
+    channels = preview_screen(scope.folder, InputSettings(), ReadSettings()).channels
+    assert [(c.word, c.source.channel) for c in channels] == [("1", 0), ("2", 1)]
 
 
 def test_linked_files_give_each_position_once_and_are_parsed_once(scope):
@@ -196,8 +210,13 @@ def save_lif(path, series):
 def test_series_of_a_lif_are_samples_and_its_tiles_fields(scope):
     series = {"SEC7": planes(1, 2, 3, 4), "SEC7 Merged": planes(5, 6), "VPH1": planes(7, 8)}
     save_lif(scope.folder / "monday.lif", series)
-    assert seen(scope) == [("SEC7", 2, 1), ("SEC7", 4, 3), ("VPH1", 8, 7)]
+    assert seen(scope) == [("SEC7", 2, 1), ("VPH1", 8, 7), ("SEC7", 4, 3)]
     assert scope.find().fields[0].pixel_size == 0.1
+
+
+def test_leicas_navigator_names_wells_by_folders(scope):
+    save_lif(scope.folder / "plate.lif", {f"B/{n}/R1": planes(n, n + 1) for n in (1, 2)})
+    assert seen(scope) == [("B1", 2, 1), ("B2", 3, 2)]
 
 
 def save_czi(path, blocks, compression):
@@ -242,7 +261,7 @@ def test_scenes_and_tiles_of_a_czi(scope, compression):
     save_czi(
         scope.folder / "plate.czi", dict(zip(places, range(301, 307), strict=True)), compression
     )
-    assert seen(scope) == [("B2", 301, 302), ("B2", 303, 304), ("B3", 305, 306)]
+    assert seen(scope) == [("B2", 301, 302), ("B3", 305, 306), ("B2", 303, 304)]
 
 
 def test_files_that_cannot_be_read_are_found_before_a_run(scope):

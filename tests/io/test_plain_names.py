@@ -37,6 +37,10 @@ def crossed(*conditions):
         ("{SEC7|VPH1}_{GFP_200ms|DIC_10ms}", BOTH, 2),
         ("{SEC7|VPH1}_{GFP_488|DIC_640}", BOTH, 2),
         ("{SEC7|VPH1}_z0{1|2}_{GFP|DIC}", BOTH, 2),
+        ("{SEC7|VPH1}{GFP|DIC}", BOTH, 2),
+        ("{SEC7|VPH1}_{GFP|DIC}00{1|2}", BOTH, 4),
+        ("{SEC7|VPH1}.{1|2}.{GFP|DIC}", BOTH, 4),
+        ("{SEC7|VPH1}_{100|400}nM_{GFP|DIC}", crossed("100nM", "400nM"), 4),
         ("{SEC7|VPH1}_{GFP|DIC}{| copy| - Copy| (1)}", BOTH, 2),
         ("{GFP|DIC}/{SEC7|VPH1}-GFP", BOTH, 2),
         ("{WT|mut}_{SEC7|VPH1}-GFP_{GFP|DIC}", crossed("WT", "mut"), 4),
@@ -125,6 +129,16 @@ def test_a_pattern_has_conditions_and_keeps_other_folders_apart(scope):
     screen = scope.find("--pattern '{protein}+{condition}+{channel}.tif'")
     assert samples(screen) == "SEC7 [mon a]|SEC7 [mon b]|SEC7 [tue a]|SEC7 [tue b]"
     assert samples(scope.find("--pattern '*/{protein}+*+{channel}.tif'")) == "SEC7"
+
+
+def test_roles_can_be_switched_off(scope):
+    scope.save("SEC7_none_{GFP|DIC|DAPI|mask}.tif")
+    off = "--channel cell=none --channel nucleus=none --channel mask=none"
+    assert [list(field.sources) for field in scope.find(off).fields] == [["signal"]]
+
+
+def test_an_untagged_strain_is_run_beside_tagged_ones(scope):
+    assert samples(scope.save("{SEC7-GFP|untagged}_{1|2}.tif").find()) == "SEC7|untagged"
 
 
 def test_typed_names_replace_those_read(scope):
@@ -238,7 +252,7 @@ def draw_names(draw):
         yield path, sample, name["channel"] == slots["channel"][0], slots["channel"][0]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PLAST_NAME_SEEDS", 6))))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_names_never_pool_samples_or_measure_another_channel(make_scope, tmp_path, seed):
     draw, unaided = random.Random(seed), 0
     for trial in range(25):

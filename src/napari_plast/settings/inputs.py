@@ -21,7 +21,7 @@ class InputSettings(StepSettings):
         default_factory=dict,
         title="Channels",
         description="For each role, the word in the file name or metadata that marks its channel, "
-        "or its number in a file of several.",
+        "or its number in a file of several; none to use no channel in that role.",
     )
     plate_map: Path | None = Field(
         None, title="Plate map", description="A table that names the protein in each well."

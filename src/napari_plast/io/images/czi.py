@@ -12,7 +12,15 @@ import numpy as np
 import tifffile
 from czifile import czifile
 
-from napari_plast.io.images.stack import LOSSY, Index, MissingPlaneError, Pixels, Stack, to_microns
+from napari_plast.io.images.stack import (
+    LOSSY,
+    Index,
+    MissingPlaneError,
+    Pixels,
+    Stack,
+    order_tiles,
+    to_microns,
+)
 
 _JPEG, _ZSTD, _ZSTD_WITH_HEADER = 1, 5, 6
 
@@ -33,16 +41,14 @@ def open_czi(path: Path) -> list[Stack]:
         for scene in about.iterfind(f"{dimensions}/S/Scenes/Scene")
     }
     size = to_microns(about.findtext("Metadata/Scaling/Items/Distance[@Id='X']/Value"), "m")
-    places = np.array([[_find_start(block, axis) for axis in "TCZ"] for block in blocks])
-    return [
-        replace(
-            _wrap_tile(path, tiles[tile], places.min(axis=0)),
-            channel_names=names,
-            name=scenes.get(tile[0], ""),
-            pixel_size=size,
+    origin = np.min([[_find_start(block, axis) for axis in "TCZ"] for block in blocks], axis=0)
+    stacks = defaultdict(list)
+    for (scene, _), own in sorted(tiles.items(), key=lambda item: item[0]):
+        stack = _wrap_tile(path, own, origin)
+        stacks[scene].append(
+            replace(stack, channel_names=names, name=scenes.get(scene, ""), pixel_size=size)
         )
-        for tile in sorted(tiles)
-    ]
+    return order_tiles(list(stacks.values()))
 
 
 def _find_start(block: Any, axis: str) -> int:

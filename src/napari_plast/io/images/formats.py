@@ -97,7 +97,7 @@ def _quiet_tifffile() -> Iterator[None]:
 @lru_cache(maxsize=8)
 def _parse(path: Path, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
     opener = open_zarr if path.is_dir() else _OPENERS.get(path.suffix.lower(), open_tiff)
-    stacks = [_limit_size(_apply_axes(stack, axes)) for stack in opener(path)]
+    stacks = [s if s.refusal else _limit_size(_apply_axes(s, axes)) for s in opener(path)]
     if not stacks:
         raise PlastError(f"{path} holds no image; leave it out, or save it again.")
     return tuple(position for stack in stacks for position in stack.split_positions())
@@ -105,7 +105,7 @@ def _parse(path: Path, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
 
 def _apply_axes(stack: Stack, axes: str | None) -> Stack:
     """Relabel a stack as the user says. Single planes are left alone."""
-    if axes is None or stack.refusal:
+    if axes is None:
         return stack
     sizes = list(enumerate(zip(stack.axes, stack.shape, strict=True)))
     places = [at for at, (axis, size) in sizes if axis in "YX" or (size > 1 and axis != "S")]

@@ -1,7 +1,7 @@
 """What every format is opened as: for each position, a stack of numbered planes."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,6 +86,10 @@ class Stack:
         return [stack for p in range(self.shape[at]) for stack in fix(p).split_positions()]
 
 
+ELSEWHERE = Stack("", (), np.empty, files=(), refusal="does not hold that position")
+"""Stands for a position that lies wholly in the other files of a set."""
+
+
 class Reopener:
     """Opens a parsed file only while it is read, so that Windows lets its owner move it."""
 
@@ -102,6 +106,11 @@ class Reopener:
                 yield
             finally:
                 self._handle.close()
+
+
+def order_tiles(scenes: Sequence[Sequence[Stack]]) -> list[Stack]:
+    """Give each scene's first tile and then the others, so that a scene keeps its number."""
+    return [tiles[0] for tiles in scenes] + [tile for tiles in scenes for tile in tiles[1:]]
 
 
 def stamp(path: Path) -> Stamp:

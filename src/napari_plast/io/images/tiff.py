@@ -44,7 +44,11 @@ def open_tiff(path: Path) -> list[Stack]:
             stacks = [replace(stack, channel_names=names, pixel_size=size) for stack in stacks]
     is_alike = [one.keyframe.shape == series[0].keyframe.shape for one in series]
     alike = [stack for stack, flag in zip(stacks, is_alike, strict=True) if flag]
-    others = [stack for stack, flag in zip(stacks, is_alike, strict=True) if not flag]
+    others = [
+        stack
+        for stack, one, flag in zip(stacks, series, is_alike, strict=True)
+        if not flag and (images or not _is_thumbnail(one, series[0]))
+    ]
     if len(alike) > 1 and not images and all(stack.axes == "YX" for stack in alike):
         shape = (len(alike), *alike[0].shape)
         return [replace(alike[0], axes="QYX", shape=shape, read=lambda i: alike[i[0]].read(i[1:]))]
@@ -52,6 +56,11 @@ def open_tiff(path: Path) -> list[Stack]:
         # MetaMorph keeps each wavelength in a file of its own.
         alike = [replace(s, axes=re.sub("^[CQ]YX$", "ZYX", s.axes)) for s in alike]
     return alike + others
+
+
+def _is_thumbnail(series: Any, first: Any) -> bool:
+    is_small = 4 * math.prod(series.keyframe.shape[:2]) <= math.prod(first.keyframe.shape[:2])
+    return bool(series.keyframe.is_reduced or (is_small and series.axes in ("YX", "YXS", "SYX")))
 
 
 def _wrap_series(series: Any, reopener: Reopener) -> Stack:

@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +19,7 @@ import tifffile
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.stack import (
+    ELSEWHERE,
     Index,
     MissingPlaneError,
     Pixels,
@@ -45,7 +46,10 @@ class _Run:
 
 @dataclass(frozen=True)
 class OmeImage:
-    """What OME-XML says of one position. The axes and shape leave out Y and X."""
+    """What OME-XML says of one position.
+
+    The axes and shape leave out Y and X, and ``files`` has the names and ids of its files.
+    """
 
     name: str
     channel_names: tuple[str, ...]
@@ -54,6 +58,7 @@ class OmeImage:
     shape: tuple[int, ...]
     size: tuple[int, int]
     runs: tuple[_Run, ...]
+    files: frozenset[str]
 
     def describe(self, stack: Stack) -> Stack:
         """Give a stack this image's names and pixel size."""
@@ -74,17 +79,16 @@ def read_ome(path: Path, file: tifffile.TiffFile) -> tuple[OmeImage, ...]:
 
 def open_linked(path: Path, file: tifffile.TiffFile, images: Sequence[OmeImage]) -> list[Stack]:
     """Give the positions of a set of OME-TIFFs; none if the file stands alone."""
-    names = {(run.file_name, run.file_id) for image in images for run in image.runs}
-    if len(names) < 2:
+    if all(image.files == images[0].files and len(image.files) <= 2 for image in images):
         return []
-    own = _OWN_ID.search(file.ome_metadata or "")
     # By its id a file knows itself even after it was renamed.
-    paths = {
-        name: path if not name or (own and own[2] == file_id) else _beside(path, name)
-        for name, file_id in names
-    }
+    marked = _OWN_ID.search(file.ome_metadata or "")
+    own = {"", path.name, marked[2] if marked else ""}
     page = file.pages.first
-    return [_link(image, paths, page.axes, page.samplesperpixel) for image in images]
+    return [
+        ELSEWHERE if own.isdisjoint(image.files) else _link(image, path, own, page)
+        for image in images
+    ]
 
 
 def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
@@ -109,7 +113,7 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
     size = to_microns(next(filter(None, sizes), None))
 
     def describe(position: int) -> Stack:
-        planes = positions.get(position, {})
+        planes = positions[position]
 
         def read(index: Index) -> Pixels:
             if index[:3] not in planes:
@@ -130,7 +134,8 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
             files=tuple(dict.fromkeys(part for part, _ in planes.values())),
         )
 
-    return [describe(n) for n in range(max(summary.get("Positions", 1), max(positions) + 1))]
+    count = max(summary.get("Positions", 1), max(positions) + 1)
+    return [describe(n) if n in positions else ELSEWHERE for n in range(count)]
 
 
 def _list_continuations(path: Path) -> list[Path]:
@@ -149,7 +154,12 @@ def _beside(path: Path, name: str) -> Path:
     return path.parent / name.replace("\\", "/")
 
 
-def _link(image: OmeImage, paths: Mapping[str, Path], page_axes: str, samples: int) -> Stack:
+def _link(image: OmeImage, path: Path, own: Collection[str], first: tifffile.TiffPage) -> Stack:
+    paths = {
+        run.file_name: path if run.file_id in own else _beside(path, run.file_name)
+        for run in image.runs
+    }
+
     def read(index: Index) -> Pixels:
         plane = int(np.ravel_multi_index(index[:3], image.shape))
         run = next((r for r in image.runs if 0 <= plane - r.first_plane < r.count), None)
@@ -162,10 +172,10 @@ def _link(image: OmeImage, paths: Mapping[str, Path], page_axes: str, samples: i
             page = other.pages[run.first_page + plane - run.first_plane]
             return np.asarray(page.asarray(maxworkers=1)[index[3:]])
 
-    sizes = {"Y": image.size[0], "X": image.size[1], "S": samples}
-    shape = (*image.shape, *(sizes[axis] for axis in page_axes))
-    files = tuple(dict.fromkeys(paths[run.file_name] for run in image.runs))
-    return image.describe(Stack(image.axes + page_axes, shape, read, files=files))
+    sizes = {"Y": image.size[0], "X": image.size[1], "S": first.samplesperpixel}
+    shape = (*image.shape, *(sizes[axis] for axis in first.axes))
+    files = tuple(dict.fromkeys(paths.values()))
+    return image.describe(Stack(image.axes + first.axes, shape, read, files=files))
 
 
 @lru_cache(maxsize=8)
@@ -226,4 +236,5 @@ def _parse_image(name: str, pixels: ElementTree.Element) -> OmeImage:
         shape,
         (sizes["Y"], sizes["X"]),
         tuple(runs),
+        frozenset(text for run in runs for text in (run.file_name, run.file_id)),
     )

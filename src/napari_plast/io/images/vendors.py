@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from napari_plast.io.images.stack import Index, Pixels, Reopener, Stack, to_microns
+from napari_plast.io.images.stack import Index, Pixels, Reopener, Stack, order_tiles, to_microns
 
 
 def open_nd2(path: Path) -> list[Stack]:
@@ -44,7 +44,7 @@ def open_lif(path: Path) -> list[Stack]:
     reopener = Reopener(handle)
     with reopener.opened():
         images = liffile.LifFile(handle).images
-        return [s for image in images for s in _wrap_lif(image, reopener).split_positions()]
+        return order_tiles([_wrap_lif(image, reopener).split_positions() for image in images])
 
 
 def _wrap_lif(image: Any, reopener: Reopener) -> Stack:

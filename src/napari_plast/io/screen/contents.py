@@ -16,7 +16,8 @@ from napari_plast.io.images.stack import Stack
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.image_sets import EXPORTED, Channel, Gathered, ImageSet
 from napari_plast.io.screen.labels import Label
-from napari_plast.io.screen.roles import COLOURS, ChannelName, find_roles, guess_role
+from napari_plast.io.screen.naming import CHANNEL_MARK
+from napari_plast.io.screen.roles import COLOURS, UNNAMED, ChannelName, find_roles, guess_role
 from napari_plast.model import Field, Role, Skipped
 from napari_plast.settings.inputs import ReadSettings
 
@@ -26,7 +27,12 @@ _NO_FIELDS = {
     r"merg(?:ed|ing)|stitched": "it joins tiles that are here too",
     r"(?<![a-z])(?:processed|maxprojection|projection)|_proj": "it is made from another position",
 }
-_THUMBNAIL_SIDE = 256
+_SCENE_FORMS = {
+    r"Mark_and_Find[_ ]?\d*|\.(?:ome\.)?tiff?\b": "",
+    r"(?<![^/])([A-P])/(\d\d?)(?![^/])": r"\1\2",
+    r"(?<![^/])[PR] ?(\d+)$": r"Pos_\1",
+    "#": " #",
+}
 _TAKEN = ChannelName("-")
 
 
@@ -54,12 +60,14 @@ def open_sets(found: Gathered, given: Mapping[Role, str], read: ReadSettings) ->
     opener = _Opener(found, given, read)
     positions = [position for images in found.sets for position in opener.open(images)]
     found.notes += [f"Stacks with the axes {a}: {n:,}." for a, n in opener.axes.most_common(3)]
-    lone = Counter(str(p.channels[0].called).casefold() for p in positions if len(p.channels) == 1)
-    words = {str(channel.called).casefold() for p in positions for channel in p.channels}
-    # A lone channel is the signal if the screen has no other, or if it is the usual thing here.
-    sure = {word for word, count in lone.items() if len(words) == 1 and count}
-    sure |= {str(ChannelName())} if 3 * lone[str(ChannelName())] >= 2 * len(positions) else set()
-    return [opener.assign(position, sure) for position in positions]
+    # A lone channel is the signal if the screen has no other, or is unnamed like nearly all.
+    names = Counter(str(c.called).casefold() for position in positions for c in position.channels)
+    is_usual = 8 * names[UNNAMED] > 7 * names.total()
+    # Beside NUP49-GFP, a name without a tag is an untagged strain.
+    labels = (p.label for p in positions if any(c.called.word for c in p.channels))
+    is_usual |= len(names) == 2 and all(x and f"-{CHANNEL_MARK}" in x.path for x in labels)
+    lone = set(names) if len(names) == 1 else {UNNAMED} if is_usual else set()
+    return [opener.assign(position, lone) for position in positions]
 
 
 class _Opener:
@@ -129,12 +137,9 @@ class _Opener:
         reasons = {n: _explain_no_field(s) if len(stacks) > 1 else "" for n, s in stacks.items()}
         if all(reasons.values()):
             reasons = dict.fromkeys(reasons, "")
-        sides = Counter(_measure_side(s) for n, s in stacks.items() if not reasons[n])
-        usual = max(sides, key=lambda side: (sides[side], side), default=0)
         for number, stack in stacks.items():
-            is_small = not stack.name and _measure_side(stack) <= min(_THUMBNAIL_SIDE, usual / 2)
             title = name if number is None else f"{name}#{number + 1}"
-            if why := reasons[number] or ("it is a thumbnail" if is_small else ""):
+            if why := reasons[number]:
                 self._found.ignored.append(Skipped(f"{title} {stack.name}".strip(), why))
             elif stack.refusal:
                 self._found.incomplete.append(Skipped(title, f"it {stack.refusal}"))
@@ -174,8 +179,12 @@ class _Opener:
         """Unlabelled planes and colours are channels only where the user picks among them."""
         count = stack.count("C")
         if count == 1 and not has_others and not main.called.number:
-            if self._by_colour and stack.count("S") > 1 and not main.called.word:
-                wanted = {word.casefold() for word in self._given.values()}
+            wanted = {word.casefold() for word in self._given.values()}
+            if (
+                self._by_colour
+                and stack.count("S") > 1
+                and main.called.word.casefold() not in wanted
+            ):
                 return [colour if colour in wanted else "" for colour in COLOURS]
             if self._by_number and not main.called.word.isdecimal():
                 count = max(stack.count("Q"), min(stack.count("S"), len(COLOURS)))
@@ -228,17 +237,15 @@ def _relate(other: Path, path: Path) -> str:
     return os.path.relpath(other, path.parent).replace(os.sep, "/")
 
 
-def _measure_side(stack: Stack) -> int:
-    return max(stack.count("Y"), stack.count("X"))
-
-
 def _explain_no_field(stack: Stack) -> str:
     return next((why for form, why in _NO_FIELDS.items() if re.search(form, stack.name, re.I)), "")
 
 
 def _clean_scene(name: str) -> str:
-    """Leica's and Zeiss's programs put the way of acquiring into a position's name."""
-    return re.sub(r"Mark_and_Find[_ ]?\d*|\.(?:ome\.)?tiff?\b", "", name, flags=re.I)
+    """Put the ways in which Leica's and Nikon's programs name positions into plain words."""
+    for form, plain in _SCENE_FORMS.items():
+        name = re.sub(form, plain, name)
+    return name
 
 
 def _describe_axes(stack: Stack) -> str:

@@ -8,6 +8,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.screen.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.exclusions import exclude_fields
 from napari_plast.io.screen.questions import ask_questions
+from napari_plast.io.screen.roles import keep_named
 from napari_plast.io.screen.samples import name_samples
 from napari_plast.io.screen.survey import Survey, survey_screen
 from napari_plast.model import Field, Role, Screen, Skipped
@@ -92,7 +93,7 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
     fields, incomplete, notes = list(screen.fields), list(screen.incomplete), screen.notes
     for role in (Role.CELL, Role.NUCLEUS):
         having = [field for field in fields if getattr(field, role)]
-        if fields and not having and role in settings.channels:
+        if fields and not having and role in keep_named(settings.channels):
             raise PlastError(
                 f"No field has the {role} channel '{settings.channels[role]}'; check the word."
             )
@@ -116,7 +117,7 @@ def _describe(survey: Survey, fields: tuple[Field, ...]) -> Iterator[str]:
     first = next(iter(samples.values()))
     roles = [
         f"{c.role} {c.called}"
-        for role in Role
+        for role in first.field.sources
         for c in first.channels
         if c.role == role and any(c.called)
     ]

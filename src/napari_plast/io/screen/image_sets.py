@@ -83,7 +83,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     for name in names:
         if is_mask[name.channel]:
             masks[name.key.casefold()].append((name.path, name.channel))
-    places = MaskPlaces(images if listing.masks else (), settings.channels.get(Role.MASK))
+    places = MaskPlaces(images if listing.masks else (), settings.channels)
     for path in listing.masks:
         key, word = places.place(path)
         masks[key].append((path, word))

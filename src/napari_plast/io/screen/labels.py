@@ -180,7 +180,9 @@ def _is_one_word(text: str, before: _Token, part: Part) -> bool:
     if part.gap not in ("-", ".") or before.kind not in _NAMES:
         return False
     segment = text[text.rfind("/", 0, part.start) + 1 :].partition("/")[0]
-    is_inner = part.gap == "." or bool(re.search("[_ ]", segment))
+    is_inner = (part.gap == "." and before.kind is not Kind.GENE) or bool(
+        re.search("[_ ]", segment)
+    )
     is_suffix = part.kind is Kind.NUMBER or (part.kind is Kind.WORD and len(part.text) == 1)
     is_compound = part.kind is Kind.WORD and before.kind is Kind.WORD
     return is_inner and (is_suffix or is_compound) and not _is_well(before)

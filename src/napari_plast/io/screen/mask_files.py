@@ -15,7 +15,7 @@ from napari_plast.io.screen.naming import (
     strip_ending,
 )
 from napari_plast.io.screen.parts import Kind, split_parts
-from napari_plast.io.screen.roles import assign_words, match_any
+from napari_plast.io.screen.roles import assign_words, keep_named, match_any
 from napari_plast.model import Role
 
 _USUAL = [word for word, role in assign_words({}).items() if role == Role.MASK]
@@ -25,22 +25,24 @@ _OFFERED = ["labeled", "labelled", "segmentation", "segmented", "outlines"]
 
 def is_mask_name(path: str, channels: Mapping[Role, str]) -> bool:
     """Tell whether a file is named as a mask."""
-    return path.lower().endswith(MASK_ENDINGS) or bool(_find_words(path, channels.get(Role.MASK)))
+    return path.lower().endswith(MASK_ENDINGS) or bool(
+        _find_words(path, keep_named(channels).get(Role.MASK))
+    )
 
 
 class MaskPlaces:
     """The names that a mask may have in common with each field."""
 
-    def __init__(self, names: Iterable[Name], asked: str | None) -> None:
-        self._asked = asked
+    def __init__(self, names: Iterable[Name], channels: Mapping[Role, str]) -> None:
+        self._asked = keep_named(channels).get(Role.MASK)
         self._ids: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, set[str]] = defaultdict(set)
         for name in names:
             stem = strip_ending(name.path)
             self._ids[_fold(name.key)].add(name.key.casefold())
-            channels = [span[:2] for span in name.spans if span.meaning is Meaning.CHANNEL]
+            words = [span[:2] for span in name.spans if span.meaning is Meaning.CHANNEL]
             # Cellpose names a mask after its image, and others after the image's first part.
-            for alias in (stem, cut_out(stem, channels), stem[: max(channels or [(0, 0)])[0]]):
+            for alias in (stem, cut_out(stem, words), stem[: max(words or [(0, 0)])[0]]):
                 self._keys[_fold(alias)].add(name.key.casefold())
 
     def place(self, path: str) -> tuple[str, str]:

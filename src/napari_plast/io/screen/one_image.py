@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import list_positions, read_image, read_plane
-from napari_plast.io.screen.roles import COLOURS, ChannelName, find_roles
+from napari_plast.io.screen.roles import COLOURS, ChannelName, find_roles, keep_named
 from napari_plast.model import Role, Source
 from napari_plast.settings.inputs import ReadSettings
 
@@ -34,7 +34,7 @@ def read_cell_image(
     roles = find_roles(names, given)
     if set(given) == {Role.NUCLEUS}:
         roles[Role.CELL] = roles[Role.CELL] or roles[Role.NUCLEUS]
-    for role in (*given, Role.CELL):
+    for role in (*keep_named(given), Role.CELL):
         if len(roles.get(role, ())) != 1:
             raise PlastError(
                 f"Cannot tell which channel of {path} ({', '.join(map(str, names))}) is the {role} "

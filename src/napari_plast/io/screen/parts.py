@@ -108,35 +108,42 @@ _PHRASES = (
 )
 # Nikon's and Zeiss's exports run their counters together, as in NUP49xy01z3c2.
 _RUN = r"(?-i:(?:xy|ch|[cstz])\d+)"
+RUN_ON = re.compile(r"e?[gycrb]fp|mcherry|fitc|dic|bf|brightfield|phase|dapi|hoechst", re.I)
+"""Channels' words that people join to others, as in NUP49DIC or DIC001."""
 _BREAK = r"(?=$|[-_. /:\x00])"
 
 
-def split_parts(path: str, words: Sequence[str] = ()) -> list[Part]:
-    """Split a path that has no ending. ``words`` are further channels' words."""
+def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -> list[Part]:
+    """Split a path that has no ending.
+
+    ``words`` are further channels' words. ``is_run_on`` takes the words of `RUN_ON` out of the
+    parts that they lie in.
+    """
     parts, offset = [], 0
     for segment in path.split("/"):
         parts += [
             Part(text, kind, start + offset, gap)
-            for text, kind, start, gap in _split_segment(segment, tuple(words))
+            for text, kind, start, gap in _split_segment(segment, tuple(words), is_run_on)
         ]
         offset += len(segment) + 1
     return parts
 
 
 @lru_cache(maxsize=8)
-def _compile(words: tuple[str, ...]) -> re.Pattern[str]:
+def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
     phrases = match_any([*words, *(word for word in _USUAL if not word.isalnum())])
+    inner = RUN_ON.pattern if is_run_on else "(?!)"
     return re.compile(
-        rf"(?:{phrases}|{_PHRASES}){_BREAK}|{_RUN}(?={_RUN}*{_BREAK})"
-        rf"|[^-_. :\x00]+?(?:{_BREAK}|(?-i:(?<=[\dA-Z]))(?=(?!s){_RUN}+{_BREAK}))",
+        rf"(?:{phrases}|{_PHRASES}){_BREAK}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"
+        rf"|[^-_. :\x00]+?(?:{_BREAK}|(?={inner})|(?-i:(?<=[\dA-Z]))(?=(?!s){_RUN}+{_BREAK}))",
         re.I,
     )
 
 
 @lru_cache(maxsize=4096)
-def _split_segment(segment: str, words: tuple[str, ...]) -> tuple[Part, ...]:
+def _split_segment(segment: str, words: tuple[str, ...], is_run_on: bool) -> tuple[Part, ...]:
     parts: list[Part] = []
-    for match in _compile(words).finditer(segment):
+    for match in _compile(words, is_run_on).finditer(segment):
         kind = Kind.CHANNEL if match[0].casefold() in words else _tell_kind(match[0])
         kind = Kind.TAG if _tell_kind(match[0]) is Kind.TAG else kind
         gap = segment[parts[-1].end : match.start()] if parts else "/"

@@ -5,7 +5,7 @@ without another such word. So the tag in ``NUP49-GFP_DIC`` is no channel.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -21,13 +21,14 @@ from napari_plast.io.screen.naming import (
     read_number,
     strip_ending,
 )
-from napari_plast.io.screen.parts import EXPOSURE, Kind, Part, split_parts
-from napari_plast.io.screen.roles import EVERYDAY, NUMBERED, ChannelName, read_role
+from napari_plast.io.screen.parts import EXPOSURE, RUN_ON, Kind, Part, split_parts
+from napari_plast.io.screen.roles import EVERYDAY, NUMBERED, ChannelName, keep_named, read_role
 from napari_plast.model import Role
 
 _LASERS = {"405", "440", "445", "458", "470", "488", "491", "514", "515", "525", "532", "543"}
 _LASERS |= {"555", "561", "568", "594", "633", "635", "638", "640", "642", "647"}
 _NAMELESS = (Kind.PROJECTION, Kind.TAG, Kind.CHANNEL, Kind.NUMBER)
+_THUMBNAIL = re.compile(r"(?<![a-z])thumb(?:nail)?s?(?![a-z])", re.I)
 _WELL = re.compile(r"(?:A[A-F]|[A-Z])\d\d?")
 
 
@@ -79,7 +80,7 @@ def read_plain_names(
 
     ``holds_channels`` says that every file holds all its field's channels.
     """
-    given = [word.casefold() for role, word in channels.items() if role != Role.MASK]
+    given = [word.casefold() for role, word in keep_named(channels).items() if role != Role.MASK]
     words = [word for word in given if not word.isdecimal() or len(word) > 2]
     files = _split(paths, words)
     if holds_channels:
@@ -87,6 +88,10 @@ def read_plain_names(
     chosen, paired = _choose(files, words)
     if not paired and _loosen_exposures(files):
         chosen, paired = _choose(files, words)
+    if not paired and any(map(RUN_ON.search, paths)):
+        joined = _split(paths, words, is_run_on=True)
+        if 2 * len((tried := _choose(joined, words))[1]) > len(paths):
+            return _name_all(joined, tried[0])
     # A small number is a word in the names only if no other word there could have that number.
     if words != given and all(not o.part or _is_tag(o.part) for o in chosen) and not paired:
         files = _split(paths, words := given)
@@ -97,17 +102,18 @@ def read_plain_names(
     return _name_all(files, chosen)
 
 
-def _split(paths: Sequence[str], words: Sequence[str]) -> list[_File]:
+def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) -> list[_File]:
     stems = [strip_ending(path) for path in paths]
-    files = [_File(p, s, split_parts(s, words)) for p, s in zip(paths, stems, strict=True)]
+    files = [
+        _File(p, s, split_parts(s, words, is_run_on)) for p, s in zip(paths, stems, strict=True)
+    ]
     texts = {part.text for file in files for part in file.parts}
-    has_wells = any(re.fullmatch(r"[ABDEGH]\d\d?|(?i:plate.*)", text) for text in texts)
+    wells = _find_false_channels(files)
     # In a count, 405 stands beside 404.
     lasers = {n for n in _LASERS & texts if not {str(int(n) - 1), str(int(n) + 1)} & texts}
     for file in files:
-        well = next((p for p in file.parts if _WELL.fullmatch(p.text)), None) if has_wells else None
         for at, part in enumerate(file.parts):
-            if part is well and part.text.casefold() not in words:
+            if wells.get(file.path) is part and part.text.casefold() not in words:
                 file.parts[at] = part._replace(kind=Kind.WORD)
             elif part.text in lasers:
                 file.parts[at] = part._replace(kind=Kind.CHANNEL)
@@ -117,6 +123,22 @@ def _split(paths: Sequence[str], words: Sequence[str]) -> list[_File]:
     for meaning, kind in ((Meaning.Z, Kind.PLANE), (Meaning.TIME, Kind.TIME)):
         _take_series(files, meaning, kind)
     return files
+
+
+def _find_false_channels(files: Sequence[_File]) -> dict[str, Part]:
+    """On a plate, C01, T01 and Z01 are wells in the names that have no other."""
+    found = {f.path: own for f in files if (own := [p for p in f.parts if _WELL.fullmatch(p.text)])}
+    lone = {path: own[0] for path, own in found.items() if len(own) == 1}
+    has_rows = any(part.kind is Kind.WORD for part in lone.values())
+    has_plates = any(_of_kind(file, Kind.PLATE) for file in files)
+    # Of two such parts the first is the well, but for the C1 that Fiji puts before a name.
+    wells = {path: max(own, key=lambda part: len(part.text)) for path, own in found.items()}
+    return {
+        path: part
+        for path, part in wells.items()
+        if all(other.kind is not Kind.WORD for other in found[path])
+        if has_rows or (len(part.text) > 2 and (has_plates or path not in lone))
+    }
 
 
 def _take_series(files: Sequence[_File], meaning: Meaning, kind: Kind) -> None:
@@ -192,12 +214,21 @@ def _choose(files: Sequence[_File], given: Collection[str]) -> tuple[list[_Optio
     paired = set(chosen)
 
     used = {files[at].locate(o.part) for at, o in chosen.items() if o.part}
-    is_usual = 3 * sum(map(bool, options)) >= len(files)
+    usual = _find_usual_words(files, options)
     for at, file in enumerate(files):
         if at not in paired:
-            ranks = [(_rank_alone(file, o, used, given, is_usual), o) for o in options[at]]
+            ranks = [(_rank_alone(file, o, used, given, usual), o) for o in options[at]]
             chosen[at] = max([((0,), whole[at]), *ranks], key=lambda pair: pair[0])[1]
     return [chosen[at] for at in range(len(files))], paired
+
+
+def _find_usual_words(files: Sequence[_File], options: Sequence[Sequence[_Option]]) -> set[str]:
+    """Give the words that many names have, or that end a name where most have a channel."""
+    counts = Counter(word for own in options for word in {option.word for option in own})
+    usual = {word for word, count in counts.items() if count > 1 and 3 * count >= len(files)}
+    if 3 * sum(map(bool, options)) >= len(files):
+        usual |= {file.parts[-1].text.casefold() for file in files if file.parts}
+    return usual
 
 
 def _is_paired(file: _File, option: _Option, company: Mapping[str, Kind]) -> bool:
@@ -230,7 +261,7 @@ def _rank_alone(
     option: _Option,
     used: Collection[tuple[bool, int, str]],
     given: Collection[str],
-    is_usual: bool,
+    usual: Collection[str],
 ) -> tuple[int, ...]:
     """Rank a reading of a file that has no partner. Below (0,), its word is no channel's."""
     part = option.part
@@ -239,7 +270,7 @@ def _rank_alone(
     is_known = file.locate(part) in used or option.word in given
     is_everyday = option.word in EVERYDAY or not part.gap or option.word in _LASERS
     is_placed = (is_in_name and len(option.cut) < 3) or file.is_folder(part)
-    if not is_placed or (is_everyday and not is_known and not (is_usual and part.gap)):
+    if not is_placed or (is_everyday and not is_known and not (option.word in usual and part.gap)):
         return (-1,)
     is_sure = part.kind is Kind.CHANNEL and (is_known or not is_everyday)
     return 1, is_sure, is_known, not is_everyday, not _is_tag(part), part.start, len(option.cut)
@@ -298,9 +329,7 @@ def _name(file: _File, option: _Option, key: str) -> Name:
     numbered = NUMBERED.match(word)
     word, name = (numbered[0], word[numbered.end() :]) if numbered else (word, "".join(twice))
     z, time = (file.counters.get(meaning) for meaning in (Meaning.Z, Meaning.TIME))
-    is_thumbnail = len(file.parts) > 1 and any(
-        re.fullmatch("thumb(?:nail)?s?", part.text, re.I) for part in file.parts
-    )
+    is_thumbnail = len(file.parts) > 1 and _THUMBNAIL.search(file.stem)
     return Name(
         file.path,
         key,

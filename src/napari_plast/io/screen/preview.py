@@ -1,11 +1,13 @@
 """What a window shows of a folder before it is run, even if a run would stop and ask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
+from napari_plast.io.images.read import list_positions, read_plane
 from napari_plast.io.screen.discover import settle_screen
 from napari_plast.io.screen.patterns import NamePart
+from napari_plast.io.screen.roles import COLOURS
 from napari_plast.io.screen.survey import Survey, survey_screen
 from napari_plast.model import Role, Screen, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
@@ -75,8 +77,26 @@ def preview_screen(source: Path, settings: InputSettings, read: ReadSettings) ->
         title = str(called if any(called) else channel.role or called)
         if (key := (called.word or called.name or title).casefold()) not in channels:
             channels[key] = FoundChannel(title, called.choice, channel.role, channel.source)
-    shown = (*list(channels.values())[:_MOST_CHANNELS], *_list_masks(survey))
+    listed = list(channels.values())[:_MOST_CHANNELS]
+    if len(listed) == 1 and listed[0].source.channel is None:
+        listed = _look_inside(listed[0].source, read) or listed
+    shown = (*listed, *_list_masks(survey))
     return Preview(survey.found.layout, example, shown, survey.found.times, screen, stop)
+
+
+def _look_inside(source: Source, read: ReadSettings) -> list[FoundChannel]:
+    """Offer the colours or the unlabelled planes of an image that cannot be read as one channel."""
+    try:
+        stack = list_positions(source.path, read)[source.position]
+    except PlastError:
+        return []
+    try:
+        read_plane(source, read.model_copy(update={"time": read.time or 1}), [])
+    except PlastError:
+        numbers = [str(n + 1) for n in range(stack.count("Q"))]
+        words = numbers if len(numbers) > 1 else COLOURS if stack.count("S") > 1 else ()
+        return [FoundChannel(w, w, None, replace(source, channel=n)) for n, w in enumerate(words)]
+    return []
 
 
 def _list_masks(survey: Survey) -> list[FoundChannel]:

@@ -9,30 +9,33 @@ from napari_plast.errors import PlastError
 from napari_plast.model import Role
 
 COLOURS = ("red", "green", "blue")
+NONE = "none"
+"""The word that leaves a role without a channel."""
 UNNAMED = "unnamed"
 """The word for the files whose names show no channel, beside others that do."""
 
 _USUAL_WORDS: dict[Role, str] = {
     Role.SIGNAL: "signal gfp egfp sfgfp yegfp yfp eyfp fitc mneongreen neongreen mneon mng green",
     Role.CELL: "dic nomarski bf brightfield bright-field bright_field phase_contr phase trans "
-    "transmitted transmission ph pc tl cell",
+    "transmitted transmission ph pc tl cell phase_contrast phase-contrast",
     Role.NUCLEUS: "dapi hoechst nucleus nuclei nuclear nuc dna blue",
     Role.MASK: "mask masks cp_masks labels label seg segm rois roiset",
 }
 TAGS = re.compile(
-    r"(?:e|sf|ye|me|tag|m|i)?[gycrb]fp\d?|m?neon(?:green)?|mng|m?(?:cherry|scarlet|ruby|kate|venus"
+    r"(?:e|sf|ye|me|tag|m|i)?[gycrb]fp|m?neon(?:green)?|mng|m?(?:cherry|scarlet|ruby|kate|venus"
     r"|citrine|turquoise|orange)\d?|mch|(?:td)?tomato|dsred",
     re.I,
 )
 """Fluorescent proteins, whose names mark a strain as often as a channel."""
 OTHER_CHANNELS = re.compile(
     r"cy[357]|tritc|t(?:exas|x)[-_ ]?red|far[-_ ]?red|red|yellow|cyan|magenta|gr[ae]y|fluo"
-    r"|calcofluor|merged?|overlay|composite|(?:alexa|af|conf|ex|em)?\d{3}nm|(?:alexa|af|conf|ex|em)\d{3}",
+    r"|calcofluor|merged?|overlay|composite"
+    r"|(?:alexa|af|conf|ex|em)\d{3}(?:nm)?|(?:3[4-9]|[4-7]\d)\d(?-i:nm)",
     re.I,
 )
 """Words that mark a channel without saying what it is for."""
 NUMBERED = re.compile(
-    r"(?P<word>(?:c|ch|w|wave|channel|(?-i:cam)|camera)[-_ ]?(?P<n>\d{1,3}))", re.I
+    r"(?:c|ch|w|wave|channel|camera|laser|filter|(?-i:cam|led|pmt|det))[-_ ]?(?P<n>\d{1,3})", re.I
 )
 EVERYDAY = {"signal", "cell", "nucleus", "nuclei", "nuclear", "nuc", "dna", "phase", "trans"}
 EVERYDAY |= {"ph", "pc", "tl", "merge", "merged", "overlay", "composite"}
@@ -61,12 +64,19 @@ class ChannelName(NamedTuple):
         return self.word or self.name or str(self.number or UNNAMED)
 
 
+def keep_named(channels: Mapping[Role, str]) -> dict[Role, str]:
+    """Leave out the roles that the user has switched off."""
+    return {role: word for role, word in channels.items() if word.casefold() != NONE}
+
+
 def assign_words(channels: Mapping[Role, str]) -> dict[str, Role]:
     """Give each channel word's role. The user's word for a role replaces the usual ones."""
-    given = {word.casefold(): role for role, word in channels.items()}
-    if len(given) < len(channels):
+    named = keep_named(channels)
+    given = {word.casefold(): role for role, word in named.items()}
+    if len(given) < len(named):
         raise PlastError("One channel was given two roles; give each role a channel of its own.")
     usual = {w: role for role, words in _USUAL_WORDS.items() for w in words.split()}
+    usual |= {"bright field": Role.CELL, "phase contrast": Role.CELL}
     return {word: role for word, role in usual.items() if role not in channels} | given
 
 
@@ -97,6 +107,9 @@ def read_role(channel: ChannelName) -> tuple[Role, int] | None:
     """Give the role that a channel's word or name says, and how loosely: 0 if it says only that."""
     for text in (channel.word, channel.name):
         words = re.findall(rf"(?<![a-z])(?:{_ANY_USUAL})(?![a-z])", text.casefold())
+        # Digital phase contrast is computed, and shows outlines less well than its source.
+        if "digital phase" in text.casefold():
+            return Role.CELL, 3
         if plain := [word for word in words if word not in EVERYDAY]:
             # "GFP-DIC" is transmitted light through the GFP filter.
             roles = {_USUAL[word] for word in plain}
@@ -118,7 +131,8 @@ def guess_role(channel: ChannelName) -> Role | None:
 
 
 def _find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
-    word = word.casefold()
+    if (word := word.casefold()) == NONE:
+        return ()
     inside = re.compile(
         rf"(?<!\d){word}(?!\d)" if word.isdecimal() else rf"(?<![a-z]){re.escape(word)}(?![a-z\d])"
     )

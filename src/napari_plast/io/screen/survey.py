@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN
@@ -14,7 +15,7 @@ from napari_plast.io.screen.manifest import read_manifest
 from napari_plast.io.screen.naming import Meaning, Name, Span, spread, strip_ending
 from napari_plast.io.screen.parts import split_parts
 from napari_plast.io.screen.patterns import NamePart
-from napari_plast.io.screen.roles import ChannelName
+from napari_plast.io.screen.roles import ChannelName, keep_named
 from napari_plast.model import Role
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -81,6 +82,9 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
 
 def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
     screen = read_manifest(path, settings.channels)
+    unwanted: dict[str, Any] = dict.fromkeys(
+        settings.channels.keys() - keep_named(settings.channels).keys() - {Role.SIGNAL}
+    )
     sets = [
         ImageSet(
             replace(field, cell=None, nucleus=None),
@@ -90,7 +94,7 @@ def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
                 if role != Role.MASK
             ),
         )
-        for field in screen.fields
+        for field in (replace(field, **unwanted) for field in screen.fields)
     ]
     return Gathered(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
 

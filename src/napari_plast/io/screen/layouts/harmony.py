@@ -39,7 +39,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         titled = re.search(r"([^/]+?)__\d{4}-\d\d-\d\dT", home)
         names[at] = replace(
             name,
-            plate=index.plate or (titled[1] if titled else ""),
+            plate=name.plate or index.plate or (titled[1] if titled else ""),
             channel_name=index.names.get(channel, ""),
             pixel_size=index.sizes.get(channel),
         )
@@ -74,8 +74,8 @@ def _read_index(home: Path) -> _Index:
 LAYOUT = Layout(
     "Harmony (Opera, Operetta)",
     re.compile(
-        r"(?P<well>r\d+c\d+)(?P<field>f\d+)(?P<z>p\d+)(?:-?rc\d+)?-(?P<channel>ch\d+)"
-        rf"(?P<time>(?:sk|t)\d+)(?P<ignore>fk\d+fl\d+)?{TIFF}",
+        r"(?:^|/)(?P<plate>[^/]*?)[-_ ]*(?P<well>r\d+c\d+)(?P<field>f\d+)(?P<z>p\d+)(?:-?rc\d+)?"
+        rf"-(?P<channel>ch\d+)(?P<time>(?:sk|t)\d+)(?P<ignore>fk\d+fl\d+)?{TIFF}",
         re.I,
     ),
     _read,

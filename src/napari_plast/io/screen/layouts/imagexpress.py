@@ -17,12 +17,19 @@ from napari_plast.io.screen.layouts.layout import (
     read_settings_list,
 )
 from napari_plast.io.screen.naming import Folder, Name, read_number
+from napari_plast.io.screen.parts import Kind, split_parts
 
 _GUID = r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}"
 
 
 def _confirm(_: Folder, match: re.Match[str]) -> bool:
-    return any(match[group] for group in ("channel", "ignore", "time", "z"))
+    # In a name that was typed, what looks like a well may count sites, times or planes.
+    is_typed = match["well"][0] in "STZ" or any(
+        p.kind is Kind.GENE for p in split_parts(match["plate"])
+    )
+    return bool(
+        match["ignore"] or match["time"] or match["z"] or (match["channel"] and not is_typed)
+    )
 
 
 def _read(folder: Folder, matches: Matches) -> list[Name]:

@@ -62,7 +62,8 @@ def _read_matrix(_: Folder, matches: Matches) -> list[Name]:
 LEICA_MATRIX = Layout(
     "Leica Matrix Screener",
     re.compile(
-        r"image--(?P<ignore>L\d+)--S\d+--(?P<well>U(?P<u>\d+)--V(?P<v>\d+))--J\d+--E\d+--O\d+"
+        r"image--(?P<ignore>L\d+)--(?P<plate>S\d+)--(?P<well>U(?P<u>\d+)--V(?P<v>\d+))"
+        r"--J\d+--E\d+--O\d+"
         rf"--(?P<field>X\d+--Y\d+)--(?P<time>T\d+)--(?P<z>Z\d+)--(?P<channel>C\d+){TIFF}",
         re.I,
     ),

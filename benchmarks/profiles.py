@@ -37,18 +37,26 @@ def read_proteins(project: Project) -> list[ProteinCells]:
     return list(read_cells(project.store))
 
 
-def compare(groups: Sequence[ProteinCells], settings: ProfileSettings) -> Matrix:
+def list_anchored(project: Project) -> list[bool]:
+    return project.queries().fit.recipe.features.anchored
+
+
+def compare(
+    groups: Sequence[ProteinCells], settings: ProfileSettings, anchored: Sequence[bool]
+) -> Matrix:
     """The cosines between the groups' profiles; -2 between a group and itself."""
-    model = fit_model(lambda: groups, settings)
+    model = fit_model(lambda: groups, settings, anchored=anchored)
     vectors = np.array([model.profile(group) for group in groups])
     return vectors @ vectors.T - 3 * np.eye(len(groups))
 
 
-def measure_precision(groups: Sequence[ProteinCells], settings: ProfileSettings) -> float:
+def measure_precision(
+    groups: Sequence[ProteinCells], settings: ProfileSettings, anchored: Sequence[bool] = ()
+) -> float:
     """Mean average precision for the other groups of a protein; groups are named protein/part."""
     proteins = np.array([group.protein.split("/")[0] for group in groups])
     scores = []
-    for row, cosines in enumerate(compare(groups, settings)):
+    for row, cosines in enumerate(compare(groups, settings, anchored)):
         others = np.arange(len(groups)) != row
         scores.append(average_precision_score(proteins[others] == proteins[row], cosines[others]))
     return float(np.mean(scores))
@@ -87,7 +95,7 @@ def score_simulated(
         [g.protein for g in groups]
     ]
     nearest, is_single = (
-        compare(groups, settings).argmax(axis=1),
+        compare(groups, settings, list_anchored(project)).argmax(axis=1),
         (truth["kind"] == "single").to_numpy(),
     )
     first, second = truth["compartment"].to_numpy(), truth["second_compartment"].to_numpy()
@@ -104,17 +112,16 @@ def run_simulated(folder: Path, design: ScreenDesign, features: str) -> tuple[Pr
     return Project.run(folder / "manifest.csv", project, {"features": {"set": features}}), folder
 
 
-def main(work: Path, features: str = "plast") -> None:
+def main(work: Path, features: str = "auto") -> None:
     settings = {"input": CROPS, "features": {"set": features}}
-    crops = split_replicates(
-        Project.run(REAL_DATA / "yeast-crops", work / f"crops-{features}", settings)
-    )
+    real = Project.run(REAL_DATA / "yeast-crops", work / f"crops-{features}", settings)
+    crops = split_replicates(real)
     plain = run_simulated(work / "plain", ScreenDesign(proteins=120), features)
     plated = run_simulated(work / "plated", ScreenDesign(proteins=160, plates=4, seed=1), features)
     rows = {}
     for name, method in METHODS.items():
         rows[name] = (
-            measure_precision(crops, method),
+            measure_precision(crops, method, list_anchored(real)),
             np.mean([measure_precision(group_hela(seed), method) for seed in range(5)]),
             score_simulated(*plain, method)[0],
             *score_simulated(*plated, method),

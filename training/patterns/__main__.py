@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.networks import CLASSIFIER, FINDER, FOLDER
+from napari_plast.patterns.weights import CLASSIFIER, FINDER, FOLDER
 from napari_plast.simulation.organelles.cultures import Culture
 from training.patterns.cultures import load_cultures
 from training.patterns.examples import generate_crops, generate_tiles
@@ -17,7 +17,7 @@ from training.patterns.exporting import export_classifier, export_finder
 from training.patterns.fitting import classifier_loss, draw_batches, finder_loss, fit
 from training.patterns.networks import Classifier, Finder
 
-CULTURES = 300
+CULTURES = 250
 FINDER_STEPS = 4000
 CLASSIFIER_STEPS = 10_000
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
-from napari_plast.patterns.networks import EMBEDDING
 from napari_plast.patterns.views import CROP
+from napari_plast.patterns.weights import EMBEDDING
 
 
 def _layer(before: int, after: int, stride: int = 1, size: int = 3, gap: int = 1) -> nn.Module:

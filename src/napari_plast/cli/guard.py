@@ -5,13 +5,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-_OUTPUTS = ("out", "plot", "details")
+_OUTPUTS = ("out", "plot", "details", "cells")
 
 
 def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
     """Protect the files among a command's arguments, and all that its projects were made from.
 
-    The arguments called ``out``, ``plot`` and ``details`` are its outputs.
+    The arguments called ``out``, ``plot``, ``details`` and ``cells`` are its outputs.
     """
 
     @wraps(command)

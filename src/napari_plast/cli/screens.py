@@ -107,7 +107,7 @@ def run(
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
     features: Annotated[
-        str | None, Option(help="plast (the default), chen, both or field.")
+        str | None, Option(help="auto (the default), plast, patterns, chen, both or field.")
     ] = None,
     profile: options.Profile = None,
     preset: Annotated[str | None, Option(help="paper, or default to reset the method.")] = None,

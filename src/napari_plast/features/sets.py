@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
+from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings.features import FeatureSettings
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ Rows = Literal["cell", "field"]
 
 # Raise this whenever a feature's value changes, so that stored features are measured again.
 VERSION = 1
+
+_SETS = {"auto": ("plast", "patterns"), "both": ("plast", "chen")}
 
 
 class FeatureSet(Protocol):
@@ -71,13 +74,20 @@ class PublishedFeatures:
 
 
 def choose_feature_sets(
-    settings: FeatureSettings, has_cells: bool, has_nucleus: bool
+    settings: FeatureSettings, has_cells: bool, has_nucleus: bool, is_yeast: bool = True
 ) -> tuple[FeatureSet, ...]:
     """Give the sets that the settings ask for and the channels allow. All have the same rows."""
     if settings.set == "field" or not has_cells:
         return (describe_published("field", settings.denoise),)
-    names = ("plast", "chen") if settings.set == "both" else (settings.set,)
-    return tuple(describe_published(name, settings.denoise, has_nucleus) for name in names)
+    names = _SETS.get(settings.set, (settings.set,))
+    if settings.set == "auto" and not is_yeast:
+        names = ("plast",)
+    return tuple(
+        PatternFeatures()
+        if name == "patterns"
+        else describe_published(name, settings.denoise, has_nucleus)
+        for name in names
+    )
 
 
 def describe_published(

@@ -1,15 +1,22 @@
 """From a sample's cells to its compartment, or to the reason why none can be named."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST, PRIOR, PUNCTATE
 from napari_plast.profiles.trust import FAINT, measure_signal_to_noise
+
+CELL_COLUMNS = {"cell": int} | dict.fromkeys(
+    ("x", "y", "diameter", "brightness", "peak", "noise"), float
+)
+_ANSWERS = [*COMPARTMENTS, NOT_YEAST]
 
 FEWEST_CELLS = 3
 SURE = 0.7
@@ -57,8 +64,8 @@ class Location:
         A row for each, likeliest first: ``compartment``, ``confidence``, and ``share``, the share
         of the cells for which it is the likeliest.
     cells
-        A row for each: ``x``, ``y``, ``diameter``, ``brightness``, ``peak``, ``noise``, its
-        likeliest ``compartment``, and a probability for each compartment and for ``not yeast``.
+        A row for each: ``cell``, ``x``, ``y``, ``diameter``, ``brightness``, ``peak``, ``noise``,
+        its likeliest ``compartment``, and a probability for each compartment and ``not yeast``.
     """
 
     compartment: str
@@ -78,11 +85,15 @@ class Location:
         return f"Location({call}, {len(self.cells)} cells)"
 
 
-def tabulate_probabilities(probabilities: Matrix) -> pd.DataFrame:
-    """Name the classifier's columns, and put each cell's likeliest ``compartment`` before them."""
-    table = pd.DataFrame(probabilities, columns=[*COMPARTMENTS, NOT_YEAST])
-    table.insert(0, "compartment", np.array(COMPARTMENTS)[probabilities[:, :-1].argmax(1)])
-    return table
+def tabulate_cells(about: Mapping[str, ArrayLike], probabilities: Matrix) -> pd.DataFrame:
+    """Give the table of `Location.cells`, from the `CELL_COLUMNS` and the classifier's answers."""
+    count = len(probabilities)
+    columns = {
+        name: np.broadcast_to(about.get(name, 0), count).astype(kind)
+        for name, kind in CELL_COLUMNS.items()
+    }
+    columns["compartment"] = np.array(COMPARTMENTS)[probabilities[:, :-1].argmax(1)]
+    return pd.DataFrame(columns | dict(zip(_ANSWERS, probabilities.T, strict=True)))
 
 
 def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE) -> Vector:
@@ -114,7 +125,7 @@ def call_sample(
         reason = Reason.NOT_YEAST if foreign else Reason.NO_CELLS
         nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
         return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells)
-    probabilities = cells[[*COMPARTMENTS, NOT_YEAST]].to_numpy(float)
+    probabilities = cells[_ANSWERS].to_numpy(float)
     confidence = weigh_evidence(probabilities)
     shares = np.bincount(probabilities[:, :-1].argmax(1), minlength=len(COMPARTMENTS)) / len(cells)
     order = np.argsort(-confidence, kind="stable")

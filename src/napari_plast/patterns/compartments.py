@@ -28,6 +28,10 @@ NOT_YEAST = "not yeast"
 PUNCTATE = ("Golgi", "endosome", "peroxisome", "lipid particle", "actin", "spindle pole")
 
 # Most of the proteome lies in these, so they were simulated more often and win a close contest.
-_COMMON = {"cytoplasm": 2.0, "nucleus": 1.6, "mitochondrion": 1.5, "ER": 1.2}
+_COMMON = {"cytoplasm": 2.0, "nucleus": 2.0, "mitochondrion": 1.4, "ER": 1.3}
 _WEIGHTS = [_COMMON.get(name, 1.0) for name in COMPARTMENTS]
 PRIOR = tuple(weight / sum(_WEIGHTS) for weight in _WEIGHTS)
+
+BUILT_IN = "built-in reference"
+CATALOG = "catalog"
+"""The two sources of a compartment's name, which is always shown with its source."""

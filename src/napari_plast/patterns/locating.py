@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.errors import PlastError
-from napari_plast.patterns.calling import Location, call_sample, tabulate_probabilities
+from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.finding import Size, find_cells, find_size
 from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
 from napari_plast.patterns.views import CROP
@@ -100,7 +100,6 @@ def read_outlined(
         diameter = max(float(2 * np.sqrt(typical / np.pi)), _DIAMETERS[0])
     whole = areas > 0.25 * diameter**2
     cells = _describe_cells(signal, centres[whole], diameter, (labels, ids[whole]), nucleus)
-    cells.insert(0, "cell", ids[whole])
     return FieldCells(cells, False)
 
 
@@ -116,10 +115,17 @@ def _describe_cells(
     blocks = crops.reshape(-1, 8, CROP // 8, 8, CROP // 8).mean((2, 4))
     floors = np.sort(blocks.reshape(-1, 64))[:, 6]
     inside = crops[:, WITHIN_CELL] - floors[:, None]
-    table = pd.DataFrame({"x": centres[:, 0], "y": centres[:, 1], "diameter": diameter})
-    table = table.assign(brightness=inside.mean(1), peak=inside.max(1), noise=_find_noise(signal))
+    about = {
+        "cell": outlines[1] if outlines else np.arange(1, len(centres) + 1),
+        "x": centres[:, 0],
+        "y": centres[:, 1],
+        "diameter": diameter,
+        "brightness": inside.mean(1),
+        "peak": inside.max(1),
+        "noise": _find_noise(signal),
+    }
     patterns = read_patterns(signal, centres, diameter, outlines, nucleus)
-    return table.join(tabulate_probabilities(patterns.probabilities))
+    return tabulate_cells(about, patterns.probabilities)
 
 
 def _find_noise(signal: Image) -> float:

@@ -1,18 +1,12 @@
 """The two networks: the finder marks cells in a field, and the classifier reads each."""
 
-from pathlib import Path
-
 import numpy as np
 
 from napari_plast.arrays import Image, Matrix
 from napari_plast.inference import open_network
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.views import STRIDE, Crops, level_contrast
-
-FOLDER = Path(__file__).parent
-FINDER = FOLDER / "finder.onnx"
-CLASSIFIER = FOLDER / "classifier.onnx"
-EMBEDDING = 48
+from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING, FINDER
 
 # A few cells at a time stay in the processor's cache.
 _BATCH = 16

@@ -29,6 +29,8 @@ class ProteinCells:
     brightness, peak, noise
         Each row's mean and highest signal above the background, and that background's standard
         deviation; NaN where unknown. May be left out.
+    probabilities
+        The pattern network's, for each row; no columns where it has not read them.
     """
 
     protein: str
@@ -40,6 +42,7 @@ class ProteinCells:
     peak: Vector = field(default_factory=_no_numbers)
     noise: Vector = field(default_factory=_no_numbers)
     condition: str = ""
+    probabilities: Matrix = field(default_factory=_no_numbers)
 
     def __post_init__(self) -> None:
         for name in ("fields", "replicates", "plates"):
@@ -48,6 +51,8 @@ class ProteinCells:
         for name in ("brightness", "peak", "noise"):
             given = np.asarray(getattr(self, name), float)
             setattr(self, name, given if len(given) else np.full(len(self), np.nan))
+        if not self.probabilities.size:
+            self.probabilities = np.empty((len(self), 0))
 
     def __len__(self) -> int:
         return len(self.features)
@@ -64,6 +69,7 @@ class ProteinCells:
             self.peak[rows],
             self.noise[rows],
             self.condition,
+            self.probabilities[rows],
         )
 
     def in_fixed_order(self) -> "ProteinCells":

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_plast.arrays import Mask, Matrix, Vector
-from napari_plast.profiles.cells import ProteinCells, find_medians
+from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.metric import weaken
 from napari_plast.profiles.model import FIXED_COST, PAPER_COSTS, SPREAD, ProfileModel
 from napari_plast.profiles.plates import PlateMeans, measure_plate_effects
 from napari_plast.profiles.reference import choose_reference
 from napari_plast.profiles.sampling import CellSample, sample_cells, shuffle_cells
+from napari_plast.profiles.trust import find_control_limits
 from napari_plast.settings.profiles import ProfileSettings
 
 ReadProteins = Callable[[], Iterable[ProteinCells]]
@@ -24,8 +25,6 @@ _ROBUST_LIMIT = 4.0
 _RIDGE = 0.3
 _MOST_WHITENED_FEATURES = 4000
 _PLATE_PENALTY = 100.0
-# A protein is dim up to this many spreads of the control's cells above their median.
-_CONTROL_MARGIN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,9 @@ class _Moments:
 
     origin: Vector
     within: Matrix | None
+    freedom: int
     by_plate: PlateMeans
-    control: ProteinCells | None
+    controls: list[ProteinCells]
 
 
 def fit_model(
@@ -63,8 +63,10 @@ def fit_model(
             model = replace(model, transform=_whiten(moments.within))
     if settings.correct_plates and len(set(moments.by_plate.plates)) > 1:
         model = _correct_plates(model, moments.by_plate)
-    if moments.control is not None:
-        model = _learn_control(model, moments.control)
+    if moments.controls:
+        limits = find_control_limits(*moments.controls)
+        plates, values = np.array(list(limits)), np.array(list(limits.values()))
+        model = replace(model, control_plates=plates, control_limits=values)
     if settings.method == "svm":
         costs = PAPER_COSTS if settings.svm_cost == "paper" else (FIXED_COST,)
         model = replace(model, costs=np.array(costs))
@@ -116,8 +118,12 @@ def _weigh_detail(model: ProfileModel, moments: _Moments) -> ProfileModel:
     detail = np.ix_(~model.anchored, ~model.anchored)
     transform = np.eye(len(model.anchored), dtype=np.float32)
     if moments.within is not None and moments.within[detail].any():
-        whitening = _whiten(moments.within[detail])
-        variance = np.sum(whitening @ moments.within[detail] * whitening)
+        within = moments.within[detail]
+        whitening = _whiten(within)
+        # Few cells show only some of the ways in which cells differ, and new ones take others.
+        seen = moments.freedom / (moments.freedom + len(whitening))
+        spread = seen * within + (1 - seen) * np.diag(np.diag(within))
+        variance = np.sum(whitening @ spread * whitening)
         transform[detail] = whitening * SPREAD / np.sqrt(variance)
     elif not model.anchored.all():
         transform[detail] *= SPREAD / np.sqrt(np.sum(~model.anchored))
@@ -129,13 +135,13 @@ def _measure_moments(
 ) -> _Moments:
     width = len(model.coordinates)
     whitens = settings.method == "whitened" and width <= _MOST_WHITENED_FEATURES
-    total, count, freedom, control = np.zeros(width), 0, 0, None
+    total, count, freedom, controls = np.zeros(width), 0, 0, []
     scatter = np.zeros((width, width) if whitens else 0)
     pending: list[Matrix] = []
     by_plate = PlateMeans()
     for cells in proteins:
         if cells.protein == settings.control:
-            control = cells
+            controls.append(cells)
         cells = shuffle_cells(cells, settings.seed)[0]
         rows = model.standardise(cells)
         total, count = total + rows.mean(axis=0), count + 1
@@ -150,7 +156,7 @@ def _measure_moments(
     if pending:
         scatter += _multiply_out(pending)
     within = scatter / freedom if freedom > 1 and scatter.any() else None
-    return _Moments(total / count, within, by_plate, control)
+    return _Moments(total / count, within, freedom, by_plate, controls)
 
 
 def _multiply_out(pending: list[Matrix]) -> Matrix:
@@ -168,13 +174,3 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
     penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
     transform = transform @ weaken(penalty * leftover)
     return replace(model, plates=plates, offsets=offsets, transform=transform)
-
-
-def _learn_control(model: ProfileModel, control: ProteinCells) -> ProfileModel:
-    plates, limits = np.union1d(control.plates, [""]), []
-    for plate in plates:
-        values = np.column_stack([control.brightness, control.peak])
-        values = values[control.plates == plate] if plate else values
-        middle = find_medians(values)
-        limits.append(middle + _CONTROL_MARGIN * 1.4826 * find_medians(np.abs(values - middle)))
-    return replace(model, control_plates=plates, control_limits=np.array(limits))

@@ -1,6 +1,7 @@
 """The model that turns cells into profiles."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,9 @@ from napari_plast.profiles.search import scale_to_unit
 
 FIXED_COST = 0.001
 PAPER_COSTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+
+ControlLimits = Mapping[str, Vector]
+"""The most brightness and peak that an untagged strain explains, by plate; under "", on all."""
 
 SPREAD = 4.0
 """In an anchored model, the length of a cell's embedding, and how far apart the other features of
@@ -44,7 +48,7 @@ class ProfileModel:
     reference, costs
         The SVM's reference cells and the costs it tries; empty for the other methods.
     control_plates, control_limits
-        The most brightness and peak that the control explains on each plate; under "", on all.
+        See `control`.
     anchored
         Which coordinates are the pattern embedding. Its origin and scale are built in, not the
         screen's, so it means the same in every screen. Empty if there is none.
@@ -63,6 +67,11 @@ class ProfileModel:
     control_plates: NDArray[np.str_] = field(default_factory=lambda: np.zeros(0, str))
     control_limits: Matrix = field(default_factory=_nothing)
     anchored: Mask = field(default_factory=lambda: np.zeros(0, bool))
+
+    @property
+    def control(self) -> ControlLimits:
+        """What the untagged control explains; empty if there is none."""
+        return dict(zip(self.control_plates.tolist(), self.control_limits, strict=True))
 
     def profile(self, cells: ProteinCells) -> Vector:
         """Give the protein's profile."""

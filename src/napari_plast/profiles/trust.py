@@ -8,10 +8,12 @@ import pandas as pd
 from napari_plast.arrays import Vector
 from napari_plast.profiles.cells import ProteinCells, find_medians
 from napari_plast.profiles.compartments import find_best_compartments
-from napari_plast.profiles.model import ProfileModel
+from napari_plast.profiles.model import ControlLimits, ProfileModel
 
 # Brightness and peak, in SDs of the background. Noise cut off at zero gives about 0.4 and 0.9.
 _BACKGROUND_LIMITS = (0.5, 1.2)
+# A protein is dim up to this many spreads of the control's cells above their median.
+_CONTROL_MARGIN = 2.0
 
 FAINT = 6.0
 """The signal-to-noise ratio below which fine patterns are lost, and autofluorescence matters."""
@@ -32,28 +34,57 @@ class Trust:
         cells: 1 is perfect and 0 is chance. NaN for a single row.
     dim
         Whether its signal is no more than the untagged control's, or else the background's.
+    signal_to_noise
+        The median cell's peak, in standard deviations of the background; NaN if unknown.
+    faint
+        Whether that is so low that fine patterns are lost.
+    call
+        The compartment that the built-in reference stands behind, if any.
     """
 
     cells: int
     brightness: float
     agreement: float
     dim: bool
+    signal_to_noise: float = np.nan
+    faint: bool = False
+    call: str = ""
 
 
 def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
     """Measure the evidence behind a protein's profile."""
     cells = cells.in_fixed_order()
-    limits = dict(zip(model.control_plates.tolist(), model.control_limits, strict=True))
-    if limits:
-        floor = np.array([limits.get(plate, limits[""]) for plate in cells.plates.tolist()])
+    clarity = measure_signal_to_noise(cells.peak, cells.noise)
+    return Trust(
+        cells=len(cells),
+        brightness=float(find_medians(cells.brightness[:, None])[0]),
+        agreement=_measure_agreement(cells, model),
+        dim=is_dim(cells, model.control),
+        signal_to_noise=clarity,
+        faint=clarity < FAINT,
+    )
+
+
+def find_control_limits(*controls: ProteinCells) -> ControlLimits:
+    """Learn how bright an untagged strain is, from its cells in each condition."""
+    plates = np.concatenate([control.plates for control in controls])
+    levels = np.vstack([np.column_stack([one.brightness, one.peak]) for one in controls])
+    limits = {}
+    for plate in np.union1d(plates, [""]).tolist():
+        values = levels[plates == plate] if plate else levels
+        middle = find_medians(values)
+        limits[plate] = middle + _CONTROL_MARGIN * 1.4826 * find_medians(np.abs(values - middle))
+    return limits
+
+
+def is_dim(cells: ProteinCells, control: ControlLimits) -> bool:
+    """Tell whether cells are no brighter than the control or, with none, than the background."""
+    if control:
+        floor = np.array([control.get(plate, control[""]) for plate in cells.plates.tolist()])
     else:
         floor = np.outer(cells.noise, _BACKGROUND_LIMITS)
     # One clear spot hardly raises a cell's mean, so the peak must be dim too.
-    excess = find_medians(np.column_stack([cells.brightness, cells.peak]) - floor)
-    brightness = float(find_medians(cells.brightness[:, None])[0])
-    return Trust(
-        len(cells), brightness, _measure_agreement(cells, model), bool((excess <= 0).all())
-    )
+    return bool((find_medians(np.column_stack([cells.brightness, cells.peak]) - floor) <= 0).all())
 
 
 def measure_signal_to_noise(peak: Vector, noise: Vector) -> float:

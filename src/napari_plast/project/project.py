@@ -42,6 +42,8 @@ if TYPE_CHECKING:
     from napari_plast.analysis.exemplars import Clustering
     from napari_plast.analysis.pairs import PairStudy
     from napari_plast.imaging.outlines import Outlines
+    from napari_plast.patterns.calling import Location
+    from napari_plast.project.locating import Locations
     from napari_plast.project.pictures import CellPicture
     from napari_plast.project.pipeline.field import FieldView
     from napari_plast.project.pipeline.measure import Progress
@@ -303,6 +305,35 @@ class Project:
             held = self._queries = state, Queries(chosen, *state[1:])
         return held[1]
 
+    def locate(self, *proteins: str) -> pd.DataFrame:
+        """Name the compartment of some proteins or samples, or of all, with no catalog.
+
+        Returns
+        -------
+        A row per sample: ``protein``, its likeliest ``compartment`` and that one's ``confidence``,
+        the ``call`` or the ``reason`` for none, the ``second`` likeliest, ``cells``,
+        ``signal_to_noise``, and the share of its cells in each compartment, as ``share_nucleus``.
+        """
+        return self.locations(*proteins).tabulate()
+
+    def locate_sample(self, protein: str) -> "Location":
+        """Give one sample's call, with every compartment's confidence and each cell's values."""
+        queries = self.queries()
+        sample = queries.fit.samples[queries.require_sample(protein)]
+        return self.locations(sample.name).samples[sample]
+
+    def locations(
+        self, *proteins: str, workers: int | None = 1, progress: "Progress | None" = None
+    ) -> "Locations":
+        """Give all that is behind `locate`. Cells with no stored patterns are read again."""
+        from napari_plast.project.locating import locate_project
+        from napari_plast.project.pipeline.workers import Workers
+
+        self._apply_pending_corrections()
+        samples = self.list_samples(*proteins)
+        with Workers(workers) as team:
+            return locate_project(self.store, samples, team, progress or (lambda *_: None))
+
     def search(self, *proteins: str, top: int | None = None) -> pd.DataFrame:
         """Rank the other samples by their mean dissimilarity to these, nearest first."""
         return self.queries().search(proteins, top)
@@ -392,9 +423,9 @@ class Project:
         return export.add_sample_metadata(table, self.store.read_records())
 
     def proteins(self) -> pd.DataFrame:
-        """Give each sample's cell count, brightness, agreement, and whether it is too dim."""
-        fit = self.queries().fit
-        table = fit.split_names(fit.trust.copy())
+        """Give each sample's `Trust`, and its ``compartment`` where one is assigned or called."""
+        queries = self.queries()
+        table = queries.fit.split_names(queries.add_compartments(queries.fit.trust))
         return export.add_sample_metadata(table, self.store.read_records())
 
     def fields(self) -> pd.DataFrame:

@@ -14,12 +14,14 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
+from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.search import search, search_by_vector
 from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
+_SMALL_SCREEN = 100
 _UNTREATED = re.compile(
     r"|untreated|control|ctrl|dmso|mock|vehicle|none|before|wt|wild.?type|t?0+ ?(s|min|m|h)?", re.I
 )
@@ -105,6 +107,13 @@ class Queries:
         return any(members - dim for members in self.markers.values())
 
     @cached_property
+    def faint(self) -> list[str]:
+        """The profiles that are not dim, but whose signal is little above the noise."""
+        trust = self.fit.trust
+        is_faint = trust["faint"].eq(True) if "faint" in trust else False
+        return list(trust.loc[is_faint & ~trust["dim"], "protein"])
+
+    @cached_property
     def completions(self) -> list[str]:
         """Every name that finds a profile."""
         samples = [name for name in self.fit.samples if name not in self._names_of]
@@ -129,6 +138,16 @@ class Queries:
         notes = [
             f"{n} is too dim for its profile to mean much." for n in found if n in self.fit.dim
         ]
+        notes += [
+            f"{name} is faint, so its finer pattern is lost in noise."
+            for name in found
+            if name in self.faint
+        ]
+        if not self.fit.model.anchored.any() and len(self.fit.profiles) < _SMALL_SCREEN:
+            notes.append(
+                f"Dissimilarity is relative to the average of these {len(self.fit.profiles)} "
+                "profiles: it ranks them, but even like ones can be far apart."
+            )
         if len(self.fit.conditions) > 1:
             notes.append(f"The samples of all conditions are compared with {', '.join(found)}.")
         table.attrs["notes"] = tuple(notes)
@@ -174,6 +193,29 @@ class Queries:
         found = {name: set(listed) for name, listed in rows.groupby(by)[other]}
         return {name: found.get(name, set()) for name in self.all_scores[by].unique()}
 
+    @cached_property
+    def calls(self) -> dict[str, str]:
+        """The compartment of each profile for which the built-in reference stands behind one."""
+        calls = self.fit.trust.set_index("protein").get("call", pd.Series()).dropna()
+        return dict(calls[calls != ""])
+
+    def add_compartments(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add ``compartment`` and ``compartment_source`` to a table of profiles, if any can be had.
+
+        It is the best one that the catalog assigns, or else the built-in call, or else empty.
+        """
+        table = table.drop(columns="call", errors="ignore")
+        if not (self.can_score or self.fit.recipe.features.has_patterns):
+            return table
+        found = {name: (call, BUILT_IN) for name, call in self.calls.items()}
+        if self.can_score and len(table):
+            scores = self.score(list(table["protein"]))
+            best = find_best_compartments(scores[scores["assigned"]])
+            found |= {row.protein: (row.compartment, CATALOG) for row in best.itertuples()}
+        named = [found.get(name, ("", "")) for name in table["protein"]]
+        columns = ["compartment", "compartment_source"]
+        return table.join(pd.DataFrame(named, table.index, columns, dtype=str))
+
     def _describe(self, ranking: pd.DataFrame, top: int | None) -> pd.DataFrame:
         table = ranking.iloc[:top].copy()
         if self.index.names:
@@ -182,11 +224,7 @@ class Queries:
         if self.fit.recipe.features.rows != "protein":
             trust = self.fit.trust.dropna(axis=1, how="all")
             table = table.merge(trust, on="protein", how="left")
-        if self.can_score and len(table):
-            best = find_best_compartments(self.score(list(table["protein"])))
-            is_dim = table["protein"].isin(self.fit.dim)
-            table["compartment"] = np.where(is_dim, "", best["compartment"])
-        return self.fit.split_names(table)
+        return self.fit.split_names(self.add_compartments(table))
 
 
 def name_samples(table: pd.DataFrame) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from napari_plast.arrays import Mask
+from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
+from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatures
 from napari_plast.features.sets import FeatureSet, choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, Role
@@ -64,6 +65,21 @@ class FeatureColumns(_Stored):
         return [name for name, used in zip(self.columns, self.in_profile, strict=True) if used]
 
     @property
+    def has_patterns(self) -> bool:
+        """Whether the pattern network has read the cells."""
+        return any(one.name == PatternFeatures.name for one in self.sets)
+
+    @property
+    def anchored(self) -> list[bool]:
+        """Which of the columns that enter profiles are the pattern embedding."""
+        return [self.has_patterns and name in EMBEDDED for name in self.profile_columns]
+
+    def pick_probabilities(self, rows: Matrix) -> Matrix:
+        """Give the pattern network's probabilities among rows of features; no column if none."""
+        first = self.columns.index(PROBABILITIES[0]) if self.has_patterns else len(self.columns)
+        return rows[:, first : first + len(PROBABILITIES)]
+
+    @property
     def is_imported(self) -> bool:
         """Whether the features were measured elsewhere."""
         return self.sets[0].name == IMPORTED
@@ -100,7 +116,8 @@ class Recipe(_Stored):
         cls, settings: Settings, has_cells: bool, roles: Collection[Role], calibration: Calibration
     ) -> "Recipe":
         """Give the recipe for a screen with these channels."""
-        sets = choose_feature_sets(settings.features, has_cells, Role.NUCLEUS in roles)
+        is_yeast = settings.segmentation.organism in ("auto", "budding-yeast")
+        sets = choose_feature_sets(settings.features, has_cells, Role.NUCLEUS in roles, is_yeast)
         features = FeatureColumns(
             rows=sets[0].rows,
             sets=tuple(map(StoredSet.describe, sets)),

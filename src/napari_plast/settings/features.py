@@ -10,11 +10,12 @@ from napari_plast.settings.base import StepSettings
 class FeatureSettings(StepSettings):
     """Which features are measured, and which of them make the profile."""
 
-    set: Literal["plast", "chen", "both", "field"] = Field(
-        "plast",
+    set: Literal["auto", "plast", "patterns", "chen", "both", "field"] = Field(
+        "auto",
         title="Feature set",
-        description="plast: 623 features of each cell. chen: 245 others. both: all 868. field: 86 "
-        "features of each whole field. A screen with no outlines is always measured by field.",
+        description="auto: plast, and for budding yeast patterns too. plast: 623 features of each "
+        "cell. patterns: what a network sees in it. chen: 245 others. both: plast and chen. "
+        "field: 86 features of each whole field, as a screen with no outlines always is measured.",
     )
     denoise: bool = Field(
         True,

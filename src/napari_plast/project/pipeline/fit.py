@@ -1,6 +1,7 @@
 """From stored features to a model and profiles."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.model import Sample
+from napari_plast.patterns.calling import call_sample, tabulate_cells
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
@@ -34,6 +36,7 @@ def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> P
         replicates=np.repeat([record.replicate for record in records], counts),
         plates=np.repeat([record.plate for record in records], counts),
         condition=records[0].condition,
+        probabilities=features.pick_probabilities(values),
         **{
             name: np.array([value for field in fields for value in field.list_kept(name)], float)
             for name in ("brightness", "peak", "noise")
@@ -71,14 +74,19 @@ def fit_profiles(
     if next(read(), None) is None:
         return Fitted(key, None, ())
     with one_thread():
-        model = fit_model(read, settings, labels)
+        model = fit_model(read, settings, labels, features.anchored)
         return Fitted(key, model, [profile_sample(cells, model) for cells in read()])
 
 
 def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
     """Give a sample's profile, and the evidence behind it."""
     sample = Sample(cells.protein, cells.condition)
-    return SampleProfile(sample, assess_protein(cells, model), model.profile(cells))
+    trust = assess_protein(cells, model)
+    if cells.probabilities.size:
+        table = tabulate_cells({"peak": cells.peak, "noise": cells.noise}, cells.probabilities)
+        location = call_sample(table, not trust.dim if model.control else None)
+        trust = replace(trust, call="" if trust.dim else location.call)
+    return SampleProfile(sample, trust, model.profile(cells))
 
 
 def _gather_samples(

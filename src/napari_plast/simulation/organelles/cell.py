@@ -158,6 +158,8 @@ def _draw_vacuoles(
     """Pack lobes against each other, in the room that the nucleus leaves."""
     count = 1 + min(rng.poisson(max(lobes - 1, 0)), 7)
     radii = np.sort(rng.lognormal(0, 0.28, count))[::-1]
+    # Lobes fuse when a cell starves or ages, and the vacuole swells.
+    size *= 1.1 if count == 1 else 1
     radii *= size * body.radius / (radii**2.6).sum() ** (1 / 2.6)
     placed: list[Ellipsoid] = []
     for radius in radii:

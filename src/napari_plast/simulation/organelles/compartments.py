@@ -112,7 +112,7 @@ def _nucleolus(cell: Cell, traits: Traits, rng: Generator) -> Volume:
 
 
 def _nuclear_periphery(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    pores = cell.envelope * _mottle(rng, 0.3, _between(traits.patchiness, 0.15, 0.8))
+    pores = cell.envelope * _mottle(rng, 0.3, _between(traits.patchiness, 0.2, 0.8))
     return _blend(pores, cell.nucleoplasm, _between(traits.spill, 0.01, 0.4))
 
 
@@ -142,7 +142,7 @@ def _cell_periphery(cell: Cell, traits: Traits, rng: Generator) -> Volume:
 
 def _vacuolar_membrane(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     light = sum((lobe.shell() for lobe in cell.vacuoles), empty_volume())
-    light *= _mottle(rng, 0.5, _between(traits.patchiness, 0.08, 0.5))
+    light *= _mottle(rng, 0.5, _between(traits.patchiness, 0.06, 0.4))
     return _blend(light, cell.lumen, _between(traits.spill, 0.01, 0.4))
 
 
@@ -192,7 +192,7 @@ def _golgi(cell: Cell, traits: Traits, rng: Generator) -> Volume:
 
 def _endosome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     # A tag on an ESCRT protein often makes one large class E compartment beside the vacuole.
-    class_e = traits.kind < 0.25
+    class_e = traits.kind < 0.3
     count = _count(rng, cell, 1.2 if class_e else _between(traits.number, 3, 11))
     places = cell.draw_places(rng, count, (0.2, 0.85))
     for index in np.flatnonzero(rng.random(count) < 0.7):
@@ -201,7 +201,7 @@ def _endosome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
         if min(body.depth(beside) for body in cell.bodies) < 0.92:
             places[index] = beside
     radius = _between(traits.size, 0.18, 0.36) if class_e else _between(traits.size, 0.1, 0.24)
-    light = _spots(rng, places, radius, 0.7, rng.uniform(1, 2))
+    light = _spots(rng, places, radius, 0.7, rng.uniform(1, 3))
     if traits.spill < 0.5:
         return light
     return _blend(light, _vacuolar_membrane(cell, traits, rng), 3 * (traits.spill - 0.5))

@@ -42,7 +42,7 @@ def draw_culture(rng: Generator, cells: int) -> Culture:
     """Simulate cells under one microscope."""
     microscope = draw_microscope(rng)
     traits = {name: Traits(*rng.random(5)) for name in PAINTERS}
-    anatomy = rng.uniform(1.3, 6), rng.uniform(0.45, 0.7), rng.uniform(0.37, 0.48)
+    anatomy = rng.uniform(1.6, 6), rng.uniform(0.45, 0.7), rng.uniform(0.35, 0.5)
     focus, wobble = rng.normal(0, 0.6), rng.uniform(0.3, 1.3)
     layers = np.zeros((cells, len(LAYERS), SIDE, SIDE), np.float32)
     bodies = np.zeros((cells, 2, 3))

@@ -1,0 +1,60 @@
+"""The pattern network's answers as a feature set. Importing this module loads no network."""
+
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_plast.arrays import Matrix
+from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST
+from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING
+from napari_plast.settings.features import FeatureSettings
+
+if TYPE_CHECKING:
+    from napari_plast.features.sets import Rows
+    from napari_plast.imaging.cells import Cells
+    from napari_plast.imaging.prepared import PreparedField
+
+EMBEDDED = tuple(f"pattern_embedding_{index:02}" for index in range(EMBEDDING))
+PROBABILITIES = tuple(
+    f"probability_{name.replace(' ', '_')}" for name in (*COMPARTMENTS, NOT_YEAST)
+)
+
+
+@dataclass(frozen=True)
+class PatternFeatures:
+    """Each cell's embedding, which enters profiles, and its probabilities, which do not."""
+
+    name: str = "patterns"
+    rows: "Rows" = "cell"
+    columns: tuple[str, ...] = EMBEDDED + PROBABILITIES
+
+    @property
+    def version(self) -> str:
+        """Changes with the network's weights."""
+        return f"1-{_hash_weights()}"
+
+    def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
+        """See `FeatureSet`."""
+        return tuple(column in EMBEDDED for column in self.columns)
+
+    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+        """See `FeatureSet`."""
+        from napari_plast.patterns.reading import read_patterns
+
+        if cells is None or not len(cells.table.kept):
+            return np.empty((0, len(self.columns)), np.float32)
+        centres = np.column_stack([cells.table.x, cells.table.y])[cells.table.reason == ""]
+        # A disc drawn around a nucleus is no outline.
+        is_outlined = field.raw.cell is not None or field.raw.mask is not None
+        outlines = (cells.labels, cells.table.kept) if is_outlined else None
+        # The network finds each cell's background itself, and reads the noise best uncut.
+        found = read_patterns(field.raw.signal, centres, cells.diameter, outlines, cells.dna)
+        return np.hstack([found.embedding, found.probabilities])
+
+
+@cache
+def _hash_weights() -> str:
+    return sha256(CLASSIFIER.read_bytes()).hexdigest()[:12]

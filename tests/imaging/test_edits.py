@@ -132,3 +132,14 @@ def test_a_verdict_replaces_only_that_cells_own():
 def test_a_new_id_inherits_nothing_from_a_deleted_one(memory):
     assert edits.find_free_id(Outlines(LABELS)) == LARGE + 1
     assert edits.find_free_id(Outlines(LABELS, **memory)) == 80_001
+
+
+def test_no_cell_is_made_of_noise():
+    noise = np.random.default_rng(0).normal(100, 5, (200, 200)).astype(np.float32)
+    labels = np.zeros(noise.shape, np.int32)
+    for point in [(100, 100), (40, 150), (160, 30), (3, 3)]:
+        with pytest.raises(PlastError, match="noise"):
+            edits.find_missed_body(labels, noise, point, 30)
+    y, x = np.ogrid[:200, :200]
+    faint = noise + np.float32(8) * (np.hypot(y - 100, x - 100) < 12)
+    assert edits.find_missed_body(labels, None, (100, 100), 30, [noise, faint]).sum() > 400

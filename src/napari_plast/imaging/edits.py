@@ -1,6 +1,6 @@
 """Corrections to outlines. Each gives new outlines and renumbers nothing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,11 +11,13 @@ from skimage.segmentation import expand_labels
 from napari_plast.arrays import Image, Labels, Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
-from napari_plast.imaging.filters import label_components
+from napari_plast.imaging.filters import blur, dilate, label_components
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.segmentation.network import segment_with_network
 
 Point = tuple[int, int]
+# In pure noise these two quantiles are about 5 to 1.
+_ABOVE_NOISE = 9
 
 
 def merge_labels(labels: Labels, first: int, second: int) -> Labels:
@@ -50,10 +52,18 @@ def split_labels(labels: Labels, line: Matrix, new_id: int) -> Labels:
     return result
 
 
-def find_missed_body(labels: Labels, cell: Image | None, point: Point, diameter: float) -> Mask:
-    """Outline what lies at a point: as the network sees it on a second look, or else as a disc."""
+def find_missed_body(
+    labels: Labels, cell: Image | None, point: Point, diameter: float, others: Sequence[Image] = ()
+) -> Mask:
+    """Outline what lies at a point: as the network sees it on a second look, or else as a disc.
+
+    This is refused where neither the cell channel nor any of the ``others`` shows anything.
+    """
     if labels[point]:
         raise PlastError("There is an outline here already; click inside a cell that has none.")
+    images = [image for image in (cell, *others) if image is not None]
+    if images and not any(_stands_out(image, labels, point, diameter) for image in images):
+        raise PlastError("Nothing stands out from the noise there; use the brush to draw a cell.")
     body = np.zeros(labels.shape, bool)
     for size in (1, 0.65, 1.5) if cell is not None else ():
         assert cell is not None
@@ -132,6 +142,25 @@ def find_free_id(outlines: Outlines) -> int:
         *outlines.confidence,
     ]
     return 1 + max(int(outlines.bodies.max()), nuclei, *remembered)
+
+
+def _stands_out(image: Image, labels: Labels, point: Point, diameter: float) -> bool:
+    """Whether details of a cell's scale are stronger at a point than in the background around."""
+    reach = round(4 * diameter)
+    window = tuple(slice(max(at - reach, 0), at + reach) for at in point)
+    near = image[window]
+    detail = np.abs(blur(near, max(diameter / 20, 1)) - blur(near, diameter / 4))
+    is_free = ~dilate(labels[window] > 0, max(round(diameter / 5), 1))
+    y, x = np.ogrid[: near.shape[0], : near.shape[1]]
+    distance = np.hypot(y + window[0].start - point[0], x + window[1].start - point[1])
+    here, around = (
+        detail[is_free & (distance < 0.5 * diameter)],
+        detail[is_free & (distance > diameter)],
+    )
+    # In a crowd there is no background to compare with, and a gap is most likely a cell.
+    if min(here.size, around.size) < diameter:
+        return True
+    return bool(np.quantile(here, 0.9) > _ABOVE_NOISE * np.quantile(around, 0.25))
 
 
 def _without(links: Mapping[int, int], pairs: set[tuple[int, int]]) -> dict[int, int]:

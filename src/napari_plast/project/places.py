@@ -7,12 +7,31 @@ from napari_plast.errors import PlastError
 from napari_plast.project.store.folder import ProjectFolder, find_batch, is_project
 from napari_plast.settings import InputSettings, Settings
 
-__all__ = ["is_project", "list_sources", "read_settings", "relocate"]
+__all__ = [
+    "is_project",
+    "list_sources",
+    "name_condition",
+    "read_conditions",
+    "read_settings",
+    "relocate",
+]
 
 
 def list_sources(path: Path) -> list[Path]:
     """Give a project's folders of images and manifests."""
     return [batch.path for batch in ProjectFolder(path).batches]
+
+
+def read_conditions(path: Path) -> dict[Path, str]:
+    """Give the condition that each of a project's sources was given as a whole; it may be empty."""
+    return {batch.path: batch.condition for batch in ProjectFolder(path).batches}
+
+
+def name_condition(path: Path, source: Path, condition: str) -> None:
+    """Give one of a project's sources a condition, which the next run takes up."""
+    folder = ProjectFolder(path)
+    batches = [replace(b, condition=condition) if b.path == source else b for b in folder.batches]
+    folder.save(folder.settings, batches)
 
 
 def read_settings(path: Path, source: Path | None = None, add: bool = False) -> Settings:

@@ -12,7 +12,7 @@ class ProfileSettings(StepSettings):
 
     method: Literal["whitened", "mean", "svm"] = Field(
         "whitened",
-        title="Method",
+        title="Profile method",
         description="whitened: the mean cell, with less weight on what varies between cells of "
         "one protein. mean: the mean cell. svm: the direction that separates a protein's cells "
         "from reference cells, as in the paper.",
@@ -49,7 +49,7 @@ class MapSettings(StepSettings):
 
     method: Literal["calibrated", "paper"] = Field(
         "calibrated",
-        title="Method",
+        title="Scoring against a catalog",
         description="calibrated: are a compartment's members nearer to the protein than random "
         "proteins would be? paper: mean dissimilarity, against the other compartments' scores.",
     )

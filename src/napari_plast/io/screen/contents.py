@@ -15,9 +15,9 @@ from napari_plast.io.images.read import list_positions
 from napari_plast.io.images.stack import Stack
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.image_sets import EXPORTED, Channel, Gathered, ImageSet
-from napari_plast.io.screen.labels import Label
 from napari_plast.io.screen.naming import CHANNEL_MARK
 from napari_plast.io.screen.roles import COLOURS, UNNAMED, ChannelName, find_roles, guess_role
+from napari_plast.io.screen.rule.rows import Label
 from napari_plast.model import Field, Role, Skipped
 from napari_plast.settings.inputs import ReadSettings
 

@@ -18,7 +18,7 @@ from napari_plast.io.screen.layouts import choose_layout
 from napari_plast.io.screen.mask_files import is_mask_name
 from napari_plast.io.screen.naming import Folder, Name, spread
 from napari_plast.io.screen.patterns import parse_by_pattern
-from napari_plast.io.screen.plain_names import read_plain_names
+from napari_plast.io.screen.rule.channels import read_plain_names
 from napari_plast.model import Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 

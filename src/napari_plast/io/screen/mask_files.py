@@ -14,8 +14,8 @@ from napari_plast.io.screen.naming import (
     drop_images_folder,
     strip_ending,
 )
-from napari_plast.io.screen.parts import Kind, split_parts
 from napari_plast.io.screen.roles import assign_words, keep_named, match_any
+from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.model import Role
 
 _USUAL = [word for word, role in assign_words({}).items() if role == Role.MASK]

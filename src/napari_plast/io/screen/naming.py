@@ -101,6 +101,13 @@ def cut_out(text: str, spans: Iterable[tuple[int, int]]) -> str:
     return "/".join(filter(None, text.split("/")))
 
 
+def make_label(stem: str, spans: Iterable[Span]) -> str:
+    """Put marks in place of the stretches that are understood, and keep all separators."""
+    for start, end, meaning in sorted(spans, reverse=True):
+        stem = stem[:start] + (CHANNEL_MARK if meaning is Meaning.CHANNEL else ":") + stem[end:]
+    return stem
+
+
 def drop_images_folder(key: str) -> str:
     """Leave out a folder called ``images``, whose masks lie in a folder beside it."""
     return re.sub("(?:^|(?<=/))images/", "", key, flags=re.I)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.screen.naming import GAPS, Meaning, Name, Span, read_number, strip_ending
-from napari_plast.io.screen.parts import DATE, EXPOSURE
 from napari_plast.io.screen.roles import OTHER_CHANNELS, TAGS, assign_words, match_any
+from napari_plast.io.screen.rule.parts import DATE, EXPOSURE
 from napari_plast.io.tables.columns import name_well
 from napari_plast.model import Role
 

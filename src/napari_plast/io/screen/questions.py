@@ -8,9 +8,9 @@ from napari_plast.io.screen.advice import Advice, AdviceError
 from napari_plast.io.screen.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.folders import PLAIN
 from napari_plast.io.screen.naming import Meaning
-from napari_plast.io.screen.parts import Kind, split_parts
 from napari_plast.io.screen.patterns import NamePart, make_pattern
 from napari_plast.io.screen.roles import ChannelName, guess_role, read_role
+from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.screen.survey import Survey
 from napari_plast.model import Role
 from napari_plast.settings.inputs import InputSettings, ReadSettings

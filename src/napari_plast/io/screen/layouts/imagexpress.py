@@ -17,7 +17,7 @@ from napari_plast.io.screen.layouts.layout import (
     read_settings_list,
 )
 from napari_plast.io.screen.naming import Folder, Name, read_number
-from napari_plast.io.screen.parts import Kind, split_parts
+from napari_plast.io.screen.rule.parts import Kind, split_parts
 
 _GUID = r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}"
 

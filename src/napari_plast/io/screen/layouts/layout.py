@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from napari_plast.io.screen.labels import read_known_conditions
 from napari_plast.io.screen.naming import (
-    CHANNEL_MARK,
     Folder,
     Meaning,
     Name,
     Span,
     cut_out,
     drop_images_folder,
+    make_label,
     read_number,
     strip_ending,
 )
+from napari_plast.io.screen.rule.labels import read_known_conditions
 
 TIFF = r"(?:\.ome)?\.tiff?$"
 WELL = r"(?P<well>[A-Z]{1,2}\d{1,3})"
@@ -82,16 +82,14 @@ def name_match(match: re.Match[str]) -> Name:
         for name in groups
         if (stem := name.partition("_")[0]) in _MEANINGS
     ]
-    stem = label = strip_ending(match.string)
-    for start, end, meaning in sorted(spans, reverse=True):
-        label = label[:start] + (CHANNEL_MARK if meaning is Meaning.CHANNEL else ":") + label[end:]
+    stem = strip_ending(match.string)
     within = (Meaning.CHANNEL, Meaning.Z, Meaning.TIME, Meaning.IGNORE)
     return Name(
         match.string,
         cut_out(stem, [span[:2] for span in spans if span.meaning in within]),
         groups.get("channel", ""),
         groups.get("channel_name", ""),
-        None if groups.keys() & {"well", "protein"} else label,
+        None if groups.keys() & {"well", "protein"} else make_label(stem, spans),
         protein=groups.get("protein", ""),
         plate=groups.get("plate", ""),
         well=groups.get("well", ""),

@@ -16,7 +16,7 @@ from napari_plast.io.screen.layouts.layout import (
     name_plates,
 )
 from napari_plast.io.screen.naming import Folder, Name, cut_out, drop_images_folder, strip_ending
-from napari_plast.io.screen.parts import split_parts
+from napari_plast.io.screen.rule.parts import split_parts
 from napari_plast.io.tables.columns import name_well
 
 

@@ -65,7 +65,10 @@ _FIELD = (
 _REPLICATE = r"(?:(?:bio|tech)?rep(?:licate|eat|l)?|trial)[-_ ]?(?:\d+|(?-i:[A-D]))"
 _PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
 _STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
-_BATCH = r"(?:cond|condition|treatment|dose|day|exp|experiment|run|batch|slide|dish|group)[-_ ]?\d+"
+_BATCH = (
+    r"(?:cond|condition|treatment|dose|conc|(?-i:pH|OD)|temp|hour|day|week|passage|exp|experiment"
+)
+_BATCH += r"|run|batch|slide|dish|group)[-_ ]?\d+(?:\.\d+)?"
 _CONDITIONS = (
     r"wt|wild[-_ ]?type|mut|mutant|ko|kd|oe|null|del|delta|ctrl|ctl|control|mock|vehicle|dmso|etoh"
     r"|(?:un|non)?(?:treated|induced|stressed|starved)|drug|before|after|pre|post|rapa?|rapamycin"
@@ -74,7 +77,7 @@ _CONDITIONS = (
     r"|ethanol|oleate|ypd|ypg|sd|sc|log|stationary|auxin|iaa|dox|alpha[-_ ]?factor|wortmannin"
     r"|plus|minus|with|without|no|low|high|recovery|washout"
 )
-_AMOUNT = rf"t?\d+(?:[.,p]\d+)?[-_ ]?(?:{_UNIT})|\d\d(?-i:C)|{EXPOSURE}"
+_AMOUNT = rf"t?\d+(?:[.,p]\d+)?[-_ ]?(?:{_UNIT})|\d+\.\d+|\d\d(?-i:C)|{EXPOSURE}"
 _USUAL = [word for word, role in assign_words({}).items() if role != Role.MASK]
 
 # The first form that fits the whole of a part gives its kind.
@@ -88,10 +91,10 @@ _FORMS = {
     Kind.PLATE: _PLATE,
     Kind.PLANE: r"(?:z|slice|plane|zstep)[-_ ]?\d+",
     Kind.TIME: r"(?:t|tp|time|timepoint)[-_ ]?\d+",
-    Kind.CONDITION: rf"{_CONDITIONS}|{_AMOUNT}|.*[Δ∆].*|[a-z]{{3}}\d+(?:d|del|delta|ko)|\+.+",
+    Kind.CONDITION: rf"{_CONDITIONS}|{_AMOUNT}|.*[Δ∆].*|[a-z]{{3}}\d+(?:d|del|delta|ko)|\+.*",
     Kind.PROJECTION: "(?-i:MAX|AVG|SUM|STD|MIN|MED)|mip|maxip|maxproj|proj|prj",
     Kind.FILLER: "img|images?|field|fov|pos|snap|series|stack|data|raw|tiff?s?|export|default|ome"
-    r"|chr[ivx]+|mmstack|org|r3d|nd2|lif|czi|dv|well|\W+",
+    r"|chr[ivx]+|mmstack|org|r3d|nd2|lif|czi|dv|well|[^\w+]+",
     Kind.NUMBER: r"[0-9]+",
     Kind.BATCH: _BATCH,
     Kind.STRAIN_ID: _STRAIN + r"|(?-i:[a-z][A-Z]{1,3}\d+|[A-Z]{2}\d{3,}|[A-Z]{3}\d{4,})",

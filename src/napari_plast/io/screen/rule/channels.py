@@ -12,17 +12,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from napari_plast.io.screen.naming import (
-    CHANNEL_MARK,
     Meaning,
     Name,
     Span,
     cut_out,
     drop_images_folder,
+    make_label,
     read_number,
     strip_ending,
 )
-from napari_plast.io.screen.parts import EXPOSURE, RUN_ON, Kind, Part, split_parts
 from napari_plast.io.screen.roles import EVERYDAY, NUMBERED, ChannelName, keep_named, read_role
+from napari_plast.io.screen.rule.parts import EXPOSURE, RUN_ON, Kind, Part, split_parts
 from napari_plast.model import Role
 
 _LASERS = {"405", "440", "445", "458", "470", "488", "491", "514", "515", "525", "532", "543"}
@@ -321,9 +321,7 @@ def _name(file: _File, option: _Option, key: str) -> Name:
     spans = [Span(part.start, part.end, Meaning.CHANNEL) for part in {*option.cut} if option.part]
     spans += [Span(part.start, part.end, meaning) for meaning, part in file.counters.items()]
     spans += [Span(part.start, part.end, Meaning.IGNORE) for part in file.loose]
-    label = file.stem
-    for start, end, meaning in sorted(spans, reverse=True):
-        label = label[:start] + (CHANNEL_MARK if meaning is Meaning.CHANNEL else ":") + label[end:]
+    label = make_label(file.stem, spans)
     word = option.part.text if option.part else ""
     twice = [p.text for p in option.cut[1:] if len(option.cut) > 2 and p is not option.part]
     numbered = NUMBERED.match(word)

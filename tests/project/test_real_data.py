@@ -56,7 +56,7 @@ def test_folders_that_run_as_they_lie(real_data, tmp_path, folder):
     ["brightfield-centres", "brightfield-traps", "phase-nuclear", "ucsf-dic-sample", "dic-mito"],
 )
 def test_folders_with_no_file_named_as_the_signal(real_data, tmp_path, folder):
-    with pytest.raises(PlastError, match="--channel signal=WORD"):
+    with pytest.raises(PlastError, match="the signal, which shows the tagged protein"):
         Project.run(real_data / folder, tmp_path / "project")
     assert not (tmp_path / "project").exists()
 

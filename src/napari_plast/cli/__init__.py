@@ -32,7 +32,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="plast")
     except (PlastError, OSError) as error:
-        say(f"Error: {error}")
+        first, *choices = error.lines if isinstance(error, PlastError) else (str(error),)
+        say(f"Error: {first}", *choices)
         sys.exit(1)
     except MemoryError:
         say("Error: the computer ran out of memory; close other programs, or use fewer --workers.")

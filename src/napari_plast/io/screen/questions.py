@@ -43,6 +43,8 @@ def _ask_for_signal(survey: Survey, settings: InputSettings, time: int | None) -
         if asked
         else f"Cannot tell which channel ({listed}) is the signal, which shows the tagged protein."
     )
+    if not asked and all(guess_role(name) in (Role.CELL, Role.NUCLEUS) for name in names):
+        cause = f"No channel ({listed}) is named as the signal, which shows the tagged protein."
     repeats = Counter(name.choice for name in names)
     choices = {
         name: str(name.number) if repeats[name.choice] > 1 and name.number else name.choice

@@ -19,7 +19,7 @@ from training.patterns.networks import Classifier, Finder
 
 CULTURES = 250
 FINDER_STEPS = 4000
-CLASSIFIER_STEPS = 10_000
+CLASSIFIER_STEPS = 7000
 
 
 def train_finder(cultures: list[Culture], steps: int, seed: int) -> Finder:

@@ -16,6 +16,7 @@ from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
+from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
 
 ClusterMethod = Literal["affinity", "ward"]
@@ -33,7 +34,8 @@ class Clustering:
     ----------
     clusters
         A row per cluster, largest first: ``cluster`` (from 1), ``name``, ``exemplar``, ``size``,
-        ``compartment`` (empty where none stands out) and that enrichment's ``p_adjusted``.
+        ``compartment`` (empty where none stands out), the catalog enrichment's ``p_adjusted``, and
+        ``compartment_source``: the catalog, or the built-in reference.
     proteins
         A row per protein, in the order of the profiles: ``protein``, ``cluster``, ``name``,
         ``exemplar`` and the ``dissimilarity`` to that exemplar.
@@ -54,6 +56,7 @@ def find_exemplars(
     count: int = 20,
     members: Mapping[str, Collection[str]] | None = None,
     method: ClusterMethod = "affinity",
+    calls: Mapping[str, str] | None = None,
 ) -> Clustering:
     """Divide the proteins into about ``count`` clusters.
 
@@ -66,6 +69,9 @@ def find_exemplars(
         The catalog whose compartments name the clusters.
     method
         Affinity propagation, or Ward's linkage cut at ``count`` clusters.
+    calls
+        Proteins' compartments by the built-in reference. They name a cluster that the catalog does
+        not, if most of its proteins have the same.
     """
     if not 1 <= count <= MAX_CLUSTERS:
         raise PlastError(f"Cannot make {count} clusters; ask for 1 to {MAX_CLUSTERS}.")
@@ -89,7 +95,7 @@ def find_exemplars(
     else:
         labels = _cut_ward_tree(vectors, sample, dissimilarity, count)
         exemplars = _find_medoids(vectors, labels)
-    return _tabulate(profiles, labels, exemplars, members or {}, notes)
+    return _tabulate(profiles, labels, exemplars, members or {}, calls or {}, notes)
 
 
 def _cut_ward_tree(
@@ -123,6 +129,7 @@ def _tabulate(
     labels: NDArray[np.intp],
     exemplars: NDArray[np.intp],
     members: Mapping[str, Collection[str]],
+    calls: Mapping[str, str],
     notes: tuple[str, ...],
 ) -> Clustering:
     names = np.array(profiles.proteins, object)
@@ -130,15 +137,20 @@ def _tabulate(
     order = np.argsort(-sizes, kind="stable")
     groups = {str(number): set(names[labels == label]) for number, label in enumerate(order, 1)}
     best = _find_compartments(groups, members, profiles.proteins).reindex(list(groups))
-    compartments = best["term"].fillna("").tolist()
+    named = [
+        (term, CATALOG) if term else _find_common_call(group, calls)
+        for term, group in zip(best["term"].fillna(""), groups.values(), strict=True)
+    ]
+    compartments, sources = map(list, zip(*named, strict=True))
     clusters = pd.DataFrame(
         {
             "cluster": np.arange(1, len(order) + 1),
-            "name": _name_clusters(compartments),
+            "name": _name_clusters(compartments, sources),
             "exemplar": names[exemplars[order]],
             "size": sizes[order],
             "compartment": compartments,
             "p_adjusted": best["p_adjusted"].to_numpy(float),
+            "compartment_source": sources,
         }
     )
     proteins = clusters.iloc[order.argsort()[labels], :3].reset_index(drop=True)
@@ -155,21 +167,26 @@ def _find_compartments(
     proteins: Collection[str],
 ) -> pd.DataFrame:
     table = measure_enrichment(groups, members, proteins)
-    known = set().union(*members.values())
-    annotated = [len(groups[name] & known) for name in table["group"]]
+    sizes = [len(groups[name]) for name in table["group"]]
     # In a small screen nothing is significant, yet a cluster can be plainly of one compartment.
-    stands_out = (table["p_adjusted"] <= 0.05) | (2 * table["overlap"] > annotated)
+    stands_out = (table["p_adjusted"] <= 0.05) | (2 * table["overlap"] > sizes)
     return table[stands_out].drop_duplicates("group").set_index("group")
 
 
-def _name_clusters(compartments: list[str]) -> list[str]:
+def _find_common_call(group: set[str], calls: Mapping[str, str]) -> tuple[str, str]:
+    ((call, count),) = Counter(calls.get(name, "") for name in group).most_common(1)
+    return (call, BUILT_IN) if call and 2 * count > len(group) else ("", "")
+
+
+def _name_clusters(compartments: list[str], sources: list[str]) -> list[str]:
     totals = Counter(compartments)
     seen: Counter[str] = Counter()
     names = []
-    for number, compartment in enumerate(compartments, 1):
+    for number, (compartment, source) in enumerate(zip(compartments, sources, strict=True), 1):
         seen[compartment] += 1
         if not compartment:
             names.append(f"cluster {number}")
         else:
-            names.append(compartment + f" {seen[compartment]}" * (totals[compartment] > 1))
+            name = f"{compartment} {seen[compartment]}" if totals[compartment] > 1 else compartment
+            names.append(f"{name} (built-in)" if source == BUILT_IN else name)
     return names

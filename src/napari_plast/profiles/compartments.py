@@ -145,7 +145,8 @@ class CompartmentScorer:
             return ()
         return (
             f"With so few proteins, {hopeless} of the {len(self._sizes)} compartments cannot reach "
-            "the threshold and are never assigned; their z-scores still rank them.",
+            "the threshold and are never assigned, and many z-scores tie. The nearest compartment "
+            "is then a guess; plast locate names one without a catalog.",
         )
 
 

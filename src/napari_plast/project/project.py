@@ -361,7 +361,14 @@ class Project:
             scores = queries.score([name]).sort_values("z")
             shares = self.cell_shares(name, catalog, settings).set_index("compartment")["share"]
             parts.append(scores.assign(cell_share=scores["compartment"].map(shares).fillna(0)))
-        return queries.fit.split_names(pd.concat(parts, ignore_index=True))
+        table = queries.fit.split_names(pd.concat(parts, ignore_index=True))
+        if not table["assigned"].any():
+            table.attrs["notes"] = (
+                *table.attrs.get("notes", ()),
+                "No compartment is assigned, so cell_share tells only which of the catalog's is "
+                "least far from each cell, not where the protein is.",
+            )
+        return table
 
     def search_images(
         self, images: AnyPath, inputs: InputSettings | None = None, top: int | None = None

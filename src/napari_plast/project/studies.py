@@ -35,7 +35,9 @@ def find_clusters(
     Across conditions, its tables name the samples as `Sample.name` does.
     """
     queries = project.queries(catalog)
-    return exemplars.find_exemplars(queries.fit.profiles, count, queries.markers, method)
+    return exemplars.find_exemplars(
+        queries.fit.profiles, count, queries.markers, method, queries.calls
+    )
 
 
 def enrich(

@@ -1,7 +1,9 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 from hypothesis import settings
 
 from napari_plast import Project, ScreenDesign, simulate_screen
@@ -47,6 +49,37 @@ def project(finished, tmp_path):
     """A copy of that project and its screen, free to change."""
     shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def finished_shuttling(tmp_path_factory):
+    """One protein that a drug sends from the cytoplasm to the nucleus, in pixels of 0.1 µm.
+
+    Each of two replicates has nine round cells. The nuclear ratio is 0.5 untreated, and else 4.
+    """
+    folder, rng = tmp_path_factory.mktemp("shuttling"), np.random.default_rng(0)
+    y, x = np.indices((190, 190)) - 5
+    radius = np.hypot(y % 60 - 30, x % 60 - 30)
+    mask = np.where(radius < 15, y // 60 * 3 + x // 60 + 1, 0).astype(np.uint16)
+    rows = ["protein,condition,replicate,well,signal,nucleus,mask"]
+    for number, (condition, ratio) in enumerate([("untreated", 0.5), ("drug", 4)] * 2, 1):
+        level = np.where(radius < 6, ratio, 1) * rng.uniform(900, 1100, 10)[mask] * (mask > 0)
+        for name, image in (("gfp", level), ("dna", 2000 * (radius < 6))):
+            noisy = rng.normal(200 + image, 10).astype(np.uint16)
+            about = {"imagej": True, "resolution": (10, 10), "metadata": {"unit": "um"}}
+            tifffile.imwrite(folder / f"{number}_{name}.tif", noisy, **about)
+        tifffile.imwrite(folder / f"{number}_mask.tif", mask)
+        files = ",".join(f"{number}_{name}.tif" for name in ("gfp", "dna", "mask"))
+        rows.append(f"MSN2,{condition},{(number + 1) // 2},A0{number},{files}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    Project.run(folder / "manifest.csv", folder / "project")
+    return folder
+
+
+@pytest.fixture
+def shuttling(finished_shuttling, tmp_path):
+    """A copy of that project and its images, free to change."""
+    return Project(shutil.copytree(finished_shuttling, tmp_path / "shuttling") / "project")
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
+from napari_plast.cli.figures import Layout
 from napari_plast.cli.output import check_outputs, say, show, showing_progress
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
@@ -104,9 +105,11 @@ def cluster(
     condition: options.Condition = None,
     out: options.Out = None,
     plot: options.Plot = None,
+    layout: Layout = "tsne",
 ) -> None:
     """Cluster the proteins. Prints the clusters; --out has each protein's."""
-    from napari_plast.report.figures import plot_clusters
+    from napari_plast.analysis.embedding import embed_profiles
+    from napari_plast.report.figures import plan_exemplar_map
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
@@ -115,7 +118,8 @@ def cluster(
     fit = opened.queries().fit
     show(fit.split_names(clustering.proteins), out, clustering.clusters)
     if plot is not None:
-        plot_clusters(fit.profiles, clustering, plot)
+        points = embed_profiles(fit.profiles, layout)
+        plan_exemplar_map(points, clustering, opened.queries().display_name).save(plot)
 
 
 @app.command()

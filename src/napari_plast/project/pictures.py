@@ -1,75 +1,205 @@
 """Pictures of the cells behind a profile."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_field
+from napari_plast.model import Role
+from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.project.pipeline.fit import gather_cells
+from napari_plast.project.pipeline.refresh import view_field
+from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
 from napari_plast.project.store.profiles import Fit
 from napari_plast.project.store.store import Store
 
-_WIDTH_IN_DIAMETERS = 1.7
-# Reading a field costs far more than cutting a cell from it.
-_MOST_FIELDS = 3
+if TYPE_CHECKING:
+    from napari_plast.project.project import Project
+
+Shift = tuple[int, int]
+_WIDTH_IN_DIAMETERS = 1.8
+_MIDDLING = (0.2, 0.8)
+_PLACE = ["field", "cell", "y", "x", "diameter"]
+# Cells that were found in the signal are not stored, and finding them takes a while.
+_FOUND: WeakKeyDictionary[Fit, dict[str, pd.DataFrame]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
-class CellPicture:
-    """A square of the signal around a cell, scaled from 0 to 1. ``cell`` is 0 for a whole field.
+@dataclass(frozen=True)
+class CellPlace:
+    """Where a cell lies, in pixels of the signal. ``protein`` is the name of its sample's profile.
 
-    ``protein`` is the name of its sample's profile.
+    Where fields are measured whole, ``cell`` counts the cells that were found in the signal; it
+    is 0 for the brightest part of a field in which none was.
     """
 
     protein: str
     field: str
     cell: int
     centre: tuple[float, float]
-    pixels: Image
+    diameter: float
 
 
-def picture_typical_cells(store: Store, fit: Fit, name: str, count: int) -> list[CellPicture]:
-    """Give the cells whose own profiles are nearest to a sample's; none if imported."""
-    if fit.recipe.features.is_imported:
+@dataclass(frozen=True, eq=False)
+class CellPicture:
+    """A square around a cell, moved inwards at the edge of its field.
+
+    Attributes
+    ----------
+    channels
+        As they were recorded, aligned with the signal. NaN lies outside the image.
+    is_transmitted
+        Whether the cell channel is transmitted light, and not a stain.
+    """
+
+    place: CellPlace
+    channels: Mapping[Role, Image]
+    is_transmitted: bool = False
+    pixel_size: PixelSize | None = None
+
+    @property
+    def field(self) -> str:
+        """The field that it was cut from."""
+        return self.place.field
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The cell's place (y, x) in that field."""
+        return self.place.centre
+
+    @cached_property
+    def pixels(self) -> Image:
+        """The signal, scaled from 0 to 1 by itself."""
+        signal = self.channels[Role.SIGNAL]
+        return stretch(signal, find_limits([signal]))
+
+
+def find_limits(images: Iterable[Image]) -> tuple[float, float]:
+    """Give the range that shows all of some pictures: from the darkest to the brightest."""
+    each = np.array([np.nanquantile(image, [0.02, 0.999]) for image in images])
+    return float(np.nanmin(each[:, 0])), float(np.nanmax(each[:, 1]))
+
+
+def stretch(image: Image, limits: tuple[float, float]) -> Image:
+    """Scale a range of values linearly to that from 0 to 1."""
+    low, high = limits
+    return np.nan_to_num(np.clip((image - low) / (high - low or 1), 0, 1)).astype(np.float32)
+
+
+def rank_cells(project: "Project", name: str) -> list[CellPlace]:
+    """List the kept cells of a profile, the most typical first; none if it was imported.
+
+    First come those of middling brightness, by their likeness to the profile. Where fields are
+    measured whole, it is by their likeness to the sample's mean probabilities of compartments.
+    """
+    queries = project.queries()
+    fit = queries.fit
+    if fit.recipe.features.is_imported or not (name in fit.samples or queries.index.find(name)):
         return []
-    fields = next(store.read_samples([fit.samples[name]]))
+    name = queries.require_sample(name)
+    cells = (_list_outlined if fit.recipe.has_cells else _list_found)(project, name)
+    brightness = (cells["brightness"].rank() - 0.5) / len(cells)
+    cells["is_usual"] = brightness.between(*_MIDDLING)
+    cells = cells.sort_values(["is_usual", "likeness"], ascending=False, kind="stable")
+    return [
+        CellPlace(name, field, int(cell), (y, x), diameter)
+        for field, cell, y, x, diameter in cells[_PLACE].itertuples(index=False)
+    ]
+
+
+def keep_to_few_fields(places: Sequence[CellPlace], count: int) -> list[CellPlace]:
+    """Give the first cells, passing over those that would mean reading a further field."""
+    fields = list(dict.fromkeys(place.field for place in places))
+    for most in range(2, len(fields)):
+        if len(near := [place for place in places if place.field in fields[:most]]) >= count:
+            return near[:count]
+    return list(places[:count])
+
+
+def picture_cells(store: Store, places: Sequence[CellPlace], whole: bool) -> list[CellPicture]:
+    """Cut out some cells: in every channel if ``whole``, or else in the signal, which is faster."""
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, place in enumerate(places):
+        rows_of[place.field].append(row)
+    sizes = read_pixel_sizes(store, map(store.read_record, rows_of))
+    pictures = {}
+    for field, rows in rows_of.items():
+        channels, is_transmitted = _read_channels(store, field, whole)
+        for row in rows:
+            place = places[row]
+            width = round(_WIDTH_IN_DIAMETERS * place.diameter)
+            cut = {role: _cut(*channel, place.centre, width) for role, channel in channels.items()}
+            pictures[row] = CellPicture(place, cut, is_transmitted, sizes.get(field))
+    return [pictures[row] for row in range(len(places))]
+
+
+def _list_outlined(project: "Project", name: str) -> pd.DataFrame:
+    fit = project.queries().fit
+    fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    likeness = fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)]
-    ids, ys, xs = ([v for field in fields for v in field.list_kept(c)] for c in ("cell", "y", "x"))
-    width = round(_WIDTH_IN_DIAMETERS * fit.recipe.calibration.diameter)
-    signals: dict[str, Image] = {}
-    pictures: list[CellPicture] = []
-    for row in np.argsort(-likeness, kind="stable"):
-        field_id = str(cells.fields[row])
-        if field_id not in signals:
-            if sum(s.size for s in signals.values()) > _MOST_FIELDS * 250_000:
-                continue
-            signals[field_id] = read_field(
-                store.read_field(field_id), fit.recipe.settings.read
-            ).signal
-        signal = signals[field_id]
-        centre = (ys[row], xs[row]) if ids else _find_bright_spot(signal, width)
-        pixels = _cut(signal, centre, width if ids else 2 * width)
-        pictures.append(CellPicture(name, field_id, ids[row] if ids else 0, centre, pixels))
-        if len(pictures) == count:
-            break
-    return pictures
+    columns = ("cell", "y", "x", "brightness")
+    table = pd.DataFrame({c: [v for field in fields for v in field.list_kept(c)] for c in columns})
+    return table.assign(
+        field=cells.fields.tolist(),
+        diameter=fit.recipe.calibration.diameter,
+        likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
+    )
 
 
-def _find_bright_spot(signal: Image, width: int) -> tuple[float, float]:
+def _list_found(project: "Project", name: str) -> pd.DataFrame:
+    known = _FOUND.setdefault(project.queries().fit, {})
+    if name not in known:
+        cells = project.locate_sample(name).cells
+        if cells.empty:
+            known[name] = _list_bright_spots(project, name)
+        else:
+            shares = cells[list(COMPARTMENTS)].to_numpy(float)
+            likeness = np.sqrt(shares) @ np.sqrt(shares.mean(axis=0))
+            known[name] = cells[[*_PLACE, "brightness"]].assign(likeness=likeness)
+    return known[name].copy()
+
+
+def _list_bright_spots(project: "Project", name: str) -> pd.DataFrame:
     from napari_plast.imaging.filters import blur
 
-    y, x = np.unravel_index(blur(signal, width / 2).argmax(), signal.shape)
-    return float(y), float(x)
+    fit, store, rows = project.queries().fit, project.store, []
+    diameter = 2 * fit.recipe.calibration.diameter
+    for record in [r for r in store.read_records([fit.samples[name]]) if r.result][:3]:
+        signal = read_field(store.read_field(record.id), fit.recipe.settings.read).signal
+        y, x = np.unravel_index(blur(signal, diameter / 2).argmax(), signal.shape)
+        rows.append((record.id, 0, float(y), float(x), diameter))
+    return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0)
 
 
-def _cut(signal: Image, centre: tuple[float, float], width: int) -> Image:
-    top, left = (
-        max(min(round(at - width / 2), side - width), 0)
-        for at, side in zip(centre, signal.shape, strict=True)
+def _read_channels(
+    store: Store, field_id: str, whole: bool
+) -> tuple[dict[Role, tuple[Image, Shift]], bool]:
+    """Give each channel with its shift, and whether the cell channel is transmitted light."""
+    field = store.read_field(field_id)
+    if not whole or (field.cell is None and field.nucleus is None):
+        signal = read_field(field, store.require_recipe().settings.read).signal
+        return {Role.SIGNAL: (signal, (0, 0))}, False
+    prepared = view_field(store, field_id).prepared
+    channels = {
+        role: (image, getattr(prepared.shifts, role, (0, 0)))
+        for role in (Role.SIGNAL, Role.NUCLEUS, Role.CELL)
+        if (image := getattr(prepared.raw, role)) is not None
+    }
+    return channels, Role.CELL in channels and not prepared.cell_is_stain
+
+
+def _cut(image: Image, shift: Shift, centre: tuple[float, float], width: int) -> Image:
+    rows, columns = (
+        np.arange(width) + max(min(round(at - width / 2), side - width), 0) - step
+        for at, side, step in zip(centre, image.shape, shift, strict=True)
     )
-    crop = signal[top : top + width, left : left + width]
-    low, high = np.quantile(crop, [0.05, 0.998])
-    scaled = np.clip((crop - low) / (high - low or 1), 0, 1).astype(np.float32)
-    return np.pad(scaled, [(0, width - side) for side in scaled.shape])
+    crop = image.take(rows, 0, mode="clip").take(columns, 1, mode="clip").astype(np.float32)
+    crop[(rows < 0) | (rows >= image.shape[0])] = np.nan
+    crop[:, (columns < 0) | (columns >= image.shape[1])] = np.nan
+    return crop

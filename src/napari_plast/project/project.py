@@ -1,7 +1,7 @@
 """A project, as notebooks and both front ends use it."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +17,7 @@ from napari_plast.io.names import list_some
 from napari_plast.io.outputs import protecting
 from napari_plast.model import Sample
 from napari_plast.profiles.trust import count_cell_shares
-from napari_plast.project import correcting, export, reviewing
+from napari_plast.project import correcting, export, pixel_sizes, reviewing
 from napari_plast.project.arguments import (
     AnyPath,
     CatalogSource,
@@ -44,9 +44,10 @@ if TYPE_CHECKING:
     from napari_plast.imaging.outlines import Outlines
     from napari_plast.patterns.calling import Location
     from napari_plast.project.locating import Locations
-    from napari_plast.project.pictures import CellPicture
+    from napari_plast.project.pictures import CellPicture, CellPlace
     from napari_plast.project.pipeline.field import FieldView
     from napari_plast.project.pipeline.measure import Progress
+    from napari_plast.report.project_figures import Figures
 
 
 class Project:
@@ -448,16 +449,42 @@ class Project:
         chunks = export.tabulate_cells(self.store, self._choose_samples(*proteins))
         return pd.concat(chunks, ignore_index=True)
 
-    def typical_cells(self, protein: str, count: int) -> "list[CellPicture]":
-        """Give pictures of the cells that are most like their sample's profile."""
-        from napari_plast.project.pictures import picture_typical_cells
+    # Pictures
 
-        queries = self.queries()
-        if protein not in queries.fit.samples and queries.index.find(protein) is None:
-            return []
-        return picture_typical_cells(
-            self.store, queries.fit, queries.require_sample(protein), count
-        )
+    @property
+    def figures(self) -> "Figures":
+        """The panel of ``cells``, the ``map``, ``heat_map``, ``plate`` and ``comparison``."""
+        from napari_plast.report.project_figures import Figures
+
+        return Figures(self)
+
+    def rank_cells(self, protein: str) -> "list[CellPlace]":
+        """List a sample's kept cells, the most typical first; none if it has no profile."""
+        from napari_plast.project.pictures import rank_cells
+
+        return rank_cells(self, protein)
+
+    def typical_cells(self, protein: str, count: int) -> "list[CellPicture]":
+        """Give pictures of a sample's typical cells, in the signal and from few of its fields."""
+        from napari_plast.project.pictures import keep_to_few_fields, picture_cells
+
+        return picture_cells(self.store, keep_to_few_fields(self.rank_cells(protein), count), False)
+
+    def picture_cells(self, places: "Sequence[CellPlace]") -> "list[CellPicture]":
+        """Give pictures of some of `rank_cells`, in every channel."""
+        from napari_plast.project.pictures import picture_cells
+
+        return picture_cells(self.store, places, True)
+
+    def set_pixel_size(self, microns: float | None, *proteins: str) -> None:
+        """Correct the pixel size of some samples, or of all. None goes back to the files'."""
+        pixel_sizes.set_pixel_size(self.store, microns, self._choose_samples(*proteins))
+
+    def methods(self, catalog: CatalogSource | None = None) -> str:
+        """Give a paragraph for a Methods section, from the settings of the last run."""
+        from napari_plast.project.methods import write_methods
+
+        return write_methods(self, self.queries(catalog))
 
     # Writing files
 

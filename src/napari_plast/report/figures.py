@@ -1,46 +1,103 @@
-"""A figure for each analysis, saved to a file."""
+"""The plot of each analysis, with its title and its size on paper."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.collections import PathCollection
+from matplotlib.image import AxesImage
 
-from napari_plast.analysis.embedding import embed_profiles
+from napari_plast.analysis.comparison import Comparison
 from napari_plast.analysis.exemplars import Clustering
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
-from napari_plast.profiles.search import Profiles
-from napari_plast.report import map_plots, study_plots
-from napari_plast.report.style import make_figure, save_figure
+from napari_plast.io.names import list_some
+from napari_plast.report import map_plots, plate_plots, study_plots
+from napari_plast.report.style import COLUMN, PAGE, Plot, make_figure, save_figure
+from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot
 
 if TYPE_CHECKING:
     from napari_plast.analysis.classification import Classification
 
+_ROW = 0.15  # inches
+
+
+def plan_exemplar_map(
+    points: pd.DataFrame, clustering: Clustering, display: Callable[[str], str] = str
+) -> Plot[PathCollection]:
+    """Give the map of all proteins; see `map_plots.draw_exemplar_map`."""
+    return Plot(
+        f"Map of {len(points):,} localization profiles ({points.attrs['layout']})",
+        lambda axes, theme: map_plots.draw_exemplar_map(axes, points, clustering, theme, display),
+        PAGE,
+        6 if len(points) > 100 else 4.5,
+    )
+
+
+def plan_heat_map(z_scores: pd.DataFrame, display: Callable[[str], str] = str) -> Plot[AxesImage]:
+    """Give the heat map of what `arrange_heat_map` gave."""
+    named = z_scores.rename(index=display)
+    return Plot(
+        f"Closeness of {len(named):,} profiles to each compartment",
+        lambda axes, theme: map_plots.draw_heat_map(axes, named, theme),
+        COLUMN if named.shape[1] <= 10 else PAGE,
+        min(2.2 + _ROW * len(named), 9),
+    )
+
+
+def plan_z_scores(scores: pd.DataFrame, threshold: float, name: str) -> Plot[list[str]]:
+    """Give one sample's bars; see `map_plots.draw_z_scores`."""
+    return Plot(
+        f"{name}: closeness to the catalog's compartments",
+        lambda axes, theme: map_plots.draw_z_scores(axes, scores, threshold, theme),
+        height=1.3 + _ROW * min(len(scores), 25),
+    )
+
+
+def plan_plate(wells: pd.DataFrame, plate: str, measure: str) -> Plot[dict[tuple[int, int], str]]:
+    """Give one plate of what `tabulate_wells` gave."""
+    return Plot(
+        f"{measure.capitalize()} by well",
+        lambda axes, theme: plate_plots.draw_wells(axes, wells, plate, measure, theme),
+        height=2.5,
+    )
+
+
+def plan_comparison(comparison: Comparison) -> Plot[SuperPlot]:
+    """Give a comparison's SuperPlot."""
+    table, what = comparison.table, comparison.measure.name.replace("_", " ")
+    proteins = list(table["protein"].unique())
+    by = " by condition" if table["condition"].nunique() > 1 else ""
+    whose = list_some(proteins) if len(proteins) <= 3 else f"{len(proteins):,} proteins"
+    return Plot(
+        f"{whose}: {what}{by}",
+        lambda axes, theme: draw_superplot(axes, comparison, theme),
+        COLUMN if len(table) <= 2 else PAGE,
+        3.2 if min(len(table), MOST_SAMPLES) <= 6 else 5.5,
+    )
+
 
 def plot_map(scores: pd.DataFrame, threshold: float, path: Path) -> None:
     """Save one protein's z-scores as bars, or those of many as a heat map."""
-    figure = make_figure(7, 6)
     if scores["protein"].nunique() == 1:
-        map_plots.draw_z_scores(figure.add_subplot(), scores, threshold)
+        plan_z_scores(scores, threshold, scores["protein"].iloc[0]).save(path)
     else:
-        map_plots.draw_heat_map(figure.add_subplot(), arrange_heat_map(scores))
-    save_figure(figure, path)
+        plan_heat_map(arrange_heat_map(scores)).save(path)
 
 
-def plot_clusters(profiles: Profiles, clustering: Clustering, path: Path) -> None:
-    """Save the map of all proteins, with the exemplars."""
-    figure = make_figure(8, 7)
-    map_plots.draw_exemplar_map(figure.add_subplot(), embed_profiles(profiles), clustering)
-    save_figure(figure, path)
+def plot_comparison(comparison: Comparison, path: Path) -> None:
+    """Save a comparison's SuperPlot."""
+    plan_comparison(comparison).save(path)
 
 
 def plot_pairs(study: PairStudy, by_term: pd.DataFrame | None, path: Path) -> None:
     """Save each measure's distributions, its relation to dissimilarity, and the shares by term."""
     related = [*study.measures[1:], *study.covariates]
     count = len(study.measures) + len(related) + (by_term is not None)
-    rows, columns = -(-count // 3), min(count, 3)
-    figure = make_figure(4.2 * columns, 3.4 * rows)
+    rows, columns = -(-count // 2), min(count, 2)
+    figure = make_figure(PAGE, 0.4 + 2.4 * rows, "The given pairs of proteins against random pairs")
     panels = (figure.add_subplot(rows, columns, number + 1) for number in range(count))
     for measure in study.measures:
         cutoff = study.cutoff if measure == "dissimilarity" else None
@@ -57,7 +114,7 @@ def plot_pairs(study: PairStudy, by_term: pd.DataFrame | None, path: Path) -> No
 
 def plot_complexes(scores: pd.DataFrame, path: Path) -> None:
     """Save precision, recall and F1 by query size."""
-    figure = make_figure(12, 3.6)
+    figure = make_figure(PAGE, 2.8, "Finding a complex's subunits from a few of them")
     for axes, measure in zip(figure.subplots(1, 3), ("precision", "recall", "f1"), strict=True):
         study_plots.draw_curves(axes, scores, "query_size", measure, "method")
     save_figure(figure, path)
@@ -67,7 +124,7 @@ def plot_counts(counts: pd.DataFrame, path: Path) -> None:
     """Save how many proteins have each number of compartments."""
     long = counts.melt("protein", var_name="source", value_name="compartments")
     table = long.value_counts(["source", "compartments"], sort=False).reset_index(name="proteins")
-    figure = make_figure(5, 3.6)
+    figure = make_figure(COLUMN, 2.8, "Compartments per protein")
     study_plots.draw_curves(figure.add_subplot(), table, "compartments", "proteins", "source")
     save_figure(figure, path)
 
@@ -76,7 +133,7 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
     """Save each group's most enriched term."""
     rows = table[table["members"] == "new"] if "members" in table else table
     best = rows.sort_values("p").drop_duplicates("group")
-    figure = make_figure(7, 5)
+    figure = make_figure(PAGE, 4, "Each group's most enriched term")
     names = [
         f"{group[:14]}: {term}" for group, term in zip(best["group"], best["term"], strict=True)
     ]
@@ -87,15 +144,15 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
 def plot_changes(table: pd.DataFrame, path: Path) -> None:
     """Save the highest scores."""
     names = table.get("gene", table["protein"]).replace("", None).fillna(table["protein"])
-    figure = make_figure(5, 5)
+    figure = make_figure(COLUMN, 4, "The proteins that changed most")
     study_plots.draw_bars(figure.add_subplot(), names, table["score"], "change score")
     save_figure(figure, path)
 
 
 def plot_classification(result: "Classification", path: Path) -> None:
     """Save the confusion matrix, and precision against recall."""
-    figure = make_figure(12, 6.5)
-    left, right = figure.subplots(1, 2, width_ratios=(5, 3))
+    figure = make_figure(PAGE, 4.4, "Held-out predictions against the labels")
+    left, right = figure.subplots(1, 2, width_ratios=(5, 2))
     study_plots.draw_confusion(left, result.confusion())
     study_plots.draw_curves(right, result.precision_by_confidence(), "recall", "precision")
     save_figure(figure, path)

@@ -1,16 +1,16 @@
 """Plots of profiles and compartments: the exemplar map, the heat map and one protein's z-scores."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.image import AxesImage
-from matplotlib.patheffects import withStroke
-from matplotlib.transforms import Bbox
 from scipy.special import ndtri
 
 from napari_plast.analysis.exemplars import Clustering
-from napari_plast.arrays import Matrix
+from napari_plast.report.labels import PointLabels, name_rows_that_fit
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
@@ -25,20 +25,27 @@ from napari_plast.report.style import (
     prepare_axes,
 )
 
-_MAX_NAMED_ROWS = 40
-_LARGEST_CIRCLE = 900  # square points
+_MOST_NAMED_ROWS, _MOST_NAMED_COLUMNS = 40, 80
 _STRONG_Z = -8
 
 
 def draw_exemplar_map(
-    axes: Axes, points: pd.DataFrame, clustering: Clustering | None = None, theme: Theme = LIGHT
+    axes: Axes,
+    points: pd.DataFrame,
+    clustering: Clustering,
+    theme: Theme = LIGHT,
+    display: Callable[[str], str] = str,
 ) -> PathCollection:
-    """Draw every protein as a dot, and each exemplar as a named circle sized by its cluster.
+    """Draw every protein as a dot, and each exemplar as a ring that bears its cluster's name.
+
+    Where few enough dots are in view, they are named too.
 
     Parameters
     ----------
     points
         What `embed_profiles` gave. The axes' coordinates are its ``x`` and ``y``.
+    display
+        Gives the name to show for a protein.
 
     Returns
     -------
@@ -48,21 +55,22 @@ def draw_exemplar_map(
     axes.set_axis_off()
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
-    size = float(np.clip(12_000 / max(len(points), 1), 3, 30))
-    dots = axes.scatter(points["x"], points["y"], size, PALETTE[0], alpha=0.6, linewidths=0)
-    if clustering is None:
-        return dots
     clusters = clustering.clusters
-    colours = dict(zip(clusters["cluster"], _colour_clusters(clusters), strict=True))
+    colours = dict(zip(clusters["cluster"], colour_clusters(clusters), strict=True))
     membership = clustering.proteins.set_index("protein")["cluster"]
-    dots.set_facecolor(points["protein"].map(membership).map(colours).fillna(MUTED).tolist())
-    centres = points.set_index("protein").loc[clusters["exemplar"], ["x", "y"]].to_numpy()
-    x, y = centres.T
-    areas = np.maximum(_LARGEST_CIRCLE * clusters["size"] / clusters["size"].max(), 20)
-    axes.scatter(x, y, s=areas, c=list(colours.values()), alpha=0.45, linewidths=0)
-    axes.scatter(x, y, s=areas, facecolors="none", edgecolors=theme.ink, linewidths=0.7)
-    axes.scatter(x, y, s=6, c=theme.ink, linewidths=0)
-    _name_exemplars(axes, centres, list(clusters["name"]), theme)
+    own = points["protein"].map(membership).map(colours).tolist()
+    size = float(np.clip(24_000 / max(len(points), 1), 4, 36))
+    dots = axes.scatter(points["x"], points["y"], size, own, alpha=0.7, linewidths=0)
+    places = points.set_index("protein")[["x", "y"]]
+    centres = places.loc[clusters["exemplar"]].to_numpy()
+    axes.scatter(*centres.T, s=55, c=list(colours.values()), edgecolors=theme.ink, linewidths=1.1)
+    axes.add_artist(
+        PointLabels(
+            list(zip(clusters["name"], centres, strict=True)),
+            list(zip(map(display, places.index), places.to_numpy(), strict=True)),
+            theme,
+        )
+    )
     return dots
 
 
@@ -74,14 +82,12 @@ def draw_heat_map(axes: Axes, z_scores: pd.DataFrame, theme: Theme = LIGHT) -> A
         z_scores.to_numpy(float), "viridis_r", aspect="auto", vmin=strongest, vmax=0
     )
     image.set_interpolation("nearest")
-    step = -(-z_scores.shape[1] // (2 * _MAX_NAMED_ROWS))
+    step = -(-z_scores.shape[1] // _MOST_NAMED_COLUMNS)
     names = [literal(name) for name in z_scores.columns]
     axes.set_xticks(range(0, len(names), step), names[::step], rotation=90)
-    if len(z_scores) <= _MAX_NAMED_ROWS:
-        label_rows(axes, z_scores.index)
-    else:
-        axes.set_yticks([])
-        axes.set_ylabel(f"{len(z_scores):,} proteins")
+    name_rows_that_fit(axes, list(z_scores.index))
+    if len(z_scores) > _MOST_NAMED_ROWS:
+        axes.set_ylabel("rows are named where there is room")
     add_colour_bar(axes, image, "z-score (lower is closer)", theme)
     return image
 
@@ -107,7 +113,7 @@ def draw_z_scores(
     if scores.empty:
         draw_message(axes, "No compartment has a protein in this project.", theme)
         return []
-    prepare_axes(axes, theme, x="z-score (closer to the right)")
+    prepare_axes(axes, theme, x="z-score (lower is closer)")
     shown = scores.sort_values("z", kind="stable").head(most)
     colours = [PALETTE[0] if assigned else MUTED for assigned in shown["assigned"]]
     axes.barh(range(len(shown)), shown["z"], color=colours)
@@ -125,58 +131,13 @@ def draw_z_scores(
         color=theme.ink,
         size=SMALL,
     )
-    axes.set_xlim(max(shown["z"].max(), 0) + 0.3, min(shown["z"].min(), limit) * 1.15 - 0.3)
+    axes.set_xlim(min(shown["z"].min(), limit) * 1.15 - 0.3, max(shown["z"].max(), 0) + 0.3)
     return list(shown["compartment"])
 
 
-def _colour_clusters(clusters: pd.DataFrame) -> list[str]:
+def colour_clusters(clusters: pd.DataFrame) -> list[str]:
     """Give clusters of one compartment one colour; with no catalog, each cluster its own."""
     named = clusters["compartment"] != ""
     keys = clusters["compartment"] if named.any() else clusters["name"]
     order = list(dict.fromkeys(key for key in keys if key))
     return [PALETTE[order.index(key) % len(PALETTE)] if key else MUTED for key in keys]
-
-
-def _name_exemplars(axes: Axes, centres: Matrix, names: list[str], theme: Theme) -> None:
-    """Write each name at the nearest free place above or below its exemplar; else leave it out."""
-    axes.figure.figure.draw_without_rendering()
-    per_point = axes.figure.dpi / 72
-    frame = axes.get_window_extent()
-    taken: list[Bbox] = []
-    for centre, name in zip(centres, names, strict=True):
-        label = axes.annotate(
-            literal(name),
-            tuple(centre),
-            (0, 0),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            color=theme.ink,
-            size=SMALL,
-            path_effects=[withStroke(linewidth=2.5, foreground=theme.paper)],
-            in_layout=False,
-        )
-        box = label.get_window_extent().padded(per_point)
-        inwards = max(frame.x0 - box.x0, 0) + min(frame.x1 - box.x1, 0)
-        for rise in (8, -8, 18, -18, 28, -28):
-            moved = box.translated(inwards, rise * per_point)
-            if not moved.count_overlaps(taken):
-                taken.append(moved)
-                label.xyann = (inwards / per_point, rise)
-                if abs(rise) > 8:
-                    axes.annotate(
-                        "",
-                        tuple(centre),
-                        (0, rise - np.sign(rise) * 4),
-                        textcoords="offset points",
-                        arrowprops={
-                            "arrowstyle": "-",
-                            "color": theme.ink,
-                            "linewidth": 0.5,
-                            "shrinkA": 0,
-                            "shrinkB": 0,
-                        },
-                    )
-                break
-        else:
-            label.remove()

@@ -1,9 +1,13 @@
 """What all plots share: colours, plain text and saving."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import fill
+from typing import Any, Generic, TypeVar
 
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -24,7 +28,23 @@ ACCENT = "#D55E00"
 MUTED = "#949494"
 SMALL = 8
 
+MM = 1 / 25.4
+COLUMN, PAGE = 89 * MM, 183 * MM
+"""The widths of a journal's one and two columns, in inches."""
+
+Drawn = TypeVar("Drawn")
 _LONGEST_LABEL = 36
+_DPI = 300
+_LETTERS_PER_INCH = 12
+# These have no arguments to savefig. The first two keep text as text.
+_WHILE_SAVING: Any = {
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.image_inline": True,
+    "image.composite_image": False,
+    "savefig.bbox": "standard",
+}
+_SAVING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,6 +56,34 @@ class Theme:
 
 
 LIGHT = Theme("#1d1f23", "#ffffff")
+
+
+@dataclass(frozen=True)
+class Plot(Generic[Drawn]):
+    """A plot that can be drawn in a window, in its colours, and again on paper.
+
+    Attributes
+    ----------
+    draw
+        Draws on some axes, in a theme.
+    width, height
+        Its size on paper, in inches.
+    """
+
+    title: str
+    draw: Callable[[Axes, Theme], Drawn]
+    width: float = COLUMN
+    height: float = 3.0
+
+    def make_figure(self) -> Figure:
+        """Draw it on white, under its title."""
+        figure = make_figure(self.width, self.height, self.title)
+        self.draw(figure.add_subplot(), LIGHT)
+        return figure
+
+    def save(self, path: Path) -> None:
+        """Write it as PNG, SVG or PDF, by the file's ending."""
+        save_figure(self.make_figure(), path)
 
 
 def literal(text: object) -> str:
@@ -102,9 +150,19 @@ def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, theme: Theme
     return bar
 
 
-def make_figure(width: float = 7, height: float = 5) -> Figure:
-    """Give a figure of that size in inches, which needs no display."""
-    return Figure((width, height), layout="constrained")
+def make_figure(width: float = PAGE, height: float = 5, title: str = "") -> Figure:
+    """Give a white figure of that size in inches, which needs no display."""
+    figure = Figure((width, height), layout="constrained", facecolor=LIGHT.paper)
+    if title:
+        set_title(figure, fill(title, round(_LETTERS_PER_INCH * width)), LIGHT)
+    return figure
+
+
+def set_title(figure: Figure, title: str, theme: Theme) -> None:
+    """Write at the top left of a figure."""
+    figure.suptitle(
+        title, x=0.01, ha="left", size=SMALL + 1, weight="bold", color=theme.ink, parse_math=False
+    )
 
 
 def check_plot_path(path: Path) -> None:
@@ -114,7 +172,8 @@ def check_plot_path(path: Path) -> None:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    """Write a figure as PNG, SVG or PDF, by the file's ending."""
+    """Write a figure as PNG, or as SVG or PDF with text that can be edited, by the ending."""
     check_plot_path(path)
-    with writing_output(path) as draft:
-        figure.savefig(draft, dpi=200)
+    # Two threads in rc_context at once would each restore the other's settings.
+    with writing_output(path) as draft, _SAVING, rc_context(_WHILE_SAVING):
+        figure.savefig(draft, dpi=_DPI, facecolor=LIGHT.paper, transparent=False)

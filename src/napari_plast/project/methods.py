@@ -1,0 +1,161 @@
+"""A paragraph for a paper's Methods section, from the settings that made a project's results."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from napari_plast.model import Role
+from napari_plast.patterns.calling import SURE
+from napari_plast.project.queries import Queries
+from napari_plast.project.recipe import Recipe
+from napari_plast.project.summary import count
+
+if TYPE_CHECKING:
+    from napari_plast.project.project import Project
+
+_PLANES = {
+    "focus": "the best-focused plane",
+    "max": "the maximum projection",
+    "mean": "the mean projection",
+}
+_SEGMENTERS = {
+    "network": "on the cell channel by the built-in convolutional network",
+    "watershed": "by a watershed of the cell channel, seeded by the nuclei",
+    "graphical": "by a graphical model of the cell channel, seeded by the nuclei",
+    "stain": "by thresholding the whole-cell stain",
+    "nuclei": "around their nuclei",
+    "animal": "outwards from nuclei that the built-in convolutional network found",
+    "signal": "on the signal by the built-in convolutional network",
+}
+_PROFILES = {
+    "whitened": "their scaled mean, whitened by the variation within samples",
+    "mean": "their scaled mean",
+    "svm": "the normal of a linear support vector machine that separates it from reference cells",
+}
+_SCORES = {
+    "calibrated": "by how highly a compartment's members rank among a profile's neighbours",
+    "paper": "by the mean dissimilarity to a compartment's members",
+}
+
+
+def write_methods(project: "Project", queries: Queries) -> str:
+    """Say what was done. It rests on the last run's settings, not on those saved for the next."""
+    recipe, status = project.store.require_recipe(), project.store.read_status()
+    if project.condition is not None:
+        status = status[status["condition"] == project.condition]
+    status = status[status["done"] & (status["error"] == "")]
+    tool = f"napari-plast {version('napari-plast')}, which implements PLAST (Loo et al. 2014)"
+    samples = _count_samples(status)
+    if recipe.features.is_imported:
+        features = count(len(recipe.features.columns), "feature")
+        sentences = [f"A table of {features} for {samples} was analysed with {tool}."]
+    else:
+        sentences = [
+            f"{count(len(status), 'field')} of {samples} "
+            f"{'was' if len(status) == 1 else 'were'} analysed with {tool}.",
+            *_describe_images(recipe),
+            *(_describe_cells(project, recipe, status) if recipe.has_cells else ()),
+            _describe_features(recipe),
+        ]
+    return " ".join([*sentences, *_describe_profiles(queries, status)])
+
+
+def join_words(words: Iterable[str]) -> str:
+    """Write ``a, b and c``."""
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _count_samples(status: pd.DataFrame) -> str:
+    conditions = status["condition"].nunique()
+    within = f" in {count(conditions, 'condition')}" if conditions > 1 else ""
+    return count(status["protein"].nunique(), "protein") + within
+
+
+def _describe_images(recipe: Recipe) -> Iterator[str]:
+    settings, diameter = recipe.settings, recipe.calibration.diameter
+    # The project does not know whether its files are stacks.
+    plane = _PLANES.get(str(settings.read.z), f"plane {settings.read.z}")
+    moment = f", at time point {settings.read.time}" if settings.read.time else ""
+    yield f"Of any Z-stack, {plane} was used{moment}."
+    radius = settings.background.ball_radius * diameter
+    yield f"Background was subtracted with a rolling ball (radius {radius:.0f} pixels)."
+    if recipe.has_cells and {Role.CELL, Role.NUCLEUS} & set(recipe.roles):
+        moves = {(s.cell, s.nucleus) for s in recipe.calibration.shifts.values()}
+        if settings.alignment.method == "paper":
+            yield "The other channels were aligned to the signal field by field."
+        elif settings.alignment.method == "pooled" and moves - {((0, 0), (0, 0))}:
+            yield "The other channels were aligned to the signal by one shift for each plate."
+
+
+def _describe_cells(project: "Project", recipe: Recipe, status: pd.DataFrame) -> Iterator[str]:
+    used = set(status["field"])
+    records = [record for record in project.store.read_records() if record.id in used]
+    masked = sum(Role.MASK in json.loads(record.files) for record in records)
+    name = _name_segmenter(recipe)
+    how = _SEGMENTERS.get(name, f"by the segmenter {name}")
+    diameter = f"typical diameter {recipe.calibration.diameter:.0f} pixels"
+    if masked == len(records):
+        yield f"Cell outlines were taken from existing masks ({diameter})."
+    else:
+        others = f"; in {count(masked, 'field')} existing masks were used" if masked else ""
+        yield f"Cells were outlined {how} ({diameter}){others}."
+    if corrected := int(status["corrected"].sum()):
+        yield f"Outlines were corrected or checked by hand in {count(corrected, 'field')}."
+    dropped: Counter[str] = sum(map(Counter, status["dropped"]), Counter())
+    kept = count(int(status["cells"].sum()), "cell")
+    reasons = ", ".join(f"{reason}: {number:,}" for reason, number in dropped.most_common())
+    lost = f"{dropped.total():,} ({reasons})" if dropped else "none"
+    yield f"Quality control kept {kept} and excluded {lost}."
+
+
+def _name_segmenter(recipe: Recipe) -> str:
+    name = recipe.settings.segmentation.segmenter.lower()
+    return ("network" if Role.CELL in recipe.roles else "nuclei") if name == "auto" else name
+
+
+def _describe_features(recipe: Recipe) -> str:
+    features, settings = recipe.features, recipe.settings.features
+    denoised = " (after denoising)" if settings.denoise else ""
+    kinds = {
+        "plast": f"features in PLAST's six families{denoised}",
+        "chen": f"features of Chen et al. 2007{denoised}",
+        "field": f"features of Chen et al. 2007{denoised}",
+        "patterns": "outputs of a convolutional network trained on simulated yeast",
+        "natural": "ratios and counts of spots",
+    }
+    parts = [
+        f"{len(one.columns)} {kinds.get(one.name.partition('-')[0], f'features ({one.name})')}"
+        for one in features.sets
+    ]
+    return f"Each {features.rows} was described by {join_words(parts)}."
+
+
+def _describe_profiles(queries: Queries, status: pd.DataFrame) -> Iterator[str]:
+    recipe = queries.fit.recipe
+    settings = recipe.settings.profiles
+    used = count(sum(recipe.features.in_profile), "feature")
+    yield (
+        f"Each sample's profile, of {used}, was {_PROFILES[settings.method]}; the dissimilarity "
+        "of two profiles is one minus their cosine."
+    )
+    if recipe.features.has_patterns:
+        yield (
+            "Compartments were called by combining the network's probabilities over a sample's "
+            f"cells, at a confidence of at least {SURE:g}."
+        )
+    if settings.correct_plates and status["plate"].nunique() > 1:
+        yield "Plate correction was switched on."
+    if settings.control:
+        yield f"Samples no brighter than the untagged strain {settings.control} were not assigned."
+    if queries.can_score:
+        compartments = count(len(queries.scorer.compartments), "compartment")
+        yield (
+            f"Profiles were scored against {compartments} "
+            f"of a catalog {_SCORES[queries.settings.method]}, and assigned at a "
+            f"Bonferroni-adjusted P of at most {queries.settings.threshold:g}."
+        )

@@ -1,0 +1,53 @@
+"""The size of a pixel: as the files state it, or as the user has corrected it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from napari_plast.errors import PlastError
+from napari_plast.model import Sample
+from napari_plast.project.store.annotations import JsonFile
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.store import Store
+
+SMALLEST, LARGEST = 0.001, 20.0  # µm
+
+
+@dataclass(frozen=True)
+class PixelSize:
+    """The side of a pixel in µm, and whether the user gave it, and not the file."""
+
+    microns: float
+    is_entered: bool
+
+
+def read_pixel_sizes(
+    store: Store, records: Iterable[FieldRecord] | None = None
+) -> dict[str, PixelSize]:
+    """Give the pixel size of each of some fields, or of all, for which it is known."""
+    entered, sizes = _open_file(store).read(), {}
+    for record in store.read_records() if records is None else records:
+        microns, image = entered.get(record.id, (None, ""))
+        # What was entered for one image says nothing of another that has taken its name.
+        if microns and image in ("", record.image):
+            sizes[record.id] = PixelSize(microns, True)
+        elif record.pixel_size:
+            sizes[record.id] = PixelSize(record.pixel_size, False)
+    return sizes
+
+
+def set_pixel_size(store: Store, microns: float | None, samples: Collection[Sample] | None) -> None:
+    """Keep a pixel size for the fields of some samples, or of all. None goes back to the files'."""
+    if microns is not None and not SMALLEST <= microns <= LARGEST:
+        raise PlastError(
+            f"A pixel of {microns:g} µm is outside {SMALLEST:g} to {LARGEST:g}; give the camera's "
+            "pixel in µm, times the binning, divided by the magnification."
+        )
+    store.require_writable()
+    chosen = {record.id: (microns, record.image) for record in store.read_records(samples)}
+    _open_file(store).update(
+        lambda entered: {name: pair for name, pair in (entered | chosen).items() if pair[0]}
+    )
+
+
+def _open_file(store: Store) -> JsonFile[dict[str, tuple[float | None, str]]]:
+    return JsonFile(store.folder.path / "pixel_sizes.json", dict, dict)

@@ -1,0 +1,275 @@
+"""A figure of cells: a row for each sample, by channel and merged, with a scale bar."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from textwrap import fill, wrap
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from numpy.typing import NDArray
+
+from napari_plast.errors import PlastError
+from napari_plast.model import Role
+from napari_plast.project.pictures import CellPicture, find_limits, stretch
+from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
+
+Contrast = Literal["protein", "shared", "separate"]
+CONTRASTS: dict[Contrast, str] = {
+    "protein": "shared by the conditions of a protein",
+    "shared": "shared by all samples",
+    "separate": "separate for each sample",
+}
+MERGE = "merge"
+HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
+MOST_SAMPLES, MOST_CELLS = 48, 8
+
+_TINTS = {
+    Role.SIGNAL: ("green", (0, 1, 0)),
+    Role.NUCLEUS: ("magenta", (1, 0, 1)),
+    Role.CELL: ("grey", (0.45, 0.45, 0.45)),
+}
+_LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
+# In mm.
+_GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
+_LINE, _LETTER = 3.2, 1.75
+_LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
+_NAME_LETTERS = 16
+
+Limits = dict[Role, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class PanelRow:
+    """One sample's cells. Rows of one ``protein`` can share their contrast."""
+
+    protein: str
+    condition: str
+    pictures: Sequence[CellPicture]
+    is_picked: bool = False
+
+
+@dataclass(frozen=True)
+class PanelStyle:
+    """How a panel is drawn.
+
+    Attributes
+    ----------
+    channels
+        Any of ``signal``, ``nucleus``, ``cell`` and ``merge``; by default all that there are.
+    labels
+        Your own headings for those, such as ``{"signal": "GFP"}``.
+    contrast
+        Which pictures of a channel share one range; see `CONTRASTS`.
+    """
+
+    channels: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    contrast: Contrast = "protein"
+    title: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """One picture of a panel: of the ``number``-th cell of a row, at ``x`` and ``y`` in mm."""
+
+    row: int
+    number: int
+    channel: str
+    x: float
+    y: float
+    pixels: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class CellPanel:
+    """A drawn panel. The coordinates of its one axes are mm from the top left."""
+
+    figure: Figure
+    caption: str
+    tiles: list[Tile]
+    side: float
+
+    def find_tile(self, x: float, y: float) -> Tile | None:
+        """Give the picture at a place."""
+        return next(
+            (t for t in self.tiles if 0 <= x - t.x <= self.side and 0 <= y - t.y <= self.side), None
+        )
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Rows run down ``blocks`` columns. Each has its name, and a group of cells per channel."""
+
+    width: float
+    blocks: int
+    rows: int
+    cells: int
+    channels: int
+    name_width: float
+    top: float = 0
+
+    @property
+    def depth(self) -> int:
+        return -(-self.rows // self.blocks)
+
+    @property
+    def block_width(self) -> float:
+        return (self.width - 2 * _MARGIN + _BLOCK_GAP) / self.blocks
+
+    @property
+    def side(self) -> float:
+        gaps = (self.channels - 1) * _GROUP_GAP + self.channels * (self.cells - 1) * _GAP
+        room = self.block_width - _BLOCK_GAP - self.name_width - gaps
+        return min(room / (self.cells * self.channels), _LARGEST_TILE, _TALLEST / self.depth - 1)
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.depth * (self.side + 2 * _GAP) + _GROUP_GAP
+
+    def locate(self, row: int, channel: int, cell: int) -> tuple[float, float]:
+        block, down = divmod(row, self.depth)
+        group = self.cells * (self.side + _GAP) - _GAP + _GROUP_GAP
+        left = _MARGIN + block * self.block_width + self.name_width + channel * group
+        return left + cell * (self.side + _GAP), self.top + down * (self.side + 2 * _GAP)
+
+
+def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
+    """Draw the rows on a journal's column or page, with a caption on contrast and scale."""
+    roles = list(rows[0].pictures[0].channels)
+    roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
+    channels = _choose_channels(roles, style.channels)
+    merged = [role for role in roles if role in channels]
+    merged = merged if len(merged) > 1 else roles
+    names = [[*wrap(r.protein, _NAME_LETTERS), *wrap(r.condition, _NAME_LETTERS)] for r in rows]
+    grid = _fit_grid(rows, len(channels), _LETTER * max(len(n) for row in names for n in row) + 2)
+    headings = HEADINGS | {name: label for name, label in style.labels.items() if label}
+    bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
+    is_one_scale = len({bar for row in bars for bar in row}) == 1
+    caption = _write_caption(rows, style.contrast, merged if MERGE in channels else [], headings)
+    caption += _describe_scale(rows, bars[0][0][1] if is_one_scale else "")
+
+    title = fill(style.title, int(grid.width / 2.1))
+    lines = fill(caption, int(grid.width / 1.32))
+    grid = replace(grid, top=_MARGIN + _LINE * (1.3 * len(title.splitlines()) + 1.4))
+    height = grid.bottom + 0.85 * _LINE * len(lines.splitlines()) + _MARGIN
+    figure = Figure((grid.width * MM, height * MM), facecolor=LIGHT.paper, layout="none")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    _write(axes, _MARGIN, _MARGIN, title, size=SMALL + 1, weight="bold", va="top")
+    _write(axes, _MARGIN, grid.bottom, lines, size=SMALL - 2, va="top")
+
+    tiles, limits = [], _share_limits(rows, roles, style.contrast)
+    for at, row in enumerate(rows):
+        x, y = grid.locate(at, 0, 0)
+        _write(axes, x - 1.2, y + grid.side / 2, "\n".join(names[at]), ha="right", va="center")
+        for across, channel in enumerate(channels):
+            for number, picture in enumerate(row.pictures):
+                pixels = _render(
+                    picture, merged if channel == MERGE else [Role(channel)], limits[at]
+                )
+                tiles.append(Tile(at, number, channel, *grid.locate(at, across, number), pixels))
+            if at % grid.depth == 0:
+                (left, _), (last, _) = (grid.locate(at, across, n) for n in (0, grid.cells - 1))
+                _write(axes, (left + last + grid.side) / 2, y - 1, headings[channel], ha="center")
+    for tile in tiles:
+        extent = (tile.x, tile.x + grid.side, tile.y + grid.side, tile.y)
+        axes.imshow(tile.pixels, extent=extent, interpolation="none")
+        own = bars[tile.row]
+        is_new = tile.number == 0 or own[tile.number] != own[tile.number - 1]
+        if tile.channel == channels[0] and is_new:
+            share, label = own[tile.number]
+            _draw_bar(axes, tile, grid.side, share, "" if is_one_scale and tile.row else label)
+    axes.set(xlim=(0, grid.width), ylim=(height, 0))
+    return CellPanel(figure, caption, tiles, grid.side)
+
+
+def _choose_channels(roles: list[Role], wanted: Sequence[str]) -> list[str]:
+    offered = [*map(str, roles), *([MERGE] if len(roles) > 1 else [])]
+    if absent := [name for name in wanted if name not in offered]:
+        raise PlastError(f"There is no channel {absent[0]} to show; there is {', '.join(offered)}.")
+    return list(dict.fromkeys(wanted)) or offered
+
+
+def _fit_grid(rows: Sequence[PanelRow], channels: int, name_width: float) -> _Grid:
+    """Take one column if the cells are large enough there, or else what makes them largest."""
+    shape = len(rows), max(len(row.pictures) for row in rows), channels, name_width
+    narrow = _Grid(COLUMN / MM, 1, *shape)
+    wide = (_Grid(PAGE / MM, blocks, *shape) for blocks in (1, 2, 3))
+    return narrow if narrow.side >= _AMPLE_TILE else max(wide, key=lambda grid: grid.side)
+
+
+def _share_limits(rows: Sequence[PanelRow], roles: list[Role], contrast: Contrast) -> list[Limits]:
+    if contrast not in CONTRASTS:
+        raise PlastError(f"There is no contrast {contrast}; choose {', '.join(CONTRASTS)}.")
+    keys = [
+        {"protein": r.protein, "shared": "", "separate": n}[contrast] for n, r in enumerate(rows)
+    ]
+    groups: dict[object, list[CellPicture]] = {}
+    for key, row in zip(keys, rows, strict=True):
+        groups.setdefault(key, []).extend(row.pictures)
+    limits = {
+        key: {role: find_limits(one.channels[role] for one in pictures) for role in roles}
+        for key, pictures in groups.items()
+    }
+    return [limits[key] for key in keys]
+
+
+def _render(picture: CellPicture, roles: list[Role], limits: Limits) -> NDArray[np.float32]:
+    """One channel in grey, or several added in their colours."""
+    total = np.zeros((*picture.pixels.shape, 3), np.float32)
+    for role in roles:
+        image = picture.channels[role]
+        # The lamp's brightness says nothing of a sample.
+        is_own = role == Role.CELL and picture.is_transmitted
+        level = stretch(image, find_limits([image]) if is_own else limits[role])
+        total += level[..., None] * np.array(_TINTS[role][1] if len(roles) > 1 else (1, 1, 1))
+    return np.minimum(total, 1)
+
+
+def _measure_bar(picture: CellPicture) -> tuple[float, str]:
+    """Give a round length's share of a picture's width, and its label: in µm only if known."""
+    size, unit = (picture.pixel_size.microns, "µm") if picture.pixel_size else (1.0, "px")
+    width = len(picture.pixels) * size
+    length = _LENGTHS[np.searchsorted(_LENGTHS, 0.55 * width) - 1]
+    return round(float(length / width), 4), f"{length:g} {unit}"
+
+
+def _draw_bar(axes: Axes, tile: Tile, side: float, share: float, label: str) -> None:
+    left, base, thickness = tile.x + 0.05 * side, tile.y + 0.92 * side, 0.03 * side
+    axes.add_patch(Rectangle((left, base), share * side, thickness, fc="white", lw=0, gid="bar"))
+    _write(axes, left, base - 0.5, label, size=SMALL - 2, color="white")
+
+
+def _write(axes: Axes, x: float, y: float, text: str, **look: object) -> None:
+    if text:
+        look = {"size": SMALL - 1, "color": LIGHT.ink, "parse_math": False} | look
+        axes.text(x, y, text, **look)  # type: ignore[arg-type]
+
+
+def _write_caption(
+    rows: Sequence[PanelRow], contrast: Contrast, merged: list[Role], headings: Mapping[str, str]
+) -> str:
+    picked, proteins = {row.is_picked for row in rows}, len({row.protein for row in rows})
+    which = "Typical" if picked == {False} else "Picked" if all(picked) else "Typical and picked"
+    if contrast == "protein" and proteins in (1, len(rows)):
+        contrast = "shared" if proteins == 1 else "separate"
+    caption = f"{which} cells. Contrast is linear, and {CONTRASTS[contrast]}"
+    if any(picture.is_transmitted for row in rows for picture in row.pictures):
+        caption += "; transmitted light is scaled cell by cell"
+    if merged:
+        caption += ". Merge: " + ", ".join(f"{headings[r]} in {_TINTS[r][0]}" for r in merged)
+    return caption + "."
+
+
+def _describe_scale(rows: Sequence[PanelRow], bar: str) -> str:
+    sizes = {picture.pixel_size for row in rows for picture in row.pictures}
+    scale = f" Scale bar: {bar}" if bar else " Each scale bar bears its length"
+    if len(sizes) == 1 and (size := next(iter(sizes))):
+        source = "as entered" if size.is_entered else "from the files"
+        return f"{scale} ({size.microns:.4g} µm per pixel, {source})."
+    if None in sizes:
+        return f"{scale} ({'some pixel sizes are' if any(sizes) else 'the pixel size is'} unknown)."
+    return f"{scale}."

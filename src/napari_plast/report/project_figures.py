@@ -1,0 +1,171 @@
+"""A project's figures, as notebooks, the command line and the window all make them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from napari_plast.analysis.embedding import Layout, embed_profiles
+from napari_plast.analysis.heat_map import arrange_heat_map
+from napari_plast.errors import PlastError
+from napari_plast.io.names import list_some
+from napari_plast.project.arguments import AnyPath
+from napari_plast.project.pictures import CellPlace
+from napari_plast.project.project import Project
+from napari_plast.project.queries import name_samples
+from napari_plast.report import figures
+from napari_plast.report.cell_panel import (
+    MOST_CELLS,
+    MOST_SAMPLES,
+    Contrast,
+    PanelRow,
+    PanelStyle,
+    draw_cell_panel,
+)
+from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
+from napari_plast.report.style import save_figure
+
+
+class Figures:
+    """What `Project.figures` gives.
+
+    Each method gives a matplotlib figure, white and of a journal's width, and writes it to ``out``
+    if that is given: as PNG, or as SVG or PDF with text that can be edited.
+
+    Examples
+    --------
+    >>> project.figures.cells("NUP49", "TOM20", out="cells.pdf")  # doctest: +SKIP
+    """
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def cells(
+        self,
+        *samples: str,
+        out: AnyPath | None = None,
+        count: int = 3,
+        picked: Iterable[tuple[str, int]] = (),
+        channels: Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
+        contrast: Contrast = "protein",
+        title: str = "",
+    ) -> Figure:
+        """Show the cells of some proteins or samples, or of all, by channel and merged.
+
+        The scale bar is in µm where the files, or `Project.set_pixel_size`, give the pixel size.
+
+        Parameters
+        ----------
+        count
+            How many typical cells of each sample.
+        picked
+            The ``field`` and ``cell`` of cells to show in the place of their samples' typical ones.
+        channels, labels
+            Which of ``signal``, ``nucleus``, ``cell`` and ``merge``; and your headings for them.
+        contrast
+            ``protein`` shares one range between a protein's conditions, ``shared`` between all
+            samples, and with ``separate`` each has its own. The caption states it.
+        """
+        project, chosen = self._project, dict[str, list[CellPlace]]()
+        for field, cell in picked:
+            place = _find_cell(project, field, cell)
+            chosen.setdefault(place.protein, []).append(place)
+        names = list_panel_samples(project, samples) if samples or not chosen else []
+        places = choose_typical(project, [name for name in names if name not in chosen], count)
+        places = {name: (places | chosen)[name] for name in (*names, *chosen)}
+        style = PanelStyle(channels, labels or {}, contrast, title)
+        return self._keep(draw_cell_panel(picture_rows(project, places, chosen), style).figure, out)
+
+    def map(self, out: AnyPath | None = None, count: int = 20, layout: Layout = "tsne") -> Figure:
+        """Show all samples in a plane, in about ``count`` clusters; ``mds`` is the paper's."""
+        queries = self._project.queries()
+        points = embed_profiles(queries.fit.profiles, layout)
+        clustering = self._project.clusters(limit_clusters(count, len(points)))
+        plot = figures.plan_exemplar_map(points, clustering, queries.display_name)
+        return self._keep(plot.make_figure(), out)
+
+    def heat_map(self, out: AnyPath | None = None) -> Figure:
+        """Show every sample's z-score for every compartment of the catalog."""
+        queries = self._project.queries()
+        plot = figures.plan_heat_map(arrange_heat_map(queries.all_scores), queries.display_name)
+        return self._keep(plot.make_figure(), out)
+
+    def plate(
+        self, plate: str | None = None, measure: str = "cells", out: AnyPath | None = None
+    ) -> Figure:
+        """Show a plate, or the first, by its wells' ``cells``, ``brightness`` or ``agreement``."""
+        wells = tabulate_wells(self._project)
+        plates = list(wells["plate"].unique())
+        if not plates:
+            raise PlastError("No field of this project has a well, so there is no plate to draw.")
+        if plate not in (None, *plates):
+            raise PlastError(f"The project has no plate {plate}; it has {list_some(plates, 10)}.")
+        if measure not in WELL_MEASURES:
+            raise PlastError(f"A well has no {measure}; choose {', '.join(WELL_MEASURES)}.")
+        return self._keep(figures.plan_plate(wells, plate or plates[0], measure).make_figure(), out)
+
+    def _keep(self, figure: Figure, out: AnyPath | None) -> Figure:
+        if out is not None:
+            with self._project.protecting_inputs():
+                save_figure(figure, Path(out))
+        return figure
+
+
+def _find_cell(project: Project, field: str, cell: int) -> CellPlace:
+    fields = project.fields().set_index("field")
+    if field not in fields.index:
+        raise PlastError(f"There is no field {field}; the table of fields lists them.")
+    (name,) = name_samples(fields.loc[[field]])
+    for place in project.rank_cells(fields["protein"][field] if project.condition else name):
+        if (place.field, place.cell) == (field, cell):
+            return place
+    raise PlastError(f"The field {field} has no kept cell {cell}; the table of cells lists them.")
+
+
+def limit_clusters(count: int, profiles: int) -> int:
+    """Give a number of clusters that leaves about three profiles for each."""
+    return min(count, max(profiles // 3, 1))
+
+
+def list_panel_samples(project: Project, names: Sequence[str] = ()) -> list[str]:
+    """Give the profiles that some names mean, or all; of each protein the reference first."""
+    queries = project.queries()
+    samples = queries.fit.samples
+    found = (
+        sorted(queries.list_samples(name), key=lambda n: samples[n].condition != queries.reference)
+        for name in names or queries.index.proteins
+    )
+    return list(dict.fromkeys(name for listed in found for name in listed))
+
+
+def choose_typical(
+    project: Project, names: Sequence[str], count: int
+) -> dict[str, list[CellPlace]]:
+    """Give the typical cells of the samples of a panel."""
+    if not 1 <= count <= MOST_CELLS:
+        raise PlastError(f"A panel has room for 1 to {MOST_CELLS} cells of a sample, not {count}.")
+    if len(names) > MOST_SAMPLES:
+        raise PlastError(
+            f"A panel has room for {MOST_SAMPLES} samples, not {len(names):,}; choose some."
+        )
+    return {name: project.rank_cells(name)[:count] for name in names}
+
+
+def picture_rows(
+    project: Project, places: Mapping[str, Sequence[CellPlace]], picked: Iterable[str] = ()
+) -> list[PanelRow]:
+    """Read the cells of some samples in every channel, all equally many pixels wide."""
+    queries, picked = project.queries(), set(picked)
+    if not any(places.values()):
+        raise PlastError("This project was imported from a table, so it has no cells to show.")
+    if max(map(len, places.values())) > MOST_CELLS or len(places) > MOST_SAMPLES:
+        raise PlastError(f"A panel has room for {MOST_CELLS} cells of {MOST_SAMPLES} samples.")
+    diameter = max(place.diameter for own in places.values() for place in own)
+    rows = []
+    for name, own in places.items():
+        protein, condition = queries.fit.samples[name]
+        pictures = project.picture_cells([replace(place, diameter=diameter) for place in own])
+        rows.append(PanelRow(queries.display_name(protein), condition, pictures, name in picked))
+    return rows

@@ -1,0 +1,165 @@
+"""The one menu that writes a project's figures, report, tables and masks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
+
+from napari_plast.gui.widgets.controls import enable
+from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, write_output
+from napari_plast.gui.workbench import Workbench
+from napari_plast.io.tables.write import write_table
+from napari_plast.project.project import Project
+from napari_plast.project.queries import Queries
+
+_NO_IMAGES = "This project was imported from a table, so it has no images."
+
+
+def _lacks_images(queries: Queries) -> str:
+    return _NO_IMAGES if queries.fit.recipe.features.is_imported else ""
+
+
+def _lacks_outlines(queries: Queries) -> str:
+    whole = "" if queries.fit.recipe.has_cells else "Its fields were measured with no outlines."
+    return _lacks_images(queries) or whole
+
+
+def _lacks_catalog(queries: Queries) -> str:
+    return "" if queries.can_score else "Give the project a catalog first, in the Search dock."
+
+
+def _tabulate_clusters(project: Project) -> pd.DataFrame:
+    from napari_plast.report.project_figures import limit_clusters
+
+    fit = project.queries().fit
+    return fit.split_names(project.clusters(limit_clusters(20, len(fit.profiles))).proteins)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """With no ``make``, its name is a part that `Project.export` writes."""
+
+    name: str
+    text: str
+    tip: str
+    make: Callable[[Project], pd.DataFrame] | None = None
+    obstacle: Callable[[Queries], str] = lambda _: ""
+
+    def write(self, project: Project, path: Path) -> None:
+        if self.make is None:
+            project.export(self.name, path)
+        else:
+            write_table(self.make(project), path)
+
+
+_TABLES = (
+    _Table(
+        "locations",
+        "Table of locations…",
+        "Each sample's compartment, by the built-in reference.",
+        lambda project: project.locate(),
+        _lacks_images,
+    ),
+    _Table("proteins", "Table of samples…", "Each sample's cells, brightness and agreement."),
+    _Table("cells", "Table of cells…", "Every cell's place and measurements."),
+    _Table("fields", "Table of fields…", "Each field's cell count, and why any failed."),
+    _Table("means", "Mean measurements…", "Each sample's mean of every feature."),
+    _Table("profiles", "Profiles…", "The vectors that searches compare."),
+    _Table("clusters", "Clusters…", "Each sample's cluster, of about 20.", _tabulate_clusters),
+    _Table(
+        "scores",
+        "Scores against the catalog…",
+        "Every sample's z-score for every compartment.",
+        Project.map,
+        _lacks_catalog,
+    ),
+)
+_PREDICTIONS = _Table(
+    "predictions", "Predictions…", "The classifier's class for each protein.", Project.predictions
+)
+
+
+class ExportButton(QPushButton):
+    """It writes the chosen condition's results, or those of all."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__("Export")
+        self._bench = bench
+        self.setProperty("tip", "Save a panel of cells, the report, tables or masks.")
+        self.choices = QMenu(self)
+        self.choices.setToolTipsVisible(True)
+        self.choices.aboutToShow.connect(self._fill)
+        self.setMenu(self.choices)
+        bench.results_changed.connect(self._offer)
+        self._offer()
+
+    def _offer(self) -> None:
+        enable(self, "" if self._bench.queries else "Run a screen, or open a project, first.")
+
+    def _fill(self) -> None:
+        self.choices.clear()
+        project, queries = self._bench.project, self._bench.queries
+        if project is None or queries is None:
+            return
+        tip = "Chosen samples' cells, by channel and merged, with a scale bar."
+        self._add("Panel of cells…", tip, self._open_panel, _lacks_images(queries))
+        tip = "One HTML file with the results, the cells and a paragraph for Methods."
+        self._add("Report…", tip, partial(self._write_report, project))
+        tip = "A paragraph that says what was done, with this project's settings."
+        self._add("Copy text for Methods", tip, partial(self._copy_methods, project))
+        self.choices.addSeparator()
+        tables = [*_TABLES, *([_PREDICTIONS] if len(project.predictions()) else [])]
+        for table in tables:
+            write = partial(self._write_table, project, table)
+            self._add(table.text, table.tip, write, table.obstacle(queries))
+        usable = [table for table in tables if not table.obstacle(queries)]
+        write = partial(self._write_folder, partial(_write_tables, project, usable))
+        self._add("All these tables…", "As CSV files, in a folder.", write)
+        self.choices.addSeparator()
+        for part, text in (("masks", "Masks…"), ("rois", "ImageJ ROIs…")):
+            write = partial(self._write_folder, partial(project.export, part))
+            tip = "Each field's outlines, with your corrections, in a folder."
+            self._add(text, tip, write, _lacks_outlines(queries))
+
+    def _add(self, text: str, tip: str, action: Callable[[], object], obstacle: str = "") -> None:
+        item = self.choices.addAction(text)
+        assert item is not None
+        item.setEnabled(not obstacle)
+        item.setToolTip(obstacle or tip)
+        item.triggered.connect(lambda: action())
+
+    def _open_panel(self) -> None:
+        from napari_plast.gui.panel_dialog import PanelDialog
+
+        PanelDialog(self._bench, self).open()
+
+    def _write_report(self, project: Project) -> None:
+        if path := ask_output(self, project, "report", "Web page (*.html)"):
+            write_output(self._bench, path, partial(project.report, path))
+
+    def _copy_methods(self, project: Project) -> None:
+        def copy(text: str) -> None:
+            if clipboard := QApplication.clipboard():
+                clipboard.setText(text)
+            self._bench.say(f"Copied: {text}")
+
+        self._bench.slow_jobs.start("methods", project.methods, copy)
+
+    def _write_table(self, project: Project, table: _Table) -> None:
+        if path := ask_output(self, project, table.name, TABLE_KINDS):
+            write_output(self._bench, path, partial(table.write, project, path))
+
+    def _write_folder(self, write: Callable[[Path], object]) -> None:
+        assert self._bench.folder is not None
+        if name := QFileDialog.getExistingDirectory(
+            self, "Save in", str(self._bench.folder.parent)
+        ):
+            write_output(self._bench, Path(name), partial(write, Path(name)))
+
+
+def _write_tables(project: Project, tables: list[_Table], folder: Path) -> None:
+    for table in tables:
+        table.write(project, folder / f"{table.name}.csv")

@@ -1,0 +1,332 @@
+"""Composing a panel of cells, with a preview."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDoubleSpinBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_plast.errors import PlastError
+from napari_plast.gui.widgets.controls import Panel, enable, make_label, scrolling
+from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, attempt, write_output
+from napari_plast.gui.workbench import Workbench
+from napari_plast.project.pictures import CellPicture, CellPlace
+from napari_plast.project.pixel_sizes import LARGEST
+from napari_plast.report.cell_panel import (
+    CONTRASTS,
+    HEADINGS,
+    MERGE,
+    MOST_CELLS,
+    MOST_SAMPLES,
+    CellPanel,
+    PanelRow,
+    PanelStyle,
+    draw_cell_panel,
+)
+from napari_plast.report.project_figures import choose_typical, list_panel_samples, picture_rows
+from napari_plast.report.style import MM, save_figure
+
+_HINT = "Click a cell to pick another in its place."
+_CANDIDATES = 60
+_SHOWN_OF_MANY = 6
+_MOST_DPI = 190
+_PAUSE_MS = 150
+_NAME = Qt.ItemDataRole.UserRole
+
+
+@dataclass(frozen=True, eq=False)
+class _Draft:
+    """A panel as it was previewed."""
+
+    places: dict[str, list[CellPlace]]
+    rows: list[PanelRow]
+    style: PanelStyle
+    panel: CellPanel
+    image: QImage
+
+
+class _Preview(QLabel):
+    clicked = Signal(float, float)
+
+    def mousePressEvent(self, event: Any) -> None:
+        self.clicked.emit(event.pos().x(), event.pos().y())
+
+
+class PanelDialog(QDialog):
+    """It starts with the selected samples, or with all where one or none is selected."""
+
+    def __init__(self, bench: Workbench, parent: QWidget) -> None:
+        super().__init__(parent)
+        assert bench.project is not None
+        assert bench.queries is not None
+        self._bench, self._project, self._queries = bench, bench.project, bench.queries
+        self.setWindowTitle("Panel of cells")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.draft: _Draft | None = None
+        self._is_open = True
+        self._picked: dict[str, dict[int, CellPlace]] = {}
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._draw)
+        self.controls = Panel(bench)
+        self.controls.setFixedWidth(330)
+        self._add_samples()
+        self._add_options()
+        self.hint, self.preview = make_label(), _Preview()
+        self.preview.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft)
+        self.preview.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.preview.clicked.connect(self._offer_cells)
+        self._area = scrolling(self.preview)
+        self.save = self.controls.button("Save…", self._save, "As PDF, SVG or PNG.")
+        close = self.controls.button("Close", self.reject)
+        self.controls.add(close, self.save)
+        # Enter ends the typing of a number; it must not also press a button.
+        for button in self.controls.findChildren(type(close)):
+            button.setAutoDefault(False)
+        right, whole = QVBoxLayout(), QHBoxLayout(self)
+        right.addWidget(self.hint)
+        right.addWidget(self._area, 1)
+        whole.addWidget(self.controls)
+        whole.addLayout(right, 1)
+        screen: Any = self.screen()
+        self.resize(QSize(1500, 950).boundedTo(screen.availableSize() * 0.88))
+        bench.said.connect(self._echo)
+        self._draw_soon()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the preview is behind the controls."""
+        return self._soon.isActive() or self._bench.picture_jobs.awaits("panel")
+
+    def done(self, result: int) -> None:
+        self._is_open = False
+        self._soon.stop()
+        super().done(result)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._draw_soon()
+
+    def _add_samples(self) -> None:
+        names, selected = list_panel_samples(self._project), self._bench.selection
+        chosen = set(selected)
+        if len(selected) <= 1 and len(names) <= MOST_SAMPLES:
+            chosen = set(names)
+        self.filter, self.samples = QLineEdit(), QListWidget()
+        self.filter.setPlaceholderText("Find a sample")
+        for name in names:
+            item = QListWidgetItem(self._queries.display_name(name), self.samples)
+            item.setData(_NAME, name)
+            item.setCheckState(_tick(name in (chosen or names[:_SHOWN_OF_MANY])))
+        self.filter.textChanged.connect(self._filter_samples)
+        self.samples.itemChanged.connect(self._draw_soon)
+        ticks = (
+            self.controls.button(text, partial(self._tick_listed, text == "All"))
+            for text in ("All", "None")
+        )
+        self.controls.add(self.filter, *ticks)
+        self.controls.add(self.samples, stretch=1)
+
+    def _add_options(self) -> None:
+        roles = [str(role) for role in self._queries.fit.recipe.roles if role in HEADINGS]
+        self.count, self.contrast, self.title = QSpinBox(), QComboBox(), QLineEdit()
+        self.count.setRange(1, MOST_CELLS)
+        self.count.setValue(3 if len(roles) > 1 else 4)
+        for name, words in CONTRASTS.items():
+            self.contrast.addItem(words.capitalize(), name)
+        self.contrast.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.pixel_size, self.for_all = QDoubleSpinBox(), QCheckBox("for all samples")
+        self.pixel_size.setRange(0, LARGEST)
+        self.pixel_size.setDecimals(4)
+        self.pixel_size.setSingleStep(0.01)
+        self.pixel_size.setSuffix(" µm")
+        self.pixel_size.setSpecialValueText("not known")
+        self.pixel_size.setKeyboardTracking(False)
+        self.pixel_size.setToolTip(
+            "The camera's pixel, times the binning, divided by the magnification. The project "
+            "remembers what you enter; 0 goes back to what the files say."
+        )
+        self.for_all.setToolTip("Untick it to set the pixel size of the ticked samples alone.")
+        self.for_all.setChecked(len(self._project.sources) == 1)
+        form = QFormLayout()
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        form.addRow("Cells of each", self.count)
+        self.channels: dict[str, tuple[QCheckBox, QLineEdit]] = {}
+        for name in HEADINGS:
+            if name in roles or (name == MERGE and len(roles) > 1):
+                box, heading = self.channels[name] = QCheckBox(HEADINGS[name]), QLineEdit()
+                box.setChecked(True)
+                heading.setPlaceholderText(
+                    "Its heading" + (", such as GFP" if name == "signal" else "")
+                )
+                box.toggled.connect(self._draw_soon)
+                heading.textChanged.connect(self._draw_soon)
+                form.addRow(box, heading)
+        form.addRow("Contrast", self.contrast)
+        form.addRow("Pixel size", self.pixel_size)
+        form.addRow("", self.for_all)
+        form.addRow("Title", self.title)
+        self.controls.column.addLayout(form)
+        for changed in (self.count.valueChanged, self.contrast.activated, self.title.textChanged):
+            changed.connect(self._draw_soon)
+        self.pixel_size.valueChanged.connect(self._set_pixel_size)
+
+    def _echo(self, text: str, is_fault: bool) -> None:
+        self.hint.setText(text)
+
+    def _list_items(self) -> list[Any]:
+        return [self.samples.item(row) for row in range(self.samples.count())]
+
+    def _list_ticked(self) -> list[str]:
+        return [item.data(_NAME) for item in self._list_items() if item.checkState() == _tick(True)]
+
+    def _filter_samples(self, text: str) -> None:
+        for item in self._list_items():
+            item.setHidden(text.casefold() not in f"{item.text()} {item.data(_NAME)}".casefold())
+
+    def _tick_listed(self, is_ticked: bool) -> None:
+        for item in self._list_items():
+            if not item.isHidden():
+                item.setCheckState(_tick(is_ticked))
+
+    def _set_pixel_size(self, microns: float) -> None:
+        names = [] if self.for_all.isChecked() else self._list_ticked()
+        project = self._project if names else self._project.in_condition(None)
+        try:
+            if names or self.for_all.isChecked():
+                project.set_pixel_size(microns or None, *names)
+        except (PlastError, OSError) as error:
+            self.hint.setText(str(error))
+        else:
+            self.draft = None
+            self._draw_soon()
+
+    def _draw_soon(self) -> None:
+        enable(self.save, "The preview is being drawn.")
+        self._soon.start(_PAUSE_MS)
+
+    def _draw(self) -> None:
+        project, names, count = self._project, self._list_ticked(), self.count.value()
+        shown = {
+            name: line.text() for name, (box, line) in self.channels.items() if box.isChecked()
+        }
+        style = PanelStyle(list(shown), shown, self.contrast.currentData(), self.title.text())
+        picked = {name: dict(own) for name, own in self._picked.items() if min(own) < count}
+        before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
+
+        def work() -> _Draft:
+            if not names or not shown:
+                raise PlastError("Tick at least one sample and one channel.")
+            places = {
+                name: [picked.get(name, {}).get(at, place) for at, place in enumerate(own)]
+                for name, own in choose_typical(project, names, count).items()
+            }
+            is_read = before is not None and before.places == places
+            rows = before.rows if before and is_read else picture_rows(project, places, picked)
+            panel = draw_cell_panel(rows, style)
+            return _Draft(places, rows, style, panel, _rasterize(panel, width, ratio))
+
+        self.hint.setText("Drawing…")
+        self._start("panel", work, self._show)
+
+    def _start(self, name: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        def adopt(found: object) -> None:
+            if not self._is_open:
+                return
+            if isinstance(found, PlastError):
+                self.hint.setText(str(found))
+            else:
+                then(found)
+
+        self._bench.picture_jobs.start(name, partial(attempt, work), adopt)
+
+    def _show(self, draft: _Draft) -> None:
+        self.draft = draft
+        self.preview.setPixmap(QPixmap.fromImage(draft.image))
+        width, height = draft.panel.figure.get_size_inches() / MM
+        self.hint.setText(f"{_HINT} On paper it is {width:.0f} × {height:.0f} mm.")
+        sizes = {picture.pixel_size for row in draft.rows for picture in row.pictures}
+        size = next(iter(sizes)) if len(sizes) == 1 else None
+        self.pixel_size.blockSignals(True)
+        self.pixel_size.setSpecialValueText("not known" if len(sizes) == 1 else "several")
+        self.pixel_size.setValue(size.microns if size else 0)
+        self.pixel_size.blockSignals(False)
+        if len(sizes) > 1:
+            self.for_all.setChecked(False)
+        if not self._soon.isActive():
+            enable(self.save, "")
+
+    def _offer_cells(self, x: float, y: float) -> None:
+        if self.draft is None:
+            return
+        per_pixel = self.devicePixelRatioF() / self.draft.panel.figure.dpi / MM
+        if tile := self.draft.panel.find_tile(x * per_pixel, y * per_pixel):
+            name = list(self.draft.places)[tile.row]
+            work = partial(self._project.typical_cells, name, _CANDIDATES)
+            self._start("candidates", work, partial(self._ask_cell, name, tile.number))
+
+    def _ask_cell(self, name: str, number: int, pictures: list[CellPicture]) -> None:
+        dialog, cells = QDialog(self), QListWidget()
+        dialog.setWindowTitle(f"Click a cell of {self._queries.display_name(name)}")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        cells.setViewMode(QListWidget.ViewMode.IconMode)
+        cells.setResizeMode(QListWidget.ResizeMode.Adjust)
+        cells.setMovement(QListWidget.Movement.Static)
+        cells.setIconSize(QSize(96, 96))
+        for picture in pictures:
+            QListWidgetItem(QIcon(to_pixmap(picture, 96)), "", cells)
+
+        def pick(index: Any) -> None:
+            self._picked.setdefault(name, {})[number] = pictures[index.row()].place
+            dialog.accept()
+            self._draw_soon()
+
+        cells.clicked.connect(pick)
+        QVBoxLayout(dialog).addWidget(cells)
+        dialog.resize(self.size() * 0.8)
+        dialog.open()
+
+    def _save(self) -> None:
+        draft = self.draft
+        if draft and (path := ask_output(self, self._project, "cells", FIGURE_KINDS)):
+            write = partial(save_figure, draw_cell_panel(draft.rows, draft.style).figure, path)
+            write_output(self._bench, path, write)
+
+
+def _tick(is_ticked: bool) -> Qt.CheckState:
+    return Qt.CheckState.Checked if is_ticked else Qt.CheckState.Unchecked
+
+
+def _rasterize(panel: CellPanel, width: int, ratio: float) -> QImage:
+    """Draw a panel about ``width`` pixels wide, on a screen of that pixel ratio."""
+    figure = panel.figure
+    figure.set_dpi(ratio * min(width / figure.get_figwidth(), _MOST_DPI))
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())
+    height, across = pixels.shape[:2]
+    image = QImage(pixels.tobytes(), across, height, QImage.Format.Format_RGBA8888).copy()
+    image.setDevicePixelRatio(ratio)
+    return image

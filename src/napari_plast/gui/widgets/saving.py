@@ -1,0 +1,58 @@
+"""Asking where to save, and making and writing results without holding up the window."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from napari_plast.errors import PlastError
+from napari_plast.gui.jobs import Result
+from napari_plast.gui.widgets.controls import Panel
+from napari_plast.gui.workbench import Workbench
+from napari_plast.io.tables.write import write_table
+from napari_plast.project.project import Project
+
+FIGURE_KINDS = "PDF, with editable text (*.pdf);;SVG, with editable text (*.svg);;PNG (*.png)"
+TABLE_KINDS = "CSV (*.csv);;Excel (*.xlsx);;Tab-separated (*.tsv);;Parquet (*.parquet)"
+_ENDING = re.compile(r"\*(\.\w+)")
+
+
+def attempt(work: Callable[[], Result]) -> Result | PlastError:
+    """Give what some work gives, or why it is refused, to be shown where its result would be."""
+    try:
+        return work()
+    except PlastError as error:
+        return error
+
+
+def ask_output(parent: QWidget, project: Project, name: str, kinds: str) -> Path | None:
+    """Ask for a file to write, beside the project. A name with no ending gets the chosen kind's."""
+    endings = _ENDING.findall(kinds)
+    # Only some systems' dialogs change an ending with the kind, so none is suggested.
+    suggested = project.path.with_name(f"{project.path.name.removesuffix('-plast')}-{name}")
+    chosen, kind = QFileDialog.getSaveFileName(parent, "Save as", str(suggested), kinds)
+    if not chosen or Path(chosen).suffix.lower() in endings:
+        return Path(chosen) if chosen else None
+    return Path(chosen + (_ENDING.findall(kind) or endings)[0])
+
+
+def write_output(bench: Workbench, path: Path, write: Callable[[], object]) -> None:
+    """Write a file in the background, never over one of the project's inputs, and say so."""
+    project = bench.experiment
+    assert project is not None
+
+    def work() -> None:
+        with project.protecting_inputs():
+            write()
+
+    bench.say(f"Writing {path.name}…")
+    bench.slow_jobs.start(f"export {path}", work, lambda _: bench.say(f"Saved {path}."))
+
+
+def ask_and_write_table(panel: Panel, name: str, make: Callable[[], pd.DataFrame]) -> None:
+    """Ask for a file, and write a table there."""
+    project = panel.bench.experiment
+    if project and (path := ask_output(panel, project, name, TABLE_KINDS)):
+        write_output(panel.bench, path, lambda: write_table(make(), path))

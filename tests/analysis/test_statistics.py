@@ -9,7 +9,6 @@ from sklearn.metrics import precision_recall_curve
 from statsmodels.stats.multitest import multipletests
 
 from napari_plast.analysis import affinity
-from napari_plast.analysis.changes import rank_changes
 from napari_plast.analysis.complexes import compare_searches, search_complexes
 from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.exemplars import find_exemplars
@@ -156,22 +155,3 @@ def test_clusters_are_the_classes(rng, method, monkeypatch):
         name: set(listed) for name, listed in found.proteins.groupby("name")["protein"]
     } == CLASSES
     assert bool(found.notes) == (method in ("unconverged", "sampled"))
-
-
-def test_changes_ignore_shared_shifts_and_control_false_discoveries(rng):
-    index = pd.MultiIndex.from_product([[f"P{n:03}" for n in range(200)], list("123")])
-    truth = np.repeat(rng.normal(size=(200, 30)), 3, axis=0)
-    noise = np.repeat(rng.uniform(0.15, 0.3, (200, 1)), 3, axis=0)
-    before, after = (
-        pd.DataFrame(truth + shift + noise * rng.normal(size=truth.shape), index)
-        for shift in (0, 2)
-    )
-    assert rank_changes(before, after)["fdr"].min() > 0.05
-    after.iloc[:15] += np.repeat(rng.normal(size=(5, 30)), 3, axis=0)
-    table = rank_changes(before, after)
-    assert (
-        set(table["protein"][:5])
-        == set(table.query("fdr < 0.05")["protein"])
-        == {f"P00{n}" for n in range(5)}
-    )
-    assert not rank_changes(before, before)["score"].any()

@@ -3,10 +3,10 @@ import numpy as np
 from napari_plast.profiles.plates import PlateMeans, measure_plate_effects
 
 
-def measure(rows, plates):
+def measure(rows, plates, conditions=None):
     means = PlateMeans()
-    for plate, row in zip(plates, rows.astype(np.float32), strict=True):
-        means.add(str(plate), row)
+    for at, row in enumerate(rows.astype(np.float32)):
+        means.add(str(plates[at]), row, "" if conditions is None else str(conditions[at]))
     return measure_plate_effects(means, rows.mean(axis=0), np.eye(rows.shape[1], dtype=np.float32))
 
 
@@ -26,3 +26,5 @@ def test_an_effect_far_larger_than_the_noise_is_found_where_plates_share_compart
     rows = rng.normal(size=(8, 60))[np.arange(96) % 8] + rng.normal(0, 0.1, (96, 60))
     left = effects - measure(rows + effects[plates], plates)[1]
     assert left.std(axis=0).mean() < 0.2 * effects.std(axis=0).mean()
+    # The same shifts are biology where each plate has a condition of its own.
+    assert not measure(rows + effects[plates], plates, plates)[1].any()

@@ -1,62 +1,202 @@
-"""Proteins whose pattern differs between two conditions (Lu and Moses 2016)."""
+"""Proteins whose pattern, or amount, differs between two conditions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from napari_plast.analysis.replicates import compare_patterns
 from napari_plast.analysis.sampling import split_rows
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
+from napari_plast.profiles.cells import ProteinCells
 
+CUTOFF = 0.5
+"""In SDs between cells. Simulated cultures of one strain differ by less, compartments by more."""
+CUTOFF_WITHOUT_CELLS = 3.0
+FDR = 0.05
+_LEAST_FOLD = 2.0
+_FEWEST_CELLS = 5
 _NEIGHBOURS = 50
 _FEWEST_PROTEINS = 5
+# Among fewer, which were likely chosen because they may move, what most do is no background.
+_FEWEST_FOR_SHARED_SHIFTS = 30
+# Noise begins to distort the features where the mean signal is under this many of its SDs.
+_CLEAR_SIGNAL = 5.0
+# Features bend away from their slope as cells fade. So it is taken this many times, with this
+# share of their SD between cells for those that have no slope yet.
+_FADING_SLOPES = 3.0
+_FADING_SPREAD = 0.2
 _BLOCK = 64
 
 
-def rank_changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    """Rank proteins by how far their change departs from that of proteins that looked like them.
+@dataclass(frozen=True, eq=False)
+class SampleSummary:
+    """What `rank_changes` needs of a sample's cells.
+
+    Attributes
+    ----------
+    means, brightness, counts
+        Each replicate's mean features, median brightness and number of cells.
+    variance, slope
+        Each feature's variance between the cells, and its slope against their log brightness.
+    fading
+        0 for a signal far above the noise; below that, it rises as the log of the signal falls.
+    """
+
+    means: Matrix
+    brightness: Vector
+    counts: Vector
+    variance: Vector
+    slope: Vector
+    fading: float
+    dim: bool
+
+
+def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
+    """Reduce a sample's cells, whose ``replicates`` are the units of the test."""
+    values = cells.fill_gaps().astype(float)
+    parts = [cells.replicates == name for name in np.unique(cells.replicates)]
+    centred, slope, fading = values - values.mean(axis=0), np.zeros(values.shape[1]), 0.0
+    if (level := np.median(cells.brightness)) > 0 and np.isfinite(noise := np.median(cells.noise)):
+        logs = np.log(np.maximum(cells.brightness, level / 100))
+        slope = (logs - logs.mean()) @ centred / (len(logs) * logs.var() or 1)
+        fading = float(np.log(np.hypot(1, _CLEAR_SIGNAL * noise / level)))
+    return SampleSummary(
+        means=np.array([values[part].mean(axis=0) for part in parts]),
+        brightness=np.array([np.median(cells.brightness[part]) for part in parts]),
+        counts=np.sum(parts, axis=1),
+        variance=np.nan_to_num(np.square(centred).sum(axis=0) / max(len(cells) - 1, 1)),
+        slope=np.nan_to_num(slope),
+        fading=fading,
+        dim=dim,
+    )
+
+
+def rank_changes(
+    before: Mapping[str, SampleSummary | None],
+    after: Mapping[str, SampleSummary | None],
+    features: Sequence[str],
+    rows_are_cells: bool = True,
+    cutoff: float | None = None,
+) -> pd.DataFrame:
+    """Rank proteins by how much their pattern changed, beyond what fading explains.
 
     Parameters
     ----------
     before, after
-        Raw feature means, indexed by protein and replicate. ``before`` is the reference.
+        Each protein in each condition; None where it has no cells. ``before`` is the reference.
+    rows_are_cells
+        Otherwise they are fields or proteins, and a change is judged by other proteins' alone.
+    cutoff
+        The least ``effect`` that is called a relocalization.
 
     Returns
     -------
-    ``rank``, ``protein``, ``score`` (the length of the features' z-scores), the ``feature`` that
-    changed most and, where proteins have replicates in both conditions, ``p`` and ``fdr``.
+    A row for every protein: ``rank``, ``protein``, ``call`` (``relocalized`` or empty), ``effect``
+    (the root mean square of the features' z-scores), ``score`` (their length), ``p`` and ``fdr``
+    where both conditions have replicates, the ``feature`` that changed most, ``abundance`` (the
+    fold change in brightness), ``abundance_call`` (``less``, ``more`` or empty), and the
+    ``reason`` why a protein is not scored, tested or called. Those with no score come last.
     """
-    first, second = (table.groupby(level=0).mean() for table in (before, after))
-    proteins = first.index.intersection(second.index)
-    if len(proteins) < _FEWEST_PROTEINS:
+    if before.keys().isdisjoint(after):
+        raise PlastError("The two conditions have no protein in common; check their names.")
+    if cutoff is None:
+        cutoff = CUTOFF if rows_are_cells else CUTOFF_WITHOUT_CELLS
+    pairs = {name: (before.get(name), after.get(name)) for name in sorted({*before, *after})}
+    reasons = pd.Series({name: _find_flaw(*pair, rows_are_cells) for name, pair in pairs.items()})
+    present = {name: (a, b) for name, (a, b) in pairs.items() if a and b}
+    usable = {name: pair for name, pair in present.items() if not reasons[name]}
+    if not rows_are_cells and len(usable) < _FEWEST_PROTEINS:
         raise PlastError(
-            f"The projects share {len(proteins)} proteins, and a change is judged against others; "
-            f"at least {_FEWEST_PROTEINS} are needed."
+            f"The conditions share {len(usable)} proteins, and with no single cells a change is "
+            f"judged against others; at least {_FEWEST_PROTEINS} are needed."
         )
-    first, second = first.loc[proteins], second.loc[proteins]
-    scale = pd.concat([first, second]).std()
-    features = scale.index[scale > 0]
-    if features.empty:
-        raise PlastError("No feature varies between the proteins, so no change can be judged.")
-    reference = ((first - first.mean()) / scale)[features].fillna(0).to_numpy(np.float32)
-    change = ((second - first) / scale)[features].fillna(0).to_numpy(np.float32)
-    centre, spread = _describe_neighbours(reference, change)
-    z = (change - centre) / spread
-    table = pd.DataFrame({"protein": proteins, "score": np.linalg.norm(z, axis=1).astype(float)})
-    table["feature"] = np.where(z.any(axis=1), features[np.abs(z).argmax(axis=1)], "")
-    units = pd.DataFrame(spread, proteins, features) * scale[features]
-    p = _test_against_replicates(table["score"].to_numpy(), before, after, units)
-    if (tested := np.isfinite(p)).any():
-        table["p"] = p
-        table.loc[tested, "fdr"] = stats.false_discovery_control(p[tested])
-    table = table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+    table = _score(usable, features, rows_are_cells).reindex(list(pairs))
+    is_tested, is_large = table["p"].notna(), table["effect"] >= cutoff
+    table.insert(3, "fdr", np.nan)
+    table.loc[is_tested, "fdr"] = stats.false_discovery_control(table["p"][is_tested])
+    table.insert(0, "call", np.where(is_large & ~(table["fdr"] > FDR), "relocalized", ""))
+    amounts = [_compare_amounts(*present[n]) if n in present else (np.nan, "") for n in pairs]
+    table["abundance"], table["abundance_call"] = zip(*amounts, strict=True)
+    reasons[is_large & ~is_tested] = "not tested: needs replicates in both conditions"
+    reasons[is_large & (table["fdr"] > FDR)] = "the replicates do not confirm it"
+    table = table.assign(reason=reasons, feature=table["feature"].where(table["score"] > 0, ""))
+
+    table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="protein")
     table.insert(0, "rank", np.arange(1, len(table) + 1))
-    table.attrs["notes"] = () if table["score"].any() else ("No protein has changed.",)
+    table.attrs["notes"] = _explain(table, cutoff, rows_are_cells)
     return table
 
 
+def _find_flaw(before: SampleSummary | None, after: SampleSummary | None, has_cells: bool) -> str:
+    for when, sample in (("before", before), ("after", after)):
+        if sample is None:
+            return f"no cells {when}"
+        if sample.dim:
+            return f"too faint {when}"
+        if has_cells and sample.counts.sum() < _FEWEST_CELLS:
+            return f"too few cells {when}"
+    return ""
+
+
+def _score(
+    pairs: Mapping[str, tuple[SampleSummary, SampleSummary]], names: Sequence[str], has_cells: bool
+) -> pd.DataFrame:
+    """Each protein's ``effect``, ``score``, ``p`` and ``feature``."""
+    if not pairs:
+        return pd.DataFrame(columns=["effect", "score", "p"], dtype=float).assign(feature="")
+    means = np.array([[one.means.mean(axis=0) for one in pair] for pair in pairs.values()])
+    within = np.array([[one.variance for one in pair] for pair in pairs.values()]) * has_cells
+    between = pd.DataFrame(means.reshape(-1, len(names))).var().fillna(0).to_numpy()
+    scale = np.sqrt(between + within.mean(axis=(0, 1)))
+    # Less than this is rounding.
+    varies = scale > 1e-6 * np.nan_to_num(np.abs(means)).max(axis=(0, 1))
+    if not varies.any():
+        raise PlastError("No feature varies between the proteins, so no change can be judged.")
+    scale, within = scale[varies], within[..., varies] / scale[varies] ** 2
+    first, second = means[..., varies].transpose(1, 0, 2) / scale
+
+    change = np.nan_to_num(second - first)
+    # A feature that hardly varies in one protein's cells must not magnify a trifle.
+    variance = within.mean(axis=1) + 0.1 * within.mean(axis=(0, 1))
+    if not has_cells or len(pairs) >= _FEWEST_FOR_SHARED_SHIFTS:
+        reference = (first - pd.DataFrame(first).mean().to_numpy()).astype(np.float32)
+        centre, spread = _describe_neighbours(np.nan_to_num(reference), change.astype(np.float32))
+        change, variance = change - centre, variance + spread**2
+    unit = np.sqrt(np.maximum(variance, 1e-6))
+    explained = np.array([_bound_fading(*pair)[varies] for pair in pairs.values()]) / scale
+    z = np.maximum(np.abs(change) - explained, 0) / unit
+
+    # Few cells differ by chance, which would rank them first.
+    counts = [[np.mean(1 / one.counts) / len(one.counts) for one in p] for p in pairs.values()]
+    chance = (np.einsum("ij,ijk->ik", counts, within) / unit**2 * (z > 0)).sum(axis=1)
+    squares = np.square(z).sum(axis=1)
+    score = np.sqrt(np.maximum(squares - chance, 0))
+    replicates = [
+        [np.nan_to_num(one.means[:, varies] / (scale * own)) for one in pair]
+        for pair, own in zip(pairs.values(), unit, strict=True)
+    ]
+    columns = {
+        "effect": score / np.sqrt(len(scale)),
+        "score": score,
+        "p": compare_patterns(squares, replicates),
+        "feature": np.array(names)[varies][z.argmax(axis=1)],
+    }
+    return pd.DataFrame(columns, list(pairs))
+
+
+def _bound_fading(before: SampleSummary, after: SampleSummary) -> Vector:
+    """How far each feature may move only because the signal sank into the noise, or left it."""
+    fainter = max(before, after, key=lambda sample: sample.fading)
+    rate = _FADING_SLOPES * np.abs(fainter.slope) + _FADING_SPREAD * np.sqrt(fainter.variance)
+    return np.asarray(rate * abs(before.fading - after.fading))
+
+
 def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Matrix]:
-    """The median and the robust spread of the changes of each protein's nearest others."""
+    """The median and robust spread of the changes of each protein's nearest (Lu and Moses 2016)."""
     count = min(_NEIGHBOURS, len(reference) - 1)
     squares = np.square(reference).sum(axis=1)
     centre, spread = np.empty_like(change), np.empty_like(change)
@@ -67,26 +207,29 @@ def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Mat
         centre[block] = np.median(nearby, axis=1)
         spread[block] = np.median(np.abs(nearby - centre[block, None]), axis=1) / 0.6745
     # A feature that hardly moves among the neighbours must not magnify a trifle.
-    return centre, np.maximum(spread, max(0.25 * float(np.median(spread)), 1e-3))
+    return centre, np.maximum(spread, 0.25 * float(np.median(spread)))
 
 
-def _test_against_replicates(
-    scores: Vector, before: pd.DataFrame, after: pd.DataFrame, units: pd.DataFrame
-) -> Vector:
-    """Is a score beyond what a protein's replicates differ by? NaN where it has none.
+def _compare_amounts(before: SampleSummary, after: SampleSummary) -> tuple[float, str]:
+    """The fold change in brightness. It is called if large, and no two replicates disagree."""
+    first, second = before.brightness, after.brightness
+    if not ((first > 0).all() and (second > 0).all()):
+        return np.nan, ""
+    fold = float(np.exp(np.log(second).mean() - np.log(first).mean()))
+    if fold <= 1 / _LEAST_FOLD and second.max() < first.min():
+        return fold, "less"
+    return fold, "more" if fold >= _LEAST_FOLD and second.min() > first.max() else ""
 
-    The ratio of the two is taken to be log-normal over the unchanged proteins, which are most.
-    """
-    variance = 0
-    for table in (before, after):
-        groups = table[units.columns].groupby(level=0)
-        variance += groups.var().div(groups.size(), axis=0).reindex(units.index)
-    noise = (variance / units**2).sum(axis=1, min_count=1).to_numpy(float)
-    tested = np.isfinite(noise)
-    p = np.where(tested, 1.0, np.nan)
-    if (moved := tested & (scores > 0) & (noise > 0)).sum() >= _FEWEST_PROTEINS:
-        # Two or three replicates show a protein's own noise poorly, so the screen's counts too.
-        ratio = np.log(scores[moved] ** 2 / (noise[moved] + np.median(noise[moved])))
-        spread = stats.median_abs_deviation(ratio, scale="normal") or 1
-        p[moved] = stats.t.sf((ratio - np.median(ratio)) / spread, max(moved.sum() // 3, 1))
-    return p
+
+def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, ...]:
+    scored, called = table["score"].count(), (table["call"] != "").sum()
+    unit = "SDs between cells" if has_cells else "SDs of similar proteins' changes"
+    test = f" and an FDR of at most {FDR:g}" if table["p"].count() else ""
+    notes = [f"Relocalized: {called:,} of {scored:,}, at an effect of {cutoff:g} {unit}{test}."]
+    if scored and not table["score"].any():
+        notes.append("No protein has changed.")
+    elif scored and not test:
+        notes.append("There is no P, since no protein has replicates in both conditions.")
+    if scored < len(table):
+        notes.append(f"The last {len(table) - scored:,} could not be scored; `reason` says why.")
+    return tuple(notes)

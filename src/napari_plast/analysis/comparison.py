@@ -15,11 +15,13 @@ from napari_plast.model import Sample
 _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]
 _FEWEST_PAIRS = 3
-_CONTROL = re.compile(
-    r"(un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ]?(drug|treatment|stress)"
+
+CONTROL_NAME = re.compile(
+    r"|(un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ]?(drug|treatment|stress)"
     r"|control|ctrl|mock|vehicle|dmso|none|before|wt|wild[-_ ]?type|t?0+[-_ ]?(s|m|min|h|hr)?",
     re.IGNORECASE,
 )
+"""The whole name of an untreated condition or a wild type. No name at all counts."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def choose_references(
     notes: tuple[str, ...] = ()
     if name is None:
         has_conditions = len(conditions) > 1
-        controls = list(filter(_CONTROL.fullmatch, conditions if has_conditions else proteins))
+        controls = list(filter(CONTROL_NAME.fullmatch, conditions if has_conditions else proteins))
         if not controls and not has_conditions:
             return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
         name = (controls or conditions)[0]

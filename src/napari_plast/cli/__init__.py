@@ -5,7 +5,16 @@ import sys
 
 import typer
 
-from napari_plast.cli import analyses, corrections, figures, images, locate, queries, screens
+from napari_plast.cli import (
+    analyses,
+    compare,
+    corrections,
+    figures,
+    images,
+    locate,
+    queries,
+    screens,
+)
 from napari_plast.cli.guard import guard_files
 from napari_plast.cli.output import say
 from napari_plast.errors import PlastError
@@ -17,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (locate, screens, images, queries, analyses, figures, corrections):
+for commands in (locate, screens, images, queries, compare, analyses, figures, corrections):
     for command in commands.app.registered_commands:
         command.callback = command.callback and guard_files(command.callback)
     app.add_typer(commands.app)

@@ -78,6 +78,9 @@ def changes(
     other: Annotated[Path | None, Argument(metavar="[PROJECT_B]", help="A second project.")] = None,
     before: Annotated[str | None, Option("--from", help="The reference condition.")] = None,
     after: Annotated[str | None, Option("--to", help="The other condition.")] = None,
+    cutoff: Annotated[
+        float | None, Option(min=0, help="The least effect that is a relocalization; 0.5.")
+    ] = None,
     out: options.Out = None,
     plot: options.Plot = None,
 ) -> None:
@@ -91,7 +94,8 @@ def changes(
         known = ", ".join(opened.conditions) or "it has none"
         raise PlastError(f"Give two conditions ({known}) as --from and --to, or a second project.")
     second = opened if other is None else open_project(other)
-    show(table := find_changes(opened.in_condition(before), second.in_condition(after)), out)
+    table = find_changes(opened.in_condition(before), second.in_condition(after), cutoff)
+    show(table, out)
     if plot is not None:
         plot_changes(table, plot)
 
@@ -128,6 +132,9 @@ def enrich(
     terms: Terms,
     aspect: Annotated[Literal["process", "function", "component"], Option()] = "process",
     clusters: Annotated[int | None, Option(help="Test about this many clusters instead.")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="For assigning: the map's; the paper's is 1e-12.")
+    ] = None,
     catalog: options.Catalogs = None,
     condition: options.Condition = None,
     out: options.Out = None,
@@ -138,7 +145,9 @@ def enrich(
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
-    table = opened.enrich(terms, clusters, aspect=aspect, catalog=catalog or None)
+    table = opened.enrich(
+        terms, clusters, aspect=aspect, catalog=catalog or None, threshold=threshold
+    )
     show(table, out, table.nsmallest(30, "p").drop(columns="proteins"))
     if plot is not None:
         plot_enrichment(table, plot)
@@ -156,6 +165,9 @@ def pairs(
     percentile: Annotated[
         float, Option(min=0, max=100, help="Of random pairs: similar below.")
     ] = 10,
+    test: Annotated[
+        Literal["network", "paper"], Option(help="The paper's takes pairs as independent.")
+    ] = "network",
     seed: options.Seed = 0,
     condition: options.Condition = None,
     out: options.Out = None,
@@ -181,12 +193,14 @@ def pairs(
     show(study.given, out, study.summarise())
     tables = {}
     if terms is not None:
-        tables["by process"] = study.share_by_term(studies.read_terms(opened, terms))
+        processes = studies.read_terms(opened, terms)
+        tables["by process"] = study.share_by_term(processes)
+        tables["shared process"] = study.test_shared_function(processes, test)
         functions = studies.read_terms(opened, terms, "function")
-        tables["shared function"] = study.test_shared_function(functions)
+        tables["shared function"] = study.test_shared_function(functions, test)
     tables |= {
-        "permutation tests": study.compare_groups(seed),
-        "regressions": study.fit_regressions(),
+        "permutation tests": study.compare_groups(seed, test),
+        "regressions": study.fit_regressions(test),
     }
     _show_details(tables, details)
     if plot is not None:

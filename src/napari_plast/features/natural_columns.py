@@ -1,9 +1,17 @@
-"""The names of the measures in natural units. Importing this module loads no compiler."""
+"""The measures in natural units as a feature set. Importing this module loads no compiler."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from scipy import special
 
-from napari_plast.arrays import Vector
+from napari_plast.arrays import Matrix, Vector
+from napari_plast.settings.features import FeatureSettings
+
+if TYPE_CHECKING:
+    from napari_plast.imaging.cells import Cells
+    from napari_plast.imaging.prepared import PreparedField
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
 VERSION = 1
@@ -12,7 +20,29 @@ COLUMNS = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "spots", "spot_share
 # In SDs of the noise. A weaker signal cannot be told from none, and would make ratios explode.
 _LEAST_SIGNAL = 0.05
 _LEVELS = np.linspace(_LEAST_SIGNAL, 4, 80)
-_LIFTS = np.exp(-(_LEVELS**2) / 2) / np.sqrt(2 * np.pi) - _LEVELS * special.ndtr(-_LEVELS)
+_TAILS = np.array([math.erfc(level / math.sqrt(2)) / 2 for level in _LEVELS])
+_LIFTS = np.exp(-(_LEVELS**2) / 2) / np.sqrt(2 * np.pi) - _LEVELS * _TAILS
+
+
+@dataclass(frozen=True)
+class NaturalMeasures:
+    """Ratios and spots, which are stored with every run for comparisons, and enter no profile."""
+
+    name: str = "natural"
+    version: int = VERSION
+    rows: Literal["cell"] = "cell"
+    columns: tuple[str, ...] = COLUMNS
+
+    def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
+        """See `FeatureSet`."""
+        return (False,) * len(self.columns)
+
+    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+        """See `FeatureSet`."""
+        from napari_plast.features.natural import measure_natural
+
+        assert cells is not None
+        return measure_natural(cells)
 
 
 def remove_noise_floor(mean: Vector, noise: Vector) -> Vector:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
+from napari_plast.features.natural_columns import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings.features import FeatureSettings
 
@@ -82,12 +83,13 @@ def choose_feature_sets(
     names = _SETS.get(settings.set, (settings.set,))
     if settings.set == "auto" and not is_yeast:
         names = ("plast",)
-    return tuple(
+    chosen = [
         PatternFeatures()
         if name == "patterns"
         else describe_published(name, settings.denoise, has_nucleus)
         for name in names
-    )
+    ]
+    return *chosen, NaturalMeasures()
 
 
 def describe_published(

@@ -146,7 +146,7 @@ def _measure_moments(
         rows = model.standardise(cells)
         total, count = total + rows.mean(axis=0), count + 1
         for plate in sorted(set(cells.plates.tolist()) - {""}):
-            by_plate.add(plate, rows[cells.plates == plate].mean(axis=0))
+            by_plate.add(plate, rows[cells.plates == plate].mean(axis=0), cells.condition)
         if whitens and len(rows) > 1:
             rows = rows[:_MOST_CELLS_OF_A_PROTEIN]
             pending.append(rows - rows.mean(axis=0))

@@ -2,6 +2,7 @@
 
 A plate's mean is no guide, since a plate may hold one compartment. So each protein is compared
 with its nearest ones on other plates, and only where those are about as near as its own plate's.
+A plate may also hold one condition, so samples are compared only within their condition.
 """
 
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.profiles.search import scale_to_unit
+
+Indices = NDArray[np.intp]
 
 _MOST_PER_PLATE = 200
 _MOST_CANDIDATES = 4000
@@ -24,14 +27,16 @@ _FURTHEST_MATCH = 2.0
 
 @dataclass
 class PlateMeans:
-    """The mean cell of some proteins of each plate."""
+    """The mean cell of some samples of each plate, and their conditions."""
 
     plates: dict[str, list[Vector]] = field(default_factory=dict)
+    conditions: dict[str, list[str]] = field(default_factory=dict)
 
-    def add(self, plate: str, mean: Vector) -> None:
+    def add(self, plate: str, mean: Vector, condition: str = "") -> None:
         """Keep a protein's mean, unless its plate has enough."""
         if len(means := self.plates.setdefault(plate, [])) < _MOST_PER_PLATE:
             means.append(mean)
+            self.conditions.setdefault(plate, []).append(condition)
 
 
 def measure_plate_effects(
@@ -44,6 +49,8 @@ def measure_plate_effects(
     plates = np.array(sorted(means.plates))
     rows = np.vstack([means.plates[plate] for plate in plates]) - origin.astype(np.float32)
     owner = np.repeat(np.arange(len(plates)), [len(means.plates[plate]) for plate in plates])
+    listed = [name for plate in plates for name in means.conditions[plate]]
+    conditions = np.unique(listed, return_inverse=True)[1]
     offsets = np.zeros((len(plates), rows.shape[1]), np.float32)
     candidates = np.random.default_rng(0).permutation(len(rows))[:_MOST_CANDIDATES]
     leftover: list[Matrix] = []
@@ -56,7 +63,7 @@ def measure_plate_effects(
             own, others = np.flatnonzero(owner == plate), candidates[owner[candidates] != plate]
             if not len(others):
                 continue
-            nearest, weights = _compare(points, unit, own, others)
+            nearest, weights = _compare(points, unit, conditions, own, others)
             if (found := weights.any(axis=1)).any():
                 matches = np.einsum("ik,ikj->ij", weights[found], corrected[nearest[found]])
                 gaps = corrected[own[found]] - matches
@@ -70,15 +77,15 @@ def measure_plate_effects(
 
 
 def _compare(
-    points: Matrix, unit: Matrix, own: NDArray[np.intp], others: NDArray[np.intp]
-) -> tuple[NDArray[np.intp], Matrix]:
+    points: Matrix, unit: Matrix, conditions: Indices, own: Indices, others: Indices
+) -> tuple[Indices, Matrix]:
     """Each of a plate's proteins' nearest on other plates, and weights: 0 for another pattern.
 
     A similar pattern, as a nucleolus is to a nucleus, must not pass for the same one on another
     plate. So a match lies about as near as the plate's own proteins lie to each other, either as
     it is or once it is moved by what the plate's quite different patterns are off by.
     """
-    cosines = unit[own] @ unit[others].T
+    cosines = np.where(conditions[own, None] == conditions[others], unit[own] @ unit[others].T, -1)
     order = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS]
     nearest, is_near = others[order], np.take_along_axis(cosines, order, 1) > 1 - _SAME_PATTERN
     gaps = points[own, None] - points[nearest]

@@ -39,6 +39,7 @@ from napari_plast.settings import InputSettings, MapSettings, Settings
 
 if TYPE_CHECKING:
     from napari_plast.analysis.classification import Classification
+    from napari_plast.analysis.comparison import Comparison, Measure
     from napari_plast.analysis.exemplars import Clustering
     from napari_plast.analysis.pairs import PairStudy
     from napari_plast.imaging.outlines import Outlines
@@ -547,6 +548,39 @@ class Project:
         from napari_plast.project.classifying import classify_and_keep
 
         return classify_and_keep(self, labels, **options)
+
+    def compare(self, measure: str, reference: str | None = None, **options: Any) -> pd.DataFrame:
+        """Give each sample's ``value`` of a measure, and its ``effect`` and ``p``.
+
+        This is the table of `comparison`, whose options it takes.
+        """
+        table = self.comparison(measure, reference, **options).table
+        return table if self.conditions else table.drop(columns="condition")
+
+    def comparison(
+        self, measure: str, reference: str | None = None, **options: Any
+    ) -> "Comparison":
+        """Compare a measure between samples, and give its replicates' and cells' values too.
+
+        Parameters
+        ----------
+        measure
+            One of `list_measures`, such as ``nuclear_ratio``.
+        reference
+            A condition, a protein or a sample; by default the one named like a control.
+        options
+            ``proteins`` to keep; ``paired``; and ``budded``, ``min_area``, ``max_area``,
+            ``expressing`` and ``min_brightness``, as in `comparing.CellFilter`.
+        """
+        from napari_plast.project.comparing import compare_measure
+
+        return compare_measure(self, measure, reference, **options)
+
+    def list_measures(self) -> "list[Measure]":
+        """List what `compare` can measure here: the plain measures first, then every feature."""
+        from napari_plast.project.comparing import list_measures
+
+        return list_measures(self)
 
     def changes(self, before: str, after: str, **options: Any) -> pd.DataFrame:
         """Rank the proteins by their change between two conditions; see `studies.find_changes`."""

@@ -1,6 +1,5 @@
 """Questions to a project's profiles as they are at one moment."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from napari_plast.analysis.comparison import CONTROL_NAME
 from napari_plast.annotations.catalog import Catalog, MatchedCatalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
@@ -22,15 +22,12 @@ from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
 _SMALL_SCREEN = 100
-_UNTREATED = re.compile(
-    r"|untreated|control|ctrl|dmso|mock|vehicle|none|before|wt|wild.?type|t?0+ ?(s|min|m|h)?", re.I
-)
 
 
 def choose_reference(samples: Iterable[Sample]) -> str:
     """Give the condition with the most proteins; of equals, one named like an untreated control."""
     sizes = Counter(sample.condition for sample in set(samples))
-    return min(sizes, key=lambda name: (-sizes[name], not _UNTREATED.fullmatch(name), name))
+    return min(sizes, key=lambda name: (-sizes[name], not CONTROL_NAME.fullmatch(name), name))
 
 
 class Queries:

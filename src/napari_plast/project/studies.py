@@ -11,10 +11,10 @@ from napari_plast.annotations.abundance import read_abundance
 from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
-from napari_plast.errors import PlastError
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.export import tabulate_means
+from napari_plast.project.changes import find_common_features, name_compartments, summarise_samples
 from napari_plast.project.project import Project
+from napari_plast.settings.combining import combine_settings
 
 
 def read_terms(
@@ -46,10 +46,11 @@ def enrich(
     clusters: int | None = None,
     aspect: Aspect = "process",
     catalog: CatalogSource | None = None,
+    threshold: float | None = None,
 ) -> pd.DataFrame:
     """Test the compartments for each term, or else about that many ``clusters``."""
     if clusters is None:
-        return enrich_compartments(project, terms, aspect, catalog)
+        return enrich_compartments(project, terms, aspect, catalog, threshold)
     clustering = find_clusters(project.in_only_condition(), clusters, catalog=catalog)
     return enrich_clusters(project, clustering, terms, aspect)
 
@@ -69,10 +70,16 @@ def enrich_compartments(
     terms: AnyPath,
     aspect: Aspect = "process",
     catalog: CatalogSource | None = None,
+    threshold: float | None = None,
 ) -> pd.DataFrame:
-    """Test each compartment's known members, and its newly assigned ones, for each term."""
+    """Test each compartment's known members, and its newly assigned ones, for each term.
+
+    ``threshold`` is the adjusted P at which a protein is assigned; by default the map's.
+    """
     members = read_terms(project, terms, aspect)
-    queries = project.in_only_condition().queries(catalog)
+    given = {} if threshold is None else {"map": {"threshold": threshold}}
+    settings = combine_settings(project.settings, given).map
+    queries = project.in_only_condition().queries(catalog, settings)
     assigned, proteins = queries.list_assigned("compartment"), queries.fit.profiles.proteins
     return enrichment.compare_known_and_new(assigned, queries.matched.members, members, proteins)
 
@@ -129,35 +136,29 @@ def search_complexes(
     )
 
 
-def find_changes(before: Project, after: Project) -> pd.DataFrame:
+def find_changes(before: Project, after: Project, cutoff: float | None = None) -> pd.DataFrame:
     """Rank the proteins of two conditions by how much their pattern changed.
 
     They are two projects, or what `Project.in_condition` gives of one.
+
+    Returns
+    -------
+    The table of `napari_plast.analysis.changes.rank_changes`, with each protein's compartment in
+    the two conditions as ``from`` and ``to``, and its ``gene`` if the names are known.
     """
     before, after = before.in_only_condition(), after.in_only_condition()
-    first, second = (project.store.require_recipe() for project in (before, after))
-    if first.features.is_imported and second.features.is_imported:
-        is_alike = set(first.features.columns) == set(second.features.columns)
-    else:
-        is_alike = (
-            first.features == second.features
-            and first.settings.background == second.settings.background
-        )
-    if not is_alike:
-        raise PlastError(
-            f"{before.path} and {after.path} were measured with different features, channels or "
-            "background settings, which would pass for change; run both with the same settings."
-        )
-    means = [
-        tabulate_means(one.store, one.list_samples(), by_replicate=True).droplevel("condition")
-        for one in (before, after)
-    ]
+    columns = find_common_features(before, after)
+    first, second = (summarise_samples(project, columns) for project in (before, after))
     # One project may have been given gene names and the other not.
-    index = ProteinIndex(
-        list(means[0].index.unique(0)), before.queries().names or after.queries().names
+    index = ProteinIndex(list(first), before.queries().names or after.queries().names)
+    names = {name: index.find(name) or name for name in second}
+    has_cells = all(one.store.require_recipe().has_cells for one in (before, after))
+    table = changes.rank_changes(
+        first, {names[name]: second[name] for name in second}, columns, has_cells, cutoff
     )
-    means[1] = means[1].rename(index=lambda name: index.find(name) or name, level=0)
-    table = changes.rank_changes(means[0], means[1][means[0].columns])
+    goes_to = {names[name]: place for name, place in name_compartments(after).items()}
+    for heading, places in (("to", goes_to), ("from", name_compartments(before))):
+        table.insert(3, heading, [places.get(name, "") for name in table["protein"]])
     if index.names:
-        table.insert(3, "gene", [index.display_name(name) for name in table["protein"]])
+        table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
     return table

@@ -142,10 +142,9 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
 
 
 def plot_changes(table: pd.DataFrame, path: Path) -> None:
-    """Save the highest scores."""
-    names = table.get("gene", table["protein"]).replace("", None).fillna(table["protein"])
-    figure = make_figure(COLUMN, 4, "The proteins that changed most")
-    study_plots.draw_bars(figure.add_subplot(), names, table["score"], "change score")
+    """Save the largest effects, with where each relocalized protein went."""
+    figure = make_figure(PAGE, 4, "The proteins that changed most")
+    study_plots.draw_changes(figure.add_subplot(), table)
     save_figure(figure, path)
 
 

@@ -8,10 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_plast.report.style import (
+    ACCENT,
     LIGHT,
     MUTED,
     PALETTE,
     SMALL,
+    Theme,
     add_colour_bar,
     add_legend,
     draw_message,
@@ -52,14 +54,36 @@ def draw_curves(axes: Axes, table: pd.DataFrame, x: str, y: str, by: str | None 
         add_legend(axes, dict(lines), LIGHT)
 
 
-def draw_bars(axes: Axes, names: Sequence[str], values: Sequence[float], label: str) -> None:
+def draw_bars(
+    axes: Axes, names: Sequence[str], values: Sequence[float], label: str, theme: Theme = LIGHT
+) -> None:
     """Draw the first values as named bars."""
     if not len(names):
-        draw_message(axes, "There is nothing to show.")
+        draw_message(axes, "There is nothing to show.", theme)
         return
-    prepare_axes(axes, LIGHT, x=label)
+    prepare_axes(axes, theme, x=label)
     axes.barh(range(min(len(names), _MOST_BARS)), list(values)[:_MOST_BARS], color=PALETTE[0])
     label_rows(axes, list(names)[:_MOST_BARS])
+
+
+def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.DataFrame:
+    """Draw the largest effects. Those that are called stand out, with their compartments.
+
+    Returns
+    -------
+    The rows drawn, indexed by their height on the axes: 0, 1, ... from the top.
+    """
+    rows = table.dropna(subset="effect").head(_MOST_BARS).reset_index(drop=True)
+    names = rows.get("gene", rows["protein"]).replace("", None).fillna(rows["protein"])
+    draw_bars(axes, names, rows["effect"], "change of pattern (SDs)", theme)
+    for bar, row in zip(axes.patches, rows.to_dict("records"), strict=True):
+        bar.set_color(ACCENT if row["call"] else MUTED)
+        words = [f"{row['abundance']:.2g}× as bright"] if row["abundance_call"] else []
+        if row["call"] and row["from"] != row["to"]:
+            words.insert(0, f"{literal(row['from'] or '?')} → {literal(row['to'] or '?')}")
+        text = " " + ", ".join(words)
+        axes.annotate(text, (1, 0.5), xycoords=bar, va="center", size=SMALL, color=theme.ink)
+    return rows
 
 
 def draw_scatter(axes: Axes, table: pd.DataFrame, x: str, y: str) -> None:

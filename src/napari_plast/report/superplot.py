@@ -24,6 +24,8 @@ from napari_plast.report.style import (
 
 MOST_SAMPLES = 40
 _MOST_CELLS = 400
+# The labels of more samples than this stand upright.
+_ROOMY = 6
 _MARKERS = "os^DvP"
 _HALF_WIDTH = 0.36
 _CLICK_PIXELS = 8
@@ -100,12 +102,16 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
 
 
 def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
+    """Each protein's samples together, and a reference before what is compared with it."""
+    names = pd.Series([Sample(*row).name for row in table[_SAMPLE].to_numpy()], table.index)
+    keys = table.assign(later=names != table["reference"])
+    keys["later_protein"] = keys.groupby("protein")["later"].transform("all")
+    table = table.loc[keys.sort_values(["later_protein", "protein", "later"], kind="stable").index]
     if len(table) <= MOST_SAMPLES:
         return table
     size = table["effect"].where(table["effect_type"] != "fold", np.log(table["effect"].abs()))
     ranked = table.assign(size=-size.abs()).sort_values(["p", "size"]).head(MOST_SAMPLES // 2)
-    names = pd.Series([Sample(*row).name for row in table[_SAMPLE].to_numpy()], table.index)
-    return table[table.index.isin(ranked.index) | names.isin(ranked["reference"])]
+    return table[table.index.isin(ranked.index) | names[table.index].isin(ranked["reference"])]
 
 
 def _spread(heights: pd.Series) -> Vector:
@@ -118,7 +124,7 @@ def _spread(heights: pd.Series) -> Vector:
 
 
 def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
-    is_crowded = len(table) > 6
+    is_crowded = len(table) > _ROOMY
     parts = [name for name in _SAMPLE if table[name].nunique() > 1] or ["protein"]
     labels = [
         (" " if is_crowded else "\n").join([*map(literal, filter(None, row)), f"({cells:,} cells)"])

@@ -1,0 +1,91 @@
+"""The command that compares one measure between samples."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from napari_plast.cli import options
+from napari_plast.cli.output import SHOWN_ROWS, check_outputs, show
+from napari_plast.cli.queries import open_project
+from napari_plast.errors import PlastError
+
+app = Typer()
+
+
+@app.command()
+def compare(
+    project: options.ProjectPath,
+    measure: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="nuclear_ratio, periphery_ratio, bud_ratio, spots, has_spots, spot_share, "
+            "brightness, area, a compartment or a feature.",
+        ),
+    ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="NAME", help="A condition, protein or sample to compare with.")
+    ] = None,
+    protein: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this one; may be repeated.")
+    ] = None,
+    condition: options.Condition = None,
+    paired: Annotated[
+        bool | None,
+        Option("--paired/--unpaired", help="By default paired if three replicates share names."),
+    ] = None,
+    budded: Annotated[bool | None, Option("--budded/--unbudded", help="Only such cells.")] = None,
+    min_area: Annotated[float | None, Option(metavar="PX", help="No smaller cells.")] = None,
+    max_area: Annotated[float | None, Option(metavar="PX", help="No larger cells.")] = None,
+    expressing: Annotated[
+        bool, Option("--expressing", help="Only cells above the background and the control.")
+    ] = False,
+    min_brightness: Annotated[float | None, Option(help="No dimmer cells.")] = None,
+    list_measures: Annotated[
+        bool, Option("--list", help="List the measures that this project has.")
+    ] = False,
+    out: options.Out = None,
+    details: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each replicate's and cell's value there.")
+    ] = None,
+    plot: options.Plot = None,
+) -> None:
+    """Compare a measure between samples, with replicates as the unit of the test."""
+    import pandas as pd
+
+    from napari_plast.io.tables.write import write_table
+
+    check_outputs(out, plot)
+    opened = open_project(project, condition)
+    if list_measures:
+        rows = [(one.name, one.label) for one in opened.list_measures()]
+        show(pd.DataFrame(rows, columns=["measure", "meaning"]), out)
+        return
+    if measure is None:
+        raise PlastError("Give a --measure, such as nuclear_ratio; --list shows them all.")
+    comparison = opened.comparison(
+        measure,
+        reference,
+        proteins=protein or (),
+        paired=paired,
+        budded=budded,
+        min_area=min_area,
+        max_area=max_area,
+        expressing=expressing,
+        min_brightness=min_brightness,
+    )
+    tables = {
+        name: table if opened.conditions else table.drop(columns="condition")
+        for name, table in vars(comparison).items()
+        if name != "measure"
+    }
+    table = tables.pop("table")
+    is_used = (table.notna() & (table != "")).any()
+    show(table, out, table.loc[:, is_used] if len(table) <= SHOWN_ROWS else None)
+    for name, more in tables.items() if details else ():
+        write_table(more, Path(details or "") / f"{name}.csv")
+    if plot is not None:
+        from napari_plast.report.figures import plot_comparison
+
+        plot_comparison(comparison, plot)

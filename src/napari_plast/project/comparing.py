@@ -1,0 +1,204 @@
+"""Comparing a measure of a project's cells between its samples."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.comparison import Comparison, Measure, compare_samples
+from napari_plast.arrays import Mask, Vector
+from napari_plast.errors import PlastError
+from napari_plast.features import natural_columns
+from napari_plast.model import Role
+from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.profiles.model import ControlLimits
+from napari_plast.project.pixel_sizes import read_pixel_sizes
+from napari_plast.project.project import Project
+from napari_plast.project.recipe import FeatureColumns
+from napari_plast.project.store.results import MeasuredField
+
+_PLACES = ("protein", "condition", "plate", "well", "replicate")
+# In SDs of the background; noise alone peaks at about 1.
+_EXPRESSING_PEAK = 3.0
+
+_AREA_UM2 = Measure("area_um2", "cell area (µm²)", "amount")
+MEASURES = (
+    Measure("nuclear_ratio", "nuclear / cytoplasmic signal", "amount"),
+    Measure("periphery_ratio", "peripheral / interior signal", "amount"),
+    Measure("bud_ratio", "bud / mother signal", "amount"),
+    Measure("spots", "spots per cell", "count"),
+    Measure("has_spots", "share of cells with a spot", "share"),
+    Measure("spot_share", "share of the signal in spots", "count"),
+    Measure("brightness", "mean signal above background (counts)", "amount"),
+    Measure("area", "cell area (pixels)", "amount"),
+    _AREA_UM2,
+    *(Measure(name, f"share of cells classed as {name}", "share") for name in COMPARTMENTS),
+)
+
+
+@dataclass(frozen=True)
+class CellFilter:
+    """Which of the cells that passed quality control are compared.
+
+    Attributes
+    ----------
+    budded
+        Only cells with a bud, or only those without.
+    min_area, max_area
+        In pixels, with the bud.
+    expressing
+        Only cells whose signal stands out from the background, and from the untagged control.
+    min_brightness
+        In the units of the measure ``brightness``.
+    """
+
+    budded: bool | None = None
+    min_area: float | None = None
+    max_area: float | None = None
+    expressing: bool = False
+    min_brightness: float | None = None
+
+
+def list_measures(project: Project) -> list[Measure]:
+    """List what can be compared in a project: the plain measures first, then every feature."""
+    plain = [measure for measure in MEASURES if not _find_obstacle(project, measure.name)]
+    features = project.store.require_recipe().features
+    taken = () if features.is_imported else natural_columns.COLUMNS
+    return plain + [Measure(name, name) for name in features.columns if name not in taken]
+
+
+def compare_measure(
+    project: Project,
+    measure: str,
+    reference: str | None = None,
+    proteins: Collection[str] = (),
+    paired: bool | None = None,
+    **filters: Any,
+) -> Comparison:
+    """Compare a measure between samples; see `Project.comparison`."""
+    chosen, cell_filter = _choose_measure(project, measure), CellFilter(**filters)
+    queries, features = project.queries(), project.store.require_recipe().features
+    if cell_filter != CellFilter() and _find_obstacle(project, "area"):
+        raise PlastError("Cells can be filtered only in a project that outlined them itself.")
+    conditions = {name.casefold() for name in project.conditions}
+    if reference and reference.strip().casefold() not in conditions:
+        if protein := queries.index.find(reference):
+            reference = protein
+        # Proteins chosen by name still need the one that they are compared with.
+        known = {name for one in project.list_samples() for name in (one.protein, one.name)}
+        proteins = [*proteins, reference] if proteins and reference in known else proteins
+    samples = project.list_samples(*proteins)
+
+    fields = []
+    cells: dict[str, list[Vector]] = {"value": [], "cell": []}
+    control = queries.fit.model.control
+    sizes = read_pixel_sizes(project.store) if chosen is _AREA_UM2 else {}
+    for own in project.store.read_samples(samples):
+        for field in own:
+            kept = _filter_cells(field, cell_filter, control)
+            unit = sizes[field.record.id].microns ** 2 if sizes else 1
+            cells["value"].append(unit * _read_measure(field, chosen, features)[kept])
+            ids = _read_kept(field, "cell") if field.cells else np.zeros(len(kept))
+            cells["cell"].append(ids[kept])
+            fields.append([field.record.id, *(getattr(field.record, name) for name in _PLACES)])
+    places = pd.DataFrame(fields, columns=["field", *_PLACES])
+    table = places.loc[places.index.repeat(list(map(len, cells["value"])))].assign(
+        **{name: np.concatenate([[], *parts]) for name, parts in cells.items()}
+    )
+    faint = {queries.fit.samples[name] for name in queries.fit.dim}
+    comparison = compare_samples(
+        table.astype({"cell": int}), chosen, samples, reference, paired, faint
+    )
+    comparison.table.attrs["notes"] += project.notes
+    return comparison
+
+
+def _choose_measure(project: Project, name: str) -> Measure:
+    def spell(text: str) -> str:
+        return text.strip().casefold().replace(" ", "_").replace("-", "_")
+
+    offered = list_measures(project)
+    for measure in sorted(offered, key=lambda measure: measure.name != name):
+        if spell(measure.name) == spell(name):
+            return measure
+    for measure in MEASURES:
+        if spell(measure.name) == spell(name):
+            raise PlastError(f"{measure.name} {_find_obstacle(project, measure.name)}.")
+    names = [measure.name for measure in offered]
+    likely = get_close_matches(spell(name), names) or names[:8]
+    raise PlastError(
+        f"There is no measure {name}; try {', '.join(likely)}, or list them all with --list."
+    )
+
+
+def _find_obstacle(project: Project, name: str) -> str:
+    """Say why one of `MEASURES` cannot be had, as the end of a sentence; empty if it can."""
+    recipe = project.store.require_recipe()
+    columns = recipe.features.columns
+    if recipe.features.is_imported:
+        return "needs images, and this project was imported from a table; name one of its columns"
+    if not recipe.has_cells:
+        return "needs outlined cells; run the project with a cell channel, a nucleus or masks"
+    if name == "area_um2" and len(read_pixel_sizes(project.store)) < len(
+        project.store.read_records()
+    ):
+        return "needs the size of a pixel, which not every image gives; enter it, or use area"
+    if name == "nuclear_ratio" and Role.NUCLEUS not in recipe.roles:
+        return "needs a nucleus channel; without one, the measure nucleus counts nuclear cells"
+    if name in COMPARTMENTS and not recipe.features.has_patterns:
+        return (
+            "needs each cell's compartment, which is stored only for budding yeast and the "
+            "default features; run the project again with those"
+        )
+    if name in (*natural_columns.COLUMNS, "has_spots") and "spots" not in columns:
+        return (
+            "was not measured by the release that made this project; run it again with plast run, "
+            "which keeps your corrections"
+        )
+    return ""
+
+
+def _read_measure(field: MeasuredField, measure: Measure, features: FeatureColumns) -> Vector:
+    columns = features.columns
+    if measure.name in columns:
+        return field.features[:, columns.index(measure.name)]
+    if measure.name in COMPARTMENTS:
+        likeliest = features.pick_probabilities(field.features)[:, : len(COMPARTMENTS)].argmax(1)
+        return np.asarray(likeliest == COMPARTMENTS.index(measure.name), float)
+    if measure.name == "has_spots":
+        return np.asarray(field.features[:, columns.index("spots")] > 0, float)
+    if measure.name == "brightness":
+        return _read_brightness(field)
+    return _read_kept(field, "area")
+
+
+def _filter_cells(field: MeasuredField, wanted: CellFilter, control: ControlLimits) -> Mask:
+    kept = np.ones(len(field.features), bool)
+    if wanted.budded is not None:
+        kept &= (_read_kept(field, "bud_share") > 0) == wanted.budded
+    if wanted.min_area is not None:
+        kept &= _read_kept(field, "area") >= wanted.min_area
+    if wanted.max_area is not None:
+        kept &= _read_kept(field, "area") <= wanted.max_area
+    if wanted.min_brightness is not None:
+        kept &= _read_brightness(field) >= wanted.min_brightness
+    if wanted.expressing:
+        brightness, peak, noise = (_read_kept(field, n) for n in ("brightness", "peak", "noise"))
+        kept &= peak > _EXPRESSING_PEAK * noise
+        if control:
+            most_brightness, most_peak = control.get(field.record.plate, control[""])
+            kept &= (brightness > most_brightness) | (peak > most_peak)
+    return kept
+
+
+def _read_brightness(field: MeasuredField) -> Vector:
+    return natural_columns.remove_noise_floor(
+        _read_kept(field, "brightness"), _read_kept(field, "noise")
+    )
+
+
+def _read_kept(field: MeasuredField, column: str) -> Vector:
+    return np.array(field.list_kept(column), float)

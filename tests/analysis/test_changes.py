@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from napari_plast.analysis.changes import rank_changes, summarise_sample
+from napari_plast.analysis.replicates import compare_patterns
+from napari_plast.errors import PlastError
+from napari_plast.profiles.cells import ProteinCells
+
+FEATURES = [f"f{n}" for n in range(30)]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def draw(rng, pattern, replicates=3, level=100.0, cells=20):
+    """Cells of SD 1 in replicates that differ. Near the noise, of SD 2, features drift."""
+    brightness = level * rng.lognormal(0, 0.4, replicates * cells)
+    values = pattern + np.repeat(rng.normal(0, 0.15, (replicates, 30)), cells, axis=0)
+    values += rng.normal(size=values.shape) + np.log1p(10 / brightness)[:, None]
+    names = np.repeat(np.arange(replicates), cells)
+    noise = np.full(len(values), 2.0)
+    return summarise_sample(
+        ProteinCells("", values, replicates=names, brightness=brightness, noise=noise)
+    )
+
+
+def draw_all(rng, patterns, **options):
+    return {f"P{n:02}": draw(rng, pattern, **options) for n, pattern in enumerate(patterns)}
+
+
+def test_with_one_feature_the_test_is_students(rng):
+    first, second = rng.normal(size=(2, 4, 1))
+    square = np.square(first.mean(axis=0) - second.mean(axis=0))
+    assert compare_patterns(square, [[first, second]]) == pytest.approx(
+        stats.ttest_ind(first, second).pvalue
+    )
+
+
+def test_p_values_hold_where_replicates_differ_in_few_ways(rng):
+    sides = rng.normal(size=(1000, 2, 3, 30)) * np.r_[5, 2, [0.5] * 28]
+    p = compare_patterns(np.square(np.diff(sides.mean(axis=2), axis=1)).sum(axis=(1, 2)), sides)
+    assert 0.02 < (p < 0.05).mean() < 0.075
+
+
+@pytest.mark.parametrize(("count", "moved"), [(1, 1), (12, 8), (64, 4)])
+def test_the_proteins_that_moved_come_first_and_are_called(rng, count, moved):
+    patterns = rng.normal(size=(count, 30))
+    shift = np.arange(count)[:, None] < moved
+    table = rank_changes(draw_all(rng, patterns), draw_all(rng, patterns + 2 * shift), FEATURES)
+    assert list(table["call"]) == ["relocalized"] * moved + [""] * (count - moved)
+    assert set(table["protein"][:moved]) == {f"P{n:02}" for n in range(moved)}
+    assert list(table["effect"][:moved]) == pytest.approx([2] * moved, rel=0.15)
+
+
+def test_a_shift_of_a_whole_screen_is_no_change(rng):
+    patterns = rng.normal(size=(40, 30))
+    table = rank_changes(draw_all(rng, patterns), draw_all(rng, patterns + 2), FEATURES)
+    assert table["effect"].max() < 0.3
+    assert table["fdr"].min() > 0.05
+
+
+def test_less_protein_is_less_abundant_and_not_relocalized(rng):
+    patterns = rng.normal(size=(12, 30))
+    before, after = (draw_all(rng, patterns, level=level) for level in (10, 2))
+    assert np.mean(after["P00"].means - before["P00"].means) > 1
+    table = rank_changes(before, after, FEATURES)
+    assert set(table["call"]) == {""}
+    assert set(table["abundance_call"]) == {"less"}
+    assert table["abundance"].median() == pytest.approx(0.2, rel=0.1)
+
+
+def test_faint_missing_and_untested_samples_say_so(rng):
+    patterns = rng.normal(size=(6, 30))
+    before, after = draw_all(rng, patterns), draw_all(rng, patterns)
+    after["P00"] = replace(draw(rng, patterns[0] + 9, level=1), dim=True)
+    after["P01"] = None
+    after["P02"] = draw(rng, patterns[2] + 9, replicates=1, cells=2)
+    after["P03"] = draw(rng, patterns[3] + 2, replicates=1)
+    del before["P04"]
+    table = rank_changes(before, after, FEATURES)
+    assert table[["protein", "call", "reason"]].to_numpy().tolist() == [
+        ["P03", "relocalized", "not tested: needs replicates in both conditions"],
+        ["P05", "", ""],
+        ["P00", "", "too faint after"],
+        ["P01", "", "no cells after"],
+        ["P02", "", "too few cells after"],
+        ["P04", "", "no cells before"],
+    ]
+    assert list(table["p"].notna()) == [False, True, *[False] * 4]
+    assert table["abundance_call"][2] == "less"
+    assert set(rank_changes(before, after, FEATURES, cutoff=3)["call"]) == {""}
+    assert list(rank_changes({"A": None}, {"A": None}, FEATURES)["reason"]) == ["no cells before"]
+    with pytest.raises(PlastError, match="no protein in common"):
+        rank_changes(before, {"other": None}, FEATURES)

@@ -1,0 +1,106 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError, Project
+
+NUCLEAR, MITOCHONDRIAL, PERIPHERAL = (
+    [f"SIM{n:03}" for n in range(first, 13, 3)] for first in (1, 2, 3)
+)
+
+
+@pytest.fixture(scope="module")
+def treated(finished, tmp_path_factory):
+    """TF is peripheral and then nuclear, in three replicates. MITO has one, and stays."""
+    folder = tmp_path_factory.mktemp("treated")
+    shutil.copytree(finished / "screen", folder, dirs_exist_ok=True)
+    table = pd.read_csv(folder / "manifest.csv", index_col="protein")
+    strains = [*PERIPHERAL[:3], *NUCLEAR[:3], *MITOCHONDRIAL[:2]]
+    table = table.loc[strains, ["signal", "cell", "nucleus"]].assign(
+        protein=["TF"] * 6 + ["MITO"] * 2,
+        condition=["untreated"] * 3 + ["drug"] * 3 + ["untreated", "drug"],
+        replicate=list("12312311"),
+    )
+    table.to_csv(folder / "manifest.csv", index=False)
+    return Project.run(folder / "manifest.csv", folder / "project", workers=1)
+
+
+def test_the_command_gives_values_effects_and_what_they_rest_on(treated, plast, tmp_path):
+    out, plot = tmp_path / "out.csv", tmp_path / "plot.svg"
+    files = "--out", out, "--plot", plot, "--details", tmp_path / "more"
+    printed = plast("compare", treated.path, "--measure", "Nuclear ratio", *files)
+    assert "The reference is untreated" in printed.err
+    table = pd.read_csv(out, index_col=["protein", "condition"])
+    cells = treated.cells("TF [drug]").query("reason == ''")
+    moved, stayed = table.loc["TF", "drug"], table.loc["MITO", "drug"]
+    assert moved["value"] == pytest.approx(cells["nuclear_ratio"].median())
+    assert list(moved[["replicates", "test"]]) == [3, "paired t"]
+    assert 3 < moved["low"] < moved["effect"]
+    assert moved["p"] < 0.05
+    assert stayed["effect"] == pytest.approx(stayed["value"] / table["value"]["MITO", "untreated"])
+    assert np.isnan(stayed["p"])
+    assert stayed["note"] == "no P: one replicate"
+    replicates = pd.read_csv(tmp_path / "more/replicates.csv").query("protein == 'TF'")
+    assert list(replicates["value"][:3]) == pytest.approx(
+        list(cells.groupby("replicate")["nuclear_ratio"].median())
+    )
+    assert "nuclear / cytoplasmic signal" in plot.read_text()
+
+
+def test_filters_choose_the_cells(treated):
+    cells = treated.cells("TF [drug]").query("reason == ''")
+    area, brightness = cells["area"].median(), cells["brightness"].quantile(0.31)
+    for options, expected in [
+        ({"budded": True}, cells["bud_share"] > 0),
+        ({"budded": False, "max_area": area}, (cells["bud_share"] == 0) & (cells["area"] <= area)),
+        ({"min_area": area, "expressing": True}, cells["area"] >= area),
+        ({"min_brightness": brightness}, cells["brightness"] >= brightness),
+    ]:
+        found = treated.comparison("area", proteins=["TF [drug]"], **options).cells
+        assert 0 < len(found) < len(cells)
+        assert found[["field", "cell", "value"]].to_numpy().tolist() == (
+            cells.loc[expected, ["field", "cell", "area"]].to_numpy().tolist()
+        )
+
+
+def test_strains_are_compared_with_a_reference_strain(project):
+    table = project.compare("periphery_ratio", "sim001", proteins=PERIPHERAL[:1])
+    assert list(table["protein"]) == ["SIM001", "SIM003"]
+    assert "condition" not in table
+    assert table["effect"][1] == pytest.approx(table["value"][1] / table["value"][0])
+    assert table["effect"][1] > 3
+    feature = project.compare("moment_offset").set_index("protein")["value"]
+    assert feature["SIM002"] == pytest.approx(project.cells("SIM002")["moment_offset"].median())
+
+
+def test_a_measure_that_cannot_be_had_says_why(project, tmp_path):
+    with pytest.raises(PlastError, match="try nuclear_ratio"):
+        project.compare("nuclear_rato")
+    with pytest.raises(PlastError, match="size of a pixel"):
+        project.compare("area_um2")
+    rows = {"protein": list("AAABBB"), "size": [1, 2, 9, 4, 5, 6], "shape": [1, 0, 1, 0, 2, 0]}
+    pd.DataFrame(rows).to_csv(tmp_path / "table.csv", index=False)
+    imported = Project.import_table(tmp_path / "table.csv", tmp_path / "imported")
+    assert list(imported.compare("size", "A")["effect"][1:]) == [3]
+    with pytest.raises(PlastError, match="imported from a table"):
+        imported.compare("spots")
+
+
+def test_changes_of_two_strains(treated):
+    table = treated.changes("untreated", "drug")
+    assert table[["protein", "call"]].to_numpy().tolist() == [["TF", "relocalized"], ["MITO", ""]]
+    assert table["fdr"][0] < 0.01
+    assert list(table.loc[0, ["from", "to"]]) == ["cell periphery", "nucleus"]
+    shares = treated.compare("nucleus", proteins=["TF"])
+    assert list(shares["value"]) == pytest.approx([1, 0], abs=0.25)
+
+
+def test_foxo1_enters_the_nucleus(real_data, tmp_path):
+    project = Project.run(real_data / "foxo1-wells/manifest.csv", tmp_path / "project", workers=1)
+    table = project.compare("nuclear_ratio").set_index("condition")
+    assert 0.6 < table["value"]["untreated"] < 1.1
+    assert 4.5 < table["value"]["wortmannin"] < 8
+    assert table["p"]["wortmannin"] < 0.05
+    assert list(project.changes("untreated", "wortmannin")["call"]) == ["relocalized"]

@@ -1,16 +1,24 @@
 """Score the segmenters on real and simulated images: ``python -m benchmarks.segmentation``."""
 
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
+from matplotlib.image import imsave
+from skimage.segmentation import mark_boundaries
 
+import napari_plast
 from benchmarks import REAL_DATA
+from benchmarks.timing import time_call
 from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.segmentation.diameter import estimate_diameter
-from napari_plast.imaging.segmentation.evaluation import evaluate_masks
-from napari_plast.imaging.steps import segment_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
 from napari_plast.settings import ReadSettings, SegmentationSettings, Settings
@@ -18,6 +26,17 @@ from napari_plast.simulation.field import simulate_field
 
 Row = dict[str, object]
 TRAP_CELL_DIAMETER = 19.0
+# Sets with no reference outlines: the image, its nuclei, and the segmenter.
+TO_LOOK_AT = (
+    ("animal-cells/*_image*", "animal-cells/*_nucleus*", "auto"),
+    ("human-fields/*red*", "human-fields/*blue*", "auto"),
+    ("phase-elongated/*", None, "auto"),
+    ("brightfield-defocused/pos07dirty*", None, "auto"),
+    ("fission-yeast/*", None, "auto"),
+    ("fluorescence-sparse/*.tif", None, "auto"),
+    ("fluorescence-sparse/*.tif", None, "stain"),
+    ("ucsf-gfp-fields/*g", None, "signal"),
+)
 
 
 def read_all(pattern: str, z: int | str = "focus") -> list[Image]:
@@ -35,14 +54,29 @@ def segment(
     segmenter: str = "auto",
     nuclei: Sequence[Image] | None = None,
 ) -> tuple[list[Labels], float]:
-    settings = Settings(segmentation=SegmentationSettings(segmenter=segmenter))
-    diameter = diameter or estimate_diameter(images) or 30
-    channels = zip(images, nuclei or [None] * len(images), strict=True)
-    return [segment_bodies(*pair, settings, diameter).bodies for pair in channels], diameter
+    """Outline images as one screen, with one diameter."""
+    # Imported here, so that `time_yeast` can be run on versions that lack them.
+    from napari_plast.imaging.recognition import recognise, with_organism
+    from napari_plast.imaging.steps import segment_bodies
+    from napari_plast.model import FieldImages
+
+    settings = Settings(segmentation=SegmentationSettings(segmenter=segmenter, diameter=diameter))
+    channels = list(zip(images, nuclei or [None] * len(images), strict=True))
+    found = recognise([FieldImages(cell, cell, dna) for cell, dna in channels], settings)
+    settings = with_organism(settings, found.organism)
+    masks = [segment_bodies(*pair, settings, found.diameter).bodies for pair in channels]
+    return masks, found.diameter
+
+
+def segment_each(images: Sequence[Image]) -> tuple[list[Labels], float]:
+    """Outline each image by itself, as ``plast segment`` does."""
+    return [napari_plast.segment(image).bodies for image in images], np.nan
 
 
 def score(name: str, found: tuple[list[Labels], float], references: Sequence[Labels]) -> Row:
-    loose, strict = evaluate_masks(zip(found[0], references, strict=True)).to_dict("records")
+    loose, strict = napari_plast.evaluate_masks(zip(found[0], references, strict=True)).to_dict(
+        "records"
+    )
     counts = {
         key: loose[key] for key in ("found", "reference", "f1", "boundary_error", "rand_error")
     }
@@ -80,6 +114,14 @@ def score_sets() -> Iterator[Row]:
     yield score_centres()
     traps = segment(read_all("brightfield-traps/*bf*", z=2), TRAP_CELL_DIAMETER)
     yield score("brightfield-traps", traps, read_references("brightfield-traps/*labels*"))
+    for pattern in (
+        "brightfield-defocused/pos4*",
+        "nuclei-dsb/*",
+        "phase-crowded/*",
+        "photograph/*",
+    ):
+        found = segment_each(read_all(f"{pattern}_image.tif"))
+        yield score(pattern.split("/")[0], found, read_references(f"{pattern}_labels.tif"))
     noise = np.random.default_rng(0).normal(500, 20, (512, 535)).astype(np.float32)
     for name, images in {
         "opera, empty": read_all("opera-fields/r02*ch3*"),
@@ -93,7 +135,84 @@ def score_sets() -> Iterator[Row]:
         yield score(
             f"simulated DIC, {name}", segment(cells, 30, name, dna), [f.bodies for f in fields]
         )
+    for pattern in ("cytoplasm", "mitochondrion", "nucleus"):
+        fields = [simulate_field(pattern, seed) for seed in range(2)]
+        found = segment([field.images.signal for field in fields], segmenter="signal")
+        yield score(f"simulated {pattern}, signal", found, [field.bodies for field in fields])
+
+
+def count_bodies(pictures: Path | None) -> Iterator[Row]:
+    """What is found where there are no reference outlines, with pictures to judge it by."""
+    for pattern, nuclear, segmenter in TO_LOOK_AT:
+        paths = sorted(REAL_DATA.glob(pattern))
+        nuclei = read_all(nuclear) if nuclear else [None] * len(paths)
+        for path, image, dna in zip(paths, read_all(pattern), nuclei, strict=True):
+            found = napari_plast.segment(image, dna, segmenter)
+            row = {"image": f"{path.parent.name}/{path.stem[:20]}", "segmenter": segmenter}
+            yield row | {
+                "organism": found.organism,
+                "diameter": found.diameter,
+                "found": len(np.unique(found.bodies)) - 1,
+            }
+            if pictures:
+                grey = np.interp(image, np.percentile(image, [0.1, 99.9]), [0, 1])
+                drawn = mark_boundaries(grey, found.bodies, (1, 0, 0), mode="inner")
+                imsave(pictures / f"{path.parent.name}-{path.stem}-{segmenter}.png", drawn)
+
+
+def count_kept() -> str:
+    """How many of the human cells that came with masks pass quality control."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = napari_plast.Project.run(
+            REAL_DATA / "foxo1-wells/manifest.csv", Path(folder), workers=1
+        )
+        fields = project.fields()
+    kept, dropped = fields["cells"].sum(), fields["dropped"].sum()
+    return f"foxo1-wells keeps {kept} of {kept + dropped} cells."
+
+
+def time_yeast() -> dict[str, float]:
+    """Processor seconds to outline yeast, by whichever napari-plast is on the path."""
+    times = {}
+    for name, image, diameter in (
+        ("simulated DIC", simulate_field("ER", 0).images.cell, 30),
+        ("dic-mito", read_all("dic-mito/*DIC*")[0], 68),
+    ):
+        for given, label in ((diameter, "given"), (None, "found")):
+            times[f"{name}, diameter {label}"] = time_call(
+                lambda image=image, given=given: napari_plast.segment(image, diameter=given), 5
+            )
+    return times
+
+
+def compare_speed(source: Path) -> pd.DataFrame:
+    """This version's times beside those of the one whose ``src`` folder is ``source``."""
+    theirs = subprocess.run(
+        [sys.executable, "-m", "benchmarks.segmentation", "--time"],
+        env=os.environ | {"PYTHONPATH": str(source)},
+        capture_output=True,
+        check=True,
+    )
+    times = pd.DataFrame({"this": time_yeast(), "other": json.loads(theirs.stdout)})
+    return times.assign(ratio=times["this"] / times["other"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pictures", type=Path, help="a folder in which to draw outlines")
+    parser.add_argument("--against", type=Path, help="another version's src folder, to time")
+    parser.add_argument("--time", action="store_true", help="only time this version, as JSON")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    if arguments.time:
+        print(json.dumps(time_yeast()))
+        return
+    for rows in (score_sets(), count_bodies(arguments.pictures)):
+        print(pd.DataFrame(rows).round(3).to_string(index=False, na_rep=""), end="\n\n")
+    print(count_kept())
+    if arguments.against:
+        print(compare_speed(arguments.against).round(3).to_string())
 
 
 if __name__ == "__main__":
-    print(pd.DataFrame(score_sets()).round(3).to_string(index=False, na_rep=""))
+    main()

@@ -1,4 +1,4 @@
-"""Stained nuclei, to be outlined, and the cytoplasm of animal cells, only to be recognised."""
+"""Animal cells: their stained nuclei, and stains of their cytoplasm."""
 
 import math
 from dataclasses import replace
@@ -32,13 +32,13 @@ def photograph_nuclei(scene: Scene, rng: Chance) -> Image:
     blur = rng.log_uniform(0.5, 2.2) * min(scale, 1.5)
     # People draw around all that is visibly bright, which lies beyond half the brightness.
     depth = colony.depth - 0.3 * blur
-    light = np.clip(depth + 0.5, 0, 1) * (colony.thickness / colony.diameter) ** rng.uniform(0, 0.8)
-    if rng.happens(0.25):
-        light *= 1 + rng.uniform(0.3, 2) * np.clip(depth / (10 * scale), 0, 1) ** 2
+    light = np.clip(depth + 0.5, 0, 1) * (colony.thickness / colony.diameter) ** rng.uniform(0, 1)
+    if rng.happens(0.3):
+        light *= 1 + rng.uniform(0.3, 3) * np.clip(depth / (10 * scale), 0, 1) ** 2
     elif rng.happens(0.25):
         light *= 1 + rng.uniform(0.2, 0.9) * np.exp(-((depth / (2 * scale)) ** 2))
-    each = np.exp(rng.uniform(0.1, 0.6) * rng.standard_normal(len(colony.bodies) + 1))
-    grain = np.where(rng.random(len(each)) < 0.08, 0.6, rng.log_uniform(0.03, 0.35))
+    each = np.exp(rng.uniform(0.1, 0.55) * rng.standard_normal(len(colony.bodies) + 1).clip(-1.6))
+    grain = np.where(rng.random(len(each)) < 0.08, 0.8, rng.log_uniform(0.03, 0.35))
     texture = make_smooth_noise(SHAPE, rng.uniform(0.6, 1.3) * scale, rng) * rng.random()
     texture += make_smooth_noise(SHAPE, rng.uniform(1.3, 3.5) * scale, rng) * rng.random()
     light *= each[colony.labels] * np.exp(grain[colony.labels] * texture)
@@ -47,6 +47,10 @@ def photograph_nuclei(scene: Scene, rng: Chance) -> Image:
     light = light.astype(np.float32)
     if rng.happens(0.35):
         light += _draw_cytoplasm(colony, rng) * rng.log_uniform(0.03, 0.3)
+    if rng.happens(0.3):
+        # Stray glow, far fainter than any nucleus.
+        patches = make_smooth_noise(SHAPE, rng.uniform(3, 9), rng) - rng.uniform(0.7, 1.5)
+        light += np.clip(2 * patches, 0, 1) * rng.uniform(0.02, 0.1) * (len(colony.bodies) > 1)
     specks = [
         Sphere((rng.uniform(0, SIDE), rng.uniform(0, SIDE)), rng.uniform(0.7, 2))
         for _ in range(rng.poisson(rng.choice([0, 0, 1, 6])))
@@ -59,8 +63,8 @@ def photograph_nuclei(scene: Scene, rng: Chance) -> Image:
 
 
 def make_monolayer(rng: Chance) -> Scene:
-    """Spread cells at any magnification, since no diameter is known when they are recognised."""
-    diameter = rng.log_uniform(18, 90)
+    """Cells that have spread until they meet."""
+    diameter = 0.9 * choose_diameter(rng, wanted=True)
     count = min(math.ceil((SIDE / diameter + 0.6) ** 2 * rng.uniform(0.3, 1.8)), 36)
     colony = forms.grow_forms(SHAPE, count, forms.draw_nucleus, diameter, rng)
     grown = rng.uniform(0, 0.2) * diameter

@@ -18,11 +18,19 @@ def add_stray_light(image: Image, contrast: float, rng: Chance) -> Image:
     for _ in range(rng.poisson(rng.choice([0, 0, 1, 3, 8]))):
         stray += _draw_dust_ring(rng) * rng.log_uniform(0.04, 0.45)
     for _ in range(rng.poisson(0.3)):
-        stray += _draw_blob(rng) * rng.sign() * rng.log_uniform(0.15, 0.9)
+        stray += _draw_blob(rng) * rng.sign() * rng.log_uniform(0.15, 1.3)
     if rng.happens(0.6):
         stray += make_smooth_noise(SHAPE, rng.uniform(15, 60), rng) * rng.log_uniform(0.03, 0.7)
     if rng.happens(0.4):
         stray += make_smooth_noise(SHAPE, rng.log_uniform(1, 9), rng) * rng.log_uniform(0.01, 0.12)
+    return image + contrast * stray
+
+
+def add_shadows(image: Image, contrast: float, rng: Chance) -> Image:
+    """Add the uneven background of fluorescence, and the shadows of dust on the camera."""
+    stray = make_smooth_noise(SHAPE, rng.uniform(12, 60), rng) * rng.log_uniform(0.005, 0.2)
+    for _ in range(rng.poisson(0.25)):
+        stray -= _draw_blob(rng) * rng.log_uniform(0.03, 0.4)
     return image + contrast * stray
 
 

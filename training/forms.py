@@ -73,7 +73,7 @@ def draw_elongated(radius: float, rng: Chance) -> Form:
 
 def draw_rod(radius: float, rng: Chance) -> Form:
     """Fission yeast: all of one width, and growing in length."""
-    width = 0.66 * radius
+    width = 0.72 * radius
     aspect = rng.uniform(1.5, 3.8) if rng.happens(0.9) else rng.uniform(3.8, 6)
     places = width * (aspect - 1) * (_ALONG + 1j * rng.normal(0, 0.035) * _ALONG**2)
     return Form(

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.filters import measure_depth
 from napari_plast.simulation import optics
 from napari_plast.simulation.geometry import Colony
 from napari_plast.simulation.optics import Contents, Microscope, make_smooth_noise, smooth
@@ -19,7 +20,11 @@ Renderer = Callable[[optics.Wave, Microscope], Image]
 
 def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
     defocus = rng.sign() * rng.log_uniform(0.25, 2.8)
-    return _transilluminate(scene, optics.render_brightfield, defocus, rng.uniform(1, 3.6), rng)
+    delay = rng.uniform(1, 3.6)
+    if scene.chip.any() and rng.happens(0.33):
+        image = _transilluminate(_clear_chip(scene), optics.render_brightfield, defocus, delay, rng)
+        return image + _paint_tall_chip(scene.chip, rng) * max(float(image.std()), 0.03)
+    return _transilluminate(scene, optics.render_brightfield, defocus, delay, rng)
 
 
 def photograph_far_from_focus(scene: Scene, rng: Chance) -> Image:
@@ -32,8 +37,7 @@ def photograph_far_from_focus(scene: Scene, rng: Chance) -> Image:
         return smooth(optics.render_brightfield(wave, weak), blur)
 
     # So far from focus, nothing would tell a pillar from a cell.
-    bare = replace(scene, chip=np.zeros(SHAPE, np.float32))
-    return _transilluminate(bare, render, defocus, rng.uniform(1.5, 4), rng)
+    return _transilluminate(_clear_chip(scene), render, defocus, rng.uniform(1.5, 4), rng)
 
 
 def paint_lenses(scene: Scene, rng: Chance) -> Image:
@@ -43,10 +47,15 @@ def paint_lenses(scene: Scene, rng: Chance) -> Image:
     depth = colony.depth / scale + rng.uniform(-0.5, 0.7)
     width = rng.uniform(1.3, 3.2)
     each = np.exp(rng.uniform(0.05, 0.35) * rng.standard_normal(len(colony.bodies) + 1))
-    middle = np.clip((depth - 0.5 * width) / rng.uniform(1.5, 6), 0, 1) * each[colony.labels]
-    middle *= 1 - rng.uniform(-0.3, 0.9) * np.clip((depth - 2 * width) / 3, 0, 1)
+    middle = np.clip((depth - 0.5 * width) / rng.log_uniform(1.2, 5), 0, 1) * each[colony.labels]
+    # A cell is never as even as a pillar, which would otherwise look just the same.
+    mottle = make_smooth_noise(SHAPE, rng.uniform(1.5, 3) * scale, rng)
+    hollow = rng.uniform(-0.3, 0.8) + rng.uniform(0.1, 0.3) * mottle
+    middle *= (1 - hollow * np.clip((depth - width - rng.uniform(1.5, 3.5)) / 2.5, 0, 1)) * (
+        1 + 0.1 * mottle
+    )
     density = optics.compute_density(colony, _choose_contents(rng), rng)
-    middle *= 1 + rng.uniform(0, 5) * (density - smooth(density, 3))
+    middle *= 1 + rng.uniform(1, 5) * (density - smooth(density, 3))
     ring = np.exp(-((depth / width) ** 2)) - np.exp(-((6 / width) ** 2))
     ring *= 1 + rng.uniform(0, 0.15) * make_smooth_noise(SHAPE, 6, rng)
     image = rng.log_uniform(0.3, 1.6) * middle - rng.uniform(0.6, 1.3) * np.maximum(ring, 0)
@@ -74,6 +83,19 @@ def photograph_phase(scene: Scene, rng: Chance) -> Image:
         return image - far_share * (smooth(image, 6) - 1)
 
     return _transilluminate(scene, render, rng.normal(0, 0.4), rng.uniform(0.6, 2.8), rng)
+
+
+def paint_halos(scene: Scene, rng: Chance) -> Image:
+    """No physics: phase contrast at its harshest, with dark cells inside a broad, bright halo."""
+    colony = scene.colony
+    depth = colony.depth * 24 / colony.diameter
+    inside = np.clip((depth + rng.uniform(0.1, 1)) / rng.uniform(1.6, 3), 0, 1)
+    # The halos of neighbours add up, so the gaps between them are brightest.
+    halo = smooth(inside, rng.uniform(1.5, 4)) + rng.uniform(0, 0.6) * smooth(inside, 7)
+    density = optics.compute_density(colony, _choose_contents(rng), rng)
+    inner = np.maximum(smooth(density, 4) - density, 0) * (depth > 2) * rng.uniform(0, 1.2)
+    image = (1 - inside) * (rng.uniform(0.05, 0.3) + halo) + inner - scene.debris
+    return smooth(image.astype(np.float32), rng.uniform(0.5, 1.2)) + 0.2
 
 
 def photograph_stain(scene: Scene, rng: Chance) -> Image:
@@ -158,15 +180,35 @@ def _transilluminate(
     return image
 
 
+def _clear_chip(scene: Scene) -> Scene:
+    return replace(scene, chip=np.zeros(SHAPE, np.float32))
+
+
+def _paint_tall_chip(chip: Image, rng: Chance) -> Image:
+    """Walls taller than the depth of focus, whose fringes are stronger than a thin object's."""
+    solid = chip > 0.15
+    depth = smooth(measure_depth(solid) - measure_depth(~solid), 1.2)
+    down, right = np.gradient(depth)
+    tilt = 1 + rng.normal(0, 0.2) * down + rng.normal(0, 0.2) * right
+    spacing, width = rng.uniform(2, 3.8), rng.uniform(1, 1.9)
+    strengths = (rng.uniform(0, 0.5), -1, rng.uniform(0.6, 1.8), rng.uniform(-0.6, 0.1))
+    fringes = sum(
+        strength * np.exp(-(((depth - order * spacing) / width) ** 2))
+        for order, strength in enumerate(strengths, start=-1)
+    )
+    return (fringes * tilt + rng.uniform(-0.1, 0.4) * smooth(chip, 2)) * rng.uniform(2, 7)
+
+
 def _choose_contents(rng: Chance) -> Contents:
+    is_grainy = rng.happens(0.22)
     return Contents(
         wall=rng.uniform(0, 0.5),
         wall_um=rng.uniform(0.1, 0.22),
         vacuole=rng.uniform(-0.9, 0),
         nucleus=rng.uniform(-0.3, 0.1),
         granule=rng.uniform(0.2, 1.8),
-        granules=rng.log_uniform(0.5, 18),
-        texture=rng.log_uniform(0.008, 0.1),
+        granules=rng.uniform(10, 30) if is_grainy else rng.log_uniform(0.5, 14),
+        texture=rng.uniform(0.06, 0.18) if is_grainy else rng.log_uniform(0.012, 0.08),
         texture_um=rng.uniform(0.15, 0.45),
         roundness=rng.uniform(0.45, 1.3),
         variation=rng.uniform(0.02, 0.2),

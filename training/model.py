@@ -34,10 +34,7 @@ class _Rise(nn.Module):
 
 
 class CellNetwork(nn.Module):
-    """From a normalised image to logits: four maps, and the organism at an eighth of the size.
-
-    The maps are foreground and centrality, first of the bodies that the image shows, then of the
-    yeast cells that it implies if it is a tagged protein.
+    """From a normalised image to the logits of foreground and centrality, and of the organism.
 
     Widths are multiples of 16, the block in which onnxruntime convolves.
     """
@@ -49,7 +46,7 @@ class CellNetwork(nn.Module):
         self.to_eighth = nn.Sequential(_convolve(48, 80, stride=2), _Residual(80), _Residual(80))
         self.rise_to_quarter = _Rise(80, 48)
         self.rise_to_half = _Rise(48, 32)
-        self.head = nn.Conv2d(32, 4 * 4, 3, padding=1)
+        self.head = nn.Conv2d(32, 2 * 4, 3, padding=1)
         self.organism = nn.Conv2d(80, len(ORGANISMS), 1)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:

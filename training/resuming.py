@@ -14,10 +14,7 @@ _KERNEL_NORM = 1.5
 
 @torch.no_grad()
 def load_exported(network: CellNetwork, path: Path, images: Tensor) -> None:
-    """Make the network give for ``images`` what the exported one does.
-
-    Maps that the exported one lacks begin as copies of those that it has.
-    """
+    """Make the network give for ``images`` what the exported one does."""
     graph = onnx.load(path).graph
     stored = {
         item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in graph.initializer
@@ -47,7 +44,7 @@ def load_exported(network: CellNetwork, path: Path, images: Tensor) -> None:
     for name, layer in network.named_modules():
         if f"/{name}" in folded:
             for own, value in zip((layer.weight, layer.bias), folded[f"/{name}"], strict=True):
-                own.copy_(torch.cat([value] * (len(own) // len(value))))
+                own.copy_(value)
         elif isinstance(layer, nn.BatchNorm2d):
             hooks.append(layer.register_forward_pre_hook(undo_normalisation))
         elif isinstance(layer, nn.Conv2d) and layer.bias is None:

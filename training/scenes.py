@@ -53,9 +53,7 @@ def make_odd_scene(rng: Chance) -> Scene:
     diameter = choose_diameter(rng, wanted)
     room = (SIDE / diameter + 0.6) ** 2
     cells = min(math.ceil(room * rng.log_uniform(0.06, 0.9)), 30)
-    form = rng.choice(
-        [forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.36, 0.32, 0.32]
-    )
+    form = rng.choice([forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.32, 0.3, 0.38])
     colony = forms.grow_forms(SHAPE, cells, form, diameter, rng)
     organism: Organism = "fission-yeast" if form is forms.draw_rod else "budding-yeast"
     return Scene(colony, np.zeros(SHAPE, np.float32), _scatter_debris(rng), wanted, organism)
@@ -66,7 +64,7 @@ def make_scene(rng: Chance) -> Scene:
     wanted = rng.happens(0.965)
     diameter = choose_diameter(rng, wanted)
     chip, pillars = np.zeros(SHAPE, np.float32), []
-    if wanted and rng.happens(0.25):
+    if wanted and rng.happens(0.3):
         chip, pillars = _build_pillars(diameter, rng)
     elif rng.happens(0.07):
         chip, pillars = _build_wall(rng)
@@ -99,6 +97,12 @@ def _build_pillars(diameter: float, rng: Chance) -> tuple[Image, list[Sphere]]:
     spacing = 2 * half_length + diameter * rng.uniform(0.1, 0.9)
     middle = (rng.uniform(15, SIDE - 15), rng.uniform(15, SIDE - 15))
     count = int(rng.choice([1, 2, 2, 2, 2, 3]))
+    if rng.happens(0.55):
+        # The usual trap: two ovals that lean together, with about a cell's room between them.
+        half_width = diameter * rng.uniform(0.3, 0.5)
+        half_length, squareness = half_width * rng.uniform(1.25, 1.7), rng.uniform(2, 2.5)
+        tilt, count = rng.sign() * rng.uniform(0.5, 1.2), 2
+        spacing = 2 * half_width + diameter * rng.uniform(0.5, 1.2)
     height, obstacles = np.zeros(SHAPE, np.float32), []
     for index in range(count):
         centre = step_from(middle, axis, spacing * (index - (count - 1) / 2))

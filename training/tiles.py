@@ -1,44 +1,35 @@
 """An endless stream of simulated tiles, each with the answer that the network should give."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.segmentation.network_input import normalise_contrast
-from napari_plast.settings.imaging import ORGANISMS
+from napari_plast.settings.imaging import Organism
 from napari_plast.simulation.optics import make_smooth_noise, smooth
-from training import animals, artefacts, microscopes
+from training import animals, artefacts, microscopes, signals
 from training.chance import Chance
 from training.scenes import SHAPE, SIDE, Scene, make_odd_scene, make_scene
-from training.signals import photograph_signal
 
 PLANES = 4
 """A tile's planes: the input, the foreground, the centrality, and each pixel's weight."""
 
 _MICROSCOPE_SHARES = {
-    microscopes.photograph_brightfield: 0.27,
-    microscopes.photograph_far_from_focus: 0.1,
-    microscopes.paint_lenses: 0.05,
-    microscopes.photograph_dic: 0.18,
-    microscopes.photograph_phase: 0.21,
-    microscopes.photograph_stain: 0.12,
-    microscopes.paint_rings: 0.07,
+    microscopes.photograph_brightfield: 0.28,
+    microscopes.photograph_far_from_focus: 0.09,
+    microscopes.paint_lenses: 0.08,
+    microscopes.photograph_dic: 0.17,
+    microscopes.photograph_phase: 0.17,
+    microscopes.paint_halos: 0.04,
+    microscopes.photograph_stain: 0.11,
+    microscopes.paint_rings: 0.06,
 }
 _VIEWS_OF_A_SCENE = 2
 
 
-class Lesson(NamedTuple):
-    """What a tile teaches: the bodies' maps, the signal's maps, and which organism it shows."""
-
-    bodies: bool
-    signal: bool
-    organism: int
-
-
-Tile = tuple[Image, Lesson]
+Tile = tuple[Image, Organism]
 Subject = Callable[[Chance], Iterator[Tile]]
 
 
@@ -57,27 +48,45 @@ def show_odd_yeast(rng: Chance) -> Iterator[Tile]:
 
 
 def show_nuclei(rng: Chance) -> Iterator[Tile]:
-    scene = animals.make_nuclei(rng)
-    answer = _make_answer(scene)
-    for _ in range(_VIEWS_OF_A_SCENE):
-        image = _spoil_fluorescence(animals.photograph_nuclei(scene, rng), scene, 0.18, rng)
-        yield _make_tile(image, answer, rng), _plan_lesson(scene, bodies=True, signal=False)
+    return _show_stain(animals.make_nuclei(rng), animals.photograph_nuclei, rng)
+
+
+def show_yeast_nuclei(rng: Chance) -> Iterator[Tile]:
+    scene, images = signals.photograph_dna(rng)
+    return _show_fluorescence(scene, images, 0.2, rng)
 
 
 def show_monolayer(rng: Chance) -> Iterator[Tile]:
-    scene = animals.make_monolayer(rng)
-    answer = _make_answer(scene)
-    for _ in range(_VIEWS_OF_A_SCENE):
-        image = _spoil_fluorescence(animals.photograph_monolayer(scene, rng), scene, 0.2, rng)
-        yield _make_tile(image, answer, rng), _plan_lesson(scene, bodies=False, signal=False)
+    return _show_stain(animals.make_monolayer(rng), animals.photograph_monolayer, rng)
 
 
 def show_signal(rng: Chance) -> Iterator[Tile]:
-    scene, images, shows_edges = photograph_signal(rng)
+    scene, images = signals.photograph_signal(rng.log_uniform(0.012, 0.9), rng)
+    return _show_fluorescence(scene, images, 0.3, rng)
+
+
+def show_glowing_signal(rng: Chance) -> Iterator[Tile]:
+    """A tagged protein that shows the whole cell, as one that serves as a cell stain does."""
+    scene, images = signals.photograph_signal(rng.log_uniform(0.25, 1.5), rng)
+    return _show_fluorescence(scene, images, 0.25, rng)
+
+
+def _show_stain(
+    scene: Scene, photograph: Callable[[Scene, Chance], Image], rng: Chance
+) -> Iterator[Tile]:
+    images = [photograph(scene, rng) for _ in range(_VIEWS_OF_A_SCENE)]
+    return _show_fluorescence(scene, images, 0.18, rng)
+
+
+def _show_fluorescence(
+    scene: Scene, images: list[Image], noisiest: float, rng: Chance
+) -> Iterator[Tile]:
     answer = _make_answer(scene)
     for image in images:
-        tile = _make_tile(_spoil_fluorescence(image, scene, 0.3, rng), answer, rng)
-        yield tile, _plan_lesson(scene, bodies=shows_edges, signal=True)
+        contrast = _measure_contrast(image, scene)
+        shaded = artefacts.add_shadows(image, contrast, rng)
+        recorded = artefacts.record(shaded.astype(np.float32), contrast, rng, noisiest)
+        yield _make_tile(recorded, answer, rng), scene.organism
 
 
 def _show_through_microscopes(scene: Scene, rng: Chance) -> Iterator[Tile]:
@@ -92,12 +101,7 @@ def _show_through_microscopes(scene: Scene, rng: Chance) -> Iterator[Tile]:
             image = -image
         if rng.happens(0.06):
             image = artefacts.add_lettering(image, contrast, rng)
-        is_stain = photograph is microscopes.photograph_stain
-        yield _make_tile(image, answer, rng), _plan_lesson(scene, bodies=True, signal=is_stain)
-
-
-def _plan_lesson(scene: Scene, bodies: bool, signal: bool) -> Lesson:
-    return Lesson(bodies, signal, ORGANISMS.index(scene.organism))
+        yield _make_tile(image, answer, rng), scene.organism
 
 
 def _measure_contrast(image: Image, scene: Scene) -> float:
@@ -106,13 +110,6 @@ def _measure_contrast(image: Image, scene: Scene) -> float:
         return 0.2
     departures = np.abs(image[near_cells] - np.median(image))
     return max(float(np.percentile(departures, 90)), float(image[near_cells].std()), 0.01)
-
-
-def _spoil_fluorescence(image: Image, scene: Scene, noisiest: float, rng: Chance) -> Image:
-    contrast = _measure_contrast(image, scene)
-    shading = make_smooth_noise(SHAPE, rng.uniform(12, 60), rng) * rng.log_uniform(0.005, 0.2)
-    image = (image + contrast * shading).astype(np.float32)
-    return artefacts.record(image, contrast, rng, noisiest)
 
 
 def _make_tile(image: Image, answer: Image, rng: Chance) -> Image:
@@ -135,7 +132,7 @@ def _make_answer(scene: Scene) -> Image:
     foreground[cv2.erode(inside.astype(np.uint8), np.ones((3, 3))) > 0] = 1
     # A bud counts as a body just as its mother does, with far fewer pixels.
     smallness = np.clip(9 / deepest, 1, 3.5)[labels] * inside
-    weight = 1 + 1.3 * smooth(np.maximum(smallness - 1, 0), 1.5) + 1.5 * scene.chip
+    weight = 1 + 1.3 * smooth(np.maximum(smallness - 1, 0), 1.5) + 2.5 * scene.chip
     return np.dstack([foreground, centrality, weight])
 
 

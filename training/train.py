@@ -1,11 +1,12 @@
-"""Train the segmentation network and write it as ONNX: ``python -m training.train``."""
+"""Train a segmentation network and write it as ONNX: ``python -m training.train cells``."""
 
 import argparse
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,21 +14,36 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, cross_entropy
 
-from napari_plast.imaging.segmentation.network import WEIGHTS
+from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.network_input import STRIDE
+from napari_plast.settings.imaging import ORGANISMS
 from training import tiles
 from training.model import CellNetwork
 from training.muon import Muon
 from training.resuming import load_exported
 from training.scenes import SHAPE
 
-STEPS = 11_000
-SHARES = {
-    tiles.show_yeast: 0.43,
-    tiles.show_odd_yeast: 0.21,
-    tiles.show_nuclei: 0.17,
-    tiles.show_signal: 0.16,
-    tiles.show_monolayer: 0.03,
+
+class Course(NamedTuple):
+    """How long a network is trained, and the share of its scenes that each subject has."""
+
+    steps: int
+    shares: Mapping[tiles.Subject, float]
+
+
+COURSES = {
+    Network.CELLS: Course(
+        12_000,
+        {
+            tiles.show_yeast: 0.55,
+            tiles.show_odd_yeast: 0.25,
+            tiles.show_nuclei: 0.13,
+            tiles.show_monolayer: 0.04,
+            tiles.show_glowing_signal: 0.03,
+        },
+    ),
+    Network.NUCLEI: Course(3_000, {tiles.show_nuclei: 0.8, tiles.show_yeast_nuclei: 0.2}),
+    Network.SIGNAL: Course(3_000, {tiles.show_signal: 1}),
 }
 BATCH = 16
 # Simulating a tile costs more than learning from it, so each is used several times.
@@ -35,20 +51,20 @@ NEW_TILES_PER_STEP = 3
 POOL_SIZE = 12_000
 
 Batch = tuple[Tensor, Tensor]
-"""Tiles, and a row with the `tiles.Lesson` of each."""
+"""Tiles, and the organism of each, by its place in `ORGANISMS`."""
 
 
-def draw_batches(seed: int) -> Iterator[Batch]:
+def draw_batches(course: Course, seed: int) -> Iterator[Batch]:
     """Batches from a pool of tiles in which new ones keep replacing the oldest."""
     rng = np.random.default_rng([seed, 1])
     pool = np.empty((POOL_SIZE, tiles.PLANES, *SHAPE), np.float16)
-    lessons = np.empty((POOL_SIZE, len(tiles.Lesson._fields)), np.int64)
-    for count, (tile, lesson) in enumerate(tiles.generate_tiles(SHARES, seed), start=1):
-        pool[(count - 1) % POOL_SIZE], lessons[(count - 1) % POOL_SIZE] = tile, lesson
+    organisms = np.empty(POOL_SIZE, np.int64)
+    for count, (tile, organism) in enumerate(tiles.generate_tiles(course.shares, seed)):
+        pool[count % POOL_SIZE], organisms[count % POOL_SIZE] = tile, ORGANISMS.index(organism)
         if count > 60 * BATCH and count % NEW_TILES_PER_STEP == 0:
             chosen = rng.integers(min(count, POOL_SIZE), size=BATCH)
             turned = [_turn(torch.from_numpy(tile), rng) for tile in pool[chosen]]
-            yield torch.stack(turned).float(), torch.from_numpy(lessons[chosen])
+            yield torch.stack(turned).float(), torch.from_numpy(organisms[chosen])
 
 
 def _turn(tile: Tensor, rng: np.random.Generator) -> Tensor:
@@ -57,25 +73,25 @@ def _turn(tile: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def compute_loss(maps: Tensor, organisms: Tensor, batch: Batch) -> Tensor:
-    planes, lessons = batch
-    answer, weight = planes[:, 1:3].repeat(1, 2, 1, 1), planes[:, 3:]
-    errors = binary_cross_entropy_with_logits(maps, answer, reduction="none") * weight
-    # Centrality counts twice as much as foreground.
-    taught = lessons[:, [0, 0, 1, 1]] * torch.tensor([1, 2, 1, 2])
-    truth = lessons[:, 2, None, None].expand_as(organisms[:, 0])
+    planes, organism = batch
+    errors = (
+        binary_cross_entropy_with_logits(maps, planes[:, 1:3], reduction="none") * planes[:, 3:]
+    )
+    truth = organism[:, None, None].expand_as(organisms[:, 0])
     misnamed = cross_entropy(organisms, truth, reduction="none", label_smoothing=0.02)
-    on_cells = avg_pool2d(planes[:, 1], STRIDE)
-    return (errors.mean(dim=(2, 3)) * taught).sum(dim=1).mean() + 0.1 * (misnamed * on_cells).mean()
+    misnamed = misnamed * avg_pool2d(planes[:, 1], STRIDE)
+    return errors[:, 0].mean() + 2 * errors[:, 1].mean() + 0.2 * misnamed.mean()
 
 
-def train(steps: int, seed: int, start: Path | None) -> Iterator[CellNetwork]:
+def train(course: Course, seed: int, start: Path | None) -> Iterator[CellNetwork]:
     """Yield the network after each step.
 
     Muon moves the inner convolutions, in far fewer steps than Adam, which moves the rest.
     """
     torch.manual_seed(seed)
+    steps = course.steps
     network = CellNetwork().to(memory_format=torch.channels_last)
-    batches = draw_batches(seed)
+    batches = draw_batches(course, seed)
     if start:
         load_exported(network, start, torch.cat([next(batches)[0][:, :1] for _ in range(8)]))
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
@@ -126,17 +142,18 @@ def export(network: CellNetwork, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("network", type=Network, choices=list(Network))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    parser.add_argument("--out", type=Path, help="instead of the package's own file")
     parser.add_argument("--start", type=Path, help="an exported network to go on from")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
-    for step, network in enumerate(train(arguments.steps, arguments.seed, arguments.start), 1):
-        if step % 1000 == 0 or step == arguments.steps:
-            export(network, arguments.out)
+    course = COURSES[arguments.network]
+    for step, network in enumerate(train(course, arguments.seed, arguments.start), start=1):
+        if step % 1000 == 0 or step == course.steps:
+            export(network, arguments.out or arguments.network.weights)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,21 @@ from sklearn.metrics import rand_score
 from napari_plast import PlastError, evaluate_masks, segment
 from napari_plast.imaging.segmentation import registry
 from napari_plast.imaging.segmentation.interface import Segmentation
-from napari_plast.imaging.segmentation.network import WEIGHTS, detect_bodies
+from napari_plast.imaging.segmentation.network import Network, detect_bodies
 from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
 from napari_plast.imaging.segmentation.network_output import paint_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
 from napari_plast.settings import ReadSettings
-from napari_plast.simulation.field import simulate_field
-from napari_plast.simulation.geometry import Population, grow_colony
+from napari_plast.simulation import optics
+from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
+from napari_plast.simulation.geometry import (
+    Body,
+    Population,
+    find_window,
+    grow_colony,
+    press_together,
+)
 from napari_plast.simulation.optics import render_cell_channel
 
 
@@ -37,21 +44,37 @@ def test_the_network_finds_the_diameter_and_the_cells(modality, diameter):
     assert found.diameter == pytest.approx(diameter, rel=0.15)
     assert f1(found.bodies, truth) >= 0.85
     assert found.confidence.keys() == set(np.unique(found.bodies)) - {0}
-    assert WEIGHTS.stat().st_size <= 2_000_000
+    assert found.organism == "budding-yeast"
 
 
-@pytest.mark.parametrize("spread", [0, 0.2, 1, 50])
-def test_noise_holds_no_cells(spread):
-    found = segment(np.random.default_rng(0).normal(500, spread, (256, 256)).round())
+def test_the_weights_stay_small():
+    assert sum(network.weights.stat().st_size for network in Network) < 6_000_000
+
+
+@pytest.mark.parametrize(
+    ("spread", "segmenter"),
+    [
+        (0, "auto"),
+        (0.2, "auto"),
+        (1, "auto"),
+        (50, "auto"),
+        (5, "stain"),
+        (5, "signal"),
+        (5, "animal"),
+    ],
+)
+def test_noise_holds_no_cells(spread, segmenter):
+    noise = np.random.default_rng(0).normal(500, spread, (256, 256)).round()
+    found = segment(noise, segmenter=segmenter)
     assert not found.bodies.any()
-    assert "No cells were seen" in found.notes[0]
+    assert "No cells were seen" in found.notes[-1]
 
 
 def test_tiles_leave_no_seams():
     field = simulate_field("ER", 0)
     image = normalise_contrast(rescale_image(field.images.cell, 30))
     whole, tiled = (
-        paint_bodies(detect_bodies(image, tile), image.shape, field.bodies.shape).bodies
+        paint_bodies(detect_bodies(image, tile=tile), image.shape, field.bodies.shape).bodies
         for tile in (1024, 256)
     )
     assert evaluate_masks([(tiled, whole)], [0.9])["f1"][0] == 1
@@ -76,6 +99,48 @@ def test_the_stain_segmenter():
     assert f1(segment(image, segmenter="stain").bodies, truth) > 0.7
 
 
+def test_the_stain_segmenter_leaves_the_noise_of_a_sparse_field():
+    rng = np.random.default_rng(0)
+    colony = grow_colony((400, 400), 4, Population(16, budded=0, clustered=0), rng, 20)
+    image = rng.normal(127 + 150 * render_cell_channel(colony, "stain", rng), 2.2).round()
+    assert f1(segment(image, segmenter="stain", diameter=16).bodies, colony.labels) == 1
+
+
+def test_lone_cells_far_from_focus_are_found():
+    rng = np.random.default_rng(0)
+    colony = grow_colony((300, 300), 12, Population(17, budded=0, clustered=0), rng, 17)
+    wave = optics.transmit(2.8 * optics.compute_density(colony, optics.Contents(), rng))
+    microscope = optics.Microscope(4.6 / 17, aperture=0.6, defocus_um=3.5, directions=12)
+    image = rng.normal(optics.render_brightfield(wave, microscope), 0.02)
+    assert f1(segment(image).bodies, colony.labels) >= 0.9
+
+
+def test_rods_are_recognised_and_outlined_whole():
+    rng = np.random.default_rng(0)
+    places = [(y, x) for y in (50, 130, 210) for x in (50, 130, 210)]
+    rods = tuple(
+        Body(id_, place, 16, 2.6, rng.uniform(0, 3), (0, 0)) for id_, place in enumerate(places, 1)
+    )
+    reliefs = []
+    for rod in rods:
+        window, down, right = find_window((260, 260), rod.centre, 45)
+        along = down * np.sin(rod.angle) + right * np.cos(rod.angle)
+        across = down * np.cos(rod.angle) - right * np.sin(rod.angle)
+        beyond = np.maximum(np.abs(along) - rng.uniform(12, 24), 0)
+        reliefs.append((window, (10 - np.hypot(beyond, across)).astype(np.float32), 10.0))
+    colony = press_together((260, 260), rods, reliefs, 30)
+    found = segment(rng.normal(render_cell_channel(colony, "dic", rng), 0.01))
+    assert (found.organism, f1(found.bodies, colony.labels)) == ("fission-yeast", 1)
+
+
+@pytest.mark.parametrize("pattern", ["cytoplasm", "mitochondrion", "nuclear periphery"])
+def test_yeast_is_outlined_from_the_signal_alone(pattern):
+    field = simulate_field(pattern, 0, FieldDesign(shape=(256, 256), cells=12, offsets=Offsets()))
+    found = segment(field.images.signal, segmenter="signal")
+    assert f1(found.bodies, field.bodies) >= 0.75
+    assert "depend on its pattern" in found.notes[0]
+
+
 def halve(cell, nucleus, diameter):
     return Segmentation((cell > cell.mean()).astype(np.int32))
 
@@ -98,12 +163,37 @@ def test_evaluation_on_known_masks():
     assert loose["boundary_error"] == pytest.approx((6 + 16 + 14) / 36)
 
 
-def test_real_images(real_data):
-    dic = read_image(real_data / "dic-mito/alpha_WT_control_DIC_02.tif", ReadSettings())
-    assert (
-        f1(
-            segment(dic).bodies,
-            read_mask(real_data / "dic-mito/alpha_WT_control_02_MODEL_labels.tif"),
+@pytest.mark.parametrize(
+    ("image", "reference", "least"),
+    [
+        ("dic-mito/alpha_WT_control_DIC_02", "dic-mito/alpha_WT_control_02_MODEL_labels", 0.93),
+        ("brightfield-defocused/pos4t10_image", "brightfield-defocused/pos4t10_labels", 0.9),
+        ("phase-crowded/colony_image", "phase-crowded/colony_labels", 0.95),
+        ("nuclei-dsb/2cfa61be_image", "nuclei-dsb/2cfa61be_labels", 0.9),
+    ],
+)
+def test_real_images(real_data, image, reference, least):
+    found = segment(read_image(real_data / f"{image}.tif", ReadSettings()))
+    assert f1(found.bodies, read_mask(real_data / f"{reference}.tif")) >= least
+
+
+@pytest.mark.parametrize(
+    ("cell", "nucleus", "organism", "fewest", "most"),
+    [
+        ("animal-cells/ht29_image.tif", "animal-cells/ht29_nucleus.tif", "animal", 275, 345),
+        ("human-fields/000a6c98*red.png", "human-fields/000a6c98*blue.png", "animal", 17, 21),
+        ("fission-yeast/*", None, "fission-yeast", 10, 14),
+        ("phase-elongated/*", None, "budding-yeast", 16, 18),
+        ("fluorescence-sparse/r1_image.tif", None, "budding-yeast", 14, 18),
+    ],
+)
+def test_real_organisms(real_data, cell, nucleus, organism, fewest, most):
+    found = segment(
+        *(
+            read_image(next(real_data.glob(name)), ReadSettings())
+            for name in (cell, nucleus)
+            if name
         )
-        >= 0.93
     )
+    assert found.organism == organism
+    assert fewest <= len(found.confidence) <= most

@@ -27,6 +27,7 @@ def segment(
     ] = None,
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
+    organism: options.Organism = None,
     z: options.Z = None,
     time: options.Time = None,
     axes: options.Axes = None,
@@ -40,6 +41,7 @@ def segment(
     from napari_plast.project import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
+    from napari_plast.settings.imaging import describe_organism
 
     writers = {".tif": write_mask, ".tiff": write_mask, ".zip": write_rois}
     if out.suffix.lower() not in writers:
@@ -51,9 +53,11 @@ def segment(
     ).read
     cell, dna = read_cell_image(image, options.parse_channels(pairs) or {}, read)
     dna = dna if nucleus is None else read_image(nucleus, read)
-    found = single_images.segment(cell, dna, segmenter or "auto", diameter)
+    found = single_images.segment(cell, dna, segmenter or "auto", diameter, organism or "auto")
     writers[out.suffix.lower()](found.bodies, out, overwrite)
     bodies = len(set(found.bodies[found.bodies > 0].tolist()))
+    if bodies:
+        say(describe_organism(found.organism, organism not in (None, "auto")))
     say(*found.notes, f"Wrote {bodies:,} bodies to {out}; cell diameter {found.diameter:g} px.")
 
 

@@ -30,7 +30,10 @@ Channels = Annotated[
     ),
 ]
 Segmenter = Annotated[
-    str | None, Option(help="auto, network, watershed, graphical, stain or nuclei.")
+    str | None, Option(help="auto, network, watershed, graphical, stain, nuclei, animal or signal.")
+]
+Organism = Annotated[
+    str | None, Option(help="auto (the default), budding-yeast, fission-yeast or animal.")
 ]
 Diameter = Annotated[
     float | None, Option(metavar="PX", help="A grown cell's width; by default it is found.")

@@ -25,6 +25,7 @@ _REMEMBERED = {
     "axes": "read.axes",
     "segmenter": "segmentation.segmenter",
     "diameter": "segmentation.diameter",
+    "organism": "segmentation.organism",
     "features": "features.set",
     "profile": "profiles.method",
 }
@@ -106,6 +107,7 @@ def run(
     axes: options.Axes = None,
     segmenter: options.Segmenter = None,
     diameter: options.Diameter = None,
+    organism: options.Organism = None,
     features: Annotated[
         str | None, Option(help="auto (the default), plast, patterns, chen, both or field.")
     ] = None,
@@ -141,6 +143,7 @@ def run(
         **{"pattern": pattern, "channel": options.parse_channels(channel), "control": control},
         **{"plate-map": plate_map, "exclude": exclude, "z": z, "time": time, "axes": axes},
         **{"segmenter": segmenter, "diameter": diameter, "features": features, "profile": profile},
+        "organism": organism,
     }
     # An empty value forgets an option too. As a path it reads as the current folder.
     forgotten = {name.lstrip("-") for name in forget or ()}

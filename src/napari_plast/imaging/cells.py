@@ -1,7 +1,7 @@
 """A field's cells, ready to be measured."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,21 @@ class Region(IntEnum):
     NUCLEUS = 1
     BOUNDARY = 2
     INNER = 3
+
+
+class Reason(StrEnum):
+    """Why a cell was dropped. Where several hold, the first of these is given."""
+
+    USER = "excluded by the user"
+    EDGE = "at the edge"
+    PIECES = "in pieces"
+    DEAD = "dead"
+    SMALL = "too small"
+    LARGE = "too large"
+    IRREGULAR = "irregular shape"
+    BLURRED = "out of focus"
+    NO_NUCLEUS = "no nucleus"
+    SATURATED = "saturated"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +88,8 @@ class Cells:
         A `Region` for each pixel. No pixel is `Region.NUCLEUS` where ``dna`` is None.
     diameter
         The screen's typical cell diameter in pixels, which all lengths follow.
+    missed
+        About how many more cells the field shows that have no outline.
     """
 
     signal: Image
@@ -82,3 +99,4 @@ class Cells:
     regions: NDArray[np.uint8]
     table: CellTable
     diameter: float
+    missed: int = 0

@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
-from napari_plast.imaging.cells import Cells, CellTable
+from napari_plast.imaging.cells import Cells, CellTable, Reason
 from napari_plast.imaging.filters import blur, move
+from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.nuclei import assign_nuclei
 from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
-from napari_plast.imaging.quality import Reason, judge_cells
+from napari_plast.imaging.quality import judge_cells
 from napari_plast.imaging.regions import draw_regions
 from napari_plast.imaging.scale import scale_length
 from napari_plast.settings.imaging import QualitySettings
@@ -40,10 +41,10 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     labels = move(bodies.paint(cell_of_body), shifts.cell)
     cells = Objects(labels)
     in_view = np.searchsorted(ids, cells.ids)
-    if dna is None or outlines.nuclei is None:
-        nuclear = np.zeros(cells.pixels.size, np.bool_)
-    else:
-        nuclear = assign_nuclei(cells, move(outlines.nuclei, shifts.nucleus), field.diameter)
+    nuclei, nuclear = None, np.zeros(cells.pixels.size, np.bool_)
+    if dna is not None and outlines.nuclei is not None:
+        nuclei = move(outlines.nuclei, shifts.nucleus)
+        nuclear = assign_nuclei(cells, nuclei, field.diameter)
 
     in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
     reason = np.full(ids.size, Reason.EDGE.value, f"U{max(map(len, Reason))}")
@@ -80,6 +81,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         regions=draw_regions(cells, nuclear, field.diameter),
         table=table,
         diameter=field.diameter,
+        missed=count_missed(field, labels, nuclei),
     )
 
 

@@ -21,6 +21,7 @@ _WINDOW_RADIUS = 17
 _SMOOTHING = 1.5
 # White is never below this share of a typical nucleus, or mitochondrial DNA would become nuclei.
 _DIMMEST_WHITE = 0.6
+_FAINTEST_PEAK = 0.02
 # In typical cell areas.
 _SMALLEST_NUCLEUS = 0.02
 _SUBSTANTIAL_NUCLEUS = 0.05
@@ -48,11 +49,17 @@ def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -
 def find_typical_peak(smooth: Image, diameter: float) -> float:
     """The height of the typical bright spot a cell holds; above every pixel if there is none."""
     # Noise that was clipped at zero and smoothed has its median well above its spread.
-    noise_ceiling = 8 * find_quantile(smooth[::2, ::2], 0.25)
+    # Smoothed less, as for small cells, it shows better in its own peaks.
+    ripples = find_local_maximum(smooth, scale_steps(3, diameter))
+    noise_ceiling = max(
+        8 * find_quantile(smooth[::2, ::2], 0.25), 4 * find_quantile(ripples[::2, ::2], 0.25)
+    )
     is_peak = smooth == find_local_maximum(smooth, scale_steps(12, diameter))
     peaks = np.sort(smooth[is_peak & (smooth > noise_ceiling)])
     if not peaks.size:
         return 10 * float(smooth.max()) + 1
+    # Where the background was cut off at black, only the tips of the noise are left.
+    peaks = peaks[peaks > _FAINTEST_PEAK * peaks[-min(len(peaks), 5)]]
     # Weights let neither many faint specks nor a few glaring ones decide.
     weight = np.cumsum(np.sqrt(peaks))
     return float(peaks[np.searchsorted(weight, weight[-1] / 2)])

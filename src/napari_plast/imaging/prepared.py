@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import FieldImages
+from napari_plast.model import FieldImages, Role
 from napari_plast.settings.imaging import Organism
 
 
@@ -21,6 +21,8 @@ class PreparedField:
         The standard deviation of the signal's background, in the camera's units.
     cell_is_stain
         Whether the cell channel is fluorescence.
+    drawn_on
+        The channel that the bodies follow.
     """
 
     raw: FieldImages
@@ -30,3 +32,4 @@ class PreparedField:
     noise: float
     cell_is_stain: bool
     organism: Organism = "budding-yeast"
+    drawn_on: Role = Role.CELL

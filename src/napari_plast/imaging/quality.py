@@ -4,12 +4,11 @@ Every test is a ratio, so none depends on the camera's gain. None drops a cell f
 protein is, or for having little or much of it.
 """
 
-from enum import StrEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.cells import Reason
 from napari_plast.imaging.filters import blur, find_quantile, measure_gradient, move
 from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
@@ -25,21 +24,6 @@ _LEAST_SHARPNESS = 0.5
 _EVEN = 0.4
 # What is left of the rules on size and shape for cells that they were not made for: no specks.
 _LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
-
-
-class Reason(StrEnum):
-    """Why a cell was dropped. Where several hold, the first of these is given."""
-
-    USER = "excluded by the user"
-    EDGE = "at the edge"
-    PIECES = "in pieces"
-    DEAD = "dead"
-    SMALL = "too small"
-    LARGE = "too large"
-    IRREGULAR = "irregular shape"
-    BLURRED = "out of focus"
-    NO_NUCLEUS = "no nucleus"
-    SATURATED = "saturated"
 
 
 def judge_cells(

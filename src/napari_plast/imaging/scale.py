@@ -1,9 +1,18 @@
 """Lengths and areas that follow the cell diameter."""
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_plast.arrays import Labels, Vector
+from napari_plast.imaging.objects import Objects
 
 PAPER_DIAMETER = 30.0
 """The cell diameter, in pixels, that the papers' pixel values go with."""
+
+OTHER_SCALE = 1.33
+"""Fields whose cells differ this much in width are taken to be at different magnifications."""
 
 
 def scale_length(paper_pixels: float, diameter: float) -> float:
@@ -18,3 +27,25 @@ def scale_steps(paper_pixels: float, diameter: float) -> int:
 
 def disc_area(diameter: float) -> float:
     return math.pi * diameter**2 / 4
+
+
+def find_typical_width(widths: Vector, confidence: Vector | float = 1.0) -> float:
+    """The width of the body that holds the median pixel, which buds and specks hardly move."""
+    weights = (widths * confidence) ** 2
+    return float(np.quantile(widths, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def measure_typical_width(masks: Sequence[Labels], fewest: int = 1) -> float | None:
+    """The same of the bodies in masks, whole ones if there are any; None for under ``fewest``."""
+    whole, cut = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+    for objects in map(Objects, masks):
+        at_edge = objects.touch_edge()
+        whole.append(objects.area[~at_edge])
+        cut.append(objects.area[at_edge])
+    area = np.concatenate(whole if any(map(len, whole)) else cut)
+    return find_typical_width(np.sqrt(area / disc_area(1))) if area.size >= fewest else None
+
+
+def is_same_scale(one: float, other: float) -> bool:
+    """Whether two cell diameters could come from one magnification."""
+    return max(one, other) < OTHER_SCALE * min(one, other)

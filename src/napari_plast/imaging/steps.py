@@ -1,9 +1,10 @@
-"""The steps from a field's pixels to its cells, in the order in which a run takes them."""
+"""The steps from a field's pixels to its cells, in the order in which a run takes them.
+
+They take the organism from the settings, and budding yeast for ``auto``: see `recognition`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.alignment import (
@@ -14,26 +15,29 @@ from napari_plast.imaging.alignment import (
     score_bodies,
     score_nuclei,
 )
-from napari_plast.imaging.background import flatten_field, is_stain, roll_ball
+from napari_plast.imaging.background import flatten_field, roll_ball
 from napari_plast.imaging.buds import link_buds_by_dna, link_buds_by_size
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.filters import move
 from napari_plast.imaging.joining import join_cells
 from napari_plast.imaging.nuclei import find_nuclei
-from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.prepared import PreparedField
-from napari_plast.imaging.scale import PAPER_DIAMETER, disc_area
+from napari_plast.imaging.recognition import shows_stain
+from napari_plast.imaging.scale import is_same_scale, measure_typical_width
+from napari_plast.imaging.segmentation.animal import find_animal_nuclei
 from napari_plast.imaging.segmentation.interface import Segmentation
+from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
-from napari_plast.model import FieldImages
+from napari_plast.imaging.segmentation.survey import find_other_diameter
+from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
 __all__ = [
     "AlignmentEvidence",
     "PreparedField",
     "find_cells",
-    "find_diameter",
+    "find_own_diameter",
     "measure_alignment",
     "outline_field",
     "pool_alignment",
@@ -42,34 +46,9 @@ __all__ = [
 ]
 
 _NO_SHIFTS = Shifts()
-
-
-def find_diameter(
-    samples: Sequence[FieldImages], settings: Settings
-) -> tuple[float, tuple[str, ...]]:
-    """The screen's cell diameter in pixels, and notes for the user.
-
-    It is the setting if there is one; otherwise it comes from the masks, the cell channel or the
-    nuclei of the samples, in that order. A segmenter that cannot run is refused here, once,
-    and not in every field.
-    """
-    masks = [images.mask for images in samples if images.mask is not None]
-    unmasked = [images for images in samples if images.mask is None and _shows_cells(images)]
-    segmenters = [_choose_segmenter(images, settings) for images in unmasked]
-    if settings.segmentation.diameter is not None:
-        return settings.segmentation.diameter, ()
-    if not masks and not unmasked:
-        return PAPER_DIAMETER, ()
-
-    diameter = _measure_masks(masks)
-    if diameter is None and unmasked:
-        diameter = _estimate_diameter(unmasked, segmenters[0])
-    if diameter is None:
-        return PAPER_DIAMETER, (
-            f"No cells were seen in the fields sampled, so they are taken to be "
-            f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong.",
-        )
-    return round(diameter, 1), ()
+# Fewer bodies, or a crop of fewer cell areas, say too little about the magnification.
+_FEWEST_FOR_A_SCALE = 5
+_SMALLEST_FIELD = 16
 
 
 def measure_alignment(
@@ -81,9 +60,9 @@ def measure_alignment(
     field = _correct_field(images, settings, diameter)
     signal, dna = field.corrected.signal, field.corrected.nucleus
     reach = _find_reach(settings, diameter)
-    if dna is not None and _is_drawn_around_nuclei(images, settings):
-        nuclei = find_nuclei(dna, diameter, settings.segmentation.nucleus_contrast)
-        scores = score_nuclei(nuclei, signal, diameter, reach)
+    if field.drawn_on in (Role.NUCLEUS, Role.SIGNAL):
+        nuclei = _find_nuclei(field, settings)
+        scores = None if nuclei is None else score_nuclei(nuclei, signal, diameter, reach)
         return AlignmentEvidence(diameter, nucleus_on_signal=scores)
     bodies = _segment(field, settings).bodies
     return AlignmentEvidence(
@@ -111,9 +90,11 @@ def prepare_field(
         return field
     if settings.alignment.method == "paper":
         shifts = _align_as_paper(field, settings)
+    if field.drawn_on is Role.SIGNAL:
+        shifts = Shifts(nucleus=shifts.nucleus)
     if images.nucleus is None:
         shifts = Shifts(cell=shifts.cell)
-    elif _is_drawn_around_nuclei(images, settings):
+    elif field.drawn_on is Role.NUCLEUS:
         shifts = Shifts(shifts.nucleus, shifts.nucleus)
     return replace(field, shifts=shifts)
 
@@ -121,17 +102,35 @@ def prepare_field(
 def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
     """Find a field's bodies (or take its mask) and nuclei, and link buds to their mothers."""
     found = _segment(prepared, settings)
+    if (other := _find_other_diameter(prepared, found, settings)) is not None:
+        prepared = replace(_correct_field(prepared.raw, settings, other), shifts=prepared.shifts)
+        found = _segment(prepared, settings)
     diameter, dna = prepared.diameter, prepared.corrected.nucleus
-    options = settings.segmentation
-    nuclei = None if dna is None else find_nuclei(dna, diameter, options.nucleus_contrast)
-    if options.bud_links == "none" or _is_drawn_around_nuclei(prepared.raw, settings):
+    options, shift = settings.segmentation, _find_shift_onto_bodies(prepared.shifts)
+    if found.nuclei is None:
+        nuclei = _find_nuclei(prepared, settings)
+    else:
+        nuclei = move(found.nuclei, (-shift[0], -shift[1]))
+    can_bud = prepared.organism == "budding-yeast" and prepared.drawn_on is not Role.NUCLEUS
+    if options.bud_links == "none" or not can_bud:
         links = {}
     elif dna is None or nuclei is None or options.bud_links == "size":
         links = link_buds_by_size(found.bodies, diameter)
     else:
-        shift = _find_shift_onto_bodies(prepared.shifts)
         links = link_buds_by_dna(found.bodies, move(nuclei, shift), move(dna, shift), diameter)
     return Outlines(found.bodies, nuclei, links, confidence=found.confidence)
+
+
+def find_own_diameter(prepared: PreparedField, outlines: Outlines) -> float | None:
+    """The width of a field's bodies, if it is too far from the screen's for one magnification.
+
+    Outlines that follow the signal's pattern, or are only drawn around yeast nuclei, cannot tell.
+    """
+    is_guessed = prepared.drawn_on is Role.NUCLEUS and prepared.organism != "animal"
+    if is_guessed or prepared.drawn_on is Role.SIGNAL:
+        return None
+    width = measure_typical_width([outlines.bodies], _FEWEST_FOR_A_SCALE)
+    return None if width is None or is_same_scale(width, prepared.diameter) else round(width, 1)
 
 
 def find_cells(prepared: PreparedField, outlines: Outlines, settings: Settings) -> Cells:
@@ -142,10 +141,13 @@ def find_cells(prepared: PreparedField, outlines: Outlines, settings: Settings) 
 def segment_bodies(
     cell: Image | None, nucleus: Image | None, settings: Settings, diameter: float
 ) -> Segmentation:
-    """Find the bodies in raw channels that lie on each other, with mother and bud apart."""
-    segmenter = choose_segmenter(
-        settings.segmentation.segmenter, cell is not None, nucleus is not None
-    )
+    """Find the bodies in raw channels that lie on each other, with mother and bud apart.
+
+    For the segmenter ``signal``, ``cell`` is the signal.
+    """
+    segmenter = _choose_segmenter(cell, nucleus, settings)
+    if segmenter.name == "animal" and not _can_grow_into(cell, settings, diameter):
+        cell = None
     if segmenter.wants_corrected:
         cell = None if cell is None else _correct_cell(cell, settings, diameter)[0]
         nucleus = None if nucleus is None else _subtract_background(nucleus, settings, diameter)
@@ -156,41 +158,57 @@ def _shows_cells(images: FieldImages) -> bool:
     return images.cell is not None or images.nucleus is not None
 
 
-def _choose_segmenter(images: FieldImages, settings: Settings) -> Registered:
-    name = settings.segmentation.segmenter
-    return choose_segmenter(name, images.cell is not None, images.nucleus is not None)
+def _choose_segmenter(cell: Image | None, nucleus: Image | None, settings: Settings) -> Registered:
+    options = settings.segmentation
+    is_animal = options.organism == "animal"
+    return choose_segmenter(options.segmenter, cell is not None, nucleus is not None, is_animal)
 
 
-def _is_drawn_around_nuclei(images: FieldImages, settings: Settings) -> bool:
-    if images.mask is not None:
+def _can_grow_into(cell: Image | None, settings: Settings, diameter: float) -> bool:
+    if cell is None or settings.segmentation.segmenter.lower() == "nuclei":
         return False
-    return images.cell is None or settings.segmentation.segmenter.lower() == "nuclei"
+    return shows_stain(cell, settings, diameter)
 
 
-def _measure_masks(masks: Sequence[Labels]) -> float | None:
-    """The width of the body that holds the median pixel, which buds and specks hardly move."""
-    whole, cut = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
-    for objects in map(Objects, masks):
-        at_edge = objects.touch_edge()
-        whole.append(objects.area[~at_edge])
-        cut.append(objects.area[at_edge])
-    area = np.concatenate(whole if any(map(len, whole)) else cut)
-    if not area.size:
+def _find_drawn_on(images: FieldImages, settings: Settings, diameter: float) -> Role:
+    if images.mask is not None:
+        return Role.MASK
+    if not _shows_cells(images):
+        return Role.SIGNAL
+    name = _choose_segmenter(images.cell, images.nucleus, settings).name
+    if name == "signal":
+        return Role.SIGNAL
+    if name == "animal":
+        return Role.CELL if _can_grow_into(images.cell, settings, diameter) else Role.NUCLEUS
+    return Role.NUCLEUS if name == "nuclei" or images.cell is None else Role.CELL
+
+
+def _find_nuclei(field: PreparedField, settings: Settings) -> Labels | None:
+    if field.raw.nucleus is None or field.corrected.nucleus is None:
         return None
-    typical = np.quantile(area, 0.5, weights=area, method="inverted_cdf")
-    return float(np.sqrt(typical / disc_area(1)))
+    if field.organism == "animal":
+        return find_animal_nuclei(field.raw.nucleus, field.diameter).bodies
+    contrast = settings.segmentation.nucleus_contrast
+    return find_nuclei(field.corrected.nucleus, field.diameter, contrast)
 
 
-def _estimate_diameter(samples: Sequence[FieldImages], segmenter: Registered) -> float | None:
-    # Imported here, so that a run loads only the segmenter that it uses.
-    cells = [images.cell for images in samples if images.cell is not None]
-    if cells and segmenter.name != "nuclei":
-        from napari_plast.imaging.segmentation.diameter import estimate_diameter
+def _find_other_diameter(
+    field: PreparedField, found: Segmentation, settings: Settings
+) -> float | None:
+    """The diameter of a field whose cells are not of the screen's size, unless the user set that.
 
-        return estimate_diameter(cells)
-    from napari_plast.imaging.segmentation.nuclei import estimate_diameter_from_nuclei
-
-    return estimate_diameter_from_nuclei([i.nucleus for i in samples if i.nucleus is not None])
+    Animal nuclei have been sought at their own size already. A signal's pattern would mislead.
+    """
+    cell = field.raw.cell
+    if (
+        settings.segmentation.diameter
+        or field.drawn_on is not Role.CELL
+        or found.nuclei is not None
+    ):
+        return None
+    if cell is None or cell.size < _SMALLEST_FIELD * field.diameter**2:
+        return None
+    return find_other_diameter(cell, found, field.diameter, Network.CELLS)
 
 
 def _subtract_background(image: Image, settings: Settings, diameter: float) -> Image:
@@ -199,10 +217,7 @@ def _subtract_background(image: Image, settings: Settings, diameter: float) -> I
 
 def _correct_cell(cell: Image, settings: Settings, diameter: float) -> tuple[Image, bool]:
     """The corrected cell channel, and whether it is a stain."""
-    kind = settings.background.cell_channel
-    if kind == "auto" and settings.segmentation.segmenter.lower() == "stain":
-        kind = "stain"
-    if kind == "stain" or (kind == "auto" and is_stain(cell, diameter)):
+    if shows_stain(cell, settings, diameter):
         return _subtract_background(cell, settings, diameter), True
     return flatten_field(cell, settings.background.flat_field_sigma * diameter), False
 
@@ -217,9 +232,16 @@ def _correct_field(images: FieldImages, settings: Settings, diameter: float) -> 
     signal = background.subtract_from(images.signal)
     corrected = replace(images, signal=signal, cell=cell, nucleus=nucleus)
     organism = settings.segmentation.organism
-    organism = "budding-yeast" if organism == "auto" else organism
-    noise = background.noise
-    return PreparedField(images, corrected, _NO_SHIFTS, diameter, noise, cell_is_stain, organism)
+    return PreparedField(
+        images,
+        corrected,
+        _NO_SHIFTS,
+        diameter,
+        background.noise,
+        cell_is_stain,
+        "budding-yeast" if organism == "auto" else organism,
+        _find_drawn_on(images, settings, diameter),
+    )
 
 
 def _find_reach(settings: Settings, diameter: float) -> int:
@@ -248,8 +270,9 @@ def _find_shift_onto_bodies(shifts: Shifts) -> tuple[int, int]:
 def _segment(field: PreparedField, settings: Settings) -> Segmentation:
     if field.raw.mask is not None:
         return Segmentation(field.raw.mask)
-    segmenter = _choose_segmenter(field.raw, settings)
+    segmenter = _choose_segmenter(field.raw.cell, field.raw.nucleus, settings)
     images = field.corrected if segmenter.wants_corrected else field.raw
     shift = _find_shift_onto_bodies(field.shifts)
     nucleus = None if images.nucleus is None else move(images.nucleus, shift)
-    return segmenter.segment(images.cell, nucleus, field.diameter)
+    guide = {Role.CELL: images.cell, Role.SIGNAL: images.signal}.get(field.drawn_on)
+    return segmenter.segment(guide, nucleus, field.diameter)

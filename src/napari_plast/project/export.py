@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
+from napari_plast.project.losses import rate_doubt
 from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.recipe import FeatureColumns
@@ -67,11 +68,14 @@ def tabulate_means(
 def tabulate_fields(store: Store) -> pd.DataFrame:
     """Give a row per field. Columns that no field has a use for are left out."""
     table = store.read_status()
+    if (doubt := rate_doubt(table)).any():
+        table.insert(list(table).index("missed") + 1, "doubt", doubt)
     table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
     table["notes"] = [" ".join(notes) for notes in table["notes"]]
     metadata = tabulate_metadata(store.read_records()).reindex(table["field"])
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
-    return table.drop(columns=[name for name in ("condition", "checked") if not table[name].any()])
+    unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]
+    return table.drop(columns=unused)
 
 
 def tabulate_metadata(records: Sequence[FieldRecord]) -> pd.DataFrame:

@@ -247,8 +247,10 @@ def _tabulate_measured(fields: Sequence[MeasuredField], recipe: Recipe) -> pd.Da
         if name != "diameter"
     }
     values = np.concatenate([recipe.features.pick_probabilities(one.features) for one in fields])
-    names = np.repeat([field.record.id for field in fields], [len(one.features) for one in fields])
-    table = tabulate_cells({**about, "diameter": recipe.calibration.diameter}, values)
+    counts = [len(field.features) for field in fields]
+    names = np.repeat([field.record.id for field in fields], counts)
+    diameters = [recipe.calibration.get_diameter(field.record.pixel_size) for field in fields]
+    table = tabulate_cells({**about, "diameter": np.repeat(diameters, counts)}, values)
     table.insert(0, "field", names)
     return table
 

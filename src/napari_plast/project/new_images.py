@@ -54,7 +54,7 @@ def profile_folder(
     fit: Fit, source: Path, inputs: InputSettings
 ) -> tuple[list[SampleProfile], tuple[str, ...]]:
     """Give the profiles of a folder's samples, and notes."""
-    settings, features = _forget_diameter(fit.recipe.settings), fit.recipe.features
+    settings, features = _settings_for_new_images(fit.recipe), fit.recipe.features
     screen = find_screen(source, inputs, settings.read)
     unused = _list_unused_channels(fit.recipe, screen.fields[0].sources)
     fields = [replace(field, **unused) for field in screen.fields]
@@ -85,9 +85,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     roles = [role for role in Role if getattr(images, role) is not None]
     images = replace(images, **_list_unused_channels(recipe, roles))
     if recipe.has_cells:
-        calibration = calibrate_images(
-            images, _forget_diameter(recipe.settings), recipe.calibration
-        )
+        calibration = calibrate_images(images, _settings_for_new_images(recipe), recipe.calibration)
         recipe = recipe.model_copy(update={"calibration": calibration})
     values = process_images(images, recipe).measure()
     if not len(values):
@@ -98,13 +96,13 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     return fit.model.profile(gather_cells([field], recipe.features))
 
 
-def _forget_diameter(settings: Settings) -> Settings:
-    """New images may come from another microscope; cells are outlined at their own size."""
-    if settings.segmentation.segmenter not in ("auto", "network"):
-        return settings
-    return settings.model_copy(
-        update={"segmentation": settings.segmentation.model_copy(update={"diameter": None})}
-    )
+def _settings_for_new_images(recipe: Recipe) -> Settings:
+    """They show the project's organism, but may come from another microscope."""
+    options = recipe.settings.segmentation
+    changes: dict[str, object] = {"organism": recipe.calibration.organism}
+    if options.segmenter in ("auto", "network"):
+        changes["diameter"] = None
+    return recipe.settings.model_copy(update={"segmentation": options.model_copy(update=changes)})
 
 
 def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, Any]:

@@ -15,9 +15,11 @@ from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, Role
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
+from napari_plast.settings.imaging import Organism
 from napari_plast.settings.inputs import InputSettings
 
 IMPORTED = "imported"
+_SAME_PIXELS = 0.03
 
 
 class _Stored(BaseModel):
@@ -86,12 +88,24 @@ class FeatureColumns(_Stored):
 
 
 class Calibration(_Stored):
-    """What is found once for a screen: the cell diameter, and each plate's channel shifts."""
+    """What is found once for a screen: organism, cell diameter, and each plate's channel shifts.
+
+    The diameter is in pixels of ``pixel_size``, the commonest among the fields that state theirs.
+    """
 
     key: str = ""
+    organism: Organism = "budding-yeast"
     diameter: float = 30.0
+    pixel_size: float | None = None
     shifts: dict[str, Shifts] = {}
     notes: tuple[str, ...] = ()
+
+    def get_diameter(self, pixel_size: float | None) -> float:
+        """Give the cell diameter in pixels of this size, if it is known."""
+        if not pixel_size or not self.pixel_size:
+            return self.diameter
+        zoom = self.pixel_size / pixel_size
+        return self.diameter if abs(zoom - 1) < _SAME_PIXELS else round(zoom * self.diameter, 1)
 
     def get_shifts(self, plate: str) -> Shifts:
         """Give the channel shifts of a plate."""
@@ -100,7 +114,14 @@ class Calibration(_Stored):
     def describe_for(self, field: Field) -> list[object]:
         """Give all of it that a field's outlines depend on, for their key."""
         shifts = self.get_shifts(field.plate)
-        return [self.diameter, shifts.cell, shifts.nucleus]
+        return [
+            self.organism,
+            self.diameter,
+            self.get_diameter(field.pixel_size),
+            bool(field.pixel_size),
+            shifts.cell,
+            shifts.nucleus,
+        ]
 
 
 class Recipe(_Stored):
@@ -116,7 +137,7 @@ class Recipe(_Stored):
         cls, settings: Settings, has_cells: bool, roles: Collection[Role], calibration: Calibration
     ) -> "Recipe":
         """Give the recipe for a screen with these channels."""
-        is_yeast = settings.segmentation.organism in ("auto", "budding-yeast")
+        is_yeast = calibration.organism == "budding-yeast"
         sets = choose_feature_sets(settings.features, has_cells, Role.NUCLEUS in roles, is_yeast)
         features = FeatureColumns(
             rows=sets[0].rows,

@@ -8,21 +8,24 @@ from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Image, Labels
 from napari_plast.errors import PlastError
-from napari_plast.imaging.steps import find_diameter, segment_bodies
+from napari_plast.imaging.recognition import recognise, with_organism
+from napari_plast.imaging.steps import segment_bodies
 from napari_plast.io.images import planes
 from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
+from napari_plast.settings.imaging import Organism
 
 
 @dataclass(frozen=True, eq=False)
 class Segmented:
-    """Bodies with mother and bud apart, each one's confidence, and the diameter that was used."""
+    """Bodies with mother and bud apart, each one's confidence, and what they were taken for."""
 
     bodies: Labels
     confidence: dict[int, float]
     diameter: float
     notes: tuple[str, ...]
+    organism: Organism
 
 
 def segment(
@@ -30,21 +33,37 @@ def segment(
     nucleus: ArrayLike | None = None,
     segmenter: str = "auto",
     diameter: float | None = None,
+    organism: str = "auto",
 ) -> Segmented:
     """Find the cells in one plane of DIC, brightfield, phase contrast or a whole-cell stain.
 
-    With the segmenter ``nuclei`` and no ``nucleus``, the image itself is the nuclear stain.
+    Parameters
+    ----------
+    image
+        With the segmenter ``signal``, a tagged protein. With ``nuclei`` or ``animal`` and no
+        ``nucleus``, the nuclear stain. Otherwise, stained nuclei are outlined as they are.
+    nucleus
+        The nuclear stain, from which animal cells are grown.
+    diameter
+        Of a typical cell, in pixels; found if None.
+    organism
+        ``budding-yeast``, ``fission-yeast`` or ``animal``; ``auto`` recognises it.
     """
-    choice = {"segmentation": {"segmenter": segmenter, "diameter": diameter}}
+    choice = {"segmentation": {"segmenter": segmenter, "diameter": diameter, "organism": organism}}
     settings = combine_settings(Settings(), choice)
     cell = as_plane(image, "image")
     dna = None if nucleus is None else as_plane(nucleus, "nucleus image")
     if dna is not None and dna.shape != cell.shape:
         dna = planes.undo_binning(dna, cell.shape[0], cell.shape[1], Path("The nucleus image"))
-    dna = cell if dna is None and segmenter == "nuclei" else dna
-    diameter, notes = find_diameter([FieldImages(cell, cell, dna)], settings)
-    found = segment_bodies(cell, dna, settings, diameter)
-    return Segmented(found.bodies, dict(found.confidence), diameter, notes)
+    guide: Image | None = cell
+    if dna is None and segmenter.lower() in ("nuclei", "animal"):
+        guide, dna = None, cell
+    specimen = recognise([FieldImages(cell, guide, dna)], settings)
+    found = segment_bodies(
+        guide, dna, with_organism(settings, specimen.organism), specimen.diameter
+    )
+    confidence = dict(found.confidence)
+    return Segmented(found.bodies, confidence, specimen.diameter, specimen.notes, specimen.organism)
 
 
 def as_plane(pixels: ArrayLike, name: str) -> Image:

@@ -9,11 +9,13 @@ import pandas as pd
 
 from napari_plast.io.names import list_some
 from napari_plast.model import Role, Screen, Source
+from napari_plast.project.losses import describe_losses
 from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
 from napari_plast.settings.combining import describe_changes
+from napari_plast.settings.imaging import describe_organism
 
 _MOST_LISTED = 10
 
@@ -104,6 +106,8 @@ def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:
     lines = [f"{len(good):,} of {count(len(status), 'field')} measured."]
     if recipe.has_cells:
         shifts = set(recipe.calibration.shifts.values())
+        is_set = recipe.settings.segmentation.organism != "auto"
+        lines.append(describe_organism(recipe.calibration.organism, is_set))
         lines.append(f"Cell diameter: {recipe.calibration.diameter:g} px.")
         for role in ("cell", "nucleus"):
             moves = sorted({getattr(shift, role) for shift in shifts} - {(0, 0)})
@@ -114,6 +118,7 @@ def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:
         if dropped:
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())
             lines.append(f"Cells dropped: {reasons}.")
+        lines += describe_losses(good)
     else:
         lines.append("Measured by field, with no outlines of cells.")
     if corrected := int(status["corrected"].sum()):

@@ -10,10 +10,31 @@ from pydantic import Field, model_validator
 
 from napari_plast.settings.base import StepSettings
 
-BUILT_IN_SEGMENTERS = ("auto", "network", "watershed", "graphical", "stain", "nuclei")
+BUILT_IN_SEGMENTERS = (
+    "auto",
+    "network",
+    "watershed",
+    "graphical",
+    "stain",
+    "nuclei",
+    "animal",
+    "signal",
+)
 
 Organism = Literal["budding-yeast", "fission-yeast", "animal"]
 ORGANISMS: tuple[Organism, ...] = get_args(Organism)
+
+
+def describe_organism(organism: Organism, is_set: bool) -> str:
+    """Say what the cells were taken for, and whether by the user's word or by their look."""
+    name = {
+        "budding-yeast": "budding yeast",
+        "fission-yeast": "rods, as of fission yeast, with no buds",
+        "animal": "animal cells",
+    }[organism]
+    if is_set:
+        return f"Organism: {name}."
+    return f"Taken for {name}; set the organism if that is wrong."
 
 
 class BackgroundSettings(StepSettings):
@@ -76,7 +97,9 @@ class SegmentationSettings(StepSettings):
         title="Segmenter",
         description="Auto takes the network for a cell channel, and nuclei where there is only a "
         "nucleus channel. Watershed and graphical need DIC with a nuclear stain; stain needs a "
-        "whole-cell stain. A field's own mask always comes first.",
+        "whole-cell stain. Animal grows each nucleus to the edge of a stain. Signal outlines yeast "
+        "by the tagged protein, so the outlines depend on its pattern. A field's own mask always "
+        "comes first.",
     )
     diameter: float | None = Field(
         None,
@@ -98,7 +121,7 @@ class SegmentationSettings(StepSettings):
         "auto",
         title="Join buds to mothers",
         description="Auto goes by DNA where there is a nucleus channel, and otherwise by size and "
-        "neck. Choose none for cells that do not bud.",
+        "neck. Only budding yeast has buds.",
     )
 
 

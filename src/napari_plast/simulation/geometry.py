@@ -137,8 +137,13 @@ def grow_colony(
     bodies = tuple(
         _add_organelles(body, packing.bodies, population, rng) for body in packing.bodies
     )
-    reliefs = (_draw_ellipsoid(shape, body, population.diameter) for body in bodies)
-    return press_together(shape, bodies, reliefs, population.diameter)
+    return draw_ellipsoids(shape, bodies, population.diameter)
+
+
+def draw_ellipsoids(shape: tuple[int, int], bodies: tuple[Body, ...], diameter: float) -> Colony:
+    """Draw bodies that have been given their places."""
+    reliefs = (_draw_ellipsoid(shape, body, diameter) for body in bodies)
+    return press_together(shape, bodies, reliefs, diameter)
 
 
 def press_together(

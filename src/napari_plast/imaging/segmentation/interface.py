@@ -9,14 +9,18 @@ from napari_plast.arrays import Image, Labels
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Bodies, with mother and bud apart, and optionally a confidence from 0 to 1 for each."""
+    """Bodies, with mother and bud apart, and optionally a confidence from 0 to 1 for each.
+
+    ``nuclei`` lie on the bodies, and are for a segmenter that has had to find them anyway.
+    """
 
     bodies: Labels
     confidence: Mapping[int, float] = field(default_factory=dict)
+    nuclei: Labels | None = None
 
 
 class Segmenter(Protocol):
-    """A function from a field's channels to its bodies. It never sees the signal."""
+    """A function from a field's channels to its bodies. It is not given the signal."""
 
     def __call__(self, cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
         """Find bodies about ``diameter`` pixels across. ``nucleus`` is aligned to ``cell``."""

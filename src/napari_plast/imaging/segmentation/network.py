@@ -1,21 +1,35 @@
-"""The default segmenter: a small network that has seen only simulated microscopes."""
+"""Small networks that have seen only simulated microscopes, and the default segmenter."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from enum import StrEnum, auto
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
 from napari_plast.imaging.segmentation.network_output import FoundBody, find_bodies, paint_bodies
+from napari_plast.inference import open_network
 
-WEIGHTS = Path(__file__).with_name("network.onnx")
+
+class Network(StrEnum):
+    """Three networks of one design, named for what each outlines."""
+
+    CELLS = auto()
+    """Cells in transmitted light or a stain; nuclei too, where nothing else shows."""
+    NUCLEI = auto()
+    """Stained nuclei, whatever glows around them."""
+    SIGNAL = auto()
+    """The yeast cells that a tagged protein implies."""
+
+    @property
+    def weights(self) -> Path:
+        return Path(__file__).with_name(f"{self}.onnx")
+
 
 # In working pixels. The overlap holds a large cell and most of what the network sees around it.
 _TILE = 1024
@@ -27,7 +41,7 @@ _SEAM = 4
 def segment_with_network(
     cell: Image | None, nucleus: Image | None, diameter: float
 ) -> Segmentation:
-    """Find yeast in DIC, brightfield, phase contrast or a whole-cell stain.
+    """Find yeast in DIC, brightfield, phase contrast or a whole-cell stain; or stained nuclei.
 
     ``diameter`` may be off by a third either way. ``nucleus`` is not used.
     """
@@ -36,16 +50,26 @@ def segment_with_network(
             "The network segmenter needs a cell channel (DIC, brightfield, phase contrast or a "
             "whole-cell stain); name one, or choose another segmenter."
         )
-    image = normalise_contrast(rescale_image(cell, diameter))
-    return paint_bodies(detect_bodies(image), image.shape, cell.shape)
+    return outline_bodies(cell, diameter)
 
 
-def detect_bodies(image: Image, tile: int = _TILE) -> Iterator[FoundBody]:
+def outline_bodies(image: Image, diameter: float, network: Network = Network.CELLS) -> Segmentation:
+    """Outline the bodies, about ``diameter`` pixels across, that a network finds in a raw image."""
+    working = normalise_contrast(rescale_image(image, diameter))
+    return paint_bodies(detect_bodies(working, network), working.shape, image.shape)
+
+
+def detect_bodies(
+    image: Image, network: Network = Network.CELLS, tile: int = _TILE
+) -> Iterator[FoundBody]:
     """The bodies in a rescaled and normalised image; one on a seam may come twice."""
     for rows, columns in product(*(_split_side(side, tile) for side in image.shape)):
         part = np.ascontiguousarray(image[None, None, rows.seen, columns.seen])
-        foreground, centrality = _open_session().run(None, {"image": part})[0][0]
-        for body in find_bodies(foreground, centrality, (rows.seen.start, columns.seen.start)):
+        ((foreground, centrality),), (organisms,) = open_network(network.weights).run(
+            None, {"image": part}
+        )
+        corner = (rows.seen.start, columns.seen.start)
+        for body in find_bodies(foreground, centrality, organisms, corner):
             if rows.claims(body.centre[0]) and columns.claims(body.centre[1]):
                 yield body
 
@@ -68,14 +92,3 @@ def _split_side(side: int, tile: int) -> list[_Stretch]:
         _Stretch(slice(max(start - _OVERLAP, 0), start + step + _OVERLAP), start, start + step)
         for start in range(0, side, step)
     ]
-
-
-@cache
-def _open_session() -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    # Fields are spread over workers, so each keeps to one thread.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    # A memory plan is kept for each size of image, which adds up when sizes vary.
-    options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(WEIGHTS, options, providers=["CPUExecutionProvider"])

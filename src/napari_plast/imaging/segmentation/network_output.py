@@ -13,6 +13,7 @@ from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.filters import fill_holes
 from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
+from napari_plast.imaging.segmentation.network_input import STRIDE
 
 _SEED_CENTRALITY = 0.5
 # The network hedges on faint rims, so an outline is drawn a little below even odds.
@@ -29,19 +30,23 @@ _CAP = 3.0
 
 @dataclass(frozen=True, eq=False)
 class FoundBody:
-    """A body in working pixels: ``patch``, which begins at ``corner``, is positive in it."""
+    """A body in working pixels: ``patch``, which begins at ``corner``, is positive in it.
+
+    ``organisms`` holds the logit of each of `settings.imaging.ORGANISMS` at its centre.
+    """
 
     corner: tuple[int, int]
     patch: Image
     centre: tuple[float, float]
     area: int
     confidence: float
+    organisms: Image
 
 
 def find_bodies(
-    foreground: Image, centrality: Image, corner: tuple[int, int]
+    foreground: Image, centrality: Image, organisms: Image, corner: tuple[int, int]
 ) -> Iterator[FoundBody]:
-    """Grow a body from each peak of centrality. Both maps are logits, and begin at ``corner``."""
+    """Grow a body from each peak of centrality. All maps are logits, and begin at ``corner``."""
     foreground = foreground - _OUTLINE_LOGIT
     inside = foreground > 0
     peaks = inside & (centrality > logit(_SEED_CENTRALITY))
@@ -64,7 +69,8 @@ def find_bodies(
             top, left = corner[0] + window[0].start, corner[1] + window[1].start
             centre = (top + int(rows.sum()) / len(rows), left + int(columns.sum()) / len(rows))
             patch = np.where(own, strength, -strength)
-            yield FoundBody((top, left), patch, centre, len(rows), confidence)
+            y, x = (int(at - start) // STRIDE for at, start in zip(centre, corner, strict=True))
+            yield FoundBody((top, left), patch, centre, len(rows), confidence, organisms[:, y, x])
 
 
 def paint_bodies(

@@ -5,7 +5,7 @@ Another package adds one by listing a `Segmenter` under the entry-point group
 import code that the user did not install.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -51,7 +51,7 @@ class Registered:
                 f"The segmenter '{self.name}' did not return a Segmentation with an integer mask "
                 "the size of the image; choose another, or tell its authors."
             )
-        return Segmentation(found.bodies.astype(np.int32, copy=False), found.confidence)
+        return replace(found, bodies=found.bodies.astype(np.int32, copy=False))
 
 
 def _register(name: str, needs: tuple[str, ...], wants_corrected: bool) -> Registered:
@@ -67,6 +67,8 @@ _BUILT_IN = {
         _register("graphical", ("cell", "nucleus"), wants_corrected=True),
         _register("stain", ("cell",), wants_corrected=True),
         _register("nuclei", ("nucleus",), wants_corrected=True),
+        _register("animal", ("nucleus",), wants_corrected=False),
+        _register("signal", (), wants_corrected=False),
     )
 }
 
@@ -81,13 +83,18 @@ def list_segmenters() -> tuple[str, ...]:
     return (*BUILT_IN_SEGMENTERS, *sorted(_find_installed().keys() - BUILT_IN_SEGMENTERS))
 
 
-def choose_segmenter(name: str, has_cell: bool, has_nucleus: bool) -> Registered:
+def choose_segmenter(
+    name: str, has_cell: bool, has_nucleus: bool, is_animal: bool = False
+) -> Registered:
     """Look a segmenter up, and refuse one that needs a missing channel."""
-    if not (has_cell or has_nucleus):
+    if not (has_cell or has_nucleus or name.lower() == "signal"):
         raise PlastError(
-            "Outlines never come from the signal; give a cell channel, a nucleus channel or a mask."
+            "There is nothing but the signal to outline cells on; give a cell channel, a nucleus "
+            "channel or a mask, or choose the segmenter 'signal'."
         )
-    if name.lower() == "auto":
+    if name.lower() in ("auto", "nuclei") and is_animal and has_nucleus:
+        name = "animal"
+    elif name.lower() == "auto":
         name = "network" if has_cell else "nuclei"
     segmenter = _BUILT_IN.get(name.lower()) or _find_installed().get(name)
     if segmenter is None:

@@ -1,5 +1,6 @@
 """Segmenting a fluorescent whole-cell stain by threshold and shape, for cells of any kind."""
 
+import cv2
 import numpy as np
 from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed
@@ -10,6 +11,7 @@ from napari_plast.imaging.filters import (
     fill_holes,
     find_local_maximum,
     label_components,
+    make_disc,
     measure_depth,
 )
 from napari_plast.imaging.nuclei import find_typical_peak
@@ -28,7 +30,9 @@ def segment_with_stain(cell: Image | None, nucleus: Image | None, diameter: floa
     """Outline each cell at half its own brightness, and part touching cells at their waist."""
     assert cell is not None
     smooth = blur(cell, scale_length(1, diameter))
-    peak = find_local_maximum(blur(cell, scale_length(2, diameter)), scale_steps(5, diameter))
+    # Bright spots are levelled first, or a cell would be drawn at half of theirs.
+    even = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, make_disc(scale_steps(4, diameter)))
+    peak = find_local_maximum(np.asarray(even, np.float32), scale_steps(5, diameter))
     level = smooth / np.maximum(peak, _DIMMEST_CELL * find_typical_peak(smooth, diameter))
     inside = level > _OUTLINE_LEVEL
     # A vacuole is a dim hole; the gap in a ring of cells is a dark one.

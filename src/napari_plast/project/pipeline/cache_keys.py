@@ -49,8 +49,8 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 VERSIONS = {
     Step.BACKGROUND: 1,
     Step.ALIGNMENT: 1,
-    Step.SEGMENTATION: 1,
-    Step.QUALITY: 1,
+    Step.SEGMENTATION: 2,
+    Step.QUALITY: 2,
     Step.PROFILES: 1,
 }
 

@@ -1,7 +1,7 @@
-"""Finding a screen's cell diameter and channel shifts from a sample of its fields."""
+"""Finding a screen's organism, cell diameter and channel shifts from a sample of its fields."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
@@ -21,8 +21,10 @@ _PIXELS_FOR_DIAMETER = 1_500_000
 _FIELDS_FOR_A_PLATE = 16
 
 
-def has_cells(fields: Iterable[Field]) -> bool:
+def has_cells(fields: Iterable[Field], settings: Settings) -> bool:
     """Tell whether a screen's cells can be outlined, or else its fields are measured whole."""
+    if settings.segmentation.segmenter.lower() == "signal":
+        return True
     return any(field.cell or field.nucleus or field.mask for field in fields)
 
 
@@ -36,7 +38,7 @@ def choose_recipe(
     """Give the recipe for some fields, whose files have these ``stamps`` by id."""
     calibration = calibrate(fields, settings, stamps, workers, known.calibration if known else None)
     roles = {role for field in fields for role in field.sources}
-    return Recipe.choose(settings, has_cells(fields), roles, calibration)
+    return Recipe.choose(settings, has_cells(fields, settings), roles, calibration)
 
 
 def calibrate(
@@ -47,39 +49,65 @@ def calibrate(
     known: Calibration | None = None,
 ) -> Calibration:
     """Give ``known`` if it came from the same sample and settings; else look at the sample."""
-    if not has_cells(fields) or settings.features.set == "field":
-        return Calibration(diameter=settings.segmentation.diameter or Calibration().diameter)
+    pixel_size = _find_usual_pixel_size(fields)
+    if not has_cells(fields, settings) or settings.features.set == "field":
+        diameter = settings.segmentation.diameter or Calibration().diameter
+        return Calibration(diameter=diameter, pixel_size=pixel_size)
     plates = defaultdict(list)
     for field in fields:
         plates[field.plate].append(field)
-    sized = _sample(fields, _FIELDS_FOR_DIAMETER)
+    usual = [field for field in fields if _round(field.pixel_size) == pixel_size]
+    sized = _sample(usual, _FIELDS_FOR_DIAMETER)
     aligned = [f for plate in sorted(plates) for f in _sample(plates[plate], _FIELDS_FOR_A_PLATE)]
     key = digest(
         digest_steps(settings, Step.SEGMENTATION),
         [(field.plate, stamps[field.id]) for field in sized + aligned],
+        pixel_size,
     )
     if known and known.key == key:
         return known
-    from napari_plast.imaging.steps import find_diameter
+    from napari_plast.imaging.recognition import recognise, with_organism
 
     samples: list[FieldImages] = []
     for _, images in read_readable(sized, settings):
         samples.append(images)
         if len(samples) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
             break
-    diameter, notes = find_diameter(samples, settings)
-    shifts, shift_notes = _find_shifts(aligned, settings, diameter, workers)
-    return Calibration(key=key, diameter=diameter, shifts=shifts, notes=notes + shift_notes)
+    found = recognise(samples, settings)
+    settings = with_organism(settings, found.organism)
+    shifts, shift_notes = _find_shifts(aligned, settings, found.diameter, workers)
+    return Calibration(
+        key=key,
+        organism=found.organism,
+        diameter=found.diameter,
+        pixel_size=pixel_size,
+        shifts=shifts,
+        notes=found.notes + shift_notes,
+    )
 
 
 def calibrate_images(images: FieldImages, settings: Settings, known: Calibration) -> Calibration:
     """Calibrate on one field that is in no screen."""
-    from napari_plast.imaging.steps import find_diameter, measure_alignment, pool_alignment
+    from napari_plast.imaging.recognition import recognise, with_organism
+    from napari_plast.imaging.steps import measure_alignment, pool_alignment
 
-    diameter, notes = find_diameter([images], settings)
-    evidence = [measure_alignment(images, settings, diameter)]
+    found = recognise([images], settings)
+    evidence = [measure_alignment(images, with_organism(settings, found.organism), found.diameter)]
     shifts, shift_notes = pool_alignment(evidence, settings, known.shifts.get("", Shifts()))
-    return Calibration(diameter=diameter, shifts={"": shifts}, notes=notes + shift_notes)
+    notes = found.notes + shift_notes
+    return Calibration(
+        organism=found.organism, diameter=found.diameter, shifts={"": shifts}, notes=notes
+    )
+
+
+def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
+    """Of equally common ones the finest, so that the order of the fields does not matter."""
+    counts = Counter(filter(None, (_round(field.pixel_size) for field in fields)))
+    return min(counts, key=lambda size: (-counts[size], size), default=None)
+
+
+def _round(pixel_size: float | None) -> float | None:
+    return float(f"{pixel_size:.3g}") if pixel_size else None
 
 
 def _sample(fields: Iterable[Field], count: int) -> list[Field]:

@@ -11,9 +11,16 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.cells import Cells, CellTable
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.imaging.steps import PreparedField, find_cells, outline_field, prepare_field
+from napari_plast.imaging.recognition import with_organism
+from napari_plast.imaging.steps import (
+    PreparedField,
+    find_cells,
+    find_own_diameter,
+    outline_field,
+    prepare_field,
+)
 from napari_plast.io.images.read import read_field
-from napari_plast.model import Field, FieldImages
+from napari_plast.model import Field, FieldImages, Role
 from napari_plast.project.outline_files import decode_outlines, encode_outlines
 from napari_plast.project.parts import apply_correction
 from napari_plast.project.pipeline.tasks import Job
@@ -93,17 +100,23 @@ def process_images(
     correction: Correction | None = None,
 ) -> FieldView:
     """Take a field's images up to its cells. Outlines that are given are not found again."""
-    settings, calibration = recipe.settings, recipe.calibration
+    calibration = recipe.calibration
+    settings = with_organism(recipe.settings, calibration.organism)
     shifts = calibration.get_shifts(field.plate if field else "")
-    prepared = prepare_field(images, settings, calibration.diameter, shifts)
+    pixel_size = field.pixel_size if field else None
+    prepared = prepare_field(images, settings, calibration.get_diameter(pixel_size), shifts)
     if not recipe.has_cells:
         return FieldView(recipe, prepared, field)
-    if images.cell is None and images.nucleus is None and images.mask is None:
+    if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter.lower() != "signal":
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
     pixels, correction = digest_pixels(images), correction or Correction()
     if any(version.pixels not in pixels.values() for version in correction.in_use.values()):
         raise PlastError("Its images changed while they were being measured; run again.")
     automatic = automatic or outline_field(prepared, settings)
+    # Where nothing else says what the magnification is, the cells themselves do.
+    is_known = settings.segmentation.diameter or pixel_size
+    if not is_known and (own := find_own_diameter(prepared, automatic)):
+        prepared = prepare_field(images, settings, own, shifts)
     return FieldView(recipe, prepared, field, automatic, pixels=pixels).with_correction(correction)
 
 
@@ -116,12 +129,26 @@ def measure_view(view: FieldView, job: Job) -> FieldResult:
         job.outline_key,
         features={key: sets[key].measure(view.prepared, view.cells) for key in job.feature_sets},
         cells=_list_columns(view.cells.table) if view.cells else {},
-        notes=view.prepared.raw.notes,
+        notes=view.prepared.raw.notes + _describe_scale(view),
         pixels=view.pixels,
         automatic=job.automatic or (encode_outlines(view.automatic) if view.automatic else None),
         corrected=encode_outlines(view.outlines) if view.corrected and view.outlines else None,
         correction=view.correction.key,
         checked=view.checked,
+        missed=view.cells.missed if view.cells else 0,
+    )
+
+
+def _describe_scale(view: FieldView) -> tuple[str, ...]:
+    own, usual = view.prepared.diameter, view.recipe.calibration.diameter
+    if own == usual:
+        return ()
+    if view.field and view.field.pixel_size:
+        return (f"Measured at its own magnification, {own / usual:.2g} times the screen's.",)
+    size = "larger" if own > usual else "smaller"
+    return (
+        f"Measured at its own scale, since its cells are much {size} than the screen's; if the "
+        "magnification is the same, set the cell diameter.",
     )
 
 

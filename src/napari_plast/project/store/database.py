@@ -24,7 +24,7 @@ _SCHEMA = (
     "TABLE outlines (key TEXT PRIMARY KEY, pixels TEXT, tiff BLOB)",
     """TABLE results (key TEXT PRIMARY KEY, field TEXT, outline_key TEXT, correction TEXT,
         checked INTEGER, notes TEXT, kept INTEGER, dropped TEXT, confidence REAL, cells TEXT,
-        corrected_tiff BLOB)""",
+        corrected_tiff BLOB, missed INTEGER)""",
     "TABLE features (result TEXT, feature_set TEXT, data BLOB, PRIMARY KEY (result, feature_set))",
     """TABLE profiles (protein TEXT, condition TEXT, trust TEXT, vector BLOB,
         PRIMARY KEY (protein, condition))""",

@@ -43,6 +43,8 @@ class FieldResult:
         The outlines as they were found and, if they differ, as they were used; encoded.
     correction, checked
         The key of the correction that was applied, and whether the user has checked the field.
+    missed
+        About how many cells are in view with no outline.
     """
 
     field: str
@@ -57,6 +59,7 @@ class FieldResult:
     corrected: bytes | None = None
     correction: str = ""
     checked: bool = False
+    missed: int = 0
 
     def join(self, features: FeatureColumns) -> Matrix:
         """Give the sets side by side."""
@@ -185,6 +188,7 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
         "kept": len(next(iter(result.features.values()))),
         "dropped": json.dumps(reasons),
         "confidence": float(np.mean(confidences)) if confidences else None,
+        "missed": result.missed,
         "cells": json.dumps(result.cells),
         "corrected_tiff": result.corrected,
     }

@@ -176,7 +176,7 @@ class Store:
             cursor = db.execute(
                 "SELECT id AS field, protein, condition, plate, well, replicate, "
                 "result != '' OR error != '' AS done, ifnull(kept, 0) AS cells, "
-                "ifnull(dropped, '{}') AS dropped, confidence, "
+                "ifnull(dropped, '{}') AS dropped, confidence, ifnull(missed, 0) AS missed, "
                 "ifnull(correction != '', 0) AS corrected, ifnull(checked, 0) AS checked, error, "
                 "ifnull(notes, '[]') AS notes "
                 "FROM fields LEFT JOIN results ON key = result ORDER BY id"
@@ -185,7 +185,7 @@ class Store:
         for name in ("dropped", "notes"):
             table[name] = table[name].map(json.loads)
         flags = dict.fromkeys(("done", "corrected", "checked"), bool)
-        return table.astype(flags | {"cells": int, "confidence": float})
+        return table.astype(flags | {"cells": int, "missed": int, "confidence": float})
 
     def publish(
         self,

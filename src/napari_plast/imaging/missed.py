@@ -1,0 +1,89 @@
+"""Counting what looks like a cell and has no outline, without asking the segmenter."""
+
+import cv2
+import numpy as np
+
+from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.imaging.filters import (
+    blur,
+    dilate,
+    find_quantile,
+    label_components,
+    make_disc,
+    measure_gradient,
+    move,
+    resize_labels,
+    shrink,
+)
+from napari_plast.imaging.objects import Objects
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.scale import disc_area
+from napari_plast.model import Role
+
+_BLOCKS_ACROSS_A_CELL = 10
+# Of what outlined cells show.
+_LEAST_STRENGTH = 0.6
+# Of what the calm part of the field shows, where there is no outlined cell to compare with.
+_LEAST_OVER_CALM = 5.0
+# Blurred edges cover this many times the area of their cell.
+_SPREAD_OF_EDGES = 1.7
+
+
+def count_missed(field: PreparedField, cells: Labels, nuclei: Labels | None) -> int:
+    """About how many cells lie wholly in view with no outline. Both masks lie on the signal.
+
+    With a nucleus channel they are the nuclei outside all cells, unless the foreground suggests
+    more. A chip's pillars and large debris count as foreground too.
+    """
+    orphans = 0
+    if nuclei is not None:
+        objects = Objects(nuclei)
+        is_orphan = objects.mean(objects.pick(cells) > 0) < 0.25
+        orphans = int(np.sum(is_orphan & _is_inside(objects, field.diameter)))
+    return max(orphans, _count_foreground(field, cells))
+
+
+def _is_inside(objects: Objects, diameter: float) -> Mask:
+    """A cell that the image's edge cuts would be dropped anyway."""
+    rim = round(diameter / 3)
+    return ~objects.touch_edge(((rim, rim), (-rim, -rim)))
+
+
+def _count_foreground(field: PreparedField, cells: Labels) -> int:
+    factor = max(round(field.diameter / _BLOCKS_ACROSS_A_CELL), 1)
+    diameter = field.diameter / factor
+    strength = _measure_strength(field, factor, diameter)
+    outlined = resize_labels(cells, strength.shape) > 0
+    calm = find_quantile(strength, 0.1)
+    if outlined.any():
+        level = max(
+            calm + _LEAST_STRENGTH * (find_quantile(strength[outlined], 0.5) - calm), 2 * calm
+        )
+    else:
+        level = max(_LEAST_OVER_CALM * calm, 0.3 * find_quantile(strength, 0.999))
+    left = (strength > level) & ~dilate(outlined, max(round(diameter / 5), 1))
+    solid = cv2.morphologyEx(left.view(np.uint8), cv2.MORPH_OPEN, make_disc(round(diameter / 4)))
+    rim = round(diameter / 3)
+    patches = Objects(label_components(solid[rim : -rim or None, rim : -rim or None] > 0))
+    sizes = patches.area / disc_area(diameter)
+    if (
+        field.drawn_on in (Role.CELL, Role.MASK)
+        and field.raw.cell is not None
+        and not field.cell_is_stain
+    ):
+        sizes /= _SPREAD_OF_EDGES
+    return int(np.floor(sizes + 0.6).sum())
+
+
+def _measure_strength(field: PreparedField, factor: int, diameter: float) -> Image:
+    """Brightness in fluorescence, and the steepness of edges nearby in transmitted light."""
+    channels = field.corrected
+    if field.drawn_on is Role.SIGNAL or (channels.cell is None and channels.nucleus is None):
+        return blur(shrink(channels.signal, factor), diameter / 10)
+    if channels.cell is None or field.drawn_on is Role.NUCLEUS:
+        assert channels.nucleus is not None
+        return blur(shrink(move(channels.nucleus, field.shifts.nucleus), factor), diameter / 10)
+    if field.cell_is_stain:
+        return blur(shrink(move(channels.cell, field.shifts.cell), factor), diameter / 10)
+    edges = measure_gradient(shrink(move(channels.cell - 1, field.shifts.cell), factor))
+    return blur(edges, diameter / 5)

@@ -1,0 +1,200 @@
+"""What a few fields show of a screen: which organism it is, and how wide its cells are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.background import is_stain
+from napari_plast.imaging.buds import link_buds_by_size
+from napari_plast.imaging.objects import Objects
+from napari_plast.imaging.scale import PAPER_DIAMETER, disc_area, measure_typical_width
+from napari_plast.imaging.segmentation.animal import CELL_WIDTH_IN_NUCLEI, segment_with_animal
+from napari_plast.imaging.segmentation.network import Network, outline_bodies
+from napari_plast.imaging.segmentation.nuclei import estimate_diameter_from_nuclei
+from napari_plast.imaging.segmentation.registry import choose_segmenter
+from napari_plast.imaging.segmentation.survey import Survey, survey_images
+from napari_plast.model import FieldImages
+from napari_plast.settings import Settings
+from napari_plast.settings.imaging import Organism
+
+# The share of the network's votes that it takes to be sure, to overrule the default, and to doubt.
+_SURE_VOTE, _ENOUGH_VOTE, _DOUBTFUL_VOTE = 0.8, 0.6, 0.15
+_FEWEST_BODIES = 2
+# A yeast nucleus is about a third as wide as its cell.
+_WIDEST_YEAST_NUCLEUS = 0.55
+_SHORTEST_ROD, _LEAST_ROD_SOLIDITY, _SHARE_OF_RODS = 1.7, 0.9, 0.7
+_SHARE_OF_BUDS = 0.08
+_FIELDS_TO_OUTLINE = 3
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """A screen's organism, its cell diameter in pixels, and notes for the user."""
+
+    organism: Organism
+    diameter: float
+    notes: tuple[str, ...] = ()
+
+
+def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
+    """Find what the settings leave open. Budding yeast is assumed unless the images say otherwise.
+
+    The diameter comes from the masks, the cell channel or the nuclei, in that order. A segmenter
+    that cannot run is refused here, once, and not in every field.
+    """
+    options, evidence = settings.segmentation, _Evidence(samples, settings)
+    organism = evidence.name_organism() if options.organism == "auto" else options.organism
+    notes = []
+    if organism == "animal" and evidence.unmasked and not evidence.has_nuclei:
+        notes.append(
+            "With no nucleus channel, what the image shows is outlined as it is, be it nuclei or "
+            "cells; animal cells are parted far better with both."
+        )
+    if evidence.from_signal:
+        notes.append(
+            "The outlines come from the signal, so they depend on its pattern: dim cells are "
+            "missed, and where only an organelle shows, its cell is a guess."
+        )
+    diameter = options.diameter or evidence.measure_diameter(organism)
+    if diameter is None and (evidence.masks or evidence.unmasked):
+        notes.append(
+            f"No cells were seen in the fields sampled, so they are taken to be "
+            f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong."
+        )
+    diameter = options.diameter or round(diameter or PAPER_DIAMETER, 1)
+    return Specimen(organism, diameter, tuple(notes))
+
+
+def with_organism(settings: Settings, organism: Organism) -> Settings:
+    """The settings under which the steps treat a screen as this organism."""
+    segmentation = settings.segmentation.model_copy(update={"organism": organism})
+    return settings.model_copy(update={"segmentation": segmentation})
+
+
+class _Evidence:
+    """The sampled fields. A network looks at a channel only if the answer depends on it."""
+
+    def __init__(self, samples: Sequence[FieldImages], settings: Settings) -> None:
+        self._settings, self._samples = settings, samples
+        name = settings.segmentation.segmenter
+        self.masks = [images.mask for images in samples if images.mask is not None]
+        self.unmasked = [
+            images
+            for images in samples
+            if images.mask is None
+            and (images.cell is not None or images.nucleus is not None or name.lower() == "signal")
+        ]
+        self._segmenters = {
+            choose_segmenter(name, images.cell is not None, images.nucleus is not None).name
+            for images in self.unmasked
+        }
+        self.from_signal = "signal" in self._segmenters
+        self._dna = [images.nucleus for images in samples if images.nucleus is not None]
+        self.has_nuclei = bool(self._dna)
+
+    @cached_property
+    def _cells(self) -> Survey | None:
+        diameter = self._settings.segmentation.diameter
+        if self.from_signal:
+            return survey_images([i.signal for i in self.unmasked], diameter, Network.SIGNAL)
+        if "nuclei" in self._segmenters:
+            return None
+        return survey_images([i.cell for i in self.unmasked if i.cell is not None], diameter)
+
+    @cached_property
+    def _nuclei(self) -> Survey | None:
+        return survey_images(self._dna, None, Network.NUCLEI)
+
+    def name_organism(self) -> Organism:
+        if "animal" in self._segmenters:
+            return "animal"
+        if self.from_signal:
+            return "budding-yeast"
+        if self.masks and not self.unmasked:
+            if self._has_animal_nuclei(measure_typical_width(self.masks)):
+                return "animal"
+            return "fission-yeast" if _are_rods(self.masks) else "budding-yeast"
+        cells = self._cells
+        if cells is None or cells.count < _FEWEST_BODIES:
+            return "animal" if self._has_animal_nuclei(None) else "budding-yeast"
+        is_surely_yeast = 1 - cells.votes["animal"] > _SURE_VOTE and cells.is_clear
+        if self.has_nuclei:
+            if not is_surely_yeast and self._has_animal_nuclei(
+                cells.diameter if cells.is_clear else None
+            ):
+                return "animal"
+        elif cells.votes["animal"] > _SURE_VOTE and not self._has_buds(cells.diameter):
+            return "animal"
+        return "fission-yeast" if self._has_rods(cells) else "budding-yeast"
+
+    def measure_diameter(self, organism: Organism) -> float | None:
+        if (diameter := measure_typical_width(self.masks)) or not self.unmasked:
+            return diameter
+        if organism == "animal" and self.has_nuclei and not self.from_signal:
+            return self._measure_animal_cells()
+        if "nuclei" in self._segmenters:
+            return estimate_diameter_from_nuclei(self._dna)
+        return self._cells.diameter if self._cells else None
+
+    def _has_rods(self, cells: Survey) -> bool:
+        """The network's word on rods is weak, so where it hesitates their outlines decide."""
+        vote = cells.votes["fission-yeast"]
+        if not _DOUBTFUL_VOTE < vote < _SURE_VOTE:
+            return vote >= _SURE_VOTE
+        return _are_rods(self._outline_some(cells.diameter))
+
+    def _has_buds(self, diameter: float) -> bool:
+        """Stained yeast looks much like stained nuclei, but for its buds."""
+        masks = self._outline_some(diameter)
+        buds = sum(len(link_buds_by_size(bodies, diameter)) for bodies in masks)
+        return buds > _SHARE_OF_BUDS * sum(int(bodies.max()) for bodies in masks)
+
+    def _outline_some(self, diameter: float) -> list[Labels]:
+        images = [i.cell for i in self.unmasked[:_FIELDS_TO_OUTLINE] if i.cell is not None]
+        return [outline_bodies(image, diameter).bodies for image in images]
+
+    def _has_animal_nuclei(self, diameter: float | None) -> bool:
+        """``diameter`` is that of cells that were clearly seen."""
+        nuclei = self._nuclei
+        if nuclei is None or nuclei.count < _FEWEST_BODIES:
+            return False
+        would_fit_yeast = diameter and nuclei.diameter < _WIDEST_YEAST_NUCLEUS * diameter
+        return nuclei.votes["animal"] > (_SURE_VOTE if would_fit_yeast else _ENOUGH_VOTE)
+
+    def _measure_animal_cells(self) -> float | None:
+        if self._nuclei is None:
+            return None
+        guess = CELL_WIDTH_IN_NUCLEI * self._nuclei.diameter
+        grown = [
+            segment_with_animal(images.cell, images.nucleus, guess).bodies
+            for images in self.unmasked[:_FIELDS_TO_OUTLINE]
+            if images.cell is not None and "nuclei" not in self._segmenters
+            if shows_stain(images.cell, self._settings, guess)
+        ]
+        widths = sorted(filter(None, (measure_typical_width([cells]) for cells in grown)))
+        return widths[len(widths) // 2] if widths else guess
+
+
+def shows_stain(cell: Image, settings: Settings, diameter: float) -> bool:
+    """Whether a cell channel is fluorescence: by the settings, or else by its look."""
+    kind = settings.background.cell_channel
+    if kind == "auto":
+        return settings.segmentation.segmenter.lower() == "stain" or is_stain(cell, diameter)
+    return kind == "stain"
+
+
+def _are_rods(masks: Sequence[Labels]) -> bool:
+    """Whether most whole bodies are long and convex, which a mother with her bud is not."""
+    verdicts = []
+    for objects in map(Objects, masks):
+        y, x = (place - objects.mean(place)[objects.owner] for place in objects.coordinates)
+        spread = objects.mean(y * y + x * x)
+        # For an ellipse or a rod, this ratio is about half the sum of its aspect and the inverse.
+        stretch = spread / (objects.area / disc_area(1) / 8)
+        is_long = stretch > (_SHORTEST_ROD + 1 / _SHORTEST_ROD) / 2
+        is_rod = is_long & (objects.measure_solidity() > _LEAST_ROD_SOLIDITY)
+        verdicts += is_rod[~objects.touch_edge()].tolist()
+    return len(verdicts) >= 5 and float(np.mean(verdicts)) > _SHARE_OF_RODS

@@ -1,0 +1,77 @@
+"""Telling when the cells that were measured may not stand for all that were imaged."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.imaging.cells import Reason
+from napari_plast.io.names import list_some
+from napari_plast.project.queries import name_samples
+
+_LARGE_SHARE = 0.15
+_FEWEST_CELLS = 5
+# How far a sample's share must exceed the others', in all and in standard errors.
+_UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.5
+_MISSED_SHARE, _FEWEST_MISSED = 0.15, 3
+# Where a cell lies says nothing of it, and users know what they excluded.
+_HARMLESS = (Reason.EDGE, Reason.USER)
+
+
+def rate_doubt(status: pd.DataFrame) -> "pd.Series[float]":
+    """From 0 to 1 for each field: high if its outlines are unsure, or many cells have none."""
+    return (1 - status["confidence"].fillna(1) * (1 - _share_missed(status))).round(3)
+
+
+def describe_losses(status: pd.DataFrame) -> list[str]:
+    """Say which rules drop many cells or favour some samples, and where cells lack outlines."""
+    dropped = pd.DataFrame(list(status["dropped"]), index=status.index).fillna(0)
+    dropped = dropped.drop(columns=list(_HARMLESS), errors="ignore")
+    samples = list(name_samples(status))
+    judged = (status["cells"] + dropped.sum(axis=1)).groupby(samples).sum()
+    lines = []
+    for reason, counts in dropped.groupby(samples).sum().sort_index(axis=1).items():
+        if counts.sum() >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS):
+            lines.append(
+                f"{counts.sum() / judged.sum():.0%} of the cells in view were dropped as "
+                f"'{reason}'; look at some, since the rest may not stand for them."
+            )
+        if uneven := _list_uneven(counts, judged):
+            lines.append(
+                f"More cells were dropped as '{reason}' from some samples, which may bias a "
+                f"comparison: {list_some(uneven, 3)}."
+            )
+    share = _share_missed(status)
+    poor = status[(share >= _MISSED_SHARE) & (status["missed"] >= _FEWEST_MISSED)]
+    if len(poor):
+        worst = list(poor["field"][share[poor.index].sort_values(ascending=False).index])
+        lines.append(
+            f"About {poor['missed'].sum():,} nuclei or patches that look like cells have no "
+            f"outline, in {len(poor):,} of the fields: {list_some(worst, 5)}. Look at those, and "
+            "check the organism and the cell diameter."
+        )
+    return lines
+
+
+def _share_missed(status: pd.DataFrame) -> "pd.Series[float]":
+    outlined = status["cells"] + [Counter(counts).total() for counts in status["dropped"]]
+    return status["missed"] / (outlined + status["missed"]).clip(lower=1)
+
+
+def _list_uneven(dropped: "pd.Series[float]", judged: "pd.Series[float]") -> list[str]:
+    """The samples that lose a share well beyond chance and beyond all the others' together."""
+    others = judged.sum() - judged
+    own, rest, pooled = (
+        dropped / judged,
+        (dropped.sum() - dropped) / others,
+        dropped.sum() / judged.sum(),
+    )
+    error = np.sqrt(pooled * (1 - pooled) * (1 / judged + 1 / others))
+    excess = own - rest
+    is_uneven = (
+        (excess > _UNEVEN_SHARE) & (excess > _UNEVEN_ERRORS * error) & (dropped >= _FEWEST_CELLS)
+    )
+    return [
+        f"{name} ({own[name]:.0%} against {rest[name]:.0%})"
+        for name in excess[is_uneven].sort_values(ascending=False).index
+    ]

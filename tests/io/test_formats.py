@@ -162,6 +162,13 @@ def test_channels_last(scope, count, axes):
     assert seen(scope, f"--channel signal=2 --channel cell=1 {axes}") == [("SEC7", 2, 1)]
 
 
+@pytest.mark.parametrize(("unit", "pixels", "size"), [("um", 8, 0.125), ("cm", 1550, None)])
+def test_imagej_gives_a_pixel_size_only_where_it_was_calibrated(scope, unit, pixels, size):
+    options = {"imagej": True, "resolution": (pixels, pixels), "metadata": {"unit": unit}}
+    tifffile.imwrite(scope.folder / "SEC7.tif", planes(1)[0], **options)
+    assert scope.find().fields[0].pixel_size == size
+
+
 def test_deltavision_of_two_channels(scope):
     header = bytearray(1024)
     struct.pack_into("<4i", header, 0, 12, 12, 4, 6)

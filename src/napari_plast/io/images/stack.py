@@ -18,7 +18,8 @@ Pixels = NDArray[Any]
 Index = tuple[Any, ...]
 Stamp = tuple[int, ...]
 
-_MICRONS = {"m": 1e6, "cm": 1e4, "mm": 1e3, "nm": 1e-3, "nanometer": 1e-3, "millimeter": 1e3}
+# Inches and centimetres are left out: ImageJ takes them from a camera's or a screen's resolution.
+_MICRONS = {"m": 1e6, "mm": 1e3, "nm": 1e-3, "nanometer": 1e-3, "millimeter": 1e3}
 _MICRONS |= dict.fromkeys(("µm", "μm", "um", r"\u00b5m", "micron", "microns", "micrometer"), 1.0)
 
 

@@ -79,7 +79,8 @@ def read_ome(path: Path, file: tifffile.TiffFile) -> tuple[OmeImage, ...]:
 
 def open_linked(path: Path, file: tifffile.TiffFile, images: Sequence[OmeImage]) -> list[Stack]:
     """Give the positions of a set of OME-TIFFs; none if the file stands alone."""
-    if all(image.files == images[0].files and len(image.files) <= 2 for image in images):
+    is_whole = all(image.files == images[0].files and len(image.files) <= 2 for image in images)
+    if is_whole and "BinaryOnly" not in (file.ome_metadata or ""):
         return []
     # By its id a file knows itself even after it was renamed.
     marked = _OWN_ID.search(file.ome_metadata or "")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import struct
 
 import imagecodecs
@@ -271,13 +272,21 @@ def test_scenes_and_tiles_of_a_czi(scope, compression):
     assert seen(scope) == [("B2", 301, 302), ("B3", 305, 306), ("B2", 303, 304)]
 
 
-def test_files_that_cannot_be_read_are_found_before_a_run(scope):
+def test_files_that_cannot_be_read_are_found_before_a_run(scope, plast):
     scope.save("{A|B|C}_{GFP|DIC}.tif")
     scope.write("B_DIC.tif", scope.template[:-8])
     scope.write("C_GFP.tif", "not an image")
     unreadable = find_unreadable(scope.find(), scope.read)
     assert [skipped.name for skipped in unreadable] == ["B", "C"]
-    assert "B_DIC.tif" in unreadable[0].reason
+    printed = plast("run", scope.folder, scope.folder / "project", "--dry-run").err
+    assert re.search(r"Would fail: B: Cannot read .*B_DIC.tif", printed)
+    assert "Layout: plain names" in printed
+
+
+def test_a_stopped_run_prints_each_choice_on_its_own_line(scope, plast):
+    scope.save("SEC7_c{1|2}.tif")
+    printed = plast("run", scope.folder, scope.folder / "project", status=1).err
+    assert re.findall("add: (.*)", printed) == ["--channel signal=c1", "--channel signal=c2"]
 
 
 def test_a_file_is_read_afresh_when_it_changes_and_the_logger_is_left_alone(tmp_path):

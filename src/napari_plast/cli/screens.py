@@ -161,11 +161,15 @@ def run(
     chosen = combining.combine_settings(chosen, changes)
     if dry_run:
         from napari_plast.io.screen.discover import find_screen
-        from napari_plast.project.summary import describe_screen, tabulate_screen
+        from napari_plast.project.summary import (
+            describe_screen,
+            describe_unreadable,
+            tabulate_screen,
+        )
 
         screen = find_screen(source, chosen.input, chosen.read)
         show(tabulate_screen(screen, source), out)
-        say(*describe_screen(screen))
+        say(*describe_screen(screen), *describe_unreadable(screen, chosen.read))
         return
     with showing_progress(events) as progress:
         done = Project.run(

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
+from napari_plast.settings import ReadSettings
 from napari_plast.settings.combining import describe_changes
 from napari_plast.settings.imaging import describe_organism
 
@@ -68,6 +70,13 @@ def describe_screen(screen: Screen) -> list[str]:
         *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
         *screen.notes,
     ]
+
+
+def describe_unreadable(screen: Screen, read: ReadSettings) -> list[str]:
+    """Try a screen's files, and say which fields would fail."""
+    from napari_plast.io.screen.checking import find_unreadable
+
+    return _list_by_reason("Would fail", map(astuple, find_unreadable(screen, read)))
 
 
 def summarise_project(store: Store) -> list[str]:

@@ -495,9 +495,9 @@ class Project:
         yield from self.store.folder.made_from
         for batch in batches:
             yield from (batch.path, *batch.tables.values())
-        for record in self.store.read_records() if batches else ():
+        for record in (one for one in self.store.read_records() if one.batch < len(batches)):
             sources = record.restore(batches[record.batch].root).sources.values()
-            yield from (path for source in sources for path in source.paths)
+            yield from (path for source in sources for path in source.all_paths)
 
     def protecting_inputs(self) -> AbstractContextManager[None]:
         """Refuse, while this lasts, to write an output over anything the project was made from."""

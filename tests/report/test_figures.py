@@ -79,11 +79,12 @@ def test_the_bar_follows_the_file_or_the_correction_that_the_project_remembers(s
         shuttling.set_pixel_size(65)
 
 
-def test_a_correction_does_not_pass_to_another_image_of_the_same_name(shuttling):
+def test_neither_another_images_correction_nor_a_cameras_pixel_gives_microns(shuttling):
     shuttling.set_pixel_size(0.25)
     for number in (2, 4):
         path = shuttling.path.parent / f"{number}_gfp.tif"
-        tifffile.imwrite(path, tifffile.imread(path) + 1)
+        camera = {"imagej": True, "resolution": (1 / 6.5, 1 / 6.5), "metadata": {"unit": "um"}}
+        tifffile.imwrite(path, tifffile.imread(path) + 1, **camera)
     again = Project.run(shuttling.sources[0], shuttling.path)
     texts = read_texts(again.figures.cells(count=1))
     assert {"5 µm", "20 px"} <= set(texts)

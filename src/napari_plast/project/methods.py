@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from napari_plast.imaging.segmentation.registry import choose_segmenter
 from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
 from napari_plast.project.queries import Queries
@@ -27,7 +28,7 @@ _SEGMENTERS = {
     "watershed": "by a watershed of the cell channel, seeded by the nuclei",
     "graphical": "by a graphical model of the cell channel, seeded by the nuclei",
     "stain": "by thresholding the whole-cell stain",
-    "nuclei": "around their nuclei",
+    "nuclei": "as the areas around their nuclei",
     "animal": "outwards from nuclei that the built-in convolutional network found",
     "signal": "on the signal by the built-in convolutional network",
 }
@@ -96,12 +97,12 @@ def _describe_cells(project: "Project", recipe: Recipe, status: pd.DataFrame) ->
     used = set(status["field"])
     records = [record for record in project.store.read_records() if record.id in used]
     masked = sum(Role.MASK in json.loads(record.files) for record in records)
-    name = _name_segmenter(recipe)
-    how = _SEGMENTERS.get(name, f"by the segmenter {name}")
     diameter = f"typical diameter {recipe.calibration.diameter:.0f} pixels"
     if masked == len(records):
         yield f"Cell outlines were taken from existing masks ({diameter})."
     else:
+        name = _name_segmenter(recipe)
+        how = _SEGMENTERS.get(name, f"by the segmenter {name}")
         others = f"; in {count(masked, 'field')} existing masks were used" if masked else ""
         yield f"Cells were outlined {how} ({diameter}){others}."
     if corrected := int(status["corrected"].sum()):
@@ -114,8 +115,12 @@ def _describe_cells(project: "Project", recipe: Recipe, status: pd.DataFrame) ->
 
 
 def _name_segmenter(recipe: Recipe) -> str:
-    name = recipe.settings.segmentation.segmenter.lower()
-    return ("network" if Role.CELL in recipe.roles else "nuclei") if name == "auto" else name
+    """A plug-in that did the work need not be installed where the project is read."""
+    name, roles = recipe.settings.segmentation.segmenter, recipe.roles
+    if name.lower() not in ("auto", *_SEGMENTERS):
+        return name
+    is_animal = recipe.calibration.organism == "animal"
+    return choose_segmenter(name, Role.CELL in roles, Role.NUCLEUS in roles, is_animal).name
 
 
 def _describe_features(recipe: Recipe) -> str:
@@ -143,11 +148,13 @@ def _describe_profiles(queries: Queries, status: pd.DataFrame) -> Iterator[str]:
         f"Each sample's profile, of {used}, was {_PROFILES[settings.method]}; the dissimilarity "
         "of two profiles is one minus their cosine."
     )
-    if recipe.features.has_patterns:
-        yield (
-            "Compartments were called by combining the network's probabilities over a sample's "
-            f"cells, at a confidence of at least {SURE:g}."
-        )
+    if recipe.features.has_patterns or recipe.features.rows == "field":
+        network = "the network's probabilities over a sample's cells"
+        if not recipe.features.has_patterns:
+            network = (
+                "the probabilities, by a network trained on simulated yeast, of a sample's cells"
+            )
+        yield f"Compartments were called from {network}, at a confidence of at least {SURE:g}."
     if settings.correct_plates and status["plate"].nunique() > 1:
         yield "Plate correction was switched on."
     if settings.control:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Shift = tuple[int, int]
 _WIDTH_IN_DIAMETERS = 1.8
+_OTHER_SIZE = 1.3
 _MIDDLING = (0.2, 0.8)
 _PLACE = ["field", "cell", "y", "x", "diameter"]
 # Cells that were found in the signal are not stored, and finding them takes a while.
@@ -143,11 +144,14 @@ def _list_outlined(project: "Project", name: str) -> pd.DataFrame:
     fit = project.queries().fit
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    columns = ("cell", "y", "x", "brightness")
+    columns = ("cell", "y", "x", "area", "brightness")
     table = pd.DataFrame({c: [v for field in fields for v in field.list_kept(c)] for c in columns})
+    usual = fit.recipe.calibration.diameter
+    # Rods, swollen cells and a higher magnification need a larger picture.
+    own = float(2 * np.sqrt(table["area"].median() / np.pi))
     return table.assign(
         field=cells.fields.tolist(),
-        diameter=fit.recipe.calibration.diameter,
+        diameter=usual if 1 / _OTHER_SIZE < own / usual < _OTHER_SIZE else own,
         likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
     )
 

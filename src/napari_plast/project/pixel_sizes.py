@@ -10,6 +10,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.store import Store
 
 SMALLEST, LARGEST = 0.001, 20.0  # µm
+_CELL_DIAMETERS = (1.0, 100.0)  # µm
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,19 @@ class PixelSize:
 def read_pixel_sizes(
     store: Store, records: Iterable[FieldRecord] | None = None
 ) -> dict[str, PixelSize]:
-    """Give the pixel size of each of some fields, or of all, for which it is known."""
-    entered, sizes = _open_file(store).read(), {}
+    """Give the pixel size of each of some fields, or of all, for which it is known.
+
+    A file's size that no such cells can have is not believed: some state the camera's pixel.
+    """
+    recipe, entered, sizes = store.require_recipe(), _open_file(store).read(), {}
+    least, most = _CELL_DIAMETERS if recipe.has_cells else (0, _CELL_DIAMETERS[1])
     for record in store.read_records() if records is None else records:
         microns, image = entered.get(record.id, (None, ""))
+        diameter = recipe.calibration.get_diameter(record.pixel_size)
         # What was entered for one image says nothing of another that has taken its name.
         if microns and image in ("", record.image):
             sizes[record.id] = PixelSize(microns, True)
-        elif record.pixel_size:
+        elif record.pixel_size and least < record.pixel_size * diameter < most:
             sizes[record.id] = PixelSize(record.pixel_size, False)
     return sizes
 

@@ -18,7 +18,7 @@ from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
 
 Contrast = Literal["protein", "shared", "separate"]
 CONTRASTS: dict[Contrast, str] = {
-    "protein": "shared by the conditions of a protein",
+    "protein": "shared within each protein",
     "shared": "shared by all samples",
     "separate": "separate for each sample",
 }
@@ -26,15 +26,11 @@ MERGE = "merge"
 HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
 MOST_SAMPLES, MOST_CELLS = 48, 8
 
-_TINTS = {
-    Role.SIGNAL: ("green", (0, 1, 0)),
-    Role.NUCLEUS: ("magenta", (1, 0, 1)),
-    Role.CELL: ("grey", (0.45, 0.45, 0.45)),
-}
+_COLOURS = {"green": (0, 1, 0), "magenta": (1, 0, 1), "blue": (0, 0, 0.8), "grey": (0.45,) * 3}
 _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 # In mm.
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
-_LINE, _LETTER = 3.2, 1.75
+_LINE, _LETTER = 3.2, 1.6
 _LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
 _NAME_LETTERS = 16
 
@@ -143,7 +139,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     channels = _choose_channels(roles, style.channels)
     merged = [role for role in roles if role in channels]
     merged = merged if len(merged) > 1 else roles
-    names = [[*wrap(r.protein, _NAME_LETTERS), *wrap(r.condition, _NAME_LETTERS)] for r in rows]
+    names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     grid = _fit_grid(rows, len(channels), _LETTER * max(len(n) for row in names for n in row) + 2)
     headings = HEADINGS | {name: label for name, label in style.labels.items() if label}
     bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
@@ -193,6 +189,12 @@ def _choose_channels(roles: list[Role], wanted: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(wanted)) or offered
 
 
+def _wrap(name: str) -> list[str]:
+    """Break a name at spaces and hyphens, and within a word only if that is very long."""
+    lines = wrap(name, _NAME_LETTERS, break_long_words=False)
+    return [part for line in lines for part in wrap(line, _NAME_LETTERS + 8)]
+
+
 def _fit_grid(rows: Sequence[PanelRow], channels: int, name_width: float) -> _Grid:
     """Take one column if the cells are large enough there, or else what makes them largest."""
     shape = len(rows), max(len(row.pictures) for row in rows), channels, name_width
@@ -225,8 +227,13 @@ def _render(picture: CellPicture, roles: list[Role], limits: Limits) -> NDArray[
         # The lamp's brightness says nothing of a sample.
         is_own = role == Role.CELL and picture.is_transmitted
         level = stretch(image, find_limits([image]) if is_own else limits[role])
-        total += level[..., None] * np.array(_TINTS[role][1] if len(roles) > 1 else (1, 1, 1))
+        total += level[..., None] * (_COLOURS[_name_colour(role, picture)] if roles[1:] else 1)
     return np.minimum(total, 1)
+
+
+def _name_colour(role: Role, picture: CellPicture) -> str:
+    cell = "grey" if picture.is_transmitted else "blue"
+    return {Role.SIGNAL: "green", Role.NUCLEUS: "magenta"}.get(role, cell)
 
 
 def _measure_bar(picture: CellPicture) -> tuple[float, str]:
@@ -260,7 +267,8 @@ def _write_caption(
     if any(picture.is_transmitted for row in rows for picture in row.pictures):
         caption += "; transmitted light is scaled cell by cell"
     if merged:
-        caption += ". Merge: " + ", ".join(f"{headings[r]} in {_TINTS[r][0]}" for r in merged)
+        colours = (f"{headings[r]} in {_name_colour(r, rows[0].pictures[0])}" for r in merged)
+        caption += f". Merge: {', '.join(colours)}"
     return caption + "."
 
 

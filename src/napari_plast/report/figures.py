@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.image import AxesImage
 
@@ -15,7 +16,7 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
 from napari_plast.io.names import list_some
 from napari_plast.report import map_plots, plate_plots, study_plots
-from napari_plast.report.style import COLUMN, PAGE, Plot, make_figure, save_figure
+from napari_plast.report.style import COLUMN, PAGE, Plot, Theme, make_figure, save_figure
 from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot
 
 if TYPE_CHECKING:
@@ -77,6 +78,20 @@ def plan_comparison(comparison: Comparison) -> Plot[SuperPlot]:
         COLUMN if len(table) <= 2 else PAGE,
         3.2 if min(len(table), MOST_SAMPLES) <= 6 else 5.5,
     )
+
+
+def plan_changes(table: pd.DataFrame, before: str = "", after: str = "") -> Plot[pd.DataFrame]:
+    """Give the largest changes between two conditions; see `study_plots.draw_changes`."""
+    rows = int(np.clip(len(table), 6, 20))
+
+    def draw(axes: Axes, theme: Theme) -> pd.DataFrame:
+        drawn = study_plots.draw_changes(axes, table, theme)
+        # One protein's bar must not fill the plot.
+        axes.set_ylim(rows - 0.5, -0.5)
+        return drawn
+
+    between = f" from {before} to {after}" if before and after else ""
+    return Plot(f"The largest changes{between}", draw, PAGE, 1.2 + _ROW * rows)
 
 
 def plot_map(scores: pd.DataFrame, threshold: float, path: Path) -> None:
@@ -142,10 +157,8 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
 
 
 def plot_changes(table: pd.DataFrame, path: Path) -> None:
-    """Save the largest effects, with where each relocalized protein went."""
-    figure = make_figure(PAGE, 4, "The proteins that changed most")
-    study_plots.draw_changes(figure.add_subplot(), table)
-    save_figure(figure, path)
+    """Save the largest changes."""
+    plan_changes(table).save(path)
 
 
 def plot_classification(result: "Classification", path: Path) -> None:

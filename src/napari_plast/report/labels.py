@@ -17,7 +17,7 @@ from napari_plast.report.style import SMALL, Theme, literal
 Named = tuple[str, Vector]
 """A name, and its place in the axes' coordinates."""
 
-_MOST_MINOR = 80
+_MOST_MINOR = 150
 _DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 # In points.
 _GAPS = (5, 14, 26, 40)

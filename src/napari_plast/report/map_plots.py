@@ -59,9 +59,16 @@ def draw_exemplar_map(
     colours = dict(zip(clusters["cluster"], colour_clusters(clusters), strict=True))
     membership = clustering.proteins.set_index("protein")["cluster"]
     own = points["protein"].map(membership).map(colours).tolist()
-    size = float(np.clip(24_000 / max(len(points), 1), 4, 36))
-    dots = axes.scatter(points["x"], points["y"], size, own, alpha=0.7, linewidths=0)
+    dots = axes.scatter(points["x"], points["y"], c=own, alpha=0.7, linewidths=0)
     places = points.set_index("protein")[["x", "y"]]
+
+    def size_dots(axes: Axes) -> None:
+        low, high = axes.viewLim.get_points()
+        in_view = ((places >= low) & (places <= high)).all(axis=1).sum()
+        dots.set_sizes([np.clip(24_000 / max(in_view, 1), 4, 36)])
+
+    size_dots(axes)
+    axes.callbacks.connect("ylim_changed", size_dots)
     centres = places.loc[clusters["exemplar"]].to_numpy()
     axes.scatter(*centres.T, s=55, c=list(colours.values()), edgecolors=theme.ink, linewidths=1.1)
     axes.add_artist(

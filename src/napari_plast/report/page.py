@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,29 @@ from napari_plast.analysis.embedding import embed_profiles
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
-from napari_plast.profiles.compartments import find_best_compartments
 from napari_plast.project.arguments import CatalogSource
+from napari_plast.project.methods import join_words
 from napari_plast.project.project import Project
-from napari_plast.project.queries import Queries
-from napari_plast.project.studies import find_clusters
-from napari_plast.report.map_plots import draw_exemplar_map, draw_heat_map
+from napari_plast.project.queries import Queries, name_samples
+from napari_plast.project.summary import count
+from napari_plast.report import figures
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
+from napari_plast.report.project_figures import list_panel_samples
 from napari_plast.report.style import make_figure
 
 _MOST_PLATES = 24
+_MOST_PICTURED = 200
+_MOST_ROWS = 6000
+_MOST_COMPARED = 40
+_MOST_CHANGES = 20
+_FEWEST_MAPPED = 10
+_COMPARED = ("nuclear_ratio", "periphery_ratio", "spots", "brightness")
+_RESULT = ["cells", "replicates", "value", "effect", "low", "high", "p_adjusted", "test", "note"]
+_HEADINGS = {"low": "95% CI from", "high": "to", "p_adjusted": "adjusted P", "fdr": "FDR"}
 
 
 def write_report(project: Project, path: Path, catalog: CatalogSource | None = None) -> None:
-    """Write quality control, the compartment map, exemplars with their cells, and the settings."""
+    """Write each sample's call and cells, comparisons, maps, quality control and the methods."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise PlastError(f"Cannot write a report as {path}; end the name in .html.")
     queries = project.queries(catalog)
@@ -38,77 +48,176 @@ def write_report(project: Project, path: Path, catalog: CatalogSource | None = N
         loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["cell"] = _format_cell
-    # A colleague has no use for the folders of this computer.
-    summary = [line for line in project.summary() if not line.startswith("Settings")]
-    for place in (*project.sources, project.path):
-        summary = (
-            [line.replace(f"{place.parent}{os.sep}", f"…{os.sep}") for line in summary]
-            if place.parent.name
-            else summary
-        )
-    settings, folder = queries.fit.recipe.settings, project.path.resolve()
-    experiment = folder.parent.name if folder.name == "project" else folder.name
+    templates.filters["heading"] = lambda name: _HEADINGS.get(name, name.replace("_", " "))
+    samples, notes = _tabulate_samples(project, queries)
     page = templates.get_template("page.html.jinja").render(
-        title=f"Protein localization: {experiment}",
-        summary=summary,
+        title=_make_title(project, queries),
+        samples=samples,
+        sample_notes=[_hide_folders(project, note) for note in notes],
+        sample_count=len(queries.fit.samples),
+        cells=_picture_samples(project, list(samples.index[:_MOST_PICTURED])),
+        comparisons=_describe_comparisons(project, queries),
+        changes=_describe_changes(project, queries),
+        exemplars=_describe_exemplars(project, queries),
+        heat_map=_describe_heat_map(queries),
+        summary=[
+            _hide_folders(project, line)
+            for line in project.summary()
+            if not line.startswith("Settings")
+        ],
         plates=_draw_plates(project),
-        settings=settings.model_dump(mode="json", exclude={"input"}),
-        **_describe_exemplars(project, queries),
-        **_describe_map(queries),
+        methods=project.methods(catalog),
+        settings=_list_settings(queries),
     )
     with writing_output(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
+def _make_title(project: Project, queries: Queries) -> str:
+    proteins = [queries.display_name(name) for name in queries.index.proteins]
+    conditions = [name for name in queries.fit.conditions if name]
+    folder = project.path.parent if project.path.name == "project" else project.path
+    whose = join_words(proteins) if len(proteins) <= 3 else count(len(proteins), "protein")
+    if conditions:
+        whose += f", {join_words(conditions)}" if len(conditions) <= 3 else ", by condition"
+    return f"Localization of {whose} ({folder.name.removesuffix('-plast')})"
+
+
+def _hide_folders(project: Project, line: str) -> str:
+    """A colleague has no use for the folders of this computer."""
+    for place in (*project.sources, project.path):
+        if place.parent.name:
+            line = line.replace(f"{place.parent}{os.sep}", f"…{os.sep}")
+    return line
+
+
+def _tabulate_samples(project: Project, queries: Queries) -> tuple[pd.DataFrame, list[str]]:
+    """Give a row for each profile. A compartment shows only where it is called or assigned."""
+    names, fit = list_panel_samples(project)[:_MOST_ROWS], queries.fit
+    table = pd.DataFrame({"sample": map(queries.display_name, names)}, names)
+    notes: list[str] = []
+    if not fit.recipe.features.is_imported and fit.recipe.calibration.organism == "budding-yeast":
+        try:
+            found = project.locate()
+        except PlastError as error:
+            notes.append(f"No compartment was called. {error}")
+        else:
+            notes += found.attrs["notes"]
+            found.index = name_samples(found) if project.condition is None else found["protein"]
+            table["call"] = found["call"].where(found["call"] != "", "no call: " + found["reason"])
+            table["confidence"] = found["confidence"].where(found["call"] == found["compartment"])
+    if queries.can_score:
+        scores = queries.all_scores.query("assigned").sort_values("z")
+        table["assigned by the catalog"] = scores.groupby("protein")["compartment"].agg(", ".join)
+    if fit.recipe.features.rows != "protein":
+        trust = (
+            fit.trust.drop(columns="call")
+            .set_index("protein")
+            .rename(columns={"cells": f"{fit.recipe.features.rows}s"})
+        )
+        table = table.join(trust.loc[:, trust.any()])
+    return table, notes
+
+
+def _picture_samples(project: Project, names: list[str]) -> dict[str, list[str]]:
+    cells = {}
+    for name in names:
+        with suppress(PlastError):
+            if pictures := project.typical_cells(name, 5):
+                cells[name] = [_encode_png(picture.pixels) for picture in pictures]
+    return cells
+
+
+def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, Any]]:
+    """The same few measures whatever they show, so that none is picked for its P."""
+    if len(queries.fit.conditions) < 2 or len(queries.fit.samples) > _MOST_COMPARED:
+        return []
+    parts = []
+    for measure in project.list_measures():
+        if measure.name in _COMPARED:
+            comparison = project.comparison(measure.name)
+            table = comparison.table[["protein", "condition", *_RESULT]]
+            kind = "fold" if comparison.measure.kind == "amount" else "difference"
+            parts.append(
+                {
+                    "label": measure.label,
+                    "figure": _encode_png(figures.plan_comparison(comparison).make_figure()),
+                    "table": _drop_empty(table).rename(columns={"effect": kind}),
+                    "notes": comparison.table.attrs["notes"],
+                }
+            )
+    return parts
+
+
+def _describe_changes(project: Project, queries: Queries) -> list[dict[str, Any]]:
+    parts = []
+    for after in queries.fit.conditions if len(queries.index.proteins) >= _FEWEST_MAPPED else ():
+        if after != queries.reference:
+            with suppress(PlastError):
+                table = project.changes(queries.reference, after)
+                plot = figures.plan_changes(table, queries.reference, after)
+                parts.append(
+                    {
+                        "label": plot.title,
+                        "figure": _encode_png(plot.make_figure()),
+                        "table": _drop_empty(table.head(_MOST_CHANGES)),
+                        "notes": table.attrs["notes"],
+                    }
+                )
+    return parts
+
+
+def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any] | None:
+    profiles = queries.fit.profiles
+    if len(profiles) < _FEWEST_MAPPED:
+        return None
+    clustering = project.clusters(min(20, len(profiles) // 4), catalog=queries.catalog)
+    plot = figures.plan_exemplar_map(embed_profiles(profiles), clustering, queries.display_name)
+    clusters = clustering.clusters.set_index("exemplar", drop=False)
+    table = {
+        "cluster": clusters["name"],
+        "exemplar": clusters["exemplar"].map(queries.display_name),
+    }
+    return {
+        "figure": _encode_png(plot.make_figure()),
+        "table": pd.DataFrame(table).assign(members=clusters["size"]),
+        "cells": _picture_samples(project, list(clusters.index)),
+        "notes": clustering.notes,
+    }
+
+
+def _describe_heat_map(queries: Queries) -> dict[str, Any] | None:
+    if not queries.can_score:
+        return None
+    plot = figures.plan_heat_map(arrange_heat_map(queries.all_scores), queries.display_name)
+    return {"figure": _encode_png(plot.make_figure()), "notes": queries.all_scores.attrs["notes"]}
+
+
 def _draw_plates(project: Project) -> dict[str, str]:
-    wells, figures = tabulate_wells(project), {}
+    wells, drawn = tabulate_wells(project), {}
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
-        figure = make_figure(11, 2.5)
+        figure = make_figure(9, 2.1)
         for axes, measure in zip(figure.subplots(1, 3), WELL_MEASURES, strict=True):
             draw_wells(axes, wells, plate, measure)
-        figures[plate] = _encode_png(figure)
-    return figures
+        drawn[plate] = _encode_png(figure)
+    return drawn
 
 
-def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any]:
-    profiles = queries.fit.profiles
-    count = max(min(20, len(profiles) // 5), 1)
-    clustering = find_clusters(project, count, catalog=queries.catalog)
-    figure = make_figure(9, 6.5)
-    draw_exemplar_map(figure.add_subplot(), embed_profiles(profiles), clustering)
-    rows = []
-    for row in clustering.clusters.itertuples():
-        try:
-            pictures = project.typical_cells(row.exemplar, 6)
-            cells = [_encode_png(picture.pixels) for picture in pictures]
-        except PlastError:
-            cells = None
-        rows.append((row, queries.display_name(row.exemplar), cells))
-    return {
-        "exemplar_map": _encode_png(figure),
-        "clusters": rows,
-        "cluster_notes": clustering.notes,
-    }
+def _list_settings(queries: Queries) -> pd.DataFrame:
+    recipe = queries.fit.recipe
+    steps = dict(recipe.settings) | {"map": queries.settings}
+    used = ("profiles", "map") if recipe.features.is_imported else steps.keys() - {"input"}
+    rows = [
+        (step, field.title or name, getattr(values, name))
+        for step, values in steps.items()
+        for name, field in type(values).model_fields.items()
+        if step in used
+    ]
+    return pd.DataFrame(rows, columns=["step", "setting", "value"])
 
 
-def _describe_map(queries: Queries) -> dict[str, Any]:
-    table = queries.fit.trust.dropna(axis=1, how="all").copy()
-    if queries.index.names:
-        proteins = (sample.protein for sample in queries.fit.samples.values())
-        table.insert(1, "gene", [queries.index.display_name(name) for name in proteins])
-    if not queries.can_score:
-        return {"proteins": queries.fit.split_names(table), "heat_map": None}
-    figure = make_figure(9, 6.5)
-    draw_heat_map(figure.add_subplot(), arrange_heat_map(queries.all_scores))
-    best = find_best_compartments(queries.all_scores)
-    table = table.merge(best[["protein", "compartment", "z", "assigned"]], on="protein")
-    table.loc[table["dim"], ["compartment", "z"]] = "", np.nan
-    notes = queries.all_scores.attrs["notes"]
-    return {
-        "proteins": queries.fit.split_names(table),
-        "heat_map": _encode_png(figure),
-        "map_notes": notes,
-    }
+def _drop_empty(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table.notna() & (table != "")).any()]
 
 
 def _format_cell(value: Any) -> str:
@@ -124,7 +233,7 @@ def _format_cell(value: Any) -> str:
 def _encode_png(picture: Figure | NDArray[Any]) -> str:
     file = io.BytesIO()
     if isinstance(picture, Figure):
-        picture.savefig(file, format="png", dpi=110)
+        picture.savefig(file, format="png", dpi=130)
     else:
         Image.fromarray((picture * 255).astype(np.uint8)).save(file, "png")
     return base64.b64encode(file.getvalue()).decode()

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -106,6 +108,16 @@ class Figures:
             raise PlastError(f"A well has no {measure}; choose {', '.join(WELL_MEASURES)}.")
         return self._keep(figures.plan_plate(wells, plate or plates[0], measure).make_figure(), out)
 
+    def comparison(self, measure: str, out: AnyPath | None = None, **options: Any) -> Figure:
+        """Show a measure by sample, cell and replicate; see `Project.comparison`."""
+        plot = figures.plan_comparison(self._project.comparison(measure, **options))
+        return self._keep(plot.make_figure(), out)
+
+    def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:
+        """Show the proteins that changed most between two conditions; see `Project.changes`."""
+        plot = figures.plan_changes(self._project.changes(before, after), before, after)
+        return self._keep(plot.make_figure(), out)
+
     def _keep(self, figure: Figure, out: AnyPath | None) -> Figure:
         if out is not None:
             with self._project.protecting_inputs():
@@ -162,7 +174,9 @@ def picture_rows(
         raise PlastError("This project was imported from a table, so it has no cells to show.")
     if max(map(len, places.values())) > MOST_CELLS or len(places) > MOST_SAMPLES:
         raise PlastError(f"A panel has room for {MOST_CELLS} cells of {MOST_SAMPLES} samples.")
-    diameter = max(place.diameter for own in places.values() for place in own)
+    diameters = [place.diameter for own in places.values() for place in own]
+    # The largest cells may fill their pictures, so that the usual ones are not lost in theirs.
+    diameter = max(median(diameters), 0.7 * max(diameters))
     rows = []
     for name, own in places.items():
         protein, condition = queries.fit.samples[name]

@@ -1,24 +1,51 @@
-"""The screen as a whole."""
+"""The experiment as a whole."""
 
 from typing import TYPE_CHECKING
 
 from napari_plast.gui.dock import Dock
 from napari_plast.gui.panels.changes import ChangesPanel
+from napari_plast.gui.panels.compare import FEW_PROTEINS, ComparePanel
 from napari_plast.gui.panels.exemplars import ExemplarsPanel
 from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
+from napari_plast.gui.widgets.stage import Stage
 
 if TYPE_CHECKING:
     import napari
 
 
 class ExploreDock(Dock):
-    """Exemplars, the heat map, the plates, and changes between conditions."""
+    """The map, comparisons, changes, the heat map and the plates, each drawn over the canvas."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
-        self.exemplars, self.heat_map = ExemplarsPanel(self.bench), HeatMapPanel(self.bench)
-        self.plates, self.changes = PlatePanel(self.bench), ChangesPanel(self.bench)
-        self.add_tab("Exemplars", self.exemplars)
-        self.add_tab("Heat map", self.heat_map)
-        self.add_tab("Plates", self.plates)
-        self.add_tab("Changes", self.changes)
+        bench, self.stage = self.bench, Stage(self)
+        self.exemplars, self.heat_map = ExemplarsPanel(bench), HeatMapPanel(bench)
+        self.compare, self.changes = ComparePanel(bench), ChangesPanel(bench)
+        self.plates = PlatePanel(bench)
+        panels = {
+            "Map": self.exemplars,
+            "Compare": self.compare,
+            "Changes": self.changes,
+            "Heat map": self.heat_map,
+            "Plates": self.plates,
+        }
+        for title, panel in panels.items():
+            self.add_tab(title, panel)
+            self.stage.addWidget(panel.page)
+            panel.left.connect(self.stage.step_aside)
+        self._has_results = False
+        self.tabs.currentChanged.connect(self.stage.setCurrentIndex)
+        self.tabs.tabBarClicked.connect(self.stage.come_back)
+        bench.results_changed.connect(self._follow_results)
+        self._follow_results()
+
+    def _follow_results(self) -> None:
+        queries = self.bench.queries
+        if queries is not None and not self._has_results:
+            # A few proteins in several conditions were imaged to be compared, not to be mapped.
+            is_small = len(queries.index.proteins) <= FEW_PROTEINS
+            page = (self.compare if is_small and self.bench.conditions[1:] else self.exemplars).page
+            self.tabs.setCurrentIndex(self.stage.indexOf(page))
+            self.stage.come_back()
+        self._has_results = queries is not None
+        self.stage.want(self._has_results)

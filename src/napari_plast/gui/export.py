@@ -27,6 +27,11 @@ def _lacks_outlines(queries: Queries) -> str:
     return _lacks_images(queries) or whole
 
 
+def _lacks_yeast(queries: Queries) -> str:
+    is_yeast = queries.fit.recipe.calibration.organism == "budding-yeast"
+    return _lacks_images(queries) or ("" if is_yeast else "Only budding yeast can be located.")
+
+
 def _lacks_catalog(queries: Queries) -> str:
     return "" if queries.can_score else "Give the project a catalog first, in the Search dock."
 
@@ -61,7 +66,7 @@ _TABLES = (
         "Table of locations…",
         "Each sample's compartment, by the built-in reference.",
         lambda project: project.locate(),
-        _lacks_images,
+        _lacks_yeast,
     ),
     _Table("proteins", "Table of samples…", "Each sample's cells, brightness and agreement."),
     _Table("cells", "Table of cells…", "Every cell's place and measurements."),

@@ -1,67 +1,116 @@
-"""Comparing the open project with another condition."""
+"""Which proteins moved between two conditions."""
 
 import pandas as pd
+from qtpy.QtWidgets import QComboBox, QFormLayout
 
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
-from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
+from napari_plast.project.queries import choose_reference
+from napari_plast.project.studies import find_changes
+from napari_plast.report.figures import plan_changes
+
+_NEEDS_TWO = "This project has one condition; add another project to compare it with."
 
 
-class ChangesPanel(Panel):
+class ChangesPanel(StagedPanel):
     """The proteins that changed most, with their cells in both conditions."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        self.compare = self.button(
-            "Compare with…", self._compare, "Choose the other condition's project."
+        super().__init__(bench, "changes", "Click a bar to see its protein in both conditions.")
+        self.before, self.after = QComboBox(), QComboBox()
+        self.other = self.button(
+            "Compare with…", self._add_project, "Choose another condition's project."
         )
-        self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
-        self.add(self.hint, self.compare)
-        self.add(self.table, stretch=2)
-        self.add(self.gallery, stretch=1)
-        self._other: Project | None = None
-        self.table.chosen.connect(self._open)
+        self.save_table = self.button("Save table…", self._save_table)
+        self.hint, self.table = make_label(), Table()
+        form = QFormLayout()
+        for title, box in (("From", self.before), ("To", self.after)):
+            form.addRow(title, box)
+            box.activated.connect(self.invalidate)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.column.addLayout(form)
+        self.add(self.table, stretch=1)
+        self.add(self.hint)
+        self.add(self.other, self.save_table)
+        self._sides: list[tuple[str, Project]] = []
+        self._others: list[Project] = []
+        self._bars = self._table = pd.DataFrame()
+        self.whole.hide()
+        self.table.chosen.connect(lambda row: self._open(row["protein"]))
         bench.opened.connect(self._forget)
-        bench.results_changed.connect(self._offer)
-        self._forget()
+
+    def refresh(self) -> None:
+        self._bars = pd.DataFrame()
+        self.table.setValue(self._bars)
+        self.gallery.show_strips([])
+        enable(self.other, "" if self.bench.queries else NEEDS_PROFILES)
+        enable(self.save_table, "There are no changes to save yet.")
+        self._offer_sides()
+        if self.bench.queries is None or len(self._sides) < 2:
+            self.hint.setText(_NEEDS_TWO if self.bench.queries else NEEDS_PROFILES)
+            self.tell(self.hint.text())
+            return
+        (first, before), (second, after) = self._get_sides()
+        self.hint.clear()
+        self.work_out(
+            (self.bench.queries, first, second, before.path, after.path),
+            "Looking for changes…",
+            lambda: find_changes(before, after),
+            lambda table: self._show(table, first, second),
+        )
+
+    def click(self, x: float, y: float) -> None:
+        if round(y) in self._bars.index:
+            self._open(self._bars["protein"][round(y)])
 
     def _forget(self) -> None:
-        self._other = None
-        self.table.setValue(pd.DataFrame())
-        self.gallery.show_strips([])
-        self._offer()
+        self._others, self._sides = [], []
 
-    def _offer(self) -> None:
-        enable(self.compare, "" if self.bench.queries else NEEDS_PROFILES)
-        if self._other is None:
-            self.hint.setText(
-                "Choose the project of another condition." if self.bench.queries else NEEDS_PROFILES
-            )
+    def _offer_sides(self) -> None:
+        own, before = self.bench.experiment, [title for title, _ in self._sides]
+        self._sides = []
+        for project in (own, *self._others) if own and self.bench.queries else ():
+            conditions = project.conditions
+            first = choose_reference(project.list_samples()) if conditions else ""
+            prefix = f"{project.path.name}: " if self._others else ""
+            self._sides += [
+                (prefix + name, project.in_condition(name))
+                for name in sorted(conditions, key=lambda name: name != first)
+            ] or [(project.path.name, project)]
+        titles = [title for title, _ in self._sides]
+        if titles != before or not titles:
+            for box, at in ((self.before, 0), (self.after, len(titles) - 1 if self._others else 1)):
+                box.clear()
+                box.addItems(titles)
+                box.setCurrentIndex(at)
+                box.setEnabled(len(titles) > 1)
 
-    def _compare(self) -> None:
-        from napari_plast.project.studies import find_changes
+    def _get_sides(self) -> list[tuple[str, Project]]:
+        return [self._sides[box.currentIndex()] for box in (self.before, self.after)]
 
-        project = self.bench.project
-        if project and (folder := self.ask_folder("The other condition's project")):
-            self.bench.slow_jobs.start(
-                "changes",
-                lambda: (other := Project(folder), find_changes(project, other)),
-                lambda found: self._show(*found),
-            )
+    def _add_project(self) -> None:
+        if folder := self.ask_folder("The other condition's project"):
+            self._others.append(Project(folder))
+            self.invalidate()
 
-    def _show(self, other: Project, table: pd.DataFrame) -> None:
-        self._other = other
-        self.hint.setText(" ".join([f"Changes in {other.path.name}.", *table.attrs["notes"]]))
-        self.table.setValue(table)
-        self._open(table.iloc[0])
+    def _show(self, table: pd.DataFrame, before: str, after: str) -> None:
+        self._bars = self.show_plot(plan_changes(table, before, after))
+        self.hint.setText(" ".join(table.attrs["notes"]))
+        self.table.setValue(table.loc[:, (table.notna() & (table != "")).any()])
+        enable(self.save_table, "")
+        self._table = table
+        self._open(table["protein"].iloc[0])
 
-    def _open(self, row: pd.Series) -> None:
-        project, other, protein = self.bench.project, self._other, row["protein"]
-        if project and other:
-            theirs = other.queries().index.find(protein) or protein
-            self.gallery.show_strips(
-                [(project.path.name, project, protein), (other.path.name, other, theirs)]
-            )
-            self.bench.show_sample(protein)
+    def _open(self, protein: str) -> None:
+        assert self.bench.queries is not None
+        name = self.bench.queries.display_name(protein)
+        self.gallery.show_strips(
+            [(f"{name} [{title}]", project, protein) for title, project in self._get_sides()]
+        )
+
+    def _save_table(self) -> None:
+        ask_and_write_table(self, "changes", self._table.copy)

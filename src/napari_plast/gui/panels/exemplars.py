@@ -1,115 +1,178 @@
-"""The map of all proteins, with exemplars."""
+"""The map of all proteins, with its clusters and their members."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.backend_bases import MouseButton
 from matplotlib.path import Path as Polygon
 from matplotlib.widgets import LassoSelector
-from qtpy.QtWidgets import QSpinBox
+from qtpy.QtWidgets import QComboBox, QSpinBox
 
 from napari_plast.analysis.embedding import embed_profiles
-from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering, find_exemplars
+from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import make_label
-from napari_plast.gui.widgets.gallery import Gallery
-from napari_plast.gui.widgets.plots import PlotPanel
+from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.plots import REACH
+from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
-from napari_plast.report.map_plots import draw_exemplar_map
-from napari_plast.report.style import ACCENT
+from napari_plast.project.queries import name_samples
+from napari_plast.report.figures import plan_exemplar_map
+from napari_plast.report.project_figures import limit_clusters
 
-_HINT = "Click an exemplar or a dot, or drag a loop."
-# In pixels of the screen.
-_REACH = 7
+_HINT = "Click a ring or a dot, or drag a loop. Scroll to zoom; right-drag to move."
+_MOST_SEARCHED = 50
 
 
-class ExemplarsPanel(PlotPanel):
-    """Hover to name a protein; click or lasso to select."""
+class ExemplarsPanel(StagedPanel):
+    """A click on an exemplar, or a loop around some dots, lists them and shows their cells."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench, "exemplars")
-        self.count, self.hint, self.gallery = QSpinBox(), make_label(), Gallery(bench)
+        super().__init__(bench, "map", _HINT)
+        self.count, self.layouts = QSpinBox(), QComboBox()
         self.count.setRange(1, MAX_CLUSTERS)
         self.count.setValue(20)
         self.count.setPrefix("About ")
-        self.count.setSuffix(" exemplars")
+        self.count.setSuffix(" clusters")
         self.count.setKeyboardTracking(False)
-        self.add(self.count, self.save)
-        self.add(self.plot, stretch=3)
-        self.add(self.hint)
-        self.add(self.gallery, stretch=1)
+        self.layouts.addItem("Neighbours (t-SNE)", "tsne")
+        self.layouts.addItem("Distances (MDS)", "mds")
+        self.layouts.setToolTip(
+            "t-SNE keeps like proteins together, but its long distances mean little. "
+            "MDS is the paper's, and is always used for a small screen."
+        )
+        self.clusters, self.members = Table(), Table()
+        self.notes, self.heading = make_label(), make_label()
+        self.save_members = self.button("Save list…", self._save_members)
+        self.add(self.count, self.layouts)
+        self.add(self.notes)
+        self.add(self.clusters, stretch=1)
+        self.add(self.heading)
+        self.add(self.members, stretch=1)
+        self.add(self.save_members)
         self.points = pd.DataFrame()
         self.clustering: Clustering | None = None
+        self._embed = lru_cache(2)(lambda fit, layout: embed_profiles(fit.profiles, layout))
         self._lasso: LassoSelector | None = None
         self._marks: Any = None
+        self._listed: list[str] = []
+        self.zoom.directions = "xy"
+        self.zoom.buttons.remove(MouseButton.LEFT)
         self.count.valueChanged.connect(self.invalidate)
-        self.plot.mpl_connect("motion_notify_event", self._hover)
-        bench.selected.connect(self._mark_selection)
+        self.layouts.activated.connect(self.invalidate)
+        self.clusters.chosen.connect(lambda row: self._open_cluster(row["cluster"]))
+        self.members.chosen.connect(self._open_member)
+        bench.selected.connect(self._mark)
 
     def refresh(self) -> None:
-        queries, count = self.bench.queries, self.count.value()
-        if queries is None or self.clustering is None:
-            self.clustering = None
-            self.gallery.show_proteins([])
-            self.tell("Finding exemplars…" if queries else NEEDS_PROFILES)
-        if queries is not None:
-            profiles, members = queries.fit.profiles, queries.markers
-            count = min(count, max(len(profiles) // 3, 1))
-            self.bench.slow_jobs.start(
-                "exemplars",
-                lambda: (embed_profiles(profiles), find_exemplars(profiles, count, members)),
-                lambda found: self._show(*found),
-            )
+        project, queries = self.bench.project, self.bench.queries
+        self.clustering = None
+        if self._lasso is not None:
+            self._lasso.disconnect_events()
+        self.clusters.setValue(pd.DataFrame())
+        self._list([], "")
+        self.notes.setText("" if queries else NEEDS_PROFILES)
+        if project is None or queries is None:
+            self.tell(NEEDS_PROFILES)
+            return
+        count = limit_clusters(self.count.value(), len(queries.fit.profiles))
+        layout = self.layouts.currentData()
+        self.work_out(
+            (queries, count, layout),
+            "Laying out the map…",
+            lambda: (self._embed(queries.fit, layout), project.clusters(count)),
+            lambda found: self._show(*found),
+        )
+
+    def describe(self, x: float, y: float) -> str:
+        if self.clustering is None or not (name := self._find_near(self.points, (x, y))):
+            return ""
+        cluster = self.clustering.proteins.set_index("protein")["name"][name]
+        return f"{self._display(name)}, in the cluster {cluster}"
+
+    def click(self, x: float, y: float) -> None:
+        if self.clustering is None:
+            return
+        clusters = self.clustering.clusters.set_index("exemplar")["name"]
+        exemplars = self.points[self.points["protein"].isin(clusters.index)]
+        if exemplar := self._find_near(exemplars, (x, y)):
+            self._open_cluster(clusters[exemplar])
+        elif name := self._find_near(self.points, (x, y)):
+            self._list([name], "The dot that you clicked")
+            self.bench.select([name])
 
     def _show(self, points: pd.DataFrame, clustering: Clustering) -> None:
         self.points, self.clustering = points, clustering
-        draw_exemplar_map(self.axes, points, clustering, self.theme)
+        self.show_plot(plan_exemplar_map(points, clustering, self._display))
         self._marks = self.axes.scatter(
-            [], [], 50, facecolors="none", edgecolors=ACCENT, linewidths=1.5
+            [], [], facecolors="none", edgecolors=self.theme.ink, linewidths=0.5
         )
-        if self._lasso is not None:
-            self._lasso.disconnect_events()
-        self._lasso = LassoSelector(self.axes, self._select, props={"color": ACCENT})
-        self.hint.setText(" ".join([_HINT, *clustering.notes]))
-        self._mark_selection()
+        self._lasso = LassoSelector(
+            self.axes, self._loop, props={"color": self.theme.ink}, button=MouseButton.LEFT
+        )
+        clusters = clustering.clusters
+        shown = {"cluster": clusters["name"], "exemplar": clusters["exemplar"].map(self._display)}
+        self.clusters.setValue(pd.DataFrame(shown).assign(members=clusters["size"]))
+        self.notes.setText(" ".join(["Click a cluster to list its members.", *clustering.notes]))
+        self.gallery.show_proteins(list(clusters["exemplar"]))
+        self._mark()
 
-    def _find_near(self, pixel: Any, among: pd.DataFrame) -> str:
-        distance = np.hypot(*(self.axes.transData.transform(among[["x", "y"]]) - pixel).T)
-        return str(among["protein"].iloc[distance.argmin()]) if distance.min() <= _REACH else ""
+    def _display(self, name: str) -> str:
+        return self.bench.queries.display_name(name) if self.bench.queries else name
 
-    def _hover(self, event: Any) -> None:
-        if (
-            self.clustering
-            and self.bench.queries
-            and event.inaxes is self.axes
-            and not event.button
-        ):
-            protein = self._find_near((event.x, event.y), self.points)
-            cluster = self.clustering.proteins.set_index("protein")["name"].get(protein)
-            name = self.bench.queries.index.display_name(protein) or protein
-            self.hint.setText(f"{name}, of the cluster {cluster}" if protein else _HINT)
+    def _find_near(self, among: pd.DataFrame, at: tuple[float, float]) -> str:
+        to_pixels = self.axes.transData.transform
+        distance = np.hypot(*(to_pixels(among[["x", "y"]]) - to_pixels(at)).T)
+        is_near = distance.min() <= REACH * self.plot.device_pixel_ratio
+        return str(among["protein"].iloc[distance.argmin()]) if is_near else ""
 
-    def _select(self, corners: list[tuple[float, float]]) -> None:
-        if self.clustering is None:
-            return
-        pixels, clusters = self.axes.transData.transform(corners), self.clustering.clusters
-        exemplars = self.points[self.points["protein"].isin(clusters["exemplar"])]
-        if np.ptp(pixels, axis=0).max() > _REACH:
+    def _loop(self, corners: list[tuple[float, float]]) -> None:
+        if np.ptp(self.axes.transData.transform(corners), axis=0).max() > 2 * REACH:
             inside = Polygon(corners).contains_points(self.points[["x", "y"]])
-            chosen = shown = list(self.points.loc[inside, "protein"])
-        elif exemplar := self._find_near(pixels[0], exemplars):
-            chosen = [exemplar]
-            shown = self.clustering.list_members(
-                clusters.set_index("exemplar")["cluster"][exemplar]
-            )
-        else:
-            chosen = shown = list(filter(None, [self._find_near(pixels[0], self.points)]))
-        if chosen:
-            self.gallery.show_proteins(shown)
-            self.bench.select(chosen)
+            names = list(self.points.loc[inside, "protein"])
+            self._list(names, f"In your loop: {len(names):,}")
+            if 0 < len(names) <= _MOST_SEARCHED:
+                self.bench.select(names)
 
-    def _mark_selection(self) -> None:
+    def _open_cluster(self, name: str) -> None:
+        assert self.clustering is not None
+        cluster = self.clustering.clusters.set_index("name").loc[name]
+        members = self.clustering.list_members(cluster["cluster"])
+        self._list(members, f"{name}: {len(members):,} members, nearest to its exemplar first")
+        self.bench.select([cluster["exemplar"]])
+
+    def _open_member(self, row: pd.Series) -> None:
+        queries = self.bench.queries
+        if queries is not None:
+            (name,) = name_samples(row.to_frame().T)
+            self.gallery.scroll_to(self._listed.index(name))
+            self.bench.select([name])
+
+    def _list(self, names: list[str], heading: str) -> None:
+        self._listed, table, queries = names, pd.DataFrame(), self.bench.queries
+        if names and self.clustering is not None and queries is not None:
+            table = self.clustering.proteins.set_index("protein", drop=False).loc[names]
+            table = table[["protein", "name", "dissimilarity"]].rename(columns={"name": "cluster"})
+            table = queries.fit.split_names(table.reset_index(drop=True))
+            if queries.index.names:
+                table.insert(0, "gene", table["protein"].map(queries.display_name))
+        self.members.setValue(table)
+        self.heading.setText(heading)
+        self.gallery.show_proteins(names)
+        enable(self.save_members, "" if names else "Click a cluster, or drag a loop on the map.")
+        self._mark()
+
+    def _mark(self) -> None:
         if self.clustering is not None:
-            chosen = self.points[self.points["protein"].isin(self.bench.selection)]
-            self._marks.set_offsets(chosen[["x", "y"]].to_numpy())
+            marked = self.points[
+                self.points["protein"].isin([*self._listed, *self.bench.selection])
+            ]
+            self._marks.set_offsets(marked[["x", "y"]].to_numpy())
+            few = 90 if len(marked) <= _MOST_SEARCHED else 30
+            self._marks.set_sizes(np.where(marked["protein"].isin(self.bench.selection), 170, few))
             self.plot.draw_idle()
+
+    def _save_members(self) -> None:
+        ask_and_write_table(self, "members", self.members.value().copy)

@@ -1,14 +1,27 @@
 """A matplotlib plot in napari's colours, and panels that draw one when they are looked at."""
 
+from collections.abc import Callable
+from functools import partial
+from html import escape
 from typing import Any
 
+import numpy as np
+from matplotlib.backend_bases import MouseButton
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
+from qtpy.QtGui import QCursor
+from qtpy.QtWidgets import QToolTip
 
-from napari_plast.gui.widgets.controls import Panel
+from napari_plast.errors import PlastError
+from napari_plast.gui.widgets.controls import Panel, enable
+from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, attempt
+from napari_plast.gui.widgets.zoom import Zoom
 from napari_plast.gui.workbench import Workbench
-from napari_plast.report.style import Theme, draw_message, make_figure, save_figure
+from napari_plast.report.style import Drawn, Plot, Theme, draw_message, make_figure, set_title
+
+REACH = 7
+"""How far, in pixels of the screen, a click may stray."""
 
 
 class PlotPanel(Panel):
@@ -20,14 +33,23 @@ class PlotPanel(Panel):
         self.axes = self.figure.add_subplot()
         self.plot: Any = FigureCanvasQTAgg(self.figure)  # type: ignore[no-untyped-call]
         self.plot.setMinimumHeight(230)
-        self.plot.mpl_connect("button_press_event", self._press)
-        self.save = self.button("Save…", self._save, "Save the plot as PNG or SVG.")
-        self._name, self._is_stale = name, True
+        self.zoom = Zoom(self.axes)
+        self.save = self.button(
+            "Save plot…", self._save, "On white, at a journal's size: PDF, SVG or PNG."
+        )
+        self.shown: Plot[Any] | None = None
+        self._name, self._is_stale, self._pressed = name, True, (0, 0)
+        self._found: dict[str, tuple[object, Any]] = {}
+        self._awaited: object = None
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self.invalidate)
+        self.plot.mpl_connect("button_press_event", self._press)
+        self.plot.mpl_connect("button_release_event", self._release)
+        self.plot.mpl_connect("motion_notify_event", self._hover)
         bench.results_changed.connect(self.invalidate)
         bench.viewer.events.theme.connect(self.invalidate)
+        self.tell("")
 
     @property
     def theme(self) -> Theme:
@@ -42,30 +64,88 @@ class PlotPanel(Panel):
     def click(self, x: float, y: float) -> None:
         """Answer a click at these coordinates of the axes."""
 
+    def describe(self, x: float, y: float) -> str:
+        """Say what lies under the mouse, at these coordinates of the axes."""
+        return ""
+
     def is_watched(self) -> bool:
         """Tell whether it can be seen. A dock behind another's tab is visible to Qt."""
         return not self.visibleRegion().isEmpty()
 
     def invalidate(self) -> None:
         """Draw anew when it can be seen."""
-        self._is_stale = not self.is_watched()
+        self._is_stale, self._awaited = not self.is_watched(), None
         if not self._is_stale:
             self.refresh()
 
+    def show_plot(self, plot: Plot[Drawn]) -> Drawn:
+        """Draw a plot in the viewer's colours, and keep it to be saved on white."""
+        set_title(self.figure, plot.title, self.theme)
+        drawn = plot.draw(self.axes, self.theme)
+        self._set_shown(plot)
+        return drawn
+
     def tell(self, message: str) -> None:
         """Show a sentence in place of the plot."""
+        set_title(self.figure, "", self.theme)
         draw_message(self.axes, message, self.theme)
-        self.plot.draw_idle()
+        self._set_shown(None)
+
+    def work_out(
+        self, key: object, waiting: str, work: Callable[[], Drawn], then: Callable[[Drawn], object]
+    ) -> None:
+        """Call ``then`` with what ``work`` gives: at once if its ``key`` is as last time.
+
+        Meanwhile the plot says ``waiting``, and if the work is refused it says why.
+        """
+
+        def adopt(found: Drawn | PlastError) -> None:
+            if self._awaited is not adopt:
+                return
+            if isinstance(found, PlastError):
+                self.tell(str(found))
+            else:
+                self._found[waiting] = key, found
+                then(found)
+
+        known, found = self._found.get(waiting, (None, None))
+        self._awaited = adopt
+        if known == key:
+            then(found)
+        else:
+            self.tell(waiting)
+            self.bench.slow_jobs.start(self._name, partial(attempt, work), adopt)
 
     def paintEvent(self, event: Any) -> None:
         if self._is_stale:
             self._soon.start(0)
 
+    def _set_shown(self, plot: Plot[Any] | None) -> None:
+        self.shown = plot
+        self.zoom.forget()
+        enable(self.save, "" if plot else "There is no plot to save yet.")
+        self.plot.draw_idle()
+
     def _press(self, event: Any) -> None:
-        if event.inaxes is self.axes:
+        self._pressed = event.x, event.y
+
+    def _release(self, event: Any) -> None:
+        is_still = np.abs(np.subtract(self._pressed, (event.x, event.y))).max() <= REACH
+        if is_still and event.button == MouseButton.LEFT and self._is_on_plot(event):
             self.click(event.xdata, event.ydata)
 
+    def _hover(self, event: Any) -> None:
+        is_idle = self._is_on_plot(event) and not event.button
+        text = self.describe(event.xdata, event.ydata) if is_idle else ""
+        tip = f"<qt><nobr>{escape(text)}</nobr></qt>" if text else ""
+        QToolTip.showText(QCursor.pos(), tip, self.plot)
+
+    def _is_on_plot(self, event: Any) -> bool:
+        return event.inaxes is self.axes and self.axes.has_data()
+
     def _save(self) -> None:
-        if path := self.ask_target(f"{self._name}.png", "Plots (*.png *.svg *.pdf)"):
-            save_figure(self.figure, path)
+        plot, project = self.shown, self.bench.experiment
+        if plot and project and (path := ask_output(self, project, self._name, FIGURE_KINDS)):
+            with project.protecting_inputs():
+                plot.save(path)
             self.bench.say(f"Saved {path}.")

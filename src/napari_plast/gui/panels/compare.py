@@ -1,0 +1,200 @@
+"""One measure of the cells, compared between conditions or proteins."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import pandas as pd
+from qtpy.QtWidgets import QComboBox, QFormLayout
+
+from napari_plast.analysis.comparison import Comparison, Measure
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.stage import StagedPanel
+from napari_plast.gui.workbench import Workbench
+from napari_plast.project.queries import name_samples
+from napari_plast.report.figures import plan_comparison
+from napari_plast.report.superplot import SuperPlot
+
+FEW_PROTEINS = 20
+_SHOWN = ["cells", "value", "effect", "p_adjusted", "low", "high", "replicates", "test", "note"]
+_CELLS = {
+    "All cells": {},
+    "With a bud": {"budded": True},
+    "With no bud": {"budded": False},
+    "Brighter than the background": {"expressing": True},
+}
+
+
+class ComparePanel(StagedPanel):
+    """The SuperPlot, its table, and the cells of one protein's conditions."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench, "comparison", "Each dot is a cell: click one to go to it.")
+        self.measure, self.protein, self.reference, self.cells = boxes = [
+            QComboBox() for _ in range(4)
+        ]
+        form = QFormLayout()
+        for title, box in zip(("Measure", "Protein", "Against", "Cells"), boxes, strict=True):
+            box.setSizeAdjustPolicy(
+                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+            )
+            box.setMaxVisibleItems(24)
+            box.activated.connect(self.invalidate)
+            form.addRow(title, box)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.cells.addItems(_CELLS)
+        self.result, self.notes, self.table = make_label(), make_label(), Table()
+        self.saves = {
+            part: self.button(text, partial(self._save_table, part))
+            for part, text in (("table", "Save table…"), ("cells", "Save each cell's value…"))
+        }
+        self.column.addLayout(form)
+        self.add(self.result)
+        self.add(self.table, stretch=1)
+        self.add(self.notes)
+        self.add(*self.saves.values())
+        self.comparison: Comparison | None = None
+        self.drawn: SuperPlot | None = None
+        self.zoom.directions = "y"
+        self.table.chosen.connect(self._open)
+        bench.opened.connect(self._forget)
+        bench.selected.connect(self._follow_selection)
+
+    def refresh(self) -> None:
+        project, queries = self.bench.project, self.bench.queries
+        self._set_comparison(None)
+        self.notes.setText("" if queries else NEEDS_PROFILES)
+        if project is None or queries is None:
+            self.tell(NEEDS_PROFILES)
+        else:
+            self.work_out(queries, "Listing the measures…", project.list_measures, self._compare)
+
+    def describe(self, x: float, y: float) -> str:
+        cell = self._find_cell(x, y)
+        return "" if cell is None else f"{cell['field']}, cell {cell['cell']}: {cell['value']:.3g}"
+
+    def click(self, x: float, y: float) -> None:
+        cell = self._find_cell(x, y)
+        if cell is not None and self.bench.source is not None:
+            self.bench.say(self.describe(x, y))
+            if cell["cell"]:
+                self.bench.show_cell(cell["field"], int(cell["cell"]))
+            else:
+                self.bench.show_field(cell["field"])
+            self.left.emit()
+
+    def _forget(self) -> None:
+        for box in (self.measure, self.protein, self.reference):
+            box.clear()
+        self.cells.setCurrentIndex(0)
+
+    def _follow_selection(self) -> None:
+        queries, names = self.bench.queries, self.bench.selection
+        if queries and names and self.protein.currentData():
+            protein = queries.fit.samples[queries.require_sample(names[0])].protein
+            self.protein.setCurrentIndex(self.protein.findData(protein))
+            self.invalidate()
+
+    def _compare(self, measures: list[Measure]) -> None:
+        project, queries = self.bench.project, self.bench.queries
+        assert project is not None
+        assert queries is not None
+        proteins = sorted((queries.display_name(name), name) for name in queries.index.proteins)
+        conditions = [(name, name) for name in queries.fit.conditions if name]
+        first = ""
+        if len(proteins) > FEW_PROTEINS:
+            selected = (queries.fit.samples.get(name) for name in self.bench.selection)
+            first = next(
+                (one.protein for one in selected if one), proteins[0][1] if conditions[1:] else ""
+            )
+        _offer(self.measure, [(_name_measure(one), one.name) for one in measures])
+        _offer(self.protein, [("All proteins", ""), *proteins], first)
+        _offer(
+            self.reference,
+            [("The control, by its name", ""), *(conditions if conditions[1:] else proteins)],
+        )
+        measure, protein, reference = (
+            box.currentData() for box in (self.measure, self.protein, self.reference)
+        )
+        cells = self.cells.currentText()
+        self.work_out(
+            (queries, measure, protein, reference, cells),
+            "Comparing…",
+            lambda: project.comparison(
+                measure, reference or None, proteins=[protein] if protein else (), **_CELLS[cells]
+            ),
+            self._set_comparison,
+        )
+
+    def _set_comparison(self, comparison: Comparison | None) -> None:
+        self.comparison, self.drawn = comparison, None
+        for button in self.saves.values():
+            enable(button, "" if comparison else "There is no comparison to save yet.")
+        if comparison is None:
+            self.table.setValue(pd.DataFrame())
+            self.result.clear()
+            self.gallery.show_strips([])
+            return
+        table = comparison.table
+        self.drawn = self.show_plot(plan_comparison(comparison))
+        names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
+        shown = table[[*(names or ["protein"]), *_SHOWN]]
+        self.table.setValue(shown.loc[:, (shown.notna() & (shown != "")).any()])
+        self.notes.setText(" ".join(table.attrs["notes"]))
+        self.shared.setChecked(table["condition"].nunique() > 1)
+        self._show_cells(table["p"].fillna(2).idxmin())
+
+    def _open(self, row: pd.Series) -> None:
+        assert self.comparison is not None
+        names = [name for name in ("protein", "condition") if name in row]
+        self._show_cells(self.comparison.table[names].eq(row[names]).all(axis=1).idxmax())
+
+    def _show_cells(self, row: int) -> None:
+        """Show a sample beside its protein's other conditions, or else beside the other samples."""
+        project = self.bench.experiment
+        if project is None or self.comparison is None:
+            return
+        table = self.comparison.table
+        chosen = table.loc[row]
+        self.result.setText(_describe_result(chosen))
+        names = pd.Series(name_samples(table), table.index)
+        is_shown = table["protein"].eq(chosen["protein"]) | (table["condition"].nunique() == 1)
+        first = [name for name in (chosen["reference"], names[row]) if name in set(names)]
+        listed = dict.fromkeys([*first, *names[is_shown & (table["cells"] > 0)]])
+        self.gallery.show_strips([(name, project, name) for name in listed])
+
+    def _find_cell(self, x: float, y: float) -> pd.Series | None:
+        return self.drawn.find_cell(*self.axes.transData.transform((x, y))) if self.drawn else None
+
+    def _save_table(self, part: str) -> None:
+        if self.comparison is not None:
+            name = self.comparison.measure.name + ("-by-cell" if part == "cells" else "")
+            ask_and_write_table(self, name, getattr(self.comparison, part).copy)
+
+
+def _offer(box: QComboBox, choices: Iterable[tuple[str, str]], first: str = "") -> None:
+    """Fill a menu with texts and their values, and keep what was chosen."""
+    chosen = box.currentData() if box.count() else first
+    box.clear()
+    for text, value in choices:
+        box.addItem(text, value)
+    box.setCurrentIndex(max(box.findData(chosen), 0))
+
+
+def _name_measure(measure: Measure) -> str:
+    return measure.label if measure.label == measure.name else measure.label.capitalize()
+
+
+def _describe_result(row: pd.Series) -> str:
+    if pd.isna(row["effect"]):
+        return ""
+    (name,) = name_samples(row.to_frame().T)
+    size = (
+        f"{row['effect']:.3g} times"
+        if row["effect_type"] == "fold"
+        else f"{row['effect']:+.3g} from"
+    )
+    interval = f" (95% CI {row['low']:.3g} to {row['high']:.3g})" if pd.notna(row["low"]) else ""
+    tested = f"P = {row['p_adjusted']:.2g}, {row['test']}" if pd.notna(row["p"]) else row["note"]
+    return f"{name} is {size} {row['reference']}{interval}; {tested}."

@@ -1,0 +1,149 @@
+"""The Explore dock's large view, which lies over napari's canvas while that dock is in front."""
+
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QDockWidget,
+    QHBoxLayout,
+    QMainWindow,
+    QPushButton,
+    QSlider,
+    QSplitter,
+    QStackedWidget,
+    QWidget,
+)
+
+from napari_plast.gui.widgets.controls import Panel, make_label
+from napari_plast.gui.widgets.gallery import SIDES, Gallery
+from napari_plast.gui.widgets.plots import PlotPanel
+from napari_plast.gui.workbench import Workbench
+
+_SIDE = 84
+_PLOT_SHARE = 0.7
+
+
+class StagedPanel(PlotPanel):
+    """A tab with controls and tables in the dock, and its plot and cells on a large ``page``."""
+
+    left = Signal()
+    """The user wants to see the canvas."""
+
+    def __init__(self, bench: Workbench, name: str, hint: str) -> None:
+        super().__init__(bench, name)
+        self.page, self.gallery = Panel(bench), Gallery(bench, _SIDE)
+        self.whole = self.button("Whole plot", self.zoom.reset, "Undo the zoom.")
+        self.images = self.button("Show images", self.left.emit, "Uncover napari's canvas.")
+        self.side, self.shared = QSlider(Qt.Orientation.Horizontal), QCheckBox("Same contrast")
+        self.shared.setToolTip("Show all cells on one scale of brightness, not each on its own.")
+        self.side.setToolTip("The size of the cells")
+        self.side.setRange(*SIDES)
+        self.side.setValue(_SIDE)
+        self.side.setFixedWidth(130)
+        self.large = self.button("Cells only", self._fit, "Give the cells the whole view.")
+        self.large.setCheckable(True)
+
+        self._cells = Panel(bench)
+        self._cells.column.setContentsMargins(0, 0, 0, 0)
+        _add_bar(self._cells, make_label("Typical cells"), self.shared, self.side, self.large)
+        self._cells.add(self.gallery, stretch=1)
+        self._split = QSplitter(Qt.Orientation.Vertical)
+        self._split.setChildrenCollapsible(False)
+        self._split.addWidget(self.plot)
+        self._split.addWidget(self._cells)
+        self._split.setSizes([round(1000 * share) for share in (_PLOT_SHARE, 1 - _PLOT_SHARE)])
+        _add_bar(self.page, make_label(hint), self.whole, self.save, self.images)
+        self.page.add(self._split, stretch=1)
+        self._cells.hide()
+
+        self.side.valueChanged.connect(self.gallery.set_side)
+        self.gallery.enlarged.connect(self.side.setValue)
+        self.shared.toggled.connect(self.gallery.share_contrast)
+        self.gallery.visited.connect(self.left)
+        self.gallery.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        if event.type() in (QEvent.Type.ShowToParent, QEvent.Type.HideToParent):
+            self._fit()
+        return False
+
+    def _fit(self) -> None:
+        has_cells = not self.gallery.isHidden()
+        self._cells.setVisible(has_cells)
+        self.plot.setVisible(not (has_cells and self.large.isChecked()))
+        self.large.setText("Plot too" if self.large.isChecked() else "Cells only")
+
+
+class Stage(QStackedWidget):
+    """Holds the pages. It steps aside for the images, and leaves a button that brings it back."""
+
+    def __init__(self, dock: QWidget) -> None:
+        super().__init__()
+        self.back = QPushButton("Back to the plot")
+        self.back.clicked.connect(self.come_back)
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._dock, self._is_aside, self._is_wanted = dock, False, False
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._follow)
+        dock.installEventFilter(self)
+        for part in (self, self.back):
+            dock.destroyed.connect(part.deleteLater)
+
+    def want(self, is_wanted: bool) -> None:
+        """Say whether there is anything to show."""
+        self._is_wanted = is_wanted
+        self._follow()
+
+    def step_aside(self) -> None:
+        """Uncover the canvas."""
+        self._is_aside = True
+        self._follow()
+
+    def come_back(self) -> None:
+        """Cover it again."""
+        self._is_aside = False
+        self._follow()
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Resize):
+            self._follow_soon()
+        return False
+
+    def _follow_soon(self) -> None:
+        # A dock says that it has gone behind another before it has.
+        self._soon.start(0)
+
+    def _follow(self) -> None:
+        canvas = self.parentWidget() or self._attach()
+        if canvas is not None:
+            is_in_front = self._is_wanted and not self._dock.visibleRegion().isEmpty()
+            self.setGeometry(canvas.rect())
+            self.back.adjustSize()
+            self.back.move(canvas.width() - self.back.width() - 12, 12)
+            for part, is_shown in ((self, not self._is_aside), (self.back, self._is_aside)):
+                part.setVisible(is_in_front and is_shown)
+                part.raise_()
+
+    def _attach(self) -> QWidget | None:
+        """A dock learns which window it is in only after it has been made."""
+        frame = self._dock.parentWidget()
+        while frame is not None and not isinstance(frame, QDockWidget):
+            frame = frame.parentWidget()
+        window = frame.parentWidget() if frame else None
+        canvas = window.centralWidget() if isinstance(window, QMainWindow) else None
+        if frame is not None and canvas is not None:
+            frame.visibilityChanged.connect(self._follow_soon)
+            canvas.installEventFilter(self)
+            self.setParent(canvas)
+            self.back.setParent(canvas)
+        return canvas
+
+
+def _add_bar(panel: Panel, words: QWidget, *controls: QWidget) -> None:
+    bar = QHBoxLayout()
+    bar.addWidget(words, 1)
+    for control in controls:
+        bar.addWidget(control)
+    panel.column.addLayout(bar)

@@ -23,9 +23,10 @@ DRAWS = 20
 rng = np.random.default_rng(0)
 
 
-def rate_best(scores: pd.DataFrame, labels: pd.Series) -> float:
+def rate_best(scores: pd.DataFrame, labels: pd.Series, by_class: bool = False) -> float:
     best = find_best_compartments(scores).set_index("protein")["compartment"]
-    return float((best[labels.index] == labels).mean())
+    is_right = best[labels.index] == labels
+    return float((is_right.groupby(labels).mean() if by_class else is_right).mean())
 
 
 def shuffle(members: Members, proteins: list[str]) -> Catalog:
@@ -47,6 +48,7 @@ def rate_map(project: Project, method: str) -> None:
     )
     print(
         f"{method}: best compartment {rate_best(scores, labels):.3f} of {len(labels)}, "
+        f"{rate_best(scores, labels, True):.3f} averaged over {labels.nunique()} classes, "
         "precision "
         f"{is_known[scores['assigned']].mean():.3f}, "
         f"recall {scores['assigned'][is_known].mean():.3f}, "
@@ -120,7 +122,12 @@ def main(work: Path) -> None:
         ]
     )
     changes = studies.find_changes(wt2, alp3)
-    print(changes[changes["gene"].isin(["FUS1", "KAR4"])], "of", len(changes))
+    print(
+        changes[changes["gene"].isin(["FUS1", "KAR4"])],
+        "of",
+        changes["score"].count(),
+        *changes.attrs["notes"],
+    )
 
     simulated, screen = run_simulated(work / "plain", ScreenDesign(proteins=120), "plast")
     truth = simulated.queries(screen / "catalog.csv").matched

@@ -93,6 +93,9 @@ def test_faint_missing_and_untested_samples_say_so(rng):
     ]
     assert list(table["p"].notna()) == [False, True, *[False] * 4]
     assert table["abundance_call"][2] == "less"
+    places = {"P03": "ER"}, {"P03": "ER"}
+    for cutoff, call in ((0.5, "relocalized"), (1.5, "")):
+        assert rank_changes(before, after, FEATURES, True, cutoff, places)["call"][0] == call
     assert set(rank_changes(before, after, FEATURES, cutoff=3)["call"]) == {""}
     assert list(rank_changes({"A": None}, {"A": None}, FEATURES)["reason"]) == ["no cells before"]
     with pytest.raises(PlastError, match="no protein in common"):

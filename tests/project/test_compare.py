@@ -1,10 +1,13 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from napari_plast import PlastError, Project
+from napari_plast.project.studies import find_changes
+from napari_plast.settings import MapSettings
 
 NUCLEAR, MITOCHONDRIAL, PERIPHERAL = (
     [f"SIM{n:03}" for n in range(first, 13, 3)] for first in (1, 2, 3)
@@ -104,3 +107,38 @@ def test_foxo1_enters_the_nucleus(real_data, tmp_path):
     assert 4.5 < table["value"]["wortmannin"] < 8
     assert table["p"]["wortmannin"] < 0.05
     assert list(project.changes("untreated", "wortmannin")["call"]) == ["relocalized"]
+
+
+def test_a_protein_whose_cells_were_all_dropped_is_said_to_have_none(project):
+    field = project.fields().set_index("protein")["field"]["SIM004"]
+    view = project.view_field(field)
+    verdicts = dict.fromkeys(view.cells.table.cell.tolist(), False)
+    project.correct(field, replace(view.outlines, verdicts=verdicts))
+    with pytest.raises(PlastError, match="none of its cells was kept"):
+        project.search("sim004")
+    assert list(project.compare("area").loc[3, ["cells", "note"]]) == [0, "no cells"]
+    last = find_changes(project, project).iloc[-1]
+    assert list(last[["protein", "reason"]]) == ["SIM004", "no cells before"]
+
+
+def test_one_proteins_cell_shares_follow_the_method_of_its_map(project):
+    paper = MapSettings(method="paper")
+    scores = project.score_cells("SIM001", settings=paper)
+    assert not np.allclose(scores["z"], project.score_cells("SIM001")["z"])
+    best = scores.loc[scores.groupby("row")["z"].idxmin(), "compartment"]
+    table = project.map_protein("SIM001", settings=paper)
+    assert list(table["cell_share"]) == [(best == name).mean() for name in table["compartment"]]
+
+
+def test_enrichment_takes_its_own_threshold(project, finished):
+    terms = finished / "screen/catalog.csv"
+    assert set(project.enrich(terms, threshold=1e-12)["members"]) == {"known"}
+    assert set(project.enrich(terms, threshold=1)["members"]) == {"known", "new"}
+
+
+def test_a_dim_protein_is_not_classified(project):
+    dimmest = project.proteins().nsmallest(1, "brightness")["protein"].item()
+    Project.run(project.sources[0], project.path, {"profiles": {"control": dimmest}}, workers=1)
+    table = project.classify(method="linear", repeats=1).table.set_index("protein")
+    assert set(table.index[table["predicted"] == ""]) == set(project.queries().fit.dim) >= {dimmest}
+    assert np.isnan(table["confidence"][dimmest])

@@ -81,6 +81,7 @@ def rank_changes(
     features: Sequence[str],
     rows_are_cells: bool = True,
     cutoff: float | None = None,
+    compartments: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {}),
 ) -> pd.DataFrame:
     """Rank proteins by how much their pattern changed, beyond what fading explains.
 
@@ -92,14 +93,17 @@ def rank_changes(
         Otherwise they are fields or proteins, and a change is judged by other proteins' alone.
     cutoff
         The least ``effect`` that is called a relocalization.
+    compartments
+        Each protein's in the two conditions, where it is known.
 
     Returns
     -------
-    A row for every protein: ``rank``, ``protein``, ``call`` (``relocalized`` or empty), ``effect``
-    (the root mean square of the features' z-scores), ``score`` (their length), ``p`` and ``fdr``
-    where both conditions have replicates, the ``feature`` that changed most, ``abundance`` (the
-    fold change in brightness), ``abundance_call`` (``less``, ``more`` or empty), and the
-    ``reason`` why a protein is not scored, tested or called. Those with no score come last.
+    A row for every protein: ``rank``, ``protein``, ``call`` (``relocalized`` or empty), its
+    compartments ``from`` and ``to``, ``effect`` (the root mean square of the features' z-scores),
+    ``score`` (their length), ``p`` and ``fdr`` where both conditions have replicates, the
+    ``feature`` that changed most, ``abundance`` (the fold change in brightness), ``abundance_call``
+    (``less``, ``more`` or empty), and the ``reason`` why a protein is not scored, tested or called.
+    Those with no score come last.
     """
     if before.keys().isdisjoint(after):
         raise PlastError("The two conditions have no protein in common; check their names.")
@@ -118,10 +122,16 @@ def rank_changes(
     is_tested, is_large = table["p"].notna(), table["effect"] >= cutoff
     table.insert(3, "fdr", np.nan)
     table.loc[is_tested, "fdr"] = stats.false_discovery_control(table["p"][is_tested])
-    table.insert(0, "call", np.where(is_large & ~(table["fdr"] > FDR), "relocalized", ""))
+    for at, heading in enumerate(("from", "to")):
+        table.insert(at, heading, [compartments[at].get(name, "") for name in pairs])
+    # With no test, an effect near the cut-off needs another witness.
+    stays = (table["from"] == table["to"]) & (table["to"] != "") & (table["effect"] < 2 * cutoff)
+    is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays)
+    table.insert(0, "call", np.where(is_large & is_confirmed, "relocalized", ""))
     amounts = [_compare_amounts(*present[n]) if n in present else (np.nan, "") for n in pairs]
     table["abundance"], table["abundance_call"] = zip(*amounts, strict=True)
     reasons[is_large & ~is_tested] = "not tested: needs replicates in both conditions"
+    reasons[is_large & ~is_tested & stays] = "not tested, and in the same compartment"
     reasons[is_large & (table["fdr"] > FDR)] = "the replicates do not confirm it"
     table = table.assign(reason=reasons, feature=table["feature"].where(table["score"] > 0, ""))
 

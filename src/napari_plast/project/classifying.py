@@ -15,6 +15,7 @@ from napari_plast.analysis.classification import (
 from napari_plast.analysis.classifier import Examples, Indices, Method, predict_others
 from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
+from napari_plast.io.names import list_some
 from napari_plast.profiles.sampling import shuffle_cells
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells
@@ -75,7 +76,13 @@ def classify(
             if progress:
                 progress("Training classifiers", len(predictions), len(plans))
     table = tally_votes(names, labelled, classes, predictions)
-    table["held_out"] &= ~table["protein"].isin(dim)
+    table.loc[table["protein"].isin(dim), ["predicted", "confidence", "held_out"]] = (
+        "",
+        np.nan,
+        False,
+    )
+    if dim:
+        notes += (f"Too dim to be classified: {list_some(sorted(dim))}.",)
     if len(fit.conditions) > 1:
         notes += (f"The classifiers are trained on the condition {queries.reference}.",)
     return Classification(fit.split_names(table), (*queries.matched.notes, *notes))

@@ -46,23 +46,17 @@ def tabulate_cells(
     yield tabulate(waiting)
 
 
-def tabulate_means(
-    store: Store, samples: Collection[Sample] | None = None, by_replicate: bool = False
-) -> pd.DataFrame:
-    """Give the raw mean of each profile feature, by protein, condition and perhaps replicate."""
-    means = {}
-    for cells in read_cells(store, samples):
-        values = cells.fill_gaps()
-        replicates = cells.replicates if by_replicate else np.full(len(cells), "")
-        for replicate in np.unique(replicates).tolist():
-            own = values[replicates == replicate]
-            means[cells.protein, cells.condition, replicate] = own.mean(axis=0, dtype=float)
+def tabulate_means(store: Store, samples: Collection[Sample] | None = None) -> pd.DataFrame:
+    """Give the raw mean of each profile feature, by protein and condition."""
+    means = {
+        (cells.protein, cells.condition): cells.fill_gaps().mean(axis=0, dtype=float)
+        for cells in read_cells(store, samples)
+    }
     if not means:
         raise PlastError(f"{store.folder.path} has no measured cells.")
-    index = pd.MultiIndex.from_tuples(list(means), names=["protein", "condition", "replicate"])
+    index = pd.MultiIndex.from_tuples(list(means), names=["protein", "condition"])
     columns = store.require_recipe().features.profile_columns
-    table = pd.DataFrame(np.array(list(means.values())), index, columns)
-    return table if by_replicate else table.droplevel("replicate")
+    return pd.DataFrame(np.array(list(means.values())), index, columns)
 
 
 def tabulate_fields(store: Store) -> pd.DataFrame:

@@ -44,7 +44,15 @@ class Queries:
         The condition whose samples stand for the catalog's proteins.
     """
 
-    def __init__(self, fit: Fit, names: GeneNames, catalog: Catalog, settings: MapSettings) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        names: GeneNames,
+        catalog: Catalog,
+        settings: MapSettings,
+        imaged: Iterable[Sample] = (),
+    ) -> None:
+        self._without_cells = sorted(set(imaged).difference(fit.samples.values()))
         self.fit, self.names, self.catalog, self.settings = fit, names, catalog, settings
         self._names_of: dict[str, list[str]] = defaultdict(list)
         for name, sample in fit.samples.items():
@@ -62,7 +70,18 @@ class Queries:
             own = self._names_of[found]
             if chosen := [one for one in own if self.fit.samples[one].condition == condition]:
                 return chosen
+        if self.index.find(name) is None:
+            self._refuse_without_cells(name)
         return self._names_of[self.index.require(name)]
+
+    def _refuse_without_cells(self, name: str) -> None:
+        proteins = sorted({sample.protein for sample in self._without_cells})
+        protein = ProteinIndex(proteins, self.index.names).find(name)
+        if protein or name in {sample.name for sample in self._without_cells}:
+            raise PlastError(
+                f"{name} was imaged, but has no profile since none of its cells was kept; its "
+                "fields in napari, or plast export PROJECT cells, show why."
+            )
 
     def require_sample(self, name: str) -> str:
         """Give the profile that a name means. A protein alone means its reference condition."""

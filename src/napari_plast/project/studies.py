@@ -143,8 +143,8 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
 
     Returns
     -------
-    The table of `napari_plast.analysis.changes.rank_changes`, with each protein's compartment in
-    the two conditions as ``from`` and ``to``, and its ``gene`` if the names are known.
+    The table of `napari_plast.analysis.changes.rank_changes`, with each protein's ``gene`` if
+    the names are known.
     """
     before, after = before.in_only_condition(), after.in_only_condition()
     columns = find_common_features(before, after)
@@ -153,12 +153,10 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
     index = ProteinIndex(list(first), before.queries().names or after.queries().names)
     names = {name: index.find(name) or name for name in second}
     has_cells = all(one.store.require_recipe().has_cells for one in (before, after))
-    table = changes.rank_changes(
-        first, {names[name]: second[name] for name in second}, columns, has_cells, cutoff
-    )
+    second = {names[name]: second[name] for name in second}
     goes_to = {names[name]: place for name, place in name_compartments(after).items()}
-    for heading, places in (("to", goes_to), ("from", name_compartments(before))):
-        table.insert(3, heading, [places.get(name, "") for name in table["protein"]])
+    compartments = name_compartments(before), goes_to
+    table = changes.rank_changes(first, second, columns, has_cells, cutoff, compartments)
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
     return table

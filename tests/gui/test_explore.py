@@ -131,9 +131,12 @@ def test_the_export_menu(window, shuttling, tmp_path):
     window.open(shuttling.path)
     window.answer(tmp_path / "tables")
     export(window, "All these tables…")
-    rows = {path.stem: len(pd.read_csv(path)) for path in (tmp_path / "tables").iterdir()}
+    tables = {path.stem: pd.read_csv(path) for path in (tmp_path / "tables").iterdir()}
+    ratios = tables.pop("comparisons").query("measure == 'nuclear_ratio'")
+    assert np.allclose(ratios["value"], shuttling.compare("nuclear_ratio")["value"], 1e-4)
+    rows = {name: len(table) for name, table in tables.items()}
     by_sample = dict.fromkeys(("locations", "proteins", "means", "profiles", "clusters"), 2)
-    assert rows == by_sample | {"cells": 36, "fields": 4}
+    assert rows == by_sample | {"cells": 36, "cell-locations": 36, "fields": 4, "changes": 1}
     window.answer(tmp_path / "masks")
     export(window, "Masks…")
     assert len(list((tmp_path / "masks").rglob("*_mask.tif"))) == 4

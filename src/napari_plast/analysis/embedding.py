@@ -103,7 +103,7 @@ def _join_neighbours(anchors: Matrix, dissimilarity: Matrix) -> Matrix:
 
 def _reduce_stress(anchors: Matrix, dissimilarity: Matrix) -> Matrix:
     """Take Guttman steps among fixed, centred anchors, which scikit-learn cannot do."""
-    points = anchors[dissimilarity.argmin(axis=1)]
+    points: Matrix = anchors[dissimilarity.argmin(axis=1)]
     for _ in range(_PLACING_ITERATIONS):
         distance = cdist(points, anchors)
         ratio = np.divide(

@@ -36,6 +36,26 @@ def _lacks_catalog(queries: Queries) -> str:
     return "" if queries.can_score else "Give the project a catalog first, in the Search dock."
 
 
+def _lacks_conditions(queries: Queries) -> str:
+    return "" if queries.fit.conditions[1:] else "This takes several conditions."
+
+
+def _tabulate_comparisons(project: Project) -> pd.DataFrame:
+    plain = [one.name for one in project.list_measures() if one.label != one.name]
+    return _stack({name: project.compare(name) for name in plain}, "measure")
+
+
+def _tabulate_changes(project: Project) -> pd.DataFrame:
+    queries = project.queries()
+    others = [name for name in queries.fit.conditions if name != queries.reference]
+    table = _stack({name: project.changes(queries.reference, name) for name in others}, "condition")
+    return table.assign(reference=queries.reference)
+
+
+def _stack(tables: dict[str, pd.DataFrame], heading: str) -> pd.DataFrame:
+    return pd.concat(tables, names=[heading]).reset_index(heading).reset_index(drop=True)
+
+
 def _tabulate_clusters(project: Project) -> pd.DataFrame:
     from napari_plast.report.project_figures import limit_clusters
 
@@ -71,6 +91,27 @@ _TABLES = (
     _Table("proteins", "Table of samples…", "Each sample's cells, brightness and agreement."),
     _Table("cells", "Table of cells…", "Every cell's place and measurements."),
     _Table("fields", "Table of fields…", "Each field's cell count, and why any failed."),
+    _Table(
+        "cell-locations",
+        "Each cell's location…",
+        "Every cell's place, and its probability of each compartment.",
+        lambda project: project.locations().tabulate_cells(),
+        _lacks_yeast,
+    ),
+    _Table(
+        "comparisons",
+        "Comparisons…",
+        "Every ratio, count and share, by sample and against the control.",
+        _tabulate_comparisons,
+        _lacks_outlines,
+    ),
+    _Table(
+        "changes",
+        "Changes…",
+        "How much each protein changed from the reference condition to each other.",
+        _tabulate_changes,
+        _lacks_conditions,
+    ),
     _Table("means", "Mean measurements…", "Each sample's mean of every feature."),
     _Table("profiles", "Profiles…", "The vectors that searches compare."),
     _Table("clusters", "Clusters…", "Each sample's cluster, of about 20.", _tabulate_clusters),

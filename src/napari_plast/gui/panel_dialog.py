@@ -152,8 +152,8 @@ class PanelDialog(QDialog):
         self.count, self.contrast, self.title = QSpinBox(), QComboBox(), QLineEdit()
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
-        for name, words in CONTRASTS.items():
-            self.contrast.addItem(words.capitalize(), name)
+        for contrast, words in CONTRASTS.items():
+            self.contrast.addItem(words.capitalize(), contrast)
         self.contrast.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
@@ -240,7 +240,7 @@ class PanelDialog(QDialog):
             if not names or not shown:
                 raise PlastError("Tick at least one sample and one channel.")
             places = {
-                name: [picked.get(name, {}).get(at, place) for at, place in enumerate(own)]
+                name: _put_in(picked.get(name, {}), own)
                 for name, own in choose_typical(project, names, count).items()
             }
             is_read = before is not None and before.places == places
@@ -299,7 +299,9 @@ class PanelDialog(QDialog):
             QListWidgetItem(QIcon(to_pixmap(picture, 96)), "", cells)
 
         def pick(index: Any) -> None:
-            self._picked.setdefault(name, {})[number] = pictures[index.row()].place
+            place, before = pictures[index.row()].place, self._picked.get(name, {})
+            kept = {at: other for at, other in before.items() if other != place}
+            self._picked[name] = kept | {number: place}
             dialog.accept()
             self._draw_soon()
 
@@ -313,6 +315,12 @@ class PanelDialog(QDialog):
         if draft and (path := ask_output(self, self._project, "cells", FIGURE_KINDS)):
             write = partial(save_figure, draw_cell_panel(draft.rows, draft.style).figure, path)
             write_output(self._bench, path, write)
+
+
+def _put_in(picked: dict[int, CellPlace], typical: list[CellPlace]) -> list[CellPlace]:
+    """Put picked cells at their places in a row, so that no cell shows twice."""
+    others = iter([place for place in typical if place not in picked.values()])
+    return [picked.get(at) or next(others) for at in range(len(typical))]
 
 
 def _tick(is_ticked: bool) -> Qt.CheckState:

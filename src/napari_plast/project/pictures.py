@@ -90,7 +90,7 @@ def find_limits(images: Iterable[Image]) -> tuple[float, float]:
 def stretch(image: Image, limits: tuple[float, float]) -> Image:
     """Scale a range of values linearly to that from 0 to 1."""
     low, high = limits
-    return np.nan_to_num(np.clip((image - low) / (high - low or 1), 0, 1)).astype(np.float32)
+    return np.asarray(np.nan_to_num(np.clip((image - low) / (high - low or 1), 0, 1)), np.float32)
 
 
 def rank_cells(project: "Project", name: str) -> list[CellPlace]:

@@ -151,7 +151,8 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     lines = fill(caption, int(grid.width / 1.32))
     grid = replace(grid, top=_MARGIN + _LINE * (1.3 * len(title.splitlines()) + 1.4))
     height = grid.bottom + 0.85 * _LINE * len(lines.splitlines()) + _MARGIN
-    figure = Figure((grid.width * MM, height * MM), facecolor=LIGHT.paper, layout="none")
+    figure = Figure((grid.width * MM, height * MM), facecolor=LIGHT.paper)
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     _write(axes, _MARGIN, _MARGIN, title, size=SMALL + 1, weight="bold", va="top")

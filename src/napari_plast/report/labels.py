@@ -54,7 +54,7 @@ class PointLabels(Artist):
         for number, (name, at) in enumerate([*major, *minor]):
             is_major = number < len(major)
             text = self._make_text(name, is_major)
-            half = text.get_window_extent(renderer).size / 2 + per_point
+            half = np.divide(text.get_window_extent(renderer).size, 2) + per_point
             for gap in _GAPS if is_major else _GAPS[:1]:
                 if box := self._find_room(at, half, gap * per_point, taken):
                     text.set_position(box.get_points().mean(axis=0))
@@ -71,7 +71,7 @@ class PointLabels(Artist):
         axes: Any = self.axes
         pixels = axes.transData.transform(np.reshape([at for _, at in named], (-1, 2)))
         inside = ((pixels >= axes.bbox.min) & (pixels <= axes.bbox.max)).all(axis=1)
-        return [(named[row][0], pixels[row]) for row in np.flatnonzero(inside)]
+        return [(named[row][0], pixels[row]) for row in np.flatnonzero(inside).tolist()]
 
     def _find_room(self, at: Vector, half: Vector, gap: float, taken: list[Bbox]) -> Bbox | None:
         axes: Any = self.axes

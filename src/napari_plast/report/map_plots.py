@@ -70,7 +70,8 @@ def draw_exemplar_map(
     size_dots(axes)
     axes.callbacks.connect("ylim_changed", size_dots)
     centres = places.loc[clusters["exemplar"]].to_numpy()
-    axes.scatter(*centres.T, s=55, c=list(colours.values()), edgecolors=theme.ink, linewidths=1.1)
+    x, y = centres.T
+    axes.scatter(x, y, s=55, c=list(colours.values()), edgecolors=theme.ink, linewidths=1.1)
     axes.add_artist(
         PointLabels(
             list(zip(clusters["name"], centres, strict=True)),

@@ -96,7 +96,11 @@ def _tabulate_samples(project: Project, queries: Queries) -> tuple[pd.DataFrame,
     names, fit = list_panel_samples(project)[:_MOST_ROWS], queries.fit
     table = pd.DataFrame({"sample": map(queries.display_name, names)}, names)
     notes: list[str] = []
-    if not fit.recipe.features.is_imported and fit.recipe.calibration.organism == "budding-yeast":
+    features = fit.recipe.features
+    is_yeast = not features.is_imported and fit.recipe.calibration.organism == "budding-yeast"
+    if is_yeast and not features.has_patterns and len(names) > _MOST_PICTURED:
+        notes.append("Calls would need all images to be read again; export the table of locations.")
+    elif is_yeast:
         try:
             found = project.locate()
         except PlastError as error:

@@ -52,8 +52,8 @@ class Gallery(QTableWidget):
         self.setVerticalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
         self.setShowGrid(False)
         self.setMinimumHeight(104)
-        self._across: Any = self.horizontalHeader()
-        self._down: Any = self.verticalHeader()
+        headers: Any = self.horizontalHeader(), self.verticalHeader()
+        self._across, self._down = headers
         scroll: Any = self.verticalScrollBar()
         self._across.hide()
         self._down.setMaximumWidth(3 * side)

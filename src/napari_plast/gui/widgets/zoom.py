@@ -69,8 +69,9 @@ class Zoom:
         self._set_limits(self._axes.transData.inverted().transform([start, start + size]))
 
     def _set_limits(self, corners: Any) -> None:
+        # Axes of equal aspect must stay free to fit their limits to a resized window.
         if "x" in self.directions:
-            self._axes.set_xlim(*corners[:, 0])
+            self._axes.set_xlim(*corners[:, 0], auto=None)
         if "y" in self.directions:
-            self._axes.set_ylim(*corners[:, 1])
+            self._axes.set_ylim(*corners[:, 1], auto=None)
         self._axes.figure.canvas.draw_idle()

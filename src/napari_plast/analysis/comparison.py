@@ -136,7 +136,9 @@ def compare_samples(
             "or slide are not independent. Repeat the experiment, and name each `replicate`."
         )
     if measure.kind == "count":
-        notes.append("The effect is the difference in the mean count of a cell.")
+        notes.append(
+            "The effect is a difference of means, since this measure's medians hardly move."
+        )
     table.attrs["notes"] = (*chosen, *notes)
     return Comparison(measure, table, replicates, cells.reset_index(drop=True))
 

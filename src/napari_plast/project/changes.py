@@ -57,8 +57,11 @@ def summarise_samples(project: Project, columns: Sequence[str]) -> dict[str, Sam
     return summaries
 
 
-def name_compartments(project: Project) -> dict[str, str]:
-    """Give each protein's compartment, where the catalog or the built-in reference is sure."""
-    queries = project.queries()
+def name_compartments(project: Project, other: Project) -> dict[str, str]:
+    """Give each protein's compartment, where the catalog or the built-in reference is sure.
+
+    A project with no catalog borrows the ``other``'s.
+    """
+    queries = project.queries(None if project.catalog.members else other.catalog)
     table = queries.add_compartments(queries.fit.trust[["protein"]])
     return dict(zip(table["protein"], table.get("compartment", ()), strict=False))

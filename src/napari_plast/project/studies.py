@@ -1,5 +1,6 @@
 """The analyses of `napari_plast.analysis`, from a project and published files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -151,11 +152,13 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
     first, second = (summarise_samples(project, columns) for project in (before, after))
     # One project may have been given gene names and the other not.
     index = ProteinIndex(list(first), before.queries().names or after.queries().names)
-    names = {name: index.find(name) or name for name in second}
+    found = {name: index.find(name) or name for name in second}
+    claims = Counter(found.values())
+    names = {name: match if claims[match] == 1 else name for name, match in found.items()}
     has_cells = all(one.store.require_recipe().has_cells for one in (before, after))
     second = {names[name]: second[name] for name in second}
-    goes_to = {names[name]: place for name, place in name_compartments(after).items()}
-    compartments = name_compartments(before), goes_to
+    goes_to = {names[name]: place for name, place in name_compartments(after, before).items()}
+    compartments = name_compartments(before, after), goes_to
     table = changes.rank_changes(first, second, columns, has_cells, cutoff, compartments)
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])

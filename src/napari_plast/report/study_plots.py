@@ -83,6 +83,8 @@ def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.Da
             words.insert(0, f"{literal(row['from'] or '?')} → {literal(row['to'] or '?')}")
         text = " " + ", ".join(words)
         axes.annotate(text, (1, 0.5), xycoords=bar, va="center", size=SMALL, color=theme.ink)
+    # The words lie beyond the bars' ends.
+    axes.margins(x=0.6)
     return rows
 
 

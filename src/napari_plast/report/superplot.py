@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from napari_plast.analysis.comparison import Comparison
 from napari_plast.arrays import Vector
@@ -75,17 +75,18 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     colours = [styles[name][0] for name in points["replicate"]]
     axes.scatter(points["x"], points["value"], 7, colours or None, alpha=0.4, linewidths=0)
 
+    size = 4.5 if len(table) > _ROOMY else 7
     for x, rows in replicates.groupby("x"):
         offsets = np.linspace(-1, 1, len(rows) + 2)[1:-1] * _HALF_WIDTH
         for offset, name, value in zip(offsets, rows["replicate"], rows["value"], strict=True):
             colour, marker = styles[name]
-            axes.plot(x + offset, value, marker, color=colour, mec=theme.ink, ms=7, zorder=4)
+            axes.plot(x + offset, value, marker, color=colour, mec=theme.ink, ms=size, zorder=3)
         values = np.log(rows["value"]) if is_log else rows["value"]
         levels = values.mean() + np.array([-1, 0, 1]) * np.nan_to_num(values.sem())
         low, middle, high = np.exp(levels) if is_log else levels
         reach = np.array([0.3, 1, 0.3]) * _HALF_WIDTH
-        axes.hlines([low, middle, high], x - reach, x + reach, theme.ink, lw=1.2, zorder=3)
-        axes.vlines(x, low, high, theme.ink, lw=1.2, zorder=3)
+        axes.hlines([low, middle, high], x - reach, x + reach, theme.ink, lw=1, zorder=4)
+        axes.vlines(x, low, high, theme.ink, lw=1, zorder=4)
 
     if is_log:
         axes.set_yscale("log")
@@ -93,6 +94,8 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
+    elif len(points) and (points["value"] % 1 == 0).all():
+        axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     _label_samples(axes, table, theme)
     _add_key(axes, styles, measure.average, theme)
     if len(table) < len(comparison.table):
@@ -109,7 +112,8 @@ def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
     table = table.loc[keys.sort_values(["later_protein", "protein", "later"], kind="stable").index]
     if len(table) <= MOST_SAMPLES:
         return table
-    size = table["effect"].where(table["effect_type"] != "fold", np.log(table["effect"].abs()))
+    is_fold = table["effect_type"] == "fold"
+    size = table["effect"].mask(is_fold, np.log(table["effect"].where(is_fold)))
     ranked = table.assign(size=-size.abs()).sort_values(["p", "size"]).head(MOST_SAMPLES // 2)
     return table[table.index.isin(ranked.index) | names[table.index].isin(ranked["reference"])]
 

@@ -138,13 +138,13 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
     channels = _choose_channels(roles, style.channels)
     merged = [role for role in roles if role in channels]
-    merged = merged if len(merged) > 1 else roles
+    merged = (merged if len(merged) > 1 else roles) if MERGE in channels else []
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     grid = _fit_grid(rows, len(channels), _LETTER * max(len(n) for row in names for n in row) + 2)
     headings = HEADINGS | {name: label for name, label in style.labels.items() if label}
     bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
-    caption = _write_caption(rows, style.contrast, merged if MERGE in channels else [], headings)
+    caption = _write_caption(rows, style.contrast, channels, merged, headings)
     caption += _describe_scale(rows, bars[0][0][1] if is_one_scale else "")
 
     title = fill(style.title, int(grid.width / 2.1))
@@ -258,14 +258,18 @@ def _write(axes: Axes, x: float, y: float, text: str, **look: object) -> None:
 
 
 def _write_caption(
-    rows: Sequence[PanelRow], contrast: Contrast, merged: list[Role], headings: Mapping[str, str]
+    rows: Sequence[PanelRow],
+    contrast: Contrast,
+    channels: list[str],
+    merged: list[Role],
+    headings: Mapping[str, str],
 ) -> str:
     picked, proteins = {row.is_picked for row in rows}, len({row.protein for row in rows})
     which = "Typical" if picked == {False} else "Picked" if all(picked) else "Typical and picked"
     if contrast == "protein" and proteins in (1, len(rows)):
         contrast = "shared" if proteins == 1 else "separate"
     caption = f"{which} cells. Contrast is linear, and {CONTRASTS[contrast]}"
-    if any(picture.is_transmitted for row in rows for picture in row.pictures):
+    if Role.CELL in (*channels, *merged) and rows[0].pictures[0].is_transmitted:
         caption += "; transmitted light is scaled cell by cell"
     if merged:
         colours = (f"{headings[r]} in {_name_colour(r, rows[0].pictures[0])}" for r in merged)

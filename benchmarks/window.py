@@ -1,4 +1,7 @@
-"""Time the workbench on what `benchmarks.scale` left: ``python -m benchmarks.window FOLDER``."""
+"""Time the workbench on what `benchmarks.scale` left: ``python -m benchmarks.window FOLDER``.
+
+With no folder, time the editing of one large simulated field.
+"""
 
 import sys
 import time
@@ -6,23 +9,32 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import napari
 import numpy as np
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
+from napari_plast import Project
 from napari_plast.gui.launch import open_docks
+from napari_plast.imaging.edits import delete_labels
+from napari_plast.project.previewing import save_as_screen
 from napari_plast.settings.combining import combine_settings
+from napari_plast.simulation.design import FieldDesign
+from napari_plast.simulation.field import simulate_field
 
 
-def spin(is_done: Callable[[], object]) -> list[float]:
+def spin(
+    is_done: Callable[[], object], clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """Run the event loop until something is done, and give how long each of its steps took."""
     steps = []
     while not is_done():
-        start = time.perf_counter()
+        start = clock()
         QApplication.processEvents()
-        steps.append(time.perf_counter() - start)
+        steps.append(clock() - start)
         time.sleep(0.001)
     return steps
 
@@ -43,10 +55,54 @@ def report(name: str, seconds: list[float]) -> None:
     )
 
 
+def exclude(cell: int, view: Any) -> Any:
+    return replace(view.outlines, verdicts={int(cell): False})
+
+
+def delete(cell: int, view: Any) -> Any:
+    return replace(view.outlines, bodies=delete_labels(view.outlines.bodies, [cell]))
+
+
+def edit_large_field(work: Path) -> None:
+    """A simulated field is tiled, since simulating one this large takes long."""
+    if not (work / "project").exists():
+        images = simulate_field("mitochondrion", 0, FieldDesign(shape=(512, 512), cells=60)).images
+        roles = ("signal", "cell", "nucleus")
+        save_as_screen({r: np.tile(getattr(images, r), (4, 4)) for r in roles}, work / "images")
+        Project.run(work / "images", work / "project", workers=1)
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    dock = open_docks(viewer)["Pipeline"]
+    dock.bring_forward(dock.fields)
+    bench, editor = dock.bench, dock.bench.on_view.editor
+    bench.open(work / "project")
+    spin(lambda: bench.on_view.id and not bench.is_busy)
+    table, layer = bench.on_view.view.cells.table, bench.canvas.find("outlines")
+    print(f"{layer.data.shape} px, {len(table.cell)} cells")
+    for name, actions in {
+        "Delete": [partial(editor.apply, partial(delete, cell)) for cell in table.kept[:3]],
+        "Exclude": [partial(editor.apply, partial(exclude, cell)) for cell in table.kept[3:5]],
+        "Brush": [partial(layer.paint, (100, x), table.kept[9]) for x in (100, 110)],
+        "Undo": [partial(editor.step, -1)] * 2,
+    }.items():
+        steps = []
+        for action in actions:
+            QTimer.singleShot(0, action)
+            end = time.monotonic() + 0.2
+            steps += spin(
+                lambda end=end: time.monotonic() > end and not bench.is_busy, time.thread_time
+            )
+        report(f"{name}: processor time of a step of the event loop", steps)
+    editor.apply(lambda view: None)
+    spin(lambda: not bench.is_busy)
+    viewer.close()
+
+
 def main(work: Path) -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
-    ranking = open_docks(viewer, "Search")["Search"].ranking
+    dock = open_docks(viewer, "Search")["Search"]
+    dock.bring_forward(ranking := dock.ranking)
     bench = ranking.bench
     bench.open(work / "screen-0-4156-project")
     spin(lambda: bench.on_view.id)
@@ -70,13 +126,13 @@ def main(work: Path) -> None:
         [time_refill(partial(search, f"ORF{n:05}")) for n in range(7, 4000, 400)],
     )
     report("The next field shows", [time_next() for _ in range(10)])
-    edits = [
-        replace(bench.on_view.editor.outlines, verdicts={int(cell): False})
-        for cell in bench.on_view.view.cells.table.kept[:4]
-    ]
+    edits = [partial(exclude, cell) for cell in bench.on_view.view.cells.table.kept[:4]]
     report(
         "The search follows an edit",
-        [time_refill(partial(bench.on_view.editor.apply, edit)) for edit in [*edits, None]],
+        [
+            time_refill(partial(bench.on_view.editor.apply, edit))
+            for edit in [*edits, lambda view: None]
+        ],
     )
 
     settings = bench.settings
@@ -94,4 +150,8 @@ def main(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1:]:
+        main(Path(sys.argv[1]))
+    else:
+        with TemporaryDirectory() as scratch:
+            edit_large_field(Path(scratch))

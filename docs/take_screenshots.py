@@ -1,4 +1,4 @@
-"""Take the docs' screenshots from the demo: ``python docs/take_screenshots.py``.
+"""Take the tutorial's pictures from the simulated demo: ``python docs/take_screenshots.py``.
 
 With a project and a folder as arguments, take every tab in both themes there instead.
 """
@@ -14,12 +14,7 @@ from qtpy.QtWidgets import QApplication
 from napari_plast.gui.launch import open_docks
 from napari_plast.project.demo import locate_demo, run_demo
 
-FOR_DOCS = (
-    ("Pipeline", "Fields"),
-    ("Search", "Similar"),
-    ("Search", "Compartments"),
-    ("Explore", "Exemplars"),
-)
+FOR_DOCS = ("Screen", "Steps", "Fields", "Results", "Compartments", "Map")
 
 
 def settle(bench: Any) -> None:
@@ -30,33 +25,39 @@ def settle(bench: Any) -> None:
         quiet_since = time.monotonic() if bench.is_busy else quiet_since
 
 
-def main(arguments: list[str]) -> None:
-    viewer = napari.Viewer()
-    viewer.window.resize(1366, 768)
+def photograph(viewer: Any, folder: Path, is_for_docs: bool) -> None:
     docks = open_docks(viewer)
     bench = docks["Search"].bench
+    bench.select([bench.queries.fit.profiles.proteins[:3][-1]])
+    for name, dock in docks.items():
+        dock.bring_forward()
+        for number in range(dock.tabs.count()):
+            tab = dock.tabs.tabText(number)
+            if tab in FOR_DOCS or not is_for_docs:
+                dock.tabs.setCurrentIndex(number)
+                settle(bench)
+                if tab == "Steps":
+                    dock.steps.rows["segmentation"].click()
+                docks["Search"].compartments.overlay.setChecked(tab == "Compartments")
+                settle(bench)
+                file = tab.lower() if is_for_docs else f"{viewer.theme}-{name}-{number}"
+                viewer.screenshot(str(folder / f"{file}.png"), canvas_only=False, flash=False)
+
+
+def main(arguments: list[str]) -> None:
     if arguments:
         project, folder = map(Path, arguments)
     else:
-        project, folder = (
-            run_demo(locate_demo(), lambda *_: None).path,
-            Path(__file__).with_name("images"),
-        )
-    if project.exists():
-        bench.open(project)
-        settle(bench)
-        bench.select([bench.queries.fit.profiles.proteins[:3][-1]])
+        project = run_demo(locate_demo(), lambda *_: None).path
+        folder = Path(__file__).with_name("images")
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    bench = open_docks(viewer)["Pipeline"].bench
+    bench.open(project)
+    settle(bench)
     for theme in ("dark", "light") if arguments else ("dark",):
         viewer.theme = theme
-        for name, dock in docks.items():
-            dock.parentWidget().raise_()
-            for number in range(dock.tabs.count()):
-                tab = dock.tabs.tabText(number)
-                if arguments or (name, tab) in FOR_DOCS:
-                    dock.tabs.setCurrentIndex(number)
-                    settle(bench)
-                    file = f"{theme}-{name}-{number}.png" if arguments else f"{tab.lower()}.png"
-                    viewer.screenshot(str(folder / file), canvas_only=False, flash=False)
+        photograph(viewer, folder, not arguments)
     viewer.close()
 
 

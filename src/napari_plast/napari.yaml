@@ -12,6 +12,9 @@ contributions:
     - id: napari-plast.explore
       python_name: napari_plast.gui.explore_dock:ExploreDock
       title: Explore the whole screen
+    - id: napari-plast.locate
+      python_name: napari_plast.gui.launch:locate_layer
+      title: Where is this protein?
     - id: napari-plast.read
       python_name: napari_plast.gui.reader:find_reader
       title: Open a PLAST project
@@ -37,4 +40,5 @@ contributions:
     napari/layers/segment:
       - command: napari-plast.pipeline
     napari/layers/classify:
+      - command: napari-plast.locate
       - command: napari-plast.search

@@ -1,23 +1,49 @@
 import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QAbstractButton, QFileDialog
+from qtpy.QtWidgets import QAbstractButton, QFileDialog, QMenu
 
 from napari_plast.gui.launch import open_docks
+from napari_plast.gui.workbench import find_workbench
 
 LEFT = Qt.MouseButton.LeftButton
 
 
 class Window:
-    """A real napari window with the three docks, worked by mouse and keyboard."""
+    """A real napari window, worked by mouse and keyboard.
+
+    ``actions`` counts presses, choices from a menu, answered dialogs and typed entries.
+    """
 
     def __init__(self, viewer, qtbot, monkeypatch):
         self.viewer, self.qtbot, self.monkeypatch = viewer, qtbot, monkeypatch
         viewer.window.resize(1366, 768)
-        self.pipeline, self.search, self.explore = open_docks(viewer).values()
-        self.bench, self.faults = self.pipeline.bench, []
+        self.bench, self.faults, self.actions = find_workbench(viewer), [], 0
         self.bench.said.connect(lambda text, is_fault: is_fault and self.faults.append(text))
         self.canvas = viewer.window._qt_viewer.canvas
+
+    def __getattr__(self, name):
+        """``pipeline``, ``search`` and ``explore`` are the docks."""
+        return self.viewer.window.dock_widgets[f"{name.capitalize()} (PLAST)"]
+
+    def use_menu(self, menu, text):
+        """Choose from a menu or its submenus, given as a button's or by its title in napari's."""
+        if isinstance(menu, str):
+            bar = self.viewer.window.main_menu
+            menu = next(item.menu() for item in bar.actions() if item.text().strip("&") == menu)
+        menu.aboutToShow.emit()
+        menus = (menu, *menu.findChildren(QMenu))
+        next(item for m in menus for item in m.actions() if item.text().startswith(text)).trigger()
+        self.actions += 1
+        self.settle()
+
+    def choose(self, box, text):
+        box.showPopup()
+        view = box.view()
+        view.setCurrentIndex(box.model().index(box.findText(text), 0))
+        self.qtbot.keyClick(view, Qt.Key.Key_Return)
+        self.actions += 1
+        self.settle()
 
     def settle(self):
         for _ in range(2):
@@ -26,35 +52,40 @@ class Window:
 
     def open(self, path):
         self.answer(path)
-        self.press(self.pipeline.opening, "Folder…")
+        self.press(self.pipeline.opening, "Open a folder…")
 
     def answer(self, path):
+        self.actions += 1
         self.monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
         for name in ("getOpenFileName", "getSaveFileName"):
             self.monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
 
     def raise_panel(self, panel):
-        for dock in (self.pipeline, self.search, self.explore):
-            for number in range(dock.tabs.count()):
-                if dock.tabs.widget(number).widget() is panel:
-                    dock.parentWidget().raise_()
-                    dock.tabs.setCurrentIndex(number)
+        (dock,) = (dock for dock in self.bench.docks if dock.isAncestorOf(panel))
+        page = dock.tabs.currentIndex()
+        self.actions += not dock.is_in_front
+        dock.bring_forward(panel)
+        self.actions += dock.tabs.currentIndex() != page
         self.settle()
 
     def press(self, panel, text, wait=True):
-        (button,) = (b for b in panel.findChildren(QAbstractButton) if b.text() == text)
+        buttons = [b for b in panel.findChildren(QAbstractButton) if b.text() == text]
+        (button,) = [b for b in buttons if b.isVisibleTo(panel)] or buttons
+        self.actions += 1
         assert button.isEnabled(), button.toolTip()
         self.qtbot.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
         if wait:
             self.settle()
 
     def type(self, box, text):
+        self.actions += 1
         box.clear()
         self.qtbot.keyClicks(box, text)
         self.qtbot.keyClick(box, Qt.Key.Key_Return)
         self.settle()
 
     def click_row(self, table, row, column=0):
+        self.actions += 1
         middle = table.visualRect(table.model().index(row, column)).center()
         self.qtbot.mouseClick(table.viewport(), LEFT, pos=middle)
         self.settle()
@@ -90,12 +121,20 @@ class Window:
 
 
 @pytest.fixture
-def window(make_napari_viewer, qtbot, monkeypatch, npe2pm):
+def plain(make_napari_viewer, qtbot, monkeypatch, npe2pm, tmp_path):
+    """napari as it starts, with no dock open."""
     npe2pm.register("napari-plast")
+    monkeypatch.setattr("napari_plast.gui.places.user_state_path", lambda name: tmp_path / "state")
     window = Window(make_napari_viewer(show=True), qtbot, monkeypatch)
     yield window
     window.bench.command.cancel()
     window.settle()
+
+
+@pytest.fixture
+def window(plain):
+    open_docks(plain.viewer)
+    return plain
 
 
 @pytest.fixture

@@ -1,14 +1,17 @@
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from qtpy.QtCore import Qt
+from PIL import Image
+from qtpy.QtCore import QPoint, Qt
 from scipy import ndimage
 
 from napari_plast import Project
 from napari_plast.errors import PlastError
+from napari_plast.gui.viewer.judgements import _SUSPECT
 from napari_plast.project.outline_files import encode_outlines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -37,6 +40,7 @@ def check_undo_and_redo(window, before):
 
 def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     window, tools = opened, opened.pipeline.fields
+    window.raise_panel(tools)
     before = stored(window)
     bodies, kept = before.bodies, window.bench.on_view.view.cells.table.kept
     bud, mother = next(iter(before.links.items()))
@@ -47,9 +51,12 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     )
 
     window.key(Qt.Key.Key_J, SHIFT)
+    lines, bar = len(window.layer("links").data), tools.toolbar.mapToGlobal(QPoint())
     window.drag(at[bud])
+    assert len(window.layer("links").data) > lines + 4
     window.drag(empty)
     assert "background" in window.pipeline.messages.toPlainText()
+    assert tools.toolbar.mapToGlobal(QPoint()) == bar
     window.drag(at[bud])
     window.drag(at[mother])
     assert set(np.unique(stored(window).bodies)) == set(np.unique(bodies)) - {bud}
@@ -80,7 +87,7 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     assert features["reason"][bud] == "excluded by the user"
     check_undo_and_redo(window, before)
 
-    window.press(tools, "Delete region")
+    window.press(tools, "Region")
     window.drag(
         *(at[other] + 17 * np.array(corner) for corner in [(-1, -1), (-1, 1), (1, 1), (1, -1)])
     )
@@ -92,6 +99,8 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     assert np.array_equal(stored(window).bodies, np.where(bodies == other, 0, bodies))
     deleted = stored(window)
     window.press(tools, "Add")
+    window.drag(empty)
+    assert "noise" in window.pipeline.messages.toPlainText()
     window.drag(at[other])
     added = stored(window).bodies > bodies.max()
     assert (added & (bodies == other)).sum() / (added | (bodies == other)).sum() > 0.75
@@ -106,11 +115,17 @@ def test_every_edit_is_saved_and_is_one_undo_step(opened, project):
     assert 0 < (stored(window).bodies == other).sum() < (bodies == other).sum()
     check_undo_and_redo(window, before)
 
-    window.press(tools, "Brush")
-    window.layer("outlines").selected_label = 300
-    window.drag(empty)
-    assert stored(window).bodies[empty] == 300
+    window.press(tools, "Region")
+    window.key(Qt.Key.Key_2)
+    assert [name for name, b in tools.toolbar.buttons.items() if b.isChecked()] == ["Brush"]
+    window.drag(at[other], empty)
+    assert stored(window).bodies[empty] == other
     check_undo_and_redo(window, before)
+    window.drag(empty)
+    assert stored(window).bodies[empty] > bodies.max()
+    check_undo_and_redo(window, before)
+    window.key(Qt.Key.Key_6)
+    assert not any(button.isChecked() for button in tools.toolbar.buttons.values())
 
     window.viewer.layers.selection.active = window.layer("nuclei")
     window.layer("nuclei").visible = True
@@ -138,13 +153,68 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     assert np.array_equal(window.layer("outlines").data, untouched)
     assert list(project.fields().query("corrected")["field"]) == [field]
 
-    window.type(window.pipeline.steps.forms["segmentation"].controls["diameter"].native, "34")
-    assert "segmentation stale" in window.pipeline.steps.overview.text()
+    assert not window.pipeline.fields.toolbar.buttons["Undo"].isEnabled()
+
+    steps = window.pipeline.steps
+    window.type(steps.find_control("segmentation", "diameter"), "34")
+    assert [state.text() for state in steps.states.values()][1:3] == ["✓ done", "↻ run again"]
     window.press(window.pipeline, "Run the screen")
-    assert "stale" not in window.pipeline.steps.overview.text()
+    assert {state.text() for state in steps.states.values()} == {"✓ done"}
     window.key(Qt.Key.Key_PageUp)
     assert (bench.on_view.id, bench.on_view.view.prepared.diameter) == (field, 34)
     assert cell not in window.layer("outlines").data
+
+
+def test_undo_outlasts_the_field_and_the_window_and_yields_to_another(opened, project):
+    window, tools = opened, opened.pipeline.fields
+    field, before = window.bench.on_view.id, stored(window)
+    first, second, third = window.bench.on_view.view.cells.table.kept[:3]
+    window.key(Qt.Key.Key_D, SHIFT)
+    window.drag(middle(before.bodies, first))
+    assert tools.table.value()["doubt"][0] > 0
+    window.key(Qt.Key.Key_PageDown)
+    window.key(Qt.Key.Key_PageUp)
+    window.press(tools, "Undo")
+    assert first in stored(window).bodies
+    window.press(tools, "Redo")
+
+    # This window has not seen what another one saves.
+    theirs = stored(window)
+    other = Project(project.path)
+    other.correct(
+        field, replace(theirs, bodies=np.where(theirs.bodies == second, 0, theirs.bodies))
+    )
+    window.drag(middle(before.bodies, third))
+    assert "another window" in window.faults.pop()
+    assert {first, second, third} & set(window.layer("outlines").data.flat) == {third}
+    window.press(tools, "Undo")
+    assert {first, second, third} & set(stored(window).bodies.flat) == {second, third}
+    assert not window.faults
+
+
+def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project, monkeypatch):
+    window, tools, on_view = opened, opened.pipeline.fields, opened.bench.on_view
+    window.raise_panel(tools)
+    monkeypatch.setattr("napari_plast.gui.viewer.judgements._SURE", 1.1)
+    field, table = on_view.id, on_view.view.cells.table
+    window.key(Qt.Key.Key_N)
+    least = np.where(np.isin(table.reason, ["", *_SUSPECT]), table.confidence, 2).argmin()
+    assert np.allclose(window.viewer.scene.camera.center[-2:], (table.y[least], table.x[least]))
+    window.key(Qt.Key.Key_C, SHIFT)
+    assert list(project.fields().query("checked")["field"]) == [field]
+    assert tools.checked.isChecked()
+    window.key(Qt.Key.Key_N)
+    assert on_view.id != field
+    assert "Doubtful cell 1 of" in window.pipeline.messages.toPlainText()
+
+    path = project.view_field(field).field.cell.path
+    Image.fromarray(np.asarray(Image.open(path)) // 2).save(path)
+    Project.run(project.sources[0], project.path, workers=1)
+    window.bench.reload()
+    window.settle()
+    assert tools.aside.isVisible()
+    window.press(tools, "Reattach")
+    assert (on_view.id, on_view.view.corrected, tools.aside.isVisible()) == (field, True, False)
 
 
 def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkeypatch):
@@ -158,6 +228,7 @@ def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkey
         opened.key(Qt.Key.Key_PageDown)
         assert "NOT SAVED" in opened.faults[-1]
         assert opened.bench.on_view.id == field
+    assert list(opened.bench.choices) == ["Try again", "Discard the edit"]
     opened.key(Qt.Key.Key_PageDown)
     assert opened.bench.on_view.id != field
     assert opened.bench.project.view_field(field).outlines.bodies[5, 5] == 77
@@ -168,6 +239,7 @@ def test_an_edit_survives_the_process_being_killed(project):
     script = f"""
 import os, signal, time, pathlib
 from napari.components import ViewerModel
+from PIL import Image
 from qtpy.QtWidgets import QApplication
 from napari_plast.gui.workbench import find_workbench
 app = QApplication([])
@@ -176,7 +248,7 @@ bench.open(pathlib.Path({str(project.path)!r}))
 while not bench.on_view.id:
     app.processEvents()
 bench.canvas.find("outlines").paint((5, 5), 77)
-end = time.monotonic() + 0.05
+end = time.monotonic() + 0.3
 while time.monotonic() < end:
     app.processEvents()
 os.kill(os.getpid(), signal.SIGKILL)

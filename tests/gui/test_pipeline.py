@@ -1,62 +1,177 @@
+import shutil
+
 import numpy as np
+import pandas as pd
+import pytest
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
-from qtpy.QtWidgets import QDialog
+from qtpy.QtWidgets import QDialog, QLineEdit
 from scipy import ndimage
 
 from napari_plast import Project
+from napari_plast.gui.places import list_recent
 from napari_plast.gui.reader import find_reader
+from napari_plast.gui.wording import name_controls
+from napari_plast.imaging.edits import set_verdict
 
 
-def test_from_a_folder_through_previews_to_a_search(window, project, tmp_path):
-    images, pipeline = tmp_path / "screen/images", window.pipeline
-    for path in images.glob("*_DAPI.png"):
-        path.rename(str(path).replace("DAPI", "405nm"))
-    (images / "SIM012_ver00-A-2000ms_DIC.png").unlink()
-    assert "Open a folder" in pipeline.opening.summary.text()
+def rename(window, row, column, text):
+    table = window.pipeline.opening.samples.table
+    table.edit(table.model().index(row, column))
+    window.type(table.findChildren(QLineEdit)[-1], text)
+
+
+def test_from_plain_napari_and_unnamed_channels_to_results(plain, project, tmp_path):
+    window, images = plain, tmp_path / "screen/images"
+    for number, word in enumerate(("GFP", "DAPI", "DIC"), 1):
+        for path in images.glob(f"*_{word}.png"):
+            path.rename(str(path).replace(word, f"ch{number}"))
+    window.use_menu("Plugins", "Pipeline")
+    opening = window.pipeline.opening
     window.open(images)
-    assert "SIM012_ver00-A-2000ms: it has no cell image" in pipeline.opening.summary.text()
-    assert "nucleus" not in pipeline.opening.table.value()
-    window.type(pipeline.opening.boxes["nucleus"], "405nm")
-    assert len(pipeline.opening.table.value()["nucleus"]) == 11
+    assert [layer.name for layer in window.viewer.layers] == ["ch1", "ch2", "ch3"]
+    assert not any(picture.icon().isNull() for picture in opening.channels.pictures.values())
+    assert "Choose “Protein”" in opening.summary.text()
+    assert not window.pipeline.run.isEnabled()
+    for title, role in {"ch1": "Protein", "ch2": "Nuclei", "ch3": "Cells"}.items():
+        window.choose(opening.channels.menus[title], role)
+    assert opening.summary.text() == "12 fields of 12 proteins."
+    window.press(window.pipeline, "Run the screen")
 
-    shown = ["preview: after", "preview: cell", "preview: regions", "preview: values"]
-    for number, role in enumerate(shown):
-        pipeline.steps.step.setCurrentIndex(number)
-        window.press(pipeline.steps, "Preview")
-        assert np.nanmax(window.layer(role).data) > 0
-    assert window.layer("preview: outlines").features["texture_cell_d1_contrast"].notna().any()
-    assert list(window.layer("cell").translate) == [-2, 3]
+    assert window.search.is_in_front
+    results = window.search.locations.table.value()
+    assert list(results["sample"]) == [f"SIM{number:03}" for number in range(1, 13)]
+    assert results["compartment"][1::3].str.endswith("mitochondrion").all()
+    window.answer(tmp_path / "locations.csv")
+    window.actions += 1
+    window.use_menu(window.search.export.menu(), "Table of locations")
+    assert len(pd.read_csv(tmp_path / "locations.csv")) == 12
+    assert window.actions <= 10
+    assert not window.faults
+    assert Project(window.bench.folder).profiles().equals(project.profiles())
+    assert list_recent() == [window.bench.folder]
+
+
+def test_docks_from_the_menu_are_tabs_and_one_speaks(plain):
+    for name in ("Pipeline", "Search", "Explore"):
+        plain.use_menu("Plugins", name)
+    plain.bench.warn("Something is wrong.")
+    plain.settle()
+    assert [dock.is_in_front for dock in plain.bench.docks] == [False, False, True]
+    plain.search.parentWidget().setFloating(True)
+    plain.settle()
+    assert sum(not dock.messages.visibleRegion().isEmpty() for dock in plain.bench.docks) == 1
+
+
+def test_names_are_marked_and_typed_over_and_previews_follow(window, project, tmp_path):
+    images, opening, steps = (
+        tmp_path / "screen/images",
+        window.pipeline.opening,
+        window.pipeline.steps,
+    )
+    for path in images.glob("SIM00[4-9]*"):
+        path.unlink()
+    for path in images.iterdir():
+        path.rename(images / path.name.replace("ver00-A-2000ms", "march"))
+    window.open(images)
+    window.choose(opening.names.menus["march"], "condition")
+    assert set(opening.samples.table.value()["condition"]) == {"march"}
+    window.choose(opening.channels.menus["DAPI"], "Ignore")
+    assert window.bench.screen.fields[0].nucleus is None
     assert not window.bench.folder.exists()
+    rename(window, 0, 0, "NUP49")
+    window.bench.open(images)
+    window.settle()
+    assert window.bench.screen.fields[0].sample == ("NUP49", "march")
 
-    window.press(pipeline, "Run the screen")
-    assert pipeline.fields.table.value()["cells"].gt(0).sum() == 11
-    window.type(window.search.ranking.query, "sim002")
-    assert set(window.search.ranking.table.value()["protein"][:3]) == {"SIM005", "SIM008", "SIM011"}
-    pipeline.steps.step.setCurrentIndex(4)
-    window.press(pipeline.steps, "Preview")
-    assert 0 < np.nanmedian(window.layer("preview: values").data) < 1
+    window.raise_panel(steps)
+    window.press(steps, "Preview")
+    for name in ("after", "aligned cell", "regions", "values"):
+        assert np.nanmax(window.layer(f"preview step: {name}").data) > 0
+        window.press(steps, "Next ▶")
+    assert "run it to see them" in steps.legend.text()
+    assert all(layer.visible for layer in window.viewer.layers)
     assert not window.faults
 
-    by_library = Project.run(
-        images, tmp_path / "again", {"input": {"channels": {"nucleus": "405nm"}}}
-    )
-    assert by_library.profiles().equals(Project(window.bench.folder).profiles())
+
+def test_previews_are_true_to_corrections_and_errors_clear(opened):
+    window, steps, on_view = opened, opened.pipeline.steps, opened.bench.on_view
+    cell = int(on_view.view.cells.table.kept[0])
+    on_view.editor.apply(lambda view: set_verdict(view.outlines, cell, False))
+    window.raise_panel(steps)
+    window.press(steps, "3   Outline the cells")
+    assert "yellow the boundary" in steps.legend.text()
+    assert cell in window.layer("preview step: outlines").metadata["dropped"]
+    window.press(steps, "5   Build the profiles")
+    values = window.layer("preview step: values").data
+    assert np.isnan(values[on_view.view.cells.labels == cell]).all()
+    assert 0 < np.nanmedian(values) < 1
+
+    window.press(steps, "◀ Back")
+    window.press(steps, "1   Remove the background")
+    radius = steps.find_control("background", "ball_radius")
+    window.type(radius, "-1")
+    assert "Rolling-ball radius" in window.faults[-1]
+    window.type(radius, "3")
+    assert window.pipeline.messages.isHidden()
+    assert steps.states["background"].text() == "↻ run again"
+    window.press(steps, "Reset")
+    assert steps.states["background"].text() == "✓ done"
 
 
-def test_a_wrong_setting_is_refused_and_reset_restores_the_default(opened):
-    steps = opened.pipeline.steps
-    radius = steps.forms["background"].controls["ball_radius"].native
-    opened.type(radius, "-1")
-    assert "ball_radius" in opened.faults[-1]
-    opened.type(radius, "3")
-    assert opened.bench.settings.background.ball_radius == 3
-    assert "Background stale" in steps.overview.text()
-    opened.press(steps, "Reset")
-    assert "stale" not in steps.overview.text()
+def test_a_second_folder_is_added_as_a_condition(opened, tmp_path, monkeypatch):
+    window, drug = opened, tmp_path / "drug"
+    drug.mkdir()
+    for path in (tmp_path / "screen/images").glob("SIM002*"):
+        shutil.copy(path, drug / path.name.replace("SIM002", "SIM001"))
+
+    def name_conditions(dialog):
+        for box, text in zip(dialog.findChildren(QLineEdit), ("untreated", "rapa"), strict=True):
+            box.setText(text)
+        return True
+
+    monkeypatch.setattr(QDialog, "exec", name_conditions)
+    window.answer(drug)
+    window.press(window.pipeline.opening, "Add images…")
+    window.press(window.pipeline, "Run the screen")
+    assert window.bench.conditions == ["rapa", "untreated"]
+    ranking = window.search.ranking
+    window.type(ranking.query, "sim001 [rapa]")
+    assert tuple(ranking.table.value().iloc[0][["protein", "condition"]]) == ("SIM002", "untreated")
+    window.choose(window.pipeline.condition, "untreated")
+    assert len(window.pipeline.fields.table.value()) == 12
+    assert window.bench.on_view.sample.endswith("[untreated]")
+
+    for path in (tmp_path / "screen/images").glob("SIM00*"):
+        path.unlink()
+    window.choose(window.pipeline.opening.source, "images: untreated")
+    window.press(window.pipeline, "Run the screen")
+    assert "--" not in window.faults[-1]
+    assert list(window.bench.choices) == ["Replace"]
+    assert len(window.bench.experiment.fields()) == 13
 
 
-def test_cancel_keeps_what_is_finished_while_the_user_goes_on_working(opened, tmp_path):
+@pytest.mark.parametrize(
+    ("text", "worded"),
+    [
+        (
+            "Error: a is a series; choose one with --time.",
+            "a is a series; choose one with “Time point”.",
+        ),
+        (
+            "say which, as in --channel signal=1, or give --axes ZYX",
+            "say which under “Channels”, or give “Axes” ZYX",
+        ),
+        ("to use it, add --channel mask=labeled.", "to use it, give it its role under “Channels”."),
+        ("give --add to keep them, or --replace", "press “Add” to keep them, or “Replace”"),
+        ("my--time.tif is cut short", "my--time.tif is cut short"),
+    ],
+)
+def test_messages_name_controls(text, worded):
+    assert name_controls(text) == worded
+
+
+def test_cancel_keeps_the_earlier_results_while_the_user_goes_on_working(opened, tmp_path):
     window, images = opened, tmp_path / "screen/images"
     for path in list(images.iterdir()):
         for copy in range(1, 30):
@@ -65,13 +180,13 @@ def test_cancel_keeps_what_is_finished_while_the_user_goes_on_working(opened, tm
     window.bench.command.progressed.connect(lambda stage, count, _: done.append(count))
     window.press(window.pipeline, "Run the screen", wait=False)
     window.viewer.layers.remove(window.layer("outlines"))
-    window.press(window.pipeline.fields, "Next", wait=False)
+    window.press(window.pipeline.fields, "Next ▶", wait=False)
     window.qtbot.waitUntil(lambda: any(done), timeout=120_000)
     window.press(window.pipeline, "Cancel", wait=False)
     window.qtbot.waitUntil(lambda: not window.bench.command.is_running, timeout=60_000)
     window.settle()
     assert "Cancelled" in window.faults[-1]
-    assert max(done) <= window.bench.fields["done"].sum() < 360
+    assert len(window.bench.project.fields()) == len(window.bench.fields) == 12
     assert window.layer("outlines").data.any()
 
 
@@ -79,7 +194,7 @@ def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkey
     window, field = opened, opened.bench.on_view.id
     shown = window.layer("outlines").data.copy()
     (tmp_path / "screen/images/SIM002_ver00-A-2000ms_GFP.png").write_bytes(b"cut")
-    window.press(window.pipeline.fields, "Next")
+    window.press(window.pipeline.fields, "Next ▶")
     assert "SIM002_ver00-A-2000ms_GFP.png" in window.faults[-1]
     assert window.bench.on_view.id == field
     assert np.array_equal(window.layer("outlines").data, shown)
@@ -99,15 +214,17 @@ def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkey
 
 def test_a_reopened_dock_has_the_project_and_the_shortcuts(opened):
     window = opened
-    window.viewer.window.remove_dock_widget(window.pipeline)
-    window.pipeline.deleteLater()
+    closed = window.pipeline
+    window.viewer.window.remove_dock_widget(closed)
+    closed.deleteLater()
     window.settle()
-    _, window.pipeline = window.viewer.window.add_plugin_dock_widget("napari-plast", "Pipeline")
+    window.use_menu("Plugins", "Pipeline")
+    assert window.pipeline is not closed
     assert len(window.pipeline.fields.table.value()) == 12
     window.key(Qt.Key.Key_PageDown)
     window.key(Qt.Key.Key_X, Qt.KeyboardModifier.ShiftModifier)
     assert window.bench.on_view.sample == "SIM002"
-    assert window.pipeline.fields.tools["Exclude"].isChecked()
+    assert window.pipeline.fields.toolbar.buttons["Exclude"].isChecked()
 
 
 def test_layers_with_a_scale_and_an_offset(window, tmp_path, monkeypatch):
@@ -115,7 +232,7 @@ def test_layers_with_a_scale_and_an_offset(window, tmp_path, monkeypatch):
         layer.scale, layer.translate = (0.15, 0.15), (40, -7)
     monkeypatch.setattr(QDialog, "exec", lambda _: True)
     window.answer(tmp_path)
-    window.press(window.pipeline.opening, "Layers…")
+    window.press(window.pipeline.opening, "Use the layers…")
     window.press(window.pipeline, "Run the screen")
     outlines = window.layer("outlines")
     assert np.allclose([outlines.scale, outlines.translate], [(0.15, 0.15), (40, -7)])
@@ -139,5 +256,6 @@ def test_dropping_and_the_reader(window, project, tmp_path):
     )
     window.pipeline.dropEvent(event)
     window.settle()
-    assert set(window.pipeline.opening.table.value()["plate"]) == {"P1"}
-    assert not window.viewer.layers
+    window.press(window.pipeline.opening, "Each field")
+    assert set(window.pipeline.opening.samples.table.value()["plate"]) == {"P1"}
+    assert {layer.name for layer in window.viewer.layers} == {"signal", "cell", "nucleus"}

@@ -1,13 +1,24 @@
-"""What the three docks share: tabs, the progress of a run, and messages."""
+"""What the three docks share: tabs, the condition, messages, and the progress of a run."""
 
 import time
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QSize
-from qtpy.QtWidgets import QProgressBar, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtCore import QSize, QTimer
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QHBoxLayout,
+    QLabel,
+    QMainWindow,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QTabWidget,
+    QWidget,
+)
 
-from napari_plast.gui.widgets.controls import Messages, Panel, scrolling
+from napari_plast.gui.export import ExportButton
+from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, scrolling
 from napari_plast.gui.workbench import find_workbench
 
 
@@ -16,34 +27,112 @@ class Dock(Panel):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__(find_workbench(viewer))
+        bench = self.bench
         self.setAcceptDrops(True)
-        self.setMinimumWidth(370)
+        self.setMinimumWidth(410)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.tabs, self.progress, self.messages = QTabWidget(), QProgressBar(), Messages(self.bench)
+        self.tabs, self.progress, self.messages = QTabWidget(), QProgressBar(), Messages()
+        self.choices, self.condition, self.export = Choices(bench), Menu(), ExportButton(bench)
+        self.condition.setToolTip("Work within one condition, or across all of them.")
         self.cancel = self.button(
-            "Cancel", self.bench.command.cancel, "Stop; what is finished is kept."
+            "Cancel", bench.command.cancel, "Stop; the results stay as they are."
         )
+        self._conditions, self.footer = self.make_part(), QHBoxLayout()
+        self._conditions.add(QLabel("Condition"), self.condition)
+        self.condition.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.add(self.tabs, stretch=1)
         self.add(self.messages)
+        self.add(self.choices)
         self.add(self.progress, self.cancel)
+        self.footer.addWidget(self._conditions, 3)
+        self.footer.addWidget(self.export, 1)
+        self.column.addLayout(self.footer)
         self._stage, self._began = "", (0.0, 0)
-        self.bench.command.progressed.connect(self._show_progress)
-        self.bench.command.started.connect(self._show_running)
-        self.bench.command.ended.connect(self._show_running)
+        self._frame: QDockWidget | None = None
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._settle_in)
+        self.condition.activated.connect(lambda: bench.set_condition(self.condition.value()))
+        bench.said.connect(self._tell)
+        bench.results_changed.connect(self._show_conditions)
+        bench.command.progressed.connect(self._show_progress)
+        bench.command.started.connect(self._show_running)
+        bench.command.ended.connect(self._show_running)
+        bench.docks.append(self)
+        self.destroyed.connect(lambda: bench.docks.remove(self))
+        self._tell(*bench.message)
         self._show_running()
+        self._show_conditions()
+
+    @property
+    def is_in_front(self) -> bool:
+        """Whether it can be seen. A dock behind another's tab is visible to Qt."""
+        return not self.visibleRegion().isEmpty()
 
     def add_tab(self, title: str, panel: QWidget) -> None:
         """Add a page."""
         self.tabs.addTab(scrolling(panel), title)
 
+    def bring_forward(self, panel: QWidget | None = None) -> None:
+        """Come to the front, on the page of a panel if one is given."""
+        for number in range(self.tabs.count()):
+            page = self.tabs.widget(number)
+            if isinstance(page, QScrollArea) and page.widget() is panel:
+                self.tabs.setCurrentIndex(number)
+        if frame := self.parentWidget():
+            frame.show()
+            frame.raise_()
+
+    def join_others(self) -> None:
+        """Become a tab beside the other docks, where napari has stacked this one under them."""
+        frame = self.parentWidget()
+        window = frame.parentWidget() if frame else None
+        if frame is self._frame or not isinstance(frame, QDockWidget):
+            return
+        self._frame = frame
+        frame.visibilityChanged.connect(self._settle_soon)
+        others = [dock._frame for dock in self.bench.docks if dock is not self and dock._frame]
+        if isinstance(window, QMainWindow):
+            area = window.dockWidgetArea(frame)
+            for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
+                window.tabifyDockWidget(other, frame)
+                self.bring_forward()
+
     def sizeHint(self) -> QSize:
-        return QSize(430, 640)
+        return QSize(440, 640)
+
+    def showEvent(self, event: Any) -> None:
+        self._settle_soon()
 
     def dragEnterEvent(self, event: Any) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
 
     def dropEvent(self, event: Any) -> None:
         self.guard(lambda: self.bench.open(Path(event.mimeData().urls()[0].toLocalFile())))()
+
+    def _settle_soon(self) -> None:
+        self._soon.start(0)
+
+    def _settle_in(self) -> None:
+        self.join_others()
+        for dock in self.bench.docks:
+            dock._place_message()
+
+    def _tell(self, text: str, is_fault: bool) -> None:
+        self.messages.tell(text, is_fault)
+        self._place_message()
+
+    def _place_message(self) -> None:
+        """Of docks that were dragged apart, only one speaks."""
+        speaks = next((dock for dock in self.bench.docks if dock.is_in_front), self) is self
+        self.messages.setVisible(speaks and bool(self.messages.toPlainText()))
+        self.choices.offer(self.bench.choices if speaks else {})
+
+    def _show_conditions(self) -> None:
+        conditions = self.bench.conditions
+        self._conditions.setVisible(len(conditions) > 1)
+        names = {name: name or "(none)" for name in conditions}
+        self.condition.offer({None: f"All {len(conditions)}", **names}, self.bench.condition)
 
     def _show_running(self) -> None:
         for part in (self.progress, self.cancel):
@@ -54,7 +143,7 @@ class Dock(Panel):
     def _show_progress(self, stage: str, done: int, total: int) -> None:
         if stage != self._stage:
             self._stage, self._began = stage, (time.monotonic(), done)
-            self.messages.tell(f"{stage}…", False)
+            self._tell(f"{stage}…", False)
         began, done_before = self._began
         text = "%v of %m"
         if done > done_before:

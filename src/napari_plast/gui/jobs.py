@@ -44,9 +44,16 @@ class Jobs(QObject):
         return bool(self._latest)
 
     def start(
-        self, name: str, work: Callable[[], Result], then: Callable[[Result], object]
+        self,
+        name: str,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        otherwise: Callable[[str], object] | None = None,
     ) -> None:
-        """Call ``work`` on the thread, and ``then`` with its result here."""
+        """Call ``work`` on the thread, and ``then`` with its result here.
+
+        If it fails, ``otherwise`` gets the reason, or else `failed` does.
+        """
         ticket = self._latest[name] = object()
 
         def run() -> None:
@@ -55,7 +62,7 @@ class Jobs(QObject):
             try:
                 outcome: tuple[Any, Any] = then, work()
             except Exception as error:  # noqa: BLE001 - whatever it is, the user must hear of it
-                outcome = self.failed.emit, explain(error)
+                outcome = otherwise or self.failed.emit, explain(error)
             # The window may have been closed meanwhile.
             with suppress(RuntimeError):
                 self._finished.emit((name, ticket, *outcome))
@@ -65,6 +72,10 @@ class Jobs(QObject):
     def awaits(self, name: str) -> bool:
         """Tell whether a job of this name is unfinished."""
         return name in self._latest
+
+    def drop(self, name: str) -> None:
+        """Forget a job."""
+        self._latest.pop(name, None)
 
     def drop_all(self) -> None:
         """Forget every job."""
@@ -127,7 +138,9 @@ class Command(QObject):
     def _finish(self, code: int, status: QProcess.ExitStatus) -> None:
         said = bytes(self._process.readAllStandardError().data()).decode(errors="replace").strip()
         if self._is_cancelled:
-            self.ended.emit(False, "Cancelled. What was finished is kept; run again to go on.")
+            self.ended.emit(
+                False, "Cancelled. The results are as they were; run again to go on from here."
+            )
         elif status == QProcess.ExitStatus.CrashExit:
             self.ended.emit(
                 False, "The run was killed, perhaps for lack of memory; run again to go on."

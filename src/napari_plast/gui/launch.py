@@ -1,5 +1,6 @@
 """Opening the docks in a viewer."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +9,42 @@ from qtpy.QtWidgets import QApplication
 
 from napari_plast.gui.workbench import find_workbench
 
+DOCKS = ("Pipeline", "Search", "Explore")
+
+
+def open_dock(viewer: Any, name: str) -> Any:
+    """Give one of the `DOCKS`, which is opened if need be."""
+    kind = getattr(import_module(f"napari_plast.gui.{name.lower()}_dock"), f"{name}Dock")
+    bench = find_workbench(viewer)
+    if not (found := [d for d in bench.docks if isinstance(d, kind) and d.parentWidget()]):
+        found = [kind(bench.viewer)]
+        # Under the name that it has in the Plugins menu, which then opens no second one.
+        bench.viewer.window.add_dock_widget(found[0], name=f"{name} (PLAST)", tabify=True)
+    found[0].join_others()
+    return found[0]
+
 
 def open_docks(viewer: Any, front: str = "Pipeline") -> dict[str, Any]:
-    """Open the three docks as tabs, through the manifest, and give them by name."""
-    opened = {
-        name: viewer.window.add_plugin_dock_widget("napari-plast", name, tabify=True)
-        for name in ("Pipeline", "Search", "Explore")
-    }
+    """Open the three docks as tabs, and give them by name."""
+    docks = {name: open_dock(viewer, name) for name in DOCKS}
     QApplication.processEvents()
-    opened[front][0].show()
-    opened[front][0].raise_()
-    return {name: widget for name, (_, widget) in opened.items()}
+    docks[front].bring_forward()
+    return docks
+
+
+def locate_layer() -> None:
+    """Answer "Where is this protein?" for the image in the current viewer."""
+    open_dock(napari.current_viewer(), "Search").locate_layer()
 
 
 def launch(project: Path | None, protein: str = "") -> None:
     """Start napari on a project, searching for a protein if one is given."""
     viewer = napari.Viewer(title="napari-plast")
-    open_docks(viewer, "Search" if protein else "Pipeline")
+    search = open_docks(viewer)["Search"]
     if project is not None:
         bench = find_workbench(viewer)
         bench.open(project)
         if protein:
+            search.bring_forward(search.ranking)
             bench.reload(lambda: bench.select([protein]))
     napari.run()

@@ -1,18 +1,16 @@
 """From a folder of images to a finished project."""
 
-import time
 from typing import TYPE_CHECKING
 
 from napari_plast.gui.dock import Dock
+from napari_plast.gui.launch import DOCKS, open_dock, open_docks
 from napari_plast.gui.panels.fields import FieldsPanel
 from napari_plast.gui.panels.screen import ScreenPanel
 from napari_plast.gui.panels.steps import StepsPanel
-from napari_plast.gui.widgets.controls import enable
+from napari_plast.gui.widgets.controls import enable, stress
 
 if TYPE_CHECKING:
     import napari
-
-_SECONDS_BETWEEN_LISTS = 10
 
 
 class PipelineDock(Dock):
@@ -21,30 +19,41 @@ class PipelineDock(Dock):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         bench = self.bench
-        self.opening, self.steps, self.fields = (
-            ScreenPanel(bench),
-            StepsPanel(bench),
-            FieldsPanel(bench),
-        )
-        for title, panel in (
-            ("Screen", self.opening),
-            ("Steps", self.steps),
-            ("Fields", self.fields),
-        ):
-            self.add_tab(title, panel)
+        self.opening, self.steps = ScreenPanel(bench), StepsPanel(bench)
+        self.fields = FieldsPanel(bench)
+        self.add_tab("Screen", self.opening)
+        self.add_tab("Steps", self.steps)
+        self.add_tab("Fields", self.fields)
         self.run = self.button("Run the screen", bench.run, "Only what has changed is done again.")
-        self.add(self.run)
-        self._listed = 0.0
+        self.footer.insertWidget(0, stress(self.run), 2)
+        self._has_results = False
         for signal in (bench.screen_found, bench.command.started, bench.command.ended):
             signal.connect(self._offer_run)
-        bench.command.progressed.connect(self._list_finished_fields)
+        self.tabs.currentChanged.connect(self.steps.end_preview)
+        bench.results_changed.connect(self._open_others)
+        bench.first_results.connect(self._show_results)
         self._offer_run()
 
-    def _offer_run(self) -> None:
-        self.run.setVisible(not self.bench.command.is_running)
-        enable(self.run, "" if self.bench.screen else "Open a screen of images first.")
+    def _settle_in(self) -> None:
+        super()._settle_in()
+        if not self.is_in_front:
+            self.steps.end_preview()
 
-    def _list_finished_fields(self, stage: str, done: int) -> None:
-        if done and time.monotonic() - self._listed > _SECONDS_BETWEEN_LISTS:
-            self._listed = time.monotonic()
-            self.bench.reload()
+    def _offer_run(self) -> None:
+        bench = self.bench
+        obstacle = "" if bench.screen else bench.obstacle or "Open a folder of images first."
+        enable(self.run, "A run is under way." if bench.command.is_running else obstacle)
+
+    def _open_others(self) -> None:
+        """The docks that show results appear when there are some."""
+        had_results, self._has_results = self._has_results, self.bench.queries is not None
+        if self._has_results and not had_results and len(self.bench.docks) < len(DOCKS):
+            open_docks(self.bench.viewer)
+
+    def _show_results(self) -> None:
+        bench = self.bench
+        if bench.source is None:
+            open_dock(bench.viewer, "Explore").bring_forward()
+        else:
+            search = open_dock(bench.viewer, "Search")
+            search.bring_forward(search.locations)

@@ -1,25 +1,35 @@
 """What the docks of one viewer share: a project, a condition and a selection."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import pandas as pd
-from qtpy.QtCore import QCoreApplication, QObject, Signal
+from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir, Signal
 
 from napari_plast.errors import PlastError
+from napari_plast.gui import places
 from napari_plast.gui.jobs import Command, Jobs
+from napari_plast.gui.viewer.doubts import DoubtfulCells
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.viewer.tools import TOOLS
+from napari_plast.gui.wording import FORM, name_controls, name_setting
 from napari_plast.model import Screen
 from napari_plast.project.places import is_project, list_sources, read_settings
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries, name_samples
 from napari_plast.settings import Settings
+from napari_plast.settings.combining import combine_settings
 
+if TYPE_CHECKING:
+    from napari_plast.io.screen.preview import Preview
+
+Choices = Mapping[str, Callable[[], object]]
 NEXT_KEY, PREVIOUS_KEY, AUTOMATIC_KEY = "PageDown", "PageUp", "Shift-U"
+DOUBT_KEY, CHECKED_KEY = "N", "Shift-C"
 _OPEN: "WeakSet[Workbench]" = WeakSet()
 
 
@@ -34,8 +44,14 @@ class Workbench(QObject):
 
     Attributes
     ----------
-    source, screen, settings, folder
+    source, settings, folder
         What the next run would take, and where its project would go.
+    source_condition
+        The condition for the images of a source that is being added to the project.
+    preview, screen, obstacle
+        How the source is understood; what would be run, or else why nothing can be.
+    message, choices
+        What `said` last gave, and the ways out that go with it, by the words on their buttons.
     experiment, project
         The whole project, and the part of it that is in the chosen ``condition``.
     selection
@@ -50,6 +66,10 @@ class Workbench(QObject):
     screen_found = Signal()
     settings_changed = Signal()
     results_changed = Signal()
+    first_results = Signal()
+    """A run or an import has given a project that had none its results."""
+    remeasured = Signal(str)
+    """The `Sample.name` of a sample whose cells have changed; empty if any may have."""
     selected = Signal()
     said = Signal(str, bool)
     """A sentence for the user, and whether it reports a fault."""
@@ -62,12 +82,20 @@ class Workbench(QObject):
         self.jobs, self.slow_jobs, self.picture_jobs, self.saving = (Jobs(self) for _ in range(4))
         self.on_view = FieldOnView(self.viewer, self.jobs, self)
         self.canvas = self.on_view.canvas
+        self.doubtful = DoubtfulCells(self)
+        self.docks: list[Any] = []
+        self.choices: Choices = {}
+        self.message = "", False
+        self._scratch = QTemporaryDir()
         self._reset()
-        for lane in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving):
+        for lane in self._lanes:
             lane.failed.connect(self.warn)
-        self.on_view.editor.failed.connect(self.warn)
-        self.on_view.said.connect(self.say)
-        self.on_view.saved.connect(self._remeasure)
+        editor = self.on_view.editor
+        editor.saved.connect(self._remeasure)
+        editor.refused.connect(self.say)
+        editor.failed.connect(self._offer_to_save)
+        editor.overtaken.connect(self._show_afresh)
+        self.on_view.tools.said.connect(self.say)
         self.command.ended.connect(self._finish_command)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._shut_down)
@@ -75,11 +103,12 @@ class Workbench(QObject):
         _OPEN.add(self)
 
     def _reset(self) -> None:
-        for lane in (self.jobs, self.slow_jobs, self.picture_jobs, self.saving):
+        for lane in self._lanes:
             lane.drop_all()
         self.source: Path | None = None
+        self.source_condition = self.obstacle = ""
         self.folder: Path | None = None
-        self.screen: Screen | None = None
+        self.preview: Preview | None = None
         self.settings = Settings()
         self.experiment: Project | None = None
         self.project: Project | None = None
@@ -89,44 +118,83 @@ class Workbench(QObject):
         self.fields = pd.DataFrame()
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
+        self._is_adding = False
+        self.doubtful.restart()
+        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
+
+    @property
+    def _lanes(self) -> tuple[Jobs, ...]:
+        return self.jobs, self.slow_jobs, self.picture_jobs, self.saving
 
     @property
     def is_busy(self) -> bool:
         """Whether anything is still being worked out."""
-        lanes = (self.jobs, self.slow_jobs, self.picture_jobs, self.saving)
-        return self.command.is_running or any(lane.is_busy for lane in lanes)
+        is_saving = self.on_view.editor.is_busy
+        return self.command.is_running or is_saving or any(lane.is_busy for lane in self._lanes)
 
-    def say(self, text: str) -> None:
+    @property
+    def screen(self) -> Screen | None:
+        """What a run would take."""
+        return self.preview.screen if self.preview else None
+
+    # Messages
+
+    def say(self, text: str, choices: Choices | None = None) -> None:
         """Tell the user something."""
-        self.said.emit(text, False)
+        self._tell(text, False, choices)
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, choices: Choices | None = None) -> None:
         """Tell the user of a fault."""
-        self.said.emit(text, True)
+        self._tell(text, True, choices)
 
-    def open(self, path: Path) -> None:
-        """Open a project, a folder of images or a manifest."""
-        if self.command.is_running:
-            raise PlastError("A run is under way; let it finish, or cancel it.")
-        path = path.resolve()
+    def clear_warning(self) -> None:
+        """Take a fault off the screen, as the user tries something else."""
+        if self.message[1]:
+            self.say("")
+
+    def _tell(self, text: str, is_fault: bool, choices: Choices | None) -> None:
+        self.message, self.choices = (name_controls(text), is_fault), choices or {}
+        self.said.emit(*self.message)
+
+    # What is run
+
+    def open(self, path: Path, use_manifest: bool = True) -> None:
+        """Open a project, a folder of images, an image or a manifest."""
+        self._require_idle()
+        path = given = path.resolve()
         path = path.parent if path.name == "project.json" else path
-        beside = path.with_name(f"{path.stem if path.is_file() else path.name}-plast")
-        if not is_project(path) and is_project(beside) and path in list_sources(beside):
-            path = beside
-        sources = list_sources(path) if is_project(path) else None
+        manifest = None
+        if not is_project(path):
+            if use_manifest and not places.has_project(path):
+                manifest = places.find_manifest(path)
+            path = manifest or path
+            path = places.choose_project_folder(path) if places.has_project(path) else path
+        if is_project(path):
+            source, folder = next(iter(list_sources(path)), None), path
+        else:
+            source, folder = path, places.choose_project_folder(path)
         settings = read_settings(path)
-        if not self.on_view.editor.flush():
+        if not self.on_view.clear():
             return
-        self.on_view.clear()
         self._reset()
-        self.source, self.folder = (
-            (path, beside) if sources is None else (next(iter(sources), None), path)
-        )
-        self.settings = settings
+        self.source, self.folder, self.settings = source, folder, settings
         self.say("")
+        if manifest and source is path:
+            ignore = {"Go by the file names instead": partial(self.open, given, False)}
+            self.say(f"Proteins, conditions and channels are taken from {manifest.name}.", ignore)
         self.opened.emit()
         self.results_changed.emit()
         self.reload()
+        self.find_screen()
+
+    def choose_source(self, source: Path, condition: str = "") -> None:
+        """Turn to another of the project's folders of images, or to one that is to be added."""
+        self._require_idle()
+        assert self.folder is not None
+        self.source, self.source_condition, self._is_adding = source.resolve(), condition, True
+        inputs = read_settings(self.folder, self.source, add=True).input
+        self.settings, self.preview = self.settings.model_copy(update={"input": inputs}), None
+        self.settings_changed.emit()
         self.find_screen()
 
     def set_settings(self, settings: Settings) -> None:
@@ -141,30 +209,76 @@ class Workbench(QObject):
             )
             self.reload()
 
+    def change_settings(self, changes: Mapping[str, Mapping[str, object]]) -> None:
+        """Change some settings, given by section."""
+        try:
+            settings = combine_settings(self.settings, changes, FORM)
+        except PlastError as error:
+            raise PlastError(name_setting(str(error))) from None
+        self.set_settings(settings)
+
+    def keep_settings(self) -> None:
+        """Save the settings now, so that names that were typed in outlast the window."""
+        if self.source is not None and self.folder is not None:
+            project = Project.create(self.source, self.folder, self.settings)
+            if project.sources[:1] == [self.source]:
+                project.save_settings(self.settings)
+
     def find_screen(self) -> None:
         """Look again at what the source holds."""
-        from napari_plast.io.screen.discover import find_screen
+        from napari_plast.io.screen.preview import preview_screen
 
-        def adopt(screen: Screen | None) -> None:
-            self.screen = screen
+        def adopt(preview: "Preview | None", obstacle: str = "") -> None:
+            stop = preview.stop if preview else None
+            self.preview = preview
+            self.obstacle = name_controls(
+                obstacle or getattr(stop, "cause", None) or str(stop or "")
+            )
             self.screen_found.emit()
 
-        adopt(None)
         if self.source is not None:
-            work = partial(find_screen, self.source, self.settings.input, self.settings.read)
-            self.slow_jobs.start("screen", work, adopt)
+            work = partial(preview_screen, self.source, self.settings.input, self.settings.read)
+            self.jobs.start("screen", work, adopt, partial(adopt, None))
+        self.obstacle = ""
+        self.screen_found.emit()
 
-    def run(self) -> None:
-        """Run the screen with the current settings."""
+    def run(self, *options: str) -> None:
+        """Run the source with the current settings, and perhaps ``--add`` or ``--replace``."""
         if self.source is None or self.folder is None or not self.on_view.editor.flush():
             return
-        project = Project.create(self.source, self.folder, self.settings)
-        if self.source not in project.sources:
-            raise PlastError(
-                f"{self.folder} is the project of another screen; choose another folder."
-            )
-        project.save_settings(self.settings)
-        self.command.start(["run", self.source, self.folder])
+        self._require_idle()
+        settings = Path(self._scratch.filePath("settings.json"))
+        settings.write_text(self.settings.model_dump_json(), encoding="utf-8")
+        options = options or (("--add",) if self._is_adding else ())
+        named = [f"--condition={self.source_condition}"] if self.source_condition else []
+        self.say("")
+        self.command.start(
+            ["run", self.source, self.folder, "--settings", settings, *named, *options]
+        )
+
+    def import_table(self, table: Path, refused: Callable[[str], object], **options: Any) -> None:
+        """Make a project of a table of features; the options are `Project.import_table`'s."""
+        self._require_idle()
+        folder = places.choose_project_folder(table.resolve())
+
+        def adopt(summary: list[str]) -> None:
+            self.open(folder)
+            self.say("\n".join(summary))
+            self.reload(self.first_results.emit)
+
+        self.say(f"Importing {table.name}…")
+        self.slow_jobs.start(
+            "import",
+            lambda: Project.import_table(table, folder, **options).summary(),
+            adopt,
+            refused,
+        )
+
+    def _require_idle(self) -> None:
+        if self.command.is_running:
+            raise PlastError("A run is under way; let it finish, or cancel it.")
+
+    # Results
 
     def reload(self, then: Callable[[], object] | None = None) -> None:
         """Read the project's results again, and tell the docks."""
@@ -176,21 +290,25 @@ class Workbench(QObject):
             whole = known or Project(folder)
             conditions = whole.conditions
             project = whole.in_condition(condition) if condition in conditions else whole
-            queries = project.queries() if project.has_profiles else None
+            fields = project.fields()
+            has_cells = project.has_profiles and fields["cells"].any()
+            queries = project.queries() if has_cells else None
             if queries is not None:
                 queries.prepare()
-            return whole, conditions, project, project.fields(), queries
+            return whole, conditions, project, fields, queries
 
         def adopt(found: tuple[Project, list[str], Project, pd.DataFrame, Queries | None]) -> None:
             self.experiment, self.conditions, self.project, self.fields, self.queries = found
-            self.condition = self.project.condition
-            if known is None and self.project.notes:
-                self.warn(" ".join(self.project.notes))
-            self.order = self.order or list(self.fields["field"])
+            self.condition, ids = self.project.condition, list(self.fields["field"])
+            if known is None:
+                places.remember(folder)
+                if notes := self.project.notes:
+                    self.warn(" ".join(notes))
+            self.order = self.order or ids
             self.results_changed.emit()
             if then:
                 then()
-            if not self.on_view.wanted and self.fields["done"].any():
+            if self.on_view.wanted not in ids and self.fields["done"].any():
                 self.show_field(self.fields.loc[self.fields["cells"].gt(0).idxmax(), "field"])
 
         self.saving.start("reload", read, adopt)
@@ -208,6 +326,8 @@ class Workbench(QObject):
         if samples:
             # Showing a field is slow, so it queues behind the searches that this has started.
             self.jobs.start("sample", lambda: samples[0], self.show_sample)
+
+    # The field on view
 
     def show_sample(self, name: str) -> None:
         """Show the fullest field of a sample or a protein, unless one of its fields is on view."""
@@ -238,30 +358,73 @@ class Workbench(QObject):
         elif self.experiment is not None and self.source is not None:
             self.on_view.show(self.experiment, field_id, then)
 
+    def toggle_checked(self) -> None:
+        """Mark the field on view as checked, or take the mark away."""
+        if (view := self.on_view.view) is not None:
+            self.on_view.editor.mark_checked(not view.checked)
+
     def _bind_controls(self) -> None:
+        editor, tools = self.on_view.editor, self.on_view.tools
         keys: dict[str, Callable[[], object]] = {
             NEXT_KEY: partial(self.step_field, 1),
             PREVIOUS_KEY: partial(self.step_field, -1),
-            AUTOMATIC_KEY: partial(self.on_view.editor.apply, None),
-            **{tool.key: partial(self.on_view.tools.choose, name) for name, tool in TOOLS.items()},
+            DOUBT_KEY: self.doubtful.show_next,
+            CHECKED_KEY: self.toggle_checked,
+            AUTOMATIC_KEY: partial(editor.apply, lambda view: None),
         }
+        for name, tool in TOOLS.items():
+            if tool.mode == "pan_zoom":
+                keys[tool.key] = partial(tools.choose, name)
         for key, action in keys.items():
             self.viewer.bind_key(key, lambda viewer, action=action: action(), overwrite=True)
-        self.viewer.mouse_drag_callbacks.append(self.on_view.tools.follow_mouse)
+        self.viewer.mouse_drag_callbacks.append(tools.follow_mouse)
 
-    def _remeasure(self, field_id: str) -> None:
+    def _remeasure(self) -> None:
         assert self.experiment is not None
-        work = partial(self.experiment.remeasure, field_id)
-        self.saving.start(f"measure {field_id}", work, lambda _: self.reload())
+        field, sample = self.on_view.id, self.on_view.sample
+
+        def adopt(_: None) -> None:
+            self.remeasured.emit(sample)
+            self.reload()
+
+        self.say(f"Saved at {time.strftime('%H:%M:%S')}.")
+        self.saving.start(f"measure {field}", partial(self.experiment.remeasure, field), adopt)
+
+    def _offer_to_save(self, reason: str) -> None:
+        editor = self.on_view.editor
+        choices = {"Try again": editor.retry, "Discard the edit": editor.discard}
+        self.warn(f"NOT SAVED. {reason} The field stays on view until it is.", choices)
+
+    def _show_afresh(self) -> None:
+        self.warn(
+            "This field was corrected in another window meanwhile, so your last edit was not "
+            "saved. It now shows that window's outlines; repeat the edit if it is still needed."
+        )
+        self.show_field(self.on_view.id)
+        self.remeasured.emit(self.on_view.sample)
+        self.reload()
 
     def _finish_command(self, succeeded: bool, said: str) -> None:
-        self.said.emit(said, not succeeded)
-        self.order = []
-        self.reload(self._show_again)
+        choices = {}
+        if not succeeded and "--replace" in said and self.folder is not None:
+            if "--add" in said and self.source not in list_sources(self.folder):
+                choices["Add"] = partial(self.run, "--add")
+            else:
+                said = said.replace("--add to keep them beside the new ones, or ", "")
+            choices["Replace"] = partial(self.run, "--replace")
+        self._tell(said, not succeeded, choices)
+        had_results, self.order = self.queries is not None, []
 
-    def _show_again(self) -> None:
-        if self.on_view.id in set(self.fields["field"]):
-            self.show_field(self.on_view.id)
+        def show_again() -> None:
+            if self.on_view.id in set(self.fields["field"]):
+                self.show_field(self.on_view.id)
+            if self.queries is not None and not had_results:
+                self.first_results.emit()
+
+        if succeeded:
+            self.source_condition = ""
+            self.remeasured.emit("")
+            self.reload(show_again)
 
     def _shut_down(self) -> None:
         self.on_view.editor.flush()

@@ -656,6 +656,10 @@ class Project:
         """Say that a view's bodies are right, and give the new view. `remeasure` must follow."""
         return self._note_seen(correcting.mark_checked(self.store, view, checked))
 
+    def save_step(self, view: "FieldView", step: int) -> "FieldView":
+        """Save a step of a view's `history` anew, and give the view. `remeasure` must follow."""
+        return self._note_seen(correcting.restore_step(self.store, view, step))
+
     def remeasure(self, field: str) -> None:
         """Bring a field's features, and its sample's profile, up to date with its correction."""
         refresh.remeasure(self.store, field)
@@ -666,7 +670,7 @@ class Project:
 
     def restore(self, field: str, step: int) -> None:
         """Go back to a step of a field's `history`, as a new step. 0 is the automatic outlines."""
-        self._note_seen(correcting.restore_step(self.store, self.view_field(field), step))
+        self.save_step(self.view_field(field), step)
         self.remeasure(field)
 
     def corrections(self) -> pd.DataFrame:

@@ -63,11 +63,13 @@ class CatalogPanel(Panel):
                 else NEEDS_PROFILES
             )
 
-    def _change(self, change: Callable[[Project], object]) -> None:
+    def _change(self, change: Callable[[Project], list[str] | None]) -> None:
+        def adopt(notes: list[str] | None) -> None:
+            self.bench.say(" ".join(notes or ()))
+            self.bench.reload()
+
         if project := self.bench.project:
-            self.bench.slow_jobs.start(
-                f"catalog {id(change)}", lambda: change(project), lambda _: self.bench.reload()
-            )
+            self.bench.slow_jobs.start(f"catalog {id(change)}", lambda: change(project), adopt)
 
     def _load(self) -> None:
         if path := self.ask_file("A catalog of compartments"):
@@ -80,9 +82,9 @@ class CatalogPanel(Panel):
     def _download(self) -> None:
         from napari_plast.annotations.download import download_annotations
 
-        def fetch(project: Project) -> None:
+        def fetch(project: Project) -> list[str]:
             names, catalog, _ = download_annotations()
-            project.offer_annotations(names, catalog)
+            return project.offer_annotations(names, catalog)
 
         self._change(fetch)
 

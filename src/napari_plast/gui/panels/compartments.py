@@ -1,123 +1,216 @@
-"""A protein's compartment z-scores, as bars and on its cells."""
+"""One sample's compartments, as bars and on its cells; or those of an image in the viewer."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import pandas as pd
-from qtpy.QtWidgets import QCheckBox, QComboBox
+from qtpy.QtWidgets import QCheckBox
 
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.viewer.canvas import LOW_IS_BRIGHT
-from napari_plast.gui.widgets.controls import make_label
+from napari_plast.gui.panels.start import WHERE, WHERE_TIP
+from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT
+from napari_plast.gui.viewer.judgements import draw_rings, find_rims
+from napari_plast.gui.viewer.layer_input import take_signal
+from napari_plast.gui.widgets.controls import Menu, enable, make_label
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
+from napari_plast.patterns.calling import Location
+from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.profiles.trust import count_cell_shares
-from napari_plast.report.map_plots import draw_z_scores
+from napari_plast.project.project import Project
+from napari_plast.report.figures import plan_z_scores
+from napari_plast.report.location_plots import describe_call, draw_location
+from napari_plast.report.style import Plot
 
 NEEDS_CATALOG = "Compartments need a catalog: load or build one in the Search dock's Catalog tab."
-OVERLAY = "z-scores"
+OVERLAY = "compartment"
 _Z_RANGE = (-6.0, 1.0)
+_INVITATION = f"Choose a sample under Results, or open an image and press “{WHERE}”"
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    """``values`` has a row per cell, with ``field``, ``cell`` and a column per compartment."""
+
+    name: str
+    source: str
+    said: str
+    plot: Plot[list[str]]
+    values: pd.DataFrame
+    layer: Any = None
 
 
 class CompartmentsPanel(PlotPanel):
-    """Follows the protein whose field is on view; with no images, the selected one."""
+    """Follows the sample whose field is on view; with no images, the selected one."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench, "z-scores")
-        self.title, self.compartment, self.overlay = (
-            make_label(),
-            QComboBox(),
-            QCheckBox("Colour cells by"),
+        super().__init__(bench, "compartments")
+        self.title, self.source, self.compartment = make_label(), Menu(), Menu()
+        self.overlay = QCheckBox("Colour outlines by")
+        self.overlay.setProperty(
+            "tip", "Bright outlines are cells that look like this compartment."
         )
-        self.compartment.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self.overlay.setChecked(True)
         self.add(self.title)
         self.add(self.plot, stretch=1)
-        self.add(self.overlay, self.compartment, self.save)
-        self.scores, self._cells = pd.DataFrame(), pd.DataFrame()
+        self.add(self.source)
+        self.add(self.overlay, self.compartment)
+        self.add(self.button(WHERE, self.locate_layer, WHERE_TIP), self.save)
+        self.answer: _Answer | None = None
+        self._of_layer: _Answer | None = None
         self._bars: list[str] = []
+        self._chosen_source = ""
         self.overlay.toggled.connect(self._colour_cells)
-        self.compartment.activated.connect(self._colour_cells)
-        bench.selected.connect(self.invalidate)
-        bench.on_view.changed.connect(self._follow_field)
+        self.compartment.activated.connect(self._colour_by_choice)
+        self.source.activated.connect(self._choose_source)
+        for signal in (bench.selected, bench.on_view.changed, bench.opened):
+            signal.connect(self._follow_project)
+        self._show(None)
+
+    def locate_layer(self) -> None:
+        """Name the compartment of the image in the viewer."""
+        from napari_plast.patterns.locating import locate
+
+        layer, signal, nucleus = take_signal(self.bench.viewer)
+        diameter, name = self.bench.settings.segmentation.diameter, layer.name
+
+        def adopt(location: Location) -> None:
+            self._of_layer = _describe_location(name, location, layer)
+            self._show(self._of_layer)
+            self.overlay.setChecked(bool(location.call))
+
+        self._show(None, f"Looking at {name}…")
+        work = partial(locate, signal, nucleus=nucleus, diameter=diameter)
+        self.bench.jobs.start("compartments", work, adopt, partial(self._show, None))
 
     def refresh(self) -> None:
         bench = self.bench
-        project, queries = bench.project, bench.queries
-        protein = bench.on_view.sample or next(iter(bench.selection), "")
-        self.title.setText("")
-        self.scores, self._cells, self._bars = pd.DataFrame(), pd.DataFrame(), []
-        if project is None or queries is None:
-            self.tell(NEEDS_PROFILES)
-        elif not queries.can_score:
-            self.tell(NEEDS_CATALOG)
-        elif protein not in queries.fit.profiles:
-            self.tell("This field has no cells." if protein else "Search for a protein first.")
+        project, queries, view = bench.project, bench.queries, bench.on_view.view
+        if self._of_layer is not None or project is None or queries is None:
+            if not bench.jobs.awaits("compartments"):
+                self._show(self._of_layer)
+            return
+        name = next(iter(bench.selection), "")
+        if view is not None and view.field is not None:
+            name = view.field.sample.name if bench.condition is None else view.field.protein
+        # In a small screen a catalog assigns nothing, and its z-scores say little.
+        sources = [BUILT_IN] if bench.source is not None else []
+        if queries.can_score:
+            is_large = not queries.scorer.explain_limits()
+            sources.insert(0 if is_large else len(sources), CATALOG)
+        self.source.offer({source: f"By the {source}" for source in sources}, self._chosen_source)
+        self.source.setVisible(len(sources) > 1)
+        if not sources:
+            self._show(None, NEEDS_CATALOG)
+        elif name not in queries.fit.profiles:
+            self._show(None, f"{name} has no cells." if name else _INVITATION)
         else:
-            bench.jobs.start(
-                "compartments",
-                lambda: (queries.score([protein]), project.score_cells(protein)),
-                lambda found: self._show(protein, *found),
+            shown = queries.display_name(name)
+            if self.answer is None or self.answer.name != shown:
+                self._show(None, f"Looking at {shown}…")
+            work = partial(
+                _score if self.source.value() == CATALOG else _locate, project, name, shown
             )
+            bench.jobs.start("compartments", work, self._show, partial(self._show, None))
 
     def is_watched(self) -> bool:
-        return super().is_watched() or self.bench.canvas.find(OVERLAY) is not None
+        return super().is_watched() or self.overlay.isChecked()
 
     def click(self, x: float, y: float) -> None:
         if 0 <= round(y) < len(self._bars):
             self.compartment.setCurrentText(self._bars[round(y)])
-            self._colour_cells()
+            self._colour_by_choice()
 
-    def _follow_field(self) -> None:
+    def _choose_source(self) -> None:
+        self._chosen_source, self._of_layer = self.source.value(), None
+        self.invalidate()
+
+    def _follow_project(self) -> None:
+        if self._of_layer is not None:
+            self._of_layer = None
+            self.overlay.setChecked(False)
         # The last field's colours must not lie on this one's cells.
         if (layer := self.bench.canvas.find(OVERLAY)) is not None:
             layer.visible = False
+        self.bench.jobs.drop("compartments")
         self.invalidate()
 
-    def _show(self, protein: str, scores: pd.DataFrame, cells: pd.DataFrame) -> None:
-        queries = self.bench.queries
-        if queries is None:
+    def _show(self, answer: _Answer | None, instead: str = _INVITATION) -> None:
+        self.answer = answer
+        self.title.setText(answer.said if answer else "")
+        for control in (self.overlay, self.compartment):
+            enable(
+                control, "" if answer and len(answer.values) else "There are no cells to colour."
+            )
+        if self.bench.queries is None or (answer and answer.layer):
+            self.source.hide()
+        if answer is None:
+            self._bars = []
+            self.tell(instead)
             return
-        self.scores, self._cells = scores.sort_values("z"), cells
-        self._bars = draw_z_scores(self.axes, scores, queries.settings.threshold, self.theme)
-        self.plot.draw_idle()
-        shares = count_cell_shares(cells).head(3)
-        said = f"{queries.index.display_name(protein) or protein}. "
-        if protein in queries.fit.dim:
-            said += "Too dim to be given a compartment. "
-        elif queries.fit.recipe.features.rows == "cell":
-            parts = (f"{row.share:.0%} {row.compartment}" for row in shares.itertuples())
-            said += f"Its cells: {', '.join(parts)}. "
-        self.title.setText(said + " ".join(scores.attrs["notes"]))
-        chosen = self.compartment.currentText() if self.compartment.currentIndex() > 0 else ""
-        self.compartment.clear()
-        self.compartment.addItems(["its best", *queries.scorer.compartments])
-        self.compartment.setCurrentText(chosen)
+        self._bars = self.show_plot(answer.plot)
+        names = {name: name for name in self._bars}
+        self.compartment.offer({None: "the likeliest", **names}, self.compartment.value())
         self._colour_cells()
 
+    def _colour_by_choice(self) -> None:
+        if self.overlay.isChecked():
+            self._colour_cells()
+        self.overlay.setChecked(True)
+
     def _colour_cells(self) -> None:
-        bench, view = self.bench, self.bench.on_view.view
-        if not self.overlay.isChecked() or self.scores.empty or view is None:
-            bench.canvas.clear(OVERLAY)
+        bench, answer, view = self.bench, self.answer, self.bench.on_view.view
+        if not self.overlay.isChecked() or answer is None or not self._bars:
+            if bench.canvas.find(OVERLAY) is not None:
+                bench.canvas.clear(OVERLAY)
+                bench.canvas.show_text(bench.on_view.caption)
             return
-        if self.scores["protein"].iloc[0] != bench.on_view.sample:
+        name, cells = self.compartment.value() or self._bars[0], answer.values
+        if answer.layer is not None:
+            shape = answer.layer.level_shapes[0][: answer.layer.ndim][-2:]
+            rims, caption = draw_rings(tuple(shape), cells), answer.name
+        elif view is not None:
+            cells, caption = cells[cells["field"] == bench.on_view.id], bench.on_view.caption
+            if view.cells is None and "x" not in cells:
+                return
+            shape = view.prepared.raw.signal.shape
+            rims = find_rims(view.cells) if view.cells else draw_rings(shape, cells)
+        else:
             return
-        is_chosen = self.compartment.currentIndex() > 0
-        name = self.compartment.currentText() if is_chosen else self.scores["compartment"].iloc[0]
-        lines = [bench.on_view.caption]
-        lines += [f"{row.compartment}: z = {row.z:.1f}" for row in self.scores.head(3).itertuples()]
-        if view.cells is not None:
-            rows = self._cells[
-                (self._cells["field"] == bench.on_view.id) & (self._cells["compartment"] == name)
-            ]
-            z = rows.set_index("cell")["z"]
-            bench.canvas.show_values(OVERLAY, view.cells, z.to_dict(), LOW_IS_BRIGHT, _Z_RANGE)
-            bench.canvas.find(OVERLAY).visible = True
-            if (
-                outlines := bench.canvas.find("outlines")
-            ) is not None and "cell" in outlines.features:
-                outlines.features = outlines.features.assign(
-                    z=outlines.features["cell"].map(z).round(1)
-                )
-            bench.viewer.tooltip.visible = True
-            lines.append(f"Colour: each cell's z for {name}")
-        bench.canvas.show_text("\n".join(lines))
+        is_z = answer.source == CATALOG
+        look = (LOW_IS_BRIGHT, _Z_RANGE) if is_z else (HIGH_IS_BRIGHT, (0.0, 1.0))
+        layer = bench.canvas.show_values(
+            OVERLAY, rims, cells.set_index("cell")[name].to_dict(), *look
+        )
+        if answer.layer is not None:
+            layer.scale, layer.translate = answer.layer.scale[-2:], answer.layer.translate[-2:]
+            if answer.layer in bench.viewer.layers:
+                bench.viewer.layers.selection.active = answer.layer
+        bench.canvas.show_text(f"{caption}\nOutlines: {'z' if is_z else 'probability'} of {name}")
+
+
+def _locate(project: Project, name: str, shown: str) -> _Answer:
+    return _describe_location(shown, project.locate_sample(name))
+
+
+def _describe_location(name: str, location: Location, layer: Any = None) -> _Answer:
+    said = f"{name}: {location.call}" if location.call else f"{name}. {describe_call(location)}"
+    if location.call and location.call == location.compartment:
+        said += f", with confidence {location.confidence:.2f}"
+    said += f". From {len(location.cells):,} cells, by the {BUILT_IN}."
+    plot = Plot(name, lambda axes, theme: draw_location(axes, location, theme))
+    return _Answer(name, BUILT_IN, said, plot, location.cells, layer)
+
+
+def _score(project: Project, name: str, shown: str) -> _Answer:
+    queries = project.queries()
+    scores, cells = queries.score([name]).sort_values("z"), project.score_cells(name)
+    assigned = list(scores.loc[scores["assigned"], "compartment"])
+    said = f"{shown}: {', '.join(assigned) or 'no compartment is assigned'}, by the {CATALOG}. "
+    if name in queries.fit.dim:
+        said += "It is too dim. "
+    elif assigned and queries.fit.recipe.features.rows == "cell":
+        shares = count_cell_shares(cells).head(3).itertuples()
+        said += f"Its cells: {', '.join(f'{s.share:.0%} {s.compartment}' for s in shares)}. "
+    plot = plan_z_scores(scores, queries.settings.threshold, shown)
+    values = cells.pivot_table("z", ["field", "cell"], "compartment").reset_index()
+    return _Answer(shown, CATALOG, said + " ".join(scores.attrs["notes"]), plot, values)

@@ -3,78 +3,105 @@
 from functools import partial
 
 import pandas as pd
-from qtpy.QtWidgets import QCheckBox, QGridLayout
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox
 
-from napari_plast.gui.viewer.tools import TOOLS
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
-from napari_plast.gui.workbench import AUTOMATIC_KEY, NEXT_KEY, PREVIOUS_KEY, Workbench
+from napari_plast.errors import PlastError
+from napari_plast.gui.viewer.doubts import rate_fields
+from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
+from napari_plast.gui.widgets.toolbar import Toolbar
+from napari_plast.gui.wording import name_controls
+from napari_plast.gui.workbench import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Workbench
 
-_COLUMNS = ["protein", "cells", "dropped", "doubt", "corrected", "field", "error"]
+_COLUMNS = ["protein", "condition", "cells", "dropped", "doubt", "state", "field", "error"]
+_LEGEND = "Blue cells are kept, orange ones dropped. A line joins a bud to its mother."
+_WHOLE = "These fields are measured whole, so there are no outlines to correct."
+_NOT_RUN = "Run the screen, and its fields are listed here for you to check."
 
 
 class FieldsPanel(Panel):
-    """The list of fields, and the tools."""
+    """The tools, the list of fields, and the corrections that are set aside."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.hint = make_label("Run the screen, and its fields are listed here for you to check.")
-        self.table, self.doubtful_first = Table(), QCheckBox("Doubtful first")
-        self.add(self.hint)
-        self.add(self.table, stretch=1)
-        self.add(
-            self.button("Previous", partial(bench.step_field, -1), PREVIOUS_KEY),
-            self.button("Next", partial(bench.step_field, 1), NEXT_KEY),
-            self.doubtful_first,
+        self.toolbar, self.hint, self.table = Toolbar(bench), make_note(), Table()
+        self.doubtful_first, self.checked = (
+            QCheckBox("Doubtful first"),
+            QCheckBox("Field is checked"),
         )
-        self.tools = {
-            name: self.button(
-                name, partial(bench.on_view.tools.choose, name), f"{tool.hint} ({tool.key})"
-            )
-            for name, tool in TOOLS.items()
-        }
-        self.edits = [
-            *self.tools.values(),
-            self.button("Brush", partial(bench.on_view.tools.paint, "paint"), "napari's brush (2)"),
-            self.button(
-                "Eraser", partial(bench.on_view.tools.paint, "erase"), "napari's eraser (1)"
-            ),
-            self.button("Undo", partial(bench.on_view.editor.step, -1), "Ctrl-Z"),
-            self.button("Redo", partial(bench.on_view.editor.step, 1), "Ctrl-Shift-Z"),
-            self.button(
-                "Automatic",
-                partial(bench.on_view.editor.apply, None),
-                f"Go back to the automatic outlines ({AUTOMATIC_KEY})",
-            ),
+        self.checked.setProperty("tip", f"All its outlines are right. ({CHECKED_KEY})")
+        self.steps = [
+            self.button("◀ Previous", partial(bench.step_field, -1), PREVIOUS_KEY),
+            self.button("Next ▶", partial(bench.step_field, 1), NEXT_KEY),
         ]
-        grid = QGridLayout()
-        for number, button in enumerate(self.edits):
-            button.setCheckable(button in self.tools.values())
-            grid.addWidget(button, *divmod(number, 3))
-        self.column.addLayout(grid)
+        self.next_doubt = self.button(
+            "Next doubtful cell",
+            bench.doubtful.show_next,
+            f"In this field or another. ({DOUBT_KEY})",
+        )
+        for control in (*self.steps, self.next_doubt, self.checked, self.doubtful_first):
+            control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.aside, self.drawn_on = self.make_part(), Menu()
+        self.aside.add(
+            make_label(
+                "Corrections of these fields are kept but not in use, since their images have "
+                "changed. Reattach lays one on its field, or on the one on view if that is gone."
+            )
+        )
+        self.aside.add(self.drawn_on, self.button("Reattach", self._reattach))
+        self.add(self.toolbar)
+        self.add(*self.steps, self.next_doubt)
+        self.add(self.checked, self.doubtful_first)
+        self.add(self.table, stretch=1)
+        self.add(self.hint)
+        self.add(self.aside)
+        self.aside.hide()
         self.table.chosen.connect(self._open)
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
-        bench.on_view.tools.chosen.connect(self._mark_tool)
+        self.checked.clicked.connect(bench.toggle_checked)
         bench.results_changed.connect(self._refresh)
         bench.on_view.changed.connect(self._mark_field)
         self._refresh()
 
     def _refresh(self) -> None:
-        fields = self.bench.fields
-        has_fields = len(fields) > 0 and self.bench.source is not None
-        self.hint.setVisible(not has_fields)
-        if has_fields:
-            doubt = (1 - fields["confidence"]).fillna(0)
-            doubt = doubt.mask(fields["done"] & (fields["cells"] == 0), 1).mask(
-                fields["corrected"], 0
-            )
-            self.table.setValue(fields.assign(doubt=doubt.round(3))[_COLUMNS])
-            # A field that was just corrected sinks in the list; Next must not follow it there.
-            if set(self.bench.order) != set(fields["field"]):
-                self._follow_order()
-        else:
+        bench = self.bench
+        fields, queries = bench.fields, bench.queries
+        if fields.empty or bench.source is None or bench.experiment is None:
+            self.hint.setText(_NOT_RUN)
             self.table.setValue(pd.DataFrame())
+            self.aside.hide()
+        else:
+            is_whole = queries is not None and queries.fit.recipe.features.rows == "field"
+            self.hint.setText(_WHOLE if is_whole else _LEGEND)
+            table = _tabulate(fields)
+            self.table.setValue(table.drop(columns=_COLUMNS[2:6]) if is_whole else table)
+            # A field that was just checked sinks in the list; Next must not follow it there.
+            if set(bench.order) != set(fields["field"]):
+                self._follow_order()
+            bench.saving.start("set aside", bench.experiment.corrections, self._show_aside)
         self._mark_field()
+
+    def _show_aside(self, corrections: pd.DataFrame) -> None:
+        names = sorted(set(corrections.loc[~corrections["in_use"].astype(bool), "field"]))
+        self.drawn_on.offer({name: name for name in names}, self.drawn_on.value())
+        self.aside.setVisible(bool(names))
+
+    def _reattach(self) -> None:
+        bench, drawn_on = self.bench, self.drawn_on.value()
+        field = drawn_on if drawn_on in set(bench.fields["field"]) else bench.on_view.id
+        if not field or bench.experiment is None:
+            raise PlastError(f"{drawn_on} is gone; open the field that has its images now.")
+
+        def show(_: None) -> None:
+            bench.say(
+                f"The correction is on {field} again. Look whether it fits; Undo takes it off."
+            )
+            bench.remeasured.emit("")
+            bench.reload()
+            bench.show_field(field)
+
+        bench.saving.start("reattach", partial(bench.experiment.reattach, field, drawn_on), show)
 
     def _sort(self, doubtful_first: bool) -> None:
         self.table.sort_by("doubt" if doubtful_first else "field", not doubtful_first)
@@ -84,21 +111,29 @@ class FieldsPanel(Panel):
         self._mark_field()
 
     def _open(self, row: pd.Series) -> None:
+        self.bench.clear_warning()
         self.bench.show_field(row["field"])
 
     def _mark_field(self) -> None:
-        shown = list(self.table.value().get("field", ()))
-        if self.bench.on_view.id in shown:
-            self.table.selectRow(shown.index(self.bench.on_view.id))
-        for button in self.edits:
+        on_view, shown = self.bench.on_view, list(self.table.value().get("field", ()))
+        if on_view.id in shown:
+            self.table.selectRow(shown.index(on_view.id))
+        for button in self.steps:
+            enable(button, "" if shown else _NOT_RUN)
+        for control in (self.next_doubt, self.checked):
             enable(
-                button,
-                ""
-                if self.bench.on_view.editor.outlines
-                else "Open a field that has outlines first.",
+                control, "" if on_view.editor.outlines else "Open a field that has outlines first."
             )
-        self._mark_tool(self.bench.on_view.tools.name)
+        self.checked.setChecked(bool(on_view.view and on_view.view.checked))
 
-    def _mark_tool(self, chosen: str) -> None:
-        for name, button in self.tools.items():
-            button.setChecked(name == chosen)
+
+def _tabulate(fields: pd.DataFrame) -> pd.DataFrame:
+    state = fields["corrected"].map({True: "edited", False: ""})
+    state = state.mask(fields["checked"], "✓ checked") if "checked" in fields else state
+    table = fields.assign(
+        doubt=rate_fields(fields).round(2),
+        state=state.mask(fields["error"] != "", "failed"),
+        error=[error and name_controls(error) for error in fields["error"]],
+    )
+    table = table[[name for name in _COLUMNS if name in table]]
+    return table if fields["error"].any() else table.drop(columns="error")

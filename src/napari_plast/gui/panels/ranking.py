@@ -10,22 +10,23 @@ from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.gui.viewer.layer_input import ask_layers
-from napari_plast.gui.widgets.controls import TABLE_FILES, Panel, Table, enable, make_label
+from napari_plast.gui.widgets.controls import Panel, Table, enable, make_note
 from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.tables.write import write_table
 from napari_plast.model import FieldImages
-from napari_plast.project.queries import Queries
+from napari_plast.project.queries import Queries, name_samples
 
 NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
 _SHOWN = 100
 _FIRST_COLUMNS = [
     "protein",
     "gene",
+    "condition",
     "dissimilarity",
     "z",
-    "cells",
     "compartment",
+    "compartment_source",
     "predicted",
     "confidence",
 ]
@@ -33,7 +34,13 @@ Question = Callable[[Queries, int | None], pd.DataFrame]
 
 
 def split_names(text: str, index: ProteinIndex) -> list[str]:
-    """Split at spaces, commas and semicolons, except within a name such as ``DUR1,2``."""
+    """Split at spaces, commas and semicolons, except within a name such as ``DUR1,2``.
+
+    A condition in brackets stays with the protein before it.
+    """
+    if found := re.search(r"\s*(\[[^\]]*\])", text):
+        *before, protein = split_names(text[: found.start()], index) or [""]
+        return [*before, f"{protein} {found[1]}", *split_names(text[found.end() :], index)]
     parts = re.split(r"([\s,;]+)", text.strip(" ,;"))
     names = []
     while parts:
@@ -44,6 +51,13 @@ def split_names(text: str, index: ProteinIndex) -> list[str]:
         names.append("".join(parts[:end]))
         parts = parts[end + 1 :]
     return list(filter(None, names))
+
+
+def _spell(queries: Queries, name: str) -> str:
+    """Give a profile's gene name, unless typing that would find another."""
+    shown = queries.display_name(name)
+    protein = queries.fit.samples[name].protein if name in queries.fit.samples else name
+    return shown if queries.index.find(queries.index.display_name(protein)) == protein else name
 
 
 class _LastNameCompleter(QCompleter):
@@ -76,8 +90,8 @@ class RankingPanel(Panel):
         self.by_image = self.button(
             "By image…", self._search_image, "Search by the layers in the viewer."
         )
-        self.export = self.button("Export…", self._export, "Save the whole ranking.")
-        self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
+        self.export = self.button("Save ranking…", self._export, "Save the whole ranking.")
+        self.hint, self.table, self.gallery = make_note(), Table(), Gallery(bench)
         self.add(self.query)
         self.add(self.compartment, self.by_image, self.export)
         self.compartment.setMinimumWidth(150)
@@ -122,16 +136,14 @@ class RankingPanel(Panel):
     def _search_typed(self) -> None:
         if queries := self.bench.queries:
             names = split_names(self.query.text(), queries.index)
-            self.bench.select([queries.index.require(name) for name in names])
+            self.bench.select([queries.require_sample(name) for name in names])
 
     def _search_selection(self) -> None:
         proteins, queries = self.bench.selection, self.bench.queries
-        if proteins and queries:
-            shown = [queries.index.display_name(protein) for protein in proteins]
-            pairs = zip(shown, proteins, strict=True)
-            self.query.setText(
-                " ".join(n if n and queries.index.find(n) == p else p for n, p in pairs)
-            )
+        if not proteins:
+            self._forget()
+        elif queries:
+            self.query.setText(" ".join(_spell(queries, name) for name in proteins))
             self.compartment.setCurrentIndex(0)
             self._ask(lambda queries, top: queries.search(proteins, top), proteins)
 
@@ -147,7 +159,8 @@ class RankingPanel(Panel):
         queries = self.bench.queries
         if queries and (chosen := ask_layers(self, self.bench.viewer)):
             self.query.clear()
-            self.bench.say("Measuring the image…")
+            self.hint.setText("Measuring the image…")
+            self.hint.show()
             images = FieldImages(**chosen.channels)  # type: ignore[arg-type]
             profile = lru_cache(1)(partial(profile_images, images=images))
             self.bench.slow_jobs.start(
@@ -160,37 +173,31 @@ class RankingPanel(Panel):
         queries, project = self.bench.queries, self.bench.project
         if queries is None or project is None:
             return
-        is_new = question is not self._question
         self._question, self._asked = question, proteins
 
         def show(table: pd.DataFrame) -> None:
+            if queries.fit.recipe.features.rows == "field":
+                table = table.rename(columns={"cells": "fields"})
             first = [name for name in _FIRST_COLUMNS if name in table]
             self.table.setValue(table[[*first, *table.columns.drop(first)]])
-            self.gallery.show_proteins([*proteins, *table["protein"]])
-            self.hint.hide()
+            self.gallery.show_proteins([*proteins, *name_samples(table)])
             enable(self.export, "")
-            if is_new:
-                self.bench.say(" ".join(table.attrs.get("notes", ())))
+            self.hint.setText(" ".join(table.attrs.get("notes", ())))
+            self.hint.setVisible(bool(table.attrs.get("notes")))
 
         self.bench.jobs.start(
             "search", lambda: project.add_predictions(question(queries, _SHOWN)), show
         )
 
     def _open_hit(self, row: pd.Series) -> None:
-        others = [name for name in self.table.value()["protein"] if name != row["protein"]]
-        self.gallery.show_proteins([*self._asked, row["protein"], *others])
-        self.bench.show_sample(row["protein"])
+        hit = name_samples(row.to_frame().T)[0]
+        others = [name for name in name_samples(self.table.value()) if name != hit]
+        self.gallery.show_proteins([*self._asked, hit, *others])
+        self.bench.show_sample(hit)
 
     def _export(self) -> None:
-        question, queries, project = self._question, self.bench.queries, self.bench.project
-        if (
-            question
-            and queries
-            and project
-            and (path := self.ask_target("ranking.csv", TABLE_FILES))
-        ):
-            self.bench.slow_jobs.start(
-                f"export {path}",
-                lambda: write_table(project.add_predictions(question(queries, None)), path),
-                lambda _: self.bench.say(f"Saved {path}."),
+        question, project = self._question, self.bench.project
+        if question and project:
+            ask_and_write_table(
+                self, "ranking", lambda: project.add_predictions(question(project.queries(), None))
             )

@@ -1,110 +1,121 @@
 """Opening a screen, and putting right what was misunderstood of it."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
-from qtpy.QtWidgets import QFormLayout, QLineEdit
+from qtpy.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit
 
-from napari_plast.gui.viewer.layer_input import ask_layers
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.errors import PlastError
+from napari_plast.gui.panels.channels import ChannelsPanel
+from napari_plast.gui.panels.naming import NamePanel, SamplesPanel
+from napari_plast.gui.panels.start import StartPanel
+from napari_plast.gui.widgets.controls import Choices, Menu, Panel, enable, make_label, make_note
 from napari_plast.gui.widgets.forms import SettingsForm
+from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.previewing import save_as_screen
-from napari_plast.project.summary import describe_screen, tabulate_screen
-from napari_plast.settings import ReadSettings
-from napari_plast.settings.combining import combine_settings
+from napari_plast.project.places import is_project, name_condition, read_conditions
+from napari_plast.project.summary import count, describe_screen
+from napari_plast.settings import InputSettings, ReadSettings
 
-_INVITATION = (
-    "Open a folder of images, a manifest or a project, or drop it here. "
-    "No images at hand? Try the demo."
+if TYPE_CHECKING:
+    from napari_plast.io.screen.advice import Advice
+
+_MOST_ADVICE = 3
+_NO_OUTLINES = (
+    "Such outlines depend on the protein's pattern. Without them, fields are measured whole."
 )
-_BOXES = {
-    "pattern": ("File pattern", "optional: {protein}/*_{channel}.tif"),
-    "signal": ("Signal", "GFP, a word or a number"),
-    "cell": ("Cell", "DIC, BF, phase, …"),
-    "nucleus": ("Nucleus", "DAPI, Hoechst, …"),
-    "plate_map": ("Plate map", "optional: a table's path"),
-    "exclude": ("Exclude", "optional: a list's path"),
-}
+_CHOOSE_ROLES = (
+    "Choose “Protein” below the picture of the tagged protein, then the other channels' roles."
+)
 
 
 class ScreenPanel(Panel):
-    """Shows the fields, proteins and channels that were found, before anything runs."""
+    """Shows the channels, names and samples that were found, before anything runs."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.add(
-            self.button(
-                "Folder…", lambda: self._open(self.ask_folder), "Open images or a project."
-            ),
-            self.button("Manifest…", lambda: self._open(self.ask_file), "Open a table of fields."),
-            self.button("Layers…", self._use_layers, "Use the images in the viewer."),
-            self.button("Demo", self._start_demo, "Simulate a small screen and run it."),
+        self.start, self.found = StartPanel(bench), self.make_part()
+        self.add(self.start)
+        self.add(self.found, stretch=1)
+        self.more_images = self.button(
+            "Add images…", self._add_folder, "Another folder, such as another condition's."
         )
-        self.summary, self.table, self.details = make_label(), Table(), Panel(bench)
-        self.add(self.summary)
-        self.add(self.table, stretch=1)
-        self.add(self.details)
-        self.column.addStretch()
-        form = QFormLayout()
-        self.boxes = {name: QLineEdit() for name in _BOXES}
-        for name, (title, hint) in _BOXES.items():
-            self.boxes[name].setPlaceholderText(hint)
-            self.boxes[name].editingFinished.connect(self.guard(self._apply))
-            form.addRow(title, self.boxes[name])
-        self.details.column.addLayout(form)
-        self.reading = SettingsForm(ReadSettings)
-        self.reading.valueChanged.connect(self.guard(self._apply))
-        self.target = make_label()
-        self.move_project = self.button("Project folder…", self._choose_target, "Where results go.")
-        self.details.add(self.reading)
-        self.details.add(self.target, self.move_project)
-        self.details.add(
-            self.button("Plate map…", partial(self._browse, "plate_map")),
-            self.button("Exclude…", partial(self._browse, "exclude")),
-            self.button("Images moved…", self._relocate, "Say where the images are now."),
-        )
-        bench.opened.connect(self._show_settings)
+        self.title = self.found.add_heading("", self.more_images, self.start.make_menu())
+        self.source, self.summary, self.advice = Menu(), make_label(), Choices(bench, False)
+        self.summary.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
+        self.details = self.make_part()
+        for part in (self.source, self.summary, self.advice):
+            self.found.add(part)
+        self.found.add(self.details, stretch=100)
+        self.found.column.addStretch(1)
+        self._build_details(self.details)
+        self.source.activated.connect(self.guard(lambda: bench.choose_source(self.source.value())))
+        for signal in (bench.opened, bench.settings_changed, bench.results_changed):
+            signal.connect(self._show_settings)
         bench.screen_found.connect(self._show_screen)
-        bench.results_changed.connect(self._show_target)
-        bench.command.ended.connect(self._open_demo)
-        self._awaits_demo = False
         self._show_settings()
         self._show_screen()
 
-    def _open(self, ask: Callable[[str], Path | None]) -> None:
-        if path := ask("Open a screen or a project"):
-            self.bench.open(path)
+    def _build_details(self, details: Panel) -> None:
+        bench = self.bench
+        self.channels, self.names = ChannelsPanel(bench), NamePanel(bench)
+        self.samples, self._outlining = SamplesPanel(bench), self.make_part()
+        self.on_signal = QCheckBox("Outline cells on the protein")
+        self.on_signal.clicked.connect(self.guard(self._choose_segmenter))
+        self._outlining.add(self.on_signal)
+        self._outlining.add(make_note(_NO_OUTLINES))
+        details.add_heading("Channels")
+        for part in (self.channels, self._outlining, self.names):
+            details.add(part)
+        details.add(self.samples, stretch=100)
+        more = details.add_fold("More options")
+        details.column.addStretch(1)
+        self.inputs = SettingsForm(InputSettings, ("pattern", "plate_map", "exclude"))
+        self.reading, self.target, self.notes = (
+            SettingsForm(ReadSettings),
+            make_label(),
+            make_note(),
+        )
+        self.inputs.valueChanged.connect(self.guard(self._apply))
+        self.reading.valueChanged.connect(self.guard(self._apply))
+        self.move_project = self.button("Project folder…", self._choose_target, "Where results go.")
+        more.add(self.inputs)
+        more.add(
+            self.button("Plate map…", partial(self._browse, "plate_map")),
+            self.button("Strains to exclude…", partial(self._browse, "exclude")),
+        )
+        more.add(self.reading)
+        more.add(self.target)
+        more.add(
+            self.move_project,
+            self.button("Images moved…", self._relocate, "Say where the images are now."),
+        )
+        more.add(self.notes)
 
-    def _use_layers(self) -> None:
-        chosen = ask_layers(self, self.bench.viewer)
-        if chosen and (folder := self.ask_folder("A new, empty folder for the images and project")):
-            save_as_screen(chosen.channels, folder / "images")
-            self.bench.open(folder / "images")
-            self.bench.canvas.scale[:], self.bench.canvas.offset[:] = chosen.scale, chosen.offset
+    def _apply(self) -> None:
+        self.bench.change_settings({"input": self.inputs.value(), "read": self.reading.value()})
 
-    def _start_demo(self) -> None:
-        self.bench.command.start(["demo", "--no-gui"])
-        self._awaits_demo = True
+    def _browse(self, name: str) -> None:
+        if path := self.ask_file(InputSettings.model_fields[name].title or name):
+            self.bench.change_settings({"input": {name: path}})
 
-    def _open_demo(self, succeeded: bool) -> None:
-        from napari_plast.project.demo import locate_demo
+    def _choose_segmenter(self) -> None:
+        segmenter = "signal" if self.on_signal.isChecked() else "auto"
+        self.bench.change_settings({"segmentation": {"segmenter": segmenter}})
 
-        if self._awaits_demo and succeeded:
-            self.guard(lambda: self.bench.open(locate_demo() / "project"))()
-        self._awaits_demo = False
-
-    def _browse(self, box: str) -> None:
-        if path := self.ask_file(_BOXES[box][0]):
-            self.boxes[box].setText(str(path))
-            self._apply()
+    def _follow_advice(self, advice: "Advice") -> None:
+        settings = self.bench.settings
+        channels = advice.channels or settings.input.channels
+        inputs = {"channels": channels, "pattern": advice.pattern or settings.input.pattern}
+        self.bench.change_settings(
+            {"input": inputs, "read": {"time": advice.time or settings.read.time}}
+        )
 
     def _choose_target(self) -> None:
         if folder := self.ask_folder("A new, empty folder for the project"):
             self.bench.folder = folder
-            self._show_target()
+            self._show_settings()
 
     def _relocate(self) -> None:
         bench = self.bench
@@ -116,44 +127,93 @@ class ScreenPanel(Panel):
                 bench.project.relocate(path)
             bench.open(bench.project.path if bench.project else path)
 
-    def _apply(self) -> None:
-        texts = {name: box.text().strip() for name, box in self.boxes.items()}
-        words = {role: texts.pop(role) for role in ("signal", "cell", "nucleus")}
-        channels = dict(self.bench.settings.input.channels) | words
-        inputs = {name: text or None for name, text in texts.items()}
-        given = {"channels": {role: word for role, word in channels.items() if word}}
-        changes = {"input": inputs | given, "read": self.reading.value()}
-        self.bench.set_settings(combine_settings(self.bench.settings, changes, "the form"))
+    def _add_folder(self) -> None:
+        bench = self.bench
+        if bench.folder is None or not (new := self.ask_folder("Another folder of images")):
+            return
+        known, new = read_conditions(bench.folder), new.resolve()
+        if new in known:
+            raise PlastError(f"{new.name} is in the project already.")
+        # Fields that name their own conditions need none from their folder.
+        asked = {**({} if bench.conditions and not any(known.values()) else known), new: ""}
+        if (named := self._ask_conditions(asked)) is not None:
+            for source in named.keys() - {new}:
+                name_condition(bench.folder, source, named[source])
+            bench.choose_source(new, named[new])
+            bench.say(
+                f"Look at the channels and samples of {new.name}, then run the screen to add it."
+            )
+
+    def _ask_conditions(self, known: dict[Path, str]) -> dict[Path, str] | None:
+        dialog = QDialog(self)
+        dialog.setWindowTitle("Which condition does each folder show?")
+        form, boxes = QFormLayout(dialog), {path: QLineEdit(name) for path, name in known.items()}
+        form.addRow(make_note("Leave these empty if the folders hold more of the same."))
+        for path, box in boxes.items():
+            box.setPlaceholderText("such as untreated")
+            box.setMinimumWidth(220)
+            form.addRow(make_label(path.name), box)
+        kinds = QDialogButtonBox.StandardButton
+        buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        buttons.accepted.connect(dialog.accept)
+        buttons.rejected.connect(dialog.reject)
+        form.addRow(buttons)
+        named = {path: box.text().strip() for path, box in boxes.items()} if dialog.exec() else None
+        dialog.deleteLater()
+        return named
 
     def _show_settings(self) -> None:
-        inputs = self.bench.settings.input
-        values = dict(inputs) | {str(role): word for role, word in inputs.channels.items()}
-        for name, box in self.boxes.items():
-            box.setText(str(values.get(name) or ""))
-        self.reading.setValue(self.bench.settings.read)
-        self._show_target()
-
-    def _show_target(self) -> None:
-        folder = self.bench.folder
-        self.target.setText(f"Project: {folder.name}" if folder else "")
-        enable(self.move_project, "The project exists already." if self.bench.project else "")
+        bench = self.bench
+        folder, source = bench.folder, bench.source
+        self.start.setVisible(folder is None)
+        self.found.setVisible(folder is not None)
+        self.details.setVisible(source is not None)
+        if folder is None:
+            return
+        known = read_conditions(folder) if is_project(folder) else {}
+        if source is not None:
+            known.setdefault(source, bench.source_condition)
+        names = {p: f"{p.name}: {name}" if name else p.name for p, name in known.items()}
+        self.source.offer(names, source)
+        self.source.setVisible(len(known) > 1)
+        place = source or folder
+        self.title.setText(f"{place.parent.name} / {place.name}" if place.is_file() else place.name)
+        self.more_images.setVisible(source is not None and bench.queries is not None)
+        self.inputs.setValue(bench.settings.input)
+        self.reading.setValue(bench.settings.read)
+        self.on_signal.setChecked(bench.settings.segmentation.segmenter == "signal")
+        self.target.setText(f"Results go to {folder}")
+        enable(self.move_project, "The project exists already." if is_project(folder) else "")
 
     def _show_screen(self) -> None:
-        bench = self.bench
-        for part in (self.details, self.table):
-            part.setVisible(bench.source is not None)
-        if bench.screen is not None and bench.source is not None:
-            self.summary.setText("\n".join(describe_screen(bench.screen)))
-            self.table.setValue(tabulate_screen(bench.screen, bench.source))
-            return
-        self.table.setValue(pd.DataFrame())
-        if bench.source is not None:
-            self.summary.setText(
-                f"Looking at {bench.source.name}. If nothing appears, fill in the boxes."
-            )
+        bench, screen = self.bench, self.bench.screen
+        advice = getattr(bench.preview and bench.preview.stop, "advice", ())[:_MOST_ADVICE]
+        # The channels' own menus answer a question that is only about them.
+        words = {channel.word for channel in bench.preview.channels} if bench.preview else set()
+        is_of_roles = bool(advice) and all(
+            a.channels and words.issuperset(a.channels.values()) for a in advice
+        )
+        self.advice.offer(
+            {
+                a.meaning[0].upper() + a.meaning[1:]: partial(self._follow_advice, a)
+                for a in advice
+                if not is_of_roles
+            }
+        )
+        self.summary.setStyleSheet("color: #D57A00" if bench.obstacle else "")
+        self._outlining.setVisible(
+            screen is not None and all(len(field.sources) == 1 for field in screen.fields)
+        )
+        self.notes.setText("")
+        if screen is not None:
+            first, *notes = map(name_controls, describe_screen(screen))
+            skipped = len(screen.incomplete) + len(screen.ignored)
+            left = f" {count(skipped, 'item')} left out: see More options." if skipped else ""
+            self.summary.setText(first.partition("; channels")[0].rstrip(".") + "." + left)
+            self.notes.setText("\n".join(notes))
+        elif bench.source is None:
+            self.summary.setText("This project has no images; use Search and Explore.")
+        elif is_of_roles:
+            self.summary.setText(_CHOOSE_ROLES)
         else:
-            self.summary.setText(
-                "This project has no images; use Search and Explore."
-                if bench.folder
-                else _INVITATION
-            )
+            self.summary.setText(bench.obstacle or f"Looking at {bench.source.name}…")

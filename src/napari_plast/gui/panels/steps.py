@@ -1,174 +1,181 @@
 """The five steps: their settings, whether they are done, and a preview of each."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-import pandas as pd
-from qtpy.QtWidgets import QComboBox
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QLabel, QPushButton
 
-from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.canvas import KEPT
-from napari_plast.gui.widgets.controls import Panel, enable, make_label
+from napari_plast.gui.viewer.previews import Previews
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
 from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.previewing import STEPS, find_stale_steps, preview_field
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.previewing import STEPS, find_stale_steps
 from napari_plast.settings import Settings
-from napari_plast.settings.combining import combine_settings
-from napari_plast.settings.imaging import BUILT_IN_SEGMENTERS
 
-if TYPE_CHECKING:
-    from napari_plast.project.pipeline.field import FieldView
+
+class _Step(NamedTuple):
+    title: str
+    purpose: str
+    usual_settings: tuple[str, ...]
+
+
+_ABOUT = {
+    "background": _Step(
+        "Remove the background",
+        "Uneven light and the glow of the medium are taken out of each channel.",
+        ("ball_radius",),
+    ),
+    "alignment": _Step(
+        "Align the channels",
+        "The cell and nucleus channels are moved onto the protein's.",
+        ("method",),
+    ),
+    "segmentation": _Step(
+        "Outline the cells",
+        "Cells and nuclei are outlined, buds joined to mothers, and unfit cells dropped.",
+        ("organism", "segmenter", "diameter"),
+    ),
+    "features": _Step(
+        "Measure the cells",
+        "Each kept cell's pattern is described by several hundred numbers.",
+        ("set",),
+    ),
+    "profiles": _Step(
+        "Build the profiles",
+        "A sample's cells are summed up in one profile, by which samples are compared.",
+        ("control",),
+    ),
+}
 
 
 class StepsPanel(Panel):
-    """One step at a time. A preview changes nothing in the project."""
+    """One step at a time, tried on the field on view. A preview changes nothing in the project."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.step, self.feature, self.overview = QComboBox(), QComboBox(), make_label()
-        self.step.addItems(
-            [f"{number}. {name.capitalize()}" for number, name in enumerate(STEPS, 1)]
-        )
-        self.feature.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.previews, self.feature, self.legend = Previews(bench, self), Menu(), make_label()
+        self.purpose, self.name = make_note(), next(iter(STEPS))
+        self.rows: dict[str, QPushButton] = {}
+        self.states: dict[str, QLabel] = {}
+        self._group = QButtonGroup(self)
+        for number, name in enumerate(STEPS, 1):
+            self._add_row(number, name)
+        self.back = self.button("◀ Back", partial(self._move, -1))
         self.preview = self.button(
-            "Preview", self._preview, "Try the settings on the current field."
+            "Preview", self._preview, "Try the settings on the field on view."
         )
-        self.add(self.overview)
-        self.add(
-            self.step, self.preview, self.button("Reset", self._reset, "Back to the defaults.")
-        )
-        self.add(self.feature)
-        self.forms = {}
-        for section in (section for sections in STEPS.values() for section in sections):
-            form = SettingsForm(
-                type(getattr(bench.settings, section)), {"segmenter": BUILT_IN_SEGMENTERS}
-            )
-            form.valueChanged.connect(self.guard(partial(self._apply, section)))
-            self.forms[section] = form
-            self.add(form)
+        self.next = self.button("Next ▶", partial(self._move, 1))
+        self.add(self.back, self.preview, self.next)
+        for part in (self.purpose, self.legend, self.feature):
+            self.add(part)
+        self.add_heading("Settings", self.button("Reset", self._reset, "This step's defaults."))
+        self._forms: list[tuple[str, SettingsForm]] = []
+        self._add_forms(self, True)
+        self._add_forms(self.add_fold("More settings"), False)
         self.column.addStretch()
-        self._recipe: Recipe | None = None
-        self._measured: tuple[FieldView, pd.DataFrame] | None = None
-        self.step.currentIndexChanged.connect(self._refresh)
-        self.feature.activated.connect(self._colour_cells)
-        for signal in (
-            bench.opened,
-            bench.settings_changed,
-            bench.results_changed,
-            bench.screen_found,
-        ):
+        self.feature.activated.connect(lambda: self.previews.colour_cells(self.feature.value()))
+        self.previews.shown.connect(self._show_legend)
+        for signal in (bench.settings_changed, bench.results_changed, bench.screen_found):
             signal.connect(self._refresh)
+        bench.on_view.changed.connect(self.end_preview)
+        self._show_legend("", [])
         self._refresh()
 
-    @property
-    def _name(self) -> str:
-        return list(STEPS)[self.step.currentIndex()]
+    def find_control(self, section: str, name: str) -> object:
+        """Give the widget of a setting."""
+        forms = (form for own, form in self._forms if own == section and name in form.controls)
+        return next(forms).controls[name].native
 
-    def _refresh(self) -> None:
-        bench = self.bench
-        for section, form in self.forms.items():
-            form.setValue(getattr(bench.settings, section))
-            form.setVisible(section in STEPS[self._name])
-        self.feature.setVisible(self._name == "features" and self.feature.count() > 0)
-        enable(self.preview, "" if bench.screen else "Open a screen first.")
-        if bench.queries is None:
-            self.overview.setText("No step has been run yet.")
-            return
-        stale = find_stale_steps(bench.settings, bench.queries.fit.recipe.settings)
-        stale = stale if bench.fields["done"].all() else list(STEPS)
-        states = (f"{name} {'stale' if name in stale else 'done'}" for name in STEPS)
-        self.overview.setText(", ".join(states).capitalize() + ".")
+    def end_preview(self) -> None:
+        """Show the field as the project has it again."""
+        self.previews.end()
 
-    def _apply(self, section: str) -> None:
-        try:
-            changes = {section: self.forms[section].value()}
-            self.bench.set_settings(combine_settings(self.bench.settings, changes, "the form"))
-        except PlastError:
-            self._refresh()
-            raise
+    def _add_row(self, number: int, name: str) -> None:
+        row = self.rows[name] = self.button(
+            f"{number}   {_ABOUT[name].title}", partial(self._go, name)
+        )
+        state = self.states[name] = QLabel()
+        state.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        state.setStyleSheet("background: transparent")
+        row.setCheckable(True)
+        row.setStyleSheet("QPushButton { text-align: left; padding: 6px 8px }")
+        inside = QHBoxLayout(row)
+        inside.setContentsMargins(0, 0, 8, 0)
+        inside.addWidget(state, alignment=Qt.AlignmentFlag.AlignRight)
+        self._group.addButton(row)
+        self.add(row)
 
-    def _reset(self) -> None:
-        defaults = {section: getattr(Settings(), section) for section in STEPS[self._name]}
-        self.bench.set_settings(self.bench.settings.model_copy(update=defaults))
+    def _add_forms(self, panel: Panel, usual: bool) -> None:
+        from napari_plast.imaging.segmentation.registry import list_segmenters
+
+        for step, sections in STEPS.items():
+            for section in sections:
+                model = type(getattr(self.bench.settings, section))
+                first = _ABOUT[step].usual_settings if section == sections[0] else ()
+                if names := [name for name in model.model_fields if (name in first) == usual]:
+                    form = SettingsForm(model, names, {"segmenter": list_segmenters()})
+                    form.valueChanged.connect(self.guard(partial(self._apply, section, form)))
+                    self._forms.append((section, form))
+                    panel.add(form)
+
+    def _go(self, name: str) -> None:
+        self.name = name
+        self._refresh()
+        self._preview()
+
+    def _move(self, direction: int) -> None:
+        self._go(list(STEPS)[list(STEPS).index(self.name) + direction])
 
     def _preview(self) -> None:
-        bench, step = self.bench, self._name
-        source, screen, settings = bench.source, bench.screen, bench.settings
-        if source is None or screen is None:
-            return
-        field = next(
-            (field for field in screen.fields if field.id == bench.on_view.id), screen.fields[0]
+        if self.bench.screen is not None:
+            self.previews.start(self.name)
+
+    def _refresh(self) -> None:
+        bench, names = self.bench, list(STEPS)
+        for section, form in self._forms:
+            form.setValue(getattr(bench.settings, section))
+            form.setVisible(section in STEPS[self.name])
+        self.rows[self.name].setChecked(True)
+        self.purpose.setText(_ABOUT[self.name].purpose)
+        enable(self.preview, "" if bench.screen else "Open a folder of images first.")
+        enable(self.back, "This is the first step." if self.name == names[0] else "")
+        enable(
+            self.next, "This is the last step; run the screen." if self.name == names[-1] else ""
         )
-        known = self._recipe or (bench.queries.fit.recipe if bench.queries else None)
-        project, queries, shown = bench.project, bench.queries, bench.on_view.id
+        for name, state in zip(names, self._list_states(), strict=True):
+            self.states[name].setText(state)
 
-        def work() -> "tuple[FieldView, pd.DataFrame]":
-            view = preview_field(screen, field, settings, known, project)
-            table = view.tabulate() if step in ("features", "profiles") else pd.DataFrame()
-            if step == "profiles":
-                if queries is None or find_stale_steps(settings, queries.fit.recipe.settings)[:-1]:
-                    raise PlastError("Profiles come from the whole screen; run it to see them.")
-                table["dissimilarity to its protein"] = queries.compare_cells(
-                    field.sample.name, table
-                )
-            return view, table
+    def _list_states(self) -> list[str]:
+        bench = self.bench
+        if bench.queries is None:
+            return ["not run"] * len(STEPS)
+        recipe = bench.queries.fit.recipe
+        stale = find_stale_steps(bench.settings, recipe.settings)
+        unused = {"segmentation"} if not recipe.has_cells else set()
+        unused = set(list(STEPS)[:-1]) if recipe.features.is_imported else unused
+        return [
+            "↻ run again" if name in stale else "not needed" if name in unused else "✓ done"
+            for name in STEPS
+        ]
 
-        bench.say(f"Working on {field.id}…")
-        bench.slow_jobs.start(
-            "preview",
-            work,
-            lambda found: self._show(step, *found) if bench.on_view.id == shown else None,
-        )
+    def _apply(self, section: str, form: SettingsForm) -> None:
+        before = self.bench.settings
+        try:
+            self.bench.change_settings({section: form.value()})
+        finally:
+            self._refresh()
+        if self.bench.settings != before and self.previews.is_on:
+            self._preview()
 
-    def _show(self, step: str, view: "FieldView", table: pd.DataFrame) -> None:
-        canvas, prepared, self._recipe = self.bench.canvas, view.prepared, view.recipe
-        canvas.clear("preview")
-        if not self.bench.on_view.id:
-            canvas.show_channels(view)
-        said = f"Cell diameter {prepared.diameter:g} px. " * view.recipe.has_cells
-        if step == "background":
-            canvas.show_image("preview: before", prepared.raw.signal)
-            canvas.show_image("preview: after", prepared.corrected.signal)
-            said += "Hide the top layer to compare."
-        elif step == "alignment":
-            canvas.show_image("preview: signal", prepared.corrected.signal, colormap="green")
-            for role in ("cell", "nucleus"):
-                if (image := getattr(prepared.corrected, role)) is not None:
-                    shift = getattr(prepared.shifts, role)
-                    look: dict[str, Any] = {
-                        "colormap": "magenta",
-                        "blending": "additive",
-                        "opacity": 0.6,
-                    }
-                    canvas.show_image(f"preview: {role}", image, shift, **look)
-                    said += f"The {role} channel moves {shift[0]} px down, {shift[1]} px right. "
-        elif view.cells is None:
-            said = "This screen is measured by field, so it has no outlines."
-        else:
-            said += f"{len(view.cells.table.kept)} of {len(view.cells.table.cell)} cells are kept."
-            if step == "segmentation":
-                canvas.show_labels("preview: regions", view.cells.regions, (0, 0)).editable = False
-            outlines = canvas.show_labels("preview: outlines", view.cells.labels, (0, 0), KEPT)
-            outlines.editable = False
-            if len(table):
-                outlines.features = table.assign(
-                    index=table["cell"], reason=table["reason"].astype(object)
-                )
-                self._measured = view, table
-                self.feature.clear()
-                self.feature.addItems(
-                    list(
-                        table.columns[::-1] if step == "profiles" else view.recipe.features.columns
-                    )
-                )
-                self._colour_cells()
-        self.bench.say(" ".join([said, *view.recipe.calibration.notes]))
-        self._refresh()
+    def _reset(self) -> None:
+        defaults = {section: getattr(Settings(), section) for section in STEPS[self.name]}
+        self.bench.set_settings(self.bench.settings.model_copy(update=defaults))
+        if self.previews.is_on:
+            self._preview()
 
-    def _colour_cells(self) -> None:
-        if self._measured is not None and (cells := self._measured[0].cells) is not None:
-            values = self._measured[1].set_index("cell")[self.feature.currentText()]
-            self.bench.canvas.show_values("preview: values", cells, values.to_dict(), "viridis")
+    def _show_legend(self, text: str, features: list[str]) -> None:
+        self.legend.setText(text)
+        self.legend.setVisible(bool(text))
+        self.feature.offer({name: name for name in features}, self.previews.feature)
+        self.feature.setVisible(bool(features))

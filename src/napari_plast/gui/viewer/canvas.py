@@ -1,30 +1,32 @@
 """The layers that show a field. They are known by their metadata, never by their names."""
 
 from collections.abc import Callable, Mapping
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from napari import layers
 from napari.utils import Colormap, DirectLabelColormap
 from napari.utils.colormaps import ensure_colormap
 
 from napari_plast.arrays import Image, Matrix
-from napari_plast.imaging.cells import Cells
-from napari_plast.imaging.outlines import Outlines
+from napari_plast.gui.viewer.judgements import Judgements
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
-LOW_IS_BRIGHT = Colormap(ensure_colormap("viridis").colors[::-1], name="viridis, reversed")
+# No green, which is the signal's.
+HIGH_IS_BRIGHT = ensure_colormap("plasma")
+LOW_IS_BRIGHT = Colormap(HIGH_IS_BRIGHT.colors[::-1], name="plasma, reversed")
 _ROLE = "plast"
 _MOST_REASONS = 300
 _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
-    "cell": {"colormap": "gray", "gamma": 1.6},
+    "cell": {"colormap": "gray", "gamma": 1.6, "opacity": 0.7},
     "nucleus": {"colormap": "magenta", "blending": "additive", "visible": False},
     "signal": {"colormap": "green", "blending": "additive"},
 }
+_SPARE_COLOURS = ("green", "magenta", "gray", "cyan", "yellow")
 Shift = tuple[int, int]
 
 
@@ -59,6 +61,11 @@ class Canvas:
         self.scale, self.offset = np.ones(2), np.zeros(2)
         self._links = np.zeros((0, 2, 2))
 
+    @property
+    def caption(self) -> str:
+        """What is written in the corner."""
+        return str(self.viewer.canvas.overlays.text.text)
+
     def find(self, role: str) -> Any:
         """Give the layer with a role; None if there is none, or the user deleted it."""
         return next(
@@ -71,7 +78,31 @@ class Canvas:
             if _ROLE in layer.metadata and layer.metadata[_ROLE].startswith(prefix):
                 self.viewer.layers.remove(layer)
         if not prefix:
+            self._links = self._links[:0]
             self.show_text("")
+
+    def to_signal(self, world: Matrix) -> Matrix:
+        """Give points of the viewer's world in pixels of the signal."""
+        return (world - self.offset) / self.scale
+
+    def show_raw(self, channels: Mapping[str, Any]) -> None:
+        """Show images as their files hold them, by role or under any other name."""
+        self.clear()
+        spare = cycle(_SPARE_COLOURS if len(channels) > 1 else ["gray"])
+        largest = max((image.shape for image in channels.values()), default=(1, 1))
+        for role in sorted(channels, key=lambda role: (role == "mask", role != "cell")):
+            image, name = channels[role], f"preview: {role}"
+            if role == "mask":
+                layer = self.show_labels(name, image, (0, 0), KEPT)
+                layer.editable = False
+            else:
+                style = _CHANNEL_STYLES.get(role) or {
+                    "colormap": next(spare),
+                    "blending": "additive",
+                }
+                layer = self.show_image(name, image, **{**style, "visible": True})
+            layer.name, layer.scale = role, self.scale * np.divide(largest, image.shape)
+        self.viewer.reset_view()
 
     def show_channels(self, view: "FieldView") -> None:
         """Show the raw channels, aligned."""
@@ -107,59 +138,60 @@ class Canvas:
             layer.colormap = DirectLabelColormap(color_dict={0: "transparent", None: colour})
         return layer
 
-    def show_judgements(self, outlines: Outlines, cells: Cells, shift: Shift) -> None:
+    def show_judgements(self, judgements: Judgements) -> None:
         """Colour the dropped cells and write why, join buds to mothers, and fill the features."""
-        from napari_plast.imaging.buds import resolve_links
-        from napari_plast.imaging.objects import Objects
-
-        bodies = Objects(outlines.bodies)
-        table = pd.DataFrame(vars(cells.table)).set_index("cell", drop=False)
-        rows = table.loc[resolve_links(bodies.ids, outlines.links)].reset_index(drop=True)
         if (layer := self.find("outlines")) is not None:
-            dropped = dict.fromkeys(bodies.ids[(rows["reason"] != "").to_numpy()].tolist(), DROPPED)
-            layer.colormap = DirectLabelColormap(
-                color_dict={0: "transparent", None: KEPT, **dropped}
-            )
-            about = rows[["cell", "reason", "confidence", "brightness"]].round(2)
-            layer.features = about.assign(index=bodies.ids)
-        middles = np.column_stack([bodies.mean(axis) for axis in bodies.coordinates]) + shift
-        centres = dict(zip(bodies.ids.tolist(), middles, strict=True))
-        pairs = [(b, m) for b, m in outlines.links.items() if b in centres and m in centres]
-        self._links = np.array([(centres[b], centres[m] - centres[b]) for b, m in pairs]).reshape(
-            -1, 2, 2
-        )
+            self.judge_labels(layer, judgements)
+        self._links = judgements.links
         self.show_stroke(np.zeros((0, 2)))
-        reasons = table[table["reason"] != ""].head(_MOST_REASONS).replace("at the edge", "edge")
+        self.show_reasons("reasons", judgements)
+
+    def judge_labels(self, layer: Any, judgements: Judgements) -> None:
+        """Draw a layer's bodies as kept or dropped, and give it their table."""
+        layer.features = bodies = judgements.bodies
+        labels = bodies.loc[bodies["reason"] != "", "index"].tolist()
+        if layer.metadata.get("dropped", []) != labels:
+            layer.metadata["dropped"] = labels
+            colours = {0: "transparent", None: KEPT, **dict.fromkeys(labels, DROPPED)}
+            layer.colormap = DirectLabelColormap(color_dict=colours)
+
+    def show_reasons(self, role: str, judgements: Judgements) -> Any:
+        """Write on each dropped cell why it was."""
+        # That a cell is at the edge can be seen.
+        reasons = judgements.dropped.query("reason != 'at the edge'").head(_MOST_REASONS)
+        reasons = reasons.reset_index(drop=True)
         text = {"string": "{reason}", "color": DROPPED, "size": 8, "anchor": "upper_left"}
         look = {"features": reasons[["reason"]], "text": text, "size": 0}
-        layer = self._show("reasons", layers.Points, reasons[["y", "x"]].to_numpy(), (0, 0), **look)
-        layer.features = reasons[["reason"]].reset_index(drop=True)
+        layer = self._show(role, layers.Points, reasons[["y", "x"]].to_numpy(), (0, 0), **look)
+        layer.features = reasons[["reason"]]
         layer.editable = False
+        return layer
 
     def show_stroke(self, points: Matrix) -> None:
-        """Show the line that is being drawn, among the links between buds and mothers."""
+        """Show a line, such as the one being drawn, among the links between buds and mothers."""
         stroke = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
-        look = {"edge_color": "white", "edge_width": 0.8, "vector_style": "line"}
+        look = {"edge_color": "white", "edge_width": 1, "vector_style": "line", "opacity": 0.9}
         self._show("links", layers.Vectors, np.concatenate([self._links, stroke]), (0, 0), **look)
 
     def show_values(
         self,
         role: str,
-        cells: Cells,
+        rims: Any,
         values: Mapping[int, float],
-        colormap: str | Colormap,
+        colormap: Colormap = HIGH_IS_BRIGHT,
         limits: tuple[float, float] | None = None,
-    ) -> None:
-        """Fill each cell with the colour of its value, with a colour bar."""
+    ) -> Any:
+        """Give the rim of each cell the colour of its value, with a colour bar."""
         from napari_plast.imaging.objects import Objects
 
-        objects = Objects(cells.labels)
+        objects = Objects(rims)
         known = np.array([values.get(cell, np.nan) for cell in objects.ids.tolist()], np.float32)
-        image = np.where(cells.labels > 0, objects.paint(known), np.float32(np.nan))
+        image = np.where(rims > 0, objects.paint(known), np.float32(np.nan))
         finite = known[np.isfinite(known)]
         limits = limits or ((finite.min(), finite.max()) if finite.size else (0, 1))
-        layer = self.show_image(role, image, colormap=colormap, opacity=0.65, limits=limits)
-        layer.colorbar.visible = True
+        layer = self.show_image(role, image, colormap=colormap, limits=limits)
+        layer.colormap, layer.visible, layer.colorbar.visible = colormap, True, True
+        return layer
 
     def show_text(self, text: str) -> None:
         """Write in the corner of the canvas."""

@@ -1,128 +1,303 @@
 """The outlines of the field on view: their edits, their undo history, and saving them."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
+from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
+from napari_plast.gui.jobs import explain
 from napari_plast.gui.viewer.canvas import KEPT, NUCLEI, Canvas
+from napari_plast.gui.viewer.judgements import Judgements, judge
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.project.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.correcting import UnseenCorrectionError
+from napari_plast.project.project import Project
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
-Save = Callable[[Outlines | None], None]
-"""Keeps corrected outlines, or with None goes back to the automatic ones."""
+Change = Callable[["FieldView"], Outlines | None]
+"""Gives a view's outlines after an edit, or None for the automatic ones."""
 
 _PLANES = {"outlines": "bodies", "nuclei": "nuclei"}
+
+
+@dataclass(frozen=True)
+class _History:
+    """The steps of the project's history that undo and redo walk along.
+
+    An undo is saved as a new step, so ``saved`` may be none of ``steps``.
+    """
+
+    steps: tuple[int, ...]
+    now: int
+    saved: int
+
+    def reaches(self, direction: int) -> bool:
+        return 0 <= self.now + direction < len(self.steps)
+
+    def follow(self, view: "FieldView") -> "_History":
+        if (step := _find_step(view)) == self.saved:
+            return self
+        return _History((*self.steps[: self.now + 1], step), self.now + 1, step)
+
+
+_Saved = tuple["FieldView", _History]
+_Save = Callable[[Project, "FieldView", _History], _Saved]
+
+
+class _ImpossibleEditError(Exception):
+    """There was nothing to save, as after a click on the background."""
 
 
 class Editor(QObject):
     """Every change to the outlines, by a tool or by napari's brush, is one step and is saved.
 
-    The history holds encoded outlines, or None for the automatic ones.
+    Changes are made and saved in turn on a thread, each on the result of the one before.
     """
 
     changed = Signal()
+    saved = Signal()
+    refused = Signal(str)
     failed = Signal(str)
+    """An edit could not be written. It waits for `retry` or `discard`."""
+    overtaken = Signal()
+    """Another window has saved this field, so the edits that waited here are dropped."""
+    _finished = Signal()
 
     def __init__(self, canvas: Canvas, parent: QObject) -> None:
         super().__init__(parent)
         self._canvas = canvas
         self.view: FieldView | None = None
-        self.outlines: Outlines | None = None
-        self._save: Save | None = None
+        self._project: Project | None = None
         self._layers: dict[str, Any] = {}
-        self._history: list[bytes | None] = []
-        self._now = 0
-        self._is_saved = True
+        self._shown: dict[str, Labels] = {}
+        self._history = _History((0,), 0, 0)
+        self._histories: dict[tuple[object, ...], _History] = {}
+        self._waiting: deque[_Save] = deque()
+        self._thread = ThreadPoolExecutor(1, "plast")
+        self._saving: Future[tuple[_Saved, Judgements | None]] | None = None
+        self._then: Callable[[], object] | None = None
+        self._finished.connect(self._finish, Qt.ConnectionType.QueuedConnection)
         # napari announces a stroke before it is in the array.
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.flush)
+        self._soon.timeout.connect(self._take_strokes)
 
-    def open(self, view: "FieldView | None", save: Save | None = None) -> None:
-        """Show a field's outlines, with a new history. Call `flush` first."""
-        # Nothing may be saved while the layers hold parts of two fields.
-        self._save, self._layers, self._is_saved = None, {}, True
-        self.view, self.outlines = view, view.outlines if view else None
-        if view is None or view.outlines is None:
-            return
-        self._history, self._now = [encode_outlines(view.outlines) if view.corrected else None], 0
-        self._show()
-        self._save = save
-        self._canvas.viewer.layers.selection.active = self._layers["outlines"]
+    @property
+    def outlines(self) -> Outlines | None:
+        """The outlines as they were last saved."""
+        return self.view.outlines if self.view else None
 
-    def apply(self, outlines: Outlines | None) -> None:
-        """Make an edit; None goes back to the automatic outlines."""
-        self.flush()
-        if self._save is not None:
-            self._record(outlines)
-            self._show()
+    @property
+    def is_busy(self) -> bool:
+        """Whether an edit is being saved."""
+        return self._saving is not None
+
+    def can_step(self, direction: int) -> bool:
+        """Tell whether there is anything to undo (-1) or redo (1)."""
+        return self.outlines is not None and self._history.reaches(direction)
+
+    def close(self) -> None:
+        """Let go of the field. Call `flush` first, or use `after_saving`."""
+        if self.view is not None:
+            self._histories[self._identify(self.view)] = self._history
+        self.view, self._layers, self._shown = None, {}, {}
+
+    def open(self, project: Project, view: "FieldView", judgements: Judgements | None) -> None:
+        """Show a field's outlines. Undo goes on where it was left, or through all its saves."""
+        self._project, self.view, step = project, view, _find_step(view)
+        known = self._histories.get(self._identify(view))
+        is_current = known is not None and known.saved == step
+        self._history = (
+            known if known and is_current else _History(tuple(range(step + 1)), step, step)
+        )
+        self._show(judgements)
+        if self._layers:
+            self._canvas.viewer.layers.selection.active = self._layers["outlines"]
+
+    def apply(self, change: Change) -> None:
+        """Make an edit."""
+        self._take_strokes()
+        self._queue_change(change)
+
+    def mark_checked(self, checked: bool) -> None:
+        """Say that all outlines of the field are right, or take that back."""
+
+        def save(project: Project, view: "FieldView", history: _History) -> _Saved:
+            view = project.mark_checked(view, checked)
+            return view, history.follow(view)
+
+        self._take_strokes()
+        self._queue(save)
 
     def step(self, direction: int) -> None:
         """Undo (-1) or redo (1)."""
-        self.flush()
-        if self._save is not None and 0 <= self._now + direction < len(self._history):
-            self._now += direction
-            self._adopt()
-            self._show()
+
+        def save(project: Project, view: "FieldView", history: _History) -> _Saved:
+            if not history.reaches(direction):
+                raise _ImpossibleEditError(
+                    f"There is nothing to {'undo' if direction < 0 else 'redo'}."
+                )
+            view = project.save_step(view, history.steps[history.now + direction])
+            return view, _History(history.steps, history.now + direction, _find_step(view))
+
+        self._take_strokes()
+        self._queue(save)
+
+    def after_saving(self, action: Callable[[], object]) -> None:
+        """Do something as soon as every edit is saved, in the place of what was asked before."""
+        self._then = action
+        self.retry()
 
     def flush(self) -> bool:
-        """Take in what the brush did, and tell whether everything is saved."""
-        if self._save is None or self.outlines is None:
-            return True
-        painted = {
-            _PLANES[role]: np.array(layer.data, np.int32)
-            for role, layer in self._layers.items()
-            if layer.data.shape == self.outlines.bodies.shape
-            and not np.array_equal(layer.data, getattr(self.outlines, _PLANES[role]))
-        }
-        if painted:
-            self._record(replace(self.outlines, **painted))  # type: ignore[arg-type]
-        elif not self._is_saved:
-            self._adopt()
-        return self._is_saved
+        """Wait for the edits, and tell whether all are saved."""
+        self._then = None
+        self.retry()
+        while self._saving is not None:
+            wait([self._saving])
+            self._finish()
+        return not self._waiting
 
-    def _record(self, outlines: Outlines | None) -> None:
-        self._history[self._now + 1 :] = [encode_outlines(outlines) if outlines else None]
-        self._now += 1
-        self._adopt()
+    def retry(self) -> None:
+        """Save whatever is not saved yet."""
+        self._take_strokes()
+        self._save_next()
 
-    def _adopt(self) -> None:
+    def discard(self) -> None:
+        """Give up the edits that could not be saved."""
+        if self.view is not None and self._saving is None:
+            self._waiting.clear()
+            self._show(judge(self.view))
+
+    def _identify(self, view: "FieldView") -> tuple[object, ...]:
+        return self._project and self._project.path, view.field and view.field.id
+
+    def _take_strokes(self) -> None:
+        for role, layer in self._layers.items():
+            shown = self._shown[role]
+            if (
+                layer.data.shape == shown.shape
+                and (where := np.flatnonzero(layer.data != shown)).size
+            ):
+                shown.flat[where] = values = np.asarray(layer.data).flat[where]
+                self._queue_change(_paint(_PLANES[role], where, values))
+
+    def _queue_change(self, change: Change) -> None:
+        def save(project: Project, view: "FieldView", history: _History) -> _Saved:
+            try:
+                outlines = change(view)
+            except PlastError as error:
+                raise _ImpossibleEditError(str(error)) from error
+            view = project.save_outlines(view, outlines)
+            return view, history.follow(view)
+
+        self._queue(save)
+
+    def _queue(self, save: _Save) -> None:
+        if self.outlines is not None:
+            self._waiting.append(save)
+            self._save_next()
+
+    def _save_next(self) -> None:
+        if self._saving is not None:
+            return
+        if not self._waiting:
+            then, self._then = self._then, None
+            if then:
+                then()
+            return
+        assert self._project is not None
         assert self.view is not None
-        assert self._save is not None
-        state = self._history[self._now]
-        self.outlines = decode_outlines(state) if state else self.view.automatic
-        try:
-            self._save(self.outlines if state else None)
-        except (PlastError, OSError) as error:
-            self._is_saved = False
-            self.failed.emit(
-                f"NOT SAVED. {error} Your edits stay on screen until they can be saved."
-            )
-        else:
-            self._is_saved = True
-            self.changed.emit()
+        save, state = self._waiting[0], (self._project, self.view, self._history)
+        self._saving = self._thread.submit(lambda: (saved := save(*state), judge(saved[0])))
+        self._saving.add_done_callback(self._announce)
 
-    def _show(self) -> None:
+    def _announce(self, _: object) -> None:
+        # The window may have been closed meanwhile.
+        with suppress(RuntimeError):
+            self._finished.emit()
+
+    def _finish(self) -> None:
+        if self._saving is None or not self._saving.done():
+            return
+        saving, self._saving = self._saving, None
+        try:
+            (self.view, self._history), judgements = saving.result()
+        except _ImpossibleEditError as error:
+            self._waiting.popleft()
+            self.refused.emit(str(error))
+            if not self._waiting and self.view is not None and self._is_behind():
+                self._show(judge(self.view))
+        except UnseenCorrectionError:
+            self._then = None
+            self.discard()
+            self.overtaken.emit()
+        except Exception as error:  # noqa: BLE001 - whatever it is, the edit must not be lost
+            self._then = None
+            self.failed.emit(explain(error))
+            return
+        else:
+            self._waiting.popleft()
+            self.saved.emit()
+            if not self._waiting:
+                self._show(judgements)
+        self._save_next()
+
+    def _is_behind(self) -> bool:
+        return any(
+            not np.array_equal(shown, getattr(self.outlines, _PLANES[role]))
+            for role, shown in self._shown.items()
+        )
+
+    def _show(self, judgements: Judgements | None) -> None:
         assert self.view is not None
         shifts = self.view.prepared.shifts
         for role, shift, colour in (
             ("nuclei", shifts.nucleus, NUCLEI),
             ("outlines", shifts.cell, KEPT),
         ):
-            if (labels := getattr(self.outlines, _PLANES[role])) is None:
+            if (labels := getattr(self.outlines, _PLANES[role], None)) is None:
                 continue
-            layer = self._layers[role] = self._canvas.show_labels(role, labels, shift, colour)
+            layer = self._layers.get(role)
+            if (
+                layer is None
+                or layer is not self._canvas.find(role)
+                or layer.data.shape != labels.shape
+            ):
+                layer = self._layers[role] = self._canvas.show_labels(role, labels, shift, colour)
+            elif (differs := labels != self._shown[role]).any():
+                # Only what the edit changed, since the next stroke may have begun.
+                layer.data[differs] = labels[differs]
+                layer.refresh(thumbnail=False, extent=False)
+            self._shown[role] = labels.copy()
             if layer.step is None:
                 layer.step, layer.visible = self.step, role == "outlines"
                 for event in (layer.events.paint, layer.events.set_data, layer.events.data):
                     event.connect(self._notice)
+        if judgements is not None:
+            self._canvas.show_judgements(judgements)
+        self.changed.emit()
 
     def _notice(self) -> None:
         self._soon.start(0)
+
+
+def _find_step(view: "FieldView") -> int:
+    return max((version.step for version in view.correction.versions.values()), default=0)
+
+
+def _paint(plane: str, where: Any, values: Any) -> Change:
+    def change(view: "FieldView") -> Outlines:
+        assert view.outlines is not None
+        labels = getattr(view.outlines, plane).copy()
+        labels.flat[where] = values
+        return replace(view.outlines, **{plane: labels})
+
+    return change

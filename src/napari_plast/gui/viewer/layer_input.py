@@ -1,6 +1,5 @@
 """Taking a field from the image layers that are in the viewer."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QW
 
 from napari_plast.arrays import Image, Vector
 from napari_plast.errors import PlastError
-from napari_plast.io.screen.roles import assign_words
+from napari_plast.io.screen.roles import ChannelName, read_role
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,6 @@ def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
     images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer) and not layer.rgb]
     if not images:
         raise PlastError("The viewer has no grey image layer; open an image in it first.")
-    roles = assign_words({})
     dialog = QDialog(parent)
     dialog.setWindowTitle("Which layer is which channel?")
     form = QFormLayout(dialog)
@@ -35,14 +33,7 @@ def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
     for role in ("signal", "cell", "nucleus"):
         box = boxes[role] = QComboBox()
         box.addItems([*(layer.name for layer in images), *["(none)"] * (role != "signal")])
-        words = [
-            set(map(roles.get, re.split(r"[\W_]+", layer.name.casefold()))) for layer in images
-        ]
-        # The user's own layers come before those of the field on view.
-        fitting = sorted(
-            (n for n in range(len(images)) if role in words[n]),
-            key=lambda n: "plast" in images[n].metadata,
-        )
+        fitting = [images.index(layer) for layer in _list_named(images, role)]
         box.setCurrentIndex(fitting[0] if fitting else box.count() - 1)
         form.addRow(role.capitalize(), box)
     buttons = QDialogButtonBox(
@@ -67,11 +58,45 @@ def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
     return ChosenLayers(channels, np.array(signal.scale[-2:]), np.array(signal.translate[-2:]))
 
 
+def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
+    """Give the layer that shows the protein, its plane on view, and a nuclear stain's if any.
+
+    It is the selected image, unless that is named as another channel and one is as the signal.
+    """
+    images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer)]
+    images = [
+        layer for layer in images if not layer.colorbar.visible or "plast" not in layer.metadata
+    ]
+    if not images:
+        raise PlastError("Open an image first: drop it on napari, or use File ▸ Open File(s).")
+    others = [*_list_named(images, "cell"), *_list_named(images, "nucleus")]
+    active = [layer for layer in images if layer == viewer.layers.selection.active]
+    ranked = [*active, *_list_named(images, "signal"), *images[::-1]]
+    layer = next((layer for layer in ranked if layer not in others), ranked[0])
+    signal = _take_plane(layer, viewer)
+    is_ours = "plast" in layer.metadata
+    stains = (
+        _take_plane(stain, viewer)
+        for stain in _list_named(images, "nucleus")
+        if stain != layer and ("plast" in stain.metadata) == is_ours
+    )
+    return layer, signal, next((stain for stain in stains if stain.shape == signal.shape), None)
+
+
+def _list_named(images: list[Any], role: str) -> list[Any]:
+    """The user's own layers come before those of the field on view."""
+    roles = [read_role(ChannelName(name=layer.name)) for layer in images]
+    named = [layer for layer, said in zip(images, roles, strict=True) if said and said[0] == role]
+    return sorted(named, key=lambda layer: "plast" in layer.metadata)
+
+
 def _take_plane(layer: Any, viewer: Any) -> Image:
     from napari_plast.project.single_images import as_plane
 
     data = layer.data[0] if layer.multiscale else layer.data
     place = np.rint(layer.world_to_data(viewer.dims.point)[:-2]).astype(int)
-    return as_plane(
-        data[tuple(np.clip(place, 0, np.array(data.shape[:-2], int) - 1))], f"layer {layer.name}"
-    )
+    plane = np.asarray(data[tuple(np.clip(place, 0, np.array(data.shape[: len(place)], int) - 1))])
+    if layer.rgb:
+        # A grey picture has the same in each colour, and a merged one has the protein in green.
+        plane = plane[..., 1] if np.ptp(plane[..., 1]) else plane[..., :3].max(axis=-1)
+    return as_plane(plane, f"layer {layer.name}")

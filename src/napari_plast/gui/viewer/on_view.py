@@ -1,17 +1,17 @@
-"""The field on view: reading it, showing it, and saving what is done to it."""
+"""The field on view: reading it, showing it, and looking at its cells."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Signal
 
+from napari_plast.arrays import Image
 from napari_plast.gui.jobs import Jobs
 from napari_plast.gui.viewer.canvas import Canvas
 from napari_plast.gui.viewer.editor import Editor
+from napari_plast.gui.viewer.judgements import Judgements, judge, trace
 from napari_plast.gui.viewer.tools import Tools
-from napari_plast.imaging.outlines import Outlines
 from napari_plast.project.project import Project
 
 if TYPE_CHECKING:
@@ -31,19 +31,21 @@ class FieldOnView(QObject):
     """
 
     changed = Signal()
-    saved = Signal(str)
-    """The id of a field whose correction is on disk, and not yet measured."""
-    said = Signal(str)
 
     def __init__(self, viewer: Any, jobs: Jobs, parent: QObject) -> None:
         super().__init__(parent)
         self.canvas = Canvas(viewer)
         self.editor = Editor(self.canvas, self)
         self.tools = Tools(self.canvas, self.editor, self)
-        self.tools.said.connect(self.said)
-        self.view: FieldView | None = None
         self.wanted = ""
-        self._jobs, self._edits = jobs, 0
+        self._jobs, self._saves = jobs, 0
+        self.editor.saved.connect(self._count_save)
+        self.editor.changed.connect(self._announce)
+
+    @property
+    def view(self) -> "FieldView | None":
+        """The field with its outlines and cells, as last saved."""
+        return self.editor.view
 
     @property
     def id(self) -> str:
@@ -60,63 +62,69 @@ class FieldOnView(QObject):
         """The field's name, with its sample's if that is no part of it."""
         return self.id if self.sample in self.id else f"{self.sample}\n{self.id}"
 
-    def clear(self) -> None:
-        """Show nothing. Call ``editor.flush`` first."""
-        self.editor.open(None)
+    def clear(self) -> bool:
+        """Show nothing, and tell whether that could be done with no edit lost."""
+        if not self.editor.flush():
+            return False
+        self._jobs.drop("field")
+        self.editor.close()
+        self.tools.choose("")
         self.canvas.clear()
-        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
-        self.view, self.wanted = None, ""
+        self.wanted = ""
+        self.changed.emit()
+        return True
+
+    def show_unmeasured(self, channels: Mapping[str, Image], caption: str) -> None:
+        """Show the files of a field that has not been run, by role or under any other name."""
+        if self.view is None or self.clear():
+            self.canvas.show_raw(channels)
+            self.canvas.show_text(caption)
 
     def show(
         self, project: Project, field_id: str, then: Callable[[], object] | None = None
     ) -> None:
         """Read a field and show it."""
-        if not self.editor.flush():
-            return
-        self.wanted, edits = field_id, self._edits
+        self.wanted, saves = field_id, self._saves
 
-        def adopt(view: "FieldView") -> None:
-            if not self.editor.flush():
-                return
+        def read() -> "tuple[FieldView, Judgements | None]":
+            view = project.view_field(field_id)
+            return view, judge(view)
+
+        def adopt(view: "FieldView", judgements: Judgements | None) -> None:
             # An edit made while the field was being read must not be replaced by what was read.
-            if edits != self._edits:
+            if field_id == self.id and saves != self._saves:
                 self.show(project, field_id, then)
                 return
-            self.editor.open(None)
-            before, self.view = self.view, None
+            before = self.view
+            self.editor.close()
             self.tools.forget_clicks()
             is_alike = before is not None and view.recipe.features == before.recipe.features
             self.canvas.clear("preview" if is_alike else "")
             self.canvas.show_channels(view)
-            self.editor.open(view, partial(self._save, project))
-            self._show_cells(view)
+            self.editor.open(project, view, judgements)
             if then:
                 then()
 
-        self._jobs.start("field", partial(project.view_field, field_id), adopt)
+        self._jobs.start(
+            "field", read, lambda found: self.editor.after_saving(partial(adopt, *found))
+        )
 
     def look_at(self, point: Point) -> None:
         """Come close to a point of the signal."""
         if self.view is not None:
-            self.canvas.look_at(point, _CELLS_IN_A_CLOSE_UP * self.view.prepared.diameter)
+            diameter = self.view.prepared.diameter
+            self.canvas.look_at(point, _CELLS_IN_A_CLOSE_UP * diameter)
 
     def look_at_cell(self, cell: int) -> None:
-        """Come close to a cell, if the field still has it."""
-        if self.view is not None and self.view.cells is not None:
-            table = self.view.cells.table
-            for row in (table.cell == cell).nonzero()[0]:
-                self.look_at((table.y[row], table.x[row]))
+        """Come close to a cell and mark it, if the field still has it."""
+        if self.view is not None and (cells := self.view.cells) is not None:
+            for row in (cells.table.cell == cell).nonzero()[0]:
+                self.look_at((cells.table.y[row], cells.table.x[row]))
+                self.canvas.show_stroke(trace(cells.labels, cell))
 
-    def _save(self, project: Project, outlines: Outlines | None) -> None:
-        assert self.view is not None
-        self._show_cells(project.save_outlines(self.view, outlines))
-        self._edits += 1
-        self.said.emit(f"Saved at {time.strftime('%H:%M:%S')}.")
-        self.saved.emit(self.id)
+    def _count_save(self) -> None:
+        self._saves += 1
 
-    def _show_cells(self, view: "FieldView") -> None:
-        self.view = view
-        if view.outlines is not None and view.cells is not None:
-            self.canvas.show_judgements(view.outlines, view.cells, view.prepared.shifts.cell)
+    def _announce(self) -> None:
         self.canvas.show_text(self.caption)
         self.changed.emit()

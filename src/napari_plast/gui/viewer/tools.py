@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
@@ -11,28 +12,46 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.canvas import Canvas
 from napari_plast.gui.viewer.editor import Editor
+from napari_plast.gui.viewer.judgements import trace
 from napari_plast.imaging.outlines import Outlines
+
+if TYPE_CHECKING:
+    from napari_plast.project.pipeline.field import FieldView
+
+_PAN = "pan_zoom"
+_CLICK_SLIP = 4
+_NUCLEUS_IN_DIAMETERS = 0.45
 
 
 @dataclass(frozen=True)
 class Tool:
-    """A tool's shortcut and instruction, and how many clicks it takes; 0 for a drawn line."""
+    """A tool's shortcut and instruction.
+
+    Attributes
+    ----------
+    clicks
+        How many it takes; 0 for a drawn line.
+    mode
+        The layer's mode. In any but the usual one, the key and the drawing are napari's.
+    """
 
     key: str
     hint: str
-    clicks: int
+    clicks: int = 0
+    mode: str = _PAN
 
 
 TOOLS = {
-    "Merge": Tool("Shift-J", "Click two outlines to make them one.", 2),
-    "Split": Tool("Shift-K", "Drag a line right across an outline.", 0),
-    "Link bud": Tool("Shift-L", "Click a bud and its mother, to link or unlink them.", 2),
     "Add": Tool("Shift-N", "Click the middle of a missed cell.", 1),
     "Delete": Tool("Shift-D", "Click an outline to delete it.", 1),
-    "Delete region": Tool("Shift-R", "Drag a loop around the outlines to delete.", 0),
+    "Merge": Tool("Shift-J", "Click two outlines to make them one.", 2),
+    "Split": Tool("Shift-K", "Drag a line right across an outline."),
+    "Link bud": Tool("Shift-L", "Click a bud and its mother, to link or unlink them.", 2),
     "Exclude": Tool("Shift-X", "Click a cell to exclude it, or to restore a dropped one.", 1),
+    "Brush": Tool("2", "Start in a cell to extend it, or outside to draw a new one.", 0, "paint"),
+    "Eraser": Tool("1", "Drag over what is no part of the cell.", 0, "erase"),
+    "Delete region": Tool("Shift-R", "Drag a loop around the outlines to delete."),
 }
-_CLICK_SLIP = 4
 
 
 class Tools(QObject):
@@ -46,54 +65,97 @@ class Tools(QObject):
         self._canvas, self._editor = canvas, editor
         self.name = ""
         self._clicks: list[Matrix] = []
+        editor.changed.connect(self._watch_layers)
 
     def choose(self, name: str) -> None:
         """Take a tool, or put it down if it is in hand; "" puts any down."""
-        self.name, self._clicks = "" if name == self.name else name, []
+        self.name = name = "" if name == self.name else name
         if (layer := self._find_layer()) is not None:
             self._canvas.viewer.layers.selection.active = layer
-            layer.mode = "pan_zoom"
-            layer.mouse_pan = not self.name or TOOLS[self.name].clicks > 0
-        self.chosen.emit(self.name)
-        self.said.emit(TOOLS[self.name].hint if self.name else "")
+            layer.visible = True
+            layer.mode = TOOLS[name].mode if name else _PAN
+            layer.mouse_pan = not name or TOOLS[name].clicks > 0
+        self._take(name)
 
     def forget_clicks(self) -> None:
         """Start the tool afresh, as on another field."""
-        self._clicks = []
-
-    def paint(self, mode: str) -> None:
-        """Take napari's brush (``paint``) or eraser (``erase``)."""
-        self.choose("")
-        if (layer := self._find_layer()) is not None:
-            layer.mode = mode
-            self.said.emit(
-                "Pick the outline to paint with key 5, or a new one with M." * (mode == "paint")
-            )
+        if self._clicks:
+            self._clicks = []
+            self._canvas.show_stroke(np.zeros((0, 2)))
 
     def follow_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
-        """napari's drag callback."""
+        """napari's drag callback, which comes before the layer's own."""
         layer = self._find_layer()
-        if not self.name or layer is None or layer.mode != "pan_zoom" or event.button != 1:
+        if layer is None or viewer.layers.selection.active != layer:
             return
-        tool, start, world = TOOLS[self.name], np.array(event.pos), [event.position[-2:]]
+        if layer.mode == "paint":
+            self._load_brush(layer, layer.world_to_data(event.position[-2:]))
+        if (
+            not self.name
+            or layer.mode != _PAN
+            or TOOLS[self.name].mode != _PAN
+            or event.button != 1
+        ):
+            return
+        name, start, world = self.name, np.array(event.pos), [event.position[-2:]]
+        tool = TOOLS[name]
         yield
         while event.type == "mouse_move":
             world.append(event.position[-2:])
             if not tool.clicks:
-                self._canvas.show_stroke(
-                    (np.array(world) - self._canvas.offset) / self._canvas.scale
-                )
+                self._canvas.show_stroke(self._canvas.to_signal(np.array(world)))
             yield
         points = np.array([layer.world_to_data(point) for point in [*world, event.position[-2:]]])
         if not tool.clicks:
             self._canvas.show_stroke(points[:0])
-            self._use(layer, points)
-        elif np.abs(event.pos - start).max() <= _CLICK_SLIP:
-            self._clicks.append(points[0])
-            if len(self._clicks) == tool.clicks:
-                self._use(layer, np.array(self._clicks))
-            else:
-                self.said.emit("Now click the other one.")
+        elif np.abs(event.pos - start).max() > _CLICK_SLIP:
+            return
+        elif tool.clicks == 2 and not self._clicks:
+            self._hold_first(layer, points[0])
+            return
+        else:
+            points = np.array([*self._clicks, points[0]])
+        self.forget_clicks()
+        self._editor.apply(partial(_edit, name, points, layer == self._canvas.find("nuclei")))
+
+    def _take(self, name: str) -> None:
+        self.name = name
+        self.forget_clicks()
+        self.chosen.emit(name)
+        self.said.emit(TOOLS[name].hint if name else "")
+
+    def _watch_layers(self) -> None:
+        from napari_plast.imaging.edits import find_free_id
+
+        for layer in map(self._canvas.find, ("outlines", "nuclei")):
+            if layer is not None and self._editor.outlines is not None:
+                layer.events.mode.connect(self._follow_mode)
+                # napari's bucket and polygon must not add to some distant cell.
+                if layer.mode != "paint" and layer.visible:
+                    layer.selected_label = find_free_id(self._editor.outlines)
+
+    def _follow_mode(self, event: Any) -> None:
+        """napari's own keys and buttons change the tool too."""
+        if event.mode != (TOOLS[self.name].mode if self.name else _PAN):
+            names = (name for name, tool in TOOLS.items() if tool.mode == event.mode != _PAN)
+            self._take(next(names, ""))
+
+    def _load_brush(self, layer: Any, point: Matrix) -> None:
+        from napari_plast.imaging.edits import find_free_id
+
+        if self._editor.outlines is not None:
+            layer.selected_label = _find_label(layer.data, point, layer.brush_size / 2) or max(
+                find_free_id(self._editor.outlines), int(layer.data.max()) + 1
+            )
+
+    def _hold_first(self, layer: Any, point: Matrix) -> None:
+        if label := _find_label(layer.data, point):
+            self._clicks = [point]
+            world = trace(layer.data, label) * layer.scale + layer.translate
+            self._canvas.show_stroke(self._canvas.to_signal(world))
+            self.said.emit("Now click the other one.")
+        else:
+            self.said.emit("That is background; click inside an outline.")
 
     def _find_layer(self) -> Any:
         nuclei = self._canvas.find("nuclei")
@@ -104,52 +166,49 @@ class Tools(QObject):
             else self._canvas.find("outlines")
         )
 
-    def _use(self, layer: Any, points: Matrix) -> None:
-        self._clicks = []
-        self._editor.flush()
-        if self._editor.outlines is None:
-            return
-        try:
-            self._editor.apply(
-                self._edit(self._editor.outlines, points, layer == self._canvas.find("nuclei"))
-            )
-        except PlastError as error:
-            self.said.emit(str(error))
 
-    def _edit(self, outlines: Outlines, points: Matrix, on_nuclei: bool) -> Outlines:
-        from napari_plast.imaging import edits
-        from napari_plast.imaging.steps import find_cells
+def _find_label(labels: Any, point: Matrix, reach: float = 0) -> int:
+    """Give the label nearest to a point, within a reach; 0 if there is none."""
+    middle, side = np.rint(point).astype(int), int(reach)
+    corner = np.maximum(middle - side, 0)
+    end = np.maximum(middle + side + 1, 0)
+    near = np.argwhere(labels[corner[0] : end[0], corner[1] : end[1]]) + corner
+    return int(labels[tuple(near[np.hypot(*(near - middle).T).argmin()])]) if len(near) else 0
 
-        view = self._editor.view
-        labels = outlines.nuclei if on_nuclei else outlines.bodies
-        assert view is not None
-        assert labels is not None
-        pixels = [(int(y), int(x)) for y, x in np.rint(points)] if TOOLS[self.name].clicks else []
-        if any(min(pixel) < 0 or np.greater_equal(pixel, labels.shape).any() for pixel in pixels):
-            raise PlastError("That is outside the image.")
-        ids = [int(labels[pixel]) for pixel in pixels]
-        if self.name == "Link bud":
-            return edits.toggle_link(outlines, *ids)
-        if self.name == "Exclude":
-            cell = edits.find_cell(outlines, ids[0])
-            kept = find_cells(view.prepared, outlines, view.recipe.settings).table.kept
-            return edits.set_verdict(outlines, cell, cell not in kept)
-        if self.name == "Merge" and not on_nuclei:
-            return edits.merge_bodies(outlines, *ids)
 
-        def add() -> Any:
-            image = None if on_nuclei else view.prepared.raw.cell
-            diameter = view.prepared.diameter * (0.45 if on_nuclei else 1)
-            body = edits.find_missed_body(labels, image, pixels[0], diameter)
-            return np.where(body, np.int32(edits.find_free_id(outlines)), labels)
+def _edit(tool: str, points: Matrix, on_nuclei: bool, view: "FieldView") -> Outlines:
+    from napari_plast.imaging import edits
 
-        changes: dict[str, Callable[[], Any]] = {
-            "Merge": lambda: edits.merge_labels(labels, *ids),
-            "Split": lambda: edits.split_labels(labels, points, edits.find_free_id(outlines)),
-            "Add": add,
-            "Delete": lambda: edits.delete_labels(labels, ids),
-            "Delete region": lambda: edits.delete_labels(
-                labels, edits.find_in_region(labels, points)
-            ),
-        }
-        return replace(outlines, **{"nuclei" if on_nuclei else "bodies": changes[self.name]()})
+    outlines = view.outlines
+    assert outlines is not None
+    assert view.cells is not None
+    labels = outlines.nuclei if on_nuclei else outlines.bodies
+    assert labels is not None
+    pixels = [(int(y), int(x)) for y, x in np.rint(points)] if TOOLS[tool].clicks else []
+    if any(min(pixel) < 0 or np.greater_equal(pixel, labels.shape).any() for pixel in pixels):
+        raise PlastError("That is outside the image.")
+    ids = [int(labels[pixel]) for pixel in pixels]
+    if tool == "Link bud":
+        return edits.toggle_link(outlines, *ids)
+    if tool == "Exclude":
+        cell = edits.find_cell(outlines, ids[0])
+        return edits.set_verdict(outlines, cell, cell not in view.cells.table.kept)
+    if tool == "Merge" and not on_nuclei:
+        return edits.merge_bodies(outlines, *ids)
+
+    def add() -> Any:
+        raw, diameter = view.prepared.raw, view.prepared.diameter
+        cell, others = (None, [raw.nucleus]) if on_nuclei else (raw.cell, [raw.nucleus, raw.signal])
+        diameter *= _NUCLEUS_IN_DIAMETERS if on_nuclei else 1
+        shown = [image for image in others if image is not None]
+        body = edits.find_missed_body(labels, cell, pixels[0], diameter, shown)
+        return np.where(body, np.int32(edits.find_free_id(outlines)), labels)
+
+    changes: dict[str, Callable[[], Any]] = {
+        "Merge": lambda: edits.merge_labels(labels, *ids),
+        "Split": lambda: edits.split_labels(labels, points, edits.find_free_id(outlines)),
+        "Add": add,
+        "Delete": lambda: edits.delete_labels(labels, ids),
+        "Delete region": lambda: edits.delete_labels(labels, edits.find_in_region(labels, points)),
+    }
+    return replace(outlines, **{"nuclei" if on_nuclei else "bodies": changes[tool]()})

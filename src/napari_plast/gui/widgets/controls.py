@@ -1,19 +1,23 @@
 """Small widgets that the docks share. Users' text is never read as markup."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
+from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import (
+    QComboBox,
     QFileDialog,
     QHBoxLayout,
     QLabel,
     QPlainTextEdit,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QTableView,
     QVBoxLayout,
     QWidget,
@@ -22,8 +26,13 @@ from qtpy.QtWidgets import (
 from napari_plast.errors import PlastError
 from napari_plast.gui.workbench import Workbench
 
-TABLE_FILES = "Tables (*.csv *.tsv *.xlsx *.parquet)"
 _TOP = QModelIndex()
+_ROLES = (
+    Qt.ItemDataRole.DisplayRole,
+    Qt.ItemDataRole.EditRole,
+    Qt.ItemDataRole.ToolTipRole,
+    Qt.ItemDataRole.DecorationRole,
+)
 
 
 class Panel(QWidget):
@@ -50,6 +59,7 @@ class Panel(QWidget):
         """Give a slot that ignores its arguments, and shows what the user can put right."""
 
         def slot(*_: object) -> None:
+            self.bench.clear_warning()
             try:
                 action()
             except (PlastError, OSError) as error:
@@ -65,6 +75,36 @@ class Panel(QWidget):
         button.clicked.connect(self.guard(action))
         return button
 
+    def add_heading(self, text: str, *beside: QWidget) -> QLabel:
+        """Begin a part of the panel, with some small controls at the right."""
+        heading = make_label(text)
+        heading.setStyleSheet("font-weight: bold")
+        row = QHBoxLayout()
+        row.setContentsMargins(0, 5, 0, 0)
+        row.addWidget(heading, 1)
+        for part in beside:
+            row.addWidget(part)
+        self.column.addLayout(row)
+        return heading
+
+    def make_part(self) -> "Panel":
+        """Make a panel with no margins, to be shown or hidden as one."""
+        part = Panel(self.bench)
+        part.column.setContentsMargins(0, 0, 0, 0)
+        return part
+
+    def add_fold(self, title: str) -> "Panel":
+        """Add a part that is folded away until its title is clicked."""
+        part, switch = self.make_part(), QPushButton(f"▸ {title}")
+        switch.setCheckable(True)
+        switch.setStyleSheet("text-align: left; background: transparent; padding-left: 0")
+        switch.toggled.connect(part.setVisible)
+        switch.toggled.connect(lambda is_open: switch.setText(f"{'▾' if is_open else '▸'} {title}"))
+        self.add(switch)
+        self.add(part)
+        part.hide()
+        return part
+
     def ask_file(self, title: str) -> Path | None:
         """Ask for a file to read."""
         name, _ = QFileDialog.getOpenFileName(self, title)
@@ -74,11 +114,6 @@ class Panel(QWidget):
         """Ask for a folder."""
         name = QFileDialog.getExistingDirectory(self, title)
         return Path(name) if name else None
-
-    def ask_target(self, name: str, kinds: str) -> Path | None:
-        """Ask for a file to write."""
-        chosen, _ = QFileDialog.getSaveFileName(self, "Save as", name, kinds)
-        return Path(chosen) if chosen else None
 
 
 def enable(button: QWidget, obstacle: str) -> None:
@@ -96,6 +131,75 @@ def make_label(text: str = "") -> QLabel:
     return label
 
 
+def make_note(text: str = "") -> QLabel:
+    """Make a label for what explains, and is quieter than what it explains."""
+    label = make_label(text)
+    label.setStyleSheet("color: #8a929c")
+    return label
+
+
+def stress(button: QPushButton) -> QPushButton:
+    """Make a button stand out as the next thing to do."""
+    button.setStyleSheet(
+        "QPushButton { font-weight: bold; padding: 6px }"
+        "QPushButton:enabled { background: #0072B2; color: white }"
+        "QPushButton:enabled:hover { background: #1a86c6 }"
+    )
+    return button
+
+
+class Menu(QComboBox):
+    """A choice that takes no more room than it is given, and that scrolling past cannot change."""
+
+    def __init__(self, choices: Mapping[Any, str] | None = None, chosen: object = None) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.offer(choices or {}, chosen)
+
+    def offer(self, choices: Mapping[Any, str], chosen: object = None) -> None:
+        """Show a text for each value. If ``chosen`` is none of them, the first is."""
+        self._values = list(choices)
+        self.clear()
+        self.addItems(list(choices.values()))
+        self.setCurrentIndex(self._values.index(chosen) if chosen in choices else 0)
+
+    def value(self) -> Any:
+        """Give the chosen value."""
+        return self._values[self.currentIndex()] if self._values else None
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
+
+
+class Choices(Panel):
+    """A few buttons that answer a question; hidden while there are none."""
+
+    def __init__(self, bench: Workbench, in_a_row: bool = True) -> None:
+        super().__init__(bench)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        if in_a_row:
+            self.column.setDirection(QVBoxLayout.Direction.LeftToRight)
+        self._buttons: list[QPushButton] = []
+        self.hide()
+
+    def offer(self, choices: Mapping[str, Callable[[], object]]) -> None:
+        """Put these in the place of the last."""
+        remove(self._buttons)
+        for text, action in choices.items():
+            self._buttons.append(button := self.button(text.replace("&", "&&"), action))
+            button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self.add(button)
+        self.setVisible(bool(choices))
+
+
+def remove(widgets: list[Any]) -> None:
+    """Take widgets out of the window, and out of their list."""
+    while widgets:
+        widget = widgets.pop()
+        widget.hide()
+        widget.deleteLater()
+
+
 def scrolling(widget: QWidget) -> QScrollArea:
     """Let a widget scroll where the window is too small for it."""
     area = QScrollArea()
@@ -106,32 +210,33 @@ def scrolling(widget: QWidget) -> QScrollArea:
 
 
 class Messages(QPlainTextEdit):
-    """What the workbench last said; hidden while that is nothing."""
+    """A few lines of what the workbench said."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.setReadOnly(True)
-        self.hide()
-        bench.said.connect(self.tell)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def tell(self, text: str, is_fault: bool) -> None:
         """Show a text, framed if it reports a fault."""
         self.setPlainText(text)
         self.setStyleSheet("border: 2px solid #D55E00" if is_fault else "")
-        lines = min(len(text) // 45 + text.count("\n") + 1, 4)
+        lines = min(len(text) // 50 + text.count("\n") + 1, 5 if is_fault else 3)
         self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 18)
-        self.setVisible(bool(text))
 
 
 class _Model(QAbstractTableModel):
+    edited = Signal(int, str, str)
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.table = pd.DataFrame()
+        self.editable: Collection[str] = ()
         self._cells: Any = None
 
     def replace(self, table: pd.DataFrame) -> None:
         self.beginResetModel()
-        self.table, self._cells = table, table.to_numpy(object)
+        self.table, self._cells = table, table.to_numpy(object, copy=True)
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex = _TOP) -> int:
@@ -140,17 +245,34 @@ class _Model(QAbstractTableModel):
     def columnCount(self, parent: QModelIndex = _TOP) -> int:
         return len(self.table.columns)
 
-    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
+    def put(self, row: int, column: str, value: object) -> None:
+        number = self.table.columns.get_loc(column)
+        self._cells[row, number] = self.table.iat[row, number] = value
+        self.dataChanged.emit(self.index(row, number), self.index(row, number))
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        is_editable = self.editable and self.table.columns[index.column()] in self.editable
+        return flags | Qt.ItemFlag.ItemIsEditable if is_editable else flags
+
+    def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
+        if value != self.data(index):
+            self.edited.emit(index.row(), self.table.columns[index.column()], value.strip())
+        return True
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role not in _ROLES:
             return None
         value = self._cells[index.row(), index.column()]
+        if isinstance(value, QPixmap) or role == Qt.ItemDataRole.DecorationRole:
+            return value if isinstance(value, QPixmap) and role == _ROLES[-1] else None
         if pd.api.types.is_bool(value):
-            text = "yes" * bool(value)
+            text = "yes" if value else ""
         elif pd.api.types.is_float(value):
             text = "" if value != value else f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
         else:
             text = str(value)
-        return text if role == Qt.ItemDataRole.DisplayRole else f"<qt>{escape(text)}</qt>"
+        return f"<qt>{escape(text)}</qt>" if role == Qt.ItemDataRole.ToolTipRole else text
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
         is_heading = (
@@ -164,11 +286,15 @@ class Table(QTableView):
 
     chosen = Signal(object)
     """The row that was clicked."""
+    edited = Signal(int, str, str)
+    """The number of a row, the column, and what was typed there."""
     reordered = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, editable: Collection[str] = ()) -> None:
         super().__init__()
         self._model = _Model(self)
+        self._model.editable = editable
+        self._model.edited.connect(self.edited, Qt.ConnectionType.QueuedConnection)
         self._sorting: tuple[str, bool] | None = None
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
@@ -185,6 +311,10 @@ class Table(QTableView):
         self.clicked.connect(self._choose)
         self.activated.connect(self._choose)
 
+    def sizeHint(self) -> QSize:
+        # It takes what room is left, and must not make its page scroll.
+        return QSize(200, self.minimumHeight())
+
     def value(self) -> pd.DataFrame:
         """Give the table in the order shown."""
         return self._model.table
@@ -192,7 +322,11 @@ class Table(QTableView):
     def setValue(self, table: pd.DataFrame) -> None:
         """Show a table, sorted as the one before it was."""
         if self._sorting and self._sorting[0] in table:
-            table = table.sort_values(self._sorting[0], ascending=self._sorting[1], kind="stable")
+            # A column of pictures has no order.
+            with suppress(TypeError):
+                table = table.sort_values(
+                    self._sorting[0], ascending=self._sorting[1], kind="stable"
+                )
         self._model.replace(table.reset_index(drop=True))
         # Qt's own fitting asks for every cell, which is slow.
         measure = self.fontMetrics().horizontalAdvance
@@ -204,6 +338,14 @@ class Table(QTableView):
             self.setColumnWidth(
                 column, min(max(map(measure, [str(name), *filter(None, texts)])) + 20, 170)
             )
+
+    def put(self, row: int, column: str, value: object) -> None:
+        """Change one cell, which may be given a picture, and leave the rest as it is."""
+        self._model.put(row, column, value)
+
+    def list_selected(self) -> list[int]:
+        """Give the numbers of the selected rows, from the top."""
+        return sorted({index.row() for index in self.selectedIndexes()})
 
     def sort_by(self, column: str, ascending: bool = True) -> None:
         """Sort now, and whenever the table is replaced."""

@@ -1,5 +1,6 @@
 """A form for one step's settings, built from its model."""
 
+from collections.abc import Collection
 from typing import Any, Literal, get_args, get_origin
 
 from magicgui import widgets
@@ -17,7 +18,10 @@ class SettingsForm(QWidget):
     valueChanged = Signal(dict)
 
     def __init__(
-        self, model: type[StepSettings], choices: dict[str, tuple[str, ...]] | None = None
+        self,
+        model: type[StepSettings],
+        names: Collection[str] | None = None,
+        choices: dict[str, tuple[str, ...]] | None = None,
     ) -> None:
         super().__init__()
         self.controls: dict[str, Any] = {}
@@ -26,7 +30,8 @@ class SettingsForm(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(3)
         grid.setColumnStretch(0, 1)
-        for row, (name, about) in enumerate(model.model_fields.items()):
+        for row, name in enumerate(model.model_fields if names is None else names):
+            about = model.model_fields[name]
             control = self.controls[name] = _make_control(about, (choices or {}).get(name))
             label = make_label(about.title or name)
             for column, part in enumerate((label, control.native)):
@@ -34,6 +39,8 @@ class SettingsForm(QWidget):
                 grid.addWidget(part, row, column)
             control.native.setFixedWidth(125)
             is_typed = isinstance(control, widgets.LineEdit)
+            if is_typed and about.default is None:
+                control.native.setPlaceholderText("optional")
             (control.native.editingFinished if is_typed else control.changed).connect(
                 self._announce
             )
@@ -46,8 +53,8 @@ class SettingsForm(QWidget):
     def setValue(self, settings: StepSettings) -> None:
         """Show settings, announcing nothing."""
         self._is_being_set = True
-        for name, value in settings:
-            control = self.controls[name]
+        for name, control in self.controls.items():
+            value = getattr(settings, name)
             is_typed = isinstance(control, widgets.LineEdit)
             if isinstance(control, widgets.ComboBox) and value not in control.choices:
                 control.choices = (*control.choices, value)

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog
 
-from napari_plast import Project
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.gui.panels.ranking import split_names
 from napari_plast.project.reviewing import save_predictions
@@ -15,6 +15,7 @@ from napari_plast.project.reviewing import save_predictions
         ("DUR1,2", ["DUR1,2"]),
         ("NUP49, dur1,2;my protein", ["NUP49", "dur1,2", "my protein"]),
         ("NUP49,ARG5,6 ", ["NUP49", "ARG5,6"]),
+        ("NUP49 [rapa, 2 h] DUR1,2", ["NUP49 [rapa, 2 h]", "DUR1,2"]),
         (" ", []),
     ],
 )
@@ -38,7 +39,7 @@ def test_search_hits_cells_and_export(opened, tmp_path, monkeypatch):
     assert np.allclose(window.viewer.scene.camera.center[-2:], picture.centre)
 
     window.answer(tmp_path / "ranking.csv")
-    window.press(ranking, "Export…")
+    window.press(ranking, "Save ranking…")
     assert list(pd.read_csv(tmp_path / "ranking.csv")["protein"]) == list(
         ranking.table.value()["protein"]
     )
@@ -54,22 +55,43 @@ def test_search_hits_cells_and_export(opened, tmp_path, monkeypatch):
     assert ranking.table.value()["compartment"][0] == "mitochondrion"
 
 
-def test_z_scores_are_drawn_on_the_right_cells(opened, project):
-    window, panel = opened, opened.search.compartments
-    window.type(window.search.ranking.query, "SIM002")
+def test_one_click_locates_the_image_in_the_viewer(plain):
+    signal = plain.viewer.open_sample("napari-plast", "yeast")[-1]
+    for layer in plain.viewer.layers:
+        layer.scale = (0.2, 0.2)
+    plain.use_menu("Layers", "Where is this protein?")
+    panel = plain.search.compartments
+    assert panel.title.text().startswith("simulated GFP: mitochondrion")
+    assert not panel.visibleRegion().isEmpty()
+    rings = plain.layer("compartment")
+    assert np.nanmedian(rings.data) > 0.5
+    assert np.array_equal(rings.extent.world, signal.extent.world)
+    assert plain.bench.folder is None
+
+
+def test_results_lead_to_a_named_chart_and_coloured_outlines(opened, project):
+    window, results, panel = opened, opened.search.locations, opened.search.compartments
+    window.raise_panel(results)
+    window.type(results.filter, "mitoch")
+    assert list(results.table.value()["sample"]) == ["SIM002", "SIM005", "SIM008", "SIM011"]
+    assert not any(strip.isNull() for strip in results.table.value()["typical cells"])
+    window.click_row(results.table, 0)
     window.raise_panel(panel)
-    assert panel.scores["compartment"].iloc[0] == "mitochondrion"
+    assert (panel.shown.title, window.layer("compartment")) == ("SIM002", None)
+
+    window.choose(panel.source, "By the catalog")
     window.click_plot(panel, (-0.5, 1))
-    second = panel.scores["compartment"].iloc[1]
+    second = panel.compartment.value()
     expected = project.score_cells("SIM002").query("compartment == @second")
+    overlay, labels = window.layer("compartment").data, window.bench.on_view.view.cells.labels
     for cell, z in zip(expected["cell"], expected["z"], strict=True):
-        assert np.allclose(
-            window.layer("z-scores").data[window.bench.on_view.view.cells.labels == cell], z
-        )
-    assert window.layer("z-scores").colorbar.visible
-    assert second in window.viewer.canvas.overlays.text.text
-    window.press(panel, "Colour cells by")
-    assert window.layer("z-scores") is None
+        assert np.nanmean(overlay[labels == cell]) == pytest.approx(z, abs=1e-4)
+    assert np.isnan(overlay[labels > 0]).mean() > 0.5
+    assert second in window.bench.canvas.caption
+    window.key(Qt.Key.Key_PageDown)
+    assert panel.shown.title.startswith("SIM003")
+    window.press(panel, "Colour outlines by")
+    assert window.layer("compartment") is None
 
 
 def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
@@ -100,51 +122,19 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     assert review.table.value().empty
 
 
-def test_exploring(opened, project, tmp_path):
-    window, panel = opened, opened.explore.exemplars
-    panel.count.setValue(3)
-    window.raise_panel(panel)
-    assert set(panel.clustering.clusters["name"]) == {"nucleus", "mitochondrion", "cell periphery"}
-    exemplar = panel.clustering.clusters["exemplar"][0]
-    points = panel.points.set_index("protein")
-    window.click_plot(panel, points.loc[exemplar])
-    assert (window.bench.selection, panel.gallery.rowCount()) == ((exemplar,), 4)
-    members = panel.clustering.list_members(2)
-    (left, low), (right, high) = points.loc[members].min() - 0.05, points.loc[members].max() + 0.05
-    window.click_plot(panel, (left, low), (left, high), (right, high), (right, low))
-    assert set(window.bench.selection) == set(members)
-    window.answer(tmp_path / "map.svg")
-    window.press(panel, "Save…")
-    assert "<svg" in (tmp_path / "map.svg").read_text()
-
-    window.raise_panel(heat_map := window.explore.heat_map)
-    window.click_plot(heat_map, (1, 5))
-    assert window.bench.selection == (heat_map.scores.index[5],)
-
-    window.raise_panel(changes := window.explore.changes)
-    window.answer(project.path)
-    window.press(changes, "Compare with…")
-    assert "No protein has changed" in changes.hint.text()
-    assert all(changes.gallery.pictures[row] for row in (0, 1))
-
-
-def test_an_imported_project_works_without_pictures(window, project, tmp_path, plast):
-    plast("export", project.path, "profiles", tmp_path / "table.csv")
-    imported = Project.import_table(tmp_path / "table.csv", tmp_path / "imported")
-    imported.set_catalog(tmp_path / "screen/catalog.csv")
-    window.open(imported.path)
+def test_a_table_is_imported_and_works_without_pictures(plain, project, tmp_path):
+    window = plain
+    project.export("profiles", tmp_path / "table.csv")
+    window.use_menu("Plugins", "Pipeline")
+    window.answer(tmp_path / "table.csv")
+    window.press(window.pipeline.opening, "Import a table…")
+    assert window.explore.is_in_front
+    window.answer(tmp_path / "screen/catalog.csv")
+    window.press(window.search.catalog, "Load…")
     window.type(window.search.ranking.query, "SIM003")
     window.raise_panel(window.search.compartments)
-    assert window.search.compartments.scores["compartment"].iloc[0] == "cell periphery"
-    window.raise_panel(window.explore.heat_map)
-    assert window.explore.heat_map.scores.shape == (12, 3)
+    assert window.search.compartments.compartment.itemText(1) == "cell periphery"
+    window.raise_panel(window.search.locations)
+    assert len(window.search.locations.table.value()) == 12
     assert window.search.ranking.gallery.isHidden()
     assert not window.faults
-
-
-def test_a_click_on_a_well_shows_its_protein(window, project, tmp_path):
-    Project.run(tmp_path / "screen/manifest.csv", project.path)
-    window.open(project.path)
-    window.raise_panel(window.explore.plates)
-    window.click_plot(window.explore.plates, (6, 0))
-    assert window.bench.on_view.sample == "SIM007"

@@ -1,0 +1,192 @@
+"""A screen's channels, each with a picture and a menu for its role."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton
+
+from napari_plast.errors import PlastError
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove
+from napari_plast.gui.workbench import Workbench
+from napari_plast.io.screen.roles import NONE
+from napari_plast.model import Role, Source
+from napari_plast.settings import ReadSettings
+
+if TYPE_CHECKING:
+    from napari_plast.io.screen.preview import FoundChannel, Preview
+
+_ROLES = {Role.SIGNAL: "Protein", Role.CELL: "Cells", Role.NUCLEUS: "Nuclei", None: "Ignore"}
+_MASK_ROLES = {Role.MASK: "Mask", None: "Ignore"}
+_TIP = (
+    "Protein: the tagged protein. Cells: transmitted light or a whole-cell stain. "
+    "Nuclei: a nuclear stain. Mask: outlines that you have already."
+)
+_SIDE, _IN_A_ROW = 86, 4
+# A whole large field at this size would show no cell.
+_WIDEST_CUT = 300
+
+
+class ChannelsPanel(Panel):
+    """A click on a picture shows that channel alone on the canvas."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.menus: dict[str, Menu] = {}
+        self.pictures: dict[str, QPushButton] = {}
+        self._channels: Sequence[FoundChannel] = ()
+        self._images: dict[tuple[Source, ReadSettings], Any] = {}
+        self._parts: list[Any] = []
+        self._grid = QGridLayout()
+        self._grid.setVerticalSpacing(2)
+        for column in range(_IN_A_ROW):
+            self._grid.setColumnStretch(column, 1)
+        self.column.addLayout(self._grid)
+        bench.opened.connect(self._forget)
+        bench.screen_found.connect(self._refresh)
+        self._refresh()
+
+    def _forget(self) -> None:
+        self._images, self._channels = {}, ()
+        remove(self._parts)
+
+    def _refresh(self) -> None:
+        bench = self.bench
+        if bench.jobs.awaits("screen"):
+            return
+        remove(self._parts)
+        self._channels = channels = _list_channels(bench.preview) if bench.preview else ()
+        self.menus, self.pictures = {}, {}
+        for number, channel in enumerate(channels):
+            self._add_card(channel, *divmod(number, _IN_A_ROW))
+        # The first time point stands for a series until one is chosen.
+        read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
+        work = partial(_read_channels, channels, read, self._images)
+        bench.picture_jobs.start("channels", work, self._show)
+
+    def _add_card(self, channel: "FoundChannel", row: int, column: int) -> None:
+        picture = self.button("", partial(self._show_alone, channel), "Show it on the canvas.")
+        picture.setIconSize(QSize(_SIDE, _SIDE))
+        picture.setFixedHeight(_SIDE + 4)
+        picture.setStyleSheet("padding: 0; background: black")
+        title = QLabel(channel.title)
+        title.setTextFormat(Qt.TextFormat.PlainText)
+        title.setMinimumWidth(20)
+        menu = Menu(_MASK_ROLES if _is_mask(channel) else _ROLES, channel.role)
+        menu.setProperty("tip", f"<qt>{_TIP}</qt>")
+        is_listed = self.bench.preview is not None and not self.bench.preview.example
+        enable(menu, "The manifest's columns give the roles." if is_listed else "")
+        menu.activated.connect(self.guard(lambda: self._assign(channel, menu.value())))
+        for line, part in enumerate((title, picture, menu)):
+            self._grid.addWidget(part, 3 * row + line, column)
+            self._parts.append(part)
+        self.menus[channel.title], self.pictures[channel.title] = menu, picture
+
+    def _assign(self, channel: "FoundChannel", role: Role | None) -> None:
+        given = self.bench.settings.input.channels
+        words = {r: word for r, word in given.items() if word.casefold() != channel.word.casefold()}
+        if role is not None:
+            words[role] = channel.word
+        elif channel.role is Role.SIGNAL:
+            self._refresh()
+            raise PlastError("One channel must show the protein; give that role to another.")
+        elif channel.role is not None:
+            words[channel.role] = NONE
+        self.bench.change_settings({"input": {"channels": words}})
+
+    def _show(self, images: dict[tuple[Source, ReadSettings], Any]) -> None:
+        self._images = images
+        found = {source: image for (source, _), image in images.items()}
+        shown = {c: found[c.source] for c in self._channels if found.get(c.source) is not None}
+        guide = max(shown.values(), key=_rate_contrast, default=None)
+        for channel, image in shown.items():
+            pixmap = _draw_thumbnail(image > 0 if _is_mask(channel) else image, _find_middle(guide))
+            self.pictures[channel.title].setIcon(QIcon(pixmap))
+        if shown and (self.bench.fields.empty or not self.bench.fields["done"].any()):
+            has_roles = any(channel.role is Role.SIGNAL for channel in shown)
+            layers = {
+                str(c.role or c.title): image
+                for c, image in shown.items()
+                if c.role or not (has_roles or _is_mask(c))
+            }
+            self.bench.on_view.show_unmeasured(layers, next(iter(shown)).source.path.name)
+
+    def _show_alone(self, channel: "FoundChannel") -> None:
+        for (source, _), image in self._images.items():
+            if source == channel.source and image is not None:
+                name = "mask" if _is_mask(channel) else channel.title
+                self.bench.on_view.show_unmeasured({name: image}, source.path.name)
+
+
+def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
+    """A manifest's masks are among its fields only."""
+    from napari_plast.io.screen.preview import FoundChannel
+
+    mask = preview.screen.fields[0].mask if preview.screen and not preview.example else None
+    if mask is None or any(channel.role is Role.MASK for channel in preview.channels):
+        return preview.channels
+    return *preview.channels, FoundChannel("mask", "mask", Role.MASK, mask)
+
+
+def _is_mask(channel: "FoundChannel") -> bool:
+    from napari_plast.io.screen.mask_files import is_mask_name
+
+    return channel.role is Role.MASK or is_mask_name(channel.source.path.name, {})
+
+
+def _read_channels(
+    channels: "Sequence[FoundChannel]", read: ReadSettings, known: dict[Any, Any]
+) -> dict[tuple[Source, ReadSettings], Any]:
+    """A file that cannot be read gets no picture; the run says what is wrong with it."""
+    from napari_plast.io.images.masks import read_mask
+    from napari_plast.io.images.read import read_plane
+
+    images: dict[tuple[Source, ReadSettings], Any] = {}
+    shape = None
+    for channel in channels:
+        key = channel.source, read
+        try:
+            if key in known:
+                images[key] = known[key]
+            elif _is_mask(channel):
+                images[key] = read_mask(channel.source.path, shape)
+            else:
+                images[key] = read_plane(channel.source, read, [], len(channels) > 1)
+        except PlastError:
+            images[key] = None
+        shape = shape or getattr(images[key], "shape", None)
+    return images
+
+
+def _rate_contrast(image: Any) -> float:
+    low, middle, high = np.quantile(image[::4, ::4], [0.02, 0.5, 0.99])
+    return float((high - middle) / (middle - low + 1))
+
+
+def _find_middle(image: Any) -> tuple[float, float]:
+    """Give the busiest place, as shares of the height and the width."""
+    from napari_plast.imaging.filters import blur
+
+    small = image[::8, ::8].astype(np.float32)
+    busy = blur(np.abs(small - np.median(small)), _WIDEST_CUT / 32)
+    y, x = np.unravel_index(busy.argmax(), busy.shape)
+    return y / busy.shape[0], x / busy.shape[1]
+
+
+def _draw_thumbnail(image: Any, middle: tuple[float, float]) -> QPixmap:
+    side = min(_WIDEST_CUT, *image.shape)
+    top, left = (
+        int(np.clip(share * size - side / 2, 0, size - side))
+        for share, size in zip(middle, image.shape, strict=True)
+    )
+    cut = image[top : top + side, left : left + side].astype(np.float32)
+    low, high = np.quantile(cut, [0.01, 0.998])
+    pixels = (255 * np.clip((cut - low) / (high - low or 1), 0, 1)).astype(np.uint8).tobytes()
+    picture = QImage(pixels, side, side, side, QImage.Format.Format_Grayscale8).copy()
+    return QPixmap.fromImage(
+        picture.scaledToWidth(2 * _SIDE, Qt.TransformationMode.SmoothTransformation)
+    )

@@ -1,0 +1,236 @@
+"""The results at a glance: every sample with its compartment and its typical cells."""
+
+from functools import partial
+from math import nan
+from typing import Any
+
+import pandas as pd
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtGui import QPainter, QPixmap
+from qtpy.QtWidgets import QLineEdit, QTableView
+
+from napari_plast.gui.panels.ranking import NEEDS_PROFILES
+from napari_plast.gui.panels.start import WHERE, WHERE_TIP
+from napari_plast.gui.widgets.controls import Panel, Table, make_note
+from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.workbench import Workbench
+from napari_plast.model import Sample
+from napari_plast.patterns.calling import Location, Reason
+from napari_plast.patterns.compartments import CATALOG
+from napari_plast.project.pictures import CellPicture
+from napari_plast.project.project import Project
+from napari_plast.project.queries import Queries
+
+_SIDE, _CELLS = 44, 3
+_WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CELLS * (_SIDE + 1)}
+_WAITING = "…"
+# Of more samples than this, only the rows in view are worked out.
+_ALL_AT_ONCE = 200
+_HINT = (
+    "By the built-in reference for budding yeast, with its confidence. "
+    "Click a row for its field; double-click for its chart."
+)
+
+
+class LocationsPanel(Panel):
+    """A row per sample. The selected rows are the workbench's selection."""
+
+    opened = Signal()
+    """The user wants to see the selected sample in full."""
+    asked = Signal()
+    """The user asks about the image in the viewer."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.filter, self.table, self.hint = QLineEdit(), Table(), make_note()
+        self.filter.setPlaceholderText("Filter by protein, condition or compartment")
+        self.filter.setClearButtonEnabled(True)
+        self.where = self.button(WHERE, self.asked.emit, WHERE_TIP)
+        self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        self.table.setWordWrap(True)
+        self.table.setIconSize(QSize(_CELLS * (_SIDE + 1), _SIDE))
+        parts: list[Any] = [self.table.verticalHeader(), self.table.verticalScrollBar()]
+        parts[0].setDefaultSectionSize(_SIDE + 6)
+        parts[1].valueChanged.connect(self._fill_soon)
+        self.add(self.filter)
+        self.add(self.table, stretch=100)
+        self.add(self.hint)
+        self.add(self.where)
+        self.column.addStretch(1)
+        self.pictures: dict[Sample, list[CellPicture]] = {}
+        self._rows = pd.DataFrame()
+        self._samples: dict[str, tuple[Sample, str]] = {}
+        self._calls: dict[Sample, dict[str, object]] = {}
+        self._is_stale = True
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._fill)
+        self.filter.textChanged.connect(self._show_rows)
+        self.table.reordered.connect(self._show_rows)
+        self.table.clicked.connect(self._choose)
+        self.table.activated.connect(self._choose)
+        self.table.doubleClicked.connect(self.opened)
+        bench.opened.connect(self._forget)
+        bench.remeasured.connect(self._forget)
+        bench.results_changed.connect(self._invalidate)
+        self._invalidate()
+
+    def paintEvent(self, event: Any) -> None:
+        if self._is_stale or not self.bench.picture_jobs.awaits("location"):
+            self._fill_soon()
+
+    def _fill_soon(self) -> None:
+        self._soon.start(0)
+
+    def _forget(self, name: str = "") -> None:
+        self.bench.picture_jobs.drop("location")
+        for known in (self._calls, self.pictures):
+            for sample in [sample for sample in known if name in ("", sample.name)]:
+                del known[sample]
+
+    def _invalidate(self) -> None:
+        has_results = self.bench.queries is not None
+        for part in (self.filter, self.table):
+            part.setVisible(has_results)
+        self.where.setVisible(not has_results)
+        self.hint.setText(
+            _HINT if has_results else f"{NEEDS_PROFILES} For one image, open it in napari and ask:"
+        )
+        self._is_stale = True
+        self._fill_soon()
+
+    def _fill(self) -> None:
+        """List the samples, or work out the next row that lacks something."""
+        bench = self.bench
+        if bench.project is None or bench.queries is None or self.visibleRegion().isEmpty():
+            return
+        if self._is_stale:
+            self._is_stale = False
+            work = partial(_list_samples, bench.fields, bench.queries, bench.condition)
+            bench.jobs.start("samples", work, self._adopt)
+        elif bench.source is not None and not bench.picture_jobs.awaits("location"):
+            names = list(self.table.value().get("sample", ()))
+            top = max(self.table.rowAt(0), 0)
+            in_view = names[top : top + self.table.height() // _SIDE + 1]
+            wanted = [*in_view, *(self._samples if len(self._samples) <= _ALL_AT_ONCE else ())]
+            if name := next((n for n in wanted if self._samples[n][0] not in self._calls), ""):
+                sample, profile = self._samples[name]
+                work = partial(_locate, bench.project, sample, profile)
+                refuse = partial(self._learn, name, sample, None, [])
+                bench.picture_jobs.start(
+                    "location", work, lambda found: self._learn(name, sample, *found), refuse
+                )
+
+    def _adopt(self, rows: pd.DataFrame) -> None:
+        self._rows = rows.set_index("sample", drop=False)
+        self._samples = dict(
+            zip(rows["sample"], zip(rows["key"], rows["profile"], strict=True), strict=True)
+        )
+        if self.bench.source is None:
+            self.hint.setText(
+                "Compartments of an imported table come from a catalog; see that tab."
+            )
+        self._show_rows()
+
+    def _describe(self, row: Any) -> dict[str, object]:
+        """A catalog's word comes first, and a guess is never shown in the place of a call."""
+        call = self._calls.get(row.key)
+        if row.source == CATALOG:
+            agrees = call is not None and call["compartment"] == row.compartment
+            confidence = call["conf."] if call and agrees else nan
+            return {"compartment": f"{row.compartment} (catalog)", "conf.": confidence}
+        waiting = _WAITING if self.bench.source is not None else ""
+        return call or {"compartment": row.compartment or waiting, "conf.": nan}
+
+    def _show_rows(self) -> None:
+        if self._rows.empty:
+            return
+        described = pd.DataFrame(map(self._describe, self._rows.itertuples()), self._rows.index)
+        table = self._rows[["sample"]].join(described)
+        if self.bench.source is None:
+            table = table.drop(columns="conf.")
+        else:
+            table["typical cells"] = pd.Series("", table.index, object)
+        text = self.filter.text().strip()
+        words = table["sample"] + " " + table["compartment"]
+        self.table.setValue(
+            table[words.str.contains(text, case=False, regex=False)].reset_index(drop=True)
+        )
+        for number, column in enumerate(table.columns):
+            self.table.setColumnWidth(number, _WIDTHS[column] * (1 if self.bench.source else 2))
+        for row, name in enumerate(self.table.value()["sample"]):
+            if pictures := self.pictures.get(self._samples[name][0]):
+                self.table.put(row, "typical cells", _line_up(pictures))
+        self._fill_soon()
+
+    def _learn(
+        self,
+        name: str,
+        sample: Sample,
+        location: Location | None,
+        pictures: list[CellPicture],
+        reason: str = "",
+    ) -> None:
+        self._calls[sample] = (
+            _word_call(location) if location else {"compartment": reason, "conf.": nan}
+        )
+        self.pictures[sample] = pictures
+        if name in (names := list(self.table.value()["sample"])):
+            values = self._describe(next(self._rows.loc[[name]].itertuples()))
+            for column, value in (values | {"typical cells": _line_up(pictures)}).items():
+                self.table.put(names.index(name), column, value)
+        self._fill()
+
+    def _choose(self) -> None:
+        bench, names = self.bench, self.table.value()["sample"]
+        chosen = [self._samples[names[row]] for row in self.table.list_selected()]
+        bench.clear_warning()
+        bench.select([profile for _, profile in chosen if profile])
+        if len(chosen) == 1 and not chosen[0][1]:
+            bench.show_sample(chosen[0][0].name)
+
+
+def _list_samples(fields: pd.DataFrame, queries: Queries, condition: str | None) -> pd.DataFrame:
+    """Give each sample's shown name, ``key``, ``profile`` if it has one, and known compartment."""
+    conditions = fields.get("condition", [""] * len(fields))
+    samples = sorted({Sample(*pair) for pair in zip(fields["protein"], conditions, strict=True)})
+    names = [sample.name if condition is None else sample.protein for sample in samples]
+    known = queries.add_compartments(queries.fit.trust[["protein"]]).set_index("protein")
+    known = known.reindex(names, columns=["compartment", "compartment_source"], fill_value="")
+    shown = pd.Series(
+        [queries.display_name(name) if name in queries.fit.samples else name for name in names]
+    )
+    return pd.DataFrame(
+        {
+            "sample": shown.mask(shown.duplicated(keep=False), pd.Series(names)),
+            "key": samples,
+            "profile": [name if name in queries.fit.samples else "" for name in names],
+            "compartment": known["compartment"].to_numpy(),
+            "source": known["compartment_source"].to_numpy(),
+        }
+    )
+
+
+def _word_call(location: Location) -> dict[str, object]:
+    if location.reason == Reason.UNSURE:
+        words = f"unsure; perhaps {location.compartment}"
+    elif location.call != location.compartment or not location.call:
+        return {"compartment": location.call or f"none: {location.reason}", "conf.": nan}
+    else:
+        words = location.call
+    return {"compartment": words, "conf.": round(location.confidence, 2)}
+
+
+def _locate(project: Project, sample: Sample, profile: str) -> tuple[Location, list[CellPicture]]:
+    location = project.locations(sample.name).samples[sample]
+    return location, project.typical_cells(profile, _CELLS) if profile else []
+
+
+def _line_up(pictures: list[CellPicture]) -> QPixmap:
+    strip = QPixmap(_CELLS * (_SIDE + 1), _SIDE)
+    strip.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(strip)
+    for number, picture in enumerate(pictures):
+        painter.drawPixmap(number * (_SIDE + 1), 0, to_pixmap(picture, _SIDE))
+    painter.end()
+    return strip

@@ -1,0 +1,80 @@
+"""The bar of correction tools."""
+
+from collections.abc import Callable
+from functools import partial
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton
+
+from napari_plast.gui.viewer.tools import TOOLS
+from napari_plast.gui.widgets.controls import Panel, enable
+from napari_plast.gui.widgets.icons import draw_icon
+from napari_plast.gui.workbench import AUTOMATIC_KEY, Workbench
+
+_IN_A_ROW = 6
+
+
+class Toolbar(Panel):
+    """The tools, undo and redo. Its size never changes."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        editor, tools = bench.on_view.editor, bench.on_view.tools
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.buttons: dict[str, QToolButton] = {}
+        self._grid = QGridLayout()
+        self._grid.setSpacing(2)
+        self.column.addLayout(self._grid)
+        for name, tool in TOOLS.items():
+            self._add_tool(name, partial(tools.choose, name), f"{tool.hint} ({tool.key})")
+        self._add_tool("Undo", partial(editor.step, -1), "Ctrl-Z")
+        self._add_tool("Redo", partial(editor.step, 1), "Ctrl-Shift-Z")
+        self._add_tool(
+            "Automatic",
+            partial(editor.apply, lambda view: None),
+            f"Go back to the automatic outlines. ({AUTOMATIC_KEY})",
+        )
+        tools.chosen.connect(self._refresh)
+        bench.on_view.changed.connect(self._refresh)
+        bench.viewer.events.theme.connect(self._colour)
+        self._colour()
+        self._refresh()
+
+    def _add_tool(self, name: str, action: Callable[[], object], tip: str) -> None:
+        button = QToolButton()
+        button.setText(name.replace("Delete region", "Region"))
+        button.setProperty("tip", tip)
+        button.setCheckable(name in TOOLS)
+        button.setIconSize(QSize(22, 22))
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        # The keys must go on reaching the image.
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(self.guard(action))
+        self._grid.addWidget(button, *divmod(len(self.buttons), _IN_A_ROW))
+        self.buttons[name] = button
+
+    def _colour(self) -> None:
+        theme = get_theme(self.bench.viewer.theme)
+        self.setStyleSheet(
+            f"QToolButton {{ background: {theme.primary.as_hex()}; border: 0; border-radius: 3px;"
+            " padding: 3px 0 1px 0; font-size: 11px }"
+            f"QToolButton:hover {{ background: {theme.highlight.as_hex()} }}"
+            f"QToolButton:checked {{ background: {theme.current.as_hex()} }}"
+            f"QToolButton:disabled {{ background: {theme.foreground.as_hex()}; color: #8a929c }}"
+        )
+        for name, button in self.buttons.items():
+            button.setIcon(draw_icon(name, theme.text.as_hex()))
+
+    def _refresh(self) -> None:
+        editor, view = self.bench.on_view.editor, self.bench.on_view.view
+        obstacles = {
+            "Undo": "" if editor.can_step(-1) else "There is nothing to undo in this field.",
+            "Redo": "" if editor.can_step(1) else "There is nothing to redo.",
+            "Automatic": "" if view and view.corrected else "These are the automatic outlines.",
+        }
+        for name, button in self.buttons.items():
+            lack = "" if editor.outlines else "Open a field that has outlines first."
+            enable(button, lack or obstacles.get(name, ""))
+            button.setChecked(name == self.bench.on_view.tools.name)

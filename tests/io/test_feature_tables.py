@@ -115,3 +115,30 @@ def test_real_tables(real_data, name, protein, shape, well):
     table = read_feature_table(real_data / "microscope-files/tables" / name, protein)
     assert (table.values.shape, table.labels["well"][0]) == (shape, well)
     assert set(table.proteins) == {"1" if protein else ""}
+
+
+def test_a_database_joins_each_object_with_its_own_parents(tmp_path):
+    tables = {
+        "Image": {"ImageNumber": [1, 2], "Image_Metadata_Gene": ["SEC7", "VPH1"]},
+        "Nuclei": {
+            "ImageNumber": [1, 1, 2],
+            "Nuclei_Number_Object_Number": [1, 2, 1],
+            "Nuclei_Area": [10, 20, 30],
+        },
+        "Cells": {
+            "ImageNumber": [1, 1, 2],
+            "Cells_Number_Object_Number": [1, 2, 1],
+            "Cells_Parent_Nuclei": [2, 1, 1],
+            "Cells_Area": [200, 100, 300],
+        },
+    }
+    with closing(sqlite3.connect(path := tmp_path / "run #1.db")) as database:
+        for name, columns in tables.items():
+            pd.DataFrame(columns).to_sql(f"MyExpt_Per_{name}", database, index=False)
+        table = read_feature_table(path)
+        assert table.columns == ("Cells_Area", "Nuclei_Area")
+        assert table.values.tolist() == [[200, 20], [100, 10], [300, 30]]
+        assert table.proteins.tolist() == ["SEC7", "SEC7", "VPH1"]
+        database.execute("ALTER TABLE MyExpt_Per_Cells DROP COLUMN Cells_Parent_Nuclei")
+    with pytest.raises(PlastError, match="which tables"):
+        read_feature_table(path)

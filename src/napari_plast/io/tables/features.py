@@ -26,6 +26,7 @@ from napari_plast.io.tables.columns import (
     read_conditions,
     settle_barcodes,
 )
+from napari_plast.io.tables.database import SQLITE, read_database
 from napari_plast.io.tables.feature_columns import choose_features, find_labels
 from napari_plast.io.tables.files import Row, Sheet, check_cell_count
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
@@ -118,12 +119,9 @@ def _open_batches(path: Path) -> Iterator[_Batches]:
     with files.open_unpacked(path, limits.MAX_FEATURE_TABLE_BYTES) as stream:
         start = stream.read(_START_BYTES)
         stream.seek(0)
-        if start.startswith(b"SQLite format"):
-            raise PlastError(
-                f"{path} is an SQLite database of several tables: join them into one Parquet file "
-                "with CytoTable, and import that."
-            )
-        if start.startswith(files.WORKBOOKS):
+        if start.startswith(SQLITE):
+            yield _open_database(path)
+        elif start.startswith(files.WORKBOOKS):
             yield _open_sheets(path, files.read_sheets(path, _EXPECTED))
         elif start.startswith(files.PARQUET):
             try:
@@ -161,6 +159,16 @@ def _transpose(rows: list[Row]) -> list[pa.Array]:
     cells = pa.array(rows, pa.list_(pa.string())).flatten()
     cells = cells.take(np.arange(len(cells)).reshape(len(rows), -1).T.ravel())
     return [cells.slice(start, len(rows)) for start in range(0, len(cells), len(rows))]
+
+
+def _open_database(path: Path) -> _Batches:
+    cells = read_database(path)
+    # SQLite lets a column hold both numbers and text, such as "nan".
+    columns = [
+        pa.array(column.astype("string") if column.dtype == object else column)
+        for _, column in cells.items()
+    ]
+    return _Batches(list(cells.columns), iter([columns] if len(cells) else []))
 
 
 def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:

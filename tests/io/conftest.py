@@ -47,7 +47,7 @@ class Microscope:
         words, read, channels = shlex.split(options), {}, {}
         for option, value in zip(words[::2], words[1::2], strict=True):
             if option == "--channel":
-                channels.update([value.split("=")])
+                channels.update([value.split("=", 1)])
             elif option == "--pattern":
                 inputs["pattern"] = value
             else:

@@ -48,6 +48,20 @@ def test_harmony_takes_channels_plate_and_pixel_size_from_its_index(scope):
     assert proteins(scope.find(plate_map=scope.folder / "map.csv")) == ["SEC7", "SEC7"]
 
 
+@pytest.mark.parametrize(
+    ("form", "options", "name"),
+    [
+        ("scan_Plate_R_p00_0_{A01|B02}f00d{1|4}", "signal=d1 --channel cell=d4", "EVOS"),
+        ("{A01|B02}_02_{1_1_GFP|2_1_Bright Field}_001", "nucleus=none", "Cytation"),
+    ],
+)
+def test_plate_readers_pair_their_channels(scope, form, options, name):
+    screen = scope.save(f"{form}.tif").find(f"--channel {options}")
+    assert proteins(screen) == ["A01", "B02"]
+    assert [scope.numbers(field) for field in screen.fields] == [[1, 2], [3, 4]]
+    assert name in layout(screen)
+
+
 def test_two_measurements_of_one_plate_stay_apart(scope):
     scope.save("{untreated|rapamycin}/Images/r01c01f01p01-ch3sk1fk1fl1.tiff")
     for folder in ("untreated", "rapamycin"):

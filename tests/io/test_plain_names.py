@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+import tifffile
 
 from napari_plast.io.images.masks import write_mask, write_rois
 from napari_plast.io.screen.advice import AdviceError
@@ -63,6 +64,30 @@ def crossed(*conditions):
         ("yeast/{POS5|IMG1|REP2}_{GFP|DIC}", "IMG1|POS5|REP2", 3),
         ("{HLA-A|HLA-B}_{1|2}_{GFP|DIC}", "HLA-A|HLA-B", 4),
         ("img_00{1|2}_{GFP|DIC}", "experiment", 2),
+        ("{SEC7|VPH1}_{0|1|2}_{1|2}_{GFP|DIC}", crossed("0", "1", "2"), 12),
+        ("{SEC7|VPH1}_{1|2|4}_{GFP|DIC}", crossed("1", "2", "4"), 6),
+        ("{SEC7|VPH1}_{30|32|34}_{GFP|DIC}", crossed("30", "32", "34"), 6),
+        ("{SEC7|VPH1}_{1|2}_{1|2}_{GFP|DIC}", BOTH, 8),
+        ("{SEC7_1|SEC7_2|SEC7_5|VPH1_2|VPH1_4}_{GFP|DIC}", BOTH, 5),
+        ("{SEC7|VPH1}_{p413|p416}_{1|2}_{GFP|DIC}", crossed("p413", "p416"), 8),
+        ("{cdc48-2|cdc48-3}/{SEC7|VPH1}_{GFP|DIC}", crossed("cdc48-2", "cdc48-3"), 4),
+        ("{SEC7|VPH1}_dox{+|-}_1_{GFP|DIC}", crossed("dox+", "dox-"), 4),
+        ("{SEC7|VPH1}{|+dox}_{GFP|DIC}", "SEC7|SEC7 [+dox]|VPH1|VPH1 [+dox]", 4),
+        ("{SEC7|VPH1}_{1|2|10}_{GFP|DIC}", BOTH, 6),
+        ("{SEC7_2|SEC7_4|VPH1_7|VPH1_9}_{GFP|DIC}", BOTH, 4),
+        ("SEC7_{0|1}_5uM_{GFP|DIC}", "SEC7 [0]|SEC7 [1]", 2),
+        ("{1|2}_{ctrl|rapa}_{GFP|DIC}", "1 [ctrl]|1 [rapa]|2 [ctrl]|2 [rapa]", 4),
+        ("#{12|13}_{1|2}_{GFP|DIC}", "12|13", 4),
+        ("{SEC7|VPH1}_rapa{|001|002}_{GFP|DIC}", BOTH, 6),
+        ("{MCF7|HeLa}_FOXO1_{GFP|DIC}", "FOXO1 [HeLa]|FOXO1 [MCF7]", 2),
+        ("yKL_01{1|2}_{1|2}_{GFP|DIC}", "yKL_011|yKL_012", 4),
+        ("unc-5{4|5}/{GFP|DIC}", "unc-54|unc-55", 2),
+        ("HeLa_{p53|p21}_{1|2}_{GFP|DIC}", "p21|p53", 4),
+        ("{GFP-Sec7|Sec7-GFP}_{GFP|DIC}", "Sec7 [GFP-Sec7]|Sec7 [GFP]", 2),
+        ("GFP-Sec7_{ATG1|ATG5}_{GFP|DIC}", "Sec7 [ATG1]|Sec7 [ATG5]", 2),
+        ("{6 January 2025|Feb-12-2025|25_03_19|3.4.25|12Mar}/{SEC7|VPH1}_{GFP|DIC}", BOTH, 10),
+        ("{SEC7|VPH1}({GFP|DIC})", BOTH, 2),
+        ("{SEC7|VPH1}_{GFP|DIC|c1-2|c1+2}", BOTH, 2),
         (
             "plate{1|2}/{C01|AF48}_f{1|2}_{GFP|DIC}",
             "plate1_AF48|plate1_C01|plate2_AF48|plate2_C01",
@@ -87,7 +112,13 @@ def test_names_that_need_no_option(scope, form, expected, fields):
         ("C{1|2}-{SEC7|VPH1}-GFP", ["C1", "C2"]),
         ("{SEC7|VPH1}-GFP_c{1|2}", ["c1", "c2"]),
         ("{SEC7|VPH1}xy01c{1|2}", ["c1", "c2"]),
+        ("{SEC7|VPH1}XY1C{1|2}", ["C1", "C2"]),
+        ("{SEC7|VPH1}_s1z{1|2}c{1|2}m{1|2}_ORG", ["c1", "c2"]),
+        ("{SEC7|VPH1}_h0b0c{0|1}x0-1388y0-1040", ["c0", "c1"]),
+        ("{SEC7|VPH1}_C00{1|2}Z00{1|2}", ["C001", "C002"]),
+        ("{SEC7|VPH1}.nd2 - C={0|1}", ["C=0", "C=1"]),
         ("{SEC7|VPH1}_{405|488}", ["488"]),
+        ("{SEC7|VPH1}_{405|488} nm", ["488 nm"]),
         ("{SEC7|VPH1}-GFP_{Left|DIC}", ["Left"]),
         ("{SEC7|VPH1}_{mCherry|DIC}", ["mCherry"]),
     ],
@@ -105,6 +136,40 @@ def test_a_word_that_could_be_a_channel_or_a_condition_is_asked_about(scope):
     assert samples(scope.find(pattern)) == crossed("Left", "Right")
     assert scope.origins(scope.find(left).fields[0]) == ["SEC7-GFP_Left.tif"]
     assert scope.origins(scope.find(right).fields[1]) == ["VPH1-GFP_Right.tif"]
+
+
+@pytest.mark.parametrize("words", [("GFP", "mNG"), ("cytosolic", "nuclear")])
+def test_a_channels_word_may_be_a_condition(scope, words):
+    *_, pattern = scope.save(f"{{SEC7|VPH1}}-{{{'|'.join(words)}}}_1.tif").advise()
+    assert samples(scope.find(pattern)) == crossed(*words)
+
+
+def test_a_number_after_the_fields_own_may_be_a_channel(scope):
+    pattern, _, second = scope.save("{SEC7|VPH1}_Pos{1|2}_{1|2}.tif").advise()
+    assert len(scope.find(pattern).fields) == 8
+    screen = scope.find(second)
+    assert [scope.origins(field)[0][-7:] for field in screen.fields] == ["1_2.tif", "2_2.tif"] * 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [(["SEC7-GFP_DIC", "SEC7-GFP"], [2, 1]), (["SEC7_z-1.5", "SEC7_z1"], [1])],
+)
+def test_slices_that_are_labelled_as_channels_are_channels(scope, labels, expected):
+    planes = np.ones((2, 8, 8), np.uint8).cumsum(axis=0, dtype=np.uint8)
+    about = {"axes": "ZYX", "Labels": labels}
+    tifffile.imwrite(scope.folder / "SEC7.tif", planes, imagej=True, metadata=about)
+    assert scope.numbers(scope.find("--z 1").fields[0]) == expected
+
+
+def test_a_signal_that_no_file_shows_settles_nothing(scope):
+    assert scope.save("{SEC7|VPH1}_{Left|Right}.tif").advise("--channel signal=Up")
+
+
+def test_an_image_goes_before_its_copy_in_a_plainer_format(scope):
+    screen = scope.save("SEC7_{GFP|DIC}.{tif|jpg}").find()
+    assert scope.origins(screen.fields[0]) == ["SEC7_GFP.tif", "SEC7_DIC.tif"]
+    assert [skipped.name for skipped in screen.ignored] == ["SEC7_DIC.jpg", "SEC7_GFP.jpg"]
 
 
 def test_times_are_chosen_or_become_conditions(scope):

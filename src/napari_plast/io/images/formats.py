@@ -31,7 +31,8 @@ _OPENERS = {
     ".lif": vendors.open_lif,
     ".czi": _open_czi,
 }
-ENDINGS = (*_OPENERS, ".zarr")
+FILE_ENDINGS = tuple(_OPENERS)
+ENDINGS = (*FILE_ENDINGS, ".zarr")
 
 FOREIGN = {
     ".flex": "Opera Flex",

@@ -14,12 +14,9 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images import planes
 from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.masks import read_mask
-from napari_plast.io.images.stack import MissingPlaneError, Stack
+from napari_plast.io.images.stack import MOST_CHANNELS, MissingPlaneError, Stack
 from napari_plast.model import Field, FieldImages, Source
 from napari_plast.settings.inputs import ReadSettings
-
-# More unlabelled planes than this are not channels.
-_MOST_CHANNELS = 4
 
 
 def list_positions(path: Path, read: ReadSettings) -> dict[int | None, Stack]:
@@ -117,7 +114,7 @@ def _label_unknown_axis(
     count = stack.count("Q")
     if stack.axes.count("Q") == 1 and source.channel is not None and "C" not in stack.axes:
         return replace(stack, axes=stack.axes.replace("Q", "C"))
-    is_depth = "Z" not in stack.axes and (is_one_channel or count > _MOST_CHANNELS)
+    is_depth = "Z" not in stack.axes and (is_one_channel or count > MOST_CHANNELS)
     if stack.axes.count("Q") == 1 and is_depth:
         notes.append("Stacks that do not name their axis are read as Z; --axes changes that.")
         return replace(stack, axes=stack.axes.replace("Q", "Z"))

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from napari_plast.errors import PlastError
 
 LOSSY = "JPEG is lossy and blurs fine patterns; use the original TIFF or PNG if you have it."
+MOST_CHANNELS = 4
+"""More planes or files than this, if nothing says what they are, are not channels."""
 
 Pixels = NDArray[Any]
 Index = tuple[Any, ...]

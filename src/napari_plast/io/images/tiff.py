@@ -1,6 +1,7 @@
 """TIFF files: plain, ImageJ's, MetaMorph's, Zeiss's LSM and OME-TIFF."""
 
 import math
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import tifffile
 from napari_plast.io.images import tiff_sets
 from napari_plast.io.images.stack import (
     LOSSY,
+    MOST_CHANNELS,
     Index,
     MissingPlaneError,
     Pixels,
@@ -40,6 +42,8 @@ def open_tiff(path: Path) -> list[Stack]:
             own = images if len(images) == len(series) else [by_name.get(s.name) for s in series]
             stacks = [i.describe(s) if i else s for s, i in zip(stacks, own, strict=True)]
         else:
+            if _is_stack_of_channels(file, stacks[0]):
+                stacks[0] = replace(stacks[0], axes="CYX")
             names, size = _name_channels(file, stacks[0]), _find_pixel_size(file)
             stacks = [replace(stack, channel_names=names, pixel_size=size) for stack in stacks]
     is_alike = [one.keyframe.shape == series[0].keyframe.shape for one in series]
@@ -91,11 +95,29 @@ def _name_channels(file: tifffile.TiffFile, stack: Stack) -> tuple[str, ...]:
         return (str((file.metaseries_metadata or {})["PlaneInfo"].get("_IllumSetting_", "")),)
     if file.is_lsm:
         return tuple((file.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", ()))
-    labels = (file.imagej_metadata or {}).get("Labels", ())
-    labels = labels[: stack.count("C")] if isinstance(labels, list) else ()
+    names = _read_slice_labels(file)[: stack.count("C")]
+    if len(set(names)) < 2:
+        return ()
+    # What all labels begin with, such as NUP49-GFP_, is the sample's name.
+    shared = re.sub(r"[^-_ ]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+    return tuple(name.removeprefix(shared) for name in names)
+
+
+def _read_slice_labels(file: tifffile.TiffFile) -> list[str]:
+    labels = (file.imagej_metadata or {}).get("Labels")
     # Bio-Formats labels a slice with its place and the image's title, which names no channel.
-    names = tuple("" if re.match(r"[czt]:\d+/\d+", x) else x.partition("\n")[0] for x in labels)
-    return names if len(set(names)) > 1 else ()
+    return [
+        "" if re.match(r"[czt]:\d+/\d+", label) else label.partition("\n")[0]
+        for label in (labels if isinstance(labels, list) else ())
+    ]
+
+
+def _is_stack_of_channels(file: tifffile.TiffFile, stack: Stack) -> bool:
+    """Fiji's Images to Stack calls channels slices, and labels each with its file's name."""
+    if stack.axes not in ("ZYX", "QYX") or stack.shape[0] > MOST_CHANNELS:
+        return False
+    words = {re.sub(r"[-+.\d]+", "", label) for label in _read_slice_labels(file)} - {""}
+    return len(words) == stack.shape[0] > 1
 
 
 def _find_pixel_size(file: tifffile.TiffFile) -> float | None:

@@ -7,14 +7,16 @@ from pathlib import Path
 from napari_plast.errors import PlastError
 from napari_plast.io.screen.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.exclusions import exclude_fields
+from napari_plast.io.screen.naming import spread
 from napari_plast.io.screen.questions import ask_questions
 from napari_plast.io.screen.roles import keep_named
 from napari_plast.io.screen.samples import name_samples
-from napari_plast.io.screen.survey import Survey, survey_screen
+from napari_plast.io.screen.survey import Survey, pause_collector, survey_screen
 from napari_plast.model import Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
+@pause_collector()
 def find_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Screen:
     """Understand a folder of images, one image or a manifest, reading no pixels.
 
@@ -112,9 +114,10 @@ def _describe(survey: Survey, fields: tuple[Field, ...]) -> Iterator[str]:
     by_id = {field.id: field for field in fields}
     samples: dict[object, Position] = {}
     for position in survey.positions:
-        if (field := by_id.get(position.field.id)) and field.sample not in samples:
-            samples[field.sample] = replace(position, field=field)
-    first = next(iter(samples.values()))
+        if field := by_id.get(position.field.id):
+            samples.setdefault(field.sample, position)
+    shown = [replace(p, field=by_id[p.field.id]) for p in spread(list(samples.values()), 3)]
+    first = shown[0]
     roles = [
         f"{c.role} {c.called}"
         for role in first.field.sources
@@ -123,4 +126,4 @@ def _describe(survey: Survey, fields: tuple[Field, ...]) -> Iterator[str]:
     ]
     channels = f" Channels: {', '.join(roles)}." if roles else ""
     yield f"Layout: {survey.found.layout}.{channels}"
-    yield from (f"Read {line}." for line in survey.describe_examples(list(samples.values())))
+    yield from (f"Read {line}." for line in survey.describe_examples(shown))

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN, describe_foreign
-from napari_plast.io.images.masks import MASK_ENDINGS
+from napari_plast.io.images.masks import MASK_ENDINGS, is_exported_mask
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
 from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
@@ -26,6 +27,9 @@ PROJECT_FILE = "project.json"
 PLAIN = "plain names"
 
 _COPY = re.compile(r"(?:[-_ ]+copy(?: \(?\d+\)?)?| \(\d+\))(?=\.|/)|(?<![^/])copy of ", re.I)
+_MERGED = re.compile(r"(?<![A-Za-z])c([01])((?:\+\d)+|-[2-9])(?=(?:_ORG)?\.\w+$)")
+# Of files that differ only in their ending, the microscope's own holds most, and a JPEG least.
+_ORIGINALS_FIRST = ("nd2", "czi", "lif", "lsm", "dv", "tif", "tiff", "png", "jpg", "jpeg")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ def list_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Li
     root = source.parent if is_image else source
     paths = {make_text(path): root / path for path in ([source.name] if is_image else _walk(root))}
     ignored = [Skipped(path, why) for path in paths if (why := _explain_unused(path, paths))]
+    ignored += [] if settings.pattern else _find_exports(paths)
     unused = {skipped.name for skipped in ignored}
     folder = Folder(root, {path: paths[path] for path in sorted(paths) if path not in unused})
     if not folder.files and ignored:
@@ -98,7 +103,24 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
         return "Cellpose's _seg.npy could run code, so it is not opened; save the mask as PNG"
     if (original := _COPY.sub("", path)) != path and original in paths:
         return "it is named as a copy of another file"
+    # ZEN calls its overlay c1-3 or c1+2. Beside c1-1 or c2-3, the second number counts fields.
+    if _MERGED.search(path) and not any(_MERGED.sub(s, path) in paths for s in (r"c\1-1", r"c2\2")):
+        return "it is an overlay of channels"
     return ""
+
+
+def _find_exports(paths: dict[str, Path]) -> list[Skipped]:
+    """Give the files that are another one saved in a plainer format."""
+    twins = defaultdict(list)
+    for path in paths:
+        stem, _, ending = path.rpartition(".")
+        if ending.lower() in _ORIGINALS_FIRST:
+            twins[stem].append((_ORIGINALS_FIRST.index(ending.lower()), path))
+    exports = []
+    for own in (own for own in twins.values() if len(own) > 1):
+        first, *others = sorted(own, key=lambda twin: (is_exported_mask(paths[twin[1]]), twin))
+        exports += [Skipped(path, f"it has the name of {first[1]}") for _, path in others]
+    return exports
 
 
 def _read_by_pattern(

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_plast.errors import PlastError
+from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
 from napari_plast.io.images.ome_zarr import list_labels
-from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.folders import Listing
@@ -95,12 +95,10 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
         channels = tuple(channel for own in members.values() for channel in builder.build(own))
         first = min((c.name for c in channels if c.name), key=lambda n: _rank_first(n, roles))
         offered = [(path, word, listing.folder.files[path]) for path, word in masks.get(key, ())]
-        if (
-            not offered
-            and (image := listing.folder.files[first.path]).suffix.lower() not in PICTURES
-        ):
+        if not offered and not first.path.lower().endswith(FILE_ENDINGS):
+            image = listing.folder.files[first.path]
             offered = [(f"{first.path}/labels/{p.name}", p.name, p) for p in list_labels(image)]
-        mask = _choose_mask(found, offered, settings.channels)
+        mask = _choose_mask(found, offered, settings.channels) if offered else None
         known = (first.plate, first.well, first.replicate, first.condition)
         field_id = first.key or first.protein or first.channel
         template = Field(field_id, first.protein, channels[0].source, None, None, mask, *known)

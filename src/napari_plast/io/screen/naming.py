@@ -15,6 +15,8 @@ CHANNEL_MARK = "\0"
 """Stands in a label where the channel's word was."""
 
 _ENDING = re.compile(rf"(?:\.ome)?(?:{'|'.join(map(re.escape, ENDINGS + MASK_ENDINGS))})$", re.I)
+_NUMBER = re.compile("[0-9]+")
+_IMAGES_FOLDER = re.compile("(?<![^/])images/", re.I)
 _Item = TypeVar("_Item")
 
 
@@ -110,12 +112,12 @@ def make_label(stem: str, spans: Iterable[Span]) -> str:
 
 def drop_images_folder(key: str) -> str:
     """Leave out a folder called ``images``, whose masks lie in a folder beside it."""
-    return re.sub("(?:^|(?<=/))images/", "", key, flags=re.I)
+    return _IMAGES_FOLDER.sub("", key) if "/" in key else key
 
 
 def read_number(text: str | None) -> int | None:
     """Give the last number in a text such as ``ZStep_10``."""
-    return int(found[-1]) if (found := re.findall("[0-9]+", text or "")) else None
+    return int(found[-1]) if text and (found := _NUMBER.findall(text)) else None
 
 
 def spread(items: Sequence[_Item], most: int) -> list[_Item]:

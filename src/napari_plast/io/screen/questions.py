@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from napari_plast.io.images.stack import MOST_CHANNELS
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.advice import Advice, AdviceError
 from napari_plast.io.screen.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.folders import PLAIN
 from napari_plast.io.screen.naming import Meaning
 from napari_plast.io.screen.patterns import NamePart, make_pattern
-from napari_plast.io.screen.roles import ChannelName, guess_role, read_role
+from napari_plast.io.screen.roles import EVERYDAY, TAGS, UNNAMED, ChannelName, guess_role, read_role
 from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.screen.survey import Survey
 from napari_plast.model import Role
@@ -22,7 +23,12 @@ def ask_questions(survey: Survey, settings: InputSettings, read: ReadSettings) -
     """Raise `AdviceError` if a channel's role, a part of the names or the time point is open."""
     time = 1 if survey.found.times > 1 and read.time is None else None
     _ask_for_signal(survey, settings, time)
-    if survey.found.layout == PLAIN and Role.SIGNAL not in settings.channels:
+    # A word for the signal that no file shows has settled nothing.
+    is_settled = Role.SIGNAL in settings.channels and (
+        settings.channels[Role.SIGNAL].casefold() == UNNAMED
+        or any(p.signal and any(p.signal.called) for p in survey.positions)
+    )
+    if survey.found.layout == PLAIN and not is_settled:
         _ask_about_parts(survey, time)
     if time:
         _ask_for_time(survey)
@@ -47,7 +53,7 @@ def _ask_for_signal(survey: Survey, settings: InputSettings, time: int | None) -
         cause = f"No channel ({listed}) is named as the signal, which shows the tagged protein."
     repeats = Counter(name.choice for name in names)
     choices = {
-        name: str(name.number) if repeats[name.choice] > 1 and name.number else name.choice
+        name: name.choice if repeats[name.choice] == 1 else str(name if name.word else name.number)
         for name in names
     }
     ranked = sorted(names, key=lambda n: {Role.SIGNAL: 0, None: 1}.get(guess_role(n), 2))
@@ -62,7 +68,26 @@ def _ask_for_signal(survey: Survey, settings: InputSettings, time: int | None) -
             channels[Role.NUCLEUS] = choices[stains[0]]
             meaning += f" and {stains[0]} shows nuclei"
         advice.append(Advice(meaning, channels, time=time))
+    if survey.found.layout == PLAIN and not asked:
+        advice += _offer_conditions(survey, open_, time)
     raise AdviceError(cause, advice, list(survey.describe_examples(open_)))
+
+
+def _offer_conditions(survey: Survey, positions: list[Position], time: int | None) -> list[Advice]:
+    """A word such as "nuclear", or one of two tags, may tell samples apart and be no channel."""
+    named = {c.called.word.casefold(): (p, c.name) for p in positions for c in p.channels}
+    words = [word for word in named if word]
+    if not words or (EVERYDAY.isdisjoint(words) and not all(map(TAGS.fullmatch, words))):
+        return []
+    position, name = named[words[0]]
+    if not (name and position.label):
+        return []
+    pattern = _make_condition(survey.split_name(position, name), Meaning.CHANNEL)
+    return [Advice("every file is a signal image", pattern=pattern, time=time)]
+
+
+def _make_condition(parts: Sequence[NamePart], meaning: Meaning) -> str:
+    return make_pattern(NamePart(t, Meaning.CONDITION if m == meaning else m) for t, m in parts)
 
 
 def _ask_about_parts(survey: Survey, time: int | None) -> None:
@@ -78,6 +103,9 @@ def _ask_about_parts(survey: Survey, time: int | None) -> None:
         readings = [survey.readings[p.label] for p in group if p.label]
         doubts = {r.doubt: p for r, p in zip(readings, group, strict=True)}
         kinds = {part.kind for r in readings for part in split_parts(r.doubt or r.condition)}
+        is_count = all(len(word) == 1 and word.isdecimal() for word in doubts)
+        if is_count and len(doubts) > MOST_CHANNELS:
+            continue
         # Beside "control", an unknown word is a treatment.
         if len(doubts) > 1 and (Kind.CONDITION not in kinds or Kind.CHANNEL in kinds):
             words = [word for word in doubts if word]
@@ -86,10 +114,11 @@ def _ask_about_parts(survey: Survey, time: int | None) -> None:
                 for word in words[:_MOST_CHOICES]
             ]
             pattern = make_pattern(_split_example(survey, doubts[words[0]]))
+            other = "fields" if is_count else "samples"
             raise AdviceError(
                 f"Cannot tell whether {list_some(words)} in the names of {beside} "
-                "is a channel or tells samples apart.",
-                [Advice("they are samples", pattern=pattern, time=time), *advice],
+                f"is a channel or tells {other} apart.",
+                [Advice(f"they are {other}", pattern=pattern, time=time), *advice],
                 list(survey.describe_examples(list(doubts.values()))),
             )
 
@@ -99,8 +128,7 @@ def _ask_for_time(survey: Survey) -> None:
     sound = [position for position in survey.positions if not position.fault]
     parts = _split_example(survey, sound[0]) if sound and survey.found.layout == PLAIN else ()
     if any(part.meaning == Meaning.TIME for part in parts):
-        timed = [NamePart(t, Meaning.CONDITION if m == Meaning.TIME else m) for t, m in parts]
-        advice.append(Advice("each is a condition", pattern=make_pattern(timed)))
+        advice.append(Advice("each is a condition", pattern=_make_condition(parts, Meaning.TIME)))
     raise AdviceError(
         f"The images are a series of {survey.found.times} time points, of which a run takes one.",
         advice,

@@ -17,7 +17,7 @@ UNNAMED = "unnamed"
 _USUAL_WORDS: dict[Role, str] = {
     Role.SIGNAL: "signal gfp egfp sfgfp yegfp yfp eyfp fitc mneongreen neongreen mneon mng green",
     Role.CELL: "dic nomarski bf brightfield bright-field bright_field phase_contr phase trans "
-    "transmitted transmission ph pc tl cell phase_contrast phase-contrast",
+    "transmitted transmission ph pc tl cell phase_contrast phase-contrast dia t-pmt esid",
     Role.NUCLEUS: "dapi hoechst nucleus nuclei nuclear nuc dna blue",
     Role.MASK: "mask masks cp_masks labels label seg segm rois roiset",
 }
@@ -28,17 +28,19 @@ TAGS = re.compile(
 )
 """Fluorescent proteins, whose names mark a strain as often as a channel."""
 OTHER_CHANNELS = re.compile(
-    r"cy[357]|tritc|t(?:exas|x)[-_ ]?red|far[-_ ]?red|red|yellow|cyan|magenta|gr[ae]y|fluo"
-    r"|calcofluor|merged?|overlay|composite"
-    r"|(?:alexa|af|conf|ex|em)\d{3}(?:nm)?|(?:3[4-9]|[4-7]\d)\d(?-i:nm)",
+    r"cy[357]|tritc|t(?:exas|x)[-_ ]?red|far[-_ ]?red|red|yellow|cyan|magenta|gr[ae]y"
+    r"|fluo(?:r|rescence|rescent)?|calcofluor|merged?|overlay|composite"
+    r"|(?:alexa(?:[-_ ]?fluor)?[-_ ]?|af|conf|ex|em)\d{3}(?:nm)?"
+    r"|(?:3[4-9]|[4-7]\d)\d[-_ ]?(?-i:nm)",
     re.I,
 )
 """Words that mark a channel without saying what it is for."""
 NUMBERED = re.compile(
-    r"(?:c|ch|w|wave|channel|camera|laser|filter|(?-i:cam|led|pmt|det))[-_ ]?(?P<n>\d{1,3})", re.I
+    r"(?:c|ch|w|wave|channel|camera|laser|filter|(?-i:cam|led|pmt|det))[-_ =]?(?P<n>\d{1,3})",
+    re.I,
 )
 EVERYDAY = {"signal", "cell", "nucleus", "nuclei", "nuclear", "nuc", "dna", "phase", "trans"}
-EVERYDAY |= {"ph", "pc", "tl", "merge", "merged", "overlay", "composite"}
+EVERYDAY |= {"ph", "pc", "tl", "dia", "merge", "merged", "overlay", "composite"}
 EVERYDAY |= {*COLOURS, "yellow", "cyan", "magenta", "gray", "grey"}
 """Channels' words that also turn up in the names of strains and people."""
 
@@ -76,7 +78,7 @@ def assign_words(channels: Mapping[Role, str]) -> dict[str, Role]:
     if len(given) < len(named):
         raise PlastError("One channel was given two roles; give each role a channel of its own.")
     usual = {w: role for role, words in _USUAL_WORDS.items() for w in words.split()}
-    usual |= {"bright field": Role.CELL, "phase contrast": Role.CELL}
+    usual |= dict.fromkeys(("bright field", "phase contrast", "transmitted light"), Role.CELL)
     return {word: role for word, role in usual.items() if role not in channels} | given
 
 

@@ -1,6 +1,8 @@
 """Everything that can be told of a screen's files without asking the user."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -64,6 +66,19 @@ class Survey:
             yield f"{path}{scene} → {said}"
 
 
+@contextmanager
+def pause_collector() -> Iterator[None]:
+    """Keep Python from searching a million new records for garbage again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@pause_collector()
 def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Survey:
     """Read the names and headers of a folder of images, one image or a manifest's images."""
     if not source.exists():

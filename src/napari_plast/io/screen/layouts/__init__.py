@@ -2,6 +2,7 @@
 
 from napari_plast.io.screen.layouts import (
     cell_acdc,
+    exports,
     harmony,
     imagexpress,
     incell,
@@ -21,6 +22,8 @@ LAYOUTS = (
     yokogawa.LAYOUT,
     simple.SCANR,
     simple.LEICA_MATRIX,
+    simple.CELLOMICS,
+    simple.CYTATION,
     incell.LAYOUT,
     imagexpress.LAYOUT,
     metamorph.LAYOUT,
@@ -29,6 +32,7 @@ LAYOUTS = (
     cell_acdc.LAYOUT,
     ome.ZARR_PLATE,
     ome.TIFF_SETS,
+    exports.LAYOUT,
 )
 
 

@@ -1,10 +1,11 @@
-"""Layouts whose names say everything: the UCSF collection, Olympus ScanR and Leica's Matrix."""
+"""Layouts whose names say everything, so that no index is read."""
 
 import re
 from dataclasses import replace
 
 from napari_plast.io.screen.layouts.layout import (
     TIFF,
+    WELL,
     Layout,
     Matches,
     find_parent,
@@ -68,4 +69,29 @@ LEICA_MATRIX = Layout(
         re.I,
     ),
     _read_matrix,
+)
+
+
+def _read_wells(_: Folder, matches: Matches) -> list[Name]:
+    return name_plates(list(map(name_match, matches)), [find_parent(m.string) for m in matches])
+
+
+CELLOMICS = Layout(
+    "Cellomics or EVOS",
+    re.compile(
+        r"(?:^|/)(?P<plate>[^/]+?)(?:_(?P<time>p\d+)(?:_(?P<z>z\d+))?_0)?"
+        rf"_{WELL}(?P<field>f\d+)(?P<channel>d\d){TIFF}",
+        re.I,
+    ),
+    _read_wells,
+)
+# After the well come the step of the protocol, the channel's number and the site.
+CYTATION = Layout(
+    "BioTek Cytation",
+    re.compile(
+        rf"(?:^|/){WELL}_(?P<field_2>\d\d|-\d)_(?P<channel>\d)_(?P<field>\d+)(?P<z>Z\d+)?"
+        rf"_(?P<channel_name>[^/_]+)_(?P<time>\d{{3}}){TIFF}",
+        re.I,
+    ),
+    _read_wells,
 )

@@ -132,12 +132,13 @@ def _find_false_channels(files: Sequence[_File]) -> dict[str, Part]:
     has_rows = any(part.kind is Kind.WORD for part in lone.values())
     has_plates = any(_of_kind(file, Kind.PLATE) for file in files)
     # Of two such parts the first is the well, but for the C1 that Fiji puts before a name.
+    named = {file.path for file in files if _of_kind(file, Kind.GENE)}
     wells = {path: max(own, key=lambda part: len(part.text)) for path, own in found.items()}
     return {
         path: part
         for path, part in wells.items()
         if all(other.kind is not Kind.WORD for other in found[path])
-        if has_rows or (len(part.text) > 2 and (has_plates or path not in lone))
+        if has_rows or (len(part.text) > 2 and (has_plates or not (path in lone or path in named)))
     }
 
 
@@ -198,13 +199,11 @@ def _choose(files: Sequence[_File], given: Collection[str]) -> tuple[list[_Optio
 
     chosen: dict[int, _Option] = {}
     for at, file in enumerate(files):
-        ranked = [
-            (_rank_pairing(file, option, company[option.key], given), option)
-            for option in options[at]
-            if _is_paired(file, option, company[option.key])
-        ]
-        if ranked:
-            chosen[at] = max(ranked, key=lambda pair: pair[0])[1]
+        own = [option for option in options[at] if _is_paired(file, option, company[option.key])]
+        if len(own) > 1:
+            own = [max(own, key=lambda o: _rank_pairing(file, o, company[o.key], given))]
+        if own:
+            chosen[at] = own[0]
     keys = {option.key for option in chosen.values()}
     for at, file in enumerate(files):
         if at not in chosen and whole[at].key in keys:
@@ -212,6 +211,9 @@ def _choose(files: Sequence[_File], given: Collection[str]) -> tuple[list[_Optio
             tag = file.parts[-1] if file.parts and file.parts[-1].kind is Kind.TAG else None
             chosen[at] = whole[at]._replace(part=tag)
     paired = set(chosen)
+
+    if len(paired) == len(files):
+        return [chosen[at] for at in range(len(files))], paired
 
     used = {files[at].locate(o.part) for at, o in chosen.items() if o.part}
     usual = _find_usual_words(files, options)

@@ -8,24 +8,29 @@ from statistics import median_low
 
 from napari_plast.io.screen.naming import Meaning
 from napari_plast.io.screen.rule.parts import Kind
-from napari_plast.io.screen.rule.rows import (
-    WAVELENGTHS,
-    Level,
-    Row,
-    Token,
-)
+from napari_plast.io.screen.rule.rows import WAVELENGTHS, Level, Row, Token
 
 _COUNTS = (Kind.NUMBER, Kind.SHORT_FIELD)
+# Up to here, a lone s12 or p12 is likelier a position than a protein, plasmid or strain.
+_MOST_LONE_SITE = 20
+_DECIMAL = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
 
 
 def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool) -> None:
     """A bare number, or ``s2``, counts fields if it runs like a count and something else names."""
-    starts = _find_counts(rows)
+    _recognise_names([row for row in rows if row not in plated])
+    starts = _find_counts(rows, plated)
     for row in rows:
         words = [t for t in row.open if t.kind not in _COUNTS and t is not row.well]
         has_gene = any(token.kind is Kind.GENE for token in words)
         is_named = bool(is_strain or row.protein or row in plated or has_gene)
-        is_named |= any(token.varies for token in words)
+        # In 1_ctrl and 1_a, only the number could name the strain.
+        first = next(iter(row.open), None)
+        is_led = first and first.kind is Kind.NUMBER and first.text[0] != "0"
+        is_named |= any(
+            t.varies and not (is_led and (t.kind is Kind.CONDITION or len(t.text) == 1))
+            for t in words
+        )
         for token in row.open:
             if has_gene and re.fullmatch(r"[rR]\d", token.text):
                 token.kind, token.meaning = Kind.REPLICATE, Meaning.REPLICATE
@@ -38,31 +43,85 @@ def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool)
             is_named |= token.kind in _COUNTS and token.varies
 
 
-def _find_counts(rows: Sequence[Row]) -> dict[Token, int]:
+def _recognise_names(rows: Sequence[Row]) -> None:
+    """p53, p416 and S288 have the form of positions, but are in no run of them."""
+    short = [t for row in rows for t in row.tokens if t.kind is Kind.SHORT_FIELD]
+    for letter in "ps":
+        tokens = [t for t in short if re.fullmatch(rf"{letter}[1-9]\d*", t.text, re.I)]
+        values = {int(token.text[1:]) for token in tokens}
+        is_run = 1 in values or any(value + 1 in values for value in values)
+        for token in tokens:
+            if not is_run and (token.tag or max(values) > _MOST_LONE_SITE):
+                token.kind = Kind.STRAIN_ID
+
+
+def _find_counts(rows: Sequence[Row], plated: Collection[Row]) -> dict[Token, int]:
     """Give the numbers that run like a count, each with where its count begins."""
-    slots = defaultdict(list)
+    slots: dict[tuple[Level, int], dict[Token, Row]] = defaultdict(dict)
     for row in rows:
         seen: Counter[Level] = Counter()
         for token in reversed(row.open):
             if token.kind is Kind.NUMBER:
-                slots[token.level, seen[token.level]].append(token)
+                slots[token.level, seen[token.level]][token] = row
                 seen[token.level] += 1
     starts: dict[Token, int] = {}
-    for slot in slots.values():
-        if _is_count([token.text for token in slot]):
-            starts |= dict.fromkeys(slot, min(int(token.text) for token in slot))
+    # From the last number of a label to its first, since the innermost is likeliest the field.
+    for place in sorted(slots, key=lambda place: (-place[0], place[1])):
+        slot = slots[place]
+        values = sorted({int(token.text) for token in slot})
+        is_padded = any(len(token.text) > 1 and token.text[0] == "0" for token in slot)
+        is_count = _runs_like_count(values, is_padded)
+        if is_count and len(values) > 1 and not any(row in plated for row in slot.values()):
+            is_count = _may_be_outer_count(slot, values, starts)
+            is_count &= is_padded or not _has_planned_gaps(slot, values)
+        if is_count:
+            starts |= dict.fromkeys(slot, values[0])
         for token in slot:
-            if token not in starts and int(token.text) > WAVELENGTHS[-1]:
+            if not is_count and int(token.text) > WAVELENGTHS[-1]:
                 token.kind = Kind.STRAIN_ID
     return starts
 
 
-def _is_count(texts: Sequence[str]) -> bool:
+def _runs_like_count(values: Sequence[int], is_padded: bool) -> bool:
     """Tell 1, 2, 4 from minutes (0, 30, 60), temperatures (25, 37) and strains (4741, 4742)."""
-    values = sorted(set(map(int, texts)))
     steps = [after - before for before, after in pairwise(values)]
     if not steps:
         return True
-    is_padded = any(len(text) > 1 and text[0] == "0" for text in texts)
-    is_scale = 1 not in steps and (values[0] == 0 or all(value % 5 == 0 for value in values))
-    return not is_scale and (is_padded or (values[0] < 100 and median_low(steps) <= 5))
+    if 1 not in steps and (values[0] == 0 or all(value % 5 == 0 for value in values)):
+        return False
+    return is_padded or (values[0] < 100 and median_low(steps) <= 5)
+
+
+def _may_be_outer_count(
+    slot: dict[Token, Row], values: Sequence[int], starts: dict[Token, int]
+) -> bool:
+    """Before a count of fields, 1, 2, 3 are replicates; 0, 1, 2 or 1, 5, 10 are hours or doses."""
+    inner = {
+        starts.get(later, 1)
+        for token, row in slot.items()
+        for later in row.tokens
+        if later.start > token.start and later.varies
+        if later in starts or later.kind in (Kind.FIELD, Kind.SHORT_FIELD)
+    }
+    # In 0_5uM and 1_5uM the underscore is a decimal point.
+    if any(re.match(_DECIMAL, row.text[token.start :]) for token, row in slot.items()):
+        return False
+    is_folder = next(iter(slot)).level is Level.FOLDER
+    is_unbroken = len(values) == values[-1] - values[0] + 1
+    # Numbers that no two labels share run on through a session, whatever was deleted.
+    if not is_folder and (not inner or len(slot) == len(values) > 2):
+        return True
+    return is_unbroken and values[0] in (1, min(inner, default=0))
+
+
+def _has_planned_gaps(slot: dict[Token, Row], values: Sequence[int]) -> bool:
+    """Deleted images leave other gaps for each sample; the hours 1, 2, 4 leave the same for all."""
+    series = defaultdict(set)
+    for token, row in slot.items():
+        series[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
+    if 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
+        return False
+    if all(after > before + 1 for before, after in pairwise(values)):
+        return values[0] > 9 or (len(values) > 2 and (len(series) > 1 or values[0] > 1))
+    is_doubling = 3 not in values and {1, 2} <= set(values) and bool({4, 5, 6} & set(values))
+    return is_doubling and (len(series) > 1 or values[0] == 0 or len(values) > 3)

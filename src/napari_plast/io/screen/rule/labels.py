@@ -162,4 +162,13 @@ def _find_doubt(row: Row) -> str:
         )
         if token.level is Level.FILE and ((could_be and is_open) or token.kind is Kind.CHANNEL):
             return token.text
-    return ""
+    return _find_spare_count(row) if is_tag else ""
+
+
+def _find_spare_count(row: Row) -> str:
+    """In Pos3_1 and Pos3_2 the field has its number already, so the last may be a channel's."""
+    if not row.tokens or not re.fullmatch(r"\d", (last := row.tokens[-1]).text):
+        return ""
+    has_field = any(t.meaning is Meaning.FIELD and t.kind is not Kind.NUMBER for t in row.tokens)
+    is_spare = has_field and last.meaning is Meaning.FIELD and last.level is Level.FILE
+    return last.text if is_spare else ""

@@ -16,6 +16,7 @@ from napari_plast.io.screen.rule.rows import (
 from napari_plast.model import Role
 
 _JOINTS = ("-", ".", "")
+_HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
 
 
 def recognise_genes(rows: Sequence[Row]) -> None:
@@ -52,6 +53,7 @@ def choose_proteins(rows: Sequence[Row], folder: str) -> None:
         tokens = [chosen[row]] if row in chosen else []
         if tokens and not is_crossed:
             tokens = _extend(row, tokens[0], is_bare, len(rows) == 1)
+        tokens += _find_own_number(row, tokens)
         row.protein = row.quote(tokens) or folder
         if not any(token.kind in (*NAMES, Kind.CONDITION) for token in tokens):
             # Image 1 of one plate is not image 1 of the next.
@@ -59,6 +61,14 @@ def choose_proteins(rows: Sequence[Row], folder: str) -> None:
             row.protein = "_".join([*plates, row.protein])
         for token in tokens:
             token.meaning = Meaning.PROTEIN
+
+
+def _find_own_number(row: Row, name: Sequence[Token]) -> list[Token]:
+    """A number that counts nothing belongs to three letters before it, as in Rab 11 or yKL_104."""
+    if len(name) != 1 or not re.fullmatch("[A-Za-z]{3}", name[0].text):
+        return []
+    after = [t for t in row.open if t.start == name[0].end + 1 and t.gap != "/"]
+    return [token for token in after if token.text.isdecimal() and int(token.text)]
 
 
 def _recognise_strains(rows: Sequence[Row]) -> None:
@@ -90,6 +100,7 @@ def _rank_gene(token: Token) -> int:
 def _rank_protein(row: Row, token: Token, beside: Collection[object]) -> tuple[int, ...]:
     return (
         _rank_gene(token),
+        token.kind is Kind.WORD and bool(_HUMAN_GENE.fullmatch(token.text)),
         token.is_strain,
         token is not row.well,
         token.kind in NAMES and (token.varies or token.kind is not Kind.INITIALS),

@@ -103,6 +103,9 @@ def make_row(label: Label) -> Row:
     tokens: list[Token] = []
     for part in split_parts(text):
         level = Level((part.start >= name_start) + (part.start >= len(label.path)))
+        if level is not Level.SCENE and re.fullmatch(r"#\d+", part.text):
+            # Microscopes number positions so, but people also strains.
+            part = Part(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
         is_everyday = part.kind is Kind.CHANNEL and part.text.casefold() in EVERYDAY
         plain = Kind.INITIALS if len(part.text) == 2 else Kind.WORD
         kind = plain if is_everyday else part.kind
@@ -115,8 +118,18 @@ def make_row(label: Label) -> Row:
         if kind in _SIGNED and re.search("(?:^|[_ /])-$", text[: part.start]):
             # In SEC7_-rapa the hyphen is a minus.
             token = Token(f"-{part.text}", Kind.CONDITION, part.start - 1, part.gap[:-1], level)
+        elif kind in _SIGNED and text[part.end : part.end + 2] in ("-", "-_", "- ", "-/"):
+            token.text, token.kind = f"{part.text}-", Kind.CONDITION
+        elif kind is Kind.GENE and part.gap == "-" and _ends_in_leading_tag(tokens):
+            # GFP-Sec7 is another construct than Sec7-GFP.
+            token.tag, tokens[-1].text = tokens[-1].text, text[tokens[-1].start : part.end]
         tokens.append(token)
     return Row(text, tokens, label.protein)
+
+
+def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:
+    is_taken = len(tokens) > 1 and tokens[-2].tag and tokens[-2].kind in NAMES
+    return bool(tokens) and tokens[-1].kind is Kind.TAG and not is_taken
 
 
 def mark_varying(rows: Sequence[Row]) -> None:
@@ -147,6 +160,9 @@ def _is_one_word(text: str, before: Token, part: Part) -> bool:
     is_inner = (part.gap == "." and before.kind is not Kind.GENE) or bool(
         re.search("[_ ]", segment)
     )
+    # An allele, as in cdc48-3, is a whole folder or stands beside a name in capitals.
+    if before.kind is Kind.GENE and before.text.islower() and part.kind is Kind.NUMBER:
+        is_inner |= before.level is Level.FOLDER or not segment.islower()
     is_suffix = part.kind is Kind.NUMBER or (part.kind is Kind.WORD and len(part.text) == 1)
     is_compound = part.kind is Kind.WORD and before.kind is Kind.WORD
     return is_inner and (is_suffix or is_compound) and not is_well(before)

@@ -176,3 +176,12 @@ def test_only_checked_fields_count_as_truth(tiny, plast, delete_cell):
 def test_a_checked_field_keeps_its_bodies(tiny):
     bodies = tiny.mark_checked(tiny.view_field("YP1")).outlines.bodies
     assert has_bodies(rerun({"segmentation": {"diameter": 27}}), bodies)
+
+
+def test_it_is_not_lent_to_another_colour_of_the_same_cells(tiny, delete_cell):
+    for word in ("DIC", "DAPI"):
+        shutil.copy(f"images/YP1_{word}.png", f"images/YP2_{word}.png")
+    bodies = delete_cell(rerun())
+    Path("skip.txt").write_text("YP1\n")
+    assert not rerun({"input": {"exclude": "skip.txt"}}).fields()["corrected"].any()
+    assert has_bodies(rerun({"input": {"exclude": None}}), bodies)

@@ -351,3 +351,75 @@ def test_kernels_compile_with_nowhere_to_cache_them():
         "import napari_plast.imaging.steps, napari_plast.features.measure"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.fixture
+def two_folders(tiny, plast):
+    """The project with its images as untreated, and a copy of half of them as drug."""
+    shutil.copytree("images", "drug", ignore=shutil.ignore_patterns("YP[5-8]_*"))
+    plast("run", "images", "project", "--condition", "untreated")
+    plast("run", "drug", "project", "--condition", "drug", "--add")
+    return tiny
+
+
+def count_fields(project):
+    return project.fields().query("cells > 0")["condition"].value_counts().to_dict()
+
+
+def test_replacing_or_dropping_one_folder_leaves_the_others(two_folders, plast):
+    for path in Path("drug").glob("YP[234]_*"):
+        path.unlink()
+    assert "--add" not in plast("run", "drug", "project", status=1).err
+    plast("run", "drug", "project", "--replace")
+    assert count_fields(two_folders) == {"untreated": 8, "drug": 1}
+    plast("run", "drug", "project", "--drop", "images")
+    assert count_fields(two_folders) == {"drug": 1}
+
+
+def test_a_folder_that_is_away_is_not_lost_to_new_settings(two_folders, plast):
+    shutil.move("drug", "away")
+    assert "earlier results" in plast("run", "images", "project", "--diameter", 22, status=1).err
+    assert count_fields(two_folders) == {"untreated": 8, "drug": 4}
+
+
+def test_the_next_experiment_in_the_same_folder_is_not_taken_for_the_last(two_folders, plast):
+    for path in Path("drug").iterdir():
+        shutil.copy(f"images/YP{int(path.name[2]) + 4}{path.name[3:]}", path)
+        with path.open("ab") as file:
+            file.write(b"\0")
+    plast("run", "drug", "project", "--condition", "heat", "--add", status=1)
+    assert count_fields(two_folders) == {"untreated": 8, "drug": 4}
+
+
+def test_a_whole_condition_is_not_dropped_unasked(tiny, plast):
+    Path("both").mkdir()
+    move_proteins([1, 2, 3, 4], "both/untreated")
+    move_proteins([5, 6, 7, 8], "both/drug")
+    pattern = ("--pattern", "{condition}/{protein}_{channel}.png")
+    plast("run", "both", "project", *pattern)
+    shutil.rmtree("both/drug")
+    assert "lacks 4" in plast("run", "both", "project", status=1).err
+
+
+def test_two_manifests_of_one_folder_are_two_conditions_spelt_alike(tiny, plast):
+    header, *rows = Path("manifest.csv").read_text().splitlines()
+    Path("drug.csv").write_text("\n".join([f"{header},condition", f"yp1{rows[7][3:]},60min"]))
+    Path("manifest.csv").write_text("\n".join([header, *rows[:7]]))
+    plast("run", "manifest.csv", "project")
+    plast("run", "drug.csv", "project", "--add", "--condition", "rapa ")
+    assert list(tiny.search("yp1 [RAPA 60min]")["condition"]) == [""] * 7
+    assert list(tiny.cells("yp1 [rapa 60min]")["protein"].unique()) == ["YP1"]
+
+
+def test_a_table_imported_again_replaces_only_its_own_rows(tmp_path, plast, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_features("a.csv", list("ABCD"))
+    write_features("bb.csv", list("abcd"))
+    plast("import", "a.csv", "project", "--condition", "untreated")
+    plast("import", "bb.csv", "project", "--condition", "drug", "--add")
+    for more in ([], ["--add"]):
+        (pd.read_csv("bb.csv", index_col=0) + 1).to_csv("bb.csv")
+        plast("import", "bb.csv", "project", "--condition", "drug", *more)
+        cells = Project("project").cells()
+        assert list(cells["protein"]) == list("AABBCCDD")
+        assert np.allclose(cells.query("condition == 'drug'")["a"], pd.read_csv("bb.csv")["a"])

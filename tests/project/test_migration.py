@@ -158,3 +158,11 @@ def test_the_first_project_of_all_opens(tmp_path):
     assert list(project.fields()["corrected"]) == [True, False, False, False]
     again = Project.run(tmp_path / "images", project.path)
     assert "excluded by the user" in set(again.cells("SIM001")["reason"])
+
+
+def test_its_outlines_are_not_laid_over_an_image_that_was_replaced(old):
+    for path in Path("images").glob("SIM004*"):
+        shutil.copy(path, str(path).replace("SIM004", "SIM003"))
+    bodies = Project(old).view_field("SIM003_ver00-A-2000ms").outlines.bodies
+    theirs = tifffile.imread("expected/masks/SIM004_ver00-A-2000ms_mask.tif")
+    assert ((bodies > 0) == (theirs > 0)).mean() > 0.95

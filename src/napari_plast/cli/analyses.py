@@ -91,8 +91,12 @@ def changes(
     check_outputs(out, plot)
     opened = open_project(project)
     if other is None and (before is None or after is None):
-        known = ", ".join(opened.conditions) or "it has none"
-        raise PlastError(f"Give two conditions ({known}) as --from and --to, or a second project.")
+        from napari_plast.project.summary import describe_conditions
+
+        raise PlastError(
+            "Give a second project, or two of the project's conditions as --from and --to; "
+            f"{describe_conditions(opened.conditions)}."
+        )
     second = opened if other is None else open_project(other)
     table = find_changes(opened.in_condition(before), second.in_condition(after), cutoff)
     show(table, out)

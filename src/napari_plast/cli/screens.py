@@ -123,6 +123,9 @@ def run(
     ] = None,
     add: options.Add = False,
     replace: options.Replace = False,
+    drop: Annotated[
+        list[Path] | None, Option(metavar="INPUT", help="Take this folder out of the project.")
+    ] = None,
     catalog: options.Catalogs = None,
     names: options.Names = None,
     workers: options.Workers = None,
@@ -160,16 +163,10 @@ def run(
             changes.setdefault(section, {})[name] = value
     chosen = combining.combine_settings(chosen, changes)
     if dry_run:
-        from napari_plast.io.screen.discover import find_screen
-        from napari_plast.project.summary import (
-            describe_screen,
-            describe_unreadable,
-            tabulate_screen,
-        )
-
-        screen = find_screen(source, chosen.input, chosen.read)
-        show(tabulate_screen(screen, source), out)
-        say(*describe_screen(screen), *describe_unreadable(screen, chosen.read))
+        table = Project.dry_run(source, project, chosen, condition=condition, add=add)
+        notes = table.attrs.pop("notes")
+        show(table, out)
+        say(*notes)
         return
     with showing_progress(events) as progress:
         done = Project.run(
@@ -181,6 +178,7 @@ def run(
             condition="" if "condition" in forgotten and condition is None else condition,
             add=add,
             replace=replace,
+            drop=drop or (),
             workers=workers,
             scheduler=scheduler,
             processes=True,

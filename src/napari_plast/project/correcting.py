@@ -122,6 +122,11 @@ def reattach(store: Store, view: "FieldView", drawn_on: str) -> None:
     drawn = [one.outlines for one in old] + [edit.outlines for edit in edits.values()]
     if any(outlines and outlines.bodies.shape != shown.bodies.shape for outlines in drawn):
         raise PlastError(f"The correction of {drawn_on} is not the size of {field_id}'s images.")
+    if edits.keys() & view.correction.in_use.keys() or (not edits and view.corrected):
+        raise PlastError(
+            f"{field_id} has been corrected again since; to use the earlier correction instead, "
+            "go back to its automatic outlines first."
+        )
     store.require_writable()
     if not edits:
         format_1.adopt(
@@ -132,7 +137,7 @@ def reattach(store: Store, view: "FieldView", drawn_on: str) -> None:
         role = Role.NUCLEUS if part == Part.NUCLEI else parts.choose_guide(view.pixels)
         edits[part] = replace(edit, pixels=view.pixels[role], checked=False)
     with store.corrections.lock():
-        store.corrections.save(field_id, Correction(versions), edits)
+        store.corrections.save(field_id, view.pixels, Correction(versions), edits)
 
 
 def describe_problems(store: Store) -> list[str]:
@@ -144,7 +149,12 @@ def describe_problems(store: Store) -> list[str]:
         f"The correction {path} is damaged, so the save before it, if there is one, is used."
         for path in store.corrections.read_latest()[1] + format_1.read_old_corrections(store)[1]
     ]
-    if aside := sorted(set(table.loc[~table["in_use"].astype(bool), "field"])):
+    recipe = store.read_recipe()
+    if (
+        recipe
+        and recipe.has_cells
+        and (aside := sorted(set(table.loc[~table["in_use"].astype(bool), "field"])))
+    ):
         notes.append(
             f"A correction of {list_some(aside)} is kept, but not in use: the pixels that it was "
             "drawn on are not among the project's images. It can be reattached."
@@ -159,7 +169,7 @@ def _save(store: Store, view: "FieldView", edits: Mapping[Part, Edit]) -> "Field
         now = find_correction(store, field_id, view.pixels)
         if now.key != view.correction.key:
             raise UnseenCorrectionError(field_id)
-        saved = store.corrections.save(field_id, now, edits)
+        saved = store.corrections.save(field_id, view.pixels, now, edits)
     return view.with_correction(saved)
 
 

@@ -18,6 +18,7 @@ from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source
 from napari_plast.project.pipeline.acceptance import require_most_kept
+from napari_plast.project.pipeline.batches import join_conditions, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord
@@ -69,7 +70,7 @@ def import_table(
     def store_table(store: Store) -> int:
         joined = _join_records(store, request, records, recipe)
         if not store.folder.exists:
-            store.folder.save(settings, [])
+            store.folder.save(settings, [], request.made_from)
         store.results.write(results)
         about: dict[str, list[object]] = {"notes": [*table.notes, *notes]}
         finish_run(store, replace(request, settings=settings), [], joined, recipe, about)
@@ -85,27 +86,41 @@ def _join_records(
     if store.folder.batches:
         raise PlastError(f"{store.folder.path} holds a screen of images; name a new folder.")
     before = store.read_records()
-    if request.add and before:
-        if store.require_recipe().features != recipe.features:
-            raise PlastError(
-                f"{request.source} and {store.folder.path} differ in their features, or in whether "
-                "a row is a cell; import it into a new folder."
-            )
-        taken, held = {one.id for one in before}, {one.result for one in before}
-        added = [
-            replace(one, id=f"{one.id} {one.result[:6]}") if one.id in taken else one
-            for one in new
-            if one.result not in held
-        ]
-        return sorted([*before, *added], key=lambda record: record.id)
+    number = store.folder.number_input(request.source)
+    is_known = any(record.batch == number for record in before)
+    if is_known or request.add:
+        # A table that is imported again takes the place of its own rows only.
+        others = [record for record in before if record.batch != number]
+        own = [record for record in before if record.batch == number]
+    else:
+        others, own = [], before
+    if others and store.require_recipe().features != recipe.features:
+        raise PlastError(
+            f"{request.source} and {store.folder.path} differ in their features, or in whether "
+            "a row is a cell; import it into a new folder."
+        )
+    taken, held = {one.id for one in others}, {one.result for one in others}
+    added = [
+        replace(one, batch=number, id=f"{one.id} ({number})" if one.id in taken else one.id)
+        for one in (respell(new, others) if others else new)
+        if one.result not in held
+    ]
     if not request.replace:
-        # Another table of the same proteins is another experiment; the same file may be mended.
-        known = store.folder.made_from
-        is_same = not known or request.source.resolve() in known
-        samples, held = {one.sample for one in new if is_same}, {one.result for one in new}
-        dropped = [one for one in before if one.sample not in samples and one.result not in held]
-        require_most_kept(store, before, dropped, str(request.source))
-    return sorted(new, key=lambda record: record.id)
+        # Another table of the same proteins is another experiment. Format 1 did not note its table.
+        proteins, results = {one.protein for one in added}, {one.result for one in added}
+        is_same = (is_known and not request.add) or not any(one.batch for one in own)
+        samples = {one.sample for one in added}
+        dropped = [
+            one
+            for one in own
+            if not (
+                one.protein in proteins
+                if is_same
+                else one.result in results or (is_known and one.sample in samples)
+            )
+        ]
+        require_most_kept(before, dropped, request.source, is_known)
+    return sorted([*others, *added], key=lambda record: record.id)
 
 
 def _list_own_features(settings: FeatureSettings) -> dict[str, bool]:
@@ -138,7 +153,8 @@ def _group_rows(
     parts, sources = defaultdict(list), defaultdict[str, list[str]](list)
     for typed, field, rows in zip(given, screen.fields, groups.values(), strict=True):
         protein = names.resolve(field.protein) or unquote(field.protein)
-        condition, place = field.condition or request.condition or "", (field.plate, field.well)
+        condition = join_conditions(request.condition or "", field.condition)
+        place = field.plate, field.well
         record = FieldRecord("", protein, condition, *place, field.replicate, field.metadata)
         parts[record].append(rows)
         name = field.protein if plate_map or not typed.protein else typed.protein

@@ -30,11 +30,18 @@ def read_pixel_sizes(
     """
     recipe, entered, sizes = store.require_recipe(), _open_file(store).read(), {}
     least, most = _CELL_DIAMETERS if recipe.has_cells else (0, _CELL_DIAMETERS[1])
+    by_image = {image: microns for microns, image in entered.values() if image}
+
+    def is_own(record: FieldRecord) -> bool:
+        """What was entered follows its image to a new name, and no other image to its name."""
+        return record.id in entered and entered[record.id][1] in ("", record.image)
+
     for record in store.read_records() if records is None else records:
-        microns, image = entered.get(record.id, (None, ""))
+        microns = (
+            entered.get(record.id, (None, ""))[0] if is_own(record) else by_image.get(record.image)
+        )
         diameter = recipe.calibration.get_diameter(record.pixel_size)
-        # What was entered for one image says nothing of another that has taken its name.
-        if microns and image in ("", record.image):
+        if microns:
             sizes[record.id] = PixelSize(microns, True)
         elif record.pixel_size and least < record.pixel_size * diameter < most:
             sizes[record.id] = PixelSize(record.pixel_size, False)
@@ -50,8 +57,16 @@ def set_pixel_size(store: Store, microns: float | None, samples: Collection[Samp
         )
     store.require_writable()
     chosen = {record.id: (microns, record.image) for record in store.read_records(samples)}
+    images = {image for _, image in chosen.values() if image}
     _open_file(store).update(
-        lambda entered: {name: pair for name, pair in (entered | chosen).items() if pair[0]}
+        lambda entered: (
+            {
+                name: pair
+                for name, pair in entered.items()
+                if pair[1] not in images and name not in chosen
+            }
+            | (chosen if microns else {})
+        )
     )
 
 

@@ -41,8 +41,8 @@ def read_settings(path: Path, source: Path | None = None, add: bool = False) -> 
     folder = ProjectFolder(path)
     settings, batches = folder.settings, folder.batches
     inputs = settings.input
-    if source is not None and (number := find_batch(batches, source.resolve())) is not None:
-        inputs = batches[number].input
+    if source is not None and (batch := find_batch(batches, source.resolve(), add)):
+        inputs = batch.input
     elif add:
         # Another folder is likely to be named alike, but to hold other plates.
         inputs = InputSettings(pattern=inputs.pattern, channels=inputs.channels)
@@ -52,10 +52,9 @@ def read_settings(path: Path, source: Path | None = None, add: bool = False) -> 
 def relocate(folder: ProjectFolder, source: Path) -> None:
     """Give a batch the place to which its images were moved."""
     batches = folder.batches
-    unmarked = (n for n, batch in enumerate(batches) if batch.is_at(source))
-    if (number := find_batch(batches, source)) is None and (number := next(unmarked, None)) is None:
+    unmarked = (batch for batch in batches if batch.is_at(source))
+    if (moved := find_batch(batches, source) or next(unmarked, None)) is None:
         raise PlastError(
             f"The project's images are not at {source}; choose the place that has them."
         )
-    batches[number] = replace(batches[number], path=source)
-    folder.save(folder.settings, batches)
+    folder.save(folder.settings, [replace(b, path=source) if b is moved else b for b in batches])

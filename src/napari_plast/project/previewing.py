@@ -4,18 +4,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import tifffile
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
+from napari_plast.project.pipeline.batches import find_fields
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.refresh import find_correction
+from napari_plast.project.pipeline.run import Request, place_request
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
+from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.project.store.stamps import find_image_root
+from napari_plast.project.summary import describe_screen, describe_unreadable, tabulate_screen
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +35,19 @@ STEPS = {
     "profiles": ("profiles", "map"),
 }
 """The sections of the settings that the window shows as each step."""
+
+
+def tabulate_dry_run(
+    source: Path, path: Path, settings: Settings, condition: str | None, add: bool
+) -> pd.DataFrame:
+    """Give the fields that a run would find, with what it would say of them as notes."""
+    folder = ProjectFolder(path) if is_project(path) else None
+    request = Request(source, settings, condition, add=add)
+    batch = place_request(request, folder.batches if folder else [])[1]
+    screen = find_fields(folder, batch, settings.read)
+    table = tabulate_screen(screen, source)
+    table.attrs["notes"] = (*describe_screen(screen), *describe_unreadable(screen, settings.read))
+    return table
 
 
 def preview_field(

@@ -29,12 +29,12 @@ from napari_plast.project.arguments import (
 from napari_plast.project.pipeline import refresh
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.places import is_project, read_settings, relocate
-from napari_plast.project.queries import Queries
+from napari_plast.project.queries import Queries, find_sample
 from napari_plast.project.store.folder import Batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.predictions import read_predictions
 from napari_plast.project.store.store import Store
-from napari_plast.project.summary import summarise_project
+from napari_plast.project.summary import describe_conditions, summarise_project
 from napari_plast.settings import InputSettings, MapSettings, Settings
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ class Project:
         condition: str | None = None,
         add: bool = False,
         replace: bool = False,
+        drop: Sequence[AnyPath] = (),
         workers: int | None = None,
         scheduler: str | None = None,
         processes: bool = False,
@@ -107,10 +108,12 @@ class Project:
         catalog, names
             A catalog of compartments, and gene names, to keep with the project.
         condition
-            The condition of those of these images that name none.
+            The condition of these images. It goes before any that their names give.
         add, replace
             Keep the project's other images beside these, or drop their results. With neither, a
             run that lacks most of the project's fields is refused.
+        drop
+            Some of `sources`, to take out of the project.
         workers, scheduler, processes
             See `Workers`.
         """
@@ -127,12 +130,29 @@ class Project:
             list_paths(catalog, names),
             add,
             replace,
+            [Path(folder).resolve() for folder in drop],
         )
         with Workers(workers, scheduler, processes) as team:
             measured = run_screen(folder, request, team, progress or (lambda *_: None))
         project = cls(folder)
         project.measured = measured
         return project
+
+    @staticmethod
+    def dry_run(
+        images: AnyPath,
+        path: AnyPath,
+        settings: SettingsSource | None = None,
+        *,
+        condition: str | None = None,
+        add: bool = False,
+    ) -> pd.DataFrame:
+        """Give a row for each field that `run` would find in these images, writing nothing."""
+        from napari_plast.project.previewing import tabulate_dry_run
+
+        source, folder = Path(images).resolve(), Path(path)
+        chosen = resolve_settings(read_settings(folder, source, add), settings)
+        return tabulate_dry_run(source, folder, chosen, condition, add)
 
     @classmethod
     def import_table(
@@ -156,11 +176,13 @@ class Project:
         from napari_plast.project.importing import import_table
         from napari_plast.project.pipeline.run import Request
 
+        known = Store(Path(path)) if is_project(Path(path)) and not replace else None
+        kept_names = known.annotations.names.read() if known else None
         request = Request(
             Path(table),
-            resolve_settings(Settings(), settings),
+            resolve_settings(known.folder.settings if known and add else Settings(), settings),
             condition,
-            names=None if names is None else read_gene_names(Path(names)),
+            names=kept_names if names is None else read_gene_names(Path(names)),
             made_from=list_paths(table, names, plate_map),
             add=add,
             replace=replace,
@@ -238,8 +260,9 @@ class Project:
         spelled = {name.casefold(): name for name in known}
         if condition is not None and condition not in known:
             if condition.strip().casefold() not in spelled:
-                has = f"it has {list_some(known, 10)}" if known else "it has no conditions"
-                raise PlastError(f"The project has no condition {condition}; {has}.")
+                raise PlastError(
+                    f"The project has no condition {condition}; {describe_conditions(known)}."
+                )
             condition = spelled[condition.strip().casefold()]
         self._apply_pending_corrections()
         chosen = copy.copy(self)
@@ -260,10 +283,9 @@ class Project:
     def list_samples(self, *proteins: str) -> list[Sample]:
         """List the samples that some names mean, or all, whether or not they have a profile."""
         samples = [s for s in self.store.list_samples() if self.condition in (None, s.condition)]
-        named = {sample.name: sample for sample in samples if sample.condition}
         names = self.store.annotations.names.read() or self.catalog.names if proteins else None
         index = ProteinIndex(sorted({sample.protein for sample in samples}), names)
-        chosen = {named.get(name) or index.require(name) for name in proteins}
+        chosen = {find_sample(name, samples, index) or index.require(name) for name in proteins}
         return [s for s in samples if not proteins or s in chosen or s.protein in chosen]
 
     # Reading
@@ -495,8 +517,9 @@ class Project:
         yield from self.store.folder.made_from
         for batch in batches:
             yield from (batch.path, *batch.tables.values())
-        for record in (one for one in self.store.read_records() if one.batch < len(batches)):
-            sources = record.restore(batches[record.batch].root).sources.values()
+        roots = {batch.number: batch.root for batch in batches}
+        for record in (one for one in self.store.read_records() if one.batch in roots):
+            sources = record.restore(roots[record.batch]).sources.values()
             yield from (path for source in sources for path in source.all_paths)
 
     def protecting_inputs(self) -> AbstractContextManager[None]:

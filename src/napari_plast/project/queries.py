@@ -30,6 +30,13 @@ def choose_reference(samples: Iterable[Sample]) -> str:
     return min(sizes, key=lambda name: (-sizes[name], not CONTROL_NAME.fullmatch(name), name))
 
 
+def find_sample(name: str, samples: Iterable[Sample], index: ProteinIndex) -> Sample | None:
+    """Give the sample that ``protein [condition]`` means, in any letter case or by gene name."""
+    typed, _, condition = name.removesuffix("]").partition(" [")
+    wanted = index.find(typed) if condition else None, condition.strip().casefold()
+    return next((s for s in samples if (s.protein, s.condition.casefold()) == wanted), None)
+
+
 class Queries:
     """Searches and compartment scores. What is slow to prepare is prepared once.
 
@@ -65,11 +72,10 @@ class Queries:
         if name in self.fit.samples:
             is_protein = self.fit.samples[name].protein == name
             return self._names_of[name] if is_protein else [name]
-        protein, _, condition = name.removesuffix("]").partition(" [")
-        if condition in self.fit.conditions and (found := self.index.find(protein)):
-            own = self._names_of[found]
-            if chosen := [one for one in own if self.fit.samples[one].condition == condition]:
-                return chosen
+        if sample := find_sample(name, self.fit.samples.values(), self.index):
+            return [
+                one for one in self._names_of[sample.protein] if self.fit.samples[one] == sample
+            ]
         if self.index.find(name) is None:
             self._refuse_without_cells(name)
         return self._names_of[self.index.require(name)]

@@ -27,6 +27,13 @@ def count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
+def describe_conditions(conditions: Sequence[str]) -> str:
+    """Say which conditions there are to choose from, and how to name one that has no name."""
+    named = list_some([name for name in conditions if name], 10) or "no conditions"
+    unnamed = ", and images with none: run their folder with --condition to name it"
+    return f"it has {named}{unnamed if '' in conditions else ''}"
+
+
 def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     """Give a row for each field with its files, leaving out the columns that are empty."""
     from napari_plast.io.screen.folders import make_text

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
@@ -19,55 +20,67 @@ class WouldDropResultsError(PlastError):
 
 
 def list_dropped(
-    store: Store, before: Sequence[FieldRecord], survey: Survey, read: ReadSettings
+    store: Store, before: Sequence[FieldRecord], survey: Survey, read: ReadSettings, is_new: bool
 ) -> list[FieldRecord]:
-    """List the measured fields that a survey lacks, under their own name or another.
+    """List the measured fields that a survey lacks, and does not leave out on purpose.
 
-    In the same place a field is known by its id, and anywhere by its image.
+    A field is known by its image. In the same place its id is enough, so that an image may be
+    replaced by a better one, unless the run says that its images are of a new experiment.
     """
-    places = store.folder.batches
-    stamps = [FileStamps(batch.root) for batch in places]
+    places = {batch.number: batch for batch in store.folder.batches}
+    stamps = {number: FileStamps(batch.root) for number, batch in places.items()}
+    unmoved = {b.number for b in survey.batches if b.path == places.get(b.number, b).path}
     images = {record.image for record in survey.records.values()}
+    excluded = {name for name, _ in survey.about["ignored"]}
     dropped = []
-    for old in (record for record in before if record.result and record.batch < len(places)):
-        place = places[old.batch]
-        if old.id in survey.records and place.path == survey.batches[old.batch].path:
+    for old in (record for record in before if record.result and record.batch in places):
+        is_listed = old.id in survey.records
+        if old.id in excluded or (is_listed and old.batch in unmoved and not is_new):
             continue
-        image = old.image or stamps[old.batch].identify(old.restore(place.root))
-        if not (image in images if image else old.id in survey.records):
+        image = old.image or stamps[old.batch].identify(old.restore(places[old.batch].root))
+        if not (image in images if image else is_listed):
             dropped.append(old)
     if _were_saved_anew(store, [old.id for old in dropped], survey, read):
         return [old for old in dropped if old.id not in survey.records]
     return dropped
 
 
+def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
+    """Tell whether some fields are most of a folder's or table's results, or all of a condition's."""
+    held = [record for record in before if record.result]
+    batches, conditions = Counter(r.batch for r in held), Counter(r.condition for r in held)
+    return any(
+        2 * n > batches[batch] for batch, n in Counter(r.batch for r in lost).items()
+    ) or any(n == conditions[name] for name, n in Counter(r.condition for r in lost).items())
+
+
 def require_most_kept(
-    store: Store, before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], what: str
+    before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], source: Path, is_known: bool
 ) -> None:
-    """Refuse to drop most of any batch. ``what`` is the folder or table that would do so."""
-    held = Counter(record.batch for record in before if record.result)
-    if any(2 * lost > held[batch] for batch, lost in Counter(r.batch for r in dropped).items()):
+    """Refuse a folder or table that would drop too much. It ``is_known`` if the project has it."""
+    if is_most(dropped, before):
+        advice = (
+            "if they have moved, run their new place first, or give --replace to drop them"
+            if is_known
+            else "give --add to keep them beside the new ones, or --replace to start afresh"
+        )
         raise WouldDropResultsError(
-            f"{what} lacks {len(dropped):,} of the {held.total():,} fields in {store.folder.path}, "
-            f"such as {dropped[0].id}, so nothing was changed; give --add to keep them beside the "
-            "new ones, or --replace to drop them."
+            f"{source} lacks {len(dropped):,} of the project's {len(before):,} fields, such as "
+            f"{dropped[0].id}, so nothing was changed; {advice}."
         )
 
 
-def require_most_measured(
-    store: Store, before: Sequence[FieldRecord], after: Sequence[FieldRecord]
-) -> None:
-    """Refuse to let failures take the place of most results."""
-    had = {record.id for record in before if record.result}
-    failed = [record for record in after if record.error]
-    lost = [record for record in failed if record.id in had]
-    if had and (
-        2 * len(lost) > len(had) or 2 * (len(after) - len(failed)) < len(had) < 2 * len(failed)
-    ):
-        first = (lost or failed)[0]
+def require_most_measured(before: Sequence[FieldRecord], after: Sequence[FieldRecord]) -> None:
+    """Refuse to let failures take the place of too many results."""
+    failed = {record.id: record for record in after if record.error}
+    lost = [record for record in before if record.result and record.id in failed]
+    # Under new ids, failures cannot be matched with what they replace.
+    had, has = sum(bool(record.result) for record in before), len(after) - len(failed)
+    if is_most(lost, before) or 2 * has < had < 2 * len(failed):
+        first = failed[lost[0].id] if lost else next(iter(failed.values()))
         raise WouldDropResultsError(
-            f"{len(failed):,} of {len(after):,} fields cannot be measured, so {store.folder.path} "
-            f"keeps its earlier results. {first.id}: {first.error}"
+            f"{len(failed):,} of {len(after):,} fields cannot be measured, so the project keeps "
+            f"its earlier results. {first.id}: {first.error}"
         )
 
 

@@ -1,20 +1,23 @@
 """Finding the fields of all of a project's batches, with the one that a run names among them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from itertools import count
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.model import Field, Role, Screen
+from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.folder import Batch, ProjectFolder, find_batch
+from napari_plast.project.store.folder import Batch, ProjectFolder
 from napari_plast.project.store.stamps import fingerprint_file, make_relative
 from napari_plast.settings import InputSettings, ReadSettings
+
+Named = TypeVar("Named", Field, FieldRecord)
 
 _LANDMARKS = 5
 
@@ -38,23 +41,41 @@ class Survey:
     about: dict[str, list[Any]]
 
 
-def place_batch(batches: Sequence[Batch], new: Batch, add: bool) -> tuple[list[Batch], int]:
-    """Give the batches with a new one added, or else in the place of its earlier self."""
-    number = find_batch(batches, new.path)
-    if not batches or (number is None and add):
-        name = new.path.parent.name if new.path.is_file() else new.path.name
-        names = (f"{name}{f'-{n}' if n > 1 else ''}/" for n in count(1))
-        prefix = next(p for p in names if all(batch.prefix != p for batch in batches))
-        return [*batches, replace(new, prefix=prefix if batches else "")], len(batches)
-    number = number or 0
-    new = replace(new, prefix=batches[number].prefix)
-    return [*batches[:number], new, *batches[number + 1 :]], number
+def start_batch(others: Sequence[Batch], source: Path, inputs: InputSettings, number: int) -> Batch:
+    """Give a new batch, whose fields' ids will differ from those of the ``others``."""
+    is_unnamed = source.is_file() and source.stem.casefold() == "manifest"
+    name = source.parent.name if is_unnamed else source.stem if source.is_file() else source.name
+    names = (f"{name}/" if n == 1 else f"{name}-{n}/" for n in count(1))
+    prefix = next(one for one in names if all(batch.prefix != one for batch in others))
+    return Batch(source, inputs, number, prefix if others else "")
+
+
+def join_conditions(given: str, own: str) -> str:
+    """Give a field's condition from its folder's and its own: ``rapamycin 60min``."""
+    given = given.strip()
+    return own if given.casefold() in ("", own.casefold()) else f"{given} {own}".strip()
+
+
+def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named]:
+    """Give proteins and conditions that differ only in letter case the spelling that came first."""
+    records, spellings = list(records), dict[tuple[str, str], str]()
+    for one in (*known, *records):
+        for name in Sample._fields:
+            spellings.setdefault((name, getattr(one, name).casefold()), getattr(one, name))
+    return [
+        replace(
+            one,
+            protein=spellings["protein", one.protein.casefold()],
+            condition=spellings["condition", one.condition.casefold()],
+        )
+        for one in records
+    ]
 
 
 def survey_batches(
     folder: ProjectFolder,
     batches: Sequence[Batch],
-    named: int,
+    named: Path,
     read: ReadSettings,
     before: Sequence[FieldRecord],
 ) -> Survey:
@@ -63,10 +84,10 @@ def survey_batches(
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
     about: dict[str, list[Any]] = {"notes": [], "incomplete": [], "ignored": []}
-    for number, batch in enumerate(batches):
-        root = batch.root
-        if number == named or (batch.path.exists() and any(root.iterdir())):
-            screen = _find_fields(folder, batch, read, {field.plate for field in fields.values()})
+    for batch in batches:
+        root, number = batch.root, batch.number
+        if batch.path == named or (batch.path.exists() and any(root.iterdir())):
+            screen = find_fields(folder, batch, read, list(fields.values()))
         else:
             screen = Screen(tuple(one.restore(root) for one in before if one.batch == number))
         stamps = FileStamps(root)
@@ -95,16 +116,19 @@ def survey_batches(
 
 def copy_tables(folder: ProjectFolder, batches: Sequence[Batch]) -> None:
     """Keep the plate maps and lists of strains, so that later runs do not need the originals."""
-    for path in (path for batch in batches for path in batch.tables.values()):
-        with suppress(FileNotFoundError):
-            write_bytes(folder.locate_copy(path), path.read_bytes())
+    for batch in batches:
+        for setting, path in batch.tables.items():
+            with suppress(FileNotFoundError):
+                write_bytes(folder.locate_copy(batch, setting), path.read_bytes())
 
 
-def _find_fields(
-    folder: ProjectFolder, batch: Batch, read: ReadSettings, other_plates: set[str]
+def find_fields(
+    folder: ProjectFolder | None, batch: Batch, read: ReadSettings, earlier: Sequence[Field] = ()
 ) -> Screen:
+    """Give a batch's fields as the project names them, after those of ``earlier`` batches."""
+    other_plates = {field.plate for field in earlier}
     gone = {name: path for name, path in batch.tables.items() if not path.exists()}
-    copies = {name: copy for name in gone if (copy := folder.locate_copy(gone[name])).exists()}
+    copies = {n: copy for n in gone if folder and (copy := folder.locate_copy(batch, n)).exists()}
     inputs: InputSettings = batch.input.model_copy(update=copies)
     screen = find_screen(batch.path, inputs, read)
     notes = [f"{gone[name]} is gone, so the project's copy of it is used." for name in copies]
@@ -118,16 +142,22 @@ def _find_fields(
             id=batch.prefix + field.id,
             protein=batch.prefix + field.protein if is_well else field.protein,
             plate=(batch.prefix + field.plate).rstrip("/") if is_taken else field.plate,
-            condition=field.condition or batch.condition,
+            condition=join_conditions(batch.condition, field.condition),
         )
 
-    fields = tuple(map(set_apart, screen.fields))
-    return replace(screen, fields=fields, notes=(*screen.notes, *notes))
+    fields = tuple(
+        respell(map(set_apart, screen.fields), earlier)
+        if earlier
+        else map(set_apart, screen.fields)
+    )
+    ignored = tuple(replace(one, name=batch.prefix + one.name) for one in screen.ignored)
+    return replace(screen, fields=fields, ignored=ignored, notes=(*screen.notes, *notes))
 
 
 def _require_one_screen(
     batches: Sequence[Batch], fields: Mapping[str, Field], records: Mapping[str, FieldRecord]
 ) -> None:
+    paths = {batch.number: batch.path for batch in batches}
     channels: dict[int, set[Role]] = {}
     owners: dict[object, int] = {}
     for name, field in fields.items():
@@ -135,11 +165,11 @@ def _require_one_screen(
         channels.setdefault(number, set()).update(field.sources.keys() - {Role.MASK})
         if (first := owners.setdefault(field.signal, number)) != number:
             raise PlastError(
-                f"{batches[first].path} and {batches[number].path} both hold {field.signal.path}, "
-                "which would count twice; run the one that holds all with --replace."
+                f"{paths[first]} and {paths[number]} both hold {field.signal.path}, "
+                "which would count twice; give the other as --drop."
             )
         if channels[number] != (usual := next(iter(channels.values()))):
             raise PlastError(
-                f"{batches[number].path} has the channels {', '.join(sorted(channels[number]))} "
+                f"{paths[number]} has the channels {', '.join(sorted(channels[number]))} "
                 f"and the project has {', '.join(sorted(usual))}; give it a project of its own."
             )

@@ -1,5 +1,6 @@
 """Looking at a stored field, and bringing results up to date with corrections between runs."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,4 +104,15 @@ def _view_field(store: Store, field: Field) -> tuple["FieldView", str]:
     if automatic is None or automatic.bodies.shape != images.signal.shape:
         automatic, key = None, ""
     correction = find_correction(store, field.id, pixels)
-    return process_images(images, recipe, field, automatic, correction), key
+    view = process_images(images, recipe, field, automatic, correction)
+    if key and state and not state.pixels and not _has_same_noise(store, field, view):
+        return process_images(images, recipe, field, None, correction), ""
+    return view, key
+
+
+def _has_same_noise(store: Store, field: Field, view: "FieldView") -> bool:
+    """Format 1 kept no key of a field's pixels, but their noise tells them from others."""
+    (measured,) = next(
+        store.results.read_samples([store.read_record(field.id)], view.recipe.features)
+    )
+    return all(math.isclose(n, view.prepared.noise, rel_tol=1e-4) for n in measured.cells["noise"])

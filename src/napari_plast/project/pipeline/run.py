@@ -14,7 +14,7 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.project.pipeline import acceptance
-from napari_plast.project.pipeline.batches import Survey, copy_tables, place_batch, survey_batches
+from napari_plast.project.pipeline.batches import Survey, copy_tables, start_batch, survey_batches
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import Progress, measure_survey
@@ -22,7 +22,7 @@ from napari_plast.project.pipeline.refresh import apply_pending_corrections
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.folder import Batch
+from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings
@@ -35,11 +35,14 @@ class Request:
     Attributes
     ----------
     condition
-        Of the fields that name none; None keeps the batch's.
+        Of all these fields; None keeps the batch's.
     catalog, names
         None keeps the project's. ``made_from`` are the files that they were read from.
     add, replace
-        Whether what the project holds stays beside the new fields, or is dropped on purpose.
+        Whether what the project holds stays beside the new fields, or is dropped on purpose. If
+        the project has the source already, ``replace`` drops only what that now lacks.
+    drop
+        Folders or manifests to take out of the project.
     """
 
     source: Path
@@ -50,6 +53,7 @@ class Request:
     made_from: Sequence[Path] = ()
     add: bool = False
     replace: bool = False
+    drop: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         if self.add and self.replace:
@@ -114,8 +118,10 @@ def finish_run(
 ) -> None:
     """Fit the profiles and, unless that would empty the project, publish them."""
     annotations = store.annotations
-    if not request.replace:
-        acceptance.require_most_measured(store, store.read_records(), records)
+    # Replacing one batch is no reason to lose another's results.
+    guarded = {b.number for b in batches if not (request.replace and b.path == request.source)}
+    before = [record for record in store.read_records() if record.batch in guarded]
+    acceptance.require_most_measured(before, records)
     names = annotations.names.read() if request.names is None else request.names
     fitted = fit_profiles(store, records, recipe, names, annotations.read_catalog(request.catalog))
     if fitted and not fitted.profiles and store.profiles.read() and not request.replace:
@@ -129,7 +135,26 @@ def finish_run(
         annotations.given.write(request.catalog)
     if request.names is not None:
         annotations.names.write(request.names)
-    store.publish(records, recipe, about, fitted, keep_absent=not request.replace)
+    store.publish(records, recipe, about, fitted, keep_absent=not (request.replace or request.drop))
+
+
+def place_request(request: Request, known: Sequence[Batch]) -> tuple[list[Batch], Batch]:
+    """Give a project's batches after a run, and among them the one that the run names."""
+    if unknown := set(request.drop) - {batch.path for batch in known}:
+        has = list_some([str(batch.path) for batch in known])
+        raise PlastError(f"{min(unknown)} is not one of the project's folders, which are {has}.")
+    others = [batch for batch in known if batch.path not in request.drop]
+    same = find_batch(others, request.source, request.add)
+    if request.replace and (same is None or same.path != request.source):
+        same, others = None, []
+    elif same is None and others and not request.add:
+        # It may be the first folder in another form; if it is not, the run is refused.
+        same = others[0]
+    number = max((batch.number + 1 for batch in known), default=0)
+    named = same or start_batch(others, request.source, request.settings.input, number)
+    condition = named.condition if request.condition is None else request.condition.strip()
+    named = replace(named, path=request.source, input=request.settings.input, condition=condition)
+    return [named if one is same else one for one in others] + ([] if same else [named]), named
 
 
 def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Survey:
@@ -137,21 +162,18 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Su
     settings, known = request.settings, store.folder.batches
     if store.folder.exists and not known:
         raise PlastError(f"{store.folder.path} was imported from a table; name a new folder.")
-    if request.replace:
-        known = [replace(batch, prefix="") for batch in known if batch.path == request.source]
-    batches, named = place_batch(known, Batch(request.source, settings.input), request.add)
-    kept = known[named] if named < len(known) else batches[named]
-    condition = kept.condition if request.condition is None else request.condition
-    batches[named] = replace(batches[named], condition=condition, landmarks=kept.landmarks)
-    survey = survey_batches(store.folder, batches, named, settings.read, before)
+    batches, named = place_request(request, known)
+    survey = survey_batches(store.folder, batches, named.path, settings.read, before)
     if settings.profiles.control is not None:
         names = store.annotations.names.read() if request.names is None else request.names
         proteins = sorted({field.protein for field in survey.fields})
         ProteinIndex(proteins, names).require(settings.profiles.control)
-    if not request.replace and (
-        dropped := acceptance.list_dropped(store, before, survey, settings.read)
-    ):
-        acceptance.require_most_kept(store, before, dropped, str(request.source))
+    guarded = {batch.number for batch in batches if not (request.replace and batch is named)}
+    before = [record for record in before if record.batch in guarded]
+    earlier = next((batch for batch in known if batch.path == named.path), None)
+    is_new = request.add or bool(earlier and earlier.condition not in ("", named.condition))
+    if dropped := acceptance.list_dropped(store, before, survey, settings.read, is_new):
+        acceptance.require_most_kept(before, dropped, request.source, earlier is not None)
         survey.about["notes"].append(
             f"No longer among the images, so left out: {list_some([r.id for r in dropped])}."
         )

@@ -34,7 +34,7 @@ class JsonFile(Generic[Value]):
             try:
                 stored = json.loads(self._path.read_bytes()) if self._path.is_file() else {}
                 self._held = stamp, self._decode(stored)
-            except (OSError, ValueError, TypeError, AttributeError) as error:
+            except (OSError, ValueError, TypeError, AttributeError, KeyError) as error:
                 raise PlastError(f"Cannot read {self._path}: {error}.") from error
         return self._held[1]
 
@@ -75,7 +75,7 @@ class Annotations:
         self.given = JsonFile(folder / "catalog.json", _decode_catalog, _encode_catalog)
         self.markers: JsonFile[dict[str, list[str]]] = JsonFile(folder / "markers.json", dict, dict)
         self.reviews: JsonFile[dict[str, dict[str, str]]] = JsonFile(
-            folder / "reviews.json", dict, dict
+            folder / "reviews.json", _decode_reviews, dict
         )
         self._held: tuple[object, Catalog] | None = None
 
@@ -128,6 +128,10 @@ def _apply_changes(
             members[move["was"]] = before - own
             members[move["is"]] = members.get(move["is"], frozenset()) | {protein}
     return replace(catalog, members={name: some for name, some in members.items() if name and some})
+
+
+def _decode_reviews(stored: dict[str, Any]) -> dict[str, dict[str, str]]:
+    return {name: {"was": review["was"], "is": review["is"]} for name, review in stored.items()}
 
 
 def _decode_catalog(stored: dict[str, Any]) -> Catalog:

@@ -67,6 +67,7 @@ class Version:
     part: Part
     field: str
     pixels: str
+    signal: str
     time: str
     checked: bool
     is_automatic: bool
@@ -124,7 +125,8 @@ class Corrections:
         """Give the correction of each field that has one. A field's pixels may be unknown.
 
         A version stays with the field that it was made on while that has its pixels. Otherwise
-        it goes to the first other field that has them, as after a file is renamed.
+        it goes to the first other field that has them and the same signal, as after a file is
+        renamed; two colours may share a cell image, and are still two fields.
         """
         holders = defaultdict(list)
         for name, pixels in sorted(fields.items()):
@@ -137,8 +139,12 @@ class Corrections:
         ):
             if version.field in holders[version.pixels]:
                 found[version.field][version.part] = version
-            elif holders[version.pixels] and fields.get(version.field) != {}:
-                found[holders[version.pixels][0]][version.part] = version
+            elif fields.get(version.field) != {}:
+                heirs = (
+                    n for n in holders[version.pixels] if fields[n]["signal"] == version.signal
+                )
+                if heir := next(heirs, None):
+                    found[heir][version.part] = version
         return {name: Correction(versions) for name, versions in found.items()}
 
     def read_history(self, correction: Correction) -> list[Version]:
@@ -151,7 +157,9 @@ class Corrections:
         """Let nobody else save between looking at a field's correction and adding to it."""
         return holding(self.folder / ".lock", "Another window is saving a correction.", 10)
 
-    def save(self, field_id: str, before: Correction, edits: Mapping[Part, Edit]) -> Correction:
+    def save(
+        self, field_id: str, pixels: Pixels, before: Correction, edits: Mapping[Part, Edit]
+    ) -> Correction:
         """Add a step to a field's histories."""
         folders = {part: last.path.parent for part, last in before.versions.items()}
         steps = [_read_step(path) for folder in folders.values() for path in _list_versions(folder)]
@@ -161,6 +169,7 @@ class Corrections:
                 "part": part,
                 "field": field_id,
                 "pixels": edit.pixels,
+                "signal": pixels["signal"],
                 "time": now,
                 "checked": edit.checked,
                 "drawn": edit.outlines is not None,
@@ -200,7 +209,7 @@ def _describe_version(path: Path, tiff: bytes) -> Version:
         _read_step(path),
         digest_bytes(tiff),
         Part(about["part"]),
-        **{name: about[name] for name in ("field", "pixels", "time", "checked")},
+        **{name: about.get(name, "") for name in ("field", "pixels", "signal", "time", "checked")},
         is_automatic=not about["drawn"] and not about["points"],
         tiff=tiff,
     )

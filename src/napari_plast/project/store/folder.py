@@ -12,7 +12,6 @@ from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.project.store.locks import holding
 from napari_plast.project.store.stamps import (
-    digest,
     find_image_root,
     fingerprint_file,
     make_relative,
@@ -34,16 +33,19 @@ class Batch:
 
     Attributes
     ----------
+    number
+        By which its fields refer to it. No later batch gets it again.
     prefix
         Goes before its fields' ids, to tell them from those of earlier batches.
     condition
-        Of its fields that name none.
+        Of all its fields; it goes before any that they name themselves.
     landmarks
         The fingerprints of a few of its files, by which it is known in another place.
     """
 
     path: Path
     input: InputSettings
+    number: int = 0
     prefix: str = ""
     condition: str = ""
     landmarks: Mapping[str, str] = field(default_factory=dict)
@@ -65,16 +67,21 @@ class Batch:
     def is_at(self, path: Path) -> bool:
         """Tell whether its images are at a place, and not others of the same names."""
         root = find_image_root(path)
-        matches = (fingerprint_file(root / name) == mark for name, mark in self.landmarks.items())
-        return path.exists() and (not self.landmarks or any(matches))
+        matches = sum(fingerprint_file(root / n) == mark for n, mark in self.landmarks.items())
+        return path.exists() and 2 * matches >= len(self.landmarks)
 
 
-def find_batch(batches: Sequence[Batch], source: Path) -> int | None:
-    """Give the number of the batch that is at a place, or has been moved there."""
-    places = [batch.path for batch in batches]
-    if source in places:
-        return places.index(source)
-    return next((n for n, b in enumerate(batches) if b.landmarks and b.is_at(source)), None)
+def find_batch(batches: Sequence[Batch], source: Path, add: bool = False) -> Batch | None:
+    """Give the batch that is at a place, or has been moved there.
+
+    A place that is to be added may share images with a batch, such as its control's, and is
+    taken for that batch only if the batch is gone from its own place.
+    """
+    here = (batch for batch in batches if batch.path == source)
+    moved = (
+        b for b in batches if b.landmarks and not (add and b.path.exists()) and b.is_at(source)
+    )
+    return next(here, None) or next(moved, None)
 
 
 def is_project(path: Path) -> bool:
@@ -107,8 +114,14 @@ class ProjectFolder:
         stored = self.read()
         if not stored["source"]:
             return []
-        first = stored["source"] | {"input": stored["settings"]["input"]}
-        return [self._read_batch(batch) for batch in (first, *stored.get("added", ()))]
+        try:
+            first = stored["source"] | {"input": stored["settings"]["input"]}
+            return [self._read_batch(batch) for batch in (first, *stored.get("added", ()))]
+        except (KeyError, TypeError) as error:
+            raise PlastError(
+                f"A path in {self.file} is not as plast wrote it; put it back, and give paths as "
+                "options or in a --settings file."
+            ) from error
 
     @property
     def settings(self) -> Settings:
@@ -146,9 +159,15 @@ class ProjectFolder:
         if (places := self._list_places(stored, made_from)) != stored.get("made_from", []):
             self.write(stored | {"made_from": places})
 
-    def locate_copy(self, table: Path) -> Path:
-        """Give the place of the project's copy of a plate map or list, for when that is gone."""
-        return self.path / "inputs" / digest(make_relative(table, self.path))[:8] / table.name
+    def number_input(self, path: Path) -> int:
+        """Give a file's place, from 1, among those that the project was made from, or is next."""
+        places = [self._list_candidates(place) for place in self.read().get("made_from", ())]
+        found = (number for number, pair in enumerate(places, 1) if path.resolve() in pair)
+        return next(found, len(places) + 1)
+
+    def locate_copy(self, batch: Batch, setting: str) -> Path:
+        """Give the place of the project's copy of one of a batch's `tables`."""
+        return self.path / "inputs" / f"{batch.number}-{setting}" / batch.tables[setting].name
 
     def lock(self) -> AbstractContextManager[None]:
         """Be the project's only run."""
@@ -195,6 +214,7 @@ class ProjectFolder:
     def _describe_batch(self, batch: Batch) -> dict[str, Any]:
         tables = {name: self._describe(path) for name, path in batch.tables.items()}
         return self._describe(batch.path) | {
+            "number": batch.number,
             "prefix": batch.prefix,
             "condition": batch.condition,
             "landmarks": dict(batch.landmarks),
@@ -203,7 +223,8 @@ class ProjectFolder:
 
     def _read_batch(self, stored: dict[str, Any]) -> Batch:
         beside, absolute = self._list_candidates(stored)
-        about = {key: stored[key] for key in ("prefix", "condition", "landmarks") if key in stored}
+        keys = stored.keys() & {"number", "prefix", "condition", "landmarks"}
+        about = {key: stored[key] for key in keys}
         batch = Batch(beside, InputSettings(), **about)
         moved_alone = (
             beside != absolute

@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import move_file
@@ -13,7 +16,7 @@ from napari_plast.model import Field
 from napari_plast.project.outline_files import decode_description, decode_outlines
 from napari_plast.project.parts import choose_guide, pin_verdicts
 from napari_plast.project.store.corrections import Correction, Edit, Part
-from napari_plast.project.store.migrations import list_corrections
+from napari_plast.project.store.migrations import list_corrections, name_result
 from napari_plast.project.store.results import Pixels
 from napari_plast.project.store.stamps import digest, digest_bytes, digest_pixels, fingerprint_file
 from napari_plast.project.store.store import Store
@@ -67,16 +70,20 @@ def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> No
     """Make an old correction, after the version before it, the history of these pixels."""
     corrections = store.corrections
     previous = corrections.folder / "previous" / old.path.name
+    key = name_result(field_id)
+    tiff = store.results.read_automatic(key)
+    automatic = decode_outlines(tiff).nuclei if tiff else None
     with corrections.lock():
         if not old.path.exists():
             return
         found = corrections.assign({field_id: pixels}).get(field_id, Correction())
         correction = Correction({p: v for p, v in found.versions.items() if v.field == field_id})
         for state in filter(None, (_read(previous), old)):
-            correction = corrections.save(field_id, correction, _split(state.outlines, pixels))
+            correction = corrections.save(
+                field_id, pixels, correction, _split(state.outlines, automatic, pixels)
+            )
         with store.database.writing() as db:
             # The stored result was measured with this very correction.
-            key = f"format 1: {field_id}"
             db.execute("UPDATE outlines SET pixels = ? WHERE key = ?", [json.dumps(pixels), key])
             db.execute(
                 "UPDATE results SET correction = ? WHERE key = ? AND correction = ?",
@@ -86,13 +93,19 @@ def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> No
         move_file(old.path, previous.with_stem(f"{previous.stem}-{old.key[:6]}"))
 
 
-def _split(outlines: Outlines, pixels: Pixels) -> dict[Part, Edit]:
+def _split(outlines: Outlines, automatic_nuclei: Labels | None, pixels: Pixels) -> dict[Part, Edit]:
     guide = pixels[choose_guide(pixels)]
     edits = {
         Part.BODIES: Edit(guide, replace(outlines, nuclei=None, verdicts={})),
         Part.VERDICTS: Edit(guide, verdicts=pin_verdicts(outlines)),
     }
-    if outlines.nuclei is not None and "nucleus" in pixels:
+    # Format 1 saved the nuclei with every edit, touched or not.
+    is_untouched = (
+        automatic_nuclei is not None
+        and outlines.nuclei is not None
+        and np.array_equal(outlines.nuclei, automatic_nuclei)
+    )
+    if outlines.nuclei is not None and "nucleus" in pixels and not is_untouched:
         edits[Part.NUCLEI] = Edit(pixels["nucleus"], Outlines(outlines.nuclei))
     return edits
 

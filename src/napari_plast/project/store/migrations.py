@@ -5,6 +5,7 @@ killed leaves the project as it was. Corrections need their images, and follow w
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import weakref
@@ -37,6 +38,7 @@ from napari_plast.project.store.stamps import (
     digest_bytes,
     find_image_root,
     fingerprint_file,
+    stamp_file,
 )
 
 
@@ -69,14 +71,35 @@ def migrate(folder: ProjectFolder) -> Path | None:
 def _mark_settings(folder: ProjectFolder, old: Database) -> dict[str, Any]:
     stored: dict[str, Any] = folder.read() | {"plast_format": FORMAT}
     if stored["source"]:
-        # The images that it was made from are those at the absolute path, if that still exists.
-        root = find_image_root(Path(stored["source"]["absolute"]))
         with old.reading() as db:
-            rows = db.execute("SELECT sources FROM fields ORDER BY id LIMIT 3").fetchall()
-        names = (json.loads(row["sources"])["signal"][2] for row in rows)
-        marks = {name: mark for name in names if (mark := fingerprint_file(root / name))}
-        stored["source"]["landmarks"] = marks
+            recipe = json.loads(read_fact(db, "recipe") or "{}")
+            rows = db.execute(
+                "SELECT sources, plate, outline_key FROM fields JOIN results ON id = field LIMIT 5"
+            ).fetchall()
+        # The project may have moved since. Its images are where its keys still hold.
+        places = folder.path / stored["source"]["relative"], Path(stored["source"]["absolute"])
+        for root in (find_image_root(Path(os.path.normpath(place))) for place in places):
+            if same := [r for r in rows if _make_outline_key(r, root, recipe) == r["outline_key"]]:
+                names = [json.loads(row["sources"])["signal"][2] for row in same]
+                stored["source"]["landmarks"] = {n: fingerprint_file(root / n) for n in names}
+                break
     return stored
+
+
+def _make_outline_key(row: sqlite3.Row, root: Path, recipe: Mapping[str, Any]) -> str:
+    """The key that release 0.1.0 gave a field's outlines, from its files' sizes and times."""
+    sections = ("read", "background", "alignment", "segmentation")
+    stamps = dict.fromkeys(("signal", "cell", "nucleus", "mask")) | {
+        role: ([(path, stamp_file(root / path)) for path in paths], channel, position)
+        for role, (channel, position, *paths) in json.loads(row["sources"]).items()
+    }
+    shifts = recipe["calibration"]["shifts"].get(row["plate"], {"cell": (0, 0), "nucleus": (0, 0)})
+    return digest(
+        digest("0.1.0", {name: recipe["settings"][name] for name in sections}),
+        digest(list(stamps.values())),
+        recipe["calibration"]["diameter"],
+        (shifts["cell"], shifts["nucleus"]),
+    )
 
 
 def _convert(folder: ProjectFolder, old: Database, path: Path) -> None:
@@ -145,7 +168,7 @@ def _convert_fields(
             for role, (channel, position, *paths) in json.loads(row["sources"]).items()
         }
         is_measured = row["error"] == "" and row["feature_set"] == feature_set
-        key = f"format 1: {row['id']}" if is_measured else ""
+        key = name_result(row["id"]) if is_measured else ""
         about = {name: row[name] for name in ("id", "protein", "plate", "well", "replicate")}
         yield FieldRecord(**about, files=json.dumps(channels), result=key, error=row["error"] or "")
         if not is_measured:
@@ -175,6 +198,11 @@ def _convert_profiles(source: sqlite3.Connection) -> Iterator[dict[str, Any]]:
         numbers = {n: np.nan if row[n] is None else row[n] for n in ("brightness", "agreement")}
         trust = json.dumps({"cells": row["cells"], **numbers, "dim": bool(row["dim"])})
         yield Sample(row["protein"])._asdict() | {"trust": trust, "vector": row["vector"]}
+
+
+def name_result(field_id: str) -> str:
+    """Give the key under which a field's result and outlines of format 1 are stored."""
+    return f"format 1: {field_id}"
 
 
 def list_corrections(project: Path) -> list[Path]:

@@ -118,8 +118,8 @@ class Store:
 
     def read_field(self, field_id: str) -> Field:
         """Give a field, whose images must be where the project expects them."""
-        record, batches = self.read_record(field_id), self.folder.batches
-        batch = batches[record.batch] if record.batch < len(batches) else None
+        record = self.read_record(field_id)
+        batch = next((one for one in self.folder.batches if one.number == record.batch), None)
         if batch is not None and not batch.path.exists():
             raise PlastError(
                 f"The images are no longer at {batch.path}; run the project on their new place, "

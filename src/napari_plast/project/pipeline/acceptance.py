@@ -46,7 +46,7 @@ def list_dropped(
 
 
 def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
-    """Tell whether some fields are most of a folder's or table's results, or all of a condition's."""
+    """Tell whether some fields are most of a batch's results, or all of a condition's."""
     held = [record for record in before if record.result]
     batches, conditions = Counter(r.batch for r in held), Counter(r.condition for r in held)
     return any(

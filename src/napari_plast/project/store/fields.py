@@ -23,7 +23,8 @@ class FieldRecord:
     Attributes
     ----------
     batch, files
-        The number of its batch or imported table, and its channels as JSON, with paths counted from that batch.
+        The number of its batch or imported table, and its channels as JSON, with paths counted
+        from that batch.
     stamp, image
         The state of all its files, and a fingerprint of its signal, when it was last seen.
     result, error

@@ -21,7 +21,7 @@ def tiny_screen(tmp_path_factory):
     (images := folder / "work/images").mkdir(parents=True)
     for path in folder.glob("made/images/*"):
         shutil.copy(path, images / f"YP{path.name[5]}_{path.name.rpartition('_')[2]}")
-    catalog = (folder / "made/catalog.csv").read_text().replace("SIM00", "P")
+    catalog = (folder / "made/catalog.csv").read_text().replace("SIM00", "YP")
     (folder / "work/catalog.csv").write_text(catalog)
     rows = (
         f"YP{n},images/YP{n}_GFP.png,images/YP{n}_DIC.png,images/YP{n}_DAPI.png"

@@ -30,7 +30,7 @@ def list_dropped(
     places = {batch.number: batch for batch in store.folder.batches}
     stamps = {number: FileStamps(batch.root) for number, batch in places.items()}
     unmoved = {b.number for b in survey.batches if b.path == places.get(b.number, b).path}
-    images = {record.image for record in survey.records.values()}
+    images = {(record.batch, record.image) for record in survey.records.values()}
     excluded = {name for name, _ in survey.about["ignored"]}
     dropped = []
     for old in (record for record in before if record.result and record.batch in places):
@@ -38,7 +38,7 @@ def list_dropped(
         if old.id in excluded or (is_listed and old.batch in unmoved and not is_new):
             continue
         image = old.image or stamps[old.batch].identify(old.restore(places[old.batch].root))
-        if not (image in images if image else is_listed):
+        if not ((old.batch, image) in images if image else is_listed):
             dropped.append(old)
     if _were_saved_anew(store, [old.id for old in dropped], survey, read):
         return [old for old in dropped if old.id not in survey.records]

@@ -98,11 +98,12 @@ def test_the_map_the_heat_map_and_the_plates(window, project, tmp_path):
     assert not window.faults
 
 
-def test_one_protein_in_two_conditions_is_plotted_and_saved(window, shuttling, tmp_path):
+def test_one_protein_in_two_conditions_is_plotted_and_saved(plain, shuttling, tmp_path):
+    window = plain
+    window.use_menu("Plugins", "Pipeline")
     window.open(shuttling.path)
-    window.explore.parentWidget().raise_()
-    window.settle()
     panel, stage = window.explore.compare, window.explore.stage
+    window.raise_panel(panel)
     table = panel.table.value().set_index("condition")
     expected = shuttling.compare("nuclear_ratio").set_index("condition")
     assert 5 < table["effect"]["drug"] == expected["effect"]["drug"]
@@ -111,6 +112,7 @@ def test_one_protein_in_two_conditions_is_plotted_and_saved(window, shuttling, t
     window.answer(tmp_path / "ratio")
     window.press(panel.page, "Save plot…")
     assert (tmp_path / "ratio.pdf").read_bytes().startswith(b"%PDF")
+    assert window.actions <= 6
     window.answer(tmp_path / "ratio.svg")
     window.press(panel.page, "Save plot…")
     assert "MSN2: nuclear ratio by condition" in read_svg(tmp_path / "ratio.svg")

@@ -11,7 +11,6 @@ from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
-    QComboBox,
     QDialog,
     QDoubleSpinBox,
     QFormLayout,
@@ -26,7 +25,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Panel, enable, make_label, scrolling
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, scrolling, stress
 from napari_plast.gui.widgets.gallery import to_pixmap
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, attempt, write_output
 from napari_plast.gui.workbench import Workbench
@@ -99,7 +98,7 @@ class PanelDialog(QDialog):
         self._area = scrolling(self.preview)
         self.save = self.controls.button("Save…", self._save, "As PDF, SVG or PNG.")
         close = self.controls.button("Close", self.reject)
-        self.controls.add(close, self.save)
+        self.controls.add(close, stress(self.save))
         # Enter ends the typing of a number; it must not also press a button.
         for button in self.controls.findChildren(type(close)):
             button.setAutoDefault(False)
@@ -149,14 +148,10 @@ class PanelDialog(QDialog):
 
     def _add_options(self) -> None:
         roles = [str(role) for role in self._queries.fit.recipe.roles if role in HEADINGS]
-        self.count, self.contrast, self.title = QSpinBox(), QComboBox(), QLineEdit()
+        self.count, self.contrast, self.title = QSpinBox(), Menu(), QLineEdit()
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
-        for contrast, words in CONTRASTS.items():
-            self.contrast.addItem(words.capitalize(), contrast)
-        self.contrast.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
         self.pixel_size, self.for_all = QDoubleSpinBox(), QCheckBox("for all samples")
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
@@ -232,7 +227,7 @@ class PanelDialog(QDialog):
         shown = {
             name: line.text() for name, (box, line) in self.channels.items() if box.isChecked()
         }
-        style = PanelStyle(list(shown), shown, self.contrast.currentData(), self.title.text())
+        style = PanelStyle(list(shown), shown, self.contrast.value(), self.title.text())
         picked = {name: dict(own) for name, own in self._picked.items() if min(own) < count}
         before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
 

@@ -1,10 +1,10 @@
 """Which proteins moved between two conditions."""
 
 import pandas as pd
-from qtpy.QtWidgets import QComboBox, QFormLayout
+from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
@@ -21,7 +21,7 @@ class ChangesPanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "changes", "Click a bar to see its protein in both conditions.")
-        self.before, self.after = QComboBox(), QComboBox()
+        self.before, self.after = Menu(), Menu()
         self.other = self.button(
             "Compare with…", self._add_project, "Choose another condition's project."
         )
@@ -84,9 +84,7 @@ class ChangesPanel(StagedPanel):
         titles = [title for title, _ in self._sides]
         if titles != before or not titles:
             for box, at in ((self.before, 0), (self.after, len(titles) - 1 if self._others else 1)):
-                box.clear()
-                box.addItems(titles)
-                box.setCurrentIndex(at)
+                box.offer(dict(enumerate(titles)), at)
                 box.setEnabled(len(titles) > 1)
 
     def _get_sides(self) -> list[tuple[str, Project]]:

@@ -1,18 +1,17 @@
 """One measure of the cells, compared between conditions or proteins."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import pandas as pd
-from qtpy.QtWidgets import QComboBox, QFormLayout
+from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.queries import name_samples
+from napari_plast.project.queries import Queries, name_samples
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
 
@@ -31,20 +30,16 @@ class ComparePanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "comparison", "Each dot is a cell: click one to go to it.")
-        self.measure, self.protein, self.reference, self.cells = boxes = [
-            QComboBox() for _ in range(4)
-        ]
+        self.measure, self.protein, self.reference = Menu(), Menu(), Menu()
+        self.cells = Menu({name: name for name in _CELLS})
+        boxes = self.measure, self.protein, self.reference, self.cells
         form = QFormLayout()
         for title, box in zip(("Measure", "Protein", "Against", "Cells"), boxes, strict=True):
-            box.setSizeAdjustPolicy(
-                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-            )
             box.setMaxVisibleItems(24)
             box.activated.connect(self.invalidate)
             form.addRow(title, box)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.cells.addItems(_CELLS)
-        self.result, self.notes, self.table = make_label(), make_label(), Table()
+        self.result, self.notes, self.table = make_label(), make_note(), Table()
         self.saves = {
             part: self.button(text, partial(self._save_table, part))
             for part, text in (("table", "Save table…"), ("cells", "Save each cell's value…"))
@@ -86,36 +81,37 @@ class ComparePanel(StagedPanel):
 
     def _forget(self) -> None:
         for box in (self.measure, self.protein, self.reference):
-            box.clear()
+            box.offer({})
         self.cells.setCurrentIndex(0)
 
     def _follow_selection(self) -> None:
         queries, names = self.bench.queries, self.bench.selection
-        if queries and names and self.protein.currentData():
+        if queries and names and self.protein.value():
             protein = queries.fit.samples[queries.require_sample(names[0])].protein
-            self.protein.setCurrentIndex(self.protein.findData(protein))
+            self._offer_proteins(queries, protein)
             self.invalidate()
+
+    def _offer_proteins(self, queries: Queries, chosen: str | None) -> dict[str, str]:
+        """A proteome's conditions start on one protein: the selected, or else the first."""
+        names = sorted(queries.index.proteins, key=queries.display_name)
+        if chosen is None and len(names) > FEW_PROTEINS and queries.fit.conditions[1:]:
+            selected = (queries.fit.samples.get(name) for name in self.bench.selection)
+            chosen = next((one.protein for one in selected if one), names[0])
+        proteins = {name: queries.display_name(name) for name in names}
+        self.protein.offer({"": "All proteins", **proteins}, chosen)
+        return proteins
 
     def _compare(self, measures: list[Measure]) -> None:
         project, queries = self.bench.project, self.bench.queries
         assert project is not None
         assert queries is not None
-        proteins = sorted((queries.display_name(name), name) for name in queries.index.proteins)
-        conditions = [(name, name) for name in queries.fit.conditions if name]
-        first = ""
-        if len(proteins) > FEW_PROTEINS:
-            selected = (queries.fit.samples.get(name) for name in self.bench.selection)
-            first = next(
-                (one.protein for one in selected if one), proteins[0][1] if conditions[1:] else ""
-            )
-        _offer(self.measure, [(_name_measure(one), one.name) for one in measures])
-        _offer(self.protein, [("All proteins", ""), *proteins], first)
-        _offer(
-            self.reference,
-            [("The control, by its name", ""), *(conditions if conditions[1:] else proteins)],
-        )
+        proteins = self._offer_proteins(queries, self.protein.value())
+        conditions = {name: name for name in queries.fit.conditions if name}
+        references = conditions if len(conditions) > 1 else proteins
+        self.measure.offer({one.name: _name_measure(one) for one in measures}, self.measure.value())
+        self.reference.offer({"": "The control, by its name", **references}, self.reference.value())
         measure, protein, reference = (
-            box.currentData() for box in (self.measure, self.protein, self.reference)
+            box.value() for box in (self.measure, self.protein, self.reference)
         )
         cells = self.cells.currentText()
         self.work_out(
@@ -171,15 +167,6 @@ class ComparePanel(StagedPanel):
         if self.comparison is not None:
             name = self.comparison.measure.name + ("-by-cell" if part == "cells" else "")
             ask_and_write_table(self, name, getattr(self.comparison, part).copy)
-
-
-def _offer(box: QComboBox, choices: Iterable[tuple[str, str]], first: str = "") -> None:
-    """Fill a menu with texts and their values, and keep what was chosen."""
-    chosen = box.currentData() if box.count() else first
-    box.clear()
-    for text, value in choices:
-        box.addItem(text, value)
-    box.setCurrentIndex(max(box.findData(chosen), 0))
 
 
 def _name_measure(measure: Measure) -> str:

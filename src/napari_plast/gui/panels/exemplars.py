@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.backend_bases import MouseButton
 from matplotlib.path import Path as Polygon
 from matplotlib.widgets import LassoSelector
-from qtpy.QtWidgets import QComboBox, QSpinBox
+from qtpy.QtWidgets import QSpinBox
 
-from napari_plast.analysis.embedding import embed_profiles
+from napari_plast.analysis.embedding import FEWEST_FOR_TSNE, embed_profiles
 from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Table, enable, make_label
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.plots import REACH
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
@@ -23,6 +23,7 @@ from napari_plast.report.figures import plan_exemplar_map
 from napari_plast.report.project_figures import limit_clusters
 
 _HINT = "Click a ring or a dot, or drag a loop. Scroll to zoom; right-drag to move."
+_LAYOUTS = {"tsne": "Neighbours (t-SNE)", "mds": "Distances (MDS)"}
 _MOST_SEARCHED = 50
 
 
@@ -31,20 +32,18 @@ class ExemplarsPanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "map", _HINT)
-        self.count, self.layouts = QSpinBox(), QComboBox()
+        self.count, self.layouts = QSpinBox(), Menu(_LAYOUTS)
         self.count.setRange(1, MAX_CLUSTERS)
         self.count.setValue(20)
         self.count.setPrefix("About ")
         self.count.setSuffix(" clusters")
         self.count.setKeyboardTracking(False)
-        self.layouts.addItem("Neighbours (t-SNE)", "tsne")
-        self.layouts.addItem("Distances (MDS)", "mds")
         self.layouts.setToolTip(
             "t-SNE keeps like proteins together, but its long distances mean little. "
-            "MDS is the paper's, and is always used for a small screen."
+            "MDS is the paper's."
         )
         self.clusters, self.members = Table(), Table()
-        self.notes, self.heading = make_label(), make_label()
+        self.notes, self.heading = make_note(), make_label()
         self.save_members = self.button("Save list…", self._save_members)
         self.add(self.count, self.layouts)
         self.add(self.notes)
@@ -78,7 +77,7 @@ class ExemplarsPanel(StagedPanel):
             self.tell(NEEDS_PROFILES)
             return
         count = limit_clusters(self.count.value(), len(queries.fit.profiles))
-        layout = self.layouts.currentData()
+        layout = self.layouts.value()
         self.work_out(
             (queries, count, layout),
             "Laying out the map…",
@@ -115,7 +114,13 @@ class ExemplarsPanel(StagedPanel):
         clusters = clustering.clusters
         shown = {"cluster": clusters["name"], "exemplar": clusters["exemplar"].map(self._display)}
         self.clusters.setValue(pd.DataFrame(shown).assign(members=clusters["size"]))
-        self.notes.setText(" ".join(["Click a cluster to list its members.", *clustering.notes]))
+        notes = ["Click a cluster to list its members.", *clustering.notes]
+        if limit_clusters(self.count.value(), len(points)) < self.count.value():
+            notes.append(f"So few samples make {len(clusters)} clusters.")
+        if len(points) < FEWEST_FOR_TSNE:
+            notes.append(f"Fewer than {FEWEST_FOR_TSNE} are always laid out by MDS.")
+        self.notes.setText(" ".join(notes))
+        self.layouts.setEnabled(len(points) >= FEWEST_FOR_TSNE)
         self.gallery.show_proteins(list(clusters["exemplar"]))
         self._mark()
 

@@ -1,12 +1,11 @@
 """The whole screen at a glance: the heat map of compartments, and the plates."""
 
 import pandas as pd
-from qtpy.QtWidgets import QComboBox
 
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.gui.panels.compartments import NEEDS_CATALOG
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Table, make_label
+from napari_plast.gui.widgets.controls import Menu, Table, make_label
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.figures import plan_heat_map, plan_plate
@@ -69,8 +68,8 @@ class PlatePanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "plate", "Click a well to see its cells.")
-        self.plate, self.measure, self.table = QComboBox(), QComboBox(), Table()
-        self.measure.addItems(WELL_MEASURES)
+        self.plate, self.measure, self.table = Menu(), Menu(), Table()
+        self.measure.offer({name: name.capitalize() for name in WELL_MEASURES})
         self.hint = make_label()
         self.add(self.plate, self.measure)
         self.add(self.hint)
@@ -105,26 +104,21 @@ class PlatePanel(StagedPanel):
         project, fields = self.bench.experiment, self.bench.fields
         if project is not None:
             self.gallery.show_strips([(well["protein"], project, well["protein"])])
-            own = fields[
-                fields["well"].eq(well["well"]) & fields["plate"].eq(self.plate.currentData())
-            ]
+            own = fields[fields["well"].eq(well["well"]) & fields["plate"].eq(self.plate.value())]
             if len(own):
                 self.bench.show_field(own.loc[own["cells"].idxmax(), "field"])
 
     def _show(self, wells: pd.DataFrame) -> None:
-        chosen = self.plate.currentText()
-        self.plate.clear()
-        for plate in wells["plate"].unique():
-            self.plate.addItem(plate or "The plate", plate)
-        self.plate.setCurrentText(chosen)
+        plates = {plate: plate or "The plate" for plate in wells["plate"].unique()}
+        self.plate.offer(plates, self.plate.value())
         for box in (self.plate, self.measure):
             box.setEnabled(not wells.empty)
         if wells.empty:
             self.hint.setText("No field of this project has a well, so there is no plate to draw.")
             self.tell(self.hint.text())
             return
-        plate = self.plate.currentData()
-        places = self.show_plot(plan_plate(wells, plate, self.measure.currentText()))
+        plate = self.plate.value()
+        places = self.show_plot(plan_plate(wells, plate, self.measure.value()))
         own = wells[wells["plate"] == plate].set_index("well", drop=False)
         self._wells = {place: own.loc[well] for place, well in places.items()}
         self.table.setValue(own[["well", "protein", *WELL_MEASURES]])

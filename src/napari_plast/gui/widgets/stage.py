@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_plast.gui.widgets.controls import Panel, make_label
+from napari_plast.gui.widgets.controls import Panel, make_label, make_note, stress
 from napari_plast.gui.widgets.gallery import SIDES, Gallery
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
@@ -44,8 +44,7 @@ class StagedPanel(PlotPanel):
         self.large = self.button("Cells only", self._fit, "Give the cells the whole view.")
         self.large.setCheckable(True)
 
-        self._cells = Panel(bench)
-        self._cells.column.setContentsMargins(0, 0, 0, 0)
+        self._cells = self.make_part()
         _add_bar(self._cells, make_label("Typical cells"), self.shared, self.side, self.large)
         self._cells.add(self.gallery, stretch=1)
         self._split = QSplitter(Qt.Orientation.Vertical)
@@ -53,7 +52,7 @@ class StagedPanel(PlotPanel):
         self._split.addWidget(self.plot)
         self._split.addWidget(self._cells)
         self._split.setSizes([round(1000 * share) for share in (_PLOT_SHARE, 1 - _PLOT_SHARE)])
-        _add_bar(self.page, make_label(hint), self.whole, self.save, self.images)
+        _add_bar(self.page, make_note(hint), self.whole, self.save, self.images)
         self.page.add(self._split, stretch=1)
         self._cells.hide()
 
@@ -80,7 +79,7 @@ class Stage(QStackedWidget):
 
     def __init__(self, dock: QWidget) -> None:
         super().__init__()
-        self.back = QPushButton("Back to the plot")
+        self.back = stress(QPushButton("Back to the plot"))
         self.back.clicked.connect(self.come_back)
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._dock, self._is_aside, self._is_wanted = dock, False, False

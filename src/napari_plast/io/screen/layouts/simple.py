@@ -30,6 +30,7 @@ UCSF = Layout(
         re.I,
     ),
     _read_ucsf,
+    lambda _, match: not match["channel"].isdecimal(),
     extras={r"_coloc[^/]*$": "it is of a co-localization set"},
 )
 

@@ -119,9 +119,13 @@ def _has_planned_gaps(slot: dict[Token, Row], values: Sequence[int]) -> bool:
     series = defaultdict(set)
     for token, row in slot.items():
         series[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
-    if 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
+    is_spaced = all(after > before + 1 for before, after in pairwise(values))
+    if is_spaced and values[0] > 9:
+        # The numbers of images that were picked from a session do not recur.
+        return len(series) == 1 or sum(map(len, series.values())) > len(values)
+    # A name that is only a number counts the images in its folder.
+    is_alone = all(t is n or t.level is not n.level for n, row in slot.items() for t in row.open)
+    if is_alone or 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
         return False
-    if all(after > before + 1 for before, after in pairwise(values)):
-        return values[0] > 9 or (len(values) > 2 and (len(series) > 1 or values[0] > 1))
     is_doubling = 3 not in values and {1, 2} <= set(values) and bool({4, 5, 6} & set(values))
-    return is_doubling and (len(series) > 1 or values[0] == 0 or len(values) > 3)
+    return (is_spaced or is_doubling) and len(values) > (2 if len(series) > 1 else 3)

@@ -20,7 +20,7 @@ _HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
 
 
 def recognise_genes(rows: Sequence[Row]) -> None:
-    """POS5, IMG1 and MAX are genes, in a name that has no other."""
+    """POS5, IMG1, Oct 4 and MAX are genes, in a name that has no other."""
     usual = {t.level for row in rows for t in row.tokens if t.kind is Kind.GENE and t.varies}
     for row in rows:
         if any(token.kind is Kind.GENE for token in row.tokens):
@@ -29,9 +29,10 @@ def recognise_genes(rows: Sequence[Row]) -> None:
         for token in sorted(row.tokens, key=lambda token: not token.text.isupper()):
             is_shaped = token.meaning and re.fullmatch(r"[A-Za-z]{3}[1-9]\d?", token.text)
             is_written = token.text.isupper() or token.tag or token.level in usual
-            if (is_shaped and is_written) or (
-                token.text == "MAX" and token.varies and not has_name
-            ):
+            is_misread = token.text == "MAX" or (
+                token.kind is Kind.DATE and re.fullmatch(r"[A-Za-z]{3,4} \d\d?", token.text)
+            )
+            if (is_shaped and is_written) or (is_misread and token.varies and not has_name):
                 token.kind, token.meaning = Kind.GENE, None
                 break
 

@@ -20,9 +20,13 @@ from benchmarks.timing import time_call
 from napari_plast import Project, ScreenDesign, locate, simulate_screen
 from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_image
-from napari_plast.patterns.calling import SURE
-from napari_plast.patterns.compartments import PUNCTATE
+from napari_plast.patterns.calling import SURE, weigh_evidence
+from napari_plast.patterns.compartments import COMPARTMENTS, PRIOR, PUNCTATE
+from napari_plast.patterns.reading import read_patterns
 from napari_plast.settings import ProfileSettings, Settings
+from napari_plast.simulation.organelles.camera import photograph
+from napari_plast.simulation.organelles.cultures import draw_culture
+from napari_plast.simulation.organelles.scenes import compose_scene, draw_protein
 from napari_plast.simulation.strains import CONTROL
 
 CROPS = {
@@ -218,6 +222,29 @@ def score_simulated(work: Path) -> None:
         print(f"Five nuclear proteins {name}: {apart.mean():.2f} apart, at most {apart.max():.2f}")
 
 
+def score_confidence(work: Path) -> None:
+    """Calibration on new strains of the simulator that trained the network, by number of cells."""
+    rng, strains = np.random.default_rng(1), []
+    for culture in (draw_culture(rng, 14) for _ in range(24)):
+        for truth in rng.choice(len(PRIOR), 15, p=PRIOR):
+            protein = draw_protein(rng, COMPARTMENTS[truth])
+            scene = compose_scene(rng, culture, protein, 190, 25, 14)
+            seen = read_patterns(photograph(rng, scene.light, 25), scene.bodies[:, 0, :2], 25)
+            strains.append((truth, seen.probabilities))
+    truths = np.array([truth for truth, _ in strains])
+    for most in (2, 3, 4, 5, 7):
+        found = np.array([weigh_evidence(cells, most) for _, cells in strains])
+        loss = -np.log(found[range(len(found)), truths]).mean()
+        print(f"At most {most} cells' evidence: log loss {loss:.3f}")
+    for count in (1, 3, 14):
+        found = np.array([weigh_evidence(cells[:count]) for _, cells in strains])
+        right, sure = found.argmax(1) == truths, found.max(1) >= SURE
+        print(
+            f"{count} cells: confidence {found.max(1).mean():.2f}, right {right.mean():.2f}; from "
+            f"{SURE} up, {found.max(1)[sure].mean():.2f} and {right[sure].mean():.2f}"
+        )
+
+
 def time_network(work: Path) -> None:
     folder = work / "timed"
     if not folder.exists():
@@ -240,6 +267,7 @@ PARTS = {
     "refusals": score_refusals,
     "crops": score_crops,
     "simulated": score_simulated,
+    "confidence": score_confidence,
     "speed": time_network,
 }
 

@@ -9,6 +9,10 @@ import numpy as np
 import pytest
 
 from napari_plast import PlastError, locate
+from napari_plast.patterns.calling import call_sample, tabulate_cells, weigh_evidence
+from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.patterns.finding import find_size
+from napari_plast.patterns.reading import read_patterns
 from napari_plast.simulation.design import FieldDesign
 from napari_plast.simulation.field import simulate_field
 
@@ -106,3 +110,37 @@ def test_locating_loads_no_compiler():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_embedding_follows_the_pattern_and_not_noise_or_rotation():
+    def embed(signal):
+        cells = locate(signal, diameter=30).cells
+        mean = read_patterns(signal, cells[["x", "y"]].to_numpy(), 30).embedding.mean(0)
+        return mean / np.linalg.norm(mean)
+
+    bright = embed(simulate("cytoplasm").images.signal)
+    faint = simulate_field("cytoplasm", 3, DESIGN, expression=60).images.signal
+    assert 1 - bright @ embed(np.ascontiguousarray(np.rot90(faint))) < 0.25
+    assert 1 - bright @ embed(simulate("mitochondrion").images.signal) > 0.7
+
+
+def test_a_usual_size_is_taken_only_where_the_cells_allow_it():
+    signal = simulate("ER").images.signal
+    assert find_size([signal], usual=26).diameter == 26
+    assert find_size([signal], usual=60).diameter == pytest.approx(30, rel=0.2)
+
+
+def test_a_pattern_that_shows_in_few_cells_is_not_outvoted():
+    blank, necked = np.full((2, len(COMPARTMENTS) + 1), 0.001)
+    blank[[0, COMPARTMENTS.index("bud neck")]] = 0.7, 0.28
+    necked[COMPARTMENTS.index("bud neck")] = 0.98
+    for cells, answer in (([blank] * 7 + [necked] * 3, "bud neck"), ([blank] * 10, "cytoplasm")):
+        assert COMPARTMENTS[weigh_evidence(np.array(cells)).argmax()] == answer
+
+
+def test_only_punctate_is_called_where_only_that_is_sure():
+    cells = np.full((20, len(COMPARTMENTS) + 1), 0.001)
+    cells[:, [COMPARTMENTS.index("Golgi"), COMPARTMENTS.index("endosome")]] = 0.5, 0.48
+    location = call_sample(tabulate_cells({"peak": 50, "noise": 1}, cells))
+    assert (location.compartment, location.second) == ("Golgi", "endosome")
+    assert location.call == "punctate"

@@ -25,8 +25,8 @@ SURE = 0.7
 # No one cell can rule a compartment out.
 _DOUBT = 0.02
 # Cells of a sample share a protein and a microscope, and so their errors: very many of them weigh
-# only as much as this many independent ones.
-_MOST_EVIDENCE = 2.0
+# only as much as this many independent ones. Simulated strains bear 5; real ones hold surprises.
+_MOST_EVIDENCE = 3.0
 _SURELY_PUNCTATE = 0.8
 _MOST_FOREIGN = 0.5
 _TOO_FAINT = 2.0

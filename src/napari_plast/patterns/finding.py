@@ -11,11 +11,12 @@ from napari_plast.arrays import Image, Matrix, Vector
 from napari_plast.patterns.networks import run_finder
 from napari_plast.patterns.views import DIAMETER, STRIDE, resample
 
-SIZES = DIAMETER * 2 ** (np.arange(-2, 7) / 2)
+SIZES = DIAMETER * 2 ** (np.arange(-1, 7) / 2)
 """The diameters that are tried. Each finds cells up to a third larger or smaller."""
 
 # Cells of 20 to 70 px are the usual, which settles what the pixels leave open.
-_PLAUSIBILITY = np.exp(-0.12 * np.log2(SIZES / 35) ** 2)
+_PLAUSIBILITY = np.exp(-0.12 * np.log2(SIZES / 30) ** 2)
+_SAME_OBJECTIVE = 1.45
 _WINDOW = 320
 _LEAST_PROBABILITY = 0.4
 _CLOSEST = 0.6 * DIAMETER
@@ -28,11 +29,19 @@ class Size:
     diameter: float
     explained: float
 
+    @property
+    def fits(self) -> bool:
+        """Whether yeast of this size account for the image."""
+        return self.explained >= 0.5
 
-def find_size(images: Iterable[Image], diameter: float | None = None) -> Size:
+
+def find_size(
+    images: Iterable[Image], diameter: float | None = None, usual: float | None = None
+) -> Size:
     """Find the size at which yeast best explain the light in fields of one magnification.
 
-    With a `diameter`, only that is tried.
+    With a `diameter`, only that is tried. The `usual` one of other samples from the same camera is
+    taken if theirs is near it, since some patterns hardly show how large the cells are.
     """
     sizes = SIZES if diameter is None else np.array([diameter])
     trials = np.array([[_try_size(image, size) for size in sizes] for image in images])
@@ -43,6 +52,8 @@ def find_size(images: Iterable[Image], diameter: float | None = None) -> Size:
     near = slice(max(best - 1, 0), best + 2)
     votes = np.log(sizes) + corrections / (evidence + 1e-12)
     found = np.exp(np.average(votes[near], weights=evidence[near] ** 4 + 1e-30))
+    if usual is not None and abs(np.log(found / usual)) < np.log(_SAME_OBJECTIVE):
+        found = usual
     return Size(float(found), float(explained[best]))
 
 
@@ -60,7 +71,7 @@ def _try_size(image: Image, diameter: float) -> tuple[float, float, float]:
     covered = cv2.dilate(probability, np.ones((3, 3), np.uint8))
     explained = float((light * covered).sum() / (light.sum() + 1e-30))
     sure = probability**3
-    evidence = float(sure.mean() / diameter) ** 0.5 * explained
+    evidence = float(sure.mean() / diameter**1.5) ** 0.5 * explained
     return evidence, evidence * float((sure * size).sum() / (sure.sum() + 1e-30)), explained
 
 

@@ -14,7 +14,7 @@ from napari_plast.patterns.finding import Size, find_cells, find_size
 from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
 from napari_plast.patterns.views import CROP
 
-_LEAST_EXPLAINED = 0.35
+_LEAST_PEAK = 1.5
 _DIAMETERS = (8, 400)
 
 
@@ -82,8 +82,10 @@ def read_signal(signal: Image, size: Size, nucleus: Image | None = None) -> Fiel
     """Find and classify the cells of a field, by its signal alone."""
     centres, _ = find_cells(signal, size.diameter)
     cells = _describe_cells(signal, centres, size.diameter, None, nucleus)
-    if size.explained >= _LEAST_EXPLAINED:
-        return FieldCells(cells, False)
+    if size.fits:
+        # In a long stretch of background, noise now and then looks like a faint cell.
+        is_seen = cells["peak"] > _LEAST_PEAK * cells["noise"]
+        return FieldCells(cells[is_seen].reset_index(drop=True), False)
     return FieldCells(cells, True) if _shows_something(signal) else FieldCells(cells[:0], False)
 
 

@@ -22,7 +22,9 @@ SPREAD = 4.0
 one protein's cells lie."""
 
 # The most length that the other features reach, beside an embedding of length 1.
-_DETAIL = 0.8
+_DETAIL = 1.0
+# The distance from the screen's average at which they reach 0.7 of that.
+_FAR = 1.5
 
 
 def _nothing() -> Matrix:
@@ -129,7 +131,7 @@ class ProfileModel:
             return scale_to_unit(rows)
         pattern, detail = rows * self.anchored, rows * ~self.anchored
         length = np.linalg.norm(detail, axis=-1, keepdims=True)
-        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, SPREAD))
+        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, _FAR))
 
     def _separate(self, rows: Matrix) -> Vector:
         """The normal of the plane between these cells and the reference cells."""

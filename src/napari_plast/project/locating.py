@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,9 @@ _STAGE = "Reading patterns"
 # A sample's cell size comes from a few whole fields, or from many small crops.
 _PIXELS_FOR_SIZE = 600_000
 _FIELDS_FOR_SIZE = 24
+_FEWEST_PEERS, _MOST_PEERS = 3, 9
+
+_Sizes = Mapping[tuple[int, ...], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +121,7 @@ def locate_project(
             names = store.annotations.names.read()
             control = ProteinIndex(sorted({s.protein for s in listed}), names).require(control)
             settings = _change(settings, "profiles", control=control)
+        settings = _change(settings, "segmentation", organism=recipe.calibration.organism)
         wanted = {*samples, *(sample for sample in listed if sample.protein == control)}
         fields = [store.read_field(r.id) for r in store.read_records() if r.sample in wanted]
         found = locate_fields(fields, settings, workers, progress)
@@ -160,9 +165,11 @@ def locate_fields(
         progress("Finding the cell diameter and channel shifts", 0, 0)
         only_patterns = _change(settings, "features", set="patterns")
         recipe = choose_recipe(outlined, only_patterns, defaultdict(str), workers, None)
+    is_free = recipe is None and settings.segmentation.diameter is None
+    usual = _find_usual_sizes(list(groups.values()), settings) if is_free else {}
     readings: dict[Sample, _Reading] = {}
     for (reading,) in workers.map(
-        partial(_read_samples, settings, recipe),
+        partial(_read_samples, settings, recipe, usual),
         groups.values(),
         len(groups),
         lost=lambda own: _Reading(own[0].sample, _join([]), notes=(f"{own[0].id} is too large.",)),
@@ -186,16 +193,31 @@ def locate_fields(
     )
 
 
+def _find_usual_sizes(samples: Sequence[Sequence[Field]], settings: Settings) -> _Sizes:
+    """The median cell size of a few samples, for each shape of image that enough of them have."""
+    if len(samples) < _FEWEST_PEERS:
+        return {}
+    found = defaultdict(list)
+    peers = [fields[0] for fields in samples[:: -(-len(samples) // _MOST_PEERS)]]
+    for _, images in read_readable(peers, settings):
+        if (size := find_size([images.signal])).fits:
+            found[images.signal.shape].append(size.diameter)
+    return {shape: median_low(own) for shape, own in found.items() if len(own) >= _FEWEST_PEERS}
+
+
 def _read_samples(
-    settings: Settings, recipe: Recipe | None, samples: Sequence[Sequence[Field]]
+    settings: Settings, recipe: Recipe | None, usual: _Sizes, samples: Sequence[Sequence[Field]]
 ) -> list[_Reading]:
     """What a worker runs."""
     readings = []
     for fields in samples:
+        if recipe and recipe.calibration.organism != "budding-yeast":
+            readings.append(_Reading(fields[0].sample, _join([]), foreign=True))
+            continue
         reading = _read_outlined(fields, recipe) if recipe else None
         if reading is None or reading.cells.empty:
             with one_thread():
-                reading = _read_signals(fields, settings)
+                reading = _read_signals(fields, settings, usual)
         readings.append(reading)
     return readings
 
@@ -204,17 +226,21 @@ def _read_outlined(fields: Sequence[Field], recipe: Recipe) -> _Reading:
     sets = tuple(one.key for one in recipe.features.sets)
     results = process_fields(recipe, [Job(field, sets) for field in fields])
     measured = [
-        MeasuredField(FieldRecord(one.field, ""), one.cells, one.join(recipe.features))
-        for one in results
+        MeasuredField(
+            FieldRecord(one.field, "", pixel_size=field.pixel_size),
+            one.cells,
+            one.join(recipe.features),
+        )
+        for field, one in zip(fields, results, strict=True)
         if not one.error
     ]
     notes = tuple(f"{one.field} was left out. {one.error}" for one in results if one.error)
     return _Reading(fields[0].sample, _tabulate_measured(measured, recipe), notes=notes)
 
 
-def _read_signals(fields: Sequence[Field], settings: Settings) -> _Reading:
-    signals = list(_pick_for_size(fields, settings))
-    size = find_size(signals, settings.segmentation.diameter) if signals else None
+def _read_signals(fields: Sequence[Field], settings: Settings, usual: _Sizes) -> _Reading:
+    given, signals = settings.segmentation.diameter, list(_pick_for_size(fields, settings))
+    size = find_size(signals, given, usual.get(signals[0].shape)) if signals else None
     found: dict[str, FieldCells] = {}
     notes = []
     for field in fields:
@@ -223,7 +249,7 @@ def _read_signals(fields: Sequence[Field], settings: Settings) -> _Reading:
         except PlastError as error:
             notes.append(f"{field.id} was left out. {error}")
             continue
-        size = size or find_size([images.signal], settings.segmentation.diameter)
+        size = size or find_size([images.signal], given)
         found[field.id] = read_signal(images.signal, size, images.nucleus)
     cells = _join([one.cells.assign(field=name) for name, one in found.items()])
     foreign = 2 * sum(one.foreign for one in found.values()) > len(found)

@@ -87,6 +87,7 @@ def test_outlines_decide_which_cells_are_read():
     location = locate(field.images.signal, outlines=outlines, nucleus=field.images.nucleus)
     assert sorted(location.cells["cell"]) == sorted(mothers)
     assert location.call == "nucleus"
+    assert len(locate(field.images.signal, outlines=outlines > 0).cells) >= 3
     assert locate(field.images.signal, outlines=outlines * 0).reason == "no cells found"
 
 

@@ -138,3 +138,18 @@ def test_an_imported_table_cannot_be_located(tmp_path):
     (tmp_path / "table.csv").write_text("protein,a,b\nA,1,2\nB,2,1\nC,0,5\n")
     with pytest.raises(PlastError, match="needs images"):
         Project.import_table(tmp_path / "table.csv", tmp_path / "project").locate()
+
+
+def test_a_run_without_patterns_is_located_in_its_own_cells(project, tmp_path):
+    expected = project.locate_sample("SIM002").cells
+    plain = Project.run(tmp_path / "screen/images", project.path, {"features": {"set": "plast"}})
+    assert "probability_nucleus" not in plain.cells("SIM002")
+    pd.testing.assert_frame_equal(plain.locate_sample("SIM002").cells, expected)
+
+
+def test_another_organism_gets_no_compartment(finished, tmp_path):
+    screen = shutil.copytree(finished / "screen", tmp_path / "screen")
+    manifest = write_manifest(screen, "one.csv", ["SIM001"], ("protein", "signal", "cell"))
+    rods = Project.run(manifest, tmp_path / "rods", {"segmentation": {"organism": "fission-yeast"}})
+    (row,) = rods.locate().itertuples()
+    assert (row.compartment, row.reason) == ("", "does not look like fluorescent budding yeast")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_plast.arrays import Matrix
+from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST
 from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING
 from napari_plast.settings.features import FeatureSettings
@@ -47,8 +48,8 @@ class PatternFeatures:
         if cells is None or not len(cells.table.kept):
             return np.empty((0, len(self.columns)), np.float32)
         centres = np.column_stack([cells.table.x, cells.table.y])[cells.table.reason == ""]
-        # A disc drawn around a nucleus is no outline.
-        is_outlined = field.raw.cell is not None or field.raw.mask is not None
+        # A disc around a nucleus, or a guess from the signal, tells the network nothing true.
+        is_outlined = field.drawn_on is Role.CELL or field.raw.mask is not None
         outlines = (cells.labels, cells.table.kept) if is_outlined else None
         # The network finds each cell's background itself, and reads the noise best uncut.
         found = read_patterns(field.raw.signal, centres, cells.diameter, outlines, cells.dna)

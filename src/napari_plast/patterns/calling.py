@@ -51,7 +51,7 @@ class Location:
     Attributes
     ----------
     compartment, second
-        The likeliest compartment and the next; empty where there are no cells.
+        The likeliest compartment and the next; empty where there are no yeast cells.
     confidence
         The probability that `compartment` is the protein's main one.
     call
@@ -121,10 +121,8 @@ def call_sample(
     foreign
         Whether its images are known to show something other than budding yeast.
     """
-    if cells.empty:
-        reason = Reason.NOT_YEAST if foreign else Reason.NO_CELLS
-        nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
-        return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells)
+    if foreign or cells.empty:
+        return _name_nothing(cells, Reason.NOT_YEAST if foreign else Reason.NO_CELLS)
     probabilities = cells[_ANSWERS].to_numpy(float)
     confidence = weigh_evidence(probabilities)
     shares = np.bincount(probabilities[:, :-1].argmax(1), minlength=len(COMPARTMENTS)) / len(cells)
@@ -134,9 +132,10 @@ def call_sample(
     punctate = sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE
     call = names[0] if confidence.max() >= SURE else "punctate" if punctate else ""
     unknown = probabilities[:, -1].mean() > _MOST_FOREIGN
+    if unknown and clarity >= FAINT:
+        return _name_nothing(cells, Reason.NOT_YEAST)
     may_be_untagged = above_control is None and names[0] == "cytoplasm" and clarity < FAINT
     objections = {
-        Reason.NOT_YEAST: foreign or (unknown and clarity >= FAINT),
         Reason.UNTAGGED: above_control is False,
         Reason.FAINT: unknown or clarity < (_TOO_FAINT if call else FAINT),
         Reason.FEW: len(cells) < FEWEST_CELLS,
@@ -155,3 +154,8 @@ def call_sample(
         compartments=pd.DataFrame(ranking),
         cells=cells,
     )
+
+
+def _name_nothing(cells: pd.DataFrame, reason: Reason) -> Location:
+    nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
+    return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells[:0])

@@ -40,7 +40,8 @@ def locate(
     signal
         The tagged protein, as one plane (y, x) in any units.
     outlines
-        A label for each cell. Without them, cells are found in the signal.
+        A label for each cell, or a binary mask of cells that do not touch. Without them, cells
+        are found in the signal.
     nucleus
         A nuclear stain of the same field.
     diameter
@@ -64,8 +65,10 @@ def locate(
     if outlines is None:
         field = read_signal(image, find_size([image], diameter), stain)
     else:
-        _as_plane(outlines, "outlines", image.shape)
-        field = read_outlined(image, np.asarray(outlines).astype(np.int32), stain, diameter)
+        labels = _as_plane(outlines, "outlines", image.shape).astype(np.int32)
+        if len(np.unique(labels[labels > 0])) == 1:
+            labels = cv2.connectedComponents((labels > 0).astype(np.uint8))[1].astype(np.int32)
+        field = read_outlined(image, labels, stain, diameter)
     return call_sample(field.cells, foreign=field.foreign)
 
 

@@ -24,7 +24,7 @@ one protein's cells lie."""
 # The most length that the other features reach, beside an embedding of length 1.
 _DETAIL = 1.0
 # The distance from the screen's average at which they reach 0.7 of that.
-_FAR = 1.5
+_FAR = 1.0
 
 
 def _nothing() -> Matrix:
@@ -83,7 +83,7 @@ class ProfileModel:
         """Give the profile of rows that `standardise` gave."""
         if self.reference.size:
             return scale_to_unit(self._separate(self._apply_transform(rows)))
-        return self._join(self._apply_transform(rows.mean(axis=0)))
+        return self._join(self._apply_transform(rows.mean(axis=0)), len(rows))
 
     def cell_profiles(self, cells: ProteinCells) -> Matrix:
         """Give each row's own profile."""
@@ -91,7 +91,7 @@ class ProfileModel:
         if self.reference.size:
             normals = np.array([self._separate(row[None]) for row in rows])
             return scale_to_unit(normals.reshape(rows.shape))
-        return self._join(rows)
+        return self._join(rows, 1)
 
     def standardise(self, cells: ProteinCells) -> Matrix:
         """Give the rows as z-scores about the average protein, less their plate's offset."""
@@ -121,8 +121,8 @@ class ProfileModel:
     def _apply_transform(self, rows: Matrix) -> Matrix:
         return rows @ self.transform if self.transform.size else rows
 
-    def _join(self, rows: Matrix) -> Matrix:
-        """Scale to unit length, with the embedding always the greater part.
+    def _join(self, rows: Matrix, cells: int) -> Matrix:
+        """Scale to unit length, with the embedding always at least half.
 
         The other features count by how far they lie from the screen's average, up to a limit. So
         a screen of like proteins does not magnify their differences, nor can noise outweigh them.
@@ -131,7 +131,9 @@ class ProfileModel:
             return scale_to_unit(rows)
         pattern, detail = rows * self.anchored, rows * ~self.anchored
         length = np.linalg.norm(detail, axis=-1, keepdims=True)
-        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, _FAR))
+        # The mean of a few cells lies far from the average by chance alone.
+        far = np.hypot(_FAR, 2 * SPREAD / np.sqrt(cells))
+        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, far))
 
     def _separate(self, rows: Matrix) -> Vector:
         """The normal of the plane between these cells and the reference cells."""

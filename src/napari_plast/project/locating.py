@@ -13,6 +13,7 @@ import pandas as pd
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
+from napari_plast.features.patterns import PatternFeatures
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import Field, Sample
@@ -26,6 +27,7 @@ from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.measure import Progress
+from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.tasks import Job, process_fields, read_readable
 from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.pipeline.workers import Workers
@@ -106,7 +108,7 @@ class _Reading:
 def locate_project(
     store: Store, samples: Sequence[Sample], workers: Workers, progress: Progress
 ) -> Locations:
-    """Locate a project's samples: from its stored cells, or if it has none from its images."""
+    """Locate a project's samples: in its stored cells, or if it has none in its images."""
     recipe = store.require_recipe()
     settings = recipe.settings
     if recipe.features.is_imported:
@@ -114,24 +116,28 @@ def locate_project(
             f"{store.folder.path} was imported from a table, and naming a compartment needs "
             "images; locate their folder, or give the project a catalog and map it."
         )
-    if not recipe.features.has_patterns:
+    is_yeast = recipe.calibration.organism == "budding-yeast"
+    if is_yeast and not recipe.has_cells:
         control = settings.profiles.control
         listed = store.list_samples()
         if control is not None:
             names = store.annotations.names.read()
             control = ProteinIndex(sorted({s.protein for s in listed}), names).require(control)
             settings = _change(settings, "profiles", control=control)
-        settings = _change(settings, "segmentation", organism=recipe.calibration.organism)
         wanted = {*samples, *(sample for sample in listed if sample.protein == control)}
         fields = [store.read_field(r.id) for r in store.read_records() if r.sample in wanted]
         found = locate_fields(fields, settings, workers, progress)
         return replace(found, samples={sample: found.samples[sample] for sample in samples})
     model = store.profiles.read_model()
     limits = model.control if model else {}
-    readings = {sample: _Reading(sample, _join([])) for sample in samples}
-    for measured in store.read_samples(samples):
+    readings = {sample: _Reading(sample, _join([]), foreign=not is_yeast) for sample in samples}
+    for done, measured in enumerate(store.read_samples(samples) if is_yeast else (), 1):
         sample = measured[0].record.sample
-        readings[sample] = _Reading(sample, _tabulate_measured(measured, recipe))
+        if recipe.features.has_patterns:
+            readings[sample] = _Reading(sample, _tabulate_measured(measured, recipe))
+        else:
+            readings[sample] = _Reading(sample, _read_stored_outlines(store, measured, recipe))
+            progress(_STAGE, done, len(samples))
     plates = {record.id: record.plate for record in store.read_records()}
     return Locations(
         {sample: _call(reading, plates, limits) for sample, reading in readings.items()},
@@ -193,6 +199,25 @@ def locate_fields(
     )
 
 
+def _read_stored_outlines(
+    store: Store, fields: Sequence[MeasuredField], recipe: Recipe
+) -> pd.DataFrame:
+    """Read the patterns that a run left out, in its own cells as the user has corrected them."""
+    only_patterns = _change(recipe.settings, "features", set="patterns")
+    recipe = Recipe.choose(only_patterns, True, recipe.roles, recipe.calibration)
+    measured = []
+    for field in fields:
+        view = view_field(store, field.record.id)
+        cells = (
+            {name: list(values) for name, values in vars(view.cells.table).items()}
+            if view.cells
+            else {}
+        )
+        values = PatternFeatures().measure(view.prepared, view.cells)
+        measured.append(MeasuredField(field.record, cells, values))
+    return _tabulate_measured(measured, recipe)
+
+
 def _find_usual_sizes(samples: Sequence[Sequence[Field]], settings: Settings) -> _Sizes:
     """The median cell size of a few samples, for each shape of image that enough of them have."""
     if len(samples) < _FEWEST_PEERS:
@@ -218,6 +243,11 @@ def _read_samples(
         if reading is None or reading.cells.empty:
             with one_thread():
                 reading = _read_signals(fields, settings, usual)
+            if recipe and len(reading.cells):
+                note = (
+                    f"{reading.sample.name} has no usable outlines, so its signal alone was read."
+                )
+                reading = replace(reading, notes=(*reading.notes, note))
         readings.append(reading)
     return readings
 

@@ -85,7 +85,7 @@ def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
     if cells.probabilities.size:
         table = tabulate_cells({"peak": cells.peak, "noise": cells.noise}, cells.probabilities)
         location = call_sample(table, not trust.dim if model.control else None)
-        trust = replace(trust, call="" if trust.dim else location.call)
+        trust = replace(trust, call=location.call)
     return SampleProfile(sample, trust, model.profile(cells))
 
 

@@ -14,15 +14,18 @@ from napari_plast.imaging.filters import fill_holes
 from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import STRIDE
+from napari_plast.settings.imaging import ORGANISMS
 
-_SEED_CENTRALITY = 0.5
+# Touching nuclei have no wall between them, so centrality dips less there than between yeast.
+_SEED_CENTRALITY, _SEED_FOR_NUCLEI = 0.42, 0.55
 # The network hedges on faint rims, so an outline is drawn a little below even odds.
-_OUTLINE_LOGIT = -0.4
-# A bud is never as clear as a grown cell; a speck that lies alone is rarely a bud.
-_LEAST_CONFIDENCE, _LEAST_FOR_A_BUD, _LEAST_FOR_A_SPECK = 0.72, 0.6, 0.85
+_OUTLINE_LOGIT = -0.5
+# The network hedges on smooth yeast, which could be a pillar, and has no such reason with a stained
+# nucleus. A speck that lies alone is rarely a bud.
+_LEAST_CONFIDENCE, _LEAST_FOR_A_NUCLEUS, _LEAST_FOR_A_SPECK = 0.55, 0.72, 0.85
 # In working pixels.
 _LEAST_AREA = 12
-_BUD_AREA = 130
+_SPECK_AREA = 160
 _RIM = 2
 # Logits are capped, so that an outline falls midway between two neighbours.
 _CAP = 3.0
@@ -49,7 +52,9 @@ def find_bodies(
     """Grow a body from each peak of centrality. All maps are logits, and begin at ``corner``."""
     foreground = foreground - _OUTLINE_LOGIT
     inside = foreground > 0
-    peaks = inside & (centrality > logit(_SEED_CENTRALITY))
+    votes = organisms[:, inside[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]].sum(axis=1)
+    are_nuclei = ORGANISMS[votes.argmax()] == "animal"
+    peaks = inside & (centrality > logit(_SEED_FOR_NUCLEI if are_nuclei else _SEED_CENTRALITY))
     _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
     labels[inside & ~peaks] = -1
     height = cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50)
@@ -59,18 +64,23 @@ def find_bodies(
         own = labels[window] == label
         rows, columns = np.nonzero(own)
         confidence = _rate_body(foreground[window][own], centrality[window][own])
+        y, x = (
+            side.start + int(at.sum()) / len(at)
+            for side, at in zip(window, (rows, columns), strict=True)
+        )
+        organism = organisms[:, int(y) // STRIDE, int(x) // STRIDE]
         least = _LEAST_CONFIDENCE
-        if len(rows) < _BUD_AREA:
-            is_alone = np.count_nonzero(labels[window] > 0) == len(rows)
-            least = _LEAST_FOR_A_SPECK if is_alone else _LEAST_FOR_A_BUD
+        if ORGANISMS[organism.argmax()] == "animal":
+            least = _LEAST_FOR_A_NUCLEUS
+        elif len(rows) < _SPECK_AREA and np.count_nonzero(labels[window] > 0) == len(rows):
+            least = _LEAST_FOR_A_SPECK
         if len(rows) >= _LEAST_AREA and confidence >= least:
             own = fill_holes(own)
             strength = np.minimum(np.abs(foreground[window]), _CAP)
             top, left = corner[0] + window[0].start, corner[1] + window[1].start
-            centre = (top + int(rows.sum()) / len(rows), left + int(columns.sum()) / len(rows))
             patch = np.where(own, strength, -strength)
-            y, x = (int(at - start) // STRIDE for at, start in zip(centre, corner, strict=True))
-            yield FoundBody((top, left), patch, centre, len(rows), confidence, organisms[:, y, x])
+            centre = (corner[0] + y, corner[1] + x)
+            yield FoundBody((top, left), patch, centre, len(rows), confidence, organism)
 
 
 def paint_bodies(

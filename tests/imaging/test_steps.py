@@ -126,3 +126,13 @@ def test_shape_rules_are_for_budding_yeast_unless_the_user_sets_them(changes, is
     field.bodies[20:80, 45:55] = field.bodies[45:55, 20:80] = 1
     mask = field.bodies if is_mask else None
     assert judge(field, Settings.model_validate(changes), mask=mask, nucleus=None) == {1: reason}
+
+
+def test_shape_rules_spare_a_cell_that_the_user_drew():
+    field = simulate_field("ER", 0, FieldDesign(shape=(100, 200), cells=0))
+    for id_, left in ((1, 0), (2, 100)):
+        field.bodies[20:80, left + 45 : left + 55] = id_
+        field.bodies[45:55, left + 20 : left + 80] = id_
+    prepared = steps.prepare_field(replace(field.images, nucleus=None), DEFAULTS, 30, Shifts())
+    cells = steps.find_cells(prepared, Outlines(field.bodies, confidence={1: 0.9}), DEFAULTS)
+    assert list(cells.table.reason) == ["irregular shape", ""]

@@ -49,7 +49,10 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
     reason = np.full(ids.size, Reason.EDGE.value, f"U{max(map(len, Reason))}")
     solidity = bodies.measure_solidity()[np.searchsorted(bodies.ids, cells.ids)]
-    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, quality)
+    # Among a network's bodies, only those that the user added have no confidence.
+    confidence = _look_up(ids, outlines.confidence)
+    is_added = np.isnan(confidence[in_view]) & bool(outlines.confidence)
+    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, is_added, quality)
     verdict = _look_up(ids, outlines.verdicts)
     reason[in_view[verdict[in_view] == 1]] = ""
     reason[verdict == 0] = Reason.USER.value
@@ -67,7 +70,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         x=np.clip(x + shifts.cell[1], 0, signal.shape[1] - 1),
         area=area.astype(np.int64),
         bud_share=add_bodies(bodies.area * (bodies.ids != cell_of_body)) / area,
-        confidence=_look_up(ids, outlines.confidence),
+        confidence=confidence,
         brightness=brightness,
         peak=peak,
         noise=np.full(ids.size, field.noise),

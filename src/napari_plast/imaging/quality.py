@@ -1,7 +1,7 @@
 """Deciding which cells are measured, and saying why the others are not.
 
 Every test is a ratio, so none depends on the camera's gain. None drops a cell for where its
-protein is, or for having little or much of it.
+protein is, or for having little of it; much of it drops a cell only where it saturates the camera.
 """
 
 import numpy as np
@@ -32,6 +32,7 @@ def judge_cells(
     nuclear: Flags,
     in_pieces: Flags,
     solidity: Measures,
+    is_added: Flags,
     settings: QualitySettings,
 ) -> NDArray[np.str_]:
     """Give each cell the reason to drop it, or an empty string.
@@ -39,14 +40,20 @@ def judge_cells(
     ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels. ``solidity`` is the
     mother's alone, since a bud may point any way.
     """
-    if field.organism != "budding-yeast" or field.raw.mask is not None:
-        settings = _relax_shape_rules(settings)
+    is_lenient = is_added | (field.organism != "budding-yeast" or field.raw.mask is not None)
+
+    def find_limit(name: str) -> Measures:
+        """A limit that was made for budding yeast is lifted; one that the user changed stays."""
+        value = getattr(settings, name)
+        is_default = value == QualitySettings.model_fields[name].default
+        return np.where(is_lenient & is_default, _LENIENT[name], value)
+
     size = cells.area / disc_area(field.diameter)
     faults = {
         Reason.PIECES: in_pieces,
-        Reason.SMALL: size < settings.min_area,
-        Reason.LARGE: size > settings.max_area,
-        Reason.IRREGULAR: solidity < settings.min_solidity,
+        Reason.SMALL: size < find_limit("min_area"),
+        Reason.LARGE: size > find_limit("max_area"),
+        Reason.IRREGULAR: solidity < find_limit("min_solidity"),
         Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
     }
     if settings.drop_edge:
@@ -62,13 +69,6 @@ def judge_cells(
         faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * np.median(sharpness)
     found = [reason for reason in Reason if reason in faults]
     return np.select([faults[reason] for reason in found], [str(reason) for reason in found], "")
-
-
-def _relax_shape_rules(settings: QualitySettings) -> QualitySettings:
-    """Lift the limits that were made for budding yeast; one that the user changed stays."""
-    default = QualitySettings()
-    unchanged = [name for name in _LENIENT if getattr(settings, name) == getattr(default, name)]
-    return settings.model_copy(update={name: _LENIENT[name] for name in unchanged})
 
 
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:

@@ -12,6 +12,7 @@ from napari_plast.imaging.buds import link_buds_by_size
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.scale import PAPER_DIAMETER, disc_area, measure_typical_width
 from napari_plast.imaging.segmentation.animal import CELL_WIDTH_IN_NUCLEI, segment_with_animal
+from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network, outline_bodies
 from napari_plast.imaging.segmentation.nuclei import estimate_diameter_from_nuclei
 from napari_plast.imaging.segmentation.registry import choose_segmenter
@@ -27,7 +28,9 @@ _FEWEST_BODIES = 2
 _WIDEST_YEAST_NUCLEUS = 0.55
 _SHORTEST_ROD, _LEAST_ROD_SOLIDITY, _SHARE_OF_RODS = 1.7, 0.9, 0.7
 _SHARE_OF_BUDS = 0.08
-_FIELDS_TO_OUTLINE = 3
+_LEAST_ANIMAL_VOTE, _LEAST_YEAST_SOLIDITY = 0.4, 0.975
+_SURE_BODY = 0.8
+_FIELDS_TO_OUTLINE = 4
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class _Evidence:
                 cells.diameter if cells.is_clear else None
             ):
                 return "animal"
-        elif cells.votes["animal"] > _SURE_VOTE and not self._has_buds(cells.diameter):
+        elif self._is_animal_stain(cells):
             return "animal"
         return "fission-yeast" if self._has_rods(cells) else "budding-yeast"
 
@@ -140,21 +143,38 @@ class _Evidence:
         return self._cells.diameter if self._cells else None
 
     def _has_rods(self, cells: Survey) -> bool:
-        """The network's word on rods is weak, so where it hesitates their outlines decide."""
-        vote = cells.votes["fission-yeast"]
-        if not _DOUBTFUL_VOTE < vote < _SURE_VOTE:
-            return vote >= _SURE_VOTE
-        return _are_rods(self._outline_some(cells.diameter))
+        """The network's word on rods is weak, so their outlines decide. Rods have no buds."""
+        if cells.votes["fission-yeast"] < _DOUBTFUL_VOTE:
+            return False
+        return _are_rods(self._sure_bodies) and not self._has_buds(cells.diameter)
+
+    def _is_animal_stain(self, cells: Survey) -> bool:
+        """Animal cells are more ragged than yeast, and their nuclei have no buds."""
+        if cells.votes["animal"] < _LEAST_ANIMAL_VOTE:
+            return False
+        solidity = [Objects(found.bodies).measure_solidity() for found in self._outlined]
+        if np.median(np.concatenate([[1.0], *solidity])) < _LEAST_YEAST_SOLIDITY:
+            return True
+        return cells.votes["animal"] > _SURE_VOTE and not self._has_buds(cells.diameter)
 
     def _has_buds(self, diameter: float) -> bool:
-        """Stained yeast looks much like stained nuclei, but for its buds."""
-        masks = self._outline_some(diameter)
-        buds = sum(len(link_buds_by_size(bodies, diameter)) for bodies in masks)
-        return buds > _SHARE_OF_BUDS * sum(int(bodies.max()) for bodies in masks)
+        return any(
+            len(link_buds_by_size(bodies, diameter)) > max(_SHARE_OF_BUDS * bodies.max(), 1)
+            for bodies in self._sure_bodies
+        )
 
-    def _outline_some(self, diameter: float) -> list[Labels]:
+    @cached_property
+    def _outlined(self) -> list[Segmentation]:
+        assert self._cells is not None
         images = [i.cell for i in self.unmasked[:_FIELDS_TO_OUTLINE] if i.cell is not None]
-        return [outline_bodies(image, diameter).bodies for image in images]
+        return [outline_bodies(image, self._cells.diameter) for image in images]
+
+    @cached_property
+    def _sure_bodies(self) -> list[Labels]:
+        return [
+            Objects(found.bodies).keep(np.array(list(found.confidence.values())) > _SURE_BODY)
+            for found in self._outlined
+        ]
 
     def _has_animal_nuclei(self, diameter: float | None) -> bool:
         """``diameter`` is that of cells that were clearly seen."""
@@ -197,4 +217,4 @@ def _are_rods(masks: Sequence[Labels]) -> bool:
         is_long = stretch > (_SHORTEST_ROD + 1 / _SHORTEST_ROD) / 2
         is_rod = is_long & (objects.measure_solidity() > _LEAST_ROD_SOLIDITY)
         verdicts += is_rod[~objects.touch_edge()].tolist()
-    return len(verdicts) >= 5 and float(np.mean(verdicts)) > _SHARE_OF_RODS
+    return len(verdicts) >= 4 and float(np.mean(verdicts)) > _SHARE_OF_RODS

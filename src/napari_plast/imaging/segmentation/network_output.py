@@ -17,9 +17,9 @@ from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
 
 # Touching nuclei have no wall between them, so centrality dips less there than between yeast.
-_SEED_CENTRALITY, _SEED_FOR_NUCLEI = 0.42, 0.55
+_SEED_CENTRALITY, _SEED_FOR_NUCLEI = 0.4, 0.55
 # The network hedges on faint rims, so an outline is drawn a little below even odds.
-_OUTLINE_LOGIT = -0.5
+_OUTLINE_LOGIT = -0.55
 # The network hedges on smooth yeast, which could be a pillar, and has no such reason with a stained
 # nucleus. A speck that lies alone is rarely a bud.
 _LEAST_CONFIDENCE, _LEAST_FOR_A_NUCLEUS, _LEAST_FOR_A_SPECK = 0.55, 0.72, 0.85

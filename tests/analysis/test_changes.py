@@ -59,9 +59,18 @@ def test_the_proteins_that_moved_come_first_and_are_called(rng, count, moved):
 
 def test_a_shift_of_a_whole_screen_is_no_change(rng):
     patterns = rng.normal(size=(40, 30))
-    table = rank_changes(draw_all(rng, patterns), draw_all(rng, patterns + 2), FEATURES)
+    table = rank_changes(draw_all(rng, patterns), draw_all(rng, patterns + 0.9), FEATURES)
     assert table["effect"].max() < 0.3
     assert table["fdr"].min() > 0.05
+    assert set(table["reason"]) == {"changed as similar proteins did"}
+
+
+@pytest.mark.parametrize("moved", [20, 30])
+def test_a_family_that_moves_together_is_called_and_the_rest_are_not(rng, moved):
+    patterns = rng.normal(0, 0.1, (30, 30))
+    shift = 2.5 * (np.arange(30)[:, None] < moved)
+    table = rank_changes(draw_all(rng, patterns), draw_all(rng, patterns + shift), FEATURES)
+    assert set(table.query("call != ''")["protein"]) == {f"P{n:02}" for n in range(moved)}
 
 
 def test_less_protein_is_less_abundant_and_not_relocalized(rng):

@@ -4,7 +4,12 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from napari_plast.analysis.comparison import Measure, choose_references, compare_samples
+from napari_plast.analysis.comparison import (
+    Measure,
+    choose_reference,
+    choose_references,
+    compare_samples,
+)
 from napari_plast.analysis.replicates import adjust_holm, compare_means
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
@@ -104,8 +109,8 @@ def test_what_cannot_be_tested_keeps_its_row_and_says_why():
     cells = pd.concat([cells, cells[:5].assign(protein="B")])
     table = compare_samples(cells, RATIO, samples, faint=SAMPLES[1:]).table
     assert list(table["note"]) == [
-        "no P: the replicates do not vary; its reference is hardly above the background",
-        "the reference; it is hardly above the background",
+        "no P: the replicates do not vary; its reference is faint",
+        "the reference; it is faint",
         "its reference has no cells",
         "no cells",
     ]
@@ -119,6 +124,21 @@ def test_references():
     assert choose_references([Sample("A"), Sample("B")], None)[0] == {}
     with pytest.raises(PlastError, match="choose among 10min, 0min, A, B"):
         choose_references(samples, "C")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "5min 30min",
+        "-rapa +rapa",
+        "DMSO  rapa",
+        "rapa_0nM rapa_0.5nM a",
+        "day1_untreated day1_drug",
+    ],
+)
+def test_the_default_reference_is_the_control_even_if_one_strain_failed(names):
+    samples = [Sample(protein, name) for name in names.split(" ") for protein in "ABC"]
+    assert choose_reference(samples[1:]) == names.split(" ")[0]
 
 
 def test_the_plot_shows_cells_and_replicates_and_finds_a_clicked_cell():

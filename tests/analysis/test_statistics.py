@@ -107,13 +107,14 @@ def test_one_bait_is_one_piece_of_evidence(rng):
     assert study.compare_groups()["p_mean"][0] == pytest.approx(2 * 6 / 60, abs=0.03)
 
 
-def test_dyadic_errors_are_those_of_every_two_pairs_that_share_a_protein(rng):
+def test_errors_of_pairs_come_from_leaving_each_protein_out(rng):
     ends = np.array(list(combinations(range(12), 2)))
     x, y = rng.normal(size=(2, 12))[:, ends].sum(axis=2)
     fit = sm.OLS(y, design := sm.add_constant(x)).fit()
-    shares = np.array([[bool({*a} & {*b}) for a in ends] for b in ends])
-    scores = fit.resid[:, None] * design @ fit.normalized_cov_params
-    error = np.sqrt((scores.T @ shares @ scores)[1, 1] * 66 / 64)
+    others = [(ends != protein).all(axis=1) for protein in range(12)]
+    moves = np.array([np.polyfit(x[rows], y[rows], 1)[0] for rows in others]) - fit.params[1]
+    own = fit.resid * (design @ fit.normalized_cov_params)[:, 1]
+    error = np.sqrt(moves @ moves - own @ own)
     assert error > fit.bse[1]
     ours = regress(pd.Series(y), pd.DataFrame({"x": x}), ends)
     assert ours["t"][0] == pytest.approx(fit.params[1] / error)

@@ -23,6 +23,8 @@ _NEIGHBOURS = 50
 _FEWEST_PROTEINS = 5
 # Among fewer, which were likely chosen because they may move, what most do is no background.
 _FEWEST_FOR_SHARED_SHIFTS = 30
+# In SDs between cells. What similar proteins share beyond this is biology, not the microscope.
+_LARGEST_SHARED_SHIFT = 1.0
 # Noise begins to distort the features where the mean signal is under this many of its SDs.
 _CLEAR_SIGNAL = 5.0
 # Features bend away from their slope as cells fade. So it is taken this many times, with this
@@ -30,6 +32,7 @@ _CLEAR_SIGNAL = 5.0
 _FADING_SLOPES = 3.0
 _FADING_SPREAD = 0.2
 _BLOCK = 64
+_SHARED = "changed as similar proteins did"
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +123,7 @@ def rank_changes(
         )
     table = _score(usable, features, rows_are_cells).reindex(list(pairs))
     is_tested, is_large = table["p"].notna(), table["effect"] >= cutoff
+    reasons[(table.pop("alone") >= cutoff) & ~is_large] = _SHARED
     table.insert(3, "fdr", np.nan)
     table.loc[is_tested, "fdr"] = stats.false_discovery_control(table["p"][is_tested])
     for at, heading in enumerate(("from", "to")):
@@ -155,9 +159,11 @@ def _find_flaw(before: SampleSummary | None, after: SampleSummary | None, has_ce
 def _score(
     pairs: Mapping[str, tuple[SampleSummary, SampleSummary]], names: Sequence[str], has_cells: bool
 ) -> pd.DataFrame:
-    """Each protein's ``effect``, ``score``, ``p`` and ``feature``."""
+    """Each protein's ``effect``, ``score``, ``p``, ``feature``, and effect if judged ``alone``."""
     if not pairs:
-        return pd.DataFrame(columns=["effect", "score", "p"], dtype=float).assign(feature="")
+        return pd.DataFrame(columns=["effect", "score", "alone", "p"], dtype=float).assign(
+            feature=""
+        )
     means = np.array([[one.means.mean(axis=0) for one in pair] for pair in pairs.values()])
     within = np.array([[one.variance for one in pair] for pair in pairs.values()]) * has_cells
     between = pd.DataFrame(means.reshape(-1, len(names))).var().fillna(0).to_numpy()
@@ -172,19 +178,27 @@ def _score(
     change = np.nan_to_num(second - first)
     # A feature that hardly varies in one protein's cells must not magnify a trifle.
     variance = within.mean(axis=1) + 0.1 * within.mean(axis=(0, 1))
+    explained = np.array([_bound_fading(*pair)[varies] for pair in pairs.values()]) / scale
+    counts = [[np.mean(1 / one.counts) / len(one.counts) for one in p] for p in pairs.values()]
+    sampling = np.einsum("ij,ijk->ik", counts, within)
+
+    def standardise(change: Matrix, unit: Matrix) -> tuple[Matrix, Vector]:
+        z = np.maximum(np.abs(change) - explained, 0) / unit
+        # Few cells differ by chance, which would rank them first.
+        return z, np.sqrt(np.maximum((z**2 - sampling / unit**2 * (z > 0)).sum(axis=1), 0))
+
+    unit = np.sqrt(np.maximum(variance, 1e-6))
+    z, score = standardise(change, unit)
+    alone = score * has_cells
     if not has_cells or len(pairs) >= _FEWEST_FOR_SHARED_SHIFTS:
         reference = (first - pd.DataFrame(first).mean().to_numpy()).astype(np.float32)
         centre, spread = _describe_neighbours(np.nan_to_num(reference), change.astype(np.float32))
-        change, variance = change - centre, variance + spread**2
-    unit = np.sqrt(np.maximum(variance, 1e-6))
-    explained = np.array([_bound_fading(*pair)[varies] for pair in pairs.values()]) / scale
-    z = np.maximum(np.abs(change) - explained, 0) / unit
-
-    # Few cells differ by chance, which would rank them first.
-    counts = [[np.mean(1 / one.counts) / len(one.counts) for one in p] for p in pairs.values()]
-    chance = (np.einsum("ij,ijk->ik", counts, within) / unit**2 * (z > 0)).sum(axis=1)
-    squares = np.square(z).sum(axis=1)
-    score = np.sqrt(np.maximum(squares - chance, 0))
+        if has_cells:
+            centre, spread = _limit_shift(centre, unit), _limit_shift(spread, unit)
+            # A protein that stayed has not changed, whatever its neighbours did.
+            centre = np.clip(centre, np.minimum(change, 0), np.maximum(change, 0))
+        unit = np.sqrt(np.maximum(variance + spread**2, 1e-6))
+        z, score = standardise(change - centre, unit)
     replicates = [
         [np.nan_to_num(one.means[:, varies] / (scale * own)) for one in pair]
         for pair, own in zip(pairs.values(), unit, strict=True)
@@ -192,10 +206,16 @@ def _score(
     columns = {
         "effect": score / np.sqrt(len(scale)),
         "score": score,
-        "p": compare_patterns(squares, replicates),
+        "alone": alone / np.sqrt(len(scale)),
+        "p": compare_patterns(np.square(z).sum(axis=1), replicates),
         "feature": np.array(names)[varies][z.argmax(axis=1)],
     }
     return pd.DataFrame(columns, list(pairs))
+
+
+def _limit_shift(shift: Matrix, unit: Matrix) -> Matrix:
+    size = np.sqrt(np.square(shift / unit).mean(axis=1, keepdims=True))
+    return np.asarray(shift / np.maximum(size / _LARGEST_SHARED_SHIFT, 1))
 
 
 def _bound_fading(before: SampleSummary, after: SampleSummary) -> Vector:
@@ -240,6 +260,11 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
         notes.append("No protein has changed.")
     elif scored and not test:
         notes.append("There is no P, since no protein has replicates in both conditions.")
+    if shared := (table["reason"] == _SHARED).sum():
+        notes.append(f"Not called, since they {_SHARED}, as under other optics: {shared:,}.")
+    for way in ("less", "more"):
+        if (table["abundance_call"] == way).sum() > max(table["abundance"].count() / 2, 2):
+            notes.append(f"Most are {way} abundant; check that the exposures were the same.")
     if scored < len(table):
         notes.append(f"The last {len(table) - scored:,} could not be scored; `reason` says why.")
     return tuple(notes)

@@ -1,14 +1,20 @@
 """One measure of the cells, compared between samples."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.replicates import adjust_holm, compare_means, name_replicates
+from napari_plast.analysis.replicates import (
+    adjust_holm,
+    compare_means,
+    describe_replicates,
+    name_replicates,
+)
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 
@@ -16,12 +22,13 @@ _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]
 _FEWEST_PAIRS = 3
 
-CONTROL_NAME = re.compile(
-    r"|(un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ]?(drug|treatment|stress)"
-    r"|control|ctrl|mock|vehicle|dmso|none|before|wt|wild[-_ ]?type|t?0+[-_ ]?(s|m|min|h|hr)?",
+# The name of an untreated condition or a wild type: with such a word, a minus, or a zero dose.
+_CONTROL = re.compile(
+    r"(?<![a-z])((un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ].+|minus.+"
+    r"|control|ctrl|mock|vehicle|dmso|none|before|wt|wild[-_ ]?type)(?![a-z])"
+    r"|^[-−]|(?<![\w.,])t?0+(\.0+)?(?![\d.,])|_t?0+(?![\d.,])",
     re.IGNORECASE,
 )
-"""The whole name of an untreated condition or a wild type. No name at all counts."""
 
 
 @dataclass(frozen=True)
@@ -96,11 +103,11 @@ def compare_samples(
         Whether replicates of one name belong together, as those of one day do. By default they
         do where the two samples share at least three names.
     faint
-        Samples whose signal is no more than the background's.
+        Samples whose signal is near the noise, or no more than the untagged control's.
     """
     cells = cells[np.isfinite(cells["value"])]
     named = set(cells.get("replicate", ())) - {""}
-    notes = _describe_replicates(cells)
+    notes = describe_replicates(cells)
     cells = cells.assign(replicate=name_replicates(cells))
     cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
     replicates = cells.groupby([*_SAMPLE, "replicate"], as_index=False)["value"].agg(
@@ -118,7 +125,7 @@ def compare_samples(
         other = references.get(sample)
         row = _test_sample(sample, other, values, measure, named, paired)
         if sample in faint or other in faint:
-            doubt = f"{'it' if sample in faint else 'its reference'} is hardly above the background"
+            doubt = f"{'it' if sample in faint else 'its reference'} is faint"
             row["note"] = "; ".join(filter(None, [str(row["note"]), doubt]))
         rows.append(row)
 
@@ -143,24 +150,38 @@ def compare_samples(
     return Comparison(measure, table, replicates, cells.reset_index(drop=True))
 
 
+def choose_reference(samples: Iterable[Sample]) -> str:
+    """Give the condition named like a control, or else the first: 5min comes before 30min.
+
+    In a screen, one with far fewer proteins than another is passed over.
+    """
+    sizes = Counter(sample.condition for sample in set(samples))
+
+    def order(name: str) -> tuple[object, ...]:
+        padded = re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(12), name.casefold())
+        is_small = 2 * sizes[name] + 20 < max(sizes.values())
+        return is_small, not _CONTROL.search(name), padded, name
+
+    return min(sizes, key=order)
+
+
 def choose_references(
     samples: Sequence[Sample], name: str | None
 ) -> tuple[dict[Sample, Sample], tuple[str, ...]]:
     """Give each sample the one that it is compared with, and a note if that was our choice.
 
     ``name`` is a condition (each protein against itself there), a protein (each against it in the
-    same condition) or one sample's name. With none, it is the condition or protein that is named
-    like a control, or else the first condition.
+    same condition) or one sample's name. With none, it is that of `choose_reference`, or without
+    conditions the protein that is named like a control.
     """
     conditions = list(dict.fromkeys(sample.condition for sample in samples))
     proteins = list(dict.fromkeys(sample.protein for sample in samples))
     notes: tuple[str, ...] = ()
     if name is None:
-        has_conditions = len(conditions) > 1
-        controls = list(filter(CONTROL_NAME.fullmatch, conditions if has_conditions else proteins))
-        if not controls and not has_conditions:
+        if len(conditions) > 1:
+            name = choose_reference(samples)
+        elif (name := next(filter(_CONTROL.fullmatch, proteins), None)) is None:
             return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
-        name = (controls or conditions)[0]
         notes = (f"The reference is {name or 'the unnamed condition'}; you can name another.",)
 
     for spell in (str, str.casefold):
@@ -218,21 +239,3 @@ def _test_sample(
     elif paired and len(shared) < max(len(own), len(other)):
         row["note"] = f"tested on the {len(shared)} replicates that both have"
     return row
-
-
-def _describe_replicates(cells: pd.DataFrame) -> list[str]:
-    """Say where the replicates may be less independent than the test takes them to be."""
-    places = cells.reindex(columns=[*_SAMPLE, "plate", "well", "replicate"], fill_value="")
-    places = places.drop_duplicates()
-    notes = []
-    if places[places["replicate"] == ""].duplicated(_SAMPLE).any():
-        notes.append(
-            "No replicates are named, so each well or plate counts as one. Wells filled from one "
-            "culture are technical replicates: P then holds for that culture alone."
-        )
-    if places[places["well"] != ""].duplicated([*_SAMPLE, "plate", "well"]).any():
-        notes.append(
-            "Some replicates share a well. If they are only fields of it, P is too small; give "
-            "them one name."
-        )
-    return notes

@@ -31,6 +31,25 @@ def name_replicates(places: pd.DataFrame) -> pd.Series:
     return known["replicate"].where(known["replicate"] != "", wells)
 
 
+def describe_replicates(cells: pd.DataFrame) -> list[str]:
+    """Say where the replicates may be less independent than the test takes them to be."""
+    sample = ["protein", "condition"]
+    places = cells.reindex(columns=[*sample, "plate", "well", "replicate"], fill_value="")
+    places = places.drop_duplicates()
+    notes = []
+    if places[places["replicate"] == ""].duplicated(sample).any():
+        notes.append(
+            "No replicates are named, so each well or plate counts as one. Wells filled from one "
+            "culture are technical replicates: P then holds for that culture alone."
+        )
+    if places[places["well"] != ""].duplicated([*sample, "plate", "well"]).any():
+        notes.append(
+            "Some replicates share a well. If they are only fields of it, P is too small; give "
+            "them one name."
+        )
+    return notes
+
+
 def compare_means(values: Vector, reference: Vector, paired: bool = False) -> Difference:
     """A t-test of two sets of replicates. There is no P unless each has two, and they vary.
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
-from napari_plast.arrays import Vector
+from napari_plast.arrays import Matrix, Vector
 
 PERMUTATIONS = 10_000
 REGRESSION_COLUMNS = ("factor", "coefficient", "t", "f", "p", "r_squared", "pairs")
@@ -46,7 +46,7 @@ def regress(
     ----------
     ends
         The two proteins of each row. The errors of rows that share one may then be correlated
-        (dyadic standard errors, never less than the ordinary ones).
+        (a jackknife over proteins, never less than the ordinary error).
 
     Returns
     -------
@@ -56,23 +56,42 @@ def regress(
     known = np.isfinite(response) & np.isfinite(factors).all(axis=1)
     y = response[known].to_numpy(float)
     design = np.column_stack([np.ones(len(y)), factors[known].to_numpy(float)])
-    freedom = len(y) - design.shape[1]
-    if freedom < 1 or np.linalg.matrix_rank(design) < design.shape[1] or not np.ptp(y):
+    spare = len(y) - design.shape[1]
+    if spare < 1 or np.linalg.matrix_rank(design) < design.shape[1] or not np.ptp(y):
         return pd.DataFrame(columns=REGRESSION_COLUMNS)
     coefficients = np.linalg.lstsq(design, y)[0]
     errors, inverse = y - design @ coefficients, np.linalg.inv(design.T @ design)
     residual = max(float(np.square(errors).sum()), np.finfo(float).eps ** 2)
-    variance = np.diag(inverse) * residual / freedom
+    variance, freedom = np.diag(inverse) * residual / spare, np.full(len(inverse), float(spare))
     if ends is not None:
-        influence = errors[:, None] * design @ inverse
-        proteins = pd.DataFrame(np.repeat(influence, 2, axis=0)).groupby(ends[known].ravel())
-        dyadic = np.square(proteins.sum().to_numpy()).sum(axis=0) - np.square(influence).sum(axis=0)
-        variance = np.maximum(variance, dyadic * len(y) / freedom)
-        # A few proteins with most of the pairs are little evidence, however many the pairs.
-        degrees = proteins.size().to_numpy()
-        freedom = min(freedom, max(degrees.sum() ** 2 / np.square(degrees).sum() - 1, 1))
+        dyadic, evidence = _leave_proteins_out(design, errors, ends[known])
+        variance, freedom = np.maximum(variance, dyadic), np.minimum(freedom, evidence)
     t = coefficients / np.sqrt(variance)
     p = np.maximum(2 * stats.t.sf(np.abs(t), freedom), np.finfo(float).tiny)
     fit = 1 - residual / np.square(y - y.mean()).sum()
     values = [factors.columns, coefficients[1:], t[1:], t[1:] ** 2, p[1:], fit, len(y)]
     return pd.DataFrame(dict(zip(REGRESSION_COLUMNS, values, strict=True)))
+
+
+def _leave_proteins_out(
+    design: Matrix, errors: Vector, ends: NDArray[np.generic]
+) -> tuple[Vector, Vector]:
+    """Each coefficient's jackknife variance over the proteins, and its degrees of freedom."""
+    basis, triangle = np.linalg.qr(design)
+    owners = pd.factorize(ends.ravel())[0]
+    width = basis.shape[1]
+    scores, leverage = (
+        np.zeros((owners.max() + 1, width)),
+        np.zeros((owners.max() + 1, width, width)),
+    )
+    np.add.at(scores, owners, np.repeat(errors[:, None] * basis, 2, axis=0))
+    np.add.at(leverage, owners, np.repeat(basis[:, :, None] * basis[:, None], 2, axis=0))
+    # Nothing is left without a bait that is in every pair, so that shows nothing.
+    values, axes = np.linalg.eigh(np.eye(width) - leverage)
+    weights = np.divide(1, values, out=np.zeros_like(values), where=values > 1e-8)
+    back = np.linalg.inv(triangle).T
+    moves = np.square(np.einsum("pik,pk,pjk,pj->pi", axes, weights, axes, scores) @ back)
+    # A pair is left out with each of its proteins, and must count once.
+    variance = moves.sum(axis=0) - np.square(errors[:, None] * basis @ back).sum(axis=0)
+    # A few proteins that decide the result are little evidence, however many their pairs.
+    return variance, np.maximum(moves.sum(axis=0) ** 2 / ((moves**2).sum(axis=0) + 1e-300), 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.changes import SampleSummary, summarise_sample
-from napari_plast.analysis.replicates import name_replicates
+from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.errors import PlastError
 from napari_plast.features.natural_columns import remove_noise_floor
 from napari_plast.project.pipeline.fit import gather_cells
@@ -41,9 +41,7 @@ def summarise_samples(project: Project, columns: Sequence[str]) -> dict[str, Sam
     features, dim = project.store.require_recipe().features, set(project.queries().fit.dim)
     chosen = pd.Index(features.profile_columns).get_indexer(columns)
     samples = project.list_samples()
-    records = project.store.read_records(samples)
-    places = pd.DataFrame(map(vars, records), [record.id for record in records])
-    replicate_of = name_replicates(places).to_dict()
+    replicate_of = name_replicates(_tabulate_places(project)).to_dict()
     summaries: dict[str, SampleSummary | None] = dict.fromkeys(one.protein for one in samples)
     for fields in project.store.read_samples(samples):
         if len(cells := gather_cells(fields, features)):
@@ -55,6 +53,17 @@ def summarise_samples(project: Project, columns: Sequence[str]) -> dict[str, Sam
             )
             summaries[cells.protein] = summarise_sample(cells, cells.protein in dim)
     return summaries
+
+
+def doubt_replicates(*projects: Project) -> tuple[str, ...]:
+    """Say where their replicates may be less independent than the test takes them to be."""
+    notes = (note for one in projects for note in describe_replicates(_tabulate_places(one)))
+    return tuple(dict.fromkeys(notes))
+
+
+def _tabulate_places(project: Project) -> pd.DataFrame:
+    records = project.store.read_records(project.list_samples())
+    return pd.DataFrame(map(vars, records), [record.id for record in records])
 
 
 def name_compartments(project: Project, other: Project) -> dict[str, str]:

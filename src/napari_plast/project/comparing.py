@@ -81,8 +81,10 @@ def compare_measure(
     """Compare a measure between samples; see `Project.comparison`."""
     chosen, cell_filter = _choose_measure(project, measure), CellFilter(**filters)
     queries, features = project.queries(), project.store.require_recipe().features
-    if cell_filter != CellFilter() and _find_obstacle(project, "area"):
+    if cell_filter != CellFilter() and _find_obstacle(project, "brightness"):
         raise PlastError("Cells can be filtered only in a project that outlined them itself.")
+    if cell_filter.budded is not None and (obstacle := _find_obstacle(project, "bud_ratio")):
+        raise PlastError(f"Choosing cells by their buds {obstacle}.")
     conditions = {name.casefold() for name in project.conditions}
     if reference and reference.strip().casefold() not in conditions:
         if protein := queries.index.find(reference):
@@ -95,11 +97,14 @@ def compare_measure(
     fields = []
     cells: dict[str, list[Vector]] = {"value": [], "cell": []}
     control = queries.fit.model.control
-    sizes = read_pixel_sizes(project.store) if chosen is _AREA_UM2 else {}
+    sizes = read_pixel_sizes(project.store, project.store.read_records(samples))
+    microns = [size.microns for size in sizes.values()] or [1]
+    if chosen.name == "area" and max(microns) > 1.01 * min(microns):
+        raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
     for own in project.store.read_samples(samples):
         for field in own:
             kept = _filter_cells(field, cell_filter, control)
-            unit = sizes[field.record.id].microns ** 2 if sizes else 1
+            unit = sizes[field.record.id].microns ** 2 if chosen is _AREA_UM2 else 1
             cells["value"].append(unit * _read_measure(field, chosen, features)[kept])
             ids = _read_kept(field, "cell") if field.cells else np.zeros(len(kept))
             cells["cell"].append(ids[kept])
@@ -108,7 +113,8 @@ def compare_measure(
     table = places.loc[places.index.repeat(list(map(len, cells["value"])))].assign(
         **{name: np.concatenate([[], *parts]) for name, parts in cells.items()}
     )
-    faint = {queries.fit.samples[name] for name in queries.fit.dim}
+    trust = queries.fit.trust.set_index("protein").filter(["dim", "faint"])
+    faint = {queries.fit.samples[name] for name in trust.index[trust.eq(True).any(axis=1)]}
     comparison = compare_samples(
         table.astype({"cell": int}), chosen, samples, reference, paired, faint
     )
@@ -142,6 +148,13 @@ def _find_obstacle(project: Project, name: str) -> str:
         return "needs images, and this project was imported from a table; name one of its columns"
     if not recipe.has_cells:
         return "needs outlined cells; run the project with a cell channel, a nucleus or masks"
+    # Around a nucleus alone, an outline is a disc of our own making.
+    is_guessed = recipe.settings.segmentation.segmenter.lower() in ("nuclei", "signal")
+    is_drawn = Role.MASK in recipe.roles or (Role.CELL in recipe.roles and not is_guessed)
+    if name in ("periphery_ratio", "bud_ratio", "area", "area_um2") and not is_drawn:
+        return "needs the cells' true outlines; run the project with a cell channel or masks"
+    if name == "bud_ratio" and recipe.calibration.organism != "budding-yeast":
+        return "needs budding yeast; set the organism if that is what these are"
     if name == "area_um2" and len(read_pixel_sizes(project.store)) < len(
         project.store.read_records()
     ):
@@ -166,8 +179,10 @@ def _read_measure(field: MeasuredField, measure: Measure, features: FeatureColum
     if measure.name in columns:
         return field.features[:, columns.index(measure.name)]
     if measure.name in COMPARTMENTS:
-        likeliest = features.pick_probabilities(field.features)[:, : len(COMPARTMENTS)].argmax(1)
-        return np.asarray(likeliest == COMPARTMENTS.index(measure.name), float)
+        likeliest = features.pick_probabilities(field.features).argmax(axis=1)
+        # After the compartments comes the answer for a cell in which no pattern shows.
+        is_read = likeliest < len(COMPARTMENTS)
+        return np.where(is_read, likeliest == COMPARTMENTS.index(measure.name), np.nan)
     if measure.name == "has_spots":
         return np.asarray(field.features[:, columns.index("spots")] > 0, float)
     if measure.name == "brightness":

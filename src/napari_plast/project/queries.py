@@ -1,13 +1,13 @@
 """Questions to a project's profiles as they are at one moment."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.comparison import CONTROL_NAME
+from napari_plast.analysis.comparison import choose_reference
 from napari_plast.annotations.catalog import Catalog, MatchedCatalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
@@ -22,12 +22,6 @@ from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
 _SMALL_SCREEN = 100
-
-
-def choose_reference(samples: Iterable[Sample]) -> str:
-    """Give the condition with the most proteins; of equals, one named like an untreated control."""
-    sizes = Counter(sample.condition for sample in set(samples))
-    return min(sizes, key=lambda name: (-sizes[name], not CONTROL_NAME.fullmatch(name), name))
 
 
 def find_sample(name: str, samples: Iterable[Sample], index: ProteinIndex) -> Sample | None:

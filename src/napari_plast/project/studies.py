@@ -13,7 +13,12 @@ from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.changes import find_common_features, name_compartments, summarise_samples
+from napari_plast.project.changes import (
+    doubt_replicates,
+    find_common_features,
+    name_compartments,
+    summarise_samples,
+)
 from napari_plast.project.project import Project
 from napari_plast.settings.combining import combine_settings
 
@@ -160,6 +165,7 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
     goes_to = {names[name]: place for name, place in name_compartments(after, before).items()}
     compartments = name_compartments(before, after), goes_to
     table = changes.rank_changes(first, second, columns, has_cells, cutoff, compartments)
+    table.attrs["notes"] += doubt_replicates(before, after)
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
     return table

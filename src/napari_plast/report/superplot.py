@@ -97,7 +97,7 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     elif len(points) and (points["value"] % 1 == 0).all():
         axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     _label_samples(axes, table, theme)
-    _add_key(axes, styles, measure.average, theme)
+    _add_key(axes, styles, measure.average, is_log, theme)
     if len(table) < len(comparison.table):
         shown = f"{len(table)} of {len(comparison.table):,} samples"
         axes.set_xlabel(shown, color=theme.ink, size=SMALL + 1)
@@ -154,7 +154,9 @@ def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
             )
 
 
-def _add_key(axes: Axes, styles: dict[str, tuple[str, str]], average: str, theme: Theme) -> None:
+def _add_key(
+    axes: Axes, styles: dict[str, tuple[str, str]], average: str, is_log: bool, theme: Theme
+) -> None:
     handles: list[Artist] = [
         Line2D([], [], color=colour, marker=marker, mec=theme.ink, ls="")
         for colour, marker in styles.values()
@@ -162,9 +164,10 @@ def _add_key(axes: Axes, styles: dict[str, tuple[str, str]], average: str, theme
     labels = [literal(name or "all cells") for name in styles]
     if len(styles) > len(PALETTE):
         handles, labels = handles[:1], ["one replicate"]
+    summary = "geometric mean\n± SEM" if is_log else "mean ± SEM"
     key = axes.legend(
         [*handles, Line2D([], [], color=theme.ink)],
-        [*labels, "mean ± SEM" if len(styles) > 1 else average],
+        [*labels, summary if len(styles) > 1 else average],
         title=f"Replicate's {average}",
         loc="upper left",
         bbox_to_anchor=(1, 1),

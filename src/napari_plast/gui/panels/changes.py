@@ -3,13 +3,13 @@
 import pandas as pd
 from qtpy.QtWidgets import QFormLayout
 
+from napari_plast.analysis.comparison import choose_reference
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
-from napari_plast.project.queries import choose_reference
 from napari_plast.project.studies import find_changes
 from napari_plast.report.figures import plan_changes
 

@@ -164,6 +164,15 @@ def test_slices_that_are_labelled_as_channels_are_channels(scope, labels, expect
     assert scope.numbers(scope.find("--z 1").fields[0]) == expected
 
 
+@pytest.mark.parametrize(
+    ("form", "replicates"),
+    [("biorep{1|2}_techrep{1|2}_1", "1122"), ("bio_rep1_technical rep {A|B}_{1|2}", "1111")],
+)
+def test_technical_replicates_are_fields(scope, form, replicates):
+    screen = scope.save(f"SEC7_{form}.tif").find()
+    assert (samples(screen), "".join(f.replicate for f in screen.fields)) == ("SEC7", replicates)
+
+
 def test_a_signal_that_no_file_shows_settles_nothing(scope):
     assert scope.save("{SEC7|VPH1}_{Left|Right}.tif").advise("--channel signal=Up")
 

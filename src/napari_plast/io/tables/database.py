@@ -57,8 +57,8 @@ def _join(path: Path, database: sqlite3.Connection) -> pd.DataFrame:
     cells = read(child, columns[child])
     for name in sorted(numbers.keys() - {child}):
         link = _link(child, name)
-        own = [c for c in columns[name] if c in (*keys, numbers[name]) or c not in cells]
-        parents = read(name, own).rename(columns={numbers[name]: link})
+        wanted = [c for c in columns[name] if c in (*keys, numbers[name]) or c not in cells]
+        parents = read(name, wanted).rename(columns={numbers[name]: link})
         cells = cells.merge(parents, "left", [*keys, link], validate="many_to_one")
     for name in names:
         if _name_kind(name) == "Image" and set(keys) <= set(columns[name]):

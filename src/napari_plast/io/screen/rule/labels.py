@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from napari_plast.io.screen.naming import CHANNEL_MARK, Meaning
 from napari_plast.io.screen.rule.counters import find_counters
-from napari_plast.io.screen.rule.parts import DAY, Kind, split_parts
+from napari_plast.io.screen.rule.parts import DAY, TECHNICAL, Kind, split_parts
 from napari_plast.io.screen.rule.proteins import choose_proteins, recognise_genes
 from napari_plast.io.screen.rule.rows import (
     NAMES,
@@ -169,6 +169,7 @@ def _find_spare_count(row: Row) -> str:
     """In Pos3_1 and Pos3_2 the field has its number already, so the last may be a channel's."""
     if not row.tokens or not re.fullmatch(r"\d", (last := row.tokens[-1]).text):
         return ""
-    has_field = any(t.meaning is Meaning.FIELD and t.kind is not Kind.NUMBER for t in row.tokens)
+    named = (t.text for t in row.tokens if t.meaning is Meaning.FIELD and t.kind is not Kind.NUMBER)
+    has_field = any(not re.fullmatch(TECHNICAL, text, re.I) for text in named)
     is_spare = has_field and last.meaning is Meaning.FIELD and last.level is Level.FILE
     return last.text if is_spare else ""

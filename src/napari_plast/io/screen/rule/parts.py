@@ -73,7 +73,10 @@ _FIELD = (
     r"(?:img|image|field|fld|fov|pos|position|site|snap|xy|series|scene|tile|tilescan|pic|picture"
     r"|photo|capture|acq|stack|view|area|point|roi|scanregion|ver)[-_ #]{0,2}\d+"
 )
-_REPLICATE = r"(?:(?:bio|tech)?rep(?:licate|eat|l)?|trial)[-_ ]?(?:\d+|(?-i:[A-D]))"
+_REPEAT = r"rep(?:licate|eat|l)?[-_ ]?(?:\d+|(?-i:[A-D]))"
+_REPLICATE = rf"(?:bio(?:logical)?[-_ ]?)?{_REPEAT}|trial[-_ ]?(?:\d+|(?-i:[A-D]))"
+# Images of one culture are no independent evidence, so they count as fields.
+TECHNICAL = rf"tech(?:nical)?[-_ ]?{_REPEAT}"
 _PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
 _STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
 _BATCH = (
@@ -103,7 +106,8 @@ _FORMS = {
     Kind.TAG: TAGS.pattern,
     Kind.CHANNEL: rf"{match_any(_USUAL)}|{OTHER_CHANNELS.pattern}|{NUMBERED.pattern}|w\d[a-z].*"
     f"|{_BRACKETED}",
-    Kind.FIELD: rf"\(?{_FIELD}\)?(?:-[a-z]-\d+ms)?|#\d+|\(\d+\)|first|second|third|fourth|fifth",
+    Kind.FIELD: rf"\(?{_FIELD}\)?(?:-[a-z]-\d+ms)?|#\d+|\(\d+\)|first|second|third|fourth|fifth"
+    f"|{TECHNICAL}",
     Kind.SHORT_FIELD: r"(?:cell|frame)[-_ ]?\d+|[fs]\d+|(?-i:p)\d+",
     Kind.REPLICATE: _REPLICATE,
     Kind.PLATE: _PLATE,

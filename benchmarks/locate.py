@@ -70,7 +70,7 @@ def run_locate(source: Path, *options: str) -> pd.DataFrame:
     out = source.with_name(f"{source.stem}-located.csv")
     command = ["-m", "napari_plast", "locate", source, "--out", out, "--workers", "1", *options]
     subprocess.run([sys.executable, *command], check=True, capture_output=True)
-    return pd.read_csv(out, index_col="protein").fillna({"call": "", "compartment": ""})
+    return pd.read_csv(out, index_col="protein", converters={"call": str, "compartment": str})
 
 
 def report_calls(title: str, table: pd.DataFrame, accepted: Iterable[Iterable[str]]) -> None:
@@ -87,7 +87,7 @@ def report_calls(title: str, table: pd.DataFrame, accepted: Iterable[Iterable[st
         f"{table['confidence'][sure].mean():.2f}, of which {right[sure].mean():.2f} are right."
     )
     missed = [
-        f"{min(own)} as {name or 'nothing'}"
+        f"{min(own - {'punctate'})} as {name or 'nothing'}"
         for own, name in zip(answers, table["compartment"], strict=True)
     ]
     print("  Missed:", pd.Series(missed)[~right].value_counts().head(10).to_dict())
@@ -258,7 +258,8 @@ def time_network(work: Path) -> None:
     command = [sys.executable, "-X", "importtime", "-m", "napari_plast", "locate"]
     image = view.field.signal.path
     imports = subprocess.run([*command, image], check=True, capture_output=True, text=True).stderr
-    print(f"plast locate on one image imports numba: {'numba' in imports}")
+    modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    print(f"plast locate on one image imports numba: {'numba' in modules}")
 
 
 PARTS = {

@@ -11,7 +11,8 @@ import pytest
 from napari_plast import PlastError, locate
 from napari_plast.patterns.calling import call_sample, tabulate_cells, weigh_evidence
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.finding import find_size
+from napari_plast.patterns.finding import Size, find_size
+from napari_plast.patterns.locating import read_only_field
 from napari_plast.patterns.reading import read_patterns
 from napari_plast.simulation.design import FieldDesign
 from napari_plast.simulation.field import simulate_field
@@ -145,3 +146,11 @@ def test_only_punctate_is_called_where_only_that_is_sure():
     location = call_sample(tabulate_cells({"peak": 50, "noise": 1}, cells))
     assert (location.compartment, location.second) == ("Golgi", "endosome")
     assert location.call == "punctate"
+
+
+def test_a_cell_cut_out_too_tightly_for_the_finder_is_still_read():
+    signal = simulate("cell periphery").images.signal
+    x, y = locate(signal).cells[["x", "y"]].to_numpy()[0].astype(int)
+    tight = signal[max(y - 20, 0) : y + 20, max(x - 20, 0) : x + 20]
+    field = read_only_field(tight, Size(200, 0), None, 30)
+    assert list(field.cells["compartment"]) == ["cell periphery"]

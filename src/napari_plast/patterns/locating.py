@@ -15,6 +15,7 @@ from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
 from napari_plast.patterns.views import CROP
 
 _LEAST_PEAK = 1.5
+_LARGEST_CUT_OUT = 128
 _DIAMETERS = (8, 400)
 
 
@@ -63,7 +64,7 @@ def locate(
     stain = None if nucleus is None else _as_plane(nucleus, "nucleus image", image.shape)
     check_diameter(diameter)
     if outlines is None:
-        field = read_signal(image, find_size([image], diameter), stain)
+        field = read_only_field(image, find_size([image], diameter), stain, diameter)
     else:
         labels = _as_plane(outlines, "outlines", image.shape).astype(np.int32)
         if len(np.unique(labels[labels > 0])) == 1:
@@ -90,6 +91,22 @@ def read_signal(signal: Image, size: Size, nucleus: Image | None = None) -> Fiel
         is_seen = cells["peak"] > _LEAST_PEAK * cells["noise"]
         return FieldCells(cells[is_seen].reset_index(drop=True), False)
     return FieldCells(cells, True) if _shows_something(signal) else FieldCells(cells[:0], False)
+
+
+def read_only_field(
+    signal: Image, size: Size, nucleus: Image | None, diameter: float | None
+) -> FieldCells:
+    """As `read_signal`, for a sample of one image, which may be a cell that was cut out.
+
+    The finder has little to go by there. One cell gets a likeliest compartment, but never a call.
+    """
+    field = read_signal(signal, size, nucleus)
+    is_lost = field.foreign or field.cells.empty
+    if not (is_lost and max(signal.shape) <= _LARGEST_CUT_OUT and _shows_something(signal)):
+        return field
+    middle = (np.array([signal.shape[::-1]]) - 1) / 2
+    diameter = diameter or max(min(signal.shape) / 2, _DIAMETERS[0])
+    return FieldCells(_describe_cells(signal, middle, diameter, None, nucleus), False)
 
 
 def read_outlined(

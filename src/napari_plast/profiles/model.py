@@ -24,7 +24,7 @@ one protein's cells lie."""
 # The most length that the other features reach, beside an embedding of length 1.
 _DETAIL = 1.0
 # The distance from the screen's average at which they reach 0.7 of that.
-_FAR = 1.0
+_FAR = 1.3
 
 
 def _nothing() -> Matrix:

@@ -20,7 +20,7 @@ from napari_plast.model import Field, Sample
 from napari_plast.patterns.calling import CELL_COLUMNS, Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.finding import find_size
-from napari_plast.patterns.locating import FieldCells, check_diameter, read_signal
+from napari_plast.patterns.locating import FieldCells, check_diameter, read_only_field, read_signal
 from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.model import ControlLimits
@@ -280,7 +280,10 @@ def _read_signals(fields: Sequence[Field], settings: Settings, usual: _Sizes) ->
             notes.append(f"{field.id} was left out. {error}")
             continue
         size = size or find_size([images.signal], given)
-        found[field.id] = read_signal(images.signal, size, images.nucleus)
+        if len(fields) == 1:
+            found[field.id] = read_only_field(images.signal, size, images.nucleus, given)
+        else:
+            found[field.id] = read_signal(images.signal, size, images.nucleus)
     cells = _join([one.cells.assign(field=name) for name, one in found.items()])
     foreign = 2 * sum(one.foreign for one in found.values()) > len(found)
     return _Reading(fields[0].sample, cells, foreign, tuple(notes))

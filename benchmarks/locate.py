@@ -70,7 +70,9 @@ def run_locate(source: Path, *options: str) -> pd.DataFrame:
     out = source.with_name(f"{source.stem}-located.csv")
     command = ["-m", "napari_plast", "locate", source, "--out", out, "--workers", "1", *options]
     subprocess.run([sys.executable, *command], check=True, capture_output=True)
-    return pd.read_csv(out, index_col="protein", converters={"call": str, "compartment": str})
+    return pd.read_csv(
+        out, index_col="protein", keep_default_na=False, na_values={"confidence": ""}
+    )
 
 
 def report_calls(title: str, table: pd.DataFrame, accepted: Iterable[Iterable[str]]) -> None:
@@ -158,7 +160,10 @@ def score_refusals(work: Path) -> None:
     truth = pd.read_csv(screen / "truth/proteins.csv", index_col="protein")
     table = run_locate(screen / "manifest.csv", "--control", CONTROL).join(truth["kind"])
     table.loc[CONTROL, "kind"] = "untagged"
-    print("With a control:", table.fillna("called").value_counts(["kind", "reason"]).to_dict())
+    print(
+        "With a control:",
+        table.replace({"reason": {"": "called"}}).value_counts(["kind", "reason"]).to_dict(),
+    )
 
 
 def simulate(folder: Path, **design: object) -> Path:

@@ -17,10 +17,12 @@ from skimage.segmentation import mark_boundaries
 
 import napari_plast
 from benchmarks import REAL_DATA
-from benchmarks.timing import time_call
 from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.recognition import recognise, with_organism
+from napari_plast.imaging.steps import segment_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
+from napari_plast.model import FieldImages
 from napari_plast.settings import ReadSettings, SegmentationSettings, Settings
 from napari_plast.simulation.field import simulate_field
 
@@ -37,6 +39,20 @@ TO_LOOK_AT = (
     ("fluorescence-sparse/*.tif", None, "stain"),
     ("ucsf-gfp-fields/*g", None, "signal"),
 )
+# Run by both versions, so it uses only what both have.
+TIMING = """
+import json, sys, cv2, numpy
+from benchmarks.timing import time_call
+from napari_plast import segment
+from napari_plast.imaging.steps import segment_bodies
+from napari_plast.settings import Settings
+cv2.setNumThreads(1)
+image, diameter = numpy.load(sys.argv[1]), float(sys.argv[2])
+print(json.dumps({
+    "a field of a screen": time_call(lambda: segment_bodies(image, None, Settings(), diameter), 15),
+    "with size and organism": time_call(lambda: segment(image), 3),
+}))
+"""
 
 
 def read_all(pattern: str, z: int | str = "focus") -> list[Image]:
@@ -55,11 +71,6 @@ def segment(
     nuclei: Sequence[Image] | None = None,
 ) -> tuple[list[Labels], float]:
     """Outline images as one screen, with one diameter."""
-    # Imported here, so that `time_yeast` can be run on versions that lack them.
-    from napari_plast.imaging.recognition import recognise, with_organism
-    from napari_plast.imaging.steps import segment_bodies
-    from napari_plast.model import FieldImages
-
     settings = Settings(segmentation=SegmentationSettings(segmenter=segmenter, diameter=diameter))
     channels = list(zip(images, nuclei or [None] * len(images), strict=True))
     found = recognise([FieldImages(cell, cell, dna) for cell, dna in channels], settings)
@@ -171,47 +182,44 @@ def count_kept() -> str:
     return f"foxo1-wells keeps {kept} of {kept + dropped} cells."
 
 
-def time_yeast() -> dict[str, float]:
-    """Processor seconds to outline yeast, by whichever napari-plast is on the path."""
-    times = {}
-    for name, image, diameter in (
-        ("simulated DIC", simulate_field("ER", 0).images.cell, 30),
-        ("dic-mito", read_all("dic-mito/*DIC*")[0], 68),
-    ):
-        for given, label in ((diameter, "given"), (None, "found")):
-            times[f"{name}, diameter {label}"] = time_call(
-                lambda image=image, given=given: napari_plast.segment(image, diameter=given), 5
-            )
-    return times
-
-
-def compare_speed(source: Path) -> pd.DataFrame:
-    """This version's times beside those of the one whose ``src`` folder is ``source``."""
-    theirs = subprocess.run(
-        [sys.executable, "-m", "benchmarks.segmentation", "--time"],
-        env=os.environ | {"PYTHONPATH": str(source)},
-        capture_output=True,
-        check=True,
+def time_version(package: Path, image: Path, diameter: float) -> dict[str, float]:
+    command = [sys.executable, "-c", TIMING, image, str(diameter)]
+    return json.loads(
+        subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(package)})
     )
-    times = pd.DataFrame({"this": time_yeast(), "other": json.loads(theirs.stdout)})
-    return times.assign(ratio=times["this"] / times["other"])
+
+
+def compare_speed(source: Path) -> Iterator[Row]:
+    """Processor seconds to outline yeast, here and by the version whose ``src`` is ``source``."""
+    images = {
+        "simulated DIC": (simulate_field("ER", 0).images.cell, 30),
+        "dic-mito": (read_all("dic-mito/*DIC*")[0], 68),
+    }
+    for name, (image, diameter) in images.items():
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder) / "image.npy", image)
+            packages = (Path(napari_plast.__file__).parents[1], source)
+            # By turns, and the best of each, since other work on the machine only ever slows one.
+            runs = [[time_version(one, path, diameter) for one in packages] for _ in range(3)]
+        this, other = (pd.DataFrame(times).min() for times in zip(*runs, strict=True))
+        for step, seconds in this.items():
+            yield {"image": name, "step": step, "seconds": seconds, "ratio": seconds / other[step]}
+
+
+def show(rows: Iterator[Row]) -> None:
+    print(pd.DataFrame(rows).round(3).to_string(index=False, na_rep=""), end="\n\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=Path, help="a folder in which to draw outlines")
     parser.add_argument("--against", type=Path, help="another version's src folder, to time")
-    parser.add_argument("--time", action="store_true", help="only time this version, as JSON")
     arguments = parser.parse_args()
-    cv2.setNumThreads(1)
-    if arguments.time:
-        print(json.dumps(time_yeast()))
-        return
     for rows in (score_sets(), count_bodies(arguments.pictures)):
-        print(pd.DataFrame(rows).round(3).to_string(index=False, na_rep=""), end="\n\n")
+        show(rows)
     print(count_kept())
     if arguments.against:
-        print(compare_speed(arguments.against).round(3).to_string())
+        show(compare_speed(arguments.against))
 
 
 if __name__ == "__main__":

@@ -182,7 +182,7 @@ def test_real_images(real_data, image, reference, least):
     [
         ("animal-cells/ht29_image.tif", "animal-cells/ht29_nucleus.tif", "animal", 275, 345),
         ("human-fields/000a6c98*red.png", "human-fields/000a6c98*blue.png", "animal", 17, 21),
-        ("fission-yeast/*", None, "fission-yeast", 10, 14),
+        ("fission-yeast/*", None, "fission-yeast", 7, 14),
         ("phase-elongated/*", None, "budding-yeast", 16, 18),
         ("fluorescence-sparse/r1_image.tif", None, "budding-yeast", 14, 18),
     ],

@@ -40,20 +40,23 @@ def judge_cells(
     ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels. ``solidity`` is the
     mother's alone, since a bud may point any way.
     """
-    is_lenient = is_added | (field.organism != "budding-yeast" or field.raw.mask is not None)
+    is_users = is_added | (field.raw.mask is not None)
 
-    def find_limit(name: str) -> Measures:
-        """A limit that was made for budding yeast is lifted; one that the user changed stays."""
+    def find_limit(name: str, is_for_organism: bool) -> Measures:
+        """A limit that was made for other cells is lifted; one that the user changed stays."""
+        is_lenient = is_users | (not is_for_organism)
         value = getattr(settings, name)
         is_default = value == QualitySettings.model_fields[name].default
         return np.where(is_lenient & is_default, _LENIENT[name], value)
 
+    is_budding = field.organism == "budding-yeast"
     size = cells.area / disc_area(field.diameter)
     faults = {
         Reason.PIECES: in_pieces,
-        Reason.SMALL: size < find_limit("min_area"),
-        Reason.LARGE: size > find_limit("max_area"),
-        Reason.IRREGULAR: solidity < find_limit("min_solidity"),
+        Reason.SMALL: size < find_limit("min_area", is_budding),
+        Reason.LARGE: size > find_limit("max_area", is_budding),
+        # Rods are convex too, and several that were taken for one are not.
+        Reason.IRREGULAR: solidity < find_limit("min_solidity", field.organism != "animal"),
         Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
     }
     if settings.drop_edge:

@@ -36,6 +36,7 @@ _TILE = 1024
 _OVERLAP = 80
 # Two tiles may place a body's centre a little differently, so both claim those near the seam.
 _SEAM = 4
+_CLEAR = 0.72
 
 
 def segment_with_network(
@@ -56,7 +57,11 @@ def segment_with_network(
 def outline_bodies(image: Image, diameter: float, network: Network = Network.CELLS) -> Segmentation:
     """Outline the bodies, about ``diameter`` pixels across, that a network finds in a raw image."""
     working = normalise_contrast(rescale_image(image, diameter))
-    return paint_bodies(detect_bodies(working, network), working.shape, image.shape)
+    found = list(detect_bodies(working, network))
+    # Faint bodies are believed in company; where none is clear, they are dirt in an empty field.
+    if not any(body.confidence >= _CLEAR for body in found):
+        found = []
+    return paint_bodies(found, working.shape, image.shape)
 
 
 def detect_bodies(

@@ -114,7 +114,10 @@ def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:
         for guess in _GUESSES:
             sight = _join([_look(crop, guess, network) for crop in sample])
             fit = sight.sureness * np.exp(-0.5 * (np.log(sight.widths / guess) / 0.35) ** 2)
-            if (support := float(fit @ sight.widths**2)) > most:
+            # A clump of cells in its haze passes for one large cell with a few organelles, so in
+            # a signal the number of bodies decides.
+            support = float(fit.sum() if network is Network.SIGNAL else fit @ sight.widths**2)
+            if support > most:
                 best, most, is_convincing = guess, support, fit.sum() >= _CONVINCING
             elif is_convincing:
                 break

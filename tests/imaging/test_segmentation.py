@@ -3,6 +3,9 @@ import pytest
 from sklearn.metrics import rand_score
 
 from napari_plast import PlastError, evaluate_masks, segment
+from napari_plast.imaging import steps
+from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.imaging.recognition import with_organism
 from napari_plast.imaging.segmentation import registry
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network, detect_bodies
@@ -10,7 +13,8 @@ from napari_plast.imaging.segmentation.network_input import normalise_contrast, 
 from napari_plast.imaging.segmentation.network_output import paint_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
-from napari_plast.settings import ReadSettings
+from napari_plast.model import FieldImages
+from napari_plast.settings import ReadSettings, Settings
 from napari_plast.simulation import optics
 from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
 from napari_plast.simulation.geometry import (
@@ -182,7 +186,6 @@ def test_real_images(real_data, image, reference, least):
     [
         ("animal-cells/ht29_image.tif", "animal-cells/ht29_nucleus.tif", "animal", 275, 345),
         ("human-fields/000a6c98*red.png", "human-fields/000a6c98*blue.png", "animal", 17, 21),
-        ("fission-yeast/*", None, "fission-yeast", 7, 14),
         ("phase-elongated/*", None, "budding-yeast", 16, 18),
         ("fluorescence-sparse/r1_image.tif", None, "budding-yeast", 14, 18),
     ],
@@ -197,3 +200,15 @@ def test_real_organisms(real_data, cell, nucleus, organism, fewest, most):
     )
     assert found.organism == organism
     assert fewest <= len(found.confidence) <= most
+
+
+def test_real_rods_are_recognised_and_a_merged_clump_is_not_measured(real_data):
+    image = read_image(real_data / "fission-yeast/crop_image.tif", ReadSettings())
+    found = segment(image)
+    assert found.organism == "fission-yeast"
+    settings = with_organism(Settings(), found.organism)
+    prepared = steps.prepare_field(FieldImages(image, image), settings, found.diameter, Shifts())
+    table = steps.find_cells(prepared, Outlines(found.bodies), settings).table
+    kept = table.area[table.reason == ""]
+    assert len(kept) >= 3
+    assert kept.max() < 2 * np.median(table.area)

@@ -136,9 +136,16 @@ def test_the_export_menu(window, shuttling, tmp_path):
     tables = {path.stem: pd.read_csv(path) for path in (tmp_path / "tables").iterdir()}
     ratios = tables.pop("comparisons").query("measure == 'nuclear_ratio'")
     assert np.allclose(ratios["value"], shuttling.compare("nuclear_ratio")["value"], 1e-4)
+    assert ratios["table_notes"].str.contains("The reference is untreated").all()
     rows = {name: len(table) for name, table in tables.items()}
-    by_sample = dict.fromkeys(("locations", "proteins", "means", "profiles", "clusters"), 2)
-    assert rows == by_sample | {"cells": 36, "cell-locations": 36, "fields": 4, "changes": 1}
+    # These round cells are taken for animal ones, which have no locations.
+    by_sample = dict.fromkeys(("proteins", "means", "profiles", "clusters"), 2)
+    assert rows == by_sample | {"cells": 36, "fields": 4, "changes": 1}
+    for path in (tmp_path / "tables").iterdir():
+        path.chmod(0o444) if path.stem == "proteins" else path.unlink()
+    export(window, "All these tables…")
+    assert window.faults[-1].startswith("proteins.csv was not written")
+    assert len(list((tmp_path / "tables").iterdir())) == len(rows) + 1
     window.answer(tmp_path / "masks")
     export(window, "Masks…")
     assert len(list((tmp_path / "masks").rglob("*_mask.tif"))) == 4
@@ -146,7 +153,7 @@ def test_the_export_menu(window, shuttling, tmp_path):
     assert QApplication.clipboard().text() == shuttling.methods()
     manifest = shuttling.sources[0].read_bytes()
     window.answer(shuttling.sources[0])
-    export(window, "Table of locations…")
+    export(window, "Table of samples…")
     assert "also an input" in window.faults[-1]
     assert shuttling.sources[0].read_bytes() == manifest
 

@@ -49,6 +49,8 @@ def test_the_report_compares_conditions(shuttling, tmp_path):
     rows = read_rows(page.h3.find_next("table"), 1)
     fold = shuttling.compare("nuclear_ratio").set_index("condition")["effect"]["drug"]
     assert 5 < float(rows["drug"]["fold"]) == pytest.approx(fold, abs=0.005)
+    assert page("h3")[-1].text == "Changes of pattern from untreated to drug"
+    assert read_rows(page("h3")[-1].find_next("table"), 1)["MSN2"]["call"] == "relocalized"
     assert page.find(id="methods").text == shuttling.methods()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
 
+from napari_plast.errors import PlastError
 from napari_plast.gui.widgets.controls import enable
 from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
@@ -42,7 +43,8 @@ def _lacks_conditions(queries: Queries) -> str:
 
 def _tabulate_comparisons(project: Project) -> pd.DataFrame:
     plain = [one.name for one in project.list_measures() if one.label != one.name]
-    return _stack({name: project.compare(name) for name in plain}, "measure")
+    adjusted = "P is adjusted within each measure, not across them."
+    return _stack({name: project.compare(name) for name in plain}, "measure", adjusted)
 
 
 def _tabulate_changes(project: Project) -> pd.DataFrame:
@@ -52,8 +54,13 @@ def _tabulate_changes(project: Project) -> pd.DataFrame:
     return table.assign(reference=queries.reference)
 
 
-def _stack(tables: dict[str, pd.DataFrame], heading: str) -> pd.DataFrame:
-    return pd.concat(tables, names=[heading]).reset_index(heading).reset_index(drop=True)
+def _stack(tables: dict[str, pd.DataFrame], heading: str, *notes: str) -> pd.DataFrame:
+    """A file has no other place for the notes than a column."""
+    noted = {
+        name: table.assign(table_notes=" ".join([*table.attrs["notes"], *notes]))
+        for name, table in tables.items()
+    }
+    return pd.concat(noted, names=[heading]).reset_index(heading).reset_index(drop=True)
 
 
 def _tabulate_clusters(project: Project) -> pd.DataFrame:
@@ -207,5 +214,11 @@ class ExportButton(QPushButton):
 
 
 def _write_tables(project: Project, tables: list[_Table], folder: Path) -> None:
+    refused = []
     for table in tables:
-        table.write(project, folder / f"{table.name}.csv")
+        try:
+            table.write(project, folder / f"{table.name}.csv")
+        except PlastError as error:
+            refused.append(f"{table.name}.csv was not written. {error}")
+    if refused:
+        raise PlastError(f"{' '.join(refused)} The other tables are in {folder}.")

@@ -308,8 +308,10 @@ class PanelDialog(QDialog):
     def _save(self) -> None:
         draft = self.draft
         if draft and (path := ask_output(self, self._project, "cells", FIGURE_KINDS)):
-            write = partial(save_figure, draw_cell_panel(draft.rows, draft.style).figure, path)
-            write_output(self._bench, path, write)
+            rows, style = draft.rows, draft.style
+            write_output(
+                self._bench, path, lambda: save_figure(draw_cell_panel(rows, style).figure, path)
+            )
 
 
 def _put_in(picked: dict[int, CellPlace], typical: list[CellPlace]) -> list[CellPlace]:

@@ -186,7 +186,10 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
 def _choose_channels(roles: list[Role], wanted: Sequence[str]) -> list[str]:
     offered = [*map(str, roles), *([MERGE] if len(roles) > 1 else [])]
     if absent := [name for name in wanted if name not in offered]:
-        raise PlastError(f"There is no channel {absent[0]} to show; there is {', '.join(offered)}.")
+        raise PlastError(
+            f"There is no channel {absent[0]} that all these samples have; "
+            f"choose among {', '.join(offered)}."
+        )
     return list(dict.fromkeys(wanted)) or offered
 
 
@@ -269,10 +272,12 @@ def _write_caption(
     if contrast == "protein" and proteins in (1, len(rows)):
         contrast = "shared" if proteins == 1 else "separate"
     caption = f"{which} cells. Contrast is linear, and {CONTRASTS[contrast]}"
-    if Role.CELL in (*channels, *merged) and rows[0].pictures[0].is_transmitted:
+    pictures = [picture for row in rows for picture in row.pictures]
+    if Role.CELL in (*channels, *merged) and any(one.is_transmitted for one in pictures):
         caption += "; transmitted light is scaled cell by cell"
     if merged:
-        colours = (f"{headings[r]} in {_name_colour(r, rows[0].pictures[0])}" for r in merged)
+        used = {role: sorted({_name_colour(role, one) for one in pictures}) for role in merged}
+        colours = (f"{headings[role]} in {' or '.join(used[role])}" for role in merged)
         caption += f". Merge: {', '.join(colours)}"
     return caption + "."
 

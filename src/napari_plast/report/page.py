@@ -25,13 +25,13 @@ from napari_plast.project.queries import Queries, name_samples
 from napari_plast.project.summary import count
 from napari_plast.report import figures
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
-from napari_plast.report.project_figures import list_panel_samples
+from napari_plast.report.project_figures import limit_clusters, list_panel_samples
 from napari_plast.report.style import make_figure
 
 _MOST_PLATES = 24
 _MOST_PICTURED = 200
 _MOST_ROWS = 6000
-_MOST_COMPARED = 40
+_MOST_COMPARED = 200
 _MOST_CHANGES = 20
 _FEWEST_MAPPED = 10
 _COMPARED = ("nuclear_ratio", "periphery_ratio", "spots", "brightness")
@@ -134,8 +134,11 @@ def _picture_samples(project: Project, names: list[str]) -> dict[str, list[str]]
 
 def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, Any]]:
     """The same few measures whatever they show, so that none is picked for its P."""
-    if len(queries.fit.conditions) < 2 or len(queries.fit.samples) > _MOST_COMPARED:
+    if len(queries.fit.conditions) < 2:
         return []
+    if len(queries.fit.samples) > _MOST_COMPARED:
+        why = f"These are left out above {_MOST_COMPARED} samples; export the comparisons."
+        return [{"label": "ratios, spots and brightness", "notes": [why]}]
     parts = []
     for measure in project.list_measures():
         if measure.name in _COMPARED:
@@ -154,20 +157,19 @@ def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, 
 
 
 def _describe_changes(project: Project, queries: Queries) -> list[dict[str, Any]]:
-    parts = []
-    for after in queries.fit.conditions if len(queries.index.proteins) >= _FEWEST_MAPPED else ():
-        if after != queries.reference:
-            with suppress(PlastError):
-                table = project.changes(queries.reference, after)
-                plot = figures.plan_changes(table, queries.reference, after)
-                parts.append(
-                    {
-                        "label": plot.title,
-                        "figure": _encode_png(plot.make_figure()),
-                        "table": _drop_empty(table.head(_MOST_CHANGES)),
-                        "notes": table.attrs["notes"],
-                    }
-                )
+    parts, before = [], queries.reference
+    for after in (name for name in queries.fit.conditions if name != before):
+        part: dict[str, Any] = {"label": f"changes of pattern from {before} to {after}"}
+        try:
+            table = project.changes(before, after)
+        except PlastError as error:
+            part["notes"] = [_hide_folders(project, str(error))]
+        else:
+            part |= {"table": _drop_empty(table.head(_MOST_CHANGES)), "notes": table.attrs["notes"]}
+            if len(table) > 1:
+                plot = figures.plan_changes(table, before, after)
+                part["figure"] = _encode_png(plot.make_figure())
+        parts.append(part)
     return parts
 
 
@@ -175,7 +177,7 @@ def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any] | 
     profiles = queries.fit.profiles
     if len(profiles) < _FEWEST_MAPPED:
         return None
-    clustering = project.clusters(min(20, len(profiles) // 4), catalog=queries.catalog)
+    clustering = project.clusters(limit_clusters(20, len(profiles)), catalog=queries.catalog)
     plot = figures.plan_exemplar_map(embed_profiles(profiles), clustering, queries.display_name)
     clusters = clustering.clusters.set_index("exemplar", drop=False)
     table = {

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.workbench import Workbench
@@ -39,7 +39,7 @@ class ComparePanel(StagedPanel):
             box.activated.connect(self.invalidate)
             form.addRow(title, box)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.result, self.notes, self.table = make_label(), make_note(), Table()
+        self.result, self.notes, self.table = make_label(), make_label(), Table()
         self.saves = {
             part: self.button(text, partial(self._save_table, part))
             for part, text in (("table", "Save table…"), ("cells", "Save each cell's value…"))

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_plast.gui.widgets.controls import Panel, make_label, make_note, stress
+from napari_plast.gui.widgets.controls import Panel, make_label, stress
 from napari_plast.gui.widgets.gallery import SIDES, Gallery
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
@@ -52,7 +52,7 @@ class StagedPanel(PlotPanel):
         self._split.addWidget(self.plot)
         self._split.addWidget(self._cells)
         self._split.setSizes([round(1000 * share) for share in (_PLOT_SHARE, 1 - _PLOT_SHARE)])
-        _add_bar(self.page, make_note(hint), self.whole, self.save, self.images)
+        _add_bar(self.page, make_label(hint), self.whole, self.save, self.images)
         self.page.add(self._split, stretch=1)
         self._cells.hide()
 

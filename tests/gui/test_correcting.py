@@ -210,7 +210,7 @@ def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project
     path = project.view_field(field).field.cell.path
     Image.fromarray(np.asarray(Image.open(path)) // 2).save(path)
     Project.run(project.sources[0], project.path, workers=1)
-    window.bench.reload()
+    window.bench.open(project.path)
     window.settle()
     assert tools.aside.isVisible()
     window.press(tools, "Reattach")

@@ -137,6 +137,11 @@ class Workbench(QObject):
         """What a run would take."""
         return self.preview.screen if self.preview else None
 
+    @property
+    def is_looking(self) -> bool:
+        """Whether `preview` is about to be replaced."""
+        return self.slow_jobs.awaits("screen")
+
     # Messages
 
     def say(self, text: str, choices: Choices | None = None) -> None:
@@ -238,7 +243,7 @@ class Workbench(QObject):
 
         if self.source is not None:
             work = partial(preview_screen, self.source, self.settings.input, self.settings.read)
-            self.jobs.start("screen", work, adopt, partial(adopt, None))
+            self.slow_jobs.start("screen", work, adopt, partial(adopt, None))
         self.obstacle = ""
         self.screen_found.emit()
 
@@ -411,6 +416,8 @@ class Workbench(QObject):
                 choices["Add"] = partial(self.run, "--add")
             else:
                 said = said.replace("--add to keep them beside the new ones, or ", "")
+            if len(list_sources(self.folder)) > 1:
+                said += " Replacing also takes the project's other folders out of it."
             choices["Replace"] = partial(self.run, "--replace")
         self._tell(said, not succeeded, choices)
         had_results, self.order = self.queries is not None, []

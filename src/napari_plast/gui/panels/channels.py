@@ -56,7 +56,7 @@ class ChannelsPanel(Panel):
 
     def _refresh(self) -> None:
         bench = self.bench
-        if bench.jobs.awaits("screen"):
+        if bench.is_looking:
             return
         remove(self._parts)
         self._channels = channels = _list_channels(bench.preview) if bench.preview else ()
@@ -66,7 +66,8 @@ class ChannelsPanel(Panel):
         # The first time point stands for a series until one is chosen.
         read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
         work = partial(_read_channels, channels, read, self._images)
-        bench.picture_jobs.start("channels", work, self._show)
+        # Behind the reading of the project, whose own field is shown if it has been run.
+        bench.saving.start("channels", work, self._show)
 
     def _add_card(self, channel: "FoundChannel", row: int, column: int) -> None:
         picture = self.button("", partial(self._show_alone, channel), "Show it on the canvas.")
@@ -106,7 +107,9 @@ class ChannelsPanel(Panel):
         for channel, image in shown.items():
             pixmap = _draw_thumbnail(image > 0 if _is_mask(channel) else image, _find_middle(guide))
             self.pictures[channel.title].setIcon(QIcon(pixmap))
-        if shown and (self.bench.fields.empty or not self.bench.fields["done"].any()):
+        project, has_fields = self.bench.experiment, len(self.bench.fields) > 0
+        is_run = project is not None and has_fields and self.bench.source in project.sources
+        if shown and not is_run:
             has_roles = any(channel.role is Role.SIGNAL for channel in shown)
             layers = {
                 str(c.role or c.title): image

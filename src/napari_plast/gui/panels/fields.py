@@ -56,6 +56,9 @@ class FieldsPanel(Panel):
         self.add(self.hint)
         self.add(self.aside)
         self.aside.hide()
+        self._may_have_aside = True
+        bench.opened.connect(self._expect_aside)
+        bench.remeasured.connect(self._expect_aside)
         self.table.chosen.connect(self._open)
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
@@ -79,8 +82,14 @@ class FieldsPanel(Panel):
             # A field that was just checked sinks in the list; Next must not follow it there.
             if set(bench.order) != set(fields["field"]):
                 self._follow_order()
-            bench.saving.start("set aside", bench.experiment.corrections, self._show_aside)
+            if self._may_have_aside:
+                self._may_have_aside = False
+                bench.slow_jobs.start("set aside", bench.experiment.corrections, self._show_aside)
         self._mark_field()
+
+    def _expect_aside(self, sample: str = "") -> None:
+        """Only a run sets corrections aside, and looking for them after each edit is slow."""
+        self._may_have_aside |= not sample
 
     def _show_aside(self, corrections: pd.DataFrame) -> None:
         names = sorted(set(corrections.loc[~corrections["in_use"].astype(bool), "field"]))
@@ -95,7 +104,7 @@ class FieldsPanel(Panel):
 
         def show(_: None) -> None:
             bench.say(
-                f"The correction is on {field} again. Look whether it fits; Undo takes it off."
+                f"The correction is on {field} again. Look whether it fits; Automatic takes it off."
             )
             bench.remeasured.emit("")
             bench.reload()

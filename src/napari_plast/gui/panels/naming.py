@@ -42,7 +42,7 @@ class NamePanel(Panel):
         has_pattern = bool(bench.settings.input.pattern)
         self.setVisible(bool(example) or has_pattern)
         enable(self.reset, "" if has_pattern else "The names are read automatically.")
-        if bench.jobs.awaits("screen") and bench.preview:
+        if bench.is_looking and bench.preview:
             return
         remove(self._parts)
         self.menus = {}

@@ -145,7 +145,12 @@ class Editor(QObject):
                 raise _ImpossibleEditError(
                     f"There is nothing to {'undo' if direction < 0 else 'redo'}."
                 )
-            view = project.save_step(view, history.steps[history.now + direction])
+            try:
+                view = project.save_step(view, history.steps[history.now + direction])
+            except UnseenCorrectionError:
+                raise
+            except PlastError as error:
+                raise _ImpossibleEditError(str(error)) from error
             return view, _History(history.steps, history.now + direction, _find_step(view))
 
         self._take_strokes()
@@ -274,8 +279,7 @@ class Editor(QObject):
                 layer = self._layers[role] = self._canvas.show_labels(role, labels, shift, colour)
             elif (differs := labels != self._shown[role]).any():
                 # Only what the edit changed, since the next stroke may have begun.
-                layer.data[differs] = labels[differs]
-                layer.refresh(thumbnail=False, extent=False)
+                layer.data_setitem(np.nonzero(differs), labels[differs])
             self._shown[role] = labels.copy()
             if layer.step is None:
                 layer.step, layer.visible = self.step, role == "outlines"

@@ -25,6 +25,7 @@ _CONTROLS = {
     "labels": "Search ▸ Catalog",
     "names": "Search ▸ Catalog ▸ Gene names",
     "protein": "Name the column",
+    "drop": "Take this folder out",
     "add": "Add",
     "replace": "Replace",
 }
@@ -36,6 +37,7 @@ _PHRASES = {
     r"(?:give|add|use) --(?:segmenter)[ =]signal": "tick “Outline cells on the protein”",
     r"use it, +under": "use it, give it its role under",
     r",? or use fewer --workers|; use fewer --workers": "",
+    r"run their new place first": "say where with “Images moved”",
     r"make one with plast run or plast import": "open a folder of images, or import a table",
     r"plast export PROJECT fields OUT lists": "the Fields tab lists",
     r"(?<=\S)  +(?=under)": " ",

@@ -248,7 +248,7 @@ class Workbench(QObject):
         self.screen_found.emit()
 
     def run(self, *options: str) -> None:
-        """Run the source with the current settings, and perhaps ``--add`` or ``--replace``."""
+        """Run the source with the current settings, and perhaps options such as ``--add``."""
         if self.source is None or self.folder is None or not self.on_view.editor.flush():
             return
         self._require_idle()
@@ -410,15 +410,13 @@ class Workbench(QObject):
         self.reload()
 
     def _finish_command(self, succeeded: bool, said: str) -> None:
-        choices = {}
-        if not succeeded and "--replace" in said and self.folder is not None:
-            if "--add" in said and self.source not in list_sources(self.folder):
-                choices["Add"] = partial(self.run, "--add")
-            else:
-                said = said.replace("--add to keep them beside the new ones, or ", "")
-            if len(list_sources(self.folder)) > 1:
-                said += " Replacing also takes the project's other folders out of it."
-            choices["Replace"] = partial(self.run, "--replace")
+        # A refusal names the options that would let the run pass.
+        ways = {"--add": "Add", "--replace": "Replace"}
+        choices = {
+            text: partial(self.run, option)
+            for option, text in ways.items()
+            if not succeeded and option in said
+        }
         self._tell(said, not succeeded, choices)
         had_results, self.order = self.queries is not None, []
 

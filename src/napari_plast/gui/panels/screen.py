@@ -91,6 +91,10 @@ class ScreenPanel(Panel):
             self.move_project,
             self.button("Images moved…", self._relocate, "Say where the images are now."),
         )
+        self.take_out = self.button(
+            "Take this folder out", self._drop, "Drop its results. Its images and corrections stay."
+        )
+        more.add(self.take_out)
         more.add(self.notes)
 
     def _apply(self) -> None:
@@ -144,6 +148,14 @@ class ScreenPanel(Panel):
                 f"Look at the channels and samples of {new.name}, then run the screen to add it."
             )
 
+    def _drop(self) -> None:
+        bench, gone = self.bench, self.bench.source
+        assert bench.folder is not None
+        known = read_conditions(bench.folder)
+        bench.choose_source(next(source for source in known if source != gone))
+        if gone in known:
+            bench.run(f"--drop={gone}")
+
     def _ask_conditions(self, known: dict[Path, str]) -> dict[Path, str] | None:
         dialog = QDialog(self)
         dialog.setWindowTitle("Which condition does each folder show?")
@@ -175,7 +187,8 @@ class ScreenPanel(Panel):
             known.setdefault(source, bench.source_condition)
         names = {p: f"{p.name}: {name}" if name else p.name for p, name in known.items()}
         self.source.offer(names, source)
-        self.source.setVisible(len(known) > 1)
+        for part in (self.source, self.take_out):
+            part.setVisible(len(known) > 1)
         place = source or folder
         self.title.setText(f"{place.parent.name} / {place.name}" if place.is_file() else place.name)
         self.more_images.setVisible(source is not None and bench.queries is not None)

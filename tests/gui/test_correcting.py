@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import QMessageBox, QWidget
 from scipy import ndimage
 
 from napari_plast import Project
@@ -228,10 +229,34 @@ def test_an_edit_that_cannot_be_saved_is_loud_and_stays_on_screen(opened, monkey
         opened.key(Qt.Key.Key_PageDown)
         assert "NOT SAVED" in opened.faults[-1]
         assert opened.bench.on_view.id == field
+        patch.setattr(QMessageBox, "question", lambda *_, **__: QMessageBox.StandardButton.No)
+        frame = opened.pipeline.window()
+        assert not QWidget.close(frame)
+        assert frame.isVisible()
     assert list(opened.bench.choices) == ["Try again", "Discard the edit"]
     opened.key(Qt.Key.Key_PageDown)
     assert opened.bench.on_view.id != field
     assert opened.bench.project.view_field(field).outlines.bodies[5, 5] == 77
+
+
+def test_a_gesture_never_lands_on_the_next_field(opened, project):
+    window, on_view, canvas = opened, opened.bench.on_view, opened.canvas.native
+    corners = [canvas.rect().adjusted(9, 9, -9, -9).topLeft(), canvas.rect().topRight()]
+    corners += [canvas.rect().bottomRight(), canvas.rect().bottomLeft()]
+    for tool, points in (("Delete region", corners), ("Brush", [canvas.rect().center()] * 2)):
+        field = on_view.id
+        on_view.tools.choose(tool)
+        window.qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=points[0])
+        window.bench.step_field(1)
+        window.settle()
+        for point in points[1:]:
+            window.qtbot.mouseMove(canvas, point + QPoint(1, 1))
+            window.qtbot.wait(20)
+        window.qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=points[-1])
+        window.settle()
+        assert on_view.id != field
+        corrected = list(project.fields().query("corrected")["field"])
+        assert corrected == ([field] if tool == "Brush" else [])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

@@ -93,6 +93,7 @@ class Dock(Panel):
         frame.visibilityChanged.connect(self._settle_soon)
         others = [dock._frame for dock in self.bench.docks if dock is not self and dock._frame]
         if isinstance(window, QMainWindow):
+            window.installEventFilter(self.bench)
             area = window.dockWidgetArea(frame)
             for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
                 window.tabifyDockWidget(other, frame)

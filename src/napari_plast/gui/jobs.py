@@ -77,9 +77,9 @@ class Jobs(QObject):
         """Forget a job."""
         self._latest.pop(name, None)
 
-    def drop_all(self) -> None:
-        """Forget every job."""
-        self._latest.clear()
+    def drop_all(self, but: tuple[str, ...] = ()) -> None:
+        """Forget every job, but those whose names begin so."""
+        self._latest = {name: job for name, job in self._latest.items() if name.startswith(but)}
 
     def _deliver(self, parcel: tuple[str, object, Callable[[Any], object], Any]) -> None:
         name, ticket, then, result = parcel

@@ -52,7 +52,7 @@ class PipelineDock(Dock):
 
     def _show_results(self) -> None:
         bench = self.bench
-        if bench.source is None:
+        if bench.source is None or (bench.conditions[1:] and not bench.shows_yeast):
             open_dock(bench.viewer, "Explore").bring_forward()
         else:
             search = open_dock(bench.viewer, "Search")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import pandas as pd
-from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir, Signal
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, QTemporaryDir, Signal
+from qtpy.QtWidgets import QMessageBox, QWidget
 
 from napari_plast.errors import PlastError
 from napari_plast.gui import places
@@ -104,7 +105,8 @@ class Workbench(QObject):
 
     def _reset(self) -> None:
         for lane in self._lanes:
-            lane.drop_all()
+            # What is being written is wanted, whatever is opened next.
+            lane.drop_all(but=("export ", "measure "))
         self.source: Path | None = None
         self.source_condition = self.obstacle = ""
         self.folder: Path | None = None
@@ -141,6 +143,13 @@ class Workbench(QObject):
     def is_looking(self) -> bool:
         """Whether `preview` is about to be replaced."""
         return self.slow_jobs.awaits("screen")
+
+    @property
+    def shows_yeast(self) -> bool:
+        """Whether the results are from images that the built-in reference can read."""
+        if self.queries is None or self.source is None:
+            return False
+        return self.queries.fit.recipe.calibration.organism == "budding-yeast"
 
     # Messages
 
@@ -389,7 +398,8 @@ class Workbench(QObject):
         field, sample = self.on_view.id, self.on_view.sample
 
         def adopt(_: None) -> None:
-            self.remeasured.emit(sample)
+            # Every sample is judged against the control.
+            self.remeasured.emit("" if self.settings.profiles.control else sample)
             self.reload()
 
         self.say(f"Saved at {time.strftime('%H:%M:%S')}.")
@@ -430,6 +440,22 @@ class Workbench(QObject):
             self.source_condition = ""
             self.remeasured.emit("")
             self.reload(show_again)
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        """Watches napari's window, which must not close on an edit that is not saved."""
+        if event.type() != QEvent.Type.Close or self.on_view.editor.flush():
+            return False
+        answer = QMessageBox.question(
+            watched if isinstance(watched, QWidget) else None,
+            "An edit is not saved",
+            "Your last edit of the outlines could not be saved. Close anyway, and lose it?",
+            defaultButton=QMessageBox.StandardButton.No,
+        )
+        if answer == QMessageBox.StandardButton.Yes:
+            self.on_view.editor.discard()
+            return False
+        event.ignore()
+        return True
 
     def _shut_down(self) -> None:
         self.on_view.editor.flush()

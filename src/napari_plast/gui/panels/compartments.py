@@ -93,7 +93,7 @@ class CompartmentsPanel(PlotPanel):
         if view is not None and view.field is not None:
             name = view.field.sample.name if bench.condition is None else view.field.protein
         # In a small screen a catalog assigns nothing, and its z-scores say little.
-        sources = [BUILT_IN] if bench.source is not None else []
+        sources = [BUILT_IN] if bench.shows_yeast else []
         if queries.can_score:
             is_large = not queries.scorer.explain_limits()
             sources.insert(0 if is_large else len(sources), CATALOG)

@@ -26,6 +26,10 @@ _WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CEL
 _WAITING = "…"
 # Of more samples than this, only the rows in view are worked out.
 _ALL_AT_ONCE = 200
+_NOT_YEAST = (
+    "The built-in reference is for images of budding yeast. Here compartments come from a catalog; "
+    "see that tab."
+)
 _HINT = (
     "By the built-in reference for budding yeast, with its confidence. "
     "Click a row for its field; double-click for its chart."
@@ -115,7 +119,7 @@ class LocationsPanel(Panel):
             wanted = [*in_view, *(self._samples if len(self._samples) <= _ALL_AT_ONCE else ())]
             if name := next((n for n in wanted if self._samples[n][0] not in self._calls), ""):
                 sample, profile = self._samples[name]
-                work = partial(_locate, bench.project, sample, profile)
+                work = partial(_locate, bench.project, sample, profile, bench.shows_yeast)
                 refuse = partial(self._learn, name, sample, None, [])
                 bench.picture_jobs.start(
                     "location", work, lambda found: self._learn(name, sample, *found), refuse
@@ -126,10 +130,8 @@ class LocationsPanel(Panel):
         self._samples = dict(
             zip(rows["sample"], zip(rows["key"], rows["profile"], strict=True), strict=True)
         )
-        if self.bench.source is None:
-            self.hint.setText(
-                "Compartments of an imported table come from a catalog; see that tab."
-            )
+        if not self.bench.shows_yeast:
+            self.hint.setText(_NOT_YEAST)
         self._show_rows()
 
     def _describe(self, row: Any) -> dict[str, object]:
@@ -139,7 +141,7 @@ class LocationsPanel(Panel):
             agrees = call is not None and call["compartment"] == row.compartment
             confidence = call["conf."] if call and agrees else nan
             return {"compartment": f"{row.compartment} (catalog)", "conf.": confidence}
-        waiting = _WAITING if self.bench.source is not None else ""
+        waiting = _WAITING if self.bench.shows_yeast else ""
         return call or {"compartment": row.compartment or waiting, "conf.": nan}
 
     def _show_rows(self) -> None:
@@ -221,8 +223,10 @@ def _word_call(location: Location) -> dict[str, object]:
     return {"compartment": words, "conf.": round(location.confidence, 2)}
 
 
-def _locate(project: Project, sample: Sample, profile: str) -> tuple[Location, list[CellPicture]]:
-    location = project.locations(sample.name).samples[sample]
+def _locate(
+    project: Project, sample: Sample, profile: str, is_yeast: bool
+) -> tuple[Location | None, list[CellPicture]]:
+    location = project.locations(sample.name).samples[sample] if is_yeast else None
     return location, project.typical_cells(profile, _CELLS) if profile else []
 
 

@@ -1,9 +1,9 @@
 """The outlines of the field on view: their edits, their undo history, and saving them."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +60,11 @@ class Editor(QObject):
     """Every change to the outlines, by a tool or by napari's brush, is one step and is saved.
 
     Changes are made and saved in turn on a thread, each on the result of the one before.
+
+    Attributes
+    ----------
+    opened
+        How many fields have been opened, by which a gesture can tell that its own has gone.
     """
 
     changed = Signal()
@@ -75,6 +80,7 @@ class Editor(QObject):
         super().__init__(parent)
         self._canvas = canvas
         self.view: FieldView | None = None
+        self.opened, self._is_held = 0, False
         self._project: Project | None = None
         self._layers: dict[str, Any] = {}
         self._shown: dict[str, Labels] = {}
@@ -88,7 +94,7 @@ class Editor(QObject):
         # napari announces a stroke before it is in the array.
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._take_strokes)
+        self._soon.timeout.connect(self._catch_up)
 
     @property
     def outlines(self) -> Outlines | None:
@@ -113,6 +119,7 @@ class Editor(QObject):
     def open(self, project: Project, view: "FieldView", judgements: Judgements | None) -> None:
         """Show a field's outlines. Undo goes on where it was left, or through all its saves."""
         self._project, self.view, step = project, view, _find_step(view)
+        self.opened += 1
         known = self._histories.get(self._identify(view))
         is_current = known is not None and known.saved == step
         self._history = (
@@ -160,6 +167,16 @@ class Editor(QObject):
         """Do something as soon as every edit is saved, in the place of what was asked before."""
         self._then = action
         self.retry()
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Put off what waits for `after_saving` while this lasts."""
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held = False
+            self._notice()
 
     def flush(self) -> bool:
         """Wait for the edits, and tell whether all are saved."""
@@ -214,8 +231,8 @@ class Editor(QObject):
         if self._saving is not None:
             return
         if not self._waiting:
-            then, self._then = self._then, None
-            if then:
+            if not self._is_held and (then := self._then):
+                self._then = None
                 then()
             return
         assert self._project is not None
@@ -288,6 +305,11 @@ class Editor(QObject):
         if judgements is not None:
             self._canvas.show_judgements(judgements)
         self.changed.emit()
+
+    def _catch_up(self) -> None:
+        self._take_strokes()
+        if not self._waiting:
+            self._save_next()
 
     def _notice(self) -> None:
         self._soon.start(0)

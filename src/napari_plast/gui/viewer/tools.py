@@ -90,6 +90,13 @@ class Tools(QObject):
             return
         if layer.mode == "paint":
             self._load_brush(layer, layer.world_to_data(event.position[-2:]))
+        if layer.mode in ("paint", "erase"):
+            # The rest of a stroke must not land on the next field.
+            with self._editor.holding():
+                yield
+                while event.type == "mouse_move":
+                    yield
+            return
         if (
             not self.name
             or layer.mode != _PAN
@@ -98,13 +105,17 @@ class Tools(QObject):
         ):
             return
         name, start, world = self.name, np.array(event.pos), [event.position[-2:]]
-        tool = TOOLS[name]
+        tool, opened = TOOLS[name], self._editor.opened
         yield
         while event.type == "mouse_move":
             world.append(event.position[-2:])
             if not tool.clicks:
                 self._canvas.show_stroke(self._canvas.to_signal(np.array(world)))
             yield
+        # Another field may have come meanwhile, on which this was not drawn.
+        if opened != self._editor.opened or self._editor.outlines is None:
+            self._canvas.show_stroke(np.zeros((0, 2)))
+            return
         points = np.array([layer.world_to_data(point) for point in [*world, event.position[-2:]]])
         if not tool.clicks:
             self._canvas.show_stroke(points[:0])

@@ -1,4 +1,4 @@
-"""Take the tutorial's pictures from the simulated demo: ``python docs/take_screenshots.py``.
+"""Take the tutorial's pictures of a simulated screen: ``python docs/take_screenshots.py``.
 
 With a project and a folder as arguments, take every tab in both themes there instead.
 """
@@ -6,15 +6,25 @@ With a project and a folder as arguments, take every tab in both themes there in
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import napari
 from qtpy.QtWidgets import QApplication
 
+from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.gui.launch import open_docks
-from napari_plast.project.demo import locate_demo, run_demo
 
 FOR_DOCS = ("Screen", "Steps", "Fields", "Results", "Compartments", "Map")
+COMPARTMENTS = ("nucleus", "cell periphery", "mitochondrion", "nucleolus", "ER", "bud neck")
+
+
+def make_project(folder: Path) -> Path:
+    design = ScreenDesign(
+        proteins=24, compartments=COMPARTMENTS, shape=(320, 320), cells=16, mixed=0
+    )
+    simulate_screen(folder, design)
+    return Project.run(folder / "images", folder / "images-plast", workers=1).path
 
 
 def settle(bench: Any) -> None:
@@ -44,22 +54,21 @@ def photograph(viewer: Any, folder: Path, is_for_docs: bool) -> None:
                 viewer.screenshot(str(folder / f"{file}.png"), canvas_only=False, flash=False)
 
 
-def main(arguments: list[str]) -> None:
-    if arguments:
-        project, folder = map(Path, arguments)
-    else:
-        project = run_demo(locate_demo(), lambda *_: None).path
-        folder = Path(__file__).with_name("images")
+def main(project: Path, folder: Path, is_for_docs: bool) -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     bench = open_docks(viewer)["Pipeline"].bench
     bench.open(project)
     settle(bench)
-    for theme in ("dark", "light") if arguments else ("dark",):
+    for theme in ("dark",) if is_for_docs else ("dark", "light"):
         viewer.theme = theme
-        photograph(viewer, folder, not arguments)
+        photograph(viewer, folder, is_for_docs)
     viewer.close()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    if sys.argv[1:]:
+        main(Path(sys.argv[1]), Path(sys.argv[2]), False)
+    else:
+        with TemporaryDirectory() as scratch:
+            main(make_project(Path(scratch)), Path(__file__).with_name("images"), True)

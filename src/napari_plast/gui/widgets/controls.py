@@ -12,6 +12,7 @@ from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
+    QGraphicsOpacityEffect,
     QHBoxLayout,
     QLabel,
     QPlainTextEdit,
@@ -134,7 +135,9 @@ def make_label(text: str = "") -> QLabel:
 def make_note(text: str = "") -> QLabel:
     """Make a label for what explains, and is quieter than what it explains."""
     label = make_label(text)
-    label.setStyleSheet("color: #8a929c")
+    fading = QGraphicsOpacityEffect(label)
+    fading.setOpacity(0.7)
+    label.setGraphicsEffect(fading)
     return label
 
 

@@ -144,12 +144,13 @@ class Dock(Panel):
     def _show_progress(self, stage: str, done: int, total: int) -> None:
         if stage != self._stage:
             self._stage, self._began = stage, (time.monotonic(), done)
-            self._tell(f"{stage}…", False)
+            self._tell(f"{stage} ({total:,})…" if total else f"{stage}…", False)
         began, done_before = self._began
         text = "%v of %m"
         if done > done_before:
             left = (time.monotonic() - began) * (total - done) / (done - done_before)
             text += f", {left:.0f} s left" if left < 100 else f", {left / 60:.0f} min left"
-        self.progress.setRange(0, total)
+        # A bar that stands at nothing looks hung; with no range it moves.
+        self.progress.setRange(0, total if done else 0)
         self.progress.setValue(done)
         self.progress.setFormat(text)

@@ -20,6 +20,8 @@ def choose_project_folder(source: Path) -> Path:
     That is beside it, or among the user's documents where nothing can be written there.
     """
     name = f"{source.stem if source.is_file() else source.name}-plast"
+    if source.stem.lower() == "manifest" and not is_project(source.with_name(name)):
+        name = f"{source.parent.name}-plast"
     beside = source.with_name(name)
     if is_project(beside) or os.access(source.parent, os.W_OK):
         return beside

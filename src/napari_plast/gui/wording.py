@@ -38,6 +38,7 @@ _PHRASES = {
     r"use it, +under": "use it, give it its role under",
     r",? or use fewer --workers|; use fewer --workers": "",
     r"run their new place first": "say where with “Images moved”",
+    r"set the organism if": "set “Organism” (Pipeline ▸ Steps ▸ 3) if",
     r"make one with plast run or plast import": "open a folder of images, or import a table",
     r"plast export PROJECT fields OUT lists": "the Fields tab lists",
     r"(?<=\S)  +(?=under)": " ",

@@ -51,10 +51,12 @@ class CompartmentsPanel(PlotPanel):
             "tip", "Bright outlines are cells that look like this compartment."
         )
         self.add(self.title)
-        self.add(self.plot, stretch=1)
+        self.plot.setMaximumHeight(480)
+        self.add(self.plot, stretch=100)
         self.add(self.source)
         self.add(self.overlay, self.compartment)
         self.add(self.button(WHERE, self.locate_layer, WHERE_TIP), self.save)
+        self.column.addStretch(1)
         self.answer: _Answer | None = None
         self._of_layer: _Answer | None = None
         self._bars: list[str] = []

@@ -23,7 +23,7 @@ from napari_plast.project.queries import Queries
 
 _SIDE, _CELLS = 44, 3
 _WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CELLS * (_SIDE + 1)}
-_WAITING = "…"
+_WAITING = "reading its cells…"
 # Of more samples than this, only the rows in view are worked out.
 _ALL_AT_ONCE = 200
 _NOT_YEAST = (

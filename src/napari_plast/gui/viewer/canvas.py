@@ -26,6 +26,7 @@ _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
     "nucleus": {"colormap": "magenta", "blending": "additive", "visible": False},
     "signal": {"colormap": "green", "blending": "additive"},
 }
+_NAMES = {"nuclei": "nuclear outlines", "links": "bud links", "reasons": "why dropped"}
 _SPARE_COLOURS = ("green", "magenta", "gray", "cyan", "yellow")
 Shift = tuple[int, int]
 
@@ -110,7 +111,9 @@ class Canvas:
         is_new_size = before is None or before.data.shape != prepared.raw.signal.shape
         for role, style in _CHANNEL_STYLES.items():
             if (image := getattr(prepared.raw, role)) is not None:
-                self.show_image(role, image, getattr(prepared.shifts, role, (0, 0)), **style)
+                # Where nothing else shows the cells, their nuclei do.
+                look = style | {"visible": True} if prepared.raw.cell is None else style
+                self.show_image(role, image, getattr(prepared.shifts, role, (0, 0)), **look)
         if is_new_size:
             self.viewer.reset_view()
 
@@ -211,7 +214,7 @@ class Canvas:
             active = self.viewer.layers.selection.active
             place = {"scale": self.scale, "translate": translate}
             layer = self.viewer.add_layer(
-                kind(data, name=role, metadata={_ROLE: role}, **place, **style)
+                kind(data, name=_NAMES.get(role, role), metadata={_ROLE: role}, **place, **style)
             )
             if isinstance(active, Labels):
                 self.viewer.layers.selection.active = active

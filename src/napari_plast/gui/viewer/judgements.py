@@ -104,6 +104,6 @@ def draw_rings(shape: tuple[int, ...], cells: pd.DataFrame) -> Labels:
 
     rings = np.zeros(shape, np.int32)
     for row in cells.itertuples():
-        middle, width = (round(row.x), round(row.y)), max(round(row.diameter / 20), 1)
+        middle, width = (round(row.x), round(row.y)), max(round(row.diameter / 30), 1)
         cv2.circle(rings, middle, round(0.55 * row.diameter), (int(row.cell),), width)
     return rings

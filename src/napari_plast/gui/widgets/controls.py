@@ -224,7 +224,7 @@ class Messages(QPlainTextEdit):
         """Show a text, framed if it reports a fault."""
         self.setPlainText(text)
         self.setStyleSheet("border: 2px solid #D55E00" if is_fault else "")
-        lines = min(len(text) // 50 + text.count("\n") + 1, 5 if is_fault else 3)
+        lines = min(len(text) // 50 + text.count("\n") + 1, 5 if is_fault else 4)
         self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 18)
 
 

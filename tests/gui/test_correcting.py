@@ -243,7 +243,8 @@ def test_a_gesture_never_lands_on_the_next_field(opened, project):
     window, on_view, canvas = opened, opened.bench.on_view, opened.canvas.native
     corners = [canvas.rect().adjusted(9, 9, -9, -9).topLeft(), canvas.rect().topRight()]
     corners += [canvas.rect().bottomRight(), canvas.rect().bottomLeft()]
-    for tool, points in (("Delete region", corners), ("Brush", [canvas.rect().center()] * 2)):
+    stroke = [canvas.rect().center() + QPoint(across, 0) for across in (0, 100, 200)]
+    for tool, points in (("Delete region", corners), ("Brush", stroke)):
         field = on_view.id
         on_view.tools.choose(tool)
         window.qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=points[0])

@@ -20,6 +20,7 @@ _FEWEST_PEERS = 4
 _FEWEST_LEVELS = 24
 _DEAD_GLOW = 3.0
 _LEAST_SHARPNESS = 0.5
+_WIDEST_ROD = 1.7
 # The dim part of a cell as a share of its bright part, above which it is lit throughout.
 _EVEN = 0.4
 # What is left of the rules on size and shape for cells that they were not made for: no specks.
@@ -41,24 +42,24 @@ def judge_cells(
     mother's alone, since a bud may point any way.
     """
     is_users = is_added | (field.raw.mask is not None)
+    is_lenient = is_users | (field.organism != "budding-yeast")
 
-    def find_limit(name: str, is_for_organism: bool) -> Measures:
-        """A limit that was made for other cells is lifted; one that the user changed stays."""
-        is_lenient = is_users | (not is_for_organism)
+    def find_limit(name: str) -> Measures:
+        """A limit that was made for budding yeast is lifted; one that the user changed stays."""
         value = getattr(settings, name)
         is_default = value == QualitySettings.model_fields[name].default
         return np.where(is_lenient & is_default, _LENIENT[name], value)
 
-    is_budding = field.organism == "budding-yeast"
     size = cells.area / disc_area(field.diameter)
     faults = {
         Reason.PIECES: in_pieces,
-        Reason.SMALL: size < find_limit("min_area", is_budding),
-        Reason.LARGE: size > find_limit("max_area", is_budding),
-        # Rods are convex too, and several that were taken for one are not.
-        Reason.IRREGULAR: solidity < find_limit("min_solidity", field.organism != "animal"),
+        Reason.SMALL: size < find_limit("min_area"),
+        Reason.LARGE: size > find_limit("max_area"),
+        Reason.IRREGULAR: solidity < find_limit("min_solidity"),
         Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
     }
+    if field.organism == "fission-yeast" and settings.min_solidity and len(cells) >= _FEWEST_PEERS:
+        faults[Reason.IRREGULAR] |= _find_clumps(cells) & ~is_users
     if settings.drop_edge:
         faults[Reason.EDGE] = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
     if settings.drop_without_nucleus and field.raw.nucleus is not None:
@@ -72,6 +73,14 @@ def judge_cells(
         faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * np.median(sharpness)
     found = [reason for reason in Reason if reason in faults]
     return np.select([faults[reason] for reason in found], [str(reason) for reason in found], "")
+
+
+def _find_clumps(rods: Objects) -> Flags:
+    """A strain's rods are all of one width, so a much wider body is several taken for one."""
+    y, x = (place - rods.mean(place)[rods.owner] for place in rods.coordinates)
+    yy, xx, xy = rods.mean(y * y), rods.mean(x * x), rods.mean(x * y)
+    narrowest_variance = (yy + xx) / 2 - np.hypot((yy - xx) / 2, xy)
+    return np.asarray(narrowest_variance > _WIDEST_ROD**2 * np.median(narrowest_variance))
 
 
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:

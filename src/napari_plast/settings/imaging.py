@@ -152,7 +152,7 @@ class QualitySettings(StepSettings):
         le=1,
         title="Least solidity (share of the convex hull)",
         description="Cells whose mother fills less of her convex hull are dropped as irregular. "
-        "Unless you change it, it judges neither your own masks nor animal cells.",
+        + _FOR_YEAST,
     )
     max_saturated: float = Field(
         0.05,

@@ -102,7 +102,7 @@ class _Sight:
 
     @property
     def sureness(self) -> Vector:
-        return (np.maximum(self.confidence - _SURE, 0) / (1 - _SURE)) ** 2
+        return np.asarray((np.maximum(self.confidence - _SURE, 0) / (1 - _SURE)) ** 2)
 
 
 def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:

@@ -70,7 +70,7 @@ def test_the_map_the_heat_map_and_the_plates(window, project, tmp_path):
     window.press(panel.page, "Save plot…")
     saved = Image.open(tmp_path / "map.png")
     assert (saved.width, saved.getpixel((0, 0))) == (2161, (255, 255, 255, 255))
-    window.press(panel.page, "Whole plot")
+    window.press(panel.page, "Undo zoom")
     assert panel.axes.viewLim.width == pytest.approx(whole, rel=0.02)
 
     window.raise_panel(heat_map := window.explore.heat_map)
@@ -106,7 +106,8 @@ def test_one_protein_in_two_conditions_is_plotted_and_saved(plain, shuttling, tm
     window.raise_panel(panel)
     table = panel.table.value().set_index("condition")
     expected = shuttling.compare("nuclear_ratio").set_index("condition")
-    assert 5 < table["effect"]["drug"] == expected["effect"]["drug"]
+    assert 5 < table["fold"]["drug"] == expected["effect"]["drug"]
+    assert "median of each replicate: MSN2 [drug] (n = 2) is" in panel.result.text()
     samples = [panel.gallery.pictures[row][0].place.protein for row in (0, 1)]
     assert samples == ["MSN2 [untreated]", "MSN2 [drug]"]
     window.answer(tmp_path / "ratio")

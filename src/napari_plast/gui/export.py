@@ -41,6 +41,14 @@ def _lacks_conditions(queries: Queries) -> str:
     return "" if queries.fit.conditions[1:] else "This takes several conditions."
 
 
+def _tabulate_locations(project: Project) -> pd.DataFrame:
+    """The call comes first, so that nobody takes the likeliest compartment for a result."""
+    table = project.locate().rename(columns={"compartment": "likeliest"}).round(3)
+    first = [name for name in ("protein", "condition", "call", "reason") if name in table]
+    table["call"] = table["call"].replace("", "no call")
+    return table[[*first, *table.columns.drop(first)]]
+
+
 def _tabulate_comparisons(project: Project) -> pd.DataFrame:
     plain = [one.name for one in project.list_measures() if one.label != one.name]
     adjusted = "P is adjusted within each measure, not across them."
@@ -92,7 +100,7 @@ _TABLES = (
         "locations",
         "Table of locations…",
         "Each sample's compartment, by the built-in reference.",
-        lambda project: project.locate(),
+        _tabulate_locations,
         _lacks_yeast,
     ),
     _Table("proteins", "Table of samples…", "Each sample's cells, brightness and agreement."),

@@ -152,7 +152,7 @@ class PanelDialog(QDialog):
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
         self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
-        self.pixel_size, self.for_all = QDoubleSpinBox(), QCheckBox("for all samples")
+        self.pixel_size, self.for_all = QDoubleSpinBox(), QCheckBox("of unticked samples too")
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
         self.pixel_size.setSingleStep(0.01)
@@ -189,7 +189,7 @@ class PanelDialog(QDialog):
         self.pixel_size.valueChanged.connect(self._set_pixel_size)
 
     def _echo(self, text: str, is_fault: bool) -> None:
-        self.hint.setText(text)
+        self.hint.setText(f"{_HINT} {text}")
 
     def _list_items(self) -> list[Any]:
         return [self.samples.item(row) for row in range(self.samples.count())]

@@ -28,6 +28,7 @@ from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_
 from napari_plast.report.project_figures import limit_clusters, list_panel_samples
 from napari_plast.report.style import make_figure
 
+_PLAIN_FOLDERS = ("project", "manifest-plast")
 _MOST_PLATES = 24
 _MOST_PICTURED = 200
 _MOST_ROWS = 6000
@@ -76,7 +77,7 @@ def write_report(project: Project, path: Path, catalog: CatalogSource | None = N
 def _make_title(project: Project, queries: Queries) -> str:
     proteins = [queries.display_name(name) for name in queries.index.proteins]
     conditions = [name for name in queries.fit.conditions if name]
-    folder = project.path.parent if project.path.name == "project" else project.path
+    folder = project.path.parent if project.path.name in _PLAIN_FOLDERS else project.path
     whose = join_words(proteins) if len(proteins) <= 3 else count(len(proteins), "protein")
     if conditions:
         whose += f", {join_words(conditions)}" if len(conditions) <= 3 else ", by condition"
@@ -202,7 +203,7 @@ def _describe_heat_map(queries: Queries) -> dict[str, Any] | None:
 def _draw_plates(project: Project) -> dict[str, str]:
     wells, drawn = tabulate_wells(project), {}
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
-        figure = make_figure(9, 2.1)
+        figure = make_figure(11, 2.5)
         for axes, measure in zip(figure.subplots(1, 3), WELL_MEASURES, strict=True):
             draw_wells(axes, wells, plate, measure)
         drawn[plate] = _encode_png(figure)

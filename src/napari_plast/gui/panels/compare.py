@@ -16,7 +16,7 @@ from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
 
 FEW_PROTEINS = 20
-_SHOWN = ["cells", "value", "effect", "p_adjusted", "low", "high", "replicates", "test", "note"]
+_SHOWN = ["cells", "value", "effect", "p_adjusted", "note"]
 _CELLS = {
     "All cells": {},
     "With a bud": {"budded": True},
@@ -34,7 +34,7 @@ class ComparePanel(StagedPanel):
         self.cells = Menu({name: name for name in _CELLS})
         boxes = self.measure, self.protein, self.reference, self.cells
         form = QFormLayout()
-        for title, box in zip(("Measure", "Protein", "Against", "Cells"), boxes, strict=True):
+        for title, box in zip(("Measure", "Protein", "Reference", "Cells"), boxes, strict=True):
             box.setMaxVisibleItems(24)
             box.activated.connect(self.invalidate)
             form.addRow(title, box)
@@ -109,7 +109,7 @@ class ComparePanel(StagedPanel):
         conditions = {name: name for name in queries.fit.conditions if name}
         references = conditions if len(conditions) > 1 else proteins
         self.measure.offer({one.name: _name_measure(one) for one in measures}, self.measure.value())
-        self.reference.offer({"": "The control, by its name", **references}, self.reference.value())
+        self.reference.offer({"": "Automatic", **references}, self.reference.value())
         measure, protein, reference = (
             box.value() for box in (self.measure, self.protein, self.reference)
         )
@@ -135,11 +135,25 @@ class ComparePanel(StagedPanel):
         table = comparison.table
         self.drawn = self.show_plot(plan_comparison(comparison))
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
-        shown = table[[*(names or ["protein"]), *_SHOWN]]
+        kind = comparison.measure.kind
+        headings = {
+            "value": "share" if kind == "share" else "median cell",
+            "effect": "fold" if kind == "amount" else "difference",
+            "p_adjusted": "adjusted P" if table["p"].count() > 1 else "P",
+        }
+        shown = table[[*(names or ["protein"]), *_SHOWN]].rename(columns=headings)
         self.table.setValue(shown.loc[:, (shown.notna() & (shown != "")).any()])
-        self.notes.setText(" ".join(table.attrs["notes"]))
+        self.notes.setText(" ".join([*table.attrs["notes"], *self._describe_gaps(table)]))
         self.shared.setChecked(table["condition"].nunique() > 1)
         self._show_cells(table["p"].fillna(2).idxmin())
+
+    def _describe_gaps(self, table: pd.DataFrame) -> list[str]:
+        fields = self.bench.fields
+        kept = fields["cells"][pd.Index(name_samples(fields)).isin(name_samples(table))].sum()
+        if (missing := kept - table["cells"].sum()) <= 0:
+            return []
+        why = "" if self.cells.currentIndex() == 0 else "are not of the chosen kind, or "
+        return [f"Of {kept:,} cells, {missing:,} {why}have no value of this measure."]
 
     def _open(self, row: pd.Series) -> None:
         assert self.comparison is not None
@@ -153,7 +167,7 @@ class ComparePanel(StagedPanel):
             return
         table = self.comparison.table
         chosen = table.loc[row]
-        self.result.setText(_describe_result(chosen))
+        self.result.setText(_describe_result(chosen, self.comparison.measure))
         names = pd.Series(name_samples(table), table.index)
         is_shown = table["protein"].eq(chosen["protein"]) | (table["condition"].nunique() == 1)
         first = [name for name in (chosen["reference"], names[row]) if name in set(names)]
@@ -173,7 +187,7 @@ def _name_measure(measure: Measure) -> str:
     return measure.label if measure.label == measure.name else measure.label.capitalize()
 
 
-def _describe_result(row: pd.Series) -> str:
+def _describe_result(row: pd.Series, measure: Measure) -> str:
     if pd.isna(row["effect"]):
         return ""
     (name,) = name_samples(row.to_frame().T)
@@ -184,4 +198,6 @@ def _describe_result(row: pd.Series) -> str:
     )
     interval = f" (95% CI {row['low']:.3g} to {row['high']:.3g})" if pd.notna(row["low"]) else ""
     tested = f"P = {row['p_adjusted']:.2g}, {row['test']}" if pd.notna(row["p"]) else row["note"]
-    return f"{name} is {size} {row['reference']}{interval}; {tested}."
+    basis = f"{_name_measure(measure)}, by the {measure.average} of each replicate"
+    n = f"n = {row['replicates']}"
+    return f"{basis}: {name} ({n}) is {size} {row['reference']}{interval}; {tested}."

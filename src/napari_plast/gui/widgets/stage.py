@@ -7,6 +7,7 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QDockWidget,
     QHBoxLayout,
+    QLabel,
     QMainWindow,
     QPushButton,
     QSlider,
@@ -33,7 +34,7 @@ class StagedPanel(PlotPanel):
     def __init__(self, bench: Workbench, name: str, hint: str) -> None:
         super().__init__(bench, name)
         self.page, self.gallery = Panel(bench), Gallery(bench, _SIDE)
-        self.whole = self.button("Whole plot", self.zoom.reset, "Undo the zoom.")
+        self.whole = self.button("Undo zoom", self.zoom.reset, "Show the whole plot.")
         self.images = self.button("Show images", self.left.emit, "Uncover napari's canvas.")
         self.side, self.shared = QSlider(Qt.Orientation.Horizontal), QCheckBox("Same contrast")
         self.shared.setToolTip("Show all cells on one scale of brightness, not each on its own.")
@@ -41,11 +42,18 @@ class StagedPanel(PlotPanel):
         self.side.setRange(*SIDES)
         self.side.setValue(_SIDE)
         self.side.setFixedWidth(130)
-        self.large = self.button("Cells only", self._fit, "Give the cells the whole view.")
+        self.large = self.button("Hide plot", self._fit, "Give the cells the whole view.")
         self.large.setCheckable(True)
 
         self._cells = self.make_part()
-        _add_bar(self._cells, make_label("Typical cells"), self.shared, self.side, self.large)
+        _add_bar(
+            self._cells,
+            make_label("Typical cells"),
+            self.shared,
+            QLabel("Size"),
+            self.side,
+            self.large,
+        )
         self._cells.add(self.gallery, stretch=1)
         self._split = QSplitter(Qt.Orientation.Vertical)
         self._split.setChildrenCollapsible(False)
@@ -71,7 +79,7 @@ class StagedPanel(PlotPanel):
         has_cells = not self.gallery.isHidden()
         self._cells.setVisible(has_cells)
         self.plot.setVisible(not (has_cells and self.large.isChecked()))
-        self.large.setText("Plot too" if self.large.isChecked() else "Cells only")
+        self.large.setText("Show plot" if self.large.isChecked() else "Hide plot")
 
 
 class Stage(QStackedWidget):

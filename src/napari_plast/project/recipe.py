@@ -19,6 +19,7 @@ from napari_plast.settings.imaging import Organism
 from napari_plast.settings.inputs import InputSettings
 
 IMPORTED = "imported"
+_MOST_ZOOM = 10
 _SAME_PIXELS = 0.03
 
 
@@ -105,6 +106,9 @@ class Calibration(_Stored):
         if not pixel_size or not self.pixel_size:
             return self.diameter
         zoom = self.pixel_size / pixel_size
+        # No two objectives differ so. One file is wrong, and to believe it would take hours.
+        if not 1 / _MOST_ZOOM <= zoom <= _MOST_ZOOM:
+            return self.diameter
         return self.diameter if abs(zoom - 1) < _SAME_PIXELS else round(zoom * self.diameter, 1)
 
     def get_shifts(self, plate: str) -> Shifts:

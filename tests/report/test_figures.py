@@ -135,11 +135,9 @@ def test_a_project_of_the_signal_alone_shows_cells(project, tmp_path):
     )
     manifest[["protein", "signal"]].to_csv(tmp_path / "screen/signal.csv", index=False)
     whole = Project.run(tmp_path / "screen/signal.csv", tmp_path / "whole")
-    truth = pd.read_csv(tmp_path / "screen/truth/cells.csv").query("protein == 'SIM003'")
-    centres = [picture.centre for picture in whole.typical_cells("SIM003", 3)]
-    distances, nearest = KDTree(truth[["y", "x"]]).query(centres)
-    assert len(set(nearest)) == 3
-    assert distances.max() < 12
+    (mask,) = (np.array(Image.open(path)) for path in tmp_path.glob("screen/masks/SIM003*"))
+    centres = np.rint([picture.centre for picture in whole.typical_cells("SIM003", 3)]).astype(int)
+    assert len(set(mask[tuple(centres.T)]) - {0}) == 3
     assert len(whole.figures.cells(count=3).axes[0].images) == 6
 
 
@@ -182,7 +180,7 @@ def test_names_on_the_map_never_collide(size):
     FigureCanvasAgg(figure).draw()
     (labels,) = figure.findobj(PointLabels)
     assert not any(a.overlaps(b) for (_, a), (_, b) in combinations(labels.placed, 2))
-    named = {name for name, _ in labels.placed} & set(clustering.clusters["name"])
+    named = {name for name, _ in labels.placed} & set(clustering.clusters["exemplar"])
     assert len(named) >= len(clustering.clusters) * (1 if size[0] > 3 else 0.5)
 
 

@@ -26,6 +26,11 @@ from napari_plast.report.style import (
 )
 
 _MOST_NAMED_ROWS, _MOST_NAMED_COLUMNS = 40, 80
+_COLOURS = (
+    *PALETTE,
+    "#8C564B", "#E31A1C", "#7FC21B", "#F4A6A0", "#4B4BC8",
+    "#00C5D7", "#FF4FA3", "#667A2B", "#C49C6B", "#B9A5E8",
+)  # fmt: skip
 _STRONG_Z = -8
 
 
@@ -71,11 +76,14 @@ def draw_exemplar_map(
     axes.callbacks.connect("ylim_changed", size_dots)
     centres = places.loc[clusters["exemplar"]].to_numpy()
     x, y = centres.T
-    axes.scatter(x, y, s=55, c=list(colours.values()), edgecolors=theme.ink, linewidths=1.1)
+    axes.scatter(x, y, s=55, c=list(colours.values()), edgecolors=theme.ink, lw=1.1, zorder=3)
+    # A number says less than the exemplar's own name.
+    names = clusters["name"].where(clusters["compartment"] != "", clusters["exemplar"].map(display))
+    dots_named, taken = zip(map(display, places.index), places.to_numpy(), strict=True), set(names)
     axes.add_artist(
         PointLabels(
-            list(zip(clusters["name"], centres, strict=True)),
-            list(zip(map(display, places.index), places.to_numpy(), strict=True)),
+            list(zip(names, centres, strict=True)),
+            [(name, at) for name, at in dots_named if name not in taken],
             theme,
         )
     )
@@ -148,4 +156,4 @@ def colour_clusters(clusters: pd.DataFrame) -> list[str]:
     named = clusters["compartment"] != ""
     keys = clusters["compartment"] if named.any() else clusters["name"]
     order = list(dict.fromkeys(key for key in keys if key))
-    return [PALETTE[order.index(key) % len(PALETTE)] if key else MUTED for key in keys]
+    return [_COLOURS[order.index(key) % len(_COLOURS)] if key else MUTED for key in keys]

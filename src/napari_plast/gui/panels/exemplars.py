@@ -106,7 +106,7 @@ class ExemplarsPanel(StagedPanel):
         self.points, self.clustering = points, clustering
         self.show_plot(plan_exemplar_map(points, clustering, self._display))
         self._marks = self.axes.scatter(
-            [], [], facecolors="none", edgecolors=self.theme.ink, linewidths=0.5
+            [], [], facecolors="none", edgecolors=self.theme.ink, linewidths=0.5, zorder=0.5
         )
         self._lasso = LassoSelector(
             self.axes, self._loop, props={"color": self.theme.ink}, button=MouseButton.LEFT
@@ -115,6 +115,8 @@ class ExemplarsPanel(StagedPanel):
         shown = {"cluster": clusters["name"], "exemplar": clusters["exemplar"].map(self._display)}
         self.clusters.setValue(pd.DataFrame(shown).assign(members=clusters["size"]))
         notes = ["Click a cluster to list its members.", *clustering.notes]
+        if (clusters["compartment"] == "").all():
+            notes.append("A catalog, in the Search dock, would name them by compartment.")
         if limit_clusters(self.count.value(), len(points)) < self.count.value():
             notes.append(f"So few samples make {len(clusters)} clusters.")
         if len(points) < FEWEST_FOR_TSNE:
@@ -144,6 +146,7 @@ class ExemplarsPanel(StagedPanel):
     def _open_cluster(self, name: str) -> None:
         assert self.clustering is not None
         cluster = self.clustering.clusters.set_index("name").loc[name]
+        self.clusters.selectRow(list(self.clusters.value()["cluster"]).index(name))
         members = self.clustering.list_members(cluster["cluster"])
         self._list(members, f"{name}: {len(members):,} members, nearest to its exemplar first")
         self.bench.select([cluster["exemplar"]])

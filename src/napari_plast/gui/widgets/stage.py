@@ -70,6 +70,10 @@ class StagedPanel(PlotPanel):
         self.gallery.visited.connect(self.left)
         self.gallery.installEventFilter(self)
 
+    def invalidate(self) -> None:
+        self.images.setVisible(self.bench.source is not None or len(self.bench.viewer.layers) > 0)
+        super().invalidate()
+
     def eventFilter(self, watched: QObject | None, event: Any) -> bool:
         if event.type() in (QEvent.Type.ShowToParent, QEvent.Type.HideToParent):
             self._fit()

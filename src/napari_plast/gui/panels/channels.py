@@ -58,30 +58,40 @@ class ChannelsPanel(Panel):
         bench = self.bench
         if bench.is_looking:
             return
-        remove(self._parts)
-        self._channels = channels = _list_channels(bench.preview) if bench.preview else ()
-        self.menus, self.pictures = {}, {}
-        for number, channel in enumerate(channels):
-            self._add_card(channel, *divmod(number, _IN_A_ROW))
+        channels = _list_channels(bench.preview) if bench.preview else ()
+        if _identify(channels) != _identify(self._channels):
+            remove(self._parts)
+            self.menus, self.pictures = {}, {}
+            for number, channel in enumerate(channels):
+                self._add_card(channel, number)
+        self._channels = channels
+        for channel in channels:
+            roles = _MASK_ROLES if _is_mask(channel) else _ROLES
+            self.menus[channel.title].offer(roles, channel.role)
         # The first time point stands for a series until one is chosen.
         read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
         work = partial(_read_channels, channels, read, self._images)
         # Behind the reading of the project, whose own field is shown if it has been run.
         bench.saving.start("channels", work, self._show)
 
-    def _add_card(self, channel: "FoundChannel", row: int, column: int) -> None:
-        picture = self.button("", partial(self._show_alone, channel), "Show it on the canvas.")
+    def _add_card(self, channel: "FoundChannel", number: int) -> None:
+        row, column = divmod(number, _IN_A_ROW)
+        picture = self.button(
+            "", lambda: self._show_alone(self._channels[number]), "Show it on the canvas."
+        )
         picture.setIconSize(QSize(_SIDE, _SIDE))
         picture.setFixedHeight(_SIDE + 4)
         picture.setStyleSheet("padding: 0; background: black")
         title = QLabel(channel.title)
         title.setTextFormat(Qt.TextFormat.PlainText)
         title.setMinimumWidth(20)
-        menu = Menu(_MASK_ROLES if _is_mask(channel) else _ROLES, channel.role)
+        menu = Menu()
         menu.setProperty("tip", f"<qt>{_TIP}</qt>")
         is_listed = self.bench.preview is not None and not self.bench.preview.example
         enable(menu, "The manifest's columns give the roles." if is_listed else "")
-        menu.activated.connect(self.guard(lambda: self._assign(channel, menu.value())))
+        menu.activated.connect(
+            self.guard(lambda: self._assign(self._channels[number], menu.value()))
+        )
         for line, part in enumerate((title, picture, menu)):
             self._grid.addWidget(part, 3 * row + line, column)
             self._parts.append(part)
@@ -123,6 +133,10 @@ class ChannelsPanel(Panel):
             if source == channel.source and image is not None:
                 name = "mask" if _is_mask(channel) else channel.title
                 self.bench.on_view.show_unmeasured({name: image}, source.path.name)
+
+
+def _identify(channels: "Sequence[FoundChannel]") -> list[str]:
+    return [channel.title for channel in channels]
 
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":

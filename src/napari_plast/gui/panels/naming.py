@@ -28,6 +28,7 @@ class NamePanel(Panel):
         self.add_heading("What the file names say", self.reset)
         self.menus: dict[str, Menu] = {}
         self._parts: list[Any] = []
+        self._example: object = ()
         self._grid = QGridLayout()
         self._grid.setVerticalSpacing(2)
         for column in range(_IN_A_ROW):
@@ -44,6 +45,13 @@ class NamePanel(Panel):
         enable(self.reset, "" if has_pattern else "The names are read automatically.")
         if bench.is_looking and bench.preview:
             return
+        if example == self._example:
+            # The menus go back to it, if a choice was refused.
+            for part in example:
+                if part.meaning and part.text in self.menus:
+                    self.menus[part.text].offer(_MEANINGS, part.meaning)
+            return
+        self._example = example
         remove(self._parts)
         self.menus = {}
         for number, at in enumerate(at for at, part in enumerate(example) if part.meaning):

@@ -220,9 +220,17 @@ class ScreenPanel(Panel):
         self.notes.setText("")
         if screen is not None:
             first, *notes = map(name_controls, describe_screen(screen))
-            skipped = len(screen.incomplete) + len(screen.ignored)
-            left = f" {count(skipped, 'item')} left out: see More options." if skipped else ""
-            self.summary.setText(first.partition("; channels")[0].rstrip(".") + "." + left)
+            said = [first.partition("; channels")[0].rstrip(".") + "."]
+            if screen.incomplete:
+                said.append(
+                    f"{count(len(screen.incomplete), 'field')} cannot be run: see More options."
+                )
+            channels = bench.preview.channels if bench.preview else ()
+            if unused := [channel.title for channel in channels if channel.role is None]:
+                said.append(f"Ignored unless you choose a role: {', '.join(unused)}.")
+            elif screen.ignored:
+                said.append(f"Other files, not used: {len(screen.ignored):,} (see More options).")
+            self.summary.setText(" ".join(said))
             self.notes.setText("\n".join(notes))
         elif bench.source is None:
             self.summary.setText("This project has no images; use Search and Explore.")

@@ -12,7 +12,6 @@ from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
-    QGraphicsOpacityEffect,
     QHBoxLayout,
     QLabel,
     QPlainTextEdit,
@@ -135,9 +134,8 @@ def make_label(text: str = "") -> QLabel:
 def make_note(text: str = "") -> QLabel:
     """Make a label for what explains, and is quieter than what it explains."""
     label = make_label(text)
-    fading = QGraphicsOpacityEffect(label)
-    fading.setOpacity(0.7)
-    label.setGraphicsEffect(fading)
+    # A grey that can be read in both themes.
+    label.setStyleSheet("color: #7c848f")
     return label
 
 

@@ -60,7 +60,7 @@ class Canvas:
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
         self.scale, self.offset = np.ones(2), np.zeros(2)
-        self._links = np.zeros((0, 2, 2))
+        self._links: Matrix = np.zeros((0, 2, 2))
 
     @property
     def caption(self) -> str:

@@ -151,6 +151,11 @@ def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings)
         raise PlastError(f"{folder.root} holds only masks; name the folder that has their images.")
     if layout := choose_layout(images):
         names = layout.read_names(images)
+        if layout.admits_others and (others := images.files.keys() - {n.path for n in names}):
+            # Names that the rule would stop at are listed as left out.
+            with suppress(PlastError):
+                plain = read_plain_names(sorted(others), settings.channels, False)
+                names += [name for name in plain if name.channel]
         return Listing(folder, layout.name, names, sorted(masks), [], layout.holds_channels)
     sample = spread(list(images.files.values()), 8)
     holds_channels = all(_holds_channels(path, settings, read) for path in sample)

@@ -46,6 +46,8 @@ class Layout:
         For files that the instrument writes and that are no fields: their form, and the reason.
     holds_channels
         A file may hold several channels or positions, so that each must be opened.
+    admits_others
+        People, not an instrument, fill its folder, so strains with plain names may lie there too.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Layout:
     confirm: Callable[[Folder, re.Match[str]], bool] = lambda folder, match: True
     extras: Mapping[str, str] = field(default_factory=dict)
     holds_channels: bool = False
+    admits_others: bool = False
 
     def fits(self, folder: Folder, path: str) -> bool:
         """Tell whether a file is named in this way."""

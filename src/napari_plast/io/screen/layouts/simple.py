@@ -32,6 +32,7 @@ UCSF = Layout(
     _read_ucsf,
     lambda _, match: not match["channel"].isdecimal(),
     extras={r"_coloc[^/]*$": "it is of a co-localization set"},
+    admits_others=True,
 )
 
 

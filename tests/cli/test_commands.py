@@ -151,7 +151,7 @@ def test_each_analysis_gives_a_table_and_a_plot(
         ("map project --catalog screen/manifest.csv", "lacks the columns"),
         ("map project --catalog screen/catalog.csv --out screen/catalog.csv", "would be lost"),
         ("map project --plot screen/images/SIM001_ver00-A-2000ms_GFP.png", "also an input"),
-        ("import screen/catalog.csv new", "no columns of numbers"),
+        ("import screen/catalog.csv new", "no columns of measurements"),
         ("import screen/truth/cells.csv project", "holds a screen of images"),
     ],
 )

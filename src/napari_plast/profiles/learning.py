@@ -25,6 +25,7 @@ _ROBUST_LIMIT = 4.0
 _RIDGE = 0.3
 _MOST_WHITENED_FEATURES = 4000
 _PLATE_PENALTY = 100.0
+_ANCHORED_PLATE_PENALTY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,5 +173,7 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
     plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
     # In a small screen, one pair's real difference must not pass for the plates' doing.
     penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
+    # Anchored profiles are longer, so that plates' differences are a smaller share of them.
+    penalty *= _ANCHORED_PLATE_PENALTY if model.anchored.any() else 1
     transform = transform @ weaken(penalty * leftover)
     return replace(model, plates=plates, offsets=offsets, transform=transform)

@@ -33,9 +33,11 @@ def test_opera_fields(real_data, tmp_path):
     project = Project.run(real_data / "opera-fields", tmp_path, {"input": {"channels": channels}})
     fields = project.fields().set_index("field")
     assert list(fields["protein"]) == ["r01c01", "r01c01", "r02c01"]
+    assert any("budding yeast" in line for line in project.summary())
     assert fields["cells"]["r01c01f01"] > 400
     assert fields["cells"]["r02c01f03"] == fields["dropped"]["r02c01f03"] == 0
     assert "No cells in 1 field: r02c01f03." in project.summary()
+    assert not any("no outline" in line and "r02c01f03" in line for line in project.summary())
 
 
 def test_a_signal_alone_is_measured_by_field(real_data, tmp_path):

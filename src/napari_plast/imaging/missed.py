@@ -36,7 +36,8 @@ def count_missed(field: PreparedField, cells: Labels, nuclei: Labels | None) -> 
     more. A chip's pillars and large debris count as foreground too.
     """
     orphans = 0
-    if nuclei is not None:
+    # In a field with no cell, the threshold for nuclei has only noise to go by.
+    if nuclei is not None and cells.any():
         objects = Objects(nuclei)
         is_orphan = objects.mean(objects.pick(cells) > 0) < 0.25
         orphans = int(np.sum(is_orphan & _is_inside(objects, field.diameter)))

@@ -123,9 +123,8 @@ class _Evidence:
         cells = self._cells
         if cells is None or cells.count < _FEWEST_BODIES:
             return "animal" if self._has_animal_nuclei(None) else "budding-yeast"
-        is_surely_yeast = 1 - cells.votes["animal"] > _SURE_VOTE and cells.is_clear
         if self.has_nuclei:
-            if not is_surely_yeast and self._has_animal_nuclei(
+            if not self._is_surely_yeast(cells) and self._has_animal_nuclei(
                 cells.diameter if cells.is_clear else None
             ):
                 return "animal"
@@ -148,12 +147,23 @@ class _Evidence:
             return False
         return _are_rods(self._sure_bodies) and not self._has_buds(cells.diameter)
 
+    def _is_surely_yeast(self, cells: Survey) -> bool:
+        """In a stain the network's vote is split, but only yeast is smooth and has buds."""
+        if not cells.is_clear or cells.votes["animal"] > _ENOUGH_VOTE:
+            return False
+        is_sure = 1 - cells.votes["animal"] > _SURE_VOTE
+        return is_sure or (not self._is_ragged and self._has_buds(cells.diameter))
+
+    @cached_property
+    def _is_ragged(self) -> bool:
+        solidity = [Objects(found.bodies).measure_solidity() for found in self._outlined]
+        return bool(np.median(np.concatenate([[1.0], *solidity])) < _LEAST_YEAST_SOLIDITY)
+
     def _is_animal_stain(self, cells: Survey) -> bool:
         """Animal cells are more ragged than yeast, and their nuclei have no buds."""
         if cells.votes["animal"] < _LEAST_ANIMAL_VOTE:
             return False
-        solidity = [Objects(found.bodies).measure_solidity() for found in self._outlined]
-        if np.median(np.concatenate([[1.0], *solidity])) < _LEAST_YEAST_SOLIDITY:
+        if self._is_ragged:
             return True
         return cells.votes["animal"] > _SURE_VOTE and not self._has_buds(cells.diameter)
 

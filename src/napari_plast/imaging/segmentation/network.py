@@ -10,8 +10,13 @@ import numpy as np
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
+from napari_plast.imaging.scale import disc_area
 from napari_plast.imaging.segmentation.interface import Segmentation
-from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
+from napari_plast.imaging.segmentation.network_input import (
+    WORKING_DIAMETER,
+    normalise_contrast,
+    rescale_image,
+)
 from napari_plast.imaging.segmentation.network_output import FoundBody, find_bodies, paint_bodies
 from napari_plast.inference import open_network
 
@@ -36,7 +41,8 @@ _TILE = 1024
 _OVERLAP = 80
 # Two tiles may place a body's centre a little differently, so both claim those near the seam.
 _SEAM = 4
-_CLEAR = 0.72
+_CLEAR, _CERTAIN = 0.72, 0.9
+_GROWN_AREA = 0.5 * disc_area(WORKING_DIAMETER)
 
 
 def segment_with_network(
@@ -59,7 +65,8 @@ def outline_bodies(image: Image, diameter: float, network: Network = Network.CEL
     working = normalise_contrast(rescale_image(image, diameter))
     found = list(detect_bodies(working, network))
     # Faint bodies are believed in company; where none is clear, they are dirt in an empty field.
-    if not any(body.confidence >= _CLEAR for body in found):
+    # A bud does not come alone, so a small body must be surer still.
+    if not any(b.confidence >= (_CLEAR if b.area >= _GROWN_AREA else _CERTAIN) for b in found):
         found = []
     return paint_bodies(found, working.shape, image.shape)
 

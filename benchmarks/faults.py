@@ -38,7 +38,9 @@ def kill_during(work: Work, project: Path, delay: float | None) -> float | None:
     began = context.Event()
     victim = context.Process(target=work, args=(project, began.set))
     victim.start()
-    began.wait()
+    if not began.wait(30):
+        victim.kill()
+        raise RuntimeError("The work never began.")
     start = time.perf_counter()
     victim.join(delay)
     victim.kill()

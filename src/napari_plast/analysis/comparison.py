@@ -105,9 +105,14 @@ def compare_samples(
     faint
         Samples whose signal is near the noise, or no more than the untagged control's.
     """
-    cells = cells[np.isfinite(cells["value"])]
+    given, cells = len(cells), cells[np.isfinite(cells["value"])]
     named = set(cells.get("replicate", ())) - {""}
     notes = describe_replicates(cells)
+    if lacking := given - len(cells):
+        notes.append(
+            f"{lacking:,} of {given:,} cells are left out, since they lack a part that this "
+            "measure needs."
+        )
     cells = cells.assign(replicate=name_replicates(cells))
     cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
     replicates = cells.groupby([*_SAMPLE, "replicate"], as_index=False)["value"].agg(

@@ -117,6 +117,14 @@ def test_corrected_nuclei_outlast_another_cell_image(tiny):
     assert np.array_equal(rerun().view_field("YP1").outlines.nuclei, nuclei)
 
 
+def test_it_survives_all_files_being_renamed_and_converted_at_once(tiny, delete_cell):
+    bodies = delete_cell(tiny)
+    for path in list(Path("images").iterdir()):
+        tifffile.imwrite(f"images/x{path.stem}.tif", read(path))
+        path.unlink()
+    assert has_bodies(rerun(), bodies, "xYP1")
+
+
 def test_it_survives_a_lossless_copy_in_another_folder_and_a_time_point(tiny, delete_cell):
     bodies = delete_cell(tiny)
     Path("tiffs").mkdir()

@@ -14,6 +14,8 @@ from napari_plast.project.store.stamps import digest_pixels
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 
+_MOST_MISSES = 5
+
 
 class WouldDropResultsError(PlastError):
     """A run was refused, and the project is as it was. ``add`` or ``replace`` would let it pass."""
@@ -40,9 +42,7 @@ def list_dropped(
         image = old.image or stamps[old.batch].identify(old.restore(places[old.batch].root))
         if not ((old.batch, image) in images if image else is_listed):
             dropped.append(old)
-    if _were_saved_anew(store, [old.id for old in dropped], survey, read):
-        return [old for old in dropped if old.id not in survey.records]
-    return dropped
+    return _drop_saved_anew(store, dropped, before, survey, read) if dropped else []
 
 
 def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
@@ -84,14 +84,30 @@ def require_most_measured(before: Sequence[FieldRecord], after: Sequence[FieldRe
         )
 
 
-def _were_saved_anew(
-    store: Store, names: Sequence[str], survey: Survey, read: ReadSettings
-) -> bool:
-    """Whether other files under the same ids hold the same pixels, as after a conversion."""
-    outlined, fields = store.read_outlined(), {field.id: field for field in survey.fields}
-    for name in [name for name in names if name in fields and name in outlined][:3]:
-        with suppress(PlastError):
-            pixels = digest_pixels(read_field(fields[name], read))
-            if pixels["signal"] == outlined[name].pixels.get("signal"):
-                return True
-    return False
+def _drop_saved_anew(
+    store: Store,
+    dropped: Sequence[FieldRecord],
+    before: Sequence[FieldRecord],
+    survey: Survey,
+    read: ReadSettings,
+) -> list[FieldRecord]:
+    """Leave out those whose pixels are in a new file, as after a conversion."""
+    outlined, known = store.read_outlined(), {(old.batch, old.image) for old in before}
+    signals = {
+        old.id: (old.batch, outlined[old.id].pixels.get("signal"))
+        for old in dropped
+        if old.id in outlined
+    }
+    wanted, misses = set(signals.values()), 0
+    found: set[tuple[int, str | None]] = set()
+    for field in sorted(survey.fields, key=lambda field: field.id not in signals):
+        record = survey.records[field.id]
+        # Another experiment is not read through just to be refused.
+        if found == wanted or misses > len(found) + _MOST_MISSES:
+            break
+        if (record.batch, record.image) not in known:
+            with suppress(PlastError):
+                key = record.batch, digest_pixels(read_field(field, read))["signal"]
+                found |= {key} & wanted
+                misses += key not in wanted
+    return [old for old in dropped if signals.get(old.id) not in found]

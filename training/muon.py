@@ -6,7 +6,7 @@ PyTorch's own works in bfloat16, which is a hundred times slower on processors w
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -27,6 +27,14 @@ class Muon(torch.optim.Optimizer):
                 direction = _orthogonalise(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
                 kernel.sub_(direction.view(kernel.shape), alpha=group["lr"])
+
+
+def split_parameters(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """Give the kernels of the inner convolutions, which Muon moves, and all other parameters."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+    kernels = [layer.weight for layer in layers[1:] if layer.bias is None]
+    others = [item for item in network.parameters() if all(item is not own for own in kernels)]
+    return kernels, others
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

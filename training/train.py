@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, cross_entropy
 
 from napari_plast.imaging.segmentation.network import Network
@@ -19,7 +19,7 @@ from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
 from training import tiles
 from training.model import CellNetwork
-from training.muon import Muon
+from training.muon import Muon, split_parameters
 from training.resuming import load_exported
 from training.scenes import SHAPE
 
@@ -94,9 +94,7 @@ def train(course: Course, seed: int, start: Path | None) -> Iterator[CellNetwork
     batches = draw_batches(course, seed)
     if start:
         load_exported(network, start, torch.cat([next(batches)[0][:, :1] for _ in range(8)]))
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-    kernels = [layer.weight for layer in layers[1:] if layer.bias is None]
-    others = [item for item in network.parameters() if all(item is not own for own in kernels)]
+    kernels, others = split_parameters(network)
     optimisers = [
         Muon(kernels, lr=0.006, weight_decay=0.03),
         torch.optim.AdamW(others, lr=0.002, weight_decay=0),

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from napari_plast.arrays import Image, Labels
 
+PROJECT_FILE = "project.json"
+"""Marks a folder as a project, whose files are no screen's images."""
+
 
 class Role(StrEnum):
     """What a channel is for."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_plast.arrays import Matrix
-from training.muon import Muon
+from training.muon import Muon, split_parameters
 
 Batch = tuple[Tensor, Tensor]
 
@@ -63,9 +63,7 @@ def fit(
 ) -> None:
     """Train in bfloat16, which is slow on a processor that lacks it."""
     network.to(memory_format=torch.channels_last).train()
-    convolutions = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-    kernels = [layer.weight for layer in convolutions[1:] if layer.bias is None]
-    others = [item for item in network.parameters() if all(item is not own for own in kernels)]
+    kernels, others = split_parameters(network)
     optimisers = [
         Muon(kernels, lr=0.02, weight_decay=0.03),
         torch.optim.AdamW(others, lr=0.005, weight_decay=0.01),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from napari_plast.model import PROJECT_FILE
 from napari_plast.project.places import is_project
 
 
@@ -11,7 +12,7 @@ def find_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | N
     if not isinstance(path, str):
         return None
     given = Path(path)
-    return _open if is_project(given.parent if given.name == "project.json" else given) else None
+    return _open if is_project(given.parent if given.name == PROJECT_FILE else given) else None
 
 
 def _open(path: str) -> list[tuple[None]]:

@@ -18,7 +18,7 @@ from napari_plast.gui.viewer.doubts import DoubtfulCells
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.viewer.tools import TOOLS
 from napari_plast.gui.wording import FORM, name_controls, name_setting
-from napari_plast.model import Screen
+from napari_plast.model import PROJECT_FILE, Screen
 from napari_plast.project.places import is_project, list_sources, read_settings
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries, name_samples
@@ -176,7 +176,7 @@ class Workbench(QObject):
         """Open a project, a folder of images, an image or a manifest."""
         self._require_idle()
         path = given = path.resolve()
-        path = path.parent if path.name == "project.json" else path
+        path = path.parent if path.name == PROJECT_FILE else path
         manifest = None
         if not is_project(path):
             if use_manifest and not places.has_project(path):

@@ -11,6 +11,7 @@ from napari_plast.model import Sample
 from napari_plast.project.losses import rate_doubt
 from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.pipeline.fit import read_cells
+from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField
@@ -86,9 +87,8 @@ def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> 
     by_sample = metadata.groupby([record.sample.name for record in records]).agg(
         lambda values: "; ".join(filter(None, dict.fromkeys(values)))
     )
-    keys = table[[name for name in Sample._fields if name in table]]
-    names = [Sample(*row).name for row in keys.itertuples(index=False)]
-    return _add_columns(table, by_sample.reindex(names), keys.shape[1])
+    place = sum(name in table for name in Sample._fields)
+    return _add_columns(table, by_sample.reindex(name_samples(table)), place)
 
 
 def export_cells(

@@ -15,7 +15,7 @@ from napari_plast.annotations.names import GeneNames, read_gene_names
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.io.outputs import protecting
-from napari_plast.model import Sample
+from napari_plast.model import PROJECT_FILE, Sample
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.project import correcting, export, pixel_sizes, reviewing
 from napari_plast.project.arguments import (
@@ -67,7 +67,7 @@ class Project:
 
     def __init__(self, path: AnyPath) -> None:
         """Open a project. One of an earlier format is brought up to date."""
-        if not (Path(path) / "project.json").is_file():
+        if not (Path(path) / PROJECT_FILE).is_file():
             raise PlastError(f"{path} is not a project; make one with plast run or plast import.")
         self.store = Store(Path(path))
         self.path = self.store.folder.path

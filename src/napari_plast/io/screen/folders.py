@@ -20,10 +20,9 @@ from napari_plast.io.screen.mask_files import is_mask_name
 from napari_plast.io.screen.naming import Folder, Name, spread
 from napari_plast.io.screen.patterns import parse_by_pattern
 from napari_plast.io.screen.rule.channels import read_plain_names
-from napari_plast.model import Skipped
+from napari_plast.model import PROJECT_FILE, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
-PROJECT_FILE = "project.json"
 PLAIN = "plain names"
 
 _COPY = re.compile(r"(?:[-_ ]+copy(?: \(?\d+\)?)?| \(\d+\))(?=\.|/)|(?<![^/])copy of ", re.I)

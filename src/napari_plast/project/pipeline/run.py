@@ -59,6 +59,13 @@ class Request:
         if self.add and self.replace:
             raise PlastError("Give either --add or --replace, not both.")
 
+    def select_guarded(
+        self, records: Sequence[FieldRecord], batches: Sequence[Batch]
+    ) -> list[FieldRecord]:
+        """Give the fields that it must not lose: those of the batches that it does not replace."""
+        guarded = {b.number for b in batches if not (self.replace and b.path == self.source)}
+        return [record for record in records if record.batch in guarded]
+
 
 def run_screen(path: Path, request: Request, workers: Workers, progress: Progress) -> int:
     """Bring a project up to date with a screen, and give the number of fields measured."""
@@ -118,10 +125,7 @@ def finish_run(
 ) -> None:
     """Fit the profiles and, unless that would empty the project, publish them."""
     annotations = store.annotations
-    # Replacing one batch is no reason to lose another's results.
-    guarded = {b.number for b in batches if not (request.replace and b.path == request.source)}
-    before = [record for record in store.read_records() if record.batch in guarded]
-    acceptance.require_most_measured(before, records)
+    acceptance.require_most_measured(request.select_guarded(store.read_records(), batches), records)
     names = annotations.names.read() if request.names is None else request.names
     fitted = fit_profiles(store, records, recipe, names, annotations.read_catalog(request.catalog))
     if fitted and not fitted.profiles and store.profiles.read() and not request.replace:
@@ -168,8 +172,7 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Su
         names = store.annotations.names.read() if request.names is None else request.names
         proteins = sorted({field.protein for field in survey.fields})
         ProteinIndex(proteins, names).require(settings.profiles.control)
-    guarded = {batch.number for batch in batches if not (request.replace and batch is named)}
-    before = [record for record in before if record.batch in guarded]
+    before = request.select_guarded(before, batches)
     earlier = next((batch for batch in known if batch.path == named.path), None)
     is_new = request.add or bool(earlier and earlier.condition not in ("", named.condition))
     if dropped := acceptance.list_dropped(store, before, survey, settings.read, is_new):

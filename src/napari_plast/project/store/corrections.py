@@ -209,7 +209,7 @@ def _describe_version(path: Path, tiff: bytes) -> Version:
         _read_step(path),
         digest_bytes(tiff),
         Part(about["part"]),
-        **{name: about.get(name, "") for name in ("field", "pixels", "signal", "time", "checked")},
+        **{name: about[name] for name in ("field", "pixels", "signal", "time", "checked")},
         is_automatic=not about["drawn"] and not about["points"],
         tiff=tiff,
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
+from napari_plast.model import PROJECT_FILE
 from napari_plast.project.store.locks import holding
 from napari_plast.project.store.stamps import (
     find_image_root,
@@ -20,7 +21,6 @@ from napari_plast.settings import InputSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 FORMAT = 2
-PROJECT_FILE = "project.json"
 _TABLE_SETTINGS = ("plate_map", "exclude")
 
 Place = dict[str, str]

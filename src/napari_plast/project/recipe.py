@@ -92,6 +92,7 @@ class Calibration(_Stored):
     """What is found once for a screen: organism, cell diameter, and each plate's channel shifts.
 
     The diameter is in pixels of ``pixel_size``, the commonest among the fields that state theirs.
+    ``around_nuclei`` tells that no channel shows the cells' edges, so outlines are discs or rings.
     """
 
     key: str = ""
@@ -100,6 +101,7 @@ class Calibration(_Stored):
     pixel_size: float | None = None
     shifts: dict[str, Shifts] = {}
     notes: tuple[str, ...] = ()
+    around_nuclei: bool = False
 
     def get_diameter(self, pixel_size: float | None) -> float:
         """Give the cell diameter in pixels of this size, if it is known."""
@@ -161,6 +163,14 @@ class Recipe(_Stored):
     def has_cells(self) -> bool:
         """Whether cells are outlined, or else whole fields measured."""
         return self.features.rows == "cell"
+
+    @property
+    def has_true_outlines(self) -> bool:
+        """Whether outlines follow a cell channel or masks, and not the nuclei or the signal."""
+        if self.calibration.around_nuclei:
+            return False
+        is_guessed = self.settings.segmentation.segmenter.lower() in ("nuclei", "signal")
+        return Role.MASK in self.roles or (Role.CELL in self.roles and not is_guessed)
 
     def require_feature_sets(self) -> dict[str, FeatureSet]:
         """Give the sets to measure by their keys. They must be comparable with the stored ones."""

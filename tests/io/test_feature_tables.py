@@ -71,6 +71,18 @@ def test_a_treatment_is_a_condition(read):
     assert list(table.labels["condition"]) == ["none", "HU", "none"]
 
 
+def test_a_time_is_a_condition_and_a_measured_concentration_a_feature(read):
+    rows = (f"X,{n % 2 * 30},{n / 7:.2f}" for n in range(40))
+    table = read("\n".join(["protein,Time (min),concentration", *rows]))
+    assert table.columns == ("concentration",)
+    assert list(table.labels["condition"][:2]) == ["0 min", "30 min"]
+
+
+@pytest.mark.parametrize("first", ["Medium", "Group"])
+def test_a_first_column_that_would_pool_genes_names_no_protein(read, first):
+    assert list(read(f"{first},Gene,f\nSC,X,1\nSC,Y,2\n").proteins) == ["X", "Y"]
+
+
 @pytest.mark.parametrize(
     "total", ["Total", "TOTAL:", "Totals", "Grand Total", "Total (2 rows)", "MAX Total", "Mean"]
 )

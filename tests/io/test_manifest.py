@@ -64,13 +64,33 @@ def test_the_users_word_names_a_column(read):
     assert screen.fields[0].cell.path.name == "b.tif"
 
 
-def test_treatments_of_one_protein_are_not_pooled(read):
-    screen = read(
-        "protein,treatment,medium,signal\nA,none,SC,1.tif\nA,HU,SC,2.tif\nA,HU,YPD,3.tif\n"
-    )
-    assert [field.condition for field in screen.fields] == ["none", "HU", "HU"]
-    assert "read from treatment" in screen.notes[0]
-    assert "differ in medium" in screen.notes[1]
+@pytest.mark.parametrize(
+    ("header", "rows", "conditions"),
+    [
+        ("protein,treatment,medium", "A,none,SC A,HU,SC A,HU,YPD", "none SC|HU SC|HU YPD"),
+        ("protein,condition,Time (min)", "A,HU,0 A,HU,60 B,no,0", "HU 0 min|HU 60 min|no 0 min"),
+        ("protein,time", "A,1 A,2 A,3", "time 1|time 2|time 3"),
+        ("protein,dose_uM,hours", "A,5, A,,5 A,,", "5 uM|hours 5|"),
+        ("protein,condition,dose", "A,no,0 A,HU,5", "no|HU"),
+        ("protein,strain", "A,y1 A,y2 B,y3", "y1|y2|"),
+        ("well,timepoint", "A1,early A1,late", "early|late"),
+        ("protein,Rapa", "A,+ A,- B,+ B,-", "Rapa +|Rapa -|Rapa +|Rapa -"),
+        ("protein,group", "A,dry A,wet B,dry B,wet", "dry|wet|dry|wet"),
+        ("protein,note group", "A,dry A,wet B,dry B,wet", "|||"),
+        ("protein,note medium", "A,SC A,YPD B,SC B,YPD", "|||"),
+        ("protein,no.,imagedBy", "A,1,KL A,2,MN B,1,KL B,2,MN", "|||"),
+        ("protein,time,when", "A,10:02,1.3.2025 A,10:05,2.3.2025 B,10:09,1.3.2025", "||"),
+    ],
+)
+def test_rows_that_differ_in_a_condition_are_not_pooled(read, header, rows, conditions):
+    lines = (f"{row},{n}.tif" for n, row in enumerate(rows.split()))
+    screen = read("\n".join([f"{header},signal", *lines]))
+    assert "|".join(field.condition for field in screen.fields) == conditions
+
+
+def test_a_row_for_each_channel_is_refused(read):
+    with pytest.raises(PlastError, match="a row for each Channel"):
+        read("protein,Channel,file\nA,GFP,a.tif\nA,DIC,b.tif\n")
 
 
 @pytest.mark.parametrize(("well", "plates"), [("A1", ["x", "y"]), ("A2", ["", ""])])

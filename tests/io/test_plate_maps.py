@@ -64,6 +64,58 @@ def test_a_map_of_no_plate_serves_all_and_says_so(apply_map, text):
     assert "all 2 plates" in screen.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("plates", "samples"),
+    [
+        ("exp1_dry exp2_wet", "X [dry] X [wet]"),
+        ("run_5uM run_10uM", "X [5uM] X [10uM]"),
+        ("BR0011 BR0012", "X X"),
+        ("plateA_6Jan2025 plateB_7Feb2025", "X X"),
+    ],
+)
+def test_plates_of_one_map_are_conditions_if_words_tell_them_apart(apply_map, plates, samples):
+    places = " ".join(f"{plate}/A01" for plate in plates.split())
+    assert name_all(apply_map("well,protein\nA1,X\n", places)) == samples
+
+
+def test_a_lone_plate_may_have_another_name_but_not_another_number(tmp_path):
+    (path := tmp_path / "map.csv").write_text("plate,well,protein\nLibrary 3,A1,X\n")
+    screen = name_samples(make_screen("BR0011/A01"), path, by_instrument=True)
+    assert name_all(screen) == "X"
+    assert "is taken to be BR0011" in screen.notes[0]
+    with pytest.raises(PlastError, match="they are of Library_4"):
+        name_samples(make_screen("Library_4/A01"), path, by_instrument=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "well,condition,dose\nA1,HU,5\nA2,HU,50\n",
+        "well,drug,dose\nA1,HU,5\nA2,HU,50\nA3,none,0\n",
+        "Drug,1,2,3\nA,HU,HU,none\n\nDose,1,2,3\nA,5,50,0\n",
+    ],
+)
+def test_a_map_of_treatments_alone_keeps_doses_apart(tmp_path, text):
+    (tmp_path / "map.csv").write_text(text)
+    fields = tuple(Field(w, "X", Source(Path(w)), well=w) for w in ("A01", "A02"))
+    named = name_all(name_samples(Screen(fields), tmp_path / "map.csv"))
+    assert named.lower() == "x [hu dose 5] x [hu dose 50]"
+
+
+def test_a_name_merged_over_wells_names_them_all(tmp_path):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path := tmp_path / "map.xlsx") as book:
+        for title, names in (("Strains", ["X"]), ("Treatment", ["none", "HU"])):
+            sheet, width = book.add_worksheet(title), 4 // len(names)
+            sheet.write_row(0, 1, [1, 2, 3, 4])
+            sheet.write_column(1, 0, "AB")
+            for n, name in enumerate(names):
+                sheet.merge_range(1, 1 + n * width, 2, (n + 1) * width, name)
+    screen = name_samples(make_screen("A01 B02 A03 B04"), path)
+    assert name_all(screen) == "X [none] X [none] X [HU] X [HU]"
+
+
 def test_a_titled_grid_fits_the_only_plate_unless_that_has_another_number(apply_map):
     grid = "Plate 1\n,2,3\nB,X,\n"
     assert name_all(apply_map(grid, "BR0011/B02")) == name_all(apply_map(grid, "B02")) == "X"
@@ -147,6 +199,8 @@ def test_spellings_of_a_plate():
         ("barcode,row,column\nplate2,A,1", "plate2/A01"),
         ("protein,plate,well\nX,2,A01", "plate2/A01"),
         ("protein,condition\ny,HU\nX,other", "plate1/B02 plate2/B02"),
+        ("protein,treatment\ny,HU\nX,other", "plate1/B02 plate2/B02"),
+        ("protein,replicate\nX,rep1\nY,other", "plate1/A01 plate2/A01"),
         ("plate2", "plate2/A01 plate2/B02"),
         ("A01", "plate1/A01 plate2/A01"),
         ("protein\nA01", "plate1/A01 plate2/A01"),
@@ -154,7 +208,7 @@ def test_spellings_of_a_plate():
     ],
 )
 def test_excluding_wells(apply_map, tmp_path, text, gone):
-    screen = apply_map("well,protein,condition\nA1,X,wt\nB2,Y,HU\n")
+    screen = apply_map("well,protein,condition,rep\nA1,X,wt,1\nB2,Y,HU,2\n")
     (tmp_path / "list.txt").write_text(text)
     left = exclude_fields(screen, tmp_path / "list.txt")
     assert [skipped.name for skipped in left.ignored] == gone.split()

@@ -33,7 +33,7 @@ def settle_screen(
 ) -> Screen:
     """Make the screen of what was surveyed."""
     ask_questions(survey, settings, read)
-    screen = _name_samples(_list_fields(survey), survey, settings)
+    screen = name_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
     screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)
     if not screen.fields:
@@ -62,19 +62,6 @@ def _list_fields(survey: Survey) -> Screen:
             sources = {c.role.value: c.source for c in position.channels if c.role}
             fields.append(replace(position.field, **sources, pixel_size=signal.pixel_size))  # type: ignore[arg-type]
     return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
-
-
-def _name_samples(screen: Screen, survey: Survey, settings: InputSettings) -> Screen:
-    try:
-        return name_samples(screen, settings.plate_map)
-    except PlastError:
-        if not survey.found.names_plates or len({field.plate for field in screen.fields}) > 1:
-            raise
-    # The map of a lone plate need not call it what the instrument does.
-    plate = screen.fields[0].plate
-    bare = replace(screen, fields=tuple(replace(field, plate="") for field in screen.fields))
-    named = name_samples(bare, settings.plate_map)
-    return replace(named, fields=tuple(replace(field, plate=plate) for field in named.fields))
 
 
 def _rename(screen: Screen, renamed: Mapping[str, tuple[str, str]]) -> Screen:

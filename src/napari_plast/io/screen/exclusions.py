@@ -29,14 +29,18 @@ class _Key(NamedTuple):
     condition: str = ""
     plate: str = ""
     well: str | Place = ""
+    replicate: str = ""
 
 
-def _fold(protein: str = "", condition: str = "", plate: str = "", well: str = "") -> _Key:
+def _fold(
+    protein: str = "", condition: str = "", plate: str = "", well: str = "", replicate: str = ""
+) -> _Key:
     return _Key(
         locate_well(protein) or fold_name(protein),
         fold_name(condition),
         fold_plate(plate),
         locate_well(well) or well,
+        re.sub(r"^r(?:ep(?:licate)?)?\W?(?=\d)|^0+(?=\d)", "", fold_name(replicate)),
     )
 
 
@@ -45,11 +49,11 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
 
     An entry is a protein, a well of every plate, a plate and its well (``plate1,A01``), or a
     plate. In a table with headings, a row names the fields that agree with all of its protein,
-    condition, plate and well.
+    condition, plate, well and replicate.
     """
     if path is None:
         return screen
-    keys = [_fold(f.protein, f.condition, f.plate, f.well) for f in screen.fields]
+    keys = [_fold(f.protein, f.condition, f.plate, f.well, f.replicate) for f in screen.fields]
     entries = _read_entries(path, keys)
     shapes = {tuple(map(bool, entry)) for _, entry in entries}
     listed = {entry for _, entry in entries}
@@ -104,6 +108,7 @@ def _read_table(
     headings, *body = rows
     records = [dict(zip(headings, row + [""] * len(headings), strict=False)) for row in body]
     columns = choose_plate_column(records, columns, plates)
+    columns = find_columns(headings, {"condition": ("treatment", "drug")}) | columns
     for record in records:
         given = {m: record[columns[m]].rstrip(",;") for m in _Key._fields if m in columns}
         # A library's table gives each strain's place, which images named by strain do not have.

@@ -13,13 +13,8 @@ from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
 from napari_plast.io.screen.naming import strip_ending
 from napari_plast.io.screen.roles import assign_words
-from napari_plast.io.tables.columns import (
-    HEADINGS,
-    Record,
-    find_columns,
-    read_conditions,
-    settle_barcodes,
-)
+from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settle_barcodes
+from napari_plast.io.tables.conditions import read_conditions
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Field, Role, Screen, Skipped, Source
@@ -29,10 +24,13 @@ _NAMING = ("protein", *_PLACES, "field")
 _MEANINGS = {m: words for m, words in HEADINGS.items() if m not in ("row", "column")} | {
     "field": ("field",)
 }
+_CHANNEL_HEADINGS = ("channel", "channelname", "wavelength", "filter")
 _FILE_WORDS = re.compile(r"filename|pathname|file|path|image|img|url|channel")
 
 
-def read_manifest(path: Path, channels: Mapping[Role, str] | None = None) -> Screen:
+def read_manifest(
+    path: Path, channels: Mapping[Role, str] | None = None, is_mapped: bool = False
+) -> Screen:
     """Read a manifest, whose paths are absolute or count from its folder.
 
     Parameters
@@ -43,6 +41,8 @@ def read_manifest(path: Path, channels: Mapping[Role, str] | None = None) -> Scr
         columns become each field's metadata.
     channels
         The user's words for roles, which may name columns of images.
+    is_mapped
+        A plate map will name the proteins of its wells.
     """
     table = read_table(path, (*_MEANINGS, *map(str, Role)))
     columns = find_columns(table.columns, _MEANINGS) | _find_images(path, table, channels or {})
@@ -53,7 +53,8 @@ def read_manifest(path: Path, channels: Mapping[Role, str] | None = None) -> Scr
         )
     records: list[Record] = table.to_dict("records")
     columns = settle_barcodes(records, columns)
-    conditions, notes = read_conditions(records, columns, path.name)
+    _require_row_for_each_field(path, table, columns)
+    conditions, notes = read_conditions(records, columns, path.name, is_mapped)
     if renamed := [f"{heading} as {m}" for m, heading in columns.items() if heading != m]:
         notes += (f"Columns of {path.name} are read so: {list_some(renamed, 10)}.",)
 
@@ -110,6 +111,19 @@ def _find_images(path: Path, table: pd.DataFrame, channels: Mapping[Role, str]) 
             f"'metadata_{unknown[0]}' if they are not to be measured."
         )
     return columns
+
+
+def _require_row_for_each_field(
+    path: Path, table: pd.DataFrame, columns: Mapping[str, str]
+) -> None:
+    """With a row for each file, every channel would be measured as the signal."""
+    samples = table.groupby(columns.get("protein") or columns["well"])
+    for heading in find_columns(table.columns, {"channel": _CHANNEL_HEADINGS}).values():
+        if heading not in columns.values() and samples[heading].nunique().max() > 1:
+            raise PlastError(
+                f"{path} has a row for each {heading}; give each field one row, with its images "
+                "in the columns signal, cell and nucleus."
+            )
 
 
 def _lists_images(column: pd.Series) -> bool:

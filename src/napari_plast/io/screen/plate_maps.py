@@ -1,7 +1,8 @@
 """Wells, plates, and the maps that say what is in them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -10,14 +11,15 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import fold_name, list_some, report_dates
+from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.tables.columns import (
     HEADINGS,
     Record,
     find_columns,
     find_well,
-    read_conditions,
     settle_barcodes,
 )
+from napari_plast.io.tables.conditions import is_condition_heading, read_conditions
 from napari_plast.io.tables.files import Row, Sheet, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
 
@@ -70,11 +72,13 @@ class Well(NamedTuple):
         """Join its condition to one known otherwise, such as a time, so that neither is lost."""
         if not self.condition or fold_name(self.condition) == fold_name(known):
             return known
+        if f" {fold_name(known)} " in f" {fold_name(self.condition)} ":
+            return self.condition
         return f"{self.condition} {known}".strip()
 
 
 def look_up_wells(
-    path: Path, places: Sequence[tuple[str, str]]
+    path: Path, places: Sequence[tuple[str, str]], by_instrument: bool = False
 ) -> tuple[list[Well | None], tuple[str, ...]]:
     """Read a plate map, a list or grids, and find what it says of some wells.
 
@@ -82,6 +86,8 @@ def look_up_wells(
     ----------
     places
         Pairs of a plate, which may be empty, and a well.
+    by_instrument
+        The instrument named the plates, so the map of a lone one may call it otherwise.
 
     Returns
     -------
@@ -101,9 +107,12 @@ def look_up_wells(
         raise PlastError(
             f"{path} maps several plates, but the images name none; put {{plate}} in --pattern."
         )
-    if "" in mapped and len(plates) > 1:
-        notes += (f"{path.name} names no plate, so it is used for all {len(plates):,} plates.",)
     only = next(iter(mapped)) if "" in mapped or set(plates) == {""} else None
+    # Library_3 is not another name for Library_4.
+    series = {re.sub(r"\d*#", "#", plate) for plate in (*mapped, *plates)}
+    if by_instrument and only is None and len(mapped) == len(plates) == 1 and len(series) > 1:
+        only = next(iter(mapped))
+        notes += (f"The plate {mapped[only]} of {path.name} is taken to be {places[0][0]}.",)
     found = {
         (plate, well): wells.get((fold_plate(plate) if only is None else only, locate_well(well)))
         for plate, well in set(places)
@@ -115,7 +124,30 @@ def look_up_wells(
             f"No image or row is of a plate and well that {path} lists ({theirs}); "
             + (f"they are of {ours}." if ours else "give their wells by --pattern or a column.")
         )
+    if "" in mapped and len(plates) > 1:
+        words = _find_differing_words(plates)
+        found = {
+            place: well and well._replace(condition=well.add_condition(words[fold_plate(place[0])]))
+            for place, well in found.items()
+        }
+        how = "conditions" if any(words.values()) else "repeats"
+        notes += (
+            f"{path.name} names no plate, so all {len(plates):,} plates have its layout, as {how}; "
+            "if they are not, give it a column plate.",
+        )
     return [found[place] for place in places], notes
+
+
+def _find_differing_words(plates: Mapping[str, str]) -> dict[str, str]:
+    """Plates 1 and 2 are counted, but ``dry`` and ``wet`` were named for what was done to them."""
+    words: dict[str, dict[str, str]] = {key: {} for key in plates}
+    for key, plate in plates.items():
+        for part in split_parts(plate):
+            stem = part.text if part.kind is Kind.CONDITION else re.sub(r"\d", "", part.text)
+            if len(stem) > 1 and part.kind not in (Kind.DATE, Kind.REPLICATE, Kind.PLATE):
+                words[key][stem.casefold()] = part.text
+    shared = set.intersection(*map(set, words.values()))
+    return {key: " ".join(own[s] for s in own if s not in shared) for key, own in words.items()}
 
 
 def _index_wells(
@@ -124,7 +156,7 @@ def _index_wells(
     if not records:
         raise PlastError(f"{path} names no protein in any well; check that it is the right file.")
     columns = {meaning: meaning for meaning in HEADINGS if meaning in records[0]}
-    conditions, notes = read_conditions(records, columns, path.name)
+    conditions, notes = read_conditions(records, columns, path.name, is_mapped=True)
     wells: dict[tuple[str, Place | None], Well] = {}
     for record, condition in zip(records, conditions, strict=True):
         if (place := locate_well(name := record["well"])) is None:
@@ -145,14 +177,15 @@ def _read_list(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list
     """Read rows whose keys are plate, well, other meanings, and the headings that have none."""
     names, rows = split_header(path, choose_sheet(path, sheets, EXPECTED), EXPECTED, rename=False)
     columns = find_columns(names, MEANINGS)
-    contents = [m for m in ("protein", "condition") if m in columns]
+    contents = [columns[m] for m in ("protein", "condition") if m in columns]
+    contents += [] if contents else filter(is_condition_heading, names)
     if not contents or not ("well" in columns or {"row", "column"} <= columns.keys()):
         raise PlastError(
             f"{path} is not a plate map; give a table with the columns well and protein, or a "
             "grid with rows A, B, … and columns 1, 2, …."
         )
     records = [dict(zip(names, row, strict=True)) for row in rows]
-    records = [record for record in records if any(record[columns[m]] for m in contents)]
+    records = [record for record in records if any(map(record.get, contents))]
     columns = choose_plate_column(records, columns, plates)
     return [
         {"plate": ""}
@@ -184,7 +217,8 @@ def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> lis
     layers: dict[str, list[_Grid]] = {}
     for grid in grids:
         meanings = find_columns(grid.titles, {m: HEADINGS[m] for m in ("condition", "replicate")})
-        layers.setdefault(next(iter(meanings), "protein"), []).append(grid)
+        factors = [t for t in grid.titles if is_condition_heading(t) and "strain" not in t.lower()]
+        layers.setdefault(next(iter([*meanings, *factors]), "protein"), []).append(grid)
     records: dict[tuple[str, str], Record] = {}
     for meaning, layer in layers.items():
         for grid in layer:
@@ -223,7 +257,12 @@ def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str
 
 def _find_grids(sheet: Sheet) -> Iterator[_Grid]:
     grid, above, columns = _Grid([]), list[str](), list[tuple[int, str]]()
-    for row in filter(any, sheet.rows):
+    spans = defaultdict(list)
+    for number, left, right in sheet.spans:
+        spans[number].append((left, right))
+    for number, row in enumerate(sheet.rows):
+        if not any(row):
+            continue
         first = next(filter(None, row))
         if numbered := _find_column_numbers(row, bool(columns)):
             yield grid
@@ -231,8 +270,12 @@ def _find_grids(sheet: Sheet) -> Iterator[_Grid]:
             grid = _Grid(list(filter(None, [corner, *reversed(above), sheet.name])))
             above, columns = [], numbered
         elif columns and first.upper() in ROWS:
+            # A name that is merged over several wells is saved only in the first.
+            homes = {at: left for left, right in spans[number] for at in range(left, right + 1)}
             grid.cells |= {
-                f"{first.upper()}{int(n):02}": row[at] for at, n in columns if at < len(row)
+                f"{first.upper()}{int(n):02}": row[homes.get(at, at)]
+                for at, n in columns
+                if at < len(row)
             }
         else:
             above.append(" ".join(filter(None, row)))

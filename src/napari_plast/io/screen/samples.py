@@ -9,12 +9,16 @@ from napari_plast.io.screen.plate_maps import Well, fold_plate, locate_well, loo
 from napari_plast.model import Field, Screen
 
 
-def name_samples(screen: Screen, plate_map: Path | None = None) -> Screen:
+def name_samples(
+    screen: Screen, plate_map: Path | None = None, by_instrument: bool = False
+) -> Screen:
     """Apply a plate map, name the fields that still lack a protein after their wells, and give
-    each protein, condition and plate one spelling."""
+    each protein, condition and plate one spelling. See `look_up_wells` for ``by_instrument``."""
     fields, notes = list(screen.fields), screen.notes
     if plate_map is not None and fields:
-        wells, map_notes = look_up_wells(plate_map, [(f.plate, f.well) for f in fields])
+        wells, map_notes = look_up_wells(
+            plate_map, [(f.plate, f.well) for f in fields], by_instrument
+        )
         fields = [_fill(f, well) if well else f for f, well in zip(fields, wells, strict=True)]
         notes += map_notes
     plates = _choose_spellings((field.plate for field in fields), fold_plate)

@@ -97,7 +97,7 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
 
 
 def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
-    screen = read_manifest(path, settings.channels)
+    screen = read_manifest(path, settings.channels, settings.plate_map is not None)
     unwanted: dict[str, Any] = dict.fromkeys(
         settings.channels.keys() - keep_named(settings.channels).keys() - {Role.SIGNAL}
     )

@@ -1,28 +1,26 @@
 """What the columns of a manifest, plate map or feature table say about a sample."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from napari_plast.io.names import fold_name, list_some
 from napari_plast.io.tables.files import fold_heading
 
 Record = dict[str, str]
 
 HEADINGS = {
     "protein": ("protein", "orf", "gene", "genename", "genesymbol", "proteinname", "strain"),
-    "plate": ("plate", "plateid", "platename", "platenumber", "platebarcode", "assayplatebarcode"),
+    "plate": (
+        *("plate", "plateid", "platename", "platenumber", "plateno", "platenr", "platenum"),
+        *("platebarcode", "assayplatebarcode"),
+    ),
     "barcode": ("barcode",),
     "well": ("well", "wellid", "wellname", "wellposition"),
     "row": ("row",),
     "column": ("column", "col"),
-    "replicate": ("replicate", "rep", "biologicalreplicate"),
+    "replicate": ("replicate", "rep", "biologicalreplicate", "bioreplicate", "biorep", "repeat"),
     "condition": ("condition", "conditions"),
 }
 """How each column may be headed, the plainest first. Case, punctuation and a leading
 ``Metadata_`` do not count."""
-
-CONDITIONS = ("treatment", "drug", "compound", "dose", "concentration", "genotype", "timepoint")
-PERHAPS_CONDITIONS = ("time", "medium", "media", "temperature", "background", "strain")
 
 
 def fold_column(heading: str) -> str:
@@ -73,40 +71,3 @@ def settle_barcodes(
     if are_plates or not (name_strains or "plate" in columns):
         settled["plate"] = heading
     return settled
-
-
-def read_conditions(
-    records: Sequence[Record], columns: Mapping[str, str], file_name: str
-) -> tuple[list[str], tuple[str, ...]]:
-    """Read each row's condition, with notes on what was taken for it and on what is pooled.
-
-    Without a ``condition`` column, a column such as ``treatment`` is the condition if it tells
-    rows of one protein apart.
-    """
-    naming = [columns[meaning] for meaning in ("protein", "condition") if meaning in columns]
-    others = [h for h in (records[0] if records else ()) if h not in columns.values()]
-    varying = [
-        heading
-        for heading in others
-        if fold_column(heading) in CONDITIONS + PERHAPS_CONDITIONS
-        and "protein" in columns
-        and _varies_within(records, naming, heading)
-    ]
-    notes = []
-    if "condition" in columns:
-        used = [columns["condition"]]
-    elif used := [heading for heading in varying if fold_column(heading) in CONDITIONS]:
-        notes.append(f"In {file_name}, the condition is read from {list_some(used)}.")
-    if pooled := [h for h in varying if _varies_within(records, naming + used, h)]:
-        notes.append(
-            f"In {file_name}, rows that differ in {list_some(pooled)} are one sample; to keep them "
-            "apart, write the difference in a column named condition."
-        )
-    return [" ".join(filter(None, map(r.get, used))) for r in records], tuple(notes)
-
-
-def _varies_within(records: Sequence[Record], groups: Sequence[str], heading: str) -> bool:
-    values = defaultdict(set)
-    for record in records:
-        values[tuple(fold_name(record[h]) for h in groups)].add(fold_name(record[heading]))
-    return any(len(found) > 1 for found in values.values())

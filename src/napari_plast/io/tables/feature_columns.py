@@ -6,7 +6,8 @@ from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
-from napari_plast.io.tables.columns import CONDITIONS, HEADINGS, find_columns, fold_column
+from napari_plast.io.tables.columns import HEADINGS, find_columns, fold_column
+from napari_plast.io.tables.conditions import is_condition_heading
 from napari_plast.io.tables.files import Row, fold_heading
 
 FEATURE_PREFIX = "Cells_"
@@ -33,14 +34,19 @@ _COORDINATES = {"x", "y", "z", "xm", "ym", "bx", "by"}
 
 
 def find_labels(
-    path: Path, names: Row, is_text: Callable[[str], bool], protein: str | None, has_map: bool
+    path: Path,
+    names: Row,
+    is_text: Callable[[str], bool],
+    count_names: Callable[[str], int],
+    protein: str | None,
+    has_map: bool,
 ) -> dict[str, str]:
     """Find the columns of the protein, condition, plate, well and replicate, where there are any.
 
     Parameters
     ----------
-    is_text
-        Tells whether a column holds words.
+    is_text, count_names
+        Tell whether a column holds words, and how many different ones.
     protein
         The heading of the protein's column, if the user gave it.
     has_map
@@ -56,7 +62,9 @@ def find_labels(
         columns["protein"] = _require_column(path, names, protein)
     elif could_name and not has_map and fold_column(columns.get("protein", "")) != "protein":
         is_last_resort = not {"protein", "well"} & columns.keys()
-        if is_last_resort or not _is_bookkeeping(first):
+        # A first column of groups or media would pool the genes that another column names.
+        is_coarser = "protein" in columns and count_names(first) < count_names(columns["protein"])
+        if is_last_resort or not (_is_bookkeeping(first) or _is_treatment(first) or is_coarser):
             columns["protein"] = first
     if has_map and not has_wells:
         raise PlastError(f"{path} has no column of wells, so a plate map cannot name its rows.")
@@ -92,7 +100,11 @@ def choose_features(names: Row, labels: Collection[str], own: Collection[str]) -
 def _is_bookkeeping(name: str) -> bool:
     folded = fold_heading(name)
     found = _UNNAMED.fullmatch(name) or _BOOKKEEPING.fullmatch(folded)
-    return bool(found or folded in CONDITIONS or _PLACES_AND_IDS.search(name))
+    return bool(found or _PLACES_AND_IDS.search(name))
+
+
+def _is_treatment(name: str) -> bool:
+    return is_condition_heading(name) and not _NAMING.match(fold_column(name))
 
 
 def _require_column(path: Path, names: Row, wanted: str) -> str:

@@ -18,14 +18,8 @@ from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.names import is_total, list_some, report_dates, unguard_formula
 from napari_plast.io.tables import files
-from napari_plast.io.tables.columns import (
-    CONDITIONS,
-    PERHAPS_CONDITIONS,
-    find_well,
-    fold_column,
-    read_conditions,
-    settle_barcodes,
-)
+from napari_plast.io.tables.columns import find_well, settle_barcodes
+from napari_plast.io.tables.conditions import is_condition_heading, is_measured, read_conditions
 from napari_plast.io.tables.database import SQLITE, read_database
 from napari_plast.io.tables.feature_columns import choose_features, find_labels
 from napari_plast.io.tables.files import Row, Sheet, check_cell_count
@@ -98,9 +92,16 @@ def read_feature_table(
         def is_text(name: str) -> bool:
             return bool(parse_numbers(first[names.index(name)], batches.decimal)[1].any())
 
-        columns = find_labels(path, names, is_text, protein, has_map)
+        def read_cells(name: str) -> list[str]:
+            return list(_read_names(first[names.index(name)]))
+
+        columns = find_labels(
+            path, names, is_text, lambda name: len(set(read_cells(name))), protein, has_map
+        )
         conditions = [
-            name for name in names if fold_column(name) in CONDITIONS + PERHAPS_CONDITIONS
+            name
+            for name in filter(is_condition_heading, names)
+            if "metadata" in name.lower() or not is_measured(read_cells(name))
         ]
         texts = list(dict.fromkeys([*columns.values(), *conditions]))
         batches = replace(batches, pieces=chain([first], batches.pieces))
@@ -240,7 +241,7 @@ def _read_labels(
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     records = texts.drop_duplicates().to_dict("records")
     columns = settle_barcodes(records, columns, has_map and "plate" not in columns)
-    conditions, notes = read_conditions(records, columns, path.name)
+    conditions, notes = read_conditions(records, columns, path.name, has_map)
     distinct = pd.DataFrame(
         {m: [r[columns[m]] if m in columns else "" for r in records] for m in LABELS}
         | {"condition": conditions, "well": [find_well(record, columns) for record in records]}

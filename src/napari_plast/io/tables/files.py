@@ -44,12 +44,14 @@ class Sheet:
     """Rows of stripped text, as ragged as they were saved. Only text files have a separator.
 
     Of a file that is streamed, ``rows`` are the first; ``rest`` yields the others, not stripped.
+    ``spans`` are the cells that are merged along a row: its index, the first column and the last.
     """
 
     rows: list[Row]
     separator: str = ""
     name: str = ""
     rest: Iterable[Row] = ()
+    spans: tuple[tuple[int, int, int], ...] = ()
 
 
 def read_sheets(path: Path, expected: Collection[str] = ()) -> list[Sheet]:
@@ -246,10 +248,12 @@ def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
                 cells = sheet.to_python(skip_empty_area=False)
                 rows = [[_format_cell(cell) for cell in row] for row in cells]
                 # A name merged over several rows is shown for all, but saved only in the first.
-                for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                spans = []
+                for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+                    spans += [(at, left, right) for at in range(len(rows))[top : bottom + 1]]
                     for row in rows[top + 1 : bottom + 1]:
                         row[left : left + 1] = rows[top][left : left + 1]
-                sheets.append(Sheet(rows, name=about.name))
+                sheets.append(Sheet(rows, name=about.name, spans=tuple(spans)))
     except calamine.CalamineError as error:
         raise report_damage(path, error) from error
     return sheets

@@ -1,0 +1,121 @@
+"""Which columns of a table tell the samples of one protein apart, and the conditions they name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from napari_plast.io.names import fold_name, is_date_like, list_some
+from napari_plast.io.tables.columns import Record, find_well, fold_column
+
+_UNIT = r"s|sec|seconds|mins?|minutes|h|hrs?|hours|days|[munμp]m|[munμ]gml|c|deg"
+_TREATMENT = r"treatments?|drug|compound|inhibitor|stress|stimulus|medium|media|carbonsource"
+_GENOTYPE = r"genotype|mutation|mutant|allele|cellline"
+_AMOUNT = r"dose|dosage|conc|concentration|timepoint|hours|minutes"
+# These may also be noted anew for every image.
+_LOGGED = r"time|temp|temperature|background"
+_STRAIN = r"strain(?:id|name|number)?"
+_HEADING = re.compile(
+    rf"(?:{_TREATMENT}|{_GENOTYPE}|{_AMOUNT}|{_LOGGED}|{_STRAIN}|condition)"
+    rf"(?:{_AMOUNT}|time|name|\d)?(?P<unit>{_UNIT})?"
+)
+_NO_CONDITION = re.compile(
+    r"(?<![a-z])(?:note|comment|remark|qc|quality|date|day|batch|experiment|exp|run|session|culture"
+    r"|colony|operator|user|by|microscope|slide|exposure|od|field|site|position|pos|fov|image|file"
+    r"|row|col|column|x|y|z|cell|count|id|barcode|technical)s?(?![a-z])"
+)
+_NUMERIC = re.compile(r"[-+]?[\d.,:]+(?:e[-+]?\d+)?", re.I)
+_SWITCH = re.compile(r"yes|no|[ynx]|true|false|[-+−]", re.I)
+_MOST_LEVELS = 24
+
+
+def is_condition_heading(heading: str) -> bool:
+    """Tell whether a column is headed like ``treatment``, ``Dose (µM)`` or ``time_min``."""
+    return _HEADING.fullmatch(fold_column(heading)) is not None
+
+
+def is_measured(cells: Sequence[str]) -> bool:
+    """Tell a column of measurements, of which few are alike, from one of doses or times."""
+    distinct = set(cells) - {""}
+    is_varied = len(distinct) > max(_MOST_LEVELS, len(cells) / 2)
+    return is_varied and all(map(_NUMERIC.fullmatch, distinct))
+
+
+def read_conditions(
+    records: Sequence[Record], columns: Mapping[str, str], file_name: str, is_mapped: bool = False
+) -> tuple[list[str], tuple[str, ...]]:
+    """Give each row's condition, and a note if columns beside ``condition`` went into it.
+
+    A column does if it tells rows of one sample apart, and is headed like a condition or filled
+    like one: with a few values, of which most samples have several.
+
+    Parameters
+    ----------
+    is_mapped
+        Wells that have no protein here may get one elsewhere, so they are not kept apart.
+    """
+    conditions = [record.get(columns.get("condition", ""), "") for record in records]
+    proteins = [
+        fold_name(r.get(columns.get("protein", ""), ""))
+        or ("" if is_mapped else (r.get(columns.get("plate", "")), find_well(r, columns)))
+        for r in records
+    ]
+    others = [h for h in (records[0] if records else ()) if h not in columns.values()]
+    used = []
+    for heading in sorted(others, key=_rank_heading):
+        cells = [record[heading] for record in records]
+        samples = list(zip(proteins, map(fold_name, conditions), strict=True))
+        if telling := _find_telling(heading, cells, samples):
+            used.append(heading)
+            words = (_name_level(heading, c) if fold_name(c) in telling else "" for c in cells)
+            conditions = [" ".join(pair).strip() for pair in zip(conditions, words, strict=True)]
+    note = (
+        f"In {file_name}, rows that differ in {list_some(used)} are different conditions; to pool "
+        "them, put the word note before that heading."
+    )
+    return conditions, (note,) if used else ()
+
+
+def _rank_heading(heading: str) -> tuple[bool, bool]:
+    """A column that only repeats an earlier one adds nothing, so the most telling go first."""
+    return bool(re.fullmatch(_STRAIN, fold_column(heading))), not is_condition_heading(heading)
+
+
+def _find_telling(heading: str, cells: Sequence[str], samples: Sequence[object]) -> set[str]:
+    """Give the folded values that belong in the condition; none if the column is no part of it."""
+    groups = defaultdict(set)
+    for sample, cell in zip(samples, cells, strict=True):
+        groups[sample].add(fold_name(cell))
+    mixed = [own for own in groups.values() if len(own) > 1]
+    values, folded = set().union(*groups.values()) - {""}, fold_column(heading)
+    if not mixed or all(map(is_date_like, values)):
+        return set()
+    if re.fullmatch(_STRAIN, folded):
+        # A protein's only strain is no condition.
+        return set().union(*mixed) - {""}
+    if re.match(rf"(?:{_LOGGED})(?!point)", folded) and all(map(_NUMERIC.fullmatch, values)):
+        is_shared = len(values) < 0.8 * sum(map(len, groups.values()))
+        is_round = all(re.fullmatch(r"\d{1,3}(?:[.,]5)?", value) for value in values)
+        return values if is_condition_heading(heading) and (is_shared or is_round) else set()
+    is_designed = 2 * len(mixed) > len(groups) and 2 * len(values) <= len(cells)
+    is_free = not _NO_CONDITION.search(_part_words(heading)) and not _is_count(values)
+    return values if is_condition_heading(heading) or (is_designed and is_free) else set()
+
+
+def _part_words(heading: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold()
+
+
+def _is_count(values: Collection[str]) -> bool:
+    return len(values) > 1 and set(values) == {str(n + 1) for n in range(len(values))}
+
+
+def _name_level(heading: str, cell: str) -> str:
+    """A number or a yes says nothing without its heading: ``60 min``, ``rapamycin yes``."""
+    if not (_NUMERIC.fullmatch(cell) or _SWITCH.fullmatch(cell)):
+        return cell
+    title = re.sub(r"^(?:image_)?metadata[\W_]*", "", heading, flags=re.I)
+    if unit := re.fullmatch(r"(.+?)[ _]*(?:[(\[](.+)[)\]]|[ _](\w+))", title):
+        is_unit = unit[2] or re.fullmatch(_UNIT, unit[3].casefold())
+        if is_unit and is_condition_heading(unit[1]):
+            return f"{cell} {unit[2] or unit[3]}"
+    return f"{title} {cell}"

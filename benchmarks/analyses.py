@@ -23,6 +23,13 @@ DRAWS = 20
 rng = np.random.default_rng(0)
 
 
+def map_profiles(profiles: Profiles, labels: pd.Series, settings: MapSettings) -> pd.DataFrame:
+    """Score profiles that are in no project against their own labels."""
+    scorer = CompartmentScorer(profiles, group(labels), settings)
+    scores = scorer.score_vectors(profiles.vectors, profiles.proteins)
+    return scores.assign(protein=np.take(profiles.proteins, scores["row"]))
+
+
 def rate_best(scores: pd.DataFrame, labels: pd.Series, by_class: bool = False) -> float:
     best = find_best_compartments(scores).set_index("protein")["compartment"]
     is_right = best[labels.index] == labels
@@ -61,10 +68,8 @@ def rate_map(project: Project, method: str) -> None:
             drawn = labels.sample(size, random_state=rng)
             rows = raw.loc[drawn.index]
             vectors = scale_to_unit(((rows - rows.mean()) / rows.std()).fillna(0).to_numpy())
-            scorer = CompartmentScorer(
-                Profiles(tuple(drawn.index), vectors), group(drawn), settings
-            )
-            rates.append(rate_best(scorer.map_proteins(), drawn))
+            profiles = Profiles(tuple(drawn.index), vectors)
+            rates.append(rate_best(map_profiles(profiles, drawn, settings), drawn))
         print(f"  draws of {size}, standardised by themselves: {np.mean(rates):.3f}")
     rates = []
     for _ in range(5):

@@ -123,7 +123,8 @@ def shuffle_annotations(project: Project) -> Nulls:
         # A term that is not in a group is not listed, and has a P of 1.
         enriched += [*p, *[1] * (sum(map(bool, groups.values())) * len(terms) - len(p))]
         scorer = CompartmentScorer(profiles, shuffle(largest, proteins).members, MapSettings())
-        scores = scorer.map_proteins(rng.permutation(proteins)[:50].tolist())
+        drawn = rng.permutation(proteins)[:50].tolist()
+        scores = scorer.score_vectors(profiles.vectors[list(map(profiles.index, drawn))], drawn)
         mapped += list(scores["p_adjusted"] / len(largest))
     yield "enrichment: shuffled GO terms", enriched
     yield "map: shuffled catalog", mapped

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.analyses import group, rate_best
+from benchmarks.analyses import map_profiles, rate_best
 from benchmarks.profiles import list_anchored, read_proteins
 from napari_plast import Project, ScreenDesign, simulate_screen
-from napari_plast.profiles.compartments import CompartmentScorer
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.search import Profiles
 from napari_plast.settings import MapSettings, ProfileSettings
@@ -35,7 +34,7 @@ def main(work: Path) -> None:
         settings = ProfileSettings(correct_plates=layout > 0)
         model = fit_model(placed.copy, settings, anchored=list_anchored(project))
         profiles = Profiles(tuple(truth.index), np.array(list(map(model.profile, placed))))
-        scores = CompartmentScorer(profiles, group(truth), MapSettings()).map_proteins()
+        scores = map_profiles(profiles, truth, MapSettings())
         name = f"layout {layout}" if layout else "uncorrected"
         print(
             f"{name}: the best compartment is right for {96 * rate_best(scores, truth):.0f} of 96"

@@ -113,23 +113,26 @@ def test_the_null_is_exact(members):
     assert np.isfinite(test.z).all()
 
 
-def test_a_protein_is_left_out_of_its_own_compartments_and_dim_ones_get_none():
+def test_a_protein_is_left_out_of_its_own_compartments_and_a_dim_one_out_of_all():
     classes = np.arange(120) % 6
     profiles = profile(make_screen(classes))
     members = {f"c{k}": set(np.array(profiles.proteins)[classes == k]) for k in range(6)} | {
         "lone": {"P000"}
     }
-    table = CompartmentScorer(profiles, members, MapSettings(), dim=["P001"]).map_proteins()
+    scorer = CompartmentScorer(profiles, members | {"dim": {"P001"}}, MapSettings(), dim=["P001"])
+    table = scorer.score_vectors(profiles.vectors, profiles.proteins)
+    table["protein"] = np.take(profiles.proteins, table["row"])
+    assert "dim" not in scorer.compartments
     assert len(table) == 120 * 7
     assert np.isfinite(table["z"]).all()
     assert list(find_best_compartments(table)["compartment"]) == [f"c{k}" for k in classes]
-    assert set(profiles.proteins) - set(table.query("assigned")["protein"]) == {"P001"}
+    assert set(table.query("assigned")["protein"]) == set(profiles.proteins)
     own = table.set_index(["protein", "compartment"]).loc["P000"]
     assert own["p_adjusted"]["lone"] == 1
     assert own["dissimilarity"]["c0"] == pytest.approx(
         1 - (profiles.vectors[6::6] @ profiles.vectors[0]).mean(), abs=1e-5
     )
-    assert "cannot reach the threshold" in table.attrs["notes"][0]
+    assert "cannot reach the threshold" in scorer.explain_limits()[0]
 
 
 def test_the_papers_rule_takes_its_null_from_the_rightmost_mode():

@@ -139,9 +139,11 @@ def test_enrichment_takes_its_own_threshold(project, finished):
     assert set(project.enrich(terms, threshold=1)["members"]) == {"known", "new"}
 
 
-def test_a_dim_protein_is_not_classified(project):
+def test_a_dim_protein_is_neither_classified_nor_assigned(project):
     dimmest = project.proteins().nsmallest(1, "brightness")["protein"].item()
     Project.run(project.sources[0], project.path, {"profiles": {"control": dimmest}}, workers=1)
     table = project.classify(method="linear", repeats=1).table.set_index("protein")
     assert set(table.index[table["predicted"] == ""]) == set(project.queries().fit.dim) >= {dimmest}
     assert np.isnan(table["confidence"][dimmest])
+    scores = project.map(settings=MapSettings(threshold=1))
+    assert set(scores.query("not assigned")["protein"]) == set(project.queries().fit.dim)

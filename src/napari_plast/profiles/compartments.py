@@ -28,16 +28,16 @@ class CompartmentScorer:
     Parameters
     ----------
     dim
-        Proteins with no usable signal. They are nobody's neighbours, and are assigned nothing.
+        Proteins with no usable signal. They are nobody's neighbours, and no compartment's members.
     """
 
     def __init__(
         self, profiles: Profiles, members: Members, settings: MapSettings, dim: Collection[str] = ()
     ) -> None:
-        self._profiles, self._settings, self._dim = profiles, settings, frozenset(dim)
-        usable = [row for row, name in enumerate(profiles.proteins) if name not in self._dim]
+        self._settings, dim = settings, frozenset(dim)
+        usable = [row for row, name in enumerate(profiles.proteins) if name not in dim]
         self._place = {profiles.proteins[row]: place for place, row in enumerate(usable)}
-        self._vectors = profiles.vectors[usable] if self._dim else profiles.vectors
+        self._vectors = profiles.vectors[usable] if dim else profiles.vectors
         places = {
             name: [self._place[p] for p in members[name] if p in self._place] for name in members
         }
@@ -55,28 +55,20 @@ class CompartmentScorer:
         self._metric = learn_local_metric(self._vectors) if settings.method != "paper" else None
         self._neighbours = self._weigh(self._vectors)
 
-    def map_proteins(self, proteins: Sequence[str] | None = None) -> pd.DataFrame:
-        """Score proteins, each left out of its own compartments.
+    def score_vectors(self, vectors: Matrix, leave_out: str | Sequence[str] = "") -> pd.DataFrame:
+        """Score unit vectors against every compartment.
+
+        Parameters
+        ----------
+        leave_out
+            The protein that the vectors are of, or one for each. It is no member or neighbour.
 
         Returns
         -------
-        A row for each protein and compartment: ``protein``, ``compartment``, ``dissimilarity``,
-        ``z``, ``p_adjusted`` and ``assigned``; with notes for the user in ``attrs["notes"]``.
+        A row for each vector and compartment: the vector's ``row``, ``compartment``,
+        ``dissimilarity``, ``z``, ``p_adjusted`` and ``assigned``.
         """
-        names = self._profiles.proteins if proteins is None else proteins
-        rows = [self._profiles.index(name) for name in names]
-        table = self._score(self._profiles.vectors[rows], names)
-        table.insert(0, "protein", np.array(names, object)[table.pop("row")])
-        table["assigned"] &= ~table["protein"].isin(self._dim)
-        table.attrs["notes"] = self.explain_limits()
-        return table
-
-    def score_vectors(self, vectors: Matrix, leave_out: str | Sequence[str] = "") -> pd.DataFrame:
-        """Score as `map_proteins` does, but by ``row``: one protein is left out, or one a row."""
         owners = [leave_out] * len(vectors) if isinstance(leave_out, str) else leave_out
-        return self._score(vectors, owners)
-
-    def _score(self, vectors: Matrix, owners: Sequence[str]) -> pd.DataFrame:
         own = np.array([self._place.get(name, -1) for name in owners], np.intp)
         is_member = self._inside[:, own].T & (own >= 0)[:, None]
         own_cosine = np.einsum("ij,ij->i", vectors, self._vectors[own])[:, None]

@@ -57,7 +57,7 @@ def classify(
     fit, given = queries.fit, queries.matched.labels()
     names, dim = fit.profiles.proteins, set(fit.dim)
     # A label holds in the reference condition; in the others the protein may have moved.
-    usual = {s.protein: n for n, s in fit.samples.items() if s.condition == queries.reference}
+    usual = queries.in_reference
     labelled = {name: given[protein] for protein, name in usual.items() if protein in given}
     trusted = {name: label for name, label in labelled.items() if name not in dim}
     classes, known, notes = number_classes(names, trusted)
@@ -76,11 +76,8 @@ def classify(
             if progress:
                 progress("Training classifiers", len(predictions), len(plans))
     table = tally_votes(names, labelled, classes, predictions)
-    table.loc[table["protein"].isin(dim), ["predicted", "confidence", "held_out"]] = (
-        "",
-        np.nan,
-        False,
-    )
+    is_dim = table["protein"].isin(dim)
+    table.loc[is_dim, ["predicted", "confidence", "held_out"]] = "", np.nan, False
     if dim:
         notes += (f"Too dim to be classified: {list_some(sorted(dim))}.",)
     if len(fit.conditions) > 1:

@@ -142,8 +142,8 @@ def _choose_measure(project: Project, name: str) -> Measure:
 
 def _find_obstacle(project: Project, name: str) -> str:
     """Say why one of `MEASURES` cannot be had, as the end of a sentence; empty if it can."""
-    recipe = project.store.require_recipe()
-    columns = recipe.features.columns
+    store = project.store
+    recipe = store.require_recipe()
     if recipe.features.is_imported:
         return "needs images, and this project was imported from a table; name one of its columns"
     if not recipe.has_cells:
@@ -153,11 +153,9 @@ def _find_obstacle(project: Project, name: str) -> str:
     is_drawn = Role.MASK in recipe.roles or (Role.CELL in recipe.roles and not is_guessed)
     if name in ("periphery_ratio", "bud_ratio", "area", "area_um2") and not is_drawn:
         return "needs the cells' true outlines; run the project with a cell channel or masks"
-    if name == "bud_ratio" and recipe.calibration.organism != "budding-yeast":
+    if name == "bud_ratio" and not recipe.shows_yeast:
         return "needs budding yeast; set the organism if that is what these are"
-    if name == "area_um2" and len(read_pixel_sizes(project.store)) < len(
-        project.store.read_records()
-    ):
+    if name == "area_um2" and len(read_pixel_sizes(store)) < len(store.read_records()):
         return "needs the size of a pixel, which not every image gives; enter it, or use area"
     if name == "nuclear_ratio" and Role.NUCLEUS not in recipe.roles:
         return "needs a nucleus channel; without one, the measure nucleus counts nuclear cells"
@@ -166,7 +164,7 @@ def _find_obstacle(project: Project, name: str) -> str:
             "needs each cell's compartment, which is stored only for budding yeast and the "
             "default features; run the project again with those"
         )
-    if name in (*natural_columns.COLUMNS, "has_spots") and "spots" not in columns:
+    if name in (*natural_columns.COLUMNS, "has_spots") and "spots" not in recipe.features.columns:
         return (
             "was not measured by the release that made this project; run it again with plast run, "
             "which keeps your corrections"

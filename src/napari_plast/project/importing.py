@@ -88,39 +88,49 @@ def _join_records(
     before = store.read_records()
     number = store.folder.number_input(request.source)
     is_known = any(record.batch == number for record in before)
-    if is_known or request.add:
-        # A table that is imported again takes the place of its own rows only.
-        others = [record for record in before if record.batch != number]
-        own = [record for record in before if record.batch == number]
-    else:
-        others, own = [], before
+    # A table that is imported again takes the place of its own rows only.
+    keeps_others = is_known or request.add
+    others = [record for record in before if keeps_others and record.batch != number]
+    replaced = [record for record in before if not keeps_others or record.batch == number]
     if others and store.require_recipe().features != recipe.features:
         raise PlastError(
             f"{request.source} and {store.folder.path} differ in their features, or in whether "
             "a row is a cell; import it into a new folder."
         )
+    added = _number_records(new, others, number)
+    if not request.replace:
+        dropped = _list_dropped(replaced, added, is_known, request.add)
+        require_most_kept(before, dropped, request.source, is_known)
+    return sorted([*others, *added], key=lambda record: record.id)
+
+
+def _number_records(
+    new: Sequence[FieldRecord], others: Sequence[FieldRecord], number: int
+) -> list[FieldRecord]:
+    """Give a table's fields its number, and ids that no other has. Repeats are left out."""
     taken, held = {one.id for one in others}, {one.result for one in others}
-    added = [
+    return [
         replace(one, batch=number, id=f"{one.id} ({number})" if one.id in taken else one.id)
         for one in (respell(new, others) if others else new)
         if one.result not in held
     ]
-    if not request.replace:
-        # Another table of the same proteins is another experiment. Format 1 did not note its table.
-        proteins, results = {one.protein for one in added}, {one.result for one in added}
-        is_same = (is_known and not request.add) or not any(one.batch for one in own)
-        samples = {one.sample for one in added}
-        dropped = [
-            one
-            for one in own
-            if not (
-                one.protein in proteins
-                if is_same
-                else one.result in results or (is_known and one.sample in samples)
-            )
-        ]
-        require_most_kept(before, dropped, request.source, is_known)
-    return sorted([*others, *added], key=lambda record: record.id)
+
+
+def _list_dropped(
+    replaced: Sequence[FieldRecord], added: Sequence[FieldRecord], is_known: bool, add: bool
+) -> list[FieldRecord]:
+    """List the fields that are lost, and not brought up to date, by a table that takes their place.
+
+    A new version of a table need only have its proteins. Another table of the same proteins is
+    another experiment, so it must have the same values.
+    """
+    # Format 1 did not note its table, so any may be its new version.
+    if (is_known and not add) or not any(one.batch for one in replaced):
+        proteins = {one.protein for one in added}
+        return [one for one in replaced if one.protein not in proteins]
+    results = {one.result for one in added}
+    samples = {one.sample for one in added} if is_known else set()
+    return [one for one in replaced if one.result not in results and one.sample not in samples]
 
 
 def _list_own_features(settings: FeatureSettings) -> dict[str, bool]:

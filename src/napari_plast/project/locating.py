@@ -33,7 +33,7 @@ from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.results import MeasuredField
+from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings
 
@@ -116,22 +116,13 @@ def locate_project(
             f"{store.folder.path} was imported from a table, and naming a compartment needs "
             "images; locate their folder, or give the project a catalog and map it."
         )
-    is_yeast = recipe.calibration.organism == "budding-yeast"
-    if is_yeast and not recipe.has_cells:
-        control = settings.profiles.control
-        listed = store.list_samples()
-        if control is not None:
-            names = store.annotations.names.read()
-            control = ProteinIndex(sorted({s.protein for s in listed}), names).require(control)
-            settings = _change(settings, "profiles", control=control)
-        wanted = {*samples, *(sample for sample in listed if sample.protein == control)}
-        fields = [store.read_field(r.id) for r in store.read_records() if r.sample in wanted]
-        found = locate_fields(fields, settings, workers, progress)
-        return replace(found, samples={sample: found.samples[sample] for sample in samples})
+    if recipe.shows_yeast and not recipe.has_cells:
+        return _locate_whole_fields(store, samples, settings, workers, progress)
+
     model = store.profiles.read_model()
     limits = model.control if model else {}
-    readings = {sample: _Reading(sample, _join([]), foreign=not is_yeast) for sample in samples}
-    for done, measured in enumerate(store.read_samples(samples) if is_yeast else (), 1):
+    readings = {s: _Reading(s, _join([]), foreign=not recipe.shows_yeast) for s in samples}
+    for done, measured in enumerate(store.read_samples(samples) if recipe.shows_yeast else (), 1):
         sample = measured[0].record.sample
         if recipe.features.has_patterns:
             readings[sample] = _Reading(sample, _tabulate_measured(measured, recipe))
@@ -169,7 +160,7 @@ def locate_fields(
     recipe = None
     if outlined := [field for field in fields if field.cell or field.mask]:
         progress("Finding the cell diameter and channel shifts", 0, 0)
-        only_patterns = _change(settings, "features", set="patterns")
+        only_patterns = settings.with_changes("features", set="patterns")
         recipe = choose_recipe(outlined, only_patterns, defaultdict(str), workers, None)
     is_free = recipe is None and settings.segmentation.diameter is None
     usual = _find_usual_sizes(list(groups.values()), settings) if is_free else {}
@@ -199,20 +190,36 @@ def locate_fields(
     )
 
 
+def _locate_whole_fields(
+    store: Store,
+    samples: Sequence[Sample],
+    settings: Settings,
+    workers: Workers,
+    progress: Progress,
+) -> Locations:
+    """With no stored cells, read the samples' images again, and those of the control."""
+    listed, control = store.list_samples(), settings.profiles.control
+    if control is not None:
+        names = store.annotations.names.read()
+        control = ProteinIndex(sorted({s.protein for s in listed}), names).require(control)
+        settings = settings.with_changes("profiles", control=control)
+    wanted = {*samples, *(sample for sample in listed if sample.protein == control)}
+    fields = [store.read_field(record.id) for record in store.read_records(wanted)]
+    found = locate_fields(fields, settings, workers, progress)
+    return replace(found, samples={sample: found.samples[sample] for sample in samples})
+
+
 def _read_stored_outlines(
     store: Store, fields: Sequence[MeasuredField], recipe: Recipe
 ) -> pd.DataFrame:
     """Read the patterns that a run left out, in its own cells as the user has corrected them."""
-    only_patterns = _change(recipe.settings, "features", set="patterns")
+    only_patterns = recipe.settings.with_changes("features", set="patterns")
     recipe = Recipe.choose(only_patterns, True, recipe.roles, recipe.calibration)
     measured = []
     for field in fields:
         view = view_field(store, field.record.id)
-        cells = (
-            {name: list(values) for name, values in vars(view.cells.table).items()}
-            if view.cells
-            else {}
-        )
+        columns = vars(view.cells.table) if view.cells else {}
+        cells = {name: list(values) for name, values in columns.items()}
         values = PatternFeatures().measure(view.prepared, view.cells)
         measured.append(MeasuredField(field.record, cells, values))
     return _tabulate_measured(measured, recipe)
@@ -236,7 +243,7 @@ def _read_samples(
     """What a worker runs."""
     readings = []
     for fields in samples:
-        if recipe and recipe.calibration.organism != "budding-yeast":
+        if recipe and not recipe.shows_yeast:
             readings.append(_Reading(fields[0].sample, _join([]), foreign=True))
             continue
         reading = _read_outlined(fields, recipe) if recipe else None
@@ -253,8 +260,7 @@ def _read_samples(
 
 
 def _read_outlined(fields: Sequence[Field], recipe: Recipe) -> _Reading:
-    sets = tuple(one.key for one in recipe.features.sets)
-    results = process_fields(recipe, [Job(field, sets) for field in fields])
+    results = process_fields(recipe, [Job(field, recipe.features.keys) for field in fields])
     measured = [
         MeasuredField(
             FieldRecord(one.field, "", pixel_size=field.pixel_size),
@@ -301,7 +307,7 @@ def _tabulate_measured(fields: Sequence[MeasuredField], recipe: Recipe) -> pd.Da
     if not fields:
         return _join([])
     about = {
-        name: np.array([value for field in fields for value in field.list_kept(name)], kind)
+        name: stack_kept(fields, name, kind)
         for name, kind in CELL_COLUMNS.items()
         if name != "diameter"
     }
@@ -334,7 +340,3 @@ def _call(reading: _Reading, plates: Mapping[str, str], limits: ControlLimits) -
     if limits and len(reading.cells):
         above_control = not is_dim(_gather_levels(reading.cells, plates), limits)
     return call_sample(reading.cells, above_control, reading.foreign)
-
-
-def _change(settings: Settings, step: str, **changes: object) -> Settings:
-    return settings.model_copy(update={step: getattr(settings, step).model_copy(update=changes)})

@@ -149,11 +149,11 @@ def _describe_profiles(queries: Queries, status: pd.DataFrame) -> Iterator[str]:
         "of two profiles is one minus their cosine."
     )
     if recipe.features.has_patterns or recipe.features.rows == "field":
-        network = "the network's probabilities over a sample's cells"
-        if not recipe.features.has_patterns:
-            network = (
-                "the probabilities, by a network trained on simulated yeast, of a sample's cells"
-            )
+        network = (
+            "the network's probabilities over a sample's cells"
+            if recipe.features.has_patterns
+            else "the probabilities, by a network trained on simulated yeast, of a sample's cells"
+        )
         yield f"Compartments were called from {network}, at a confidence of at least {SURE:g}."
     if settings.correct_plates and status["plate"].nunique() > 1:
         yield "Plate correction was switched on."

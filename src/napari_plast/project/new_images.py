@@ -65,7 +65,7 @@ def profile_folder(
     notes = [f"{skipped.name} was left out: {skipped.reason}." for skipped in screen.incomplete]
     found = defaultdict(list)
     for field in fields:
-        (result,) = process_fields(recipe, [Job(field, tuple(one.key for one in features.sets))])
+        (result,) = process_fields(recipe, [Job(field, features.keys)])
         if not result.error and len(values := result.join(features)):
             record = FieldRecord(field.id, field.protein, field.condition)
             found[field.sample].append(MeasuredField(record, result.cells, values))
@@ -98,11 +98,10 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
 
 def _settings_for_new_images(recipe: Recipe) -> Settings:
     """They show the project's organism, but may come from another microscope."""
-    options = recipe.settings.segmentation
-    changes: dict[str, object] = {"organism": recipe.calibration.organism}
-    if options.segmenter in ("auto", "network"):
-        changes["diameter"] = None
-    return recipe.settings.model_copy(update={"segmentation": options.model_copy(update=changes)})
+    settings = recipe.settings.with_changes("segmentation", organism=recipe.calibration.organism)
+    if settings.segmentation.segmenter in ("auto", "network"):
+        return settings.with_changes("segmentation", diameter=None)
+    return settings
 
 
 def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, Any]:

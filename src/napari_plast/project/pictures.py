@@ -18,6 +18,7 @@ from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
 from napari_plast.project.store.profiles import Fit
+from napari_plast.project.store.results import stack_kept
 from napari_plast.project.store.store import Store
 
 if TYPE_CHECKING:
@@ -145,7 +146,7 @@ def _list_outlined(project: "Project", name: str) -> pd.DataFrame:
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
     columns = ("cell", "y", "x", "area", "brightness")
-    table = pd.DataFrame({c: [v for field in fields for v in field.list_kept(c)] for c in columns})
+    table = pd.DataFrame({column: stack_kept(fields, column) for column in columns})
     usual = fit.recipe.calibration.diameter
     # Rods, swollen cells and a higher magnification need a larger picture.
     own = float(2 * np.sqrt(table["area"].median() / np.pi))

@@ -12,6 +12,9 @@ from napari_plast.project.store.store import Store
 SMALLEST, LARGEST = 0.001, 20.0  # µm
 _CELL_DIAMETERS = (1.0, 100.0)  # µm
 
+# By field: the size that the user entered, and the key of the image that it had then.
+_Entered = dict[str, tuple[float | None, str]]
+
 
 @dataclass(frozen=True)
 class PixelSize:
@@ -31,15 +34,11 @@ def read_pixel_sizes(
     recipe, entered, sizes = store.require_recipe(), _open_file(store).read(), {}
     least, most = _CELL_DIAMETERS if recipe.has_cells else (0, _CELL_DIAMETERS[1])
     by_image = {image: microns for microns, image in entered.values() if image}
-
-    def is_own(record: FieldRecord) -> bool:
-        """What was entered follows its image to a new name, and no other image to its name."""
-        return record.id in entered and entered[record.id][1] in ("", record.image)
-
     for record in store.read_records() if records is None else records:
-        microns = (
-            entered.get(record.id, (None, ""))[0] if is_own(record) else by_image.get(record.image)
-        )
+        # What was entered follows its image to a new name, and no other image to its name.
+        microns, image = entered.get(record.id, (None, None))
+        if image not in ("", record.image):
+            microns = by_image.get(record.image)
         diameter = recipe.calibration.get_diameter(record.pixel_size)
         if microns:
             sizes[record.id] = PixelSize(microns, True)
@@ -58,17 +57,15 @@ def set_pixel_size(store: Store, microns: float | None, samples: Collection[Samp
     store.require_writable()
     chosen = {record.id: (microns, record.image) for record in store.read_records(samples)}
     images = {image for _, image in chosen.values() if image}
-    _open_file(store).update(
-        lambda entered: (
-            {
-                name: pair
-                for name, pair in entered.items()
-                if pair[1] not in images and name not in chosen
-            }
-            | (chosen if microns else {})
-        )
-    )
+
+    def enter(entered: _Entered) -> _Entered:
+        others = {
+            n: pair for n, pair in entered.items() if n not in chosen and pair[1] not in images
+        }
+        return others | chosen if microns else others
+
+    _open_file(store).update(enter)
 
 
-def _open_file(store: Store) -> JsonFile[dict[str, tuple[float | None, str]]]:
+def _open_file(store: Store) -> JsonFile[_Entered]:
     return JsonFile(store.folder.path / "pixel_sizes.json", dict, dict)

@@ -1,5 +1,6 @@
 """What can be told of a project, and of the places of its images, without opening it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from napari_plast.settings import InputSettings, Settings
 __all__ = [
     "is_project",
     "list_sources",
-    "name_condition",
     "read_conditions",
     "read_settings",
     "relocate",
+    "set_conditions",
 ]
 
 
@@ -27,10 +28,10 @@ def read_conditions(path: Path) -> dict[Path, str]:
     return {batch.path: batch.condition for batch in ProjectFolder(path).batches}
 
 
-def name_condition(path: Path, source: Path, condition: str) -> None:
-    """Give one of a project's sources a condition, which the next run takes up."""
+def set_conditions(path: Path, conditions: Mapping[Path, str]) -> None:
+    """Give some of a project's sources other conditions, which the next run takes up."""
     folder = ProjectFolder(path)
-    batches = [replace(b, condition=condition) if b.path == source else b for b in folder.batches]
+    batches = [replace(b, condition=conditions.get(b.path, b.condition)) for b in folder.batches]
     folder.save(folder.settings, batches)
 
 

@@ -102,10 +102,14 @@ class Queries:
         return self.catalog.match(ProteinIndex(self.index.proteins, self.names))
 
     @cached_property
+    def in_reference(self) -> dict[str, str]:
+        """The name of each protein's profile in the reference condition, where it has one."""
+        return {s.protein: n for n, s in self.fit.samples.items() if s.condition == self.reference}
+
+    @cached_property
     def markers(self) -> dict[str, frozenset[str]]:
         """The names of the profiles that stand for each compartment."""
-        names = {s.protein: n for n, s in self.fit.samples.items() if s.condition == self.reference}
-        members = self.matched.members.items()
+        names, members = self.in_reference, self.matched.members.items()
         return {key: frozenset(names[p] for p in listed if p in names) for key, listed in members}
 
     @cached_property

@@ -58,6 +58,11 @@ class FeatureColumns(_Stored):
         return tuple(column for stored in self.sets for column in stored.columns)
 
     @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys of all sets."""
+        return tuple(stored.key for stored in self.sets)
+
+    @property
     def profile_mask(self) -> Mask:
         """Which columns enter profiles."""
         return np.frombuffer(bytes(self.in_profile), np.bool_)
@@ -171,6 +176,11 @@ class Recipe(_Stored):
             return False
         is_guessed = self.settings.segmentation.segmenter.lower() in ("nuclei", "signal")
         return Role.MASK in self.roles or (Role.CELL in self.roles and not is_guessed)
+
+    @property
+    def shows_yeast(self) -> bool:
+        """Whether it has images of budding yeast, which the built-in reference can read."""
+        return not self.features.is_imported and self.calibration.organism == "budding-yeast"
 
     def require_feature_sets(self) -> dict[str, FeatureSet]:
         """Give the sets to measure by their keys. They must be comparable with the stored ones."""

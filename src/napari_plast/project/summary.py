@@ -63,16 +63,20 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     return table.loc[:, (table != "").any()]
 
 
-def describe_screen(screen: Screen) -> list[str]:
-    """Say what a screen holds and what was left out."""
+def count_screen(screen: Screen) -> str:
+    """Write ``12 fields of 3 proteins in 2 conditions (control, rapamycin)``."""
     fields = screen.fields
-    roles = [role for role in Role if any(getattr(field, role) for field in fields)]
     proteins = len({field.protein for field in fields})
     named = sorted({field.condition for field in fields} - {""})
     conditions = f" in {count(len(named), 'condition')} ({list_some(named)})" if named else ""
+    return f"{count(len(fields), 'field')} of {count(proteins, 'protein')}{conditions}"
+
+
+def describe_screen(screen: Screen) -> list[str]:
+    """Say what a screen holds and what was left out."""
+    roles = [role for role in Role if any(getattr(field, role) for field in screen.fields)]
     return [
-        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}{conditions}; "
-        f"channels: {', '.join(roles)}.",
+        f"{count_screen(screen)}; channels: {', '.join(roles)}.",
         *_list_by_reason("Incomplete, not run", ((s.name, s.reason) for s in screen.incomplete)),
         *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
         *screen.notes,

@@ -1,5 +1,7 @@
 """One frozen model per step, and all of them together."""
 
+from typing import Self
+
 from napari_plast.settings.base import StepSettings
 from napari_plast.settings.features import FeatureSettings
 from napari_plast.settings.imaging import (
@@ -37,3 +39,7 @@ class Settings(StepSettings):
     features: FeatureSettings = FeatureSettings()
     profiles: ProfileSettings = ProfileSettings()
     map: MapSettings = MapSettings()
+
+    def with_changes(self, step: str, **changes: object) -> Self:
+        """Change one step's settings, unchecked. A user's values go through `combine_settings`."""
+        return self.model_copy(update={step: getattr(self, step).model_copy(update=changes)})

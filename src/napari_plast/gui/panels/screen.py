@@ -14,7 +14,7 @@ from napari_plast.gui.widgets.controls import Choices, Menu, Panel, enable, make
 from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.places import is_project, name_condition, read_conditions
+from napari_plast.project.places import is_project, read_conditions, set_conditions
 from napari_plast.project.summary import count, describe_screen
 from napari_plast.settings import InputSettings, ReadSettings
 
@@ -141,8 +141,7 @@ class ScreenPanel(Panel):
         # Fields that name their own conditions need none from their folder.
         asked = {**({} if bench.conditions and not any(known.values()) else known), new: ""}
         if (named := self._ask_conditions(asked)) is not None:
-            for source in named.keys() - {new}:
-                name_condition(bench.folder, source, named[source])
+            set_conditions(bench.folder, named)
             bench.choose_source(new, named[new])
             bench.say(
                 f"Look at the channels and samples of {new.name}, then run the screen to add it."

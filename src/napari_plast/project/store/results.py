@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
@@ -78,6 +79,11 @@ class MeasuredField:
         """Give a column's values for the kept cells; nothing where rows are not outlined cells."""
         pairs = zip(self.cells.get(column, ()), self.cells.get("reason", ()), strict=True)
         return [value for value, reason in pairs if not reason]
+
+
+def stack_kept(fields: Iterable[MeasuredField], column: str, kind: type = float) -> NDArray[Any]:
+    """Give a column's values for the kept cells of some fields, end to end; NaN where unknown."""
+    return np.array([value for field in fields for value in field.list_kept(column)], kind)
 
 
 class Results:

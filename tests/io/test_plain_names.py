@@ -77,6 +77,15 @@ def crossed(*conditions):
         ("{SEC7_2|SEC7_4|VPH1_7|VPH1_9}_{GFP|DIC}", BOTH, 4),
         ("SEC7_{0|1}_5uM_{GFP|DIC}", "SEC7 [0]|SEC7 [1]", 2),
         ("{1|2}_{ctrl|rapa}_{GFP|DIC}", "1 [ctrl]|1 [rapa]|2 [ctrl]|2 [rapa]", 4),
+        ("{SEC7|VPH1}_{0|1|5}_{GFP|DIC}", crossed("0", "1", "5"), 6),
+        ("{SEC7|VPH1}_{02|04|08}_{GFP|DIC}", crossed("02", "04", "08"), 6),
+        ("{SEC7|VPH1}_{30|31}_{GFP|DIC}", crossed("30", "31"), 4),
+        ("{SEC7|VPH1}_{1|2} minutes_{GFP|DIC}", crossed("1 minutes", "2 minutes"), 4),
+        ("{SEC7|VPH1}_hours_{1|2}_{GFP|DIC}", crossed("hours_1", "hours_2"), 4),
+        ("{ctrl|hu}/{1|2}/img_00{1|2}_{GFP|DIC}", "1 [ctrl]|1 [hu]|2 [ctrl]|2 [hu]", 8),
+        ("0{1|2}_{ctrl|hu}_00{1|2}_{GFP|DIC}", "01 [ctrl]|01 [hu]|02 [ctrl]|02 [hu]", 8),
+        ("S{1|2}_{ctrl|hu}_{GFP|DIC}", "S1 [ctrl]|S1 [hu]|S2 [ctrl]|S2 [hu]", 4),
+        ("{ctrl|hu}_{1|2}/Pos{0|1}/{GFP|DIC}", "ctrl|hu", 8),
         ("#{12|13}_{1|2}_{GFP|DIC}", "12|13", 4),
         ("{SEC7|VPH1}_rapa{|001|002}_{GFP|DIC}", BOTH, 6),
         ("{MCF7|HeLa}_FOXO1_{GFP|DIC}", "FOXO1 [HeLa]|FOXO1 [MCF7]", 2),
@@ -190,6 +199,11 @@ def test_times_are_chosen_or_become_conditions(scope):
     assert scope.origins(screen.fields[0]) == ["SEC7_t002_GFP.tif", "SEC7_t002_DIC.tif"]
     assert [skipped.name for skipped in screen.incomplete] == ["ACT1"]
     assert samples(scope.find(pattern)) == crossed("t001", "t002")
+
+
+def test_the_summary_shows_that_a_bare_count_was_read_as_the_field(scope):
+    note = scope.save("SEC7_{1|2|3}_GFP.tif").find().notes[-1]
+    assert note == "Read SEC7_1_GFP.tif → protein SEC7, field 1, channel GFP."
 
 
 def test_sites_are_never_paired_across_numbers(scope):

@@ -22,6 +22,7 @@ from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import Fit, SampleProfile
 from napari_plast.project.store.results import MeasuredField
+from napari_plast.project.summary import describe_reading
 from napari_plast.settings import InputSettings, Settings
 
 
@@ -62,7 +63,7 @@ def profile_folder(
     if fit.recipe.has_cells:
         calibration = calibrate(fields, settings, defaultdict(str), Workers())
     recipe = fit.recipe.model_copy(update={"calibration": calibration})
-    notes = [f"{skipped.name} was left out: {skipped.reason}." for skipped in screen.incomplete]
+    notes = describe_reading(screen)
     found = defaultdict(list)
     for field in fields:
         (result,) = process_fields(recipe, [Job(field, features.keys)])

@@ -61,6 +61,8 @@ class Survey:
             known = {
                 m: getattr(field, m) for m in ("protein", "condition", "replicate", "plate", "well")
             }
+            meanings = self.readings[position.label].meanings if position.label else {}
+            known["field"] = " ".join(text for text in meanings if meanings[text] is Meaning.FIELD)
             known["channel"] = channel.called.word
             said = ", ".join(f"{meaning} {text}" for meaning, text in known.items() if text)
             yield f"{path}{scene} → {said}"

@@ -68,7 +68,10 @@ DAY = (
 DATE = rf"(?:{DAY})(?:[-_ t](?:[01]\d|2[0-3])(?:[-_.hm]?[0-5]\d){{2}}s?)?"
 ORF = r"y[a-p][lr]\d{3}[wc](?:-?(?-i:[A-H]))?"
 EXPOSURE = r"\d+(?:\.\d+)?[-_ ]?ms"
-_UNIT = r"s|sec|m|mins?|h|hrs?|hours?|d|days?|[munµμp]m|[munµμ]g(?:ml)?|%|pct|percent|x|°c|deg"
+_UNIT = (
+    r"s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|hp[fit]|d|days?|weeks?|[munµμp]m"
+    r"|[munµμ]g(?:ml)?|%|pct|percent|x|°c|deg"
+)
 _FIELD = (
     r"(?:img|image|field|fld|fov|pos|position|site|snap|xy|series|scene|tile|tilescan|pic|picture"
     r"|photo|capture|acq|stack|view|area|point|roi|scanregion|ver)[-_ #]{0,2}\d+"
@@ -80,8 +83,8 @@ TECHNICAL = rf"tech(?:nical)?[-_ ]?{_REPEAT}"
 _PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
 _STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
 _BATCH = (
-    r"(?:cond|condition|treatment|dose|conc|(?-i:pH|OD)|temp|hour|day|week|passage|exp|experiment"
-    r"|run|batch|slide|dish|group)[-_ ]?\d+(?:\.\d+)?"
+    r"(?:cond|condition|treatment|dose|conc|(?-i:pH|OD)|temp|hours?|days?|week|passage|exp|experiment"
+    r"|concentration|temperature|genotype|run|batch|slide|dish|group)[-_ ]?\d+(?:\.\d+)?"
 )
 _CONDITIONS = (
     r"(?:log|lag|exponential|stationary|g[012]|s|m)[- ]phase"

@@ -76,13 +76,7 @@ def describe_screen(screen: Screen) -> list[str]:
     """Say what a screen holds and what was left out."""
     roles = [role for role in Role if any(getattr(field, role) for field in screen.fields)]
     return [
-<<<<<<< Updated upstream
         f"{count_screen(screen)}; channels: {', '.join(roles)}.",
-        *_list_by_reason("Incomplete, not run", ((s.name, s.reason) for s in screen.incomplete)),
-        *_list_by_reason("Left out", ((s.name, s.reason) for s in screen.ignored)),
-=======
-        f"{count(len(fields), 'field')} of {count(proteins, 'protein')}{conditions}; "
-        f"channels: {', '.join(roles)}.",
         *describe_reading(screen),
     ]
 
@@ -92,7 +86,6 @@ def describe_reading(screen: Screen) -> list[str]:
     return [
         *_list_by_reason("Incomplete, not run", map(astuple, screen.incomplete)),
         *_list_by_reason("Left out", map(astuple, screen.ignored)),
->>>>>>> Stashed changes
         *screen.notes,
     ]
 

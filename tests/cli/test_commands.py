@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -160,6 +161,11 @@ def test_bad_input_gets_one_sentence(project, plast, tmp_path, monkeypatch, comm
     last = plast(*command.split(), status=1).err.splitlines()[-1]
     assert last.startswith("Error: ")
     assert cause in last
+
+
+def test_the_help_is_whole_and_the_version_is_told(plast):
+    assert "..." not in plast("--help").out.partition("Commands:")[2]
+    assert plast("--version").out == f"napari-plast {version('napari-plast')}\n"
 
 
 def test_the_demo_prints_results_with_no_display(plast, monkeypatch):

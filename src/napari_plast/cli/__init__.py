@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -29,7 +30,26 @@ app = typer.Typer(
 for commands in (locate, screens, images, queries, compare, analyses, figures, corrections):
     for command in commands.app.registered_commands:
         command.callback = command.callback and guard_files(command.callback)
+        # Without one, the list of commands cuts a long sentence short instead of wrapping it.
+        command.short_help = command.callback.__doc__
     app.add_typer(commands.app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"napari-plast {version('napari-plast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _take_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

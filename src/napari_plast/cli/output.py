@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napari_plast.errors import PlastError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -55,9 +57,16 @@ def show(
 
 @contextmanager
 def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, int], None]]:
-    """Give a function that shows a stage's progress: as a bar, or as lines of JSON for napari."""
+    """Give a function that shows a stage's progress: as a bar, or as lines of JSON for napari.
+
+    Those are ``[stage, done, total]``, and after a refusal ``{"ways_out": [options]}``.
+    """
     if as_events:
-        yield lambda *event: print(json.dumps(event), flush=True)
+        try:
+            yield lambda *event: print(json.dumps(event), flush=True)
+        except PlastError as error:
+            print(json.dumps({"ways_out": error.ways_out}), flush=True)
+            raise
         return
     from rich import progress
     from rich.console import Console

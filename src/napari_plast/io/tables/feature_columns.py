@@ -73,7 +73,8 @@ def find_labels(
         raise PlastError(
             f"Cannot tell which column of {path} names the proteins: give it with --protein, as in "
             f"--protein '{choices[0]}', or add a column named protein. "
-            f"It has {list_some(choices, 8)}."
+            f"It has {list_some(choices, 8)}.",
+            ways_out=("--protein",),
         )
     return columns
 

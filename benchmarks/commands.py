@@ -1,0 +1,199 @@
+"""Time every command and its Python call, beside a release's.
+
+``python -m benchmarks.commands WORK --against RELEASE/src``. Both versions run in this environment,
+with their bytecode compiled. A command is timed from start to exit; a call is timed in a session
+that has imported the package. Inputs and projects are made once in WORK, and are not timed.
+"""
+
+import argparse
+import compileall
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks.commands_inputs import FEW, MANY, NoRealDataError, find_input
+from benchmarks.commands_rows import NEW, OTHERS, PROJECTS, TARGETS, Row
+from benchmarks.commands_session import read_clocks
+
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+_NAME_IN_BRACES = re.compile(r"(?<!{){(\w+)}")
+_SHORT_SECONDS = 5
+
+
+class Version:
+    """One version of the source, with its own projects and caches."""
+
+    def __init__(self, source: Path, work: Path, name: str, clock: int) -> None:
+        self.source, self.work, self.folder, self.clock = source, work, work / name, clock
+        self.caches, self.scratch = self.folder / "caches", self.folder / "scratch"
+        self.caches.mkdir(parents=True, exist_ok=True)
+        compileall.compile_dir(source, quiet=1)
+
+    def describe_environment(self, caches: Path) -> dict[str, str]:
+        return os.environ | {
+            "PYTHONPATH": str(self.source),
+            "NUMBA_CACHE_DIR": str(caches / "numba"),
+            "XDG_CACHE_HOME": str(caches),
+        }
+
+    def find(self, name: str) -> Path | str:
+        """Give a project or an input by a row's name for it."""
+        if name not in PROJECTS:
+            return find_input(self.work / "inputs", name)
+        if not (project := self.folder / name).exists():
+            draft = self.folder / f"{name}-unfinished"
+            shutil.rmtree(draft, ignore_errors=True)
+            for command in PROJECTS[name]:
+                self._run(self._split(command, draft), self.caches)
+            draft.rename(project)
+        return project
+
+    def time_command(self, command: str, is_first: bool = False, one_core: bool = False) -> float:
+        arguments = self._split(command, self.scratch / "out")
+        caches = self.scratch / "caches" if is_first else self.caches
+        return self._time_warm(partial(self._run, arguments, caches, one_core))
+
+    def time_call(self, call: str) -> float:
+        paths = self._find_all(call, self.scratch / "out")
+        line = call.format_map({name: f"Path({str(path)!r})" for name, path in paths.items()})
+
+        def ask() -> float:
+            print(line, file=self._session.stdin, flush=True)
+            if not (answer := self._session.stdout.readline()):
+                raise RuntimeError(f"{line} failed.")
+            return float(answer.split()[self.clock])
+
+        return self._time_warm(ask)
+
+    @cached_property
+    def _session(self) -> subprocess.Popen:
+        return subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("commands_session.py")],
+            env=self.describe_environment(self.caches),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def _find_all(self, text: str, out: Path) -> dict[str, Path | str]:
+        names = set(_NAME_IN_BRACES.findall(text)) - {"out"}
+        return {"out": out} | {name: self.find(name) for name in names}
+
+    def _split(self, command: str, out: Path) -> list[str]:
+        paths = self._find_all(command, out)
+        return [word.format_map(paths) for word in command.split()]
+
+    def _time_warm(self, measure: Callable[[], float]) -> float:
+        """Time it again if it had to compile, or to list the fonts, which a user does only once."""
+        for _ in range(2):
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir()
+            before = self._list_compiled()
+            seconds = measure()
+            if self._list_compiled() == before:
+                break
+        return seconds
+
+    def _list_compiled(self) -> dict[Path, int]:
+        paths = (
+            path for name in ("numba", "matplotlib") for path in (self.caches / name).rglob("*")
+        )
+        return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
+
+    def _run(self, arguments: list[str], caches: Path, one_core: bool = False) -> float:
+        can_pin = one_core and hasattr(os, "sched_setaffinity")
+        start = read_clocks()[self.clock]
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "napari_plast", *arguments],
+            env=self.describe_environment(caches),
+            capture_output=True,
+            text=True,
+            check=False,
+            preexec_fn=_keep_to_one_core if can_pin else None,
+        )
+        if done.returncode:
+            raise RuntimeError(f"plast {' '.join(arguments)} failed:\n{done.stderr}")
+        return read_clocks()[self.clock] - start
+
+
+def _keep_to_one_core() -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def time_command(version: Version, row: Row, command: str) -> float:
+    if row.less:
+        less, more = (version.time_command(text, one_core=True) for text in (row.less, command))
+        return (more - less) / (MANY - FEW)
+    times = [version.time_command(command, row.is_first)]
+    if row.target and times[0] < _SHORT_SECONDS:
+        times += [version.time_command(command, row.is_first) for _ in range(2)]
+    return median(times)
+
+
+def compare(
+    versions: list[Version | None], texts: list[str], measure: Callable[[Version, str], float]
+) -> tuple[list[str], float | None]:
+    """Give the table's cells for the old seconds, the new and their ratio; and that ratio."""
+    old, new = (
+        measure(version, text) if version and text not in ("", NEW) else None
+        for version, text in zip(versions, texts, strict=True)
+    )
+    if new is None:
+        return ["", "", ""], None
+    if old is None:
+        return [NEW if texts[0] == NEW else "", f"{new:.3g}", ""], None
+    return [f"{old:.3g}", f"{new:.3g}", f"{new / old:.2f}"], new / old
+
+
+def print_row(name: str, *cells: str) -> None:
+    print(f"| {name:36} |", *(f"{cell:>10} |" for cell in cells), flush=True)
+
+
+def time_row(versions: list[Version | None], row: Row, with_calls: bool) -> list[str]:
+    commands = [row.old_command or row.command, row.command]
+    cells, ratio = compare(versions, commands, lambda v, command: time_command(v, row, command))
+    is_missed = ratio is not None and row.target is not None and ratio > row.target
+    cells.append(f"{row.target or ''}{' MISS' if is_missed else ''}")
+    if with_calls:
+        cells += compare(versions, [row.old_call or row.call, row.call], Version.time_call)[0]
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, metavar="WORK")
+    parser.add_argument("--against", type=Path, metavar="SRC", help="a release's src folder")
+    parser.add_argument(
+        "--only", nargs="+", metavar="WORDS", help="'targets', or words in the names of rows"
+    )
+    parser.add_argument("--no-calls", action="store_true", help="leave out the Python calls")
+    parser.add_argument(
+        "--processor", action="store_true", help="processor seconds, for a busy computer"
+    )
+    given = parser.parse_args()
+    versions = [
+        source and Version(source.resolve(), given.work.resolve(), name, int(given.processor))
+        for name, source in (("old", given.against), ("new", SOURCE))
+    ]
+    with_calls = not given.no_calls and given.only != ["targets"]
+    headings = ["old", "new", "ratio", "target"]
+    headings += ["old call", "new call", "ratio"] if with_calls else []
+    print_row("Processor seconds" if given.processor else "Seconds", *headings)
+    print_row("---", *["---:"] * len(headings))
+    for row in TARGETS + OTHERS:
+        words = f"{row.name} targets" if row.target else row.name
+        if given.only is None or any(word in words for word in given.only):
+            try:
+                print_row(row.name, *time_row(versions, row, with_calls))
+            except NoRealDataError:
+                print_row(row.name, "no data", *[""] * (len(headings) - 1))
+
+
+if __name__ == "__main__":
+    main()

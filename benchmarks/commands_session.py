@@ -1,0 +1,43 @@
+"""A Python session of either version, in which `benchmarks.commands` times calls.
+
+It takes a call on each line, and answers with the seconds on the clock and of the processor.
+"""
+
+import os
+import sys
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+
+
+def read_clocks() -> tuple[float, float]:
+    """Give the seconds on the clock, and of this process and its finished children."""
+    times = os.times()
+    return time.perf_counter(), time.process_time() + times.children_user + times.children_system
+
+
+def main() -> None:
+    import cv2
+
+    import napari_plast
+    from napari_plast.project import studies
+    from napari_plast.project.classifying import classify
+    from napari_plast.report.page import write_report
+
+    names = {name: getattr(napari_plast, name) for name in napari_plast.__all__} | {
+        "Path": Path,
+        "studies": studies,
+        "classify": classify,
+        "write_report": write_report,
+        "read": lambda path: cv2.imread(str(path), cv2.IMREAD_ANYDEPTH),
+        "use_pairs": lambda s: (s.summarise(), s.compare_groups(), s.fit_regressions()),
+    }
+    for call in sys.stdin:
+        start = read_clocks()
+        with redirect_stdout(sys.stderr):
+            eval(call, names)
+        print(*(end - begin for begin, end in zip(start, read_clocks(), strict=True)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -100,7 +100,7 @@ def test_the_segmenters_that_use_nuclei(segmenter, least):
 
 def test_the_stain_segmenter():
     image, truth = photograph("stain", 40)
-    assert f1(segment(image, segmenter="stain").bodies, truth) > 0.7
+    assert f1(segment(image, segmenter="Stain").bodies, truth) > 0.7
 
 
 def test_the_stain_segmenter_leaves_the_noise_of_a_sparse_field():

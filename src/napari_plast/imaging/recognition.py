@@ -73,8 +73,7 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
 
 def with_organism(settings: Settings, organism: Organism) -> Settings:
     """The settings under which the steps treat a screen as this organism."""
-    segmentation = settings.segmentation.model_copy(update={"organism": organism})
-    return settings.model_copy(update={"segmentation": segmentation})
+    return settings.with_changes("segmentation", organism=organism)
 
 
 class _Evidence:
@@ -88,7 +87,7 @@ class _Evidence:
             images
             for images in samples
             if images.mask is None
-            and (images.cell is not None or images.nucleus is not None or name.lower() == "signal")
+            and (images.cell is not None or images.nucleus is not None or name == "signal")
         ]
         self._segmenters = {
             choose_segmenter(name, images.cell is not None, images.nucleus is not None).name
@@ -212,7 +211,7 @@ def shows_stain(cell: Image, settings: Settings, diameter: float) -> bool:
     """Whether a cell channel is fluorescence: by the settings, or else by its look."""
     kind = settings.background.cell_channel
     if kind == "auto":
-        return settings.segmentation.segmenter.lower() == "stain" or is_stain(cell, diameter)
+        return settings.segmentation.segmenter == "stain" or is_stain(cell, diameter)
     return kind == "stain"
 
 

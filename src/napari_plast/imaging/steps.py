@@ -33,18 +33,6 @@ from napari_plast.imaging.segmentation.survey import find_other_diameter
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
-__all__ = [
-    "AlignmentEvidence",
-    "PreparedField",
-    "find_cells",
-    "find_own_diameter",
-    "measure_alignment",
-    "outline_field",
-    "pool_alignment",
-    "prepare_field",
-    "segment_bodies",
-]
-
 _NO_SHIFTS = Shifts()
 # Fewer bodies, or a crop of fewer cell areas, say too little about the magnification.
 _FEWEST_FOR_A_SCALE = 5
@@ -165,7 +153,7 @@ def _choose_segmenter(cell: Image | None, nucleus: Image | None, settings: Setti
 
 
 def _can_grow_into(cell: Image | None, settings: Settings, diameter: float) -> bool:
-    if cell is None or settings.segmentation.segmenter.lower() == "nuclei":
+    if cell is None or settings.segmentation.segmenter == "nuclei":
         return False
     return shows_stain(cell, settings, diameter)
 

@@ -24,6 +24,7 @@ _PLACES = ("protein", "condition", "plate", "well", "replicate")
 # In SDs of the background; noise alone peaks at about 1.
 _EXPRESSING_PEAK = 3.0
 
+_OF_OUTLINES = ("periphery_ratio", "bud_ratio", "area", "area_um2")
 _AREA_UM2 = Measure("area_um2", "cell area (µm²)", "amount")
 MEASURES = (
     Measure("nuclear_ratio", "nuclear / cytoplasmic signal", "amount"),
@@ -148,10 +149,7 @@ def _find_obstacle(project: Project, name: str) -> str:
         return "needs images, and this project was imported from a table; name one of its columns"
     if not recipe.has_cells:
         return "needs outlined cells; run the project with a cell channel, a nucleus or masks"
-    # Around a nucleus alone, an outline is a disc of our own making.
-    is_guessed = recipe.settings.segmentation.segmenter.lower() in ("nuclei", "signal")
-    is_drawn = Role.MASK in recipe.roles or (Role.CELL in recipe.roles and not is_guessed)
-    if name in ("periphery_ratio", "bud_ratio", "area", "area_um2") and not is_drawn:
+    if name in _OF_OUTLINES and not recipe.has_true_outlines:
         return "needs the cells' true outlines; run the project with a cell channel or masks"
     if name == "bud_ratio" and not recipe.shows_yeast:
         return "needs budding yeast; set the organism if that is what these are"

@@ -117,7 +117,7 @@ def _describe_cells(project: "Project", recipe: Recipe, status: pd.DataFrame) ->
 def _name_segmenter(recipe: Recipe) -> str:
     """A plug-in that did the work need not be installed where the project is read."""
     name, roles = recipe.settings.segmentation.segmenter, recipe.roles
-    if name.lower() not in ("auto", *_SEGMENTERS):
+    if name not in ("auto", *_SEGMENTERS):
         return name
     is_animal = recipe.calibration.organism == "animal"
     return choose_segmenter(name, Role.CELL in roles, Role.NUCLEUS in roles, is_animal).name

@@ -174,7 +174,7 @@ class Recipe(_Stored):
         """Whether outlines follow a cell channel or masks, and not the nuclei or the signal."""
         if self.calibration.around_nuclei:
             return False
-        is_guessed = self.settings.segmentation.segmenter.lower() in ("nuclei", "signal")
+        is_guessed = self.settings.segmentation.segmenter in ("nuclei", "signal")
         return Role.MASK in self.roles or (Role.CELL in self.roles and not is_guessed)
 
     @property

@@ -56,7 +56,7 @@ def segment(
     if dna is not None and dna.shape != cell.shape:
         dna = planes.undo_binning(dna, cell.shape[0], cell.shape[1], Path("The nucleus image"))
     guide: Image | None = cell
-    if dna is None and segmenter.lower() in ("nuclei", "animal"):
+    if dna is None and settings.segmentation.segmenter in ("nuclei", "animal"):
         guide, dna = None, cell
     specimen = recognise([FieldImages(cell, guide, dna)], settings)
     found = segment_bodies(

@@ -6,7 +6,7 @@ every magnification.
 
 from typing import Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from napari_plast.settings.base import StepSettings
 
@@ -123,6 +123,12 @@ class SegmentationSettings(StepSettings):
         description="Auto goes by DNA where there is a nucleus channel, and otherwise by size and "
         "neck. Only budding yeast has buds.",
     )
+
+    @field_validator("segmenter")
+    @classmethod
+    def _spell_built_in(cls, name: str) -> str:
+        """Ours may be typed in any letter case. A plug-in's name is its own."""
+        return name.lower() if name.lower() in BUILT_IN_SEGMENTERS else name
 
 
 _FOR_YEAST = "Unless you change it, it judges neither your own masks nor any but budding yeast."

@@ -14,20 +14,20 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.stain import split_at_waists
 
 # Between yeast (about 3) and cultured animal cells (about 2).
-CELL_WIDTH_IN_NUCLEI = 2.5
+_CELL_WIDTH_IN_NUCLEI = 2.5
 
 
 def segment_with_nuclei(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
     """Take as a cell the area around each nucleus, up to halfway to the next."""
     assert nucleus is not None
-    margin = diameter * (1 - 1 / CELL_WIDTH_IN_NUCLEI) / 2
+    margin = diameter * (1 - 1 / _CELL_WIDTH_IN_NUCLEI) / 2
     return Segmentation(expand_labels(_separate_nuclei(nucleus, diameter), margin))
 
 
 def estimate_diameter_from_nuclei(images: Sequence[Image]) -> float | None:
     """The cell diameter that goes with the nuclei in raw images; None if none are seen."""
     widths = [width for image in images if (width := _measure_width(image)) is not None]
-    return CELL_WIDTH_IN_NUCLEI * float(np.median(widths)) if widths else None
+    return _CELL_WIDTH_IN_NUCLEI * float(np.median(widths)) if widths else None
 
 
 def _separate_nuclei(dna: Image, diameter: float) -> Labels:
@@ -42,5 +42,5 @@ def _measure_width(image: Image) -> float | None:
         if not area.size:
             return None
         width = float(np.sqrt(np.median(area) / disc_area(1)))
-        diameter = CELL_WIDTH_IN_NUCLEI * width
+        diameter = _CELL_WIDTH_IN_NUCLEI * width
     return width

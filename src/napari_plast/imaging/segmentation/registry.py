@@ -87,16 +87,16 @@ def choose_segmenter(
     name: str, has_cell: bool, has_nucleus: bool, is_animal: bool = False
 ) -> Registered:
     """Look a segmenter up, and refuse one that needs a missing channel."""
-    if not (has_cell or has_nucleus or name.lower() == "signal"):
+    if not (has_cell or has_nucleus or name == "signal"):
         raise PlastError(
             "There is nothing but the signal to outline cells on; give a cell channel, a nucleus "
             "channel or a mask, or choose the segmenter 'signal'."
         )
-    if name.lower() in ("auto", "nuclei") and is_animal and has_nucleus:
+    if name in ("auto", "nuclei") and is_animal and has_nucleus:
         name = "animal"
-    elif name.lower() == "auto":
+    elif name == "auto":
         name = "network" if has_cell else "nuclei"
-    segmenter = _BUILT_IN.get(name.lower()) or _find_installed().get(name)
+    segmenter = _BUILT_IN.get(name) or _find_installed().get(name)
     if segmenter is None:
         raise PlastError(
             f"There is no segmenter called '{name}'; choose one of "

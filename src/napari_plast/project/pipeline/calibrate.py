@@ -23,7 +23,7 @@ _FIELDS_FOR_A_PLATE = 16
 
 def has_cells(fields: Iterable[Field], settings: Settings) -> bool:
     """Tell whether a screen's cells can be outlined, or else its fields are measured whole."""
-    if settings.segmentation.segmenter.lower() == "signal":
+    if settings.segmentation.segmenter == "signal":
         return True
     return any(field.cell or field.nucleus or field.mask for field in fields)
 
@@ -118,7 +118,8 @@ def _sample(fields: Iterable[Field], count: int) -> list[Field]:
 def _find_shifts(
     fields: Sequence[Field], settings: Settings, diameter: float, workers: Workers
 ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
-    from napari_plast.imaging.steps import AlignmentEvidence, pool_alignment
+    from napari_plast.imaging.alignment import AlignmentEvidence
+    from napari_plast.imaging.steps import pool_alignment
 
     work = partial(align_fields, settings, diameter)
     batches = workers.map(work, fields, len(fields), lost=lambda field: (field, None))

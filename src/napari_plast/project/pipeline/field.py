@@ -11,9 +11,9 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.cells import Cells, CellTable
 from napari_plast.imaging.outlines import Outlines
+from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.recognition import with_organism
 from napari_plast.imaging.steps import (
-    PreparedField,
     find_cells,
     find_own_diameter,
     outline_field,
@@ -107,7 +107,7 @@ def process_images(
     prepared = prepare_field(images, settings, calibration.get_diameter(pixel_size), shifts)
     if not recipe.has_cells:
         return FieldView(recipe, prepared, field)
-    if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter.lower() != "signal":
+    if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
     pixels, correction = digest_pixels(images), correction or Correction()
     if any(version.pixels not in pixels.values() for version in correction.in_use.values()):

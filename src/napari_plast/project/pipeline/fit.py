@@ -19,7 +19,7 @@ from napari_plast.project.pipeline.threads import one_thread
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import SampleProfile
-from napari_plast.project.store.results import MeasuredField
+from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.stamps import digest
 from napari_plast.project.store.store import Fitted, Store
 
@@ -37,10 +37,7 @@ def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> P
         plates=np.repeat([record.plate for record in records], counts),
         condition=records[0].condition,
         probabilities=features.pick_probabilities(values),
-        **{
-            name: np.array([value for field in fields for value in field.list_kept(name)], float)
-            for name in ("brightness", "peak", "noise")
-        },
+        **{name: stack_kept(fields, name) for name in ("brightness", "peak", "noise")},
     )
 
 
@@ -61,7 +58,7 @@ def fit_profiles(
     key = digest(
         [(r.id, r.sample, r.plate, r.replicate, r.result) for r in records],
         digest_steps(recipe.settings, Step.PROFILES),
-        [one.key for one in features.sets],
+        features.keys,
         settings.control,
         labels,
     )

@@ -41,10 +41,11 @@ def measure_survey(
         survey.about["notes"].append(
             f"Their images are away, so these keep their earlier results: {list_some(kept)}."
         )
+    # The last round's jobs have the keys of the corrected results.
+    keys = {job.field.id: "" if job.field.id in errors else job.key for job in jobs}
     records = [
-        replace(survey.records[name], result="" if error else job.key, error=error)
-        for job in jobs
-        for name, error in [(job.field.id, errors.get(job.field.id, ""))]
+        replace(survey.records[name], result=key, error=errors.get(name, ""))
+        for name, key in keys.items()
     ]
     return records, len(measured)
 

@@ -47,7 +47,7 @@ def remeasure(store: Store, field_id: str) -> None:
         # Images that changed since the run get a key that no run will make, or reuse.
         outline_key = outline_key or keys.for_outlines(field, FileStamps(Path()).stamp(field) + "*")
         key = keys.for_cells(outline_key, view.correction.key)
-        job = Job(field, tuple(one.key for one in features.sets), key, outline_key)
+        job = Job(field, features.keys, key, outline_key)
         store.results.write([measure_view(view, job)])
         record = replace(store.read_record(field_id), result=key, error="")
         records = [record if r.id == field_id else r for r in store.read_records([record.sample])]

@@ -16,7 +16,7 @@ from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
-    from napari_plast.imaging.steps import AlignmentEvidence
+    from napari_plast.imaging.alignment import AlignmentEvidence
 
 
 @dataclass(frozen=True)

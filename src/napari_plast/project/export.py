@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,15 @@ from napari_plast.model import Sample
 from napari_plast.project.losses import rate_doubt
 from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.queries import name_samples
+from napari_plast.project.queries import Queries, name_samples
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.stamps import make_file_name
 from napari_plast.project.store.store import Store
+
+if TYPE_CHECKING:
+    from napari_plast.project.project import Project
 
 _PLACES = ("plate", "well", "replicate")
 _ROWS_PER_CHUNK = 5000
@@ -60,7 +64,16 @@ def tabulate_means(store: Store, samples: Collection[Sample] | None = None) -> p
     return pd.DataFrame(np.array(list(means.values())), index, columns)
 
 
-def tabulate_fields(store: Store) -> pd.DataFrame:
+def tabulate_profiles(queries: Queries) -> pd.DataFrame:
+    """Give each sample's unit vector, under the names of its features."""
+    fit = queries.fit
+    columns = np.take(fit.recipe.features.profile_columns, fit.model.coordinates)
+    table = pd.DataFrame(fit.profiles.vectors, columns=columns)
+    table.insert(0, "protein", fit.profiles.proteins)
+    return fit.split_names(table)
+
+
+def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
     """Give a row per field. Columns that no field has a use for are left out."""
     table = store.read_status()
     if (doubt := rate_doubt(table)).any():
@@ -70,6 +83,8 @@ def tabulate_fields(store: Store) -> pd.DataFrame:
     metadata = tabulate_metadata(store.read_records()).reindex(table["field"])
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
     unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]
+    if condition is not None:
+        table = table[table["condition"] == condition].reset_index(drop=True)
     return table.drop(columns=unused)
 
 
@@ -89,6 +104,43 @@ def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> 
     )
     place = sum(name in table for name in Sample._fields)
     return _add_columns(table, by_sample.reindex(name_samples(table)), place)
+
+
+def list_inputs(store: Store) -> Iterator[Path]:
+    """List every file that a project was made from, which no output may replace."""
+    batches = store.folder.batches
+    yield from store.folder.made_from
+    for batch in batches:
+        yield from (batch.path, *batch.tables.values())
+    roots = {batch.number: batch.root for batch in batches}
+    for record in (one for one in store.read_records() if one.batch in roots):
+        sources = record.restore(roots[record.batch]).sources.values()
+        yield from (path for source in sources for path in source.all_paths)
+
+
+def export_part(
+    project: "Project",
+    part: str,
+    samples: Collection[Sample] | None,
+    path: Path,
+    metadata_prefix: bool,
+    overwrite: bool,
+) -> None:
+    """Write what `Project.export` is asked for."""
+    from napari_plast.io.tables.write import write_profiles, write_table
+
+    store = project.store
+    if part in ("masks", "rois"):
+        export_masks(store, store.read_records(samples), path, part == "rois", overwrite)
+    elif part == "cells":
+        export_cells(store, samples, path, metadata_prefix)
+    elif part in ("profiles", "means"):
+        write_profiles(getattr(project, part)(), path, metadata_prefix)
+    elif part in ("proteins", "fields"):
+        store.require_recipe()
+        write_table(getattr(project, part)(), path)
+    else:
+        raise PlastError(f"There is no {part} to export; see help(Project.export).")
 
 
 def export_cells(

@@ -1,23 +1,20 @@
-"""A project, as notebooks and both front ends use it."""
+"""The documented front of a project, for notebooks and both front ends. The work is elsewhere."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from napari_plast.annotations.catalog import Catalog
-from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames, read_gene_names
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
 from napari_plast.io.outputs import protecting
 from napari_plast.model import PROJECT_FILE, Sample
 from napari_plast.profiles.trust import count_cell_shares
-from napari_plast.project import correcting, export, pixel_sizes, reviewing
+from napari_plast.project import correcting, export, pixel_sizes, reviewing, samples, scoring
 from napari_plast.project.arguments import (
     AnyPath,
     CatalogSource,
@@ -27,14 +24,14 @@ from napari_plast.project.arguments import (
     resolve_settings,
 )
 from napari_plast.project.pipeline import refresh
-from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.places import is_project, read_settings, relocate
-from napari_plast.project.queries import Queries, find_sample
+from napari_plast.project.queries import Queries
 from napari_plast.project.store.folder import Batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.predictions import read_predictions
 from napari_plast.project.store.store import Store
-from napari_plast.project.summary import describe_conditions, summarise_project
+from napari_plast.project.summary import summarise_project
+from napari_plast.project.viewing import SeenFields
 from napari_plast.settings import InputSettings, MapSettings, Settings
 
 if TYPE_CHECKING:
@@ -52,17 +49,29 @@ if TYPE_CHECKING:
 
 
 class Project:
-    """An experiment's results in a folder. Tables carry notes for the user in ``attrs["notes"]``.
+    """An experiment's results, kept in a folder. `run` makes one, and ``Project(path)`` opens it.
 
-    A sample is a protein in a condition, and has one profile. In a project with conditions the
-    tables have a column ``condition``, and ``"NUP49 [rapamycin]"`` names one sample.
+    A sample is a protein in a condition, and has one profile. Where a method takes a protein, a
+    gene's other names do too, and ``"NUP49 [rapamycin]"`` names one sample. In a project with
+    conditions, tables have a column ``condition`` after ``protein``. They carry notes for the user
+    in ``attrs["notes"]``. A catalog is a `Catalog`, a file or a list of files.
 
     Attributes
     ----------
+    path
+        The project's folder.
     condition
         The one condition that `in_condition` has kept; otherwise None.
     measured
         How many fields the `run` that returned this had to measure.
+
+    Examples
+    --------
+    The examples use the guide's simulated projects: six strains in two conditions, and a plate.
+
+    >>> project, plate = Project("project"), Project("plate")
+    >>> project.conditions
+    ['treated', 'untreated']
     """
 
     def __init__(self, path: AnyPath) -> None:
@@ -74,8 +83,7 @@ class Project:
         self.condition: str | None = None
         self.measured = 0
         adopt_old_corrections(self.store)
-        self._seen = {version.key for version in self.store.corrections.read_latest()[0]}
-        self._viewed: dict[str, Mapping[str, str]] = {}
+        self._seen = SeenFields(self.store)
         self._pending_notes: list[str] | None = None
         self._queries: tuple[object, Queries] | None = None
 
@@ -103,6 +111,8 @@ class Project:
 
         Parameters
         ----------
+        images, path
+            What to read, and the project's folder, which is made if need be.
         settings
             All settings, or changes to the project's: ``{"profiles": {"method": "mean"}}``.
         catalog, names
@@ -116,6 +126,13 @@ class Project:
             Some of `sources`, to take out of the project.
         workers, scheduler, processes
             See `Workers`.
+        progress
+            Called with the name of a stage, the number done and the total.
+
+        Examples
+        --------
+        >>> Project.run("untreated/manifest.csv", "project").measured  # nothing has changed
+        0
         """
         from napari_plast.project.pipeline.run import Request, run_screen
         from napari_plast.project.pipeline.workers import Workers
@@ -130,10 +147,10 @@ class Project:
             list_paths(catalog, names),
             add,
             replace,
-            [Path(folder).resolve() for folder in drop],
+            [Path(dropped).resolve() for dropped in drop],
         )
         with Workers(workers, scheduler, processes) as team:
-            measured = run_screen(folder, request, team, progress or (lambda *_: None))
+            measured = run_screen(folder, request, team, progress or _ignore)
         project = cls(folder)
         project.measured = measured
         return project
@@ -147,7 +164,18 @@ class Project:
         condition: str | None = None,
         add: bool = False,
     ) -> pd.DataFrame:
-        """Give a row for each field that `run` would find in these images, writing nothing."""
+        """Show how `run` would read these images, writing nothing.
+
+        Returns
+        -------
+        A row per field: ``protein``, ``field``, ``plate``, ``well``, ``replicate``, and the files
+        of ``signal``, ``cell``, ``nucleus`` and ``mask``. Empty columns are left out.
+
+        Examples
+        --------
+        >>> Project.dry_run("untreated/images", "new-project").loc[0, "nucleus"]
+        'SIM001_ver00-A-2000ms_DAPI.png'
+        """
         from napari_plast.project.previewing import tabulate_dry_run
 
         source, folder = Path(images).resolve(), Path(path)
@@ -170,8 +198,20 @@ class Project:
     ) -> Self:
         """Make a project from features measured elsewhere, a row per cell or per protein.
 
-        ``protein`` is the heading of the column that names the proteins; or a ``plate_map`` names
-        them by well. ``condition``, ``add`` and ``replace`` are as for `run`.
+        Parameters
+        ----------
+        protein
+            The heading of the column that names the proteins.
+        plate_map
+            Names them by well instead.
+        names, settings, condition, add, replace
+            As for `run`.
+
+        Examples
+        --------
+        >>> plate.export("means", "means.csv")
+        >>> len(Project.import_table("means.csv", "imported").profiles())
+        97
         """
         from napari_plast.project.importing import import_table
         from napari_plast.project.pipeline.run import Request
@@ -231,7 +271,14 @@ class Project:
         self.store.folder.add_inputs(list_paths(catalog))
 
     def set_markers(self, compartment: str, proteins: Collection[str]) -> None:
-        """List the proteins of one compartment yourself; with none, it is removed."""
+        """List the proteins of one compartment yourself; with none, it is removed.
+
+        Examples
+        --------
+        >>> project.set_markers("nucleus", ["SIM002"])
+        >>> list(project.catalog.members)
+        ['nucleus']
+        """
         self.store.annotations.set_markers(compartment, proteins)
 
     def set_names(self, names: AnyPath) -> None:
@@ -255,15 +302,15 @@ class Project:
         return self.store.list_conditions()
 
     def in_condition(self, condition: str | None) -> Self:
-        """Give the project as if it held one condition only; with None, all of them."""
-        known = self.conditions if condition is not None else []
-        spelled = {name.casefold(): name for name in known}
-        if condition is not None and condition not in known:
-            if condition.strip().casefold() not in spelled:
-                raise PlastError(
-                    f"The project has no condition {condition}; {describe_conditions(known)}."
-                )
-            condition = spelled[condition.strip().casefold()]
+        """Give the project as if it held one condition only; with None, all of them.
+
+        Examples
+        --------
+        >>> project.in_condition("treated").locate("SIM001")["call"].item()
+        'nucleus'
+        """
+        if condition is not None:
+            condition = samples.require_condition(condition, self.conditions)
         self._apply_pending_corrections()
         chosen = copy.copy(self)
         chosen.condition, chosen._queries = condition, None
@@ -273,20 +320,11 @@ class Project:
         """Give the project for an analysis of proteins, which needs one profile of each."""
         if self.condition is not None or not (conditions := self.conditions):
             return self
-        if len(conditions) > 1:
-            raise PlastError(
-                f"This analysis is of one condition; choose one of {list_some(conditions, 10)} "
-                "with --condition."
-            )
-        return self.in_condition(conditions[0])
+        return self.in_condition(samples.require_only_condition(conditions))
 
     def list_samples(self, *proteins: str) -> list[Sample]:
         """List the samples that some names mean, or all, whether or not they have a profile."""
-        samples = [s for s in self.store.list_samples() if self.condition in (None, s.condition)]
-        names = self.store.annotations.names.read() or self.catalog.names if proteins else None
-        index = ProteinIndex(sorted({sample.protein for sample in samples}), names)
-        chosen = {find_sample(name, samples, index) or index.require(name) for name in proteins}
-        return [s for s in samples if not proteins or s in chosen or s.protein in chosen]
+        return samples.list_samples(self.store, self.condition, proteins)
 
     # Reading
 
@@ -305,7 +343,7 @@ class Project:
         return self.store.profiles.read() is not None
 
     def summary(self) -> list[str]:
-        """Say what the project holds, and what failed or was left out."""
+        """Say what the project holds, and what failed or was left out, a sentence to a line."""
         notes = self.notes
         return [*summarise_project(self.store), *notes]
 
@@ -337,11 +375,25 @@ class Project:
         A row per sample: ``protein``, its likeliest ``compartment`` and that one's ``confidence``,
         the ``call`` or the ``reason`` for none, the ``second`` likeliest, ``cells``,
         ``signal_to_noise``, and the share of its cells in each compartment, as ``share_nucleus``.
+        Where ``call`` is empty, ``compartment`` is only a guess.
+
+        Examples
+        --------
+        >>> project.locate("SIM001")[["condition", "call"]]
+           condition       call
+        0    treated    nucleus
+        1  untreated  cytoplasm
         """
         return self.locations(*proteins).tabulate()
 
     def locate_sample(self, protein: str) -> "Location":
-        """Give one sample's call, with every compartment's confidence and each cell's values."""
+        """Give one sample's call, with every compartment's confidence and each cell's values.
+
+        Examples
+        --------
+        >>> project.locate_sample("SIM001 [treated]").compartments.loc[0, "compartment"]
+        'nucleus'
+        """
         queries = self.queries()
         sample = queries.fit.samples[queries.require_sample(protein)]
         return self.locations(sample.name).samples[sample]
@@ -354,22 +406,56 @@ class Project:
         from napari_plast.project.pipeline.workers import Workers
 
         self._apply_pending_corrections()
-        samples = self.list_samples(*proteins)
+        chosen = self.list_samples(*proteins)
         with Workers(workers) as team:
-            return locate_project(self.store, samples, team, progress or (lambda *_: None))
+            return locate_project(self.store, chosen, team, progress or _ignore)
 
     def search(self, *proteins: str, top: int | None = None) -> pd.DataFrame:
-        """Rank the other samples by their mean dissimilarity to these, nearest first."""
+        """Rank the other samples by their mean dissimilarity to these, and keep the ``top``.
+
+        Returns
+        -------
+        A row per sample, nearest first: ``rank``, ``protein``, ``dissimilarity`` (0 is the same
+        pattern, and about 1 unrelated), its ``gene`` if names are known, and the columns of
+        `proteins`.
+
+        Examples
+        --------
+        >>> plate.search("SIM003", top=3)["compartment"].tolist()
+        ['mitochondrion', 'mitochondrion', 'mitochondrion']
+        """
         return self.queries().search(proteins, top)
 
     def search_compartment(self, compartment: str, top: int | None = None) -> pd.DataFrame:
-        """Rank the samples by their z-score for a compartment, nearest first."""
+        """Rank the samples by how like the catalog's proteins of one compartment they are.
+
+        Returns
+        -------
+        The columns of `search`, and the ``z`` that they are ranked by, as in `map`.
+
+        Examples
+        --------
+        >>> plate.search_compartment("bud neck", top=1)["compartment"].item()
+        'bud neck'
+        """
         return self.queries().search_compartment(compartment, top)
 
     def map(
         self, catalog: CatalogSource | None = None, settings: MapSettings | None = None
     ) -> pd.DataFrame:
-        """Score every sample against every compartment. Negative z is closer than chance."""
+        """Score every sample against every compartment of the project's catalog, or of another.
+
+        Returns
+        -------
+        A row per sample and compartment: ``protein``, ``compartment``, the mean ``dissimilarity``
+        to its proteins, ``z`` (negative is closer than chance), ``p_adjusted`` (Bonferroni), and
+        whether it is ``assigned``.
+
+        Examples
+        --------
+        >>> plate.map().query("assigned and protein == 'SIM003'")["compartment"].tolist()
+        ['mitochondrion']
+        """
         queries = self.queries(catalog, settings)
         return queries.fit.split_names(queries.all_scores.copy())
 
@@ -379,25 +465,33 @@ class Project:
         catalog: CatalogSource | None = None,
         settings: MapSettings | None = None,
     ) -> pd.DataFrame:
-        """Give one protein's rows of `map`, best first, with each compartment's ``cell_share``."""
-        queries, parts = self.queries(catalog, settings), []
-        for name in queries.list_samples(protein):
-            scores = queries.score([name]).sort_values("z")
-            shares = self.cell_shares(name, catalog, settings).set_index("compartment")["share"]
-            parts.append(scores.assign(cell_share=scores["compartment"].map(shares).fillna(0)))
-        table = queries.fit.split_names(pd.concat(parts, ignore_index=True))
-        if not table["assigned"].any():
-            table.attrs["notes"] = (
-                *table.attrs.get("notes", ()),
-                "No compartment is assigned, so cell_share tells only which of the catalog's is "
-                "least far from each cell, not where the protein is.",
-            )
-        return table
+        """Score one protein against every compartment, best first.
+
+        Returns
+        -------
+        The columns of `map`, and ``cell_share``: the share of its cells that fit there best.
+
+        Examples
+        --------
+        >>> plate.map_protein("SIM003").loc[0, "compartment"]
+        'mitochondrion'
+        """
+        return scoring.score_protein(self.store, self.queries(catalog, settings), protein)
 
     def search_images(
         self, images: AnyPath, inputs: InputSettings | None = None, top: int | None = None
     ) -> pd.DataFrame:
-        """Rank the project's samples for each sample (``query``) in a folder of new images."""
+        """Rank the project's samples for each sample in a folder of images that it does not hold.
+
+        Parameters
+        ----------
+        inputs
+            How the new files are named, if that is not recognised.
+
+        Returns
+        -------
+        The columns of `search`, and the new sample as ``query``.
+        """
         from napari_plast.project.new_images import search_folder
 
         return search_folder(self.queries(), Path(images), inputs or InputSettings(), top)
@@ -409,7 +503,12 @@ class Project:
         catalog: CatalogSource | None = None,
         settings: MapSettings | None = None,
     ) -> pd.DataFrame:
-        """Score the samples in a folder of new images against every compartment."""
+        """Score the samples in a folder of new images against every compartment.
+
+        Returns
+        -------
+        The columns of `map`.
+        """
         from napari_plast.project.new_images import map_folder
 
         return map_folder(self.queries(catalog, settings), Path(images), inputs or InputSettings())
@@ -420,15 +519,14 @@ class Project:
         catalog: CatalogSource | None = None,
         settings: MapSettings | None = None,
     ) -> pd.DataFrame:
-        """Score each kept cell of a sample (``field``, ``cell``) against every compartment."""
-        queries = self.queries(catalog, settings)
-        fit, name = queries.fit, queries.require_sample(protein)
-        fields = next(self.store.read_samples([fit.samples[name]]))
-        cells = gather_cells(fields, fit.recipe.features)
-        table = queries.scorer.score_vectors(fit.model.cell_profiles(cells), cells.protein)
-        ids = [cell for field in fields for cell in field.list_kept("cell")] or [0] * len(cells)
-        table["assigned"] &= name not in fit.dim
-        return table.assign(field=cells.fields[table["row"]], cell=np.array(ids)[table["row"]])
+        """Score each kept cell of a sample against every compartment.
+
+        Returns
+        -------
+        A row per cell and compartment: the scores of `map`, the ``field``, the ``cell`` in it, and
+        ``row``, which counts the sample's cells from 0.
+        """
+        return scoring.score_cells(self.store, self.queries(catalog, settings), protein)
 
     def cell_shares(
         self,
@@ -436,39 +534,92 @@ class Project:
         catalog: CatalogSource | None = None,
         settings: MapSettings | None = None,
     ) -> pd.DataFrame:
-        """Give the share of a sample's cells whose best compartment is each compartment."""
+        """Count a sample's cells by the compartment of the catalog that each fits best.
+
+        Returns
+        -------
+        ``compartment``, the number of ``cells`` and their ``share``, largest first.
+
+        Examples
+        --------
+        >>> plate.cell_shares("SIM003").loc[0, "compartment"]
+        'mitochondrion'
+        """
         return count_cell_shares(self.score_cells(protein, catalog, settings))
 
     def profiles(self) -> pd.DataFrame:
-        """Give each sample's unit vector."""
-        fit = self.queries().fit
-        columns = np.take(fit.recipe.features.profile_columns, fit.model.coordinates)
-        table = pd.DataFrame(fit.profiles.vectors, columns=columns)
-        table.insert(0, "protein", fit.profiles.proteins)
-        return export.add_sample_metadata(fit.split_names(table), self.store.read_records())
+        """Give each sample's profile, a vector of length 1.
+
+        Returns
+        -------
+        ``protein``, any other columns of the manifest or plate map, and a column per feature.
+        """
+        table = export.tabulate_profiles(self.queries())
+        return export.add_sample_metadata(table, self.store.read_records())
 
     def means(self) -> pd.DataFrame:
-        """Give each sample's raw mean of the features that enter profiles."""
+        """Give each sample's raw mean of the features that enter profiles.
+
+        Returns
+        -------
+        ``protein``, any other columns of the manifest or plate map, and a column per feature.
+        """
         table = export.tabulate_means(self.store, self._choose_samples()).reset_index()
         table = table if self.conditions else table.drop(columns="condition")
         return export.add_sample_metadata(table, self.store.read_records())
 
     def proteins(self) -> pd.DataFrame:
-        """Give each sample's `Trust`, and its ``compartment`` where one is assigned or called."""
+        """Say how far each sample can be trusted, and where its protein is.
+
+        Returns
+        -------
+        A row per sample: ``protein``; its number of ``cells``; their median ``brightness``; the
+        ``agreement`` of its replicates, from 0 by chance to 1; ``dim``, if it is no brighter than
+        the control or the background; ``signal_to_noise``, and ``faint`` if that is under 6; and
+        the ``compartment`` that is assigned or called, with its ``compartment_source``.
+
+        Examples
+        --------
+        >>> plate.proteins().set_index("protein").loc["SIM016", ["dim", "compartment"]].tolist()
+        [True, '']
+        """
         queries = self.queries()
         table = queries.fit.split_names(queries.add_compartments(queries.fit.trust))
         return export.add_sample_metadata(table, self.store.read_records())
 
     def fields(self) -> pd.DataFrame:
-        """Give each field's sample, place, cell count, confidence, and error if it failed."""
+        """Say what became of each field.
+
+        Returns
+        -------
+        A row per field: ``field``, ``protein``, ``plate``, ``well``, ``replicate``, ``done``, the
+        numbers of kept ``cells`` and of ``dropped`` ones, the segmenter's ``confidence``,
+        ``corrected``, the ``error`` if it failed, and ``notes``. Where any field has them, also an
+        estimate of the cells ``missed``, the ``doubt`` in its outlines, and ``checked``.
+
+        Examples
+        --------
+        >>> project.fields().loc[0, "field"]
+        'SIM001_ver00-A-2000ms'
+        """
         self._apply_pending_corrections()
-        table = export.tabulate_fields(self.store)
-        if self.condition is None:
-            return table
-        return table[table["condition"] == self.condition].reset_index(drop=True)
+        return export.tabulate_fields(self.store, self.condition)
 
     def cells(self, *proteins: str) -> pd.DataFrame:
-        """Give the cells of some proteins or samples, or of all, with their features."""
+        """Give the cells of some proteins or samples, or of all, with their features.
+
+        Returns
+        -------
+        A row per cell: ``protein``, ``field``, ``plate``, ``well``, ``replicate``; its number as
+        ``cell``; its centre ``y``, ``x`` and its ``area``, in pixels; ``bud_share``; the
+        segmenter's ``confidence``; ``brightness``, ``peak`` and ``noise``, in the camera's units;
+        the ``reason`` if it was dropped; and for a kept cell, a column per feature.
+
+        Examples
+        --------
+        >>> kept = project.cells("SIM001").query("reason == ''")
+        >>> ratios = kept.groupby("condition")["nuclear_ratio"].median()
+        """
         chunks = export.tabulate_cells(self.store, self._choose_samples(*proteins))
         return pd.concat(chunks, ignore_index=True)
 
@@ -500,7 +651,12 @@ class Project:
         return picture_cells(self.store, places, True)
 
     def set_pixel_size(self, microns: float | None, *proteins: str) -> None:
-        """Correct the pixel size of some samples, or of all. None goes back to the files'."""
+        """Correct the pixel size of some samples, or of all. None goes back to the files'.
+
+        Examples
+        --------
+        >>> project.set_pixel_size(0.15)
+        """
         pixel_sizes.set_pixel_size(self.store, microns, self._choose_samples(*proteins))
 
     def methods(self, catalog: CatalogSource | None = None) -> str:
@@ -513,14 +669,7 @@ class Project:
 
     def list_inputs(self) -> Iterator[Path]:
         """List every file that the project was made from."""
-        batches = self.store.folder.batches
-        yield from self.store.folder.made_from
-        for batch in batches:
-            yield from (batch.path, *batch.tables.values())
-        roots = {batch.number: batch.root for batch in batches}
-        for record in (one for one in self.store.read_records() if one.batch in roots):
-            sources = record.restore(roots[record.batch]).sources.values()
-            yield from (path for source in sources for path in source.all_paths)
+        return export.list_inputs(self.store)
 
     def protecting_inputs(self) -> AbstractContextManager[None]:
         """Refuse, while this lasts, to write an output over anything the project was made from."""
@@ -534,28 +683,22 @@ class Project:
         Parameters
         ----------
         part
-            ``cells``, ``profiles``, ``means``, ``proteins``, ``fields``, ``masks`` or ``rois``.
+            The table of `cells`, `profiles`, `means`, `proteins` or `fields`, by that name; or
+            ``masks`` or ``rois``.
+        out
+            A folder for outlines, or a file ending in .csv, .tsv, .parquet or .xlsx.
         metadata_prefix
             Write ``Metadata_protein``, ``Cells_…`` and only the kept cells, for pycytominer.
         overwrite
             Take the names of masks that plast did not write. Those are kept beside the new ones.
-        """
-        from napari_plast.io.tables.write import write_profiles, write_table
 
-        samples, path = self._choose_samples(), Path(out)
+        Examples
+        --------
+        >>> project.export("proteins", "proteins.xlsx")
+        """
+        chosen = self._choose_samples()
         with self.protecting_inputs():
-            if part in ("masks", "rois"):
-                records = self.store.read_records(samples)
-                export.export_masks(self.store, records, path, part == "rois", overwrite)
-            elif part == "cells":
-                export.export_cells(self.store, samples, path, metadata_prefix)
-            elif part in ("profiles", "means"):
-                write_profiles(getattr(self, part)(), path, metadata_prefix)
-            elif part in ("proteins", "fields"):
-                self.store.require_recipe()
-                write_table(getattr(self, part)(), path)
-            else:
-                raise PlastError(f"There is no {part} to export; see help(Project.export).")
+            export.export_part(self, part, chosen, Path(out), metadata_prefix, overwrite)
 
     def report(self, out: AnyPath, catalog: CatalogSource | None = None) -> None:
         """Write one HTML file to send to a colleague."""
@@ -567,15 +710,42 @@ class Project:
     # Analyses. Their options are those of the functions that they call.
 
     def classify(self, labels: CatalogSource | None = None, **options: Any) -> "Classification":
-        """Predict every sample's class, and keep the predictions; see `classifying.classify`."""
+        """Predict every sample's class, and keep the predictions with the project.
+
+        Parameters
+        ----------
+        labels
+            A catalog, whose single-label proteins are learnt from; by default the project's.
+        options
+            ``method``, ``repeats``, ``seed`` and ``workers``; see `classifying.classify`.
+
+        Examples
+        --------
+        >>> result = plate.classify(method="linear", repeats=1)
+        >>> result.table.set_index("protein").loc["SIM003", "predicted"]
+        'mitochondrion'
+        """
         from napari_plast.project.classifying import classify_and_keep
 
         return classify_and_keep(self, labels, **options)
 
     def compare(self, measure: str, reference: str | None = None, **options: Any) -> pd.DataFrame:
-        """Give each sample's ``value`` of a measure, and its ``effect`` and ``p``.
+        """Compare a measure between samples, with replicates as the unit of the test.
 
-        This is the table of `comparison`, whose options it takes.
+        The arguments are those of `comparison`.
+
+        Returns
+        -------
+        A row per sample: ``protein``, ``cells``, ``replicates``, ``value`` (its median cell, or a
+        share of its cells), ``mean``, its ``reference``, the ``effect`` against that, whether the
+        ``effect_type`` is a fold or a difference, the 95% interval from ``low`` to ``high``, ``p``,
+        ``p_adjusted`` (Holm), the ``test``, and a ``note`` on what is missing or doubtful.
+
+        Examples
+        --------
+        >>> project.compare("nuclear_ratio").query("effect > 2")[["protein", "condition"]]
+          protein condition
+        0  SIM001   treated
         """
         table = self.comparison(measure, reference, **options).table
         return table if self.conditions else table.drop(columns="condition")
@@ -592,57 +762,139 @@ class Project:
         reference
             A condition, a protein or a sample; by default the one named like a control.
         options
-            ``proteins`` to keep; ``paired``; and ``budded``, ``min_area``, ``max_area``,
-            ``expressing`` and ``min_brightness``, as in `comparing.CellFilter`.
+            The ``proteins`` to keep; whether the test is ``paired``; and which cells count:
+            ``budded``, ``min_area``, ``max_area``, ``expressing`` and ``min_brightness``.
+
+        Examples
+        --------
+        >>> len(project.comparison("spots", proteins=["SIM003"], budded=True).replicates)
+        6
         """
         from napari_plast.project.comparing import compare_measure
 
         return compare_measure(self, measure, reference, **options)
 
     def list_measures(self) -> "list[Measure]":
-        """List what `compare` can measure here: the plain measures first, then every feature."""
+        """List what `compare` can measure here: the plain measures first, then every feature.
+
+        Examples
+        --------
+        >>> [measure.name for measure in project.list_measures()[:3]]
+        ['nuclear_ratio', 'periphery_ratio', 'bud_ratio']
+        """
         from napari_plast.project.comparing import list_measures
 
         return list_measures(self)
 
     def changes(self, before: str, after: str, **options: Any) -> pd.DataFrame:
-        """Rank the proteins by their change between two conditions; see `studies.find_changes`."""
+        """Rank the proteins by how much their pattern changed between two conditions.
+
+        Parameters
+        ----------
+        options
+            ``cutoff``, the least effect that is called a relocalization.
+
+        Returns
+        -------
+        A row per protein: ``rank``, ``protein``, ``call`` (``relocalized`` or empty), its
+        compartments ``from`` and ``to``, the ``effect`` in SDs between its cells, ``score``, ``p``
+        and ``fdr`` where there are replicates, the ``feature`` that moved most, the fold change in
+        ``abundance`` and its ``abundance_call``, and the ``reason`` for a missing score or call.
+
+        Examples
+        --------
+        >>> project.changes("untreated", "treated").loc[0, ["protein", "from", "to"]].tolist()
+        ['SIM001', 'cytoplasm', 'nucleus']
+        """
         from napari_plast.project.studies import find_changes
 
         return find_changes(self.in_condition(before), self.in_condition(after), **options)
 
     def clusters(self, count: int = 20, **options: Any) -> "Clustering":
-        """Divide the samples into about ``count`` clusters; see `studies.find_clusters`."""
+        """Divide the samples into about ``count`` clusters, named after their compartments.
+
+        Parameters
+        ----------
+        options
+            ``method`` (``affinity`` or ``ward``), and another ``catalog`` to name them by.
+
+        Examples
+        --------
+        >>> "mitochondrion" in plate.clusters(12).clusters["name"].tolist()
+        True
+        """
         from napari_plast.project.studies import find_clusters
 
         return find_clusters(self, count, **options)
 
     def enrich(self, terms: AnyPath, clusters: int | None = None, **options: Any) -> pd.DataFrame:
-        """Test compartments, or that many clusters, for GO terms; see `studies.enrich`."""
+        """Test the compartments, or about that many ``clusters``, for GO terms or other categories.
+
+        Parameters
+        ----------
+        terms
+            A catalog, such as go_slim_mapping.tab.
+        options
+            The GO ``aspect``, another ``catalog``, and the ``threshold`` of assignment.
+
+        Returns
+        -------
+        A row per ``group`` and ``term``: ``overlap``, ``group_size``, ``term_size``, ``fold``,
+        ``p``, ``p_adjusted`` (Benjamini–Hochberg) and the ``proteins``. For compartments, also
+        whether the ``members`` are known or new, and whether the term is ``shared`` by both.
+        """
         from napari_plast.project.studies import enrich
 
         return enrich(self, terms, clusters, **options)
 
     def pairs(self, *files: AnyPath, **options: Any) -> "PairStudy":
-        """Compare pairs of proteins with random pairs; see `studies.study_pairs`."""
+        """Compare the pairs of proteins in some files with random pairs.
+
+        Parameters
+        ----------
+        options
+            As `studies.study_pairs` takes them.
+        """
         from napari_plast.project.studies import study_pairs
 
         return study_pairs(self, files, **options)
 
     def complexes(self, catalog: AnyPath, **options: Any) -> pd.DataFrame:
-        """Measure how well a few subunits find the rest; see `studies.search_complexes`."""
+        """Measure how well a few subunits of each complex in a catalog find the rest.
+
+        Parameters
+        ----------
+        options
+            As `studies.search_complexes` takes them.
+
+        Returns
+        -------
+        ``complex``, its number of ``subunits``, ``query_size``, ``method``, and the mean
+        ``precision``, ``recall`` and ``f1`` of the searches.
+        """
         from napari_plast.project.studies import search_complexes
 
         return search_complexes([self], catalog, **options)
 
     def count_compartments(self, catalog: CatalogSource | None = None) -> pd.DataFrame:
-        """Give each protein's number of assigned compartments, beside the catalog's."""
+        """Count the compartments of each protein that the catalog lists.
+
+        Returns
+        -------
+        ``protein``, and how many are ``assigned`` to it and ``annotated`` in the catalog.
+        """
         from napari_plast.project.studies import count_compartments
 
         return count_compartments(self, catalog)
 
     def predictions(self) -> pd.DataFrame:
-        """Give the last classification; no rows if its profiles or labels have changed since."""
+        """Give the last classification; no rows if its profiles or labels have changed since.
+
+        Returns
+        -------
+        ``protein``, ``label``, ``predicted``, ``confidence`` and ``held_out``: see
+        `Classification`.
+        """
         return read_predictions(self.store.database, self.store.annotations)
 
     def add_predictions(self, ranking: pd.DataFrame) -> pd.DataFrame:
@@ -650,7 +902,12 @@ class Project:
         return reviewing.add_predictions(self.store, ranking)
 
     def unreviewed(self) -> pd.DataFrame:
-        """List the labels that the classifier contradicts, and on which you have not decided."""
+        """List the labels that the classifier contradicts, and on which you have not decided.
+
+        Returns
+        -------
+        ``protein``, its ``label``, the ``predicted`` class and the ``confidence``, surest first.
+        """
         return reviewing.list_unreviewed(self.store)
 
     def review(self, protein: str, accept: bool) -> None:
@@ -661,34 +918,53 @@ class Project:
 
     def view_field(self, field: str) -> "FieldView":
         """Give a field's images, outlines and cells as the last run made them, with corrections."""
-        return self._note_seen(refresh.view_field(self.store, field))
+        return self._seen.add(refresh.view_field(self.store, field))
 
     def correct(self, field: str, outlines: "Outlines | None") -> None:
         """Save corrected outlines, or with None go back to the automatic ones, and remeasure.
 
         This is refused if the field was corrected elsewhere since you last looked at it.
+
+        Examples
+        --------
+        Exclude one cell:
+
+        >>> from dataclasses import replace
+        >>> field = "SIM002_ver00-A-2000ms"
+        >>> view = project.view_field(field)
+        >>> cell = int(view.cells.table.kept[0])
+        >>> project.correct(field, replace(view.outlines, verdicts={cell: False}))
+        >>> project.history(field)["step"].tolist()
+        [1]
         """
-        self.save_outlines(self._view_as_seen(field), outlines)
+        view = refresh.view_field(self.store, field)
+        self._seen.require(field, view)
+        self.save_outlines(view, outlines)
         self.remeasure(field)
 
     def save_outlines(self, view: "FieldView", outlines: "Outlines | None") -> "FieldView":
         """Save an edit of a view's outlines, and give the new view. `remeasure` must follow."""
-        return self._note_seen(correcting.save_outlines(self.store, view, outlines))
+        return self._seen.add(correcting.save_outlines(self.store, view, outlines))
 
     def mark_checked(self, view: "FieldView", checked: bool = True) -> "FieldView":
         """Say that a view's bodies are right, and give the new view. `remeasure` must follow."""
-        return self._note_seen(correcting.mark_checked(self.store, view, checked))
+        return self._seen.add(correcting.mark_checked(self.store, view, checked))
 
     def save_step(self, view: "FieldView", step: int) -> "FieldView":
         """Save a step of a view's `history` anew, and give the view. `remeasure` must follow."""
-        return self._note_seen(correcting.restore_step(self.store, view, step))
+        return self._seen.add(correcting.restore_step(self.store, view, step))
 
     def remeasure(self, field: str) -> None:
         """Bring a field's features, and its sample's profile, up to date with its correction."""
         refresh.remeasure(self.store, field)
 
     def history(self, field: str) -> pd.DataFrame:
-        """List every save of a field: ``step``, ``time``, and the parts that it ``changed``."""
+        """List every save of a field.
+
+        Returns
+        -------
+        ``step``, which `restore` takes; ``time``; and the parts that it ``changed``.
+        """
         return correcting.tabulate_history(self.store, refresh.view_field(self.store, field))
 
     def restore(self, field: str, step: int) -> None:
@@ -697,7 +973,12 @@ class Project:
         self.remeasure(field)
 
     def corrections(self) -> pd.DataFrame:
-        """List the corrections: ``field``, ``part``, ``time``, and whether each is ``in_use``."""
+        """List the corrections.
+
+        Returns
+        -------
+        ``field``, ``part``, ``time``, and whether it is ``in_use`` or set aside.
+        """
         return correcting.tabulate_corrections(self.store)
 
     def reattach(self, field: str, drawn_on: str | None = None) -> None:
@@ -709,35 +990,15 @@ class Project:
         self.remeasure(field)
 
     def evaluate(self) -> pd.DataFrame:
-        """Score the automatic outlines against those of the fields that you marked as checked."""
-        from napari_plast.imaging.segmentation.evaluation import evaluate_masks
+        """Score the automatic outlines against those of the fields that you marked as checked.
 
-        fields = self.fields()
-        if "checked" not in fields:
-            raise PlastError(
-                f"{self.path} has no checked field to score against; correct a whole field in "
-                "napari, and mark it as checked."
-            )
-        views = (
-            refresh.view_field(self.store, name) for name in fields["field"][fields["checked"]]
-        )
-        return evaluate_masks(
-            (v.automatic.bodies, v.outlines.bodies) for v in views if v.automatic and v.outlines
-        )
+        Returns
+        -------
+        The table of `evaluate_masks`.
+        """
+        from napari_plast.project.evaluating import evaluate_checked
 
-    def _note_seen(self, view: "FieldView") -> "FieldView":
-        self._seen.update(version.key for version in view.correction.versions.values())
-        if view.field is not None:
-            self._viewed[view.field.id] = view.pixels
-        return view
-
-    def _view_as_seen(self, field: str) -> "FieldView":
-        view = refresh.view_field(self.store, field)
-        if any(version.key not in self._seen for version in view.correction.versions.values()):
-            raise correcting.UnseenCorrectionError(field)
-        if not set(self._viewed.get(field, {}).values()) <= set(view.pixels.values()):
-            raise PlastError(f"The images of {field} have changed; look at the field again.")
-        return view
+        return evaluate_checked(self.store, self.fields())
 
     def _apply_pending_corrections(self) -> None:
         """A window that was killed may have saved a correction and not measured it."""
@@ -747,3 +1008,7 @@ class Project:
     def _choose_samples(self, *proteins: str) -> list[Sample] | None:
         self._apply_pending_corrections()
         return self.list_samples(*proteins) if proteins or self.condition is not None else None
+
+
+def _ignore(stage: str, done: int, total: int) -> None:
+    """The progress of a caller that shows none."""

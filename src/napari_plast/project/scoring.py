@@ -1,0 +1,37 @@
+"""One protein's scores against a catalog, and those of its single cells."""
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.profiles.trust import count_cell_shares
+from napari_plast.project.pipeline.fit import gather_cells
+from napari_plast.project.queries import Queries
+from napari_plast.project.store.store import Store
+
+
+def score_protein(store: Store, queries: Queries, protein: str) -> pd.DataFrame:
+    """Give the table of `Project.map_protein`."""
+    parts = []
+    for name in queries.list_samples(protein):
+        scores = queries.score([name]).sort_values("z")
+        shares = count_cell_shares(score_cells(store, queries, name)).set_index("compartment")
+        parts.append(scores.assign(cell_share=scores["compartment"].map(shares["share"]).fillna(0)))
+    table = queries.fit.split_names(pd.concat(parts, ignore_index=True))
+    if not table["assigned"].any():
+        table.attrs["notes"] = (
+            *table.attrs.get("notes", ()),
+            "No compartment is assigned, so cell_share tells only which of the catalog's is "
+            "least far from each cell, not where the protein is.",
+        )
+    return table
+
+
+def score_cells(store: Store, queries: Queries, protein: str) -> pd.DataFrame:
+    """Give the table of `Project.score_cells`."""
+    fit, name = queries.fit, queries.require_sample(protein)
+    fields = next(store.read_samples([fit.samples[name]]))
+    cells = gather_cells(fields, fit.recipe.features)
+    table = queries.scorer.score_vectors(fit.model.cell_profiles(cells), cells.protein)
+    ids = [cell for field in fields for cell in field.list_kept("cell")] or [0] * len(cells)
+    table["assigned"] &= name not in fit.dim
+    return table.assign(field=cells.fields[table["row"]], cell=np.array(ids)[table["row"]])

@@ -4,11 +4,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import tifffile
 
+from benchmarks import REAL_DATA
 from benchmarks.replicates import SCARCE, Cultures
 from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.analysis.changes import rank_changes
+from napari_plast.imaging.background import roll_ball
+from napari_plast.io.images.read import read_image
+from napari_plast.settings import ReadSettings
 
 SCREEN = ScreenDesign(proteins=64, shape=(300, 300), cells=20, seed=4)
 
@@ -59,11 +65,38 @@ def compare_screen(work: Path) -> None:
     print(table.merge(truth)[shown].head(6).to_string(index=False))
 
 
+def compare_halves(work: Path) -> None:
+    """The left half of each real field against its right, that faded, and another protein's."""
+    (folder := work / "halves").mkdir(parents=True, exist_ok=True)
+    names = list(pd.read_csv(REAL_DATA / "ucsf-gfp-fields/labels.csv")["file"])
+    images = [read_image(REAL_DATA / "ucsf-gfp-fields" / name, ReadSettings()) for name in names]
+    rng, rows = np.random.default_rng(0), []
+    for at, image in enumerate(images):
+        left, right = np.array_split(image, 2, axis=1)
+        background = roll_ball(np.ascontiguousarray(right), 50)
+        faded = (right - background.level) / 5 + rng.normal(100, background.noise, right.shape)
+        other = np.array_split(images[(at + 7) % len(images)], 2, axis=1)[1]
+        halves = {"left": left, "right": right, "faded": faded, "other": other}
+        for condition, half in halves.items():
+            tifffile.imwrite(folder / f"{at}_{condition}.tif", half.astype(np.float32))
+            rows.append((f"P{at}", condition, f"{at}_{condition}.tif"))
+    table = pd.DataFrame(rows, columns=["protein", "condition", "signal"])
+    table.to_csv(folder / "manifest.csv", index=False)
+    project = Project.run(folder / "manifest.csv", work / "halves-project")
+    for condition in ("right", "faded", "other"):
+        table = project.changes("left", condition)
+        print(
+            f"Real fields of GFP alone, left against {condition}: "
+            f"{(table['call'] != '').sum()} called of {table['score'].count()} scored"
+        )
+
+
 def main(work: Path) -> None:
     cultures = Cultures(work)
     for replicates in (2, 3):
         compare_dozens(cultures, replicates)
     compare_screen(work)
+    compare_halves(work)
 
 
 if __name__ == "__main__":

@@ -109,3 +109,16 @@ def test_faint_missing_and_untested_samples_say_so(rng):
     assert list(rank_changes({"A": None}, {"A": None}, FEATURES)["reason"]) == ["no cells before"]
     with pytest.raises(PlastError, match="no protein in common"):
         rank_changes(before, {"other": None}, FEATURES)
+
+
+def test_without_cells_a_few_proteins_are_called_only_by_their_replicates(rng):
+    patterns = rng.normal(size=(6, 30))
+    shift = 9 * (np.arange(6)[:, None] == 0)
+    for replicates, calls in ((1, []), (3, ["P00"])):
+        before, after = (
+            draw_all(rng, one, replicates=replicates, cells=1)
+            for one in (patterns, patterns + shift)
+        )
+        table = rank_changes(before, after, FEATURES, rows_are_cells=False)
+        assert table["protein"][0] == "P00"
+        assert list(table.query("call != ''")["protein"]) == calls

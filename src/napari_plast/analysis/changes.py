@@ -94,6 +94,7 @@ def rank_changes(
         Each protein in each condition; None where it has no cells. ``before`` is the reference.
     rows_are_cells
         Otherwise they are fields or proteins, and a change is judged by other proteins' alone.
+        Among fewer than 30, only replicates can then make a call.
     cutoff
         The least ``effect`` that is called a relocalization.
     compartments
@@ -130,7 +131,9 @@ def rank_changes(
         table.insert(at, heading, [compartments[at].get(name, "") for name in pairs])
     # With no test, an effect near the cut-off needs another witness.
     stays = (table["from"] == table["to"]) & (table["to"] != "") & (table["effect"] < 2 * cutoff)
-    is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays)
+    # The changes of a few other proteins are too rough a unit to call anything by.
+    has_unit = rows_are_cells or len(usable) >= _FEWEST_FOR_SHARED_SHIFTS
+    is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays & has_unit)
     table.insert(0, "call", np.where(is_large & is_confirmed, "relocalized", ""))
     amounts = [_compare_amounts(*present[n]) if n in present else (np.nan, "") for n in pairs]
     table["abundance"], table["abundance_call"] = zip(*amounts, strict=True)

@@ -1,7 +1,8 @@
 """Gathering two conditions' samples for `rank_changes`, and naming where each protein went."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,64 @@ from napari_plast.analysis.changes import SampleSummary, summarise_sample
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.errors import PlastError
 from napari_plast.features.natural_columns import remove_noise_floor
+from napari_plast.features.patterns import PROBABILITIES
+from napari_plast.patterns.calling import Reason
+from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.profiles.cells import ProteinCells
+from napari_plast.project.losses import describe_uneven_losses
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.project import Project
+from napari_plast.project.recipe import Recipe
+
+# Finding cells in more fields than this would take minutes at every question.
+_MOST_FIELDS_TO_READ = 600
+_DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
+_FROM_SIGNAL = (
+    "The cells were found in the signal, and are compared by their probabilities of compartments."
+)
+_FROM_FIELDS = "Whole fields are compared, in which a protein that only fades can seem to move."
 
 
-def find_common_features(before: Project, after: Project) -> list[str]:
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The proteins of one condition: their summaries, and the compartments that are sure."""
+
+    summaries: dict[str, SampleSummary | None]
+    compartments: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """Two conditions, described by the same ``features`` of their cells or else of larger units."""
+
+    before: Side
+    after: Side
+    features: Sequence[str]
+    rows_are_cells: bool
+    notes: tuple[str, ...]
+
+
+def gather_sides(before: Project, after: Project) -> Sides:
+    """Summarise two projects of one condition each, by single cells wherever those can be had.
+
+    A whole field's features follow its brightness and how crowded it is, and have no spread
+    between cells to judge a change by. So yeast with no outlines is found in its signal.
+    """
+    columns, recipe = _find_common_features(before, after), before.store.require_recipe()
+    notes = _describe_doubts(before, after)
+    if recipe.features.rows == "field" and not recipe.features.is_imported:
+        if found := _find_cells_in_signal(before, after):
+            return replace(found, notes=(*found.notes, *notes))
+        notes = (_FROM_FIELDS, *notes)
+    first, second = (
+        Side(_summarise_stored(one, columns), _name_compartments(one, other))
+        for one, other in ((before, after), (after, before))
+    )
+    has_cells = recipe.has_cells and after.store.require_recipe().has_cells
+    return Sides(first, second, columns, has_cells, notes)
+
+
+def _find_common_features(before: Project, after: Project) -> list[str]:
     """List the profile features that two projects measured alike, or refuse."""
     first, second = (project.store.require_recipe() for project in (before, after))
     if first.features.is_imported and second.features.is_imported:
@@ -24,20 +78,27 @@ def find_common_features(before: Project, after: Project) -> list[str]:
         # One may have further sets, as a project of an earlier release has not.
         shared = [one for one in first.features.sets if one in second.features.sets]
         is_alike = first.features.sets[0] in shared and (
-            first.settings.background == second.settings.background
+            _describe_method(first) == _describe_method(second)
         )
         alike = {column for one in shared for column in one.columns}
     if not is_alike:
         raise PlastError(
-            f"{before.path} and {after.path} were measured with different features, channels or "
-            "background settings, which would pass for change; run both with the same settings."
+            f"{before.path} and {after.path} were measured with different features, channels, "
+            "projections or background settings, which would pass for change; run both with the "
+            "same settings."
         )
     alike &= set(second.features.profile_columns)
     return [name for name in first.features.profile_columns if name in alike]
 
 
-def summarise_samples(project: Project, columns: Sequence[str]) -> dict[str, SampleSummary | None]:
-    """Summarise each protein of a project in one condition; None where no cell was kept."""
+def _describe_method(recipe: Recipe) -> tuple[object, ...]:
+    """What changes a pattern's features. Which plane is in focus may differ between stacks."""
+    z = recipe.settings.read.z
+    projection = z if z in ("max", "mean") else None
+    return recipe.settings.background, projection, recipe.has_cells and recipe.has_true_outlines
+
+
+def _summarise_stored(project: Project, columns: Sequence[str]) -> dict[str, SampleSummary | None]:
     features, dim = project.store.require_recipe().features, set(project.queries().fit.dim)
     chosen = pd.Index(features.profile_columns).get_indexer(columns)
     samples = project.list_samples()
@@ -55,10 +116,50 @@ def summarise_samples(project: Project, columns: Sequence[str]) -> dict[str, Sam
     return summaries
 
 
-def doubt_replicates(*projects: Project) -> tuple[str, ...]:
-    """Say where their replicates may be less independent than the test takes them to be."""
-    notes = (note for one in projects for note in describe_replicates(_tabulate_places(one)))
-    return tuple(dict.fromkeys(notes))
+def _find_cells_in_signal(before: Project, after: Project) -> Sides | None:
+    """None if the images are too many or away, or most samples show no budding yeast."""
+    if len(_tabulate_places(before)) + len(_tabulate_places(after)) > _MOST_FIELDS_TO_READ:
+        return None
+    with suppress(PlastError):
+        (first, notes), (second, more) = _read_signal(before, after), _read_signal(after, before)
+        # A treatment may put out every signal, so one condition that shows yeast is enough.
+        if any(
+            2 * sum(map(bool, side.summaries.values())) >= len(side.summaries)
+            for side in (first, second)
+        ):
+            features = PROBABILITIES[: len(COMPARTMENTS)]
+            return Sides(first, second, features, True, (_FROM_SIGNAL, *notes, *more))
+    return None
+
+
+def _read_signal(project: Project, other: Project) -> tuple[Side, tuple[str, ...]]:
+    found, assigned = project.locations(), _name_compartments(project, other)
+    replicate_of = name_replicates(_tabulate_places(project)).to_dict()
+    side = Side(dict.fromkeys(sample.protein for sample in found.samples), {})
+    for (protein, _), location in found.samples.items():
+        side.compartments[protein] = assigned.get(protein) or location.call
+        if len(table := location.cells):
+            cells = ProteinCells(
+                protein,
+                # Roots vary about equally, whether a probability is small or large.
+                np.sqrt(table[list(COMPARTMENTS)].to_numpy(float)),
+                replicates=np.array([replicate_of[field] for field in table["field"]]),
+                brightness=table["brightness"].to_numpy(),
+                noise=table["noise"].to_numpy(),
+            )
+            side.summaries[protein] = summarise_sample(cells, location.reason in _DIM)
+    return side, found.notes
+
+
+def _describe_doubts(before: Project, after: Project) -> tuple[str, ...]:
+    """Say where replicates may not be independent, or cells were dropped unevenly."""
+    notes, statuses = [], []
+    for when, project in (("before", before), ("after", after)):
+        places, status = _tabulate_places(project), project.store.read_status()
+        notes += describe_replicates(places)
+        name = project.condition if before.path == after.path else None
+        statuses.append(status[status["field"].isin(places.index)].assign(condition=name or when))
+    return *dict.fromkeys(notes), *describe_uneven_losses(pd.concat(statuses, ignore_index=True))
 
 
 def _tabulate_places(project: Project) -> pd.DataFrame:
@@ -66,7 +167,7 @@ def _tabulate_places(project: Project) -> pd.DataFrame:
     return pd.DataFrame(map(vars, records), [record.id for record in records])
 
 
-def name_compartments(project: Project, other: Project) -> dict[str, str]:
+def _name_compartments(project: Project, other: Project) -> dict[str, str]:
     """Give each protein's compartment, where the catalog or the built-in reference is sure.
 
     A project with no catalog borrows the ``other``'s.

@@ -25,22 +25,14 @@ def rate_doubt(status: pd.DataFrame) -> "pd.Series[float]":
 
 def describe_losses(status: pd.DataFrame) -> list[str]:
     """Say which rules drop many cells or favour some samples, and where cells lack outlines."""
-    dropped = pd.DataFrame(list(status["dropped"]), index=status.index).fillna(0)
-    dropped = dropped.drop(columns=list(_HARMLESS), errors="ignore")
-    samples = list(name_samples(status))
-    judged = (status["cells"] + dropped.sum(axis=1)).groupby(samples).sum()
-    lines = []
-    for reason, counts in dropped.groupby(samples).sum().sort_index(axis=1).items():
-        if counts.sum() >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS):
-            lines.append(
-                f"{counts.sum() / judged.sum():.0%} of the cells in view were dropped as "
-                f"'{reason}'; look at some, since the rest may not stand for them."
-            )
-        if uneven := _list_uneven(counts, judged):
-            lines.append(
-                f"More cells were dropped as '{reason}' from some samples, which may bias a "
-                f"comparison: {list_some(uneven, 3)}."
-            )
+    dropped, judged = _count_dropped(status)
+    lines = [
+        f"{number / judged.sum():.0%} of the cells in view were dropped as '{reason}'; look at "
+        "some, since the rest may not stand for them."
+        for reason, number in dropped.sum().items()
+        if number >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS)
+    ]
+    lines += describe_uneven_losses(status)
     share = _share_missed(status)
     poor = status[(share >= _MISSED_SHARE) & (status["missed"] >= _FEWEST_MISSED)]
     if len(poor):
@@ -53,13 +45,38 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
     return lines
 
 
+def describe_uneven_losses(status: pd.DataFrame) -> list[str]:
+    """Say which rules drop more cells from one condition, or one sample, than from the others."""
+    dropped, judged = _count_dropped(status)
+    # What a treatment does to all its samples makes none of them stand out from the rest.
+    groupings = (status["condition"].to_numpy(), np.array(name_samples(status)))
+    lines = []
+    for reason, counts in dropped.items():
+        conditions, samples = (
+            _list_uneven(counts.groupby(by).sum(), judged.groupby(by).sum()) for by in groupings
+        )
+        if conditions or samples:
+            lines.append(
+                f"More cells were dropped as '{reason}' from some samples, which may bias a "
+                f"comparison: {list_some([*conditions, *samples], 3)}."
+            )
+    return lines
+
+
+def _count_dropped(status: pd.DataFrame) -> tuple[pd.DataFrame, "pd.Series[float]"]:
+    """Each field's losses by the rules that may be selective, and how many cells they judged."""
+    dropped = pd.DataFrame(list(status["dropped"]), index=status.index).fillna(0)
+    dropped = dropped.drop(columns=list(_HARMLESS), errors="ignore").sort_index(axis=1)
+    return dropped, status["cells"] + dropped.sum(axis=1)
+
+
 def _share_missed(status: pd.DataFrame) -> "pd.Series[float]":
     outlined = status["cells"] + [Counter(counts).total() for counts in status["dropped"]]
     return status["missed"] / (outlined + status["missed"]).clip(lower=1)
 
 
 def _list_uneven(dropped: "pd.Series[float]", judged: "pd.Series[float]") -> list[str]:
-    """The samples that lose a share well beyond chance and beyond all the others' together."""
+    """The groups that lose a share well beyond chance and beyond all the others' together."""
     others = judged.sum() - judged
     own, rest, pooled = (
         dropped / judged,

@@ -13,12 +13,7 @@ from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.changes import (
-    doubt_replicates,
-    find_common_features,
-    name_compartments,
-    summarise_samples,
-)
+from napari_plast.project.changes import gather_sides
 from napari_plast.project.project import Project
 from napari_plast.settings.combining import combine_settings
 
@@ -153,19 +148,20 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
     the names are known.
     """
     before, after = before.in_only_condition(), after.in_only_condition()
-    columns = find_common_features(before, after)
-    first, second = (summarise_samples(project, columns) for project in (before, after))
+    sides = gather_sides(before, after)
+    first, second = sides.before.summaries, sides.after.summaries
     # One project may have been given gene names and the other not.
     index = ProteinIndex(list(first), before.queries().names or after.queries().names)
     found = {name: index.find(name) or name for name in second}
     claims = Counter(found.values())
     names = {name: match if claims[match] == 1 else name for name, match in found.items()}
-    has_cells = all(one.store.require_recipe().has_cells for one in (before, after))
     second = {names[name]: second[name] for name in second}
-    goes_to = {names[name]: place for name, place in name_compartments(after, before).items()}
-    compartments = name_compartments(before, after), goes_to
-    table = changes.rank_changes(first, second, columns, has_cells, cutoff, compartments)
-    table.attrs["notes"] += doubt_replicates(before, after)
+    goes_to = {names[name]: place for name, place in sides.after.compartments.items()}
+    compartments = sides.before.compartments, goes_to
+    table = changes.rank_changes(
+        first, second, sides.features, sides.rows_are_cells, cutoff, compartments
+    )
+    table.attrs["notes"] += sides.notes
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
     return table

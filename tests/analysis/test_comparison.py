@@ -117,6 +117,29 @@ def test_what_cannot_be_tested_keeps_its_row_and_says_why():
     assert list(compare(cells.assign(value=np.nan))["cells"]) == [0, 0]
 
 
+def test_a_sample_with_no_signal_is_not_compared():
+    table = compare(make_cells([1, 1.1, 0.9], [4, 5, 7]), blank=SAMPLES[:1])
+    assert table[["effect", "p"]].isna().all(axis=None)
+    assert list(table["note"]) == ["not compared: it is too dim", "the reference"]
+
+
+def test_cells_with_no_value_are_told_where_one_side_has_more():
+    cells = make_cells([4, 5], [1, 2])
+    lacks = cells["cell"] < 4
+    for where, note in [
+        (lacks, ""),
+        (lacks & (cells["condition"] == "drug"), "36% of its cells have no value, and 0% of"),
+    ]:
+        table = compare(cells.assign(value=cells["value"].mask(where)))
+        assert table["note"][0].removesuffix(" its reference's") == note
+
+
+def test_a_reference_that_is_only_first_by_name_is_said_to_be_a_guess():
+    for other, is_guess in (("mock", False), ("zymolyase", True)):
+        (note,) = choose_references([Sample("A", "heat"), Sample("A", other)], None)[1]
+        assert ("does not say that it is the control" in note) == is_guess
+
+
 def test_references():
     samples = [Sample(p, c) for p in ("A", "B") for c in ("10min", "0min")]
     for name, expected in [(None, ("B", "0min")), ("a", ("A", "10min")), ("A [0min]", samples[1])]:
@@ -134,6 +157,11 @@ def test_references():
         "DMSO  rapa",
         "rapa_0nM rapa_0.5nM a",
         "day1_untreated day1_drug",
+        "YPD rapamycin",
+        "SD -N",
+        "glucose galactose no_glucose",
+        "untreated 0%glucose",
+        "no_drug drug",
     ],
 )
 def test_the_default_reference_is_the_control_even_if_one_strain_failed(names):

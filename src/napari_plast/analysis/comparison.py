@@ -22,12 +22,20 @@ _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]
 _FEWEST_PAIRS = 3
 
-# The name of an untreated condition or a wild type: with such a word, a minus, or a zero dose.
+_UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
 _CONTROL = re.compile(
-    r"(?<![a-z])((un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|no[-_ ].+|minus.+"
-    r"|control|ctrl|mock|vehicle|dmso|none|before|wt|wild[-_ ]?type)(?![a-z])"
-    r"|^[-−]|(?<![\w.,])t?0+(\.0+)?(?![\d.,])|_t?0+(?![\d.,])",
+    r"(?<![a-z])((un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|control|ctrl|ctl|ctr"
+    r"|mock|vehicle|dmso|none|before|baseline|basal|normal|wt|wild[-_ ]?type)(?![a-z])",
     re.IGNORECASE,
+)
+# How a reference is named, surest first. A minus may take a drug away, or a nutrient.
+_USUAL_CONDITIONS = (
+    _CONTROL,
+    re.compile(r"^(yp[ae]?da?|sd|sc|scd|sdc|emm|rich|glucose|log|fed|ut|nt|no)$", re.IGNORECASE),
+    re.compile(
+        r"(?<![a-z])(no[-_ ].|minus.)|^[-−]|(?<![\w.,])t?0+(\.0+)?(?![\d.,])|_t?0+(?![\d.,])",
+        re.IGNORECASE,
+    ),
 )
 
 
@@ -87,6 +95,7 @@ def compare_samples(
     reference: str | None = None,
     paired: bool | None = None,
     faint: Collection[Sample] = (),
+    blank: Collection[Sample] = (),
 ) -> Comparison:
     """Give each sample's value, and test its replicates against those of its reference.
 
@@ -104,15 +113,19 @@ def compare_samples(
         do where the two samples share at least three names.
     faint
         Samples whose signal is near the noise, or no more than the untagged control's.
+    blank
+        Those of them in which this measure describes no protein. They get no effect or test.
     """
-    given, cells = len(cells), cells[np.isfinite(cells["value"])]
+    has_value = np.isfinite(cells["value"].to_numpy(float))
+    lacks = cells.assign(lacks=~has_value).groupby(_SAMPLE)["lacks"].agg(["sum", "mean"])
+    gaps = {Sample(*name): (number, share) for name, number, share in lacks.itertuples()}
+    cells = cells[has_value]
     named = set(cells.get("replicate", ())) - {""}
     notes = describe_replicates(cells)
-    if lacking := given - len(cells):
-        notes.append(
-            f"{lacking:,} of {given:,} cells are left out, since they lack a part that this "
-            "measure needs."
-        )
+    if lacking := len(has_value) - len(cells):
+        why = "they lack a part that this measure needs"
+        why = "no pattern shows in them" if measure.kind == "share" else why
+        notes.append(f"{lacking:,} of {len(has_value):,} cells are left out, since {why}.")
     cells = cells.assign(replicate=name_replicates(cells))
     cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
     replicates = cells.groupby([*_SAMPLE, "replicate"], as_index=False)["value"].agg(
@@ -128,11 +141,13 @@ def compare_samples(
     rows = []
     for sample in samples:
         other = references.get(sample)
+        if whose := _find_whose(sample, other, blank):
+            rows.append(_start_row(other) | {"note": f"not compared: {whose} is too dim"})
+            continue
         row = _test_sample(sample, other, values, measure, named, paired)
-        if sample in faint or other in faint:
-            doubt = f"{'it' if sample in faint else 'its reference'} is faint"
-            row["note"] = "; ".join(filter(None, [str(row["note"]), doubt]))
-        rows.append(row)
+        whose = _find_whose(sample, other, faint)
+        doubts = whose and f"{whose} is faint", _describe_gaps(sample, other, gaps)
+        rows.append(row | {"note": "; ".join(filter(None, [str(row["note"]), *doubts]))})
 
     index = pd.MultiIndex.from_tuples(samples, names=_SAMPLE)
     middle = "mean" if measure.kind == "share" else "median"
@@ -165,7 +180,7 @@ def choose_reference(samples: Iterable[Sample]) -> str:
     def order(name: str) -> tuple[object, ...]:
         padded = re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(12), name.casefold())
         is_small = 2 * sizes[name] + 20 < max(sizes.values())
-        return is_small, not _CONTROL.search(name), padded, name
+        return is_small, [not usual.search(name) for usual in _USUAL_CONDITIONS], padded, name
 
     return min(sizes, key=order)
 
@@ -187,7 +202,9 @@ def choose_references(
             name = choose_reference(samples)
         elif (name := next(filter(_CONTROL.fullmatch, proteins), None)) is None:
             return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
-        notes = (f"The reference is {name or 'the unnamed condition'}; you can name another.",)
+        is_usual = not name or any(usual.search(name) for usual in _USUAL_CONDITIONS)
+        why = "" if is_usual else ", though its name does not say that it is the control"
+        notes = (f"The reference is {name or 'the unnamed condition'}{why}; you can name another.",)
 
     for spell in (str, str.casefold):
         wanted = spell(name.strip())
@@ -204,6 +221,27 @@ def choose_references(
     )
 
 
+def _find_whose(sample: Sample, reference: Sample | None, listed: Collection[Sample]) -> str:
+    return "it" if sample in listed else "its reference" if reference in listed else ""
+
+
+def _describe_gaps(
+    sample: Sample, reference: Sample | None, gaps: Mapping[Sample, tuple[int, float]]
+) -> str:
+    """The cells that have a value may be of another kind where far more of them lack one."""
+    if sample not in gaps or reference not in gaps:
+        return ""
+    numbers, (own, other) = zip(gaps[sample], gaps[reference], strict=True)
+    if abs(own - other) < _UNEVEN_SHARE or max(numbers) < _FEWEST_LACKING:
+        return ""
+    return f"{own:.0%} of its cells have no value, and {other:.0%} of its reference's"
+
+
+def _start_row(reference: Sample | None) -> dict[str, object]:
+    empty = dict.fromkeys(("effect_type", "test", "note"), "")
+    return {**empty, "reference": reference.name if reference else ""}
+
+
 def _test_sample(
     sample: Sample,
     reference: Sample | None,
@@ -212,9 +250,7 @@ def _test_sample(
     named: set[str],
     paired: bool | None,
 ) -> dict[str, object]:
-    row: dict[str, object] = dict.fromkeys(("effect_type", "test", "note"), "")
-    row["reference"] = reference.name if reference else ""
-    own = values[sample]
+    row, own = _start_row(reference), values[sample]
     if not own:
         return row | {"note": "no cells"}
     if reference is None or reference == sample:

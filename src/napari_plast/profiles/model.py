@@ -15,7 +15,7 @@ FIXED_COST = 0.001
 PAPER_COSTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 
 ControlLimits = Mapping[str, Vector]
-"""The most brightness and peak that an untagged strain explains, by plate; under "", on all."""
+"""The most brightness and peak that an untagged strain explains; see `trust.get_control_limits`."""
 
 SPREAD = 4.0
 """In an anchored model, the length of a cell's embedding, and how far apart the other features of

@@ -1,5 +1,6 @@
 """How far to trust a protein's profile."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from napari_plast.profiles.model import ControlLimits, ProfileModel
 _BACKGROUND_LIMITS = (0.5, 1.2)
 # A protein is dim up to this many spreads of the control's cells above their median.
 _CONTROL_MARGIN = 2.0
+_FEWEST_CONTROL_CELLS = 5
 
 FAINT = 6.0
 """The signal-to-noise ratio below which fine patterns are lost, and autofluorescence matters."""
@@ -66,21 +68,37 @@ def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
 
 
 def find_control_limits(*controls: ProteinCells) -> ControlLimits:
-    """Learn how bright an untagged strain is, from its cells in each condition."""
-    plates = np.concatenate([control.plates for control in controls])
-    levels = np.vstack([np.column_stack([one.brightness, one.peak]) for one in controls])
+    """Learn how bright an untagged strain is: in all, and in each condition and on each plate."""
+    groups = defaultdict(list)
+    for cells in controls:
+        levels = np.column_stack([cells.brightness, cells.peak])
+        for plate in np.unique(cells.plates).tolist():
+            for key in _list_control_keys(plate, cells.condition):
+                groups[key].append(levels[cells.plates == plate])
     limits = {}
-    for plate in np.union1d(plates, [""]).tolist():
-        values = levels[plates == plate] if plate else levels
-        middle = find_medians(values)
-        limits[plate] = middle + _CONTROL_MARGIN * 1.4826 * find_medians(np.abs(values - middle))
+    for key, parts in sorted(groups.items()):
+        if len(values := np.vstack(parts)) >= _FEWEST_CONTROL_CELLS or not key:
+            middle = find_medians(values)
+            limits[key] = middle + _CONTROL_MARGIN * 1.4826 * find_medians(np.abs(values - middle))
     return limits
+
+
+def get_control_limits(control: ControlLimits, plate: str, condition: str) -> Vector:
+    """Give the limits of the control's cells that were treated and imaged most like these."""
+    return next(control[key] for key in _list_control_keys(plate, condition) if key in control)
+
+
+def _list_control_keys(plate: str, condition: str) -> list[str]:
+    """Likest first. A treatment changes autofluorescence, so the condition counts for more."""
+    treated = [f"{plate}\t{condition}", f"\t{condition}"] if condition else []
+    return list(dict.fromkeys([*treated, plate, ""]))
 
 
 def is_dim(cells: ProteinCells, control: ControlLimits) -> bool:
     """Tell whether cells are no brighter than the control or, with none, than the background."""
     if control:
-        floor = np.array([control.get(plate, control[""]) for plate in cells.plates.tolist()])
+        plates, owner = np.unique(cells.plates, return_inverse=True)
+        floor = np.array([get_control_limits(control, p, cells.condition) for p in plates])[owner]
     else:
         floor = np.outer(cells.noise, _BACKGROUND_LIMITS)
     # One clear spot hardly raises a cell's mean, so the peak must be dim too.

@@ -333,6 +333,25 @@ def test_real_planes_are_the_right_ones(real_data):
     assert np.array_equal(signals(path, "2")[0], nd2.imread(path)[1, 1, 1])
 
 
+def test_each_nd2_position_has_its_own_name_and_planes(real_data, tmp_path, monkeypatch):
+    """No real file of several positions is at hand, so one's time points are called positions."""
+    import nd2
+    from nd2 import structures
+
+    path = tmp_path / "monday.nd2"
+    path.write_bytes((real_data / "microscope-files/nd2/dims_z5t3c2y32x32.nd2").read_bytes())
+    with nd2.ND2File(path) as file:
+        pixels, (_, depth) = file.asarray(), file.experiment
+    names = ("SEC7_1", "SEC7_2", "VPH1_1")
+    points = [structures.Position(structures.StagePosition(0, 0, 0), name=name) for name in names]
+    loop = structures.XYPosLoop(3, 0, structures.XYPosLoopParams(False, points))
+    monkeypatch.setattr(nd2.ND2File, "experiment", [loop, depth])
+    read = ReadSettings(z=2)
+    fields = find_screen(path, InputSettings(channels={"signal": "2"}), read).fields
+    assert [field.protein for field in fields] == ["SEC7", "SEC7", "VPH1"]
+    assert np.array_equal([read_field(field, read).signal for field in fields], pixels[:, 1, 1])
+
+
 def test_the_channel_to_segment_is_chosen_by_name_or_number(tmp_path):
     save_scenes(path := tmp_path / "a.ome.tif", ("", "GFP DAPI DIC", planes(1, 2, 3)))
 

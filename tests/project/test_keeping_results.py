@@ -391,6 +391,64 @@ def test_the_next_experiment_in_the_same_folder_is_not_taken_for_the_last(two_fo
     assert count_fields(two_folders) == {"untreated": 8, "drug": 4}
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "conditions"),
+    [
+        ("dry", "wet", ["dry", "wet"]),
+        ("dry/images", "wet/images", ["dry", "wet"]),
+        ("data", "drug", ["", "drug"]),
+        ("rep1", "rep2", []),
+    ],
+)
+def test_an_added_folder_of_the_same_strains_is_not_pooled(tiny, first, second, conditions):
+    Path(first).parent.mkdir(exist_ok=True)
+    tiny.relocate(shutil.move("images", first))
+    shutil.copytree(first, second, ignore=shutil.ignore_patterns("YP[2-8]_*"))
+    assert Project.run(second, "project", add=True).conditions == conditions
+    assert Project.run(first, "project").conditions == conditions
+
+
+def test_a_folders_condition_is_not_given_to_the_folders_beside_it(tiny):
+    Path("both").mkdir()
+    shutil.copytree("images", "both/drug", ignore=shutil.ignore_patterns("YP[2-8]_*"))
+    Project.run(shutil.move("images", "both/mock"), "project", condition="mock")
+    assert set(Project.dry_run("both", "project")["condition"]) == {"drug", "mock"}
+
+
+def test_an_added_table_of_the_same_strains_needs_a_condition(tmp_path, plast, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.csv", "drug.csv"):
+        write_features(name, list("ABCD"))
+    plast("import", "a.csv", "project")
+    assert "--condition" in plast("import", "drug.csv", "project", "--add", status=1).err
+    plast("import", "drug.csv", "project", "--add", "--condition", "")
+    assert list(Project("project").cells()["protein"]) == list("AABBCCDD")
+
+
+def test_images_saved_over_the_projects_replace_its_results_only_if_asked(tiny, plast, snapshot):
+    from PIL import Image
+
+    def save_again(change):
+        for path in Path("images").glob("YP[1-5]_*"):
+            with Image.open(path) as image:
+                change(image.copy()).save(path, compress_level=1)
+
+    save_again(lambda image: image)
+    plast("run", "images", "project")
+    save_again(lambda image: image.rotate(180))
+    before = snapshot(tiny.path)
+    assert "now hold other images" in plast("run", "images", "project", status=1).err
+    assert snapshot(tiny.path) == before
+    assert Project.run("images", "project", replace=True).measured >= 5
+
+
+def test_names_typed_for_one_experiment_do_not_label_the_next(tiny, plast):
+    Project.run("images", "project", {"input": {"renamed": {"YP1": ["SEC7", ""]}}})
+    shutil.copytree("images", "next", ignore=shutil.ignore_patterns("YP[2-8]_*"))
+    plast("run", "next", "project", "--replace")
+    assert list(Project("project").fields()["protein"]) == ["YP1"]
+
+
 def test_a_whole_condition_is_not_dropped_unasked(tiny, plast):
     Path("both").mkdir()
     move_proteins([1, 2, 3, 4], "both/untreated")

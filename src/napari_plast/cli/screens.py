@@ -152,7 +152,7 @@ def run(
     forgotten = {name.lstrip("-") for name in forget or ()}
     forgotten |= {name for name, value in given.items() if value in ("", Path())}
     stored = forgotten - {"catalog", "names", "condition"}
-    chosen = read_settings(project, source, add)
+    chosen = read_settings(project, source, add or replace)
     chosen = combining.forget_settings(chosen, (_REMEMBERED.get(name, name) for name in stored))
     chosen = chosen if preset is None else combining.apply_preset(chosen, preset)
     chosen = chosen if settings is None else combining.apply_settings_file(chosen, settings)

@@ -18,7 +18,7 @@ from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source
 from napari_plast.project.pipeline.acceptance import require_most_kept
-from napari_plast.project.pipeline.batches import join_conditions, respell
+from napari_plast.project.pipeline.batches import join_conditions, list_pooled, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord
@@ -98,6 +98,11 @@ def _join_records(
             "a row is a cell; import it into a new folder."
         )
     added = _number_records(new, others, number)
+    if request.condition is None and (pooled := list_pooled(added, others)):
+        raise PlastError(
+            f"The project has {list_some(pooled, 3)} already, and nothing tells their rows in "
+            f"{request.source} from those; name its --condition, or give an empty one to pool."
+        )
     if not request.replace:
         dropped = _list_dropped(replaced, added, is_known, request.add)
         require_most_kept(before, dropped, request.source, is_known)

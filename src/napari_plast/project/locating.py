@@ -35,6 +35,7 @@ from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.store import Store
+from napari_plast.project.summary import describe_reading
 from napari_plast.settings import Settings
 
 _STAGE = "Reading patterns"
@@ -142,8 +143,7 @@ def locate_images(
     """Locate the samples of an image, a folder or a manifest. Nothing is stored."""
     screen = find_screen(source, settings.input, settings.read)
     found = locate_fields(screen.fields, settings, workers, progress)
-    skipped = [f"{one.name} was left out: {one.reason.rstrip('.')}." for one in screen.incomplete]
-    return replace(found, notes=(*screen.notes, *skipped, *found.notes))
+    return replace(found, notes=(*describe_reading(screen), *found.notes))
 
 
 def locate_fields(

@@ -36,7 +36,10 @@ def set_conditions(path: Path, conditions: Mapping[Path, str]) -> None:
 
 
 def read_settings(path: Path, source: Path | None = None, add: bool = False) -> Settings:
-    """Give the settings with which a project would run some images; the defaults if it is new."""
+    """Give the settings with which a project would run some images; the defaults if it is new.
+
+    ``add`` says that they may be other images than the project's, to join or to replace those.
+    """
     if not is_project(path):
         return Settings()
     folder = ProjectFolder(path)

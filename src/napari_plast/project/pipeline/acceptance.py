@@ -15,6 +15,7 @@ from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 
 _MOST_MISSES = 5
+_FEWEST_OVERWRITTEN = 3
 
 
 class WouldDropResultsError(PlastError):
@@ -43,6 +44,26 @@ def list_dropped(
         if not ((old.batch, image) in images if image else is_listed):
             dropped.append(old)
     return _drop_saved_anew(store, dropped, before, survey, read) if dropped else []
+
+
+def require_most_unchanged(
+    store: Store, before: Sequence[FieldRecord], survey: Survey, read: ReadSettings
+) -> None:
+    """Refuse images that were saved over most of a folder's, as the next experiment's may be."""
+    pairs = ((old, survey.records.get(old.id)) for old in before if old.result and old.image)
+    changed = [
+        old
+        for old, new in pairs
+        if new and new.files == old.files and new.image not in ("", old.image)
+    ]
+    if len(changed) >= _FEWEST_OVERWRITTEN and is_most(changed, before):
+        changed = _drop_saved_anew(store, changed, before, survey, read)
+        if is_most(changed, before):
+            raise WouldDropResultsError(
+                f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
+                f"{changed[0].id}, now hold other images, so nothing was changed; give --replace "
+                "to measure them in the place of the earlier ones, or run them as a new project."
+            )
 
 
 def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:

@@ -10,6 +10,9 @@ from typing import Any, TypeVar
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.screen.discover import find_screen
+from napari_plast.io.screen.folders import make_text
+from napari_plast.io.screen.rule.labels import read_labels
+from napari_plast.io.screen.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord
@@ -54,6 +57,32 @@ def join_conditions(given: str, own: str) -> str:
     """Give a field's condition from its folder's and its own: ``rapamycin 60min``."""
     given = given.strip()
     return own if given.casefold() in ("", own.casefold()) else f"{given} {own}".strip()
+
+
+def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> list[str]:
+    """List the proteins that no condition or replicate tells from the ``others``, if most are."""
+    own = {(one.sample, one.replicate) for one in new}
+    shared = own & {(one.sample, one.replicate) for one in others if not one.condition}
+    return sorted({sample.protein for sample, _ in shared}) if 2 * len(shared) > len(own) else []
+
+
+def name_after_folders(batches: Sequence[Batch], added: Batch) -> list[Batch]:
+    """Give the batches with no condition the words in which their places' names differ.
+
+    They stay as they are if the ``added`` one differs only by a date or a replicate's number.
+    """
+    places = {b.number: b.path.with_suffix("") if b.path.is_file() else b.path for b in batches}
+    depth = 1 if len({place.name for place in places.values()}) == len(places) else 2
+    labels = {
+        b.number: Label(make_text("/".join([*places[b.number].parts[-depth:], ""])), protein="-")
+        for b in batches
+        if not b.condition
+    }
+    readings = read_labels(labels.values(), "")
+    names = {number: readings[label].condition for number, label in labels.items()}
+    if list(names.values()).count(names[added.number]) > 1:
+        return list(batches)
+    return [replace(b, condition=names.get(b.number, b.condition)) for b in batches]
 
 
 def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named]:
@@ -105,7 +134,8 @@ def survey_batches(
         chosen = present[:: len(present) // _LANDMARKS + 1]
         landmarks = {make_relative(path, root): fingerprint_file(path) for path in chosen}
         marked.append(replace(batch, landmarks=landmarks or batch.landmarks))
-        about["notes"] += screen.notes
+        title = f"{batch.prefix.rstrip('/') or batch.path.name}: " if len(batches) > 1 else ""
+        about["notes"] += [title + note for note in screen.notes]
         about["incomplete"] += map(astuple, screen.incomplete)
         about["ignored"] += map(astuple, screen.ignored)
     _require_one_screen(marked, fields, records)
@@ -150,8 +180,11 @@ def find_fields(
         if earlier
         else map(set_apart, screen.fields)
     )
-    ignored = tuple(replace(one, name=batch.prefix + one.name) for one in screen.ignored)
-    return replace(screen, fields=fields, ignored=ignored, notes=(*screen.notes, *notes))
+    incomplete, ignored = (
+        tuple(replace(one, name=batch.prefix + one.name) for one in skipped)
+        for skipped in (screen.incomplete, screen.ignored)
+    )
+    return Screen(fields, incomplete, ignored, (*screen.notes, *notes))
 
 
 def _require_one_screen(

@@ -14,7 +14,14 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.project.pipeline import acceptance
-from napari_plast.project.pipeline.batches import Survey, copy_tables, start_batch, survey_batches
+from napari_plast.project.pipeline.batches import (
+    Survey,
+    copy_tables,
+    list_pooled,
+    name_after_folders,
+    start_batch,
+    survey_batches,
+)
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import Progress, measure_survey
@@ -25,7 +32,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.store import Store
-from napari_plast.settings import Settings
+from napari_plast.settings import ReadSettings, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +163,9 @@ def place_request(request: Request, known: Sequence[Batch]) -> tuple[list[Batch]
         same = others[0]
     number = max((batch.number + 1 for batch in known), default=0)
     named = same or start_batch(others, request.source, request.settings.input, number)
-    condition = named.condition if request.condition is None else request.condition.strip()
+    # The folder above holds more than the one that was given this condition.
+    kept = "" if request.source in named.path.parents else named.condition
+    condition = kept if request.condition is None else request.condition.strip()
     named = replace(named, path=request.source, input=request.settings.input, condition=condition)
     return [named if one is same else one for one in others] + ([] if same else [named]), named
 
@@ -168,6 +177,8 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Su
         raise PlastError(f"{store.folder.path} was imported from a table; name a new folder.")
     batches, named = place_request(request, known)
     survey = survey_batches(store.folder, batches, named.path, settings.read, before)
+    if request.condition is None and all(batch.number != named.number for batch in known):
+        survey = _keep_apart(store, survey, named, settings.read, before)
     if settings.profiles.control is not None:
         names = store.annotations.names.read() if request.names is None else request.names
         proteins = sorted({field.protein for field in survey.fields})
@@ -175,9 +186,29 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Su
     before = request.select_guarded(before, batches)
     earlier = next((batch for batch in known if batch.path == named.path), None)
     is_new = request.add or bool(earlier and earlier.condition not in ("", named.condition))
+    if earlier is not None:
+        acceptance.require_most_unchanged(store, before, survey, settings.read)
     if dropped := acceptance.list_dropped(store, before, survey, settings.read, is_new):
         acceptance.require_most_kept(before, dropped, request.source, earlier is not None)
         survey.about["notes"].append(
             f"No longer among the images, so left out: {list_some([r.id for r in dropped])}."
         )
+    return survey
+
+
+def _keep_apart(
+    store: Store, survey: Survey, added: Batch, read: ReadSettings, before: Sequence[FieldRecord]
+) -> Survey:
+    """A second folder of the same strains is another condition, unless it is named as a repeat."""
+    new = [record for record in survey.records.values() if record.batch == added.number]
+    if not list_pooled(new, (one for one in survey.records.values() if one.batch != added.number)):
+        return survey
+    batches = name_after_folders(survey.batches, added)
+    if batches == survey.batches:
+        return survey
+    survey = survey_batches(store.folder, batches, added.path, read, before)
+    survey.about["notes"].append(
+        f"{added.path.name} has the project's strains again, so conditions are named after the "
+        "folders; to pool folders, run each with the same --condition."
+    )
     return survey

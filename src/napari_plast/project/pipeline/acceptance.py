@@ -62,7 +62,8 @@ def require_most_unchanged(
             raise WouldDropResultsError(
                 f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
                 f"{changed[0].id}, now hold other images, so nothing was changed; give --replace "
-                "to measure them in the place of the earlier ones, or run them as a new project."
+                "to measure them in the place of the earlier ones, or run them as a new project.",
+                ways_out=("--replace",),
             )
 
 
@@ -87,7 +88,8 @@ def require_most_kept(
         )
         raise WouldDropResultsError(
             f"{source} lacks {len(dropped):,} of the project's {len(before):,} fields, such as "
-            f"{dropped[0].id}, so nothing was changed; {advice}."
+            f"{dropped[0].id}, so nothing was changed; {advice}.",
+            ways_out=("--replace",) if is_known else ("--add", "--replace"),
         )
 
 

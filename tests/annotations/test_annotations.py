@@ -37,10 +37,10 @@ def test_names_resolve_by_orf_then_name_then_alias_and_are_never_guessed():
         with pytest.raises(PlastError, match=cause):
             index.require(name)
     matched = Catalog({"a": frozenset({"OLD1", "TWO1", "NONE1"})}).match(index)
-    assert (matched.members, matched.ambiguous, matched.unresolved) == (
-        {"a": {"YAL034W-A"}},
-        ("TWO1",),
-        ("NONE1",),
+    assert matched.members == {"a": {"YAL034W-A"}}
+    assert matched.notes[1:] == (
+        "Names that are neither in the project nor known genes (1): NONE1.",
+        "Names left out because several genes share them (1): TWO1.",
     )
 
 

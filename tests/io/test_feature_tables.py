@@ -54,7 +54,7 @@ def test_x_and_y_are_features_where_there_are_no_others(read):
 )
 def test_the_proteins_column(read, text, options):
     table = read(text, **options)
-    assert (list(table.proteins), table.values.tolist()) == (["X"], [[1]])
+    assert (list(table.labels["protein"]), table.values.tolist()) == (["X"], [[1]])
 
 
 def test_plate_well_replicate_and_condition_are_kept(read):
@@ -80,7 +80,7 @@ def test_a_time_is_a_condition_and_a_measured_concentration_a_feature(read):
 
 @pytest.mark.parametrize("first", ["Medium", "Group"])
 def test_a_first_column_that_would_pool_genes_names_no_protein(read, first):
-    assert list(read(f"{first},Gene,f\nSC,X,1\nSC,Y,2\n").proteins) == ["X", "Y"]
+    assert list(read(f"{first},Gene,f\nSC,X,1\nSC,Y,2\n").labels["protein"]) == ["X", "Y"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_first_column_that_would_pool_genes_names_no_protein(read, first):
 )
 def test_a_total_is_no_protein(read, total):
     table = read(f"protein,f,g\nMAX,1,1\nSUM1,2,2\n{total},3,all\n")
-    assert list(table.proteins) == ["MAX", "SUM1"]
+    assert list(table.labels["protein"]) == ["MAX", "SUM1"]
     assert total in table.notes[0]
 
 
@@ -126,7 +126,7 @@ def test_a_database_is_refused_with_the_way_out(tmp_path):
 def test_real_tables(real_data, name, protein, shape, well):
     table = read_feature_table(real_data / "microscope-files/tables" / name, protein)
     assert (table.values.shape, table.labels["well"][0]) == (shape, well)
-    assert set(table.proteins) == {"1" if protein else ""}
+    assert set(table.labels["protein"]) == {"1" if protein else ""}
 
 
 def test_a_database_joins_each_object_with_its_own_parents(tmp_path):
@@ -150,7 +150,7 @@ def test_a_database_joins_each_object_with_its_own_parents(tmp_path):
         table = read_feature_table(path)
         assert table.columns == ("Cells_Area", "Nuclei_Area")
         assert table.values.tolist() == [[200, 20], [100, 10], [300, 30]]
-        assert table.proteins.tolist() == ["SEC7", "SEC7", "VPH1"]
+        assert table.labels["protein"].tolist() == ["SEC7", "SEC7", "VPH1"]
         database.execute("ALTER TABLE MyExpt_Per_Cells DROP COLUMN Cells_Parent_Nuclei")
     with pytest.raises(PlastError, match="which tables"):
         read_feature_table(path)

@@ -57,7 +57,7 @@ def test_a_streamed_table_is_read_as_a_small_one(tmp_path, monkeypatch):
     monkeypatch.setattr("napari_plast.io.tables.files._TOP_CHARACTERS", 300)
     monkeypatch.setattr("napari_plast.io.tables.features._BATCH_CELLS", 100)
     for read in (whole, read_feature_table(path)):
-        assert (read.proteins[149], read.values[149, 0]) == ('µ "b"', 1.5)
+        assert (read.labels["protein"][149], read.values[149, 0]) == ('µ "b"', 1.5)
         assert np.array_equal(np.delete(read.values, 149, axis=0), table)
 
 

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from napari_plast.analysis.discriminant import select_features, subtract_class_means
 from napari_plast.arrays import Mask, Matrix
-from napari_plast.profiles.metric import weaken
+from napari_plast.profiles.metric import whitening_matrix
 from napari_plast.profiles.reference import fit_crammer_singer
 
 Method = Literal["svm", "linear"]
@@ -84,7 +84,8 @@ def _fit_scaling(training: Matrix, labels: Indices) -> Callable[[Matrix], Matrix
     spread[spread == 0] = 1
     residual = subtract_class_means(training[:, columns] / spread, labels)
     within = residual.T @ residual
-    transform = weaken(within / (_RIDGE * np.trace(within) / len(within) or 1)) / spread[:, None]
+    ridge = _RIDGE * np.trace(within) / len(within) or 1
+    transform = whitening_matrix(within / ridge) / spread[:, None]
 
     def scale(values: Matrix) -> Matrix:
         centred = np.where(np.isfinite(values), values - means, 0)[:, columns]

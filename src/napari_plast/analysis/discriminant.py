@@ -6,13 +6,14 @@ from scipy import special
 
 from napari_plast.arrays import Matrix
 
+MOST_FEATURES = 100
 _P_TO_ENTER_AND_STAY = 0.15
 # A feature of which the chosen ones leave less than this share unexplained adds only rounding.
 _TOLERANCE = 1e-4
 
 
-def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -> NDArray[np.intp]:
-    """Give the columns that tell the classes apart, at most ``most`` and at least one."""
+def select_features(values: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Give the columns that tell the classes apart, at most `MOST_FEATURES` and at least one."""
     centred = values - values.mean(axis=0, dtype=np.float64)
     classes, residual = np.unique(labels), subtract_class_means(centred, labels)
     total, within = centred.T @ centred, residual.T @ residual
@@ -22,7 +23,7 @@ def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -
     start = within.diagonal().copy()
     chosen = np.zeros(values.shape[1], bool)
     between = len(classes) - 1
-    for _ in range(4 * most):
+    for _ in range(4 * MOST_FEATURES):
         freedom = len(values) - len(classes) - int(chosen.sum())
         # After sweeping, these ratios are each feature's partial lambda, or its inverse if chosen.
         ratio = np.abs(total.diagonal()) / np.maximum(np.abs(within.diagonal()), 1e-300)
@@ -32,17 +33,12 @@ def select_features(values: Matrix, labels: NDArray[np.intp], most: int = 100) -
         is_free = ~chosen & (within.diagonal() > _TOLERANCE * start)
         f_to_enter = np.where(is_free, (ratio - 1) * freedom / between, 0)
         worst, best = int(f_to_leave.argmin()), int(f_to_enter.argmax())
-        if (
-            chosen.sum() > 1
-            and special.fdtrc(between, freedom + 1, max(f_to_leave[worst], 0))
-            > _P_TO_ENTER_AND_STAY
-        ):
+        p_to_leave = special.fdtrc(between, freedom + 1, max(f_to_leave[worst], 0))
+        p_to_enter = special.fdtrc(between, freedom, max(f_to_enter[best], 0))
+        has_room = chosen.sum() < MOST_FEATURES and freedom > 0
+        if chosen.sum() > 1 and p_to_leave > _P_TO_ENTER_AND_STAY:
             column = worst
-        elif not chosen.any() or (
-            chosen.sum() < most
-            and freedom > 0
-            and special.fdtrc(between, freedom, max(f_to_enter[best], 0)) < _P_TO_ENTER_AND_STAY
-        ):
+        elif not chosen.any() or (has_room and p_to_enter < _P_TO_ENTER_AND_STAY):
             column = best
         else:
             break

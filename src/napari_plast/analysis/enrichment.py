@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+FDR = 0.05
 _COLUMNS = {
     "group": "str",
     "term": "str",
@@ -76,7 +77,6 @@ def compare_known_and_new(
     known: Mapping[str, Collection[str]],
     terms: Mapping[str, Collection[str]],
     background: Collection[str],
-    fdr: float = 0.05,
 ) -> pd.DataFrame:
     """Test each compartment's known members and, apart, the proteins newly assigned to it.
 
@@ -85,7 +85,7 @@ def compare_known_and_new(
     Returns
     -------
     The table of `measure_enrichment` with the compartment as ``group``, and two more columns:
-    ``members`` (``known`` or ``new``) and ``shared``, true where both are enriched at ``fdr``.
+    ``members`` (``known`` or ``new``) and ``shared``, true where both are enriched at `FDR`.
     """
     new = {name: set(assigned.get(name, ())).difference(known[name]) for name in known}
     parts = []
@@ -93,6 +93,6 @@ def compare_known_and_new(
         parts.append(measure_enrichment(groups, terms, background))
         parts[-1].insert(1, "members", members)
     table = pd.concat(parts).sort_values("group", kind="stable", ignore_index=True)
-    enriched = (table["p_adjusted"] <= fdr).groupby([table["group"], table["term"]])
+    enriched = (table["p_adjusted"] <= FDR).groupby([table["group"], table["term"]])
     table.insert(len(table.columns) - 1, "shared", enriched.transform("sum") == 2)
     return table

@@ -41,7 +41,7 @@ class MatchedCatalog:
     ----------
     members
         The proteins of each compartment that has any in the project.
-    notes, unresolved, ambiguous
+    notes
         What could not be matched; see `NameMatch`.
     unsure
         Proteins whose pattern the catalog calls ambiguous or composite.
@@ -49,8 +49,6 @@ class MatchedCatalog:
 
     members: dict[str, frozenset[str]]
     notes: tuple[str, ...] = ()
-    unresolved: tuple[str, ...] = ()
-    ambiguous: tuple[str, ...] = ()
     unsure: frozenset[str] = frozenset()
 
     def labels(self) -> dict[str, str]:
@@ -105,9 +103,7 @@ class Catalog:
             f"proteins, in {len(members):,} of its {len(self.members):,} categories."
         )
         notes = (summary, *match.notes)
-        return MatchedCatalog(
-            members, notes, match.unresolved, match.ambiguous, translate(self.unsure)
-        )
+        return MatchedCatalog(members, notes, translate(self.unsure))
 
 
 def read_catalog(

@@ -19,17 +19,12 @@ class NameMatch:
     ----------
     proteins
         For each name that was found, the project's proteins of that gene; nearly always one.
-    unresolved
-        Names that neither the project nor the gene names know.
-    ambiguous
-        Names, in the file or the project, that several genes share. They match nothing.
     notes
-        The above in sentences for the user.
+        Which names neither the project nor the gene names know, and which several genes share.
+        Those match nothing.
     """
 
     proteins: dict[str, tuple[str, ...]]
-    unresolved: tuple[str, ...]
-    ambiguous: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -113,9 +108,7 @@ class ProteinIndex:
                 ambiguous += index._ambiguous_by_orf.get(orfs[0], ())
             else:
                 unresolved.append(name)
-        ambiguous = list(dict.fromkeys(ambiguous))
-        notes = self._write_notes(unresolved, ambiguous)
-        return NameMatch(found, tuple(unresolved), tuple(ambiguous), notes)
+        return NameMatch(found, self._write_notes(unresolved, list(dict.fromkeys(ambiguous))))
 
     def _write_notes(self, unresolved: list[str], ambiguous: list[str]) -> tuple[str, ...]:
         dates = [name for name in unresolved if is_date_like(name)]

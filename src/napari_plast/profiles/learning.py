@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.profiles.cells import ProteinCells
-from napari_plast.profiles.metric import weaken
+from napari_plast.profiles.metric import whitening_matrix
 from napari_plast.profiles.model import FIXED_COST, PAPER_COSTS, SPREAD, ProfileModel
 from napari_plast.profiles.plates import PlateMeans, measure_plate_effects
-from napari_plast.profiles.reference import choose_reference
+from napari_plast.profiles.reference import add_reference_cells
 from napari_plast.profiles.sampling import CellSample, sample_cells, shuffle_cells
 from napari_plast.profiles.trust import find_control_limits
 from napari_plast.settings.profiles import ProfileSettings
@@ -71,7 +71,7 @@ def fit_model(
     if settings.method == "svm":
         costs = PAPER_COSTS if settings.svm_cost == "paper" else (FIXED_COST,)
         model = replace(model, costs=np.array(costs))
-        model = choose_reference(model, sample, read_proteins, labels or {}, settings.seed)
+        model = add_reference_cells(model, sample, read_proteins, labels or {}, settings.seed)
     return model
 
 
@@ -111,7 +111,7 @@ def _anchor(model: ProfileModel, anchored: Mask) -> ProfileModel:
 
 
 def _whiten(within: Matrix) -> Matrix:
-    return weaken(within / (_RIDGE * np.trace(within) / len(within)))
+    return whitening_matrix(within / (_RIDGE * np.trace(within) / len(within)))
 
 
 def _weigh_detail(model: ProfileModel, moments: _Moments) -> ProfileModel:
@@ -175,5 +175,5 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
     penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
     # Anchored profiles are longer, so that plates' differences are a smaller share of them.
     penalty *= _ANCHORED_PLATE_PENALTY if model.anchored.any() else 1
-    transform = transform @ weaken(penalty * leftover)
+    transform = transform @ whitening_matrix(penalty * leftover)
     return replace(model, plates=plates, offsets=offsets, transform=transform)

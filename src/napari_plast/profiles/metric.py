@@ -10,7 +10,7 @@ _NEIGHBOURS = 3
 _MOST_FEATURES = 2000
 
 
-def weaken(nuisance: Matrix) -> Matrix:
+def whitening_matrix(nuisance: Matrix) -> Matrix:
     """Give the inverse root of 1 + a covariance. Being symmetric, it keeps each axis's meaning."""
     variances, axes = np.linalg.eigh(nuisance.astype(np.float64))
     return np.asarray((axes / np.sqrt(1 + np.maximum(variances, 0))) @ axes.T, np.float32)
@@ -33,4 +33,4 @@ def learn_local_metric(vectors: Matrix) -> Matrix | None:
     scatter = steps.T @ steps
     # Fewer proteins a feature show the covariance less well.
     ridge = (0.01 + 1.5 * width / count) * np.trace(scatter) / width
-    return weaken(scatter / ridge) if ridge > 0 else None
+    return whitening_matrix(scatter / ridge) if ridge > 0 else None

@@ -23,7 +23,7 @@ _MOST_OF_A_CLASS = 6
 _MOST_CELLS = 50
 
 
-def choose_reference(
+def add_reference_cells(
     model: ProfileModel,
     sample: CellSample,
     read_proteins: Callable[[], Iterable[ProteinCells]],

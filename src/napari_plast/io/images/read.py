@@ -24,7 +24,7 @@ def list_positions(path: Path, read: ReadSettings) -> dict[int | None, Stack]:
     with open_stacks(path, read.axes) as stacks:
         if len(stacks) == 1:
             return {None: stacks[0]}
-        return {n: s for n, s in enumerate(stacks) if s.files is None or path in s.files}
+        return {n: s for n, s in enumerate(stacks) if s.lies_in(path)}
 
 
 def read_image(path: Path, read: ReadSettings) -> Image:
@@ -96,7 +96,7 @@ def read_plane(
 
 def _choose_position(source: Source, stacks: Sequence[Stack]) -> Stack:
     if source.position is None:
-        stack = next((s for s in stacks if s.files is None or source.path in s.files), stacks[0])
+        stack = next((s for s in stacks if s.lies_in(source.path)), stacks[0])
     elif source.position < len(stacks):
         stack = stacks[source.position]
     else:

@@ -67,6 +67,10 @@ class Stack:
         """Give an axis's length; 1 if there is no such axis."""
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1
 
+    def lies_in(self, path: Path) -> bool:
+        """Tell whether the file that described it holds any of its planes."""
+        return self.files is None or path in self.files
+
     def take(self, at: Mapping[str, int]) -> Pixels:
         """Read one plane, with its colours last if it has any."""
         kept = [axis for axis in self.axes if axis in "YXS"]

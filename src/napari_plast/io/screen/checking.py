@@ -49,9 +49,9 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
 def _try_file(path: Path, read: ReadSettings, decode: bool) -> str:
     try:
         with open_stacks(path, read.axes) as stacks, suppress(MissingPlaneError):
-            own = [s for s in stacks if not s.refusal and (s.files is None or path in s.files)]
-            for stack in own[-1:] if decode else ():
-                stack.take({axis: stack.count(axis) - 1 for axis in stack.axes})
+            own = [s for s in stacks if not s.refusal and s.lies_in(path)]
+            if decode and own:
+                own[-1].take({axis: own[-1].count(axis) - 1 for axis in own[-1].axes})
     except PlastError as error:
         return str(error)
     return ""

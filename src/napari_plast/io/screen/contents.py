@@ -16,7 +16,14 @@ from napari_plast.io.images.stack import Stack
 from napari_plast.io.names import list_some
 from napari_plast.io.screen.image_sets import EXPORTED, Channel, Gathered, ImageSet
 from napari_plast.io.screen.naming import CHANNEL_MARK
-from napari_plast.io.screen.roles import COLOURS, UNNAMED, ChannelName, find_roles, guess_role
+from napari_plast.io.screen.roles import (
+    COLOURS,
+    UNNAMED,
+    ChannelName,
+    find_roles,
+    guess_role,
+    is_channel_number,
+)
 from napari_plast.io.screen.rule.rows import Label
 from napari_plast.model import Field, Role, Skipped
 from napari_plast.settings.inputs import ReadSettings
@@ -74,7 +81,7 @@ class _Opener:
     def __init__(self, found: Gathered, given: Mapping[Role, str], read: ReadSettings) -> None:
         self._found, self._given, self._read = found, given, read
         self._find_roles = cache(lambda names: find_roles(names, given))
-        self._by_number = any(word.isdecimal() and len(word) < 3 for word in given.values())
+        self._by_number = any(map(is_channel_number, given.values()))
         self._by_colour = given.get(Role.SIGNAL, "").casefold() in COLOURS
         self._seen: set[object] = set()
         self.axes: Counter[str] = Counter()

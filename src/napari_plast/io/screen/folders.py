@@ -19,6 +19,7 @@ from napari_plast.io.screen.layouts import choose_layout
 from napari_plast.io.screen.mask_files import is_mask_name
 from napari_plast.io.screen.naming import Folder, Name, spread
 from napari_plast.io.screen.patterns import parse_by_pattern
+from napari_plast.io.screen.roles import is_channel_number
 from napari_plast.io.screen.rule.channels import read_plain_names
 from napari_plast.model import PROJECT_FILE, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
@@ -163,7 +164,7 @@ def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings)
 
 
 def _holds_channels(path: Path, settings: InputSettings, read: ReadSettings) -> bool:
-    by_number = any(word.isdecimal() and len(word) < 3 for word in settings.channels.values())
+    by_number = any(map(is_channel_number, settings.channels.values()))
     with suppress(PlastError):
         stacks = () if path.suffix.lower() in PICTURES else list_positions(path, read).values()
         return any(s.count("C") > 1 or (by_number and s.count("Q") > 1) for s in stacks)

@@ -15,7 +15,7 @@ from napari_plast.io.names import list_some
 from napari_plast.io.screen.folders import Listing
 from napari_plast.io.screen.mask_files import MaskPlaces
 from napari_plast.io.screen.naming import Name
-from napari_plast.io.screen.roles import NUMBERED, ChannelName, assign_words
+from napari_plast.io.screen.roles import NUMBERED, USUAL_ROLES, ChannelName, assign_words
 from napari_plast.model import Field, Role, Skipped, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -71,7 +71,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     found.names_plates = not settings.pattern and any(
         name.plate and not name.plate.lower().startswith("plate") for name in listing.names[:1]
     )
-    roles = assign_words({}) | assign_words(settings.channels)
+    roles = USUAL_ROLES | assign_words(settings.channels)
     is_mask = {n.channel: roles.get(n.channel.casefold()) == Role.MASK for n in listing.names}
     names = _choose_time(found, listing.names, read)
     images = [name for name in names if not is_mask[name.channel]]

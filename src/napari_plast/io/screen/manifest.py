@@ -12,7 +12,7 @@ import pandas as pd
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some, report_dates
 from napari_plast.io.screen.naming import strip_ending
-from napari_plast.io.screen.roles import assign_words
+from napari_plast.io.screen.roles import USUAL_ROLES, assign_words
 from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settle_barcodes
 from napari_plast.io.tables.conditions import read_conditions
 from napari_plast.io.tables.files import fold_heading
@@ -86,7 +86,7 @@ def read_manifest(
 def _find_images(path: Path, table: pd.DataFrame, channels: Mapping[Role, str]) -> dict[str, str]:
     """Find the column of each role. No column of images is left without one unless it is marked."""
     columns = {str(role): str(role) for role in Role if role in table}
-    words = assign_words({}) | assign_words(channels)
+    words = USUAL_ROLES | assign_words(channels)
     words = {fold_heading(word): role for word, role in words.items()}
     unknown = []
     others = [

@@ -14,11 +14,10 @@ from napari_plast.io.screen.naming import (
     drop_images_folder,
     strip_ending,
 )
-from napari_plast.io.screen.roles import assign_words, keep_named, match_any
+from napari_plast.io.screen.roles import MASK_WORDS, keep_named, match_any
 from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.model import Role
 
-_USUAL = [word for word, role in assign_words({}).items() if role == Role.MASK]
 # These mark a mask, but often one that nobody has checked, so it is used only if asked for.
 _OFFERED = ["labeled", "labelled", "segmentation", "segmented", "outlines"]
 
@@ -72,7 +71,7 @@ def _fold(alias: str) -> str:
 
 @lru_cache(maxsize=4)
 def _compile(asked: str | None) -> re.Pattern[str]:
-    words = match_any([*_USUAL, *_OFFERED, *([asked] if asked else [])])
+    words = match_any([*MASK_WORDS, *_OFFERED, *([asked] if asked else [])])
     return re.compile(rf"(?<![^{GAPS}/])(?:{words})(?![^{GAPS}/])", re.I)
 
 

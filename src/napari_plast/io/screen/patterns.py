@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.screen.naming import GAPS, Meaning, Name, Span, read_number, strip_ending
-from napari_plast.io.screen.roles import OTHER_CHANNELS, TAGS, assign_words, match_any
+from napari_plast.io.screen.roles import OTHER_CHANNELS, TAGS, USUAL_ROLES, assign_words, match_any
 from napari_plast.io.screen.rule.parts import DATE, EXPOSURE
 from napari_plast.io.tables.columns import name_well
 from napari_plast.model import Role
@@ -43,7 +43,7 @@ def parse_by_pattern(
     """Give the paths that fit a pattern, in any folder and whatever their letter case."""
     pattern = unicodedata.normalize("NFC", pattern)
     # Known words go first, so that {protein}_{channel} leaves a protein its underscores.
-    words = match_any([*assign_words({}), *assign_words(channels)])
+    words = match_any([*USUAL_ROLES, *assign_words(channels)])
     known = rf"{words}|{TAGS.pattern}|{OTHER_CHANNELS.pattern}|(?:ch|channel)\d\d?"
     forms = [_compile(pattern, channel) for channel in (known, "[^/]+?")]
     matches = [m for path in paths if (m := forms[0].search(path) or forms[1].search(path))]

@@ -21,6 +21,11 @@ _USUAL_WORDS: dict[Role, str] = {
     Role.NUCLEUS: "dapi hoechst nucleus nuclei nuclear nuc dna blue",
     Role.MASK: "mask masks cp_masks labels label seg segm rois roiset",
 }
+USUAL_ROLES = {word: role for role, words in _USUAL_WORDS.items() for word in words.split()}
+"""The role that each word has unless the user says otherwise."""
+USUAL_ROLES |= dict.fromkeys(("bright field", "phase contrast", "transmitted light"), Role.CELL)
+CHANNEL_WORDS = tuple(word for word, role in USUAL_ROLES.items() if role != Role.MASK)
+MASK_WORDS = tuple(word for word, role in USUAL_ROLES.items() if role == Role.MASK)
 TAGS = re.compile(
     r"(?:e|sf|ye|me|tag|m|i)?[gycrb]fp|m?neon(?:green)?|mng|m?(?:cherry|scarlet|ruby|kate|venus"
     r"|citrine|turquoise|orange)\d?|mch|(?:td)?tomato|dsred",
@@ -71,15 +76,18 @@ def keep_named(channels: Mapping[Role, str]) -> dict[Role, str]:
     return {role: word for role, word in channels.items() if word.casefold() != NONE}
 
 
+def is_channel_number(word: str) -> bool:
+    """Tell a channel's place in its file, such as 2, from a word or a wavelength."""
+    return word.isdecimal() and len(word) < 3
+
+
 def assign_words(channels: Mapping[Role, str]) -> dict[str, Role]:
     """Give each channel word's role. The user's word for a role replaces the usual ones."""
     named = keep_named(channels)
     given = {word.casefold(): role for role, word in named.items()}
     if len(given) < len(named):
         raise PlastError("One channel was given two roles; give each role a channel of its own.")
-    usual = {w: role for role, words in _USUAL_WORDS.items() for w in words.split()}
-    usual |= dict.fromkeys(("bright field", "phase contrast", "transmitted light"), Role.CELL)
-    return {word: role for word, role in usual.items() if role not in channels} | given
+    return {word: role for word, role in USUAL_ROLES.items() if role not in channels} | given
 
 
 def match_any(words: Sequence[str]) -> str:
@@ -108,20 +116,25 @@ def find_roles(
 def read_role(channel: ChannelName) -> tuple[Role, int] | None:
     """Give the role that a channel's word or name says, and how loosely: 0 if it says only that."""
     for text in (channel.word, channel.name):
-        words = re.findall(rf"(?<![a-z])(?:{_ANY_USUAL})(?![a-z])", text.casefold())
+        words = re.findall(rf"(?<![a-z])(?:{match_any(CHANNEL_WORDS)})(?![a-z])", text.casefold())
         # Digital phase contrast is computed, and shows outlines less well than its source.
         if "digital phase" in text.casefold():
             return Role.CELL, 3
         if plain := [word for word in words if word not in EVERYDAY]:
             # "GFP-DIC" is transmitted light through the GFP filter.
-            roles = {_USUAL[word] for word in plain}
+            roles = {USUAL_ROLES[word] for word in plain}
             if Role.CELL in roles or len(roles) == 1:
-                return Role.CELL if Role.CELL in roles else roles.pop(), int(
-                    words != [text.lower()]
-                )
+                role = Role.CELL if Role.CELL in roles else roles.pop()
+                return role, int(words != [text.lower()])
         elif words and not any(map(TAGS.fullmatch, re.split(r"[\W_]+", text))):
-            return _USUAL[words[0]], 2
+            return USUAL_ROLES[words[0]], 2
     return None
+
+
+def is_signal_word(word: str) -> bool:
+    """Tell whether a word in a name, such as GFP, marks the signal."""
+    said = read_role(ChannelName(word))
+    return said is not None and said[0] == Role.SIGNAL
 
 
 def guess_role(channel: ChannelName) -> Role | None:
@@ -146,7 +159,3 @@ def _find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
         if any(matches):
             return tuple(at for at, is_match in enumerate(matches) if is_match)
     return ()
-
-
-_USUAL = assign_words({})
-_ANY_USUAL = match_any([word for word, role in _USUAL.items() if role != Role.MASK])

@@ -51,9 +51,9 @@ class Survey:
             at = end
         return tuple(part for part in (*parts, NamePart(name.path[at:], None)) if part.text)
 
-    def describe_examples(self, positions: list[Position], most: int = 3) -> Iterator[str]:
+    def describe_examples(self, positions: list[Position]) -> Iterator[str]:
         """Say how the names of a few positions were read."""
-        for position in spread(positions, most):
+        for position in spread(positions, 3):
             field = position.field
             channel = position.signal or position.channels[0]
             path = channel.name.path if channel.name else make_text(channel.source.path.name)

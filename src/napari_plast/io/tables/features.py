@@ -50,11 +50,6 @@ class FeatureTable:
     values: Matrix
     notes: tuple[str, ...] = ()
 
-    @property
-    def proteins(self) -> NDArray[np.str_]:
-        """Each row's protein."""
-        return np.array(self.labels["protein"], str)
-
 
 @dataclass(frozen=True)
 class _Batches:

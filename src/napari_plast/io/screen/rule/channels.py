@@ -21,7 +21,15 @@ from napari_plast.io.screen.naming import (
     read_number,
     strip_ending,
 )
-from napari_plast.io.screen.roles import EVERYDAY, NUMBERED, ChannelName, keep_named, read_role
+from napari_plast.io.screen.roles import (
+    EVERYDAY,
+    NUMBERED,
+    ChannelName,
+    is_channel_number,
+    is_signal_word,
+    keep_named,
+    read_role,
+)
 from napari_plast.io.screen.rule.parts import EXPOSURE, RUN_ON, Kind, Part, split_parts
 from napari_plast.model import Role
 
@@ -81,7 +89,7 @@ def read_plain_names(
     ``holds_channels`` says that every file holds all its field's channels.
     """
     given = [word.casefold() for role, word in keep_named(channels).items() if role != Role.MASK]
-    words = [word for word in given if not word.isdecimal() or len(word) > 2]
+    words = [word for word in given if not is_channel_number(word)]
     files = _split(paths, words)
     if holds_channels:
         return _name_all(files, _cut_tags(files))
@@ -161,9 +169,9 @@ def _loosen_exposures(files: Sequence[_File]) -> bool:
     """Let channels differ in their exposure time, if that is all that keeps them apart."""
     times = [[p for p in file.parts if re.fullmatch(EXPOSURE, p.text, re.I)] for file in files]
     pairs = list(zip(files, times, strict=True))
-    if not any(times) or len({f.without(t) for f, t in pairs}) < len(
-        {f.without(()) for f in files}
-    ):
+    if not any(times):
+        return False
+    if len({f.without(t) for f, t in pairs}) < len({f.without(()) for f in files}):
         return False
     for file, parts in pairs:
         file.loose += parts
@@ -299,7 +307,7 @@ def _cut_tags(files: Sequence[_File]) -> list[_Option]:
     options = []
     for file in files:
         found = [p for p in _of_kind(file, Kind.TAG, Kind.CHANNEL) if file.is_in_name(p)]
-        is_signal = found and (read_role(ChannelName(found[-1].text)) or "-")[0] == Role.SIGNAL
+        is_signal = found and is_signal_word(found[-1].text)
         options.append(file.option(found[-1] if is_signal else None)._replace(part=None))
     stems = defaultdict(set)
     for file, option in zip(files, options, strict=True):
@@ -312,8 +320,7 @@ def _name_all(files: Sequence[_File], chosen: Sequence[_Option]) -> list[Name]:
     # A field's id is what remains of its signal's name, MAX_ and all.
     ids: dict[str, tuple[tuple[bool, bool], str]] = {}
     for file, option in zip(files, chosen, strict=True):
-        role = read_role(ChannelName(option.word))
-        rank = (role is None or role[0] != Role.SIGNAL, bool(file.loose))
+        rank = (not is_signal_word(option.word), bool(file.loose))
         entry = (rank, file.without(option.cut))
         ids[option.key] = min(ids.get(option.key, entry), entry)
     return [_name(file, o, ids[o.key][1]) for file, o in zip(files, chosen, strict=True)]

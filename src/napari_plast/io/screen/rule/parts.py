@@ -6,8 +6,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from napari_plast.io.screen.roles import NUMBERED, OTHER_CHANNELS, TAGS, assign_words, match_any
-from napari_plast.model import Role
+from napari_plast.io.screen.roles import CHANNEL_WORDS, NUMBERED, OTHER_CHANNELS, TAGS, match_any
 
 
 class Kind(Enum):
@@ -100,15 +99,14 @@ _CONDITIONS = (
     r"|hela|(?:hek-?)?293t|hek-?293|u-?2-?os|mcf-?(?:7|10a)|hct-?116|a549|ht-?29|hepg2|k562|mdck"
 )
 _AMOUNT = rf"t?\d+(?:[.,p]\d+)?[-_ ]?(?:{_UNIT})|\d+\.\d+|\d\d(?-i:C)|{EXPOSURE}"
-_USUAL = [word for word, role in assign_words({}).items() if role != Role.MASK]
-_BRACKETED = rf"[(\[](?:{match_any(_USUAL)}|{TAGS.pattern}|{OTHER_CHANNELS.pattern})[)\]]"
+_BRACKETED = rf"[(\[](?:{match_any(CHANNEL_WORDS)}|{TAGS.pattern}|{OTHER_CHANNELS.pattern})[)\]]"
 
 # The first form that fits the whole of a part gives its kind.
 _FORMS = {
     Kind.DATE: DATE,
     Kind.TAG: TAGS.pattern,
-    Kind.CHANNEL: rf"{match_any(_USUAL)}|{OTHER_CHANNELS.pattern}|{NUMBERED.pattern}|w\d[a-z].*"
-    f"|{_BRACKETED}",
+    Kind.CHANNEL: rf"{match_any(CHANNEL_WORDS)}|{OTHER_CHANNELS.pattern}|{NUMBERED.pattern}"
+    rf"|w\d[a-z].*|{_BRACKETED}",
     Kind.FIELD: rf"\(?{_FIELD}\)?(?:-[a-z]-\d+ms)?|#\d+|\(\d+\)|first|second|third|fourth|fifth"
     f"|{TECHNICAL}",
     Kind.SHORT_FIELD: r"(?:cell|frame)[-_ ]?\d+|[fs]\d+|(?-i:p)\d+",
@@ -165,7 +163,7 @@ def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -
 
 @lru_cache(maxsize=8)
 def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
-    phrases = match_any([*words, *(word for word in _USUAL if not word.isalnum())])
+    phrases = match_any([*words, *(word for word in CHANNEL_WORDS if not word.isalnum())])
     inner = RUN_ON.pattern if is_run_on else "(?!)"
     return re.compile(
         rf"(?:{phrases}|{_PHRASES}){_BREAK}|{_NUMBERED_ON}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from napari_plast.io.screen.naming import CHANNEL_MARK, Meaning
-from napari_plast.io.screen.roles import ChannelName, read_role
+from napari_plast.io.screen.roles import is_signal_word
 from napari_plast.io.screen.rule.parts import Kind
 from napari_plast.io.screen.rule.rows import (
     NAMES,
@@ -13,7 +13,6 @@ from napari_plast.io.screen.rule.rows import (
     Row,
     Token,
 )
-from napari_plast.model import Role
 
 _JOINTS = ("-", ".", "")
 _HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
@@ -93,7 +92,7 @@ def _rank_gene(token: Token) -> int:
     """A gene in small letters is more often a mutation than the protein that was tagged."""
     if token.kind is not Kind.GENE:
         return 2 if token.tag and token.kind in (Kind.WORD, Kind.STRAIN_ID) else 0
-    if token.tag and (read_role(ChannelName(token.tag)) or "-")[0] == Role.SIGNAL:
+    if token.tag and is_signal_word(token.tag):
         return 4
     return 1 if token.text.islower() and not token.tag else 3
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 from napari_plast import PlastError, Project
 from napari_plast.project.studies import find_changes
@@ -89,6 +90,31 @@ def test_a_measure_that_cannot_be_had_says_why(project, tmp_path):
     assert list(imported.compare("size", "A")["effect"][1:]) == [3]
     with pytest.raises(PlastError, match="imported from a table"):
         imported.compare("spots")
+
+
+def test_a_protein_that_is_gone_has_lost_brightness_and_has_not_moved(shuttling):
+    for number in (2, 4):
+        path = shuttling.sources[0].with_name(f"{number}_gfp.tif")
+        noise = np.random.default_rng(number).normal(200, 10, (190, 190))
+        tifffile.imwrite(path, noise.astype(np.uint16))
+    project = Project.run(shuttling.sources[0], shuttling.path, replace=True, workers=1)
+    ratio, brightness = (project.compare(name).iloc[0] for name in ("nuclear_ratio", "brightness"))
+    assert ratio["note"] == "not compared: it is too dim"
+    assert np.isnan(ratio["p"])
+    assert brightness["effect"] < 0.01
+
+
+def test_a_comparison_tells_of_cells_that_one_condition_lost(shuttling):
+    for number in (2, 4):
+        path = shuttling.sources[0].with_name(f"{number}_gfp.tif")
+        signal = tifffile.imread(path)
+        signal[:125][signal[:125] > 3000] = 2**16 - 1
+        tifffile.imwrite(path, signal)
+    project = Project.run(shuttling.sources[0], shuttling.path, replace=True, workers=1)
+    for table in (project.compare("nuclear_ratio"), project.changes("untreated", "drug")):
+        assert any(
+            "'saturated'" in n and "drug (67% against 0%)" in n for n in table.attrs["notes"]
+        )
 
 
 def test_changes_of_two_strains(treated):

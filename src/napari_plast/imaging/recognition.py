@@ -35,11 +35,15 @@ _FIELDS_TO_OUTLINE = 4
 
 @dataclass(frozen=True)
 class Specimen:
-    """A screen's organism, its cell diameter in pixels, and notes for the user."""
+    """A screen's organism, its cell diameter in pixels, and notes for the user.
+
+    With ``around_nuclei``, no channel shows the cells' edges, and they get discs or rings.
+    """
 
     organism: Organism
     diameter: float
     notes: tuple[str, ...] = ()
+    around_nuclei: bool = False
 
 
 def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
@@ -59,7 +63,8 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
     if evidence.from_signal:
         notes.append(
             "The outlines come from the signal, so they depend on its pattern: dim cells are "
-            "missed, and where only an organelle shows, its cell is a guess."
+            "missed, and where only an organelle shows, its cell is a guess. This knows only "
+            "budding yeast, and does not check that the cells are."
         )
     diameter = options.diameter or evidence.measure_diameter(organism)
     if diameter is None and (evidence.masks or evidence.unmasked):
@@ -68,7 +73,12 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
             f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong."
         )
     diameter = options.diameter or round(diameter or PAPER_DIAMETER, 1)
-    return Specimen(organism, diameter, tuple(notes))
+    if around_nuclei := evidence.lacks_edges(organism, diameter):
+        notes.append(
+            "No channel shows the edges of the cells, so each is taken as the area around its "
+            "nucleus."
+        )
+    return Specimen(organism, diameter, tuple(notes), around_nuclei)
 
 
 def with_organism(settings: Settings, organism: Organism) -> Settings:
@@ -139,6 +149,18 @@ class _Evidence:
         if "nuclei" in self._segmenters:
             return estimate_diameter_from_nuclei(self._dna)
         return self._cells.diameter if self._cells else None
+
+    def lacks_edges(self, organism: Organism, diameter: float) -> bool:
+        """Whether cells are only drawn around their nuclei."""
+        if "nuclei" in self._segmenters:
+            return True
+        is_grown = self._settings.segmentation.segmenter in ("auto", "animal")
+        if not (organism == "animal" and is_grown and self.has_nuclei and self.unmasked):
+            return False
+        return not any(
+            images.cell is not None and shows_stain(images.cell, self._settings, diameter)
+            for images in self.unmasked[:_FIELDS_TO_OUTLINE]
+        )
 
     def _has_rods(self, cells: Survey) -> bool:
         """The network's word on rods is weak, so their outlines decide. Rods have no buds."""

@@ -15,6 +15,8 @@ from napari_plast.features import natural_columns
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
+from napari_plast.profiles.trust import get_control_limits
+from napari_plast.project.losses import describe_uneven_losses
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.project import Project
 from napari_plast.project.recipe import FeatureColumns
@@ -24,6 +26,8 @@ _PLACES = ("protein", "condition", "plate", "well", "replicate")
 # In SDs of the background; noise alone peaks at about 1.
 _EXPRESSING_PEAK = 3.0
 
+# In a sample with no signal, these describe its autofluorescence or the noise.
+_OF_PATTERN = ("nuclear_ratio", "periphery_ratio", "bud_ratio", *COMPARTMENTS)
 _OF_OUTLINES = ("periphery_ratio", "bud_ratio", "area", "area_um2")
 _AREA_UM2 = Measure("area_um2", "cell area (µm²)", "amount")
 MEASURES = (
@@ -114,13 +118,28 @@ def compare_measure(
     table = places.loc[places.index.repeat(list(map(len, cells["value"])))].assign(
         **{name: np.concatenate([[], *parts]) for name, parts in cells.items()}
     )
-    trust = queries.fit.trust.set_index("protein").filter(["dim", "faint"])
-    faint = {queries.fit.samples[name] for name in trust.index[trust.eq(True).any(axis=1)]}
-    comparison = compare_samples(
-        table.astype({"cell": int}), chosen, samples, reference, paired, faint
+    dim, faint = (
+        {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
-    comparison.table.attrs["notes"] += project.notes
+    # A sample whose median cell is dim may still have some cells that express the protein.
+    picks_bright = cell_filter.expressing or cell_filter.min_brightness is not None
+    blank = dim if chosen.name in _OF_PATTERN and not picks_bright else set()
+    comparison = compare_samples(
+        table.astype({"cell": int}), chosen, samples, reference, paired, dim | faint, blank
+    )
+    comparison.table.attrs["notes"] += _describe_doubts(project, set(places["field"]))
     return comparison
+
+
+def _describe_doubts(project: Project, fields: Collection[str]) -> tuple[str, ...]:
+    recipe, status = project.store.require_recipe(), project.store.read_status()
+    notes = describe_uneven_losses(status[status["field"].isin(fields)])
+    if recipe.has_cells and not recipe.features.is_imported and not recipe.has_true_outlines:
+        notes.append(
+            "No channel shows the edges of these cells, so their outlines are a guess, and a cell "
+            "may hold some background."
+        )
+    return *notes, *project.notes
 
 
 def _choose_measure(project: Project, name: str) -> Measure:
@@ -148,7 +167,10 @@ def _find_obstacle(project: Project, name: str) -> str:
     if recipe.features.is_imported:
         return "needs images, and this project was imported from a table; name one of its columns"
     if not recipe.has_cells:
-        return "needs outlined cells; run the project with a cell channel, a nucleus or masks"
+        return (
+            "needs outlined cells; run the project with a cell channel, a nucleus or masks, or for "
+            "yeast with the segmenter signal"
+        )
     if name in _OF_OUTLINES and not recipe.has_true_outlines:
         return "needs the cells' true outlines; run the project with a cell channel or masks"
     if name == "bud_ratio" and not recipe.shows_yeast:
@@ -200,7 +222,9 @@ def _filter_cells(field: MeasuredField, wanted: CellFilter, control: ControlLimi
         brightness, peak, noise = (_read_kept(field, n) for n in ("brightness", "peak", "noise"))
         kept &= peak > _EXPRESSING_PEAK * noise
         if control:
-            most_brightness, most_peak = control.get(field.record.plate, control[""])
+            most_brightness, most_peak = get_control_limits(
+                control, field.record.plate, field.record.condition
+            )
             kept &= (brightness > most_brightness) | (peak > most_peak)
     return kept
 

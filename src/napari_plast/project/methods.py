@@ -148,7 +148,7 @@ def _describe_profiles(queries: Queries, status: pd.DataFrame) -> Iterator[str]:
         f"Each sample's profile, of {used}, was {_PROFILES[settings.method]}; the dissimilarity "
         "of two profiles is one minus their cosine."
     )
-    if recipe.features.has_patterns or recipe.features.rows == "field":
+    if recipe.shows_yeast and (recipe.features.has_patterns or not recipe.has_cells):
         network = (
             "the network's probabilities over a sample's cells"
             if recipe.features.has_patterns
@@ -157,7 +157,7 @@ def _describe_profiles(queries: Queries, status: pd.DataFrame) -> Iterator[str]:
         yield f"Compartments were called from {network}, at a confidence of at least {SURE:g}."
     if settings.correct_plates and status["plate"].nunique() > 1:
         yield "Plate correction was switched on."
-    if settings.control:
+    if settings.control and queries.fit.model.control:
         yield f"Samples no brighter than the untagged strain {settings.control} were not assigned."
     if queries.can_score:
         compartments = count(len(queries.scorer.compartments), "compartment")

@@ -17,7 +17,7 @@ from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.queries import Queries
+from napari_plast.project.queries import Queries, describe_signal
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import Fit, SampleProfile
@@ -33,7 +33,7 @@ def search_folder(
     profiles, notes = profile_folder(queries.fit, source, inputs)
     parts = [queries.search_vector(p.vector, top).assign(query=p.sample.name) for p in profiles]
     table = pd.concat(parts, ignore_index=True)
-    table.attrs["notes"] = notes
+    table.attrs["notes"] = (*notes, *queries.describe_origin())
     return table
 
 
@@ -47,7 +47,7 @@ def map_folder(queries: Queries, source: Path, inputs: InputSettings) -> pd.Data
     if any(profile.sample.condition for profile in profiles):
         table.insert(1, "condition", [row.sample.condition for row in rows])
     table["assigned"] &= ~np.array([row.trust.dim for row in rows])
-    table.attrs["notes"] = notes
+    table.attrs["notes"] = (*notes, *scorer.explain_limits())
     return table
 
 
@@ -75,6 +75,8 @@ def profile_folder(
     if not found:
         raise PlastError(f"Nothing in {source} could be profiled: {notes[-1]}")
     profiles = [profile_sample(gather_cells(own, features), fit.model) for own in found.values()]
+    for one in profiles:
+        notes += describe_signal(one.sample.name, one.trust.dim, one.trust.faint)
     return profiles, (*notes, *calibration.notes)
 
 

@@ -14,6 +14,7 @@ from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.project.cell_sizes import find_diameters
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 Shift = tuple[int, int]
 _WIDTH_IN_DIAMETERS = 1.8
-_OTHER_SIZE = 1.3
 _MIDDLING = (0.2, 0.8)
 _PLACE = ["field", "cell", "y", "x", "diameter"]
 # Cells that were found in the signal are not stored, and finding them takes a while.
@@ -145,14 +145,11 @@ def _list_outlined(project: "Project", name: str) -> pd.DataFrame:
     fit = project.queries().fit
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    columns = ("cell", "y", "x", "area", "brightness")
+    columns = ("cell", "y", "x", "brightness")
     table = pd.DataFrame({column: stack_kept(fields, column) for column in columns})
-    usual = fit.recipe.calibration.diameter
-    # Rods, swollen cells and a higher magnification need a larger picture.
-    own = float(2 * np.sqrt(table["area"].median() / np.pi))
     return table.assign(
         field=cells.fields.tolist(),
-        diameter=usual if 1 / _OTHER_SIZE < own / usual < _OTHER_SIZE else own,
+        diameter=find_diameters(fields, fit.recipe.calibration),
         likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
     )
 

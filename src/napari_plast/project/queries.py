@@ -31,6 +31,13 @@ def find_sample(name: str, samples: Iterable[Sample], index: ProteinIndex) -> Sa
     return next((s for s in samples if (s.protein, s.condition.casefold()) == wanted), None)
 
 
+def describe_signal(name: str, dim: bool, faint: bool) -> tuple[str, ...]:
+    """Warn of a query whose profile rests on little signal."""
+    if dim:
+        return (f"{name} is too dim for its profile to mean much.",)
+    return (f"{name} is faint, so its finer pattern is lost in noise.",) if faint else ()
+
+
 class Queries:
     """Searches and compartment scores. What is slow to prepare is prepared once.
 
@@ -156,18 +163,13 @@ class Queries:
         found = [self.require_sample(name) for name in proteins]
         table = self._describe(search(self.fit.profiles, found), top)
         notes = [
-            f"{n} is too dim for its profile to mean much." for n in found if n in self.fit.dim
+            *(
+                note
+                for n in found
+                for note in describe_signal(n, n in self.fit.dim, n in self.faint)
+            ),
+            *self.describe_origin(),
         ]
-        notes += [
-            f"{name} is faint, so its finer pattern is lost in noise."
-            for name in found
-            if name in self.faint
-        ]
-        if not self.fit.model.anchored.any() and len(self.fit.profiles) < _SMALL_SCREEN:
-            notes.append(
-                f"Dissimilarity is relative to the average of these {len(self.fit.profiles)} "
-                "profiles: it ranks them, but even like ones can be far apart."
-            )
         if len(self.fit.conditions) > 1:
             notes.append(f"The samples of all conditions are compared with {', '.join(found)}.")
         table.attrs["notes"] = tuple(notes)
@@ -175,7 +177,19 @@ class Queries:
 
     def search_vector(self, vector: Vector, top: int | None = None) -> pd.DataFrame:
         """Rank every sample by its dissimilarity to a new profile."""
-        return self._describe(search_by_vector(self.fit.profiles, vector), top)
+        table = self._describe(search_by_vector(self.fit.profiles, vector), top)
+        table.attrs["notes"] = self.describe_origin()
+        return table
+
+    def describe_origin(self) -> tuple[str, ...]:
+        """Say so if dissimilarities depend much on which other samples the project holds."""
+        model, count = self.fit.model, len(self.fit.profiles)
+        if (model.anchored.any() and not model.reference.size) or count >= _SMALL_SCREEN:
+            return ()
+        return (
+            f"Dissimilarity is relative to the average of these {count} profiles: it ranks them, "
+            "but even like ones can be far apart.",
+        )
 
     def search_compartment(self, compartment: str, top: int | None = None) -> pd.DataFrame:
         """Rank every sample by its z-score for a compartment."""

@@ -119,8 +119,10 @@ def summarise_project(store: Store) -> list[str]:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
     elif missing := sorted(set(name_samples(status)) - profiled):
         lines.append(f"No profile, for lack of cells: {list_some(missing, _MOST_LISTED)}.")
+    if fit and (control := recipe.settings.profiles.control) and not fit.model.control:
+        lines.append(f"No cell of the control {control} was kept, so nothing is compared with it.")
     if fit and fit.dim:
-        floor = "the control" if recipe.settings.profiles.control else "the background"
+        floor = "the control" if fit.model.control else "the background"
         lines.append(f"No brighter than {floor}, so given no compartment: {list_some(fit.dim)}.")
     lines += _list_by_reason("Incomplete, not run", about.get("incomplete", ()))
     lines += _list_by_reason("Left out", about.get("ignored", ()))

@@ -51,7 +51,7 @@ VERSIONS = {
     Step.ALIGNMENT: 1,
     Step.SEGMENTATION: 2,
     Step.QUALITY: 2,
-    Step.PROFILES: 1,
+    Step.PROFILES: 2,
 }
 
 

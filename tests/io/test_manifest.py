@@ -70,6 +70,9 @@ def test_the_users_word_names_a_column(read):
         ("protein,treatment,medium", "A,none,SC A,HU,SC A,HU,YPD", "none SC|HU SC|HU YPD"),
         ("protein,condition,Time (min)", "A,HU,0 A,HU,60 B,no,0", "HU 0 min|HU 60 min|no 0 min"),
         ("protein,time", "A,1 A,2 A,3", "time 1|time 2|time 3"),
+        ("protein,time_h", "A,0.25 A,1440", "0.25 h|1440 h"),
+        ("protein,background", "A,101 A,98 B,101 B,98", "|||"),
+        ("protein,background", "A,W303 A,S288C", "W303|S288C"),
         ("protein,dose_uM,hours", "A,5, A,,5 A,,", "5 uM|hours 5|"),
         ("protein,condition,dose", "A,no,0 A,HU,5", "no|HU"),
         ("protein,strain", "A,y1 A,y2 B,y3", "y1|y2|"),
@@ -86,6 +89,12 @@ def test_rows_that_differ_in_a_condition_are_not_pooled(read, header, rows, cond
     lines = (f"{row},{n}.tif" for n, row in enumerate(rows.split()))
     screen = read("\n".join([f"{header},signal", *lines]))
     assert "|".join(field.condition for field in screen.fields) == conditions
+
+
+@pytest.mark.parametrize("heading", ["condition", "Genotype"])
+def test_a_mutant_is_not_taken_for_its_gene_in_capitals(read, heading):
+    with pytest.raises(PlastError, match="atg1 would be taken for ATG1"):
+        read(f"protein,{heading},signal\nA,ATG1,a.tif\nA,atg1,b.tif\n")
 
 
 def test_a_row_for_each_channel_is_refused(read):

@@ -62,3 +62,9 @@ def test_our_own_cells_import_with_only_their_features(finished, tmp_path, for_p
     again = Project.import_table(path, tmp_path / "again")
     means = again.means().rename(columns=lambda name: name.removeprefix("Cells_"))
     pd.testing.assert_frame_equal(means, project.means())
+
+
+def test_only_escaped_punctuation_in_a_name_is_decoded(tmp_path):
+    (tmp_path / "a.csv").write_text("protein,a,b\nARG5%2C6,1,2\nX 2%DEX,2,1\nX 2%ACE,3,5\n")
+    proteins = Project.import_table(tmp_path / "a.csv", tmp_path / "a").means()["protein"]
+    assert list(proteins) == ["ARG5,6", "X 2%ACE", "X 2%DEX"]

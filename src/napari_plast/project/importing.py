@@ -1,5 +1,6 @@
 """Making a project from features that were measured elsewhere."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -167,7 +168,7 @@ def _group_rows(
     names = request.names or GeneNames({})
     parts, sources = defaultdict(list), defaultdict[str, list[str]](list)
     for typed, field, rows in zip(given, screen.fields, groups.values(), strict=True):
-        protein = names.resolve(field.protein) or unquote(field.protein)
+        protein = names.resolve(field.protein) or _decode_name(field.protein)
         condition = join_conditions(request.condition or "", field.condition)
         place = field.plate, field.well
         record = FieldRecord("", protein, condition, *place, field.replicate, field.metadata)
@@ -189,6 +190,11 @@ def _group_rows(
     ]
     fields = {_name_field(record): np.sort(np.concatenate(rows)) for record, rows in parts.items()}
     return fields, is_by_cell, [*screen.notes, *notes]
+
+
+def _decode_name(name: str) -> str:
+    """Published tables write ARG5,6 as ARG5%2C6, but the sign in 2%DEX is a percentage."""
+    return re.sub("%2[0-9A-Fa-f]", lambda code: unquote(code[0]), name)
 
 
 def _name_field(record: FieldRecord) -> FieldRecord:

@@ -79,5 +79,6 @@ def describe_changes(settings: Settings) -> list[str]:
         f"{section}.{name} = {value}"
         for section, values in settings.model_dump(mode="json").items()
         for name, value in values.items()
-        if value != defaults[section][name]
+        # The names that were typed in are a table, not a setting to read in a line.
+        if value != defaults[section][name] and name != "renamed"
     ]

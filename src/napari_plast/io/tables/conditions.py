@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from napari_plast.errors import PlastError
 from napari_plast.io.names import fold_name, is_date_like, list_some
 from napari_plast.io.tables.columns import Record, find_well, fold_column
 
 _UNIT = r"s|sec|seconds|mins?|minutes|h|hrs?|hours|days|[munμp]m|[munμ]gml|c|deg"
 _TREATMENT = r"treatments?|drug|compound|inhibitor|stress|stimulus|medium|media|carbonsource"
-_GENOTYPE = r"genotype|mutation|mutant|allele|cellline"
+_GENOTYPE = r"genotype|mutation|mutant|allele|cellline|background"
 _AMOUNT = r"dose|dosage|conc|concentration|timepoint|hours|minutes"
 # These may also be noted anew for every image.
-_LOGGED = r"time|temp|temperature|background"
+_LOGGED = r"time|temp|temperature"
 _STRAIN = r"strain(?:id|name|number)?"
 _HEADING = re.compile(
     rf"(?:{_TREATMENT}|{_GENOTYPE}|{_AMOUNT}|{_LOGGED}|{_STRAIN}|condition)"
@@ -60,6 +61,8 @@ def read_conditions(
         for r in records
     ]
     others = [h for h in (records[0] if records else ()) if h not in columns.values()]
+    for heading in filter(is_condition_heading, records[0] if records else ()):
+        _require_plain_genotypes({record[heading] for record in records}, heading, file_name)
     used = []
     for heading in sorted(others, key=_rank_heading):
         cells = [record[heading] for record in records]
@@ -73,6 +76,18 @@ def read_conditions(
         "them, put the word note before that heading."
     )
     return conditions, (note,) if used else ()
+
+
+def _require_plain_genotypes(cells: Collection[str], heading: str, file_name: str) -> None:
+    """Letter case makes no difference elsewhere, but to a geneticist atg1 is a mutant of ATG1."""
+    if re.fullmatch(_STRAIN, fold_column(heading)):
+        return
+    for cell in cells:
+        if re.fullmatch(r"[A-Z]{3}\d+", cell) and cell.lower() in cells:
+            raise PlastError(
+                f"In {file_name}, the {heading} {cell.lower()} would be taken for {cell}; write "
+                f"the mutant otherwise, as in {cell.lower()}Δ, or spell both alike."
+            )
 
 
 def _rank_heading(heading: str) -> tuple[bool, bool]:
@@ -92,10 +107,13 @@ def _find_telling(heading: str, cells: Sequence[str], samples: Sequence[object])
     if re.fullmatch(_STRAIN, folded):
         # A protein's only strain is no condition.
         return set().union(*mixed) - {""}
-    if re.match(rf"(?:{_LOGGED})(?!point)", folded) and all(map(_NUMERIC.fullmatch, values)):
-        is_shared = len(values) < 0.8 * sum(map(len, groups.values()))
-        is_round = all(re.fullmatch(r"\d{1,3}(?:[.,]5)?", value) for value in values)
-        return values if is_condition_heading(heading) and (is_shared or is_round) else set()
+    is_numeric = all(map(_NUMERIC.fullmatch, values))
+    if is_numeric and folded == "background":
+        return set()
+    if is_numeric and re.match(rf"(?:{_LOGGED})(?!point)", folded):
+        is_round = all(re.fullmatch(r"\d{1,4}(?:[.,][27]?5?0*)?", value) for value in values)
+        is_planned = is_round or len(values) < 0.8 * len(cells)
+        return values if is_planned and is_condition_heading(heading) else set()
     is_designed = 2 * len(mixed) > len(groups) and 2 * len(values) <= len(cells)
     is_free = not _NO_CONDITION.search(_part_words(heading)) and not _is_count(values)
     return values if is_condition_heading(heading) or (is_designed and is_free) else set()

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.cluster import affinity_propagation
 
 from napari_plast.arrays import Matrix
 
@@ -50,6 +49,8 @@ def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp
 
 def _propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.intp] | None:
     """Give the exemplars' rows, or None if the messages do not settle."""
+    from sklearn.cluster import affinity_propagation
+
     # It warns where it does not settle, or all points are equally far apart.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         exemplars, _, iterations = affinity_propagation(

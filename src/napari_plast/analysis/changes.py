@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from napari_plast.analysis.replicates import compare_patterns
 from napari_plast.analysis.sampling import split_rows
@@ -126,7 +126,8 @@ def rank_changes(
     is_tested, is_large = table["p"].notna(), table["effect"] >= cutoff
     reasons[(table.pop("alone") >= cutoff) & ~is_large] = _SHARED
     table.insert(3, "fdr", np.nan)
-    table.loc[is_tested, "fdr"] = stats.false_discovery_control(table["p"][is_tested])
+    if is_tested.any():
+        table.loc[is_tested, "fdr"] = scipy.stats.false_discovery_control(table["p"][is_tested])
     for at, heading in enumerate(("from", "to")):
         table.insert(at, heading, [compartments[at].get(name, "") for name in pairs])
     # With no test, an effect near the cut-off needs another witness.

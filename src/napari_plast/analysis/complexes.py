@@ -6,8 +6,8 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
@@ -87,7 +87,7 @@ def compare_searches(scores: pd.DataFrame) -> pd.DataFrame:
     for one, other in contests:
         t = p = np.nan
         if (best[one] - best[other]).std() > 1e-12:
-            t, p = stats.ttest_rel(best[one], best[other], alternative="greater")
+            t, p = scipy.stats.ttest_rel(best[one], best[other], alternative="greater")
         adjusted = np.minimum(p * len(contests), 1)
         rows.append((one, other, len(best), best[one].mean(), best[other].mean(), t, p, adjusted))
     columns = ["method", "against", "complexes", "f1", "f1_against", "t", "p", "p_adjusted"]

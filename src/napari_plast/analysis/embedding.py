@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
-from sklearn.manifold import TSNE, smacof
+import scipy
 
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
 from napari_plast.arrays import Matrix
@@ -53,6 +52,8 @@ def embed_profiles(profiles: Profiles, layout: Layout = "tsne") -> pd.DataFrame:
     elif layout == "tsne" and len(vectors) >= FEWEST_FOR_TSNE:
         anchors = _run_tsne(dissimilarity, anchors)
     else:
+        from sklearn.manifold import smacof
+
         layout = "mds"
         anchors, _ = smacof(dissimilarity, init=anchors, n_init=1, max_iter=_ITERATIONS, eps=1e-6)
     points = np.empty((len(vectors), 2))
@@ -78,6 +79,8 @@ def _project(vectors: Matrix) -> Matrix:
 
 
 def _run_tsne(dissimilarity: Matrix, start: Matrix) -> Matrix:
+    from sklearn.manifold import TSNE
+
     tsne = TSNE(
         perplexity=_PERPLEXITY,
         max_iter=400,
@@ -105,7 +108,7 @@ def _reduce_stress(anchors: Matrix, dissimilarity: Matrix) -> Matrix:
     """Take Guttman steps among fixed, centred anchors, which scikit-learn cannot do."""
     points: Matrix = anchors[dissimilarity.argmin(axis=1)]
     for _ in range(_PLACING_ITERATIONS):
-        distance = cdist(points, anchors)
+        distance = scipy.spatial.distance.cdist(points, anchors)
         ratio = np.divide(
             dissimilarity, distance, out=np.zeros_like(distance), where=distance > 1e-9
         )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 FDR = 0.05
 _COLUMNS = {
@@ -49,9 +49,9 @@ def measure_enrichment(
             continue
         shared = [sorted(group & members) for members in tested.values()]
         overlaps = np.array([len(proteins) for proteins in shared])
-        p = stats.hypergeom.sf(overlaps - 1, len(background), sizes, len(group))
+        p = scipy.stats.hypergeom.sf(overlaps - 1, len(background), sizes, len(group))
         p = np.clip(p, np.finfo(float).tiny, 1)
-        adjusted = stats.false_discovery_control(p).reshape(-1)
+        adjusted = scipy.stats.false_discovery_control(p).reshape(-1)
         fold = overlaps * len(background) / (sizes * len(group))
         names = list(tested)
         rows += [

@@ -8,8 +8,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
 from napari_plast.analysis.affinity import choose_exemplars
 from napari_plast.analysis.enrichment import measure_enrichment
@@ -101,6 +99,9 @@ def find_exemplars(
 def _cut_ward_tree(
     vectors: Matrix, sample: NDArray[np.intp], dissimilarity: Matrix, count: int
 ) -> NDArray[np.intp]:
+    from scipy.cluster import hierarchy
+    from scipy.spatial.distance import squareform
+
     if len(sample) == 1:
         return np.zeros(1, np.intp)
     # Between unit vectors, twice the dissimilarity is the squared Euclidean distance.

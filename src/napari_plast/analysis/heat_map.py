@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist
 
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
 from napari_plast.arrays import Matrix
@@ -37,6 +35,9 @@ def arrange_heat_map(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _order(values: Matrix) -> NDArray[np.intp]:
+    from scipy.cluster import hierarchy
+    from scipy.spatial.distance import cdist
+
     if len(values) < 3:
         return np.arange(len(values))
     values = scale_to_unit(values)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from napari_plast.analysis import network_null
 from napari_plast.analysis.statistics import REGRESSION_COLUMNS, permute_difference, regress
@@ -133,7 +133,7 @@ class PairStudy:
             is_shared = pd.Series(matches, known.index, float) >= _MATCHING_TERMS
             counts = Counter(zip(known["dissimilar"], is_shared, strict=True))
             table = [[counts[far, shared] for shared in (True, False)] for far in (False, True)]
-            odds, p = stats.fisher_exact(table)
+            odds, p = scipy.stats.fisher_exact(table)
             if test == "network":
                 p = max([p, *regress(is_shared, known[["dissimilar"]], ends)["p"]])
             rows.append((group, *table[0], *table[1], odds, p))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+import scipy
 
 from napari_plast.arrays import Matrix, Vector
 
@@ -94,7 +94,7 @@ def compare_patterns(squares: Vector, replicates: Sequence[Sequence[Matrix]]) ->
         counts = np.array([len(rows) for rows in sides])
         if counts.min() < 2:
             continue
-        contrasts = np.vstack([linalg.helmert(len(rows)) @ rows for rows in sides])
+        contrasts = np.vstack([scipy.linalg.helmert(len(rows)) @ rows for rows in sides])
         gram = contrasts @ contrasts.T
         lengths, across = np.diag(gram), ~np.eye(len(gram), dtype=bool)
         pooled = lengths.mean() * (1 / counts).sum()
@@ -107,7 +107,7 @@ def compare_patterns(squares: Vector, replicates: Sequence[Sequence[Matrix]]) ->
     weights = np.sqrt(products[tested] / products[tested].sum())
     typical = weights @ overlap[tested] / (weights.sum() or 1)
     ways = 1 / np.maximum(overlap, (tested.sum() * typical + 1) / (tested.sum() + 1))
-    return np.asarray(special.fdtrc(ways, ways * freedom, ratio))
+    return np.asarray(scipy.special.fdtrc(ways, ways * freedom, ratio))
 
 
 def adjust_holm(p: Vector) -> Vector:
@@ -120,6 +120,6 @@ def adjust_holm(p: Vector) -> Vector:
 
 def _test(effect: float, variance: float, freedom: float, name: str) -> Difference:
     error = float(np.sqrt(variance))
-    reach = float(special.stdtrit(freedom, 0.975)) * error
-    p = float(2 * special.stdtr(freedom, -abs(effect) / error))
+    reach = float(scipy.special.stdtrit(freedom, 0.975)) * error
+    p = float(2 * scipy.special.stdtr(freedom, -abs(effect) / error))
     return Difference(effect, effect - reach, effect + reach, p, name)

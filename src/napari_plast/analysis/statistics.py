@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from napari_plast.arrays import Matrix, Vector
 
@@ -67,7 +67,7 @@ def regress(
         dyadic, evidence = _leave_proteins_out(design, errors, ends[known])
         variance, freedom = np.maximum(variance, dyadic), np.minimum(freedom, evidence)
     t = coefficients / np.sqrt(variance)
-    p = np.maximum(2 * stats.t.sf(np.abs(t), freedom), np.finfo(float).tiny)
+    p = np.maximum(2 * scipy.special.stdtr(freedom, -np.abs(t)), np.finfo(float).tiny)
     fit = 1 - residual / np.square(y - y.mean()).sum()
     values = [factors.columns, coefficients[1:], t[1:], t[1:] ** 2, p[1:], fit, len(y)]
     return pd.DataFrame(dict(zip(REGRESSION_COLUMNS, values, strict=True)))

@@ -86,7 +86,6 @@ def changes(
 ) -> None:
     """Rank proteins by how much their pattern changed between two conditions."""
     from napari_plast.project.studies import find_changes
-    from napari_plast.report.figures import plot_changes
 
     check_outputs(out, plot)
     opened = open_project(project)
@@ -101,6 +100,8 @@ def changes(
     table = find_changes(opened.in_condition(before), second.in_condition(after), cutoff)
     show(table, out)
     if plot is not None:
+        from napari_plast.report.figures import plot_changes
+
         plot_changes(table, plot)
 
 
@@ -116,8 +117,6 @@ def cluster(
     layout: Layout = "tsne",
 ) -> None:
     """Cluster the proteins. Prints the clusters; --out has each protein's."""
-    from napari_plast.analysis.embedding import embed_profiles
-    from napari_plast.report.figures import plan_exemplar_map
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
@@ -126,6 +125,9 @@ def cluster(
     fit = opened.queries().fit
     show(fit.split_names(clustering.proteins), out, clustering.clusters)
     if plot is not None:
+        from napari_plast.analysis.embedding import embed_profiles
+        from napari_plast.report.figures import plan_exemplar_map
+
         points = embed_profiles(fit.profiles, layout)
         plan_exemplar_map(points, clustering, opened.queries().display_name).save(plot)
 
@@ -145,7 +147,6 @@ def enrich(
     plot: options.Plot = None,
 ) -> None:
     """Test each compartment's known and newly assigned proteins for GO terms."""
-    from napari_plast.report.figures import plot_enrichment
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
@@ -154,6 +155,8 @@ def enrich(
     )
     show(table, out, table.nsmallest(30, "p").drop(columns="proteins"))
     if plot is not None:
+        from napari_plast.report.figures import plot_enrichment
+
         plot_enrichment(table, plot)
 
 
@@ -180,7 +183,6 @@ def pairs(
 ) -> None:
     """Compare pairs of proteins with random pairs. Prints the groups; --out has each pair."""
     from napari_plast.project import studies
-    from napari_plast.report.figures import plot_pairs
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
@@ -208,6 +210,8 @@ def pairs(
     }
     _show_details(tables, details)
     if plot is not None:
+        from napari_plast.report.figures import plot_pairs
+
         plot_pairs(study, tables.get("by process"), plot)
 
 
@@ -228,7 +232,6 @@ def complexes(
     """Measure how well a few subunits of a complex find the rest."""
     from napari_plast.analysis.complexes import compare_searches
     from napari_plast.project.studies import search_complexes
-    from napari_plast.report.figures import plot_complexes
 
     check_outputs(out, plot)
     opened = [open_project(project, condition) for project in projects]
@@ -239,6 +242,8 @@ def complexes(
     show(table, out, means.mean())
     _show_details({"paired tests": compare_searches(table)}, details)
     if plot is not None:
+        from napari_plast.report.figures import plot_complexes
+
         plot_complexes(table, plot)
 
 
@@ -251,11 +256,12 @@ def count(
     plot: options.Plot = None,
 ) -> None:
     """Count each protein's assigned compartments, beside the catalog's."""
-    from napari_plast.report.figures import plot_counts
 
     check_outputs(out, plot)
     show(table := open_project(project, condition).count_compartments(catalog or None), out)
     if plot is not None:
+        from napari_plast.report.figures import plot_counts
+
         plot_counts(table, plot)
 
 

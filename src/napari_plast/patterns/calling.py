@@ -6,8 +6,8 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST, PRIOR, PUNCTATE
@@ -106,7 +106,8 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
     own = probabilities[:, :-1] / is_yeast[:, None]
     likelihood = np.average(np.log(own + _DOUBT) - np.log(np.add(PRIOR, _DOUBT)), 0, is_yeast)
     independent = most_evidence * len(own) / (most_evidence + len(own) - 1)
-    return np.asarray(softmax(independent * likelihood + np.log(np.add(PRIOR, _DOUBT))))
+    posterior = independent * likelihood + np.log(np.add(PRIOR, _DOUBT))
+    return np.asarray(scipy.special.softmax(posterior))
 
 
 def call_sample(

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
@@ -77,7 +77,7 @@ class CompartmentScorer:
         dissimilarity = np.clip(1 - cosines, 0, 2)
         if self._settings.method == "paper":
             z = standardise_as_paper(dissimilarity)
-            p = np.maximum(special.ndtr(z), np.finfo(float).tiny)
+            p = np.maximum(scipy.special.ndtr(z), np.finfo(float).tiny)
         else:
             z, p = self._test_neighbours(vectors, own, is_member)
             z += _TIE_BREAK * np.nan_to_num(dissimilarity, nan=2)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from napari_plast.arrays import Vector
 
@@ -41,12 +41,12 @@ def make_neighbour_test(others: int, members: int) -> NeighbourTest:
     # Each subset of the scoring ranks is as likely as the ways to put the other members elsewhere.
     log_chance = _log_choose(others - len(points), members - np.arange(most + 1))
     with np.errstate(divide="ignore"):
-        exactly = special.logsumexp(np.log(ways) + log_chance[:, None], axis=0)
-    exactly -= special.logsumexp(exactly)
+        exactly = scipy.special.logsumexp(np.log(ways) + log_chance[:, None], axis=0)
+    exactly -= scipy.special.logsumexp(exactly)
     at_least = np.logaddexp.accumulate(exactly[::-1])[::-1]
     # Counting a tie as half keeps z finite, and near 0 where no member scores.
     middle = np.logaddexp(np.append(at_least[1:], -np.inf), exactly - math.log(2))
-    z = special.ndtri_exp(np.clip(middle, -1e5, -1e-12))
+    z = scipy.special.ndtri_exp(np.clip(middle, -1e5, -1e-12))
     return NeighbourTest(points, z, np.clip(np.exp(at_least), np.finfo(float).tiny, 1))
 
 
@@ -67,5 +67,5 @@ def _count_subsets(ranks_with_points: tuple[int, ...], most: int) -> Vector:
 
 
 def _log_choose(count: int, chosen: NDArray[np.int64]) -> Vector:
-    ways = special.gammaln(count + 1) - special.gammaln(chosen + 1)
-    return np.asarray(ways - special.gammaln(count - chosen + 1))
+    ways = scipy.special.gammaln(count + 1) - scipy.special.gammaln(chosen + 1)
+    return np.asarray(ways - scipy.special.gammaln(count - chosen + 1))

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.image import AxesImage
-from scipy.special import ndtri
 
 from napari_plast.analysis.exemplars import Clustering
 from napari_plast.report.labels import PointLabels, name_rows_that_fit
@@ -134,7 +134,7 @@ def draw_z_scores(
     colours = [PALETTE[0] if assigned else MUTED for assigned in shown["assigned"]]
     axes.barh(range(len(shown)), shown["z"], color=colours)
     label_rows(axes, shown["compartment"])
-    limit = float(ndtri(min(threshold / len(scores), 0.999)))
+    limit = float(scipy.special.ndtri(min(threshold / len(scores), 0.999)))
     axes.axvline(0, color=MUTED, linewidth=0.8)
     axes.axvline(limit, color=ACCENT, linestyle="--", linewidth=1.2)
     axes.annotate(

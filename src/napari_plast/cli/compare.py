@@ -83,8 +83,9 @@ def compare(
     table = tables.pop("table")
     is_used = (table.notna() & (table != "")).any()
     show(table, out, table.loc[:, is_used] if len(table) <= SHOWN_ROWS else None)
-    for name, more in tables.items() if details else ():
-        write_table(more, Path(details or "") / f"{name}.csv")
+    if details is not None:
+        for name, more in tables.items():
+            write_table(more, details / f"{name}.csv")
     if plot is not None:
         from napari_plast.report.figures import plot_comparison
 

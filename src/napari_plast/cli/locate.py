@@ -34,7 +34,7 @@ def locate(
     plot: options.Plot = None,
     pattern: options.Pattern = None,
     channel: options.Channels = None,
-    plate_map: Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")] = None,
+    plate_map: options.PlateMap = None,
     z: options.Z = None,
     time: options.Time = None,
     axes: options.Axes = None,

@@ -18,6 +18,7 @@ Catalogs = Annotated[
     Option("--catalog", metavar="FILE", help="Compartments and their proteins; may be repeated."),
 ]
 Names = Annotated[Path | None, Option(metavar="FILE", help="Gene names: SGD_features.tab.")]
+PlateMap = Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")]
 Pattern = Annotated[
     str | None, Option(help="How files are named, as in '{protein}/*_{field}_{channel}.tif'.")
 ]

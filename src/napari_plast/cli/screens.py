@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -11,6 +11,9 @@ from napari_plast.cli import options
 from napari_plast.cli.options import keep_given
 from napari_plast.cli.output import check_outputs, say, show, showing_progress
 from napari_plast.errors import PlastError
+
+if TYPE_CHECKING:
+    from napari_plast.settings import Settings
 
 app = Typer()
 # The setting behind each option that a project remembers.
@@ -99,7 +102,7 @@ def run(
     project: options.ProjectPath,
     pattern: options.Pattern = None,
     channel: options.Channels = None,
-    plate_map: Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")] = None,
+    plate_map: options.PlateMap = None,
     exclude: Annotated[Path | None, Option(metavar="FILE", help="Strains to leave out.")] = None,
     control: Annotated[str | None, Option(metavar="NAME", help="The untagged strain.")] = None,
     z: options.Z = None,
@@ -139,29 +142,26 @@ def run(
     from napari_plast.annotations.names import GeneNames
     from napari_plast.project.places import read_settings
     from napari_plast.project.project import Project
-    from napari_plast.settings import combining
 
     check_outputs(out)
     given = {
-        **{"pattern": pattern, "channel": options.parse_channels(channel), "control": control},
-        **{"plate-map": plate_map, "exclude": exclude, "z": z, "time": time, "axes": axes},
-        **{"segmenter": segmenter, "diameter": diameter, "features": features, "profile": profile},
+        "pattern": pattern,
+        "channel": options.parse_channels(channel),
+        "plate-map": plate_map,
+        "exclude": exclude,
+        "control": control,
+        "z": z,
+        "time": time,
+        "axes": axes,
+        "segmenter": segmenter,
+        "diameter": diameter,
         "organism": organism,
+        "features": features,
+        "profile": profile,
     }
-    # An empty value forgets an option too. As a path it reads as the current folder.
     forgotten = {name.lstrip("-") for name in forget or ()}
-    forgotten |= {name for name, value in given.items() if value in ("", Path())}
-    stored = forgotten - {"catalog", "names", "condition"}
-    chosen = read_settings(project, source, add or replace)
-    chosen = combining.forget_settings(chosen, (_REMEMBERED.get(name, name) for name in stored))
-    chosen = chosen if preset is None else combining.apply_preset(chosen, preset)
-    chosen = chosen if settings is None else combining.apply_settings_file(chosen, settings)
-    changes: dict[str, dict[str, object]] = {}
-    for option, value in given.items():
-        if value not in (None, "", Path()):
-            section, _, name = _REMEMBERED[option].partition(".")
-            changes.setdefault(section, {})[name] = value
-    chosen = combining.combine_settings(chosen, changes)
+    remembered = read_settings(project, source, add or replace)
+    chosen = _choose_settings(remembered, forgotten, preset, settings, given)
     if dry_run:
         table = Project.dry_run(source, project, chosen, condition=condition, add=add)
         notes = table.attrs.pop("notes")
@@ -189,7 +189,7 @@ def run(
         say(f"Unchanged, so not measured again: {reused:,} of {len(fields):,} fields.")
     if out is not None:
         show(fields, out)
-    done.queries()
+    done.queries()  # Fails, with the cause, if no cell was kept.
 
 
 @app.command("import")
@@ -197,7 +197,7 @@ def import_table(
     table: Annotated[Path, Argument(help="A row of features for each cell, well or protein.")],
     project: options.ProjectPath,
     protein: Annotated[str | None, Option(metavar="COLUMN", help="It names the proteins.")] = None,
-    plate_map: Annotated[Path | None, Option(metavar="FILE", help="Each well's protein.")] = None,
+    plate_map: options.PlateMap = None,
     names: options.Names = None,
     profile: options.Profile = None,
     condition: Annotated[
@@ -239,6 +239,32 @@ def download(
     print(names, catalog, go_slim, sep="\n")
     if opened is not None:
         say(*opened.offer_annotations(names, catalog))
+
+
+def _choose_settings(
+    remembered: "Settings",
+    forgotten: set[str],
+    preset: str | None,
+    file: Path | None,
+    given: dict[str, object],
+) -> "Settings":
+    """Forget some settings, then lay over the rest a preset, a file and the options, in turn."""
+    from napari_plast.settings import combining
+
+    # An empty value forgets an option too. As a path it reads as the current folder.
+    emptied = {option for option, value in given.items() if value in ("", Path())}
+    stored = (forgotten | emptied) - {"catalog", "names", "condition"}
+    chosen = combining.forget_settings(remembered, (_REMEMBERED.get(name, name) for name in stored))
+    if preset is not None:
+        chosen = combining.apply_preset(chosen, preset)
+    if file is not None:
+        chosen = combining.apply_settings_file(chosen, file)
+    changes: dict[str, dict[str, object]] = {}
+    for option, value in given.items():
+        if value is not None and option not in emptied:
+            section, _, name = _REMEMBERED[option].partition(".")
+            changes.setdefault(section, {})[name] = value
+    return combining.combine_settings(chosen, changes)
 
 
 def _has_display() -> bool:

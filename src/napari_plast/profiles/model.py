@@ -96,8 +96,9 @@ class ProfileModel:
     def standardise(self, cells: ProteinCells) -> Matrix:
         """Give the rows as z-scores about the average protein, less their plate's offset."""
         rows = self.standardise_values(cells.fill_gaps())
-        for plate in np.flatnonzero(np.isin(self.plates, cells.plates)) if self.plates.size else ():
-            rows[cells.plates == self.plates[plate]] -= self.offsets[plate]
+        if self.plates.size:
+            for plate in np.flatnonzero(np.isin(self.plates, cells.plates)):
+                rows[cells.plates == self.plates[plate]] -= self.offsets[plate]
         return rows
 
     def standardise_values(self, values: Matrix) -> Matrix:

@@ -123,7 +123,8 @@ def locate_project(
     model = store.profiles.read_model()
     limits = model.control if model else {}
     readings = {s: _Reading(s, _join([]), foreign=not recipe.shows_yeast) for s in samples}
-    for done, measured in enumerate(store.read_samples(samples) if recipe.shows_yeast else (), 1):
+    yeast = store.read_samples(samples) if recipe.shows_yeast else ()
+    for done, measured in enumerate(yeast, 1):
         sample = measured[0].record.sample
         if recipe.features.has_patterns:
             readings[sample] = _Reading(sample, _tabulate_measured(measured, recipe))

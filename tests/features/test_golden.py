@@ -10,11 +10,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from napari_plast.features.natural_columns import NaturalMeasures
+from napari_plast.features.patterns import PatternFeatures
 from napari_plast.features.sets import PublishedFeatures, choose_feature_sets, describe_published
 from napari_plast.imaging.cells import Cells, Region
+from napari_plast.model import Role
 from napari_plast.settings import FeatureSettings
 
-SETS = [describe_published(n, on) for n in ("plast", "chen", "field") for on in (True, False)]
+SETS = [
+    *(describe_published(n, on) for n in ("plast", "chen", "field") for on in (True, False)),
+    PatternFeatures(),
+    NaturalMeasures(),
+]
 PATTERNS = ("spots", "tubule", "rim")
 
 
@@ -47,13 +54,20 @@ def draw_cell(pattern, diameter=30, noise=0.0, seed=0):
         labels=inside.astype(np.int32),
         bodies=(mother + 2 * bud).astype(np.int32),
         regions=regions.astype(np.uint8),
-        table=SimpleNamespace(kept=np.array([1], np.int32)),
+        table=SimpleNamespace(
+            kept=np.array([1], np.int32),
+            cell=np.array([1], np.int32),
+            reason=np.array([""]),
+            y=np.array([diameter]),
+            x=np.array([diameter]),
+            noise=np.array([noise]),
+        ),
         diameter=diameter,
     )
 
 
 def measure(features, cell):
-    field = SimpleNamespace(corrected=cell, diameter=cell.diameter)
+    field = SimpleNamespace(raw=cell, corrected=cell, diameter=cell.diameter, drawn_on=Role.CELL)
     return features.measure(field, cell if features.rows == "cell" else None)[0]
 
 
@@ -71,7 +85,9 @@ def locate_record(features):
 def test_no_value_changes_without_the_version(features):
     recorded, found = pd.read_csv(locate_record(features), index_col=0), tabulate(features)
     assert list(found.index) == list(recorded.index)
-    same = np.isclose(found, recorded, rtol=1e-3, atol=1e-5, equal_nan=True).all(axis=1)
+    # A network's sums are rounded differently by different processors.
+    least = 1e-3 if isinstance(features, PatternFeatures) else 1e-5
+    same = np.isclose(found, recorded, rtol=1e-3, atol=least, equal_nan=True).all(axis=1)
     assert not list(found.index[~same]), "stored features would be mixed with these"
 
 

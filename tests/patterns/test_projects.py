@@ -153,3 +153,12 @@ def test_another_organism_gets_no_compartment(finished, tmp_path):
     rods = Project.run(manifest, tmp_path / "rods", {"segmentation": {"organism": "fission-yeast"}})
     (row,) = rods.locate().itertuples()
     assert (row.compartment, row.reason) == ("", "does not look like fluorescent budding yeast")
+
+
+def test_files_that_are_not_read_are_named(project, tmp_path, plast):
+    (new := tmp_path / "new").mkdir()
+    for path in tmp_path.glob("screen/images/SIM001_*"):
+        (new / path.name).write_bytes(path.read_bytes())
+    (new / "SEC7.oib").touch()
+    for command in (("locate", new), ("search", project.path, "--images", new)):
+        assert "Left out: SEC7.oib" in plast(*command).err

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from napari_plast.analysis.discriminant import select_features, subtract_class_means
@@ -67,11 +69,14 @@ def predict_others(examples: Examples, is_training: Mask, method: Method, seed: 
         training = scale(examples.values[rows])
         unit = 1 / (2 * training.var(axis=0).sum() or 1)
         known = np.where(is_training, examples.classes, -1)
-        cost, gamma = _tune(Examples(training, examples.owners[rows], known), unit, seed)
-        svm = _fit(np.exp(-gamma * _square_distances(training, training)), labels, cost)
+        # Checking the same kernel before each of its many fits takes as long as a small fit.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            cost, gamma = _tune(Examples(training, examples.owners[rows], known), unit, seed)
+        order = _order_by_class(labels)
+        svm = _fit(rbf_kernel(training[order], gamma=gamma), labels[order], cost)
         blocks = np.array_split(asked, 1 + len(asked) // _ROWS_AT_ONCE)
-        distances = (_square_distances(scale(examples.values[block]), training) for block in blocks)
-        predicted = np.concatenate([svm.predict(np.exp(-gamma * block)) for block in distances])
+        kernels = (rbf_kernel(scale(examples.values[b]), training[order], gamma) for b in blocks)
+        predicted = np.concatenate(list(map(svm.predict, kernels)))
     return _vote(examples.owners[asked], predicted, examples)
 
 
@@ -98,33 +103,36 @@ def _tune(examples: Examples, unit: float, seed: int) -> tuple[float, float]:
     """Search the grid by cross-validation, for overall and class-averaged accuracy together."""
     folds = deal_folds(examples.classes, _INNER_FOLDS, np.random.default_rng(seed))
     rows = _take_evenly(examples.owners, folds >= 0, _MOST_TUNING_ROWS)
-    owners = examples.owners[rows]
-    labels, distances = examples.classes[owners], _square_distances(*[examples.values[rows]] * 2)
+    owners, values = examples.owners[rows], examples.values[rows]
+    labels = examples.classes[owners]
+    predicted = {(c, g * unit): np.empty(len(rows), np.intp) for g, c in product(_GAMMAS, _COSTS)}
+    for fold in range(_INNER_FOLDS):
+        held = folds[owners] == fold
+        kept = np.flatnonzero(~held)[_order_by_class(labels[~held])]
+        for gamma in _GAMMAS:
+            own = rbf_kernel(values[kept], gamma=gamma * unit)
+            across = rbf_kernel(values[held], values[kept], gamma * unit)
+            for cost in _COSTS:
+                predicted[cost, gamma * unit][held] = _fit(own, labels[kept], cost).predict(across)
     proteins = np.unique(owners)
     truth = examples.classes[proteins]
     weights = 1 / len(truth) + 1 / (np.bincount(truth)[truth] * len(set(truth.tolist())))
-    scores = {}
-    for gamma in _GAMMAS:
-        kernel = np.exp(-gamma * unit * distances)
-        predicted = {cost: np.empty(len(rows), np.intp) for cost in _COSTS}
-        for fold, cost in product(range(_INNER_FOLDS), _COSTS):
-            held = folds[owners] == fold
-            svm = _fit(kernel[np.ix_(~held, ~held)], labels[~held], cost)
-            predicted[cost][held] = svm.predict(kernel[np.ix_(held, ~held)])
-        for cost in _COSTS:
-            is_right = _vote(owners, predicted[cost], examples)[proteins] == truth
-            scores[cost, gamma * unit] = round(float(weights @ is_right), 9)
-    return max(scores, key=scores.__getitem__)
+
+    def score(choice: tuple[float, float]) -> float:
+        is_right = _vote(owners, predicted[choice], examples)[proteins] == truth
+        return round(float(weights @ is_right), 9)
+
+    return max(predicted, key=score)
+
+
+def _order_by_class(labels: Indices) -> Indices:
+    """libsvm reads the kernel two classes at a time, which is faster if each lies together."""
+    return np.argsort(labels, kind="stable")
 
 
 def _fit(kernel: Matrix, labels: Indices, cost: float) -> Any:
     weights = np.bincount(labels)[labels] ** _WEIGHT_POWER
     return SVC(C=cost, kernel="precomputed").fit(kernel, labels, weights / weights.mean())
-
-
-def _square_distances(first: Matrix, second: Matrix) -> Matrix:
-    lengths = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
-    return np.asarray(np.maximum(lengths - 2 * first @ second.T, 0))
 
 
 def _take_evenly(owners: Indices, chosen: Mask, limit: int) -> Indices:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
+from scipy.linalg.blas import dger
 
 from napari_plast.arrays import Matrix
 
@@ -56,6 +57,7 @@ def subtract_class_means(values: Matrix, labels: NDArray[np.intp]) -> Matrix:
 
 def _sweep(matrix: Matrix, column: int, sign: int) -> None:
     pivot, line = matrix[column, column], matrix[column].copy()
-    matrix -= np.outer(line, line / pivot)
+    # In place: BLAS wants columns, and the matrix is symmetric.
+    matrix.T[:] = dger(-1 / pivot, line, line, a=matrix.T, overwrite_a=True)
     matrix[column] = matrix[:, column] = sign * line / pivot
     matrix[column, column] = -1 / pivot

@@ -102,6 +102,7 @@ def test_a_protein_that_is_gone_has_lost_brightness_and_has_not_moved(shuttling)
     assert ratio["note"] == "not compared: it is too dim"
     assert np.isnan(ratio["p"])
     assert brightness["effect"] < 0.01
+    assert "Too dim for their clusters" in project.clusters(1).notes[-1]
 
 
 def test_a_comparison_tells_of_cells_that_one_condition_lost(shuttling):

@@ -25,6 +25,7 @@ from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
+from napari_plast.project.cell_sizes import find_diameters
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.measure import Progress
 from napari_plast.project.pipeline.refresh import view_field
@@ -180,8 +181,8 @@ def locate_fields(
         raise PlastError(notes[0])
     by_id = {field.id: field for field in fields}
     plates = {field.id: field.plate for field in fields}
-    untagged = _join([one.cells for one in readings.values() if one.sample.protein == control])
-    limits = find_control_limits(_gather_levels(untagged, plates)) if len(untagged) else {}
+    untagged = [one for one in readings.values() if one.sample.protein == control]
+    limits = find_control_limits(*(_gather_levels(one, plates) for one in untagged))
     if control is not None and not limits:
         notes.append(f"No cell of the control {control} shows, so nothing is compared with it.")
     return Locations(
@@ -315,8 +316,8 @@ def _tabulate_measured(fields: Sequence[MeasuredField], recipe: Recipe) -> pd.Da
     values = np.concatenate([recipe.features.pick_probabilities(one.features) for one in fields])
     counts = [len(field.features) for field in fields]
     names = np.repeat([field.record.id for field in fields], counts)
-    diameters = [recipe.calibration.get_diameter(field.record.pixel_size) for field in fields]
-    table = tabulate_cells({**about, "diameter": np.repeat(diameters, counts)}, values)
+    diameters = find_diameters(fields, recipe.calibration)
+    table = tabulate_cells({**about, "diameter": diameters}, values)
     table.insert(0, "field", names)
     return table
 
@@ -327,10 +328,12 @@ def _join(tables: Collection[pd.DataFrame]) -> pd.DataFrame:
     return table[["field", *table.columns.drop("field")]]
 
 
-def _gather_levels(cells: pd.DataFrame, plates: Mapping[str, str]) -> ProteinCells:
+def _gather_levels(reading: _Reading, plates: Mapping[str, str]) -> ProteinCells:
+    cells = reading.cells
     return ProteinCells(
-        "",
+        reading.sample.protein,
         np.zeros((len(cells), 0)),
+        condition=reading.sample.condition,
         plates=np.array([plates[field] for field in cells["field"]], str),
         **{name: cells[name].to_numpy() for name in ("brightness", "peak", "noise")},
     )
@@ -339,5 +342,5 @@ def _gather_levels(cells: pd.DataFrame, plates: Mapping[str, str]) -> ProteinCel
 def _call(reading: _Reading, plates: Mapping[str, str], limits: ControlLimits) -> Location:
     above_control = None
     if limits and len(reading.cells):
-        above_control = not is_dim(_gather_levels(reading.cells, plates), limits)
+        above_control = not is_dim(_gather_levels(reading, plates), limits)
     return call_sample(reading.cells, above_control, reading.foreign)

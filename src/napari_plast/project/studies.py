@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from napari_plast.annotations.abundance import read_abundance
 from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
+from napari_plast.io.names import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
 from napari_plast.project.changes import gather_sides
 from napari_plast.project.project import Project
@@ -36,9 +38,13 @@ def find_clusters(
     Across conditions, its tables name the samples as `Sample.name` does.
     """
     queries = project.queries(catalog)
-    return exemplars.find_exemplars(
+    found = exemplars.find_exemplars(
         queries.fit.profiles, count, queries.markers, method, queries.calls
     )
+    if dim := queries.fit.dim:
+        note = f"Too dim for their clusters to say where they are: {list_some(dim)}."
+        return replace(found, notes=(*found.notes, note))
+    return found
 
 
 def enrich(

@@ -100,6 +100,8 @@ def grow_forms(
     if size_spread is None:
         size_spread = 0.04 if draw is draw_rod else rng.uniform(0.06, 0.22)
     clustered, give = rng.uniform(0.1, 1), diameter * rng.uniform(0.01, 0.12)
+    if draw is draw_rod and rng.happens(0.5):
+        clustered, give = rng.uniform(0.8, 1), diameter * rng.uniform(0.05, 0.16)
     vacuole = rng.uniform(0.15, 0.45) if draw is draw_rod else rng.uniform(0.3, 0.75)
     placed: list[Form] = []
     for _ in range(cells):
@@ -139,10 +141,12 @@ def _place(
         return form.move(turn, steps[0])
     if touches:
         neighbour = placed[rng.integers(len(placed))]
-        if rng.happens(0.4):
-            turn = _find_heading(neighbour) * cmath.rect(1, rng.normal(0, 0.15))
         away = cmath.rect(form.radii.max(), rng.uniform(0, math.tau))
-        steps = rng.choice(neighbour.places) + away * np.linspace(1, 5, 36)
+        if rng.happens(0.5):
+            turn = _find_heading(neighbour) * cmath.rect(1, rng.normal(0, 0.12))
+            if rng.happens(0.6):
+                away = abs(away) * turn * 1j * rng.sign()
+        steps = rng.choice(neighbour.places) + away * np.linspace(1, 5, 48)
     free = _measure_gaps(form.move(turn, 0), steps, placed) > -give
     return form.move(turn, steps[free.argmax()]) if free.any() else None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
@@ -16,6 +17,7 @@ from training.chance import Chance
 from training.scenes import SHAPE, Scene
 
 Renderer = Callable[[optics.Wave, Microscope], Image]
+_SEAM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
 def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
@@ -141,6 +143,7 @@ def paint_rings(scene: Scene, rng: Chance) -> Image:
     edge = -side * draw_ring(rng.uniform(0, 1) if side > 0 else rng.uniform(-1, 0.3), width)
     edge += side * rng.uniform(0, 1) * draw_ring(-1.7 * width, 1.2 * width)
     edge += side * rng.uniform(-0.2, 0.8) * draw_ring(2.2 * width, 1.3 * width)
+    edge *= 1 - 0.8 * _fade_shared_walls(colony, rng)
     edge *= 1 + rng.uniform(0, 0.35) * make_smooth_noise(SHAPE, rng.uniform(3, 9), rng)
     down, right = np.gradient(smooth(density, rng.uniform(0.5, 1.2)))
     relief = (rng.normal() * down + rng.normal() * right) * rng.uniform(0, 5) * rng.happens(0.5)
@@ -154,10 +157,12 @@ def _transilluminate(
 ) -> Image:
     colony = scene.colony
     density = optics.compute_density(colony, _choose_contents(rng), rng)
+    faded = _fade_shared_walls(colony, rng)
+    density += faded * (cv2.morphologyEx(density, cv2.MORPH_CLOSE, _SEAM) - density)
     structures = scene.chip * rng.uniform(1.2, 5.5)
     rim = 4 * scene.chip * (1 - scene.chip)
     # Light that a steep edge bends out of the objective is lost, as if absorbed.
-    wall = np.exp(-(((colony.depth - 0.5) / rng.uniform(0.7, 1.4)) ** 2))
+    wall = np.exp(-(((colony.depth - 0.5) / rng.uniform(0.7, 1.4)) ** 2)) * (1 - faded)
     absorbance = (
         rng.uniform(0, 0.08) * density
         + rng.uniform(0, 0.16) * rng.happens(0.6) * wall
@@ -180,6 +185,16 @@ def _transilluminate(
     return image
 
 
+def _fade_shared_walls(colony: Colony, rng: Chance) -> Image:
+    """How much of the wall is lost at each pixel: pressed cells leave no groove between them."""
+    if rng.happens(0.6):
+        return np.zeros(SHAPE, np.float32)
+    covered = cv2.morphologyEx(
+        (colony.depth > -0.5).astype(np.float32), cv2.MORPH_ERODE, _SEAM[1:6, 1:6]
+    )
+    return smooth(covered, 0.8) * rng.uniform(0.3, 0.8)
+
+
 def _clear_chip(scene: Scene) -> Scene:
     return replace(scene, chip=np.zeros(SHAPE, np.float32))
 
@@ -200,15 +215,17 @@ def _paint_tall_chip(chip: Image, rng: Chance) -> Image:
 
 
 def _choose_contents(rng: Chance) -> Contents:
-    is_grainy = rng.happens(0.22)
+    is_grainy = rng.happens(0.3)
+    # Granules can show as strongly as the wall does.
+    coarseness = rng.uniform(1, 2.6) if is_grainy and rng.happens(0.5) else 1
     return Contents(
         wall=rng.uniform(0, 0.5),
         wall_um=rng.uniform(0.1, 0.22),
         vacuole=rng.uniform(-0.9, 0),
         nucleus=rng.uniform(-0.3, 0.1),
-        granule=rng.uniform(0.2, 1.8),
+        granule=rng.uniform(0.2, 1.8) * coarseness,
         granules=rng.uniform(10, 30) if is_grainy else rng.log_uniform(0.5, 14),
-        texture=rng.uniform(0.06, 0.18) if is_grainy else rng.log_uniform(0.012, 0.08),
+        texture=rng.uniform(0.06, 0.18) * coarseness if is_grainy else rng.log_uniform(0.012, 0.08),
         texture_um=rng.uniform(0.15, 0.45),
         roundness=rng.uniform(0.45, 1.3),
         variation=rng.uniform(0.02, 0.2),

@@ -52,8 +52,10 @@ def make_odd_scene(rng: Chance) -> Scene:
     wanted = rng.happens(0.97)
     diameter = choose_diameter(rng, wanted)
     room = (SIDE / diameter + 0.6) ** 2
-    cells = min(math.ceil(room * rng.log_uniform(0.06, 0.9)), 30)
-    form = rng.choice([forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.32, 0.3, 0.38])
+    cells = min(math.ceil(room * rng.log_uniform(0.08, 1)), 30)
+    form = rng.choice(
+        [forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.29, 0.27, 0.44]
+    )
     colony = forms.grow_forms(SHAPE, cells, form, diameter, rng)
     organism: Organism = "fission-yeast" if form is forms.draw_rod else "budding-yeast"
     return Scene(colony, np.zeros(SHAPE, np.float32), _scatter_debris(rng), wanted, organism)

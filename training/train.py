@@ -17,7 +17,7 @@ from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, cr
 from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
-from training import tiles
+from training import WEIGHTS, tiles
 from training.model import CellNetwork
 from training.muon import Muon, split_parameters
 from training.resuming import load_exported
@@ -35,8 +35,8 @@ COURSES = {
     Network.CELLS: Course(
         12_000,
         {
-            tiles.show_yeast: 0.55,
-            tiles.show_odd_yeast: 0.25,
+            tiles.show_yeast: 0.53,
+            tiles.show_odd_yeast: 0.27,
             tiles.show_nuclei: 0.13,
             tiles.show_monolayer: 0.04,
             tiles.show_glowing_signal: 0.03,
@@ -142,7 +142,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("network", type=Network, choices=list(Network))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, help="instead of the package's own file")
+    parser.add_argument("--out", type=Path, help="instead of its file in training/weights")
     parser.add_argument("--start", type=Path, help="an exported network to go on from")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
@@ -151,7 +151,7 @@ def main() -> None:
     course = COURSES[arguments.network]
     for step, network in enumerate(train(course, arguments.seed, arguments.start), start=1):
         if step % 1000 == 0 or step == course.steps:
-            export(network, arguments.out or arguments.network.weights)
+            export(network, arguments.out or WEIGHTS / arguments.network.weights.name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Train the finder and the classifier on simulated cells, and write them as ONNX."""
+"""Train the finder and the classifier on simulated cells, and write them as ONNX.
+
+The classifier reaches the package through ``python -m training.quantise classifier``.
+"""
 
 import argparse
 import tempfile
@@ -9,8 +12,9 @@ import numpy as np
 import torch
 
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.weights import CLASSIFIER, FINDER, FOLDER
+from napari_plast.patterns.weights import CLASSIFIER, FINDER
 from napari_plast.simulation.organelles.cultures import Culture
+from training import WEIGHTS
 from training.patterns.cultures import load_cultures
 from training.patterns.examples import generate_crops, generate_tiles
 from training.patterns.exporting import export_classifier, export_finder
@@ -44,7 +48,6 @@ def main() -> None:
     parser.add_argument("--classifier-steps", type=int, default=CLASSIFIER_STEPS, help="likewise")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="keeps the simulated cells and checkpoints")
-    parser.add_argument("--out", type=Path, default=FOLDER)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -55,11 +58,11 @@ def main() -> None:
         if arguments.classifier_steps:
             classifier = train_classifier(cultures, arguments.classifier_steps, seed)
             torch.save(classifier.state_dict(), cache / "classifier.pt")
-            export_classifier(classifier, cultures, seed, arguments.out / CLASSIFIER.name)
+            export_classifier(classifier, cultures, seed, WEIGHTS / CLASSIFIER.name)
         if arguments.finder_steps:
             finder = train_finder(cultures, arguments.finder_steps, seed)
             torch.save(finder.state_dict(), cache / "finder.pt")
-            export_finder(finder, arguments.out / FINDER.name)
+            export_finder(finder, FINDER)
 
 
 if __name__ == "__main__":

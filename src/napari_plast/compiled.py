@@ -1,30 +1,33 @@
-"""How kernels are compiled."""
+"""How kernels are compiled.
+
+Kernels are written as plain loops because array expressions take seconds to compile. numba's cache
+watches only a kernel's own file: after changing one that other modules call, delete their
+``__pycache__``.
+"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_compile = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
-def compile_with(**options: Any) -> Callable[[Function], Function]:
-    """Compile on first use with numba's ``options``, and keep the result on disk if there is room.
 
-    Kernels are written as plain loops because array expressions take seconds to compile.
-    numba's cache watches only a kernel's own file: after changing a kernel that other modules
-    call, delete their ``__pycache__``.
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile on first use, and keep the result on disk. Division by zero follows numpy.
+
+    Give it one set of types only: processes that store different ones at once can mix them up.
     """
-
-    def decorate(function: Function) -> Function:
-        try:
-            return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
-        except RuntimeError:
-            # Neither the installation nor the home folder can be written to.
-            return cast(Function, numba.njit(nogil=True, **options)(function))
-
-    return decorate
+    try:
+        return cast(Function, _compile(function, cache=True, **options))
+    except RuntimeError:
+        # Neither the installation nor the home folder can be written to.
+        return cast(Function, _compile(function, **options))
 
 
-kernel = compile_with(error_model="numpy")
-"""For most kernels. Division by zero follows numpy."""
+def inlined(function: Function) -> Function:
+    """Make a function part of the kernels that call it, which spares compiling it twice."""
+    return cast(Function, _compile(function, inline="always"))

@@ -15,14 +15,15 @@ from napari_plast.features.structure import measure_structures
 from napari_plast.features.texture import measure_texture
 from napari_plast.imaging.cells import Cells
 
-_PLAST_FAMILIES = (
-    measure_morphology,
-    measure_intensity,
-    measure_ratios,
-    measure_texture,
-    measure_moments,
-    measure_structures,
-)
+# The quickest to compile come first: on a first run, another process compiles them from the end.
+PLAST_FAMILIES = {
+    measure_intensity: columns.INTENSITY,
+    measure_ratios: columns.RATIO,
+    measure_moments: columns.MOMENT,
+    measure_structures: columns.STRUCTURE,
+    measure_texture: columns.TEXTURE,
+    measure_morphology: columns.MORPHOLOGY,
+}
 _PLACES = {column: place for place, column in enumerate(columns.PLAST + columns.CHEN)}
 
 
@@ -39,7 +40,8 @@ def measure_cells(cells: Cells, features: PublishedFeatures) -> NDArray[np.float
     plast_count = len(columns.PLAST)
     with np.errstate(divide="ignore", invalid="ignore"):
         if places.min() < plast_count:
-            values[:, :plast_count] = np.hstack([measure(patches) for measure in _PLAST_FAMILIES])
+            for measure, names in PLAST_FAMILIES.items():
+                values[:, _PLACES[names[0]] : _PLACES[names[-1]] + 1] = measure(patches)
         if places.max() >= plast_count:
             from napari_plast.features.chen import measure_chen
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from napari_plast.arrays import Mask
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
 from napari_plast.features.objects import (
@@ -129,7 +129,7 @@ def _describe_masks(patches: Patches) -> Plane:
     return described
 
 
-@kernel
+@inlined
 def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
     labels, count = label_objects(mask)
     if count == 0:

@@ -31,7 +31,7 @@ def label_objects(mask: Mask) -> tuple[Labels, int]:
             pixel = stack[waiting]
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
-                    neighbour = pixel + dy * width + dx
+                    neighbour = np.uintp(pixel + dy * width + dx)
                     if inside[neighbour] and not flat[neighbour]:
                         flat[neighbour], stack[waiting] = count, neighbour
                         waiting += 1

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels, Mask
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.features.objects import measure_distances
 from napari_plast.imaging.cells import Cells, Region
@@ -71,21 +71,7 @@ def cut_patches(cells: Cells, denoise: bool) -> Patches:
     boxes = _find_boxes(labels, ids)
     scale = STANDARD_DIAMETER / cells.diameter
     shapes = np.maximum(np.rint((boxes[:, 2:] - boxes[:, :2]) * scale), 1).astype(np.intp) + 2
-    sizes = shapes.prod(axis=1)
-    layout = np.column_stack([sizes.cumsum() - sizes, shapes])
-    size = sizes.sum()
-    patches = Patches(
-        layout,
-        np.zeros(size, bool),
-        np.zeros(size, bool),
-        np.zeros(size, np.uint8),
-        signal=np.zeros(size),
-        level=np.zeros(size),
-        dna=np.zeros(size),
-        depth=np.zeros(size),
-        from_nucleus=np.zeros(size),
-        brightness=np.zeros(len(ids)),
-    )
+    patches = make_patches(shapes)
     dna = np.zeros_like(signal) if cells.dna is None else _as_kernel_input(cells.dna, np.float32)
     bodies = _as_kernel_input(cells.bodies, np.int32)
     regions = _as_kernel_input(cells.regions, np.uint8)
@@ -97,19 +83,37 @@ def cut_patches(cells: Cells, denoise: bool) -> Patches:
     return patches
 
 
+def make_patches(shapes: Layout) -> Patches:
+    """Give empty patches, one for each height and width."""
+    sizes = shapes.prod(axis=1)
+    size = sizes.sum()
+    return Patches(
+        layout=np.column_stack([sizes.cumsum() - sizes, shapes]),
+        mask=np.zeros(size, bool),
+        bud=np.zeros(size, bool),
+        regions=np.zeros(size, np.uint8),
+        signal=np.zeros(size),
+        level=np.zeros(size),
+        dna=np.zeros(size),
+        depth=np.zeros(size),
+        from_nucleus=np.zeros(size),
+        brightness=np.zeros(len(shapes)),
+    )
+
+
 def _as_kernel_input(image: NDArray[np.generic], dtype: type[Pixel]) -> NDArray[Pixel]:
     # A strided or read-only array would have the kernels compiled a second time.
     return np.require(image, dtype, ["C", "W"])
 
 
-@kernel
+@inlined
 def view(flat: NDArray[Pixel], layout: Layout, cell: int) -> NDArray[Pixel]:
     """Give one cell's part of a flat array of `Patches`, as an image."""
     start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
     return flat[start : start + height * width].reshape((height, width))
 
 
-@kernel
+@inlined
 def is_in_region(pixel_region: int, region: int) -> bool:
     """Say whether a pixel's `Region` is part of the region at this place in `columns.REGIONS`."""
     if region == 0:

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
 from napari_plast.features.patches import BOUNDARY, NUCLEUS, TIE, Patches
@@ -63,7 +63,7 @@ def measure_ratios(patches: Patches) -> Plane:
     return ratios
 
 
-@kernel
+@inlined
 def _find_neck(patches: Patches, cell: int) -> tuple[float, float]:
     """Give the middle of the line where bud and mother touch; NaN if there is none."""
     start, height, width = patches.layout[cell, 0], patches.layout[cell, 1], patches.layout[cell, 2]

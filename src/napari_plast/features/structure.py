@@ -59,7 +59,8 @@ def _describe_structures(patches: Patches) -> Plane:
             for y in range(height):
                 top, bottom = y + near, y + far
                 for x in range(width):
-                    left, right = x + near, x + far
+                    # An index that cannot be negative lets the loop be vectorised.
+                    left, right = np.uintp(x + near), np.uintp(x + far)
                     local_sum = sums[bottom, right] - sums[bottom, left]
                     local_sum -= sums[top, right] - sums[top, left]
                     local_area = areas[bottom, right] - areas[bottom, left]

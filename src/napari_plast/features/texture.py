@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
 from napari_plast.features.haralick import describe_pairs
@@ -71,7 +71,7 @@ def _describe_views(patches: Patches) -> Plane:
     return described
 
 
-@kernel
+@inlined
 def _average_ring(level: Plane, regions: NDArray[np.uint8], pixel: int, stride: int) -> float:
     total, count = 0.0, 0
     diagonal = round(DETAIL_REACH / math.sqrt(2))
@@ -86,7 +86,7 @@ def _average_ring(level: Plane, regions: NDArray[np.uint8], pixel: int, stride: 
     return total / count if count else level[pixel]
 
 
-@kernel
+@inlined
 def _measure_slope(level: Plane, regions: NDArray[np.uint8], pixel: int, stride: int) -> float:
     square = 0.0
     for step in (1, stride):
@@ -96,7 +96,7 @@ def _measure_slope(level: Plane, regions: NDArray[np.uint8], pixel: int, stride:
     return math.sqrt(square)
 
 
-@kernel
+@inlined
 def _describe_neighbours(
     grey: NDArray[np.uint8], pixels: NDArray[np.intp], stride: int, distance: int
 ) -> Plane:

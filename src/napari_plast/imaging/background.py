@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image, Mask
-from napari_plast.compiled import compile_with
+from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import (
     blur,
     erode,
@@ -114,7 +114,7 @@ def _open(image: Image, ball: Image) -> Image:
     return opened
 
 
-@compile_with()
+@kernel
 def _erode_by_ball(image: Image, ball: Image) -> Image:
     rows, columns = image.shape
     down, across = ball.shape[0] // 2, ball.shape[1] // 2

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
-from napari_plast.compiled import compile_with
+from napari_plast.compiled import kernel
 
 Value = TypeVar("Value", bound=np.generic)
 Indices = NDArray[np.intp]
@@ -86,12 +86,12 @@ class Objects:
 
     def count_pieces(self) -> Indices:
         """The number of 8-connected pieces of each object."""
-        pieces: Indices = _count_pieces(*self._runs, len(self))
+        pieces: Indices = _count_pieces(*self.runs, len(self))
         return pieces
 
     def measure_solidity(self) -> Measures:
         """Each object's area as a share of the pixels in its convex hull."""
-        owner, y, first, last = self._runs
+        owner, y, first, last = self.runs
         order = np.argsort(owner, kind="stable")
         bounds = np.searchsorted(owner[order], np.arange(len(self) + 1))
         width = _sum_hull_side(y[order], last[order], bounds)
@@ -118,7 +118,7 @@ class Objects:
         return pairs // len(self), pairs % len(self), np.hypot(across, down)
 
     @cached_property
-    def _runs(self) -> tuple[Indices, Indices, Indices, Indices]:
+    def runs(self) -> tuple[Indices, Indices, Indices, Indices]:
         """The owner, row, first and last column of each stretch of one object along a row."""
         y, x = self.coordinates
         is_start = np.ones(y.size + 1, np.bool_)
@@ -127,7 +127,7 @@ class Objects:
         return self.owner[bounds[:-1]], y[bounds[:-1]], x[bounds[:-1]], x[bounds[1:] - 1]
 
 
-@compile_with()
+@kernel
 def _count_pieces(owner: Indices, y: Indices, first: Indices, last: Indices, count: int) -> Indices:
     """Union-find over runs in raster order: each run adds a piece, and each union removes one."""
     pieces = np.zeros(count, np.intp)
@@ -151,7 +151,7 @@ def _count_pieces(owner: Indices, y: Indices, first: Indices, last: Indices, cou
     return pieces
 
 
-@compile_with()
+@kernel
 def _sum_hull_side(y: Indices, x: Indices, bounds: Indices) -> Indices:
     """For each object's points, by rising row: the last column in their hull, summed over rows."""
     totals = np.zeros(bounds.size - 1, np.intp)

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
-from napari_plast.compiled import compile_with
+from napari_plast.compiled import inlined, kernel
 
 _LEVELS = 256
 
 
-@compile_with()
+@kernel
 def flood(height: NDArray[np.uint8], labels: Labels) -> None:
     """Grow the positive labels into the pixels that are -1, lowest first, in place."""
     rows, columns = labels.shape
@@ -31,7 +31,7 @@ def flood(height: NDArray[np.uint8], labels: Labels) -> None:
             pixel = following[pixel]
 
 
-@compile_with(inline="always")
+@inlined
 def _enqueue(
     pixel: int,
     level: int,

@@ -5,6 +5,7 @@ label unless an edge parts them, and DNA makes foreground likelier. Lengths are 
 """
 
 import math
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from skimage.measure import regionprops
 from skimage.morphology import skeletonize
 
 from napari_plast.arrays import Image, Labels, Mask
-from napari_plast.compiled import compile_with
+from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import (
     blur,
     dilate,
@@ -129,7 +130,7 @@ def _is_cell_shaped(mask: Mask) -> bool:
     )
 
 
-@compile_with()
+@kernel
 def _rate_boundaries(edges: Image) -> NDArray[np.float32]:
     """The chance of a boundary between each pixel and each neighbour in its window."""
     rows, columns = edges.shape
@@ -147,7 +148,7 @@ def _rate_boundaries(edges: Image) -> NDArray[np.float32]:
     return boundary
 
 
-@compile_with(fastmath=True)
+@partial(kernel, fastmath=True)
 def _propagate(start: Image, prior: Image, boundary: Image, free: Mask) -> Image:
     rows, columns = free.shape
     belief, updated = start.copy(), start.copy()

@@ -3,11 +3,10 @@
 import heapq
 
 import numpy as np
-from skimage.measure import label
-from skimage.segmentation import expand_labels
+import skimage
 
 from napari_plast.arrays import Image, Labels
-from napari_plast.compiled import compile_with
+from napari_plast.compiled import kernel
 from napari_plast.imaging.background import roll_ball
 from napari_plast.imaging.filters import (
     blur,
@@ -49,7 +48,7 @@ def grow_nuclei(nuclei: Labels, stain: Image, width: float) -> Labels:
     cells = _grow(seeds, light, width / factor)
     if factor > 1:
         inside = resize(blur((cells > 0).astype(np.float32), 0.7), stain.shape) > 0.5
-        cells = resize_labels(expand_labels(cells, 1), stain.shape) * inside
+        cells = resize_labels(skimage.segmentation.expand_labels(cells, 1), stain.shape) * inside
     return _keep_around_nuclei(np.where(nuclei > 0, nuclei, cells))
 
 
@@ -57,7 +56,7 @@ def _grow(seeds: Labels, light: Image, width: float) -> Labels:
     smooth, even = (blur(light, max(share * width, 0.8)) for share in (_SMOOTHING, _FIBRE_SPACING))
     distance = measure_depth(seeds == 0)
     # Many stains leave the nucleus dark, and others leave little room around it.
-    beside = expand_labels(seeds, 0.25 * width)
+    beside = skimage.segmentation.expand_labels(seeds, 0.25 * width)
     rings = Objects(beside)
     levels = rings.find_quantile(rings.pick(even), 0.7)
     usual = max(float(np.median(levels)), float(np.finfo(np.float32).tiny))
@@ -78,14 +77,14 @@ def _grow(seeds: Labels, light: Image, width: float) -> Labels:
 
 def _keep_around_nuclei(cells: Labels) -> Labels:
     """Keep the largest piece of each cell, since resizing can cut a thin process."""
-    pieces = Objects(label(cells, connectivity=2).astype(np.int32))
+    pieces = Objects(skimage.measure.label(cells, connectivity=2).astype(np.int32))
     owner = np.rint(pieces.mean(pieces.pick(cells))).astype(np.int32)
     largest = np.zeros(int(cells.max()) + 1, np.intp)
     np.maximum.at(largest, owner, pieces.area)
     return pieces.paint(owner * (pieces.area == largest[owner]))
 
 
-@compile_with()
+@kernel
 def _propagate(seeds: Labels, cost: Image) -> Labels:
     """Dijkstra's search from all seeds at once; ``cost`` is per pixel of path."""
     rows, columns = seeds.shape

@@ -8,6 +8,7 @@ from functools import partial
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
+from napari_plast.project.pipeline.compiling import share_compiling
 from napari_plast.project.pipeline.tasks import align_fields, read_readable
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Calibration, Recipe
@@ -68,6 +69,7 @@ def calibrate(
         return known
     from napari_plast.imaging.recognition import recognise, with_organism
 
+    share_compiling()
     samples: list[FieldImages] = []
     for _, images in read_readable(sized, settings):
         samples.append(images)

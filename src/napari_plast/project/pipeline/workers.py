@@ -103,8 +103,9 @@ class Workers:
                 except KilledWorker:
                     if len(part) == 1:
                         yield [lost(part[0])]
-                    for item in part if len(part) > 1 else ():
-                        submit([item])
+                    else:
+                        for item in part:
+                            submit([item])
                 top_up()
         except (CancelledError, OSError) as error:
             raise PlastError(

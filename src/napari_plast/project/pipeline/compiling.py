@@ -1,0 +1,93 @@
+"""Compiling kernels in other processes, so that the first run ever need not wait for them all.
+
+The processes meet only in numba's cache on disk. Nothing waits for them or depends on them.
+"""
+
+import atexit
+import gc
+import os
+import subprocess
+import sys
+from functools import cache
+
+_MOST_PROCESSES = 3
+
+
+@cache
+def compile_everything() -> None:
+    """Start to compile what a run needs, for a window that has time before it is asked to run."""
+    _start()
+
+
+@cache
+def share_compiling() -> None:
+    """If this process turns out to have to compile, let the other cores do the features."""
+    from numba.core import event
+
+    class OnCompiling(event.Listener):
+        def on_start(self, event: object) -> None:
+            _start_on_features()
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    event.register("numba:compile", OnCompiling())
+
+
+@cache
+def _start_on_features() -> None:
+    count = min((os.cpu_count() or 1) - 1, _MOST_PROCESSES)
+    for first in range(count):
+        _start(str(first), str(count))
+
+
+def _start(*arguments: str) -> None:
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    atexit.register(process.wait)
+    atexit.register(process.kill)
+
+
+def compile_features(first: int, step: int) -> None:
+    """Compile some families of features, from the end, towards a run that begins at the start."""
+    import numpy as np
+
+    from napari_plast.features.measure import PLAST_FAMILIES
+    from napari_plast.features.patches import make_patches
+
+    patches = make_patches(np.array([[3, 3]]))
+    patches.mask[4] = True
+    with np.errstate(all="ignore"):
+        for measure in list(PLAST_FAMILIES)[::-1][first::step]:
+            measure(patches)
+
+
+def measure_small_field() -> None:
+    """Take a simulated field through every step that has a kernel."""
+    from napari_plast.features.measure import measure_cells
+    from napari_plast.features.sets import describe_published
+    from napari_plast.imaging import steps
+    from napari_plast.imaging.joining import join_cells
+    from napari_plast.imaging.outlines import Shifts
+    from napari_plast.settings import Settings
+    from napari_plast.simulation.design import FieldDesign
+    from napari_plast.simulation.field import simulate_field
+
+    settings = Settings()
+    images = simulate_field("nucleus", 0, FieldDesign(shape=(160, 160), cells=4)).images
+    field = steps.prepare_field(images, settings, 30, Shifts())
+    cells = join_cells(field, steps.outline_field(field, settings), settings.quality)
+    measure_cells(cells, describe_published("plast"))
+
+
+if __name__ == "__main__":
+    gc.disable()
+    if sys.argv[1:]:
+        compile_features(*map(int, sys.argv[1:]))
+    else:
+        measure_small_field()

@@ -1,5 +1,7 @@
 """The ``plast`` command. Commands import what they need when they run, so that it starts fast."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -54,6 +56,9 @@ def _take_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What the user can put right is one sentence, with no traceback."""
+    # Looking for garbage among the libraries' many objects would add a fifth to a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # Windows' usual encoding cannot write a name such as ste12Δ.
         if isinstance(stream, io.TextIOWrapper):

@@ -11,6 +11,7 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
@@ -115,13 +116,14 @@ def correlate_as_paper(mask: Mask, fluorescence: Image, reach: int) -> tuple[int
 
 def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     """Sum the image under each group of objects at every shift up to ``reach``."""
-    groups = min(_GROUPS, len(objects))
-    padded = np.pad(image, reach, mode="edge")
-    scores = np.zeros((groups, 2 * reach + 1, 2 * reach + 1), np.float32)
-    for group in range(groups):
-        members = objects.paint((np.arange(len(objects)) % groups == group).astype(np.float32))
-        scores[group] = cv2.matchTemplate(padded, members, cv2.TM_CCORR)
-    return scores
+    groups, span = min(_GROUPS, len(objects)), 2 * reach + 1
+    # A stretch of a row sums to the difference of two running totals, at all shifts at once.
+    totals = np.pad(np.pad(image, reach, mode="edge").cumsum(1, np.float64), ((0, 0), (1, 0)))
+    shifted = sliding_window_view(totals, (span, span))
+    scores = np.zeros((groups, span, span))
+    for owner, y, first, last in np.column_stack(objects.runs).tolist():
+        scores[owner % groups] += shifted[y, last + 1] - shifted[y, first]
+    return scores.astype(np.float32)
 
 
 def _locate_peak(fields: Sequence[Scores], diameter: float) -> NDArray[np.float64] | None:

@@ -64,8 +64,9 @@ def read_patterns(
         )
         crops[:, 1] = labels[y[:, :, None], x[:, None, :]] == own[:, None, None]
     if nucleus is not None:
-        smooth = cv2.GaussianBlur(nucleus, (0, 0), diameter / 20).astype(np.float32)
-        crops[:, 2] = _outline_nuclei(_stretch(cut_cells(smooth, centres, diameter)))
+        for crop, stain in zip(crops, cut_cells(nucleus, centres, diameter), strict=True):
+            crop[2] = cv2.GaussianBlur(stain, (7, 7), DIAMETER / 20)
+        crops[:, 2] = _outline_nuclei(_stretch(crops[:, 2]))
     return Patterns(*run_classifier(crops))
 
 

@@ -14,7 +14,7 @@ _TABLES = ("links", "verdicts", "confidence")
 
 
 def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) -> bytes:
-    """Give the file's bytes. ``about`` is kept in its description."""
+    """Give the file's bytes. ``about``, which a correction has, is kept in its description."""
     planes = np.stack([p for p in (outlines.bodies, outlines.nuclei) if p is not None])
     tables = {
         name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
@@ -25,7 +25,8 @@ def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) 
         buffer,
         planes.astype(np.min_scalar_type(int(planes.max()))),
         photometric="minisblack",
-        compression="zlib",
+        # Every program opens the first; the second, for the database, is many times faster.
+        compression="zlib" if about else "zstd",
         compressionargs={"level": 1},
         description=json.dumps({**(about or {}), **tables}, sort_keys=True),
         metadata=None,

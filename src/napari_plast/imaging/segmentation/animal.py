@@ -1,6 +1,6 @@
 """Animal cells: nuclei by a network, each grown to the edge of a stain where there is one."""
 
-from skimage.segmentation import expand_labels
+import skimage
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.scale import measure_typical_width
@@ -20,7 +20,9 @@ def segment_with_animal(cell: Image | None, nucleus: Image | None, diameter: flo
     if width is None:
         cells = found.bodies
     elif cell is None:
-        cells = expand_labels(found.bodies, width * (CELL_WIDTH_IN_NUCLEI - 1) / 2)
+        cells = skimage.segmentation.expand_labels(
+            found.bodies, width * (CELL_WIDTH_IN_NUCLEI - 1) / 2
+        )
     else:
         cells = grow_nuclei(found.bodies, cell, width)
     return Segmentation(cells, found.confidence, found.bodies)

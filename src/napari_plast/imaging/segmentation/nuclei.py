@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from skimage.segmentation import expand_labels
+import skimage
 
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.background import roll_ball
@@ -21,7 +21,9 @@ def segment_with_nuclei(cell: Image | None, nucleus: Image | None, diameter: flo
     """Take as a cell the area around each nucleus, up to halfway to the next."""
     assert nucleus is not None
     margin = diameter * (1 - 1 / _CELL_WIDTH_IN_NUCLEI) / 2
-    return Segmentation(expand_labels(_separate_nuclei(nucleus, diameter), margin))
+    return Segmentation(
+        skimage.segmentation.expand_labels(_separate_nuclei(nucleus, diameter), margin)
+    )
 
 
 def estimate_diameter_from_nuclei(images: Sequence[Image]) -> float | None:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from napari_plast.model import FieldImages, Role
 
@@ -25,7 +26,7 @@ def digest_pixels(images: FieldImages) -> dict[str, str]:
     """Give each channel a key that depends on its pixels alone, however they were saved."""
     planes = {role.value: plane for role in Role if (plane := getattr(images, role)) is not None}
     return {
-        role: digest(plane.shape, hashlib.sha256(np.ascontiguousarray(plane).data).hexdigest())
+        role: digest(plane.shape, xxh3_128_hexdigest(np.ascontiguousarray(plane).data))
         for role, plane in planes.items()
     }
 

@@ -23,12 +23,12 @@ _ABOVE_NOISE = 9
 def merge_labels(labels: Labels, first: int, second: int) -> Labels:
     """Give the second object the first one's id, and close the seam between them."""
     _require_two(first, second)
-    both = np.isin(labels, (first, second)).view(np.uint8)
-    closed = cv2.morphologyEx(np.pad(both, 2), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))[
-        2:-2, 2:-2
-    ]
-    merged = (both > 0) | ((closed > 0) & (labels == 0))
-    return np.where(merged, np.int32(first), labels)
+    box = _find_box((labels == first) | (labels == second), 2)
+    both = np.isin(labels[box], (first, second)).view(np.uint8)
+    closed = cv2.morphologyEx(np.pad(both, 2), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    result = labels.copy()
+    result[box][(both > 0) | ((closed[2:-2, 2:-2] > 0) & (labels[box] == 0))] = first
+    return result
 
 
 def split_labels(labels: Labels, line: Matrix, new_id: int) -> Labels:
@@ -38,14 +38,15 @@ def split_labels(labels: Labels, line: Matrix, new_id: int) -> Labels:
         cv2.line(cut, start, end, (1,))
     result = labels.copy()
     for label in np.setdiff1d(labels[cut > 0], [0]):
-        own = labels == label
-        pieces = label_components(own & (cut == 0), connectivity=4)
+        box = _find_box(labels == label)
+        own = labels[box] == label
+        pieces = label_components(own & (cut[box] == 0), connectivity=4)
         areas = np.bincount(pieces.ravel())[1:]
         # The cut's own pixels, and crumbs beside it, go to the nearest piece.
         kept = [piece + 1 for piece in np.argsort(-areas, kind="stable") if areas[piece] > 3]
         pieces = expand_labels(pieces * np.isin(pieces, kept), 3)
         for piece in kept[1:]:
-            result[own & (pieces == piece)] = new_id
+            result[box][own & (pieces == piece)] = new_id
             new_id += 1
     if np.array_equal(result, labels):
         raise PlastError("The line cuts nothing in two; draw it right across an outline.")
@@ -85,9 +86,9 @@ def find_in_region(labels: Labels, corners: Matrix) -> list[int]:
     """List the objects that lie mostly inside a polygon of (y, x) points."""
     region = np.zeros(labels.shape, np.uint8)
     cv2.fillPoly(region, [np.rint(corners[:, ::-1]).astype(np.int32)], (1,))
-    ids, owner = np.unique(labels, return_inverse=True)
-    share = np.bincount(owner.ravel(), region.ravel()) / np.bincount(owner.ravel())
-    return [int(label) for label in ids[(share > 0.5) & (ids > 0)]]
+    ids, inside = np.unique(labels[(region > 0) & (labels > 0)], return_counts=True)
+    areas = np.unique(labels[np.isin(labels, ids)], return_counts=True)[1]
+    return [int(label) for label in ids[2 * inside > areas]]
 
 
 def delete_labels(labels: Labels, ids: Collection[int]) -> Labels:
@@ -123,7 +124,7 @@ def find_cell(outlines: Outlines, body: int) -> int:
     """Give the id of the cell that a body belongs to."""
     if not body:
         raise PlastError("That is background; click inside a cell.")
-    ids = np.unique(outlines.bodies)[1:]
+    ids = np.unique(outlines.bodies[outlines.bodies > 0])
     return int(resolve_links(ids, outlines.links)[np.searchsorted(ids, body)])
 
 
@@ -142,6 +143,14 @@ def find_free_id(outlines: Outlines) -> int:
         *outlines.confidence,
     ]
     return 1 + max(int(outlines.bodies.max()), nuclei, *remembered)
+
+
+def _find_box(mask: Mask, margin: int = 0) -> tuple[slice, slice]:
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return (
+        slice(max(y - margin, 0), y + height + margin),
+        slice(max(x - margin, 0), x + width + margin),
+    )
 
 
 def _stands_out(image: Image, labels: Labels, point: Point, diameter: float) -> bool:

@@ -90,21 +90,22 @@ def restore_step(store: Store, view: "FieldView", step: int) -> "FieldView":
 
 def list_set_aside(store: Store) -> list[Version]:
     """List the corrections whose pixels no field has any more."""
-    pixels = store.read_pixels()
-    used = {v for one in store.corrections.assign(pixels).values() for v in one.versions.values()}
-    unknown = {name for name, state in store.read_outlined().items() if not state.pixels}
-    latest = store.corrections.read_latest()[0]
-    return [v for v in latest if v not in used and not v.is_automatic and v.field not in unknown]
+    used = {v.path for one in store.find_corrections().values() for v in one.versions.values()}
+    left = [v for v in store.corrections.read_latest()[0] if v.path not in used]
+    outlined = store.read_outlined({version.field for version in left})
+    unknown = {name for name, state in outlined.items() if not state.pixels}
+    return [v for v in left if not v.is_automatic and v.field not in unknown]
 
 
 def tabulate_corrections(store: Store) -> pd.DataFrame:
     """Give a row for each corrected part: ``field``, ``part``, ``time`` and whether ``in_use``."""
-    found = store.corrections.assign(store.read_pixels())
+    found = store.find_corrections()
     used = [(name, v) for name, one in found.items() for v in one.in_use.values()]
     rows = [(name, _describe(version), _show_time(version), True) for name, version in used]
     rows += [(v.field, _describe(v), _show_time(v), False) for v in list_set_aside(store)]
-    outlined = store.read_outlined()
-    for old in format_1.read_old_corrections(store)[0]:
+    earlier = format_1.read_old_corrections(store)[0]
+    outlined = store.read_outlined({old.field for old in earlier})
+    for old in earlier:
         in_use = old.field in outlined and outlined[old.field].correction == old.key
         rows.append((old.field, "bodies", "", in_use))
     return pd.DataFrame(sorted(rows), columns=["field", "part", "time", "in_use"])

@@ -21,11 +21,7 @@ if TYPE_CHECKING:
 
 def find_correction(store: Store, field_id: str, pixels: Pixels) -> Correction:
     """Give the correction of a field that has these pixels now."""
-    if not store.corrections.folder.is_dir():
-        return Correction()
-    return store.corrections.assign(store.read_pixels() | {field_id: pixels}).get(
-        field_id, Correction()
-    )
+    return store.find_corrections((field_id, pixels)).get(field_id, Correction())
 
 
 def view_field(store: Store, field_id: str) -> "FieldView":
@@ -61,11 +57,9 @@ def remeasure(store: Store, field_id: str) -> None:
 
 def list_pending(store: Store) -> list[str]:
     """List the fields whose results do not reflect their corrections."""
-    if not store.corrections.folder.is_dir() and not store.has_corrected_results:
-        return []
-    outlined = store.read_outlined()
-    found = store.corrections.assign(store.read_pixels())
+    found = store.find_corrections()
     owners = {version.field for version in store.corrections.read_latest()[0]}
+    outlined = store.read_outlined({*found, *owners, *store.list_corrected_results()})
     return [
         name
         for name, state in outlined.items()

@@ -7,7 +7,7 @@ counts. A version belongs to the pixels that it was drawn on, whatever their fil
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -121,12 +121,15 @@ class Corrections:
         self._held = {version.path: version for version in latest}
         return latest, damaged
 
-    def assign(self, fields: Mapping[str, Pixels]) -> dict[str, Correction]:
+    def assign(
+        self, fields: Mapping[str, Pixels], versions: Sequence[Version] | None = None
+    ) -> dict[str, Correction]:
         """Give the correction of each field that has one. A field's pixels may be unknown.
 
         A version stays with the field that it was made on while that has its pixels. Otherwise
         it goes to the first other field that has them and the same signal, as after a file is
-        renamed; two colours may share a cell image, and are still two fields.
+        renamed; two colours may share a cell image, and are still two fields. By default the
+        ``versions`` are all the latest.
         """
         holders = defaultdict(list)
         for name, pixels in sorted(fields.items()):
@@ -135,7 +138,8 @@ class Corrections:
         found: dict[str, dict[Part, Version]] = defaultdict(dict)
         # Of two versions that fit, the field's own one wins, and then the later.
         for version in sorted(
-            self.read_latest()[0], key=lambda v: (v.field in holders[v.pixels], v.time)
+            self.read_latest()[0] if versions is None else versions,
+            key=lambda v: (v.field in holders[v.pixels], v.time),
         ):
             if version.field in holders[version.pixels]:
                 found[version.field][version.part] = version

@@ -14,7 +14,7 @@ from napari_plast.profiles.model import ProfileModel
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store import migrations
 from napari_plast.project.store.annotations import Annotations
-from napari_plast.project.store.corrections import Corrections
+from napari_plast.project.store.corrections import Correction, Corrections
 from napari_plast.project.store.database import (
     AMONG,
     DATABASE_FILE,
@@ -93,12 +93,6 @@ class Store:
         """False before the first run has ended, and if format 1 stored an interrupted one."""
         return bool(self.database.read_fact("finished"))
 
-    @property
-    def has_corrected_results(self) -> bool:
-        """Whether any stored result was measured with a correction."""
-        with self.database.reading() as db:
-            return bool(db.execute("SELECT 1 FROM results WHERE correction != ''").fetchone())
-
     def read_records(self, samples: Collection[Sample] | None = None) -> list[FieldRecord]:
         """Give the fields of some samples, or of all."""
         with self.database.reading() as db:
@@ -152,11 +146,32 @@ class Store:
             )
             return {name: Outlined(key, json.loads(pixels), c) for name, key, pixels, c in rows}
 
-    def read_pixels(self) -> dict[str, Pixels]:
+    def find_corrections(self, only: tuple[str, Pixels] | None = None) -> dict[str, Correction]:
+        """Give each corrected field's correction, or that of one field that has these pixels now.
+
+        Other fields than the corrected ones are read only if a correction has lost its own.
+        """
+        known, versions = dict([only] if only else []), self.corrections.read_latest()[0]
+        versions = [v for v in versions if not only or v.pixels in only[1].values()]
+        owners = {version.field for version in versions} - known.keys()
+        fields = {n: state.pixels for n, state in self.read_outlined(owners).items()} | known
+        if any(v.pixels not in fields.get(v.field, {}).values() for v in versions):
+            fields = self._read_pixels() | known
+        return self.corrections.assign(fields, versions)
+
+    def _read_pixels(self) -> dict[str, Pixels]:
         """Give every field's pixels as they were last measured; none where that is not known."""
         with self.database.reading() as db:
             unknown: dict[str, Pixels] = {id_: {} for (id_,) in db.execute("SELECT id FROM fields")}
         return unknown | {name: state.pixels for name, state in self.read_outlined().items()}
+
+    def list_corrected_results(self) -> list[str]:
+        """List the fields that were measured with a correction."""
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT id FROM fields JOIN results ON key = result WHERE correction != ''"
+            )
+            return [name for (name,) in rows]
 
     def list_samples(self) -> list[Sample]:
         """List the samples that have any field."""

@@ -66,6 +66,7 @@ class Version:
         def ask() -> float:
             print(line, file=self._session.stdin, flush=True)
             if not (answer := self._session.stdout.readline()):
+                del self._session
                 raise RuntimeError(f"{line} failed.")
             return float(answer.split()[self.clock])
 
@@ -186,6 +187,7 @@ def main() -> None:
     headings += ["old call", "new call", "ratio"] if with_calls else []
     print_row("Processor seconds" if given.processor else "Seconds", *headings)
     print_row("---", *["---:"] * len(headings))
+    failures = []
     for row in TARGETS + OTHERS:
         words = f"{row.name} targets" if row.target else row.name
         if given.only is None or any(word in words for word in given.only):
@@ -193,6 +195,10 @@ def main() -> None:
                 print_row(row.name, *time_row(versions, row, with_calls))
             except NoRealDataError:
                 print_row(row.name, "no data", *[""] * (len(headings) - 1))
+            except RuntimeError as error:
+                print_row(row.name, "FAILED", *[""] * (len(headings) - 1))
+                failures.append(str(error))
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -176,18 +177,11 @@ def test_the_demo_prints_results_with_no_display(plast, monkeypatch):
     assert "p_adjusted" in printed.out
 
 
-def test_a_search_loads_neither_numba_nor_napari(project):
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "napari_plast",
-        "search",
-        project.path,
-        "SIM001",
-    ]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "pandas" in loaded
-    assert not loaded & {"numba", "napari", "qtpy", "sklearn", "distributed"}
+@pytest.mark.parametrize("name", ["search", "count"])
+def test_a_question_to_a_project_loads_no_slow_library(project, name):
+    command = [sys.executable, "-X", "importtime", "-m", "napari_plast", name, project.path]
+    command += ["SIM001"] if name == "search" else []
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "pandas" in said
+    slow = r"\| +(numba|napari|qtpy|sklearn|distributed|matplotlib|scipy\.stats)\b"
+    assert not re.findall(slow, said)

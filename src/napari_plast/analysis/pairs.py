@@ -222,8 +222,8 @@ def count_compartments(assigned: Mapping[str, Collection[str]], members: Members
     p = permute_difference(*table[["assigned", "annotated"]].to_numpy(float).T)["mean"]
     table.attrs["notes"] = (
         f"A protein has {table['assigned'].mean():.2f} assigned and "
-        f"{table['annotated'].mean():.2f} "
-        f"annotated compartments on average (permutation P = {p:.2g}).",
+        f"{table['annotated'].mean():.2f} annotated compartments on average (permutation "
+        f"P = {p:.2g}, by the paper's test, which is not calibrated).",
     )
     return table
 

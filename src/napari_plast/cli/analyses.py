@@ -241,6 +241,7 @@ def complexes(
     means = table.groupby(["method", "query_size"], as_index=False)[["precision", "recall", "f1"]]
     show(table, out, means.mean())
     _show_details({"paired tests": compare_searches(table)}, details)
+    say("These are the paper's tests. They take complexes as independent, and are not calibrated.")
     if plot is not None:
         from napari_plast.report.figures import plot_complexes
 

@@ -125,8 +125,13 @@ class CompartmentScorer:
     def explain_limits(self) -> tuple[str, ...]:
         """Say what cannot be assigned with so few proteins or compartments."""
         if self._settings.method == "paper":
-            few = len(self.compartments) < FEWEST_FOR_A_NULL
-            return ("The paper's rule needs many compartments to find its null.",) if few else ()
+            note = (
+                "The paper's P-values are not calibrated: they assign compartments even with a "
+                "shuffled catalog."
+            )
+            if len(self.compartments) < FEWEST_FOR_A_NULL:
+                return note, "The paper's rule needs many compartments to find its null."
+            return (note,)
         others = len(self._vectors) - 1
         best = (
             make_neighbour_test(others, min(int(n), others)).p[-1] if others else 1

@@ -26,7 +26,6 @@ def real_data():
 
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache" / name)
     monkeypatch.setattr(
         "napari_plast.io.outputs.user_cache_path", lambda name: tmp_path / "cache" / name
     )

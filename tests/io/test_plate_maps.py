@@ -6,7 +6,7 @@ import pytest
 from napari_plast import PlastError
 from napari_plast.io.screen.exclusions import exclude_fields
 from napari_plast.io.screen.plate_maps import ROWS, fold_plate
-from napari_plast.io.screen.samples import name_samples
+from napari_plast.io.screen.samples import assign_samples
 from napari_plast.model import Field, Screen, Source
 
 TWO_PLATES = "plate1/A01 plate1/B02 plate2/A01 plate2/B02"
@@ -25,7 +25,7 @@ def make_screen(places, **known):
 def apply_map(tmp_path):
     def apply_map(text, places=TWO_PLATES, **known):
         (tmp_path / "map.csv").write_text(text)
-        return name_samples(make_screen(places, **known), tmp_path / "map.csv")
+        return assign_samples(make_screen(places, **known), tmp_path / "map.csv")
 
     return apply_map
 
@@ -80,11 +80,11 @@ def test_plates_of_one_map_are_conditions_if_words_tell_them_apart(apply_map, pl
 
 def test_a_lone_plate_may_have_another_name_but_not_another_number(tmp_path):
     (path := tmp_path / "map.csv").write_text("plate,well,protein\nLibrary 3,A1,X\n")
-    screen = name_samples(make_screen("BR0011/A01"), path, by_instrument=True)
+    screen = assign_samples(make_screen("BR0011/A01"), path, by_instrument=True)
     assert name_all(screen) == "X"
     assert "is taken to be BR0011" in screen.notes[0]
     with pytest.raises(PlastError, match="they are of Library_4"):
-        name_samples(make_screen("Library_4/A01"), path, by_instrument=True)
+        assign_samples(make_screen("Library_4/A01"), path, by_instrument=True)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_lone_plate_may_have_another_name_but_not_another_number(tmp_path):
 def test_a_map_of_treatments_alone_keeps_doses_apart(tmp_path, text):
     (tmp_path / "map.csv").write_text(text)
     fields = tuple(Field(w, "X", Source(Path(w)), well=w) for w in ("A01", "A02"))
-    named = name_all(name_samples(Screen(fields), tmp_path / "map.csv"))
+    named = name_all(assign_samples(Screen(fields), tmp_path / "map.csv"))
     assert named.lower() == "x [hu dose 5] x [hu dose 50]"
 
 
@@ -112,7 +112,7 @@ def test_a_name_merged_over_wells_names_them_all(tmp_path):
             sheet.write_column(1, 0, "AB")
             for n, name in enumerate(names):
                 sheet.merge_range(1, 1 + n * width, 2, (n + 1) * width, name)
-    screen = name_samples(make_screen("A01 B02 A03 B04"), path)
+    screen = assign_samples(make_screen("A01 B02 A03 B04"), path)
     assert name_all(screen) == "X [none] X [none] X [HU] X [HU]"
 
 
@@ -148,7 +148,7 @@ def test_sheets_of_1536_wells(tmp_path):
         for plate in "12":
             cells = [[f"{plate}-{row}-{n}" for n in range(1, 49)] for row in ROWS]
             pd.DataFrame(cells, ROWS, range(1, 49)).to_excel(book, sheet_name=f"Plate {plate}")
-    screen = name_samples(make_screen("1/A01 1/AF48 2/r32c48 2/AA7"), path)
+    screen = assign_samples(make_screen("1/A01 1/AF48 2/r32c48 2/AA7"), path)
     assert name_all(screen) == "1-A-1 1-AF-48 2-AF-48 2-AA-7"
 
 
@@ -182,7 +182,7 @@ def test_spellings_of_a_plate():
         == 1
     )
     assert len(set(map(fold_plate, ["12", "1-2", "1-20", "102", "120", "B12", "0", ""]))) == 8
-    assert name_all(name_samples(make_screen("1/A01 1.0/A1"))) == "A01 A01"
+    assert name_all(assign_samples(make_screen("1/A01 1.0/A1"))) == "A01 A01"
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_excluding_wells(apply_map, tmp_path, text, gone):
 def test_a_well_of_a_doubtful_plate_is_not_excluded(tmp_path, text, places, cause):
     (tmp_path / "list.txt").write_text(text)
     with pytest.raises(PlastError, match=cause):
-        exclude_fields(name_samples(make_screen(places)), tmp_path / "list.txt")
+        exclude_fields(assign_samples(make_screen(places)), tmp_path / "list.txt")
 
 
 def test_spellings_of_a_condition(apply_map):

@@ -7,6 +7,7 @@ import pooch
 from napari_plast.annotations.formats import Format, open_annotations
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import replacing
+from napari_plast.io.outputs import locate_cache
 
 _NAMES = "SGD_features.tab"
 _CATALOG = "allOrfData.txt"
@@ -34,7 +35,7 @@ def download_annotations(refresh: bool = False, mirror: str | None = None) -> li
     """
     paths = []
     for name, (folder, expected) in _SOURCES.items():
-        path = Path(pooch.os_cache("napari-plast")) / name
+        path = locate_cache() / name
         if refresh or not path.is_file():
             _fetch(f"{(mirror or folder).rstrip('/')}/{name}", path, expected)
         paths.append(path)

@@ -39,6 +39,11 @@ def protecting(inputs: Iterable[Path]) -> Iterator[None]:
         _INPUTS.reset(token)
 
 
+def locate_cache() -> Path:
+    """Give our folder in the user's cache."""
+    return user_cache_path("napari-plast")
+
+
 def check_output(path: Path, overwrite: bool = False) -> None:
     """Refuse a name that `writing_output` would refuse, before the work of making its content."""
     if not path.is_file():
@@ -108,7 +113,7 @@ def _hash_file(path: Path) -> str:
 def _locate_receipt(path: Path) -> Path:
     """A CSV cannot carry a mark of ours, so the user's cache notes what we wrote where."""
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
-    return user_cache_path("napari-plast") / "outputs" / name
+    return locate_cache() / "outputs" / name
 
 
 def _recall(path: Path) -> str:

@@ -3,8 +3,7 @@
 import shutil
 from pathlib import Path
 
-import pooch
-
+from napari_plast.io.outputs import locate_cache
 from napari_plast.project.pipeline.measure import Progress
 from napari_plast.project.project import Project
 from napari_plast.simulation.screen import ScreenDesign, simulate_screen
@@ -14,7 +13,7 @@ DESIGN = ScreenDesign(proteins=150, shape=(320, 320), cells=16)
 
 def locate_demo() -> Path:
     """Give the folder in the user's cache that holds the demo."""
-    return Path(pooch.os_cache("napari-plast")) / "demo"
+    return locate_cache() / "demo"
 
 
 def run_demo(folder: Path, progress: Progress) -> Project:

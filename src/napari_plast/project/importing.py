@@ -14,7 +14,7 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.features.sets import choose_feature_sets
 from napari_plast.io.names import list_some
-from napari_plast.io.screen.samples import name_samples
+from napari_plast.io.screen.samples import assign_samples
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source
@@ -159,7 +159,7 @@ def _group_rows(
         Field("", signal=Source(request.source), **dict(zip(table.labels, labels, strict=True)))
         for labels in groups
     ]
-    screen = name_samples(Screen(tuple(given)), plate_map)
+    screen = assign_samples(Screen(tuple(given)), plate_map)
     counts: Counter[object] = Counter()
     for field, rows in zip(screen.fields, groups.values(), strict=True):
         counts[field.sample] += len(rows)

@@ -10,7 +10,7 @@ from napari_plast.io.screen.exclusions import exclude_fields
 from napari_plast.io.screen.naming import spread
 from napari_plast.io.screen.questions import ask_questions
 from napari_plast.io.screen.roles import keep_named
-from napari_plast.io.screen.samples import name_samples
+from napari_plast.io.screen.samples import assign_samples
 from napari_plast.io.screen.survey import Survey, pause_collector, survey_screen
 from napari_plast.model import Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
@@ -33,7 +33,7 @@ def settle_screen(
 ) -> Screen:
     """Make the screen of what was surveyed."""
     ask_questions(survey, settings, read)
-    screen = name_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
+    screen = assign_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
     screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)
     if not screen.fields:
@@ -74,7 +74,7 @@ def _rename(screen: Screen, renamed: Mapping[str, tuple[str, str]]) -> Screen:
     if not (count := sum(field.id in renamed for field in fields)):
         return screen
     notes = (*screen.notes, f"Fields whose protein or condition was typed in: {count:,}.")
-    return name_samples(replace(screen, fields=tuple(fields), notes=notes))
+    return assign_samples(replace(screen, fields=tuple(fields), notes=notes))
 
 
 def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:

@@ -9,7 +9,7 @@ from napari_plast.io.screen.plate_maps import Well, fold_plate, locate_well, loo
 from napari_plast.model import Field, Screen
 
 
-def name_samples(
+def assign_samples(
     screen: Screen, plate_map: Path | None = None, by_instrument: bool = False
 ) -> Screen:
     """Apply a plate map, name the fields that still lack a protein after their wells, and give

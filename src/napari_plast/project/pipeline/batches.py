@@ -175,11 +175,8 @@ def find_fields(
             condition=join_conditions(batch.condition, field.condition),
         )
 
-    fields = tuple(
-        respell(map(set_apart, screen.fields), earlier)
-        if earlier
-        else map(set_apart, screen.fields)
-    )
+    own = map(set_apart, screen.fields)
+    fields = tuple(respell(own, earlier) if earlier else own)
     incomplete, ignored = (
         tuple(replace(one, name=batch.prefix + one.name) for one in skipped)
         for skipped in (screen.incomplete, screen.ignored)

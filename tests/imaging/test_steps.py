@@ -9,6 +9,7 @@ from napari_plast.imaging.cells import Region
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.settings import Settings
 from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
+from napari_plast.simulation.optics import render_fluorescence
 from napari_plast.simulation.patterns import COMPARTMENTS
 
 DEFAULTS = Settings()
@@ -136,3 +137,14 @@ def test_shape_rules_spare_a_cell_that_the_user_drew():
     prepared = steps.prepare_field(replace(field.images, nucleus=None), DEFAULTS, 30, Shifts())
     cells = steps.find_cells(prepared, Outlines(field.bodies, confidence={1: 0.9}), DEFAULTS)
     assert list(cells.table.reason) == ["irregular shape", ""]
+
+
+@pytest.mark.parametrize("radius", [50, 150])
+def test_the_light_of_crowded_cells_is_not_taken_for_background(radius):
+    field = simulate_field("cytoplasm", 1, FieldDesign(shape=(256, 256), cells=52))
+    inside = field.bodies > 0
+    light = render_fluorescence(np.float32(300) * inside * (1 + 5 * (field.nuclei > 0)), 1.2, 0.2)
+    image = (light + np.random.default_rng(0).normal(200, 10, light.shape)).astype(np.float32)
+    found = roll_ball(image, radius).subtract_from(image)
+    assert inside.mean() > 0.45
+    assert found[inside].mean() == pytest.approx(light[inside].mean(), rel=0.05)

@@ -13,6 +13,7 @@ from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import (
     blur,
     erode,
+    find_local_maximum,
     find_quantile,
     measure_gradient,
     resize,
@@ -51,15 +52,15 @@ def roll_ball(image: Image, radius: float) -> Background:
     side = max(1, min(round(radius / _BLOCKS_PER_RADIUS), min(image.shape) // _FEWEST_BLOCKS))
     blocks = shrink(image, side)
     offset = blocks.min()
-    blocks = blocks - offset
+    step, fine, scatter = _find_calmest_blocks(image, side, blocks - offset, offset)
+    blocks = fine if step == side else _keep_lowest(fine, blocks.shape)
     reach = radius / side
-    scatter = _measure_scatter(blocks)
-    ball = _shape_ball(reach, _BALL_HEIGHT * scatter, blocks.shape)
+    ball = _shape_ball(reach, _BALL_HEIGHT * scatter * step / side, blocks.shape)
 
     # The ball cannot follow shading that rises to the image's edge, so that is levelled first.
     shading = _fit_shading(_open(blocks, ball), np.ones(blocks.shape, np.bool_))
-    floor = shading + blur(_open(blocks - shading, ball), reach / 4)
-    lift, empty = _measure_lift(blocks - floor, scatter, reach / 2)
+    floor = resize(shading + blur(_open(blocks - shading, ball), reach / 4), fine.shape)
+    lift, empty = _measure_lift(fine - floor, scatter, radius / step / 2)
     level = resize(floor + lift + offset, image.shape)
 
     stride = max(1, min(image.shape) // 100)
@@ -89,6 +90,29 @@ def is_stain(cell: Image, diameter: float) -> bool:
     margin = 3 * find_quantile(np.abs(relief[calm]), 0.68)
     darker, brighter = (np.maximum(sign * relief - margin, 0).sum() for sign in (-1, 1))
     return bool(darker < 0.05 * brighter)
+
+
+def _find_calmest_blocks(
+    image: Image, side: int, blocks: Image, offset: np.float32
+) -> tuple[int, Image, float]:
+    """The side, means and scatter of these blocks, or of smaller ones that scatter less.
+
+    Those fit between crowded cells, whose light would otherwise be taken for background.
+    """
+    calmest = side, blocks, _measure_scatter(blocks)
+    while (side := side // 2) > 1:
+        blocks = shrink(image, side) - offset
+        if (scatter := _measure_scatter(blocks)) < calmest[2]:
+            calmest = side, blocks, scatter
+        # Noise alone doubles at each halving.
+        elif side <= 4 and scatter > 1.5 * calmest[2]:
+            break
+    return calmest
+
+
+def _keep_lowest(blocks: Image, shape: tuple[int, ...]) -> Image:
+    """Shrink to a coarser grid by minima, so that the ball rests on the gaps between cells."""
+    return resize_labels(-find_local_maximum(-blocks, round(len(blocks) / shape[0]) // 2), shape)
 
 
 def _measure_scatter(blocks: Image) -> float:

@@ -47,7 +47,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 
 # Raise a step's number when its code gives other results. Each feature set has its own.
 VERSIONS = {
-    Step.BACKGROUND: 1,
+    Step.BACKGROUND: 2,
     Step.ALIGNMENT: 1,
     Step.SEGMENTATION: 2,
     Step.QUALITY: 2,

@@ -51,8 +51,9 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     solidity = bodies.measure_solidity()[np.searchsorted(bodies.ids, cells.ids)]
     # Among a network's bodies, only those that the user added have no confidence.
     confidence = _look_up(ids, outlines.confidence)
-    is_added = np.isnan(confidence[in_view]) & bool(outlines.confidence)
-    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, is_added, quality)
+    by_hand = add_bodies(np.isin(bodies.ids, list(outlines.by_hand))) > 0
+    by_hand = (by_hand | (np.isnan(confidence) & bool(outlines.confidence)))[in_view]
+    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, by_hand, quality)
     verdict = _look_up(ids, outlines.verdicts)
     reason[in_view[verdict[in_view] == 1]] = ""
     reason[verdict == 0] = Reason.USER.value

@@ -23,6 +23,8 @@ class Outlines:
         The user's word on a cell, which overrules quality control: True keeps, False excludes.
     confidence
         From 0 to 1, for the bodies whose segmenter gave one.
+    by_hand
+        The bodies that the user has drawn or reshaped.
     """
 
     bodies: Labels
@@ -30,6 +32,7 @@ class Outlines:
     links: Mapping[int, int] = field(default_factory=dict)
     verdicts: Mapping[int, bool] = field(default_factory=dict)
     confidence: Mapping[int, float] = field(default_factory=dict)
+    by_hand: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

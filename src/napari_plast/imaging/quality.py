@@ -33,7 +33,7 @@ def judge_cells(
     nuclear: Flags,
     in_pieces: Flags,
     solidity: Measures,
-    is_added: Flags,
+    by_hand: Flags,
     settings: QualitySettings,
 ) -> NDArray[np.str_]:
     """Give each cell the reason to drop it, or an empty string.
@@ -41,7 +41,7 @@ def judge_cells(
     ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels. ``solidity`` is the
     mother's alone, since a bud may point any way.
     """
-    is_users = is_added | (field.raw.mask is not None)
+    is_users = by_hand | (field.raw.mask is not None)
     is_lenient = is_users | (field.organism != "budding-yeast")
 
     def find_limit(name: str) -> Measures:

@@ -20,6 +20,7 @@ def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) 
         name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
         for name in _TABLES
     }
+    by_hand = {"by_hand": sorted(map(int, outlines.by_hand))} if outlines.by_hand else {}
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
@@ -28,7 +29,7 @@ def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) 
         # Every program opens the first; the second, for the database, is many times faster.
         compression="zlib" if about else "zstd",
         compressionargs={"level": 1},
-        description=json.dumps({**(about or {}), **tables}, sort_keys=True),
+        description=json.dumps({**(about or {}), **tables, **by_hand}, sort_keys=True),
         metadata=None,
         maxworkers=1,
     )
@@ -41,7 +42,8 @@ def decode_outlines(data: bytes) -> Outlines:
         bodies, *nuclei = (page.asarray(maxworkers=1).astype(np.int32) for page in file.pages)
         described = json.loads(file.pages.first.description)
     tables = {name: {int(id_): v for id_, v in described[name].items()} for name in _TABLES}
-    return Outlines(bodies, nuclei[0] if nuclei else None, **tables)
+    by_hand = frozenset(described.get("by_hand", ()))
+    return Outlines(bodies, nuclei[0] if nuclei else None, **tables, by_hand=by_hand)
 
 
 def decode_description(data: bytes) -> dict[str, Any]:

@@ -59,7 +59,11 @@ def list_edits(
     """Give the parts in which ``outlines`` differ from those that were ``shown``."""
     guide, edits = pixels[choose_guide(pixels)], {}
     if not _has_same_bodies(outlines, shown):
-        edits[Part.BODIES] = describe_bodies(outlines, automatic, pixels, checked)
+        changed = outlines.bodies != shown.bodies
+        touched = np.union1d(outlines.bodies[changed], shown.bodies[changed])
+        by_hand = np.intersect1d([*shown.by_hand, *touched[touched > 0]], outlines.bodies)
+        marked = replace(outlines, by_hand=frozenset(map(int, by_hand)))
+        edits[Part.BODIES] = describe_bodies(marked, automatic, pixels, checked)
     if shown.nuclei is not None and not _has_same_nuclei(outlines, shown):
         drawn = None if _has_same_nuclei(outlines, automatic) else outlines.nuclei
         edits[Part.NUCLEI] = Edit(pixels[Role.NUCLEUS], None if drawn is None else Outlines(drawn))

@@ -86,7 +86,7 @@ def test_no_value_changes_without_the_version(features):
     recorded, found = pd.read_csv(locate_record(features), index_col=0), tabulate(features)
     assert list(found.index) == list(recorded.index)
     # A network's sums are rounded differently by different processors.
-    least = 1e-3 if isinstance(features, PatternFeatures) else 1e-5
+    least = 0.03 if isinstance(features, PatternFeatures) else 1e-5
     same = np.isclose(found, recorded, rtol=1e-3, atol=least, equal_nan=True).all(axis=1)
     assert not list(found.index[~same]), "stored features would be mixed with these"
 

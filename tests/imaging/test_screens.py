@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from scipy.ndimage import gaussian_filter
 
-from napari_plast import Project, evaluate_masks, segment
+from napari_plast import PlastError, Project, evaluate_masks, segment
 from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.project.losses import describe_losses, rate_doubt
@@ -61,6 +61,26 @@ def test_a_run_recognises_animal_cells_and_keeps_them_all(plast, tmp_path):
     cells = Project(tmp_path / "project").cells()
     assert (len(cells), cells["bud_share"].max(), set(cells["reason"])) == (8, 0, {""})
     assert "Organism: budding yeast." in plast(*run, "--organism", "budding-yeast").err
+
+
+def test_rings_around_nuclei_are_not_measured_as_cells(tmp_path):
+    stain, dna, _ = draw_animal_cells()
+    transmitted = np.random.default_rng(0).normal(3000, 30, dna.shape).astype(np.float32)
+    write_field(tmp_path / "images", "TUBB", signal=stain, cell=transmitted, nucleus=dna)
+    settings = {"segmentation": {"organism": "animal"}}
+    project = Project.run(tmp_path / "images", tmp_path / "project", settings, workers=1)
+    assert "area around its nucleus" in " ".join(project.summary())
+    assert "outlines are a guess" in " ".join(project.compare("nuclear_ratio").attrs["notes"])
+    with pytest.raises(PlastError, match="true outlines"):
+        project.compare("area")
+
+
+def test_fields_measured_whole_keep_the_organism_that_was_set(tmp_path):
+    write_field(tmp_path / "images", "SEC63", GFP=simulate_field("ER", 0, DESIGN).images.signal)
+    settings = {"segmentation": {"organism": "fission-yeast"}}
+    project = Project.run(tmp_path / "images", tmp_path / "project", settings, workers=1)
+    assert list(project.locate()["compartment"]) == [""]
+    assert "Compartments were called" not in project.methods()
 
 
 def test_the_signal_is_outlined_only_when_asked(plast, tmp_path):

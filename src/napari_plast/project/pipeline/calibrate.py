@@ -53,7 +53,9 @@ def calibrate(
     pixel_size = _find_usual_pixel_size(fields)
     if not has_cells(fields, settings) or settings.features.set == "field":
         diameter = settings.segmentation.diameter or Calibration().diameter
-        return Calibration(diameter=diameter, pixel_size=pixel_size)
+        given = settings.segmentation.organism
+        organism = Calibration().organism if given == "auto" else given
+        return Calibration(organism=organism, diameter=diameter, pixel_size=pixel_size)
     plates = defaultdict(list)
     for field in fields:
         plates[field.plate].append(field)
@@ -85,6 +87,7 @@ def calibrate(
         pixel_size=pixel_size,
         shifts=shifts,
         notes=found.notes + shift_notes,
+        around_nuclei=found.around_nuclei,
     )
 
 

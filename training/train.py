@@ -1,14 +1,11 @@
 """Train a segmentation network and write it as ONNX: ``python -m training.train cells``."""
 
 import argparse
-import time
-import warnings
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,8 +15,9 @@ from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
 from training import WEIGHTS, tiles
+from training.descent import Descent, Schedule, use_one_core
+from training.exporting import export_onnx
 from training.model import CellNetwork
-from training.muon import Muon, split_parameters
 from training.resuming import load_exported
 from training.scenes import SHAPE
 
@@ -45,6 +43,7 @@ COURSES = {
     Network.NUCLEI: Course(3_000, {tiles.show_nuclei: 0.8, tiles.show_yeast_nuclei: 0.2}),
     Network.SIGNAL: Course(3_000, {tiles.show_signal: 1}),
 }
+SCHEDULE = Schedule(muon_rate=0.006, adam_rate=0.002, adam_decay=0, warm_up=50, fall=1.3)
 BATCH = 16
 # Simulating a tile costs more than learning from it, so each is used several times.
 NEW_TILES_PER_STEP = 3
@@ -84,58 +83,24 @@ def compute_loss(maps: Tensor, organisms: Tensor, batch: Batch) -> Tensor:
 
 
 def train(course: Course, seed: int, start: Path | None) -> Iterator[CellNetwork]:
-    """Yield the network after each step.
-
-    Muon moves the inner convolutions, in far fewer steps than Adam, which moves the rest.
-    """
+    """Yield the network after each step."""
     torch.manual_seed(seed)
-    steps = course.steps
     network = CellNetwork().to(memory_format=torch.channels_last)
     batches = draw_batches(course, seed)
     if start:
         load_exported(network, start, torch.cat([next(batches)[0][:, :1] for _ in range(8)]))
-    kernels, others = split_parameters(network)
-    optimisers = [
-        Muon(kernels, lr=0.006, weight_decay=0.03),
-        torch.optim.AdamW(others, lr=0.002, weight_decay=0),
-    ]
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / 50, 1, 1.3 * (1 - step / steps))
-        )
-        for optimiser in optimisers
-    ]
-    losses = []
-    for step, batch in zip(range(1, steps + 1), batches, strict=False):
+    descent = Descent(network, SCHEDULE, course.steps)
+    for batch in islice(batches, course.steps):
         with torch.autocast("cpu", torch.bfloat16):
             maps, organisms = network(batch[0][:, :1].contiguous(memory_format=torch.channels_last))
-        loss = compute_loss(maps.float(), organisms.float(), batch)
-        network.zero_grad()
-        loss.backward()
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
-            optimiser.step()
-            schedule.step()
-        losses.append(loss.item())
-        if step % 250 == 0:
-            recent, minutes = np.mean(losses[-250:]), time.process_time() / 60
-            print(f"step {step} of {steps}: loss {recent:.4f}, {minutes:.1f} min", flush=True)
+        descent.step(compute_loss(maps.float(), organisms.float(), batch))
         yield network
 
 
 def export(network: CellNetwork, path: Path) -> None:
-    axes = {2: "height", 3: "width"}
-    # The newer exporter would write the paths of this code into the file.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            deepcopy(network).eval().to(memory_format=torch.contiguous_format),
-            (torch.zeros(1, 1, *SHAPE),),
-            path,
-            input_names=["image"],
-            output_names=["maps", "organisms"],
-            dynamic_axes={"image": axes, "maps": axes, "organisms": {2: "rows", 3: "columns"}},
-            opset_version=17,
-            dynamo=False,
-        )
+    plane = {2: "height", 3: "width"}
+    axes = {"image": plane, "maps": plane, "organisms": {2: "rows", 3: "columns"}}
+    export_onnx(network, torch.zeros(1, 1, *SHAPE), axes, path)
 
 
 def main() -> None:
@@ -145,9 +110,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="instead of its file in training/weights")
     parser.add_argument("--start", type=Path, help="an exported network to go on from")
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
+    use_one_core()
     course = COURSES[arguments.network]
     for step, network in enumerate(train(course, arguments.seed, arguments.start), start=1):
         if step % 1000 == 0 or step == course.steps:

@@ -7,7 +7,6 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
@@ -15,6 +14,7 @@ from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.weights import CLASSIFIER, FINDER
 from napari_plast.simulation.organelles.cultures import Culture
 from training import WEIGHTS
+from training.descent import use_one_core
 from training.patterns.cultures import load_cultures
 from training.patterns.examples import generate_crops, generate_tiles
 from training.patterns.exporting import export_classifier, export_finder
@@ -49,9 +49,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="keeps the simulated cells and checkpoints")
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
+    use_one_core()
     with tempfile.TemporaryDirectory() as scratch:
         cache, seed = arguments.cache or Path(scratch), arguments.seed
         cultures = load_cultures(range(arguments.cultures), seed, cache)

@@ -1,6 +1,5 @@
 """Writing the networks as ONNX, the classifier with its built-in reference."""
 
-import warnings
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 
 from napari_plast.patterns.views import CROP
 from napari_plast.simulation.organelles.cultures import Culture
+from training.exporting import export_onnx
 from training.patterns.examples import TILE, generate_crops
 from training.patterns.networks import Classifier, Finder
 
@@ -41,27 +41,9 @@ def export_classifier(network: Classifier, cultures: list[Culture], seed: int, p
     yeast = (pair for pair, shares in examples if not shares[-1])
     anchored = _Anchored(network, torch.from_numpy(np.array(list(islice(yeast, _REFERENCE_CELLS)))))
     axes = {name: {0: "cells"} for name in ("crops", "probabilities", "embedding")}
-    _export(anchored, torch.zeros(2, 3, CROP, CROP), axes, path)
+    export_onnx(anchored, torch.zeros(2, 3, CROP, CROP), axes, path)
 
 
 def export_finder(network: Finder, path: Path) -> None:
     axes = {"image": {2: "height", 3: "width"}, "cells": {2: "rows", 3: "columns"}}
-    _export(network, torch.zeros(1, 1, TILE, TILE), axes, path)
-
-
-def _export(
-    network: nn.Module, example: Tensor, axes: dict[str, dict[int, str]], path: Path
-) -> None:
-    first, *outputs = axes
-    # The newer exporter would write the paths of this code into the file.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network.eval(),
-            (example,),
-            path,
-            input_names=[first],
-            output_names=outputs,
-            dynamic_axes=axes,
-            opset_version=17,
-            dynamo=False,
-        )
+    export_onnx(network, torch.zeros(1, 1, TILE, TILE), axes, path)

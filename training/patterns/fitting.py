@@ -1,7 +1,7 @@
-"""The training loop that both networks share, and their losses."""
+"""How the finder and the classifier are fitted: their batches and their losses."""
 
-import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_plast.arrays import Matrix
-from training.muon import Muon, split_parameters
+from training.descent import Descent, Schedule
 
+SCHEDULE = Schedule(muon_rate=0.02, adam_rate=0.005, adam_decay=0.01, warm_up=40, fall=1.25)
 Batch = tuple[Tensor, Tensor]
 
 
@@ -63,29 +64,9 @@ def fit(
 ) -> None:
     """Train in bfloat16, which is slow on a processor that lacks it."""
     network.to(memory_format=torch.channels_last).train()
-    kernels, others = split_parameters(network)
-    optimisers = [
-        Muon(kernels, lr=0.02, weight_decay=0.03),
-        torch.optim.AdamW(others, lr=0.005, weight_decay=0.01),
-    ]
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / 40, 1, 1.25 * (1 - step / steps))
-        )
-        for optimiser in optimisers
-    ]
-    losses = []
-    for step, batch in zip(range(1, steps + 1), batches, strict=False):
-        network.zero_grad()
+    descent = Descent(network, SCHEDULE, steps, in_bfloat16=True)
+    for batch in islice(batches, steps):
         with torch.autocast("cpu", torch.bfloat16):
             loss = compute_loss(network, batch)
-        loss.backward()
-        with torch.autocast("cpu", torch.bfloat16):
-            for optimiser, schedule in zip(optimisers, schedules, strict=True):
-                optimiser.step()
-                schedule.step()
-        losses.append(loss.item())
-        if step % 200 == 0:
-            recent, minutes = np.mean(losses[-200:]), time.process_time() / 60
-            print(f"step {step} of {steps}: loss {recent:.4f}, {minutes:.1f} min", flush=True)
+        descent.step(loss)
     network.eval().to(memory_format=torch.contiguous_format)

@@ -140,7 +140,7 @@ class Project:
         source, folder = Path(images).resolve(), Path(path)
         request = Request(
             source,
-            resolve_settings(read_settings(folder, source, add), settings),
+            resolve_settings(read_settings(folder, source, add or replace), settings),
             condition,
             None if catalog is None else load_catalog(catalog),
             names if isinstance(names, GeneNames | None) else read_gene_names(Path(names)),

@@ -56,9 +56,9 @@ def locate(
 
     Examples
     --------
-    >>> location = locate(tifffile.imread("NUP49.tif"))  # doctest: +SKIP
-    >>> location.call  # doctest: +SKIP
-    'nuclear periphery'
+    >>> from skimage.io import imread
+    >>> locate(imread("untreated/images/SIM003_ver00-A-2000ms_GFP.png")).call
+    'mitochondrion'
     """
     image = _as_plane(signal, "signal")
     stain = None if nucleus is None else _as_plane(nucleus, "nucleus image", image.shape)

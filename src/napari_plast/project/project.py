@@ -211,7 +211,7 @@ class Project:
         --------
         >>> plate.export("means", "means.csv")
         >>> len(Project.import_table("means.csv", "imported").profiles())
-        97
+        96
         """
         from napari_plast.project.importing import import_table
         from napari_plast.project.pipeline.run import Request
@@ -580,7 +580,7 @@ class Project:
 
         Examples
         --------
-        >>> plate.proteins().set_index("protein").loc["SIM016", ["dim", "compartment"]].tolist()
+        >>> plate.proteins().set_index("protein").loc["UNTAGGED", ["dim", "compartment"]].tolist()
         [True, '']
         """
         queries = self.queries()

@@ -48,6 +48,20 @@ def segment(
         Of a typical cell, in pixels; found if None.
     organism
         ``budding-yeast``, ``fission-yeast`` or ``animal``; ``auto`` recognises it.
+
+    Returns
+    -------
+    The label image ``bodies``, each body's ``confidence``, and the ``diameter`` and ``organism``
+    that were used, with ``notes`` on them.
+
+    Examples
+    --------
+    >>> from skimage.io import imread
+    >>> from napari_plast import evaluate_masks
+    >>> found = segment(imread("untreated/images/SIM001_ver00-A-2000ms_DIC.png"))
+    >>> truth = imread("untreated/masks/SIM001_ver00-A-2000ms_mask.png")
+    >>> found.organism, float(evaluate_masks([(found.bodies, truth)])["f1"][0]) > 0.9
+    ('budding-yeast', True)
     """
     choice = {"segmentation": {"segmenter": segmenter, "diameter": diameter, "organism": organism}}
     settings = combine_settings(Settings(), choice)

@@ -37,7 +37,7 @@ class Figures:
 
     Examples
     --------
-    >>> project.figures.cells("NUP49", "TOM20", out="cells.pdf")  # doctest: +SKIP
+    >>> figure = project.figures.cells("SIM001", "SIM003", out="cells.pdf")
     """
 
     def __init__(self, project: Project) -> None:

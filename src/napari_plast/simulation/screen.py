@@ -42,7 +42,7 @@ class _Position:
 
 
 def simulate_screen(
-    folder: Path, design: ScreenDesign, progress: Callable[[int, int], None] | None = None
+    folder: str | Path, design: ScreenDesign, progress: Callable[[int, int], None] | None = None
 ) -> None:
     """Write a screen's images, masks, manifest, catalog and truth tables.
 
@@ -52,8 +52,12 @@ def simulate_screen(
         New or empty. It stays empty if the simulation is interrupted.
     progress
         Called after each field with the number done and the total.
+
+    Examples
+    --------
+    >>> simulate_screen("two-strains", ScreenDesign(proteins=2, compartments=("ER", "nucleus")))
     """
-    strains = plan_strains(design)
+    folder, strains = Path(folder), plan_strains(design)
     if design.control and not design.autofluorescence:
         design = replace(design, autofluorescence=_AUTOFLUORESCENCE_WITH_CONTROL)
     try:

@@ -16,6 +16,7 @@ from napari_plast.analysis.replicates import (
     name_replicates,
 )
 from napari_plast.errors import PlastError
+from napari_plast.io.names import list_some
 from napari_plast.model import Sample
 
 _SAMPLE = ["protein", "condition"]
@@ -217,7 +218,7 @@ def choose_references(
     known = [*filter(None, conditions), *proteins]
     raise PlastError(
         f"The reference {name} is no condition, protein or sample here; choose among "
-        f"{', '.join(known[:12])}{', …' if known[12:] else ''}."
+        f"{list_some(known, 12)}."
     )
 
 
@@ -229,7 +230,7 @@ def _describe_gaps(
     sample: Sample, reference: Sample | None, gaps: Mapping[Sample, tuple[int, float]]
 ) -> str:
     """The cells that have a value may be of another kind where far more of them lack one."""
-    if sample not in gaps or reference not in gaps:
+    if reference is None or sample not in gaps or reference not in gaps:
         return ""
     numbers, (own, other) = zip(gaps[sample], gaps[reference], strict=True)
     if abs(own - other) < _UNEVEN_SHARE or max(numbers) < _FEWEST_LACKING:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -246,7 +247,7 @@ def _choose_settings(
     forgotten: set[str],
     preset: str | None,
     file: Path | None,
-    given: dict[str, object],
+    given: Mapping[str, object],
 ) -> "Settings":
     """Forget some settings, then lay over the rest a preset, a file and the options, in turn."""
     from napari_plast.settings import combining

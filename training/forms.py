@@ -95,18 +95,26 @@ def grow_forms(
     diameter: float,
     rng: Chance,
     size_spread: float | None = None,
+    packed: bool = False,
 ) -> Colony:
-    """Scatter up to ``cells`` forms, with their daughters, some of them pressed on others."""
+    """Scatter up to ``cells`` forms, with their daughters, some of them pressed on others.
+
+    Those that are ``packed`` are pressed harder, and mostly side by side.
+    """
     if size_spread is None:
         size_spread = 0.04 if draw is draw_rod else rng.uniform(0.06, 0.22)
     clustered, give = rng.uniform(0.1, 1), diameter * rng.uniform(0.01, 0.12)
-    if draw is draw_rod and rng.happens(0.5):
-        clustered, give = rng.uniform(0.8, 1), diameter * rng.uniform(0.05, 0.16)
+    if packed:
+        clustered, give = rng.uniform(0.75, 1), diameter * rng.uniform(0.04, 0.18)
     vacuole = rng.uniform(0.15, 0.45) if draw is draw_rod else rng.uniform(0.3, 0.75)
     placed: list[Form] = []
     for _ in range(cells):
         form = draw(diameter / 2 * math.exp(size_spread * np.clip(rng.normal(), -2.2, 2.2)), rng)
-        mother = _place(form, placed, rng.happens(clustered), give, shape, rng)
+        touches = rng.happens(clustered)
+        if packed and placed and touches and rng.happens(0.45):
+            mother = _lay_beside(form, placed, give, rng)
+        else:
+            mother = _place(form, placed, touches, give, shape, rng)
         while mother is not None:
             placed.append(mother)
             mother = _sprout(mother, placed, draw, give, rng)
@@ -141,12 +149,19 @@ def _place(
         return form.move(turn, steps[0])
     if touches:
         neighbour = placed[rng.integers(len(placed))]
+        if rng.happens(0.4):
+            turn = _find_heading(neighbour) * cmath.rect(1, rng.normal(0, 0.15))
         away = cmath.rect(form.radii.max(), rng.uniform(0, math.tau))
-        if rng.happens(0.5):
-            turn = _find_heading(neighbour) * cmath.rect(1, rng.normal(0, 0.12))
-            if rng.happens(0.6):
-                away = abs(away) * turn * 1j * rng.sign()
-        steps = rng.choice(neighbour.places) + away * np.linspace(1, 5, 48)
+        steps = rng.choice(neighbour.places) + away * np.linspace(1, 5, 36)
+    free = _measure_gaps(form.move(turn, 0), steps, placed) > -give
+    return form.move(turn, steps[free.argmax()]) if free.any() else None
+
+
+def _lay_beside(form: Form, placed: list[Form], give: float, rng: Chance) -> Form | None:
+    neighbour = placed[rng.integers(len(placed))]
+    turn = _find_heading(neighbour) * cmath.rect(1, rng.normal(0, 0.1))
+    away = 1j * rng.sign() * turn * form.radii.max()
+    steps = rng.choice(neighbour.places) + away * np.linspace(1, 3, 30)
     free = _measure_gaps(form.move(turn, 0), steps, placed) > -give
     return form.move(turn, steps[free.argmax()]) if free.any() else None
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
-from napari_plast.imaging.filters import measure_depth
+from napari_plast.imaging.filters import erode, make_disc, measure_depth
 from napari_plast.simulation import optics
 from napari_plast.simulation.geometry import Colony
 from napari_plast.simulation.optics import Contents, Microscope, make_smooth_noise, smooth
@@ -17,7 +17,6 @@ from training.chance import Chance
 from training.scenes import SHAPE, Scene
 
 Renderer = Callable[[optics.Wave, Microscope], Image]
-_SEAM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 
 
 def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
@@ -56,9 +55,10 @@ def paint_lenses(scene: Scene, rng: Chance) -> Image:
     middle *= (1 - hollow * np.clip((depth - width - rng.uniform(1.5, 3.5)) / 2.5, 0, 1)) * (
         1 + 0.1 * mottle
     )
-    density = optics.compute_density(colony, _choose_contents(rng), rng)
+    density = optics.compute_density(colony, _choose_contents(scene, rng), rng)
     middle *= 1 + rng.uniform(1, 5) * (density - smooth(density, 3))
     ring = np.exp(-((depth / width) ** 2)) - np.exp(-((6 / width) ** 2))
+    ring *= 1 - _find_lost_walls(scene)
     ring *= 1 + rng.uniform(0, 0.15) * make_smooth_noise(SHAPE, 6, rng)
     image = rng.log_uniform(0.3, 1.6) * middle - rng.uniform(0.6, 1.3) * np.maximum(ring, 0)
     image -= scene.debris
@@ -94,7 +94,7 @@ def paint_halos(scene: Scene, rng: Chance) -> Image:
     inside = np.clip((depth + rng.uniform(0.1, 1)) / rng.uniform(1.6, 3), 0, 1)
     # The halos of neighbours add up, so the gaps between them are brightest.
     halo = smooth(inside, rng.uniform(1.5, 4)) + rng.uniform(0, 0.6) * smooth(inside, 7)
-    density = optics.compute_density(colony, _choose_contents(rng), rng)
+    density = optics.compute_density(colony, _choose_contents(scene, rng), rng)
     inner = np.maximum(smooth(density, 4) - density, 0) * (depth > 2) * rng.uniform(0, 1.2)
     image = (1 - inside) * (rng.uniform(0.05, 0.3) + halo) + inner - scene.debris
     return smooth(image.astype(np.float32), rng.uniform(0.5, 1.2)) + 0.2
@@ -134,7 +134,7 @@ def paint_rings(scene: Scene, rng: Chance) -> Image:
     """No physics: random rings along each outline stand for the optics that are not modelled."""
     colony = scene.colony
     depth = colony.depth + rng.uniform(-0.3, 0.3)
-    density = optics.compute_density(colony, _choose_contents(rng), rng) + scene.debris
+    density = optics.compute_density(colony, _choose_contents(scene, rng), rng) + scene.debris
     width, side = rng.uniform(0.6, 1.5), rng.sign()
 
     def draw_ring(offset: float, spread: float) -> Image:
@@ -143,7 +143,7 @@ def paint_rings(scene: Scene, rng: Chance) -> Image:
     edge = -side * draw_ring(rng.uniform(0, 1) if side > 0 else rng.uniform(-1, 0.3), width)
     edge += side * rng.uniform(0, 1) * draw_ring(-1.7 * width, 1.2 * width)
     edge += side * rng.uniform(-0.2, 0.8) * draw_ring(2.2 * width, 1.3 * width)
-    edge *= 1 - 0.8 * _fade_shared_walls(colony, rng)
+    edge *= 1 - _find_lost_walls(scene)
     edge *= 1 + rng.uniform(0, 0.35) * make_smooth_noise(SHAPE, rng.uniform(3, 9), rng)
     down, right = np.gradient(smooth(density, rng.uniform(0.5, 1.2)))
     relief = (rng.normal() * down + rng.normal() * right) * rng.uniform(0, 5) * rng.happens(0.5)
@@ -156,13 +156,13 @@ def _transilluminate(
     scene: Scene, render: Renderer, defocus: float, delay: float, rng: Chance
 ) -> Image:
     colony = scene.colony
-    density = optics.compute_density(colony, _choose_contents(rng), rng)
-    faded = _fade_shared_walls(colony, rng)
-    density += faded * (cv2.morphologyEx(density, cv2.MORPH_CLOSE, _SEAM) - density)
+    density = optics.compute_density(colony, _choose_contents(scene, rng), rng)
+    lost = _find_lost_walls(scene)
+    density += lost * (cv2.morphologyEx(density, cv2.MORPH_CLOSE, make_disc(3)) - density)
     structures = scene.chip * rng.uniform(1.2, 5.5)
     rim = 4 * scene.chip * (1 - scene.chip)
     # Light that a steep edge bends out of the objective is lost, as if absorbed.
-    wall = np.exp(-(((colony.depth - 0.5) / rng.uniform(0.7, 1.4)) ** 2)) * (1 - faded)
+    wall = np.exp(-(((colony.depth - 0.5) / rng.uniform(0.7, 1.4)) ** 2)) * (1 - lost)
     absorbance = (
         rng.uniform(0, 0.08) * density
         + rng.uniform(0, 0.16) * rng.happens(0.6) * wall
@@ -185,14 +185,9 @@ def _transilluminate(
     return image
 
 
-def _fade_shared_walls(colony: Colony, rng: Chance) -> Image:
-    """How much of the wall is lost at each pixel: pressed cells leave no groove between them."""
-    if rng.happens(0.6):
-        return np.zeros(SHAPE, np.float32)
-    covered = cv2.morphologyEx(
-        (colony.depth > -0.5).astype(np.float32), cv2.MORPH_ERODE, _SEAM[1:6, 1:6]
-    )
-    return smooth(covered, 0.8) * rng.uniform(0.3, 0.8)
+def _find_lost_walls(scene: Scene) -> Image:
+    """How much of a wall is lost at each pixel: pressed cells leave no groove between them."""
+    return scene.pressed * smooth(erode(scene.colony.depth > -0.7, 3).astype(np.float32), 0.8)
 
 
 def _clear_chip(scene: Scene) -> Scene:
@@ -214,18 +209,18 @@ def _paint_tall_chip(chip: Image, rng: Chance) -> Image:
     return (fringes * tilt + rng.uniform(-0.1, 0.4) * smooth(chip, 2)) * rng.uniform(2, 7)
 
 
-def _choose_contents(rng: Chance) -> Contents:
-    is_grainy = rng.happens(0.3)
-    # Granules can show as strongly as the wall does.
-    coarseness = rng.uniform(1, 2.6) if is_grainy and rng.happens(0.5) else 1
+def _choose_contents(scene: Scene, rng: Chance) -> Contents:
+    is_grainy = rng.happens(0.22) or scene.coarseness > 1
     return Contents(
         wall=rng.uniform(0, 0.5),
         wall_um=rng.uniform(0.1, 0.22),
         vacuole=rng.uniform(-0.9, 0),
         nucleus=rng.uniform(-0.3, 0.1),
-        granule=rng.uniform(0.2, 1.8) * coarseness,
+        granule=rng.uniform(0.2, 1.8) * scene.coarseness,
         granules=rng.uniform(10, 30) if is_grainy else rng.log_uniform(0.5, 14),
-        texture=rng.uniform(0.06, 0.18) * coarseness if is_grainy else rng.log_uniform(0.012, 0.08),
+        texture=rng.uniform(0.06, 0.18) * scene.coarseness
+        if is_grainy
+        else rng.log_uniform(0.012, 0.08),
         texture_um=rng.uniform(0.15, 0.45),
         roundness=rng.uniform(0.45, 1.3),
         variation=rng.uniform(0.02, 0.2),

@@ -31,7 +31,8 @@ class Scene:
     """``chip`` is the height of its structures, from 0 to 1; ``debris`` is a density like a cell's.
 
     Cells far from the working diameter are not ``wanted``: the network's silence about them is
-    what lets the diameter be found by trying several.
+    what lets the diameter be found by trying several. ``pressed`` is the share of a wall that is
+    lost where two cells meet, and ``coarseness`` how much more than usual their granules show.
     """
 
     colony: Colony
@@ -39,6 +40,8 @@ class Scene:
     debris: Image
     wanted: bool
     organism: Organism = "budding-yeast"
+    pressed: float = 0.0
+    coarseness: float = 1.0
 
 
 def choose_diameter(rng: Chance, wanted: bool) -> float:
@@ -52,13 +55,29 @@ def make_odd_scene(rng: Chance) -> Scene:
     wanted = rng.happens(0.97)
     diameter = choose_diameter(rng, wanted)
     room = (SIDE / diameter + 0.6) ** 2
-    cells = min(math.ceil(room * rng.log_uniform(0.08, 1)), 30)
-    form = rng.choice(
-        [forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.29, 0.27, 0.44]
-    )
+    cells = min(math.ceil(room * rng.log_uniform(0.06, 0.9)), 30)
+    form = rng.choice([forms.draw_shmoo, forms.draw_elongated, forms.draw_rod], p=[0.32, 0.3, 0.38])
     colony = forms.grow_forms(SHAPE, cells, form, diameter, rng)
     organism: Organism = "fission-yeast" if form is forms.draw_rod else "budding-yeast"
     return Scene(colony, np.zeros(SHAPE, np.float32), _scatter_debris(rng), wanted, organism)
+
+
+def make_rods(rng: Chance) -> Scene:
+    """Fission yeast, from a lone rod to a raft in which the granules show more than the walls."""
+    wanted = rng.happens(0.97)
+    diameter = choose_diameter(rng, wanted)
+    room = (SIDE / diameter + 0.6) ** 2
+    cells = min(math.ceil(room * rng.log_uniform(0.1, 1.1)), 30) * rng.happens(0.95)
+    colony = forms.grow_forms(SHAPE, cells, forms.draw_rod, diameter, rng, packed=rng.happens(0.7))
+    return Scene(
+        colony,
+        np.zeros(SHAPE, np.float32),
+        _scatter_debris(rng),
+        wanted,
+        "fission-yeast",
+        pressed=rng.uniform(0.3, 0.9) * rng.happens(0.6),
+        coarseness=rng.uniform(1, 3) if rng.happens(0.45) else 1,
+    )
 
 
 def make_scene(rng: Chance) -> Scene:

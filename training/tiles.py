@@ -11,7 +11,7 @@ from napari_plast.settings.imaging import Organism
 from napari_plast.simulation.optics import make_smooth_noise, smooth
 from training import animals, artefacts, microscopes, signals
 from training.chance import Chance
-from training.scenes import SHAPE, SIDE, Scene, make_odd_scene, make_scene
+from training.scenes import SHAPE, SIDE, Scene, make_odd_scene, make_rods, make_scene
 
 PLANES = 4
 """A tile's planes: the input, the foreground, the centrality, and each pixel's weight."""
@@ -45,6 +45,10 @@ def show_yeast(rng: Chance) -> Iterator[Tile]:
 
 def show_odd_yeast(rng: Chance) -> Iterator[Tile]:
     return _show_through_microscopes(make_odd_scene(rng), rng)
+
+
+def show_rods(rng: Chance) -> Iterator[Tile]:
+    return _show_through_microscopes(make_rods(rng), rng)
 
 
 def show_nuclei(rng: Chance) -> Iterator[Tile]:

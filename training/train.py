@@ -33,14 +33,15 @@ COURSES = {
     Network.CELLS: Course(
         12_000,
         {
-            tiles.show_yeast: 0.53,
-            tiles.show_odd_yeast: 0.27,
+            tiles.show_yeast: 0.55,
+            tiles.show_odd_yeast: 0.25,
             tiles.show_nuclei: 0.13,
             tiles.show_monolayer: 0.04,
             tiles.show_glowing_signal: 0.03,
         },
     ),
     Network.NUCLEI: Course(3_000, {tiles.show_nuclei: 0.8, tiles.show_yeast_nuclei: 0.2}),
+    Network.RODS: Course(5_000, {tiles.show_rods: 1}),
     Network.SIGNAL: Course(3_000, {tiles.show_signal: 1}),
 }
 SCHEDULE = Schedule(muon_rate=0.006, adam_rate=0.002, adam_decay=0, warm_up=50, fall=1.3)

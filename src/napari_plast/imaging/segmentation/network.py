@@ -22,10 +22,12 @@ from napari_plast.inference import open_network
 
 
 class Network(StrEnum):
-    """Three networks of one design, named for what each outlines."""
+    """Four networks of one design, named for what each outlines."""
 
     CELLS = auto()
     """Cells in transmitted light or a stain; nuclei too, where nothing else shows."""
+    RODS = auto()
+    """Fission yeast. Expecting nothing else, it parts rods between which little wall shows."""
     NUCLEI = auto()
     """Stained nuclei, whatever glows around them."""
     SIGNAL = auto()

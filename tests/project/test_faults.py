@@ -1,10 +1,12 @@
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
 import sys
+from importlib import import_module
+from threading import get_ident
 
+import psutil
 import pytest
 
 from napari_plast import PlastError, Project
@@ -86,7 +88,8 @@ def test_a_killed_run_resumes_to_the_same_profiles(project, tmp_path):
     assert resumed.profiles().equals(project.profiles())
 
 
-def test_a_scheduler_gives_the_same_profiles(project, tmp_path):
+@pytest.fixture
+def cluster():
     from distributed import LocalCluster
 
     quiet = {
@@ -95,28 +98,68 @@ def test_a_scheduler_gives_the_same_profiles(project, tmp_path):
         "worker_dashboard_address": "127.0.0.1:0",
     }
     with LocalCluster(n_workers=2, processes=False, protocol="tcp://", **quiet) as cluster:
-        remote = Project.run(
-            tmp_path / "screen/images", tmp_path / "remote", scheduler=cluster.scheduler_address
-        )
+        yield cluster.scheduler_address
+
+
+def test_a_scheduler_gives_the_same_profiles(project, tmp_path, cluster):
+    remote = Project.run(tmp_path / "screen/images", tmp_path / "remote", scheduler=cluster)
     assert remote.profiles().equals(project.profiles())
 
 
-def test_local_workers_listen_on_loopback_and_survive_a_deadly_item():
-    import psutil
-
-    def work(items):
-        return [os._exit(1) if item == 3 else item for item in items]
-
+def test_local_workers_survive_a_deadly_item_and_listen_to_nobody(tmp_path, monkeypatch):
+    code = "import os\ndef work(items): return [os._exit(1) if n == 3 else n for n in items]"
+    (tmp_path / "deadly.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
     with Workers(2, processes=True) as workers:
-        results = [
-            item
-            for batch in workers.map(work, range(6), 6, lambda item: -item, batch=1)
-            for item in batch
-        ]
-        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        listening = {
-            c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"
-        }
-    assert -3 in results
-    assert sorted(map(abs, results)) == list(range(6))
-    assert listening == {"127.0.0.1"}
+        batches = workers.map(
+            import_module("deadly").work, range(14), 14, lambda item: -item, batch=2
+        )
+        results = [item for batch in batches for item in batch]
+        family = psutil.Process().children(recursive=True)
+        assert not [connection for one in family for connection in one.net_connections()]
+    assert sorted(results) == [-3, 0, 1, 2, *range(4, 14)]
+
+
+def test_few_slow_items_are_shared_out_too(monkeypatch):
+    monkeypatch.setattr("napari_plast.project.pipeline.workers._SECONDS_FOR_A_WORKER", 1e-9)
+    with Workers(2) as workers:
+        batches = workers.map(lambda items: [(n, get_ident()) for n in items], range(6), 6, None)
+        threads = dict(pair for batch in batches for pair in batch)
+    assert {n for n in range(6) if threads[n] == get_ident()} == {0, 1}
+
+
+def test_workers_end_with_a_killed_run():
+    script = (
+        "from napari_plast.project.pipeline.workers import Workers\n"
+        "workers = Workers(2, processes=True)\n"
+        "print(next(workers.map(list, range(99), 99, None)), flush=True); input()"
+    )
+    with psutil.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as run:
+        assert run.stdout.readline()
+        family = run.children()
+        run.kill()
+    left = psutil.wait_procs(family, timeout=20)[1]
+    assert len(family) >= 2
+    assert not [one for one in left if one.status() != psutil.STATUS_ZOMBIE]
+
+
+class Bulky:
+    """Work that counts how often it is packed to be sent."""
+
+    packed = 0
+
+    def __call__(self, items):
+        return items
+
+    def __reduce__(self):
+        Bulky.packed += 1
+        return Bulky, ()
+
+
+def test_a_cluster_is_not_sent_the_data_with_each_task(cluster):
+    with Workers(scheduler=cluster) as workers:
+        batches = list(workers.map(Bulky(), range(60), 60, None, batch=1))
+    assert sorted(batches) == [[item] for item in range(60)]
+    assert Bulky.packed < 15

@@ -1,6 +1,7 @@
 """Named, versioned sets of features. Importing this module loads no compiler."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from napari_plast.arrays import Matrix
@@ -92,6 +93,7 @@ def choose_feature_sets(
     return *chosen, NaturalMeasures()
 
 
+@cache
 def describe_published(
     name: str, denoise: bool = True, has_nucleus: bool = True
 ) -> PublishedFeatures:

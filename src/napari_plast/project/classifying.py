@@ -19,9 +19,8 @@ from napari_plast.io.names import list_some
 from napari_plast.profiles.sampling import shuffle_cells
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.pipeline.measure import Progress
 from napari_plast.project.pipeline.threads import one_thread
-from napari_plast.project.pipeline.workers import Workers
+from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.project import Project
 from napari_plast.project.reviewing import save_predictions
 from napari_plast.project.store.profiles import Fit

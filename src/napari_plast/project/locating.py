@@ -27,11 +27,10 @@ from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project.cell_sizes import find_diameters
 from napari_plast.project.pipeline.calibrate import choose_recipe
-from napari_plast.project.pipeline.measure import Progress
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.tasks import Job, process_fields, read_readable
 from napari_plast.project.pipeline.threads import one_thread
-from napari_plast.project.pipeline.workers import Workers
+from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField, stack_kept

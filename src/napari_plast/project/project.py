@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from napari_plast.project.locating import Locations
     from napari_plast.project.pictures import CellPicture, CellPlace
     from napari_plast.project.pipeline.field import FieldView
-    from napari_plast.project.pipeline.measure import Progress
+    from napari_plast.project.pipeline.workers import Progress
     from napari_plast.report.project_figures import Figures
 
 

@@ -2,8 +2,7 @@
 
 import cv2
 import numpy as np
-from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import watershed
+import skimage
 
 from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.imaging.filters import (
@@ -45,6 +44,6 @@ def segment_with_stain(cell: Image | None, nucleus: Image | None, diameter: floa
 def split_at_waists(mask: Mask, indent: float) -> Labels:
     """Part the mask wherever it narrows by more than ``indent`` pixels on each side."""
     depth = blur(measure_depth(mask), 0.7) * mask
-    domes = reconstruction(depth - indent, depth)
-    seeds = label_components(local_maxima(domes) & mask)
-    return np.asarray(watershed(-depth, seeds, mask=mask), np.int32)
+    domes = skimage.morphology.reconstruction(depth - indent, depth)
+    seeds = label_components(skimage.morphology.local_maxima(domes) & mask)
+    return np.asarray(skimage.segmentation.watershed(-depth, seeds, mask=mask), np.int32)

@@ -9,7 +9,7 @@ from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
 from napari_plast.project.pipeline.compiling import share_compiling
-from napari_plast.project.pipeline.tasks import align_fields, read_readable
+from napari_plast.project.pipeline.tasks import align_fields, load_steps, read_readable
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.stamps import digest
@@ -69,6 +69,7 @@ def calibrate(
     )
     if known and known.key == key:
         return known
+    workers.expect(len(fields), load_steps)
     from napari_plast.imaging.recognition import recognise, with_organism
 
     share_compiling()

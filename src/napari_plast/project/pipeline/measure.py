@@ -9,15 +9,12 @@ from napari_plast.io.names import list_some
 from napari_plast.project.pipeline.batches import Survey
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.tasks import Job, process_fields
-from napari_plast.project.pipeline.workers import Workers
+from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.store import Store
-
-Progress = Callable[[str, int, int], None]
-"""Takes the stage, how much of it is done, and its total; that is 0 if it is not known."""
 
 _SECONDS_BETWEEN_WRITES = 0.5
 

@@ -24,9 +24,9 @@ from napari_plast.project.pipeline.batches import (
 )
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
-from napari_plast.project.pipeline.measure import Progress, measure_survey
+from napari_plast.project.pipeline.measure import measure_survey
 from napari_plast.project.pipeline.refresh import apply_pending_corrections
-from napari_plast.project.pipeline.workers import Workers
+from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.folder import Batch, find_batch

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
@@ -36,6 +37,12 @@ class Job:
     def fail(self, error: str) -> FieldResult:
         """Give a result that holds nothing but an error."""
         return FieldResult(self.field.id, self.key, error=error)
+
+
+def load_steps() -> None:
+    """Import what measuring needs, which a new worker can do before it is given any field."""
+    import_module("napari_plast.project.pipeline.field")
+    import_module("napari_plast.features.measure")
 
 
 def process_fields(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:

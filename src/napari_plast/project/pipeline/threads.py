@@ -3,13 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from threading import Lock
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _lock = Lock()
 _restore = ExitStack()
 _users = 0
+
+
+@lru_cache(1)
+def _find_libraries(imported: int) -> ThreadpoolController:
+    """Looking takes milliseconds, so it is done again only when more has been imported."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -22,7 +29,7 @@ def one_thread() -> Iterator[None]:
     global _users
     with _lock:
         _users += 1
-        _restore.enter_context(threadpool_limits(1))
+        _restore.enter_context(_find_libraries(len(sys.modules)).limit(limits=1))
         if cv2 := sys.modules.get("cv2"):
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)

@@ -1,31 +1,29 @@
-"""Running batches of work on dask, or in this process where starting workers would not pay."""
+"""Sharing items out among workers, or doing them in this process where workers would not pay."""
 
-import logging
-import uuid
+import math
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack
-from functools import partial
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from itertools import islice
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 from napari_plast.errors import PlastError
-
-if TYPE_CHECKING:
-    from distributed import Client
+from napari_plast.project.pipeline.pools import ClusterPool, LocalPool, Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Progress = Callable[[str, int, int], None]
+"""Takes the stage, how much of it is done, and its total; that is 0 if it is not known."""
+
 _BATCH = 8
 _BATCHES_FOR_A_WORKER = 3
+# Starting a worker takes about half this long.
+_SECONDS_FOR_A_WORKER = 2.5
 _BYTES_FOR_A_WORKER = 2**30
-_LOOPBACK = "127.0.0.1"
-# By default dask has every freed image returned to the system, which slows a field by half.
-_MEMORY_REUSE = {
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
-}
+# As many as Windows can wait for.
+_MOST_WORKERS = 61
 
 
 class Workers:
@@ -50,14 +48,21 @@ class Workers:
         self._count = count
         self._scheduler = scheduler
         self._processes = processes
-        self._client: Client | None = None
-        self._started = ExitStack()
+        self._pool: Pool | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._started.close()
+        if self._pool is not None:
+            self._pool.close()
+            self._pool = None
+
+    def expect(self, total: int, warm_up: Callable[[], object], batch: int = _BATCH) -> None:
+        """Start the workers now if so many items need them, and have each call ``warm_up``."""
+        if self._scheduler is not None and self._pool is None and total:
+            self._pool = ClusterPool(self._scheduler)
+        self._start_local(total // (batch * _BATCHES_FOR_A_WORKER), warm_up)
 
     def map(
         self,
@@ -69,92 +74,74 @@ class Workers:
     ) -> Iterator[list[Result]]:
         """Give the results of batches of items as they finish, with few in flight at once.
 
-        ``lost`` gives the result of an item that kills every worker that tries it.
+        ``lost`` gives the result of an item that kills its worker even when it is done alone.
         """
-        client = self._connect(total, batch)
-        stream = iter(items)
-        batches = iter(lambda: list(islice(stream, batch)), [])
-        if client is None:
-            yield from map(work, batches)
+        self.expect(total, _do_nothing, batch)
+        stream, left = iter(items), total
+        while self._pool is None and (part := list(islice(stream, 1))):
+            start = time.monotonic()
+            results = work(part)
+            left -= 1
+            # Large images need workers however few they are. The first also loads the code.
+            if left < total - 1:
+                worth = (time.monotonic() - start) * left / _SECONDS_FOR_A_WORKER
+                self._start_local(min(int(worth), left), _do_nothing)
+            yield results
+        if self._pool is None:
             return
-
-        from distributed import KilledWorker, as_completed
-
-        flying = {}
-        finished = as_completed(loop=client.loop)
-
-        def submit(part: list[Item]) -> None:
-            # A partial hides the batch from dask, which would otherwise search all through it.
-            future = client.submit(partial(work, part), key=f"plast-{uuid.uuid4().hex}")
-            flying[future] = part
-            finished.add(future)
-
-        def top_up() -> None:
-            room = 3 * max(1, sum(client.nthreads().values())) - len(flying)
-            for part in islice(batches, max(0, room)):
-                submit(part)
-
         try:
-            top_up()
-            for future in finished:
-                part = flying.pop(future)
-                try:
-                    yield future.result()
-                except KilledWorker:
-                    if len(part) == 1:
-                        yield [lost(part[0])]
-                    else:
-                        for item in part:
-                            submit([item])
-                top_up()
+            shares = _BATCHES_FOR_A_WORKER * self._pool.count_workers()
+            size = max(1, min(batch, math.ceil(left / shares)))
+            batches = iter(lambda: list(islice(stream, size)), [])
+            yield from _share_out(self._pool, work, batches, lost)
         except (CancelledError, OSError) as error:
             raise PlastError(
                 "The connection to the workers was lost; run again to go on from here."
             ) from error
 
-    def _connect(self, total: int, batch: int) -> "Client | None":
-        if self._client is not None or not total:
-            return self._client
-        if self._scheduler is not None:
-            self._client = self._started.enter_context(_join_cluster(self._scheduler))
-        elif self._count != 1 and (most := total // (batch * _BATCHES_FOR_A_WORKER)) > 1:
-            self._client = self._start_cluster(most)
-        return self._client
-
-    def _start_cluster(self, most: int) -> "Client | None":
-        import dask
-        from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
-        from distributed.system import MEMORY_LIMIT
-
-        count = min(most, self._count or min(CPU_COUNT, MEMORY_LIMIT // _BYTES_FOR_A_WORKER))
-        if count < 2:
-            return None
-        self._started.enter_context(dask.config.set(_MEMORY_REUSE))
-        cluster = LocalCluster(
-            n_workers=count if self._processes else 1,
-            threads_per_worker=1 if self._processes else count,
-            processes=self._processes,
-            host=_LOOPBACK,
-            # With keys made for this run, other users of the computer cannot send it code.
-            protocol="tls://",
-            security=True,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=None,
-            silence_logs=logging.CRITICAL,
-        )
-        self._started.enter_context(cluster)
-        client = Client(cluster, set_as_default=False)
-        self._started.enter_context(client)
-        return client
+    def _start_local(self, most: int, warm_up: Callable[[], object]) -> None:
+        if (
+            self._pool is None
+            and most > 1
+            and (count := min(most, self._count or _count_room())) > 1
+        ):
+            self._pool = LocalPool(min(count, _MOST_WORKERS), self._processes, warm_up)
 
 
-def _join_cluster(address: str) -> "Client":
-    from distributed import Client
+def _share_out(
+    pool: Pool,
+    work: Callable[[list[Item]], list[Result]],
+    batches: Iterator[list[Item]],
+    lost: Callable[[Item], Result],
+) -> Iterator[list[Result]]:
+    submit = pool.assign(work)
+    flying: dict[Future[list[Result]], list[Item]] = {}
+    # Items that were under way when a worker died are done alone, to find the one to blame.
+    suspects: deque[Item] = deque()
+    while True:
+        is_alone = bool(suspects) and not flying
+        room = 0 if suspects else _BATCHES_FOR_A_WORKER * pool.count_workers() - len(flying)
+        for part in [[suspects.popleft()]] if is_alone else islice(batches, max(room, 0)):
+            flying[submit(part)] = part
+        if not flying:
+            return
+        for future in wait(flying, return_when=FIRST_COMPLETED).done:
+            part = flying.pop(future)
+            if not isinstance(future.exception(), pool.death):
+                yield future.result()
+            elif is_alone:
+                yield [lost(part[0])]
+            else:
+                suspects.extend(part)
 
-    try:
-        return Client(address, set_as_default=False, timeout=20)
-    except (OSError, ValueError) as error:
-        raise PlastError(f"Cannot reach a dask scheduler at {address}: {error}.") from error
+
+def _count_room() -> int:
+    """How many workers this computer has cores and memory for."""
+    import psutil
+    from dask.system import CPU_COUNT
+
+    return int(min(CPU_COUNT, psutil.virtual_memory().total // _BYTES_FOR_A_WORKER))
+
+
+def _do_nothing() -> None:
+    pass

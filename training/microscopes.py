@@ -152,6 +152,29 @@ def paint_rings(scene: Scene, rng: Chance) -> Image:
     return np.exp(0.25 * smooth(image, rng.uniform(0.4, 0.9)))
 
 
+def paint_fringes(scene: Scene, rng: Chance) -> Image:
+    """No physics: a bright rim within the outline, and a dark fringe that lies outside it.
+
+    So a free side is boldly drawn, while pressed cells have only a hairline between their rims.
+    """
+    colony = scene.colony
+    depth, width = colony.depth * 24 / colony.diameter, rng.uniform(0.6, 1.2)
+
+    def draw_ring(offset: float, spread: float) -> Image:
+        return np.exp(-(((depth - offset) / spread) ** 2))
+
+    outside = rng.uniform(0.3, 1.4)
+    edge = rng.uniform(0.4, 1) * draw_ring(rng.uniform(0.9, 1.8), width)
+    edge -= draw_ring(-outside, 1.2 * width)
+    edge += rng.uniform(0, 0.5) * draw_ring(-outside - 2.3 * width, 1.3 * width)
+    edge *= 1 + rng.uniform(0, 0.3) * make_smooth_noise(SHAPE, rng.uniform(3, 9), rng)
+    grain = make_smooth_noise(SHAPE, rng.uniform(0.6, 1.3), rng)
+    grain -= smooth(grain, 2)
+    grain *= np.clip(depth - 1, 0, 1) * rng.uniform(0.05, 0.3) * scene.coarseness
+    image = edge + grain + rng.uniform(-0.2, 0.3) * np.clip(depth / 2, 0, 1) - 2 * scene.debris
+    return 1 + 0.25 * smooth(image.astype(np.float32), rng.uniform(0.3, 0.7))
+
+
 def _transilluminate(
     scene: Scene, render: Renderer, defocus: float, delay: float, rng: Chance
 ) -> Image:

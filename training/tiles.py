@@ -26,6 +26,10 @@ _MICROSCOPE_SHARES = {
     microscopes.photograph_stain: 0.11,
     microscopes.paint_rings: 0.06,
 }
+_MICROSCOPE_SHARES_FOR_RODS = {
+    **{photograph: 0.75 * share for photograph, share in _MICROSCOPE_SHARES.items()},
+    microscopes.paint_fringes: 0.25,
+}
 _VIEWS_OF_A_SCENE = 2
 
 
@@ -48,7 +52,7 @@ def show_odd_yeast(rng: Chance) -> Iterator[Tile]:
 
 
 def show_rods(rng: Chance) -> Iterator[Tile]:
-    return _show_through_microscopes(make_rods(rng), rng)
+    return _show_through_microscopes(make_rods(rng), rng, _MICROSCOPE_SHARES_FOR_RODS)
 
 
 def show_nuclei(rng: Chance) -> Iterator[Tile]:
@@ -93,10 +97,14 @@ def _show_fluorescence(
         yield _make_tile(recorded, answer, rng), scene.organism
 
 
-def _show_through_microscopes(scene: Scene, rng: Chance) -> Iterator[Tile]:
+def _show_through_microscopes(
+    scene: Scene,
+    rng: Chance,
+    shares: Mapping[Callable[[Scene, Chance], Image], float] = _MICROSCOPE_SHARES,
+) -> Iterator[Tile]:
     answer = _make_answer(scene)
     for _ in range(_VIEWS_OF_A_SCENE):
-        photograph = rng.choice(list(_MICROSCOPE_SHARES), p=list(_MICROSCOPE_SHARES.values()))
+        photograph = rng.choice(list(shares), p=list(shares.values()))
         image = photograph(scene, rng).astype(np.float32)
         contrast = _measure_contrast(image, scene)
         image = artefacts.add_stray_light(image, contrast, rng)

@@ -31,7 +31,8 @@ Channels = Annotated[
     ),
 ]
 Segmenter = Annotated[
-    str | None, Option(help="auto, network, watershed, graphical, stain, nuclei, animal or signal.")
+    str | None,
+    Option(help="auto, network, rods, watershed, graphical, stain, nuclei, animal or signal."),
 ]
 Organism = Annotated[
     str | None, Option(help="auto (the default), budding-yeast, fission-yeast or animal.")

@@ -123,6 +123,8 @@ class _Evidence:
     def name_organism(self) -> Organism:
         if "animal" in self._segmenters:
             return "animal"
+        if "rods" in self._segmenters:
+            return "fission-yeast"
         if self.from_signal:
             return "budding-yeast"
         if self.masks and not self.unmasked:
@@ -148,7 +150,12 @@ class _Evidence:
             return self._measure_animal_cells()
         if "nuclei" in self._segmenters:
             return estimate_diameter_from_nuclei(self._dna)
-        return self._cells.diameter if self._cells else None
+        cells = self._cells
+        if organism == "fission-yeast" and not self.from_signal:
+            # The general network merges pressed rods, and so takes them for larger.
+            images = [i.cell for i in self.unmasked if i.cell is not None]
+            cells = survey_images(images, cells.diameter if cells else None, Network.RODS)
+        return cells.diameter if cells else None
 
     def lacks_edges(self, organism: Organism, diameter: float) -> bool:
         """Whether cells are only drawn around their nuclei."""
@@ -169,11 +176,20 @@ class _Evidence:
         return _are_rods(self._sure_bodies) and not self._has_buds(cells.diameter)
 
     def _is_surely_yeast(self, cells: Survey) -> bool:
-        """In a stain the network's vote is split, but only yeast is smooth and has buds."""
-        if not cells.is_clear or cells.votes["animal"] > _ENOUGH_VOTE:
+        """In a stain the network's vote is split, but only yeast is smooth with small nuclei."""
+        if not cells.is_clear:
             return False
-        is_sure = 1 - cells.votes["animal"] > _SURE_VOTE
-        return is_sure or (not self._is_ragged and self._has_buds(cells.diameter))
+        if 1 - cells.votes["animal"] > _SURE_VOTE:
+            return True
+        if self._is_ragged:
+            return False
+        if cells.votes["animal"] <= _ENOUGH_VOTE and self._has_buds(cells.diameter):
+            return True
+        return self._nuclei is not None and self._would_fit_yeast(self._nuclei, cells.diameter)
+
+    @staticmethod
+    def _would_fit_yeast(nuclei: Survey, diameter: float) -> bool:
+        return nuclei.diameter < _WIDEST_YEAST_NUCLEUS * diameter
 
     @cached_property
     def _is_ragged(self) -> bool:
@@ -212,7 +228,7 @@ class _Evidence:
         nuclei = self._nuclei
         if nuclei is None or nuclei.count < _FEWEST_BODIES:
             return False
-        would_fit_yeast = diameter and nuclei.diameter < _WIDEST_YEAST_NUCLEUS * diameter
+        would_fit_yeast = diameter and self._would_fit_yeast(nuclei, diameter)
         return nuclei.votes["animal"] > (_SURE_VOTE if would_fit_yeast else _ENOUGH_VOTE)
 
     def _measure_animal_cells(self) -> float | None:

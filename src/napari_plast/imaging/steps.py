@@ -148,8 +148,9 @@ def _shows_cells(images: FieldImages) -> bool:
 
 def _choose_segmenter(cell: Image | None, nucleus: Image | None, settings: Settings) -> Registered:
     options = settings.segmentation
-    is_animal = options.organism == "animal"
-    return choose_segmenter(options.segmenter, cell is not None, nucleus is not None, is_animal)
+    return choose_segmenter(
+        options.segmenter, cell is not None, nucleus is not None, options.organism
+    )
 
 
 def _can_grow_into(cell: Image | None, settings: Settings, diameter: float) -> bool:
@@ -196,7 +197,8 @@ def _find_other_diameter(
         return None
     if cell is None or cell.size < _SMALLEST_FIELD * field.diameter**2:
         return None
-    return find_other_diameter(cell, found, field.diameter, Network.CELLS)
+    network = Network.RODS if field.organism == "fission-yeast" else Network.CELLS
+    return find_other_diameter(cell, found, field.diameter, network)
 
 
 def _subtract_background(image: Image, settings: Settings, diameter: float) -> Image:

@@ -25,6 +25,7 @@ _PLANES = {
 }
 _SEGMENTERS = {
     "network": "on the cell channel by the built-in convolutional network",
+    "rods": "on the cell channel by the built-in convolutional network for fission yeast",
     "watershed": "by a watershed of the cell channel, seeded by the nuclei",
     "graphical": "by a graphical model of the cell channel, seeded by the nuclei",
     "stain": "by thresholding the whole-cell stain",
@@ -119,8 +120,8 @@ def _name_segmenter(recipe: Recipe) -> str:
     name, roles = recipe.settings.segmentation.segmenter, recipe.roles
     if name not in ("auto", *_SEGMENTERS):
         return name
-    is_animal = recipe.calibration.organism == "animal"
-    return choose_segmenter(name, Role.CELL in roles, Role.NUCLEUS in roles, is_animal).name
+    organism = recipe.calibration.organism
+    return choose_segmenter(name, Role.CELL in roles, Role.NUCLEUS in roles, organism).name
 
 
 def _describe_features(recipe: Recipe) -> str:

@@ -102,7 +102,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
 def _settings_for_new_images(recipe: Recipe) -> Settings:
     """They show the project's organism, but may come from another microscope."""
     settings = recipe.settings.with_changes("segmentation", organism=recipe.calibration.organism)
-    if settings.segmentation.segmenter in ("auto", "network"):
+    if settings.segmentation.segmenter in ("auto", "network", "rods"):
         return settings.with_changes("segmentation", diameter=None)
     return settings
 

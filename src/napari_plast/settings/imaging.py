@@ -13,6 +13,7 @@ from napari_plast.settings.base import StepSettings
 BUILT_IN_SEGMENTERS = (
     "auto",
     "network",
+    "rods",
     "watershed",
     "graphical",
     "stain",
@@ -95,8 +96,9 @@ class SegmentationSettings(StepSettings):
         pattern=r"^[\w.-]+$",
         max_length=100,
         title="Segmenter",
-        description="Auto takes the network for a cell channel, and nuclei where there is only a "
-        "nucleus channel. Watershed and graphical need DIC with a nuclear stain; stain needs a "
+        description="Auto takes rods for fission yeast, animal for animal cells, else the network "
+        "for a cell channel, or nuclei where there is only a nucleus channel. "
+        "Watershed and graphical need DIC with a nuclear stain; stain needs a "
         "whole-cell stain. Animal grows each nucleus to the edge of a stain. Signal outlines yeast "
         "by the tagged protein, so the outlines depend on its pattern. A field's own mask always "
         "comes first.",

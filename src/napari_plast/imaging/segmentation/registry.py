@@ -63,6 +63,7 @@ _BUILT_IN = {
     segmenter.name: segmenter
     for segmenter in (
         _register("network", ("cell",), wants_corrected=False),
+        _register("rods", ("cell",), wants_corrected=False),
         _register("watershed", ("cell", "nucleus"), wants_corrected=True),
         _register("graphical", ("cell", "nucleus"), wants_corrected=True),
         _register("stain", ("cell",), wants_corrected=True),
@@ -84,7 +85,7 @@ def list_segmenters() -> tuple[str, ...]:
 
 
 def choose_segmenter(
-    name: str, has_cell: bool, has_nucleus: bool, is_animal: bool = False
+    name: str, has_cell: bool, has_nucleus: bool, organism: str = "auto"
 ) -> Registered:
     """Look a segmenter up, and refuse one that needs a missing channel."""
     if not (has_cell or has_nucleus or name == "signal"):
@@ -92,8 +93,10 @@ def choose_segmenter(
             "There is nothing but the signal to outline cells on; give a cell channel, a nucleus "
             "channel or a mask, or choose the segmenter 'signal'."
         )
-    if name in ("auto", "nuclei") and is_animal and has_nucleus:
+    if name in ("auto", "nuclei") and organism == "animal" and has_nucleus:
         name = "animal"
+    elif name == "auto" and organism == "fission-yeast" and has_cell:
+        name = "rods"
     elif name == "auto":
         name = "network" if has_cell else "nuclei"
     segmenter = _BUILT_IN.get(name) or _find_installed().get(name)

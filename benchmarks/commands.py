@@ -2,7 +2,7 @@
 
 ``python -m benchmarks.commands WORK --against RELEASE/src``. Both versions run in this environment,
 with their bytecode compiled. A command is timed from start to exit; a call is timed in a session
-that has imported the package. Inputs and projects are made once in WORK, and are not timed.
+that has imported the package. Inputs and projects are kept in WORK; making them is not timed.
 """
 
 import argparse
@@ -34,6 +34,7 @@ class Version:
         self.caches, self.scratch = self.folder / "caches", self.folder / "scratch"
         self.caches.mkdir(parents=True, exist_ok=True)
         compileall.compile_dir(source, quiet=1)
+        self._edited = max(path.stat().st_mtime for path in source.rglob("*.py"))
 
     def describe_environment(self, caches: Path) -> dict[str, str]:
         return os.environ | {
@@ -46,7 +47,11 @@ class Version:
         """Give a project or an input by a row's name for it."""
         if name not in PROJECTS:
             return find_input(self.work / "inputs", name)
-        if not (project := self.folder / name).exists():
+        project = self.folder / name
+        # What other code stored may have to be measured again, which would then be timed.
+        if project.exists() and project.stat().st_mtime < self._edited:
+            shutil.rmtree(project)
+        if not project.exists():
             draft = self.folder / f"{name}-unfinished"
             shutil.rmtree(draft, ignore_errors=True)
             for command in PROJECTS[name]:

@@ -5,20 +5,27 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane
 
 Integers = NDArray[np.int64]
 
+_LOGS = np.log2(np.arange(512).clip(1))
+
 
 @kernel
 def measure_entropy(counts: Plane, total: float) -> float:
-    """Give the entropy, in bits, of counts that add up to ``total``."""
-    entropy = 0.0
+    """Give the entropy, in bits, of whole counts that add up to ``total``."""
+    entropy, whole = 0.0, _log2(total)
     for i in range(len(counts)):
-        if counts[i] > 0:
-            entropy -= counts[i] * math.log2(counts[i] / total)
+        entropy += counts[i] * (whole - _log2(counts[i]))
     return entropy / total
+
+
+@inlined
+def _log2(count: float) -> float:
+    logarithm: float = _LOGS[np.uintp(count)] if count < len(_LOGS) else math.log2(count)
+    return logarithm
 
 
 @kernel

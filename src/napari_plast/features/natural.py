@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.arrays import Image, Mask
 from napari_plast.features.natural_columns import COLUMNS, remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
-from napari_plast.imaging.filters import blur, dilate, find_local_maximum, make_disc
+from napari_plast.imaging.filters import blur, dilate, find_cores, find_local_maximum
 from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.scale import scale_length, scale_steps
 
@@ -46,11 +46,11 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
         mean = objects.total(signal * part) / objects.total(part)
         return np.asarray(remove_noise_floor(mean, noise), np.float64)
 
-    interior = objects.pick(_shrink(cells.bodies, scale_steps(_PERIPHERY_WIDTH, cells.diameter)))
+    interior = objects.pick(find_cores(cells.bodies, scale_steps(_PERIPHERY_WIDTH, cells.diameter)))
     # The cytoplasm leaves out a margin into which the nucleus's light is blurred, and the
     # periphery, where a cell is thin and so dim.
     margin = scale_steps(_NUCLEAR_MARGIN, cells.diameter)
-    nuclear = cells.regions == Region.NUCLEUS
+    nuclear = cells.regions == int(Region.NUCLEUS)
     cytoplasm = interior & ~objects.pick(dilate(nuclear, margin))
     in_bud = objects.pick(cells.bodies) != objects.pick(cells.labels)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -64,12 +64,6 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
         )
     values[~np.isfinite(values)] = np.nan
     return values[np.searchsorted(objects.ids, kept)].astype(np.float32)
-
-
-def _shrink(bodies: Labels, width: int) -> Mask:
-    """The pixels that lie more than ``width`` inside their own body, also where bodies touch."""
-    ids, disc = bodies.astype(np.float32), make_disc(width)
-    return np.asarray(cv2.erode(ids, disc) == cv2.dilate(ids, disc))
 
 
 def _measure_spots(cells: Cells, objects: Objects, noise: Measures) -> tuple[Measures, Measures]:

@@ -106,7 +106,7 @@ def _describe_neighbours(
     matrix = np.zeros((LEVELS, LEVELS + 1), np.int32)
     for k in range(len(pixels)):
         pixel = pixels[k]
-        own = grey[pixel]
+        own = grey[np.uintp(pixel)]
         for step in steps:
             matrix[own, grey[np.uintp(pixel + step)]] += 1
     first = np.empty(LEVELS * LEVELS, np.int64)

@@ -1,5 +1,6 @@
 """Small image operations that several steps share."""
 
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import cv2
@@ -52,9 +53,12 @@ def measure_gradient(image: Image) -> Image:
     return cast(Image, cv2.magnitude(across, down))
 
 
+@cache
 def make_disc(radius: int) -> NDArray[np.uint8]:
     y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    return np.asarray(y * y + x * x <= radius * radius, dtype=np.uint8)
+    disc = np.asarray(y * y + x * x <= radius * radius, dtype=np.uint8)
+    disc.flags.writeable = False
+    return disc
 
 
 def find_local_maximum(image: Image, radius: int) -> Image:
@@ -68,6 +72,17 @@ def dilate(mask: Mask, radius: int) -> Mask:
 
 def erode(mask: Mask, radius: int) -> Mask:
     return np.asarray(cv2.erode(mask.view(np.uint8), make_disc(radius))).view(np.bool_)
+
+
+def choose_label_type(largest: int) -> type[np.generic]:
+    """The narrowest type, and so the fastest, in which OpenCV can erode and dilate such labels."""
+    return np.uint8 if largest < 2**8 else np.uint16 if largest < 2**16 else np.float32
+
+
+def find_cores(labels: NDArray[Any], width: int) -> Mask:
+    """The pixels with only their own label within ``width``, also where two objects touch."""
+    ids, disc = labels.astype(choose_label_type(labels.max()), copy=False), make_disc(width)
+    return np.asarray(cv2.erode(ids, disc) == cv2.dilate(ids, disc))
 
 
 def measure_depth(mask: Mask) -> Image:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
 from napari_plast.compiled import kernel
+from napari_plast.imaging.filters import choose_label_type
 
 Value = TypeVar("Value", bound=np.generic)
 Indices = NDArray[np.intp]
@@ -34,10 +35,14 @@ class Objects:
         self.pixels = np.flatnonzero(labels > 0)
         values = labels.ravel()[self.pixels]
         # Looking up runs of equal values is much faster than looking up pixels.
-        starts = np.flatnonzero(np.diff(values, prepend=0))
-        self.ids, owners = np.unique(values[starts], return_inverse=True)
-        self.owner = np.repeat(owners, np.diff(starts, append=values.size))
-        self.area = np.bincount(self.owner, minlength=len(self))
+        is_bound = np.ones(values.size + 1, np.bool_)
+        is_bound[1:-1] = values[1:] != values[:-1]
+        bounds = np.flatnonzero(is_bound)
+        self._starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
+        self.ids = np.unique(firsts := values[self._starts])
+        self._owners = self.ids.searchsorted(firsts)
+        self.owner = self._owners.repeat(lengths)
+        self.area = np.bincount(self._owners, lengths, len(self)).astype(np.intp)
 
     def __len__(self) -> int:
         return self.ids.size
@@ -54,7 +59,8 @@ class Objects:
 
     def total(self, values: NDArray[Any]) -> Measures:
         """Sum one value per labelled pixel over each object."""
-        return np.asarray(np.bincount(self.owner, values, len(self)), np.float64)
+        sums = np.add.reduceat(values, self._starts, dtype=np.float64)
+        return np.asarray(np.bincount(self._owners, sums, len(self)), np.float64)
 
     def mean(self, values: NDArray[Any]) -> Measures:
         return self.total(values) / self.area
@@ -78,11 +84,12 @@ class Objects:
 
     def touch_edge(self, shifts: tuple[tuple[int, int], ...] = ()) -> Flags:
         """Which objects reach the image's edge, or that of a copy moved by one of the shifts."""
-        at_edge = np.zeros(self.pixels.size, np.bool_)
-        for axis, position in enumerate(self.coordinates):
+        owner, y, first, last = self.runs
+        at_edge = np.zeros(owner.size, np.bool_)
+        for axis, (low, high) in enumerate([(y, y), (first, last)]):
             steps = [0, *(shift[axis] for shift in shifts)]
-            at_edge |= (position <= max(steps)) | (position >= self.shape[axis] - 1 + min(steps))
-        return np.bincount(self.owner[at_edge], minlength=len(self)) > 0
+            at_edge |= (low <= max(steps)) | (high >= self.shape[axis] - 1 + min(steps))
+        return np.bincount(owner[at_edge], minlength=len(self)) > 0
 
     def count_pieces(self) -> Indices:
         """The number of 8-connected pieces of each object."""
@@ -104,7 +111,7 @@ class Objects:
 
         The third array is the length of each contact in pixels.
         """
-        index = self.paint(np.arange(1, len(self) + 1, dtype=np.float32))
+        index = self.paint(np.arange(1, len(self) + 1, dtype=choose_label_type(len(self))))
         grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8))
         grown.ravel()[self.pixels] = self.owner + 1
         codes = []
@@ -122,7 +129,8 @@ class Objects:
         """The owner, row, first and last column of each stretch of one object along a row."""
         y, x = self.coordinates
         is_start = np.ones(y.size + 1, np.bool_)
-        is_start[1:-1] = (np.diff(self.pixels) != 1) | (np.diff(self.owner) != 0) | (x[1:] == 0)
+        is_start[1:-1] = (self.pixels[1:] != self.pixels[:-1] + 1) | (x[1:] == 0)
+        is_start[self._starts] = True
         bounds = np.flatnonzero(is_start)
         return self.owner[bounds[:-1]], y[bounds[:-1]], x[bounds[:-1]], x[bounds[1:] - 1]
 

@@ -1,11 +1,10 @@
 """Dividing each cell into nucleus, boundary and inner cytoplasm."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.imaging.cells import Region
-from napari_plast.imaging.filters import make_disc
+from napari_plast.imaging.filters import choose_label_type, find_cores
 from napari_plast.imaging.objects import Flags, Objects
 from napari_plast.imaging.scale import scale_steps
 
@@ -18,11 +17,9 @@ def draw_regions(cells: Objects, nuclear: Flags, diameter: float) -> NDArray[np.
     The boundary is what erosion takes from each cell's cytoplasm, so it runs along the outline,
     also between touching cells, and around the nucleus.
     """
-    depth = np.uint16 if len(cells) < np.iinfo(np.uint16).max else np.float32
-    cytoplasm = np.zeros(cells.shape, depth)
+    cytoplasm = np.zeros(cells.shape, choose_label_type(len(cells)))
     cytoplasm.ravel()[cells.pixels] = (cells.owner + 1) * ~nuclear
-    disc = make_disc(scale_steps(_BOUNDARY_WIDTH, diameter))
-    is_inner = cells.pick(cv2.erode(cytoplasm, disc)) == cells.pick(cv2.dilate(cytoplasm, disc))
+    is_inner = cells.pick(find_cores(cytoplasm, scale_steps(_BOUNDARY_WIDTH, diameter)))
     regions = np.zeros(cells.shape, np.uint8)
     regions.ravel()[cells.pixels] = np.where(
         nuclear, int(Region.NUCLEUS), np.where(is_inner, int(Region.INNER), int(Region.BOUNDARY))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_plast.arrays import Labels, Vector
+from napari_plast.imaging.objects import Objects
 
 PAPER_DIAMETER = 30.0
 """The cell diameter, in pixels, that the papers' pixel values go with."""
@@ -30,18 +31,18 @@ def disc_area(diameter: float) -> float:
 
 def find_typical_width(widths: Vector, confidence: Vector | float = 1.0) -> float:
     """The width of the body that holds the median pixel, which buds and specks hardly move."""
-    weights = (widths * confidence) ** 2
-    return float(np.quantile(widths, 0.5, weights=weights, method="inverted_cdf"))
+    order = np.argsort(widths)
+    covered = np.cumsum((widths * confidence)[order] ** 2)
+    return float(widths[order[np.searchsorted(covered, covered[-1] / 2)]])
 
 
 def measure_typical_width(masks: Sequence[Labels], fewest: int = 1) -> float | None:
     """The same of the bodies in masks, whole ones if there are any; None for under ``fewest``."""
     whole, cut = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
-    for mask in masks:
-        ids, areas = np.unique(mask[mask > 0], return_counts=True)
-        at_edge = np.isin(ids, np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]))
-        whole.append(areas[~at_edge])
-        cut.append(areas[at_edge])
+    for objects in map(Objects, masks):
+        at_edge = objects.touch_edge()
+        whole.append(objects.area[~at_edge])
+        cut.append(objects.area[at_edge])
     area = np.concatenate(whole if any(map(len, whole)) else cut)
     return find_typical_width(np.sqrt(area / disc_area(1))) if area.size >= fewest else None
 

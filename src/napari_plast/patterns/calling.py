@@ -110,6 +110,31 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
     return np.asarray(scipy.special.softmax(posterior))
 
 
+def decide_call(
+    probabilities: Matrix, clarity: float, above_control: bool | None
+) -> tuple[str, str]:
+    """Give what can be stood behind, or else the `Reason` why nothing can; the other is empty.
+
+    ``clarity`` is the cells' signal to noise. For ``above_control`` see `call_sample`.
+    """
+    unknown = probabilities[:, -1].mean() > _MOST_FOREIGN
+    confidence = weigh_evidence(probabilities)
+    best = COMPARTMENTS[confidence.argmax()]
+    punctate = sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE
+    call = best if confidence.max() >= SURE else "punctate" if punctate else ""
+    may_be_untagged = above_control is None and best == "cytoplasm" and clarity < FAINT
+    objections = {
+        Reason.NOT_YEAST: unknown and clarity >= FAINT,
+        Reason.UNTAGGED: above_control is False,
+        Reason.FAINT: unknown or clarity < (_TOO_FAINT if call else FAINT),
+        Reason.FEW: len(probabilities) < FEWEST_CELLS,
+        Reason.AUTOFLUORESCENCE: may_be_untagged,
+        Reason.UNSURE: not call,
+    }
+    objection = next((str(reason) for reason, holds in objections.items() if holds), "")
+    return "" if objection else call, objection
+
+
 def call_sample(
     cells: pd.DataFrame, above_control: bool | None = None, foreign: bool = False
 ) -> Location:
@@ -125,30 +150,19 @@ def call_sample(
     if foreign or cells.empty:
         return _name_nothing(cells, Reason.NOT_YEAST if foreign else Reason.NO_CELLS)
     probabilities = cells[_ANSWERS].to_numpy(float)
+    clarity = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
+    call, objection = decide_call(probabilities, clarity, above_control)
+    if objection == Reason.NOT_YEAST:
+        return _name_nothing(cells, Reason.NOT_YEAST)
     confidence = weigh_evidence(probabilities)
     shares = np.bincount(probabilities[:, :-1].argmax(1), minlength=len(COMPARTMENTS)) / len(cells)
     order = np.argsort(-confidence, kind="stable")
     names = [COMPARTMENTS[index] for index in order]
-    clarity = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
-    punctate = sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE
-    call = names[0] if confidence.max() >= SURE else "punctate" if punctate else ""
-    unknown = probabilities[:, -1].mean() > _MOST_FOREIGN
-    if unknown and clarity >= FAINT:
-        return _name_nothing(cells, Reason.NOT_YEAST)
-    may_be_untagged = above_control is None and names[0] == "cytoplasm" and clarity < FAINT
-    objections = {
-        Reason.UNTAGGED: above_control is False,
-        Reason.FAINT: unknown or clarity < (_TOO_FAINT if call else FAINT),
-        Reason.FEW: len(cells) < FEWEST_CELLS,
-        Reason.AUTOFLUORESCENCE: may_be_untagged,
-        Reason.UNSURE: not call,
-    }
-    objection = next((str(reason) for reason, holds in objections.items() if holds), "")
     ranking = {"compartment": names, "confidence": confidence[order], "share": shares[order]}
     return Location(
         compartment=names[0],
         confidence=float(confidence.max()),
-        call="" if objection else call,
+        call=call,
         reason=objection,
         second=names[1],
         signal_to_noise=clarity,

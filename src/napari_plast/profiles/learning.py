@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.profiles.cells import ProteinCells
@@ -86,14 +87,22 @@ def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
             np.arange(count), np.nan_to_num(values[0]), zeros + 1, np.array(np.inf), zeros
         )
     values = values[:, varies]
-    centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+    centre, scale = _describe_known(values)
     limit = _ROBUST_LIMIT if settings.scaling == "robust" else np.inf
     for _ in range(3 if settings.scaling == "robust" else 0):
         clipped = np.clip(values, centre - limit * scale, centre + limit * scale)
-        centre, scale = np.nanmean(clipped, axis=0), np.nanstd(clipped, axis=0)
+        centre, scale = _describe_known(clipped)
     return ProfileModel(
         np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale))
     )
+
+
+def _describe_known(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each column's mean and SD. Skipping gaps is slow, so only columns with gaps do it."""
+    mean, sd = values.mean(axis=0), values.std(axis=0)
+    gappy = values[:, has_gaps := np.isnan(mean)]
+    mean[has_gaps], sd[has_gaps] = np.nanmean(gappy, axis=0), np.nanstd(gappy, axis=0)
+    return mean, sd
 
 
 def _anchor(model: ProfileModel, anchored: Mask) -> ProfileModel:

@@ -9,7 +9,7 @@ from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.model import Sample
-from napari_plast.patterns.calling import call_sample, tabulate_cells
+from napari_plast.patterns.calling import decide_call
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
@@ -80,9 +80,9 @@ def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
     sample = Sample(cells.protein, cells.condition)
     trust = assess_protein(cells, model)
     if cells.probabilities.size:
-        table = tabulate_cells({"peak": cells.peak, "noise": cells.noise}, cells.probabilities)
-        location = call_sample(table, not trust.dim if model.control else None)
-        trust = replace(trust, call=location.call)
+        above_control = not trust.dim if model.control else None
+        call, _ = decide_call(cells.probabilities, trust.signal_to_noise, above_control)
+        trust = replace(trust, call=call)
     return SampleProfile(sample, trust, model.profile(cells))
 
 

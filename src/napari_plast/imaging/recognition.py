@@ -66,17 +66,17 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
             "missed, and where only an organelle shows, its cell is a guess. This knows only "
             "budding yeast, and does not check that the cells are."
         )
-    diameter = options.diameter or evidence.measure_diameter(organism)
-    if diameter is None and (evidence.masks or evidence.unmasked):
-        notes.append(
-            f"No cells were seen in the fields sampled, so they are taken to be "
-            f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong."
-        )
-    diameter = options.diameter or round(diameter or PAPER_DIAMETER, 1)
+    seen = options.diameter or evidence.measure_diameter(organism)
+    diameter = options.diameter or round(seen or PAPER_DIAMETER, 1)
     if around_nuclei := evidence.lacks_edges(organism, diameter):
         notes.append(
             "No channel shows the edges of the cells, so each is taken as the area around its "
             "nucleus."
+        )
+    if seen is None and (evidence.masks or evidence.unmasked):
+        notes.append(
+            f"No cells were seen in the fields sampled, so they are taken to be "
+            f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong."
         )
     return Specimen(organism, diameter, tuple(notes), around_nuclei)
 

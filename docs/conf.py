@@ -1,10 +1,12 @@
 """The manual as a site: ``sphinx-build -W docs site``."""
 
+import ast
 import inspect
 import json
 import re
+import textwrap
 from collections.abc import Iterable, Iterator
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import typer
 from pygments.lexers import TextLexer
@@ -19,11 +21,13 @@ html_theme = "furo"
 html_title = project
 html_show_copyright = False
 highlight_language = "none"
+# They would turn an option's two hyphens into a dash.
+smartquotes = False
 myst_heading_anchors = 3
 default_role = "py:obj"
 add_module_names = False
 autodoc_member_order = "bysource"
-python_use_unqualified_type_names = True
+autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
 napoleon_use_ivar = True
 # Types are left to the signatures, so these sections are prose.
@@ -93,6 +97,22 @@ def _complete_page(_: Sphinx, page: str, source: list[str]) -> None:
         source[0] = "\n\n".join([source[0], *_GENERATED[page]()])
 
 
+def _quote_signature(
+    _: Sphinx, kind: str, name: str, function: Any, *rest: object
+) -> tuple[str, str | None] | None:
+    """Give types as the source has them: ``ArrayLike`` spelled out fills a screen."""
+    if kind not in ("function", "method"):
+        return None
+    node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    for annotated in ast.walk(node):
+        for field in ("annotation", "returns"):
+            if isinstance(text := getattr(getattr(annotated, field, None), "value", None), str):
+                setattr(annotated, field, ast.Name(text))
+    arguments = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
+    return f"({arguments})", ast.unparse(node.returns)
+
+
 def setup(sphinx: Sphinx) -> None:
     sphinx.add_lexer("csv", TextLexer)
+    sphinx.connect("autodoc-process-signature", _quote_signature)
     sphinx.connect("source-read", _complete_page)

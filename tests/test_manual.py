@@ -26,6 +26,7 @@ from PIL import Image
 import napari_plast
 from napari_plast import Project
 from napari_plast.cli import app, main
+from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.simulation.field import simulate_field
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,7 +38,10 @@ GUIDE = [ROOT / "README.md"] + [
 ]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
+# The time, and the column `second` of locate, which is often a tie of two improbable compartments.
+UNSTEADY = re.compile(
+    rf"\d+-\d+-\d+ \d+:\d+:\d+|(?<=  )({'|'.join(COMPARTMENTS)})(?= +\d+$)", re.MULTILINE
+)
 NUMBER = re.compile(r"(?<![\w.-])(-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?)")
 
 
@@ -114,7 +118,7 @@ def list_pictures():
 
 def is_alike(shown, printed):
     """Words must be equal. Numbers may be a tenth off, since processors round differently."""
-    first, second = (NUMBER.split(" ".join(TIME.sub("", t).split())) for t in (shown, printed))
+    first, second = (NUMBER.split(" ".join(UNSTEADY.sub("", t).split())) for t in (shown, printed))
     numbers = ([float(n.replace(",", "")) for n in parts[1::2]] for parts in (first, second))
     return first[::2] == second[::2] and all(
         math.isclose(a, b, rel_tol=0.1, abs_tol=0.02) for a, b in zip(*numbers, strict=True)
@@ -163,7 +167,8 @@ def test_the_docstrings_examples(guide):
     files = [path for path in package.rglob("*.py") if ">>>" in path.read_text(encoding="utf-8")]
     assert files
     with working_in(guide[0]):
-        names = {"Project": Project, "project": Project("project"), "plate": Project("plate")}
+        names = {name: getattr(napari_plast, name) for name in napari_plast.__all__}
+        names |= {"project": Project("project"), "plate": Project("plate")}
         for path in sorted(files):
             name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
             for test in doctest.DocTestFinder().find(importlib.import_module(name), globs=names):

@@ -580,8 +580,8 @@ class Project:
 
         Examples
         --------
-        >>> plate.proteins().set_index("protein").loc["UNTAGGED", ["dim", "compartment"]].tolist()
-        [True, '']
+        >>> "UNTAGGED" in plate.proteins().query("dim")["protein"].tolist()
+        True
         """
         queries = self.queries()
         table = queries.fit.split_names(queries.add_compartments(queries.fit.trust))

@@ -1,7 +1,7 @@
 """How well a few subunits of a complex find the rest."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations, permutations
 
 import numpy as np
@@ -54,7 +54,7 @@ def search_complexes(
             continue
         cosines = {method: matrix[subunits] @ matrix.T for method, matrix in vectors.items()}
         for size in range(1, min(largest_query, len(subunits) - 1) + 1):
-            queries = np.array(list(_draw_queries(len(subunits), size, rng)))
+            queries = _draw_queries(len(subunits), size, rng)
             outcomes = {m: _cut_rankings(cosines[m], subunits, queries) for m in cosines}
             outcomes |= {m: _predict_category(categories[m], subunits, queries) for m in categories}
             for method, (hits, predicted) in outcomes.items():
@@ -94,26 +94,27 @@ def compare_searches(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Iterator[Mask]:
+def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Mask:
     if math.comb(count, size) <= _MOST_QUERIES:
         chosen = set(combinations(range(count), size))
     else:
         chosen = set()
         while len(chosen) < _MOST_QUERIES:
             chosen.add(tuple(sorted(rng.permutation(count)[:size].tolist())))
-    return (np.isin(np.arange(count), query) for query in sorted(chosen))
+    return np.asarray(np.eye(count, dtype=bool)[np.array(sorted(chosen))].any(axis=1))
 
 
 def _cut_rankings(
     cosines: Matrix, subunits: NDArray[np.intp], queries: Mask
 ) -> tuple[Matrix, Matrix]:
     # Rounding errors must not order proteins whose annotations are the same.
-    closeness = np.round(queries.astype(float) @ cosines, 5)
+    closeness = queries.astype(float) @ cosines
+    closeness.round(5, closeness)
     wanted = np.sort(closeness[:, subunits][~queries].reshape(len(queries), -1))[:, ::-1]
-    outsiders = np.sort(np.delete(closeness, subunits, axis=1))
-    ahead = [
-        len(row) - np.searchsorted(row, own) for row, own in zip(outsiders, wanted, strict=True)
-    ]
+    # Only other proteins count as ahead.
+    closeness[:, subunits] = -np.inf
+    closeness.sort()
+    ahead = [len(row) - row.searchsorted(own) for row, own in zip(closeness, wanted, strict=True)]
     hits = np.arange(1.0, wanted.shape[1] + 1)
     predicted = hits + np.array(ahead)
     best = (hits / (predicted + len(hits))).argmax(axis=1)

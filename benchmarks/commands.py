@@ -2,7 +2,8 @@
 
 ``python -m benchmarks.commands WORK --against RELEASE/src``. Both versions run in this environment,
 with their bytecode compiled. A command is timed from start to exit; a call is timed in a session
-that has imported the package. Inputs and projects are kept in WORK; making them is not timed.
+that has imported the package, unless its command took over 8 s and so is nearly all that call.
+Inputs and projects are kept in WORK; making them is not timed.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from benchmarks.commands_session import read_clocks
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 _NAME_IN_BRACES = re.compile(r"(?<!{){(\w+)}")
 _SHORT_SECONDS = 5
+_LONG_SECONDS = 8
 
 
 class Version:
@@ -142,19 +144,23 @@ def time_command(version: Version, row: Row, command: str) -> float:
     return median(times)
 
 
-def compare(
+def measure_both(
     versions: list[Version | None], texts: list[str], measure: Callable[[Version, str], float]
-) -> tuple[list[str], float | None]:
-    """Give the table's cells for the old seconds, the new and their ratio; and that ratio."""
-    old, new = (
+) -> list[float | None]:
+    """Give the old seconds and the new; None where there is nothing to time."""
+    return [
         measure(version, text) if version and text not in ("", NEW) else None
         for version, text in zip(versions, texts, strict=True)
-    )
+    ]
+
+
+def format_times(old: float | None, new: float | None, is_new: bool) -> list[str]:
+    """Give the table's cells for the old seconds, the new and their ratio."""
     if new is None:
-        return ["", "", ""], None
+        return ["", "", ""]
     if old is None:
-        return [NEW if texts[0] == NEW else "", f"{new:.3g}", ""], None
-    return [f"{old:.3g}", f"{new:.3g}", f"{new / old:.2f}"], new / old
+        return [NEW if is_new else "", f"{new:.3g}", ""]
+    return [f"{old:.3g}", f"{new:.3g}", f"{new / old:.2f}"]
 
 
 def print_row(name: str, *cells: str) -> None:
@@ -163,11 +169,16 @@ def print_row(name: str, *cells: str) -> None:
 
 def time_row(versions: list[Version | None], row: Row, with_calls: bool) -> list[str]:
     commands = [row.old_command or row.command, row.command]
-    cells, ratio = compare(versions, commands, lambda v, command: time_command(v, row, command))
-    is_missed = ratio is not None and row.target is not None and ratio > row.target
+    old, new = measure_both(versions, commands, lambda v, command: time_command(v, row, command))
+    cells = format_times(old, new, row.old_command == NEW)
+    is_missed = old and row.target and new / old > row.target
     cells.append(f"{row.target or ''}{' MISS' if is_missed else ''}")
     if with_calls:
-        cells += compare(versions, [row.old_call or row.call, row.call], Version.time_call)[0]
+        is_long = max(old or 0, new) > _LONG_SECONDS
+        calls = ["", ""] if is_long else [row.old_call or row.call, row.call]
+        cells += format_times(
+            *measure_both(versions, calls, Version.time_call), row.old_call == NEW
+        )
     return cells
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels, Mask
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane
 
 # The columns of `measure_objects`.
@@ -19,23 +19,37 @@ def label_objects(mask: Mask) -> tuple[Labels, int]:
     height, width = mask.shape
     labels = np.zeros((height, width), np.int32)
     flat, inside = labels.ravel(), mask.ravel()
-    stack = np.empty(len(flat), np.intp)
-    count = 0
-    for seed in range(len(flat)):
-        if not inside[seed] or flat[seed]:
+    # Each stretch along a row is joined to those that touch it in the row above.
+    parent = np.empty(len(flat), np.intp)
+    runs = 0
+    for pixel in range(width + 1, len(flat) - width):
+        if not inside[pixel]:
             continue
-        count += 1
-        flat[seed], stack[0], waiting = count, seed, 1
-        while waiting:
-            waiting -= 1
-            pixel = stack[waiting]
-            for dy in range(-1, 2):
-                for dx in range(-1, 2):
-                    neighbour = np.uintp(pixel + dy * width + dx)
-                    if inside[neighbour] and not flat[neighbour]:
-                        flat[neighbour], stack[waiting] = count, neighbour
-                        waiting += 1
+        if not inside[pixel - 1]:
+            runs += 1
+            parent[runs] = runs
+            _join(parent, runs, flat[pixel - width - 1] | flat[pixel - width])
+        flat[pixel] = runs
+        if not inside[pixel - width]:
+            _join(parent, runs, flat[pixel - width + 1])
+    count = parent[0] = 0
+    for run in range(1, runs + 1):
+        count += parent[run] == run
+        parent[run] = count if parent[run] == run else parent[parent[run]]
+    for pixel in range(len(flat)):
+        flat[pixel] = parent[np.uintp(flat[pixel])]
     return labels, count
+
+
+@inlined
+def _join(parent: NDArray[np.intp], one: int, other: int) -> None:
+    """Give two runs one root, the earlier of theirs. Run 0 is none."""
+    if other:
+        while parent[one] != one:
+            one = parent[one]
+        while parent[other] != other:
+            other = parent[other]
+        parent[max(one, other)] = min(one, other)
 
 
 @kernel

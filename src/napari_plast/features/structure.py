@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
 from napari_plast.features.objects import label_objects
-from napari_plast.features.patches import TIE, Patches, view
+from napari_plast.features.patches import TIE, Patches
 
 WINDOWS = columns.WINDOWS
 # How far a pixel's `Patches.level` must exceed the mean of the cell's pixels in its window.
@@ -31,55 +31,63 @@ def _describe_structures(patches: Patches) -> Plane:
     layout = patches.layout
     ratios = np.zeros((len(layout), len(WINDOWS), 6))
     for cell in range(len(layout)):
-        mask = view(patches.mask, layout, cell)
-        level, signal = view(patches.level, layout, cell), view(patches.signal, layout, cell)
-        height, width = mask.shape
+        start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
+        mask, level, signal = patches.mask[start:], patches.level[start:], patches.signal[start:]
         # Summed-area tables, with a margin as wide as the largest window reaches.
-        sums = np.zeros((height + 2 * _MARGIN + 1, width + 2 * _MARGIN + 1))
-        areas = np.zeros((height + 2 * _MARGIN + 1, width + 2 * _MARGIN + 1))
+        stride = width + 2 * _MARGIN + 1
+        sums = np.zeros((height + 2 * _MARGIN + 1) * stride)
+        areas = np.zeros(len(sums))
         cell_squares, peak = 0.0, 0.0
+        # Only these pixels can be part of a structure: their places in the patch and the tables.
+        pixels, places, bright = np.empty(len(sums), np.intp), np.empty(len(sums), np.intp), 0
         for y in range(height + _MARGIN):
             row_sum, row_area = 0.0, 0.0
             for x in range(width + _MARGIN):
-                if y < height and x < width and mask[y, x]:
-                    row_sum += level[y, x]
+                pixel = y * width + x
+                if y < height and x < width and mask[pixel]:
+                    row_sum += level[pixel]
                     row_area += 1
-                    cell_squares += (signal[y, x] - 1) ** 2
-                    peak = max(peak, signal[y, x])
-                row, column = y + _MARGIN + 1, x + _MARGIN + 1
-                sums[row, column] = sums[row - 1, column] + row_sum
-                areas[row, column] = areas[row - 1, column] + row_area
-        cell_area = areas[-1, -1]
+                    cell_squares += (signal[pixel] - 1) ** 2
+                    peak = max(peak, signal[pixel])
+                    pixels[bright], places[bright] = pixel, y * stride + x
+                    bright += level[pixel] > BIAS
+                place = (y + _MARGIN + 1) * stride + x + _MARGIN + 1
+                sums[place] = sums[place - stride] + row_sum
+                areas[place] = areas[place - stride] + row_area
+        cell_area = areas[-1]
         structure = np.zeros((height, width), np.bool_)
+        flat, count = structure.ravel(), 0
         for k in range(len(WINDOWS)):
-            window = WINDOWS[k]
-            near = max(_MARGIN - window // 2, 0)
-            far = max(near + window, 0)
-            total, squares, area = 0.0, 0.0, 0
-            for y in range(height):
-                top, bottom = y + near, y + far
-                for x in range(width):
-                    # An index that cannot be negative lets the loop be vectorised.
-                    left, right = np.uintp(x + near), np.uintp(x + far)
-                    local_sum = sums[bottom, right] - sums[bottom, left]
-                    local_sum -= sums[top, right] - sums[top, left]
-                    local_area = areas[bottom, right] - areas[bottom, left]
-                    local_area -= areas[top, right] - areas[top, left]
-                    above = (level[y, x] - BIAS - TIE) * local_area > local_sum
-                    structure[y, x] = mask[y, x] & above
-                for x in range(width):
-                    if structure[y, x]:
-                        total += signal[y, x]
-                        squares += signal[y, x] ** 2
-                        area += 1
+            near = _MARGIN - WINDOWS[k] // 2
+            total, squares, area, changes = 0.0, 0.0, 0, 0
+            for i in range(bright):
+                pixel, corner = np.uintp(pixels[i]), places[i] + near * (stride + 1)
+                local_sum = _sum_window(sums, corner, WINDOWS[k], stride)
+                local_area = _sum_window(areas, corner, WINDOWS[k], stride)
+                above = (level[pixel] - BIAS - TIE) * local_area > local_sum
+                changes += above != flat[pixel]
+                flat[pixel] = above
+                total += above * signal[pixel]
+                squares += above * signal[pixel] ** 2
+                area += above
             out = ratios[cell, k]
             if area == 0:
                 # The mean of a structure that dwindles away tends to the brightest pixel.
                 out[1] = peak
                 continue
-            count = label_objects(structure)[1]
+            if changes:
+                count = label_objects(structure)[1]
             variance = max(squares / area - (total / area) ** 2, 0.0)
             out[0], out[1] = total / cell_area, total / area
             out[2] = math.sqrt(variance * cell_area / cell_squares)
             out[3], out[4], out[5] = count, area / cell_area, area / cell_area / count
     return ratios
+
+
+@inlined
+def _sum_window(table: Plane, corner: int, side: int, stride: int) -> float:
+    top, bottom = corner, corner + side * stride
+    # An index that cannot be negative needs no wrapping.
+    total: float = table[np.uintp(bottom + side)] - table[np.uintp(bottom)]
+    total -= table[np.uintp(top + side)] - table[np.uintp(top)]
+    return total

@@ -71,10 +71,10 @@ def draw_elongated(radius: float, rng: Chance) -> Form:
     return Form(form.places, form.radii * (1 + rng.normal(0, 0.05) * np.cos(3 * _ALONG)), 0.55)
 
 
-def draw_rod(radius: float, rng: Chance) -> Form:
+def draw_rod(radius: float, rng: Chance, shortest: float = 1.5) -> Form:
     """Fission yeast: all of one width, and growing in length."""
     width = 0.72 * radius
-    aspect = rng.uniform(1.5, 3.8) if rng.happens(0.9) else rng.uniform(3.8, 6)
+    aspect = rng.uniform(shortest, 3.8) if rng.happens(0.9) else rng.uniform(3.8, 6)
     places = width * (aspect - 1) * (_ALONG + 1j * rng.normal(0, 0.035) * _ALONG**2)
     return Form(
         places, width * (1 - rng.uniform(0, 0.14) * _ALONG**2 + rng.normal(0, 0.03) * _ALONG)
@@ -106,7 +106,7 @@ def grow_forms(
     clustered, give = rng.uniform(0.1, 1), diameter * rng.uniform(0.01, 0.12)
     if packed:
         clustered, give = rng.uniform(0.75, 1), diameter * rng.uniform(0.04, 0.18)
-    vacuole = rng.uniform(0.15, 0.45) if draw is draw_rod else rng.uniform(0.3, 0.75)
+    vacuole = rng.uniform(0.15, 0.45) if draw is draw_rod or packed else rng.uniform(0.3, 0.75)
     placed: list[Form] = []
     for _ in range(cells):
         form = draw(diameter / 2 * math.exp(size_spread * np.clip(rng.normal(), -2.2, 2.2)), rng)

@@ -166,11 +166,12 @@ def paint_fringes(scene: Scene, rng: Chance) -> Image:
     outside = rng.uniform(0.3, 1.4)
     edge = rng.uniform(0.4, 1) * draw_ring(rng.uniform(0.9, 1.8), width)
     edge -= draw_ring(-outside, 1.2 * width)
+    edge -= rng.uniform(0.1, 0.7) * draw_ring(0, 0.8 * width)
     edge += rng.uniform(0, 0.5) * draw_ring(-outside - 2.3 * width, 1.3 * width)
     edge *= 1 + rng.uniform(0, 0.3) * make_smooth_noise(SHAPE, rng.uniform(3, 9), rng)
-    grain = make_smooth_noise(SHAPE, rng.uniform(0.6, 1.3), rng)
-    grain -= smooth(grain, 2)
-    grain *= np.clip(depth - 1, 0, 1) * rng.uniform(0.05, 0.3) * scene.coarseness
+    grain = make_smooth_noise(SHAPE, rng.uniform(0.7, 1.7), rng)
+    grain -= smooth(grain, 2.5)
+    grain *= np.clip(depth - 1, 0, 1) * rng.uniform(0.1, 0.4) * scene.coarseness
     image = edge + grain + rng.uniform(-0.2, 0.3) * np.clip(depth / 2, 0, 1) - 2 * scene.debris
     return 1 + 0.25 * smooth(image.astype(np.float32), rng.uniform(0.3, 0.7))
 

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.network_input import WORKING_DIAMETER
 from napari_plast.settings.imaging import Organism
 from napari_plast.simulation.geometry import (
@@ -65,17 +67,18 @@ def make_odd_scene(rng: Chance) -> Scene:
 def make_rods(rng: Chance) -> Scene:
     """Fission yeast, from a lone rod to a raft in which the granules show more than the walls."""
     wanted = rng.happens(0.97)
-    diameter = choose_diameter(rng, wanted)
+    diameter = choose_diameter(rng, wanted) * Network.RODS.zoom
     room = (SIDE / diameter + 0.6) ** 2
-    cells = min(math.ceil(room * rng.log_uniform(0.1, 1.1)), 30) * rng.happens(0.95)
-    colony = forms.grow_forms(SHAPE, cells, forms.draw_rod, diameter, rng, packed=rng.happens(0.7))
+    cells = min(math.ceil(room * rng.log_uniform(0.15, 1.3)), 30) * rng.happens(0.95)
+    draw, spread = partial(forms.draw_rod, shortest=1.15), rng.uniform(0.03, 0.12)
+    colony = forms.grow_forms(SHAPE, cells, draw, diameter, rng, spread, rng.happens(0.75))
     return Scene(
         colony,
         np.zeros(SHAPE, np.float32),
         _scatter_debris(rng),
         wanted,
         "fission-yeast",
-        pressed=rng.uniform(0.3, 0.9) * rng.happens(0.6),
+        pressed=rng.uniform(0.2, 0.7) * rng.happens(0.5),
         coarseness=rng.uniform(1, 3) if rng.happens(0.45) else 1,
     )
 

@@ -3,9 +3,11 @@
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.filters import make_disc
 from napari_plast.simulation.anatomy import Anatomy
 from napari_plast.simulation.geometry import Body, Population, draw_ellipsoids, grow_colony
 from napari_plast.simulation.optics import make_smooth_noise, smooth
@@ -28,10 +30,10 @@ def photograph_signal(glow: float, rng: Chance) -> tuple[Scene, list[Image]]:
         size_spread=rng.uniform(0.06, 0.2),
         elongation=rng.uniform(0.08, 0.3),
         budded=rng.uniform(0.2, 0.8),
-        clustered=rng.uniform(0.3, 0.95) if wanted else 0.85,
+        clustered=rng.uniform(0.1, 0.95) if wanted else 0.85,
         vacuole=rng.uniform(0.25, 0.55),
     )
-    cells = min(math.ceil((SIDE / diameter + 0.6) ** 2 * rng.log_uniform(0.07, 0.6)), 24)
+    cells = min(math.ceil((SIDE / diameter + 0.6) ** 2 * rng.log_uniform(0.04, 0.6)), 24)
     colony = grow_colony(shape, cells * rng.happens(0.96), population, rng, 0.75 * diameter)
     weights = {
         str(name): rng.uniform(0.3, 1) for name in rng.choice(COMPARTMENTS, rng.choice([1, 1, 2]))
@@ -47,7 +49,8 @@ def photograph_signal(glow: float, rng: Chance) -> tuple[Scene, list[Image]]:
         (blurred if rng.happens(unfocused) else sharp)[cell.window] += light
     cut = replace(colony, labels=colony.labels[tile].copy(), depth=colony.depth[tile].copy())
     nothing = np.zeros(SHAPE, np.float32)
-    images = [_expose(sharp, blurred, diameter / 24, rng)[tile] for _ in range(2)]
+    halos = [_shed_halo(sharp, blurred, diameter, rng) for _ in range(2)]
+    images = [_expose(sharp + halo, blurred, diameter / 24, rng)[tile] for halo in halos]
     return Scene(cut, nothing, nothing, wanted), images
 
 
@@ -81,6 +84,14 @@ def photograph_dna(rng: Chance) -> tuple[Scene, list[Image]]:
         images.append(_expose(light, np.zeros_like(light), width / 10, rng))
     nothing = np.zeros(SHAPE, np.float32)
     return Scene(colony, nothing, nothing, wanted=True), images
+
+
+def _shed_halo(sharp: Image, blurred: Image, diameter: float, rng: Chance) -> Image:
+    """Light from far out of focus: a disc or a soft glow, stronger around blurred cells."""
+    light = rng.uniform(0, 1.2) * sharp + rng.uniform(0.5, 4) * blurred
+    disc = make_disc(round(diameter * rng.uniform(0.25, 0.8))).astype(np.float32)
+    spread = cv2.filter2D(light, -1, disc / disc.sum())
+    return smooth(spread, diameter * rng.uniform(0.08, 0.3)) * rng.happens(0.65)
 
 
 def _expose(sharp: Image, blurred: Image, scale: float, rng: Chance) -> Image:

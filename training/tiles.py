@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.filters import erode
 from napari_plast.imaging.segmentation.network_input import normalise_contrast
 from napari_plast.settings.imaging import Organism
 from napari_plast.simulation.optics import make_smooth_noise, smooth
@@ -27,8 +28,8 @@ _MICROSCOPE_SHARES = {
     microscopes.paint_rings: 0.06,
 }
 _MICROSCOPE_SHARES_FOR_RODS = {
-    **{photograph: 0.75 * share for photograph, share in _MICROSCOPE_SHARES.items()},
-    microscopes.paint_fringes: 0.25,
+    **{photograph: 0.7 * share for photograph, share in _MICROSCOPE_SHARES.items()},
+    microscopes.paint_fringes: 0.3,
 }
 _VIEWS_OF_A_SCENE = 2
 
@@ -145,6 +146,9 @@ def _make_answer(scene: Scene) -> Image:
     # A bud counts as a body just as its mother does, with far fewer pixels.
     smallness = np.clip(9 / deepest, 1, 3.5)[labels] * inside
     weight = 1 + 1.3 * smooth(np.maximum(smallness - 1, 0), 1.5) + 2.5 * scene.chip
+    if scene.organism == "fission-yeast":
+        # One weak stretch of a long shared wall would make two rods one.
+        weight += 3 * erode(colony.depth > -1, 3) * (colony.depth < 2)
     return np.dstack([foreground, centrality, weight])
 
 

@@ -37,6 +37,15 @@ class Network(StrEnum):
     def weights(self) -> Path:
         return Path(__file__).with_name(f"{self}.onnx")
 
+    @property
+    def zoom(self) -> float:
+        """How much larger than the working diameter it likes a body. Rods are narrow."""
+        return 1.25 if self is Network.RODS else 1.0
+
+    def prepare(self, image: Image, diameter: float) -> Image:
+        """Give a raw image, whose bodies are ``diameter`` across, as this network takes it."""
+        return normalise_contrast(rescale_image(image, diameter / self.zoom))
+
 
 # In working pixels. The overlap holds a large cell and most of what the network sees around it.
 _TILE = 1024
@@ -64,7 +73,7 @@ def segment_with_network(
 
 def outline_bodies(image: Image, diameter: float, network: Network = Network.CELLS) -> Segmentation:
     """Outline the bodies, about ``diameter`` pixels across, that a network finds in a raw image."""
-    working = normalise_contrast(rescale_image(image, diameter))
+    working = network.prepare(image, diameter)
     found = list(detect_bodies(working, network))
     # Faint bodies are believed in company; where none is clear, they are dirt in an empty field.
     # A bud does not come alone, so a small body must be surer still.

@@ -16,8 +16,8 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
 
-# Touching nuclei have no wall between them, so centrality dips less there than between yeast.
-_SEED_CENTRALITY, _SEED_FOR_NUCLEI = 0.4, 0.55
+# Nuclei have no wall between them, and pressed rods little, so centrality dips less there.
+_SEED_CENTRALITY = {"budding-yeast": 0.4, "fission-yeast": 0.55, "animal": 0.55}
 # The network hedges on faint rims, so an outline is drawn a little below even odds.
 _OUTLINE_LOGIT = -0.55
 # The network hedges on smooth yeast, which could be a pillar, and has no such reason with a stained
@@ -53,8 +53,7 @@ def find_bodies(
     foreground = foreground - _OUTLINE_LOGIT
     inside = foreground > 0
     votes = organisms[:, inside[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]].sum(axis=1)
-    are_nuclei = ORGANISMS[votes.argmax()] == "animal"
-    peaks = inside & (centrality > logit(_SEED_FOR_NUCLEI if are_nuclei else _SEED_CENTRALITY))
+    peaks = inside & (centrality > logit(_SEED_CENTRALITY[ORGANISMS[votes.argmax()]]))
     _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
     labels[inside & ~peaks] = -1
     height = cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50)

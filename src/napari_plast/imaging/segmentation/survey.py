@@ -16,7 +16,6 @@ from napari_plast.imaging.filters import measure_gradient, shrink
 from napari_plast.imaging.scale import find_typical_width, is_same_scale, measure_typical_width
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network, detect_bodies
-from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
 from napari_plast.imaging.segmentation.network_output import FoundBody
 from napari_plast.settings.imaging import ORGANISMS, Organism
 
@@ -144,7 +143,7 @@ def _look_at_one_scale(images: Sequence[Image], diameter: float, network: Networ
 
 
 def _look(image: Image, diameter: float, network: Network) -> _Sight:
-    working = normalise_contrast(rescale_image(image, diameter))
+    working = network.prepare(image, diameter)
     bodies: list[FoundBody] = list(detect_bodies(working, network))
     areas = np.array([body.area for body in bodies]) * (image.size / working.size)
     logits = np.reshape([body.organisms for body in bodies], (-1, len(ORGANISMS)))

@@ -39,6 +39,17 @@ TO_LOOK_AT = (
     ("fluorescence-sparse/*.tif", None, "stain"),
     ("ucsf-gfp-fields/*g", None, "signal"),
 )
+# The image, its nuclei, and what it shows.
+ORGANISMS = (
+    ("opera-fields/r01*ch3*", "opera-fields/r01*ch2*", "budding-yeast"),
+    ("opera-fields/r01*ch3*", None, "budding-yeast"),
+    ("phase-elongated/*", None, "budding-yeast"),
+    ("dic-mito/*DIC*", None, "budding-yeast"),
+    ("fission-yeast/*", None, "fission-yeast"),
+    ("animal-cells/*_image*", "animal-cells/*_nucleus*", "animal"),
+    ("human-fields/*red*", "human-fields/*blue*", "animal"),
+    ("nuclei-dsb/*_image.tif", None, "animal"),
+)
 # Run by both versions, so it uses only what both have.
 TIMING = """
 import json, sys, cv2, numpy
@@ -171,6 +182,27 @@ def count_bodies(pictures: Path | None) -> Iterator[Row]:
                 imsave(pictures / f"{path.parent.name}-{path.stem}-{segmenter}.png", drawn)
 
 
+def count_recognised() -> Iterator[Row]:
+    """How often the organism is right, from one image or from a quarter of one."""
+    for pattern, nuclear, organism in ORGANISMS:
+        images = read_all(pattern)
+        pairs = list(
+            zip(images, read_all(nuclear) if nuclear else [None] * len(images), strict=True)
+        )
+        quarters = [part for pair in pairs for part in zip(*map(cut_quarters, pair), strict=True)]
+        row: Row = {"set": pattern.split("/")[0], "with nuclei": bool(nuclear), "is": organism}
+        for name, views in {"whole": pairs, "quarters": quarters}.items():
+            right = sum(napari_plast.segment(*view).organism == organism for view in views)
+            row[name] = f"{right} of {len(views)}"
+        yield row
+
+
+def cut_quarters(image: Image | None) -> list[Image | None]:
+    if image is None:
+        return [None] * 4
+    return [part for half in np.array_split(image, 2) for part in np.array_split(half, 2, axis=1)]
+
+
 def count_kept() -> str:
     """How many of the human cells that came with masks pass quality control."""
     with tempfile.TemporaryDirectory() as folder:
@@ -215,7 +247,7 @@ def main() -> None:
     parser.add_argument("--pictures", type=Path, help="a folder in which to draw outlines")
     parser.add_argument("--against", type=Path, help="another version's src folder, to time")
     arguments = parser.parse_args()
-    for rows in (score_sets(), count_bodies(arguments.pictures)):
+    for rows in (score_sets(), count_bodies(arguments.pictures), count_recognised()):
         show(rows)
     print(count_kept())
     if arguments.against:

@@ -205,10 +205,8 @@ class _Evidence:
         return cells.votes["animal"] > _SURE_VOTE and not self._has_buds(cells.diameter)
 
     def _has_buds(self, diameter: float) -> bool:
-        return any(
-            len(link_buds_by_size(bodies, diameter)) > max(_SHARE_OF_BUDS * bodies.max(), 1)
-            for bodies in self._sure_bodies
-        )
+        buds = sum(len(link_buds_by_size(bodies, diameter)) for bodies in self._sure_bodies)
+        return bool(buds > max(_SHARE_OF_BUDS * sum(map(np.max, self._sure_bodies)), 1))
 
     @cached_property
     def _outlined(self) -> list[Segmentation]:

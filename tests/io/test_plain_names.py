@@ -6,11 +6,14 @@ from collections import defaultdict
 import numpy as np
 import pytest
 import tifffile
+from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
 from napari_plast.io.images.masks import write_mask, write_rois
 from napari_plast.io.screen.advice import AdviceError
 from napari_plast.io.screen.patterns import NamePart, make_pattern
 from napari_plast.io.screen.preview import preview_screen
+from napari_plast.report.style import save_figure
 from napari_plast.settings import InputSettings, ReadSettings
 
 BOTH = "SEC7|VPH1"
@@ -45,7 +48,7 @@ def crossed(*conditions):
         ("{SEC7|VPH1}_{GFP|DIC}00{1|2}", BOTH, 4),
         ("{SEC7|VPH1}.{1|2}.{GFP|DIC}", BOTH, 4),
         ("{SEC7|VPH1}_{100|400}nM_{GFP|DIC}", crossed("100nM", "400nM"), 4),
-        ("{SEC7|VPH1}_{GFP|DIC}{| copy| - Copy| (1)}", BOTH, 2),
+        ("{SEC7|VPH1}_{GFP|DIC}{| copy| - Copy}", BOTH, 2),
         ("{GFP|DIC}/{SEC7|VPH1}-GFP", BOTH, 2),
         ("{WT|mut}_{SEC7|VPH1}-GFP_{GFP|DIC}", crossed("WT", "mut"), 4),
         ("{WT|mut}_{SEC7|VPH1}-GFP{|_DIC}", crossed("WT", "mut"), 4),
@@ -190,6 +193,21 @@ def test_an_image_goes_before_its_copy_in_a_plainer_format(scope):
     screen = scope.save("SEC7_{GFP|DIC}.{tif|jpg}").find()
     assert scope.origins(screen.fields[0]) == ["SEC7_GFP.tif", "SEC7_DIC.tif"]
     assert [skipped.name for skipped in screen.ignored] == ["SEC7_DIC.jpg", "SEC7_GFP.jpg"]
+
+
+def test_a_numbered_file_is_a_copy_only_if_its_content_is_the_same(scope):
+    scope.save("{SEC7|SEC7 (2)|VPH1}.tif")
+    scope.write("VPH1 (2).tif", (scope.folder / "VPH1.tif").read_bytes())
+    screen = scope.find()
+    assert [field.protein for field in screen.fields] == ["SEC7", "SEC7", "VPH1"]
+    assert [skipped.name for skipped in screen.ignored] == ["VPH1 (2).tif"]
+
+
+def test_a_plot_among_the_images_is_no_strain(scope):
+    save_figure(Figure((1, 1)), scope.save("SEC7.tif").folder / "changes.png")
+    imsave(scope.folder / "VPH1.png", np.eye(4), cmap="gray")
+    screen = scope.find()
+    assert (samples(screen), [one.name for one in screen.ignored]) == (BOTH, ["changes.png"])
 
 
 def test_times_are_chosen_or_become_conditions(scope):

@@ -91,11 +91,10 @@ def _identify(path: Path) -> object:
 
 
 def _is_ours(path: Path) -> bool:
-    if _hash_file(path) == _recall(path):
-        return True
+    from napari_plast.io.images.pictures import is_plot
+
     # A plot made on another computer is no image of cells. It is still kept beside the new one.
-    with path.open("rb") as file:
-        return path.suffix.lower() == ".png" and b"Matplotlib" in file.read(200)
+    return _hash_file(path) == _recall(path) or is_plot(path)
 
 
 def _keep_beside(path: Path) -> None:

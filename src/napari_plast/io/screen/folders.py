@@ -1,5 +1,6 @@
 """Listing a folder's images, and reading their names by a pattern, a layout or the plain rule."""
 
+import filecmp
 import os
 import re
 import unicodedata
@@ -13,7 +14,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN, describe_foreign
 from napari_plast.io.images.masks import MASK_ENDINGS, is_exported_mask
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
-from napari_plast.io.images.pictures import PICTURES
+from napari_plast.io.images.pictures import PICTURES, is_plot
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.screen.layouts import choose_layout
 from napari_plast.io.screen.mask_files import is_mask_name
@@ -26,7 +27,8 @@ from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 PLAIN = "plain names"
 
-_COPY = re.compile(r"(?:[-_ ]+copy(?: \(?\d+\)?)?| \(\d+\))(?=\.|/)|(?<![^/])copy of ", re.I)
+_COPY = re.compile(r"[-_ ]+copy(?: \(?\d+\)?)?(?=\.|/)|(?<![^/])copy of ", re.I)
+_NUMBERED = re.compile(r" \(\d+\)(?=\.|/)")
 _MERGED = re.compile(r"(?<![A-Za-z])c([01])((?:\+\d)+|-[2-9])(?=(?:_ORG)?\.\w+$)")
 # Of files that differ only in their ending, the microscope's own holds most, and a JPEG least.
 _ORIGINALS_FIRST = ("nd2", "czi", "lif", "lsm", "dv", "tif", "tiff", "png", "jpg", "jpeg")
@@ -101,12 +103,26 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
         return f"it {describe_foreign(ending)}"
     if ending == ".npy":
         return "Cellpose's _seg.npy could run code, so it is not opened; save the mask as PNG"
+    if is_plot(paths[path]):
+        return "it is a plot"
     if (original := _COPY.sub("", path)) != path and original in paths:
         return "it is named as a copy of another file"
+    # A file also gets a number in brackets when a different one has taken its name.
+    first = _NUMBERED.sub("", original)
+    if first != path and first in paths and _is_same(paths[path], paths[first]):
+        return f"it is a copy of {first}"
     # ZEN calls its overlay c1-3 or c1+2. Beside c1-1 or c2-3, the second number counts fields.
     if _MERGED.search(path) and not any(_MERGED.sub(s, path) in paths for s in (r"c\1-1", r"c2\2")):
         return "it is an overlay of channels"
     return ""
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """A Zarr image is a folder of many files, and is taken at its name."""
+    try:
+        return one.is_dir() or filecmp.cmp(one, other, shallow=False)
+    except OSError:
+        return False
 
 
 def _find_exports(paths: dict[str, Path]) -> list[Skipped]:

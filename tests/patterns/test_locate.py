@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from napari_plast import PlastError, locate
+from napari_plast.io.images.planes import fill_gaps
 from napari_plast.patterns.calling import call_sample, tabulate_cells, weigh_evidence
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.finding import Size, find_size
@@ -54,7 +55,6 @@ def test_gain_and_offset_change_nothing():
     [
         np.random.default_rng(0).poisson(50, (300, 300)),
         np.zeros((100, 100)),
-        np.full((100, 100), np.nan),
         np.arange(6).reshape(2, 3),
         np.random.default_rng(0).random((3, 900)),
     ],
@@ -62,6 +62,15 @@ def test_gain_and_offset_change_nothing():
 def test_an_image_of_nothing_gets_no_call(image):
     location = locate(image)
     assert (location.call, location.reason) == ("", "no cells found")
+
+
+def test_gaps_are_filled_as_in_a_file_and_are_no_cell_among_labels():
+    signal = simulate("nucleus").images.signal.copy()
+    signal[::3, ::3] = np.nan
+    labels = np.zeros(signal.shape, int)
+    labels[50:80, 50:80], labels[80:110, 50:80] = 2, 4
+    found = locate(signal, outlines=np.where(labels, labels, np.nan))
+    assert found.cells.equals(locate(fill_gaps(signal, "", []), outlines=labels).cells)
 
 
 def test_transmitted_light_gets_no_call():
@@ -97,6 +106,7 @@ def test_outlines_decide_which_cells_are_read():
     [
         ({"signal": np.zeros((3, 50, 50))}, "one plane"),
         ({"signal": "image.tif"}, "one plane"),
+        ({"signal": np.full((50, 50), np.nan)}, "only NaN"),
         ({"signal": np.zeros((50, 50)), "outlines": np.zeros((40, 50))}, "one field and size"),
         ({"signal": np.zeros((50, 50)), "diameter": 4.5}, "in pixels"),
     ],

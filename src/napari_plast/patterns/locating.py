@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.errors import PlastError
+from napari_plast.io.images.planes import as_plane
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.finding import Size, find_cells, find_size
 from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
@@ -60,13 +61,15 @@ def locate(
     >>> locate(imread("untreated/images/SIM003_ver00-A-2000ms_GFP.png")).call
     'mitochondrion'
     """
-    image = _as_plane(signal, "signal")
-    stain = None if nucleus is None else _as_plane(nucleus, "nucleus image", image.shape)
+    image = as_plane(signal, "signal")
+    stain = None if nucleus is None else as_plane(nucleus, "nucleus image", image.shape)
     check_diameter(diameter)
     if outlines is None:
         field = read_only_field(image, find_size([image], diameter), stain, diameter)
     else:
-        labels = _as_plane(outlines, "outlines", image.shape).astype(np.int32)
+        # A gap among labels is background, and must not be filled from its neighbours.
+        drawn = np.nan_to_num(np.asarray(outlines), posinf=0, neginf=0)
+        labels = as_plane(drawn, "outlines", image.shape).astype(np.int32)
         if len(np.unique(labels[labels > 0])) == 1:
             labels = cv2.connectedComponents((labels > 0).astype(np.uint8))[1].astype(np.int32)
         field = read_outlined(image, labels, stain, diameter)
@@ -161,19 +164,3 @@ def _shows_something(signal: Image) -> bool:
         return False
     smooth = cv2.blur(signal, (5, 5))
     return bool(np.quantile(smooth - cv2.blur(smooth, (101, 101)), 0.99) > 2 * _find_noise(signal))
-
-
-def _as_plane(array: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Image:
-    plane = np.squeeze(np.asarray(array))
-    if plane.ndim != 2 or not plane.size or plane.dtype.kind not in "buif":
-        raise PlastError(
-            f"The {name} must be one plane of numbers (y, x), not {plane.dtype} of shape "
-            f"{plane.shape}; choose a channel, and project or choose a plane of a stack."
-        )
-    if shape is not None and plane.shape != shape:
-        raise PlastError(
-            f"The shape of the {name} is {plane.shape} and that of the signal {shape}; "
-            "give images of one field and size."
-        )
-    finite = np.isfinite(plane)
-    return np.where(finite, plane, plane[finite].min() if finite.any() else 0).astype(np.float32)

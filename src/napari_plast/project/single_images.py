@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Image, Labels
-from napari_plast.errors import PlastError
 from napari_plast.imaging.recognition import recognise, with_organism
 from napari_plast.imaging.steps import segment_bodies
-from napari_plast.io.images import planes
+from napari_plast.io.images.planes import as_plane as as_plane
+from napari_plast.io.images.planes import undo_binning
 from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
@@ -68,7 +67,7 @@ def segment(
     cell = as_plane(image, "image")
     dna = None if nucleus is None else as_plane(nucleus, "nucleus image")
     if dna is not None and dna.shape != cell.shape:
-        dna = planes.undo_binning(dna, cell.shape[0], cell.shape[1], Path("The nucleus image"))
+        dna = undo_binning(dna, cell.shape[0], cell.shape[1], Path("The nucleus image"))
     guide: Image | None = cell
     if dna is None and settings.segmentation.segmenter in ("nuclei", "animal"):
         guide, dna = None, cell
@@ -78,11 +77,3 @@ def segment(
     )
     confidence = dict(found.confidence)
     return Segmented(found.bodies, confidence, specimen.diameter, specimen.notes, specimen.organism)
-
-
-def as_plane(pixels: ArrayLike, name: str) -> Image:
-    """Give an array as one finite plane."""
-    plane = np.squeeze(np.asarray(pixels))
-    if plane.ndim != 2:
-        raise PlastError(f"The {name} has the shape {plane.shape}; give one plane.")
-    return planes.fill_gaps(np.ascontiguousarray(plane, np.float32), Path(f"The {name}"), [])

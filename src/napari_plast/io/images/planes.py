@@ -5,13 +5,29 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 
 # How far, as a share of the range, a tinted grey image may stray from one hue; JPEG needs some.
 _HUE_TOLERANCE = 0.06
+
+
+def as_plane(array: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Image:
+    """Give an array as one finite plane, which must have the signal's ``shape`` if given."""
+    plane = np.squeeze(np.asarray(array))
+    if plane.ndim != 2 or not plane.size or plane.dtype.kind not in "buif":
+        raise PlastError(
+            f"The {name} must be one plane of numbers (y, x), not {plane.dtype} of shape "
+            f"{plane.shape}; choose a channel, and project or choose a plane of a stack."
+        )
+    if shape is not None and plane.shape != shape:
+        raise PlastError(
+            f"The shape of the {name} is {plane.shape} and that of the signal {shape}; "
+            "give images of one field and size."
+        )
+    return fill_gaps(np.ascontiguousarray(plane, np.float32), Path(f"The {name}"), [])
 
 
 def drop_colour(pixels: NDArray[Any], colour: int | None, path: Path) -> Image:

@@ -120,6 +120,27 @@ def test_local_workers_survive_a_deadly_item_and_listen_to_nobody(tmp_path, monk
     assert sorted(results) == [-3, 0, 1, 2, *range(4, 14)]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process.")
+def test_ctrl_c_stops_the_batches_that_workers_hold(tmp_path, monkeypatch):
+    code = (
+        "import pathlib, signal\n"
+        "def work(items):\n"
+        "    signal.raise_signal(signal.SIGINT)\n"
+        "    for item in items: pathlib.Path(item).touch()"
+    )
+    (tmp_path / "interrupted.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    items = [tmp_path / f"{number}.done" for number in range(12)]
+    with pytest.raises(KeyboardInterrupt), Workers(2, processes=True) as workers:
+        list(workers.map(import_module("interrupted").work, items, 12, None, batch=2))
+    assert not list(tmp_path.glob("*.done"))
+
+
+def test_a_local_error_is_not_called_a_lost_connection(tmp_path):
+    with pytest.raises(FileNotFoundError), Workers(2) as workers:
+        list(workers.map(lambda _: (tmp_path / "gone").stat(), range(6), 6, None, batch=1))
+
+
 def test_few_slow_items_are_shared_out_too(monkeypatch):
     monkeypatch.setattr("napari_plast.project.pipeline.workers._SECONDS_FOR_A_WORKER", 1e-9)
     with Workers(2) as workers:

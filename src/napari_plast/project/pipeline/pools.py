@@ -21,6 +21,8 @@ from napari_plast.errors import PlastError
 Work = Callable[[list[Any]], list[Any]]
 Submit = Callable[[list[Any]], Future[list[Any]]]
 
+_interrupted = threading.Event()
+
 
 class Pool(Protocol):
     """Workers. A future fails with ``death`` if the one that had its items was killed."""
@@ -53,7 +55,7 @@ class LocalPool:
                 "The workers could not start. Use one worker or, in a script, put the call under "
                 '`if __name__ == "__main__":`.'
             )
-        return partial(self._submit, work)
+        return partial(self._submit, partial(_heed_ctrl_c, work) if self._processes else work)
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
@@ -83,9 +85,28 @@ def _become_worker() -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, _note_ctrl_c)
     # Or the libraries' many objects are searched for garbage again and again.
     gc.set_threshold(20_000)
+
+
+def _note_ctrl_c(*_: object) -> None:
+    """Between batches a worker must live: one that dies as it sends a result hangs the pool."""
+    _interrupted.set()
+
+
+def _heed_ctrl_c(work: Work, items: list[Any]) -> list[Any]:
+    """Give up this batch and those queued behind it, or closing would wait for them all."""
+    try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if _interrupted.is_set():
+            raise KeyboardInterrupt
+        return work(items)
+    except KeyboardInterrupt:
+        _interrupted.set()
+        raise
+    finally:
+        signal.signal(signal.SIGINT, _note_ctrl_c)
 
 
 class ClusterPool:

@@ -95,6 +95,8 @@ class Workers:
             batches = iter(lambda: list(islice(stream, size)), [])
             yield from _share_out(self._pool, work, batches, lost)
         except (CancelledError, OSError) as error:
+            if self._scheduler is None:
+                raise
             raise PlastError(
                 "The connection to the workers was lost; run again to go on from here."
             ) from error

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 
 from napari_plast import PlastError, Project
-from napari_plast.project.studies import find_changes
+from napari_plast.project.studies import find_changes, search_complexes
 from napari_plast.settings import MapSettings
 
 NUCLEAR, MITOCHONDRIAL, PERIPHERAL = (
@@ -164,6 +164,26 @@ def test_enrichment_takes_its_own_threshold(project, finished):
     terms = finished / "screen/catalog.csv"
     assert set(project.enrich(terms, threshold=1e-12)["members"]) == {"known"}
     assert set(project.enrich(terms, threshold=1)["members"]) == {"known", "new"}
+
+
+def test_a_dim_protein_is_left_out_of_the_studies(project, finished, tmp_path):
+    dimmest = project.proteins().nsmallest(1, "brightness")["protein"].item()
+    Project.run(project.sources[0], project.path, {"profiles": {"control": dimmest}}, workers=1)
+    dim, catalog = set(project.queries().fit.dim), finished / "screen/catalog.csv"
+    bright = sorted(set(project.proteins()["protein"]) - dim)
+    (tmp_path / "pairs.csv").write_text(f"{dimmest},{bright[0]}\n{bright[0]},{bright[1]}")
+    pairs = project.pairs(tmp_path / "pairs.csv")
+    assert len(pairs.given) == 1
+    assert {*pairs.pairs["protein_a"], *pairs.pairs["protein_b"]} == set(bright)
+    complexes, counts = search_complexes([project], catalog), project.count_compartments()
+    assert complexes.groupby("complex")["subunits"].first().sum() <= len(bright)
+    assert sorted(counts["protein"]) == bright
+    enriched = [project.enrich(catalog, clusters) for clusters in (None, 3)]
+    for table in enriched:
+        background = table.eval("fold * group_size * term_size / overlap")
+        assert set(background.round()) == {len(bright)}
+    for table in (pairs.given, complexes, counts, *enriched):
+        assert f"too dim: {len(dim)} " in table.attrs["notes"][-1]
 
 
 def test_a_dim_protein_is_neither_classified_nor_assigned(project):

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import tifffile
@@ -13,19 +15,36 @@ STRAINS = {
 }
 
 
-@pytest.fixture(scope="module")
-def signals(tmp_path_factory):
-    """Three strains in two conditions, with no channel but the tagged protein."""
-    folder = tmp_path_factory.mktemp("signals")
+def run_signals(folder, strains, design, replicates=("",), settings=None):
+    """Strains in two conditions, with no channel but the tagged protein."""
     (folder / "images").mkdir()
-    design, rows = FieldDesign(shape=(220, 220), cells=12), ["protein,condition,signal"]
-    for protein, states in STRAINS.items():
+    rows = ["protein,condition,replicate,signal"]
+    for (protein, states), replicate in product(strains.items(), replicates):
         for condition, (pattern, expression) in zip(("untreated", "drug"), states, strict=True):
             signal = simulate_field(pattern, len(rows), design, expression).images.signal
             tifffile.imwrite(folder / f"images/{len(rows)}.tif", signal.astype(np.uint16))
-            rows.append(f"{protein},{condition},images/{len(rows)}.tif")
+            rows.append(f"{protein},{condition},{replicate},images/{len(rows)}.tif")
     (folder / "manifest.csv").write_text("\n".join(rows))
-    return Project.run(folder / "manifest.csv", folder / "project", workers=1)
+    return Project.run(folder / "manifest.csv", folder / "project", settings, workers=1)
+
+
+@pytest.fixture(scope="module")
+def signals(tmp_path_factory):
+    design = FieldDesign(shape=(220, 220), cells=12)
+    return run_signals(tmp_path_factory.mktemp("signals"), STRAINS, design)
+
+
+def test_a_whole_field_that_sinks_into_the_noise_is_not_called(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_plast.project.changes._MOST_FIELDS_TO_READ", 0)
+    strains = {f"STAYS{number}": STRAINS["STAYS"] for number in range(3)}
+    strains |= {"MOVES": STRAINS["MOVES"], "FADES": [("nucleus", 1000), ("nucleus", 15)]}
+    design, sized = FieldDesign(shape=(140, 140), cells=5), {"segmentation": {"diameter": 30}}
+    project = run_signals(tmp_path, strains, design, "123", sized)
+    table = project.changes("untreated", "drug").set_index("protein")
+    assert list(table.index[table["call"] != ""]) == ["MOVES"]
+    assert table["reason"]["FADES"] == "fainter after, which could explain it"
+    (tmp_path / "images").rename(tmp_path / "away")
+    assert set(project.changes("untreated", "drug")["call"]) == {""}
 
 
 def test_changes_rest_on_cells_found_in_the_signal(signals):

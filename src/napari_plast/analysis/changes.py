@@ -1,6 +1,6 @@
 """Proteins whose pattern, or amount, differs between two conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +46,7 @@ class SampleSummary:
     variance, slope
         Each feature's variance between the cells, and its slope against their log brightness.
     fading
-        0 for a signal far above the noise; below that, it rises as the log of the signal falls.
+        As `measure_fading` gives it.
     """
 
     means: Matrix
@@ -58,6 +58,11 @@ class SampleSummary:
     dim: bool
 
 
+def measure_fading(level: float, noise: float) -> float:
+    """Give 0 for a signal far above the noise; below that, more as the log of the signal falls."""
+    return float(np.log(np.hypot(1, _CLEAR_SIGNAL * noise / level)))
+
+
 def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
     """Reduce a sample's cells, whose ``replicates`` are the units of the test."""
     values = cells.fill_gaps().astype(float)
@@ -66,7 +71,7 @@ def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
     if (level := np.median(cells.brightness)) > 0 and np.isfinite(noise := np.median(cells.noise)):
         logs = np.log(np.maximum(cells.brightness, level / 100))
         slope = (logs - logs.mean()) @ centred / (len(logs) * logs.var() or 1)
-        fading = float(np.log(np.hypot(1, _CLEAR_SIGNAL * noise / level)))
+        fading = measure_fading(float(level), float(noise))
     return SampleSummary(
         means=np.array([values[part].mean(axis=0) for part in parts]),
         brightness=np.array([np.median(cells.brightness[part]) for part in parts]),
@@ -85,6 +90,7 @@ def rank_changes(
     rows_are_cells: bool = True,
     cutoff: float | None = None,
     compartments: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {}),
+    doubt: Callable[[str], str] | None = None,
 ) -> pd.DataFrame:
     """Rank proteins by how much their pattern changed, beyond what fading explains.
 
@@ -99,6 +105,8 @@ def rank_changes(
         The least ``effect`` that is called a relocalization.
     compartments
         Each protein's in the two conditions, where it is known.
+    doubt
+        Is asked about each protein that would be called, and may give a reason not to call it.
 
     Returns
     -------
@@ -141,6 +149,9 @@ def rank_changes(
     reasons[is_large & ~is_tested] = "not tested: needs replicates in both conditions"
     reasons[is_large & ~is_tested & stays] = "not tested, and in the same compartment"
     reasons[is_large & (table["fdr"] > FDR)] = "the replicates do not confirm it"
+    for name in table.index[table["call"] != ""]:
+        if doubt and (reason := doubt(name)):
+            table.loc[name, "call"], reasons[name] = "", reason
     table = table.assign(reason=reasons, feature=table["feature"].where(table["score"] > 0, ""))
 
     table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="protein")

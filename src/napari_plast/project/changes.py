@@ -26,7 +26,7 @@ _DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
 _FROM_SIGNAL = (
     "The cells were found in the signal, and are compared by their probabilities of compartments."
 )
-_FROM_FIELDS = "Whole fields are compared, in which a protein that only fades can seem to move."
+_FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise gets no call."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Sides:
     features: Sequence[str]
     rows_are_cells: bool
     notes: tuple[str, ...]
+    rows_are_images: bool = False
 
 
 def gather_sides(before: Project, after: Project) -> Sides:
@@ -56,7 +57,7 @@ def gather_sides(before: Project, after: Project) -> Sides:
     """
     columns, recipe = _find_common_features(before, after), before.store.require_recipe()
     notes = _describe_doubts(before, after)
-    if recipe.features.rows == "field" and not recipe.features.is_imported:
+    if rows_are_images := recipe.features.rows == "field" and not recipe.features.is_imported:
         if found := _find_cells_in_signal(before, after):
             return replace(found, notes=(*found.notes, *notes))
         notes = (_FROM_FIELDS, *notes)
@@ -65,7 +66,7 @@ def gather_sides(before: Project, after: Project) -> Sides:
         for one, other in ((before, after), (after, before))
     )
     has_cells = recipe.has_cells and after.store.require_recipe().has_cells
-    return Sides(first, second, columns, has_cells, notes)
+    return Sides(first, second, columns, has_cells, notes, rows_are_images)
 
 
 def _find_common_features(before: Project, after: Project) -> list[str]:

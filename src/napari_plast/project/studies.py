@@ -1,7 +1,7 @@
 """The analyses of `napari_plast.analysis`, from a project and published files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ from napari_plast.annotations.abundance import read_abundance
 from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
+from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
 from napari_plast.project.changes import gather_sides
+from napari_plast.project.fading import suspect_fading
 from napari_plast.project.project import Project
 from napari_plast.settings.combining import combine_settings
 
@@ -58,8 +60,10 @@ def enrich(
     """Test the compartments for each term, or else about that many ``clusters``."""
     if clusters is None:
         return enrich_compartments(project, terms, aspect, catalog, threshold)
-    clustering = find_clusters(project.in_only_condition(), clusters, catalog=catalog)
-    return enrich_clusters(project, clustering, terms, aspect)
+    project = project.in_only_condition()
+    return enrich_clusters(
+        project, find_clusters(project, clusters, catalog=catalog), terms, aspect
+    )
 
 
 def enrich_clusters(
@@ -67,9 +71,10 @@ def enrich_clusters(
 ) -> pd.DataFrame:
     """Test each cluster for each term."""
     groups = {name: set(listed) for name, listed in clustering.proteins.groupby("name")["protein"]}
-    return enrichment.measure_enrichment(
-        groups, read_terms(project, terms, aspect), list(clustering.proteins["protein"])
-    )
+    clustered = set(clustering.proteins["protein"])
+    dim = clustered.intersection(project.queries().fit.dim)
+    members = read_terms(project, terms, aspect)
+    return _note_dim(enrichment.measure_enrichment(groups, members, clustered - dim), dim)
 
 
 def enrich_compartments(
@@ -87,14 +92,18 @@ def enrich_compartments(
     given = {} if threshold is None else {"map": {"threshold": threshold}}
     settings = combine_settings(project.settings, given).map
     queries = project.in_only_condition().queries(catalog, settings)
-    assigned, proteins = queries.list_assigned("compartment"), queries.fit.profiles.proteins
-    return enrichment.compare_known_and_new(assigned, queries.matched.members, members, proteins)
+    assigned, proteins = queries.list_assigned("compartment"), queries.fit.bright.proteins
+    table = enrichment.compare_known_and_new(assigned, queries.matched.members, members, proteins)
+    return _note_dim(table, queries.fit.dim)
 
 
 def count_compartments(project: Project, catalog: CatalogSource | None = None) -> pd.DataFrame:
     """Give each protein's number of assigned compartments, beside the catalog's."""
     queries = project.in_only_condition().queries(catalog)
-    return pairs.count_compartments(queries.list_assigned(), queries.matched.members)
+    assigned = {
+        name: own for name, own in queries.list_assigned().items() if name in queries.fit.bright
+    }
+    return _note_dim(pairs.count_compartments(assigned, queries.matched.members), queries.fit.dim)
 
 
 def study_pairs(
@@ -112,14 +121,20 @@ def study_pairs(
         [read_pairs(Path(file), group, covariates) for file in files], ignore_index=True
     )
     matched = match_pairs(listed, queries.index)
+    notes, dim = matched.attrs["notes"], queries.fit.dim
+    if lost := (has_dim := matched[["protein_a", "protein_b"]].isin(dim).any(axis=1)).sum():
+        if has_dim.all():
+            raise PlastError("Every pair has a protein that is too dim; give other pairs.")
+        notes += (f"Of these pairs, {lost:,} have a dim protein and are left out too.",)
     amounts = None
     if abundance is not None:
         given = read_abundance(Path(abundance))
         found = queries.index.match(given).proteins
         amounts = {protein: given[name] for name in found for protein in found[name]}
     assigned = queries.list_assigned() if queries.catalog.members else None
-    study = pairs.study_pairs(queries.fit.profiles, matched, assigned, amounts, **options)
-    study.pairs.attrs["notes"] = matched.attrs["notes"]
+    study = pairs.study_pairs(queries.fit.bright, matched[~has_dim], assigned, amounts, **options)
+    study.pairs.attrs["notes"] = notes
+    _note_dim(study.pairs, dim)
     return study
 
 
@@ -134,13 +149,21 @@ def search_complexes(
     projects = [project.in_only_condition() for project in projects]
     first = projects[0]
     profiles = {
-        f"profiles {n} ({p.path.name})": p.queries().fit.profiles for n, p in enumerate(projects, 1)
+        f"profiles {n} ({p.path.name})": p.queries().fit.bright for n, p in enumerate(projects, 1)
     }
     annotations = {Path(path).name: read_terms(first, path, "component") for path in baselines}
     annotations = annotations or {"catalog": first.queries().matched.members}
-    return complexes.search_complexes(
+    table = complexes.search_complexes(
         profiles, read_terms(first, catalog, "component"), annotations, **options
     )
+    return _note_dim(table, {name for one in projects for name in one.queries().fit.dim})
+
+
+def _note_dim(table: pd.DataFrame, dim: Collection[str]) -> pd.DataFrame:
+    if dim:
+        note = f"Proteins left out as too dim: {len(dim):,} ({list_some(sorted(dim))})."
+        table.attrs["notes"] = (*table.attrs.get("notes", ()), note)
+    return table
 
 
 def find_changes(before: Project, after: Project, cutoff: float | None = None) -> pd.DataFrame:
@@ -164,8 +187,13 @@ def find_changes(before: Project, after: Project, cutoff: float | None = None) -
     second = {names[name]: second[name] for name in second}
     goes_to = {names[name]: place for name, place in sides.after.compartments.items()}
     compartments = sides.before.compartments, goes_to
+    own_names = {match: name for name, match in names.items()}
+
+    def doubt(name: str) -> str:
+        return suspect_fading(before, after, name, own_names[name]) if sides.rows_are_images else ""
+
     table = changes.rank_changes(
-        first, second, sides.features, sides.rows_are_cells, cutoff, compartments
+        first, second, sides.features, sides.rows_are_cells, cutoff, compartments, doubt
     )
     table.attrs["notes"] += sides.notes
     if index.names:

@@ -54,6 +54,14 @@ class Fit:
         return list(self.trust.loc[self.trust["dim"], "protein"])
 
     @cached_property
+    def bright(self) -> Profiles:
+        """The profiles that are not dim. Dim ones resemble each other, whatever their proteins."""
+        if not self.dim:
+            return self.profiles
+        kept = ~self.trust["dim"].to_numpy(bool)
+        return Profiles(tuple(self.trust["protein"][kept]), self.profiles.vectors[kept])
+
+    @cached_property
     def conditions(self) -> list[str]:
         """The conditions that have a profile; none in a project without conditions."""
         found = {sample.condition for sample in self.samples.values()}

@@ -1,8 +1,14 @@
-"""Time the workbench on what `benchmarks.scale` left: ``python -m benchmarks.window FOLDER``.
+"""Time the window.
 
-With no folder, time the editing of one large simulated field.
+``python -m benchmarks.window WORK`` uses the 4,156-field project that `benchmarks.scale` left, and
+``--against RELEASE`` then runs a checkout of a release's own benchmark, on its own project. With no
+folder, one large simulated field is edited.
 """
 
+import argparse
+import os
+import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -17,24 +23,26 @@ import numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
+from benchmarks.scale import PROTEOME
 from napari_plast import Project
 from napari_plast.gui.launch import open_docks
-from napari_plast.imaging.edits import delete_labels
+from napari_plast.gui.viewer.tools import make_edit
 from napari_plast.project.previewing import save_as_screen
 from napari_plast.settings.combining import combine_settings
 from napari_plast.simulation.design import FieldDesign
 from napari_plast.simulation.field import simulate_field
 
+SCREEN = f"screen-0-{PROTEOME}"
+_LINE = re.compile(r"(.+): median (\d+) ms, longest (\d+) ms")
 
-def spin(
-    is_done: Callable[[], object], clock: Callable[[], float] = time.perf_counter
-) -> list[float]:
-    """Run the event loop until something is done, and give how long each of its steps took."""
+
+def spin(is_done: Callable[[], object]) -> list[tuple[float, float]]:
+    """Run the event loop until something is done; give each step's seconds and processor time."""
     steps = []
     while not is_done():
-        start = clock()
+        start, used = time.perf_counter(), time.thread_time()
         QApplication.processEvents()
-        steps.append(clock() - start)
+        steps.append((time.perf_counter() - start, time.thread_time() - used))
         time.sleep(0.001)
     return steps
 
@@ -48,19 +56,8 @@ def time_until(bench: Any, action: Callable[[], object], is_done: Callable[[], o
     return time.perf_counter() - start
 
 
-def report(name: str, seconds: list[float]) -> None:
-    print(
-        f"{name}: median {1000 * np.median(seconds):.0f} ms, longest {1000 * max(seconds):.0f} ms",
-        flush=True,
-    )
-
-
 def exclude(cell: int, view: Any) -> Any:
     return replace(view.outlines, verdicts={int(cell): False})
-
-
-def delete(cell: int, view: Any) -> Any:
-    return replace(view.outlines, bodies=delete_labels(view.outlines.bodies, [cell]))
 
 
 def edit_large_field(work: Path) -> None:
@@ -79,32 +76,56 @@ def edit_large_field(work: Path) -> None:
     spin(lambda: bench.on_view.id and not bench.is_busy)
     table, layer = bench.on_view.view.cells.table, bench.canvas.find("outlines")
     print(f"{layer.data.shape} px, {len(table.cell)} cells")
+    # Cells with buds, whose links must be drawn again too.
+    pairs = [pair for pair in editor.outlines.links.items() if pair[1] in table.kept]
+    at = [np.array([np.argwhere(layer.data == n).mean(axis=0) for n in pair]) for pair in pairs[:9]]
+    square = 60 * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+
+    def use(tool: str, points: Any) -> Callable[[], None]:
+        return partial(editor.apply, partial(make_edit, tool, points, False))
+
     for name, actions in {
-        "Delete": [partial(editor.apply, partial(delete, cell)) for cell in table.kept[:3]],
-        "Exclude": [partial(editor.apply, partial(exclude, cell)) for cell in table.kept[3:5]],
-        "Brush": [partial(layer.paint, (100, x), table.kept[9]) for x in (100, 110)],
-        "Undo": [partial(editor.step, -1)] * 2,
+        "Delete": [use("Delete", at[n][1:]) for n in (0, 1)],
+        "Add": [use("Add", at[n][1:]) for n in (0, 1)],
+        "Exclude": [use("Exclude", at[n][1:]) for n in (2, 3)],
+        "Merge": [use("Merge", at[4])],
+        "Split": [use("Split", at[5][1] + np.array([(0, -20), (0, 20)]))],
+        "Link bud": [use("Link bud", at[6])],
+        "Region": [use("Delete region", at[7][1] + square)],
+        "Brush": [partial(layer.paint, at[8][1] + (0, x), pairs[8][1]) for x in (16, 300)],
+        "Undo": [partial(editor.step, -1)] * 3,
     }.items():
-        steps = []
+        steps, waits = [], []
         for action in actions:
+            view, start = editor.view, time.perf_counter()
             QTimer.singleShot(0, action)
-            end = time.monotonic() + 0.2
-            steps += spin(
-                lambda end=end: time.monotonic() > end and not bench.is_busy, time.thread_time
-            )
-        report(f"{name}: processor time of a step of the event loop", steps)
+            steps += spin(lambda view=view: editor.view is not view)
+            waits.append(time.perf_counter() - start)
+            steps += spin(lambda: not bench.is_busy)
+        longest, used = 1000 * np.max(steps, axis=0)
+        print(
+            f"{name:9} longest step of the event loop {longest:4.0f} ms, in processor time "
+            f"{used:4.0f} ms; shown after {1000 * max(waits):5.0f} ms",
+            flush=True,
+        )
     editor.apply(lambda view: None)
     spin(lambda: not bench.is_busy)
     viewer.close()
 
 
-def main(work: Path) -> None:
+def time_screen(work: Path) -> dict[str, tuple[float, float]]:
+    """Give the median and the longest milliseconds of each thing."""
+    times = {}
+
+    def report(name: str, seconds: list[float]) -> None:
+        times[name] = 1000 * float(np.median(seconds)), 1000 * max(seconds)
+
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     dock = open_docks(viewer, "Search")["Search"]
     dock.bring_forward(ranking := dock.ranking)
     bench = ranking.bench
-    bench.open(work / "screen-0-4156-project")
+    bench.open(work / f"{SCREEN}-project")
     spin(lambda: bench.on_view.id)
 
     def time_refill(action: Callable[[], object]) -> float:
@@ -137,9 +158,12 @@ def main(work: Path) -> None:
 
     settings = bench.settings
     bench.set_settings(combine_settings(settings, {"quality": {"min_area": 0.3}}))
-    bench.run()
+    bench.runs.start()
     end = time.monotonic() + 25
-    report("A step of the event loop in a run", spin(lambda: time.monotonic() > end))
+    report(
+        "A step of the event loop in a run",
+        [step for step, _ in spin(lambda: time.monotonic() > end)],
+    )
     asked = time.perf_counter()
     bench.command.cancel()
     spin(lambda: not bench.command.is_running)
@@ -147,11 +171,38 @@ def main(work: Path) -> None:
     spin(lambda: not bench.is_busy)
     bench.project.save_settings(settings)
     viewer.close()
+    return times
+
+
+def time_release(release: Path, work: Path) -> dict[str, tuple[float, float]]:
+    """Run a release's benchmark, on a project that the release has made of the same images."""
+    own, source = work / "release", {**os.environ, "PYTHONPATH": str(release / "src")}
+    python = partial(subprocess.run, cwd=release, env=source, check=True, text=True)
+    # Its benchmark leaves a run unfinished.
+    run = ["-m", "napari_plast", "run", work / SCREEN, own / f"{SCREEN}-project"]
+    python([sys.executable, *run], capture_output=True)
+    said = python([sys.executable, "-m", "benchmarks.window", own], stdout=subprocess.PIPE).stdout
+    return {name: (float(median), float(longest)) for name, median, longest in _LINE.findall(said)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, nargs="?")
+    parser.add_argument("--against", type=Path, metavar="RELEASE", help="a release's checkout")
+    given = parser.parse_args()
+    if given.work is None:
+        with TemporaryDirectory() as scratch:
+            edit_large_field(Path(scratch))
+        return
+    work = given.work.resolve()
+    before = time_release(given.against.resolve(), work) if given.against else {}
+    for name, (median, longest) in time_screen(work).items():
+        line = f"{name}: median {median:.0f} ms, longest {longest:.0f} ms"
+        if name in before:
+            line += "; the release {:.0f} and {:.0f} ms".format(*before[name])
+            line += f"; {median / before[name][0]:.2f}×" if before[name][0] else ""
+        print(line)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        main(Path(sys.argv[1]))
-    else:
-        with TemporaryDirectory() as scratch:
-            edit_large_field(Path(scratch))
+    main()

@@ -124,7 +124,8 @@ class Window:
 def plain(make_napari_viewer, qtbot, monkeypatch, npe2pm, tmp_path):
     """napari as it starts, with no dock open."""
     npe2pm.register("napari-plast")
-    monkeypatch.setattr("napari_plast.gui.places.user_state_path", lambda name: tmp_path / "state")
+    monkeypatch.setattr("napari_plast.gui.folders.user_state_path", lambda name: tmp_path / "state")
+    monkeypatch.setattr("napari_plast.project.pipeline.compiling.compile_everything", lambda: None)
     window = Window(make_napari_viewer(show=True), qtbot, monkeypatch)
     yield window
     window.bench.command.cancel()

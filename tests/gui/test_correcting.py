@@ -12,7 +12,6 @@ from scipy import ndimage
 
 from napari_plast import Project
 from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.judgements import _SUSPECT
 from napari_plast.project.outline_files import encode_outlines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -199,7 +198,7 @@ def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project
     monkeypatch.setattr("napari_plast.gui.viewer.judgements._SURE", 1.1)
     field, table = on_view.id, on_view.view.cells.table
     window.key(Qt.Key.Key_N)
-    least = np.where(np.isin(table.reason, ["", *_SUSPECT]), table.confidence, 2).argmin()
+    least = np.where(table.reason == "", table.confidence, 2).argmin()
     assert np.allclose(window.viewer.scene.camera.center[-2:], (table.y[least], table.x[least]))
     window.key(Qt.Key.Key_C, SHIFT)
     assert list(project.fields().query("checked")["field"]) == [field]
@@ -207,6 +206,9 @@ def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project
     window.key(Qt.Key.Key_N)
     assert on_view.id != field
     assert "Doubtful cell 1 of" in window.pipeline.messages.toPlainText()
+    close = window.viewer.scene.camera.zoom
+    window.key(Qt.Key.Key_PageDown)
+    assert window.viewer.scene.camera.zoom < close
 
     path = project.view_field(field).field.cell.path
     Image.fromarray(np.asarray(Image.open(path)) // 2).save(path)

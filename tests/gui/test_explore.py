@@ -6,7 +6,7 @@ import pytest
 from matplotlib.backend_bases import MouseEvent
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QApplication, QListWidget
+from qtpy.QtWidgets import QApplication, QListWidget, QMessageBox
 
 from napari_plast import Project
 from napari_plast.gui.export import ExportButton
@@ -73,6 +73,13 @@ def test_the_map_the_heat_map_and_the_plates(window, project, tmp_path):
     window.press(panel.page, "Undo zoom")
     assert panel.axes.viewLim.width == pytest.approx(whole, rel=0.02)
 
+    window.type(panel.query, "sim005")
+    assert window.bench.selection == ("SIM005",)
+    assert list(panel.members.value()["protein"]) == ["SIM005"]
+    assert panel.axes.viewLim.contains(*points.loc["SIM005"])
+    window.type(panel.query, "SIM05")
+    assert "did you mean" in window.faults.pop()
+
     window.raise_panel(heat_map := window.explore.heat_map)
     assert [label.get_text() for label in heat_map.axes.get_yticklabels()] == list(
         heat_map.scores.index
@@ -98,7 +105,9 @@ def test_the_map_the_heat_map_and_the_plates(window, project, tmp_path):
     assert not window.faults
 
 
-def test_one_protein_in_two_conditions_is_plotted_and_saved(plain, shuttling, tmp_path):
+def test_one_protein_in_two_conditions_is_plotted_and_saved(
+    plain, shuttling, tmp_path, monkeypatch
+):
     window = plain
     window.use_menu("Plugins", "Pipeline")
     window.open(shuttling.path)
@@ -114,6 +123,10 @@ def test_one_protein_in_two_conditions_is_plotted_and_saved(plain, shuttling, tm
     window.press(panel.page, "Save plot…")
     assert (tmp_path / "ratio.pdf").read_bytes().startswith(b"%PDF")
     assert window.actions <= 6
+    first = (tmp_path / "ratio.pdf").stat().st_mtime_ns
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    window.press(panel.page, "Save plot…")
+    assert (tmp_path / "ratio.pdf").stat().st_mtime_ns == first
     window.answer(tmp_path / "ratio.svg")
     window.press(panel.page, "Save plot…")
     assert "MSN2: nuclear ratio by condition" in read_svg(tmp_path / "ratio.svg")

@@ -1,4 +1,5 @@
 import shutil
+from importlib.metadata import EntryPoint, EntryPoints
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ from qtpy.QtWidgets import QDialog, QLineEdit
 from scipy import ndimage
 
 from napari_plast import Project
-from napari_plast.gui.places import list_recent
+from napari_plast.gui.folders import choose_project_folder, list_recent
 from napari_plast.gui.reader import find_reader
 from napari_plast.gui.wording import name_controls
 from napari_plast.imaging.edits import set_verdict
+from napari_plast.imaging.segmentation import registry
+from napari_plast.project.previewing import STEPS
+from napari_plast.settings import Settings
 
 
 def rename(window, row, column, text):
@@ -47,6 +51,8 @@ def test_from_plain_napari_and_unnamed_channels_to_results(plain, project, tmp_p
     window.use_menu(window.search.export.menu(), "Table of locations")
     assert len(pd.read_csv(tmp_path / "locations.csv")) == 12
     assert window.actions <= 10
+    window.raise_panel(window.pipeline.summary)
+    assert "12 of 12 fields measured" in window.pipeline.summary.text.text()
     assert not window.faults
     assert Project(window.bench.folder).profiles().equals(project.profiles())
     assert list_recent() == [window.bench.folder]
@@ -149,6 +155,15 @@ def test_a_second_folder_is_added_as_a_condition(opened, tmp_path, monkeypatch):
     assert "--" not in window.faults[-1]
     assert list(window.bench.choices) == ["Replace"]
     assert len(window.bench.experiment.fields()) == 13
+    window.press(window.pipeline, "Replace")
+    counts = window.bench.experiment.fields()["condition"].value_counts()
+    assert dict(counts) == {"untreated": 3, "rapa": 1}
+
+    window.choose(window.pipeline.opening.source, "drug: rapa")
+    window.press(window.pipeline.opening, "Take this folder out")
+    assert window.bench.experiment.sources == [tmp_path / "screen/images"]
+    assert (window.bench.conditions, len(window.bench.fields)) == (["untreated"], 3)
+    assert len(list(drug.iterdir())) == 3
 
 
 @pytest.mark.parametrize(
@@ -180,7 +195,7 @@ def test_cancel_keeps_the_earlier_results_while_the_user_goes_on_working(opened,
     window.bench.command.progressed.connect(lambda stage, count, _: done.append(count))
     window.press(window.pipeline, "Run the screen", wait=False)
     window.viewer.layers.remove(window.layer("outlines"))
-    window.press(window.pipeline.fields, "Next ▶", wait=False)
+    window.press(window.pipeline.fields, "Next field ▶", wait=False)
     window.qtbot.waitUntil(lambda: any(done), timeout=120_000)
     window.press(window.pipeline, "Cancel", wait=False)
     window.qtbot.waitUntil(lambda: not window.bench.command.is_running, timeout=60_000)
@@ -194,7 +209,7 @@ def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkey
     window, field = opened, opened.bench.on_view.id
     shown = window.layer("outlines").data.copy()
     (tmp_path / "screen/images/SIM002_ver00-A-2000ms_GFP.png").write_bytes(b"cut")
-    window.press(window.pipeline.fields, "Next ▶")
+    window.press(window.pipeline.fields, "Next field ▶")
     assert "SIM002_ver00-A-2000ms_GFP.png" in window.faults[-1]
     assert window.bench.on_view.id == field
     assert np.array_equal(window.layer("outlines").data, shown)
@@ -215,10 +230,11 @@ def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkey
 def test_a_reopened_dock_has_the_project_and_the_shortcuts(opened):
     window = opened
     closed = window.pipeline
-    window.viewer.window.remove_dock_widget(closed)
-    closed.deleteLater()
-    window.settle()
+    with window.qtbot.waitSignal(closed.destroyed, timeout=60_000):
+        closed.parentWidget().destroyOnClose()
     window.use_menu("Plugins", "Pipeline")
+    assert window.pipeline.is_in_front
+    assert not window.search.is_in_front
     assert window.pipeline is not closed
     assert len(window.pipeline.fields.table.value()) == 12
     window.key(Qt.Key.Key_PageDown)
@@ -240,6 +256,35 @@ def test_layers_with_a_scale_and_an_offset(window, tmp_path, monkeypatch):
     window.drag(ndimage.center_of_mass(outlines.data == 5))
     bodies = window.bench.project.view_field("sample").outlines.bodies
     assert set(range(1, 10)) - set(np.unique(bodies)) == {5}
+
+
+def test_settings_are_told_apart_and_fields_measured_whole_count_no_cells(
+    plain, project, tmp_path, monkeypatch
+):
+    plug_in = EntryPoints([EntryPoint("theirs", "theirs:segment", registry.ENTRY_POINT_GROUP)])
+    monkeypatch.setattr(registry, "entry_points", lambda **_: plug_in)
+    monkeypatch.setattr(registry, "_find_installed", registry._find_installed.__wrapped__)
+    plain.use_menu("Plugins", "Pipeline")
+    steps = plain.pipeline.steps
+    assert steps.find_control("segmentation", "segmenter").findText("theirs") >= 0
+    for sections in STEPS.values():
+        models = [type(getattr(Settings(), section)) for section in sections]
+        titles = [about.title for model in models for about in model.model_fields.values()]
+        assert len(set(titles)) == len(titles)
+
+    manifest = pd.read_csv(tmp_path / "screen/manifest.csv")[["protein", "signal"]]
+    manifest[:3].to_csv(tmp_path / "screen/signal.csv", index=False)
+    plain.open(Project.run(tmp_path / "screen/signal.csv", tmp_path / "whole", workers=1).path)
+    plain.type(plain.search.ranking.query, "SIM001")
+    assert "cells" not in plain.pipeline.fields.table.value()
+    assert {"cells", "fields"} & set(plain.search.ranking.table.value()) == {"fields"}
+
+
+def test_a_renamed_folder_keeps_its_project(shuttling, tmp_path):
+    folder = shuttling.path.parent
+    shuttling.path.rename(own := choose_project_folder(folder / "manifest.csv"))
+    folder = folder.rename(tmp_path / "renamed")
+    assert choose_project_folder(folder / "manifest.csv") == folder / own.name
 
 
 def test_dropping_and_the_reader(window, project, tmp_path):

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog
+from qtpy.QtWidgets import QDialog, QInputDialog
 
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.gui.panels.ranking import split_names
+from napari_plast.gui.widgets.names import split_names
 from napari_plast.project.reviewing import save_predictions
 
 
@@ -80,6 +80,7 @@ def test_results_lead_to_a_named_chart_and_coloured_outlines(opened, project):
     assert (panel.shown.title, window.layer("compartment")) == ("SIM002", None)
 
     window.choose(panel.source, "By the catalog")
+    assert not panel.axes.xaxis_inverted()
     window.click_plot(panel, (-0.5, 1))
     second = panel.compartment.value()
     expected = project.score_cells("SIM002").query("compartment == @second")
@@ -104,6 +105,7 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     assert len(catalog.table.value()) == 4
     project.set_markers("<b>spots", [])
 
+    window.raise_panel(review)
     window.press(review, "Classify")
     window.type(window.search.ranking.query, "SIM001")
     assert window.search.ranking.table.value()["predicted"][0] == "nucleus"
@@ -120,6 +122,29 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     labels = project.queries().matched.labels()
     assert (labels["SIM004"], labels["SIM007"]) == ("mitochondrion", "nucleus")
     assert review.table.value().empty
+
+
+def test_a_refused_import_offers_its_ways_out_and_no_others(window, tmp_path, monkeypatch):
+    def choose(name, table):
+        table.to_csv(tmp_path / name, index=False)
+        window.answer(tmp_path / name)
+        window.press(window.pipeline.opening, "Import a table…")
+
+    choose("my --add.csv", pd.DataFrame({"protein": ["A"]}))
+    assert (len(window.faults), window.bench.choices) == (1, {})
+
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 5))).add_prefix("f")
+    choose("table.csv", table.assign(code=range(100, 112)))
+    assert list(window.bench.choices) == ["Name the column"]
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("code", True))
+    window.press(window.pipeline, "Name the column")
+    assert len(window.bench.fields) == 12
+
+    window.raise_panel(window.pipeline.opening)
+    choose("table.csv", table[:4].assign(protein=list("ABCD")))
+    assert len(window.bench.fields) == 12
+    window.press(window.pipeline, "Replace")
+    assert list(window.bench.fields["protein"]) == list("ABCD")
 
 
 def test_a_table_is_imported_and_works_without_pictures(plain, project, tmp_path):

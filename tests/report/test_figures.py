@@ -141,6 +141,12 @@ def test_a_project_of_the_signal_alone_shows_cells(project, tmp_path):
     assert len(whole.figures.cells(count=3).axes[0].images) == 6
 
 
+def test_a_panel_names_a_compartment_only_where_it_is_called(project, shuttling):
+    assert "mitochondrion" in read_texts(project.figures.cells("SIM002"))
+    assert "mitochondrion" not in read_texts(project.figures.cells("SIM002", compartments=False))
+    assert "compartment" not in " ".join(read_texts(shuttling.figures.cells()))
+
+
 def test_saved_plots_are_white_titled_and_editable_whatever_the_style(project, plast, tmp_path):
     with matplotlib.style.context("dark_background"):
         before = dict(matplotlib.rcParams)

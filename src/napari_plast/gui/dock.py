@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QSize, QTimer
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import (
     QDockWidget,
     QHBoxLayout,
@@ -18,8 +19,12 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plast.gui.export import ExportButton
-from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, scrolling
+from napari_plast.gui.jobs import make_delay
+from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, is_seen, scrolling
 from napari_plast.gui.workbench import find_workbench
+
+# On a dark background, and on a light one.
+_TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
 
 
 class Dock(Panel):
@@ -49,25 +54,24 @@ class Dock(Panel):
         self.column.addLayout(self.footer)
         self._stage, self._began = "", (0.0, 0)
         self._frame: QDockWidget | None = None
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._settle_in)
+        self._soon = make_delay(self, self._settle_in)
         self.condition.activated.connect(lambda: bench.set_condition(self.condition.value()))
         bench.said.connect(self._tell)
         bench.results_changed.connect(self._show_conditions)
         bench.command.progressed.connect(self._show_progress)
         bench.command.started.connect(self._show_running)
         bench.command.ended.connect(self._show_running)
+        bench.viewer.events.theme.connect(self._colour_notes)
         bench.docks.append(self)
-        self.destroyed.connect(lambda: bench.docks.remove(self))
+        self._colour_notes()
         self._tell(*bench.message)
         self._show_running()
         self._show_conditions()
 
     @property
     def is_in_front(self) -> bool:
-        """Whether it can be seen. A dock behind another's tab is visible to Qt."""
-        return not self.visibleRegion().isEmpty()
+        """Whether it can be seen."""
+        return is_seen(self)
 
     def add_tab(self, title: str, panel: QWidget) -> None:
         """Add a page."""
@@ -93,7 +97,7 @@ class Dock(Panel):
         frame.visibilityChanged.connect(self._settle_soon)
         others = [dock._frame for dock in self.bench.docks if dock is not self and dock._frame]
         if isinstance(window, QMainWindow):
-            window.installEventFilter(self.bench)
+            window.installEventFilter(self.bench.editing)
             area = window.dockWidgetArea(frame)
             for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
                 window.tabifyDockWidget(other, frame)
@@ -101,6 +105,14 @@ class Dock(Panel):
 
     def sizeHint(self) -> QSize:
         return QSize(440, 640)
+
+    def changeEvent(self, event: Any) -> None:
+        # napari takes a closed dock out of its frame, and makes a new one when it is opened again.
+        if event.type() == QEvent.Type.ParentChange and self._frame and not self.parentWidget():
+            self._frame = None
+            self.bench.docks.remove(self)
+            self._settle_soon()
+        super().changeEvent(event)
 
     def showEvent(self, event: Any) -> None:
         self._settle_soon()
@@ -115,9 +127,19 @@ class Dock(Panel):
         self._soon.start(0)
 
     def _settle_in(self) -> None:
-        self.join_others()
+        if self in self.bench.docks:
+            self.join_others()
+        elif self.bench.is_busy:
+            # Results may still be on their way to its panels.
+            self._soon.start(200)
+        else:
+            self.deleteLater()
         for dock in self.bench.docks:
             dock._place_message()
+
+    def _colour_notes(self) -> None:
+        tones = _TONES[sum(get_theme(self.bench.viewer.theme).background.as_rgb_tuple()) > 400]
+        self.setStyleSheet("".join(f"QLabel[tone={t}] {{ color: {c} }}" for t, c in tones.items()))
 
     def _tell(self, text: str, is_fault: bool) -> None:
         self.messages.tell(text, is_fault)
@@ -140,11 +162,13 @@ class Dock(Panel):
             part.setVisible(self.bench.command.is_running)
         self._stage = ""
         self.progress.setRange(0, 0)
+        if self.bench.command.is_running:
+            self._tell("Starting…", False)
 
     def _show_progress(self, stage: str, done: int, total: int) -> None:
         if stage != self._stage:
             self._stage, self._began = stage, (time.monotonic(), done)
-            self._tell(f"{stage} ({total:,})…" if total else f"{stage}…", False)
+            self._tell(f"{stage} ({total:,} in all)…" if total else f"{stage}…", False)
         began, done_before = self._began
         text = "%v of %m"
         if done > done_before:

@@ -29,7 +29,7 @@ def _lacks_outlines(queries: Queries) -> str:
 
 
 def _lacks_yeast(queries: Queries) -> str:
-    is_yeast = queries.fit.recipe.calibration.organism == "budding-yeast"
+    is_yeast = queries.fit.recipe.shows_yeast
     return _lacks_images(queries) or ("" if is_yeast else "Only budding yeast can be located.")
 
 
@@ -75,7 +75,7 @@ def _tabulate_clusters(project: Project) -> pd.DataFrame:
     from napari_plast.report.project_figures import limit_clusters
 
     fit = project.queries().fit
-    return fit.split_names(project.clusters(limit_clusters(20, len(fit.profiles))).proteins)
+    return fit.split_names(project.clusters(limit_clusters(len(fit.profiles))).proteins)
 
 
 @dataclass(frozen=True)

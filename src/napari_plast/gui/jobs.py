@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QObject, QProcess, QProcessEnvironment, Qt, Signal
+from qtpy.QtCore import QObject, QProcess, QProcessEnvironment, Qt, QTimer, Signal
 
 from napari_plast.errors import PlastError
 
@@ -23,6 +23,22 @@ def explain(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}: {error}"
 
 
+def attempt(work: Callable[[], Result]) -> Result | PlastError:
+    """Give what some work gives, or why it is refused, to be shown where its result would be."""
+    try:
+        return work()
+    except PlastError as error:
+        return error
+
+
+def make_delay(parent: QObject, action: Callable[[], object]) -> QTimer:
+    """Make a timer that acts once, however often it was started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.timeout.connect(action)
+    return timer
+
+
 class Jobs(QObject):
     """Runs functions one after another on a thread, and hands their results to the window's.
 
@@ -32,8 +48,9 @@ class Jobs(QObject):
     failed = Signal(str)
     _finished = Signal(object)
 
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        # With a parent, Qt could delete this while its thread is sending a result.
+        super().__init__()
         self._thread = ThreadPoolExecutor(1, "plast")
         self._latest: dict[str, object] = {}
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
@@ -89,7 +106,13 @@ class Jobs(QObject):
 
 
 class Command(QObject):
-    """One ``plast`` command at a time, in its own process, so that it can be stopped at once."""
+    """One ``plast`` command at a time, in its own process, so that it can be stopped at once.
+
+    Attributes
+    ----------
+    ways_out
+        The `PlastError.ways_out` of the last command, if it was refused.
+    """
 
     progressed = Signal(str, int, int)
     started = Signal()
@@ -100,6 +123,7 @@ class Command(QObject):
         super().__init__(parent)
         self._process = QProcess(self)
         self._is_cancelled = False
+        self.ways_out: Sequence[str] = ()
         environment = QProcessEnvironment.systemEnvironment()
         environment.insert("PYTHONIOENCODING", "utf-8")
         self._process.setProcessEnvironment(environment)
@@ -116,7 +140,7 @@ class Command(QObject):
         """Start a command that takes ``--events``."""
         if self.is_running:
             raise PlastError("Something is running already; let it finish, or cancel it.")
-        self._is_cancelled = False
+        self._is_cancelled, self.ways_out = False, ()
         # -P: a folder named like a package, where napari was started, must not be imported.
         self._process.start(
             sys.executable, ["-P", "-m", "napari_plast", *map(str, arguments), "--events"]
@@ -131,11 +155,16 @@ class Command(QObject):
     def _read_progress(self) -> None:
         while self._process.canReadLine():
             line = bytes(self._process.readLine().data())
-            if line.startswith(b'["'):
-                with suppress(ValueError):
-                    self.progressed.emit(*json.loads(line))
+            # A library may print, too.
+            with suppress(ValueError):
+                match json.loads(line):
+                    case [str(stage), int(done), int(total)]:
+                        self.progressed.emit(stage, done, total)
+                    case {"ways_out": list(options)}:
+                        self.ways_out = options
 
     def _finish(self, code: int, status: QProcess.ExitStatus) -> None:
+        self._read_progress()
         said = bytes(self._process.readAllStandardError().data()).decode(errors="replace").strip()
         if self._is_cancelled:
             self.ended.emit(

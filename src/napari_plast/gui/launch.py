@@ -7,7 +7,8 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from napari_plast.gui.workbench import find_workbench
+from napari_plast.gui.workbench import Workbench, find_workbench
+from napari_plast.project.pipeline import compiling
 
 DOCKS = ("Pipeline", "Search", "Explore")
 
@@ -30,6 +31,17 @@ def open_docks(viewer: Any, front: str = "Pipeline") -> dict[str, Any]:
     QApplication.processEvents()
     docks[front].bring_forward()
     return docks
+
+
+def warm_up(bench: Workbench) -> None:
+    """Compile and import what opening a folder and running it need, while the user chooses."""
+
+    def work() -> None:
+        compiling.compile_everything()
+        for name in ("io.screen.preview", "io.images.read", "project.pipeline.field"):
+            import_module(f"napari_plast.{name}")
+
+    bench.slow_jobs.start("warm up", work, lambda _: None)
 
 
 def locate_layer() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -25,9 +25,10 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plast.errors import PlastError
+from napari_plast.gui.jobs import attempt, make_delay
 from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, scrolling, stress
 from napari_plast.gui.widgets.gallery import to_pixmap
-from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, attempt, write_output
+from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.pictures import CellPicture, CellPlace
 from napari_plast.project.pixel_sizes import LARGEST
@@ -84,9 +85,7 @@ class PanelDialog(QDialog):
         self.draft: _Draft | None = None
         self._is_open = True
         self._picked: dict[str, dict[int, CellPlace]] = {}
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._draw)
+        self._soon = make_delay(self, self._draw)
         self.controls = Panel(bench)
         self.controls.setFixedWidth(330)
         self._add_samples()
@@ -179,6 +178,11 @@ class PanelDialog(QDialog):
                 box.toggled.connect(self._draw_soon)
                 heading.textChanged.connect(self._draw_soon)
                 form.addRow(box, heading)
+        self.calls = QCheckBox("Name the compartments")
+        self.calls.setChecked(self._bench.shows_yeast)
+        self.calls.toggled.connect(self._draw_soon)
+        if self._bench.shows_yeast:
+            form.addRow(self.calls)
         form.addRow("Contrast", self.contrast)
         form.addRow("Pixel size", self.pixel_size)
         form.addRow("", self.for_all)
@@ -229,6 +233,7 @@ class PanelDialog(QDialog):
         }
         style = PanelStyle(list(shown), shown, self.contrast.value(), self.title.text())
         picked = {name: dict(own) for name, own in self._picked.items() if min(own) < count}
+        has_calls = self.calls.isChecked()
         before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
 
         def work() -> _Draft:
@@ -238,8 +243,10 @@ class PanelDialog(QDialog):
                 name: _put_in(picked.get(name, {}), own)
                 for name, own in choose_typical(project, names, count).items()
             }
-            is_read = before is not None and before.places == places
-            rows = before.rows if before and is_read else picture_rows(project, places, picked)
+            if before and before.places == places and bool(before.rows[0].call) == has_calls:
+                rows = before.rows
+            else:
+                rows = picture_rows(project, places, picked, has_calls)
             panel = draw_cell_panel(rows, style)
             return _Draft(places, rows, style, panel, _rasterize(panel, width, ratio))
 
@@ -332,6 +339,8 @@ def _rasterize(panel: CellPanel, width: int, ratio: float) -> QImage:
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())
     height, across = pixels.shape[:2]
-    image = QImage(pixels.tobytes(), across, height, QImage.Format.Format_RGBA8888).copy()
+    # A QImage only borrows its bytes, so they need a name until it is copied.
+    data = pixels.tobytes()
+    image = QImage(data, across, height, QImage.Format.Format_RGBA8888).copy()
     image.setDevicePixelRatio(ratio)
     return image

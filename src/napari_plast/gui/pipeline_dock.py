@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING
 
 from napari_plast.gui.dock import Dock
-from napari_plast.gui.launch import DOCKS, open_dock, open_docks
+from napari_plast.gui.launch import DOCKS, open_dock, open_docks, warm_up
 from napari_plast.gui.panels.fields import FieldsPanel
 from napari_plast.gui.panels.screen import ScreenPanel
 from napari_plast.gui.panels.steps import StepsPanel
+from napari_plast.gui.panels.summary import SummaryPanel
 from napari_plast.gui.widgets.controls import enable, stress
 
 if TYPE_CHECKING:
@@ -20,24 +21,28 @@ class PipelineDock(Dock):
         super().__init__(napari_viewer)
         bench = self.bench
         self.opening, self.steps = ScreenPanel(bench), StepsPanel(bench)
-        self.fields = FieldsPanel(bench)
+        self.fields, self.summary = FieldsPanel(bench), SummaryPanel(bench)
         self.add_tab("Screen", self.opening)
         self.add_tab("Steps", self.steps)
         self.add_tab("Fields", self.fields)
-        self.run = self.button("Run the screen", bench.run, "Only what has changed is done again.")
+        self.add_tab("Summary", self.summary)
+        self.run = self.button(
+            "Run the screen", bench.runs.start, "Only what has changed is done again."
+        )
         self.footer.insertWidget(0, stress(self.run), 2)
         self._has_results = False
         for signal in (bench.screen_found, bench.command.started, bench.command.ended):
             signal.connect(self._offer_run)
-        self.tabs.currentChanged.connect(self.steps.end_preview)
+        self.tabs.currentChanged.connect(self.steps.previews.end)
         bench.results_changed.connect(self._open_others)
         bench.first_results.connect(self._show_results)
         self._offer_run()
+        warm_up(bench)
 
     def _settle_in(self) -> None:
         super()._settle_in()
         if not self.is_in_front:
-            self.steps.end_preview()
+            self.steps.previews.end()
 
     def _offer_run(self) -> None:
         bench = self.bench

@@ -1,12 +1,18 @@
-"""Messages from below the window name options of the command line; here they name controls."""
+"""Words that panels share, and controls' names in the place of the command line's options."""
 
 import re
 
+from napari_plast.model import Role
 from napari_plast.settings import Settings
 
 FORM = "the form"
+ROLE_WORDS = {Role.SIGNAL: "Protein", Role.CELL: "Cells", Role.NUCLEUS: "Nuclei"}
+WHERE = "Where is this protein?"
+WHERE_TIP = "Name the compartment of the yeast protein in the image on the canvas."
+NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
+NEEDS_CATALOG = "Compartments need a catalog: load or build one in the Search dock's Catalog tab."
 
-_CONTROLS = {
+CONTROLS = {
     "axes": "Axes",
     "time": "Time point",
     "z": "Z plane",
@@ -43,7 +49,7 @@ _PHRASES = {
     r"plast export PROJECT fields OUT lists": "the Fields tab lists",
     r"(?<=\S)  +(?=under)": " ",
 }
-_OPTION = re.compile(rf"(?<![\w/-])--({'|'.join(_CONTROLS)})(?![\w-])")
+_OPTION = re.compile(rf"(?<![\w/-])--({'|'.join(CONTROLS)})(?![\w-])")
 
 
 def name_setting(text: str) -> str:
@@ -60,4 +66,4 @@ def name_controls(text: str) -> str:
     """Put the window's controls in the place of the options that a message names."""
     for phrase, wording in _PHRASES.items():
         text = re.sub(phrase, wording, text, flags=re.MULTILINE)
-    return _OPTION.sub(lambda match: f"“{_CONTROLS[match[1]]}”", text)
+    return _OPTION.sub(lambda match: f"“{CONTROLS[match[1]]}”", text)

@@ -1,6 +1,5 @@
 """What the docks of one viewer share: a project, a condition and a selection."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import pandas as pd
-from qtpy.QtCore import QCoreApplication, QEvent, QObject, QTemporaryDir, Signal
-from qtpy.QtWidgets import QMessageBox, QWidget
+from qtpy.QtCore import QObject, Signal
 
 from napari_plast.errors import PlastError
-from napari_plast.gui import places
+from napari_plast.gui import folders
 from napari_plast.gui.jobs import Command, Jobs
+from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.doubts import DoubtfulCells
+from napari_plast.gui.viewer.editing import Editing
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
-from napari_plast.gui.viewer.tools import TOOLS
 from napari_plast.gui.wording import FORM, name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
 from napari_plast.project.places import is_project, list_sources, read_settings
@@ -28,9 +27,7 @@ from napari_plast.settings.combining import combine_settings
 if TYPE_CHECKING:
     from napari_plast.io.screen.preview import Preview
 
-Choices = Mapping[str, Callable[[], object]]
-NEXT_KEY, PREVIOUS_KEY, AUTOMATIC_KEY = "PageDown", "PageUp", "Shift-U"
-DOUBT_KEY, CHECKED_KEY = "N", "Shift-C"
+WaysOut = Mapping[str, Callable[[], object]]
 _OPEN: "WeakSet[Workbench]" = WeakSet()
 
 
@@ -47,8 +44,8 @@ class Workbench(QObject):
     ----------
     source, settings, folder
         What the next run would take, and where its project would go.
-    source_condition
-        The condition for the images of a source that is being added to the project.
+    is_adding, source_condition
+        Whether the source is one more for the project, and the condition that was typed for it.
     preview, screen, obstacle
         How the source is understood; what would be run, or else why nothing can be.
     message, choices
@@ -80,27 +77,17 @@ class Workbench(QObject):
         self.viewer = getattr(viewer, "__wrapped__", viewer)
         self.command = Command(self)
         # Slow analyses and pictures must not hold up a search or the next field.
-        self.jobs, self.slow_jobs, self.picture_jobs, self.saving = (Jobs(self) for _ in range(4))
+        self.jobs, self.slow_jobs, self.picture_jobs, self.project_jobs = (Jobs() for _ in range(4))
         self.on_view = FieldOnView(self.viewer, self.jobs, self)
         self.canvas = self.on_view.canvas
         self.doubtful = DoubtfulCells(self)
+        self.editing, self.runs = Editing(self), Runs(self)
         self.docks: list[Any] = []
-        self.choices: Choices = {}
+        self.choices: WaysOut = {}
         self.message = "", False
-        self._scratch = QTemporaryDir()
         self._reset()
         for lane in self._lanes:
             lane.failed.connect(self.warn)
-        editor = self.on_view.editor
-        editor.saved.connect(self._remeasure)
-        editor.refused.connect(self.say)
-        editor.failed.connect(self._offer_to_save)
-        editor.overtaken.connect(self._show_afresh)
-        self.on_view.tools.said.connect(self.say)
-        self.command.ended.connect(self._finish_command)
-        if application := QCoreApplication.instance():
-            application.aboutToQuit.connect(self._shut_down)
-        self._bind_controls()
         _OPEN.add(self)
 
     def _reset(self) -> None:
@@ -108,7 +95,9 @@ class Workbench(QObject):
             # What is being written is wanted, whatever is opened next.
             lane.drop_all(but=("export ", "measure "))
         self.source: Path | None = None
-        self.source_condition = self.obstacle = ""
+        self.source_condition: str | None = None
+        self.obstacle = ""
+        self._after_reload: list[Callable[[], object]] = []
         self.folder: Path | None = None
         self.preview: Preview | None = None
         self.settings = Settings()
@@ -120,13 +109,13 @@ class Workbench(QObject):
         self.fields = pd.DataFrame()
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
-        self._is_adding = False
+        self.is_adding = False
         self.doubtful.restart()
         self.canvas.scale[:], self.canvas.offset[:] = 1, 0
 
     @property
     def _lanes(self) -> tuple[Jobs, ...]:
-        return self.jobs, self.slow_jobs, self.picture_jobs, self.saving
+        return self.jobs, self.slow_jobs, self.picture_jobs, self.project_jobs
 
     @property
     def is_busy(self) -> bool:
@@ -147,26 +136,24 @@ class Workbench(QObject):
     @property
     def shows_yeast(self) -> bool:
         """Whether the results are from images that the built-in reference can read."""
-        if self.queries is None or self.source is None:
-            return False
-        return self.queries.fit.recipe.calibration.organism == "budding-yeast"
+        return self.queries is not None and self.queries.fit.recipe.shows_yeast
 
     # Messages
 
-    def say(self, text: str, choices: Choices | None = None) -> None:
+    def say(self, text: str, choices: WaysOut | None = None) -> None:
         """Tell the user something."""
         self._tell(text, False, choices)
 
-    def warn(self, text: str, choices: Choices | None = None) -> None:
+    def warn(self, text: str, choices: WaysOut | None = None) -> None:
         """Tell the user of a fault."""
         self._tell(text, True, choices)
 
-    def clear_warning(self) -> None:
-        """Take a fault off the screen, as the user tries something else."""
-        if self.message[1]:
+    def clear_message(self) -> None:
+        """Take the last message off the screen, as the user turns to something else."""
+        if self.message[0]:
             self.say("")
 
-    def _tell(self, text: str, is_fault: bool, choices: Choices | None) -> None:
+    def _tell(self, text: str, is_fault: bool, choices: WaysOut | None) -> None:
         self.message, self.choices = (name_controls(text), is_fault), choices or {}
         self.said.emit(*self.message)
 
@@ -174,19 +161,19 @@ class Workbench(QObject):
 
     def open(self, path: Path, use_manifest: bool = True) -> None:
         """Open a project, a folder of images, an image or a manifest."""
-        self._require_idle()
+        self.runs.require_idle()
         path = given = path.resolve()
         path = path.parent if path.name == PROJECT_FILE else path
         manifest = None
         if not is_project(path):
-            if use_manifest and not places.has_project(path):
-                manifest = places.find_manifest(path)
+            if use_manifest and not folders.has_project(path):
+                manifest = folders.find_manifest(path)
             path = manifest or path
-            path = places.choose_project_folder(path) if places.has_project(path) else path
+            path = folders.choose_project_folder(path) if folders.has_project(path) else path
         if is_project(path):
             source, folder = next(iter(list_sources(path)), None), path
         else:
-            source, folder = path, places.choose_project_folder(path)
+            source, folder = path, folders.choose_project_folder(path)
         settings = read_settings(path)
         if not self.on_view.clear():
             return
@@ -201,11 +188,11 @@ class Workbench(QObject):
         self.reload()
         self.find_screen()
 
-    def choose_source(self, source: Path, condition: str = "") -> None:
+    def choose_source(self, source: Path, condition: str | None = None) -> None:
         """Turn to another of the project's folders of images, or to one that is to be added."""
-        self._require_idle()
+        self.runs.require_idle()
         assert self.folder is not None
-        self.source, self.source_condition, self._is_adding = source.resolve(), condition, True
+        self.source, self.source_condition, self.is_adding = source.resolve(), condition, True
         inputs = read_settings(self.folder, self.source, add=True).input
         self.settings, self.preview = self.settings.model_copy(update={"input": inputs}), None
         self.settings_changed.emit()
@@ -256,42 +243,6 @@ class Workbench(QObject):
         self.obstacle = ""
         self.screen_found.emit()
 
-    def run(self, *options: str) -> None:
-        """Run the source with the current settings, and perhaps options such as ``--add``."""
-        if self.source is None or self.folder is None or not self.on_view.editor.flush():
-            return
-        self._require_idle()
-        settings = Path(self._scratch.filePath("settings.json"))
-        settings.write_text(self.settings.model_dump_json(), encoding="utf-8")
-        options = options or (("--add",) if self._is_adding else ())
-        named = [f"--condition={self.source_condition}"] if self.source_condition else []
-        self.say("")
-        self.command.start(
-            ["run", self.source, self.folder, "--settings", settings, *named, *options]
-        )
-
-    def import_table(self, table: Path, refused: Callable[[str], object], **options: Any) -> None:
-        """Make a project of a table of features; the options are `Project.import_table`'s."""
-        self._require_idle()
-        folder = places.choose_project_folder(table.resolve())
-
-        def adopt(summary: list[str]) -> None:
-            self.open(folder)
-            self.say("\n".join(summary))
-            self.reload(self.first_results.emit)
-
-        self.say(f"Importing {table.name}…")
-        self.slow_jobs.start(
-            "import",
-            lambda: Project.import_table(table, folder, **options).summary(),
-            adopt,
-            refused,
-        )
-
-    def _require_idle(self) -> None:
-        if self.command.is_running:
-            raise PlastError("A run is under way; let it finish, or cancel it.")
-
     # Results
 
     def reload(self, then: Callable[[], object] | None = None) -> None:
@@ -299,6 +250,8 @@ class Workbench(QObject):
         folder, known, condition = self.folder, self.experiment, self.condition
         if folder is None or not is_project(folder):
             return
+        # This replaces a reload that is under way, but not what was to follow that.
+        self._after_reload += [then] if then else []
 
         def read() -> tuple[Project, list[str], Project, pd.DataFrame, Queries | None]:
             whole = known or Project(folder)
@@ -315,17 +268,17 @@ class Workbench(QObject):
             self.experiment, self.conditions, self.project, self.fields, self.queries = found
             self.condition, ids = self.project.condition, list(self.fields["field"])
             if known is None:
-                places.remember(folder)
+                folders.remember(folder)
                 if notes := self.project.notes:
                     self.warn(" ".join(notes))
             self.order = self.order or ids
             self.results_changed.emit()
-            if then:
-                then()
+            while self._after_reload:
+                self._after_reload.pop(0)()
             if self.on_view.wanted not in ids and self.fields["done"].any():
                 self.show_field(self.fields.loc[self.fields["cells"].gt(0).idxmax(), "field"])
 
-        self.saving.start("reload", read, adopt)
+        self.project_jobs.start("reload", read, adopt)
 
     def set_condition(self, condition: str | None) -> None:
         """Work within one condition, or with None across all."""
@@ -348,8 +301,13 @@ class Workbench(QObject):
         if len(fields := self.fields):
             own = fields[fields["protein"].isin([name, name.rpartition(" [")[0]])]
             own = own[own["protein"].eq(name) | pd.Index(name_samples(own)).isin([name])]
-            if len(own) and self.on_view.id not in set(own["field"]):
-                self.show_field(own.loc[own["cells"].idxmax(), "field"])
+            if self.on_view.id not in set(own["field"]):
+                self.show_fullest(own)
+
+    def show_fullest(self, fields: pd.DataFrame) -> None:
+        """Show the one with the most cells of some rows of ``fields``, if there are any."""
+        if len(fields):
+            self.show_field(fields.loc[fields["cells"].idxmax(), "field"])
 
     def show_field(self, field_id: str, point: Point | None = None) -> None:
         """Show a field of the project, centred on a point if one is given."""
@@ -371,92 +329,3 @@ class Workbench(QObject):
             then()
         elif self.experiment is not None and self.source is not None:
             self.on_view.show(self.experiment, field_id, then)
-
-    def toggle_checked(self) -> None:
-        """Mark the field on view as checked, or take the mark away."""
-        if (view := self.on_view.view) is not None:
-            self.on_view.editor.mark_checked(not view.checked)
-
-    def _bind_controls(self) -> None:
-        editor, tools = self.on_view.editor, self.on_view.tools
-        keys: dict[str, Callable[[], object]] = {
-            NEXT_KEY: partial(self.step_field, 1),
-            PREVIOUS_KEY: partial(self.step_field, -1),
-            DOUBT_KEY: self.doubtful.show_next,
-            CHECKED_KEY: self.toggle_checked,
-            AUTOMATIC_KEY: partial(editor.apply, lambda view: None),
-        }
-        for name, tool in TOOLS.items():
-            if tool.mode == "pan_zoom":
-                keys[tool.key] = partial(tools.choose, name)
-        for key, action in keys.items():
-            self.viewer.bind_key(key, lambda viewer, action=action: action(), overwrite=True)
-        self.viewer.mouse_drag_callbacks.append(tools.follow_mouse)
-
-    def _remeasure(self) -> None:
-        assert self.experiment is not None
-        field, sample = self.on_view.id, self.on_view.sample
-
-        def adopt(_: None) -> None:
-            # Every sample is judged against the control.
-            self.remeasured.emit("" if self.settings.profiles.control else sample)
-            self.reload()
-
-        self.say(f"Saved at {time.strftime('%H:%M:%S')}.")
-        self.saving.start(f"measure {field}", partial(self.experiment.remeasure, field), adopt)
-
-    def _offer_to_save(self, reason: str) -> None:
-        editor = self.on_view.editor
-        choices = {"Try again": editor.retry, "Discard the edit": editor.discard}
-        self.warn(f"NOT SAVED. {reason} The field stays on view until it is.", choices)
-
-    def _show_afresh(self) -> None:
-        self.warn(
-            "This field was corrected in another window meanwhile, so your last edit was not "
-            "saved. It now shows that window's outlines; repeat the edit if it is still needed."
-        )
-        self.show_field(self.on_view.id)
-        self.remeasured.emit(self.on_view.sample)
-        self.reload()
-
-    def _finish_command(self, succeeded: bool, said: str) -> None:
-        # A refusal names the options that would let the run pass.
-        ways = {"--add": "Add", "--replace": "Replace"}
-        choices = {
-            text: partial(self.run, option)
-            for option, text in ways.items()
-            if not succeeded and option in said
-        }
-        self._tell(said, not succeeded, choices)
-        had_results, self.order = self.queries is not None, []
-
-        def show_again() -> None:
-            if self.on_view.id in set(self.fields["field"]):
-                self.show_field(self.on_view.id)
-            if self.queries is not None and not had_results:
-                self.first_results.emit()
-
-        if succeeded:
-            self.source_condition = ""
-            self.remeasured.emit("")
-            self.reload(show_again)
-
-    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
-        """Watches napari's window, which must not close on an edit that is not saved."""
-        if event.type() != QEvent.Type.Close or self.on_view.editor.flush():
-            return False
-        answer = QMessageBox.question(
-            watched if isinstance(watched, QWidget) else None,
-            "An edit is not saved",
-            "Your last edit of the outlines could not be saved. Close anyway, and lose it?",
-            defaultButton=QMessageBox.StandardButton.No,
-        )
-        if answer == QMessageBox.StandardButton.Yes:
-            self.on_view.editor.discard()
-            return False
-        event.ignore()
-        return True
-
-    def _shut_down(self) -> None:
-        self.on_view.editor.flush()
-        self.command.cancel()

@@ -22,7 +22,7 @@ CONTRASTS: dict[Contrast, str] = {
     "shared": "shared by all samples",
     "separate": "separate for each sample",
 }
-MERGE = "merge"
+MERGE, NO_CALL = "merge", "no call"
 HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
 MOST_SAMPLES, MOST_CELLS = 48, 8
 
@@ -32,19 +32,23 @@ _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
 _LINE, _LETTER = 3.2, 1.6
 _LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
-_NAME_LETTERS = 16
+_NAME_LETTERS, _CALL_LETTERS = 16, 13
 
 Limits = dict[Role, tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
 class PanelRow:
-    """One sample's cells. Rows of one ``protein`` can share their contrast."""
+    """One sample's cells. Rows of one ``protein`` can share their contrast.
+
+    A ``call``, if there is one, is written under the name.
+    """
 
     protein: str
     condition: str
     pictures: Sequence[CellPicture]
     is_picked: bool = False
+    call: str = ""
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,9 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     merged = [role for role in roles if role in channels]
     merged = (merged if len(merged) > 1 else roles) if MERGE in channels else []
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
-    grid = _fit_grid(rows, len(channels), _LETTER * max(len(n) for row in names for n in row) + 2)
+    calls = [wrap(row.call, _CALL_LETTERS, break_long_words=False) for row in rows]
+    letters = max(len(line) for lines in (*names, *calls) for line in lines)
+    grid = _fit_grid(rows, len(channels), _LETTER * letters + 2)
     headings = HEADINGS | {name: label for name, label in style.labels.items() if label}
     bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
@@ -161,7 +167,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     tiles, limits = [], _share_limits(rows, roles, style.contrast)
     for at, row in enumerate(rows):
         x, y = grid.locate(at, 0, 0)
-        _write(axes, x - 1.2, y + grid.side / 2, "\n".join(names[at]), ha="right", va="center")
+        _write_name(axes, x - 1.2, y + grid.side / 2, names[at], calls[at])
         for across, channel in enumerate(channels):
             for number, picture in enumerate(row.pictures):
                 pixels = _render(
@@ -260,6 +266,14 @@ def _write(axes: Axes, x: float, y: float, text: str, **look: object) -> None:
         axes.text(x, y, text, **look)  # type: ignore[arg-type]
 
 
+def _write_name(axes: Axes, right: float, middle: float, name: list[str], call: list[str]) -> None:
+    """The name and the call below it are centred together."""
+    between = middle + (0.9 * len(name) - 0.8 * len(call)) * _LINE / 2
+    _write(axes, right, between, "\n".join(name), ha="right", va="bottom")
+    look = {"size": SMALL - 2, "style": "italic", "ha": "right", "va": "top"}
+    _write(axes, right, between + 0.2, "\n".join(call), **look)
+
+
 def _write_caption(
     rows: Sequence[PanelRow],
     contrast: Contrast,
@@ -271,7 +285,11 @@ def _write_caption(
     which = "Typical" if picked == {False} else "Picked" if all(picked) else "Typical and picked"
     if contrast == "protein" and proteins in (1, len(rows)):
         contrast = "shared" if proteins == 1 else "separate"
-    caption = f"{which} cells. Contrast is linear, and {CONTRASTS[contrast]}"
+    if any(row.call for row in rows):
+        which += " cells, and in italics each sample's compartment by the built-in reference"
+    else:
+        which += " cells"
+    caption = f"{which}. Contrast is linear, and {CONTRASTS[contrast]}"
     pictures = [picture for row in rows for picture in row.pictures]
     if Role.CELL in (*channels, *merged) and any(one.is_transmitted for one in pictures):
         caption += "; transmitted light is scaled cell by cell"

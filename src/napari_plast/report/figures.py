@@ -15,6 +15,7 @@ from napari_plast.analysis.exemplars import Clustering
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
 from napari_plast.io.names import list_some
+from napari_plast.project.summary import count
 from napari_plast.report import map_plots, plate_plots, study_plots
 from napari_plast.report.style import COLUMN, PAGE, Plot, Theme, make_figure, save_figure
 from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot
@@ -30,7 +31,7 @@ def plan_exemplar_map(
 ) -> Plot[PathCollection]:
     """Give the map of all proteins; see `map_plots.draw_exemplar_map`."""
     return Plot(
-        f"Map of {len(points):,} localization profiles ({points.attrs['layout']})",
+        f"Map of {count(len(points), 'localization profile')} ({points.attrs['layout']})",
         lambda axes, theme: map_plots.draw_exemplar_map(axes, points, clustering, theme, display),
         PAGE,
         6 if len(points) > 100 else 4.5,
@@ -41,7 +42,7 @@ def plan_heat_map(z_scores: pd.DataFrame, display: Callable[[str], str] = str) -
     """Give the heat map of what `arrange_heat_map` gave."""
     named = z_scores.rename(index=display)
     return Plot(
-        f"Closeness of {len(named):,} profiles to each compartment",
+        f"Closeness of {count(len(named), 'profile')} to each compartment",
         lambda axes, theme: map_plots.draw_heat_map(axes, named, theme),
         COLUMN if named.shape[1] <= 10 else PAGE,
         min(2.2 + _ROW * len(named), 9),
@@ -110,10 +111,10 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
 def plot_pairs(study: PairStudy, by_term: pd.DataFrame | None, path: Path) -> None:
     """Save each measure's distributions, its relation to dissimilarity, and the shares by term."""
     related = [*study.measures[1:], *study.covariates]
-    count = len(study.measures) + len(related) + (by_term is not None)
-    rows, columns = -(-count // 2), min(count, 2)
+    plots = len(study.measures) + len(related) + (by_term is not None)
+    rows, columns = -(-plots // 2), min(plots, 2)
     figure = make_figure(PAGE, 0.4 + 2.4 * rows, "The given pairs of proteins against random pairs")
-    panels = (figure.add_subplot(rows, columns, number + 1) for number in range(count))
+    panels = (figure.add_subplot(rows, columns, number + 1) for number in range(plots))
     for measure in study.measures:
         cutoff = study.cutoff if measure == "dissimilarity" else None
         study_plots.draw_distributions(next(panels), study.pairs, measure, cutoff)

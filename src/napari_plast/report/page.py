@@ -27,6 +27,7 @@ from napari_plast.report import figures
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
 from napari_plast.report.project_figures import limit_clusters, list_panel_samples
 from napari_plast.report.style import make_figure
+from napari_plast.report.tables import drop_empty, word_clusters, word_comparison
 
 _PLAIN_FOLDERS = ("project", "manifest-plast")
 _MOST_PLATES = 24
@@ -37,7 +38,7 @@ _MOST_CHANGES = 20
 _FEWEST_MAPPED = 10
 _COMPARED = ("nuclear_ratio", "periphery_ratio", "spots", "brightness")
 _RESULT = ["cells", "replicates", "value", "effect", "low", "high", "p_adjusted", "test", "note"]
-_HEADINGS = {"low": "95% CI from", "high": "to", "p_adjusted": "adjusted P", "fdr": "FDR"}
+_HEADINGS = {"p": "P", "fdr": "FDR"}
 
 
 def write_report(project: Project, path: Path, catalog: CatalogSource | None = None) -> None:
@@ -98,7 +99,7 @@ def _tabulate_samples(project: Project, queries: Queries) -> tuple[pd.DataFrame,
     table = pd.DataFrame({"sample": map(queries.display_name, names)}, names)
     notes: list[str] = []
     features = fit.recipe.features
-    is_yeast = not features.is_imported and fit.recipe.calibration.organism == "budding-yeast"
+    is_yeast = fit.recipe.shows_yeast
     if is_yeast and not features.has_patterns and len(names) > _MOST_PICTURED:
         notes.append("Calls would need all images to be read again; export the table of locations.")
     elif is_yeast:
@@ -144,13 +145,11 @@ def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, 
     for measure in project.list_measures():
         if measure.name in _COMPARED:
             comparison = project.comparison(measure.name)
-            table = comparison.table[["protein", "condition", *_RESULT]]
-            kind = "fold" if comparison.measure.kind == "amount" else "difference"
             parts.append(
                 {
                     "label": measure.label,
                     "figure": _encode_png(figures.plan_comparison(comparison).make_figure()),
-                    "table": _drop_empty(table).rename(columns={"effect": kind}),
+                    "table": word_comparison(comparison, ["protein", "condition", *_RESULT]),
                     "notes": comparison.table.attrs["notes"],
                 }
             )
@@ -166,7 +165,7 @@ def _describe_changes(project: Project, queries: Queries) -> list[dict[str, Any]
         except PlastError as error:
             part["notes"] = [_hide_folders(project, str(error))]
         else:
-            part |= {"table": _drop_empty(table.head(_MOST_CHANGES)), "notes": table.attrs["notes"]}
+            part |= {"table": drop_empty(table.head(_MOST_CHANGES)), "notes": table.attrs["notes"]}
             if len(table) > 1:
                 plot = figures.plan_changes(table, before, after)
                 part["figure"] = _encode_png(plot.make_figure())
@@ -178,17 +177,13 @@ def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any] | 
     profiles = queries.fit.profiles
     if len(profiles) < _FEWEST_MAPPED:
         return None
-    clustering = project.clusters(limit_clusters(20, len(profiles)), catalog=queries.catalog)
+    clustering = project.clusters(limit_clusters(len(profiles)), catalog=queries.catalog)
     plot = figures.plan_exemplar_map(embed_profiles(profiles), clustering, queries.display_name)
-    clusters = clustering.clusters.set_index("exemplar", drop=False)
-    table = {
-        "cluster": clusters["name"],
-        "exemplar": clusters["exemplar"].map(queries.display_name),
-    }
+    table = word_clusters(clustering, queries.display_name)
     return {
         "figure": _encode_png(plot.make_figure()),
-        "table": pd.DataFrame(table).assign(members=clusters["size"]),
-        "cells": _picture_samples(project, list(clusters.index)),
+        "table": table,
+        "cells": _picture_samples(project, list(table.index)),
         "notes": clustering.notes,
     }
 
@@ -221,10 +216,6 @@ def _list_settings(queries: Queries) -> pd.DataFrame:
         if step in used
     ]
     return pd.DataFrame(rows, columns=["step", "setting", "value"])
-
-
-def _drop_empty(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, (table.notna() & (table != "")).any()]
 
 
 def _format_cell(value: Any) -> str:

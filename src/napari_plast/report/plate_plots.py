@@ -41,12 +41,22 @@ def draw_wells(
     """Draw one plate of what `tabulate_wells` gave, on a colour scale that all plates share."""
     values = wells[measure].astype(float)
     values = np.log10(values.where(values > 0)) if measure == "brightness" else values
-    label = "log10 brightness" if measure == "brightness" else measure
+    # Wells of one sample have the same brightness and agreement.
+    label = {
+        "brightness": "log10 brightness\nof the sample",
+        "agreement": "agreement\nof the sample",
+    }
     own = wells["plate"] == plate
     limits = (values.min(), values.max()) if values.min() < values.max() else None
     by_well = dict(zip(wells.loc[own, "well"], values[own], strict=True))
     return draw_plate(
-        axes, by_well, label, theme, set(wells.loc[own & wells["flagged"], "well"]), plate, limits
+        axes,
+        by_well,
+        label.get(measure, measure),
+        theme,
+        set(wells.loc[own & wells["flagged"], "well"]),
+        plate,
+        limits,
     )
 
 
@@ -112,5 +122,5 @@ def draw_plate(
     axes.tick_params(length=0, labelsize=SMALL - 1)
     axes.spines[:].set_visible(False)
     axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")
-    add_colour_bar(axes, discs, literal(label), theme)
+    add_colour_bar(axes, discs, label, theme)
     return wells

@@ -20,6 +20,7 @@ from napari_plast.report import figures
 from napari_plast.report.cell_panel import (
     MOST_CELLS,
     MOST_SAMPLES,
+    NO_CALL,
     Contrast,
     PanelRow,
     PanelStyle,
@@ -27,6 +28,8 @@ from napari_plast.report.cell_panel import (
 )
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
 from napari_plast.report.style import save_figure
+
+USUAL_CLUSTERS = 20
 
 
 class Figures:
@@ -53,6 +56,7 @@ class Figures:
         labels: Mapping[str, str] | None = None,
         contrast: Contrast = "protein",
         title: str = "",
+        compartments: bool = True,
     ) -> Figure:
         """Show the cells of some proteins or samples, or of all, by channel and merged.
 
@@ -69,6 +73,8 @@ class Figures:
         contrast
             ``protein`` shares one range between a protein's conditions, ``shared`` between all
             samples, and with ``separate`` each has its own. The caption states it.
+        compartments
+            Whether to write each sample's call under its name; see `Project.locate`.
         """
         project, chosen = self._project, dict[str, list[CellPlace]]()
         for field, cell in picked:
@@ -78,13 +84,16 @@ class Figures:
         places = choose_typical(project, [name for name in names if name not in chosen], count)
         places = {name: (places | chosen)[name] for name in (*names, *chosen)}
         style = PanelStyle(channels, labels or {}, contrast, title)
-        return self._keep(draw_cell_panel(picture_rows(project, places, chosen), style).figure, out)
+        rows = picture_rows(project, places, chosen, compartments)
+        return self._keep(draw_cell_panel(rows, style).figure, out)
 
-    def map(self, out: AnyPath | None = None, count: int = 20, layout: Layout = "tsne") -> Figure:
+    def map(
+        self, out: AnyPath | None = None, count: int = USUAL_CLUSTERS, layout: Layout = "tsne"
+    ) -> Figure:
         """Show all samples in a plane, in about ``count`` clusters; ``mds`` is the paper's."""
         queries = self._project.queries()
         points = embed_profiles(queries.fit.profiles, layout)
-        clustering = self._project.clusters(limit_clusters(count, len(points)))
+        clustering = self._project.clusters(limit_clusters(len(points), count))
         plot = figures.plan_exemplar_map(points, clustering, queries.display_name)
         return self._keep(plot.make_figure(), out)
 
@@ -136,7 +145,7 @@ def _find_cell(project: Project, field: str, cell: int) -> CellPlace:
     raise PlastError(f"The field {field} has no kept cell {cell}; the table of cells lists them.")
 
 
-def limit_clusters(count: int, profiles: int) -> int:
+def limit_clusters(profiles: int, count: int = USUAL_CLUSTERS) -> int:
     """Give a number of clusters that leaves about three profiles for each."""
     return min(count, max(profiles // 3, 1))
 
@@ -166,9 +175,15 @@ def choose_typical(
 
 
 def picture_rows(
-    project: Project, places: Mapping[str, Sequence[CellPlace]], picked: Iterable[str] = ()
+    project: Project,
+    places: Mapping[str, Sequence[CellPlace]],
+    picked: Iterable[str] = (),
+    compartments: bool = False,
 ) -> list[PanelRow]:
-    """Read the cells of some samples in every channel, all equally many pixels wide."""
+    """Read the cells of some samples in every channel, all equally many pixels wide.
+
+    With ``compartments``, samples of budding yeast also get their calls.
+    """
     queries, picked = project.queries(), set(picked)
     if not any(places.values()):
         raise PlastError("This project was imported from a table, so it has no cells to show.")
@@ -179,7 +194,12 @@ def picture_rows(
     diameter = max(median(diameters), 0.7 * max(diameters))
     rows = []
     for name, own in places.items():
-        protein, condition = queries.fit.samples[name]
+        protein, condition = sample = queries.fit.samples[name]
+        call = ""
+        if compartments and queries.fit.recipe.shows_yeast:
+            call = project.locations(sample.name).samples[sample].call or NO_CALL
         pictures = project.picture_cells([replace(place, diameter=diameter) for place in own])
-        rows.append(PanelRow(queries.display_name(protein), condition, pictures, name in picked))
+        rows.append(
+            PanelRow(queries.display_name(protein), condition, pictures, name in picked, call)
+        )
     return rows

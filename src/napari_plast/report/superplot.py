@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from napari_plast.analysis.comparison import Comparison
 from napari_plast.arrays import Vector
-from napari_plast.model import Sample
+from napari_plast.project.queries import name_samples
 from napari_plast.report.style import (
     LIGHT,
     PALETTE,
@@ -84,9 +84,9 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
         values = np.log(rows["value"]) if is_log else rows["value"]
         levels = values.mean() + np.array([-1, 0, 1]) * np.nan_to_num(values.sem())
         low, middle, high = np.exp(levels) if is_log else levels
-        reach = np.array([0.3, 1, 0.3]) * _HALF_WIDTH
-        axes.hlines([low, middle, high], x - reach, x + reach, theme.ink, lw=1, zorder=4)
-        axes.vlines(x, low, high, theme.ink, lw=1, zorder=4)
+        # Caps would run into the mean's line where the error is small.
+        axes.hlines(middle, x - _HALF_WIDTH, x + _HALF_WIDTH, theme.ink, lw=1, zorder=4)
+        axes.vlines(x, low, high, theme.ink, lw=1.4, zorder=4)
 
     if is_log:
         axes.set_yscale("log")
@@ -106,7 +106,7 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
 
 def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
     """Each protein's samples together, and a reference before what is compared with it."""
-    names = pd.Series([Sample(*row).name for row in table[_SAMPLE].to_numpy()], table.index)
+    names = pd.Series(name_samples(table), table.index)
     keys = table.assign(later=names != table["reference"])
     keys["later_protein"] = keys.groupby("protein")["later"].transform("all")
     table = table.loc[keys.sort_values(["later_protein", "protein", "later"], kind="stable").index]
@@ -166,7 +166,7 @@ def _add_key(
         handles, labels = handles[:1], ["one replicate"]
     summary = "geometric mean\n± SEM" if is_log else "mean ± SEM"
     key = axes.legend(
-        [*handles, Line2D([], [], color=theme.ink)],
+        [*handles, Line2D([], [], color=theme.ink, marker="|", ms=8 if len(styles) > 1 else 0)],
         [*labels, summary if len(styles) > 1 else average],
         title=f"Replicate's {average}",
         loc="upper left",

@@ -6,8 +6,9 @@ import pandas as pd
 from qtpy.QtWidgets import QLineEdit
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES, split_names
 from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.gui.widgets.names import split_names
+from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.names import list_some
 from napari_plast.project.project import Project
@@ -86,6 +87,7 @@ class CatalogPanel(Panel):
             names, catalog, _ = download_annotations()
             return project.offer_annotations(names, catalog)
 
+        self.bench.say("Downloading…")
         self._change(fetch)
 
     def _edit(self, row: pd.Series) -> None:

@@ -4,14 +4,15 @@ import pandas as pd
 from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.comparison import choose_reference
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
+from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
 from napari_plast.project.studies import find_changes
 from napari_plast.report.figures import plan_changes
+from napari_plast.report.tables import drop_empty
 
 _NEEDS_TWO = "This project has one condition; add another project to compare it with."
 
@@ -98,7 +99,7 @@ class ChangesPanel(StagedPanel):
     def _show(self, table: pd.DataFrame, before: str, after: str) -> None:
         self._bars = self.show_plot(plan_changes(table, before, after))
         self.hint.setText(" ".join(table.attrs["notes"]))
-        self.table.setValue(table.loc[:, (table.notna() & (table != "")).any()])
+        self.table.setValue(drop_empty(table))
         enable(self.save_table, "")
         self._table = table
         self._open(table["protein"].iloc[0])

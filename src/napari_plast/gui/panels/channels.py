@@ -6,20 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove
+from napari_plast.gui.widgets.gallery import draw_square
+from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.roles import NONE
 from napari_plast.model import Role, Source
+from napari_plast.project.pictures import stretch
 from napari_plast.settings import ReadSettings
 
 if TYPE_CHECKING:
     from napari_plast.io.screen.preview import FoundChannel, Preview
 
-_ROLES = {Role.SIGNAL: "Protein", Role.CELL: "Cells", Role.NUCLEUS: "Nuclei", None: "Ignore"}
+_ROLES = {**ROLE_WORDS, None: "Ignore"}
 _MASK_ROLES = {Role.MASK: "Mask", None: "Ignore"}
 _TIP = (
     "Protein: the tagged protein. Cells: transmitted light or a whole-cell stain. "
@@ -34,8 +37,7 @@ class ChannelsPanel(Panel):
     """A click on a picture shows that channel alone on the canvas."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        self.column.setContentsMargins(0, 0, 0, 0)
+        super().__init__(bench, margin=0)
         self.menus: dict[str, Menu] = {}
         self.pictures: dict[str, QPushButton] = {}
         self._channels: Sequence[FoundChannel] = ()
@@ -59,7 +61,7 @@ class ChannelsPanel(Panel):
         if bench.is_looking:
             return
         channels = _list_channels(bench.preview) if bench.preview else ()
-        if _identify(channels) != _identify(self._channels):
+        if [one.title for one in channels] != [one.title for one in self._channels]:
             remove(self._parts)
             self.menus, self.pictures = {}, {}
             for number, channel in enumerate(channels):
@@ -72,7 +74,7 @@ class ChannelsPanel(Panel):
         read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
         work = partial(_read_channels, channels, read, self._images)
         # Behind the reading of the project, whose own field is shown if it has been run.
-        bench.saving.start("channels", work, self._show)
+        bench.project_jobs.start("channels", work, self._show)
 
     def _add_card(self, channel: "FoundChannel", number: int) -> None:
         row, column = divmod(number, _IN_A_ROW)
@@ -86,7 +88,7 @@ class ChannelsPanel(Panel):
         title.setTextFormat(Qt.TextFormat.PlainText)
         title.setMinimumWidth(20)
         menu = Menu()
-        menu.setProperty("tip", f"<qt>{_TIP}</qt>")
+        menu.setProperty("tip", _TIP)
         is_listed = self.bench.preview is not None and not self.bench.preview.example
         enable(menu, "The manifest's columns give the roles." if is_listed else "")
         menu.activated.connect(
@@ -133,10 +135,6 @@ class ChannelsPanel(Panel):
             if source == channel.source and image is not None:
                 name = "mask" if _is_mask(channel) else channel.title
                 self.bench.on_view.show_unmeasured({name: image}, source.path.name)
-
-
-def _identify(channels: "Sequence[FoundChannel]") -> list[str]:
-    return [channel.title for channel in channels]
 
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
@@ -202,8 +200,4 @@ def _draw_thumbnail(image: Any, middle: tuple[float, float]) -> QPixmap:
     )
     cut = image[top : top + side, left : left + side].astype(np.float32)
     low, high = np.quantile(cut, [0.01, 0.998])
-    pixels = (255 * np.clip((cut - low) / (high - low or 1), 0, 1)).astype(np.uint8).tobytes()
-    picture = QImage(pixels, side, side, side, QImage.Format.Format_Grayscale8).copy()
-    return QPixmap.fromImage(
-        picture.scaledToWidth(2 * _SIDE, Qt.TransformationMode.SmoothTransformation)
-    )
+    return draw_square(stretch(cut, (low, high)), 2 * _SIDE)

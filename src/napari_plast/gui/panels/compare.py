@@ -6,14 +6,16 @@ import pandas as pd
 from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.comparison import Comparison, Measure
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
+from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
+from napari_plast.model import Sample
 from napari_plast.project.queries import Queries, name_samples
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
+from napari_plast.report.tables import name_p, word_comparison
 
 FEW_PROTEINS = 20
 _SHOWN = ["cells", "value", "effect", "p_adjusted", "note"]
@@ -135,25 +137,17 @@ class ComparePanel(StagedPanel):
         table = comparison.table
         self.drawn = self.show_plot(plan_comparison(comparison))
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
-        kind = comparison.measure.kind
-        headings = {
-            "value": "share" if kind == "share" else "median cell",
-            "effect": "fold" if kind == "amount" else "difference",
-            "p_adjusted": "adjusted P" if table["p"].count() > 1 else "P",
-        }
-        shown = table[[*(names or ["protein"]), *_SHOWN]].rename(columns=headings)
-        self.table.setValue(shown.loc[:, (shown.notna() & (shown != "")).any()])
-        self.notes.setText(" ".join([*table.attrs["notes"], *self._describe_gaps(table)]))
+        self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *_SHOWN]))
+        self.notes.setText(" ".join([*table.attrs["notes"], *self._describe_choice(table)]))
         self.shared.setChecked(table["condition"].nunique() > 1)
         self._show_cells(table["p"].fillna(2).idxmin())
 
-    def _describe_gaps(self, table: pd.DataFrame) -> list[str]:
+    def _describe_choice(self, table: pd.DataFrame) -> list[str]:
+        if self.cells.currentIndex() == 0:
+            return []
         fields = self.bench.fields
         kept = fields["cells"][pd.Index(name_samples(fields)).isin(name_samples(table))].sum()
-        if (missing := kept - table["cells"].sum()) <= 0:
-            return []
-        why = "" if self.cells.currentIndex() == 0 else "are not of the chosen kind, or "
-        return [f"Of {kept:,} cells, {missing:,} {why}have no value of this measure."]
+        return [f"{table['cells'].sum():,} of {kept:,} cells are of this kind and have a value."]
 
     def _open(self, row: pd.Series) -> None:
         assert self.comparison is not None
@@ -167,7 +161,7 @@ class ComparePanel(StagedPanel):
             return
         table = self.comparison.table
         chosen = table.loc[row]
-        self.result.setText(_describe_result(chosen, self.comparison.measure))
+        self.result.setText(_describe_result(chosen, self.comparison))
         names = pd.Series(name_samples(table), table.index)
         is_shown = table["protein"].eq(chosen["protein"]) | (table["condition"].nunique() == 1)
         first = [name for name in (chosen["reference"], names[row]) if name in set(names)]
@@ -187,17 +181,18 @@ def _name_measure(measure: Measure) -> str:
     return measure.label if measure.label == measure.name else measure.label.capitalize()
 
 
-def _describe_result(row: pd.Series, measure: Measure) -> str:
+def _describe_result(row: pd.Series, comparison: Comparison) -> str:
+    name, measure = Sample(row["protein"], row["condition"]).name, comparison.measure
     if pd.isna(row["effect"]):
-        return ""
-    (name,) = name_samples(row.to_frame().T)
+        return f"{name}: {row['note']}." if row["note"] else ""
     size = (
         f"{row['effect']:.3g} times"
         if row["effect_type"] == "fold"
         else f"{row['effect']:+.3g} from"
     )
     interval = f" (95% CI {row['low']:.3g} to {row['high']:.3g})" if pd.notna(row["low"]) else ""
-    tested = f"P = {row['p_adjusted']:.2g}, {row['test']}" if pd.notna(row["p"]) else row["note"]
+    tested = f"{name_p(comparison.table)} = {row['p_adjusted']:.2g}, {row['test']}"
+    remarks = "; ".join(filter(None, [tested if pd.notna(row["p"]) else "", row["note"]]))
     basis = f"{_name_measure(measure)}, by the {measure.average} of each replicate"
     n = f"n = {row['replicates']}"
-    return f"{basis}: {name} ({n}) is {size} {row['reference']}{interval}; {tested}."
+    return f"{basis}: {name} ({n}) is {size} {row['reference']}{interval}; {remarks}."

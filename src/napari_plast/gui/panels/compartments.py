@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox
 
-from napari_plast.gui.panels.start import WHERE, WHERE_TIP
 from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT
 from napari_plast.gui.viewer.judgements import draw_rings, find_rims
 from napari_plast.gui.viewer.layer_input import take_signal
 from napari_plast.gui.widgets.controls import Menu, enable, make_label
 from napari_plast.gui.widgets.plots import PlotPanel
+from napari_plast.gui.wording import NEEDS_CATALOG, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
 from napari_plast.patterns.calling import Location
 from napari_plast.patterns.compartments import BUILT_IN, CATALOG
@@ -22,7 +22,6 @@ from napari_plast.report.figures import plan_z_scores
 from napari_plast.report.location_plots import describe_call, draw_location
 from napari_plast.report.style import Plot
 
-NEEDS_CATALOG = "Compartments need a catalog: load or build one in the Search dock's Catalog tab."
 OVERLAY = "compartment"
 _Z_RANGE = (-6.0, 1.0)
 _INVITATION = f"Choose a sample under Results, or open an image and press “{WHERE}”"

@@ -12,19 +12,23 @@ from qtpy.QtWidgets import QSpinBox
 
 from napari_plast.analysis.embedding import FEWEST_FOR_TSNE, embed_profiles
 from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
+from napari_plast.gui.widgets.names import NameBox
 from napari_plast.gui.widgets.plots import REACH
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel
+from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.queries import name_samples
+from napari_plast.project.summary import count
 from napari_plast.report.figures import plan_exemplar_map
-from napari_plast.report.project_figures import limit_clusters
+from napari_plast.report.project_figures import USUAL_CLUSTERS, limit_clusters
+from napari_plast.report.tables import word_clusters
 
 _HINT = "Click a ring or a dot, or drag a loop. Scroll to zoom; right-drag to move."
 _LAYOUTS = {"tsne": "Neighbours (t-SNE)", "mds": "Distances (MDS)"}
 _MOST_SEARCHED = 50
+_NEIGHBOURS = 25
 
 
 class ExemplarsPanel(StagedPanel):
@@ -34,7 +38,7 @@ class ExemplarsPanel(StagedPanel):
         super().__init__(bench, "map", _HINT)
         self.count, self.layouts = QSpinBox(), Menu(_LAYOUTS)
         self.count.setRange(1, MAX_CLUSTERS)
-        self.count.setValue(20)
+        self.count.setValue(USUAL_CLUSTERS)
         self.count.setPrefix("About ")
         self.count.setSuffix(" clusters")
         self.count.setKeyboardTracking(False)
@@ -45,6 +49,8 @@ class ExemplarsPanel(StagedPanel):
         self.clusters, self.members = Table(), Table()
         self.notes, self.heading = make_note(), make_label()
         self.save_members = self.button("Save list…", self._save_members)
+        self.query = NameBox("Find proteins on the map, then Enter")
+        self.add(self.query)
         self.add(self.count, self.layouts)
         self.add(self.notes)
         self.add(self.clusters, stretch=1)
@@ -59,6 +65,7 @@ class ExemplarsPanel(StagedPanel):
         self._listed: list[str] = []
         self.zoom.directions = "xy"
         self.zoom.buttons.remove(MouseButton.LEFT)
+        self.query.returnPressed.connect(self.guard(self._find))
         self.count.valueChanged.connect(self.invalidate)
         self.layouts.activated.connect(self.invalidate)
         self.clusters.chosen.connect(lambda row: self._open_cluster(row["cluster"]))
@@ -68,6 +75,7 @@ class ExemplarsPanel(StagedPanel):
     def refresh(self) -> None:
         project, queries = self.bench.project, self.bench.queries
         self.clustering = None
+        self.query.offer(queries)
         if self._lasso is not None:
             self._lasso.disconnect_events()
         self.clusters.setValue(pd.DataFrame())
@@ -76,12 +84,12 @@ class ExemplarsPanel(StagedPanel):
         if project is None or queries is None:
             self.tell(NEEDS_PROFILES)
             return
-        count = limit_clusters(self.count.value(), len(queries.fit.profiles))
+        wanted = limit_clusters(len(queries.fit.profiles), self.count.value())
         layout = self.layouts.value()
         self.work_out(
-            (queries, count, layout),
+            (queries, wanted, layout),
             "Laying out the map…",
-            lambda: (self._embed(queries.fit, layout), project.clusters(count)),
+            lambda: (self._embed(queries.fit, layout), project.clusters(wanted)),
             lambda found: self._show(*found),
         )
 
@@ -112,13 +120,12 @@ class ExemplarsPanel(StagedPanel):
             self.axes, self._loop, props={"color": self.theme.ink}, button=MouseButton.LEFT
         )
         clusters = clustering.clusters
-        shown = {"cluster": clusters["name"], "exemplar": clusters["exemplar"].map(self._display)}
-        self.clusters.setValue(pd.DataFrame(shown).assign(members=clusters["size"]))
+        self.clusters.setValue(word_clusters(clustering, self._display))
         notes = ["Click a cluster to list its members.", *clustering.notes]
         if (clusters["compartment"] == "").all():
             notes.append("A catalog, in the Search dock, would name them by compartment.")
-        if limit_clusters(self.count.value(), len(points)) < self.count.value():
-            notes.append(f"So few samples make {len(clusters)} clusters.")
+        if limit_clusters(len(points), self.count.value()) < self.count.value():
+            notes.append(f"So few samples make {count(len(clusters), 'cluster')}.")
         if len(points) < FEWEST_FOR_TSNE:
             notes.append(f"Fewer than {FEWEST_FOR_TSNE} are always laid out by MDS.")
         self.notes.setText(" ".join(notes))
@@ -142,6 +149,21 @@ class ExemplarsPanel(StagedPanel):
             self._list(names, f"In your loop: {len(names):,}")
             if 0 < len(names) <= _MOST_SEARCHED:
                 self.bench.select(names)
+
+    def _find(self) -> None:
+        queries = self.bench.queries
+        if queries is None or self.clustering is None:
+            return
+        typed = self.query.list_names(queries)
+        names = list(dict.fromkeys(one for name in typed for one in queries.list_samples(name)))
+        self._list(names, f"Found: {len(names):,}" if names else "")
+        self.zoom.reset()
+        if names:
+            places = self.points.set_index("protein")
+            distance = np.hypot(*(places - places.loc[names].mean()).to_numpy().T)
+            near = places.iloc[distance.argsort()[:_NEIGHBOURS]]
+            self.zoom.show_points(pd.concat([near, places.loc[names]]).to_numpy())
+            self.bench.select(names[:_MOST_SEARCHED])
 
     def _open_cluster(self, name: str) -> None:
         assert self.clustering is not None

@@ -8,13 +8,17 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.doubts import rate_fields
+from napari_plast.gui.viewer.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.toolbar import Toolbar
 from napari_plast.gui.wording import name_controls
-from napari_plast.gui.workbench import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Workbench
+from napari_plast.gui.workbench import Workbench
 
 _COLUMNS = ["protein", "condition", "cells", "dropped", "doubt", "state", "field", "error"]
-_LEGEND = "Blue cells are kept, orange ones dropped. A line joins a bud to its mother."
+_LEGEND = (
+    "Blue cells are kept. Orange ones are dropped; zoom in to read why. "
+    "A line joins a bud to its mother."
+)
 _WHOLE = "These fields are measured whole, so there are no outlines to correct."
 _NOT_RUN = "Run the screen, and its fields are listed here for you to check."
 
@@ -31,8 +35,8 @@ class FieldsPanel(Panel):
         )
         self.checked.setProperty("tip", f"All its outlines are right. ({CHECKED_KEY})")
         self.steps = [
-            self.button("◀ Previous", partial(bench.step_field, -1), PREVIOUS_KEY),
-            self.button("Next ▶", partial(bench.step_field, 1), NEXT_KEY),
+            self.button("◀ Previous field", partial(bench.step_field, -1), PREVIOUS_KEY),
+            self.button("Next field ▶", partial(bench.step_field, 1), NEXT_KEY),
         ]
         self.next_doubt = self.button(
             "Next doubtful cell",
@@ -62,7 +66,7 @@ class FieldsPanel(Panel):
         self.table.chosen.connect(self._open)
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
-        self.checked.clicked.connect(bench.toggle_checked)
+        self.checked.clicked.connect(bench.editing.toggle_checked)
         bench.results_changed.connect(self._refresh)
         bench.on_view.changed.connect(self._mark_field)
         self._refresh()
@@ -110,7 +114,9 @@ class FieldsPanel(Panel):
             bench.reload()
             bench.show_field(field)
 
-        bench.saving.start("reattach", partial(bench.experiment.reattach, field, drawn_on), show)
+        bench.project_jobs.start(
+            "reattach", partial(bench.experiment.reattach, field, drawn_on), show
+        )
 
     def _sort(self, doubtful_first: bool) -> None:
         self.table.sort_by("doubt" if doubtful_first else "field", not doubtful_first)
@@ -120,7 +126,7 @@ class FieldsPanel(Panel):
         self._mark_field()
 
     def _open(self, row: pd.Series) -> None:
-        self.bench.clear_warning()
+        self.bench.clear_message()
         self.bench.show_field(row["field"])
 
     def _mark_field(self) -> None:

@@ -5,14 +5,14 @@ from math import nan
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtGui import QPainter, QPixmap
 from qtpy.QtWidgets import QLineEdit, QTableView
 
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
-from napari_plast.gui.panels.start import WHERE, WHERE_TIP
-from napari_plast.gui.widgets.controls import Panel, Table, make_note
+from napari_plast.gui.jobs import make_delay
+from napari_plast.gui.widgets.controls import Panel, Table, is_seen, make_note
 from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.wording import NEEDS_PROFILES, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
 from napari_plast.patterns.calling import Location, Reason
@@ -66,9 +66,7 @@ class LocationsPanel(Panel):
         self._samples: dict[str, tuple[Sample, str]] = {}
         self._calls: dict[Sample, dict[str, object]] = {}
         self._is_stale = True
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._fill)
+        self._soon = make_delay(self, self._fill)
         self.filter.textChanged.connect(self._show_rows)
         self.table.reordered.connect(self._show_rows)
         self.table.clicked.connect(self._choose)
@@ -106,12 +104,12 @@ class LocationsPanel(Panel):
     def _fill(self) -> None:
         """List the samples, or work out the next row that lacks something."""
         bench = self.bench
-        if bench.project is None or bench.queries is None or self.visibleRegion().isEmpty():
+        if bench.project is None or bench.queries is None or not is_seen(self):
             return
         if self._is_stale:
             self._is_stale = False
             work = partial(_list_samples, bench.fields, bench.queries, bench.condition)
-            bench.jobs.start("samples", work, self._adopt)
+            bench.picture_jobs.start("samples", work, self._adopt)
         elif bench.source is not None and not bench.picture_jobs.awaits("location"):
             names = list(self.table.value().get("sample", ()))
             top = max(self.table.rowAt(0), 0)
@@ -186,7 +184,7 @@ class LocationsPanel(Panel):
     def _choose(self) -> None:
         bench, names = self.bench, self.table.value()["sample"]
         chosen = [self._samples[names[row]] for row in self.table.list_selected()]
-        bench.clear_warning()
+        bench.clear_message()
         bench.select([profile for _, profile in chosen if profile])
         if len(chosen) == 1 and not chosen[0][1]:
             bench.show_sample(chosen[0][0].name)

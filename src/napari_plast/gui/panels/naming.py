@@ -22,8 +22,7 @@ class NamePanel(Panel):
     """One file's name in its parts, each with a menu for what it means."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        self.column.setContentsMargins(0, 0, 0, 0)
+        super().__init__(bench, margin=0)
         self.reset = self.button("Reset", partial(self._use, None), "Read the names automatically.")
         self.add_heading("What the file names say", self.reset)
         self.menus: dict[str, Menu] = {}
@@ -92,8 +91,7 @@ class SamplesPanel(Panel):
     """The samples, or their fields. Proteins and conditions can be typed over."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        self.column.setContentsMargins(0, 0, 0, 0)
+        super().__init__(bench, margin=0)
         self.table, self.by_field = Table(("protein", "condition")), QCheckBox("Each field")
         self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.table.setMinimumHeight(110)

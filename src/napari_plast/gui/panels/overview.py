@@ -3,10 +3,9 @@
 import pandas as pd
 
 from napari_plast.analysis.heat_map import arrange_heat_map
-from napari_plast.gui.panels.compartments import NEEDS_CATALOG
-from napari_plast.gui.panels.ranking import NEEDS_PROFILES
 from napari_plast.gui.widgets.controls import Menu, Table, make_label
 from napari_plast.gui.widgets.stage import StagedPanel
+from napari_plast.gui.wording import NEEDS_CATALOG, NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.figures import plan_heat_map, plan_plate
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
@@ -105,8 +104,7 @@ class PlatePanel(StagedPanel):
         if project is not None:
             self.gallery.show_strips([(well["protein"], project, well["protein"])])
             own = fields[fields["well"].eq(well["well"]) & fields["plate"].eq(self.plate.value())]
-            if len(own):
-                self.bench.show_field(own.loc[own["cells"].idxmax(), "field"])
+            self.bench.show_fullest(own)
 
     def _show(self, wells: pd.DataFrame) -> None:
         plates = {plate: plate or "The plate" for plate in wells["plate"].unique()}

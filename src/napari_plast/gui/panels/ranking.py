@@ -1,23 +1,21 @@
 """The ranking of similar proteins, with their cells."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
 import pandas as pd
-from qtpy.QtCore import QModelIndex, QStringListModel, Qt
-from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
+from qtpy.QtWidgets import QComboBox
 
-from napari_plast.annotations.index import ProteinIndex
 from napari_plast.gui.viewer.layer_input import ask_layers
 from napari_plast.gui.widgets.controls import Panel, Table, enable, make_note
 from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.widgets.names import NameBox
 from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import FieldImages
 from napari_plast.project.queries import Queries, name_samples
 
-NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
 _SHOWN = 100
 _FIRST_COLUMNS = [
     "protein",
@@ -33,60 +31,15 @@ _FIRST_COLUMNS = [
 Question = Callable[[Queries, int | None], pd.DataFrame]
 
 
-def split_names(text: str, index: ProteinIndex) -> list[str]:
-    """Split at spaces, commas and semicolons, except within a name such as ``DUR1,2``.
-
-    A condition in brackets stays with the protein before it.
-    """
-    if found := re.search(r"\s*(\[[^\]]*\])", text):
-        *before, protein = split_names(text[: found.start()], index) or [""]
-        return [*before, f"{protein} {found[1]}", *split_names(text[found.end() :], index)]
-    parts = re.split(r"([\s,;]+)", text.strip(" ,;"))
-    names = []
-    while parts:
-        ends = range(min(len(parts), 9), 0, -1)
-        end = next((end for end in ends if end % 2 and index.find("".join(parts[:end]))), 1)
-        if end == 1 and parts[1:2] == [","] and parts[2].isdigit():
-            end = 3
-        names.append("".join(parts[:end]))
-        parts = parts[end + 1 :]
-    return list(filter(None, names))
-
-
-def _spell(queries: Queries, name: str) -> str:
-    """Give a profile's gene name, unless typing that would find another."""
-    shown = queries.display_name(name)
-    protein = queries.fit.samples[name].protein if name in queries.fit.samples else name
-    return shown if queries.index.find(queries.index.display_name(protein)) == protein else name
-
-
-class _LastNameCompleter(QCompleter):
-    """Completes the name that is being typed, and keeps those before it."""
-
-    _before = ""
-
-    def splitPath(self, path: str | None) -> list[str]:
-        self._before, name = re.split(r"(?<![^\s;])(?=[^\s;]*$)", path or "", maxsplit=1)
-        return [name]
-
-    def pathFromIndex(self, index: QModelIndex) -> str:
-        return f"{self._before}{super().pathFromIndex(index)}"
-
-
 class RankingPanel(Panel):
     """Search by proteins, by a compartment, or by the image in the viewer."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.query, self.compartment = QLineEdit(), QComboBox()
-        self.query.setPlaceholderText("One or more proteins, then Enter")
+        self.query, self.compartment = NameBox("One or more proteins, then Enter"), QComboBox()
         self.compartment.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.names = QStringListModel(self)
-        completer = _LastNameCompleter(self.names, self)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        self.query.setCompleter(completer)
         self.by_image = self.button(
             "By image…", self._search_image, "Search by the layers in the viewer."
         )
@@ -129,13 +82,13 @@ class RankingPanel(Panel):
         compartments = queries.scorer.compartments if queries and queries.can_score else []
         self.compartment.addItems(["Compartment", *compartments])
         self.compartment.setCurrentText(chosen)
-        self.names.setStringList(queries.completions if queries else [])
+        self.query.offer(queries)
         if self._question is not None:
             self._ask(self._question, self._asked)
 
     def _search_typed(self) -> None:
         if queries := self.bench.queries:
-            names = split_names(self.query.text(), queries.index)
+            names = self.query.list_names(queries)
             self.bench.select([queries.require_sample(name) for name in names])
 
     def _search_selection(self) -> None:
@@ -143,7 +96,7 @@ class RankingPanel(Panel):
         if not proteins:
             self._forget()
         elif queries:
-            self.query.setText(" ".join(_spell(queries, name) for name in proteins))
+            self.query.show_names(queries, proteins)
             self.compartment.setCurrentIndex(0)
             self._ask(lambda queries, top: queries.search(proteins, top), proteins)
 

@@ -5,13 +5,13 @@ from functools import partial
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.panels.compartments import NEEDS_CATALOG
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
+from napari_plast.gui.widgets.controls import LazyPanel, Table, enable, make_label
 from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.wording import NEEDS_CATALOG
 from napari_plast.gui.workbench import Workbench
 
 
-class ReviewPanel(Panel):
+class ReviewPanel(LazyPanel):
     """The confident disagreements between the catalog and the classifier."""
 
     def __init__(self, bench: Workbench) -> None:
@@ -29,10 +29,8 @@ class ReviewPanel(Panel):
         self.add(self.gallery)
         self.add(self.classify, *self.decisions)
         self.table.chosen.connect(self._open)
-        bench.results_changed.connect(self._refresh)
-        self._refresh()
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         project, queries = self.bench.project, self.bench.queries
         obstacle = "" if queries and queries.can_score else NEEDS_CATALOG
         doubts = project.unreviewed() if project else pd.DataFrame()
@@ -58,5 +56,5 @@ class ReviewPanel(Panel):
         if row < 0 or self.bench.project is None:
             raise PlastError("Click a protein in the list first.")
         self.bench.project.review(self.table.value()["protein"].iloc[row], accept)
-        self._refresh()
+        self.refresh()
         self.bench.reload()

@@ -4,18 +4,26 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit
+from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.panels.channels import ChannelsPanel
 from napari_plast.gui.panels.naming import NamePanel, SamplesPanel
 from napari_plast.gui.panels.start import StartPanel
-from napari_plast.gui.widgets.controls import Choices, Menu, Panel, enable, make_label, make_note
-from napari_plast.gui.widgets.forms import SettingsForm
+from napari_plast.gui.widgets.controls import (
+    Choices,
+    Menu,
+    Panel,
+    enable,
+    make_label,
+    make_note,
+    set_tone,
+)
+from napari_plast.gui.widgets.forms import SettingsForm, ask_form
 from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.places import is_project, read_conditions, set_conditions
-from napari_plast.project.summary import count, describe_screen
+from napari_plast.project.summary import count, count_screen, describe_reading
 from napari_plast.settings import InputSettings, ReadSettings
 
 if TYPE_CHECKING:
@@ -153,25 +161,18 @@ class ScreenPanel(Panel):
         known = read_conditions(bench.folder)
         bench.choose_source(next(source for source in known if source != gone))
         if gone in known:
-            bench.run(f"--drop={gone}")
+            bench.runs.start(f"--drop={gone}")
 
     def _ask_conditions(self, known: dict[Path, str]) -> dict[Path, str] | None:
-        dialog = QDialog(self)
-        dialog.setWindowTitle("Which condition does each folder show?")
-        form, boxes = QFormLayout(dialog), {path: QLineEdit(name) for path, name in known.items()}
-        form.addRow(make_note("Leave these empty if the folders hold more of the same."))
-        for path, box in boxes.items():
+        boxes = {path: QLineEdit(name) for path, name in known.items()}
+        for box in boxes.values():
             box.setPlaceholderText("such as untreated")
             box.setMinimumWidth(220)
-            form.addRow(make_label(path.name), box)
-        kinds = QDialogButtonBox.StandardButton
-        buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
-        buttons.accepted.connect(dialog.accept)
-        buttons.rejected.connect(dialog.reject)
-        form.addRow(buttons)
-        named = {path: box.text().strip() for path, box in boxes.items()} if dialog.exec() else None
-        dialog.deleteLater()
-        return named
+        rows = [(path.name, box) for path, box in boxes.items()]
+        note = "Leave these empty if the folders hold more of the same."
+        if not ask_form(self, "Which condition does each folder show?", rows, note):
+            return None
+        return {path: box.text().strip() for path, box in boxes.items()}
 
     def _show_settings(self) -> None:
         bench = self.bench
@@ -183,7 +184,7 @@ class ScreenPanel(Panel):
             return
         known = read_conditions(folder) if is_project(folder) else {}
         if source is not None:
-            known.setdefault(source, bench.source_condition)
+            known.setdefault(source, bench.source_condition or "")
         names = {p: f"{p.name}: {name}" if name else p.name for p, name in known.items()}
         self.source.offer(names, source)
         for part in (self.source, self.take_out):
@@ -212,14 +213,13 @@ class ScreenPanel(Panel):
                 if not is_of_roles
             }
         )
-        self.summary.setStyleSheet("color: #D57A00" if bench.obstacle else "")
+        set_tone(self.summary, "warning" if bench.obstacle else "")
         self._outlining.setVisible(
             screen is not None and all(len(field.sources) == 1 for field in screen.fields)
         )
         self.notes.setText("")
         if screen is not None:
-            first, *notes = map(name_controls, describe_screen(screen))
-            said = [first.partition("; channels")[0].rstrip(".") + "."]
+            said = [f"{count_screen(screen)}."]
             if screen.incomplete:
                 said.append(
                     f"{count(len(screen.incomplete), 'field')} cannot be run: see More options."
@@ -230,7 +230,7 @@ class ScreenPanel(Panel):
             elif screen.ignored:
                 said.append(f"Other files, not used: {len(screen.ignored):,} (see More options).")
             self.summary.setText(" ".join(said))
-            self.notes.setText("\n".join(notes))
+            self.notes.setText("\n".join(map(name_controls, describe_reading(screen))))
         elif bench.source is None:
             self.summary.setText("This project has no images; use Search and Explore.")
         elif is_of_roles:

@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from qtpy.QtWidgets import QInputDialog, QMenu, QPushButton
+from qtpy.QtWidgets import QMenu, QPushButton
 
+from napari_plast.gui.folders import list_recent
 from napari_plast.gui.launch import open_dock
-from napari_plast.gui.places import list_recent
 from napari_plast.gui.viewer.layer_input import ask_layers
 from napari_plast.gui.widgets.controls import Choices, Panel, make_note, stress
+from napari_plast.gui.wording import WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.previewing import save_as_screen
-
-WHERE = "Where is this protein?"
-WHERE_TIP = "Name the compartment of the yeast protein in the image on the canvas."
 
 
 class StartPanel(Panel):
@@ -92,25 +89,7 @@ class StartPanel(Panel):
 
     def _choose_table(self) -> None:
         if table := self.ask_file("A table of features, with a row per cell or per protein"):
-            self._import(table)
-
-    def _import(self, table: Path, **options: Any) -> None:
-        again = partial(self._import, table, **options)
-
-        def name_column() -> None:
-            name, _ = QInputDialog.getText(self, "Import", "The column that names the proteins:")
-            if name:
-                again(protein=name)
-
-        def offer_ways_out(reason: str) -> None:
-            ways: dict[str, tuple[str, Callable[[], object]]] = {
-                "--protein": ("Name the column", name_column),
-                "--add": ("Add", partial(again, add=True)),
-                "--replace": ("Replace", partial(again, replace=True)),
-            }
-            self.bench.warn(reason, dict(way for option, way in ways.items() if option in reason))
-
-        self.bench.import_table(table, offer_ways_out, **options)
+            self.bench.runs.import_table(table)
 
     def _start_demo(self) -> None:
         self.bench.command.start(["demo", "--no-gui"])

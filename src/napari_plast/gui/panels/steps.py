@@ -78,7 +78,7 @@ class StepsPanel(Panel):
         self.previews.shown.connect(self._show_legend)
         for signal in (bench.settings_changed, bench.results_changed, bench.screen_found):
             signal.connect(self._refresh)
-        bench.on_view.changed.connect(self.end_preview)
+        bench.on_view.changed.connect(self.previews.end)
         self._show_legend("", [])
         self._refresh()
 
@@ -86,10 +86,6 @@ class StepsPanel(Panel):
         """Give the widget of a setting."""
         forms = (form for own, form in self._forms if own == section and name in form.controls)
         return next(forms).controls[name].native
-
-    def end_preview(self) -> None:
-        """Show the field as the project has it again."""
-        self.previews.end()
 
     def _add_row(self, number: int, name: str) -> None:
         row = self.rows[name] = self.button(

@@ -1,16 +1,18 @@
 """The layers that show a field. They are known by their metadata, never by their names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari import layers
-from napari.utils import Colormap, DirectLabelColormap
+from napari.utils import Colormap
 from napari.utils.colormaps import ensure_colormap
 
 from napari_plast.arrays import Image, Matrix
 from napari_plast.gui.viewer.judgements import Judgements
+from napari_plast.gui.viewer.labels import LabelColours, Labels
+from napari_plast.imaging.cells import Reason
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
@@ -21,6 +23,8 @@ HIGH_IS_BRIGHT = ensure_colormap("plasma")
 LOW_IS_BRIGHT = Colormap(HIGH_IS_BRIGHT.colors[::-1], name="plasma, reversed")
 _ROLE = "plast"
 _MOST_REASONS = 300
+# On smaller cells than this, in pixels of the screen, the reasons would cover each other.
+_READABLE_CELL = 28
 _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
     "cell": {"colormap": "gray", "gamma": 1.6, "opacity": 0.7},
     "nucleus": {"colormap": "magenta", "blending": "additive", "visible": False},
@@ -31,21 +35,9 @@ _SPARE_COLOURS = ("green", "magenta", "gray", "cyan", "yellow")
 Shift = tuple[int, int]
 
 
-class Labels(layers.Labels):  # type: ignore[misc]
-    """Labels whose undo is the editor's, which also covers links and never leaves its field.
-
-    The class keeps its parent's name because napari finds a layer's writers by it.
-    """
-
-    step: Callable[[int], None] | None = None
-
-    def undo(self) -> None:
-        if self.step:
-            self.step(-1)
-
-    def redo(self) -> None:
-        if self.step:
-            self.step(1)
+def is_ours(layer: Any) -> bool:
+    """Tell whether a `Canvas` added a layer."""
+    return _ROLE in layer.metadata
 
 
 class Canvas:
@@ -61,6 +53,7 @@ class Canvas:
         self.viewer = viewer
         self.scale, self.offset = np.ones(2), np.zeros(2)
         self._links: Matrix = np.zeros((0, 2, 2))
+        viewer.scene.camera.events.zoom.connect(self._fit_reasons)
 
     @property
     def caption(self) -> str:
@@ -76,7 +69,7 @@ class Canvas:
     def clear(self, prefix: str = "") -> None:
         """Remove our layers whose roles begin so."""
         for layer in list(self.viewer.layers):
-            if _ROLE in layer.metadata and layer.metadata[_ROLE].startswith(prefix):
+            if is_ours(layer) and layer.metadata[_ROLE].startswith(prefix):
                 self.viewer.layers.remove(layer)
         if not prefix:
             self._links = self._links[:0]
@@ -132,13 +125,14 @@ class Canvas:
     def show_labels(
         self, role: str, labels: Matrix | Any, shift: Shift, colour: str | None = None
     ) -> Any:
-        """Show a copy of some labels: as lines of one colour, or else filled."""
+        """Show a copy of some labels: as lines of one colour, or else with none yet."""
         is_new = self.find(role) is None
-        layer = self._show(role, Labels, labels.copy(), shift, opacity=1 if colour else 0.5)
+        colours = LabelColours(color_dict={0: "transparent", None: colour or "transparent"})
+        look = {"opacity": 1 if colour else 0.5, "colormap": colours}
+        layer = self._show(role, Labels, labels.copy(), shift, **look)
         if is_new and colour:
             # A line of one pixel vanishes when a large image is shown whole.
             layer.contour, layer.brush_size = 1 + max(labels.shape) // 1100, 5
-            layer.colormap = DirectLabelColormap(color_dict={0: "transparent", None: colour})
         return layer
 
     def show_judgements(self, judgements: Judgements) -> None:
@@ -156,25 +150,31 @@ class Canvas:
         if layer.metadata.get("dropped", []) != labels:
             layer.metadata["dropped"] = labels
             colours = {0: "transparent", None: KEPT, **dict.fromkeys(labels, DROPPED)}
-            layer.colormap = DirectLabelColormap(color_dict=colours)
+            layer.colormap = LabelColours(color_dict=colours)
 
     def show_reasons(self, role: str, judgements: Judgements) -> Any:
         """Write on each dropped cell why it was."""
         # That a cell is at the edge can be seen.
-        reasons = judgements.dropped.query("reason != 'at the edge'").head(_MOST_REASONS)
-        reasons = reasons.reset_index(drop=True)
-        text = {"string": "{reason}", "color": DROPPED, "size": 8, "anchor": "upper_left"}
+        reasons = judgements.dropped[judgements.dropped["reason"] != Reason.EDGE]
+        reasons = reasons.head(_MOST_REASONS).reset_index(drop=True)
+        if (layer := self.find(role)) is not None and layer.metadata["reasons"].equals(reasons):
+            return layer
+        text = {"string": "{reason}", "color": DROPPED, "size": 9, "anchor": "center"}
         look = {"features": reasons[["reason"]], "text": text, "size": 0}
         layer = self._show(role, layers.Points, reasons[["y", "x"]].to_numpy(), (0, 0), **look)
         layer.features = reasons[["reason"]]
         layer.editable = False
+        layer.metadata.update(reasons=reasons, diameter=judgements.diameter)
+        self._fit_reasons()
         return layer
 
     def show_stroke(self, points: Matrix) -> None:
         """Show a line, such as the one being drawn, among the links between buds and mothers."""
         stroke = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
         look = {"edge_color": "white", "edge_width": 1, "vector_style": "line", "opacity": 0.9}
-        self._show("links", layers.Vectors, np.concatenate([self._links, stroke]), (0, 0), **look)
+        lines, layer = np.concatenate([self._links, stroke]), self.find("links")
+        if layer is None or not np.array_equal(layer.data, lines):
+            self._show("links", layers.Vectors, lines, (0, 0), **look)
 
     def show_values(
         self,
@@ -206,6 +206,12 @@ class Canvas:
         camera = self.viewer.scene.camera
         camera.center = tuple(self.offset + self.scale * point)
         camera.zoom = min(self.viewer.canvas.size) / (width * self.scale.max())
+
+    def _fit_reasons(self) -> None:
+        zoom = self.viewer.scene.camera.zoom * self.scale.max()
+        for layer in self.viewer.layers:
+            if is_ours(layer) and "reasons" in layer.metadata:
+                layer.text.visible = bool(layer.metadata["diameter"] * zoom >= _READABLE_CELL)
 
     def _show(self, role: str, kind: Any, data: Any, shift: Shift, **style: Any) -> Any:
         translate = self.offset + self.scale * shift

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
-from napari_plast.gui.jobs import explain
+from napari_plast.gui.jobs import explain, make_delay
 from napari_plast.gui.viewer.canvas import KEPT, NUCLEI, Canvas
 from napari_plast.gui.viewer.judgements import Judgements, judge
 from napari_plast.imaging.outlines import Outlines
@@ -92,9 +92,7 @@ class Editor(QObject):
         self._then: Callable[[], object] | None = None
         self._finished.connect(self._finish, Qt.ConnectionType.QueuedConnection)
         # napari announces a stroke before it is in the array.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._catch_up)
+        self._soon = make_delay(self, self._catch_up)
 
     @property
     def outlines(self) -> Outlines | None:

@@ -30,11 +30,14 @@ class Judgements:
         ``y``, ``x`` and ``reason`` of each dropped cell.
     links
         For each bud, its middle and the way from there to its mother's.
+    diameter
+        That of a usual cell, in pixels.
     """
 
     bodies: pd.DataFrame
     dropped: pd.DataFrame
     links: Matrix
+    diameter: float
 
 
 def judge(view: "FieldView") -> Judgements | None:
@@ -58,16 +61,20 @@ def judge(view: "FieldView") -> Judgements | None:
         rows[["cell", "reason", "confidence", "brightness"]].round(2).assign(index=bodies.ids),
         table.loc[table["reason"] != "", ["y", "x", "reason"]].reset_index(drop=True),
         np.array(lines).reshape(-1, 2, 2),
+        view.prepared.diameter,
     )
 
 
 def list_doubtful(view: "FieldView") -> dict[int, str]:
-    """Give the cells whose outlines deserve a look, least sure first, each with the reason."""
+    """Give the cells whose outlines deserve a look, each with the reason.
+
+    The least sure come first, and the kept before the dropped, which are in no result.
+    """
     if view.cells is None or view.outlines is None or view.checked:
         return {}
     cells = pd.DataFrame(vars(view.cells.table)).sort_values("confidence", kind="stable")
     is_unsure = (cells["confidence"] < _SURE) & (cells["reason"] == "")
-    cells = cells[(is_unsure | cells["reason"].isin(_SUSPECT))]
+    cells = pd.concat([cells[is_unsure], cells[cells["reason"].isin(_SUSPECT)]])
     return {
         int(row.cell): f"dropped: {row.reason}"
         if row.reason

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
-from qtpy.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_plast.arrays import Image, Vector
 from napari_plast.errors import PlastError
+from napari_plast.gui.viewer.canvas import is_ours
+from napari_plast.gui.widgets.forms import ask_form
+from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.io.screen.roles import ChannelName, read_role
+from napari_plast.model import Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,31 +30,20 @@ def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
     images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer) and not layer.rgb]
     if not images:
         raise PlastError("The viewer has no grey image layer; open an image in it first.")
-    dialog = QDialog(parent)
-    dialog.setWindowTitle("Which layer is which channel?")
-    form = QFormLayout(dialog)
     boxes = {}
     for role in ("signal", "cell", "nucleus"):
         box = boxes[role] = QComboBox()
         box.addItems([*(layer.name for layer in images), *["(none)"] * (role != "signal")])
         fitting = [images.index(layer) for layer in _list_named(images, role)]
         box.setCurrentIndex(fitting[0] if fitting else box.count() - 1)
-        form.addRow(role.capitalize(), box)
-    buttons = QDialogButtonBox(
-        QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
-    )
-    buttons.accepted.connect(dialog.accept)
-    buttons.rejected.connect(dialog.reject)
-    form.addRow(buttons)
-    is_accepted = dialog.exec()
+    rows = [(ROLE_WORDS[Role(role)], box) for role, box in boxes.items()]
+    if not ask_form(parent, "Which layer is which channel?", rows):
+        return None
     chosen = {
         role: images[box.currentIndex()]
         for role, box in boxes.items()
         if box.currentIndex() < len(images)
     }
-    dialog.deleteLater()
-    if not is_accepted:
-        return None
     channels = {role: _take_plane(layer, viewer) for role, layer in chosen.items()}
     if len({image.shape for image in channels.values()}) > 1:
         raise PlastError("The layers differ in size; open their files as a folder instead.")
@@ -64,9 +57,7 @@ def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
     It is the selected image, unless that is named as another channel and one is as the signal.
     """
     images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer)]
-    images = [
-        layer for layer in images if not layer.colorbar.visible or "plast" not in layer.metadata
-    ]
+    images = [layer for layer in images if not layer.colorbar.visible or not is_ours(layer)]
     if not images:
         raise PlastError("Open an image first: drop it on napari, or use File ▸ Open File(s).")
     others = [*_list_named(images, "cell"), *_list_named(images, "nucleus")]
@@ -74,11 +65,10 @@ def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
     ranked = [*active, *_list_named(images, "signal"), *images[::-1]]
     layer = next((layer for layer in ranked if layer not in others), ranked[0])
     signal = _take_plane(layer, viewer)
-    is_ours = "plast" in layer.metadata
     stains = (
         _take_plane(stain, viewer)
         for stain in _list_named(images, "nucleus")
-        if stain != layer and ("plast" in stain.metadata) == is_ours
+        if stain != layer and is_ours(stain) == is_ours(layer)
     )
     return layer, signal, next((stain for stain in stains if stain.shape == signal.shape), None)
 
@@ -87,7 +77,7 @@ def _list_named(images: list[Any], role: str) -> list[Any]:
     """The user's own layers come before those of the field on view."""
     roles = [read_role(ChannelName(name=layer.name)) for layer in images]
     named = [layer for layer, said in zip(images, roles, strict=True) if said and said[0] == role]
-    return sorted(named, key=lambda layer: "plast" in layer.metadata)
+    return sorted(named, key=is_ours)
 
 
 def _take_plane(layer: Any, viewer: Any) -> Image:

@@ -38,7 +38,7 @@ class FieldOnView(QObject):
         self.editor = Editor(self.canvas, self)
         self.tools = Tools(self.canvas, self.editor, self)
         self.wanted = ""
-        self._jobs, self._saves = jobs, 0
+        self._jobs, self._saves, self._is_close = jobs, 0, False
         self.editor.saved.connect(self._count_save)
         self.editor.changed.connect(self._announce)
 
@@ -85,6 +85,8 @@ class FieldOnView(QObject):
     ) -> None:
         """Read a field and show it."""
         self.wanted, saves = field_id, self._saves
+        if self.view is None:
+            self.canvas.show_text(f"Opening {field_id}…")
 
         def read() -> "tuple[FieldView, Judgements | None]":
             view = project.view_field(field_id)
@@ -95,6 +97,10 @@ class FieldOnView(QObject):
             if field_id == self.id and saves != self._saves:
                 self.show(project, field_id, then)
                 return
+            # The place of the last field's cell means nothing in this one.
+            if self._is_close and field_id != self.id:
+                self._is_close = False
+                self.canvas.viewer.reset_view()
             before = self.view
             self.editor.close()
             self.tools.forget_clicks()
@@ -105,14 +111,18 @@ class FieldOnView(QObject):
             if then:
                 then()
 
+        def refuse(reason: str) -> None:
+            self.canvas.show_text(self.caption)
+            self._jobs.failed.emit(reason)
+
         self._jobs.start(
-            "field", read, lambda found: self.editor.after_saving(partial(adopt, *found))
+            "field", read, lambda found: self.editor.after_saving(partial(adopt, *found)), refuse
         )
 
     def look_at(self, point: Point) -> None:
         """Come close to a point of the signal."""
         if self.view is not None:
-            diameter = self.view.prepared.diameter
+            diameter, self._is_close = self.view.prepared.diameter, True
             self.canvas.look_at(point, _CELLS_IN_A_CLOSE_UP * diameter)
 
     def look_at_cell(self, cell: int) -> None:

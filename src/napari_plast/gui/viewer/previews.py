@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from napari.utils import DirectLabelColormap
 from qtpy.QtCore import QObject, Signal
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.canvas import KEPT
+from napari_plast.gui.viewer.canvas import KEPT, is_ours
 from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
+from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.imaging.cells import Region
 from napari_plast.project.previewing import find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe
@@ -104,7 +104,7 @@ class Previews(QObject):
         self._trial, self._recipe = trial, view.recipe
         canvas.clear(_STEP)
         for layer in canvas.viewer.layers:
-            if "plast" in layer.metadata and layer.visible:
+            if is_ours(layer) and layer.visible:
                 layer.visible = False
                 self._hidden.append(layer)
         features: list[str] = []
@@ -155,7 +155,7 @@ class Previews(QObject):
             colours = {0: "transparent", None: "transparent"} | {
                 int(r): c for r, c in _REGIONS.items()
             }
-            regions.colormap, regions.opacity = DirectLabelColormap(color_dict=colours), 0.25
+            regions.colormap, regions.opacity = LabelColours(color_dict=colours), 0.25
             regions.name, regions.editable = "regions", False
         outlines = canvas.show_labels(f"{_STEP}: outlines", view.outlines.bodies, shift, KEPT)
         outlines.name, outlines.editable = "new outlines", False

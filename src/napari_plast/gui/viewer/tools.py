@@ -18,7 +18,7 @@ from napari_plast.imaging.outlines import Outlines
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
-_PAN = "pan_zoom"
+PAN = "pan_zoom"
 _CLICK_SLIP = 4
 _NUCLEUS_IN_DIAMETERS = 0.45
 
@@ -38,7 +38,7 @@ class Tool:
     key: str
     hint: str
     clicks: int = 0
-    mode: str = _PAN
+    mode: str = PAN
 
 
 TOOLS = {
@@ -67,13 +67,18 @@ class Tools(QObject):
         self._clicks: list[Matrix] = []
         editor.changed.connect(self._watch_layers)
 
+    @property
+    def hint(self) -> str:
+        """How the tool in hand is used."""
+        return TOOLS[self.name].hint if self.name else ""
+
     def choose(self, name: str) -> None:
         """Take a tool, or put it down if it is in hand; "" puts any down."""
         self.name = name = "" if name == self.name else name
         if (layer := self._find_layer()) is not None:
             self._canvas.viewer.layers.selection.active = layer
             layer.visible = True
-            layer.mode = TOOLS[name].mode if name else _PAN
+            layer.mode = TOOLS[name].mode if name else PAN
             layer.mouse_pan = not name or TOOLS[name].clicks > 0
         self._take(name)
 
@@ -97,12 +102,7 @@ class Tools(QObject):
                 while event.type == "mouse_move":
                     yield
             return
-        if (
-            not self.name
-            or layer.mode != _PAN
-            or TOOLS[self.name].mode != _PAN
-            or event.button != 1
-        ):
+        if not self.name or layer.mode != PAN or TOOLS[self.name].mode != PAN or event.button != 1:
             return
         name, start, world = self.name, np.array(event.pos), [event.position[-2:]]
         tool, opened = TOOLS[name], self._editor.opened
@@ -127,13 +127,13 @@ class Tools(QObject):
         else:
             points = np.array([*self._clicks, points[0]])
         self.forget_clicks()
-        self._editor.apply(partial(_edit, name, points, layer == self._canvas.find("nuclei")))
+        self._editor.apply(partial(make_edit, name, points, layer == self._canvas.find("nuclei")))
 
     def _take(self, name: str) -> None:
         self.name = name
         self.forget_clicks()
         self.chosen.emit(name)
-        self.said.emit(TOOLS[name].hint if name else "")
+        self.said.emit(self.hint)
 
     def _watch_layers(self) -> None:
         from napari_plast.imaging.edits import find_free_id
@@ -147,8 +147,8 @@ class Tools(QObject):
 
     def _follow_mode(self, event: Any) -> None:
         """napari's own keys and buttons change the tool too."""
-        if event.mode != (TOOLS[self.name].mode if self.name else _PAN):
-            names = (name for name, tool in TOOLS.items() if tool.mode == event.mode != _PAN)
+        if event.mode != (TOOLS[self.name].mode if self.name else PAN):
+            names = (name for name, tool in TOOLS.items() if tool.mode == event.mode != PAN)
             self._take(next(names, ""))
 
     def _load_brush(self, layer: Any, point: Matrix) -> None:
@@ -187,7 +187,8 @@ def _find_label(labels: Any, point: Matrix, reach: float = 0) -> int:
     return int(labels[tuple(near[np.hypot(*(near - middle).T).argmin()])]) if len(near) else 0
 
 
-def _edit(tool: str, points: Matrix, on_nuclei: bool, view: "FieldView") -> Outlines:
+def make_edit(tool: str, points: Matrix, on_nuclei: bool, view: "FieldView") -> Outlines:
+    """Give a view's outlines after a tool was used at some (y, x) points."""
     from napari_plast.imaging import edits
 
     outlines = view.outlines

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRect, QSize, Qt, Signal
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
@@ -24,9 +24,11 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plast.errors import PlastError
+from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.workbench import Workbench
 
 _TOP = QModelIndex()
+_MOST_LINES = 9
 _ROLES = (
     Qt.ItemDataRole.DisplayRole,
     Qt.ItemDataRole.EditRole,
@@ -38,11 +40,11 @@ _ROLES = (
 class Panel(QWidget):
     """A column of controls over a workbench."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Workbench, margin: int = 3) -> None:
         super().__init__()
         self.bench = bench
         self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(3, 3, 3, 3)
+        self.column.setContentsMargins(margin, margin, margin, margin)
         self.column.setSpacing(4)
 
     def add(self, *parts: QWidget, stretch: int = 0) -> None:
@@ -59,7 +61,7 @@ class Panel(QWidget):
         """Give a slot that ignores its arguments, and shows what the user can put right."""
 
         def slot(*_: object) -> None:
-            self.bench.clear_warning()
+            self.bench.clear_message()
             try:
                 action()
             except (PlastError, OSError) as error:
@@ -70,8 +72,8 @@ class Panel(QWidget):
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
         """Make a button."""
         button = QPushButton(text)
-        button.setToolTip(tip)
         button.setProperty("tip", tip)
+        set_tip(button, tip)
         button.clicked.connect(self.guard(action))
         return button
 
@@ -89,9 +91,7 @@ class Panel(QWidget):
 
     def make_part(self) -> "Panel":
         """Make a panel with no margins, to be shown or hidden as one."""
-        part = Panel(self.bench)
-        part.column.setContentsMargins(0, 0, 0, 0)
-        return part
+        return Panel(self.bench, margin=0)
 
     def add_fold(self, title: str) -> "Panel":
         """Add a part that is folded away until its title is clicked."""
@@ -116,10 +116,58 @@ class Panel(QWidget):
         return Path(name) if name else None
 
 
+class LazyPanel(Panel):
+    """Its `refresh` is called when results change, or as soon after as it can be seen."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self._is_stale, self._soon = True, make_delay(self, self.invalidate)
+        bench.results_changed.connect(self.invalidate)
+
+    def refresh(self) -> None:
+        """Show what is true now."""
+        raise NotImplementedError
+
+    def is_watched(self) -> bool:
+        """Tell whether what it shows can be seen."""
+        return is_seen(self)
+
+    def invalidate(self) -> None:
+        """Refresh when it can be seen."""
+        self._is_stale = not self.is_watched()
+        if not self._is_stale:
+            self.refresh()
+
+    def paintEvent(self, event: Any) -> None:
+        if self._is_stale:
+            self._soon.start(0)
+
+
+def is_seen(widget: QWidget) -> bool:
+    """Tell whether a widget can be seen. One in a dock behind another's tab is visible to Qt."""
+    return not widget.visibleRegion().isEmpty()
+
+
 def enable(button: QWidget, obstacle: str) -> None:
     """Disable a button if there is an obstacle, which its tooltip then names."""
     button.setEnabled(not obstacle)
-    button.setToolTip(obstacle or button.property("tip") or "")
+    set_tip(button, obstacle or button.property("tip") or "")
+
+
+def set_tip(widget: QWidget, text: str) -> None:
+    """Give a widget a tooltip of plain text, which wraps."""
+    widget.setToolTip(_quote(text))
+
+
+def _quote(text: str) -> str:
+    return f"<qt>{escape(text)}</qt>" if text else ""
+
+
+def set_tone(label: QLabel, tone: str) -> None:
+    """Colour a label as a ``note`` or a ``warning``, in a dock; with "", as any other."""
+    label.setProperty("tone", tone)
+    if style := label.style():
+        style.polish(label)
 
 
 def make_label(text: str = "") -> QLabel:
@@ -134,8 +182,7 @@ def make_label(text: str = "") -> QLabel:
 def make_note(text: str = "") -> QLabel:
     """Make a label for what explains, and is quieter than what it explains."""
     label = make_label(text)
-    # A grey that can be read in both themes.
-    label.setStyleSheet("color: #7c848f")
+    label.setProperty("tone", "note")
     return label
 
 
@@ -176,8 +223,7 @@ class Choices(Panel):
     """A few buttons that answer a question; hidden while there are none."""
 
     def __init__(self, bench: Workbench, in_a_row: bool = True) -> None:
-        super().__init__(bench)
-        self.column.setContentsMargins(0, 0, 0, 0)
+        super().__init__(bench, margin=0)
         if in_a_row:
             self.column.setDirection(QVBoxLayout.Direction.LeftToRight)
         self._buttons: list[QPushButton] = []
@@ -222,8 +268,16 @@ class Messages(QPlainTextEdit):
         """Show a text, framed if it reports a fault."""
         self.setPlainText(text)
         self.setStyleSheet("border: 2px solid #D55E00" if is_fault else "")
-        lines = min(len(text) // 50 + text.count("\n") + 1, 5 if is_fault else 4)
-        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 18)
+        self._fit()
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        metrics, room = self.fontMetrics(), QRect(0, 0, self.width() - 24, 0)
+        needed = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.toPlainText()).height()
+        self.setFixedHeight(min(needed, _MOST_LINES * metrics.lineSpacing()) + 18)
 
 
 class _Model(QAbstractTableModel):
@@ -273,7 +327,7 @@ class _Model(QAbstractTableModel):
             text = "" if value != value else f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
         else:
             text = str(value)
-        return f"<qt>{escape(text)}</qt>" if role == Qt.ItemDataRole.ToolTipRole else text
+        return _quote(text) if role == Qt.ItemDataRole.ToolTipRole else text
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
         is_heading = (

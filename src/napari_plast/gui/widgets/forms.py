@@ -1,14 +1,14 @@
-"""A form for one step's settings, built from its model."""
+"""Forms: one step's settings, built from its model, and a few questions in a dialog."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, get_args, get_origin
 
 from magicgui import widgets
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QGridLayout, QWidget
+from qtpy.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QGridLayout, QWidget
 
-from napari_plast.gui.widgets.controls import make_label
+from napari_plast.gui.widgets.controls import make_label, make_note, set_tip
 from napari_plast.settings.base import StepSettings
 
 
@@ -35,7 +35,7 @@ class SettingsForm(QWidget):
             control = self.controls[name] = _make_control(about, (choices or {}).get(name))
             label = make_label(about.title or name)
             for column, part in enumerate((label, control.native)):
-                part.setToolTip(f"<qt>{about.description}</qt>")
+                set_tip(part, about.description or "")
                 grid.addWidget(part, row, column)
             control.native.setFixedWidth(125)
             is_typed = isinstance(control, widgets.LineEdit)
@@ -64,6 +64,27 @@ class SettingsForm(QWidget):
     def _announce(self) -> None:
         if not self._is_being_set:
             self.valueChanged.emit(self.value())
+
+
+def ask_form(
+    parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget]], note: str = ""
+) -> bool:
+    """Show labelled controls, and tell whether OK was pressed. Read them at once."""
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    form = QFormLayout(dialog)
+    if note:
+        form.addRow(make_note(note))
+    for label, control in rows:
+        form.addRow(make_label(label), control)
+    kinds = QDialogButtonBox.StandardButton
+    buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    form.addRow(buttons)
+    is_accepted = bool(dialog.exec())
+    dialog.deleteLater()
+    return is_accepted
 
 
 def _make_control(about: FieldInfo, choices: tuple[str, ...] | None) -> Any:

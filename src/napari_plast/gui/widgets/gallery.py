@@ -26,6 +26,12 @@ def to_pixmap(
 ) -> QPixmap:
     """Give a cell's signal at a size, in its own contrast unless ``limits`` are given."""
     levels = picture.pixels if limits is None else stretch(picture.channels[Role.SIGNAL], limits)
+    return draw_square(levels, side)
+
+
+def draw_square(levels: Any, side: int) -> QPixmap:
+    """Give a square of grey levels, from 0 to 1, at a size."""
+    # A QImage only borrows its bytes, so they need a name until it is copied.
     pixels, width = (levels * 255).astype(np.uint8).tobytes(), len(levels)
     image = QImage(pixels, width, width, width, QImage.Format.Format_Grayscale8).copy()
     return QPixmap.fromImage(image.scaledToWidth(side, Qt.TransformationMode.SmoothTransformation))

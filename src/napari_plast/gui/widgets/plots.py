@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.backend_bases import MouseButton
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QTimer
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QToolTip
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Panel, enable
-from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, attempt
+from napari_plast.gui.jobs import attempt
+from napari_plast.gui.widgets.controls import LazyPanel, enable
+from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.widgets.zoom import Zoom
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.style import Drawn, Plot, Theme, draw_message, make_figure, set_title
@@ -24,8 +24,8 @@ REACH = 7
 """How far, in pixels of the screen, a click may stray."""
 
 
-class PlotPanel(Panel):
-    """Its `refresh` is called when results change, or as soon after as it is visible."""
+class PlotPanel(LazyPanel):
+    """A plot that can be zoomed, clicked and saved."""
 
     def __init__(self, bench: Workbench, name: str) -> None:
         super().__init__(bench)
@@ -38,16 +38,12 @@ class PlotPanel(Panel):
             "Save plot…", self._save, "On white, at a journal's size: PDF, SVG or PNG."
         )
         self.shown: Plot[Any] | None = None
-        self._name, self._is_stale, self._pressed = name, True, (0, 0)
+        self._name, self._pressed = name, (0, 0)
         self._found: dict[str, tuple[object, Any]] = {}
         self._awaited: object = None
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.invalidate)
         self.plot.mpl_connect("button_press_event", self._press)
         self.plot.mpl_connect("button_release_event", self._release)
         self.plot.mpl_connect("motion_notify_event", self._hover)
-        bench.results_changed.connect(self.invalidate)
         bench.viewer.events.theme.connect(self.invalidate)
         self.tell("")
 
@@ -57,10 +53,6 @@ class PlotPanel(Panel):
         theme = get_theme(self.bench.viewer.theme)
         return Theme(theme.text.as_hex(), theme.background.as_hex())
 
-    def refresh(self) -> None:
-        """Draw anew."""
-        raise NotImplementedError
-
     def click(self, x: float, y: float) -> None:
         """Answer a click at these coordinates of the axes."""
 
@@ -68,15 +60,9 @@ class PlotPanel(Panel):
         """Say what lies under the mouse, at these coordinates of the axes."""
         return ""
 
-    def is_watched(self) -> bool:
-        """Tell whether it can be seen. A dock behind another's tab is visible to Qt."""
-        return not self.visibleRegion().isEmpty()
-
     def invalidate(self) -> None:
-        """Draw anew when it can be seen."""
-        self._is_stale, self._awaited = not self.is_watched(), None
-        if not self._is_stale:
-            self.refresh()
+        self._awaited = None
+        super().invalidate()
 
     def show_plot(self, plot: Plot[Drawn]) -> Drawn:
         """Draw a plot in the viewer's colours, and keep it to be saved on white."""
@@ -116,10 +102,6 @@ class PlotPanel(Panel):
             self.tell(waiting)
             self.bench.slow_jobs.start(self._name, partial(attempt, work), adopt)
 
-    def paintEvent(self, event: Any) -> None:
-        if self._is_stale:
-            self._soon.start(0)
-
     def _set_shown(self, plot: Plot[Any] | None) -> None:
         self.shown = plot
         self.zoom.forget()
@@ -146,6 +128,4 @@ class PlotPanel(Panel):
     def _save(self) -> None:
         plot, project = self.shown, self.bench.experiment
         if plot and project and (path := ask_output(self, project, self._name, FIGURE_KINDS)):
-            with project.protecting_inputs():
-                plot.save(path)
-            self.bench.say(f"Saved {path}.")
+            write_output(self.bench, path, partial(plot.save, path))

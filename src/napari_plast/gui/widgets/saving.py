@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable
+from html import escape
 from pathlib import Path
 
 import pandas as pd
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from napari_plast.errors import PlastError
-from napari_plast.gui.jobs import Result
 from napari_plast.gui.widgets.controls import Panel
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
@@ -19,14 +18,6 @@ TABLE_KINDS = "CSV (*.csv);;Excel (*.xlsx);;Tab-separated (*.tsv);;Parquet (*.pa
 _ENDING = re.compile(r"\*(\.\w+)")
 
 
-def attempt(work: Callable[[], Result]) -> Result | PlastError:
-    """Give what some work gives, or why it is refused, to be shown where its result would be."""
-    try:
-        return work()
-    except PlastError as error:
-        return error
-
-
 def ask_output(parent: QWidget, project: Project, name: str, kinds: str) -> Path | None:
     """Ask for a file to write, beside the project. A name with no ending gets the chosen kind's."""
     endings = _ENDING.findall(kinds)
@@ -35,7 +26,17 @@ def ask_output(parent: QWidget, project: Project, name: str, kinds: str) -> Path
     chosen, kind = QFileDialog.getSaveFileName(parent, "Save as", str(suggested), kinds)
     if not chosen or Path(chosen).suffix.lower() in endings:
         return Path(chosen) if chosen else None
-    return Path(chosen + (_ENDING.findall(kind) or endings)[0])
+    path = Path(chosen + (_ENDING.findall(kind) or endings)[0])
+    # The dialog has not asked about this name.
+    return path if not path.exists() or _may_replace(parent, path) else None
+
+
+def _may_replace(parent: QWidget, path: Path) -> bool:
+    question, yes = (
+        f"<qt>{escape(path.name)} exists. Replace it?</qt>",
+        QMessageBox.StandardButton.Yes,
+    )
+    return bool(QMessageBox.question(parent, "Save as", question) == yes)
 
 
 def write_output(bench: Workbench, path: Path, write: Callable[[], object]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
 from qtpy.QtWidgets import (
     QCheckBox,
     QDockWidget,
@@ -16,7 +16,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_plast.gui.widgets.controls import Panel, make_label, stress
+from napari_plast.gui.jobs import make_delay
+from napari_plast.gui.widgets.controls import Panel, is_seen, make_label, stress
 from napari_plast.gui.widgets.gallery import SIDES, Gallery
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
@@ -95,9 +96,7 @@ class Stage(QStackedWidget):
         self.back.clicked.connect(self.come_back)
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._dock, self._is_aside, self._is_wanted = dock, False, False
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._follow)
+        self._soon = make_delay(self, self._follow)
         dock.installEventFilter(self)
         for part in (self, self.back):
             dock.destroyed.connect(part.deleteLater)
@@ -129,7 +128,7 @@ class Stage(QStackedWidget):
     def _follow(self) -> None:
         canvas = self.parentWidget() or self._attach()
         if canvas is not None:
-            is_in_front = self._is_wanted and not self._dock.visibleRegion().isEmpty()
+            is_in_front = self._is_wanted and is_seen(self._dock)
             self.setGeometry(canvas.rect())
             self.back.adjustSize()
             self.back.move(canvas.width() - self.back.width() - 12, 12)

@@ -7,10 +7,11 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton
 
+from napari_plast.gui.viewer.editing import AUTOMATIC_KEY
 from napari_plast.gui.viewer.tools import TOOLS
 from napari_plast.gui.widgets.controls import Panel, enable
 from napari_plast.gui.widgets.icons import draw_icon
-from napari_plast.gui.workbench import AUTOMATIC_KEY, Workbench
+from napari_plast.gui.workbench import Workbench
 
 _IN_A_ROW = 6
 
@@ -19,9 +20,8 @@ class Toolbar(Panel):
     """The tools, undo and redo. Its size never changes."""
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
+        super().__init__(bench, margin=0)
         editor, tools = bench.on_view.editor, bench.on_view.tools
-        self.column.setContentsMargins(0, 0, 0, 0)
         self.buttons: dict[str, QToolButton] = {}
         self._grid = QGridLayout()
         self._grid.setSpacing(2)

@@ -42,6 +42,13 @@ class Zoom:
         """Take the present view as the whole plot."""
         self._home = None
 
+    def show_points(self, points: Any) -> None:
+        """Zoom in as far as leaves these points of the axes in view, with some room around."""
+        pixels, size = self._axes.transData.transform(points), self._axes.bbox.size
+        half = size * max(0.6 * (np.ptp(pixels, axis=0) / size).max(), 0.01)
+        middle = (pixels.min(axis=0) + pixels.max(axis=0)) / 2
+        self._show_pixels(np.array([middle - half, middle + half]))
+
     def _scroll(self, event: Any) -> None:
         if self.directions and event.inaxes is self._axes and self._axes.has_data():
             at = np.array([event.x, event.y])

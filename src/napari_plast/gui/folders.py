@@ -7,6 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_documents_path, user_state_path
 
+from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.project.places import is_project, list_sources
 
@@ -23,6 +24,11 @@ def choose_project_folder(source: Path) -> Path:
     if source.stem.lower() == "manifest" and not is_project(source.with_name(name)):
         name = f"{source.parent.name}-plast"
     beside = source.with_name(name)
+    # A project moves with its images, but keeps its name when their folder is renamed.
+    for folder in () if is_project(beside) else sorted(source.parent.glob("*-plast")):
+        with suppress(PlastError):
+            if is_project(folder) and source in list_sources(folder):
+                return folder
     if is_project(beside) or os.access(source.parent, os.W_OK):
         return beside
     return user_documents_path() / "napari-plast" / f"{source.parent.name}-{name}"

@@ -1,0 +1,105 @@
+"""Starting runs and imports, and what the window does when they end."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir
+from qtpy.QtWidgets import QApplication, QInputDialog
+
+from napari_plast.errors import PlastError
+from napari_plast.gui.folders import choose_project_folder
+from napari_plast.gui.jobs import attempt
+from napari_plast.gui.wording import CONTROLS
+from napari_plast.project.project import Project
+
+if TYPE_CHECKING:
+    from napari_plast.gui.workbench import WaysOut, Workbench
+
+
+class Runs(QObject):
+    """A refusal comes with a button for each of its ways out."""
+
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__(bench)
+        self._bench, self._scratch = bench, QTemporaryDir()
+        bench.command.ended.connect(self._finish)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(bench.command.cancel)
+
+    def require_idle(self) -> None:
+        """Refuse what must not happen during a run."""
+        if self._bench.command.is_running:
+            raise PlastError("A run is under way; let it finish, or cancel it.")
+
+    def start(self, *options: str) -> None:
+        """Run the source with the current settings, and perhaps options such as ``--add``."""
+        bench = self._bench
+        if bench.source is None or bench.folder is None or not bench.on_view.editor.flush():
+            return
+        self.require_idle()
+        settings = Path(self._scratch.filePath("settings.json"))
+        settings.write_text(bench.settings.model_dump_json(), encoding="utf-8")
+        options = options or (("--add",) if bench.is_adding else ())
+        # A condition that was left empty on purpose pools the folders.
+        named = [] if bench.source_condition is None else [f"--condition={bench.source_condition}"]
+        bench.say("")
+        bench.command.start(
+            ["run", bench.source, bench.folder, "--settings", settings, *named, *options]
+        )
+
+    def import_table(self, table: Path, **options: Any) -> None:
+        """Make a project of a table of features; the options are `Project.import_table`'s."""
+        self.require_idle()
+        bench, folder = self._bench, choose_project_folder(table.resolve())
+        again = partial(self.import_table, table, **options)
+
+        def name_column() -> None:
+            window = QApplication.activeWindow()
+            name, _ = QInputDialog.getText(window, "Import", "The column that names the proteins:")
+            if name:
+                again(protein=name)
+
+        def adopt(outcome: list[str] | PlastError) -> None:
+            if isinstance(outcome, PlastError):
+                ways: dict[str, Callable[[], object]] = {
+                    "--protein": name_column,
+                    "--add": partial(again, add=True),
+                    "--replace": partial(again, replace=True),
+                }
+                bench.warn(str(outcome), _offer(outcome.ways_out, ways))
+                return
+            bench.open(folder)
+            bench.say("\n".join(outcome))
+            bench.reload(bench.first_results.emit)
+
+        def work() -> list[str]:
+            return Project.import_table(table, folder, **options).summary()
+
+        bench.say(f"Importing {table.name}…")
+        bench.slow_jobs.start("import", partial(attempt, work), adopt)
+
+    def _finish(self, succeeded: bool, said: str) -> None:
+        bench = self._bench
+        had_results, bench.order = bench.queries is not None, []
+        if not succeeded:
+            ways = {option: partial(self.start, option) for option in ("--add", "--replace")}
+            bench.warn(said, _offer(bench.command.ways_out, ways))
+            return
+
+        def show_again() -> None:
+            if bench.on_view.id in set(bench.fields["field"]):
+                bench.show_field(bench.on_view.id)
+            if bench.queries is not None and not had_results:
+                bench.first_results.emit()
+
+        bench.say(said)
+        bench.source_condition = None
+        bench.remeasured.emit("")
+        bench.reload(show_again)
+
+
+def _offer(options: Iterable[str], ways: Mapping[str, Callable[[], object]]) -> "WaysOut":
+    """The buttons bear the words that `name_controls` puts in the message."""
+    return {CONTROLS[name.removeprefix("--")]: ways[name] for name in options if name in ways}

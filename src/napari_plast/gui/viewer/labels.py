@@ -1,0 +1,65 @@
+"""napari's labels layer, with the editor's undo and drawn faster.
+
+The two private methods give what napari's own give, so if those are renamed only speed is lost.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari import layers
+from napari.utils import DirectLabelColormap
+
+_LARGEST_TABLE = 2**22
+
+
+class Labels(layers.Labels):  # type: ignore[misc]
+    """Labels whose undo is the editor's, which also covers links and never leaves its field.
+
+    The class keeps its parent's name because napari finds a layer's writers by it.
+    """
+
+    step: Callable[[int], None] | None = None
+
+    def undo(self) -> None:
+        if self.step:
+            self.step(-1)
+
+    def redo(self) -> None:
+        if self.step:
+            self.step(1)
+
+    def _calculate_contour(self, labels: Any, data_slice: tuple[slice, ...]) -> Any:
+        if self.contour < 1 or labels.ndim != 2 or labels[data_slice].size < labels.size:
+            return super()._calculate_contour(labels, data_slice)
+        return labels * _find_edges(labels, self.contour)
+
+
+class LabelColours(DirectLabelColormap):  # type: ignore[misc]
+    """Colours that are looked up in a table. napari would compile a loop, for seconds."""
+
+    def map(self, values: Any) -> Any:
+        if not isinstance(values, np.ndarray):
+            return super().map(values)
+        ids, places = np.unique(values, return_inverse=True)
+        colours = [DirectLabelColormap.map(self, label) for label in ids.tolist()]
+        return np.array(colours, np.float32)[places.reshape(values.shape)]
+
+    def _data_to_texture(self, values: Any) -> Any:
+        convert = super()._data_to_texture
+        listed = [label for label in self.color_dict if label is not None]
+        is_plain = isinstance(values, np.ndarray) and values.dtype == np.int32
+        if not is_plain or self.use_selection or max(listed) > _LARGEST_TABLE:
+            return convert(values)
+        table = np.full(max(listed) + 2, convert(np.int32(max(listed) + 1)))
+        table[listed] = [convert(np.int32(label)) for label in listed]
+        return table.take(values, mode="clip")
+
+
+def _find_edges(labels: Any, width: int) -> Any:
+    """Find the pixels beside a higher label, or within ``width`` steps of a lower one."""
+    import cv2
+
+    plane = labels.astype(np.uint16 if labels.max() < 2**16 else np.float64)
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return cv2.dilate(plane, cross) != cv2.erode(plane, cross, iterations=width)

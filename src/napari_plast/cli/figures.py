@@ -45,6 +45,7 @@ def panel(
         Option(metavar="UM", help="Correct it for these samples, and remember; 0 forgets it."),
     ] = None,
     title: str = "",
+    compartments: Annotated[bool, Option(help="Write each sample's call under its name.")] = True,
     condition: options.Condition = None,
 ) -> None:
     """Save a panel of cells, by channel and merged, with a scale bar."""
@@ -64,6 +65,7 @@ def panel(
         labels=labels,
         contrast=contrast,
         title=title,
+        compartments=compartments,
     )
     say(f"Wrote the panel to {out}.")
 

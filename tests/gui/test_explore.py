@@ -59,7 +59,7 @@ def test_the_map_the_heat_map_and_the_plates(window, project, tmp_path):
     assert panel.gallery.item(0, 0).data(Qt.ItemDataRole.DecorationRole).width() == 200
 
     looped = points.loc[["SIM002", "SIM005", "SIM008", "SIM011"]]
-    (left, low), (right, high) = looped.min() - 0.05, looped.max() + 0.05
+    (left, low), (right, high) = looped.min() - 0.025, looped.max() + 0.025
     window.click_plot(panel, (left, low), (left, high), (right, high), (right, low))
     assert set(window.bench.selection) == set(panel.members.value()["protein"]) == set(looped.index)
 

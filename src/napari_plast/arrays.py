@@ -11,6 +11,8 @@ Labels = NDArray[np.int32]
 
 Mask = NDArray[np.bool_]
 
+Indices = NDArray[np.intp]
+
 Matrix = NDArray[np.floating]
 """A row per cell or protein, a column per feature."""
 

@@ -15,6 +15,7 @@ from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
 from napari_plast.model import FieldImages
 from napari_plast.settings import ReadSettings, Settings
+from napari_plast.settings.imaging import BUILT_IN_SEGMENTERS
 from napari_plast.simulation import optics
 from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
 from napari_plast.simulation.geometry import (
@@ -147,6 +148,10 @@ def test_yeast_is_outlined_from_the_signal_alone(pattern):
 
 def halve(cell, nucleus, diameter):
     return Segmentation((cell > cell.mean()).astype(np.int32))
+
+
+def test_the_settings_offer_the_registered_segmenters():
+    assert ("auto", *registry._BUILT_IN) == BUILT_IN_SEGMENTERS
 
 
 def test_another_package_can_add_a_segmenter(monkeypatch):

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from napari_plast.arrays import Mask, Vector
 from napari_plast.errors import PlastError
+from napari_plast.io.names import ORF_STEM
 from napari_plast.io.tables.files import TITLE_ROWS, Row, Sheet, fold_heading, read_sheets
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
 from napari_plast.io.tables.read import choose_sheet, split_header
 
-YEAST_ORF = r"Y[A-P][LR]\d{3}[WC](?:-?[A-Z])?"
+YEAST_ORF = rf"{ORF_STEM}(?:-?[A-Z])?"
 PROTEIN_COLUMNS = ("protein", "orf", "yorf", "systematic name", "gene", "gene name", "name")
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from napari_plast.annotations.formats import AnnotationFile, Format, open_annotations
+from napari_plast.io.names import ORF_STEM
 
 # Tagged collections hold strains of genes that SGD has since reclassified.
 _GENE_TYPES = ("orf", "blocked_reading_frame", "pseudogene", "transposable_element_gene")
 _ORF_COLUMNS = ("orf", "systematic name")
 _GENE_COLUMNS = ("gene", "gene name", "standard name", "name")
-_ORF_WITHOUT_HYPHEN = re.compile(r"(Y[A-P][LR]\d{3}[WC])([A-Z])")
+_ORF_WITHOUT_HYPHEN = re.compile(rf"({ORF_STEM})([A-Z])")
 
 
 class GeneNames:

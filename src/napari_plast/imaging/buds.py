@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.objects import Flags, Indices, Measures, Objects
+from napari_plast.arrays import Image, Indices, Labels
+from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.scale import disc_area, scale_steps
 
 # Areas are in typical cell areas; shares are of the mother's.

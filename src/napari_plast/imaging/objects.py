@@ -7,12 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Labels
+from napari_plast.arrays import Indices, Labels
 from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import choose_label_type
 
 Value = TypeVar("Value", bound=np.generic)
-Indices = NDArray[np.intp]
 Measures = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 

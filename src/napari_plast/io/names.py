@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+ORF_STEM = r"Y[A-P][LR]\d{3}[WC]"
+"""A systematic name of yeast, without the letter that a gene found later adds (YAL034W-A)."""
+
 _MONTH = r"(?:jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)\.?"
 _DATE = re.compile(
     rf"\d{{1,2}}[-/. ]+{_MONTH}(?:[-/. ]+\d{{2,4}})?"
@@ -24,6 +27,12 @@ _TOTAL = re.compile(
 def fold_name(name: str) -> str:
     """One spelling for names that differ in case, spaces, a closing stop or a letter's form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def join_conditions(first: str, second: str) -> str:
+    """Give one condition from two, as ``rapamycin 60min``; the same one is not said twice."""
+    first = first.strip()
+    return second if fold_name(first) in ("", fold_name(second)) else f"{first} {second}".strip()
 
 
 def is_total(name: str) -> bool:

@@ -10,10 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Matrix, Vector
+from napari_plast.arrays import Indices, Matrix, Vector
 from napari_plast.profiles.search import scale_to_unit
-
-Indices = NDArray[np.intp]
 
 _MOST_PER_PLATE = 200
 _MOST_CANDIDATES = 4000

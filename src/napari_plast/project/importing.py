@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.features.sets import choose_feature_sets
-from napari_plast.io.names import list_some
+from napari_plast.io.names import join_conditions, list_some
 from napari_plast.io.screen.samples import assign_samples
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source
 from napari_plast.project.pipeline.acceptance import require_most_kept
-from napari_plast.project.pipeline.batches import join_conditions, list_pooled, respell
+from napari_plast.project.pipeline.batches import list_pooled, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
-from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.stamps import digest, digest_bytes
 from napari_plast.project.store.store import Store
@@ -73,8 +73,8 @@ def import_table(
         if not store.folder.exists:
             store.folder.save(settings, [], request.made_from)
         store.results.write(results)
-        about: dict[str, list[object]] = {"notes": [*table.notes, *notes]}
-        finish_run(store, replace(request, settings=settings), [], joined, recipe, about)
+        report = InputReport([*table.notes, *notes])
+        finish_run(store, replace(request, settings=settings), [], joined, recipe, report)
         return len(records)
 
     change_project(project, store_table)

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tifffile
@@ -13,8 +13,15 @@ from napari_plast.imaging.outlines import Outlines
 _TABLES = ("links", "verdicts", "confidence")
 
 
-def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) -> bytes:
-    """Give the file's bytes. ``about``, which a correction has, is kept in its description."""
+def encode_outlines(
+    outlines: Outlines,
+    about: Mapping[str, Any] | None = None,
+    compression: Literal["zstd", "zlib"] = "zstd",
+) -> bytes:
+    """Give the file's bytes. ``about``, which a correction has, is kept in its description.
+
+    Every program opens ``zlib``; ``zstd``, for the database, is many times faster.
+    """
     planes = np.stack([p for p in (outlines.bodies, outlines.nuclei) if p is not None])
     tables = {
         name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
@@ -26,8 +33,7 @@ def encode_outlines(outlines: Outlines, about: Mapping[str, Any] | None = None) 
         buffer,
         planes.astype(np.min_scalar_type(int(planes.max()))),
         photometric="minisblack",
-        # Every program opens the first; the second, for the database, is many times faster.
-        compression="zlib" if about else "zstd",
+        compression=compression,
         compressionargs={"level": 1},
         description=json.dumps({**(about or {}), **tables, **by_hand}, sort_keys=True),
         metadata=None,

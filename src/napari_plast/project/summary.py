@@ -13,6 +13,7 @@ from napari_plast.model import Role, Screen, Source
 from napari_plast.project.losses import describe_losses
 from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import Recipe
+from napari_plast.project.store.fields import InputReport
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
@@ -100,7 +101,7 @@ def describe_unreadable(screen: Screen, read: ReadSettings) -> list[str]:
 def summarise_project(store: Store) -> list[str]:
     """Say what a project holds, and everything that went wrong or was decided for the user."""
     recipe, status = store.require_recipe(), store.read_status()
-    about = json.loads(store.database.read_fact("input") or "{}")
+    report = InputReport(**json.loads(store.database.read_fact("input") or "{}"))
     fit = store.profiles.read()
     profiled = set(fit.profiles.proteins if fit else ())
     rows = count(int(status["cells"].sum()), recipe.features.rows)
@@ -124,9 +125,9 @@ def summarise_project(store: Store) -> list[str]:
     if fit and fit.dim:
         floor = "the control" if fit.model.control else "the background"
         lines.append(f"No brighter than {floor}, so given no compartment: {list_some(fit.dim)}.")
-    lines += _list_by_reason("Incomplete, not run", about.get("incomplete", ()))
-    lines += _list_by_reason("Left out", about.get("ignored", ()))
-    return [*lines, *about.get("notes", ())]
+    lines += _list_by_reason("Incomplete, not run", report.incomplete)
+    lines += _list_by_reason("Left out", report.ignored)
+    return [*lines, *report.notes]
 
 
 def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:

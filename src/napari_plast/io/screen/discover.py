@@ -11,7 +11,7 @@ from napari_plast.io.screen.naming import spread
 from napari_plast.io.screen.questions import ask_questions
 from napari_plast.io.screen.roles import keep_named
 from napari_plast.io.screen.samples import assign_samples
-from napari_plast.io.screen.survey import Survey, pause_collector, survey_screen
+from napari_plast.io.screen.survey import ScreenSurvey, pause_collector, survey_screen
 from napari_plast.model import Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -29,7 +29,7 @@ def find_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Sc
 
 
 def settle_screen(
-    survey: Survey, source: Path, settings: InputSettings, read: ReadSettings
+    survey: ScreenSurvey, source: Path, settings: InputSettings, read: ReadSettings
 ) -> Screen:
     """Make the screen of what was surveyed."""
     ask_questions(survey, settings, read)
@@ -43,7 +43,7 @@ def settle_screen(
     return replace(screen, fields=fields, notes=(*screen.notes, *_describe(survey, fields)))
 
 
-def _list_fields(survey: Survey) -> Screen:
+def _list_fields(survey: ScreenSurvey) -> Screen:
     found = survey.found
     fields, incomplete, ignored = [], list(found.incomplete), list(found.ignored)
     for position in survey.positions:
@@ -96,7 +96,7 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
     return Screen(tuple(fields), tuple(incomplete), screen.ignored, notes)
 
 
-def _describe(survey: Survey, fields: tuple[Field, ...]) -> Iterator[str]:
+def _describe(survey: ScreenSurvey, fields: tuple[Field, ...]) -> Iterator[str]:
     """Name the layout and the channels, and show how some names were read."""
     by_id = {field.id: field for field in fields}
     samples: dict[object, Position] = {}

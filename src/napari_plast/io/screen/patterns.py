@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
+from napari_plast.io.names import ORF_STEM
 from napari_plast.io.screen.naming import GAPS, Meaning, Name, Span, read_number, strip_ending
 from napari_plast.io.screen.roles import OTHER_CHANNELS, TAGS, USUAL_ROLES, assign_words, match_any
 from napari_plast.io.screen.rule.parts import DATE, EXPOSURE
@@ -15,7 +16,7 @@ from napari_plast.io.tables.columns import name_well
 from napari_plast.model import Role
 
 _PLACEHOLDERS = {
-    "protein": r"y[a-p][lr]\d{3}[wc]-[a-h]|[^/]+?",
+    "protein": rf"{ORF_STEM}-[a-h]|[^/]+?",
     "condition": "[^/]+?",
     "channel": "[^/]+?",
     "field": "[^/]+?",

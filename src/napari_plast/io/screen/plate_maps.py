@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import fold_name, list_some, report_dates
+from napari_plast.io.names import fold_name, join_conditions, list_some, report_dates
 from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.tables.columns import (
     HEADINGS,
@@ -70,11 +70,10 @@ class Well(NamedTuple):
 
     def add_condition(self, known: str) -> str:
         """Join its condition to one known otherwise, such as a time, so that neither is lost."""
-        if not self.condition or fold_name(self.condition) == fold_name(known):
-            return known
-        if f" {fold_name(known)} " in f" {fold_name(self.condition)} ":
+        own, other = fold_name(self.condition), fold_name(known)
+        if own != other and f" {other} " in f" {own} ":
             return self.condition
-        return f"{self.condition} {known}".strip()
+        return join_conditions(self.condition, known)
 
 
 def look_up_wells(

@@ -8,7 +8,7 @@ from napari_plast.io.images.read import list_positions, read_plane
 from napari_plast.io.screen.discover import settle_screen
 from napari_plast.io.screen.patterns import NamePart
 from napari_plast.io.screen.roles import COLOURS
-from napari_plast.io.screen.survey import Survey, survey_screen
+from napari_plast.io.screen.survey import ScreenSurvey, survey_screen
 from napari_plast.model import Role, Screen, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -99,7 +99,7 @@ def _look_inside(source: Source, read: ReadSettings) -> list[FoundChannel]:
     return []
 
 
-def _list_masks(survey: Survey) -> list[FoundChannel]:
+def _list_masks(survey: ScreenSurvey) -> list[FoundChannel]:
     return [
         FoundChannel(word, word, Role.MASK if is_used else None, source)
         for word, (source, is_used) in survey.found.masks.items()

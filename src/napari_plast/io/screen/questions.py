@@ -12,14 +12,14 @@ from napari_plast.io.screen.naming import Meaning
 from napari_plast.io.screen.patterns import NamePart, make_pattern
 from napari_plast.io.screen.roles import EVERYDAY, TAGS, UNNAMED, ChannelName, guess_role, read_role
 from napari_plast.io.screen.rule.parts import Kind, split_parts
-from napari_plast.io.screen.survey import Survey
+from napari_plast.io.screen.survey import ScreenSurvey
 from napari_plast.model import Role
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 _MOST_CHOICES = 6
 
 
-def ask_questions(survey: Survey, settings: InputSettings, read: ReadSettings) -> None:
+def ask_questions(survey: ScreenSurvey, settings: InputSettings, read: ReadSettings) -> None:
     """Raise `AdviceError` if a channel's role, a part of the names or the time point is open."""
     time = 1 if survey.found.times > 1 and read.time is None else None
     _ask_for_signal(survey, settings, time)
@@ -34,7 +34,7 @@ def ask_questions(survey: Survey, settings: InputSettings, read: ReadSettings) -
         _ask_for_time(survey)
 
 
-def _ask_for_signal(survey: Survey, settings: InputSettings, time: int | None) -> None:
+def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | None) -> None:
     sound = sum(not position.fault for position in survey.positions)
     open_ = [p for p in survey.positions if p.is_undecided or p.fault == NO_SIGNAL]
     if not open_ or (sound and sound >= sum(position.is_undecided for position in open_)):
@@ -73,7 +73,9 @@ def _ask_for_signal(survey: Survey, settings: InputSettings, time: int | None) -
     raise AdviceError(cause, advice, list(survey.describe_examples(open_)))
 
 
-def _offer_conditions(survey: Survey, positions: list[Position], time: int | None) -> list[Advice]:
+def _offer_conditions(
+    survey: ScreenSurvey, positions: list[Position], time: int | None
+) -> list[Advice]:
     """A word such as "nuclear", or one of two tags, may tell samples apart and be no channel."""
     named = {c.called.word.casefold(): (p, c.name) for p in positions for c in p.channels}
     words = [word for word in named if word]
@@ -90,7 +92,7 @@ def _make_condition(parts: Sequence[NamePart], meaning: Meaning) -> str:
     return make_pattern(NamePart(t, Meaning.CONDITION if m == meaning else m) for t, m in parts)
 
 
-def _ask_about_parts(survey: Survey, time: int | None) -> None:
+def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
     """Where nothing says that files are the signal, an unknown word may name another channel."""
     groups: dict[str, list[Position]] = defaultdict(list)
     for position in survey.positions:
@@ -123,7 +125,7 @@ def _ask_about_parts(survey: Survey, time: int | None) -> None:
             )
 
 
-def _ask_for_time(survey: Survey) -> None:
+def _ask_for_time(survey: ScreenSurvey) -> None:
     advice = [Advice("the first is the one to measure", time=1)]
     sound = [position for position in survey.positions if not position.fault]
     parts = _split_example(survey, sound[0]) if sound and survey.found.layout == PLAIN else ()
@@ -136,6 +138,6 @@ def _ask_for_time(survey: Survey) -> None:
     )
 
 
-def _split_example(survey: Survey, position: Position) -> Sequence[NamePart]:
+def _split_example(survey: ScreenSurvey, position: Position) -> Sequence[NamePart]:
     name = (position.signal or position.channels[0]).name
     return survey.split_name(position, name) if name else ()

@@ -9,6 +9,7 @@ from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN
+from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.contents import Position, open_sets
 from napari_plast.io.screen.folders import list_folder, make_text
 from napari_plast.io.screen.image_sets import Channel, Gathered, ImageSet, gather_sets
@@ -26,7 +27,7 @@ MANIFEST = "a manifest"
 
 
 @dataclass(frozen=True)
-class Survey:
+class ScreenSurvey:
     """A screen's positions with their samples, whether or not they can be run."""
 
     found: Gathered
@@ -81,7 +82,7 @@ def pause_collector() -> Iterator[None]:
 
 
 @pause_collector()
-def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Survey:
+def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> ScreenSurvey:
     """Read the names and headers of a folder of images, one image or a manifest's images."""
     if not source.exists():
         raise PlastError(f"{source} does not exist; name a folder of images or a manifest.")
@@ -95,7 +96,9 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
     folder = source.absolute().parent if source.is_file() else source.resolve()
     labels = (position.label for position in sound if position.label)
     readings = read_labels(labels, make_text(folder.name), settings.plate_map is not None)
-    return Survey(found, [_name_sample(position, readings) for position in positions], readings)
+    return ScreenSurvey(
+        found, [_name_sample(position, readings) for position in positions], readings
+    )
 
 
 def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
@@ -124,7 +127,7 @@ def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position
     field = replace(
         known,
         protein=known.protein if position.label.protein else said.protein,
-        condition=f"{said.condition} {known.condition}".strip(),
+        condition=join_conditions(said.condition, known.condition),
         plate=known.plate or said.plate,
         well=known.well or said.well,
         replicate=known.replicate or said.replicate,

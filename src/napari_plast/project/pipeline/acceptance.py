@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
-from napari_plast.project.pipeline.batches import Survey
+from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.stamps import digest_pixels
@@ -23,41 +23,45 @@ class WouldDropResultsError(PlastError):
 
 
 def list_dropped(
-    store: Store, before: Sequence[FieldRecord], survey: Survey, read: ReadSettings, is_new: bool
+    store: Store,
+    before: Sequence[FieldRecord],
+    inventory: Inventory,
+    read: ReadSettings,
+    is_new: bool,
 ) -> list[FieldRecord]:
-    """List the measured fields that a survey lacks, and does not leave out on purpose.
+    """List the measured fields that an inventory lacks, and does not leave out on purpose.
 
     A field is known by its image. In the same place its id is enough, so that an image may be
     replaced by a better one, unless the run says that its images are of a new experiment.
     """
     places = {batch.number: batch for batch in store.folder.batches}
     stamps = {number: FileStamps(batch.root) for number, batch in places.items()}
-    unmoved = {b.number for b in survey.batches if b.path == places.get(b.number, b).path}
-    images = {(record.batch, record.image) for record in survey.records.values()}
-    excluded = {name for name, _ in survey.about["ignored"]}
+    unmoved = {b.number for b in inventory.batches if b.path == places.get(b.number, b).path}
+    images = {(record.batch, record.image) for record in inventory.records.values()}
+    excluded = {name for name, _ in inventory.report.ignored}
     dropped = []
     for old in (record for record in before if record.result and record.batch in places):
-        is_listed = old.id in survey.records
+        is_listed = old.id in inventory.records
         if old.id in excluded or (is_listed and old.batch in unmoved and not is_new):
             continue
         image = old.image or stamps[old.batch].identify(old.restore(places[old.batch].root))
         if not ((old.batch, image) in images if image else is_listed):
             dropped.append(old)
-    return _drop_saved_anew(store, dropped, before, survey, read) if dropped else []
+    return _drop_saved_anew(store, dropped, before, inventory, read) if dropped else []
 
 
 def require_most_unchanged(
-    store: Store, before: Sequence[FieldRecord], survey: Survey, read: ReadSettings
+    store: Store, before: Sequence[FieldRecord], inventory: Inventory, read: ReadSettings
 ) -> None:
     """Refuse images that were saved over most of a folder's, as the next experiment's may be."""
-    pairs = ((old, survey.records.get(old.id)) for old in before if old.result and old.image)
+    pairs = ((old, inventory.records.get(old.id)) for old in before if old.result and old.image)
     changed = [
         old
         for old, new in pairs
         if new and new.files == old.files and new.image not in ("", old.image)
     ]
     if len(changed) >= _FEWEST_OVERWRITTEN and is_most(changed, before):
-        changed = _drop_saved_anew(store, changed, before, survey, read)
+        changed = _drop_saved_anew(store, changed, before, inventory, read)
         if is_most(changed, before):
             raise WouldDropResultsError(
                 f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
@@ -111,7 +115,7 @@ def _drop_saved_anew(
     store: Store,
     dropped: Sequence[FieldRecord],
     before: Sequence[FieldRecord],
-    survey: Survey,
+    inventory: Inventory,
     read: ReadSettings,
 ) -> list[FieldRecord]:
     """Leave out those whose pixels are in a new file, as after a conversion."""
@@ -123,8 +127,8 @@ def _drop_saved_anew(
     }
     wanted, misses = set(signals.values()), 0
     found: set[tuple[int, str | None]] = set()
-    for field in sorted(survey.fields, key=lambda field: field.id not in signals):
-        record = survey.records[field.id]
+    for field in sorted(inventory.fields, key=lambda field: field.id not in signals):
+        record = inventory.records[field.id]
         # Another experiment is not read through just to be refused.
         if found == wanted or misses > len(found) + _MOST_MISSES:
             break

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
+from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.folders import make_text
 from napari_plast.io.screen.rule.labels import read_labels
 from napari_plast.io.screen.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
-from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.folder import Batch, ProjectFolder
 from napari_plast.project.store.stamps import fingerprint_file, make_relative
 from napari_plast.settings import InputSettings, ReadSettings
@@ -26,22 +27,20 @@ _LANDMARKS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Inventory:
     """The fields that a run would give a project, sorted by id.
 
     Attributes
     ----------
     records
         By id, with no result yet. A field that is ``away`` keeps its last stamp, if it has one.
-    about
-        The ``notes``, and the files that are ``incomplete`` or ``ignored``, for the summary.
     """
 
     batches: Sequence[Batch]
     fields: Sequence[Field]
     records: Mapping[str, FieldRecord]
     away: frozenset[str]
-    about: dict[str, list[Any]]
+    report: InputReport
 
 
 def start_batch(others: Sequence[Batch], source: Path, inputs: InputSettings, number: int) -> Batch:
@@ -51,12 +50,6 @@ def start_batch(others: Sequence[Batch], source: Path, inputs: InputSettings, nu
     names = (f"{name}/" if n == 1 else f"{name}-{n}/" for n in count(1))
     prefix = next(one for one in names if all(batch.prefix != one for batch in others))
     return Batch(source, inputs, number, prefix if others else "")
-
-
-def join_conditions(given: str, own: str) -> str:
-    """Give a field's condition from its folder's and its own: ``rapamycin 60min``."""
-    given = given.strip()
-    return own if given.casefold() in ("", own.casefold()) else f"{given} {own}".strip()
 
 
 def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> list[str]:
@@ -101,18 +94,18 @@ def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named
     ]
 
 
-def survey_batches(
+def take_inventory(
     folder: ProjectFolder,
     batches: Sequence[Batch],
     named: Path,
     read: ReadSettings,
     before: Sequence[FieldRecord],
-) -> Survey:
+) -> Inventory:
     """Look at each batch. One that is away, unless it is the ``named`` one, stays as it was."""
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
-    about: dict[str, list[Any]] = {"notes": [], "incomplete": [], "ignored": []}
+    report = InputReport()
     for batch in batches:
         root, number = batch.root, batch.number
         if batch.path == named or (batch.path.exists() and any(root.iterdir())):
@@ -135,12 +128,12 @@ def survey_batches(
         landmarks = {make_relative(path, root): fingerprint_file(path) for path in chosen}
         marked.append(replace(batch, landmarks=landmarks or batch.landmarks))
         title = f"{batch.prefix.rstrip('/') or batch.path.name}: " if len(batches) > 1 else ""
-        about["notes"] += [title + note for note in screen.notes]
-        about["incomplete"] += map(astuple, screen.incomplete)
-        about["ignored"] += map(astuple, screen.ignored)
+        report.notes.extend(title + note for note in screen.notes)
+        report.incomplete.extend((one.name, one.reason) for one in screen.incomplete)
+        report.ignored.extend((one.name, one.reason) for one in screen.ignored)
     _require_one_screen(marked, fields, records)
-    return Survey(
-        marked, [fields[name] for name in sorted(fields)], records, frozenset(away), about
+    return Inventory(
+        marked, [fields[name] for name in sorted(fields)], records, frozenset(away), report
     )
 
 

@@ -21,7 +21,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import SampleProfile
 from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.stamps import digest
-from napari_plast.project.store.store import Fitted, Store
+from napari_plast.project.store.store import NewFit, Store
 
 
 def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> ProteinCells:
@@ -48,7 +48,7 @@ def read_cells(store: Store, samples: Collection[Sample] | None = None) -> Itera
 
 def fit_profiles(
     store: Store, records: Sequence[FieldRecord], recipe: Recipe, names: GeneNames, catalog: Catalog
-) -> Fitted | None:
+) -> NewFit | None:
     """Fit a model and profile every sample; None if the stored ones rest on the same."""
     settings, features = recipe.settings.profiles, recipe.features
     index = ProteinIndex(sorted({record.protein for record in records}), names)
@@ -69,10 +69,10 @@ def fit_profiles(
         return _gather_samples(store.results.read_samples(records, features), features)
 
     if next(read(), None) is None:
-        return Fitted(key, None, ())
+        return NewFit(key, None, ())
     with one_thread():
         model = fit_model(read, settings, labels, features.anchored)
-        return Fitted(key, model, [profile_sample(cells, model) for cells in read()])
+        return NewFit(key, model, [profile_sample(cells, model) for cells in read()])
 
 
 def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from napari_plast.io.names import list_some
-from napari_plast.project.pipeline.batches import Survey
+from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.pipeline.workers import Progress, Workers
@@ -19,41 +19,43 @@ from napari_plast.project.store.store import Store
 _SECONDS_BETWEEN_WRITES = 0.5
 
 
-def measure_survey(
-    store: Store, survey: Survey, recipe: Recipe, workers: Workers, progress: Progress
+def measure_inventory(
+    store: Store, inventory: Inventory, recipe: Recipe, workers: Workers, progress: Progress
 ) -> tuple[list[FieldRecord], int]:
     """Give each field with its result or its error, and the number that had to be measured."""
     errors: dict[str, str] = {}
     measured: set[str] = set()
     # A correction is found by a field's pixels, which the first round gets to know.
     for stage in ("Measuring fields", "Applying corrections"):
-        jobs = _plan_jobs(store, survey, recipe)
+        jobs = _plan_jobs(store, inventory, recipe)
         waiting = [job for job in jobs if job.feature_sets and job.field.id not in errors]
         if not waiting:
             break
         store.database.write_facts(running="yes")
         errors |= _run_jobs(store, recipe, waiting, workers, partial(progress, stage))
         measured.update(job.field.id for job in waiting)
-    if kept := sorted(survey.away - errors.keys()):
-        survey.about["notes"].append(
+    if kept := sorted(inventory.away - errors.keys()):
+        inventory.report.notes.append(
             f"Their images are away, so these keep their earlier results: {list_some(kept)}."
         )
     # The last round's jobs have the keys of the corrected results.
     keys = {job.field.id: "" if job.field.id in errors else job.key for job in jobs}
     records = [
-        replace(survey.records[name], result=key, error=errors.get(name, ""))
+        replace(inventory.records[name], result=key, error=errors.get(name, ""))
         for name, key in keys.items()
     ]
     return records, len(measured)
 
 
-def _plan_jobs(store: Store, survey: Survey, recipe: Recipe) -> list[Job]:
+def _plan_jobs(store: Store, inventory: Inventory, recipe: Recipe) -> list[Job]:
     keys, stored = ResultKeys(recipe), store.results.list_measured()
-    outline_keys = {f.id: keys.for_outlines(f, survey.records[f.id].stamp) for f in survey.fields}
+    outline_keys = {
+        f.id: keys.for_outlines(f, inventory.records[f.id].stamp) for f in inventory.fields
+    }
     pixels = store.results.read_pixels(outline_keys.values())
     corrections = store.corrections.assign({n: pixels.get(k, {}) for n, k in outline_keys.items()})
     jobs = []
-    for field in survey.fields:
+    for field in inventory.fields:
         correction = corrections.get(field.id, Correction())
         key = keys.for_cells(outline_keys[field.id], correction.key)
         lacking = tuple(s.key for s in recipe.features.sets if s.key not in stored.get(key, ()))

@@ -15,20 +15,20 @@ from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.project.pipeline import acceptance
 from napari_plast.project.pipeline.batches import (
-    Survey,
+    Inventory,
     copy_tables,
     list_pooled,
     name_after_folders,
     start_batch,
-    survey_batches,
+    take_inventory,
 )
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
-from napari_plast.project.pipeline.measure import measure_survey
+from napari_plast.project.pipeline.measure import measure_inventory
 from napari_plast.project.pipeline.refresh import apply_pending_corrections
 from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.store import Store
@@ -79,22 +79,22 @@ def run_screen(path: Path, request: Request, workers: Workers, progress: Progres
 
     def run(store: Store) -> int:
         before = store.read_records()
-        survey = _accept(store, request, before)
+        inventory = _accept(store, request, before)
         progress("Finding the cell diameter and channel shifts", 0, 0)
-        stamps = {name: record.stamp for name, record in survey.records.items()}
+        stamps = {name: record.stamp for name, record in inventory.records.items()}
         known = store.read_recipe()
-        recipe = choose_recipe(survey.fields, request.settings, stamps, workers, known)
-        if survey.away and (known is None or recipe.calibration != known.calibration):
+        recipe = choose_recipe(inventory.fields, request.settings, stamps, workers, known)
+        if inventory.away and (known is None or recipe.calibration != known.calibration):
             # It was found without the fields that are away, so it must not outlast their absence.
             calibration = recipe.calibration.model_copy(update={"key": ""})
             recipe = recipe.model_copy(update={"calibration": calibration})
         known_ids = {record.id for record in before}
-        adopt_old_corrections(store, (f for f in survey.fields if f.id not in known_ids))
+        adopt_old_corrections(store, (f for f in inventory.fields if f.id not in known_ids))
         if not store.folder.exists:
-            store.folder.save(request.settings, survey.batches)
-        records, measured = measure_survey(store, survey, recipe, workers, progress)
+            store.folder.save(request.settings, inventory.batches)
+        records, measured = measure_inventory(store, inventory, recipe, workers, progress)
         progress("Building profiles", 0, 0)
-        finish_run(store, request, survey.batches, records, recipe, survey.about)
+        finish_run(store, request, inventory.batches, records, recipe, inventory.report)
         # The user may have gone on correcting meanwhile.
         apply_pending_corrections(store)
         return measured
@@ -128,14 +128,14 @@ def finish_run(
     batches: Sequence[Batch],
     records: Sequence[FieldRecord],
     recipe: Recipe,
-    about: dict[str, list[object]],
+    report: InputReport,
 ) -> None:
     """Fit the profiles and, unless that would empty the project, publish them."""
     annotations = store.annotations
     acceptance.require_most_measured(request.select_guarded(store.read_records(), batches), records)
     names = annotations.names.read() if request.names is None else request.names
-    fitted = fit_profiles(store, records, recipe, names, annotations.read_catalog(request.catalog))
-    if fitted and not fitted.profiles and store.profiles.read() and not request.replace:
+    new_fit = fit_profiles(store, records, recipe, names, annotations.read_catalog(request.catalog))
+    if new_fit and not new_fit.profiles and store.profiles.read() and not request.replace:
         raise acceptance.WouldDropResultsError(
             f"This run keeps no cells, so {store.folder.path} keeps its earlier results; check "
             "the channels and settings that you changed."
@@ -146,7 +146,9 @@ def finish_run(
         annotations.given.write(request.catalog)
     if request.names is not None:
         annotations.names.write(request.names)
-    store.publish(records, recipe, about, fitted, keep_absent=not (request.replace or request.drop))
+    store.publish(
+        records, recipe, report, new_fit, keep_absent=not (request.replace or request.drop)
+    )
 
 
 def place_request(request: Request, known: Sequence[Batch]) -> tuple[list[Batch], Batch]:
@@ -170,45 +172,51 @@ def place_request(request: Request, known: Sequence[Batch]) -> tuple[list[Batch]
     return [named if one is same else one for one in others] + ([] if same else [named]), named
 
 
-def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Survey:
+def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Inventory:
     """Find the fields, and refuse whatever can be refused without measuring."""
     settings, known = request.settings, store.folder.batches
     if store.folder.exists and not known:
         raise PlastError(f"{store.folder.path} was imported from a table; name a new folder.")
     batches, named = place_request(request, known)
-    survey = survey_batches(store.folder, batches, named.path, settings.read, before)
+    inventory = take_inventory(store.folder, batches, named.path, settings.read, before)
     if request.condition is None and all(batch.number != named.number for batch in known):
-        survey = _keep_apart(store, survey, named, settings.read, before)
+        inventory = _keep_apart(store, inventory, named, settings.read, before)
     if settings.profiles.control is not None:
         names = store.annotations.names.read() if request.names is None else request.names
-        proteins = sorted({field.protein for field in survey.fields})
+        proteins = sorted({field.protein for field in inventory.fields})
         ProteinIndex(proteins, names).require(settings.profiles.control)
     before = request.select_guarded(before, batches)
     earlier = next((batch for batch in known if batch.path == named.path), None)
     is_new = request.add or bool(earlier and earlier.condition not in ("", named.condition))
     if earlier is not None:
-        acceptance.require_most_unchanged(store, before, survey, settings.read)
-    if dropped := acceptance.list_dropped(store, before, survey, settings.read, is_new):
+        acceptance.require_most_unchanged(store, before, inventory, settings.read)
+    if dropped := acceptance.list_dropped(store, before, inventory, settings.read, is_new):
         acceptance.require_most_kept(before, dropped, request.source, earlier is not None)
-        survey.about["notes"].append(
+        inventory.report.notes.append(
             f"No longer among the images, so left out: {list_some([r.id for r in dropped])}."
         )
-    return survey
+    return inventory
 
 
 def _keep_apart(
-    store: Store, survey: Survey, added: Batch, read: ReadSettings, before: Sequence[FieldRecord]
-) -> Survey:
+    store: Store,
+    inventory: Inventory,
+    added: Batch,
+    read: ReadSettings,
+    before: Sequence[FieldRecord],
+) -> Inventory:
     """A second folder of the same strains is another condition, unless it is named as a repeat."""
-    new = [record for record in survey.records.values() if record.batch == added.number]
-    if not list_pooled(new, (one for one in survey.records.values() if one.batch != added.number)):
-        return survey
-    batches = name_after_folders(survey.batches, added)
-    if batches == survey.batches:
-        return survey
-    survey = survey_batches(store.folder, batches, added.path, read, before)
-    survey.about["notes"].append(
+    new = [record for record in inventory.records.values() if record.batch == added.number]
+    if not list_pooled(
+        new, (one for one in inventory.records.values() if one.batch != added.number)
+    ):
+        return inventory
+    batches = name_after_folders(inventory.batches, added)
+    if batches == inventory.batches:
+        return inventory
+    inventory = take_inventory(store.folder, batches, added.path, read, before)
+    inventory.report.notes.append(
         f"{added.path.name} has the project's strains again, so conditions are named after the "
         "folders; to pool folders, run each with the same --condition."
     )
-    return survey
+    return inventory

@@ -179,7 +179,7 @@ class Corrections:
                 "drawn": edit.outlines is not None,
                 "points": edit.verdicts,
             }
-            tiff = encode_outlines(edit.outlines or _NO_PLANE, about)
+            tiff = encode_outlines(edit.outlines or _NO_PLANE, about, "zlib")
             name = f"{make_file_name(field_id)[:60]}-{part}-{uuid.uuid4().hex[:8]}"
             folder = folders.get(part, self.folder / name)
             path = folder / f"{max(steps, default=0) + 1:04}-{digest_bytes(tiff)}.tif"

@@ -1,5 +1,6 @@
 """The list of a project's fields: what each shows, its files, and which result is its own."""
 
+import dataclasses
 import json
 import os
 import sqlite3
@@ -14,6 +15,15 @@ from napari_plast.project.store.database import AMONG, put_rows
 from napari_plast.project.store.stamps import make_relative
 
 _ABOUT = ("id", "protein", "condition", "plate", "well", "replicate", "metadata", "pixel_size")
+
+
+@dataclass(frozen=True)
+class InputReport:
+    """What the last run said of its input: notes, and the name and reason of all it skipped."""
+
+    notes: list[str] = dataclasses.field(default_factory=list)
+    incomplete: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    ignored: list[tuple[str, str]] = dataclasses.field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -22,7 +21,7 @@ from napari_plast.project.store.database import (
     read_fact,
     write_facts,
 )
-from napari_plast.project.store.fields import FieldRecord, read_records, write_records
+from napari_plast.project.store.fields import FieldRecord, InputReport, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
 from napari_plast.project.store.results import MeasuredField, Pixels, Results, forget_unused
@@ -38,7 +37,7 @@ class Outlined:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class NewFit:
     """A new model with its profiles, and the key of all that they rest on. No cells give None."""
 
     key: str
@@ -206,8 +205,8 @@ class Store:
         self,
         records: Sequence[FieldRecord],
         recipe: Recipe,
-        about: dict[str, Any],
-        fitted: Fitted | None,
+        report: InputReport,
+        new_fit: NewFit | None,
         keep_absent: bool,
     ) -> None:
         """Make a run's fields, recipe and profiles the project's, in one step.
@@ -219,13 +218,15 @@ class Store:
             write_records(db, records)
             forget_unused(db, keep_absent)
             text = recipe.model_dump_json()
-            write_facts(db, recipe=text, input=json.dumps(about), finished="yes", running=None)
-            if fitted is not None:
-                model = fitted.model.to_bytes() if fitted.model else None
-                write_facts(db, model=model, model_key=fitted.key, fit_key=fitted.key)
+            write_facts(
+                db, recipe=text, input=json.dumps(vars(report)), finished="yes", running=None
+            )
+            if new_fit is not None:
+                model = new_fit.model.to_bytes() if new_fit.model else None
+                write_facts(db, model=model, model_key=new_fit.key, fit_key=new_fit.key)
                 db.execute("DELETE FROM profiles")
             write_facts(db, fit_recipe=text)
-            write_profiles(db, fitted.profiles if fitted else ())
+            write_profiles(db, new_fit.profiles if new_fit else ())
 
     def publish_field(
         self, edition: str, record: FieldRecord, profiles: Sequence[SampleProfile]

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from napari_plast.io.names import ORF_STEM
 from napari_plast.io.screen.roles import CHANNEL_WORDS, NUMBERED, OTHER_CHANNELS, TAGS, match_any
 
 
@@ -65,7 +66,7 @@ DAY = (
     rf"|(?<![^/])(?:{_NAMED_MONTH} {_SHORT_DAY}|{_SHORT_DAY} {_NAMED_MONTH})"
 )
 DATE = rf"(?:{DAY})(?:[-_ t](?:[01]\d|2[0-3])(?:[-_.hm]?[0-5]\d){{2}}s?)?"
-ORF = r"y[a-p][lr]\d{3}[wc](?:-?(?-i:[A-H]))?"
+ORF = rf"{ORF_STEM}(?:-?(?-i:[A-H]))?"
 EXPOSURE = r"\d+(?:\.\d+)?[-_ ]?ms"
 _UNIT = (
     r"s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|hp[fit]|d|days?|weeks?|[munµμp]m"

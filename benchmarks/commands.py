@@ -43,6 +43,8 @@ class Version:
             "PYTHONPATH": str(self.source),
             "NUMBA_CACHE_DIR": str(caches / "numba"),
             "XDG_CACHE_HOME": str(caches),
+            # The release leaves ONNX Runtime's reports to its maker partly on.
+            "ORT_DISABLE_TELEMETRY": "1",
         }
 
     def find(self, name: str) -> Path | str:

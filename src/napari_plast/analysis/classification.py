@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.classifier import Examples, Indices, deal_folds
-from napari_plast.arrays import Mask
+from napari_plast.analysis.classifier import Examples, deal_folds
+from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 

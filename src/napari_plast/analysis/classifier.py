@@ -6,18 +6,16 @@ from itertools import product
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from napari_plast.analysis.discriminant import select_features, subtract_class_means
-from napari_plast.arrays import Mask, Matrix
+from napari_plast.arrays import Indices, Mask, Matrix
 from napari_plast.profiles.metric import whitening_matrix
 from napari_plast.profiles.reference import fit_crammer_singer
 
 Method = Literal["svm", "linear"]
-Indices = NDArray[np.intp]
 
 _COSTS = (2.0, 4.0, 8.0, 32.0)
 # In units of 1 / the mean squared distance between rows.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.analysis.sampling import sample_rows
-from napari_plast.arrays import Mask, Matrix, Vector
+from napari_plast.arrays import Indices, Mask, Matrix, Vector
 from napari_plast.profiles.cells import find_medians
 from napari_plast.profiles.search import measure_dissimilarity
 
@@ -19,8 +19,6 @@ AVERAGES = ("median", "mean")
 # Names are dealt from at most this many proteins, all of whose pairs are measured beforehand.
 _LARGEST_POOL = 5000
 _VALUES_AT_ONCE = 500_000
-
-Indices = NDArray[np.intp]
 
 
 def measure_sharing(shared: NDArray[np.number], total: NDArray[np.number]) -> dict[str, Matrix]:

@@ -12,7 +12,7 @@ import scipy
 
 from napari_plast.analysis import network_null
 from napari_plast.analysis.statistics import REGRESSION_COLUMNS, permute_difference, regress
-from napari_plast.arrays import Mask
+from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
 from napari_plast.profiles.search import Profiles
@@ -237,7 +237,7 @@ def invert(members: Members) -> dict[str, set[str]]:
     return own
 
 
-def _find_ends(profiles: Profiles, pairs: pd.DataFrame) -> network_null.Indices:
+def _find_ends(profiles: Profiles, pairs: pd.DataFrame) -> Indices:
     return np.array([list(map(profiles.index, pairs[side].tolist())) for side in _SIDES]).T
 
 

@@ -12,8 +12,8 @@ from napari_plast.analysis.classification import (
     plan_training,
     tally_votes,
 )
-from napari_plast.analysis.classifier import Examples, Indices, Method, predict_others
-from napari_plast.arrays import Mask
+from napari_plast.analysis.classifier import Examples, Method, predict_others
+from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
 from napari_plast.io.names import list_some
 from napari_plast.profiles.sampling import shuffle_cells

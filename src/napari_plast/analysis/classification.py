@@ -10,7 +10,7 @@ import pandas as pd
 from napari_plast.analysis.classifier import Examples, deal_folds
 from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 
 FOLDS = 6
 CONFIDENT = 0.8

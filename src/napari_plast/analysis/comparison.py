@@ -16,8 +16,8 @@ from napari_plast.analysis.replicates import (
     name_replicates,
 )
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
 from napari_plast.model import Sample
+from napari_plast.phrases import list_some
 
 _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]

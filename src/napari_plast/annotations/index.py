@@ -8,7 +8,8 @@ from functools import cached_property
 
 from napari_plast.annotations.names import GeneNames, normalise_name
 from napari_plast.errors import PlastError
-from napari_plast.io.names import is_date_like, list_some
+from napari_plast.io.names import is_date_like
+from napari_plast.phrases import list_some
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from napari_plast.annotations.formats import (
 )
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
 from napari_plast.io.tables.files import TITLE_ROWS, Row, fold_heading
+from napari_plast.phrases import list_some
 
 _SIDES = ["protein_a", "protein_b"]
 _SIDE_HEADING = re.compile(

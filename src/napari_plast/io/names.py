@@ -1,8 +1,10 @@
-"""What spreadsheets do to names, and how names are listed in messages."""
+"""Names as people type them, and what spreadsheets do to them."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+
+from napari_plast.phrases import list_some
 
 ORF_STEM = r"Y[A-P][LR]\d{3}[WC]"
 """A systematic name of yeast, without the letter that a gene found later adds (YAL034W-A)."""
@@ -64,10 +66,3 @@ def guard_formula(text: str) -> str:
 def unguard_formula(text: str) -> str:
     """Undo `guard_formula`."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def list_some(names: Iterable[str], most: int = 5) -> str:
-    """Join the first few names, and count the rest."""
-    listed = list(names)
-    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest

@@ -15,7 +15,7 @@ from napari_plast.analysis.classification import (
 from napari_plast.analysis.classifier import Examples, Method, predict_others
 from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.profiles.sampling import shuffle_cells
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells

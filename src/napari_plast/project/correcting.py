@@ -9,8 +9,8 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.io.names import list_some
 from napari_plast.model import Role
+from napari_plast.phrases import list_some
 from napari_plast.project import parts
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.store import format_1_corrections as format_1

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.features.sets import choose_feature_sets
-from napari_plast.io.names import join_conditions, list_some
+from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.samples import assign_samples
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source
+from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.batches import list_pooled, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run

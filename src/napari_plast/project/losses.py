@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.imaging.cells import Reason
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.queries import name_samples
 
 _LARGE_SHARE = 0.15

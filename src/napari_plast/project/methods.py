@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,9 @@ import pandas as pd
 from napari_plast.imaging.segmentation.registry import choose_segmenter
 from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
+from napari_plast.phrases import count, join_words
 from napari_plast.project.queries import Queries
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.summary import count
 
 if TYPE_CHECKING:
     from napari_plast.project.project import Project
@@ -64,12 +64,6 @@ def write_methods(project: "Project", queries: Queries) -> str:
             _describe_features(recipe),
         ]
     return " ".join([*sentences, *_describe_profiles(queries, status)])
-
-
-def join_words(words: Iterable[str]) -> str:
-    """Write ``a, b and c``."""
-    *most, last = words
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _count_samples(status: pd.DataFrame) -> str:

@@ -26,12 +26,12 @@ from napari_plast.project.arguments import (
 from napari_plast.project.pipeline import refresh
 from napari_plast.project.places import is_project, read_settings, relocate
 from napari_plast.project.queries import Queries
+from napari_plast.project.seen_fields import SeenFields
 from napari_plast.project.store.folder import Batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.predictions import read_predictions
 from napari_plast.project.store.store import Store
 from napari_plast.project.summary import summarise_project
-from napari_plast.project.viewing import SeenFields
 from napari_plast.settings import InputSettings, MapSettings, Settings
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.recognition import recognise, with_organism
 from napari_plast.imaging.steps import segment_bodies
-from napari_plast.io.images.planes import as_plane as as_plane
-from napari_plast.io.images.planes import undo_binning
+from napari_plast.io.images.planes import as_plane, undo_binning
 from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings

@@ -14,7 +14,7 @@ from napari_plast.annotations.catalog import Aspect, read_catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
 from napari_plast.project.changes import gather_sides
 from napari_plast.project.fading import suspect_fading

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_plast.io.names import list_some
 from napari_plast.model import Role, Screen, Source
+from napari_plast.phrases import count, list_some
 from napari_plast.project.losses import describe_losses
 from napari_plast.project.queries import name_samples
 from napari_plast.project.recipe import Recipe
@@ -21,11 +21,6 @@ from napari_plast.settings.combining import describe_changes
 from napari_plast.settings.imaging import describe_organism
 
 _MOST_LISTED = 10
-
-
-def count(number: int, thing: str) -> str:
-    """Write ``1 field`` or ``1,200 fields``."""
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def describe_conditions(conditions: Sequence[str]) -> str:

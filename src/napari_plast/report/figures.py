@@ -14,8 +14,7 @@ from napari_plast.analysis.comparison import Comparison
 from napari_plast.analysis.exemplars import Clustering
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
-from napari_plast.io.names import list_some
-from napari_plast.project.summary import count
+from napari_plast.phrases import count, list_some
 from napari_plast.report import map_plots, plate_plots, study_plots
 from napari_plast.report.style import COLUMN, PAGE, Plot, Theme, make_figure, save_figure
 from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from napari_plast.analysis.embedding import Layout, embed_profiles
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
 from napari_plast.project.pictures import CellPlace
 from napari_plast.project.project import Project

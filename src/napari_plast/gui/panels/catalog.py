@@ -10,7 +10,7 @@ from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
 from napari_plast.gui.widgets.names import split_names
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.project import Project
 
 

@@ -81,7 +81,7 @@ def _list_named(images: list[Any], role: str) -> list[Any]:
 
 
 def _take_plane(layer: Any, viewer: Any) -> Image:
-    from napari_plast.project.single_images import as_plane
+    from napari_plast.io.images.planes import as_plane
 
     data = layer.data[0] if layer.multiscale else layer.data
     place = np.rint(layer.world_to_data(viewer.dims.point)[:-2]).astype(int)

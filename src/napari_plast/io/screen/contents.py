@@ -13,7 +13,6 @@ from napari_plast.io.images.masks import is_exported_mask
 from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.images.stack import Stack
-from napari_plast.io.names import list_some
 from napari_plast.io.screen.image_sets import EXPORTED, Channel, Gathered, ImageSet
 from napari_plast.io.screen.naming import CHANNEL_MARK
 from napari_plast.io.screen.roles import (
@@ -26,6 +25,7 @@ from napari_plast.io.screen.roles import (
 )
 from napari_plast.io.screen.rule.rows import Label
 from napari_plast.model import Field, Role, Skipped
+from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import ReadSettings
 
 NO_SIGNAL = "it has no signal image"

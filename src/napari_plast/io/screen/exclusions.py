@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import fold_name, list_some, report_dates
+from napari_plast.io.names import fold_name, report_dates
 from napari_plast.io.screen.plate_maps import (
     EXPECTED,
     MEANINGS,
@@ -20,6 +20,7 @@ from napari_plast.io.tables.columns import find_columns, find_well
 from napari_plast.io.tables.files import Row, read_sheets
 from napari_plast.io.tables.read import choose_sheet
 from napari_plast.model import Screen, Skipped
+from napari_plast.phrases import list_some
 
 
 class _Key(NamedTuple):

@@ -11,12 +11,12 @@ from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
 from napari_plast.io.images.ome_zarr import list_labels
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.names import list_some
 from napari_plast.io.screen.folders import Listing
 from napari_plast.io.screen.mask_files import MaskPlaces
 from napari_plast.io.screen.naming import Name
 from napari_plast.io.screen.roles import NUMBERED, USUAL_ROLES, ChannelName, assign_words
 from napari_plast.model import Field, Role, Skipped, Source
+from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 EXPORTED = "plast exported this mask itself"

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some, report_dates
+from napari_plast.io.names import report_dates
 from napari_plast.io.screen.naming import strip_ending
 from napari_plast.io.screen.roles import USUAL_ROLES, assign_words
 from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settle_barcodes
@@ -18,6 +18,7 @@ from napari_plast.io.tables.conditions import read_conditions
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Field, Role, Screen, Skipped, Source
+from napari_plast.phrases import list_some
 
 _PLACES = ("plate", "well", "replicate")
 _NAMING = ("protein", *_PLACES, "field")

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import fold_name, join_conditions, list_some, report_dates
+from napari_plast.io.names import fold_name, join_conditions, report_dates
 from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.tables.columns import (
     HEADINGS,
@@ -22,6 +22,7 @@ from napari_plast.io.tables.columns import (
 from napari_plast.io.tables.conditions import is_condition_heading, read_conditions
 from napari_plast.io.tables.files import Row, Sheet, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
+from napari_plast.phrases import list_some
 
 ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
 PLATE_FORMATS = ((8, 12), (16, 24), (32, 48))

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from napari_plast.io.images.stack import MOST_CHANNELS
-from napari_plast.io.names import list_some
 from napari_plast.io.screen.advice import Advice, AdviceError
 from napari_plast.io.screen.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.folders import PLAIN
@@ -14,6 +13,7 @@ from napari_plast.io.screen.roles import EVERYDAY, TAGS, UNNAMED, ChannelName, g
 from napari_plast.io.screen.rule.parts import Kind, split_parts
 from napari_plast.io.screen.survey import ScreenSurvey
 from napari_plast.model import Role
+from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 _MOST_CHOICES = 6

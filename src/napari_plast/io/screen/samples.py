@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.names import fold_name, list_some
+from napari_plast.io.names import fold_name
 from napari_plast.io.screen.plate_maps import Well, fold_plate, locate_well, look_up_wells
 from napari_plast.model import Field, Screen
+from napari_plast.phrases import list_some
 
 
 def assign_samples(

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import fold_name, is_date_like, list_some
+from napari_plast.io.names import fold_name, is_date_like
 from napari_plast.io.tables.columns import Record, find_well, fold_column
+from napari_plast.phrases import list_some
 
 _UNIT = r"s|sec|seconds|mins?|minutes|h|hrs?|hours|days|[munμp]m|[munμ]gml|c|deg"
 _TREATMENT = r"treatments?|drug|compound|inhibitor|stress|stimulus|medium|media|carbonsource"

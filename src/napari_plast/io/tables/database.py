@@ -9,8 +9,8 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.names import list_some
 from napari_plast.io.tables.files import Row, check_cell_count, report_damage
+from napari_plast.phrases import list_some
 
 SQLITE = b"SQLite format"
 _IMAGE_KEYS = ("TableNumber", "ImageNumber")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
 from napari_plast.io.tables.columns import HEADINGS, find_columns, fold_column
 from napari_plast.io.tables.conditions import is_condition_heading
 from napari_plast.io.tables.files import Row, fold_heading
+from napari_plast.phrases import list_some
 
 FEATURE_PREFIX = "Cells_"
 OBJECTS = (FEATURE_PREFIX, "Nuclei_", "Cytoplasm_")

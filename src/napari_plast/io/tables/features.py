@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.names import is_total, list_some, report_dates, unguard_formula
+from napari_plast.io.names import is_total, report_dates, unguard_formula
 from napari_plast.io.tables import files
 from napari_plast.io.tables.columns import find_well, settle_barcodes
 from napari_plast.io.tables.conditions import is_condition_heading, is_measured, read_conditions
@@ -25,6 +25,7 @@ from napari_plast.io.tables.feature_columns import choose_features, find_labels
 from napari_plast.io.tables.files import Row, Sheet, check_cell_count
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
 from napari_plast.io.tables.read import choose_sheet, name_columns, stream_rows
+from napari_plast.phrases import list_some
 
 LABELS = ("protein", "condition", "plate", "well", "replicate")
 

@@ -21,7 +21,8 @@ import chardet
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.names import list_some, unguard_formula
+from napari_plast.io.names import unguard_formula
+from napari_plast.phrases import list_some
 
 Row = list[str]
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
-from napari_plast.io.names import list_some
 from napari_plast.io.tables.files import (
     TITLE_ROWS,
     Row,
@@ -20,6 +19,7 @@ from napari_plast.io.tables.files import (
     fold_heading,
     read_sheets,
 )
+from napari_plast.phrases import list_some
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:

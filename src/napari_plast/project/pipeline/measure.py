@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.tasks import Job, process_fields

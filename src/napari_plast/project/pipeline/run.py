@@ -12,7 +12,7 @@ from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
-from napari_plast.io.names import list_some
+from napari_plast.phrases import list_some
 from napari_plast.project.pipeline import acceptance
 from napari_plast.project.pipeline.batches import (
     Inventory,

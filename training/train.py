@@ -41,7 +41,7 @@ COURSES = {
         },
     ),
     Network.NUCLEI: Course(3_000, {tiles.show_nuclei: 0.8, tiles.show_yeast_nuclei: 0.2}),
-    Network.RODS: Course(6_000, {tiles.show_rods: 1}),
+    Network.RODS: Course(8_000, {tiles.show_rods: 1}),
     Network.SIGNAL: Course(6_000, {tiles.show_signal: 1}),
 }
 SCHEDULE = Schedule(muon_rate=0.006, adam_rate=0.002, adam_decay=0, warm_up=50, fall=1.3)

@@ -40,7 +40,7 @@ class Network(StrEnum):
     @property
     def zoom(self) -> float:
         """How much larger than the working diameter it likes a body. Rods are narrow."""
-        return 1.25 if self is Network.RODS else 1.0
+        return 1.5 if self is Network.RODS else 1.0
 
     def prepare(self, image: Image, diameter: float) -> Image:
         """Give a raw image, whose bodies are ``diameter`` across, as this network takes it."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.features.natural import measure_natural
-from napari_plast.features.natural_columns import COLUMNS
+from napari_plast.features.natural_set import COLUMNS
 from napari_plast.imaging.filters import erode
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.imaging.steps import find_cells, outline_field, prepare_field

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_plast.features.natural_columns import NaturalMeasures
+from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.features.sets import PublishedFeatures, choose_feature_sets, describe_published
 from napari_plast.imaging.cells import Cells, Region

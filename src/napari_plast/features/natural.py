@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Mask
-from napari_plast.features.natural_columns import COLUMNS, remove_noise_floor
+from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.filters import blur, dilate, find_cores, find_local_maximum
 from napari_plast.imaging.objects import Flags, Measures, Objects

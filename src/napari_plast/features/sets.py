@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
-from napari_plast.features.natural_columns import NaturalMeasures
+from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings.features import FeatureSettings
 

@@ -89,5 +89,5 @@ def _sum_window(table: Plane, corner: int, side: int, stride: int) -> float:
     top, bottom = corner, corner + side * stride
     # An index that cannot be negative needs no wrapping.
     total: float = table[np.uintp(bottom + side)] - table[np.uintp(bottom)]
-    total -= table[np.uintp(top + side)] - table[np.uintp(top)]
-    return total
+    above: float = table[np.uintp(top + side)] - table[np.uintp(top)]
+    return total - above

@@ -10,7 +10,7 @@ import pandas as pd
 from napari_plast.analysis.changes import SampleSummary, summarise_sample
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.errors import PlastError
-from napari_plast.features.natural_columns import remove_noise_floor
+from napari_plast.features.natural_set import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.patterns.calling import Reason
 from napari_plast.patterns.compartments import COMPARTMENTS

@@ -11,7 +11,7 @@ import pandas as pd
 from napari_plast.analysis.comparison import Comparison, Measure, compare_samples
 from napari_plast.arrays import Mask, Vector
 from napari_plast.errors import PlastError
-from napari_plast.features import natural_columns
+from napari_plast.features import natural_set
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
@@ -71,7 +71,7 @@ def list_measures(project: Project) -> list[Measure]:
     """List what can be compared in a project: the plain measures first, then every feature."""
     plain = [measure for measure in MEASURES if not _find_obstacle(project, measure.name)]
     features = project.store.require_recipe().features
-    taken = () if features.is_imported else natural_columns.COLUMNS
+    taken = () if features.is_imported else natural_set.COLUMNS
     return plain + [Measure(name, name) for name in features.columns if name not in taken]
 
 
@@ -184,7 +184,7 @@ def _find_obstacle(project: Project, name: str) -> str:
             "needs each cell's compartment, which is stored only for budding yeast and the "
             "default features; run the project again with those"
         )
-    if name in (*natural_columns.COLUMNS, "has_spots") and "spots" not in recipe.features.columns:
+    if name in (*natural_set.COLUMNS, "has_spots") and "spots" not in recipe.features.columns:
         return (
             "was not measured by the release that made this project; run it again with plast run, "
             "which keeps your corrections"
@@ -230,7 +230,7 @@ def _filter_cells(field: MeasuredField, wanted: CellFilter, control: ControlLimi
 
 
 def _read_brightness(field: MeasuredField) -> Vector:
-    return natural_columns.remove_noise_floor(
+    return natural_set.remove_noise_floor(
         _read_kept(field, "brightness"), _read_kept(field, "noise")
     )
 

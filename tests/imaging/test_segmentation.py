@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.metrics import rand_score
@@ -217,3 +221,14 @@ def test_real_rods_are_recognised_and_a_merged_clump_is_not_measured(real_data):
     kept = table.area[table.reason == ""]
     assert len(kept) >= 3
     assert kept.max() < 2 * np.median(table.area)
+
+
+def test_running_a_network_leaves_nothing_for_telemetry(tmp_path):
+    script = (
+        "from napari_plast.imaging.segmentation.network import Network, open_network\n"
+        "open_network(Network.CELLS.weights)"
+    )
+    settings = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path))
+    subprocess.run([sys.executable, "-c", script], env=settings | home, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))

@@ -15,6 +15,7 @@ from napari_plast.profiles.model import ControlLimits, ProfileModel
 _BACKGROUND_LIMITS = (0.5, 1.2)
 # A protein is dim up to this many spreads of the control's cells above their median.
 _CONTROL_MARGIN = 2.0
+_CLEAREST = 1000
 _FEWEST_CONTROL_CELLS = 5
 
 FAINT = 6.0
@@ -108,7 +109,8 @@ def is_dim(cells: ProteinCells, control: ControlLimits) -> bool:
 def measure_signal_to_noise(peak: Vector, noise: Vector) -> float:
     """Give the median cell's peak in standard deviations of the background; NaN if unknown."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(find_medians((peak / noise)[:, None])[0])
+        # A background that was blanked has no noise to speak of.
+        return float(find_medians(np.minimum(peak / noise, _CLEAREST)[:, None])[0])
 
 
 def _measure_agreement(cells: ProteinCells, model: ProfileModel) -> float:

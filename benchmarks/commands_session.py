@@ -17,7 +17,8 @@ def read_clocks() -> tuple[float, float]:
 
 
 def main() -> None:
-    import cv2
+    import numpy as np
+    from PIL import Image
 
     import napari_plast
     from napari_plast.project import studies
@@ -29,7 +30,7 @@ def main() -> None:
         "studies": studies,
         "classify": classify,
         "write_report": write_report,
-        "read": lambda path: cv2.imread(str(path), cv2.IMREAD_ANYDEPTH),
+        "read": lambda path: np.asarray(Image.open(path)),
         "use_pairs": lambda s: (s.summarise(), s.compare_groups(), s.fit_regressions()),
     }
     for call in sys.stdin:

@@ -11,11 +11,11 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.arrays import Image, Indices, Labels, Mask, Vector
+from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import blur, dilate, erode, find_quantile
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Shifts
@@ -117,13 +117,25 @@ def correlate_as_paper(mask: Mask, fluorescence: Image, reach: int) -> tuple[int
 def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     """Sum the image under each group of objects at every shift up to ``reach``."""
     groups, span = min(_GROUPS, len(objects)), 2 * reach + 1
-    # A stretch of a row sums to the difference of two running totals, at all shifts at once.
     totals = np.pad(np.pad(image, reach, mode="edge").cumsum(1, np.float64), ((0, 0), (1, 0)))
-    shifted = sliding_window_view(totals, (span, span))
     scores = np.zeros((groups, span, span))
-    for owner, y, first, last in np.column_stack(objects.runs).tolist():
-        scores[owner % groups] += shifted[y, last + 1] - shifted[y, first]
+    _add_runs(scores, totals, *objects.runs)
     return scores.astype(np.float32)
+
+
+@kernel
+def _add_runs(
+    scores: Vector, totals: Vector, owner: Indices, y: Indices, first: Indices, last: Indices
+) -> None:
+    """A stretch of a row sums to the difference of the row's running totals at its ends."""
+    groups, span, _ = scores.shape
+    for run in range(len(owner)):
+        group = owner[run] % groups
+        for down in range(span):
+            row = y[run] + down
+            for right in range(span):
+                end, start = np.uintp(last[run] + 1 + right), np.uintp(first[run] + right)
+                scores[group, down, right] += totals[row, end] - totals[row, start]
 
 
 def _locate_peak(fields: Sequence[Scores], diameter: float) -> NDArray[np.float64] | None:

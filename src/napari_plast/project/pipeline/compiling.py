@@ -80,6 +80,7 @@ def measure_small_field() -> None:
 
     settings = Settings()
     images = simulate_field("nucleus", 0, FieldDesign(shape=(160, 160), cells=4)).images
+    steps.measure_alignment(images, settings, 30)
     field = steps.prepare_field(images, settings, 30, Shifts())
     cells = join_cells(field, steps.outline_field(field, settings), settings.quality)
     measure_cells(cells, describe_published("plast"))

@@ -30,6 +30,7 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
 napoleon_use_ivar = True
+napoleon_use_param = False
 # Types are left to the signatures, so these sections are prose.
 napoleon_custom_sections = ["Returns"]
 
@@ -109,7 +110,7 @@ def _quote_signature(
             if isinstance(text := getattr(getattr(annotated, field, None), "value", None), str):
                 setattr(annotated, field, ast.Name(text))
     arguments = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
-    return f"({arguments})", ast.unparse(node.returns)
+    return f"({arguments})", node.returns and ast.unparse(node.returns)
 
 
 def setup(sphinx: Sphinx) -> None:

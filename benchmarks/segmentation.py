@@ -183,15 +183,20 @@ def count_bodies(pictures: Path | None) -> Iterator[Row]:
 
 
 def count_recognised() -> Iterator[Row]:
-    """How often the organism is right, from one image or from a quarter of one."""
+    """How often the organism is right, from one image, its mirror images, or a quarter of it."""
     for pattern, nuclear, organism in ORGANISMS:
         images = read_all(pattern)
         pairs = list(
             zip(images, read_all(nuclear) if nuclear else [None] * len(images), strict=True)
         )
         quarters = [part for pair in pairs for part in zip(*map(cut_quarters, pair), strict=True)]
+        mirrored = [
+            [image if image is None else np.flip(image, axes).copy() for image in pair]
+            for pair in pairs
+            for axes in (0, 1, (0, 1))
+        ]
         row: Row = {"set": pattern.split("/")[0], "with nuclei": bool(nuclear), "is": organism}
-        for name, views in {"whole": pairs, "quarters": quarters}.items():
+        for name, views in {"whole": pairs, "mirrored": mirrored, "quarters": quarters}.items():
             right = sum(napari_plast.segment(*view).organism == organism for view in views)
             row[name] = f"{right} of {len(views)}"
         yield row

@@ -211,7 +211,7 @@ def test_real_organisms(real_data, cell, nucleus, organism, fewest, most):
     assert fewest <= len(found.confidence) <= most
 
 
-def test_real_rods_are_recognised_and_a_merged_clump_is_not_measured(real_data):
+def test_real_rods_are_recognised_and_parted_where_they_are_pressed_together(real_data):
     image = read_image(real_data / "fission-yeast/crop_image.tif", ReadSettings())
     found = segment(image)
     assert found.organism == "fission-yeast"
@@ -219,8 +219,9 @@ def test_real_rods_are_recognised_and_a_merged_clump_is_not_measured(real_data):
     prepared = steps.prepare_field(FieldImages(image, image), settings, found.diameter, Shifts())
     table = steps.find_cells(prepared, Outlines(found.bodies), settings).table
     kept = table.area[table.reason == ""]
-    assert len(kept) >= 3
-    assert kept.max() < 2 * np.median(table.area)
+    # Nine lie wholly in view.
+    assert len(kept) == 9
+    assert kept.max() < 1.5 * np.median(kept)
 
 
 def test_running_a_network_leaves_nothing_for_telemetry(tmp_path):

@@ -26,7 +26,7 @@ _SURE_VOTE, _ENOUGH_VOTE, _DOUBTFUL_VOTE = 0.8, 0.6, 0.15
 _FEWEST_BODIES = 2
 # A yeast nucleus is about a third as wide as its cell.
 _WIDEST_YEAST_NUCLEUS = 0.55
-_SHORTEST_ROD, _LEAST_ROD_SOLIDITY, _SHARE_OF_RODS = 1.7, 0.9, 0.7
+_SHORTEST_ROD, _LEAST_ROD_SOLIDITY, _SHARE_OF_RODS = 1.7, 0.9, 0.6
 _SHARE_OF_BUDS = 0.08
 _LEAST_ANIMAL_VOTE, _LEAST_YEAST_SOLIDITY = 0.4, 0.975
 _SURE_BODY = 0.8
@@ -171,9 +171,9 @@ class _Evidence:
 
     def _has_rods(self, cells: Survey) -> bool:
         """The network's word on rods is weak, so their outlines decide. Rods have no buds."""
-        if cells.votes["fission-yeast"] < _DOUBTFUL_VOTE:
+        if cells.votes["fission-yeast"] < _DOUBTFUL_VOTE or self._has_buds(cells.diameter):
             return False
-        return _are_rods(self._sure_bodies) and not self._has_buds(cells.diameter)
+        return _are_rods([*map(_keep_sure, self._outline(Network.RODS))])
 
     def _is_surely_yeast(self, cells: Survey) -> bool:
         """In a stain the network's vote is split, but only yeast is smooth with small nuclei."""
@@ -208,18 +208,18 @@ class _Evidence:
         buds = sum(len(link_buds_by_size(bodies, diameter)) for bodies in self._sure_bodies)
         return bool(buds > max(_SHARE_OF_BUDS * sum(map(np.max, self._sure_bodies)), 1))
 
-    @cached_property
-    def _outlined(self) -> list[Segmentation]:
+    def _outline(self, network: Network) -> list[Segmentation]:
         assert self._cells is not None
         images = [i.cell for i in self.unmasked[:_FIELDS_TO_OUTLINE] if i.cell is not None]
-        return [outline_bodies(image, self._cells.diameter) for image in images]
+        return [outline_bodies(image, self._cells.diameter, network) for image in images]
+
+    @cached_property
+    def _outlined(self) -> list[Segmentation]:
+        return self._outline(Network.CELLS)
 
     @cached_property
     def _sure_bodies(self) -> list[Labels]:
-        return [
-            Objects(found.bodies).keep(np.array(list(found.confidence.values())) > _SURE_BODY)
-            for found in self._outlined
-        ]
+        return [*map(_keep_sure, self._outlined)]
 
     def _has_animal_nuclei(self, diameter: float | None) -> bool:
         """``diameter`` is that of cells that were clearly seen."""
@@ -249,6 +249,10 @@ def shows_stain(cell: Image, settings: Settings, diameter: float) -> bool:
     if kind == "auto":
         return settings.segmentation.segmenter == "stain" or is_stain(cell, diameter)
     return kind == "stain"
+
+
+def _keep_sure(found: Segmentation) -> Labels:
+    return Objects(found.bodies).keep(np.array(list(found.confidence.values())) > _SURE_BODY)
 
 
 def _are_rods(masks: Sequence[Labels]) -> bool:

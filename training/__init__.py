@@ -1,4 +1,4 @@
-"""Training of the segmentation network on simulated images: see docs/segmentation.md."""
+"""Training of the networks on simulated images: see docs/evidence/segmentation.md."""
 
 from pathlib import Path
 

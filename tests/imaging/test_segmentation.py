@@ -233,3 +233,14 @@ def test_running_a_network_leaves_nothing_for_telemetry(tmp_path):
     home = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path))
     subprocess.run([sys.executable, "-c", script], env=settings | home, check=True)
     assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
+def test_rods_that_share_an_outline_are_not_measured():
+    rods = np.zeros((120, 260), np.int32)
+    for id_, (left, width) in enumerate([(10, 20), (50, 20), (90, 20), (130, 20), (170, 40)], 1):
+        rods[30:90, left : left + width] = id_
+    image = np.random.default_rng(0).normal(500, 5, rods.shape).astype(np.float32)
+    settings = with_organism(Settings(), "fission-yeast")
+    prepared = steps.prepare_field(FieldImages(image, image), settings, 40, Shifts())
+    table = steps.find_cells(prepared, Outlines(rods), settings).table
+    assert table.reason.tolist() == ["", "", "", "", "irregular shape"]

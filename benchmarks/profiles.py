@@ -78,8 +78,9 @@ def group_hela(seed: int) -> list[ProteinCells]:
         np.random.default_rng(seed),
     )
     groups = []
-    for protein in np.unique(table.proteins):
-        cells = rng.permutation(table.values[table.proteins == protein])
+    proteins = table.labels["protein"].to_numpy()
+    for protein in np.unique(proteins):
+        cells = rng.permutation(table.values[proteins == protein])
         groups += [
             ProteinCells(f"{protein}/{k}", cells[k : k + 5]) for k in range(0, len(cells) - 4, 5)
         ]

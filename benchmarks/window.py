@@ -74,6 +74,8 @@ def edit_large_field(work: Path) -> None:
     bench, editor = dock.bench, dock.bench.on_view.editor
     bench.open(work / "project")
     spin(lambda: bench.on_view.id and not bench.is_busy)
+    end = time.monotonic() + 1
+    spin(lambda: time.monotonic() > end)
     table, layer = bench.on_view.view.cells.table, bench.canvas.find("outlines")
     print(f"{layer.data.shape} px, {len(table.cell)} cells")
     # Cells with buds, whose links must be drawn again too.

@@ -104,7 +104,8 @@ class Dock(Panel):
                 self.bring_forward()
 
     def sizeHint(self) -> QSize:
-        return QSize(440, 640)
+        window = self.window()
+        return QSize(540 if window and window.width() >= 1800 else 440, 640)
 
     def changeEvent(self, event: Any) -> None:
         # napari takes a closed dock out of its frame, and makes a new one when it is opened again.

@@ -32,7 +32,7 @@ _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
 _LINE, _LETTER = 3.2, 1.6
 _LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
-_NAME_LETTERS, _CALL_LETTERS = 16, 13
+_NAME_LETTERS, _CALL_LETTERS = 16, 14
 
 Limits = dict[Role, tuple[float, float]]
 

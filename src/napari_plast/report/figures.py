@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,18 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
 from napari_plast.phrases import count, list_some
 from napari_plast.report import map_plots, plate_plots, study_plots
-from napari_plast.report.style import COLUMN, PAGE, Plot, Theme, make_figure, save_figure
+from napari_plast.report.style import (
+    COLUMN,
+    LIGHT,
+    PAGE,
+    SMALL,
+    Plot,
+    Theme,
+    add_legend,
+    literal,
+    make_figure,
+    save_figure,
+)
 from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot
 
 if TYPE_CHECKING:
@@ -131,7 +142,10 @@ def plot_complexes(scores: pd.DataFrame, path: Path) -> None:
     """Save precision, recall and F1 by query size."""
     figure = make_figure(PAGE, 2.8, "Finding a complex's subunits from a few of them")
     for axes, measure in zip(figure.subplots(1, 3), ("precision", "recall", "f1"), strict=True):
-        study_plots.draw_curves(axes, scores, "query_size", measure, "method")
+        lines = study_plots.draw_curves(axes, scores, "query_size", measure, "method")
+    look: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "labelcolor": LIGHT.ink}
+    names = list(map(literal, lines))
+    figure.legend(lines.values(), names, loc="outside lower center", ncols=3, **look)
     save_figure(figure, path)
 
 
@@ -140,7 +154,9 @@ def plot_counts(counts: pd.DataFrame, path: Path) -> None:
     long = counts.melt("protein", var_name="source", value_name="compartments")
     table = long.value_counts(["source", "compartments"], sort=False).reset_index(name="proteins")
     figure = make_figure(COLUMN, 2.8, "Compartments per protein")
-    study_plots.draw_curves(figure.add_subplot(), table, "compartments", "proteins", "source")
+    axes = figure.add_subplot()
+    lines = study_plots.draw_curves(axes, table, "compartments", "proteins", "source")
+    add_legend(axes, lines, LIGHT)
     save_figure(figure, path)
 
 
@@ -149,10 +165,11 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
     rows = table[table["members"] == "new"] if "members" in table else table
     best = rows.sort_values("p").drop_duplicates("group")
     figure = make_figure(PAGE, 4, "Each group's most enriched term")
-    names = [
-        f"{group[:14]}: {term}" for group, term in zip(best["group"], best["term"], strict=True)
-    ]
-    study_plots.draw_bars(figure.add_subplot(), names, -np.log10(best["p_adjusted"]), "−log10 FDR")
+    axes, names = figure.add_subplot(), list(best["group"] + ": " + best["term"])
+    label = "−log10 FDR (the dotted line is at 0.05)"
+    study_plots.draw_bars(axes, names, -np.log10(best["p_adjusted"]), label, letters=64)
+    if names:
+        axes.axvline(-np.log10(0.05), color=LIGHT.ink, linestyle=":", linewidth=1)
     save_figure(figure, path)
 
 
@@ -163,8 +180,9 @@ def plot_changes(table: pd.DataFrame, path: Path) -> None:
 
 def plot_classification(result: "Classification", path: Path) -> None:
     """Save the confusion matrix, and precision against recall."""
-    figure = make_figure(PAGE, 4.4, "Held-out predictions against the labels")
-    left, right = figure.subplots(1, 2, width_ratios=(5, 2))
+    figure = make_figure(PAGE, 4.8, "Held-out predictions against the labels")
+    left, right = figure.subplots(1, 2, width_ratios=(3, 1))
     study_plots.draw_confusion(left, result.confusion())
     study_plots.draw_curves(right, result.precision_by_confidence(), "recall", "precision")
+    right.set(xlim=(0, 1.04), ylim=(0, 1.04), aspect="equal", anchor="N")
     save_figure(figure, path)

@@ -197,7 +197,7 @@ def _describe_heat_map(queries: Queries) -> dict[str, Any] | None:
 def _draw_plates(project: Project) -> dict[str, str]:
     wells, drawn = tabulate_wells(project), {}
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
-        figure = make_figure(11, 2.5)
+        figure = make_figure(12, 2.3)
         for axes, measure in zip(figure.subplots(1, 3), WELL_MEASURES, strict=True):
             draw_wells(axes, wells, plate, measure)
         drawn[plate] = _encode_png(figure)

@@ -5,11 +5,14 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
+    LONGEST_LABEL,
     MUTED,
     PALETTE,
     SMALL,
@@ -42,28 +45,37 @@ def draw_distributions(
     add_legend(axes, dict(lines), LIGHT)
 
 
-def draw_curves(axes: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None) -> None:
-    """Draw the mean of ``y`` at each ``x``, as a line for each value of ``by``."""
-    prepare_axes(axes, LIGHT, x=x.replace("_", " "), y=y.replace("_", " "))
+def draw_curves(
+    axes: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None
+) -> dict[str, Artist]:
+    """Draw the mean of ``y`` at each ``x``, from 0 up; give the line of each value of ``by``."""
+    prepare_axes(axes, LIGHT, x=x.replace("_", " "), y="F1" if y == "f1" else y)
     groups = table.groupby(by, sort=False) if by else [("", table)]
-    lines = {
+    lines: dict[str, Artist] = {
         str(name): axes.plot(rows.groupby(x)[y].mean(), "o-", color=colour, markersize=3)[0]
         for (name, rows), colour in zip(groups, cycle(PALETTE))
     }
-    if by:
-        add_legend(axes, dict(lines), LIGHT)
+    axes.set_ylim(bottom=0)
+    if pd.api.types.is_integer_dtype(table[x]):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    return lines
 
 
 def draw_bars(
-    axes: Axes, names: Sequence[str], values: Sequence[float], label: str, theme: Theme = LIGHT
+    axes: Axes,
+    names: Sequence[str],
+    values: Sequence[float],
+    label: str,
+    theme: Theme = LIGHT,
+    letters: int = LONGEST_LABEL,
 ) -> None:
-    """Draw the first values as named bars."""
+    """Draw the first values as bars, whose names are cut to so many ``letters``."""
     if not len(names):
         draw_message(axes, "There is nothing to show.", theme)
         return
     prepare_axes(axes, theme, x=label)
     axes.barh(range(min(len(names), _MOST_BARS)), list(values)[:_MOST_BARS], color=PALETTE[0])
-    label_rows(axes, list(names)[:_MOST_BARS])
+    label_rows(axes, list(names)[:_MOST_BARS], letters)
 
 
 def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.DataFrame:
@@ -112,7 +124,7 @@ def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
             counts.iat[row, column],
             ha="center",
             va="center",
-            size=SMALL - 2,
+            size=SMALL - (2 if len(counts) <= 12 else 3.5),
             color=ink,
         )
     add_colour_bar(axes, image, "share of the label", LIGHT)

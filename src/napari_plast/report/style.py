@@ -33,7 +33,7 @@ COLUMN, PAGE = 89 * MM, 183 * MM
 """The widths of a journal's one and two columns, in inches."""
 
 Drawn = TypeVar("Drawn")
-_LONGEST_LABEL = 36
+LONGEST_LABEL = 36
 _DPI = 300
 _LETTERS_PER_INCH = 12
 # These have no arguments to savefig. The first two keep text as text.
@@ -86,11 +86,11 @@ class Plot(Generic[Drawn]):
         save_figure(self.make_figure(), path)
 
 
-def literal(text: object) -> str:
+def literal(text: object, letters: int = LONGEST_LABEL) -> str:
     """Give a user's text so that it is not read as a formula, shortened to fit a plot."""
     text = " ".join(str(text).split())
-    if len(text) > _LONGEST_LABEL:
-        text = text[: _LONGEST_LABEL - 1] + "…"
+    if len(text) > letters:
+        text = text[: letters - 1] + "…"
     return text.replace("$", r"\$")
 
 
@@ -128,9 +128,9 @@ def draw_message(axes: Axes, message: str, theme: Theme = LIGHT) -> None:
     )
 
 
-def label_rows(axes: Axes, names: Iterable[object]) -> None:
+def label_rows(axes: Axes, names: Iterable[object], letters: int = LONGEST_LABEL) -> None:
     """Name the rows 0, 1, ... of a plot, from the top down."""
-    labels = [literal(name) for name in names]
+    labels = [literal(name, letters) for name in names]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
 

@@ -41,6 +41,7 @@ class CatalogPanel(Panel):
         self.add(*self.buttons[:3])
         self.add(self.notes)
         self.add(self.table, stretch=1)
+        self.add_heading("Add or change a compartment")
         self.add(self.name)
         self.add(self.markers, self.buttons[3])
         self.markers.returnPressed.connect(self.guard(self._set_markers))

@@ -186,8 +186,8 @@ class ExemplarsPanel(StagedPanel):
             table = self.clustering.proteins.set_index("protein", drop=False).loc[names]
             table = table[["protein", "name", "dissimilarity"]].rename(columns={"name": "cluster"})
             table = queries.fit.split_names(table.reset_index(drop=True))
-            if queries.index.names:
-                table.insert(0, "gene", table["protein"].map(queries.display_name))
+            if (genes := table["protein"].map(queries.display_name)).ne(table["protein"]).any():
+                table.insert(0, "gene", genes)
         self.members.setValue(table)
         self.heading.setText(heading)
         self.gallery.show_proteins(names)

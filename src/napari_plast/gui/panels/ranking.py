@@ -131,6 +131,8 @@ class RankingPanel(Panel):
         def show(table: pd.DataFrame) -> None:
             if queries.fit.recipe.features.rows == "field":
                 table = table.rename(columns={"cells": "fields"})
+            flags = table.select_dtypes(bool)
+            table = table.drop(columns=flags.columns[~flags.any()])
             first = [name for name in _FIRST_COLUMNS if name in table]
             self.table.setValue(table[[*first, *table.columns.drop(first)]])
             self.gallery.show_proteins([*proteins, *name_samples(table)])

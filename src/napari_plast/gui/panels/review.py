@@ -34,13 +34,18 @@ class ReviewPanel(LazyPanel):
         project, queries = self.bench.project, self.bench.queries
         obstacle = "" if queries and queries.can_score else NEEDS_CATALOG
         doubts = project.unreviewed() if project else pd.DataFrame()
+        row = min(self.table.currentIndex().row(), len(doubts) - 1)
         self.table.setValue(doubts)
-        self.gallery.show_proteins([])
+        # After a decision, the next label takes its place.
+        self.gallery.show_proteins([self.table.value()["protein"][row]] if row >= 0 else [])
+        if row >= 0:
+            self.table.selectRow(row)
         enable(self.classify, obstacle)
         for button in self.decisions:
             enable(button, "" if len(doubts) else "No label is waiting for review.")
         if project and len(project.predictions()):
-            self.hint.setText(f"Labels to review: {len(doubts)}. Click one to see its cells.")
+            aim = "see its cells" if self.bench.source else "decide on it"
+            self.hint.setText(f"Labels to review: {len(doubts):,}. Click one to {aim}.")
         else:
             self.hint.setText(obstacle or "Classify, to list the labels that look wrong.")
 
@@ -57,4 +62,6 @@ class ReviewPanel(LazyPanel):
             raise PlastError("Click a protein in the list first.")
         self.bench.project.review(self.table.value()["protein"].iloc[row], accept)
         self.refresh()
+        if (row := self.table.currentIndex().row()) >= 0:
+            self.bench.show_sample(self.table.value()["protein"][row])
         self.bench.reload()

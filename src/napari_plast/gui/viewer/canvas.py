@@ -100,15 +100,17 @@ class Canvas:
 
     def show_channels(self, view: "FieldView") -> None:
         """Show the raw channels, aligned."""
-        prepared, before = view.prepared, self.find("signal")
-        is_new_size = before is None or before.data.shape != prepared.raw.signal.shape
+        prepared = view.prepared
+        # A hidden layer would keep the extent of the last field.
+        for layer in [one for one in self.viewer.layers if is_ours(one) and not one.visible]:
+            is_plane = isinstance(layer, layers.Image | Labels)
+            if is_plane and layer.data.shape != prepared.raw.signal.shape:
+                self.viewer.layers.remove(layer)
         for role, style in _CHANNEL_STYLES.items():
             if (image := getattr(prepared.raw, role)) is not None:
                 # Where nothing else shows the cells, their nuclei do.
                 look = style | {"visible": True} if prepared.raw.cell is None else style
                 self.show_image(role, image, getattr(prepared.shifts, role, (0, 0)), **look)
-        if is_new_size:
-            self.viewer.reset_view()
 
     def show_image(self, role: str, image: Image, shift: Shift = (0, 0), **style: Any) -> Any:
         """Show an image, with its contrast stretched."""

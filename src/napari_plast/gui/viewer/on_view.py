@@ -97,17 +97,19 @@ class FieldOnView(QObject):
             if field_id == self.id and saves != self._saves:
                 self.show(project, field_id, then)
                 return
+            before, shape = self.view, view.prepared.raw.signal.shape
+            is_new_size = before is None or before.prepared.raw.signal.shape != shape
             # The place of the last field's cell means nothing in this one.
-            if self._is_close and field_id != self.id:
-                self._is_close = False
-                self.canvas.viewer.reset_view()
-            before = self.view
+            is_shown_whole = is_new_size or (self._is_close and field_id != self.id)
             self.editor.close()
             self.tools.forget_clicks()
             is_alike = before is not None and view.recipe.features == before.recipe.features
             self.canvas.clear("preview" if is_alike else "")
             self.canvas.show_channels(view)
             self.editor.open(project, view, judgements)
+            if is_shown_whole:
+                self._is_close = False
+                self.canvas.viewer.reset_view()
             if then:
                 then()
 

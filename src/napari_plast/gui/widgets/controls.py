@@ -391,7 +391,7 @@ class Table(QTableView):
                 for row in range(min(len(table), 12))
             ]
             self.setColumnWidth(
-                column, min(max(map(measure, [str(name), *filter(None, texts)])) + 20, 170)
+                column, min(max(map(measure, [str(name), *filter(None, texts)])) + 14, 170)
             )
 
     def put(self, row: int, column: str, value: object) -> None:

@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QApplication
 from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.gui.launch import open_docks
 
+IMAGES = Path(__file__).with_name("images")
 FOR_DOCS = ("Screen", "Steps", "Fields", "Results", "Compartments", "Map")
 COMPARTMENTS = ("nucleus", "cell periphery", "mitochondrion", "nucleolus", "ER", "bud neck")
 
@@ -24,15 +25,21 @@ def make_project(folder: Path) -> Path:
         proteins=24, compartments=COMPARTMENTS, shape=(320, 320), cells=16, mixed=0
     )
     simulate_screen(folder, design)
-    return Project.run(folder / "images", folder / "images-plast", workers=1).path
+    project = Project.run(folder / "images", folder / "images-plast", workers=1)
+    labels = {"signal": "GFP", "nucleus": "DNA", "cell": "DIC"}
+    project.set_pixel_size(0.15)
+    panel = project.figures.cells("SIM001", "SIM002", "SIM003", count=2, labels=labels)
+    panel.savefig(IMAGES / "panel.png", dpi=150)
+    return project.path
 
 
 def settle(bench: Any) -> None:
     quiet_since = time.monotonic()
     while time.monotonic() - quiet_since < 0.4:
+        was_busy = bench.is_busy
         QApplication.processEvents()
         time.sleep(0.01)
-        quiet_since = time.monotonic() if bench.is_busy else quiet_since
+        quiet_since = time.monotonic() if was_busy or bench.is_busy else quiet_since
 
 
 def photograph(viewer: Any, folder: Path, is_for_docs: bool) -> None:
@@ -71,4 +78,4 @@ if __name__ == "__main__":
         main(Path(sys.argv[1]), Path(sys.argv[2]), False)
     else:
         with TemporaryDirectory() as scratch:
-            main(make_project(Path(scratch)), Path(__file__).with_name("images"), True)
+            main(make_project(Path(scratch)), IMAGES, True)

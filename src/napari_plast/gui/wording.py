@@ -6,7 +6,11 @@ from napari_plast.model import Role
 from napari_plast.settings import Settings
 
 FORM = "the form"
-ROLE_WORDS = {Role.SIGNAL: "Protein", Role.CELL: "Cells", Role.NUCLEUS: "Nuclei"}
+ROLE_WORDS: dict[Role | None, str] = {
+    Role.SIGNAL: "Protein",
+    Role.CELL: "Cells",
+    Role.NUCLEUS: "Nuclei",
+}
 WHERE = "Where is this protein?"
 WHERE_TIP = "Name the compartment of the yeast protein in the image on the canvas."
 NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."

@@ -131,7 +131,7 @@ class Canvas:
         is_new = self.find(role) is None
         colours = LabelColours(color_dict={0: "transparent", None: colour or "transparent"})
         look = {"opacity": 1 if colour else 0.5, "colormap": colours}
-        layer = self._show(role, Labels, labels.copy(), shift, **look)
+        layer = self._show(role, Labels, labels.astype(np.int32), shift, **look)
         if is_new and colour:
             # A line of one pixel vanishes when a large image is shown whole.
             layer.contour, layer.brush_size = 1 + max(labels.shape) // 1100, 5

@@ -1,6 +1,6 @@
 """napari's labels layer, with the editor's undo and drawn faster.
 
-The two private methods give what napari's own give, so if those are renamed only speed is lost.
+The private methods give what napari's own give, so if those are renamed only speed is lost.
 """
 
 from collections.abc import Callable
@@ -28,6 +28,10 @@ class Labels(layers.Labels):  # type: ignore[misc]
     def redo(self) -> None:
         if self.step:
             self.step(1)
+
+    def _slice_dtype(self) -> Any:
+        # napari would find this out by compiling a loop, for seconds after each install.
+        return np.dtype(np.uint8) if self.dtype == np.int32 else super()._slice_dtype()
 
     def _calculate_contour(self, labels: Any, data_slice: tuple[slice, ...]) -> Any:
         if self.contour < 1 or labels.ndim != 2 or labels[data_slice].size < labels.size:

@@ -44,7 +44,7 @@ class Zoom:
 
     def show_points(self, points: Any) -> None:
         """Zoom in as far as leaves these points of the axes in view, with some room around."""
-        pixels, size = self._axes.transData.transform(points), self._axes.bbox.size
+        pixels, size = self._axes.transData.transform(points), np.array(self._axes.bbox.size)
         half = size * max(0.6 * (np.ptp(pixels, axis=0) / size).max(), 0.01)
         middle = (pixels.min(axis=0) + pixels.max(axis=0)) / 2
         self._show_pixels(np.array([middle - half, middle + half]))

@@ -203,7 +203,8 @@ def test_an_interrupted_run_is_never_exported(tiny, plast):
     assert "from the one before" in plast("export", "project", "cells", "out.csv").err
     for part in ("cells", "means", "fields", "masks"):
         assert "has finished" in plast("export", "new", part, f"{part}.csv", status=1).err
-    assert Project.run("images", "new").measured == 0
+    # The one field that was done is kept.
+    assert Project.run("images", "new").measured == 7
 
 
 def test_a_reused_project_equals_a_fresh_one(tiny, plast):
@@ -286,7 +287,7 @@ def test_an_added_feature_set_does_not_measure_the_others_again(tiny, monkeypatc
     from napari_plast.features.columns import CHEN
 
     Project.run("images", "project")
-    monkeypatch.setattr(measure, "_PLAST_FAMILIES", None)
+    monkeypatch.setattr(measure, "PLAST_FAMILIES", None)
     project = Project.run("images", "project", {"features": {"set": "both"}})
     assert set(project.fields()["error"]) == {""}
     assert set(CHEN) < set(project.cells())

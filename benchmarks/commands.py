@@ -16,7 +16,6 @@ import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.commands_inputs import FEW, MANY, NoRealDataError, find_input
 from benchmarks.commands_rows import NEW, OTHERS, PROJECTS, TARGETS, Row
@@ -24,7 +23,7 @@ from benchmarks.commands_session import read_clocks
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 _NAME_IN_BRACES = re.compile(r"(?<!{){(\w+)}")
-_SHORT_SECONDS = 5
+_TURNS = 3
 _LONG_SECONDS = 8
 
 
@@ -136,14 +135,21 @@ def _keep_to_one_core() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
-def time_command(version: Version, row: Row, command: str) -> float:
-    if row.less:
-        less, more = (version.time_command(text, one_core=True) for text in (row.less, command))
-        return (more - less) / (MANY - FEW)
-    times = [version.time_command(command, row.is_first)]
-    if row.target and times[0] < _SHORT_SECONDS:
-        times += [version.time_command(command, row.is_first) for _ in range(2)]
-    return median(times)
+def time_commands(versions: list[Version | None], row: Row) -> list[float | None]:
+    """A row with a target is the best of several turns, since a busy host only ever slows one."""
+
+    def take_best(commands: list[str]) -> list[float | None]:
+        measure = partial(Version.time_command, is_first=row.is_first, one_core=bool(row.less))
+        turns = [
+            measure_both(versions, commands, measure) for _ in range(_TURNS if row.target else 1)
+        ]
+        return [times[0] and min(times) for times in zip(*turns, strict=True)]
+
+    whole = take_best([row.old_command or row.command, row.command])
+    if not row.less:
+        return whole
+    fewer = take_best([row.less] * 2)
+    return [more and (more - less) / (MANY - FEW) for more, less in zip(whole, fewer, strict=True)]
 
 
 def measure_both(
@@ -170,8 +176,7 @@ def print_row(name: str, *cells: str) -> None:
 
 
 def time_row(versions: list[Version | None], row: Row, with_calls: bool) -> list[str]:
-    commands = [row.old_command or row.command, row.command]
-    old, new = measure_both(versions, commands, lambda v, command: time_command(v, row, command))
+    old, new = time_commands(versions, row)
     cells = format_times(old, new, row.old_command == NEW)
     is_missed = old and row.target and new / old > row.target
     cells.append(f"{row.target or ''}{' MISS' if is_missed else ''}")

@@ -2,8 +2,7 @@
 
 It opens the projects of `benchmarks.commands`. A click has its result when no job is left, so the
 times include the plots and the pictures of cells. The release's window has other tabs, and is not
-timed; the functions behind both are compared by `benchmarks.commands`. The first time in a WORK,
-opening a project includes napari's compiling of its colours for labels.
+timed; the functions behind both are compared by `benchmarks.commands`.
 """
 
 import os

@@ -137,10 +137,8 @@ class Canvas:
             layer.contour, layer.brush_size = 1 + max(labels.shape) // 1100, 5
         return layer
 
-    def show_judgements(self, judgements: Judgements) -> None:
-        """Colour the dropped cells and write why, join buds to mothers, and fill the features."""
-        if (layer := self.find("outlines")) is not None:
-            self.judge_labels(layer, judgements)
+    def annotate(self, judgements: Judgements) -> None:
+        """Join buds to their mothers, and write why cells were dropped."""
         self._links = judgements.links
         self.show_stroke(np.zeros((0, 2)))
         self.show_reasons("reasons", judgements)

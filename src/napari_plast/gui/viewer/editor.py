@@ -26,6 +26,7 @@ Change = Callable[["FieldView"], Outlines | None]
 """Gives a view's outlines after an edit, or None for the automatic ones."""
 
 _PLANES = {"outlines": "bodies", "nuclei": "nuclei"}
+_FRAME_MS = 20
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Editor(QObject):
         self._finished.connect(self._finish, Qt.ConnectionType.QueuedConnection)
         # napari announces a stroke before it is in the array.
         self._soon = make_delay(self, self._catch_up)
+        self._judgements: Judgements | None = None
+        self._next_frame = make_delay(self, self._annotate)
 
     @property
     def outlines(self) -> Outlines | None:
@@ -101,8 +104,8 @@ class Editor(QObject):
 
     @property
     def is_busy(self) -> bool:
-        """Whether an edit is being saved."""
-        return self._saving is not None
+        """Whether an edit is being saved or drawn."""
+        return self._saving is not None or self._judgements is not None
 
     def can_step(self, direction: int) -> bool:
         """Tell whether there is anything to undo (-1) or redo (1)."""
@@ -112,7 +115,7 @@ class Editor(QObject):
         """Let go of the field. Call `flush` first, or use `after_saving`."""
         if self.view is not None:
             self._histories[self._identify(self.view)] = self._history
-        self.view, self._layers, self._shown = None, {}, {}
+        self.view, self._layers, self._shown, self._judgements = None, {}, {}, None
 
     def open(self, project: Project, view: "FieldView", judgements: Judgements | None) -> None:
         """Show a field's outlines. Undo goes on where it was left, or through all its saves."""
@@ -124,6 +127,7 @@ class Editor(QObject):
             known if known and is_current else _History(tuple(range(step + 1)), step, step)
         )
         self._show(judgements)
+        self._annotate()
         if self._layers:
             self._canvas.viewer.layers.selection.active = self._layers["outlines"]
 
@@ -300,9 +304,17 @@ class Editor(QObject):
                 layer.step, layer.visible = self.step, role == "outlines"
                 for event in (layer.events.paint, layer.events.set_data, layer.events.data):
                     event.connect(self._notice)
-        if judgements is not None:
-            self._canvas.show_judgements(judgements)
+        self._judgements = judgements
+        if judgements is not None and "outlines" in self._layers:
+            self._canvas.judge_labels(self._layers["outlines"], judgements)
+        # On a large field, drawing all in one step would hold up the next stroke.
+        self._next_frame.start(_FRAME_MS)
         self.changed.emit()
+
+    def _annotate(self) -> None:
+        if (judgements := self._judgements) is not None:
+            self._judgements = None
+            self._canvas.annotate(judgements)
 
     def _catch_up(self) -> None:
         self._take_strokes()

@@ -183,6 +183,9 @@ def time_release(release: Path, work: Path) -> dict[str, tuple[float, float]]:
     # Its benchmark leaves a run unfinished.
     run = ["-m", "napari_plast", "run", work / SCREEN, own / f"{SCREEN}-project"]
     python([sys.executable, *run], capture_output=True)
+    # As in `benchmarks.scale`, the map leaves the project with a catalog, which searches then use.
+    catalog = ["--catalog", work / SCREEN / "catalog.csv", "--out", own / "map.csv"]
+    python([sys.executable, *run[:2], "map", run[-1], *catalog], capture_output=True)
     said = python([sys.executable, "-m", "benchmarks.window", own], stdout=subprocess.PIPE).stdout
     return {name: (float(median), float(longest)) for name, median, longest in _LINE.findall(said)}
 

@@ -80,7 +80,7 @@ def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
         table.insert(list(table).index("missed") + 1, "doubt", doubt)
     table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
     table["notes"] = [" ".join(notes) for notes in table["notes"]]
-    metadata = tabulate_metadata(store.read_records()).reindex(table["field"])
+    metadata = tabulate_metadata(store.read_described()).reindex(table["field"], fill_value="")
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
     unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]
     if condition is not None:

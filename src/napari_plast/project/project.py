@@ -364,7 +364,7 @@ class Project:
             if self.condition is not None and self.condition not in fit.conditions:
                 raise PlastError(f"No cell of the condition {self.condition} was kept.")
             chosen = fit if self.condition is None else fit.select(self.condition)
-            held = self._queries = state, Queries(chosen, *state[1:], self.list_samples())
+            held = self._queries = state, Queries(chosen, *state[1:], self.list_samples)
         return held[1]
 
     def locate(self, *proteins: str) -> pd.DataFrame:

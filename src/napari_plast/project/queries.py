@@ -1,7 +1,7 @@
 """Questions to a project's profiles as they are at one moment."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -58,9 +58,9 @@ class Queries:
         names: GeneNames,
         catalog: Catalog,
         settings: MapSettings,
-        imaged: Iterable[Sample] = (),
+        list_imaged: Callable[[], Iterable[Sample]] = tuple,
     ) -> None:
-        self._without_cells = sorted(set(imaged).difference(fit.samples.values()))
+        self._list_imaged = list_imaged
         self.fit, self.names, self.catalog, self.settings = fit, names, catalog, settings
         self._names_of: dict[str, list[str]] = defaultdict(list)
         for name, sample in fit.samples.items():
@@ -82,9 +82,10 @@ class Queries:
         return self._names_of[self.index.require(name)]
 
     def _refuse_without_cells(self, name: str) -> None:
-        proteins = sorted({sample.protein for sample in self._without_cells})
+        without_cells = set(self._list_imaged()).difference(self.fit.samples.values())
+        proteins = sorted({sample.protein for sample in without_cells})
         protein = ProteinIndex(proteins, self.index.names).find(name)
-        if protein or name in {sample.name for sample in self._without_cells}:
+        if protein or name in {sample.name for sample in without_cells}:
             raise PlastError(
                 f"{name} was imaged, but has no profile since none of its cells was kept; its "
                 "fields in napari, or plast export PROJECT cells, show why."
@@ -231,7 +232,7 @@ class Queries:
     def calls(self) -> dict[str, str]:
         """The compartment of each profile for which the built-in reference stands behind one."""
         calls = self.fit.trust.set_index("protein").get("call", pd.Series()).dropna()
-        return dict(calls[calls != ""])
+        return dict(calls[calls != ""].to_dict())
 
     def add_compartments(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add ``compartment`` and ``compartment_source`` to a table of profiles, if any can be had.

@@ -172,6 +172,12 @@ class Store:
             )
             return [name for (name,) in rows]
 
+    def read_described(self) -> list[FieldRecord]:
+        """Give only the fields that carry columns of a manifest or plate map."""
+        with self.database.reading() as db:
+            rows = db.execute("SELECT id FROM fields WHERE metadata != '[]'")
+            return read_records(db, "id", [name for (name,) in rows])
+
     def list_samples(self) -> list[Sample]:
         """List the samples that have any field."""
         with self.database.reading() as db:

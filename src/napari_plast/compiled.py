@@ -30,4 +30,4 @@ def kernel(function: Function, **options: Any) -> Function:
 
 def inlined(function: Function) -> Function:
     """Make a function part of the kernels that call it, which spares compiling it twice."""
-    return kernel(function, inline="always")
+    return cast(Function, _compile(function, inline="always"))

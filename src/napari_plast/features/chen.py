@@ -6,7 +6,7 @@ import numpy as np
 from napari_plast.arrays import Image
 from napari_plast.features import chen_objects, chen_texture, columns
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
-from napari_plast.features.patches import STANDARD_DIAMETER, Patches, view
+from napari_plast.features.patches import STANDARD_DIAMETER, Patches
 from napari_plast.imaging.filters import blur, find_local_maximum, find_quantile, make_disc
 
 _PATCH_RADIUS = 17
@@ -17,10 +17,8 @@ _DIMMEST_PATCH = 0.25
 
 def measure_chen(patches: Patches) -> Plane:
     """Give the columns of `columns.CHEN`."""
-    planes = (patches.signal, patches.dna)
-    cells = range(len(patches.layout))
     return np.array(
-        [describe_cell(*(view(p, patches.layout, cell) for p in planes)) for cell in cells]
+        [*map(describe_cell, patches.split(patches.signal), patches.split(patches.dna))]
     )
 
 

@@ -29,7 +29,6 @@ from napari_plast.features.patches import (
     STANDARD_DIAMETER,
     TIE,
     Patches,
-    view,
 )
 
 PERCENTS = columns.OBJECT_PERCENTS
@@ -134,7 +133,10 @@ def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
     labels, count = label_objects(mask)
     if count == 0:
         return
-    table = measure_objects(labels, count, view(patches.signal, patches.layout, cell))
+    start = patches.layout[cell, 0]
+    table = measure_objects(
+        labels, count, patches.signal[start : start + mask.size].reshape(mask.shape)
+    )
     perimeter, euler = trace_outline(mask)
     area = table[0, AREA]
     out[_COUNT], out[_HOLES], out[_AREA] = count, count - euler, area
@@ -155,7 +157,7 @@ def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
     flat = mask.ravel()
     for i in range(len(flat)):
         if flat[i]:
-            pixel = patches.layout[cell, 0] + i
+            pixel = start + i
             depth += patches.depth[pixel]
             thickness = max(thickness, patches.depth[pixel])
             distance += abs(patches.from_nucleus[pixel])

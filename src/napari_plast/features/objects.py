@@ -162,34 +162,3 @@ def measure_hull_area(hull: Plane) -> float:
         if strip > 0:
             area += strip
     return area
-
-
-@kernel
-def measure_distances(mask: Mask) -> NDArray[np.float64]:
-    """Give each pixel's exact distance to the nearest pixel outside the mask.
-
-    This mask needs no empty border. If nothing is outside it, the distances are huge.
-    """
-    height, width = mask.shape
-    along = np.zeros((height, width), np.int32)
-    for y in range(height):
-        run = 20_000
-        for x in range(width):
-            run = run + 1 if mask[y, x] else 0
-            along[y, x] = run
-        run = 20_000
-        for x in range(width - 1, -1, -1):
-            run = min(run + 1, along[y, x])
-            along[y, x] = min(run, 20_000) ** 2
-    distances = np.zeros((height, width))
-    squares = np.empty(width, np.int32)
-    for y in range(height):
-        for x in range(width):
-            squares[x] = along[y, x]
-        for other in range(height):
-            rise = np.int32((other - y) * (other - y))
-            for x in range(width):
-                squares[x] = min(squares[x], np.int32(along[other, x] + rise))
-        for x in range(width):
-            distances[y, x] = math.sqrt(squares[x])
-    return distances

@@ -5,7 +5,7 @@ magnification, the brightness and the neighbouring cells.
 """
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
-from napari_plast.features.objects import measure_distances
 from napari_plast.imaging.cells import Cells, Region
+from napari_plast.imaging.filters import measure_depth
 
 STANDARD_DIAMETER = 30.0
 # Contrast is stretched no further than this share of the mean, so an even cell stays even.
@@ -62,6 +62,10 @@ class Patches(NamedTuple):
     from_nucleus: Plane
     brightness: NDArray[np.float64]
 
+    def split(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        """Give each cell's part of one of the flat arrays, as an image that writes through."""
+        return [flat[at : at + h * w].reshape(h, w) for at, h, w in self.layout.tolist()]
+
 
 def cut_patches(cells: Cells, denoise: bool) -> Patches:
     """Give a patch for each kept cell."""
@@ -104,13 +108,6 @@ def make_patches(shapes: Layout) -> Patches:
 def _as_kernel_input(image: NDArray[np.generic], dtype: type[Pixel]) -> NDArray[Pixel]:
     # A strided or read-only array would have the kernels compiled a second time.
     return np.require(image, dtype, ["C", "W"])
-
-
-@inlined
-def view(flat: NDArray[Pixel], layout: Layout, cell: int) -> NDArray[Pixel]:
-    """Give one cell's part of a flat array of `Patches`, as an image."""
-    start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
-    return flat[start : start + height * width].reshape((height, width))
 
 
 @inlined
@@ -202,7 +199,6 @@ def _resample(
                 patches.dna[pixel] = dna_sum / total
 
 
-@kernel
 def _denoise(
     labels: Labels,
     signal: Image,
@@ -211,21 +207,14 @@ def _denoise(
     scale: float,
     patches: Patches,
 ) -> None:
-    for cell in range(len(ids)):
-        top, left, bottom, right = boxes[cell, 0], boxes[cell, 1], boxes[cell, 2], boxes[cell, 3]
+    images = patches.split(patches.signal), patches.split(patches.mask)
+    for id_, (top, left, bottom, right), image, mask in zip(
+        ids, boxes.tolist(), *images, strict=True
+    ):
         # Noise is white only on the camera's own pixels, so it is estimated there.
-        crop = np.zeros((bottom - top, right - left))
-        inside = np.zeros((bottom - top, right - left), np.bool_)
-        for y in range(bottom - top):
-            for x in range(right - left):
-                crop[y, x] = signal[top + y, left + x]
-                inside[y, x] = labels[top + y, left + x] == ids[cell]
-        noise = estimate_noise(crop, inside) * scale
-        image = view(patches.signal, patches.layout, cell)
-        clean = remove_noise(image, view(patches.mask, patches.layout, cell), noise)
-        for y in range(image.shape[0]):
-            for x in range(image.shape[1]):
-                image[y, x] = max(clean[y, x], 0.0)
+        box = np.s_[top:bottom, left:right]
+        noise = estimate_noise(signal[box].astype(np.float64), labels[box] == id_) * scale
+        np.maximum(remove_noise(image, mask, noise), 0, out=image)
 
 
 @kernel
@@ -258,25 +247,10 @@ def _normalise(patches: Patches) -> None:
                 patches.level[pixel] = max(signal[pixel] - floor, 0.0) / span
 
 
-@kernel
 def _add_distances(patches: Patches) -> None:
-    for cell in range(len(patches.layout)):
-        regions = view(patches.regions, patches.layout, cell)
-        height, width = regions.shape
-        nucleus = np.zeros((height, width), np.bool_)
-        elsewhere = np.zeros((height, width), np.bool_)
-        has_nucleus = False
-        for y in range(height):
-            for x in range(width):
-                nucleus[y, x] = regions[y, x] == NUCLEUS
-                elsewhere[y, x] = not nucleus[y, x]
-                has_nucleus |= nucleus[y, x]
-        depth = measure_distances(view(patches.mask, patches.layout, cell))
-        within = measure_distances(nucleus) if has_nucleus else depth
-        beyond = measure_distances(elsewhere) if has_nucleus else depth
-        for y in range(height):
-            for x in range(width):
-                pixel = patches.layout[cell, 0] + y * width + x
-                signed = 0.5 - within[y, x] if nucleus[y, x] else beyond[y, x] - 0.5
-                patches.depth[pixel] = depth[y, x]
-                patches.from_nucleus[pixel] = signed if has_nucleus else np.nan
+    planes = patches.mask, patches.regions == NUCLEUS, patches.depth, patches.from_nucleus
+    for mask, nucleus, depth, from_nucleus in zip(*map(patches.split, planes), strict=True):
+        depth[:], from_nucleus[:] = measure_depth(mask), np.nan
+        if nucleus.any():
+            within, beyond = measure_depth(nucleus), measure_depth(~nucleus)
+            from_nucleus[:] = np.where(nucleus, 0.5 - within, beyond - 0.5)

@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.imaging.cells import Region
+from napari_plast.imaging.filters import measure_depth
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.settings import Settings
 from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
@@ -148,3 +150,10 @@ def test_the_light_of_crowded_cells_is_not_taken_for_background(radius):
     found = roll_ball(image, radius).subtract_from(image)
     assert inside.mean() > 0.45
     assert found[inside].mean() == pytest.approx(light[inside].mean(), rel=0.05)
+
+
+def test_distances_are_exact_and_so_the_same_in_every_run():
+    y, x = np.ogrid[:35, :37]
+    disc = np.hypot(y - 17, x - 18) < 15.3
+    exact = ndimage.distance_transform_edt(disc).astype(np.float32)
+    assert all(np.array_equal(found, exact) for found in [measure_depth(disc) for _ in range(50)])

@@ -88,7 +88,8 @@ def find_cores(labels: NDArray[Any], width: int) -> Mask:
 def measure_depth(mask: Mask) -> Image:
     """Each pixel's distance from the nearest one outside the mask."""
     depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    return cast(Image, np.minimum(depth, max(mask.shape)))
+    # OpenCV's last digit depends on where the array lies in memory; the square is a whole number.
+    return cast(Image, np.sqrt(np.rint(np.minimum(depth, max(mask.shape)) ** 2)))
 
 
 def label_components(mask: Mask, connectivity: int = 8) -> Labels:

@@ -18,6 +18,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from benchmarks.timing import make_screen, start_plast, watch
@@ -150,6 +151,8 @@ def lose_a_worker(screen: Path, project: Path) -> int:
 
 
 def main(work: Path) -> None:
+    # A forked victim would wait for ever for OpenCV's threads, which it does not inherit.
+    cv2.setNumThreads(1)
     work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work) as name:
         kill_everywhere(Path(name))

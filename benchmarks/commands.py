@@ -17,7 +17,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
-from benchmarks.commands_inputs import FEW, MANY, NoRealDataError, find_input
+from benchmarks.commands_inputs import FEW, LONG, NoRealDataError, find_input
 from benchmarks.commands_rows import NEW, OTHERS, PROJECTS, TARGETS, Row
 from benchmarks.commands_session import read_clocks
 
@@ -149,7 +149,7 @@ def time_commands(versions: list[Version | None], row: Row) -> list[float | None
     if not row.less:
         return whole
     fewer = take_best([row.less] * 2)
-    return [more and (more - less) / (MANY - FEW) for more, less in zip(whole, fewer, strict=True)]
+    return [more and (more - less) / (LONG - FEW) for more, less in zip(whole, fewer, strict=True)]
 
 
 def measure_both(

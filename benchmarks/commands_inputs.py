@@ -15,13 +15,14 @@ import pandas as pd
 from benchmarks import REAL_DATA
 from napari_plast import ScreenDesign, simulate_screen
 
-FEW, MANY = 18, 96
+FEW, MANY, LONG = 18, 96, 300
 _THREE_CLASSES = {"compartments": ("nucleus", "cytoplasm", "mitochondrion"), "mixed": 0, "seed": 7}
 _SCREENS = {
     "three": ScreenDesign(proteins=3, seed=7),
     "few": ScreenDesign(proteins=FEW, **_THREE_CLASSES),
     "moved": ScreenDesign(proteins=FEW, relocalized=2, **_THREE_CLASSES),
     "many": ScreenDesign(proteins=MANY, seed=7),
+    "long": ScreenDesign(proteins=LONG, seed=8),
 }
 _PARTS = {
     "": "images",

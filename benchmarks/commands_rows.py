@@ -23,7 +23,7 @@ class Row:
     is_first
         Whether it starts with empty caches, and so has to compile.
     less
-        A shorter run, whose time is taken off; the rest is that of ``MANY - FEW`` fields. Both are
+        A shorter run, whose time is taken off; the rest is that of ``LONG - FEW`` fields. Both are
         held to one core.
     """
 
@@ -52,7 +52,7 @@ TARGETS = [
     Row("later run, 3 fields", "run {three} {out}", "Project.run({three}, {out})", target=0.65),
     Row(
         "a field of a long run, one core",
-        "run {many} {out} --workers 1",
+        "run {long} {out} --workers 1",
         less="run {few} {out} --workers 1",
         target=0.75,
     ),

@@ -258,7 +258,7 @@ def time_network(work: Path) -> None:
     view = project.view_field(project.fields()["field"][0])
     cv2.setNumThreads(1)
     for one in view.recipe.require_feature_sets().values():
-        seconds = time_call(lambda one=one: one.measure(view.prepared, view.cells), 15)
+        seconds = time_call(lambda one=one: one.measure([(view.prepared, view.cells)]), 15)
         print(f"{one.name}: {1000 * seconds / len(view.cells.table.kept):.2f} ms a cell")
     command = [sys.executable, "-X", "importtime", "-m", "napari_plast", "locate"]
     image = view.field.signal.path

@@ -18,7 +18,7 @@ from skimage.segmentation import mark_boundaries
 import napari_plast
 from benchmarks import REAL_DATA
 from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.recognition import recognise, with_organism
+from napari_plast.imaging.recognition import recognise
 from napari_plast.imaging.steps import segment_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
@@ -85,7 +85,7 @@ def segment(
     settings = Settings(segmentation=SegmentationSettings(segmenter=segmenter, diameter=diameter))
     channels = list(zip(images, nuclei or [None] * len(images), strict=True))
     found = recognise([FieldImages(cell, cell, dna) for cell, dna in channels], settings)
-    settings = with_organism(settings, found.organism)
+    settings = settings.with_organism(found.organism)
     masks = [segment_bodies(*pair, settings, found.diameter).bodies for pair in channels]
     return masks, found.diameter
 
@@ -179,6 +179,7 @@ def count_bodies(pictures: Path | None) -> Iterator[Row]:
             if pictures:
                 grey = np.interp(image, np.percentile(image, [0.1, 99.9]), [0, 1])
                 drawn = mark_boundaries(grey, found.bodies, (1, 0, 0), mode="inner")
+                pictures.mkdir(parents=True, exist_ok=True)
                 imsave(pictures / f"{path.parent.name}-{path.stem}-{segmenter}.png", drawn)
 
 

@@ -26,8 +26,7 @@ from napari_plast.features.sets import describe_published
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.io.images.read import read_field
-from napari_plast.project.pipeline.field import process_field
-from napari_plast.project.pipeline.tasks import Job
+from napari_plast.project.pipeline.tasks import Job, process_fields
 
 FIELDS = 8
 
@@ -41,7 +40,7 @@ def time_steps(project: Project) -> None:
 
     def run_all() -> None:
         sets = tuple(one.key for one in recipe.features.sets)
-        project.store.results.write([process_field(Job(f, sets), recipe) for f in fields])
+        project.store.results.write(process_fields(recipe, [Job(f, sets) for f in fields]))
 
     ball = time_call(partial(rolling_ball, raw.signal, radius=50), 3)
     seconds = {
@@ -77,7 +76,7 @@ def time_steps(project: Project) -> None:
         "cp_measure, numba": lambda: sum(len(measure(kept, pixels)) for measure in measurements),
         "nyxus": lambda: nyxus.featurize(cells.signal.astype(np.uint16), kept).shape[1] - 4,
         "ours, PLAST": lambda: view.measure().shape[1],
-        "ours, Chen": lambda: measure_cells(cells, chen).shape[1],
+        "ours, Chen": lambda: measure_cells([cells], chen).shape[1],
     }
     each = {name: time_call(counter, 3) / kept.max() for name, counter in counters.items()}
     for name, value in each.items():

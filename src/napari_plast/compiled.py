@@ -1,8 +1,9 @@
 """How kernels are compiled.
 
-Kernels are written as plain loops because array expressions take seconds to compile. numba's cache
-watches only a kernel's own file: after changing one that other modules call, delete their
-``__pycache__``.
+Kernels are written as plain loops because array expressions take seconds to compile. Each kind of
+array that they make takes a tenth of a second more, so most are handed their results to fill.
+numba's cache watches only a kernel's own file: after changing one that other modules call, delete
+their ``__pycache__``.
 """
 
 from collections.abc import Callable

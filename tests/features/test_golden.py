@@ -14,6 +14,7 @@ from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.features.sets import PublishedFeatures, choose_feature_sets, describe_published
 from napari_plast.imaging.cells import Cells, Region
+from napari_plast.imaging.objects import Objects
 from napari_plast.model import Role
 from napari_plast.settings import FeatureSettings
 
@@ -63,12 +64,13 @@ def draw_cell(pattern, diameter=30, noise=0.0, seed=0):
             noise=np.array([noise]),
         ),
         diameter=diameter,
+        objects=Objects(inside.astype(np.int32)),
     )
 
 
 def measure(features, cell):
     field = SimpleNamespace(raw=cell, corrected=cell, diameter=cell.diameter, drawn_on=Role.CELL)
-    return features.measure(field, cell if features.rows == "cell" else None)[0]
+    return features.measure([(field, cell if features.rows == "cell" else None)])[0][0]
 
 
 def tabulate(features):

@@ -28,7 +28,7 @@ def close(expected):
 def cell(request, make_cells):
     """One cell's features, with its normalised signal, level and regions made the plain way."""
     cells = make_cells({"mitochondrion": 1, "ER": 0.5})
-    values = pd.Series(measure_cells(cells, RAW)[request.param], RAW.columns)
+    values = pd.Series(measure_cells([cells], RAW)[request.param], RAW.columns)
     mask = cells.labels == cells.table.kept[request.param]
     signal = cells.signal.astype(float) * mask / cells.signal[mask].mean()
     dimmer = signal[mask][signal[mask] < 1]
@@ -140,7 +140,7 @@ def test_structure(cell):
 
 def test_no_column_is_constant_or_a_copy(make_cells):
     values = np.vstack(
-        [measure_cells(make_cells(name, seed), BOTH) for seed, name in enumerate(COMPARTMENTS)]
+        [measure_cells([make_cells(name, seed)], BOTH) for seed, name in enumerate(COMPARTMENTS)]
     )
     assert np.isfinite(values).mean() > 0.99
     correlation = np.corrcoef(np.nan_to_num(values[:, :623]).T)
@@ -150,7 +150,7 @@ def test_no_column_is_constant_or_a_copy(make_cells):
 
 def test_a_cell_does_not_depend_on_its_neighbours_and_inputs_are_unchanged(make_cells):
     cells = make_cells("ER")
-    signal, together = cells.signal.copy(), measure_cells(cells, BOTH)
+    signal, together = cells.signal.copy(), measure_cells([cells], BOTH)
     assert np.array_equal(cells.signal, signal)
     alone = replace(cells, signal=signal * (cells.labels == cells.table.kept[1]))
-    assert np.array_equal(measure_cells(alone, BOTH)[1], together[1], equal_nan=True)
+    assert np.array_equal(measure_cells([alone], BOTH)[1], together[1], equal_nan=True)

@@ -9,7 +9,6 @@ from sklearn.metrics import rand_score
 from napari_plast import PlastError, evaluate_masks, segment
 from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Outlines, Shifts
-from napari_plast.imaging.recognition import with_organism
 from napari_plast.imaging.segmentation import registry
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network, detect_bodies
@@ -215,7 +214,7 @@ def test_real_rods_are_recognised_and_parted_where_they_are_pressed_together(rea
     image = read_image(real_data / "fission-yeast/crop_image.tif", ReadSettings())
     found = segment(image)
     assert found.organism == "fission-yeast"
-    settings = with_organism(Settings(), found.organism)
+    settings = Settings().with_organism(found.organism)
     prepared = steps.prepare_field(FieldImages(image, image), settings, found.diameter, Shifts())
     table = steps.find_cells(prepared, Outlines(found.bodies), settings).table
     kept = table.area[table.reason == ""]
@@ -240,7 +239,7 @@ def test_rods_that_share_an_outline_are_not_measured():
     for id_, (left, width) in enumerate([(10, 20), (50, 20), (90, 20), (130, 20), (170, 40)], 1):
         rods[30:90, left : left + width] = id_
     image = np.random.default_rng(0).normal(500, 5, rods.shape).astype(np.float32)
-    settings = with_organism(Settings(), "fission-yeast")
+    settings = Settings().with_organism("fission-yeast")
     prepared = steps.prepare_field(FieldImages(image, image), settings, 40, Shifts())
     table = steps.find_cells(prepared, Outlines(rods), settings).table
     assert table.reason.tolist() == ["", "", "", "", "irregular shape"]

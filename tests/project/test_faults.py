@@ -1,15 +1,22 @@
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
+from textwrap import dedent
 from threading import get_ident
+from traceback import format_exception
 
 import psutil
 import pytest
 
 from napari_plast import PlastError, Project
+from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.pipeline.workers import Workers
 
 
@@ -120,20 +127,82 @@ def test_local_workers_survive_a_deadly_item_and_listen_to_nobody(tmp_path, monk
     assert sorted(results) == [-3, 0, 1, 2, *range(4, 14)]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process.")
-def test_ctrl_c_stops_the_batches_that_workers_hold(tmp_path, monkeypatch):
-    code = (
-        "import pathlib, signal\n"
-        "def work(items):\n"
-        "    signal.raise_signal(signal.SIGINT)\n"
-        "    for item in items: pathlib.Path(item).touch()"
+def test_workers_that_died_with_nothing_to_do_are_replaced_and_nothing_is_blamed():
+    with Workers(2, processes=True) as workers:
+        pids = set()
+        workers.start(int)
+        while len(pids) < 2:
+            pids.add(workers.call(os.getpid, "lost"))
+        for process in map(psutil.Process, pids):
+            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+                    time.sleep(0.01)
+        assert workers.call(os.getpid, "lost") not in pids
+
+
+def run_script(folder, code):
+    """In a process of its own, so that a hang fails one test."""
+    imports = "import os, signal, time\nfrom napari_plast.project.pipeline.workers import Workers\n"
+    (folder / "script.py").write_text(imports + dedent(code))
+    command = [sys.executable, "script.py"]
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, timeout=60, start_new_session=True
     )
-    (tmp_path / "interrupted.py").write_text(code)
-    monkeypatch.syspath_prepend(tmp_path)
-    items = [tmp_path / f"{number}.done" for number in range(12)]
-    with pytest.raises(KeyboardInterrupt), Workers(2, processes=True) as workers:
-        list(workers.map(import_module("interrupted").work, items, 12, None, batch=2))
-    assert not list(tmp_path.glob("*.done"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Its pipes carry whole messages.")
+def test_a_worker_that_dies_halfway_through_its_answer_loses_only_that_item(tmp_path):
+    code = """
+        from multiprocessing.connection import Connection
+
+        def send_half(connection, message):
+            os.write(connection.fileno(), message[: len(message) // 2])
+            os._exit(1)
+
+        def work(items):
+            if 3 in items:
+                Connection._send = send_half
+            return items
+
+        if __name__ == "__main__":
+            with Workers(2, processes=True) as workers:
+                print(sorted(sum(workers.map(work, range(6), 6, lambda n: -n, batch=1), [])))
+    """
+    assert run_script(tmp_path, code).stdout == "[-3, 0, 1, 2, 4, 5]\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no process groups to signal.")
+def test_ctrl_c_stops_the_batches_that_workers_hold(tmp_path):
+    code = """
+        def work(items):
+            if 1 in items:
+                os.killpg(0, signal.SIGINT)
+            time.sleep(600)
+
+        if __name__ == "__main__":
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            try:
+                with Workers(2, processes=True) as workers:
+                    list(workers.map(work, range(6), 6, None, batch=1))
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    assert run_script(tmp_path, code).stdout == "stopped\n"
+
+
+def test_a_script_whose_workers_would_run_it_again_is_told_the_cure(tmp_path):
+    code = """
+        with Workers(2, processes=True) as workers:
+            list(workers.map(list, range(6), 6, None, batch=1))
+    """
+    assert "PlastError: The workers could not start" in run_script(tmp_path, code).stderr
+
+
+def test_a_workers_error_arrives_with_where_it_happened():
+    with pytest.raises(TypeError) as caught, Workers(2, processes=True) as workers:
+        list(workers.map(json.loads, range(6), 6, None, batch=1))
+    assert "in loads" in "".join(format_exception(caught.value))
 
 
 def test_a_local_error_is_not_called_a_lost_connection(tmp_path):
@@ -184,3 +253,37 @@ def test_a_cluster_is_not_sent_the_data_with_each_task(cluster):
         batches = list(workers.map(Bulky(), range(60), 60, None, batch=1))
     assert sorted(batches) == [[item] for item in range(60)]
     assert Bulky.packed < 15
+
+
+def test_batches_grow_only_while_items_are_quick(monkeypatch):
+    def list_sizes():
+        return [len(batch) for batch in Workers(1).map(list, range(300), 300, None)]
+
+    assert list_sizes()[:9] == [1, 1, 2, 4, 8, 16, 32, 64, 64]
+    monkeypatch.setattr("napari_plast.project.pipeline.workers._SECONDS_FOR_A_BATCH", 1e-9)
+    assert list_sizes() == [1] * 300
+
+
+def test_fields_that_are_measured_together_do_not_affect_each_other(tiny):
+    recipe = tiny.store.require_recipe()
+    jobs = [Job(tiny.store.read_field(f"YP{n}"), recipe.features.keys) for n in range(1, 6)]
+    alone = [process_fields(recipe, [job])[0] for job in jobs]
+    jobs[1].field.signal.path.unlink()
+    jobs[2] = replace(jobs[2], automatic=b"not outlines")
+    together = process_fields(recipe, jobs)
+    assert [bool(result.error) for result in together] == [False, True, True, False, False]
+    for at in (0, 3, 4):
+        assert together[at].cells == alone[at].cells
+        ours, theirs = (results[at].join(recipe.features) for results in (together, alone))
+        assert ours.tobytes() == theirs.tobytes()
+
+
+def test_a_calibration_by_workers_that_cannot_read_the_images_is_not_reused(tiny, monkeypatch):
+    def refuse(*_):
+        raise PlastError("The images are not mounted here.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_plast.project.pipeline.tasks.read_field", refuse)
+        Project.run("images", "again")
+    calibration = Project.run("images", "again").store.require_recipe().calibration
+    assert calibration == Project.run("images", "fresh").store.require_recipe().calibration

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -59,6 +60,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Looking for garbage among the libraries' many objects would add a fifth to a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Or OpenBLAS's idle threads spin for a quarter of a second, here and in each worker.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for stream in (sys.stdout, sys.stderr):
         # Windows' usual encoding cannot write a name such as ste12Δ.
         if isinstance(stream, io.TextIOWrapper):

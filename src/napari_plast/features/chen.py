@@ -7,7 +7,8 @@ from napari_plast.arrays import Image
 from napari_plast.features import chen_objects, chen_texture, columns
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.features.patches import STANDARD_DIAMETER, Patches
-from napari_plast.imaging.filters import blur, find_local_maximum, find_quantile, make_disc
+from napari_plast.imaging.filters import blur, find_local_maximum, make_disc
+from napari_plast.quantiles import find_quantile
 
 _PATCH_RADIUS = 17
 _MOST_PATCHES = 48

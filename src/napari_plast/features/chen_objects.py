@@ -10,6 +10,7 @@ from skimage.morphology import skeletonize
 from napari_plast.arrays import Mask
 from napari_plast.features import objects
 from napari_plast.features.filters import Plane
+from napari_plast.imaging.filters import label_components
 
 _WEIGHTED_CENTRE = [objects.WEIGHTED_Y, objects.WEIGHTED_X]
 _PREWITT = np.array([[-1.0, 0, 1]] * 3)
@@ -31,7 +32,8 @@ def threshold(image: Plane) -> Mask:
 
 def describe_skeletons(image: Plane, found: Mask) -> list[float]:
     """Give the five skeleton features, each averaged over the objects."""
-    labels, count = objects.label_objects(found)
+    labels = label_components(found)
+    count = int(labels.max())
     skeleton = np.ascontiguousarray(skeletonize(found))
     neighbours = cv2.boxFilter(skeleton.view(np.uint8), -1, (3, 3), normalize=False) - 1
 
@@ -52,7 +54,7 @@ def describe_skeletons(image: Plane, found: Mask) -> list[float]:
 
 def describe_objects(image: Plane, found: Mask) -> list[float]:
     """Give the share of light outside the objects, then the eight object features."""
-    table = objects.measure_objects(*objects.label_objects(found), image)
+    table = objects.measure_objects(found, image)
     distances = np.hypot(*(table[1:, _WEIGHTED_CENTRE] - table[0, _WEIGHTED_CENTRE]).T)
     return [
         1 - table[0, objects.WEIGHT] / image.sum(),
@@ -68,8 +70,8 @@ def describe_dna(image: Plane, found: Mask, dna: Plane) -> list[float]:
     if not dna.any():
         return [math.nan] * 6
     on_dna = threshold(dna)
-    centre = objects.measure_objects(*objects.label_objects(on_dna), dna)[0, _WEIGHTED_CENTRE]
-    table = objects.measure_objects(*objects.label_objects(found), image)
+    centre = objects.measure_objects(on_dna, dna)[0, _WEIGHTED_CENTRE]
+    table = objects.measure_objects(found, image)
     distances = np.hypot(*(table[:, _WEIGHTED_CENTRE] - centre).T)
     shares = [on_dna.sum() / found.sum(), (found & on_dna).sum() / found.sum()]
     return [*_summarise(distances[1:]), distances[0], *shares]

@@ -37,10 +37,11 @@ def blur(image: Plane, sigma: float) -> Plane:
     down = np.zeros(size + 2 * radius)
     across = np.zeros(size)
     for source, target, step in ((padded, down[radius:], stride), (down, across, 1)):
-        for tap in range(len(taps)):
-            shifted, weight = source[tap * step :], taps[tap] / total
+        for tap in range(radius + 1):
+            before, after = source[tap * step :], source[(2 * radius - tap) * step :]
+            weight = taps[tap] / total / (2 if tap == radius else 1)
             for i in range(size):
-                target[i] += weight * shifted[i]
+                target[i] += weight * (before[i] + after[i])
     result = np.zeros((height, width))
     for y in range(height):
         row = across[y * stride :]
@@ -54,15 +55,14 @@ def estimate_noise(image: NDArray[np.floating], mask: Mask) -> float:
     """Give the standard deviation of white noise, by Immerkaer's second differences."""
     total, count = 0.0, 0
     for y in range(image.shape[0] - 2):
-        for x in range(image.shape[1] - 2):
-            residual, inside = 0.0, True
-            for dy in range(3):
-                for dx in range(3):
-                    inside &= mask[y + dy, x + dx]
-                    residual += (1 - 3 * (dy % 2)) * (1 - 3 * (dx % 2)) * image[y + dy, x + dx]
-            if inside:
-                total += abs(residual)
-                count += 1
+        # The second difference downwards, and whether it lies inside, in the last three columns.
+        left, middle, run = 0.0, 0.0, 0
+        for x in range(image.shape[1]):
+            right = image[y, x] - 2.0 * image[y + 1, x] + image[y + 2, x]
+            run = (run + 1) * (mask[y, x] & mask[y + 1, x] & mask[y + 2, x])
+            total += abs(left - 2 * middle + right) * (run > 2)
+            count += run > 2
+            left, middle = middle, right
     return math.sqrt(math.pi / 2) * total / (6 * count) if count else 0.0
 
 

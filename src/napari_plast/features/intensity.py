@@ -23,17 +23,20 @@ def measure_intensity(patches: Patches) -> Plane:
     keys = np.sort(cell << 33 | bits << 2 | patches.regions[patches.mask])
     values = (keys >> 2 & 0x7FFFFFFF).astype(np.int32).view(np.float32)
     starts = np.searchsorted(cell, np.arange(len(sizes) + 1))
-    described = _describe_regions(values, keys & 3, starts)
+    described = np.full((len(sizes), REGION_COUNT, 4 + len(PERCENTILES)), np.nan)
+    _describe_regions(values, keys & 3, starts, described)
     described[:, 0, 0] = patches.brightness
     return described.reshape(len(sizes), -1)
 
 
 @kernel
 def _describe_regions(
-    values: NDArray[np.float32], regions: NDArray[np.int64], starts: NDArray[np.intp]
-) -> Plane:
-    described = np.full((len(starts) - 1, REGION_COUNT, 4 + len(PERCENTILES)), np.nan)
-    ordered = np.empty(len(values))
+    values: NDArray[np.float32],
+    regions: NDArray[np.int64],
+    starts: NDArray[np.intp],
+    described: Plane,
+) -> None:
+    ordered = np.zeros(len(values))
     for cell in range(len(described)):
         for region in range(REGION_COUNT):
             count = 0
@@ -60,4 +63,3 @@ def _describe_regions(
                 rank = PERCENTILES[k] / 100 * (count - 1)
                 below, above = ordered[int(rank)], ordered[math.ceil(rank)]
                 out[4 + k] = below + (rank - int(rank)) * (above - below)
-    return described

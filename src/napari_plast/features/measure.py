@@ -1,9 +1,12 @@
 """Measure a field's cells, or the field as a whole."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Indices
 from napari_plast.features import columns
 from napari_plast.features.intensity import measure_intensity
 from napari_plast.features.moment import measure_moments
@@ -15,11 +18,12 @@ from napari_plast.features.structure import measure_structures
 from napari_plast.features.texture import measure_texture
 from napari_plast.imaging.cells import Cells
 
-# The quickest to compile come first: on a first run, another process compiles them from the end.
+# On a first run, another process compiles these from the end. The quickest to compile are in the
+# middle, where the two meet and may do the same one.
 PLAST_FAMILIES = {
-    measure_intensity: columns.INTENSITY,
-    measure_ratios: columns.RATIO,
     measure_moments: columns.MOMENT,
+    measure_ratios: columns.RATIO,
+    measure_intensity: columns.INTENSITY,
     measure_structures: columns.STRUCTURE,
     measure_texture: columns.TEXTURE,
     measure_morphology: columns.MORPHOLOGY,
@@ -27,15 +31,15 @@ PLAST_FAMILIES = {
 _PLACES = {column: place for place, column in enumerate(columns.PLAST + columns.CHEN)}
 
 
-def measure_cells(cells: Cells, features: PublishedFeatures) -> NDArray[np.float32]:
-    """Give a row for each id in ``cells.table.kept``, with the columns of ``features``.
+def measure_cells(fields: Sequence[Cells], features: PublishedFeatures) -> NDArray[np.float32]:
+    """Give a row for each kept cell of some fields, with the columns of ``features``.
 
     A value is NaN where the cell lacks the region that it describes.
     """
-    if len(cells.table.kept) == 0:
+    if not (fields := [cells for cells in fields if len(cells.table.kept)]):
         return np.empty((0, len(features.columns)), np.float32)
-    patches = cut_patches(cells, features.denoise)
-    places = np.array([_PLACES[column] for column in features.columns])
+    patches = cut_patches(fields, features.denoise)
+    places = _find_places(features.columns)
     values = np.empty((len(patches.layout), len(_PLACES)), np.float32)
     plast_count = len(columns.PLAST)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -47,6 +51,11 @@ def measure_cells(cells: Cells, features: PublishedFeatures) -> NDArray[np.float
 
             values[:, plast_count:] = measure_chen(patches)
     return values.take(places, axis=1)
+
+
+@cache
+def _find_places(names: tuple[str, ...]) -> Indices:
+    return np.array([_PLACES[name] for name in names])
 
 
 def measure_field(

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.compiled import kernel
 from napari_plast.features.filters import Plane
@@ -21,7 +22,10 @@ def measure_moments(patches: Patches) -> Plane:
 
     Moments are complex, sums of weight × z^p × conj(z)^q, which makes Hu's invariants short.
     """
-    centres, moments, harmonics, depth, correlation = _sum_moments(patches)
+    count = len(patches.layout)
+    centres, moments = np.zeros((count, 3), complex), np.zeros((count, 2, 4), complex)
+    harmonics, (depth, correlation) = np.zeros((count, HARMONICS), complex), np.zeros((2, count))
+    _sum_moments(patches, centres, moments, harmonics, depth, correlation)
     cell_c11, cell_c20 = moments[:, _CELL, 0].real, moments[:, _CELL, 1]
     radius = np.sqrt(cell_c11)
     c11, c20, c30, c21 = (moments[:, _SIGNAL] / radius[:, None] ** np.array([2, 2, 3, 3])).T
@@ -49,12 +53,15 @@ def measure_moments(patches: Patches) -> Plane:
 
 
 @kernel
-def _sum_moments(patches: Patches) -> tuple[np.ndarray, np.ndarray, np.ndarray, Plane, Plane]:
+def _sum_moments(
+    patches: Patches,
+    centres: NDArray[np.complex128],
+    moments: NDArray[np.complex128],
+    harmonics: NDArray[np.complex128],
+    depths: Plane,
+    correlations: Plane,
+) -> None:
     layout = patches.layout
-    centres = np.zeros((len(layout), 3), np.complex128)
-    moments = np.zeros((len(layout), 2, 4), np.complex128)
-    harmonics = np.zeros((len(layout), HARMONICS), np.complex128)
-    depths, correlations = np.zeros(len(layout)), np.zeros(len(layout))
     for cell in range(len(layout)):
         start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
         total, area, nuclear_area, dna_total, thickness = 0.0, 0, 0, 0.0, 0.0
@@ -105,4 +112,3 @@ def _sum_moments(patches: Patches) -> tuple[np.ndarray, np.ndarray, np.ndarray, 
                 dna_squares += dna * dna
         if signal_squares > TIE and dna_squares > 0:
             correlations[cell] = both / math.sqrt(signal_squares * dna_squares)
-    return centres, moments, harmonics, depths, correlations

@@ -18,7 +18,6 @@ from napari_plast.features.objects import (
     Y,
     find_hull,
     fit_ellipse,
-    label_objects,
     measure_hull_area,
     measure_objects,
     trace_outline,
@@ -65,7 +64,8 @@ _DARK, _CELL, _NUCLEUS = range(len(PERCENTS), len(PERCENTS) + 3)
 
 def measure_morphology(patches: Patches) -> Plane:
     """Give the columns of `columns.MORPHOLOGY`. Lengths are in typical cell diameters."""
-    described = _describe_masks(patches)
+    described = np.zeros((len(patches.layout), _NUCLEUS + 1, _BOUNDARY + 1))
+    _describe_masks(patches, described)
     cell, nucleus = described[:, _CELL].T, described[:, _NUCLEUS].T
     nucleus[:, nucleus[_AREA] == 0] = np.nan
     offset = np.hypot(nucleus[_Y] - cell[_Y], nucleus[_X] - cell[_X])
@@ -99,9 +99,8 @@ def measure_morphology(patches: Patches) -> Plane:
 
 
 @kernel
-def _describe_masks(patches: Patches) -> Plane:
+def _describe_masks(patches: Patches, described: Plane) -> None:
     layout = patches.layout
-    described = np.zeros((len(layout), _NUCLEUS + 1, _BOUNDARY + 1))
     for cell in range(len(layout)):
         start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
         inside, regions = patches.mask[start:], patches.regions[start:]
@@ -125,18 +124,15 @@ def _describe_masks(patches: Patches) -> Plane:
                 else:
                     flat[i] = inside[i] & (level[i] > threshold)
             _describe_mask(mask, patches, cell, described[cell, kind])
-    return described
 
 
 @inlined
 def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
-    labels, count = label_objects(mask)
+    start = patches.layout[cell, 0]
+    table = measure_objects(mask, patches.signal[start : start + mask.size].reshape(mask.shape))
+    count = len(table) - 1
     if count == 0:
         return
-    start = patches.layout[cell, 0]
-    table = measure_objects(
-        labels, count, patches.signal[start : start + mask.size].reshape(mask.shape)
-    )
     perimeter, euler = trace_outline(mask)
     area = table[0, AREA]
     out[_COUNT], out[_HOLES], out[_AREA] = count, count - euler, area

@@ -1,14 +1,16 @@
 """What a biologist would measure by hand in each cell: ratios between its parts, and spots."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Mask
+from napari_plast.arrays import Image, Indices
 from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.filters import blur, dilate, find_cores, find_local_maximum
-from napari_plast.imaging.objects import Flags, Measures, Objects
+from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.scale import scale_length, scale_steps
 
 # Lengths are in pixels for cells 30 px across.
@@ -24,6 +26,7 @@ _SPOT_SHARPNESS = 0.18
 _SPOT_ROUNDNESS = 0.4
 # ... and this many SDs of the curvature that the cell's noise gives.
 _SPOT_SIGNIFICANCE = 3.5
+_NEIGHBOURS = np.arange(-1, 2)
 
 
 def measure_natural(cells: Cells) -> NDArray[np.float32]:
@@ -38,13 +41,9 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
     kept = cells.table.kept
     if not len(kept):
         return np.empty((0, len(COLUMNS)), np.float32)
-    objects = Objects(cells.labels)
+    objects = cells.objects
     signal = objects.pick(cells.signal)
     noise = cells.table.noise[np.searchsorted(cells.table.cell, objects.ids)]
-
-    def average(part: Flags) -> Measures:
-        mean = objects.total(signal * part) / objects.total(part)
-        return np.asarray(remove_noise_floor(mean, noise), np.float64)
 
     interior = objects.pick(find_cores(cells.bodies, scale_steps(_PERIPHERY_WIDTH, cells.diameter)))
     # The cytoplasm leaves out a margin into which the nucleus's light is blurred, and the
@@ -53,58 +52,59 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
     nuclear = cells.regions == int(Region.NUCLEUS)
     cytoplasm = interior & ~objects.pick(dilate(nuclear, margin))
     in_bud = objects.pick(cells.bodies) != objects.pick(cells.labels)
+    # Each ratio's numerator, and then its denominator.
+    parts = np.array([objects.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.column_stack(
-            [
-                average(objects.pick(nuclear)) / average(cytoplasm),
-                average(~interior) / average(interior),
-                average(in_bud) / average(~in_bud),
-                *_measure_spots(cells, objects, noise),
-            ]
-        )
+        means = remove_noise_floor(objects.total(signal * parts) / objects.total(parts), noise)
+        spots = _measure_spots(cells, objects, signal, noise)
+        values = np.array([*means[::2] / means[1::2], *spots]).T
     values[~np.isfinite(values)] = np.nan
     return values[np.searchsorted(objects.ids, kept)].astype(np.float32)
 
 
-def _measure_spots(cells: Cells, objects: Objects, noise: Measures) -> tuple[Measures, Measures]:
+def _measure_spots(
+    cells: Cells, objects: Objects, signal: Image, noise: Measures
+) -> tuple[Measures, Measures]:
     """Each cell's number of spots, and the share of its signal that they add to the rest's mean."""
-    centres = _find_spots(cells, objects, noise)
+    spots = _find_spots(cells, objects, noise)
+    count = np.bincount(objects.owner[spots], minlength=len(objects)).astype(np.float64)
+    if not spots.size:
+        return count, np.zeros(len(objects))
+    centres = np.zeros(objects.shape, np.bool_)
+    centres.ravel()[objects.pixels[spots]] = True
     covered = objects.pick(dilate(centres, scale_steps(_SPOT_RADIUS, cells.diameter)))
-    count, signal = objects.total(objects.pick(centres)), objects.pick(cells.signal)
     diffuse = objects.total(signal * ~covered) / objects.total(~covered)
     excess = objects.total(signal * covered) - diffuse * objects.total(covered)
     whole = excess + remove_noise_floor(diffuse, noise) * objects.area
     return count, np.where(count > 0, np.clip(excess / whole, 0, 1), 0)
 
 
-def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Mask:
-    """Mark the centres of the peaks that fall off steeply in every direction."""
+def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
+    """Which of the cells' pixels are peaks that fall off steeply in every direction."""
     sigma = max(scale_length(_SPOT_SIGMA, cells.diameter), 0.8)
     smooth = blur(cells.signal, sigma)
     bend: Image = np.asarray(cv2.Laplacian(smooth, cv2.CV_32F, scale=-1), np.float32)
     is_peak = bend == find_local_maximum(bend, max(1, int(sigma)))
-    is_peak[[0, -1]] = is_peak[:, [0, -1]] = False
-    peaks = np.flatnonzero(objects.pick(is_peak))
-    at, flat, row = objects.pixels[peaks], smooth.ravel(), smooth.shape[1]
-    across, down = (2 * flat[at] - flat[at - step] - flat[at + step] for step in (1, row))
-    twist = (flat[at + row + 1] + flat[at - row - 1] - flat[at + row - 1] - flat[at - row + 1]) / 4
+    is_peak[0] = is_peak[-1] = is_peak[:, 0] = is_peak[:, -1] = False
+    peaks = objects.pick(is_peak).nonzero()[0]
+    square = (_NEIGHBOURS[:, None] * smooth.shape[1] + _NEIGHBOURS)[..., None]
+    near = smooth.take(objects.pixels[peaks] + square)
+    (_, above, _), (left, height, right), (_, below, _) = near
+    across, down = 2 * height - left - right, 2 * height - above - below
+    twist = (near[2, 2] + near[0, 0] - near[2, 0] - near[0, 2]) / 4
     middle, gap = (across + down) / 2, np.hypot((across - down) / 2, twist)
     lesser, greater = (middle - gap) * sigma**2, (middle + gap) * sigma**2
+    # The corner of a bright region curves like a spot, but lies on a slope.
+    slope = sigma * np.hypot(right - left, below - above) / 2
+    limit = np.maximum(np.maximum(_SPOT_CONTRAST * height, _SPOT_ROUNDNESS * greater), slope)
 
     # Shot noise makes a bright cell noisier than the background.
-    grain = np.abs(objects.pick(np.asarray(cv2.Laplacian(cells.signal, cv2.CV_32F), np.float32)))
-    noise = np.fmax(noise, objects.find_quantile(grain, 0.5) / (0.6745 * np.sqrt(20)))
-    chance = noise[objects.owner[peaks]] * np.sqrt(3 / (16 * np.pi)) / sigma
-    window = np.ones((2 * round(5 * sigma) + 1,) * 2, np.uint8)
-    surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window)
-    limits = (
-        _SPOT_CONTRAST * flat[at],
-        _SPOT_SHARPNESS * (flat[at] - surroundings.ravel()[at]),
-        _SPOT_ROUNDNESS * greater,
-        _SPOT_SIGNIFICANCE * chance,
-        # The corner of a bright region curves like a spot, but lies on a slope.
-        sigma * np.hypot(*(flat[at + step] - flat[at - step] for step in (1, row))) / 2,
-    )
-    centres = np.zeros(smooth.shape, np.bool_)
-    centres.ravel()[at[lesser > np.max(limits, axis=0)]] = True
-    return centres
+    grain = objects.pick(np.asarray(cv2.Laplacian(cells.signal, cv2.CV_32F), np.float32))
+    noise = np.fmax(noise, objects.find_quantiles(grain, 0.5)[0] / (0.6745 * math.sqrt(20)))
+    chance = noise[objects.owner[peaks]] * math.sqrt(3 / (16 * math.pi)) / sigma
+    is_spot = lesser > np.maximum(limit, _SPOT_SIGNIFICANCE * chance)
+    if is_spot.any():
+        window = np.ones((2 * round(5 * sigma) + 1,) * 2, np.uint8)
+        surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window).take(objects.pixels[peaks])
+        is_spot &= lesser > _SPOT_SHARPNESS * (height - surroundings)
+    return np.asarray(peaks[is_spot])

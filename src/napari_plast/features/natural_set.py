@@ -10,8 +10,7 @@ from napari_plast.arrays import Matrix, Vector
 from napari_plast.settings.features import FeatureSettings
 
 if TYPE_CHECKING:
-    from napari_plast.imaging.cells import Cells
-    from napari_plast.imaging.prepared import PreparedField
+    from napari_plast.features.sets import Subjects
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
 VERSION = 1
@@ -37,12 +36,11 @@ class NaturalMeasures:
         """See `FeatureSet`."""
         return (False,) * len(self.columns)
 
-    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+    def measure(self, fields: "Subjects") -> list[Matrix]:
         """See `FeatureSet`."""
         from napari_plast.features.natural import measure_natural
 
-        assert cells is not None
-        return measure_natural(cells)
+        return [measure_natural(cells) for _, cells in fields if cells is not None]
 
 
 def remove_noise_floor(mean: Vector, noise: Vector) -> Vector:

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from napari_plast.arrays import Labels, Mask
-from napari_plast.compiled import inlined, kernel
+from napari_plast.arrays import Indices, Mask
+from napari_plast.compiled import kernel
 from napari_plast.features.filters import Plane
 
 # The columns of `measure_objects`.
@@ -14,64 +13,64 @@ AREA, Y, X, YY, XX, XY, WEIGHT, WEIGHTED_Y, WEIGHTED_X = range(9)
 
 
 @kernel
-def label_objects(mask: Mask) -> tuple[Labels, int]:
-    """Number the 8-connected objects from 1, and count them."""
-    height, width = mask.shape
-    labels = np.zeros((height, width), np.int32)
-    flat, inside = labels.ravel(), mask.ravel()
-    # Each stretch along a row is joined to those that touch it in the row above.
-    parent = np.empty(len(flat), np.intp)
-    runs = 0
-    for pixel in range(width + 1, len(flat) - width):
-        if not inside[pixel]:
-            continue
-        if not inside[pixel - 1]:
-            runs += 1
-            parent[runs] = runs
-            _join(parent, runs, flat[pixel - width - 1] | flat[pixel - width])
-        flat[pixel] = runs
-        if not inside[pixel - width]:
-            _join(parent, runs, flat[pixel - width + 1])
-    count = parent[0] = 0
-    for run in range(1, runs + 1):
+def find_runs(mask: Mask) -> tuple[Indices, Indices, int]:
+    """Find the stretches along rows, and count the 8-connected objects that they make.
+
+    Returns
+    -------
+    The flat indices at which each run starts and ends, in turn; its object, from 1; and the count.
+    """
+    inside, width = mask.ravel(), mask.shape[1]
+    ends, found = np.empty(len(inside), np.intp), 0
+    # The empty border makes starts and ends alternate, and keeps each run within its row.
+    for pixel in range(1, len(inside)):
+        ends[np.uintp(found)] = pixel
+        found += inside[pixel] != inside[pixel - 1]
+    # Each run is joined to those that touch it in the row above. A root is its object's first run.
+    parent, above = np.empty(found // 2, np.intp), 0
+    for run in range(len(parent)):
+        root = parent[run] = run
+        while ends[2 * above + 1] < ends[2 * run] - width:
+            above += 1
+        touching = above
+        while ends[2 * touching] <= ends[2 * run + 1] - width:
+            other = touching
+            while parent[other] != other:
+                other = parent[other]
+            parent[max(root, other)] = parent[run] = min(root, other)
+            root = min(root, other)
+            touching += 1
+    count = 0
+    for run in range(len(parent)):
         count += parent[run] == run
         parent[run] = count if parent[run] == run else parent[parent[run]]
-    for pixel in range(len(flat)):
-        flat[pixel] = parent[np.uintp(flat[pixel])]
-    return labels, count
-
-
-@inlined
-def _join(parent: NDArray[np.intp], one: int, other: int) -> None:
-    """Give two runs one root, the earlier of theirs. Run 0 is none."""
-    if other:
-        while parent[one] != one:
-            one = parent[one]
-        while parent[other] != other:
-            other = parent[other]
-        parent[max(one, other)] = min(one, other)
+    return ends, parent, count
 
 
 @kernel
-def measure_objects(labels: Labels, count: int, weights: Plane) -> Plane:
+def measure_objects(mask: Mask, weights: Plane) -> Plane:
     """Give each object's area, centre, covariance, total weight and weighted centre.
 
     Row 0 describes all the objects taken as one.
     """
+    ends, labels, count = find_runs(mask)
     table = np.zeros((count + 1, 9))
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            label = labels[y, x]
-            if label:
-                table[label, AREA] += 1
-                table[label, Y] += y
-                table[label, X] += x
-                table[label, YY] += y * y
-                table[label, XX] += x * x
-                table[label, XY] += x * y
-                table[label, WEIGHT] += weights[y, x]
-                table[label, WEIGHTED_Y] += weights[y, x] * y
-                table[label, WEIGHTED_X] += weights[y, x] * x
+    for run in range(len(labels)):
+        y, first = divmod(ends[2 * run], mask.shape[1])
+        length, row = ends[2 * run + 1] - ends[2 * run], table[labels[run]]
+        middle, weight, moment = first + (length - 1) / 2, 0.0, 0.0
+        for x in range(first, first + length):
+            weight += weights[y, np.uintp(x)]
+            moment += weights[y, np.uintp(x)] * x
+        row[AREA] += length
+        row[Y] += length * y
+        row[X] += length * middle
+        row[YY] += length * y * y
+        row[XX] += length * middle * middle + length * (length * length - 1) / 12
+        row[XY] += length * middle * y
+        row[WEIGHT] += weight
+        row[WEIGHTED_Y] += weight * y
+        row[WEIGHTED_X] += moment
     for label in range(1, count + 1):
         for column in range(9):
             table[0, column] += table[label, column]

@@ -5,6 +5,7 @@ magnification, the brightness and the neighbouring cells.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +15,6 @@ from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.imaging.cells import Cells, Region
-from napari_plast.imaging.filters import measure_depth
 
 STANDARD_DIAMETER = 30.0
 # Contrast is stretched no further than this share of the mean, so an even cell stays even.
@@ -23,13 +23,16 @@ LEAST_CONTRAST = 0.5
 TIE = 1e-5
 
 NUCLEUS, BOUNDARY, INNER = int(Region.NUCLEUS), int(Region.BOUNDARY), int(Region.INNER)
+_OUTSIDE_BIT, _NUCLEUS_BIT = np.int64(1 << Region.OUTSIDE), np.int64(1 << Region.NUCLEUS)
+# Wider than any patch, and twice its square fits 32 bits.
+_FAR = 30_000
 
 Layout = NDArray[np.intp]
 Pixel = TypeVar("Pixel", bound=np.generic)
 
 
 class Patches(NamedTuple):
-    """A field's patches, end to end in flat arrays. Each has an empty border of one pixel.
+    """Cells' patches, end to end in flat arrays. Each has an empty border of one pixel.
 
     Attributes
     ----------
@@ -67,24 +70,38 @@ class Patches(NamedTuple):
         return [flat[at : at + h * w].reshape(h, w) for at, h, w in self.layout.tolist()]
 
 
-def cut_patches(cells: Cells, denoise: bool) -> Patches:
-    """Give a patch for each kept cell."""
+def cut_patches(fields: Sequence[Cells], denoise: bool) -> Patches:
+    """Give a patch for each kept cell of some fields."""
+    boxes = [_find_boxes(cells) for cells in fields]
+    sides = [
+        (own[:, 2:] - own[:, :2]) * (STANDARD_DIAMETER / cells.diameter)
+        for cells, own in zip(fields, boxes, strict=True)
+    ]
+    patches = make_patches(np.maximum(np.rint(np.concatenate(sides)), 1).astype(np.intp) + 2)
+    layout = patches.layout
+    for cells, own in zip(fields, boxes, strict=True):
+        _fill(cells, own, patches._replace(layout=layout[: len(own)]), denoise)
+        layout = layout[len(own) :]
+    _normalise(patches)
+    _add_distances(patches)
+    return patches
+
+
+def _find_boxes(cells: Cells) -> Layout:
+    objects = cells.objects
+    return np.column_stack(objects.boxes)[objects.ids.searchsorted(cells.table.kept)]
+
+
+def _fill(cells: Cells, boxes: Layout, patches: Patches, denoise: bool) -> None:
     ids = np.ascontiguousarray(cells.table.kept, np.int32)
     labels = _as_kernel_input(cells.labels, np.int32)
     signal = _as_kernel_input(cells.signal, np.float32)
-    boxes = _find_boxes(labels, ids)
-    scale = STANDARD_DIAMETER / cells.diameter
-    shapes = np.maximum(np.rint((boxes[:, 2:] - boxes[:, :2]) * scale), 1).astype(np.intp) + 2
-    patches = make_patches(shapes)
     dna = np.zeros_like(signal) if cells.dna is None else _as_kernel_input(cells.dna, np.float32)
     bodies = _as_kernel_input(cells.bodies, np.int32)
     regions = _as_kernel_input(cells.regions, np.uint8)
     _resample(labels, bodies, regions, signal, dna, ids, boxes, patches)
     if denoise:
-        _denoise(labels, signal, ids, boxes, scale, patches)
-    _normalise(patches)
-    _add_distances(patches)
-    return patches
+        _denoise(labels, signal, ids, boxes, STANDARD_DIAMETER / cells.diameter, patches)
 
 
 def make_patches(shapes: Layout) -> Patches:
@@ -121,31 +138,6 @@ def is_in_region(pixel_region: int, region: int) -> bool:
 
 
 @kernel
-def _find_boxes(labels: Labels, ids: NDArray[np.int32]) -> Layout:
-    """Give top, left, bottom and right for each of the rising ids, however large they are."""
-    boxes = np.zeros((len(ids), 4), np.intp)
-    last, cell = 0, -1
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            label = labels[y, x]
-            if label == 0:
-                continue
-            if label != last:
-                low, high = 0, len(ids)
-                while low < high:
-                    middle = (low + high) // 2
-                    low, high = (middle + 1, high) if ids[middle] < label else (low, middle)
-                last, cell = label, low if low < len(ids) and ids[low] == label else -1
-            if cell >= 0:
-                if boxes[cell, 2] == 0:
-                    boxes[cell, 0], boxes[cell, 1] = y, x
-                boxes[cell, 1] = min(boxes[cell, 1], x)
-                boxes[cell, 2] = y + 1
-                boxes[cell, 3] = max(boxes[cell, 3], x + 1)
-    return boxes
-
-
-@kernel
 def _resample(
     labels: Labels,
     bodies: Labels,
@@ -160,8 +152,6 @@ def _resample(
     for cell in range(len(ids)):
         label = ids[cell]
         top, left, bottom, right = boxes[cell, 0], boxes[cell, 1], boxes[cell, 2], boxes[cell, 3]
-        if bottom == 0:
-            continue
         start, height, width = (
             patches.layout[cell, 0],
             patches.layout[cell, 1],
@@ -247,10 +237,45 @@ def _normalise(patches: Patches) -> None:
                 patches.level[pixel] = max(signal[pixel] - floor, 0.0) / span
 
 
+@kernel
 def _add_distances(patches: Patches) -> None:
-    planes = patches.mask, patches.regions == NUCLEUS, patches.depth, patches.from_nucleus
-    for mask, nucleus, depth, from_nucleus in zip(*map(patches.split, planes), strict=True):
-        depth[:], from_nucleus[:] = measure_depth(mask), np.nan
-        if nucleus.any():
-            within, beyond = measure_depth(nucleus), measure_depth(~nucleus)
-            from_nucleus[:] = np.where(nucleus, 0.5 - within, beyond - 0.5)
+    layout = patches.layout
+    for cell in range(len(layout)):
+        start, width = layout[cell, 0], layout[cell, 2]
+        regions = patches.regions[start : start + layout[cell, 1] * width]
+        inside = _square_distances(regions, width, _OUTSIDE_BIT)
+        beyond = _square_distances(regions, width, _NUCLEUS_BIT)
+        within = _square_distances(regions, width, ~_NUCLEUS_BIT)
+        has_nucleus = beyond[0] < _FAR * _FAR
+        depth, from_nucleus = patches.depth[start:], patches.from_nucleus[start:]
+        for i in range(len(regions)):
+            depth[i] = math.sqrt(inside[i])
+            distance = math.sqrt(beyond[i] + within[i]) - 0.5 if has_nucleus else np.nan
+            from_nucleus[i] = distance if beyond[i] else -distance
+
+
+@kernel
+def _square_distances(regions: NDArray[np.uint8], width: int, wanted: np.int64) -> Labels:
+    """Give each pixel's squared distance to the nearest whose `Region` has its bit in ``wanted``.
+
+    It is at least ``_FAR`` squared where there is none.
+    """
+    size, widest = len(regions), 0
+    across, nearest = np.empty(size, np.int32), np.empty(size, np.int32)
+    # First within each row: the gap to a wanted pixel on the left, and then on either side.
+    for row in range(0, size, width):
+        kinds, gaps, squares, gap = regions[row:], across[row:], nearest[row:], _FAR
+        for x in range(width):
+            gaps[x] = gap = (gap + 1) * (~wanted >> kinds[x] & 1)
+        for x in range(width):
+            at = np.uintp(width - 1 - x)
+            gap = min(gap + 1, gaps[at])
+            squares[at] = gaps[at] = min(gap, _FAR) * min(gap, _FAR)
+            widest = max(widest, gap)
+    # Then by way of the rows above and below, which cannot help beyond the widest gap.
+    for rows in range(1, min(size // width, widest)):
+        step, square = rows * width, np.int32(rows * rows)
+        for target, source in ((nearest[step:], across), (nearest, across[step:])):
+            for i in range(size - step):
+                target[i] = min(target[i], np.int32(source[i] + square))
+    return nearest

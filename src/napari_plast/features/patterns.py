@@ -14,7 +14,7 @@ from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING
 from napari_plast.settings.features import FeatureSettings
 
 if TYPE_CHECKING:
-    from napari_plast.features.sets import Rows
+    from napari_plast.features.sets import Rows, Subjects
     from napari_plast.imaging.cells import Cells
     from napari_plast.imaging.prepared import PreparedField
 
@@ -41,8 +41,12 @@ class PatternFeatures:
         """See `FeatureSet`."""
         return tuple(column in EMBEDDED for column in self.columns)
 
-    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
-        """See `FeatureSet`."""
+    def measure(self, fields: "Subjects") -> list[Matrix]:
+        """See `FeatureSet`. Each goes alone, as the network's rounding follows its batches."""
+        return [self.measure_one(*subject) for subject in fields]
+
+    def measure_one(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+        """Give a row for each kept cell."""
         from napari_plast.patterns.reading import read_patterns
 
         if cells is None or not len(cells.table.kept):

@@ -58,8 +58,9 @@ def measure_ratios(patches: Patches) -> Plane:
     """
     totals, areas = _sum_zones(patches)
     means = np.log2(totals / areas + PEDESTAL)
-    ratios: Plane = np.nan_to_num(means[:, FIRST] - means[:, SECOND])
-    ratios[np.ix_(areas[:, Zone.NUCLEUS] == 0, NUCLEAR)] = np.nan
+    ratios: Plane = means.take(FIRST, axis=1) - means.take(SECOND, axis=1)
+    ratios[np.isnan(ratios)] = 0
+    ratios[(areas[:, Zone.NUCLEUS.value, None] == 0) & NUCLEAR] = np.nan
     return ratios
 
 

@@ -1,8 +1,11 @@
 """Named, versioned sets of features. Importing this module loads no compiler."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal, Protocol
+
+import numpy as np
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
     from napari_plast.imaging.prepared import PreparedField
 
 Rows = Literal["cell", "field"]
+Subjects = Sequence[tuple["PreparedField", "Cells | None"]]
+"""Fields with their cells. Measuring many small ones at once is faster."""
 
 # Raise this whenever a feature's value changes, so that stored features are measured again.
 VERSION = 1
@@ -45,8 +50,11 @@ class FeatureSet(Protocol):
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """Tell, for each column, whether profiles use it."""
 
-    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
-        """Give a row for each id in ``cells.table.kept``; or one for the field, none if empty."""
+    def measure(self, fields: Subjects) -> list[Matrix]:
+        """Give each field a row for each id in ``cells.table.kept``; or one, none if it is empty.
+
+        A field's values must not depend on which others are measured with it.
+        """
 
 
 @dataclass(frozen=True)
@@ -66,13 +74,15 @@ class PublishedFeatures:
             left_out.add(columns.BRIGHTNESS)
         return tuple(column not in left_out for column in self.columns)
 
-    def measure(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
+    def measure(self, fields: Subjects) -> list[Matrix]:
         """See `FeatureSet`."""
         from napari_plast.features.measure import measure_cells, measure_field
 
-        if cells is None:
-            return measure_field(field.corrected.signal, self, field.diameter)
-        return measure_cells(cells, self)
+        if self.rows == "field":
+            return [measure_field(one.corrected.signal, self, one.diameter) for one, _ in fields]
+        outlined = [cells for _, cells in fields if cells is not None]
+        ends = np.cumsum([len(cells.table.kept) for cells in outlined], dtype=np.intp)
+        return np.split(measure_cells(outlined, self), ends)[:-1]
 
 
 def choose_feature_sets(

@@ -7,7 +7,7 @@ import numpy as np
 from napari_plast.compiled import inlined, kernel
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
-from napari_plast.features.objects import label_objects
+from napari_plast.features.objects import find_runs
 from napari_plast.features.patches import TIE, Patches
 
 WINDOWS = columns.WINDOWS
@@ -21,15 +21,15 @@ _MARGIN = max(WINDOWS) // 2
 
 def measure_structures(patches: Patches) -> Plane:
     """Give the columns of `columns.STRUCTURE`. Steps are base-2 logarithms of ratios."""
-    ratios = _describe_structures(patches)
+    ratios = np.zeros((len(patches.layout), len(WINDOWS), 6))
+    _describe_structures(patches, ratios)
     steps = np.diff(np.log2(ratios + STEP_PEDESTALS), axis=1)
     return np.concatenate([ratios, steps], axis=1).reshape(len(ratios), -1)
 
 
 @kernel
-def _describe_structures(patches: Patches) -> Plane:
+def _describe_structures(patches: Patches, ratios: Plane) -> None:
     layout = patches.layout
-    ratios = np.zeros((len(layout), len(WINDOWS), 6))
     for cell in range(len(layout)):
         start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
         mask, level, signal = patches.mask[start:], patches.level[start:], patches.signal[start:]
@@ -76,12 +76,11 @@ def _describe_structures(patches: Patches) -> Plane:
                 out[1] = peak
                 continue
             if changes:
-                count = label_objects(structure)[1]
+                count = find_runs(structure)[2]
             variance = max(squares / area - (total / area) ** 2, 0.0)
             out[0], out[1] = total / cell_area, total / area
             out[2] = math.sqrt(variance * cell_area / cell_squares)
             out[3], out[4], out[5] = count, area / cell_area, area / cell_area / count
-    return ratios
 
 
 @inlined

@@ -6,47 +6,27 @@ outlines. Groups of cells are scored apart, and a shift counts only as far as th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from napari_plast.arrays import Image, Indices, Labels, Mask, Vector
 from napari_plast.compiled import kernel
-from napari_plast.imaging.filters import blur, dilate, erode, find_quantile
+from napari_plast.imaging.filters import blur, dilate, erode
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.imaging.scale import scale_length, scale_steps
-
-Scores = NDArray[np.float32]
-"""For each group of cells, how well it fits at each shift (down, right); no shift is the centre."""
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Scores
+from napari_plast.quantiles import find_quantile
 
 _GROUPS = 8
 _FEWEST_GROUPS = 6
 _CONFIDENCE = 0.995
 # How far, in the paper's pixels, plausible shifts may spread for the best one to count as known.
 _TOLERANCE = 2.5
-
-
-@dataclass(frozen=True, eq=False)
-class AlignmentEvidence:
-    """What one field says about the shifts; None where it lacks the channels.
-
-    Attributes
-    ----------
-    cell_on_signal, cell_on_nucleus
-        The bodies, slid over the signal and over the nucleus channel.
-    nucleus_on_signal
-        The nuclei slid over the signal, where the bodies are only drawn around them.
-    """
-
-    diameter: float
-    cell_on_signal: Scores | None = None
-    cell_on_nucleus: Scores | None = None
-    nucleus_on_signal: Scores | None = None
 
 
 def score_bodies(bodies: Labels, fluorescence: Image, diameter: float, reach: int) -> Scores:
@@ -117,7 +97,8 @@ def correlate_as_paper(mask: Mask, fluorescence: Image, reach: int) -> tuple[int
 def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     """Sum the image under each group of objects at every shift up to ``reach``."""
     groups, span = min(_GROUPS, len(objects)), 2 * reach + 1
-    totals = np.pad(np.pad(image, reach, mode="edge").cumsum(1, np.float64), ((0, 0), (1, 0)))
+    sums = cv2.integral(np.pad(image, reach, mode="edge"), sdepth=cv2.CV_64F)
+    totals = sums[1:] - sums[:-1]
     scores = np.zeros((groups, span, span))
     _add_runs(scores, totals, *objects.runs)
     return scores.astype(np.float32)
@@ -132,10 +113,10 @@ def _add_runs(
     for run in range(len(owner)):
         group = owner[run] % groups
         for down in range(span):
-            row = y[run] + down
+            row, line = totals[y[run] + down], scores[group, down]
+            starts, ends = row[first[run] :], row[last[run] + 1 :]
             for right in range(span):
-                end, start = np.uintp(last[run] + 1 + right), np.uintp(first[run] + right)
-                scores[group, down, right] += totals[row, end] - totals[row, start]
+                line[right] += ends[right] - starts[right]
 
 
 def _locate_peak(fields: Sequence[Scores], diameter: float) -> NDArray[np.float64] | None:
@@ -150,7 +131,7 @@ def _locate_peak(fields: Sequence[Scores], diameter: float) -> NDArray[np.float6
     # A shift stays plausible unless a paired t-test finds it worse than the best.
     loss = scores[:, y, x, None, None] - scores
     error = loss.std(axis=0, ddof=1) / np.sqrt(len(scores))
-    margin = stdtrit(len(scores) - 1, _CONFIDENCE) * error + 1e-4 * np.abs(mean).max()
+    margin = scipy.special.stdtrit(len(scores) - 1, _CONFIDENCE) * error + 1e-4 * np.abs(mean).max()
     is_plausible = loss.mean(axis=0) <= margin
     plausible = np.argwhere(is_plausible) - reach
     if np.abs(plausible).max() == reach:

@@ -3,23 +3,25 @@
 Every level here is measured from the image, so a camera's gain and offset change nothing.
 """
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from napari_plast.arrays import Image, Mask
+from napari_plast.arrays import Image, Indices, Mask, Matrix
 from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import (
     blur,
     erode,
     find_local_maximum,
-    find_quantile,
     measure_gradient,
     resize,
     resize_labels,
     shrink,
 )
+from napari_plast.quantiles import find_quantile
 
 _BLOCKS_PER_RADIUS = 6
 _FEWEST_BLOCKS = 16
@@ -55,18 +57,18 @@ def roll_ball(image: Image, radius: float) -> Background:
     step, fine, scatter = _find_calmest_blocks(image, side, blocks - offset, offset)
     blocks = fine if step == side else _keep_lowest(fine, blocks.shape)
     reach = radius / side
-    ball = _shape_ball(reach, _BALL_HEIGHT * scatter * step / side, blocks.shape)
+    ball, height = _shape_ball(reach, blocks.shape), _BALL_HEIGHT * scatter * step / side
 
     # The ball cannot follow shading that rises to the image's edge, so that is levelled first.
-    shading = _fit_shading(_open(blocks, ball), np.ones(blocks.shape, np.bool_))
-    floor = resize(shading + blur(_open(blocks - shading, ball), reach / 4), fine.shape)
+    shading = _fit_shading(_open(blocks, ball, height), np.arange(blocks.size))
+    floor = resize(shading + blur(_open(blocks - shading, ball, height), reach / 4), fine.shape)
     lift, empty = _measure_lift(fine - floor, scatter, radius / step / 2)
     level = resize(floor + lift + offset, image.shape)
 
     stride = max(1, min(image.shape) // 100)
     residual = image[::stride, ::stride] - level[::stride, ::stride]
     noise = residual[resize_labels(empty, residual.shape)]
-    return Background(level, float(noise.std()) if noise.size else 0.0)
+    return Background(level, cv2.meanStdDev(noise)[1].item() if noise.size else 0.0)
 
 
 def flatten_field(image: Image, sigma: float) -> Image:
@@ -83,11 +85,12 @@ def is_stain(cell: Image, diameter: float) -> bool:
     blocks = shrink(cell, max(1, round(diameter / 8)))
     blocks = blocks - blocks.min()
     activity = blur(measure_gradient(blocks), 1.5)
-    calm = activity <= find_quantile(activity, 0.25)
+    calm = np.flatnonzero(activity <= find_quantile(activity, 0.25))
     # The few calm blocks of a crop cannot carry a fit, and a crop is too small to be shaded.
     is_crop = min(cell.shape) < 5 * diameter
-    relief = blocks - (find_quantile(blocks[calm], 0.5) if is_crop else _fit_shading(blocks, calm))
-    margin = 3 * find_quantile(np.abs(relief[calm]), 0.68)
+    level = find_quantile(blocks.take(calm), 0.5) if is_crop else _fit_shading(blocks, calm)
+    relief = blocks - level
+    margin = 3 * find_quantile(np.abs(relief.take(calm)), 0.68)
     darker, brighter = (np.maximum(sign * relief - margin, 0).sum() for sign in (-1, 1))
     return bool(darker < 0.05 * brighter)
 
@@ -118,54 +121,69 @@ def _keep_lowest(blocks: Image, shape: tuple[int, ...]) -> Image:
 def _measure_scatter(blocks: Image) -> float:
     """The noise of block means, from the calmest quarter of their second differences."""
     bend = np.abs(cv2.Laplacian(blocks, cv2.CV_32F))
-    lower_quartile_of_unit_noise = 0.3186 * np.sqrt(20)
+    lower_quartile_of_unit_noise = 0.3186 * math.sqrt(20)
     least = 1e-6 * float(blocks.max())
-    return max(find_quantile(bend, 0.25) / float(lower_quartile_of_unit_noise), least)
+    return max(find_quantile(bend, 0.25) / lower_quartile_of_unit_noise, least)
 
 
-def _shape_ball(radius: float, height: float, shape: tuple[int, ...]) -> Image:
-    """How far the ball's surface lies below its top; infinite beyond its rim."""
+@lru_cache(16)
+def _shape_ball(radius: float, shape: tuple[int, ...]) -> Image:
+    """How far a ball's surface lies below its top, as a share of its height; infinite beyond it."""
     down, across = (min(int(radius), length - 1) for length in shape)
     y, x = np.ogrid[-down : down + 1, -across : across + 1]
     inside = 1 - (y * y + x * x) / radius**2
-    drop = np.where(inside >= 0, height * (1 - np.sqrt(np.abs(inside))), np.inf)
-    return drop.astype(np.float32)
+    return np.where(inside >= 0, 1 - np.sqrt(np.abs(inside)), np.inf).astype(np.float32)
 
 
-def _open(image: Image, ball: Image) -> Image:
+def _open(image: Image, ball: Image, height: float) -> Image:
     """The surface that the ball's top sweeps out from below."""
-    opened: Image = -_erode_by_ball(-_erode_by_ball(image, ball), ball)
+    opened: Image = -_erode_by_ball(-_erode_by_ball(image, ball, height), ball, height)
     return opened
 
 
 @kernel
-def _erode_by_ball(image: Image, ball: Image) -> Image:
+def _erode_by_ball(image: Image, ball: Image, height: float) -> Image:
     rows, columns = image.shape
     down, across = ball.shape[0] // 2, ball.shape[1] // 2
-    eroded = image.copy()
+    # With a margin between the rows, each point of the ball is one long vectorised loop.
+    stride = columns + across
+    padded = np.full(rows * stride + 2 * across, np.inf, np.float32)
+    lowest = np.full(rows * stride, np.inf, np.float32)
     for y in range(rows):
-        for dy in range(max(-down, -y), min(down, rows - 1 - y) + 1):
-            for dx in range(-across, across + 1):
-                drop = ball[dy + down, dx + across]
-                if drop == np.inf:
-                    continue
-                start, stop = max(0, -dx), min(columns, columns - dx)
-                target, source = eroded[y, start:stop], image[y + dy, start + dx : stop + dx]
-                for x in range(stop - start):
-                    target[x] = min(target[x], source[x] + drop)
+        for x in range(columns):
+            padded[y * stride + x + across] = image[y, x]
+    for dy in range(-down, down + 1):
+        target = lowest[max(-dy, 0) * stride : (rows - max(dy, 0)) * stride]
+        middle = max(dy, 0) * stride + across
+        for dx in range(across + 1):
+            if ball[dy + down, across + dx] < np.inf:
+                drop = np.float32(ball[dy + down, across + dx] * height)
+                left, right = padded[middle - dx :], padded[middle + dx :]
+                for i in range(len(target)):
+                    target[i] = min(target[i], min(left[i], right[i]) + drop)
+    eroded = np.empty((rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            eroded[y, x] = lowest[y * stride + x]
     return eroded
 
 
-def _fit_shading(image: Image, known: Mask) -> Image:
-    """The quadratic surface nearest to the known pixels."""
-    down, across = (np.linspace(-1, 1, length) for length in image.shape)
-    sample = np.flatnonzero(known)
-    sample = sample[:: 1 + sample.size // _FIT_POINTS]
-    y, x = down[sample // across.size], across[sample % across.size]
-    terms = np.stack([np.ones_like(y), y, y * y, x, x * x, x * y], axis=1)
-    c = np.linalg.lstsq(terms, image.ravel()[sample])[0]
-    y, x = down[:, None], across
-    return np.asarray(c[0] + (c[1] + c[2] * y) * y + (c[3] + c[4] * x + c[5] * y) * x, np.float32)
+def _fit_shading(image: Image, known: Indices) -> Image:
+    """The quadratic surface nearest to the pixels with these flat indices."""
+    down, across = _list_terms(image.shape)
+    sample = known[:: 1 + known.size // _FIT_POINTS]
+    y, x = np.divmod(sample, len(across))
+    terms = down.take(y, axis=0) * across.take(x, axis=0)
+    sums = terms.T @ image.take(sample)[:, None]
+    weights = cv2.solve(terms.T @ terms, sums, flags=cv2.DECOMP_SVD)[1]
+    return np.asarray(down @ (weights * across.T), np.float32)
+
+
+@lru_cache(16)
+def _list_terms(shape: tuple[int, ...]) -> tuple[Matrix, Matrix]:
+    """Each of a quadratic's six terms is a power of the row times a power of the column."""
+    y, x = (np.linspace(-1, 1, length)[:, None] for length in shape)
+    return y ** [0, 1, 2, 0, 0, 1], x ** [0, 0, 0, 1, 2, 1]
 
 
 def _measure_lift(above_floor: Image, scatter: float, sigma: float) -> tuple[Image, Mask]:
@@ -174,9 +192,9 @@ def _measure_lift(above_floor: Image, scatter: float, sigma: float) -> tuple[Ima
     empty = above_floor <= find_quantile(above_floor[low], 0.5) + 2.5 * scatter
     # Blocks beside a cell hold its halo.
     clear = erode(empty, 1)
-    if clear.mean() > 0.05:
+    if np.count_nonzero(clear) > 0.05 * clear.size:
         empty = clear
     weight = empty.astype(np.float32)
-    typical = above_floor[empty].mean()
+    typical = np.float32(cv2.mean(above_floor, empty.view(np.uint8))[0])
     local = blur((above_floor - typical) * weight, sigma) / (blur(weight, sigma) + np.float32(0.05))
     return typical + local, empty

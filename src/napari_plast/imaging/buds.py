@@ -59,12 +59,10 @@ def resolve_links(ids: NDArray[np.int32], links: Mapping[int, int]) -> NDArray[n
     Links to or from a body that is gone are ignored, a bud's bud goes to the first mother, and
     bodies linked in a circle go by their lowest id.
     """
-    parent = np.arange(ids.size)
-    pairs = np.array(list(links.items()), np.int64).reshape(-1, 2)
-    pairs = np.searchsorted(ids, pairs[np.isin(pairs, ids).all(axis=1)])
-    parent[pairs[:, 0]] = pairs[:, 1]
+    place = {id_: at for at, id_ in enumerate(ids.tolist())}
+    parent = np.array([place.get(links.get(id_), at) for id_, at in place.items()], np.intp)
     lowest = parent
-    for _ in range(len(pairs).bit_length()):
+    for _ in range(len(links).bit_length()):
         lowest, parent = np.minimum(lowest, lowest[parent]), parent[parent]
     return ids[lowest[parent]]
 
@@ -95,12 +93,10 @@ def _find_main_nucleus(objects: Objects, nucleus: NDArray[np.int32]) -> NDArray[
 def _match(objects: Objects, bud: Indices, mother: Indices, score: Measures) -> dict[int, int]:
     """Pair bodies, best score first, each at most once: a mother has one bud, and a bud none."""
     order = np.argsort(-score, kind="stable")
-    pairs = np.stack([bud[order], mother[order]], axis=1)
     links: dict[int, int] = {}
-    while len(pairs):
-        first_choice = np.full(len(objects), len(pairs))
-        np.minimum.at(first_choice, pairs, np.arange(len(pairs))[:, None])
-        mutual = pairs[(first_choice[pairs] == np.arange(len(pairs))[:, None]).all(axis=1)]
-        links.update(objects.ids[mutual].tolist())
-        pairs = pairs[~np.isin(pairs, mutual).any(axis=1)]
+    taken: set[int] = set()
+    for pair in objects.ids[np.column_stack([bud, mother])[order]].tolist():
+        if taken.isdisjoint(pair):
+            links[pair[0]] = pair[1]
+            taken.update(pair)
     return links

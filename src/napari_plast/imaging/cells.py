@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels
+
+if TYPE_CHECKING:
+    from napari_plast.imaging.objects import Objects
 
 
 class Region(IntEnum):
@@ -31,6 +35,9 @@ class Reason(StrEnum):
     BLURRED = "out of focus"
     NO_NUCLEUS = "no nucleus"
     SATURATED = "saturated"
+
+
+REASON_TYPE = np.dtype(f"U{max(map(len, Reason))}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +76,7 @@ class CellTable:
     @property
     def kept(self) -> NDArray[np.int32]:
         """The ids of the cells that passed quality control."""
-        return np.compress(self.reason == "", self.cell)
+        return np.asarray(self.cell[self.reason == ""])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +95,8 @@ class Cells:
         A `Region` for each pixel. No pixel is `Region.NUCLEUS` where ``dna`` is None.
     diameter
         The screen's typical cell diameter in pixels, which all lengths follow.
+    objects
+        The pixels of ``labels``, by cell.
     missed
         About how many more cells the field shows that have no outline.
     """
@@ -99,4 +108,5 @@ class Cells:
     regions: NDArray[np.uint8]
     table: CellTable
     diameter: float
+    objects: "Objects"
     missed: int = 0

@@ -1,13 +1,14 @@
 """Small image operations that several steps share."""
 
-from functools import cache
+import math
+from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.arrays import Image, Indices, Labels, Mask
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
@@ -19,7 +20,7 @@ def blur(image: Image, sigma: float) -> Image:
     if sigma > _WIDEST_DIRECT_SIGMA:
         factor = int(sigma / 3)
         return resize(blur(shrink(image, factor), sigma / factor), image.shape)
-    size = 2 * int(np.ceil(2.5 * sigma)) + 1
+    size = 2 * math.ceil(2.5 * sigma) + 1
     return cast(Image, cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT))
 
 
@@ -30,6 +31,9 @@ def shrink(image: Image, factor: int) -> Image:
     # OpenCV is several times faster on whole blocks; centring them halves the offset.
     top, left = image.shape[0] % down // 2, image.shape[1] % across // 2
     whole = image[top : top + rows * down, left : left + columns * across]
+    if factor > 2:
+        # OpenCV has fast code for halving alone, and is left fewer rows to do.
+        whole = np.add.reduce(whole.reshape(rows, down, -1), axis=1) / down
     return cast(Image, cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
 
 
@@ -39,11 +43,13 @@ def resize(image: Image, shape: tuple[int, ...]) -> Image:
 
 def resize_labels(labels: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
     """Resize without mixing values."""
-    rows, columns = (
-        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
-        for old, new in zip(labels.shape, shape, strict=True)
-    )
-    return np.asarray(labels[rows][:, columns])
+    rows, columns = map(_find_nearest, labels.shape, shape)
+    return labels.take(rows, axis=0).take(columns, axis=1)
+
+
+@lru_cache(64)
+def _find_nearest(old: int, new: int) -> Indices:
+    return ((np.arange(new) + 0.5) * old / new).astype(np.intp)
 
 
 def measure_gradient(image: Image) -> Image:
@@ -104,23 +110,14 @@ def fill_holes(mask: Mask) -> Mask:
     return np.asarray(padded[1:-1, 1:-1] != outside)
 
 
-def move(image: NDArray[Pixel], shift: tuple[int, int]) -> NDArray[Pixel]:
-    """Move by whole pixels (down, right), filling with zeros. No shift makes no copy."""
+def move(image: NDArray[Pixel], shift: tuple[int, int], fill: int = 0) -> NDArray[Pixel]:
+    """Move by whole pixels (down, right), filling the margin. No shift makes no copy."""
     if not any(shift):
         return image
-    moved = np.zeros_like(image)
-    target, source = (
-        tuple(
-            slice(max(sign * step, 0), max(length + min(sign * step, 0), 0))
-            for step, length in zip(shift, image.shape, strict=True)
-        )
-        for sign in (1, -1)
-    )
-    moved[target] = image[source]
+    (height, width), (down, right) = image.shape, shift
+    top, bottom = min(max(down, 0), height), max(height + min(down, 0), 0)
+    left, end = min(max(right, 0), width), max(width + min(right, 0), 0)
+    moved = np.empty_like(image)
+    moved[:top] = moved[bottom:] = moved[:, :left] = moved[:, end:] = fill
+    moved[top:bottom, left:end] = image[top - down : bottom - down, left - right : end - right]
     return moved
-
-
-def find_quantile(values: NDArray[Any], share: float) -> float:
-    """The value at a rank, without the interpolation that makes `numpy.quantile` slow."""
-    rank = round(share * (values.size - 1))
-    return float(np.partition(values, rank, axis=None)[rank])

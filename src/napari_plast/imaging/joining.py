@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
-from napari_plast.imaging.cells import Cells, CellTable, Reason
+from napari_plast.imaging.cells import REASON_TYPE, Cells, CellTable, Reason
 from napari_plast.imaging.filters import blur, move
 from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.nuclei import assign_nuclei
@@ -22,7 +22,7 @@ from napari_plast.settings.imaging import QualitySettings
 
 def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySettings) -> Cells:
     """Lay the outlines on the signal, join buds, draw the regions and judge each cell."""
-    signal, dna, shifts = field.corrected.signal, field.corrected.nucleus, field.shifts
+    signal, dna, shifts = field.corrected.signal, field.aligned_nucleus, field.shifts
     for drawn in (outlines.bodies, outlines.nuclei):
         if drawn is not None and drawn.shape != signal.shape:
             raise PlastError(
@@ -33,7 +33,8 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     # Rows come from the bodies as drawn, so that a cell shifted out of the image keeps its own.
     bodies = Objects(outlines.bodies)
     cell_of_body = resolve_links(bodies.ids, outlines.links).astype(np.int32)
-    ids, row_of_body = np.unique(cell_of_body, return_inverse=True)
+    ids = bodies.ids[bodies.ids == cell_of_body].astype(np.int32)
+    row_of_body = ids.searchsorted(cell_of_body)
 
     def add_bodies(values: NDArray[np.number] | NDArray[np.bool_]) -> Measures:
         return np.asarray(np.bincount(row_of_body, values, ids.size), np.float64)
@@ -47,11 +48,11 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         nuclear = assign_nuclei(cells, nuclei, field.diameter)
 
     in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
-    reason = np.full(ids.size, Reason.EDGE.value, f"U{max(map(len, Reason))}")
+    reason = np.full(ids.size, Reason.EDGE.value, REASON_TYPE)
     solidity = bodies.measure_solidity()[np.searchsorted(bodies.ids, cells.ids)]
     # Among a network's bodies, only those that the user added have no confidence.
     confidence = _look_up(ids, outlines.confidence)
-    by_hand = add_bodies(np.isin(bodies.ids, list(outlines.by_hand))) > 0
+    by_hand = add_bodies(np.array([body in outlines.by_hand for body in bodies.ids.tolist()])) > 0
     by_hand = (by_hand | (np.isnan(confidence) & bool(outlines.confidence)))[in_view]
     reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, by_hand, quality)
     verdict = _look_up(ids, outlines.verdicts)
@@ -59,11 +60,10 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     reason[verdict == 0] = Reason.USER.value
 
     area = add_bodies(bodies.area)
-    y, x = (add_bodies(bodies.total(position)) / area for position in bodies.coordinates)
+    y, x = (add_bodies(total) / area for total in bodies.sum_coordinates())
     brightness, peak = np.zeros((2, ids.size))
-    peak[in_view] = cells.find_quantile(
-        cells.pick(blur(signal, max(scale_length(1, field.diameter), 1))), 1
-    )
+    smooth = blur(signal, max(scale_length(1, field.diameter), 1))
+    peak[in_view] = cells.find_maximum(cells.pick(smooth))
     brightness[in_view] = cells.mean(cells.pick(signal))
     table = CellTable(
         cell=ids,
@@ -79,12 +79,13 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     )
     return Cells(
         signal=signal,
-        dna=None if dna is None else move(dna, shifts.nucleus),
+        dna=dna,
         labels=labels,
         bodies=move(outlines.bodies, shifts.cell),
         regions=draw_regions(cells, nuclear, field.diameter),
         table=table,
         diameter=field.diameter,
+        objects=cells,
         missed=count_missed(field, labels, nuclei),
     )
 

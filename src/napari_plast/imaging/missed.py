@@ -7,7 +7,6 @@ from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.imaging.filters import (
     blur,
     dilate,
-    find_quantile,
     label_components,
     make_disc,
     measure_gradient,
@@ -19,6 +18,7 @@ from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import disc_area
 from napari_plast.model import Role
+from napari_plast.quantiles import find_quantile
 
 _BLOCKS_ACROSS_A_CELL = 10
 # Of what outlined cells show.
@@ -37,7 +37,7 @@ def count_missed(field: PreparedField, cells: Labels, nuclei: Labels | None) -> 
     """
     orphans = 0
     # In a field with no cell, the threshold for nuclei has only noise to go by.
-    if nuclei is not None and cells.any():
+    if nuclei is not None and cells.max(initial=0):
         objects = Objects(nuclei)
         is_orphan = objects.mean(objects.pick(cells) > 0) < 0.25
         orphans = int(np.sum(is_orphan & _is_inside(objects, field.diameter)))
@@ -65,6 +65,8 @@ def _count_foreground(field: PreparedField, cells: Labels) -> int:
     left = (strength > level) & ~dilate(outlined, max(round(diameter / 5), 1))
     solid = cv2.morphologyEx(left.view(np.uint8), cv2.MORPH_OPEN, make_disc(round(diameter / 4)))
     rim = round(diameter / 3)
+    if min(solid.shape) <= 2 * rim:
+        return 0
     patches = Objects(label_components(solid[rim : -rim or None, rim : -rim or None] > 0))
     sizes = patches.area / disc_area(diameter)
     if (
@@ -78,13 +80,15 @@ def _count_foreground(field: PreparedField, cells: Labels) -> int:
 
 def _measure_strength(field: PreparedField, factor: int, diameter: float) -> Image:
     """Brightness in fluorescence, and the steepness of edges nearby in transmitted light."""
-    channels = field.corrected
-    if field.drawn_on is Role.SIGNAL or (channels.cell is None and channels.nucleus is None):
-        return blur(shrink(channels.signal, factor), diameter / 10)
-    if channels.cell is None or field.drawn_on is Role.NUCLEUS:
-        assert channels.nucleus is not None
-        return blur(shrink(move(channels.nucleus, field.shifts.nucleus), factor), diameter / 10)
+    cell, nucleus = field.aligned_cell, field.aligned_nucleus
+    if field.drawn_on is Role.SIGNAL or (cell is None and nucleus is None):
+        return blur(shrink(field.corrected.signal, factor), diameter / 10)
+    if cell is None or field.drawn_on is Role.NUCLEUS:
+        assert nucleus is not None
+        return blur(shrink(nucleus, factor), diameter / 10)
     if field.cell_is_stain:
-        return blur(shrink(move(channels.cell, field.shifts.cell), factor), diameter / 10)
-    edges = measure_gradient(shrink(move(channels.cell - 1, field.shifts.cell), factor))
-    return blur(edges, diameter / 5)
+        return blur(shrink(cell, factor), diameter / 10)
+    assert field.corrected.cell is not None
+    # The margin that moving leaves must be background, or it would be an edge.
+    level = move(field.corrected.cell, field.shifts.cell, fill=1)
+    return blur(measure_gradient(shrink(level, factor)), diameter / 5)

@@ -8,13 +8,13 @@ from napari_plast.imaging.filters import (
     blur,
     fill_holes,
     find_local_maximum,
-    find_quantile,
     label_components,
     resize,
     shrink,
 )
 from napari_plast.imaging.objects import Flags, Objects
 from napari_plast.imaging.scale import disc_area, scale_length, scale_steps
+from napari_plast.quantiles import find_quantile
 
 PAPER_CONTRAST = 60
 _WINDOW_RADIUS = 17
@@ -69,10 +69,13 @@ def assign_nuclei(cells: Objects, nuclei: Labels, diameter: float) -> Flags:
     """Say which of the cells' pixels are nuclear, leaving out slivers of a neighbour's nucleus."""
     ids = cells.pick(nuclei)
     nuclear = ids > 0
-    _, nucleus, area = np.unique(ids[nuclear], return_inverse=True, return_counts=True)
-    _, piece, overlap = np.unique(
-        nucleus * len(cells) + cells.owner[nuclear], return_inverse=True, return_counts=True
+    pieces, piece, overlap = np.unique(
+        ids[nuclear].astype(np.int64) * len(cells) + cells.owner[nuclear],
+        return_inverse=True,
+        return_counts=True,
     )
-    enough = np.minimum(area[nucleus] / 4, _SUBSTANTIAL_NUCLEUS * disc_area(diameter))
-    nuclear[nuclear] = overlap[piece] >= enough
+    first = (nucleus := pieces // len(cells)).searchsorted(nucleus)
+    area = np.bincount(first, overlap)[first]
+    enough = np.minimum(area / 4, _SUBSTANTIAL_NUCLEUS * disc_area(diameter))
+    nuclear[nuclear] = (overlap >= enough)[piece]
     return nuclear

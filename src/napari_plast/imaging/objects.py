@@ -17,34 +17,43 @@ Flags = NDArray[np.bool_]
 
 
 class Objects:
-    """The pixels of a label image, listed by the object that owns them.
+    """The pixels of a label image, listed by the object that owns them and then in raster order.
 
     Attributes
     ----------
     ids
         Rising. Every measure has one entry for each.
-    pixels
-        The flat index of each labelled pixel, in raster order.
-    owner
-        For each of those pixels, its object's position in ``ids``.
     """
 
     def __init__(self, labels: Labels) -> None:
         self.shape = labels.shape
-        self.pixels = np.flatnonzero(labels > 0)
-        values = labels.ravel()[self.pixels]
-        # Looking up runs of equal values is much faster than looking up pixels.
-        is_bound = np.ones(values.size + 1, np.bool_)
-        is_bound[1:-1] = values[1:] != values[:-1]
-        bounds = np.flatnonzero(is_bound)
-        self._starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
-        self.ids = np.unique(firsts := values[self._starts])
-        self._owners = self.ids.searchsorted(firsts)
-        self.owner = self._owners.repeat(lengths)
-        self.area = np.bincount(self._owners, lengths, len(self)).astype(np.intp)
+        # Handling runs of equal values is much faster than handling pixels.
+        flat = labels.ravel()
+        bounds = _find_changes(flat, every=self.shape[1])
+        values = flat[bounds[:-1]]
+        runs = (values > 0).nonzero()[0]
+        runs = runs[values[runs].argsort(kind="stable")]
+        self._starts, values = bounds[runs], values[runs]
+        self._lengths = bounds[runs + 1] - self._starts
+        self._run_bounds = _find_changes(values, every=len(values))
+        self.ids = values[self._run_bounds[:-1]]
+        self.area = self._over_runs(np.add, self._lengths)
 
     def __len__(self) -> int:
         return self.ids.size
+
+    @cached_property
+    def pixels(self) -> Indices:
+        """The flat index of each labelled pixel."""
+        before = self._lengths.cumsum() - self._lengths
+        pixels: Indices = (self._starts - before).repeat(self._lengths)
+        pixels += np.arange(pixels.size)
+        return pixels
+
+    @cached_property
+    def owner(self) -> Indices:
+        """For each labelled pixel, its object's position in ``ids``."""
+        return np.arange(len(self)).repeat(self.area)
 
     @cached_property
     def coordinates(self) -> tuple[Indices, Indices]:
@@ -52,29 +61,56 @@ class Objects:
         y = self.pixels // self.shape[1]
         return y, self.pixels - y * self.shape[1]
 
+    @cached_property
+    def runs(self) -> tuple[Indices, Indices, Indices, Indices]:
+        """The owner, row, first and last column of each stretch of one object along a row."""
+        y, first = np.divmod(self._starts, self.shape[1])
+        return np.arange(len(self)).repeat(self.count_runs()), y, first, first + self._lengths - 1
+
+    @cached_property
+    def boxes(self) -> tuple[Indices, Indices, Indices, Indices]:
+        """Each object's first row and column, and the row and column after its last."""
+        _, y, first, last = self.runs
+        top, bottom = y[self._run_bounds[:-1]], y[self._run_bounds[1:] - 1] + 1
+        left, right = self._over_runs(np.minimum, first), self._over_runs(np.maximum, last) + 1
+        return top, left, bottom, right
+
+    def count_runs(self) -> Indices:
+        return self._run_bounds[1:] - self._run_bounds[:-1]
+
+    def sum_coordinates(self) -> tuple[Measures, Measures]:
+        """Each object's centre, down and across, times its area."""
+        _, y, first, last = self.runs
+        down, across = (self._over_runs(np.add, self._lengths * at) for at in (2 * y, first + last))
+        return down / 2, across / 2
+
     def pick(self, image: NDArray[Value]) -> NDArray[Value]:
         """The image's value at each labelled pixel."""
-        return image.ravel()[self.pixels]
+        return image.ravel().take(self.pixels)
 
     def total(self, values: NDArray[Any]) -> Measures:
-        """Sum one value per labelled pixel over each object."""
-        sums = np.add.reduceat(values, self._starts, dtype=np.float64)
-        return np.asarray(np.bincount(self._owners, sums, len(self)), np.float64)
+        """Sum one value per labelled pixel, or several rows of them, over each object."""
+        return np.add.reduceat(values.astype(np.float64), self._offsets, axis=-1)
 
     def mean(self, values: NDArray[Any]) -> Measures:
         return self.total(values) / self.area
 
-    def find_quantile(self, values: NDArray[np.float32], share: float) -> Measures:
-        """Each object's value at a rank, of one value per labelled pixel that is not negative."""
+    def find_maximum(self, values: NDArray[Value]) -> NDArray[Value]:
+        return np.maximum.reduceat(values, self._offsets)
+
+    def find_quantiles(self, values: NDArray[np.float32], *shares: float) -> list[Measures]:
+        """Each object's absolute values at some ranks, of one value per labelled pixel."""
         # One sort orders them all: the bits of a positive float rise with its value.
-        keys = np.sort(self.owner.astype(np.int64) << 32 | np.abs(values).view(np.int32))
-        ranks = np.cumsum(self.area) - self.area + (share * (self.area - 1)).astype(np.intp)
-        return np.asarray(keys[ranks].astype(np.int32).view(np.float32), np.float64)
+        keys = self.owner.astype(np.int64, copy=False) << 32
+        keys |= np.abs(values).view(np.int32)
+        keys.sort()
+        ranks = (self._offsets + (share * (self.area - 1)).astype(np.intp) for share in shares)
+        return [keys[rank].astype(np.int32).view(np.float32).astype(np.float64) for rank in ranks]
 
     def paint(self, values: NDArray[Value]) -> NDArray[Value]:
         """Fill each object with its value, on a background of zeros."""
         image = np.zeros(self.shape, values.dtype)
-        image.ravel()[self.pixels] = values[self.owner]
+        image.ravel()[self.pixels] = values.repeat(self.area)
         return image
 
     def keep(self, chosen: Flags) -> Labels:
@@ -83,27 +119,22 @@ class Objects:
 
     def touch_edge(self, shifts: tuple[tuple[int, int], ...] = ()) -> Flags:
         """Which objects reach the image's edge, or that of a copy moved by one of the shifts."""
-        owner, y, first, last = self.runs
-        at_edge = np.zeros(owner.size, np.bool_)
-        for axis, (low, high) in enumerate([(y, y), (first, last)]):
-            steps = [0, *(shift[axis] for shift in shifts)]
-            at_edge |= (low <= max(steps)) | (high >= self.shape[axis] - 1 + min(steps))
-        return np.bincount(owner[at_edge], minlength=len(self)) > 0
+        top, left, bottom, right = self.boxes
+        down, across = zip((0, 0), *shifts, strict=True)
+        at_edge = (top <= max(down)) | (bottom >= self.shape[0] + min(down))
+        return np.asarray(at_edge | (left <= max(across)) | (right >= self.shape[1] + min(across)))
 
     def count_pieces(self) -> Indices:
         """The number of 8-connected pieces of each object."""
-        pieces: Indices = _count_pieces(*self.runs, len(self))
+        pieces: Indices = _count_pieces(*self.runs[1:], self._run_bounds)
         return pieces
 
     def measure_solidity(self) -> Measures:
         """Each object's area as a share of the pixels in its convex hull."""
-        owner, y, first, last = self.runs
-        order = np.argsort(owner, kind="stable")
-        bounds = np.searchsorted(owner[order], np.arange(len(self) + 1))
-        width = _sum_hull_side(y[order], last[order], bounds)
-        width += _sum_hull_side(y[order], -first[order], bounds)
-        rows = y[order[bounds[1:] - 1]] - y[order[bounds[:-1]]] + 1
-        return np.asarray(self.area / np.maximum(width + rows, self.area), np.float64)
+        _, y, first, last = self.runs
+        top, _, bottom, _ = self.boxes
+        width = sum(_sum_hull_side(y, side, self._run_bounds) for side in (last, -first))
+        return np.asarray(self.area / np.maximum(width + bottom - top, self.area), np.float64)
 
     def find_contacts(self, gap: int) -> tuple[Indices, Indices, Measures]:
         """Pairs of objects (as positions, both ways round) at most about twice ``gap`` apart.
@@ -111,11 +142,14 @@ class Objects:
         The third array is the length of each contact in pixels.
         """
         index = self.paint(np.arange(1, len(self) + 1, dtype=choose_label_type(len(self))))
-        grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8))
-        grown.ravel()[self.pixels] = self.owner + 1
-        codes = []
-        for one, other in ((grown[1:], grown[:-1]), (grown[:, 1:], grown[:, :-1])):
-            meet = np.divmod(np.flatnonzero((one != other) & (one > 0) & (other > 0)), one.shape[1])
+        grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8)).ravel()
+        np.copyto(grown, index.ravel(), where=index.ravel() > 0)
+        width, codes = self.shape[1], []
+        for step, columns in ((width, width), (1, width - 1)):
+            one, other = grown[step:], grown[:-step]
+            meet = ((one != other) & (np.minimum(one, other) > 0)).nonzero()[0]
+            # The end of a row does not touch the start of the next.
+            meet = meet[meet % width < columns]
             a, b = one[meet].astype(np.intp) - 1, other[meet].astype(np.intp) - 1
             codes.append(np.concatenate([a * len(self) + b, b * len(self) + a]))
         pairs, which = np.unique(np.concatenate(codes), return_inverse=True)
@@ -124,37 +158,44 @@ class Objects:
         return pairs // len(self), pairs % len(self), np.hypot(across, down)
 
     @cached_property
-    def runs(self) -> tuple[Indices, Indices, Indices, Indices]:
-        """The owner, row, first and last column of each stretch of one object along a row."""
-        y, x = self.coordinates
-        is_start = np.ones(y.size + 1, np.bool_)
-        is_start[1:-1] = (self.pixels[1:] != self.pixels[:-1] + 1) | (x[1:] == 0)
-        is_start[self._starts] = True
-        bounds = np.flatnonzero(is_start)
-        return self.owner[bounds[:-1]], y[bounds[:-1]], x[bounds[:-1]], x[bounds[1:] - 1]
+    def _offsets(self) -> Indices:
+        """Where each object's pixels begin."""
+        return np.asarray(self.area.cumsum() - self.area)
+
+    def _over_runs(self, operation: np.ufunc, values: Indices) -> Indices:
+        return np.asarray(operation.reduceat(values, self._run_bounds[:-1]))
+
+
+def _find_changes(values: NDArray[Any], every: int) -> Indices:
+    """Where each run of equal values starts, and the last ends. Runs are also cut at intervals."""
+    is_bound = np.empty(values.size + 1, np.bool_)
+    np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
+    is_bound[:: every or 1] = True
+    return is_bound.nonzero()[0]
 
 
 @kernel
-def _count_pieces(owner: Indices, y: Indices, first: Indices, last: Indices, count: int) -> Indices:
+def _count_pieces(y: Indices, first: Indices, last: Indices, bounds: Indices) -> Indices:
     """Union-find over runs in raster order: each run adds a piece, and each union removes one."""
-    pieces = np.zeros(count, np.intp)
-    parent = np.arange(owner.size)
-    above = 0
-    for run in range(owner.size):
-        pieces[owner[run]] += 1
-        while y[above] < y[run] - 1 or (y[above] < y[run] and last[above] < first[run] - 1):
-            above += 1
-        other = above
-        while y[other] < y[run] and first[other] <= last[run] + 1:
-            if owner[other] == owner[run]:
+    pieces = np.zeros(bounds.size - 1, np.intp)
+    parent = np.zeros(y.size, np.intp)
+    for item in range(pieces.size):
+        above = bounds[item]
+        for run in range(bounds[item], bounds[item + 1]):
+            pieces[item] += 1
+            parent[run] = run
+            while y[above] < y[run] - 1 or (y[above] < y[run] and last[above] < first[run] - 1):
+                above += 1
+            other = above
+            while y[other] < y[run] and first[other] <= last[run] + 1:
                 root = other
                 while parent[root] != root:
                     parent[root] = parent[parent[root]]
                     root = parent[root]
                 if root != run:
                     parent[root] = run
-                    pieces[owner[run]] -= 1
-            other += 1
+                    pieces[item] -= 1
+                other += 1
     return pieces
 
 

@@ -1,7 +1,10 @@
 """A field with its background removed and its shifts known."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from napari_plast.arrays import Image
+from napari_plast.imaging.filters import move
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings.imaging import Organism
@@ -33,3 +36,15 @@ class PreparedField:
     cell_is_stain: bool
     organism: Organism = "budding-yeast"
     drawn_on: Role = Role.CELL
+
+    @cached_property
+    def aligned_cell(self) -> Image | None:
+        """The corrected cell channel, moved onto the signal."""
+        cell = self.corrected.cell
+        return None if cell is None else move(cell, self.shifts.cell)
+
+    @cached_property
+    def aligned_nucleus(self) -> Image | None:
+        """The corrected nucleus channel, moved onto the signal."""
+        nucleus = self.corrected.nucleus
+        return None if nucleus is None else move(nucleus, self.shifts.nucleus)

@@ -4,15 +4,18 @@ Every test is a ratio, so none depends on the camera's gain. None drops a cell f
 protein is, or for having little of it; much of it drops a cell only where it saturates the camera.
 """
 
+from statistics import median
+
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image
-from napari_plast.imaging.cells import Reason
-from napari_plast.imaging.filters import blur, find_quantile, measure_gradient, move
+from napari_plast.imaging.cells import REASON_TYPE, Reason
+from napari_plast.imaging.filters import blur, measure_gradient
 from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import disc_area, scale_length
+from napari_plast.quantiles import find_quantile
 from napari_plast.settings.imaging import QualitySettings
 
 # Fewer cells than this do not show what is usual in their field.
@@ -68,11 +71,14 @@ def judge_cells(
     has_peers = len(cells) >= _FEWEST_PEERS and field.organism != "animal"
     if settings.drop_dead and has_peers:
         faults[Reason.DEAD] = _find_dead(field, cells)
-    if settings.drop_out_of_focus and has_peers and field.corrected.cell is not None:
-        sharpness = _measure_sharpness(field, field.corrected.cell, cells)
-        faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * np.median(sharpness)
-    found = [reason for reason in Reason if reason in faults]
-    return np.select([faults[reason] for reason in found], [str(reason) for reason in found], "")
+    if settings.drop_out_of_focus and has_peers and field.aligned_cell is not None:
+        sharpness = _measure_sharpness(field, field.aligned_cell, cells)
+        faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * median(sharpness.tolist())
+    reasons = np.full(len(cells), "", REASON_TYPE)
+    for reason in reversed(Reason):
+        if reason in faults:
+            reasons[faults[reason]] = reason.value
+    return reasons
 
 
 def _find_clumps(rods: Objects) -> Flags:
@@ -85,16 +91,15 @@ def _find_clumps(rods: Objects) -> Flags:
 
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:
     """A dead cell glows throughout, and leaks. A glow in the signal needs a second witness."""
-    channels, shifts = field.corrected, field.shifts
-    glow, evenness = _measure_glow(channels.signal, cells, field.noise)
+    glow, evenness = _measure_glow(field.corrected.signal, cells, field.noise)
     glares = (glow > _DEAD_GLOW) & (evenness > _EVEN)
     dead = np.zeros(len(cells), np.bool_)
-    if channels.nucleus is not None:
-        glow, evenness = _measure_glow(move(channels.nucleus, shifts.nucleus), cells)
-        has_lost_nucleus = evenness > max(_EVEN, 1.5 * float(np.median(evenness)))
+    if field.aligned_nucleus is not None:
+        glow, evenness = _measure_glow(field.aligned_nucleus, cells)
+        has_lost_nucleus = evenness > max(_EVEN, 1.5 * median(evenness.tolist()))
         dead |= has_lost_nucleus & (glares | (glow > _DEAD_GLOW))
-    if channels.cell is not None and field.cell_is_stain:
-        glow, _ = _measure_glow(move(channels.cell, shifts.cell), cells)
+    if field.aligned_cell is not None and field.cell_is_stain:
+        glow, _ = _measure_glow(field.aligned_cell, cells)
         dead |= glares & (glow < 1 / _DEAD_GLOW)
     return dead
 
@@ -102,16 +107,16 @@ def _find_dead(field: PreparedField, cells: Objects) -> Flags:
 def _measure_glow(light: Image, cells: Objects, noise: float = 0) -> tuple[Measures, Measures]:
     """The dim part of each cell, as a multiple of its peers' and as a share of its bright part."""
     values, tiny = cells.pick(light), float(np.finfo(np.float32).tiny)
-    floor = cells.find_quantile(values, 0.3)
+    floor, top = cells.find_quantiles(values, 0.3, 0.9)
     # The upper quartile, so that one part of a mixed population is not taken for dead.
     usual = find_quantile(floor, 0.75) + noise
-    return floor / (usual + tiny), floor / (cells.find_quantile(values, 0.9) + tiny)
+    return floor / (usual + tiny), floor / (top + tiny)
 
 
 def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Measures:
     """The steepness of each cell's strongest edges; for a stain, as a share of its brightness."""
-    smooth = blur(move(cell, field.shifts.cell), scale_length(0.7, field.diameter))
-    steepness = cells.find_quantile(cells.pick(measure_gradient(smooth)), 0.9)
+    smooth = blur(cell, scale_length(0.7, field.diameter))
+    (steepness,) = cells.find_quantiles(cells.pick(measure_gradient(smooth)), 0.9)
     if field.cell_is_stain:
         return steepness / np.maximum(cells.mean(cells.pick(smooth)), np.finfo(np.float32).tiny)
     return steepness

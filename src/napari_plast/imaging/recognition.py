@@ -81,11 +81,6 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
     return Specimen(organism, diameter, tuple(notes), around_nuclei)
 
 
-def with_organism(settings: Settings, organism: Organism) -> Settings:
-    """The settings under which the steps treat a screen as this organism."""
-    return settings.with_changes("segmentation", organism=organism)
-
-
 class _Evidence:
     """The sampled fields. A network looks at a channel only if the answer depends on it."""
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.alignment import (
-    AlignmentEvidence,
     correlate_as_paper,
     mask_cells_as_paper,
     pool_shifts,
@@ -30,6 +29,7 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
 from napari_plast.imaging.segmentation.survey import find_other_diameter
+from napari_plast.imaging.shift_evidence import AlignmentEvidence
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 

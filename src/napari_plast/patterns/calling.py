@@ -6,7 +6,6 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Matrix, Vector
@@ -107,7 +106,8 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
     likelihood = np.average(np.log(own + _DOUBT) - np.log(np.add(PRIOR, _DOUBT)), 0, is_yeast)
     independent = most_evidence * len(own) / (most_evidence + len(own) - 1)
     posterior = independent * likelihood + np.log(np.add(PRIOR, _DOUBT))
-    return np.asarray(scipy.special.softmax(posterior))
+    odds = np.exp(posterior - posterior.max())
+    return np.asarray(odds / odds.sum())
 
 
 def decide_call(

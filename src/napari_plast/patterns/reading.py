@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.patterns.networks import run_classifier
-from napari_plast.patterns.views import CROP, DIAMETER, Crops, cut_crops, resample
+from napari_plast.patterns.views import CROP, DIAMETER, Crops, cut_crops, gather, resample
+from napari_plast.quantiles import interpolate_quantile
 
 _FROM_MIDDLE = np.hypot(*(np.indices((CROP, CROP)) - (CROP - 1) / 2))
 WITHIN_CELL = _FROM_MIDDLE < DIAMETER / 2
@@ -58,11 +59,8 @@ def read_patterns(
     if outlines is not None:
         labels, own = outlines
         steps = (np.arange(CROP) - (CROP - 1) / 2) * diameter / DIAMETER
-        x, y = (
-            np.clip(np.rint(along[:, None] + steps), 0, side - 1).astype(int)
-            for along, side in zip(centres.T, labels.shape[::-1], strict=True)
-        )
-        crops[:, 1] = labels[y[:, :, None], x[:, None, :]] == own[:, None, None]
+        x, y = np.rint(centres.T[..., None] + steps).astype(np.intp)
+        crops[:, 1] = gather(labels, y, x) == own[:, None, None]
     if nucleus is not None:
         for crop, stain in zip(crops, cut_cells(nucleus, centres, diameter), strict=True):
             crop[2] = cv2.GaussianBlur(stain, (7, 7), DIAMETER / 20)
@@ -77,7 +75,7 @@ def _stretch(crops: Crops) -> Crops:
 
 def _outline_nuclei(stain: Crops) -> Crops:
     """Keep what is over half as bright as a cell's nucleus; nothing, where that is no nucleus."""
-    inside = stain[:, WITHIN_CELL]
-    level = (np.quantile(inside, 0.25, axis=1) + inside.max(1)) / 2
+    inside = stain.reshape(len(stain), CROP * CROP).compress(WITHIN_CELL.ravel(), axis=1)
+    level = (interpolate_quantile(inside, 0.25) + inside.max(1)) / 2
     is_nucleus = (inside > level[:, None]).mean(1) < 0.4
     return np.asarray((stain > level[:, None, None]) & is_nucleus[:, None, None], np.float32)

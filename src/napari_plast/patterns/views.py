@@ -1,10 +1,15 @@
 """What the networks see. Training prepares its images with these same functions."""
 
+from typing import TypeVar
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Matrix
+from napari_plast.arrays import Image, Indices, Matrix
+from napari_plast.imaging.averaging import average_areas
+
+Pixel = TypeVar("Pixel", bound=np.generic)
 
 DIAMETER = 25.0
 """Images are resampled so that a typical mother cell is this many pixels across."""
@@ -19,19 +24,25 @@ Crops = NDArray[np.float32]
 
 def resample(image: Image, zoom: float) -> Image:
     """Enlarge or shrink an image by exactly `zoom`, averaging away noise where it shrinks."""
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=method), np.float32)
+    if zoom < 1:
+        return average_areas(image, (zoom, zoom))
+    enlarged = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    return np.asarray(enlarged, np.float32)
 
 
 def cut_crops(image: Image, centres: Matrix) -> Crops:
     """Cut a square around each (x, y), repeating the image's edge where it ends."""
     steps = np.arange(CROP) - CROP // 2
     x, y = np.ceil(centres).astype(int).T[..., None]
-    rows, columns = (
-        np.clip(y + steps, 0, image.shape[0] - 1),
-        np.clip(x + steps, 0, image.shape[1] - 1),
-    )
-    return np.asarray(image[rows[:, :, None], columns[:, None, :]])
+    return gather(image, y + steps, x + steps)
+
+
+def gather(image: NDArray[Pixel], rows: Indices, columns: Indices) -> NDArray[Pixel]:
+    """Give each crop's pixels at its own rows and columns, or at the edge where they are beyond."""
+    height, width = image.shape
+    rows = np.minimum(np.maximum(rows, 0), height - 1)
+    columns = np.minimum(np.maximum(columns, 0), width - 1)
+    return np.asarray(image.take(rows[:, :, None] * width + columns[:, None, :]))
 
 
 def level_contrast(image: Image) -> Image:

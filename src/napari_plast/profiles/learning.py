@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.profiles.cells import ProteinCells
@@ -20,6 +19,7 @@ ReadProteins = Callable[[], Iterable[ProteinCells]]
 
 _SAMPLED_VALUES = 5_000_000
 _MOST_CELLS_OF_A_PROTEIN = 200
+_VALUES_IN_CACHE = 50_000
 _ROBUST_LIMIT = 4.0
 # Whitening enlarges directions of little variance, where field effects and rounding lie. This
 # much of the mean variance is added to every direction.
@@ -77,31 +77,42 @@ def fit_model(
 
 
 def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
-    values = sample.features.astype(np.float64)
+    values = sample.features
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     varies = high - low > 1e-6 * np.maximum(np.abs(low), np.abs(high))
     if not varies.any():
         count = values.shape[1]
         zeros = np.zeros(count)
         return ProfileModel(
-            np.arange(count), np.nan_to_num(values[0]), zeros + 1, np.array(np.inf), zeros
+            np.arange(count), np.nan_to_num(values[0]) + zeros, zeros + 1, np.array(np.inf), zeros
         )
-    values = values[:, varies]
-    centre, scale = _describe_known(values)
     limit = _ROBUST_LIMIT if settings.scaling == "robust" else np.inf
-    for _ in range(3 if settings.scaling == "robust" else 0):
-        clipped = np.clip(values, centre - limit * scale, centre + limit * scale)
-        centre, scale = _describe_known(clipped)
+    # A few columns at a time stay in the processor's cache.
+    count = min(1 + values.size // _VALUES_IN_CACHE, int(varies.sum()))
+    blocks = np.array_split(np.flatnonzero(varies), count)
+    centre, scale = np.hstack([_describe_robustly(values[:, block], limit) for block in blocks])
     return ProfileModel(
         np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale))
     )
 
 
-def _describe_known(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _describe_robustly(values: Matrix, limit: float) -> tuple[Vector, Vector]:
+    """Each column's mean and SD, once its values are drawn to within ``limit`` SDs."""
+    values = np.asfortranarray(values, np.float64)
+    centre, scale = _describe_known(values)
+    for _ in range(3 if limit < np.inf else 0):
+        centre, scale = _describe_known(values.clip(centre - limit * scale, centre + limit * scale))
+    return centre, scale
+
+
+def _describe_known(values: Matrix) -> tuple[Vector, Vector]:
     """Each column's mean and SD. Skipping gaps is slow, so only columns with gaps do it."""
-    mean, sd = values.mean(axis=0), values.std(axis=0)
-    gappy = values[:, has_gaps := np.isnan(mean)]
-    mean[has_gaps], sd[has_gaps] = np.nanmean(gappy, axis=0), np.nanstd(gappy, axis=0)
+    mean = values.mean(axis=0)
+    centred = values - mean
+    sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(values))
+    if (has_gaps := np.isnan(mean)).any():
+        gappy = values[:, has_gaps]
+        mean[has_gaps], sd[has_gaps] = np.nanmean(gappy, axis=0), np.nanstd(gappy, axis=0)
     return mean, sd
 
 

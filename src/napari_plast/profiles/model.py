@@ -103,9 +103,12 @@ class ProfileModel:
 
     def standardise_values(self, values: Matrix) -> Matrix:
         """As `standardise`, for no plate. What a protein has no value of counts as average."""
-        z = (values[:, self.coordinates] - self.centre) / self.scale
-        rows = np.clip(z, -self.limit, self.limit) - self.origin
-        return np.where(np.isnan(rows), 0, rows).astype(np.float32)
+        rows = values.take(self.coordinates, axis=1) - self.centre
+        rows /= self.scale
+        rows.clip(-self.limit, self.limit, out=rows)
+        rows -= self.origin
+        rows[np.isnan(rows)] = 0
+        return np.asarray(rows, np.float32)
 
     def to_bytes(self) -> bytes:
         """Give the model as an npz file."""

@@ -11,6 +11,7 @@ from napari_plast.features.natural_set import remove_noise_floor
 from napari_plast.io.screen.naming import spread
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.project import Project
+from napari_plast.quantiles import find_quantile
 
 # A clear signal fades this far when it falls to 7 SDs of the noise, and a faint one by a fifth.
 _MOST_FADING = 0.2
@@ -29,7 +30,7 @@ def suspect_fading(before: Project, after: Project, first: str, second: str) -> 
 
 
 def _measure_sample(project: Project, protein: str) -> float:
-    from napari_plast.imaging.filters import blur, find_quantile
+    from napari_plast.imaging.filters import blur
 
     store = project.store
     records = store.read_records([one for one in project.list_samples() if one.protein == protein])

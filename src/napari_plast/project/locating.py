@@ -221,7 +221,7 @@ def _read_stored_outlines(
         view = view_field(store, field.record.id)
         columns = vars(view.cells.table) if view.cells else {}
         cells = {name: list(values) for name, values in columns.items()}
-        values = PatternFeatures().measure(view.prepared, view.cells)
+        values = PatternFeatures().measure_one(view.prepared, view.cells)
         measured.append(MeasuredField(field.record, cells, values))
     return _tabulate_measured(measured, recipe)
 

@@ -22,7 +22,8 @@ def encode_outlines(
 
     Every program opens ``zlib``; ``zstd``, for the database, is many times faster.
     """
-    planes = np.stack([p for p in (outlines.bodies, outlines.nuclei) if p is not None])
+    planes = [plane for plane in (outlines.bodies, outlines.nuclei) if plane is not None]
+    narrowest = np.min_scalar_type(max(int(plane.max()) for plane in planes))
     tables = {
         name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
         for name in _TABLES
@@ -31,12 +32,13 @@ def encode_outlines(
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
-        planes.astype(np.min_scalar_type(int(planes.max()))),
+        np.array(planes, narrowest),
         photometric="minisblack",
         compression=compression,
         compressionargs={"level": 1},
         description=json.dumps({**(about or {}), **tables, **by_hand}, sort_keys=True),
         metadata=None,
+        rowsperstrip=len(outlines.bodies),
         maxworkers=1,
     )
     return buffer.getvalue()

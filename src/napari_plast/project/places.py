@@ -14,6 +14,7 @@ __all__ = [
     "read_conditions",
     "read_settings",
     "relocate",
+    "replace_gone_tables",
     "set_conditions",
 ]
 
@@ -51,6 +52,15 @@ def read_settings(path: Path, source: Path | None = None, add: bool = False) -> 
         # Another folder is likely to be named alike, but to hold other plates.
         inputs = InputSettings(pattern=inputs.pattern, channels=inputs.channels)
     return settings.model_copy(update={"input": inputs})
+
+
+def replace_gone_tables(path: Path | None, source: Path, inputs: InputSettings) -> InputSettings:
+    """Give the settings with a project's own copy of a plate map that is gone, as a run does."""
+    if path is None or not is_project(path):
+        return inputs
+    folder = ProjectFolder(path)
+    batch = next((batch for batch in folder.batches if batch.path == source), None)
+    return inputs.model_copy(update=folder.find_copies(batch.with_input(inputs)) if batch else {})
 
 
 def relocate(folder: ProjectFolder, source: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.recognition import recognise, with_organism
+from napari_plast.imaging.recognition import recognise
 from napari_plast.imaging.steps import segment_bodies
 from napari_plast.io.images.planes import as_plane, undo_binning
 from napari_plast.model import FieldImages
@@ -71,8 +71,6 @@ def segment(
     if dna is None and settings.segmentation.segmenter in ("nuclei", "animal"):
         guide, dna = None, cell
     specimen = recognise([FieldImages(cell, guide, dna)], settings)
-    found = segment_bodies(
-        guide, dna, with_organism(settings, specimen.organism), specimen.diameter
-    )
+    found = segment_bodies(guide, dna, settings.with_organism(specimen.organism), specimen.diameter)
     confidence = dict(found.confidence)
     return Segmented(found.bodies, confidence, specimen.diameter, specimen.notes, specimen.organism)

@@ -40,6 +40,10 @@ class Settings(StepSettings):
     profiles: ProfileSettings = ProfileSettings()
     map: MapSettings = MapSettings()
 
+    def with_organism(self, organism: str) -> Self:
+        """Give the settings under which the steps treat a screen as this organism."""
+        return self.with_changes("segmentation", organism=organism)
+
     def with_changes(self, step: str, **changes: object) -> Self:
         """Change one step's settings, unchecked. A user's values go through `combine_settings`."""
         return self.model_copy(update={step: getattr(self, step).model_copy(update=changes)})

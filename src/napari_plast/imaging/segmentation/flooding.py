@@ -18,7 +18,10 @@ def flood(height: NDArray[np.uint8], labels: Labels) -> None:
     following = np.empty(rows * columns, np.int64)
     for y in range(rows):
         for x in range(columns):
-            if labels[y, x] > 0:
+            if labels[y, x] <= 0:
+                continue
+            above, below = labels[max(y - 1, 0), x], labels[min(y + 1, rows - 1), x]
+            if (above | below | labels[y, max(x - 1, 0)] | labels[y, min(x + 1, columns - 1)]) < 0:
                 _enqueue(y * columns + x, 0, first, last, following)
     for level in range(_LEVELS):
         pixel = first[level]

@@ -12,7 +12,6 @@ from napari_plast.imaging.filters import (
     blur,
     dilate,
     fill_holes,
-    find_quantile,
     label_components,
     measure_depth,
     measure_gradient,
@@ -21,6 +20,7 @@ from napari_plast.imaging.filters import (
     shrink,
 )
 from napari_plast.imaging.objects import Objects
+from napari_plast.quantiles import find_quantile
 
 # Lengths are in widths of a nucleus.
 _SMOOTHING = 0.06
@@ -58,7 +58,7 @@ def _grow(seeds: Labels, light: Image, width: float) -> Labels:
     # Many stains leave the nucleus dark, and others leave little room around it.
     beside = skimage.segmentation.expand_labels(seeds, 0.25 * width)
     rings = Objects(beside)
-    levels = rings.find_quantile(rings.pick(even), 0.7)
+    (levels,) = rings.find_quantiles(rings.pick(even), 0.7)
     usual = max(float(np.median(levels)), float(np.finfo(np.float32).tiny))
     edges = measure_gradient(np.log2(smooth + np.float32(0.15 * usual)))
     cost = 1 + np.float32(_EDGE_COST * width) * edges

@@ -35,7 +35,7 @@ class Network(StrEnum):
 
     @property
     def weights(self) -> Path:
-        return Path(__file__).with_name(f"{self}.onnx")
+        return _WEIGHTS[self]
 
     @property
     def zoom(self) -> float:
@@ -47,6 +47,7 @@ class Network(StrEnum):
         return normalise_contrast(rescale_image(image, diameter / self.zoom))
 
 
+_WEIGHTS = {network: Path(__file__).with_name(f"{network}.onnx") for network in Network}
 # In working pixels. The overlap holds a large cell and most of what the network sees around it.
 _TILE = 1024
 _OVERLAP = 80

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.averaging import average_areas
+from napari_plast.quantiles import interpolate_quantile
 
 WORKING_DIAMETER = 24.0
 """How many pixels across the network likes a cell."""
@@ -23,7 +25,9 @@ def rescale_image(image: Image, diameter: float) -> Image:
     height, width = (
         max(round(side * zoom / STRIDE) * STRIDE, _SMALLEST_SIDE) for side in image.shape
     )
-    return _resize(image, height, width, cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    if zoom < 1:
+        return average_areas(image, (height / image.shape[0], width / image.shape[1]))
+    return _resize(image, height, width, cv2.INTER_CUBIC)
 
 
 def normalise_contrast(image: Image) -> Image:
@@ -33,28 +37,33 @@ def normalise_contrast(image: Image) -> Image:
     so neither an empty field nor an empty corner is stretched until it seems to hold something.
     The result does not depend on the image's scale or offset.
     """
-    span = float(np.ptp(image))
+    least = image.min()
+    span = float(image.max() - least)
     # Resizing a blank image leaves rounding errors, which must not be stretched.
     if span <= 1e-5 * abs(float(image.flat[0])):
         return np.zeros_like(image)
-    detail = (image - image.min()) / np.float32(span)
+    detail = image - least
+    detail /= np.float32(span)
     # The median keeps hot pixels out of the statistics.
     calm = cv2.medianBlur(detail, 3)
     background = _enlarge(_average_around(calm, _BACKGROUND_REACH), detail)
     detail -= background
     calm -= background
     variance = _average_around(np.square(calm, out=calm), _CONTRAST_REACH)
-    floor = 0.08 * np.percentile(variance, 97) + (1.5 * _estimate_noise(detail)) ** 2 + 1e-12
+    strongest = interpolate_quantile(variance.ravel(), 0.97)
+    floor = 0.08 * strongest + (1.5 * _estimate_noise(detail)) ** 2 + 1e-12
     detail /= _enlarge(np.sqrt(variance + floor, dtype=np.float32), detail)
-    # The inverse hyperbolic sine; numpy's own is several times slower.
+    # The inverse hyperbolic sine; numpy's own is ten times slower on processors without AVX-512.
     size = np.abs(detail)
-    return np.asarray(np.copysign(np.log(size + np.sqrt(size * size + 1)), detail), np.float32)
+    size += np.sqrt(np.square(size) + 1)
+    np.copysign(np.log(size, out=size), detail, out=detail)
+    return np.asarray(detail, np.float32)
 
 
 def _estimate_noise(image: Image) -> float:
     """From pixels two apart, since resizing makes next neighbours alike."""
     rows = image[:: max(image.size // 20_000, 1)]
-    return 1.05 * float(np.median(np.abs(rows[:, 2:] - rows[:, :-2])))
+    return 1.05 * float(interpolate_quantile(np.abs(rows[:, 2:] - rows[:, :-2]).ravel(), 0.5))
 
 
 def _average_around(image: Image, reach: float) -> Image:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
-from scipy.special import expit, logit
 
-from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.filters import fill_holes
+from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.imaging.filters import fill_holes, label_components
+from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.segmentation.flooding import flood
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import STRIDE
@@ -51,35 +50,40 @@ def find_bodies(
 ) -> Iterator[FoundBody]:
     """Grow a body from each peak of centrality. All maps are logits, and begin at ``corner``."""
     foreground = foreground - _OUTLINE_LOGIT
-    inside = foreground > 0
+    labels = _grow_from_peaks(foreground > 0, centrality, organisms)
+    bodies = Objects(labels)
+    confidence = _rate_bodies(bodies, foreground, centrality)
+    y, x = (total / bodies.area for total in bodies.sum_coordinates())
+    kinds = organisms[:, y.astype(np.intp) // STRIDE, x.astype(np.intp) // STRIDE].T
+    is_nucleus = kinds.argmax(axis=1) == ORGANISMS.index("animal")
+    least = np.where(is_nucleus, _LEAST_FOR_A_NUCLEUS, _LEAST_CONFIDENCE)
+    must_touch = ~is_nucleus & (bodies.area < _SPECK_AREA) & (confidence < _LEAST_FOR_A_SPECK)
+    # Only a body that crosses some row twice can have a hole.
+    is_plain = bodies.count_runs() == bodies.boxes[2] - bodies.boxes[0]
+    strength = np.minimum(np.abs(foreground, out=foreground), _CAP, out=foreground)
+    boxes, areas = np.array(bodies.boxes).T.tolist(), bodies.area.tolist()
+    for at in ((bodies.area >= _LEAST_AREA) & (confidence >= least)).nonzero()[0].tolist():
+        top, left, bottom, right = boxes[at]
+        top, left = max(top - _RIM, 0), max(left - _RIM, 0)
+        window = np.s_[top : bottom + _RIM, left : right + _RIM]
+        if must_touch[at] and np.count_nonzero(labels[window] > 0) == areas[at]:
+            continue
+        own = labels[window] == bodies.ids[at]
+        patch = -strength[window]
+        np.negative(patch, out=patch, where=own if is_plain[at] else fill_holes(own))
+        start, centre = (corner[0] + top, corner[1] + left), (corner[0] + y[at], corner[1] + x[at])
+        yield FoundBody(start, patch, centre, areas[at], float(confidence[at]), kinds[at])
+
+
+def _grow_from_peaks(inside: Mask, centrality: Image, organisms: Image) -> Labels:
     votes = organisms[:, inside[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]].sum(axis=1)
-    peaks = inside & (centrality > logit(_SEED_CENTRALITY[ORGANISMS[votes.argmax()]]))
-    _, labels = cv2.connectedComponents(peaks.view(np.uint8), connectivity=4)
-    labels[inside & ~peaks] = -1
+    seed = _SEED_CENTRALITY[ORGANISMS[votes.argmax()]]
+    peaks = inside & (centrality > math.log(seed / (1 - seed)))
+    labels = label_components(peaks, connectivity=4)
+    labels[inside ^ peaks] = -1
     height = cv2.convertScaleAbs(np.minimum(centrality, 0), alpha=50)
-    flood(np.asarray(height, np.uint8), np.asarray(labels, np.int32))
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        window = tuple(slice(max(side.start - _RIM, 0), side.stop + _RIM) for side in box)
-        own = labels[window] == label
-        rows, columns = np.nonzero(own)
-        confidence = _rate_body(foreground[window][own], centrality[window][own])
-        y, x = (
-            side.start + int(at.sum()) / len(at)
-            for side, at in zip(window, (rows, columns), strict=True)
-        )
-        organism = organisms[:, int(y) // STRIDE, int(x) // STRIDE]
-        least = _LEAST_CONFIDENCE
-        if ORGANISMS[organism.argmax()] == "animal":
-            least = _LEAST_FOR_A_NUCLEUS
-        elif len(rows) < _SPECK_AREA and np.count_nonzero(labels[window] > 0) == len(rows):
-            least = _LEAST_FOR_A_SPECK
-        if len(rows) >= _LEAST_AREA and confidence >= least:
-            own = fill_holes(own)
-            strength = np.minimum(np.abs(foreground[window]), _CAP)
-            top, left = corner[0] + window[0].start, corner[1] + window[1].start
-            patch = np.where(own, strength, -strength)
-            centre = (corner[0] + y, corner[1] + x)
-            yield FoundBody((top, left), patch, centre, len(rows), confidence, organism)
+    flood(np.asarray(height, np.uint8), labels)
+    return labels
 
 
 def paint_bodies(
@@ -100,30 +104,26 @@ def paint_bodies(
     return Segmentation(bodies, confidence)
 
 
-def _rate_body(foreground: Image, centrality: Image) -> float:
-    """High where the network is sure of the body's pixels and finds a clear middle in it."""
-    sureness = 2 * float(expit(foreground).sum()) / len(foreground) - 1
-    return min(math.sqrt(sureness * float(expit(centrality.max())) / 0.9), 1.0)
+def _rate_bodies(bodies: Objects, foreground: Image, centrality: Image) -> Measures:
+    """High where the network is sure of a body's pixels and finds a clear middle in it."""
+    # Of a logit, this is how far the odds are from even.
+    sureness = bodies.mean(np.tanh(bodies.pick(foreground) / 2))
+    middle = (1 + np.tanh(bodies.find_maximum(bodies.pick(centrality)) / 2)) / 2
+    return np.asarray(np.minimum(np.sqrt(sureness * middle / 0.9), 1), np.float64)
 
 
 def _enlarge_patch(
     body: FoundBody, zoom: tuple[float, float], shape: tuple[int, ...]
 ) -> tuple[tuple[slice, slice], Image]:
-    rows, columns = (
-        slice(int(start * factor), min(math.ceil((start + length) * factor), side))
-        for start, length, factor, side in zip(
-            body.corner, body.patch.shape, zoom, shape, strict=True
-        )
-    )
-    top, left = (
-        (side.start + 0.5) / factor - 0.5 - start
-        for side, factor, start in zip((rows, columns), zoom, body.corner, strict=True)
-    )
+    (y, x), (height, width), (down, across) = body.corner, body.patch.shape, zoom
+    top, bottom = int(y * down), min(math.ceil((y + height) * down), shape[0])
+    left, right = int(x * across), min(math.ceil((x + width) * across), shape[1])
+    origin_y, origin_x = (top + 0.5) / down - 0.5 - y, (left + 0.5) / across - 0.5 - x
     patch = cv2.warpAffine(
         cv2.GaussianBlur(body.patch, (3, 3), 0.7),
-        np.array([[1 / zoom[1], 0, left], [0, 1 / zoom[0], top]]),
-        (columns.stop - columns.start, rows.stop - rows.start),
+        np.array([[1 / across, 0, origin_x], [0, 1 / down, origin_y]]),
+        (right - left, bottom - top),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return (rows, columns), np.asarray(patch, np.float32)
+    return np.s_[top:bottom, left:right], np.asarray(patch, np.float32)

@@ -6,10 +6,10 @@ The network sees bodies only near its own working size, so it is shown the image
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import cv2
 import numpy as np
-from scipy.special import softmax
 
 from napari_plast.arrays import Image, Matrix, Vector
 from napari_plast.imaging.filters import measure_gradient, shrink
@@ -82,7 +82,7 @@ def find_other_diameter(
 ) -> float | None:
     """The image's own diameter, if what was found at ``diameter`` shows that it has another."""
     width = measure_typical_width([found.bodies])
-    is_sure = np.median(list(found.confidence.values()) or 1) >= _USUAL_CONFIDENCE
+    is_sure = median(found.confidence.values() or [1]) >= _USUAL_CONFIDENCE
     if width is not None and is_same_scale(width, diameter) and is_sure:
         return None
     survey = survey_images([image], None, network)
@@ -146,9 +146,9 @@ def _look(image: Image, diameter: float, network: Network) -> _Sight:
     working = network.prepare(image, diameter)
     bodies: list[FoundBody] = list(detect_bodies(working, network))
     areas = np.array([body.area for body in bodies]) * (image.size / working.size)
-    logits = np.reshape([body.organisms for body in bodies], (-1, len(ORGANISMS)))
+    odds = np.exp(np.reshape([body.organisms for body in bodies], (-1, len(ORGANISMS))))
     confidence = np.array([body.confidence for body in bodies])
-    return _Sight(np.sqrt(4 / math.pi * areas), confidence, softmax(logits, axis=1))
+    return _Sight(np.sqrt(4 / math.pi * areas), confidence, odds / odds.sum(axis=1, keepdims=True))
 
 
 def _join(sights: Sequence[_Sight]) -> _Sight:

@@ -9,13 +9,13 @@ from napari_plast.imaging.filters import (
     dilate,
     erode,
     fill_holes,
-    find_quantile,
     measure_depth,
     measure_gradient,
 )
 from napari_plast.imaging.nuclei import find_nuclei
 from napari_plast.imaging.scale import scale_length, scale_steps
 from napari_plast.imaging.segmentation.interface import Segmentation
+from napari_plast.quantiles import find_quantile
 
 
 def segment_with_watershed(

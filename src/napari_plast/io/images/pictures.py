@@ -14,7 +14,7 @@ PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 
 def open_header(path: Path) -> Any:
     """Open a PNG, JPEG or BMP in Pillow, without the size warning that our limits replace."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(2)
     kinds = {b"\xff\xd8": JpegImagePlugin.JpegImageFile, b"BM": BmpImagePlugin.BmpImageFile}
     return kinds.get(start, PngImagePlugin.PngImageFile)(path)
@@ -25,7 +25,7 @@ def is_plot(path: Path) -> bool:
     if path.suffix.lower() != ".png":
         return False
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             if b"Matplotlib" not in file.read(200):
                 return False
         with open_header(path) as picture:

@@ -88,7 +88,8 @@ def read_plane(
 
         def read_depth(z: int) -> Image:
             pixels = stack.take({axis: n or 0 for axis, n in at.items()} | {"Z": z})
-            return planes.fill_gaps(planes.drop_colour(pixels, colour, path), path, notes)
+            plane = planes.drop_colour(pixels, colour, path)
+            return planes.fill_gaps(plane, path, notes) if pixels.dtype.kind == "f" else plane
 
         depths = {z + 1: partial(read_depth, z) for z in range(stack.count("Z"))}
         return _reduce_depth(path, depths, read, notes)
@@ -172,5 +173,5 @@ def _read_taken(readers: Sequence[Callable[[], Image]]) -> Iterator[Image]:
     """Skip the planes that were not taken, which a file leaves out or fills with zeros."""
     for reader in readers:
         with suppress(MissingPlaneError):
-            if (image := reader()).any():
+            if (image := reader())[0].any() or image.any():
                 yield image

@@ -150,11 +150,12 @@ def find_fields(
 ) -> Screen:
     """Give a batch's fields as the project names them, after those of ``earlier`` batches."""
     other_plates = {field.plate for field in earlier}
-    gone = {name: path for name, path in batch.tables.items() if not path.exists()}
-    copies = {n: copy for n in gone if folder and (copy := folder.locate_copy(batch, n)).exists()}
+    copies = folder.find_copies(batch) if folder else {}
     inputs: InputSettings = batch.input.model_copy(update=copies)
     screen = find_screen(batch.path, inputs, read)
-    notes = [f"{gone[name]} is gone, so the project's copy of it is used." for name in copies]
+    notes = [
+        f"{batch.tables[name]} is gone, so the project's copy of it is used." for name in copies
+    ]
 
     def set_apart(field: Field) -> Field:
         """The same name of a plate or an unmapped well does not mean the same in another batch."""

@@ -4,22 +4,25 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
-from napari_plast.project.pipeline.compiling import share_compiling
-from napari_plast.project.pipeline.tasks import align_fields, load_steps, read_readable
+from napari_plast.project.pipeline.tasks import (
+    align_fields,
+    load_steps,
+    pool_plates,
+    recognise_fields,
+)
 from napari_plast.project.pipeline.workers import Workers
 from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 
-# The diameter comes from a few whole fields, or from many small crops.
 _FIELDS_FOR_DIAMETER = 40
-_FEWEST_FOR_DIAMETER = 4
-_PIXELS_FOR_DIAMETER = 1_500_000
 _FIELDS_FOR_A_PLATE = 16
+_LOST = "Looking at the first fields killed a worker, perhaps for lack of memory."
 
 
 def has_cells(fields: Iterable[Field], settings: Settings) -> bool:
@@ -70,35 +73,24 @@ def calibrate(
     if known and known.key == key:
         return known
     workers.expect(len(fields), load_steps)
-    from napari_plast.imaging.recognition import recognise, with_organism
-
-    share_compiling()
-    samples: list[FieldImages] = []
-    for _, images in read_readable(sized, settings):
-        samples.append(images)
-        if len(samples) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
-            break
-    found = recognise(samples, settings)
-    settings = with_organism(settings, found.organism)
-    shifts, shift_notes = _find_shifts(aligned, settings, found.diameter, workers)
-    return Calibration(
-        key=key,
-        organism=found.organism,
-        diameter=found.diameter,
-        pixel_size=pixel_size,
-        shifts=shifts,
-        notes=found.notes + shift_notes,
-        around_nuclei=found.around_nuclei,
-    )
+    # Workers that have started have loaded what this takes.
+    found, fields_read = workers.call(partial(recognise_fields, settings, sized), _LOST)
+    if not fields_read:
+        # The worker may not reach the files, so its defaults must not outlast this run.
+        key = ""
+    settings = settings.with_organism(found.organism)
+    shifts, notes = _find_shifts(aligned, settings, found.diameter, workers)
+    added = {"key": key, "pixel_size": pixel_size, "shifts": shifts, "notes": found.notes + notes}
+    return found.model_copy(update=added)
 
 
 def calibrate_images(images: FieldImages, settings: Settings, known: Calibration) -> Calibration:
     """Calibrate on one field that is in no screen."""
-    from napari_plast.imaging.recognition import recognise, with_organism
+    from napari_plast.imaging.recognition import recognise
     from napari_plast.imaging.steps import measure_alignment, pool_alignment
 
     found = recognise([images], settings)
-    evidence = [measure_alignment(images, with_organism(settings, found.organism), found.diameter)]
+    evidence = [measure_alignment(images, settings.with_organism(found.organism), found.diameter)]
     shifts, shift_notes = pool_alignment(evidence, settings, known.shifts.get("", Shifts()))
     notes = found.notes + shift_notes
     return Calibration(
@@ -124,18 +116,12 @@ def _sample(fields: Iterable[Field], count: int) -> list[Field]:
 def _find_shifts(
     fields: Sequence[Field], settings: Settings, diameter: float, workers: Workers
 ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
-    from napari_plast.imaging.alignment import AlignmentEvidence
-    from napari_plast.imaging.steps import pool_alignment
-
+    """``fields`` are in the order of their plates."""
     work = partial(align_fields, settings, diameter)
     batches = workers.map(work, fields, len(fields), lost=lambda field: (field, None))
     seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
-
-    def gather(plate: str | None) -> list[AlignmentEvidence]:
-        return [seen[f.id] for f in fields if f.id in seen and plate in (None, f.plate)]
-
-    whole, notes = pool_alignment(gather(None), settings)
-    plates = sorted({field.plate for field in fields})
-    if len(plates) == 1:
-        return {plates[0]: whole}, notes
-    return {plate: pool_alignment(gather(plate), settings, whole)[0] for plate in plates}, notes
+    by_plate = {
+        plate: [seen[field.id] for field in own if field.id in seen]
+        for plate, own in groupby(fields, lambda field: field.plate)
+    }
+    return workers.call(partial(pool_plates, settings, by_plate), _LOST)

@@ -1,14 +1,16 @@
 """Compiling kernels in other processes, so that the first run ever need not wait for them all.
 
-The processes meet only in numba's cache on disk. Nothing waits for them or depends on them.
+The processes meet only in numba's cache on disk. Nothing waits for them or depends on them, so
+those of a process that is killed are left to finish, which takes seconds.
 """
 
 import atexit
 import gc
-import os
 import subprocess
 import sys
 from functools import cache
+
+from napari_plast.project.pipeline.workers import count_room
 
 _MOST_PROCESSES = 3
 
@@ -36,7 +38,7 @@ def share_compiling() -> None:
 
 @cache
 def _start_on_features() -> None:
-    count = min((os.cpu_count() or 1) - 1, _MOST_PROCESSES)
+    count = min(count_room() - 1, _MOST_PROCESSES)
     for first in range(count):
         _start(str(first), str(count))
 
@@ -72,7 +74,6 @@ def measure_small_field() -> None:
     from napari_plast.features.measure import measure_cells
     from napari_plast.features.sets import describe_published
     from napari_plast.imaging import steps
-    from napari_plast.imaging.joining import join_cells
     from napari_plast.imaging.outlines import Shifts
     from napari_plast.settings import Settings
     from napari_plast.simulation.design import FieldDesign
@@ -82,8 +83,8 @@ def measure_small_field() -> None:
     images = simulate_field("nucleus", 0, FieldDesign(shape=(160, 160), cells=4)).images
     steps.measure_alignment(images, settings, 30)
     field = steps.prepare_field(images, settings, 30, Shifts())
-    cells = join_cells(field, steps.outline_field(field, settings), settings.quality)
-    measure_cells(cells, describe_published("plast"))
+    cells = steps.find_cells(field, steps.outline_field(field, settings), settings)
+    measure_cells([cells], describe_published("plast"))
 
 
 if __name__ == "__main__":

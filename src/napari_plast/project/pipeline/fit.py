@@ -23,6 +23,9 @@ from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.stamps import digest
 from napari_plast.project.store.store import NewFit, Store
 
+# Fitting goes over the cells several times. A small screen's are read only once.
+_MOST_VALUES_HELD = 10_000_000
+
 
 def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> ProteinCells:
     """Give one sample's kept cells, with the features that enter profiles."""
@@ -65,11 +68,13 @@ def fit_profiles(
     if key == store.database.read_fact("fit_key"):
         return None
 
-    def read() -> Iterator[ProteinCells]:
+    def stream() -> Iterable[ProteinCells]:
         return _gather_samples(store.results.read_samples(records, features), features)
 
-    if next(read(), None) is None:
+    counts = store.results.count_kept(records)
+    if not (rows := sum(counts.get(record.result, 0) for record in records)):
         return NewFit(key, None, ())
+    read = list(stream()).copy if rows * len(features.columns) <= _MOST_VALUES_HELD else stream
     with one_thread():
         model = fit_model(read, settings, labels, features.anchored)
         return NewFit(key, model, [profile_sample(cells, model) for cells in read()])

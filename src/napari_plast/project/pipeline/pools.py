@@ -1,27 +1,16 @@
-"""The two kinds of place that work is sent to: this computer's cores, and a dask cluster."""
+"""The places that work is sent to: this computer's threads or processes, and a dask cluster."""
 
-import gc
-import multiprocessing
-import os
-import signal
-import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import (
-    BrokenExecutor,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, Protocol
 
 from napari_plast.errors import PlastError
+from napari_plast.project.pipeline.worker_process import WorkerProcess
 
-Work = Callable[[list[Any]], list[Any]]
-Submit = Callable[[list[Any]], Future[list[Any]]]
-
-_interrupted = threading.Event()
+Work = Callable[[list[Any]], Any]
+Submit = Callable[[list[Any]], Future[Any]]
 
 
 class Pool(Protocol):
@@ -37,17 +26,35 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-class LocalPool:
-    """Threads, or processes that are joined to this one by pipes alone. Each runs ``warm_up``."""
+class ThreadPool:
+    """Threads of this process. Each runs ``warm_up``."""
 
     death: type[Exception] = BrokenExecutor
 
-    def __init__(self, count: int, processes: bool, warm_up: Callable[[], object]) -> None:
-        self._count, self._processes, self._warm_up = count, processes, warm_up
-        self._start()
+    def __init__(self, count: int, warm_up: Callable[[], object]) -> None:
+        self._count, self._threads = count, ThreadPoolExecutor(count)
+        self._ready = [self._threads.submit(self._call, warm_up) for _ in range(count)]
 
     def count_workers(self) -> int:
         return self._count
+
+    def assign(self, work: Work) -> Submit:
+        return lambda items: self._threads.submit(self._call, partial(work, items))
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _call(self, task: Callable[[], Any]) -> Any:
+        return task()
+
+
+class ProcessPool(ThreadPool):
+    """Each thread hands its work to a process."""
+
+    def __init__(self, count: int, warm_up: Callable[[], object]) -> None:
+        self._processes = [WorkerProcess() for _ in range(count)]
+        self._idle = deque(self._processes)
+        super().__init__(count, warm_up)
 
     def assign(self, work: Work) -> Submit:
         if isinstance(self._ready[0].exception(), BrokenExecutor):
@@ -55,58 +62,19 @@ class LocalPool:
                 "The workers could not start. Use one worker or, in a script, put the call under "
                 '`if __name__ == "__main__":`.'
             )
-        return partial(self._submit, partial(_heed_ctrl_c, work) if self._processes else work)
+        return super().assign(work)
 
     def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.close()
+        super().close()
 
-    def _start(self) -> None:
-        self._executor: Executor = (
-            ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _become_worker)
-            if self._processes
-            else ThreadPoolExecutor(self._count)
-        )
-        self._ready = [self._executor.submit(self._warm_up) for _ in range(self._count)]
-
-    def _submit(self, work: Work, items: list[Any]) -> Future[list[Any]]:
+    def _call(self, task: Callable[[], Any]) -> Any:
+        process = self._idle.popleft()
         try:
-            return self._executor.submit(work, items)
-        except BrokenExecutor:
-            # When one process is killed, the executor ends the others.
-            self.close()
-            self._start()
-            return self._executor.submit(work, items)
-
-
-def _become_worker() -> None:
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, _note_ctrl_c)
-    # Or the libraries' many objects are searched for garbage again and again.
-    gc.set_threshold(20_000)
-
-
-def _note_ctrl_c(*_: object) -> None:
-    """Between batches a worker must live: one that dies as it sends a result hangs the pool."""
-    _interrupted.set()
-
-
-def _heed_ctrl_c(work: Work, items: list[Any]) -> list[Any]:
-    """Give up this batch and those queued behind it, or closing would wait for them all."""
-    try:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        if _interrupted.is_set():
-            raise KeyboardInterrupt
-        return work(items)
-    except KeyboardInterrupt:
-        _interrupted.set()
-        raise
-    finally:
-        signal.signal(signal.SIGINT, _note_ctrl_c)
+            return process.call(task)
+        finally:
+            self._idle.append(process)
 
 
 class ClusterPool:
@@ -139,5 +107,5 @@ def _hold(work: Work) -> Work:
     return work
 
 
-def _apply(items: list[Any], work: Work) -> list[Any]:
+def _apply(items: list[Any], work: Work) -> Any:
     return work(items)

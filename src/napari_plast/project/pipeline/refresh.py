@@ -31,7 +31,7 @@ def view_field(store: Store, field_id: str) -> "FieldView":
 
 def remeasure(store: Store, field_id: str) -> None:
     """Bring a field's result, and its sample's profile, up to date with its correction."""
-    from napari_plast.project.pipeline.field import measure_view
+    from napari_plast.project.pipeline.field import measure_views
     from napari_plast.project.pipeline.tasks import Job
 
     store.require_writable()
@@ -44,7 +44,7 @@ def remeasure(store: Store, field_id: str) -> None:
         outline_key = outline_key or keys.for_outlines(field, FileStamps(Path()).stamp(field) + "*")
         key = keys.for_cells(outline_key, view.correction.key)
         job = Job(field, features.keys, key, outline_key)
-        store.results.write([measure_view(view, job)])
+        store.results.write(measure_views([view], [job]))
         record = replace(store.read_record(field_id), result=key, error="")
         records = [record if r.id == field_id else r for r in store.read_records([record.sample])]
         cells = gather_cells(next(store.results.read_samples(records, features)), features)

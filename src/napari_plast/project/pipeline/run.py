@@ -3,15 +3,18 @@
 The project changes in one step at the end. Until then it shows the run before.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
+from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline import acceptance
 from napari_plast.project.pipeline.batches import (
@@ -26,6 +29,7 @@ from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import measure_inventory
 from napari_plast.project.pipeline.refresh import apply_pending_corrections
+from napari_plast.project.pipeline.tasks import load_steps
 from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord, InputReport
@@ -33,6 +37,8 @@ from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings, Settings
+
+_MANY_IMAGES = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +85,9 @@ def run_screen(path: Path, request: Request, workers: Workers, progress: Progres
 
     def run(store: Store) -> int:
         before = store.read_records()
+        if not before and _has_many_images(request.source):
+            # They get ready while this process looks through the files.
+            workers.start(load_steps)
         inventory = _accept(store, request, before)
         progress("Finding the cell diameter and channel shifts", 0, 0)
         stamps = {name: record.stamp for name, record in inventory.records.items()}
@@ -170,6 +179,12 @@ def place_request(request: Request, known: Sequence[Batch]) -> tuple[list[Batch]
     condition = kept if request.condition is None else request.condition.strip()
     named = replace(named, path=request.source, input=request.settings.input, condition=condition)
     return [named if one is same else one for one in others] + ([] if same else [named]), named
+
+
+def _has_many_images(source: Path) -> bool:
+    names = (name for _, _, files in os.walk(source) for name in files)
+    images = (name for name in names if name.lower().endswith(FILE_ENDINGS))
+    return any(islice(images, _MANY_IMAGES, None))
 
 
 def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Inventory:

@@ -1,26 +1,34 @@
 """What is sent to workers. These functions import the compiled code only where they run."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from napari_plast.errors import PlastError
+from napari_plast.imaging.outlines import Shifts
+from napari_plast.imaging.shift_evidence import AlignmentEvidence
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages
+from napari_plast.project.pipeline.compiling import share_compiling
 from napari_plast.project.pipeline.threads import one_thread
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
-if TYPE_CHECKING:
-    from napari_plast.imaging.alignment import AlignmentEvidence
+# More would not stay in the processor's cache.
+_PIXELS_TOGETHER = 2**18
+# The diameter comes from a few whole fields, or from many small crops.
+_FEWEST_FOR_DIAMETER = 4
+_PIXELS_FOR_DIAMETER = 1_500_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """One field to measure, the keys of the sets that it lacks, and the keys to store it under.
 
@@ -43,35 +51,87 @@ def load_steps() -> None:
     """Import what measuring needs, which a new worker can do before it is given any field."""
     import_module("napari_plast.project.pipeline.field")
     import_module("napari_plast.features.measure")
+    from napari_plast.imaging.objects import Objects
+
+    # The first kernel that is called loads most of numba.
+    Objects(np.ones((1, 1), np.int32)).count_pieces()
 
 
 def process_fields(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:
     """Measure some fields. Whatever goes wrong is recorded for its own field alone."""
-    from napari_plast.project.pipeline.field import process_field
-
-    results = []
+    _keep_freed_memory()
+    results: dict[Job, FieldResult] = {}
+    read: dict[Job, FieldImages] = {}
+    pixels = 0
     with one_thread():
         for job in jobs:
             try:
-                results.append(process_field(job, recipe))
-            except PlastError as error:
-                results.append(job.fail(str(error)))
+                read[job] = read_field(job.field, recipe.settings.read)
+                pixels += read[job].signal.size
             except Exception as error:  # noqa: BLE001 - one odd field must not end a run of hours
-                results.append(job.fail(f"Unexpected {type(error).__name__}: {error}"))
-    return results
+                results[job] = job.fail(_explain(error))
+            if read and (pixels >= _PIXELS_TOGETHER or job is jobs[-1]):
+                results |= _process_read(recipe, read)
+                read, pixels = {}, 0
+    return [results[job] for job in jobs]
+
+
+def _process_read(recipe: Recipe, read: Mapping[Job, FieldImages]) -> dict[Job, FieldResult]:
+    from napari_plast.project.pipeline.field import process_together
+
+    try:
+        return dict(zip(read, process_together([*read], [*read.values()], recipe), strict=True))
+    except Exception as error:  # noqa: BLE001 - as above
+        if len(read) == 1:
+            return {job: job.fail(_explain(error)) for job in read}
+    return {job: _process_read(recipe, {job: images})[job] for job, images in read.items()}
+
+
+def _explain(error: Exception) -> str:
+    is_expected = isinstance(error, PlastError)
+    return str(error) if is_expected else f"Unexpected {type(error).__name__}: {error}"
+
+
+def recognise_fields(settings: Settings, fields: Sequence[Field]) -> tuple[Calibration, int]:
+    """Find the organism and the diameter from the first few fields, and say how many were read."""
+    from napari_plast.imaging.recognition import recognise
+
+    share_compiling()
+    _keep_freed_memory()
+    seen: list[FieldImages] = []
+    for _, images in read_readable(fields, settings):
+        seen.append(images)
+        if len(seen) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
+            break
+    with one_thread():
+        return Calibration(**vars(recognise(seen, settings))), len(seen)
 
 
 def align_fields(
     settings: Settings, diameter: float, fields: Sequence[Field]
-) -> "list[tuple[Field, AlignmentEvidence | None]]":
+) -> list[tuple[Field, AlignmentEvidence | None]]:
     """Gather what each of some fields says about the shifts between channels."""
     from napari_plast.imaging.steps import measure_alignment
 
+    _keep_freed_memory()
     with one_thread():
         return [
             (field, measure_alignment(images, settings, diameter))
             for field, images in read_readable(fields, settings)
         ]
+
+
+def pool_plates(
+    settings: Settings, evidence: Mapping[str, Sequence[AlignmentEvidence]]
+) -> tuple[dict[str, Shifts], tuple[str, ...]]:
+    """Give each plate's shifts, or the screen's where it leaves them open, and the notes."""
+    from napari_plast.imaging.steps import pool_alignment
+
+    whole, notes = pool_alignment([one for own in evidence.values() for one in own], settings)
+    if len(evidence) == 1:
+        return dict.fromkeys(evidence, whole), notes
+    shifts = {plate: pool_alignment(own, settings, whole)[0] for plate, own in evidence.items()}
+    return shifts, notes
 
 
 def read_readable(
@@ -81,3 +141,12 @@ def read_readable(
     for field in fields:
         with suppress(PlastError):
             yield field, read_field(field, settings.read)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Or Linux's allocator returns each image's memory to the system, and has to ask for it again.
+
+    It keeps twice the largest block that was ever freed, of those under 32 MiB: see mallopt(3).
+    """
+    np.empty(31 * 2**20, np.uint8)

@@ -5,11 +5,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from functools import partial
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from napari_plast.errors import PlastError
-from napari_plast.project.pipeline.pools import ClusterPool, LocalPool, Pool
+from napari_plast.project.pipeline.pools import ClusterPool, Pool, ProcessPool, ThreadPool, Work
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,13 +18,14 @@ Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Takes the stage, how much of it is done, and its total; that is 0 if it is not known."""
 
-_BATCH = 8
+_LARGEST_BATCH = 64
+_SECONDS_FOR_A_BATCH = 0.4
 _BATCHES_FOR_A_WORKER = 3
+_FIELDS_FOR_A_WORKER = 24
 # Starting a worker takes about half this long.
 _SECONDS_FOR_A_WORKER = 2.5
 _BYTES_FOR_A_WORKER = 2**30
-# As many as Windows can wait for.
-_MOST_WORKERS = 61
+_MOST_WORKERS = 64
 
 
 class Workers:
@@ -58,11 +60,30 @@ class Workers:
             self._pool.close()
             self._pool = None
 
-    def expect(self, total: int, warm_up: Callable[[], object], batch: int = _BATCH) -> None:
-        """Start the workers now if so many items need them, and have each call ``warm_up``."""
-        if self._scheduler is not None and self._pool is None and total:
+    def start(self, warm_up: Callable[[], object], most: int = _MOST_WORKERS) -> None:
+        """Start the workers now, on this computer up to ``most``. Those first call ``warm_up``."""
+        if self._pool is not None:
+            return
+        if self._scheduler is not None:
             self._pool = ClusterPool(self._scheduler)
-        self._start_local(total // (batch * _BATCHES_FOR_A_WORKER), warm_up)
+        elif most > 1 and (count := min(most, self._count or count_room(), _MOST_WORKERS)) > 1:
+            self._pool = (ProcessPool if self._processes else ThreadPool)(count, warm_up)
+
+    def expect(
+        self, total: int, warm_up: Callable[[], object], batch: int = _LARGEST_BATCH
+    ) -> None:
+        """Start as many workers as so many items need."""
+        if total:
+            self.start(warm_up, total // min(batch * _BATCHES_FOR_A_WORKER, _FIELDS_FOR_A_WORKER))
+
+    def call(self, work: Callable[[], Result], lost: str) -> Result:
+        """Do one thing, on a worker if any has started. ``lost`` is the error if that kills it."""
+
+        def give_up(_: object) -> NoReturn:
+            raise PlastError(lost)
+
+        (results,) = self.map(_call_each, [work], 1, give_up)
+        return results[0]
 
     def map(
         self,
@@ -70,30 +91,26 @@ class Workers:
         items: Iterable[Item],
         total: int,
         lost: Callable[[Item], Result],
-        batch: int = _BATCH,
+        batch: int = _LARGEST_BATCH,
     ) -> Iterator[list[Result]]:
         """Give the results of batches of items as they finish, with few in flight at once.
 
-        ``lost`` gives the result of an item that kills its worker even when it is done alone.
+        ``batch`` is the most items in one. ``lost`` gives the result of an item that kills its
+        worker even when it is done alone.
         """
         self.expect(total, _do_nothing, batch)
-        stream, left = iter(items), total
-        while self._pool is None and (part := list(islice(stream, 1))):
-            start = time.monotonic()
-            results = work(part)
-            left -= 1
+        supply, timed = _Supply(items, total, batch), partial(_time_work, work)
+        while self._pool is None and (part := supply.take()):
+            results = supply.record(*timed(part))
             # Large images need workers however few they are. The first also loads the code.
-            if left < total - 1:
-                worth = (time.monotonic() - start) * left / _SECONDS_FOR_A_WORKER
-                self._start_local(min(int(worth), left), _do_nothing)
+            if supply.done > 1:
+                worth = supply.seconds * supply.left / _SECONDS_FOR_A_WORKER
+                self.start(_do_nothing, min(int(worth), supply.left))
             yield results
         if self._pool is None:
             return
         try:
-            shares = _BATCHES_FOR_A_WORKER * self._pool.count_workers()
-            size = max(1, min(batch, math.ceil(left / shares)))
-            batches = iter(lambda: list(islice(stream, size)), [])
-            yield from _share_out(self._pool, work, batches, lost)
+            yield from _share_out(self._pool, timed, supply, lost)
         except (CancelledError, OSError) as error:
             if self._scheduler is None:
                 raise
@@ -101,23 +118,41 @@ class Workers:
                 "The connection to the workers was lost; run again to go on from here."
             ) from error
 
-    def _start_local(self, most: int, warm_up: Callable[[], object]) -> None:
-        if (
-            self._pool is None
-            and most > 1
-            and (count := min(most, self._count or _count_room())) > 1
-        ):
-            self._pool = LocalPool(min(count, _MOST_WORKERS), self._processes, warm_up)
+
+class _Supply(Generic[Item]):
+    """Cuts items into batches that each take a moment, going by how long the last one took."""
+
+    def __init__(self, items: Iterable[Item], total: int, most: int) -> None:
+        self._items, self._most = iter(items), most
+        self.left, self.done, self.seconds = total, 0, math.inf
+
+    def take(self, shares: int = 1) -> list[Item]:
+        """Give the next batch, which is empty at the end, and at most a share of what is left."""
+        # The first few may be quicker than the rest.
+        size = min(_SECONDS_FOR_A_BATCH / self.seconds, self.done, self.left / shares, self._most)
+        part = list(islice(self._items, max(math.ceil(size), 1)))
+        self.left -= len(part)
+        return part
+
+    def record(self, seconds: float, count: int, results: list[Result]) -> list[Result]:
+        self.done, self.seconds = self.done + count, max(seconds / count, 1e-6)
+        return results
+
+
+def _time_work(
+    work: Callable[[list[Item]], list[Result]], items: list[Item]
+) -> tuple[float, int, list[Result]]:
+    start = time.perf_counter()
+    results = work(items)
+    return time.perf_counter() - start, len(items), results
 
 
 def _share_out(
-    pool: Pool,
-    work: Callable[[list[Item]], list[Result]],
-    batches: Iterator[list[Item]],
-    lost: Callable[[Item], Result],
+    pool: Pool, timed: Work, supply: _Supply[Item], lost: Callable[[Item], Result]
 ) -> Iterator[list[Result]]:
-    submit = pool.assign(work)
-    flying: dict[Future[list[Result]], list[Item]] = {}
+    submit = pool.assign(timed)
+    batches = iter(partial(supply.take, _BATCHES_FOR_A_WORKER * pool.count_workers()), [])
+    flying: dict[Future[Any], list[Item]] = {}
     # Items that were under way when a worker died are done alone, to find the one to blame.
     suspects: deque[Item] = deque()
     while True:
@@ -127,22 +162,29 @@ def _share_out(
             flying[submit(part)] = part
         if not flying:
             return
-        for future in wait(flying, return_when=FIRST_COMPLETED).done:
+        # On Windows, Ctrl-C does not end a wait.
+        while not (done := wait(flying, 0.2, FIRST_COMPLETED).done):
+            pass
+        for future in done:
             part = flying.pop(future)
             if not isinstance(future.exception(), pool.death):
-                yield future.result()
+                yield supply.record(*future.result())
             elif is_alone:
                 yield [lost(part[0])]
             else:
                 suspects.extend(part)
 
 
-def _count_room() -> int:
+def count_room() -> int:
     """How many workers this computer has cores and memory for."""
+    import joblib
     import psutil
-    from dask.system import CPU_COUNT
 
-    return int(min(CPU_COUNT, psutil.virtual_memory().total // _BYTES_FOR_A_WORKER))
+    return int(min(joblib.cpu_count(), psutil.virtual_memory().total // _BYTES_FOR_A_WORKER))
+
+
+def _call_each(works: list[Callable[[], Result]]) -> list[Result]:
+    return [work() for work in works]
 
 
 def _do_nothing() -> None:

@@ -169,6 +169,11 @@ class ProjectFolder:
         """Give the place of the project's copy of one of a batch's `tables`."""
         return self.path / "inputs" / f"{batch.number}-{setting}" / batch.tables[setting].name
 
+    def find_copies(self, batch: Batch) -> dict[str, Path]:
+        """Give the project's copies of those of a batch's `tables` that are gone."""
+        gone = (name for name, path in batch.tables.items() if not path.exists())
+        return {name: copy for name in gone if (copy := self.locate_copy(batch, name)).exists()}
+
     def lock(self) -> AbstractContextManager[None]:
         """Be the project's only run."""
         busy = f"Another run is working on {self.path}; let it finish."

@@ -13,7 +13,7 @@ from napari_plast.analysis.complexes import compare_searches, search_complexes
 from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.exemplars import find_exemplars
 from napari_plast.analysis.pairs import study_pairs
-from napari_plast.analysis.statistics import permute_difference, regress
+from napari_plast.analysis.statistics import permute_counts, permute_difference, regress
 from napari_plast.profiles.search import Profiles, scale_to_unit
 
 NAMES = tuple(f"P{n:02}" for n in range(60))
@@ -156,3 +156,13 @@ def test_clusters_are_the_classes(rng, method, monkeypatch):
         name: set(listed) for name, listed in found.proteins.groupby("name")["protein"]
     } == CLASSES
     assert bool(found.notes) == (method in ("unconverged", "sampled"))
+
+
+def test_counts_are_permuted_as_other_numbers_are():
+    rng = np.random.default_rng(0)
+    first, second = rng.poisson(1.0, 60).astype(float), rng.poisson(1.2, 45).astype(float)
+    expected = permute_difference(first, second)["mean"]
+    assert 0.05 < expected < 0.95
+    assert permute_counts(first, second) == pytest.approx(expected, abs=0.02)
+    assert permute_counts(first, first + 9) == 1 / 10_001
+    assert np.isnan(permute_counts(first[:0], second[:0]))

@@ -66,21 +66,29 @@ def measure_fading(level: float, noise: float) -> float:
 def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
     """Reduce a sample's cells, whose ``replicates`` are the units of the test."""
     values = cells.fill_gaps().astype(float)
+    level, noise = _find_median(cells.brightness), _find_median(cells.noise)
+    is_lit = level > 0 and np.isfinite(noise)
+    slope, fading = np.zeros(values.shape[1]), measure_fading(level, noise) if is_lit else 0.0
+    if len(cells) == 1:
+        return SampleSummary(values, cells.brightness, np.ones(1), slope, slope, fading, dim)
     parts = [cells.replicates == name for name in np.unique(cells.replicates)]
-    centred, slope, fading = values - values.mean(axis=0), np.zeros(values.shape[1]), 0.0
-    if (level := np.median(cells.brightness)) > 0 and np.isfinite(noise := np.median(cells.noise)):
+    centred = values - values.mean(axis=0)
+    if is_lit:
         logs = np.log(np.maximum(cells.brightness, level / 100))
         slope = (logs - logs.mean()) @ centred / (len(logs) * logs.var() or 1)
-        fading = measure_fading(float(level), float(noise))
     return SampleSummary(
         means=np.array([values[part].mean(axis=0) for part in parts]),
-        brightness=np.array([np.median(cells.brightness[part]) for part in parts]),
+        brightness=np.array([_find_median(cells.brightness[part]) for part in parts]),
         counts=np.sum(parts, axis=1),
-        variance=np.nan_to_num(np.square(centred).sum(axis=0) / max(len(cells) - 1, 1)),
+        variance=np.nan_to_num(np.square(centred).sum(axis=0) / (len(cells) - 1)),
         slope=np.nan_to_num(slope),
         fading=fading,
         dim=dim,
     )
+
+
+def _find_median(values: Vector) -> float:
+    return float(values[0] if len(values) == 1 else np.median(values))
 
 
 def rank_changes(
@@ -194,7 +202,7 @@ def _score(
     # A feature that hardly varies in one protein's cells must not magnify a trifle.
     variance = within.mean(axis=1) + 0.1 * within.mean(axis=(0, 1))
     explained = np.array([_bound_fading(*pair)[varies] for pair in pairs.values()]) / scale
-    counts = [[np.mean(1 / one.counts) / len(one.counts) for one in p] for p in pairs.values()]
+    counts = [[sum(1 / one.counts) / len(one.counts) ** 2 for one in p] for p in pairs.values()]
     sampling = np.einsum("ij,ijk->ik", counts, within)
 
     def standardise(change: Matrix, unit: Matrix) -> tuple[Matrix, Vector]:
@@ -216,6 +224,8 @@ def _score(
         z, score = standardise(change - centre, unit)
     replicates = [
         [np.nan_to_num(one.means[:, varies] / (scale * own)) for one in pair]
+        if min(len(one.counts) for one in pair) > 1
+        else []
         for pair, own in zip(pairs.values(), unit, strict=True)
     ]
     columns = {
@@ -249,10 +259,16 @@ def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Mat
         distance = squares - 2 * reference[block] @ reference.T
         distance[np.arange(len(distance)), np.arange(len(reference))[block]] = np.inf
         nearby = change[np.argpartition(distance, count - 1, axis=1)[:, :count]]
-        centre[block] = np.median(nearby, axis=1)
-        spread[block] = np.median(np.abs(nearby - centre[block, None]), axis=1) / 0.6745
+        centre[block] = _find_middle(nearby)
+        spread[block] = _find_middle(np.abs(nearby - centre[block, None])) / 0.6745
     # A feature that hardly moves among the neighbours must not magnify a trifle.
     return centre, np.maximum(spread, 0.25 * float(np.median(spread)))
+
+
+def _find_middle(nearby: Matrix) -> Matrix:
+    """The median over the neighbours. Sorting so few is faster than numpy's way."""
+    ordered, count = np.sort(nearby, axis=1), nearby.shape[1]
+    return np.asarray((ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2)
 
 
 def _compare_amounts(before: SampleSummary, after: SampleSummary) -> tuple[float, str]:

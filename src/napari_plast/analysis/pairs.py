@@ -11,7 +11,12 @@ import pandas as pd
 import scipy
 
 from napari_plast.analysis import network_null
-from napari_plast.analysis.statistics import REGRESSION_COLUMNS, permute_difference, regress
+from napari_plast.analysis.statistics import (
+    REGRESSION_COLUMNS,
+    permute_counts,
+    permute_difference,
+    regress,
+)
 from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
@@ -219,7 +224,7 @@ def count_compartments(assigned: Mapping[str, Collection[str]], members: Members
         (name, len(assigned[name]), len(annotated[name])) for name in assigned if name in annotated
     ]
     table = pd.DataFrame(rows, columns=["protein", "assigned", "annotated"])
-    p = permute_difference(*table[["assigned", "annotated"]].to_numpy(float).T)["mean"]
+    p = permute_counts(*table[["assigned", "annotated"]].to_numpy(float).T)
     table.attrs["notes"] = (
         f"A protein has {table['assigned'].mean():.2f} assigned and "
         f"{table['annotated'].mean():.2f} annotated compartments on average (permutation "

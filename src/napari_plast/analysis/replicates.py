@@ -87,13 +87,13 @@ def compare_patterns(squares: Vector, replicates: Sequence[Sequence[Matrix]]) ->
     squares
         The squared length of each protein's change.
     replicates
-        For each protein and both conditions, a row of features for each replicate.
+        For each protein and both conditions, a row of features for each replicate; or nothing.
     """
     ratio, freedom, products, overlap = np.full((4, len(squares)), np.nan)
     for at, sides in enumerate(replicates):
-        counts = np.array([len(rows) for rows in sides])
-        if counts.min() < 2:
+        if min(map(len, sides), default=0) < 2:
             continue
+        counts = np.array([len(rows) for rows in sides])
         contrasts = np.vstack([scipy.linalg.helmert(len(rows)) @ rows for rows in sides])
         gram = contrasts @ contrasts.T
         lengths, across = np.diag(gram), ~np.eye(len(gram), dtype=bool)

@@ -12,6 +12,8 @@ from napari_plast.arrays import Matrix, Vector
 PERMUTATIONS = 10_000
 REGRESSION_COLUMNS = ("factor", "coefficient", "t", "f", "p", "r_squared", "pairs")
 _VALUES_AT_ONCE = 2_000_000
+# It must not make the observed difference exceed an equal one.
+_ROUNDING = 1e-9
 
 
 def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str, float]:
@@ -24,8 +26,7 @@ def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str
         return {"mean": np.nan, "median": np.nan}
     pooled, rng = np.concatenate([first, second]), np.random.default_rng(seed)
     averages: dict[str, Callable[..., Vector]] = {"mean": np.mean, "median": np.median}
-    # Rounding must not make the observed difference exceed an equal one.
-    observed = {n: abs(average(first) - average(second)) - 1e-9 for n, average in averages.items()}
+    observed = {n: abs(take(first) - take(second)) - _ROUNDING for n, take in averages.items()}
     as_large = dict.fromkeys(averages, 1)
     step = max(_VALUES_AT_ONCE // pooled.size, 1)
     for start in range(0, PERMUTATIONS, step):
@@ -35,6 +36,17 @@ def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str
             differences = np.abs(average(one, axis=1) - average(other, axis=1))
             as_large[name] += int(np.count_nonzero(differences >= observed[name]))
     return {name: count / (PERMUTATIONS + 1) for name, count in as_large.items()}
+
+
+def permute_counts(first: Vector, second: Vector, seed: int = 0) -> float:
+    """Give `permute_difference`'s P for the mean, far faster, of numbers that take few values."""
+    if not (first.size and second.size):
+        return np.nan
+    values, times = np.unique(np.concatenate([first, second]), return_counts=True)
+    drawn = np.random.default_rng(seed).multivariate_hypergeometric(times, first.size, PERMUTATIONS)
+    differences = np.abs(drawn @ values / first.size - (times - drawn) @ values / second.size)
+    as_large = np.count_nonzero(differences >= abs(first.mean() - second.mean()) - _ROUNDING)
+    return (1 + int(as_large)) / (PERMUTATIONS + 1)
 
 
 def regress(

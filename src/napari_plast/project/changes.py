@@ -1,6 +1,6 @@
 """Gathering two conditions' samples for `rank_changes`, and naming where each protein went."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -27,6 +27,8 @@ _FROM_SIGNAL = (
     "The cells were found in the signal, and are compared by their probabilities of compartments."
 )
 _FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise gets no call."
+
+_Places = Mapping[Project, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +58,14 @@ def gather_sides(before: Project, after: Project) -> Sides:
     between cells to judge a change by. So yeast with no outlines is found in its signal.
     """
     columns, recipe = _find_common_features(before, after), before.store.require_recipe()
-    notes = _describe_doubts(before, after)
+    places = {project: _tabulate_places(project) for project in (before, after)}
+    notes = _describe_doubts(before, after, places)
     if rows_are_images := recipe.features.rows == "field" and not recipe.features.is_imported:
-        if found := _find_cells_in_signal(before, after):
+        if found := _find_cells_in_signal(before, after, places):
             return replace(found, notes=(*found.notes, *notes))
         notes = (_FROM_FIELDS, *notes)
     first, second = (
-        Side(_summarise_stored(one, columns), _name_compartments(one, other))
+        Side(_summarise_stored(one, places[one], columns), _name_compartments(one, other))
         for one, other in ((before, after), (after, before))
     )
     has_cells = recipe.has_cells and after.store.require_recipe().has_cells
@@ -99,11 +102,12 @@ def _describe_method(recipe: Recipe) -> tuple[object, ...]:
     return recipe.settings.background, projection, recipe.has_cells and recipe.has_true_outlines
 
 
-def _summarise_stored(project: Project, columns: Sequence[str]) -> dict[str, SampleSummary | None]:
+def _summarise_stored(
+    project: Project, places: pd.DataFrame, columns: Sequence[str]
+) -> dict[str, SampleSummary | None]:
     features, dim = project.store.require_recipe().features, set(project.queries().fit.dim)
     chosen = pd.Index(features.profile_columns).get_indexer(columns)
-    samples = project.list_samples()
-    replicate_of = name_replicates(_tabulate_places(project)).to_dict()
+    samples, replicate_of = project.list_samples(), name_replicates(places).to_dict()
     summaries: dict[str, SampleSummary | None] = dict.fromkeys(one.protein for one in samples)
     for fields in project.store.read_samples(samples):
         if len(cells := gather_cells(fields, features)):
@@ -117,12 +121,13 @@ def _summarise_stored(project: Project, columns: Sequence[str]) -> dict[str, Sam
     return summaries
 
 
-def _find_cells_in_signal(before: Project, after: Project) -> Sides | None:
+def _find_cells_in_signal(before: Project, after: Project, places: _Places) -> Sides | None:
     """None if the images are too many or away, or most samples show no budding yeast."""
-    if len(_tabulate_places(before)) + len(_tabulate_places(after)) > _MOST_FIELDS_TO_READ:
+    if len(places[before]) + len(places[after]) > _MOST_FIELDS_TO_READ:
         return None
     with suppress(PlastError):
-        (first, notes), (second, more) = _read_signal(before, after), _read_signal(after, before)
+        first, notes = _read_signal(before, after, places[before])
+        second, more = _read_signal(after, before, places[after])
         # A treatment may put out every signal, so one condition that shows yeast is enough.
         if any(
             2 * sum(map(bool, side.summaries.values())) >= len(side.summaries)
@@ -133,9 +138,11 @@ def _find_cells_in_signal(before: Project, after: Project) -> Sides | None:
     return None
 
 
-def _read_signal(project: Project, other: Project) -> tuple[Side, tuple[str, ...]]:
+def _read_signal(
+    project: Project, other: Project, places: pd.DataFrame
+) -> tuple[Side, tuple[str, ...]]:
     found, assigned = project.locations(), _name_compartments(project, other)
-    replicate_of = name_replicates(_tabulate_places(project)).to_dict()
+    replicate_of = name_replicates(places).to_dict()
     side = Side(dict.fromkeys(sample.protein for sample in found.samples), {})
     for (protein, _), location in found.samples.items():
         side.compartments[protein] = assigned.get(protein) or location.call
@@ -152,14 +159,14 @@ def _read_signal(project: Project, other: Project) -> tuple[Side, tuple[str, ...
     return side, found.notes
 
 
-def _describe_doubts(before: Project, after: Project) -> tuple[str, ...]:
+def _describe_doubts(before: Project, after: Project, places: _Places) -> tuple[str, ...]:
     """Say where replicates may not be independent, or cells were dropped unevenly."""
     notes, statuses = [], []
     for when, project in (("before", before), ("after", after)):
-        places, status = _tabulate_places(project), project.store.read_status()
-        notes += describe_replicates(places)
+        own, status = places[project], project.store.read_status()
+        notes += describe_replicates(own)
         name = project.condition if before.path == after.path else None
-        statuses.append(status[status["field"].isin(places.index)].assign(condition=name or when))
+        statuses.append(status[status["field"].isin(own.index)].assign(condition=name or when))
     return *dict.fromkeys(notes), *describe_uneven_losses(pd.concat(statuses, ignore_index=True))
 
 

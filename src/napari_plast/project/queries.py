@@ -225,8 +225,10 @@ class Queries:
         """Give each profile's assigned compartments, or each ``compartment``'s profiles."""
         rows = self.all_scores[self.all_scores["assigned"]]
         other = "compartment" if by == "protein" else "protein"
-        found = {name: set(listed) for name, listed in rows.groupby(by)[other]}
-        return {name: found.get(name, set()) for name in self.all_scores[by].unique()}
+        found: dict[str, set[str]] = {name: set() for name in self.all_scores[by].unique().tolist()}
+        for name, assigned in rows[[by, other]].to_numpy().tolist():
+            found[name].add(assigned)
+        return found
 
     @cached_property
     def calls(self) -> dict[str, str]:

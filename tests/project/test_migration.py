@@ -166,3 +166,18 @@ def test_its_outlines_are_not_laid_over_an_image_that_was_replaced(old):
     bodies = Project(old).view_field("SIM003_ver00-A-2000ms").outlines.bodies
     theirs = tifffile.imread("expected/masks/SIM004_ver00-A-2000ms_mask.tif")
     assert ((bodies > 0) == (theirs > 0)).mean() > 0.95
+
+
+def test_a_correction_whose_adoption_was_stopped_is_adopted_once(old, monkeypatch):
+    whole = Project(shutil.copytree(old, "whole"))
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_plast.project.store.format_1_corrections.move_file", stop)
+        with pytest.raises(KeyboardInterrupt):
+            Project(old)
+    project = Project(old)
+    assert len(project.corrections()) == len(whole.corrections())
+    assert project.cells().equals(whole.cells())

@@ -16,6 +16,7 @@ from napari_plast.model import Field
 from napari_plast.project.outline_files import decode_description, decode_outlines
 from napari_plast.project.parts import choose_guide, pin_verdicts
 from napari_plast.project.store.corrections import Correction, Edit, Part
+from napari_plast.project.store.database import write_facts
 from napari_plast.project.store.migrations import list_corrections, name_result
 from napari_plast.project.store.results import Pixels
 from napari_plast.project.store.stamps import digest, digest_bytes, digest_pixels, fingerprint_file
@@ -70,27 +71,40 @@ def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> No
     """Make an old correction, after the version before it, the history of these pixels."""
     corrections = store.corrections
     previous = corrections.folder / "previous" / old.path.name
-    key = name_result(field_id)
-    tiff = store.results.read_automatic(key)
-    automatic = decode_outlines(tiff).nuclei if tiff else None
     with corrections.lock():
         if not old.path.exists():
             return
         found = corrections.assign({field_id: pixels}).get(field_id, Correction())
         correction = Correction({p: v for p, v in found.versions.items() if v.field == field_id})
-        for state in filter(None, (_read(previous), old)):
-            correction = corrections.save(
-                field_id, pixels, correction, _split(state.outlines, automatic, pixels)
-            )
-        with store.database.writing() as db:
-            # The stored result was measured with this very correction.
-            db.execute("UPDATE outlines SET pixels = ? WHERE key = ?", [json.dumps(pixels), key])
-            db.execute(
-                "UPDATE results SET correction = ? WHERE key = ? AND correction = ?",
-                [correction.key, key, old.key],
-            )
+        # A process may have been killed with only the file left to move.
+        if store.database.read_fact("format_1_adopted") != digest(old.key, correction.key):
+            states = list(filter(None, (_read(previous), old)))
+            _save_history(store, states, field_id, pixels, correction)
         previous.parent.mkdir(exist_ok=True)
         move_file(old.path, previous.with_stem(f"{previous.stem}-{old.key[:6]}"))
+
+
+def _save_history(
+    store: Store,
+    states: Sequence[OldCorrection],
+    field_id: str,
+    pixels: Pixels,
+    correction: Correction,
+) -> None:
+    key, old_key = name_result(field_id), states[-1].key
+    tiff = store.results.read_automatic(key)
+    automatic = decode_outlines(tiff).nuclei if tiff else None
+    for state in states:
+        edits = _split(state.outlines, automatic, pixels)
+        correction = store.corrections.save(field_id, pixels, correction, edits)
+    with store.database.writing() as db:
+        # The stored result was measured with this very correction.
+        db.execute("UPDATE outlines SET pixels = ? WHERE key = ?", [json.dumps(pixels), key])
+        db.execute(
+            "UPDATE results SET correction = ? WHERE key = ? AND correction = ?",
+            [correction.key, key, old_key],
+        )
+        write_facts(db, format_1_adopted=digest(old_key, correction.key))
 
 
 def _split(outlines: Outlines, automatic_nuclei: Labels | None, pixels: Pixels) -> dict[Part, Edit]:

@@ -144,3 +144,15 @@ def test_faults_show_in_the_cells_that_the_truth_names():
 def test_an_impossible_pattern_is_refused_with_the_choices(pattern):
     with pytest.raises(PlastError, match="cytoplasm, nucleus"):
         simulate_field(pattern, 0, SMALL)
+
+
+@pytest.mark.parametrize(("seed", "expression"), [(-1, 10), (0, -10), (0, np.nan)])
+def test_an_impossible_seed_or_expression_is_refused(seed, expression):
+    with pytest.raises(PlastError, match="0 or more"):
+        simulate_field("ER", seed, SMALL, expression)
+
+
+def test_optics_may_have_no_blur():
+    sharp = replace(SMALL, acquisition=replace(EVEN, blur=0))
+    peaks = [simulate_field("peroxisome", 0, one).images.signal.max() for one in (SMALL, sharp)]
+    assert peaks[0] < peaks[1]

@@ -112,3 +112,8 @@ def test_an_interrupted_screen_leaves_its_folder_ready_for_another_try(tmp_path)
     steps = []
     simulate_screen(tmp_path, TINY, lambda *step: steps.append(step))
     assert steps == [(1, 2), (2, 2)]
+
+
+def test_the_truth_of_empty_fields_can_be_read(tmp_path):
+    simulate_screen(tmp_path / "empty", ScreenDesign(proteins=1, shape=(64, 64), cells=0))
+    assert pd.read_csv(tmp_path / "empty/truth/cells.csv")["state"].empty

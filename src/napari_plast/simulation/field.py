@@ -90,6 +90,9 @@ def simulate_field(
                 f"Cannot simulate {compartment!r} at a weight of {weight:g}; give a positive "
                 f"weight to any of {', '.join(COMPARTMENTS)}."
             )
+    for name, value in {"seed": seed, "expression": expression}.items():
+        if not value >= 0:
+            raise PlastError(f"Cannot simulate {name} = {value}; give 0 or more.")
     strain = Strain(weights, expression=expression)
     return simulate_strain(strain, np.random.default_rng(seed), design)
 

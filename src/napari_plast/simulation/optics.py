@@ -152,7 +152,7 @@ def render_fluorescence(density: Image, blur: float, haze: float = 0.0) -> Image
 
 def smooth(image: Image, sigma: float) -> Image:
     """A Gaussian blur."""
-    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma), np.float32)
+    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma) if sigma else image, np.float32)
 
 
 def make_smooth_noise(shape: tuple[int, int], scale: float, rng: np.random.Generator) -> Image:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.simulation.design import Acquisition, Offsets, ScreenDesign
-from napari_plast.simulation.field import SimulatedField, simulate_strain
+from napari_plast.simulation.field import SimulatedField, TrueCell, simulate_strain
 from napari_plast.simulation.strains import CONTROL, Strain, Stream, plan_strains
 
 __all__ = ["CONTROL", "Offsets", "ScreenDesign", "simulate_screen"]
@@ -24,6 +24,7 @@ _FILE_NAMES = {
     "nucleus": "images/{}_DAPI.png",
 }
 _MASK_NAME = "masks/{}_mask.png"
+_CELL_COLUMNS = ["protein", "field", *(column.name for column in fields(TrueCell))]
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _write_screen(
             for compartment in strain.pattern
         ],
         "truth/proteins.csv": [_describe_strain(strain) for strain in strains],
-        "truth/cells.csv": cells,
+        "truth/cells.csv": pd.DataFrame(cells, columns=_CELL_COLUMNS),
         "truth/plates.csv": [_describe_plate(*numbered) for numbered in enumerate(plates)],
     }
     for name, rows in tables.items():

@@ -122,7 +122,11 @@ class Dock(Panel):
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
 
     def dropEvent(self, event: Any) -> None:
-        self.guard(lambda: self.bench.open(Path(event.mimeData().urls()[0].toLocalFile())))()
+        first, *others = event.mimeData().urls()
+        if others:
+            self.bench.warn("Drop one thing at a time; for several images, drop their folder.")
+        else:
+            self.guard(lambda: self.bench.open(Path(first.toLocalFile())))()
 
     def _settle_soon(self) -> None:
         self._soon.start(0)

@@ -33,19 +33,19 @@ class ExploreDock(Dock):
             self.add_tab(title, panel)
             self.stage.addWidget(panel.page)
             panel.left.connect(self.stage.step_aside)
-        self._has_results = False
+        self._has_results = self._has_conditions = False
         self.tabs.currentChanged.connect(self.stage.setCurrentIndex)
         self.tabs.tabBarClicked.connect(self.stage.come_back)
         bench.results_changed.connect(self._follow_results)
         self._follow_results()
 
     def _follow_results(self) -> None:
-        queries = self.bench.queries
-        if queries is not None and not self._has_results:
+        queries, has_conditions = self.bench.queries, len(self.bench.conditions) > 1
+        if queries is not None and (not self._has_results or has_conditions > self._has_conditions):
             # A few proteins in several conditions were imaged to be compared, not to be mapped.
             is_small = len(queries.index.proteins) <= FEW_PROTEINS
-            page = (self.compare if is_small and self.bench.conditions[1:] else self.exemplars).page
+            page = (self.compare if is_small and has_conditions else self.exemplars).page
             self.tabs.setCurrentIndex(self.stage.indexOf(page))
             self.stage.come_back()
-        self._has_results = queries is not None
+        self._has_results, self._has_conditions = queries is not None, has_conditions
         self.stage.want(self._has_results)

@@ -15,7 +15,7 @@ _MOST_RECENT = 6
 _MANIFEST_ENDINGS = (".csv", ".tsv", ".xlsx")
 
 
-def choose_project_folder(source: Path) -> Path:
+def choose_project_folder(source: Path, is_table: bool = False) -> Path:
     """Give the project of a screen or a table if it has one, or else a new place for it.
 
     That is beside it, or among the user's documents where nothing can be written there.
@@ -23,6 +23,9 @@ def choose_project_folder(source: Path) -> Path:
     name = f"{source.stem if source.is_file() else source.name}-plast"
     if source.stem.lower() == "manifest" and not is_project(source.with_name(name)):
         name = f"{source.parent.name}-plast"
+    # A table and a folder of images may have one name, but never one project.
+    if is_project(usual := source.with_name(name)) and bool(list_sources(usual)) == is_table:
+        name = f"{name.removesuffix('-plast')}-{'table' if is_table else 'images'}-plast"
     beside = source.with_name(name)
     # A project moves with its images, but keeps its name when their folder is renamed.
     for folder in () if is_project(beside) else sorted(source.parent.glob("*-plast")):

@@ -102,7 +102,10 @@ class Jobs(QObject):
         name, ticket, then, result = parcel
         if self._latest.get(name) is ticket:
             del self._latest[name]
-            then(result)
+            try:
+                then(result)
+            except (PlastError, OSError) as error:
+                self.failed.emit(str(error))
 
 
 class Command(QObject):
@@ -110,8 +113,8 @@ class Command(QObject):
 
     Attributes
     ----------
-    ways_out
-        The `PlastError.ways_out` of the last command, if it was refused.
+    name, ways_out
+        The last command's first word, and its `PlastError.ways_out` if it was refused.
     """
 
     progressed = Signal(str, int, int)
@@ -122,7 +125,7 @@ class Command(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._process = QProcess(self)
-        self._is_cancelled = False
+        self._is_cancelled, self.name = False, ""
         self.ways_out: Sequence[str] = ()
         environment = QProcessEnvironment.systemEnvironment()
         environment.insert("PYTHONIOENCODING", "utf-8")
@@ -140,7 +143,7 @@ class Command(QObject):
         """Start a command that takes ``--events``."""
         if self.is_running:
             raise PlastError("Something is running already; let it finish, or cancel it.")
-        self._is_cancelled, self.ways_out = False, ()
+        self._is_cancelled, self.name, self.ways_out = False, str(arguments[0]), ()
         # -P: a folder named like a package, where napari was started, must not be imported.
         self._process.start(
             sys.executable, ["-P", "-m", "napari_plast", *map(str, arguments), "--events"]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from qtpy.QtWidgets import QApplication
 
 from napari_plast.gui.workbench import Workbench, find_workbench
@@ -41,6 +42,8 @@ def warm_up(bench: Workbench) -> None:
         for name in ("io.screen.preview", "io.images.read", "project.pipeline.field"):
             import_module(f"napari_plast.{name}")
 
+    # napari's first layer loads a table of units, which no other thread can safely do for it.
+    napari.layers.Image(np.zeros((1, 1)))
     bench.slow_jobs.start("warm up", work, lambda _: None)
 
 

@@ -219,8 +219,10 @@ class PanelDialog(QDialog):
         except (PlastError, OSError) as error:
             self.hint.setText(str(error))
         else:
+            self._bench.picture_jobs.drop("panel")
             self.draft = None
             self._draw_soon()
+            self._bench.pixel_size_changed.emit()
 
     def _draw_soon(self) -> None:
         enable(self.save, "The preview is being drawn.")
@@ -232,7 +234,11 @@ class PanelDialog(QDialog):
             name: line.text() for name, (box, line) in self.channels.items() if box.isChecked()
         }
         style = PanelStyle(list(shown), shown, self.contrast.value(), self.title.text())
-        picked = {name: dict(own) for name, own in self._picked.items() if min(own) < count}
+        picked = {
+            name: {at: place for at, place in own.items() if at < count}
+            for name, own in self._picked.items()
+            if min(own) < count
+        }
         has_calls = self.calls.isChecked()
         before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
 

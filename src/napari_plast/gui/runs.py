@@ -52,7 +52,7 @@ class Runs(QObject):
     def import_table(self, table: Path, **options: Any) -> None:
         """Make a project of a table of features; the options are `Project.import_table`'s."""
         self.require_idle()
-        bench, folder = self._bench, choose_project_folder(table.resolve())
+        bench, folder = self._bench, choose_project_folder(table.resolve(), is_table=True)
         again = partial(self.import_table, table, **options)
 
         def name_column() -> None:
@@ -82,7 +82,7 @@ class Runs(QObject):
 
     def _finish(self, succeeded: bool, said: str) -> None:
         bench = self._bench
-        had_results, bench.order = bench.queries is not None, []
+        had_results = bench.queries is not None
         if not succeeded:
             ways = {option: partial(self.start, option) for option in ("--add", "--replace")}
             bench.warn(said, _offer(bench.command.ways_out, ways))
@@ -95,7 +95,8 @@ class Runs(QObject):
                 bench.first_results.emit()
 
         bench.say(said)
-        bench.source_condition = None
+        if bench.command.name == "run":
+            bench.source_condition, bench.is_adding = None, False
         bench.remeasured.emit("")
         bench.reload(show_again)
 

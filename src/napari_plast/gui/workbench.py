@@ -18,10 +18,10 @@ from napari_plast.gui.viewer.editing import Editing
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import FORM, name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
-from napari_plast.project.places import is_project, list_sources, read_settings
+from napari_plast.project.places import is_project, list_sources, read_settings, replace_gone_tables
 from napari_plast.project.project import Project
 from napari_plast.project.queries import Queries, name_samples
-from napari_plast.settings import Settings
+from napari_plast.settings import InputSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class Workbench(QObject):
         What the next run would take, and where its project would go.
     is_adding, source_condition
         Whether the source is one more for the project, and the condition that was typed for it.
+    waiting
+        The input settings and the typed condition of each source that the user has turned from.
     preview, screen, obstacle
         How the source is understood; what would be run, or else why nothing can be.
     message, choices
@@ -68,6 +70,7 @@ class Workbench(QObject):
     """A run or an import has given a project that had none its results."""
     remeasured = Signal(str)
     """The `Sample.name` of a sample whose cells have changed; empty if any may have."""
+    pixel_size_changed = Signal()
     selected = Signal()
     said = Signal(str, bool)
     """A sentence for the user, and whether it reports a fault."""
@@ -88,14 +91,16 @@ class Workbench(QObject):
         self._reset()
         for lane in self._lanes:
             lane.failed.connect(self.warn)
+        self.command.ended.connect(self._keep_owed_settings)
         _OPEN.add(self)
 
     def _reset(self) -> None:
         for lane in self._lanes:
             # What is being written is wanted, whatever is opened next.
-            lane.drop_all(but=("export ", "measure "))
+            lane.drop_all(but=("export ", "measure ", "catalog "))
         self.source: Path | None = None
         self.source_condition: str | None = None
+        self.waiting: dict[Path, tuple[InputSettings, str | None]] = {}
         self.obstacle = ""
         self._after_reload: list[Callable[[], object]] = []
         self.folder: Path | None = None
@@ -109,7 +114,7 @@ class Workbench(QObject):
         self.fields = pd.DataFrame()
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
-        self.is_adding = False
+        self.is_adding = self._owes_settings = False
         self.doubtful.restart()
         self.canvas.scale[:], self.canvas.offset[:] = 1, 0
 
@@ -174,7 +179,8 @@ class Workbench(QObject):
             source, folder = next(iter(list_sources(path)), None), path
         else:
             source, folder = path, folders.choose_project_folder(path)
-        settings = read_settings(path)
+        # The usual place may hold a project of other images, to which these can be added.
+        settings = read_settings(folder, source, add=source is path)
         if not self.on_view.clear():
             return
         self._reset()
@@ -188,12 +194,29 @@ class Workbench(QObject):
         self.reload()
         self.find_screen()
 
+    def choose_folder(self, folder: Path) -> None:
+        """Put the results elsewhere. A project that is there keeps its settings."""
+        self.runs.require_idle()
+        folder = folder.resolve()
+        if is_project(folder):
+            self.set_settings(
+                read_settings(folder).model_copy(update={"input": self.settings.input})
+            )
+        self.folder = folder
+        self.settings_changed.emit()
+        self.reload()
+
     def choose_source(self, source: Path, condition: str | None = None) -> None:
         """Turn to another of the project's folders of images, or to one that is to be added."""
         self.runs.require_idle()
         assert self.folder is not None
-        self.source, self.source_condition, self.is_adding = source.resolve(), condition, True
-        inputs = read_settings(self.folder, self.source, add=True).input
+        source = source.resolve()
+        stored = read_settings(self.folder, source, add=True).input
+        if self.source is not None:
+            self.waiting[self.source] = self.settings.input, self.source_condition
+        inputs, typed = self.waiting.pop(source, (stored, None))
+        self.source, self.source_condition = source, typed if condition is None else condition
+        self.is_adding = source not in list_sources(self.folder)
         self.settings, self.preview = self.settings.model_copy(update={"input": inputs}), None
         self.settings_changed.emit()
         self.find_screen()
@@ -205,6 +228,7 @@ class Workbench(QObject):
         if (before.input, before.read) != (settings.input, settings.read):
             self.find_screen()
         if before.map != settings.map and self.project:
+            self._owes_settings |= self.command.is_running
             self.project.save_settings(
                 self.project.settings.model_copy(update={"map": settings.map})
             )
@@ -220,10 +244,20 @@ class Workbench(QObject):
 
     def keep_settings(self) -> None:
         """Save the settings now, so that names that were typed in outlast the window."""
-        if self.source is not None and self.folder is not None:
+        # A run ends by saving the settings that it began with, so this must come after.
+        self._owes_settings = self.command.is_running
+        if not self._owes_settings and self.source is not None and self.folder is not None:
             project = Project.create(self.source, self.folder, self.settings)
             if project.sources[:1] == [self.source]:
                 project.save_settings(self.settings)
+
+    def _keep_owed_settings(self) -> None:
+        if self._owes_settings:
+            try:
+                self.keep_settings()
+            except (PlastError, OSError) as error:
+                self.warn(str(error))
+            self.reload()
 
     def find_screen(self) -> None:
         """Look again at what the source holds."""
@@ -238,15 +272,19 @@ class Workbench(QObject):
             self.screen_found.emit()
 
         if self.source is not None:
-            work = partial(preview_screen, self.source, self.settings.input, self.settings.read)
+            inputs = replace_gone_tables(self.folder, self.source, self.settings.input)
+            work = partial(preview_screen, self.source, inputs, self.settings.read)
             self.slow_jobs.start("screen", work, adopt, partial(adopt, None))
         self.obstacle = ""
         self.screen_found.emit()
 
     # Results
 
-    def reload(self, then: Callable[[], object] | None = None) -> None:
-        """Read the project's results again, and tell the docks."""
+    def reload(self, then: Callable[[], object] | None = None, stay: bool = False) -> None:
+        """Read the project's results again, and tell the docks.
+
+        A field on view that is not among them gives way to one that is, unless it is to ``stay``.
+        """
         folder, known, condition = self.folder, self.experiment, self.condition
         if folder is None or not is_project(folder):
             return
@@ -271,11 +309,19 @@ class Workbench(QObject):
                 folders.remember(folder)
                 if notes := self.project.notes:
                     self.warn(" ".join(notes))
-            self.order = self.order or ids
+            samples = self.queries.fit.samples if self.queries else {}
+            if (
+                left := tuple(name for name in self.selection if name in samples)
+            ) != self.selection:
+                self.selection = left
+                self.selected.emit()
+            # The list of fields gives its own order, if it is open.
+            self.order = self.order if set(self.order) == set(ids) else []
             self.results_changed.emit()
+            self.order = self.order or ids
             while self._after_reload:
                 self._after_reload.pop(0)()
-            if self.on_view.wanted not in ids and self.fields["done"].any():
+            if not stay and self.on_view.wanted not in ids and self.fields["done"].any():
                 self.show_field(self.fields.loc[self.fields["cells"].gt(0).idxmax(), "field"])
 
         self.project_jobs.start("reload", read, adopt)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox
 
-from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT
+from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT, is_ours
 from napari_plast.gui.viewer.judgements import draw_rings, find_rims
 from napari_plast.gui.viewer.layer_input import take_signal
 from napari_plast.gui.widgets.controls import Menu, enable, make_label
@@ -60,6 +60,7 @@ class CompartmentsPanel(PlotPanel):
         self._of_layer: _Answer | None = None
         self._bars: list[str] = []
         self._chosen_source = ""
+        self._follows_layer = False
         self.overlay.toggled.connect(self._colour_cells)
         self.compartment.activated.connect(self._colour_by_choice)
         self.source.activated.connect(self._choose_source)
@@ -72,13 +73,16 @@ class CompartmentsPanel(PlotPanel):
         from napari_plast.patterns.locating import locate
 
         layer, signal, nucleus = take_signal(self.bench.viewer)
-        diameter, name = self.bench.settings.segmentation.diameter, layer.name
+        # A screen's diameter says nothing of an image from elsewhere.
+        diameter = self.bench.settings.segmentation.diameter if is_ours(layer) else None
+        name = layer.name
 
         def adopt(location: Location) -> None:
             self._of_layer = _describe_location(name, location, layer)
             self._show(self._of_layer)
             self.overlay.setChecked(bool(location.call))
 
+        self._follows_layer, self._of_layer = True, None
         self._show(None, f"Looking at {name}…")
         work = partial(locate, signal, nucleus=nucleus, diameter=diameter)
         self.bench.jobs.start("compartments", work, adopt, partial(self._show, None))
@@ -86,8 +90,9 @@ class CompartmentsPanel(PlotPanel):
     def refresh(self) -> None:
         bench = self.bench
         project, queries, view = bench.project, bench.queries, bench.on_view.view
-        if self._of_layer is not None or project is None or queries is None:
-            if not bench.jobs.awaits("compartments"):
+        if self._follows_layer or project is None or queries is None:
+            # Until a layer has its answer, the panel says that it is awaited, or why there is none.
+            if self._of_layer is not None or not self._follows_layer:
                 self._show(self._of_layer)
             return
         name = next(iter(bench.selection), "")
@@ -123,9 +128,11 @@ class CompartmentsPanel(PlotPanel):
 
     def _choose_source(self) -> None:
         self._chosen_source, self._of_layer = self.source.value(), None
+        self._follows_layer = False
         self.invalidate()
 
     def _follow_project(self) -> None:
+        self._follows_layer = False
         if self._of_layer is not None:
             self._of_layer = None
             self.overlay.setChecked(False)

@@ -102,21 +102,26 @@ class FieldsPanel(Panel):
 
     def _reattach(self) -> None:
         bench, drawn_on = self.bench, self.drawn_on.value()
-        field = drawn_on if drawn_on in set(bench.fields["field"]) else bench.on_view.id
-        if not field or bench.experiment is None:
-            raise PlastError(f"{drawn_on} is gone; open the field that has its images now.")
+        experiment, on_view = bench.experiment, bench.on_view.id
+        assert experiment is not None
 
-        def show(_: None) -> None:
+        def work() -> str:
+            # It may be in another condition than the one that is listed.
+            field: str = drawn_on if drawn_on in set(experiment.fields()["field"]) else on_view
+            if not field:
+                raise PlastError(f"{drawn_on} is gone; open the field that has its images now.")
+            experiment.reattach(field, drawn_on)
+            return field
+
+        def show(field: str) -> None:
             bench.say(
                 f"The correction is on {field} again. Look whether it fits; Automatic takes it off."
             )
             bench.remeasured.emit("")
-            bench.reload()
+            bench.reload(stay=True)
             bench.show_field(field)
 
-        bench.project_jobs.start(
-            "reattach", partial(bench.experiment.reattach, field, drawn_on), show
-        )
+        bench.project_jobs.start("reattach", work, show)
 
     def _sort(self, doubtful_first: bool) -> None:
         self.table.sort_by("doubt" if doubtful_first else "field", not doubtful_first)

@@ -72,7 +72,7 @@ class LocationsPanel(Panel):
         self.table.clicked.connect(self._choose)
         self.table.activated.connect(self._choose)
         self.table.doubleClicked.connect(self.opened)
-        bench.opened.connect(self._forget)
+        bench.opened.connect(self._empty)
         bench.remeasured.connect(self._forget)
         bench.results_changed.connect(self._invalidate)
         self._invalidate()
@@ -83,6 +83,11 @@ class LocationsPanel(Panel):
 
     def _fill_soon(self) -> None:
         self._soon.start(0)
+
+    def _empty(self) -> None:
+        self._forget()
+        self._rows, self._samples = pd.DataFrame(), {}
+        self.table.setValue(self._rows)
 
     def _forget(self, name: str = "") -> None:
         self.bench.picture_jobs.drop("location")
@@ -110,7 +115,7 @@ class LocationsPanel(Panel):
             self._is_stale = False
             work = partial(_list_samples, bench.fields, bench.queries, bench.condition)
             bench.picture_jobs.start("samples", work, self._adopt)
-        elif bench.source is not None and not bench.picture_jobs.awaits("location"):
+        elif bench.source and not any(map(bench.picture_jobs.awaits, ("samples", "location"))):
             names = list(self.table.value().get("sample", ()))
             top = max(self.table.rowAt(0), 0)
             in_view = names[top : top + self.table.height() // _SIDE + 1]

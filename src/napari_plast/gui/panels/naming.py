@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QTableView
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, remove
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.naming import Meaning
-from napari_plast.model import Field
+from napari_plast.model import Field, Sample
 from napari_plast.project.summary import tabulate_screen
 
 _MEANINGS = {meaning: meaning.value for meaning in Meaning} | {Meaning.Z: "Z plane"}
@@ -26,6 +26,7 @@ class NamePanel(Panel):
         self.reset = self.button("Reset", partial(self._use, None), "Read the names automatically.")
         self.add_heading("What the file names say", self.reset)
         self.menus: dict[str, Menu] = {}
+        self._menus_at: dict[int, Menu] = {}
         self._parts: list[Any] = []
         self._example: object = ()
         self._grid = QGridLayout()
@@ -46,13 +47,12 @@ class NamePanel(Panel):
             return
         if example == self._example:
             # The menus go back to it, if a choice was refused.
-            for part in example:
-                if part.meaning and part.text in self.menus:
-                    self.menus[part.text].offer(_MEANINGS, part.meaning)
+            for at, menu in self._menus_at.items():
+                menu.offer(_MEANINGS, example[at].meaning)
             return
         self._example = example
         remove(self._parts)
-        self.menus = {}
+        self.menus, self._menus_at = {}, {}
         for number, at in enumerate(at for at, part in enumerate(example) if part.meaning):
             text = example[at].text
             is_folder = any(
@@ -69,18 +69,19 @@ class NamePanel(Panel):
             self._grid.addWidget(label, 2 * row, column)
             self._grid.addWidget(menu, 2 * row + 1, column)
             self._parts += [label, menu]
-            self.menus[text] = menu
+            self.menus[text] = self._menus_at[at] = menu
 
     def _mark(self, at: int, menu: Menu) -> None:
         from napari_plast.io.screen.patterns import make_pattern
 
         assert self.bench.preview is not None
         parts, meaning = list(self.bench.preview.example), menu.value()
-        for other, part in enumerate(parts):
+        # The example may not show the last choice yet, so the menus are asked.
+        for other, box in self._menus_at.items():
             # A name has one protein, so that role moves.
-            if part.meaning is meaning is Meaning.PROTEIN:
-                parts[other] = part._replace(meaning=Meaning.IGNORE)
-        parts[at] = parts[at]._replace(meaning=meaning)
+            if other != at and box.value() is meaning is Meaning.PROTEIN:
+                box.offer(_MEANINGS, Meaning.IGNORE)
+            parts[other] = parts[other]._replace(meaning=box.value())
         self._use(make_pattern(parts))
 
     def _use(self, pattern: str | None) -> None:
@@ -132,7 +133,9 @@ class SamplesPanel(Panel):
         renamed, selected = dict(self.bench.settings.input.renamed), self.table.list_selected()
         for number in selected if row in selected else [row]:
             for field in self._list_fields(self.table.value().iloc[number]):
-                renamed[field.id] = field.sample._replace(**{column: text})
+                # The screen may not show the last name that was typed yet.
+                sample = Sample(*renamed.get(field.id, field.sample))
+                renamed[field.id] = sample._replace(**{column: text})
         self.bench.change_settings(
             {"input": {"renamed": {k: tuple(v) for k, v in renamed.items()}}}
         )

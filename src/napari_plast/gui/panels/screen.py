@@ -107,7 +107,11 @@ class ScreenPanel(Panel):
         more.add(self.notes)
 
     def _apply(self) -> None:
-        self.bench.change_settings({"input": self.inputs.value(), "read": self.reading.value()})
+        try:
+            self.bench.change_settings({"input": self.inputs.value(), "read": self.reading.value()})
+        except PlastError:
+            self._show_settings()
+            raise
 
     def _browse(self, name: str) -> None:
         if path := self.ask_file(InputSettings.model_fields[name].title or name):
@@ -127,11 +131,11 @@ class ScreenPanel(Panel):
 
     def _choose_target(self) -> None:
         if folder := self.ask_folder("A new, empty folder for the project"):
-            self.bench.folder = folder
-            self._show_settings()
+            self.bench.choose_folder(folder)
 
     def _relocate(self) -> None:
         bench = self.bench
+        bench.runs.require_idle()
         is_manifest = (
             bench.source is not None and bool(bench.source.suffix) and not bench.source.is_dir()
         )
@@ -142,6 +146,7 @@ class ScreenPanel(Panel):
 
     def _add_folder(self) -> None:
         bench = self.bench
+        bench.runs.require_idle()
         if bench.folder is None or not (new := self.ask_folder("Another folder of images")):
             return
         known, new = read_conditions(bench.folder), new.resolve()
@@ -159,8 +164,11 @@ class ScreenPanel(Panel):
     def _drop(self) -> None:
         bench, gone = self.bench, self.bench.source
         assert bench.folder is not None
+        assert gone is not None
         known = read_conditions(bench.folder)
         bench.choose_source(next(source for source in known if source != gone))
+        del bench.waiting[gone]
+        self._show_settings()
         if gone in known:
             bench.runs.start(f"--drop={gone}")
 
@@ -184,6 +192,8 @@ class ScreenPanel(Panel):
         if folder is None:
             return
         known = read_conditions(folder) if is_project(folder) else {}
+        for path, (_, condition) in bench.waiting.items():
+            known.setdefault(path, condition or "")
         if source is not None:
             known.setdefault(source, bench.source_condition or "")
         names = {p: f"{p.name}: {name}" if name else p.name for p, name in known.items()}

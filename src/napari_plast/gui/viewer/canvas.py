@@ -111,6 +111,8 @@ class Canvas:
                 # Where nothing else shows the cells, their nuclei do.
                 look = style | {"visible": True} if prepared.raw.cell is None else style
                 self.show_image(role, image, getattr(prepared.shifts, role, (0, 0)), **look)
+            elif (layer := self.find(role)) is not None:
+                self.viewer.layers.remove(layer)
 
     def show_image(self, role: str, image: Image, shift: Shift = (0, 0), **style: Any) -> Any:
         """Show an image, with its contrast stretched."""

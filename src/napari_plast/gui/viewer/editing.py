@@ -76,7 +76,7 @@ class Editing(QObject):
         def adopt(_: None) -> None:
             # Every sample is judged against the control.
             bench.remeasured.emit("" if bench.settings.profiles.control else sample)
-            bench.reload()
+            bench.reload(stay=bench.on_view.id == field)
 
         bench.say(f"Saved at {time.strftime('%H:%M:%S')}. {bench.on_view.tools.hint}".strip())
         work = partial(bench.experiment.remeasure, field)
@@ -94,4 +94,4 @@ class Editing(QObject):
         )
         bench.show_field(bench.on_view.id)
         bench.remeasured.emit(bench.on_view.sample)
-        bench.reload()
+        bench.reload(stay=True)

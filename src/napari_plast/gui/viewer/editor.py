@@ -95,7 +95,7 @@ class Editor(QObject):
         # napari announces a stroke before it is in the array.
         self._soon = make_delay(self, self._catch_up)
         self._judgements: Judgements | None = None
-        self._next_frame = make_delay(self, self._annotate)
+        self._next_frame = make_delay(self, self.annotate)
 
     @property
     def outlines(self) -> Outlines | None:
@@ -118,7 +118,10 @@ class Editor(QObject):
         self.view, self._layers, self._shown, self._judgements = None, {}, {}, None
 
     def open(self, project: Project, view: "FieldView", judgements: Judgements | None) -> None:
-        """Show a field's outlines. Undo goes on where it was left, or through all its saves."""
+        """Show a field's outlines. `annotate` must follow.
+
+        Undo goes on where it was left, or through all its saves.
+        """
         self._project, self.view, step = project, view, _find_step(view)
         self.opened += 1
         known = self._histories.get(self._identify(view))
@@ -127,9 +130,15 @@ class Editor(QObject):
             known if known and is_current else _History(tuple(range(step + 1)), step, step)
         )
         self._show(judgements)
-        self._annotate()
+        self._next_frame.stop()
         if self._layers:
             self._canvas.viewer.layers.selection.active = self._layers["outlines"]
+
+    def annotate(self) -> None:
+        """Draw the links and reasons that go with the outlines."""
+        if (judgements := self._judgements) is not None:
+            self._judgements = None
+            self._canvas.annotate(judgements)
 
     def apply(self, change: Change) -> None:
         """Make an edit."""
@@ -310,11 +319,6 @@ class Editor(QObject):
         # On a large field, drawing all in one step would hold up the next stroke.
         self._next_frame.start(_FRAME_MS)
         self.changed.emit()
-
-    def _annotate(self) -> None:
-        if (judgements := self._judgements) is not None:
-            self._judgements = None
-            self._canvas.annotate(judgements)
 
     def _catch_up(self) -> None:
         self._take_strokes()

@@ -68,7 +68,9 @@ class FieldOnView(QObject):
             return False
         self._jobs.drop("field")
         self.editor.close()
-        self.tools.choose("")
+        # Putting a tool down clears the last message, which may be about what comes next.
+        if self.tools.name:
+            self.tools.choose("")
         self.canvas.clear()
         self.wanted = ""
         self.changed.emit()
@@ -84,9 +86,9 @@ class FieldOnView(QObject):
         self, project: Project, field_id: str, then: Callable[[], object] | None = None
     ) -> None:
         """Read a field and show it."""
-        self.wanted, saves = field_id, self._saves
+        self.wanted, saves, opening = field_id, self._saves, f"Opening {field_id}…"
         if self.view is None:
-            self.canvas.show_text(f"Opening {field_id}…")
+            self.canvas.show_text(opening)
 
         def read() -> "tuple[FieldView, Judgements | None]":
             view = project.view_field(field_id)
@@ -103,23 +105,39 @@ class FieldOnView(QObject):
             is_shown_whole = is_new_size or (self._is_close and field_id != self.id)
             self.editor.close()
             self.tools.forget_clicks()
-            is_alike = before is not None and view.recipe.features == before.recipe.features
+            is_alike = before is None or view.recipe.features == before.recipe.features
             self.canvas.clear("preview" if is_alike else "")
             self.canvas.show_channels(view)
             self.editor.open(project, view, judgements)
+            if before is not None or then:
+                self.editor.annotate()
+            else:
+                self._jobs.start("annotate", lambda: None, lambda _: self.editor.annotate())
             if is_shown_whole:
                 self._is_close = False
                 self.canvas.viewer.reset_view()
             if then:
                 then()
 
+        def finish(found: "tuple[FieldView, Judgements | None]") -> None:
+            self.editor.after_saving(partial(adopt, *found))
+
+        def begin(found: "tuple[FieldView, Judgements | None]") -> None:
+            if self.view is not None:
+                finish(found)
+                return
+            # napari is slow to make a layer, so the window gets a turn after every few.
+            self.canvas.clear()
+            self.canvas.show_channels(found[0])
+            # On software OpenGL, napari crashes after it has drawn a lone new image with no text.
+            self.canvas.show_text(opening)
+            self._jobs.start("field", lambda: found, finish)
+
         def refuse(reason: str) -> None:
             self.canvas.show_text(self.caption)
             self._jobs.failed.emit(reason)
 
-        self._jobs.start(
-            "field", read, lambda found: self.editor.after_saving(partial(adopt, *found)), refuse
-        )
+        self._jobs.start("field", read, begin, refuse)
 
     def look_at(self, point: Point) -> None:
         """Come close to a point of the signal."""

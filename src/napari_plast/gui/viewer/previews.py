@@ -1,6 +1,6 @@
 """Showing what a step would make of a field, over the field as the project has it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from napari_plast.gui.viewer.canvas import KEPT, is_ours
 from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
 from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.imaging.cells import Region
+from napari_plast.model import Field, Screen
 from napari_plast.project.previewing import find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe
 
@@ -57,8 +58,7 @@ class Previews(QObject):
         bench = self._bench
         screen, settings, queries = bench.screen, bench.settings, bench.queries
         assert screen is not None
-        on_view = bench.on_view.id or self._canvas.caption
-        field = next((field for field in screen.fields if field.id == on_view), screen.fields[0])
+        field = self._find_field(screen)
         known = self._recipe or (queries.fit.recipe if queries else None)
         project = bench.project
 
@@ -98,6 +98,17 @@ class Previews(QObject):
             self.feature = feature
             values = self._trial.table.set_index("cell")[feature].to_dict()
             self._canvas.show_values(f"{_STEP}: values", find_rims(cells), values).name = "values"
+
+    def _find_field(self, screen: Screen) -> Field:
+        """The screen is one folder's, and may give the id on view to other images."""
+        view, caption = self._bench.on_view.view, self._canvas.caption
+        if view is None or (shown := view.field) is None:
+            return next((one for one in screen.fields if one.id == caption), screen.fields[0])
+        images = set(shown.sources.values())
+        own = max(screen.fields, key=lambda one: len(images.intersection(one.sources.values())))
+        if images.isdisjoint(own.sources.values()):
+            return shown
+        return replace(own, id=shown.id, protein=shown.protein, condition=shown.condition)
 
     def _show(self, step: str, trial: _Trial) -> None:
         view, canvas = trial.view, self._canvas

@@ -163,7 +163,7 @@ class Gallery(QTableWidget):
 
     def _find_picture(self, row: int, column: int) -> CellPicture | None:
         pictures = self.pictures.get(row, [])
-        return pictures[column] if column < len(pictures) else None
+        return pictures[column] if 0 <= column < len(pictures) else None
 
     def _go_to_sample(self, row: int) -> None:
         if pictures := self.pictures.get(row):

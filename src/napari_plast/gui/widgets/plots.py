@@ -64,6 +64,11 @@ class PlotPanel(LazyPanel):
         self._awaited = None
         super().invalidate()
 
+    def work_out_again(self) -> None:
+        """Refresh with nothing that `work_out` remembers."""
+        self._found.clear()
+        self.invalidate()
+
     def show_plot(self, plot: Plot[Drawn]) -> Drawn:
         """Draw a plot in the viewer's colours, and keep it to be saved on white."""
         set_title(self.figure, plot.title, self.theme)

@@ -82,7 +82,8 @@ def main() -> int:
         return 1
     install_project("all,test")
     screen = ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24"] if shutil.which("xvfb-run") else []
-    return subprocess.call([*screen, PYTHON, "-m", "pytest", *arguments], cwd=ROOT)
+    pytest = ["pytest", "--numprocesses=auto", "--maxprocesses=2"]
+    return subprocess.call([*screen, PYTHON, "-m", *pytest, *arguments], cwd=ROOT)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,14 @@ settings.load_profile("seeded")
 SMALL = {"shape": (200, 208), "cells": 7, "mixed": 0, "expression": (500, 5000)}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, and windows share the keyboard, so each keep to one process."""
+    for item in items:
+        group = "window" if item.path.parent.name == "gui" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real images and tables, which is not distributed with the project."""

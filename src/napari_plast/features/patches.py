@@ -162,24 +162,29 @@ def _resample(
         for row in range(1, height - 1):
             centre_y = (row - 0.5) * step_y
             nearest_y = top + int(centre_y)
+            # The tent is summed down each column first, and then across.
+            sums = np.zeros((3, right - left))
             first_y = max(int(centre_y - reach_y + 0.5), 0)
-            end_y = min(math.ceil(centre_y + reach_y - 0.5), bottom - top)
+            for y in range(first_y, min(math.ceil(centre_y + reach_y - 0.5), bottom - top)):
+                weight_y, at = reach_y - abs(y + 0.5 - centre_y), top + y
+                for x in range(right - left):
+                    source = np.uintp(left + x)
+                    weight = weight_y * (labels[at, source] == label)
+                    sums[0, x] += weight
+                    sums[1, x] += weight * signal[at, source]
+                    sums[2, x] += weight * dna[at, source]
             for column in range(1, width - 1):
                 centre_x = (column - 0.5) * step_x
                 nearest_x = left + int(centre_x)
                 if labels[nearest_y, nearest_x] != label:
                     continue
                 first_x = max(int(centre_x - reach_x + 0.5), 0)
-                end_x = min(math.ceil(centre_x + reach_x - 0.5), right - left)
                 total, signal_sum, dna_sum = 0.0, 0.0, 0.0
-                for y in range(first_y, end_y):
-                    weight_y = reach_y - abs(y + 0.5 - centre_y)
-                    for x in range(first_x, end_x):
-                        if labels[top + y, left + x] == label:
-                            weight = weight_y * (reach_x - abs(x + 0.5 - centre_x))
-                            total += weight
-                            signal_sum += weight * signal[top + y, left + x]
-                            dna_sum += weight * dna[top + y, left + x]
+                for x in range(first_x, min(math.ceil(centre_x + reach_x - 0.5), right - left)):
+                    weight = reach_x - abs(x + 0.5 - centre_x)
+                    total += weight * sums[0, x]
+                    signal_sum += weight * sums[1, x]
+                    dna_sum += weight * sums[2, x]
                 pixel = start + row * width + column
                 region = regions[nearest_y, nearest_x]
                 patches.mask[pixel] = True

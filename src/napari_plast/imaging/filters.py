@@ -33,7 +33,7 @@ def shrink(image: Image, factor: int) -> Image:
     whole = image[top : top + rows * down, left : left + columns * across]
     if factor > 2:
         # OpenCV has fast code for halving alone, and is left fewer rows to do.
-        whole = np.add.reduce(whole.reshape(rows, down, -1), axis=1) / down
+        whole = np.ones(down, np.float32) @ whole.reshape(rows, down, -1) / down
     return cast(Image, cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
 
 
@@ -100,6 +100,17 @@ def measure_depth(mask: Mask) -> Image:
 
 def label_components(mask: Mask, connectivity: int = 8) -> Labels:
     return cast(Labels, cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1])
+
+
+def label_filled(mask: Mask, least_area: float) -> Labels:
+    """Number the 8-connected pieces, with their holes filled, that have at least so many pixels."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # Pick's theorem gives the pixels on and within a contour. OpenCV lists the lowest first.
+    large = [c for c in contours[::-1] if cv2.contourArea(c) + len(c) / 2 + 1 >= least_area]
+    labels = np.zeros(mask.shape, np.int32)
+    for label, contour in enumerate(large, 1):
+        cv2.fillPoly(labels, [contour], (label,))
+    return labels
 
 
 def fill_holes(mask: Mask) -> Mask:

@@ -4,14 +4,7 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image, Labels
-from napari_plast.imaging.filters import (
-    blur,
-    fill_holes,
-    find_local_maximum,
-    label_components,
-    resize,
-    shrink,
-)
+from napari_plast.imaging.filters import blur, find_local_maximum, label_filled, resize, shrink
 from napari_plast.imaging.objects import Flags, Objects
 from napari_plast.imaging.scale import disc_area, scale_length, scale_steps
 from napari_plast.quantiles import find_quantile
@@ -42,8 +35,8 @@ def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -
     nearest_peak = find_local_maximum(blocks, scale_steps(6, block_diameter))
     white = np.maximum(nearest_peak, _DIMMEST_WHITE * find_typical_peak(blocks, block_diameter))
     threshold = np.asarray(mean + white * (contrast / 255), np.float32)
-    nuclei = Objects(label_components(fill_holes(smooth > resize(threshold, dna.shape))))
-    return nuclei.keep(nuclei.area >= _SMALLEST_NUCLEUS * disc_area(diameter))
+    is_bright = smooth > resize(threshold, dna.shape)
+    return label_filled(is_bright, _SMALLEST_NUCLEUS * disc_area(diameter))
 
 
 def find_typical_peak(smooth: Image, diameter: float) -> float:

@@ -143,11 +143,11 @@ class Objects:
         """
         index = self.paint(np.arange(1, len(self) + 1, dtype=choose_label_type(len(self))))
         grown = cv2.dilate(index, np.ones((2 * gap + 1,) * 2, np.uint8)).ravel()
-        np.copyto(grown, index.ravel(), where=index.ravel() > 0)
+        grown[self.pixels] = self.pick(index)
         width, codes = self.shape[1], []
         for step, columns in ((width, width), (1, width - 1)):
             one, other = grown[step:], grown[:-step]
-            meet = ((one != other) & (np.minimum(one, other) > 0)).nonzero()[0]
+            meet = ((one != other) & (one > 0) & (other > 0)).nonzero()[0]
             # The end of a row does not touch the start of the next.
             meet = meet[meet % width < columns]
             a, b = one[meet].astype(np.intp) - 1, other[meet].astype(np.intp) - 1

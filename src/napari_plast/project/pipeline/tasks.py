@@ -22,7 +22,7 @@ from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
 # More would not stay in the processor's cache.
-_PIXELS_TOGETHER = 2**18
+_PIXELS_TOGETHER = 2**20
 # The diameter comes from a few whole fields, or from many small crops.
 _FEWEST_FOR_DIAMETER = 4
 _PIXELS_FOR_DIAMETER = 1_500_000

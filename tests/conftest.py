@@ -17,7 +17,7 @@ SMALL = {"shape": (200, 208), "cells": 7, "mixed": 0, "expression": (500, 5000)}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests share fixtures, and windows share the keyboard, so each keep to one process."""
+    """A file's tests share fixtures, and all windows the keyboard, so each stay in one process."""
     for item in items:
         group = "window" if item.path.parent.name == "gui" else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))

@@ -11,7 +11,8 @@ from napari_plast.features import objects as geometry
 from napari_plast.features.patches import cut_patches
 from napari_plast.imaging.averaging import average_areas
 from napari_plast.imaging.cells import Cells, Region
-from napari_plast.imaging.filters import move, shrink
+from napari_plast.imaging.closeups import Closeups
+from napari_plast.imaging.filters import blur, find_cores, label_filled, move, shrink
 from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Shifts
@@ -58,6 +59,26 @@ def test_objects_are_measured_as_one_by_one(rng):
 def test_an_empty_image_has_no_objects(shape):
     objects = Objects(np.zeros(shape, np.int32))
     assert objects.area.size == objects.pixels.size == objects.touch_edge().size == 0
+
+
+@pytest.mark.parametrize("count", [0, 5, 300])
+def test_closeups_are_filtered_as_the_whole_image_is(rng, count):
+    labels = np.zeros((90, 110), np.int32)
+    corners = [(0, 0), (84, 105), (40, 1), *rng.integers(0, labels.shape, (count, 2))][:count]
+    for label, (y, x) in enumerate(corners, 1):
+        labels[y : y + rng.integers(1, 14), x : x + rng.integers(1, 14)] = label
+    image, objects = rng.random(labels.shape, np.float32), Objects(labels)
+    around = Closeups(objects, 3)
+    assert (around.cut(image).size < image.size) == (count == 5)
+    assert np.allclose(around.pick(blur(around.cut(image), 1.2)), objects.pick(blur(image, 1.2)))
+    cores = around.pick(find_cores(around.cut(labels), 3))
+    assert np.array_equal(cores, objects.pick(find_cores(labels, 3)))
+
+
+def test_filled_pieces_are_those_that_scipy_finds(rng):
+    mask = rng.random((30, 40)) < rng.uniform(0.2, 0.6)
+    pieces = Objects(ndimage.label(ndimage.binary_fill_holes(mask), EIGHT)[0])
+    assert np.array_equal(label_filled(mask, 4), pieces.keep(pieces.area >= 4))
 
 
 def test_objects_do_not_touch_around_the_images_edge():

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image, Indices
 from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
-from napari_plast.imaging.filters import blur, dilate, find_cores, find_local_maximum
+from napari_plast.imaging.closeups import Closeups
+from napari_plast.imaging.filters import (
+    blur,
+    dilate,
+    find_blur_reach,
+    find_cores,
+    find_local_maximum,
+)
 from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.scale import scale_length, scale_steps
 
@@ -45,15 +52,18 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
     signal = objects.pick(cells.signal)
     noise = cells.table.noise[np.searchsorted(cells.table.cell, objects.ids)]
 
-    interior = objects.pick(find_cores(cells.bodies, scale_steps(_PERIPHERY_WIDTH, cells.diameter)))
+    width = scale_steps(_PERIPHERY_WIDTH, cells.diameter)
+    around = Closeups(objects, width)
+    bodies = around.cut(cells.bodies)
+    interior = around.pick(find_cores(bodies, width))
     # The cytoplasm leaves out a margin into which the nucleus's light is blurred, and the
     # periphery, where a cell is thin and so dim.
     margin = scale_steps(_NUCLEAR_MARGIN, cells.diameter)
-    nuclear = cells.regions == int(Region.NUCLEUS)
-    cytoplasm = interior & ~objects.pick(dilate(nuclear, margin))
-    in_bud = objects.pick(cells.bodies) != objects.pick(cells.labels)
+    nuclear = around.cut(cells.regions) == int(Region.NUCLEUS)
+    cytoplasm = interior & ~around.pick(dilate(nuclear, margin))
+    in_bud = around.pick(bodies) != objects.ids.repeat(objects.area)
     # Each ratio's numerator, and then its denominator.
-    parts = np.array([objects.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
+    parts = np.array([around.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
     with np.errstate(divide="ignore", invalid="ignore"):
         means = remove_noise_floor(objects.total(signal * parts) / objects.total(parts), noise)
         spots = _measure_spots(cells, objects, signal, noise)
@@ -82,13 +92,17 @@ def _measure_spots(
 def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
     """Which of the cells' pixels are peaks that fall off steeply in every direction."""
     sigma = max(scale_length(_SPOT_SIGMA, cells.diameter), 0.8)
-    smooth = blur(cells.signal, sigma)
+    radius = round(5 * sigma)
+    around = Closeups(objects, find_blur_reach(sigma) + 2 * radius)
+    signal = around.cut(cells.signal)
+    smooth = blur(signal, sigma)
     bend: Image = np.asarray(cv2.Laplacian(smooth, cv2.CV_32F, scale=-1), np.float32)
     is_peak = bend == find_local_maximum(bend, max(1, int(sigma)))
-    is_peak[0] = is_peak[-1] = is_peak[:, 0] = is_peak[:, -1] = False
-    peaks = objects.pick(is_peak).nonzero()[0]
+    peaks = around.pick(is_peak).nonzero()[0]
+    (y, x), (rows, columns) = np.divmod(objects.pixels[peaks], objects.shape[1]), objects.shape
+    peaks = peaks[(y > 0) & (y < rows - 1) & (x > 0) & (x < columns - 1)]
     square = (_NEIGHBOURS[:, None] * smooth.shape[1] + _NEIGHBOURS)[..., None]
-    near = smooth.take(objects.pixels[peaks] + square)
+    near = smooth.take(around.pixels[peaks] + square)
     (_, above, _), (left, height, right), (_, below, _) = near
     across, down = 2 * height - left - right, 2 * height - above - below
     twist = (near[2, 2] + near[0, 0] - near[2, 0] - near[0, 2]) / 4
@@ -99,12 +113,12 @@ def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
     limit = np.maximum(np.maximum(_SPOT_CONTRAST * height, _SPOT_ROUNDNESS * greater), slope)
 
     # Shot noise makes a bright cell noisier than the background.
-    grain = objects.pick(np.asarray(cv2.Laplacian(cells.signal, cv2.CV_32F), np.float32))
+    grain = around.pick(np.asarray(cv2.Laplacian(signal, cv2.CV_32F), np.float32))
     noise = np.fmax(noise, objects.find_quantiles(grain, 0.5)[0] / (0.6745 * math.sqrt(20)))
     chance = noise[objects.owner[peaks]] * math.sqrt(3 / (16 * math.pi)) / sigma
     is_spot = lesser > np.maximum(limit, _SPOT_SIGNIFICANCE * chance)
     if is_spot.any():
-        window = np.ones((2 * round(5 * sigma) + 1,) * 2, np.uint8)
-        surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window).take(objects.pixels[peaks])
+        window = np.ones((2 * radius + 1,) * 2, np.uint8)
+        surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window).take(around.pixels[peaks])
         is_spot &= lesser > _SPOT_SHARPNESS * (height - surroundings)
     return np.asarray(peaks[is_spot])

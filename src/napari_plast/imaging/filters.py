@@ -20,8 +20,12 @@ def blur(image: Image, sigma: float) -> Image:
     if sigma > _WIDEST_DIRECT_SIGMA:
         factor = int(sigma / 3)
         return resize(blur(shrink(image, factor), sigma / factor), image.shape)
-    size = 2 * math.ceil(2.5 * sigma) + 1
+    size = 2 * find_blur_reach(sigma) + 1
     return cast(Image, cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT))
+
+
+def find_blur_reach(sigma: float) -> int:
+    return math.ceil(2.5 * sigma)
 
 
 def shrink(image: Image, factor: int) -> Image:

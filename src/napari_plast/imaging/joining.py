@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import REASON_TYPE, Cells, CellTable, Reason
-from napari_plast.imaging.filters import blur, move
+from napari_plast.imaging.closeups import Closeups
+from napari_plast.imaging.filters import blur, find_blur_reach, move
 from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.nuclei import assign_nuclei
 from napari_plast.imaging.objects import Measures, Objects
@@ -62,8 +63,9 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     area = add_bodies(bodies.area)
     y, x = (add_bodies(total) / area for total in bodies.sum_coordinates())
     brightness, peak = np.zeros((2, ids.size))
-    smooth = blur(signal, max(scale_length(1, field.diameter), 1))
-    peak[in_view] = cells.find_maximum(cells.pick(smooth))
+    sigma = max(scale_length(1, field.diameter), 1)
+    around = Closeups(cells, find_blur_reach(sigma))
+    peak[in_view] = cells.find_maximum(around.pick(blur(around.cut(signal), sigma)))
     brightness[in_view] = cells.mean(cells.pick(signal))
     table = CellTable(
         cell=ids,

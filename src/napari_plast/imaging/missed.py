@@ -10,7 +10,6 @@ from napari_plast.imaging.filters import (
     label_components,
     make_disc,
     measure_gradient,
-    move,
     resize_labels,
     shrink,
 )
@@ -88,7 +87,4 @@ def _measure_strength(field: PreparedField, factor: int, diameter: float) -> Ima
         return blur(shrink(nucleus, factor), diameter / 10)
     if field.cell_is_stain:
         return blur(shrink(cell, factor), diameter / 10)
-    assert field.corrected.cell is not None
-    # The margin that moving leaves must be background, or it would be an edge.
-    level = move(field.corrected.cell, field.shifts.cell, fill=1)
-    return blur(measure_gradient(shrink(level, factor)), diameter / 5)
+    return blur(measure_gradient(shrink(cell, factor)), diameter / 5)

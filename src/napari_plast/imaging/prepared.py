@@ -41,7 +41,9 @@ class PreparedField:
     def aligned_cell(self) -> Image | None:
         """The corrected cell channel, moved onto the signal."""
         cell = self.corrected.cell
-        return None if cell is None else move(cell, self.shifts.cell)
+        # The margin that moving leaves must be background, or it would be an edge.
+        background = 0 if self.cell_is_stain else 1
+        return None if cell is None else move(cell, self.shifts.cell, background)
 
     @cached_property
     def aligned_nucleus(self) -> Image | None:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.imaging.cells import Region
+from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import choose_label_type, find_cores
 from napari_plast.imaging.objects import Flags, Objects
 from napari_plast.imaging.scale import scale_steps
@@ -19,7 +20,9 @@ def draw_regions(cells: Objects, nuclear: Flags, diameter: float) -> NDArray[np.
     """
     cytoplasm = np.zeros(cells.shape, choose_label_type(len(cells)))
     cytoplasm.ravel()[cells.pixels] = (cells.owner + 1) * ~nuclear
-    is_inner = cells.pick(find_cores(cytoplasm, scale_steps(_BOUNDARY_WIDTH, diameter)))
+    width = scale_steps(_BOUNDARY_WIDTH, diameter)
+    around = Closeups(cells, width)
+    is_inner = around.pick(find_cores(around.cut(cytoplasm), width))
     regions = np.zeros(cells.shape, np.uint8)
     regions.ravel()[cells.pixels] = np.where(
         nuclear, int(Region.NUCLEUS), np.where(is_inner, int(Region.INNER), int(Region.BOUNDARY))

@@ -1,0 +1,56 @@
+"""Filtering only around a field's cells, which mostly cover a small part of it."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Indices
+from napari_plast.imaging.objects import Objects
+
+Pixel = TypeVar("Pixel", bound=np.generic)
+
+# Cutting out more of the image than this costs more than it saves.
+_LARGEST_SHARE = 0.7
+
+
+class Closeups:
+    """The surroundings of each object, side by side; or the whole image, if it is crowded or small.
+
+    A filter that reaches no further than ``margin``, and reflects the image at its edges, gives the
+    objects' pixels the same values either way.
+
+    Attributes
+    ----------
+    pixels
+        Where each of `Objects.pixels` lies in what `cut` gives.
+    """
+
+    def __init__(self, objects: Objects, margin: int) -> None:
+        self.pixels = objects.pixels
+        self._windows: list[tuple[slice, slice | Indices]] = []
+        (height, width), (top, left, bottom, right) = objects.shape, objects.boxes
+        rows = int((bottom - top).max(initial=0)) + 2 * margin
+        widths = right - left + 2 * margin
+        if rows > height or not 0 < rows * widths.sum() < _LARGEST_SHARE * height * width:
+            return
+        top, left = (top - margin).clip(0, height - rows), left - margin
+        mirrored = np.pad(np.arange(width), margin, "symmetric")
+        for y, x, end in zip(top.tolist(), left.tolist(), (left + widths).tolist(), strict=True):
+            is_inside = x >= 0 and end <= width
+            columns = slice(x, end) if is_inside else mirrored[x + margin : end + margin]
+            self._windows.append((slice(y, y + rows), columns))
+        owner, y, first, last = objects.runs
+        start = widths.cumsum() - widths - left
+        moves = (y - top[owner]) * widths.sum() + start[owner] - y * width
+        self.pixels = self.pixels + moves.repeat(last - first + 1)
+
+    def cut(self, image: NDArray[Pixel]) -> NDArray[Pixel]:
+        """Give the parts of an image that show the objects and their margins, as one image."""
+        if not self._windows:
+            return image
+        return np.concatenate([image[window] for window in self._windows], axis=1)
+
+    def pick(self, closeups: NDArray[Pixel]) -> NDArray[Pixel]:
+        """As `Objects.pick`, from what was cut and then filtered."""
+        return closeups.ravel().take(self.pixels)

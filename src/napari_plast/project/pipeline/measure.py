@@ -16,7 +16,8 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.store import Store
 
-_SECONDS_BETWEEN_WRITES = 0.5
+# Each write waits for the disk. A run that is killed loses no more than this.
+_SECONDS_BETWEEN_WRITES = 2
 
 
 def measure_inventory(
@@ -86,12 +87,14 @@ def _run_jobs(
     waiting: list[FieldResult] = []
     done, written = 0, 0.0
     work = partial(process_fields, recipe)
-    for results in workers.map(work, map(add_outlines, jobs), len(jobs), lose):
-        errors |= {result.field: result.error for result in results if result.error}
-        waiting += [result for result in results if not result.error]
-        done += len(results)
-        if time.monotonic() - written > _SECONDS_BETWEEN_WRITES or done == len(jobs):
-            store.results.write(waiting)
-            waiting, written = [], time.monotonic()
-            progress(done, len(jobs))
+    try:
+        for results in workers.map(work, map(add_outlines, jobs), len(jobs), lose):
+            errors |= {result.field: result.error for result in results if result.error}
+            waiting += [result for result in results if not result.error]
+            if time.monotonic() - written > _SECONDS_BETWEEN_WRITES:
+                store.results.write(waiting)
+                waiting, written = [], time.monotonic()
+            progress(done := done + len(results), len(jobs))
+    finally:
+        store.results.write(waiting)
     return errors

@@ -17,12 +17,17 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+import psutil
+
 from benchmarks.commands_inputs import FEW, LONG, NoRealDataError, find_input
 from benchmarks.commands_rows import NEW, OTHERS, PROJECTS, TARGETS, Row
 from benchmarks.commands_session import read_clocks
+from benchmarks.timing import time_in_alternation
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 _NAME_IN_BRACES = re.compile(r"(?<!{){(\w+)}")
+_PLAST = (sys.executable, "-P", "-m", "napari_plast")
 _TURNS = 3
 _LONG_SECONDS = 8
 
@@ -62,10 +67,20 @@ class Version:
             draft.rename(project)
         return project
 
-    def time_command(self, command: str, is_first: bool = False, one_core: bool = False) -> float:
+    def time_command(self, command: str, is_first: bool = False) -> float:
         arguments = self._split(command, self.scratch / "out")
         caches = self.scratch / "caches" if is_first else self.caches
-        return self._time_warm(partial(self._run, arguments, caches, one_core))
+        return self._time_warm(partial(self._run, arguments, caches))
+
+    def start_on_one_core(self, command: str) -> psutil.Popen:
+        shutil.rmtree(self.scratch / "out", ignore_errors=True)
+        return psutil.Popen(
+            [*_PLAST, *self._split(command, self.scratch / "out")],
+            env=self.describe_environment(self.caches),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=_keep_to_one_core if hasattr(os, "sched_setaffinity") else None,
+        )
 
     def time_call(self, call: str) -> float:
         paths = self._find_all(call, self.scratch / "out")
@@ -115,16 +130,14 @@ class Version:
         )
         return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
 
-    def _run(self, arguments: list[str], caches: Path, one_core: bool = False) -> float:
-        can_pin = one_core and hasattr(os, "sched_setaffinity")
+    def _run(self, arguments: list[str], caches: Path) -> float:
         start = read_clocks()[self.clock]
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "napari_plast", *arguments],
+            [*_PLAST, *arguments],
             env=self.describe_environment(caches),
             capture_output=True,
             text=True,
             check=False,
-            preexec_fn=_keep_to_one_core if can_pin else None,
         )
         if done.returncode:
             raise RuntimeError(f"plast {' '.join(arguments)} failed:\n{done.stderr}")
@@ -137,19 +150,25 @@ def _keep_to_one_core() -> None:
 
 def time_commands(versions: list[Version | None], row: Row) -> list[float | None]:
     """A row with a target is the best of several turns, since a busy host only ever slows one."""
+    if row.less:
+        return time_long_run(versions, row)
+    commands = [row.old_command or row.command, row.command]
+    measure = partial(Version.time_command, is_first=row.is_first)
+    turns = [measure_both(versions, commands, measure) for _ in range(_TURNS if row.target else 1)]
+    return [times[0] and min(times) for times in zip(*turns, strict=True)]
 
-    def take_best(commands: list[str]) -> list[float | None]:
-        measure = partial(Version.time_command, is_first=row.is_first, one_core=bool(row.less))
-        turns = [
-            measure_both(versions, commands, measure) for _ in range(_TURNS if row.target else 1)
-        ]
-        return [times[0] and min(times) for times in zip(*turns, strict=True)]
 
-    whole = take_best([row.old_command or row.command, row.command])
-    if not row.less:
-        return whole
-    fewer = take_best([row.less] * 2)
-    return [more and (more - less) / (LONG - FEW) for more, less in zip(whole, fewer, strict=True)]
+def time_long_run(versions: list[Version | None], row: Row) -> list[float | None]:
+    """Give a field's seconds, from all turns. Runs this long never find a busy host quiet."""
+    present = [version for version in versions if version]
+    for version in present:
+        version.time_command(row.less)
+    seconds = np.zeros(len(present))
+    for _ in range(_TURNS):
+        for sign, command in ((1, row.command), (-1, row.less)):
+            starts = [partial(version.start_on_one_core, command) for version in present]
+            seconds += sign * np.array(time_in_alternation(starts))
+    return [None] * versions.count(None) + (seconds / _TURNS / (LONG - FEW)).tolist()
 
 
 def measure_both(

@@ -135,6 +135,12 @@ def main(work: Path, features: str = "auto") -> None:
         "own plate / chance",
     ]
     print(pd.DataFrame.from_dict(rows, "index", columns=columns).round(3).to_string())
+    rng = np.random.default_rng(0)
+    draws = (
+        [group.take(rng.integers(0, len(group), len(group))) for group in crops] for _ in range(12)
+    )
+    again = [measure_precision(draw, ProfileSettings(), list_anchored(real)) for draw in draws]
+    print(f"yeast-crops, whitened, cells drawn again: {np.mean(again):.3f} ± {np.std(again):.3f}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -13,6 +14,7 @@ import psutil
 from napari_plast import ScreenDesign, simulate_screen
 
 DISTINCT_FIELDS = 400
+_SECONDS_AT_A_STRETCH = 0.2
 
 
 def time_call(function: Callable[[], object], repeats: int = 7) -> float:
@@ -68,3 +70,26 @@ def make_screen(work: Path, count: int, start: int = 0) -> Path:
                 (folder / f"ORF{number:05}_{word}.png").hardlink_to(image)
         (folder / "catalog.csv").write_text("\n".join(catalog))
     return folder
+
+
+def time_in_alternation(starts: Sequence[Callable[[], psutil.Popen]]) -> list[float]:
+    """Give each process's wall seconds. They alternate, so all meet the same drifts of the host."""
+    seconds = [0.0] * len(starts)
+    processes: dict[int, psutil.Popen] = {}
+    waiting = deque(range(len(starts)))
+    while waiting:
+        at, begun = waiting.popleft(), time.perf_counter()
+        if at in processes:
+            processes[at].resume()
+        else:
+            processes[at] = starts[at]()
+        try:
+            if processes[at].wait(_SECONDS_AT_A_STRETCH):
+                for process in (processes[other] for other in waiting if other in processes):
+                    process.kill()
+                raise RuntimeError(f"{processes[at].args} failed.")
+        except psutil.TimeoutExpired:
+            processes[at].suspend()
+            waiting.append(at)
+        seconds[at] += time.perf_counter() - begun
+    return seconds

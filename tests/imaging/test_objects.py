@@ -149,3 +149,9 @@ def test_areas_are_averaged_as_by_opencv(shape, zoom):
     image = np.random.default_rng(0).random(shape, np.float32)
     theirs = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     np.testing.assert_allclose(average_areas(image, (zoom, zoom)), theirs, atol=1e-5)
+
+
+def test_a_zoom_too_slight_to_change_the_size_still_moves_the_pixels():
+    ramp = np.tile(np.arange(335, dtype=np.float32), (2, 1))
+    middles = (np.arange(334) + 0.5) / 0.999 - 0.5
+    np.testing.assert_allclose(average_areas(ramp, (0.999, 0.999))[0, :-1], middles, atol=1e-3)

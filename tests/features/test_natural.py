@@ -73,6 +73,19 @@ def test_spots_are_counted_and_weighed(count, noise):
     assert values["spot_share"] == pytest.approx(5000 * count / light.sum(), abs=0.025)
 
 
+@pytest.mark.parametrize("width", [500, 2000])
+def test_a_large_cell_has_its_own_spots_however_much_lies_around_it(width):
+    y, x = np.ogrid[:900, :width]
+    bodies = (np.hypot(y - 450, x - 250) <= 200).astype(np.int32)
+    light = 50 * bodies + np.random.default_rng(0).normal(500, 3, bodies.shape)
+    for down, across in [(342, 250), (558, 252), (451, 143), (453, 359)]:
+        light += 150 * np.exp(-((y - down) ** 2 + (x - across) ** 2) / 350)
+    images = FieldImages(light.astype(np.float32), mask=bodies)
+    prepared = prepare_field(images, Settings(), 400, Shifts())
+    cells = find_cells(prepared, Outlines(bodies), Settings())
+    assert measure_natural(cells)[0, COLUMNS.index("spots")] == 4
+
+
 def test_a_nucleus_a_membrane_and_a_tubule_are_no_spots():
     for shape in (NUCLEUS, MOTHER & ~disc(80, 70, 13), MOTHER & (Y == 80)):
         assert measure(50 * CELL + 1000 * shape, 5, blur=1.1)["spots"] == 0

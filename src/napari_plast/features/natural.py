@@ -11,7 +11,7 @@ from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import (
-    blur,
+    blur_exactly,
     dilate,
     find_blur_reach,
     find_cores,
@@ -95,7 +95,7 @@ def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
     radius = round(5 * sigma)
     around = Closeups(objects, find_blur_reach(sigma) + 2 * radius)
     signal = around.cut(cells.signal)
-    smooth = blur(signal, sigma)
+    smooth = blur_exactly(signal, sigma)
     bend: Image = np.asarray(cv2.Laplacian(smooth, cv2.CV_32F, scale=-1), np.float32)
     is_peak = bend == find_local_maximum(bend, max(1, int(sigma)))
     peaks = around.pick(is_peak).nonzero()[0]

@@ -20,6 +20,11 @@ def blur(image: Image, sigma: float) -> Image:
     if sigma > _WIDEST_DIRECT_SIGMA:
         factor = int(sigma / 3)
         return resize(blur(shrink(image, factor), sigma / factor), image.shape)
+    return blur_exactly(image, sigma)
+
+
+def blur_exactly(image: Image, sigma: float) -> Image:
+    """Never shrink, which leaves kinks and depends on where the image begins and ends."""
     size = 2 * find_blur_reach(sigma) + 1
     return cast(Image, cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT))
 

@@ -9,7 +9,7 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import REASON_TYPE, Cells, CellTable, Reason
 from napari_plast.imaging.closeups import Closeups
-from napari_plast.imaging.filters import blur, find_blur_reach, move
+from napari_plast.imaging.filters import blur_exactly, find_blur_reach, move
 from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.nuclei import assign_nuclei
 from napari_plast.imaging.objects import Measures, Objects
@@ -65,7 +65,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     brightness, peak = np.zeros((2, ids.size))
     sigma = max(scale_length(1, field.diameter), 1)
     around = Closeups(cells, find_blur_reach(sigma))
-    peak[in_view] = cells.find_maximum(around.pick(blur(around.cut(signal), sigma)))
+    peak[in_view] = cells.find_maximum(around.pick(blur_exactly(around.cut(signal), sigma)))
     brightness[in_view] = cells.mean(cells.pick(signal))
     table = CellTable(
         cell=ids,

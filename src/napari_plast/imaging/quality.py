@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image
 from napari_plast.imaging.cells import REASON_TYPE, Reason
 from napari_plast.imaging.closeups import Closeups
-from napari_plast.imaging.filters import blur, find_blur_reach, measure_gradient
+from napari_plast.imaging.filters import blur_exactly, find_blur_reach, measure_gradient
 from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import disc_area, scale_length
@@ -118,7 +118,7 @@ def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Mea
     """The steepness of each cell's strongest edges; for a stain, as a share of its brightness."""
     sigma = scale_length(0.7, field.diameter)
     around = Closeups(cells, find_blur_reach(sigma) + 1)
-    smooth = blur(around.cut(cell), sigma)
+    smooth = blur_exactly(around.cut(cell), sigma)
     (steepness,) = cells.find_quantiles(around.pick(measure_gradient(smooth)), 0.9)
     if field.cell_is_stain:
         return steepness / np.maximum(cells.mean(around.pick(smooth)), np.finfo(np.float32).tiny)

@@ -96,7 +96,7 @@ def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
     around = Closeups(objects, find_blur_reach(sigma) + 2 * radius)
     signal = around.cut(cells.signal)
     smooth = blur_exactly(signal, sigma)
-    bend: Image = np.asarray(cv2.Laplacian(smooth, cv2.CV_32F, scale=-1), np.float32)
+    bend = _measure_bend(smooth)
     is_peak = bend == find_local_maximum(bend, max(1, int(sigma)))
     peaks = around.pick(is_peak).nonzero()[0]
     (y, x), (rows, columns) = np.divmod(objects.pixels[peaks], objects.shape[1]), objects.shape
@@ -113,7 +113,7 @@ def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
     limit = np.maximum(np.maximum(_SPOT_CONTRAST * height, _SPOT_ROUNDNESS * greater), slope)
 
     # Shot noise makes a bright cell noisier than the background.
-    grain = around.pick(np.asarray(cv2.Laplacian(signal, cv2.CV_32F), np.float32))
+    grain = around.pick(_measure_bend(signal))
     noise = np.fmax(noise, objects.find_quantiles(grain, 0.5)[0] / (0.6745 * math.sqrt(20)))
     chance = noise[objects.owner[peaks]] * math.sqrt(3 / (16 * math.pi)) / sigma
     is_spot = lesser > np.maximum(limit, _SPOT_SIGNIFICANCE * chance)
@@ -122,3 +122,8 @@ def _find_spots(cells: Cells, objects: Objects, noise: Measures) -> Indices:
         surroundings = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, window).take(around.pixels[peaks])
         is_spot &= lesser > _SPOT_SHARPNESS * (height - surroundings)
     return np.asarray(peaks[is_spot])
+
+
+def _measure_bend(image: Image) -> Image:
+    bend = cv2.Laplacian(image, cv2.CV_32F, scale=-1, borderType=cv2.BORDER_REFLECT)
+    return np.asarray(bend, np.float32)

@@ -17,7 +17,7 @@ _LARGEST_SHARE = 0.7
 class Closeups:
     """The surroundings of each object, side by side; or the whole image, if it is crowded or small.
 
-    A filter that reaches no further than ``margin``, and reflects the image at its edges, gives the
+    A filter that reaches no further than ``margin``, with ``cv2.BORDER_REFLECT``, gives the
     objects' pixels the same values either way.
 
     Attributes

@@ -92,16 +92,17 @@ def _find_clumps(rods: Objects) -> Flags:
 
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:
     """A dead cell glows throughout, and leaks. A glow in the signal needs a second witness."""
-    glow, evenness = _measure_glow(field.corrected.signal, cells, field.noise)
-    glares = (glow > _DEAD_GLOW) & (evenness > _EVEN)
-    dead = np.zeros(len(cells), np.bool_)
+    dead, suspect = np.zeros((2, len(cells)), np.bool_)
     if field.aligned_nucleus is not None:
         glow, evenness = _measure_glow(field.aligned_nucleus, cells)
-        has_lost_nucleus = evenness > max(_EVEN, 1.5 * median(evenness.tolist()))
-        dead |= has_lost_nucleus & (glares | (glow > _DEAD_GLOW))
+        suspect |= evenness > max(_EVEN, 1.5 * median(evenness.tolist()))
+        dead |= suspect & (glow > _DEAD_GLOW)
     if field.aligned_cell is not None and field.cell_is_stain:
         glow, _ = _measure_glow(field.aligned_cell, cells)
-        dead |= glares & (glow < 1 / _DEAD_GLOW)
+        suspect |= glow < 1 / _DEAD_GLOW
+    if (suspect & ~dead).any():
+        glow, evenness = _measure_glow(field.corrected.signal, cells, field.noise)
+        dead |= suspect & (glow > _DEAD_GLOW) & (evenness > _EVEN)
     return dead
 
 

@@ -262,7 +262,8 @@ def _segment(field: PreparedField, settings: Settings) -> Segmentation:
         return Segmentation(field.raw.mask)
     segmenter = _choose_segmenter(field.raw.cell, field.raw.nucleus, settings)
     images = field.corrected if segmenter.wants_corrected else field.raw
-    shift = _find_shift_onto_bodies(field.shifts)
-    nucleus = None if images.nucleus is None else move(images.nucleus, shift)
+    nucleus = None
+    if images.nucleus is not None and segmenter.uses_nucleus:
+        nucleus = move(images.nucleus, _find_shift_onto_bodies(field.shifts))
     guide = {Role.CELL: images.cell, Role.SIGNAL: images.signal}.get(field.drawn_on)
     return segmenter.segment(guide, nucleus, field.diameter)

@@ -31,6 +31,11 @@ class Registered:
     def name(self) -> str:
         return self.entry.name
 
+    @property
+    def uses_nucleus(self) -> bool:
+        """An installed one does not say what it needs."""
+        return "nucleus" in self.needs or not self.needs
+
     def segment(self, cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
         """Run the segmenter, and check that it kept to the interface."""
         try:

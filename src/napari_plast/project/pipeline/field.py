@@ -97,7 +97,7 @@ def process_together(
     """Find and measure some fields' cells.
 
     They take each step together, since that step's code then stays in the processor's cache, which
-    makes small images a third faster.
+    makes crops a third faster and whole fields a little.
     """
     views = [_prepare_view(own, recipe, job.field) for own, job in zip(images, jobs, strict=True)]
     views = [

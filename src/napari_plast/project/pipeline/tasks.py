@@ -21,7 +21,7 @@ from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
-# More would not stay in the processor's cache.
+# Taking more through the steps together gains nothing.
 _PIXELS_TOGETHER = 2**20
 # The diameter comes from a few whole fields, or from many small crops.
 _FEWEST_FOR_DIAMETER = 4

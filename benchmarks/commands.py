@@ -72,9 +72,11 @@ class Version:
         caches = self.scratch / "caches" if is_first else self.caches
         return self._time_warm(partial(self._run, arguments, caches))
 
-    def start_on_one_core(self, command: str) -> psutil.Popen:
+    def prepare_on_one_core(self, command: str) -> Callable[[], psutil.Popen]:
+        """Give what starts a command. Its inputs are made now, before any clock runs."""
         shutil.rmtree(self.scratch / "out", ignore_errors=True)
-        return psutil.Popen(
+        return partial(
+            psutil.Popen,
             [*_PLAST, *self._split(command, self.scratch / "out")],
             env=self.describe_environment(self.caches),
             stdout=subprocess.DEVNULL,
@@ -166,7 +168,7 @@ def time_long_run(versions: list[Version | None], row: Row) -> list[float | None
     seconds = np.zeros(len(present))
     for _ in range(_TURNS):
         for sign, command in ((1, row.command), (-1, row.less)):
-            starts = [partial(version.start_on_one_core, command) for version in present]
+            starts = [version.prepare_on_one_core(command) for version in present]
             seconds += sign * np.array(time_in_alternation(starts))
     return [None] * versions.count(None) + (seconds / _TURNS / (LONG - FEW)).tolist()
 

@@ -155,3 +155,9 @@ def test_a_zoom_too_slight_to_change_the_size_still_moves_the_pixels():
     ramp = np.tile(np.arange(335, dtype=np.float32), (2, 1))
     middles = (np.arange(334) + 0.5) / 0.999 - 0.5
     np.testing.assert_allclose(average_areas(ramp, (0.999, 0.999))[0, :-1], middles, atol=1e-3)
+
+
+def test_a_camera_frame_is_averaged_whole_though_in_several_products():
+    image = np.random.default_rng(0).random((1200, 2000), np.float32)
+    blocks = image.reshape(150, 8, 250, 8).mean(axis=(1, 3))
+    np.testing.assert_allclose(average_areas(image, (1 / 8, 1 / 8)), blocks, atol=1e-5)

@@ -12,6 +12,7 @@ from napari_plast.analysis.sampling import split_rows
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
+from napari_plast.quantiles import interpolate_quantile
 
 CUTOFF = 0.5
 """In SDs between cells. Simulated cultures of one strain differ by less, compartments by more."""
@@ -258,17 +259,11 @@ def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Mat
     for block in split_rows(len(reference), _BLOCK):
         distance = squares - 2 * reference[block] @ reference.T
         distance[np.arange(len(distance)), np.arange(len(reference))[block]] = np.inf
-        nearby = change[np.argpartition(distance, count - 1, axis=1)[:, :count]]
-        centre[block] = _find_middle(nearby)
-        spread[block] = _find_middle(np.abs(nearby - centre[block, None])) / 0.6745
+        nearby = change[np.argpartition(distance, count - 1, axis=1)[:, :count]].swapaxes(1, 2)
+        centre[block] = interpolate_quantile(nearby, 0.5)
+        spread[block] = interpolate_quantile(np.abs(nearby - centre[block, :, None]), 0.5) / 0.6745
     # A feature that hardly moves among the neighbours must not magnify a trifle.
     return centre, np.maximum(spread, 0.25 * float(np.median(spread)))
-
-
-def _find_middle(nearby: Matrix) -> Matrix:
-    """The median over the neighbours. Sorting so few is faster than numpy's way."""
-    ordered, count = np.sort(nearby, axis=1), nearby.shape[1]
-    return np.asarray((ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2)
 
 
 def _compare_amounts(before: SampleSummary, after: SampleSummary) -> tuple[float, str]:

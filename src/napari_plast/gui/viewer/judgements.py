@@ -50,7 +50,7 @@ def judge(view: "FieldView") -> Judgements | None:
     bodies, links = Objects(view.outlines.bodies), view.outlines.links
     table = pd.DataFrame(vars(view.cells.table)).set_index("cell", drop=False)
     rows = table.loc[resolve_links(bodies.ids, links)].reset_index(drop=True)
-    middles = np.column_stack([bodies.mean(axis) for axis in bodies.coordinates])
+    middles = np.column_stack(bodies.sum_coordinates()) / bodies.area[:, None]
     at = dict(zip(bodies.ids.tolist(), middles + view.prepared.shifts.cell, strict=True))
     lines = [
         (at[bud], at[mother] - at[bud])

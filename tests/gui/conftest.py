@@ -37,6 +37,11 @@ class Window:
         self.actions += 1
         self.settle()
 
+    def find_name_menu(self, word):
+        example = self.bench.preview.example
+        menus = self.pipeline.opening.names.menus
+        return next(menu for at, menu in menus.items() if example[at].text == word)
+
     def choose(self, box, text):
         box.showPopup()
         view = box.view()

@@ -80,7 +80,7 @@ def test_names_are_marked_and_typed_over_and_previews_follow(window, project, tm
     for path in images.iterdir():
         path.rename(images / path.name.replace("ver00-A-2000ms", "march"))
     window.open(images)
-    window.choose(opening.names.menus["march"], "condition")
+    window.choose(window.find_name_menu("march"), "condition")
     assert set(opening.samples.table.value()["condition"]) == {"march"}
     window.choose(opening.channels.menus["DAPI"], "Ignore")
     assert window.bench.screen.fields[0].nucleus is None

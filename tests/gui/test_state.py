@@ -144,7 +144,7 @@ def test_quick_changes_of_names_build_on_each_other(window, drug):
     window.open(drug)
     with holding(window.bench.slow_jobs):
         for word, meaning in (("march", "replicate"), ("hot", "condition")):
-            menu = window.pipeline.opening.names.menus[word]
+            menu = window.find_name_menu(word)
             menu.setCurrentText(meaning)
             menu.activated.emit(menu.currentIndex())
     window.settle()

@@ -25,8 +25,7 @@ class NamePanel(Panel):
         super().__init__(bench, margin=0)
         self.reset = self.button("Reset", partial(self._use, None), "Read the names automatically.")
         self.add_heading("What the file names say", self.reset)
-        self.menus: dict[str, Menu] = {}
-        self._menus_at: dict[int, Menu] = {}
+        self.menus: dict[int, Menu] = {}
         self._parts: list[Any] = []
         self._example: object = ()
         self._grid = QGridLayout()
@@ -47,12 +46,12 @@ class NamePanel(Panel):
             return
         if example == self._example:
             # The menus go back to it, if a choice was refused.
-            for at, menu in self._menus_at.items():
+            for at, menu in self.menus.items():
                 menu.offer(_MEANINGS, example[at].meaning)
             return
         self._example = example
         remove(self._parts)
-        self.menus, self._menus_at = {}, {}
+        self.menus = {}
         for number, at in enumerate(at for at, part in enumerate(example) if part.meaning):
             text = example[at].text
             is_folder = any(
@@ -69,7 +68,7 @@ class NamePanel(Panel):
             self._grid.addWidget(label, 2 * row, column)
             self._grid.addWidget(menu, 2 * row + 1, column)
             self._parts += [label, menu]
-            self.menus[text] = self._menus_at[at] = menu
+            self.menus[at] = menu
 
     def _mark(self, at: int, menu: Menu) -> None:
         from napari_plast.io.screen.patterns import make_pattern
@@ -77,7 +76,7 @@ class NamePanel(Panel):
         assert self.bench.preview is not None
         parts, meaning = list(self.bench.preview.example), menu.value()
         # The example may not show the last choice yet, so the menus are asked.
-        for other, box in self._menus_at.items():
+        for other, box in self.menus.items():
             # A name has one protein, so that role moves.
             if other != at and box.value() is meaning is Meaning.PROTEIN:
                 box.offer(_MEANINGS, Meaning.IGNORE)

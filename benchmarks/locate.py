@@ -24,10 +24,10 @@ from napari_plast.patterns.calling import SURE, weigh_evidence
 from napari_plast.patterns.compartments import COMPARTMENTS, PRIOR, PUNCTATE
 from napari_plast.patterns.reading import read_patterns
 from napari_plast.settings import ProfileSettings, Settings
-from napari_plast.simulation.organelles.camera import photograph
-from napari_plast.simulation.organelles.cultures import draw_culture
-from napari_plast.simulation.organelles.scenes import compose_scene, draw_protein
 from napari_plast.simulation.strains import CONTROL
+from training.organelles.camera import photograph
+from training.organelles.cultures import draw_culture
+from training.organelles.scenes import compose_scene, draw_protein
 
 CROPS = {
     "AAC1": ("mitochondrion",),

@@ -21,8 +21,8 @@ from onnxruntime.quantization import (
 
 from napari_plast.imaging.segmentation.network import Network
 from napari_plast.patterns.weights import CLASSIFIER
-from napari_plast.simulation.organelles.cultures import draw_culture
 from training import WEIGHTS, tiles
+from training.organelles.cultures import draw_culture
 from training.patterns.cultures import CELLS
 from training.patterns.examples import generate_crops
 from training.rearranging import rearrange

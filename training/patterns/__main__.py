@@ -12,9 +12,9 @@ import torch
 
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.weights import CLASSIFIER, FINDER
-from napari_plast.simulation.organelles.cultures import Culture
 from training import WEIGHTS
 from training.descent import use_one_core
+from training.organelles.cultures import Culture
 from training.patterns.cultures import load_cultures
 from training.patterns.examples import generate_crops, generate_tiles
 from training.patterns.exporting import export_classifier, export_finder

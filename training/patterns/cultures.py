@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_plast.simulation.organelles.cultures import Culture, draw_culture
+from training.organelles.cultures import Culture, draw_culture
 
 CELLS = 14
 

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from napari_plast.arrays import Image, Matrix
 from napari_plast.patterns.compartments import COMPARTMENTS, PRIOR
 from napari_plast.patterns.views import CROP, DIAMETER, STRIDE, cut_crops, level_contrast
-from napari_plast.simulation.organelles.camera import photograph
-from napari_plast.simulation.organelles.cultures import Culture
-from napari_plast.simulation.organelles.scenes import (
+from training.organelles.camera import photograph
+from training.organelles.cultures import Culture
+from training.organelles.scenes import (
     Scene,
     compose_scene,
     draw_log_uniform,

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from napari_plast.patterns.views import CROP
-from napari_plast.simulation.organelles.cultures import Culture
 from training.exporting import export_onnx
+from training.organelles.cultures import Culture
 from training.patterns.examples import TILE, generate_crops
 from training.patterns.networks import Classifier, Finder
 

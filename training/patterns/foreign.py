@@ -5,8 +5,8 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Image
-from napari_plast.simulation.organelles.camera import draw_clouds
-from napari_plast.simulation.organelles.scenes import Scene, draw_log_uniform
+from training.organelles.camera import draw_clouds
+from training.organelles.scenes import Scene, draw_log_uniform
 
 
 def draw_foreign(rng: Generator, side: int) -> Image:

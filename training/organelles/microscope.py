@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
-from napari_plast.simulation.organelles.space import PIXEL, PLANE_STEP, PLANES, SIDE, Volume
+from training.organelles.space import PIXEL, PLANE_STEP, PLANES, SIDE, Volume
 
 _WAVELENGTH = 0.51
 _FOCUS_RANGE = 5

@@ -10,10 +10,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
-from napari_plast.simulation.organelles.cell import draw_cell
-from napari_plast.simulation.organelles.compartments import PAINTERS, Traits
-from napari_plast.simulation.organelles.microscope import draw_microscope
-from napari_plast.simulation.organelles.space import PIXEL, SIDE
+from training.organelles.cell import draw_cell
+from training.organelles.compartments import PAINTERS, Traits
+from training.organelles.microscope import draw_microscope
+from training.organelles.space import PIXEL, SIDE
 
 LAYERS = (*PAINTERS, "nucleoplasm", "lumen", "mother outline", "bud outline", "nuclear outline")
 """Compartments peak at about 1. Nucleoplasm and lumen have the cytoplasm's concentration."""

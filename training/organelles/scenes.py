@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Image, Labels, Matrix, Vector
-from napari_plast.simulation.organelles.cell import DIAMETER
-from napari_plast.simulation.organelles.compartments import PAINTERS
-from napari_plast.simulation.organelles.cultures import LAYERS, Culture
-from napari_plast.simulation.organelles.space import PIXEL, SIDE
+from training.organelles.cell import DIAMETER
+from training.organelles.compartments import PAINTERS
+from training.organelles.cultures import LAYERS, Culture
+from training.organelles.space import PIXEL, SIDE
 
 _AT = {name: index for index, name in enumerate(LAYERS)}
 _EVEN = ("nucleus", "vacuole")

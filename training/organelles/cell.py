@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Matrix
-from napari_plast.simulation.organelles.space import (
+from training.organelles.space import (
     Ellipsoid,
     Volume,
     draw_directions,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Matrix
-from napari_plast.simulation.organelles.cell import Cell
-from napari_plast.simulation.organelles.space import (
+from training.organelles.cell import Cell
+from training.organelles.space import (
     Ellipsoid,
     Volume,
     draw_directions,

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.simulation.organelles.camera import photograph
-from napari_plast.simulation.organelles.cell import draw_cell
-from napari_plast.simulation.organelles.compartments import PAINTERS, Traits
-from napari_plast.simulation.organelles.cultures import draw_culture
-from napari_plast.simulation.organelles.microscope import build_microscope
-from napari_plast.simulation.organelles.scenes import compose_scene, draw_protein
-from napari_plast.simulation.organelles.space import PIXEL, PLANE_STEP, Ellipsoid, scatter
+from training.organelles.camera import photograph
+from training.organelles.cell import draw_cell
+from training.organelles.compartments import PAINTERS, Traits
+from training.organelles.cultures import draw_culture
+from training.organelles.microscope import build_microscope
+from training.organelles.scenes import compose_scene, draw_protein
+from training.organelles.space import PIXEL, PLANE_STEP, Ellipsoid, scatter
 
 
 def test_the_simulator_paints_the_compartments_that_the_classifier_names():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Image
-from napari_plast.simulation.organelles.scenes import draw_log_uniform
+from training.organelles.scenes import draw_log_uniform
 
 
 def draw_clouds(rng: Generator, side: int, grain: float) -> Image:

@@ -11,11 +11,11 @@ from benchmarks import REAL_DATA
 from benchmarks.profiles import read_proteins, run_simulated
 from napari_plast import Project, ScreenDesign
 from napari_plast.annotations.catalog import Catalog
+from napari_plast.parallel.workers import Workers
 from napari_plast.profiles.compartments import CompartmentScorer, Members, find_best_compartments
 from napari_plast.profiles.search import Profiles, scale_to_unit
 from napari_plast.project import studies
 from napari_plast.project.classifying import classify
-from napari_plast.project.pipeline.workers import Workers
 from napari_plast.settings import MapSettings
 
 ANNOTATIONS = REAL_DATA / "annotations"

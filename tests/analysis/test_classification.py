@@ -6,8 +6,8 @@ from napari_plast import PlastError, Project
 from napari_plast.analysis.classifier import Examples, predict_others
 from napari_plast.analysis.discriminant import select_features
 from napari_plast.annotations.catalog import Catalog
+from napari_plast.parallel.workers import Workers
 from napari_plast.project.classifying import classify
-from napari_plast.project.pipeline.workers import Workers
 
 CLASSES = np.arange(60) % 3
 

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from napari_plast import Project
 from napari_plast.errors import PlastError
-from napari_plast.project.outline_files import encode_outlines
+from napari_plast.project.store.outline_files import encode_outlines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 

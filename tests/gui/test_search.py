@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QDialog, QInputDialog
 
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.gui.widgets.names import split_names
-from napari_plast.project.reviewing import save_predictions
+from napari_plast.project.search.reviewing import save_predictions
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from PIL import Image
 
 from napari_plast import PlastError, Project
-from napari_plast.project.correcting import UnseenCorrectionError
+from napari_plast.project.corrections.correcting import UnseenCorrectionError
 from napari_plast.project.pipeline.acceptance import WouldDropResultsError
 
 STRAINS, WINDOWS = st.sampled_from([1, 1, 2, 3]), st.integers(0, 1)

@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 from napari_plast import PlastError, Project
+from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.tasks import Job, process_fields
-from napari_plast.project.pipeline.workers import Workers
 
 
 def snapshot(folder):
@@ -143,7 +143,7 @@ def test_workers_that_died_with_nothing_to_do_are_replaced_and_nothing_is_blamed
 
 def run_script(folder, code):
     """In a process of its own, so that a hang fails one test."""
-    imports = "import os, signal, time\nfrom napari_plast.project.pipeline.workers import Workers\n"
+    imports = "import os, signal, time\nfrom napari_plast.parallel.workers import Workers\n"
     (folder / "script.py").write_text(imports + dedent(code))
     command = [sys.executable, "script.py"]
     return subprocess.run(
@@ -211,7 +211,7 @@ def test_a_local_error_is_not_called_a_lost_connection(tmp_path):
 
 
 def test_few_slow_items_are_shared_out_too(monkeypatch):
-    monkeypatch.setattr("napari_plast.project.pipeline.workers._SECONDS_FOR_A_WORKER", 1e-9)
+    monkeypatch.setattr("napari_plast.parallel.workers._SECONDS_FOR_A_WORKER", 1e-9)
     with Workers(2) as workers:
         batches = workers.map(lambda items: [(n, get_ident()) for n in items], range(6), 6, None)
         threads = dict(pair for batch in batches for pair in batch)
@@ -220,7 +220,7 @@ def test_few_slow_items_are_shared_out_too(monkeypatch):
 
 def test_workers_end_with_a_killed_run():
     script = (
-        "from napari_plast.project.pipeline.workers import Workers\n"
+        "from napari_plast.parallel.workers import Workers\n"
         "workers = Workers(2, processes=True)\n"
         "print(next(workers.map(list, range(99), 99, None)), flush=True); input()"
     )
@@ -260,7 +260,7 @@ def test_batches_grow_only_while_items_are_quick(monkeypatch):
         return [len(batch) for batch in Workers(1).map(list, range(300), 300, None)]
 
     assert list_sizes()[:9] == [1, 1, 2, 4, 8, 16, 32, 64, 64]
-    monkeypatch.setattr("napari_plast.project.pipeline.workers._SECONDS_FOR_A_BATCH", 1e-9)
+    monkeypatch.setattr("napari_plast.parallel.workers._SECONDS_FOR_A_BATCH", 1e-9)
     assert list_sizes() == [1] * 300
 
 

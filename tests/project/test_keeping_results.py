@@ -155,7 +155,7 @@ def test_a_download_leaves_the_projects_own_catalog(tiny, plast, monkeypatch):
 
 
 def test_reviews_and_markers_outlast_a_catalog_given_again(tiny):
-    from napari_plast.project.reviewing import save_predictions
+    from napari_plast.project.search.reviewing import save_predictions
 
     tiny.set_markers("mine", ["YP8"])
     call = {"label": "nucleus", "predicted": "cell periphery", "confidence": 1.0, "held_out": True}

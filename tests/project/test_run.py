@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from napari_plast import PlastError, Project, ScreenDesign, simulate_screen
-from napari_plast.project.new_images import profile_images
 from napari_plast.project.pipeline.field import process_images
+from napari_plast.project.search.new_images import profile_images
 from napari_plast.simulation.field import FieldDesign, simulate_field
 
 FIELD = "SIM001_ver00-A-2000ms"

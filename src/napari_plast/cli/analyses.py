@@ -41,7 +41,7 @@ def classify(
     events: options.Events = False,
 ) -> None:
     """Predict every protein's class, and list the labels that look wrong."""
-    from napari_plast.project.pipeline.workers import Workers
+    from napari_plast.parallel.workers import Workers
 
     check_outputs(out, plot)
     opened, team = open_project(project, condition), Workers(workers, scheduler, processes=True)
@@ -90,7 +90,7 @@ def changes(
     check_outputs(out, plot)
     opened = open_project(project)
     if other is None and (before is None or after is None):
-        from napari_plast.project.summary import describe_conditions
+        from napari_plast.project.outputs.summary import describe_conditions
 
         raise PlastError(
             "Give a second project, or two of the project's conditions as --from and --to; "

@@ -38,7 +38,7 @@ def segment(
     from napari_plast.io.images.read import read_image
     from napari_plast.io.outputs import check_output
     from napari_plast.io.screen.one_image import read_cell_image
-    from napari_plast.project import single_images
+    from napari_plast.project.pipeline import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
     from napari_plast.settings.imaging import describe_organism

@@ -11,7 +11,7 @@ from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
-    from napari_plast.project.locating import Locations
+    from napari_plast.project.search.locating import Locations
 
 app = Typer()
 
@@ -42,9 +42,9 @@ def locate(
 ) -> None:
     """Name the compartment of each protein in budding yeast, with no catalog."""
     from napari_plast.io.tables.write import write_table
-    from napari_plast.project.locating import locate_images
-    from napari_plast.project.pipeline.workers import Workers
+    from napari_plast.parallel.workers import Workers
     from napari_plast.project.places import is_project
+    from napari_plast.project.search.locating import locate_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
 

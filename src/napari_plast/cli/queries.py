@@ -93,7 +93,7 @@ def map_compartments(
     """Score every protein against every compartment. Negative z is closer than chance."""
     from napari_plast.annotations.catalog import read_catalog
     from napari_plast.profiles.compartments import find_best_compartments
-    from napari_plast.project.queries import name_samples
+    from napari_plast.project.search.queries import name_samples
     from napari_plast.settings.combining import combine_settings
 
     check_outputs(out, plot)

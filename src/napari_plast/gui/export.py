@@ -14,7 +14,7 @@ from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, write_outpu
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.project.project import Project
-from napari_plast.project.queries import Queries
+from napari_plast.project.search.queries import Queries
 
 _NO_IMAGES = "This project was imported from a table, so it has no images."
 

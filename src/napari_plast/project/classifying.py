@@ -15,14 +15,14 @@ from napari_plast.analysis.classification import (
 from napari_plast.analysis.classifier import Examples, Method, predict_others
 from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
+from napari_plast.parallel.threads import one_thread
+from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
 from napari_plast.profiles.sampling import shuffle_cells
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.pipeline.threads import one_thread
-from napari_plast.project.pipeline.workers import Progress, Workers
 from napari_plast.project.project import Project
-from napari_plast.project.reviewing import save_predictions
+from napari_plast.project.search.reviewing import save_predictions
 from napari_plast.project.store.profiles import Fit
 
 REPEATS = 10

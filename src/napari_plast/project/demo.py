@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from napari_plast.io.outputs import locate_cache
-from napari_plast.project.pipeline.workers import Progress
+from napari_plast.parallel.workers import Progress
 from napari_plast.project.project import Project
 from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 

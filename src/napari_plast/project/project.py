@@ -14,7 +14,6 @@ from napari_plast.errors import PlastError
 from napari_plast.io.outputs import protecting
 from napari_plast.model import PROJECT_FILE, Sample
 from napari_plast.profiles.trust import count_cell_shares
-from napari_plast.project import correcting, export, pixel_sizes, reviewing, samples, scoring
 from napari_plast.project.arguments import (
     AnyPath,
     CatalogSource,
@@ -23,15 +22,18 @@ from napari_plast.project.arguments import (
     load_catalog,
     resolve_settings,
 )
+from napari_plast.project.corrections import correcting, pixel_sizes
+from napari_plast.project.corrections.seen_fields import SeenFields
+from napari_plast.project.outputs import export
+from napari_plast.project.outputs.summary import summarise_project
 from napari_plast.project.pipeline import refresh
 from napari_plast.project.places import is_project, read_settings, relocate
-from napari_plast.project.queries import Queries
-from napari_plast.project.seen_fields import SeenFields
+from napari_plast.project.search import reviewing, samples, scoring
+from napari_plast.project.search.queries import Queries
 from napari_plast.project.store.folder import Batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.predictions import read_predictions
 from napari_plast.project.store.store import Store
-from napari_plast.project.summary import summarise_project
 from napari_plast.settings import InputSettings, MapSettings, Settings
 
 if TYPE_CHECKING:
@@ -40,11 +42,11 @@ if TYPE_CHECKING:
     from napari_plast.analysis.exemplars import Clustering
     from napari_plast.analysis.pairs import PairStudy
     from napari_plast.imaging.outlines import Outlines
+    from napari_plast.parallel.workers import Progress
     from napari_plast.patterns.calling import Location
-    from napari_plast.project.locating import Locations
-    from napari_plast.project.pictures import CellPicture, CellPlace
+    from napari_plast.project.outputs.pictures import CellPicture, CellPlace
     from napari_plast.project.pipeline.field import FieldView
-    from napari_plast.project.pipeline.workers import Progress
+    from napari_plast.project.search.locating import Locations
     from napari_plast.report.project_figures import Figures
 
 
@@ -134,8 +136,8 @@ class Project:
         >>> Project.run("untreated/manifest.csv", "project").measured  # nothing has changed
         0
         """
+        from napari_plast.parallel.workers import Workers
         from napari_plast.project.pipeline.run import Request, run_screen
-        from napari_plast.project.pipeline.workers import Workers
 
         source, folder = Path(images).resolve(), Path(path)
         request = Request(
@@ -176,7 +178,7 @@ class Project:
         >>> Project.dry_run("untreated/images", "new-project").loc[0, "nucleus"]
         'SIM001_ver00-A-2000ms_DAPI.png'
         """
-        from napari_plast.project.previewing import tabulate_dry_run
+        from napari_plast.project.pipeline.previewing import tabulate_dry_run
 
         source, folder = Path(images).resolve(), Path(path)
         chosen = resolve_settings(read_settings(folder, source, add), settings)
@@ -213,7 +215,7 @@ class Project:
         >>> len(Project.import_table("means.csv", "imported").profiles())
         96
         """
-        from napari_plast.project.importing import import_table
+        from napari_plast.project.pipeline.importing import import_table
         from napari_plast.project.pipeline.run import Request
 
         known = Store(Path(path)) if is_project(Path(path)) and not replace else None
@@ -402,8 +404,8 @@ class Project:
         self, *proteins: str, workers: int | None = 1, progress: "Progress | None" = None
     ) -> "Locations":
         """Give all that is behind `locate`. Cells with no stored patterns are read again."""
-        from napari_plast.project.locating import locate_project
-        from napari_plast.project.pipeline.workers import Workers
+        from napari_plast.parallel.workers import Workers
+        from napari_plast.project.search.locating import locate_project
 
         self._apply_pending_corrections()
         chosen = self.list_samples(*proteins)
@@ -492,7 +494,7 @@ class Project:
         -------
         The columns of `search`, and the new sample as ``query``.
         """
-        from napari_plast.project.new_images import search_folder
+        from napari_plast.project.search.new_images import search_folder
 
         return search_folder(self.queries(), Path(images), inputs or InputSettings(), top)
 
@@ -509,7 +511,7 @@ class Project:
         -------
         The columns of `map`.
         """
-        from napari_plast.project.new_images import map_folder
+        from napari_plast.project.search.new_images import map_folder
 
         return map_folder(self.queries(catalog, settings), Path(images), inputs or InputSettings())
 
@@ -634,19 +636,19 @@ class Project:
 
     def rank_cells(self, protein: str) -> "list[CellPlace]":
         """List a sample's kept cells, the most typical first; none if it has no profile."""
-        from napari_plast.project.pictures import rank_cells
+        from napari_plast.project.outputs.pictures import rank_cells
 
         return rank_cells(self, protein)
 
     def typical_cells(self, protein: str, count: int) -> "list[CellPicture]":
         """Give pictures of a sample's typical cells, in the signal and from few of its fields."""
-        from napari_plast.project.pictures import keep_to_few_fields, picture_cells
+        from napari_plast.project.outputs.pictures import keep_to_few_fields, picture_cells
 
         return picture_cells(self.store, keep_to_few_fields(self.rank_cells(protein), count), False)
 
     def picture_cells(self, places: "Sequence[CellPlace]") -> "list[CellPicture]":
         """Give pictures of some of `rank_cells`, in every channel."""
-        from napari_plast.project.pictures import picture_cells
+        from napari_plast.project.outputs.pictures import picture_cells
 
         return picture_cells(self.store, places, True)
 
@@ -661,7 +663,7 @@ class Project:
 
     def methods(self, catalog: CatalogSource | None = None) -> str:
         """Give a paragraph for a Methods section, from the settings of the last run."""
-        from napari_plast.project.methods import write_methods
+        from napari_plast.project.outputs.methods import write_methods
 
         return write_methods(self, self.queries(catalog))
 
@@ -770,7 +772,7 @@ class Project:
         >>> len(project.comparison("spots", proteins=["SIM003"], budded=True).replicates)
         6
         """
-        from napari_plast.project.comparing import compare_measure
+        from napari_plast.project.conditions.comparing import compare_measure
 
         return compare_measure(self, measure, reference, **options)
 
@@ -782,7 +784,7 @@ class Project:
         >>> [measure.name for measure in project.list_measures()[:3]]
         ['nuclear_ratio', 'periphery_ratio', 'bud_ratio']
         """
-        from napari_plast.project.comparing import list_measures
+        from napari_plast.project.conditions.comparing import list_measures
 
         return list_measures(self)
 
@@ -996,7 +998,7 @@ class Project:
         -------
         The table of `evaluate_masks`.
         """
-        from napari_plast.project.evaluating import evaluate_checked
+        from napari_plast.project.corrections.evaluating import evaluate_checked
 
         return evaluate_checked(self.store, self.fields())
 

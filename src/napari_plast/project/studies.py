@@ -16,8 +16,8 @@ from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.changes import gather_sides
-from napari_plast.project.fading import suspect_fading
+from napari_plast.project.conditions.changes import gather_sides
+from napari_plast.project.conditions.fading import suspect_fading
 from napari_plast.project.project import Project
 from napari_plast.settings.combining import combine_settings
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Role
-from napari_plast.project.pictures import CellPicture, find_limits, stretch
+from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
 from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
 
 Contrast = Literal["protein", "shared", "separate"]

@@ -21,7 +21,7 @@ from napari_plast.io.outputs import writing_output
 from napari_plast.phrases import count, join_words
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.project import Project
-from napari_plast.project.queries import Queries, name_samples
+from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report import figures
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
 from napari_plast.report.project_figures import limit_clusters, list_panel_samples

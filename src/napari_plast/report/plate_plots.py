@@ -9,7 +9,7 @@ from matplotlib.collections import EllipseCollection
 
 from napari_plast.io.screen.plate_maps import PLATE_FORMATS, ROWS, locate_well
 from napari_plast.project.project import Project
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import (
     LIGHT,
     MUTED,

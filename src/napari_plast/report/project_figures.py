@@ -13,9 +13,9 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
-from napari_plast.project.pictures import CellPlace
+from napari_plast.project.outputs.pictures import CellPlace
 from napari_plast.project.project import Project
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 from napari_plast.report import figures
 from napari_plast.report.cell_panel import (
     MOST_CELLS,

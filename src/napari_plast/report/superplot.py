@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from napari_plast.analysis.comparison import Comparison
 from napari_plast.arrays import Vector
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import (
     LIGHT,
     PALETTE,

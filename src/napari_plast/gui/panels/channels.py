@@ -16,7 +16,7 @@ from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.roles import NONE
 from napari_plast.model import Role, Source
-from napari_plast.project.pictures import stretch
+from napari_plast.project.outputs.pictures import stretch
 from napari_plast.settings import ReadSettings
 
 if TYPE_CHECKING:

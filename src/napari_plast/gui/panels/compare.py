@@ -12,7 +12,7 @@ from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
-from napari_plast.project.queries import Queries, name_samples
+from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
 from napari_plast.report.tables import name_p, word_comparison

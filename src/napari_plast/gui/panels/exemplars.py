@@ -20,7 +20,7 @@ from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 from napari_plast.report.figures import plan_exemplar_map
 from napari_plast.report.project_figures import USUAL_CLUSTERS, limit_clusters
 from napari_plast.report.tables import word_clusters

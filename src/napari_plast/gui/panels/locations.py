@@ -17,9 +17,9 @@ from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
 from napari_plast.patterns.calling import Location, Reason
 from napari_plast.patterns.compartments import CATALOG
-from napari_plast.project.pictures import CellPicture
+from napari_plast.project.outputs.pictures import CellPicture
 from napari_plast.project.project import Project
-from napari_plast.project.queries import Queries
+from napari_plast.project.search.queries import Queries
 
 _SIDE, _CELLS = 44, 3
 _WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CELLS * (_SIDE + 1)}

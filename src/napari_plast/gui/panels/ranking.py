@@ -14,7 +14,7 @@ from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import FieldImages
-from napari_plast.project.queries import Queries, name_samples
+from napari_plast.project.search.queries import Queries, name_samples
 
 _SHOWN = 100
 _FIRST_COLUMNS = [
@@ -107,7 +107,7 @@ class RankingPanel(Panel):
             self._ask(lambda queries, top: queries.search_compartment(name, top))
 
     def _search_image(self) -> None:
-        from napari_plast.project.new_images import profile_images
+        from napari_plast.project.search.new_images import profile_images
 
         queries = self.bench.queries
         if queries and (chosen := ask_layers(self, self.bench.viewer)):

@@ -10,7 +10,7 @@ from napari_plast.gui.viewer.previews import Previews
 from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
 from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.previewing import STEPS, find_stale_steps
+from napari_plast.project.pipeline.previewing import STEPS, find_stale_steps
 from napari_plast.settings import Settings
 
 

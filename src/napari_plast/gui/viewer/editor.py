@@ -16,7 +16,7 @@ from napari_plast.gui.jobs import explain, make_delay
 from napari_plast.gui.viewer.canvas import KEPT, NUCLEI, Canvas
 from napari_plast.gui.viewer.judgements import Judgements, judge
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.project.correcting import UnseenCorrectionError
+from napari_plast.project.corrections.correcting import UnseenCorrectionError
 from napari_plast.project.project import Project
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QTableWidget, QTableWidgetItem, QToolTip
 
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Role
-from napari_plast.project.pictures import CellPicture, find_limits, stretch
+from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
 from napari_plast.project.project import Project
 
 SIDES = (40, 240)

@@ -6,7 +6,7 @@ from qtpy.QtCore import QModelIndex, QStringListModel, Qt
 from qtpy.QtWidgets import QCompleter, QLineEdit
 
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.project.queries import Queries
+from napari_plast.project.search.queries import Queries
 
 
 class NameBox(QLineEdit):

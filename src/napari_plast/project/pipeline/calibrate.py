@@ -8,6 +8,7 @@ from itertools import groupby
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages
+from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
 from napari_plast.project.pipeline.tasks import (
     align_fields,
@@ -15,8 +16,7 @@ from napari_plast.project.pipeline.tasks import (
     pool_plates,
     recognise_fields,
 )
-from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.recipe import Calibration, Recipe
+from napari_plast.project.store.recipe import Calibration, Recipe
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from functools import cache
 
-from napari_plast.project.pipeline.workers import count_room
+from napari_plast.parallel.workers import count_room
 
 _MOST_PROCESSES = 3
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Field
-from napari_plast.project.outline_files import decode_outlines
 from napari_plast.project.pipeline.cache_keys import FileStamps, ResultKeys
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.outline_files import decode_outlines
 from napari_plast.project.store.results import Pixels
 from napari_plast.project.store.stamps import digest_pixels
 from napari_plast.project.store.store import Store

@@ -15,6 +15,7 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import FILE_ENDINGS
+from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline import acceptance
 from napari_plast.project.pipeline.batches import (
@@ -30,11 +31,10 @@ from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import measure_inventory
 from napari_plast.project.pipeline.refresh import apply_pending_corrections
 from napari_plast.project.pipeline.tasks import load_steps
-from napari_plast.project.pipeline.workers import Progress, Workers
-from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
+from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings, Settings
 

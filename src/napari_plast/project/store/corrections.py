@@ -18,8 +18,12 @@ import numpy as np
 
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import write_bytes
-from napari_plast.project.outline_files import decode_description, decode_outlines, encode_outlines
 from napari_plast.project.store.locks import holding
+from napari_plast.project.store.outline_files import (
+    decode_description,
+    decode_outlines,
+    encode_outlines,
+)
 from napari_plast.project.store.results import Pixels
 from napari_plast.project.store.stamps import digest, digest_bytes, make_file_name
 

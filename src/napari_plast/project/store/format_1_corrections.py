@@ -13,11 +13,11 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import move_file
 from napari_plast.model import Field
-from napari_plast.project.outline_files import decode_description, decode_outlines
-from napari_plast.project.parts import choose_guide, pin_verdicts
 from napari_plast.project.store.corrections import Correction, Edit, Part
 from napari_plast.project.store.database import write_facts
+from napari_plast.project.store.edits import choose_guide, pin_verdicts
 from napari_plast.project.store.migrations import list_corrections, name_result
+from napari_plast.project.store.outline_files import decode_description, decode_outlines
 from napari_plast.project.store.results import Pixels
 from napari_plast.project.store.stamps import digest, digest_bytes, digest_pixels, fingerprint_file
 from napari_plast.project.store.store import Store

@@ -5,7 +5,7 @@ import pandas as pd
 
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.project.pipeline.fit import gather_cells
-from napari_plast.project.queries import Queries
+from napari_plast.project.search.queries import Queries
 from napari_plast.project.store.store import Store
 
 

@@ -11,16 +11,20 @@ from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
+from napari_plast.parallel.workers import Workers
+from napari_plast.project.outputs.summary import (
+    describe_screen,
+    describe_unreadable,
+    tabulate_screen,
+)
 from napari_plast.project.pipeline.batches import find_fields
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.run import Request, place_request
-from napari_plast.project.pipeline.workers import Workers
-from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.folder import ProjectFolder, is_project
+from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root
-from napari_plast.project.summary import describe_screen, describe_unreadable, tabulate_screen
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.model import Role
 from napari_plast.phrases import list_some
-from napari_plast.project import parts
 from napari_plast.project.pipeline.refresh import find_correction
+from napari_plast.project.store import edits as parts
 from napari_plast.project.store import format_1_corrections as format_1
 from napari_plast.project.store.corrections import Correction, Edit, Part, Version
 from napari_plast.project.store.store import Store

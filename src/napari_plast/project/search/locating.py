@@ -17,6 +17,8 @@ from napari_plast.features.patterns import PatternFeatures
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import Field, Sample
+from napari_plast.parallel.threads import one_thread
+from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.patterns.calling import CELL_COLUMNS, Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.finding import find_size
@@ -25,17 +27,15 @@ from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
-from napari_plast.project.cell_sizes import find_diameters
+from napari_plast.project.outputs.cell_sizes import find_diameters
+from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.tasks import Job, process_fields, read_readable
-from napari_plast.project.pipeline.threads import one_thread
-from napari_plast.project.pipeline.workers import Progress, Workers
-from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.store import Store
-from napari_plast.project.summary import describe_reading
 from napari_plast.settings import Settings
 
 _STAGE = "Reading patterns"

@@ -14,10 +14,10 @@ from napari_plast.arrays import Image
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.project.cell_sizes import find_diameters
+from napari_plast.project.corrections.pixel_sizes import PixelSize, read_pixel_sizes
+from napari_plast.project.outputs.cell_sizes import find_diameters
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
-from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
 from napari_plast.project.store.profiles import Fit
 from napari_plast.project.store.results import stack_kept
 from napari_plast.project.store.store import Store

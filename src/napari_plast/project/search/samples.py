@@ -6,9 +6,9 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
-from napari_plast.project.queries import find_sample
+from napari_plast.project.outputs.summary import describe_conditions
+from napari_plast.project.search.queries import find_sample
 from napari_plast.project.store.store import Store
-from napari_plast.project.summary import describe_conditions
 
 
 def require_condition(name: str, known: list[str]) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_plast.imaging.cells import Reason
 from napari_plast.phrases import list_some
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 
 _LARGE_SHARE = 0.15
 _FEWEST_CELLS = 5

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
-from napari_plast.project.correcting import UnseenCorrectionError
+from napari_plast.project.corrections.correcting import UnseenCorrectionError
 from napari_plast.project.store.store import Store
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.project.queries import name_samples
+from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.predictions import describe_predictions, read_predictions
 from napari_plast.project.store.store import Store
 

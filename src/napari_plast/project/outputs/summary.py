@@ -10,10 +10,10 @@ import pandas as pd
 
 from napari_plast.model import Role, Screen, Source
 from napari_plast.phrases import count, list_some
-from napari_plast.project.losses import describe_losses
-from napari_plast.project.queries import name_samples
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.conditions.losses import describe_losses
+from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.fields import InputReport
+from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from napari_plast.errors import PlastError
-from napari_plast.project.pipeline.pools import ClusterPool, Pool, ProcessPool, ThreadPool, Work
+from napari_plast.parallel.pools import ClusterPool, Pool, ProcessPool, ThreadPool, Work
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

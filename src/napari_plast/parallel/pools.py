@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from napari_plast.errors import PlastError
-from napari_plast.project.pipeline.worker_process import WorkerProcess
+from napari_plast.parallel.worker_process import WorkerProcess
 
 Work = Callable[[list[Any]], Any]
 Submit = Callable[[list[Any]], Future[Any]]

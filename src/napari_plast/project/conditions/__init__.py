@@ -1,0 +1,1 @@
+"""Comparing a project's samples between conditions."""

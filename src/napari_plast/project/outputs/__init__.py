@@ -1,0 +1,1 @@
+"""What leaves a project: tables, pictures of cells, its summary and its methods."""

@@ -1,0 +1,1 @@
+"""Where a project's proteins are, and which are alike."""

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 from napari_plast.io.images.read import read_field
-from napari_plast.io.screen.advice import AdviceError
+from napari_plast.io.screen.diagnosis.advice import AdviceError
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.settings import InputSettings, ReadSettings
 

@@ -13,10 +13,10 @@ import tifffile
 from napari_plast import PlastError
 from napari_plast.io.images import tiff_sets
 from napari_plast.io.images.read import read_field, read_image
-from napari_plast.io.screen.checking import find_unreadable
+from napari_plast.io.screen.channels.one_image import read_cell_image
+from napari_plast.io.screen.diagnosis.checking import find_unreadable
+from napari_plast.io.screen.diagnosis.preview import preview_screen
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.io.screen.one_image import read_cell_image
-from napari_plast.io.screen.preview import preview_screen
 from napari_plast.model import Field, Source
 from napari_plast.settings import InputSettings, ReadSettings
 

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_plast import PlastError
-from napari_plast.io.screen.manifest import read_manifest
+from napari_plast.io.screen.files.manifest import read_manifest
 from napari_plast.model import Role, Sample
 
 

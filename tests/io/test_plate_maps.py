@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from napari_plast import PlastError
-from napari_plast.io.screen.exclusions import exclude_fields
-from napari_plast.io.screen.plate_maps import ROWS, fold_plate
-from napari_plast.io.screen.samples import assign_samples
+from napari_plast.io.screen.samples.assigning import assign_samples
+from napari_plast.io.screen.samples.exclusions import exclude_fields
+from napari_plast.io.screen.samples.plate_maps import ROWS, fold_plate
 from napari_plast.model import Field, Screen, Source
 
 TWO_PLATES = "plate1/A01 plate1/B02 plate2/A01 plate2/B02"

@@ -37,7 +37,7 @@ def segment(
     from napari_plast.io.images.masks import is_exported_mask, write_mask, write_rois
     from napari_plast.io.images.read import read_image
     from napari_plast.io.outputs import check_output
-    from napari_plast.io.screen.one_image import read_cell_image
+    from napari_plast.io.screen.channels.one_image import read_cell_image
     from napari_plast.project.pipeline import single_images
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings

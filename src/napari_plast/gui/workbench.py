@@ -25,7 +25,7 @@ from napari_plast.settings import InputSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 if TYPE_CHECKING:
-    from napari_plast.io.screen.preview import Preview
+    from napari_plast.io.screen.diagnosis.preview import Preview
 
 WaysOut = Mapping[str, Callable[[], object]]
 _OPEN: "WeakSet[Workbench]" = WeakSet()
@@ -261,7 +261,7 @@ class Workbench(QObject):
 
     def find_screen(self) -> None:
         """Look again at what the source holds."""
-        from napari_plast.io.screen.preview import preview_screen
+        from napari_plast.io.screen.diagnosis.preview import preview_screen
 
         def adopt(preview: "Preview | None", obstacle: str = "") -> None:
             stop = preview.stop if preview else None

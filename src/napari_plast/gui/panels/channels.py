@@ -14,13 +14,13 @@ from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove
 from napari_plast.gui.widgets.gallery import draw_square
 from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.screen.roles import NONE
+from napari_plast.io.screen.channels.roles import NONE
 from napari_plast.model import Role, Source
 from napari_plast.project.outputs.pictures import stretch
 from napari_plast.settings import ReadSettings
 
 if TYPE_CHECKING:
-    from napari_plast.io.screen.preview import FoundChannel, Preview
+    from napari_plast.io.screen.diagnosis.preview import FoundChannel, Preview
 
 _ROLES = {**ROLE_WORDS, None: "Ignore"}
 _MASK_ROLES = {Role.MASK: "Mask", None: "Ignore"}
@@ -139,7 +139,7 @@ class ChannelsPanel(Panel):
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
     """A manifest's masks are among its fields only."""
-    from napari_plast.io.screen.preview import FoundChannel
+    from napari_plast.io.screen.diagnosis.preview import FoundChannel
 
     mask = preview.screen.fields[0].mask if preview.screen and not preview.example else None
     if mask is None or any(channel.role is Role.MASK for channel in preview.channels):
@@ -148,7 +148,7 @@ def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
 
 
 def _is_mask(channel: "FoundChannel") -> bool:
-    from napari_plast.io.screen.mask_files import is_mask_name
+    from napari_plast.io.screen.files.mask_files import is_mask_name
 
     return channel.role is Role.MASK or is_mask_name(channel.source.path.name, {})
 

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QTableView
 
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, remove
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.screen.naming import Meaning
+from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.model import Field, Sample
 from napari_plast.project.outputs.summary import tabulate_screen
 
@@ -71,7 +71,7 @@ class NamePanel(Panel):
             self.menus[at] = menu
 
     def _mark(self, at: int, menu: Menu) -> None:
-        from napari_plast.io.screen.patterns import make_pattern
+        from napari_plast.io.screen.names.patterns import make_pattern
 
         assert self.bench.preview is not None
         parts, meaning = list(self.bench.preview.example), menu.value()

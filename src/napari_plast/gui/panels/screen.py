@@ -28,7 +28,7 @@ from napari_plast.project.places import is_project, read_conditions, set_conditi
 from napari_plast.settings import InputSettings, ReadSettings
 
 if TYPE_CHECKING:
-    from napari_plast.io.screen.advice import Advice
+    from napari_plast.io.screen.diagnosis.advice import Advice
 
 _MOST_ADVICE = 3
 _NO_OUTLINES = (

@@ -12,7 +12,7 @@ from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.canvas import is_ours
 from napari_plast.gui.widgets.forms import ask_form
 from napari_plast.gui.wording import ROLE_WORDS
-from napari_plast.io.screen.roles import ChannelName, read_role
+from napari_plast.io.screen.channels.roles import ChannelName, read_role
 from napari_plast.model import Role
 
 

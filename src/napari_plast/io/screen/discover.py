@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.screen.contents import NO_SIGNAL, Position
-from napari_plast.io.screen.exclusions import exclude_fields
-from napari_plast.io.screen.naming import spread
-from napari_plast.io.screen.questions import ask_questions
-from napari_plast.io.screen.roles import keep_named
-from napari_plast.io.screen.samples import assign_samples
+from napari_plast.io.screen.channels.roles import keep_named
+from napari_plast.io.screen.diagnosis.questions import ask_questions
+from napari_plast.io.screen.files.contents import NO_SIGNAL, Position
+from napari_plast.io.screen.names.naming import spread
+from napari_plast.io.screen.samples.assigning import assign_samples
+from napari_plast.io.screen.samples.exclusions import exclude_fields
 from napari_plast.io.screen.survey import ScreenSurvey, pause_collector, survey_screen
 from napari_plast.model import Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings

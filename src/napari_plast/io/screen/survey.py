@@ -10,16 +10,16 @@ from typing import Any
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN
 from napari_plast.io.names import join_conditions
-from napari_plast.io.screen.contents import Position, open_sets
-from napari_plast.io.screen.folders import list_folder, make_text
-from napari_plast.io.screen.image_sets import Channel, Gathered, ImageSet, gather_sets
-from napari_plast.io.screen.manifest import read_manifest
-from napari_plast.io.screen.naming import Meaning, Name, Span, spread, strip_ending
-from napari_plast.io.screen.patterns import NamePart
-from napari_plast.io.screen.roles import ChannelName, keep_named
-from napari_plast.io.screen.rule.labels import Reading, read_labels
-from napari_plast.io.screen.rule.parts import split_parts
-from napari_plast.io.screen.rule.rows import Label
+from napari_plast.io.screen.channels.roles import ChannelName, keep_named
+from napari_plast.io.screen.files.contents import Position, open_sets
+from napari_plast.io.screen.files.folders import list_folder, make_text
+from napari_plast.io.screen.files.image_sets import Channel, Gathered, ImageSet, gather_sets
+from napari_plast.io.screen.files.manifest import read_manifest
+from napari_plast.io.screen.names.naming import Meaning, Name, Span, spread, strip_ending
+from napari_plast.io.screen.names.patterns import NamePart
+from napari_plast.io.screen.names.rule.labels import Reading, read_labels
+from napari_plast.io.screen.names.rule.parts import split_parts
+from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Role
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 

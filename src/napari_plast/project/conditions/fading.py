@@ -8,7 +8,7 @@ import numpy as np
 from napari_plast.analysis.changes import measure_fading
 from napari_plast.errors import PlastError
 from napari_plast.features.natural_set import remove_noise_floor
-from napari_plast.io.screen.naming import spread
+from napari_plast.io.screen.names.naming import spread
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.project import Project
 from napari_plast.quantiles import find_quantile

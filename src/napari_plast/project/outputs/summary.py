@@ -32,7 +32,7 @@ def describe_conditions(conditions: Sequence[str]) -> str:
 
 def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     """Give a row for each field with its files, leaving out the columns that are empty."""
-    from napari_plast.io.screen.folders import make_text
+    from napari_plast.io.screen.files.folders import make_text
 
     root = find_image_root(source)
 
@@ -88,7 +88,7 @@ def describe_reading(screen: Screen) -> list[str]:
 
 def describe_unreadable(screen: Screen, read: ReadSettings) -> list[str]:
     """Try a screen's files, and say which fields would fail."""
-    from napari_plast.io.screen.checking import find_unreadable
+    from napari_plast.io.screen.diagnosis.checking import find_unreadable
 
     return _list_by_reason("Would fail", map(astuple, find_unreadable(screen, read)))
 

@@ -11,9 +11,9 @@ from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.io.screen.folders import make_text
-from napari_plast.io.screen.rule.labels import read_labels
-from napari_plast.io.screen.rule.rows import Label
+from napari_plast.io.screen.files.folders import make_text
+from napari_plast.io.screen.names.rule.labels import read_labels
+from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord, InputReport

@@ -14,7 +14,7 @@ from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.features.sets import choose_feature_sets
 from napari_plast.io.names import join_conditions
-from napari_plast.io.screen.samples import assign_samples
+from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen, Source

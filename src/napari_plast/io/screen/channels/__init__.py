@@ -1,0 +1,1 @@
+"""Telling which channel is which."""

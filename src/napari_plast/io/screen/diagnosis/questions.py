@@ -1,0 +1,150 @@
+"""The cases in which a run stops and asks, and the advice that it gives."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from napari_plast.io.images.stack import MOST_CHANNELS
+from napari_plast.io.screen.channels.roles import (
+    EVERYDAY,
+    TAGS,
+    UNNAMED,
+    ChannelName,
+    guess_role,
+    read_role,
+)
+from napari_plast.io.screen.diagnosis.advice import Advice, AdviceError
+from napari_plast.io.screen.files.contents import NO_SIGNAL, Position
+from napari_plast.io.screen.files.folders import PLAIN
+from napari_plast.io.screen.names.naming import Meaning
+from napari_plast.io.screen.names.patterns import NamePart, make_pattern
+from napari_plast.io.screen.names.rule.parts import Kind, split_parts
+from napari_plast.io.screen.survey import ScreenSurvey
+from napari_plast.model import Role
+from napari_plast.phrases import list_some
+from napari_plast.settings.inputs import InputSettings, ReadSettings
+
+_MOST_CHOICES = 6
+
+
+def ask_questions(survey: ScreenSurvey, settings: InputSettings, read: ReadSettings) -> None:
+    """Raise `AdviceError` if a channel's role, a part of the names or the time point is open."""
+    time = 1 if survey.found.times > 1 and read.time is None else None
+    _ask_for_signal(survey, settings, time)
+    # A word for the signal that no file shows has settled nothing.
+    is_settled = Role.SIGNAL in settings.channels and (
+        settings.channels[Role.SIGNAL].casefold() == UNNAMED
+        or any(p.signal and any(p.signal.called) for p in survey.positions)
+    )
+    if survey.found.layout == PLAIN and not is_settled:
+        _ask_about_parts(survey, time)
+    if time:
+        _ask_for_time(survey)
+
+
+def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | None) -> None:
+    sound = sum(not position.fault for position in survey.positions)
+    open_ = [p for p in survey.positions if p.is_undecided or p.fault == NO_SIGNAL]
+    if not open_ or (sound and sound >= sum(position.is_undecided for position in open_)):
+        return
+    called = [channel.called for position in open_ for channel in position.channels]
+    if not (names := list({str(name).casefold(): name for name in called}.values())):
+        return
+    listed = list_some(map(str, names), 8)
+    asked = settings.channels.get(Role.SIGNAL)
+    cause = (
+        f"Cannot tell which channel ({listed}) is meant by the signal '{asked}'."
+        if asked
+        else f"Cannot tell which channel ({listed}) is the signal, which shows the tagged protein."
+    )
+    if not asked and all(guess_role(name) in (Role.CELL, Role.NUCLEUS) for name in names):
+        cause = f"No channel ({listed}) is named as the signal, which shows the tagged protein."
+    repeats = Counter(name.choice for name in names)
+    choices = {
+        name: name.choice if repeats[name.choice] == 1 else str(name if name.word else name.number)
+        for name in names
+    }
+    ranked = sorted(names, key=lambda n: {Role.SIGNAL: 0, None: 1}.get(guess_role(n), 2))
+    likely = [name for name in ranked if guess_role(name) in (Role.SIGNAL, None)] or ranked
+    stains = [n for n in names if guess_role(n) == Role.NUCLEUS and not read_role(n)]
+    advice = []
+    for name in likely[:_MOST_CHOICES]:
+        channels = {r: w for r, w in settings.channels.items() if w != choices[name]}
+        channels[Role.SIGNAL] = choices[name]
+        meaning = f"it is {name}"
+        if len(stains) == 1 and name not in stains and Role.NUCLEUS not in channels:
+            channels[Role.NUCLEUS] = choices[stains[0]]
+            meaning += f" and {stains[0]} shows nuclei"
+        advice.append(Advice(meaning, channels, time=time))
+    if survey.found.layout == PLAIN and not asked:
+        advice += _offer_conditions(survey, open_, time)
+    raise AdviceError(cause, advice, list(survey.describe_examples(open_)))
+
+
+def _offer_conditions(
+    survey: ScreenSurvey, positions: list[Position], time: int | None
+) -> list[Advice]:
+    """A word such as "nuclear", or one of two tags, may tell samples apart and be no channel."""
+    named = {c.called.word.casefold(): (p, c.name) for p in positions for c in p.channels}
+    words = [word for word in named if word]
+    if not words or (EVERYDAY.isdisjoint(words) and not all(map(TAGS.fullmatch, words))):
+        return []
+    position, name = named[words[0]]
+    if not (name and position.label):
+        return []
+    pattern = _make_condition(survey.split_name(position, name), Meaning.CHANNEL)
+    return [Advice("every file is a signal image", pattern=pattern, time=time)]
+
+
+def _make_condition(parts: Sequence[NamePart], meaning: Meaning) -> str:
+    return make_pattern(NamePart(t, Meaning.CONDITION if m == meaning else m) for t, m in parts)
+
+
+def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
+    """Where nothing says that files are the signal, an unknown word may name another channel."""
+    groups: dict[str, list[Position]] = defaultdict(list)
+    for position in survey.positions:
+        if position.label and len(position.channels) == 1 and not position.fault:
+            inside = read_role(ChannelName(name=position.channels[0].called.name))
+            said = survey.readings[position.label]
+            beside = said.condition if said.doubt == said.protein else said.protein
+            groups[beside] += [] if inside else [position]
+    for beside, group in groups.items():
+        readings = [survey.readings[p.label] for p in group if p.label]
+        doubts = {r.doubt: p for r, p in zip(readings, group, strict=True)}
+        kinds = {part.kind for r in readings for part in split_parts(r.doubt or r.condition)}
+        is_count = all(len(word) == 1 and word.isdecimal() for word in doubts)
+        if is_count and len(doubts) > MOST_CHANNELS:
+            continue
+        # Beside "control", an unknown word is a treatment.
+        if len(doubts) > 1 and (Kind.CONDITION not in kinds or Kind.CHANNEL in kinds):
+            words = [word for word in doubts if word]
+            advice = [
+                Advice(f"{word} is the signal's channel", {Role.SIGNAL: word}, time=time)
+                for word in words[:_MOST_CHOICES]
+            ]
+            pattern = make_pattern(_split_example(survey, doubts[words[0]]))
+            other = "fields" if is_count else "samples"
+            raise AdviceError(
+                f"Cannot tell whether {list_some(words)} in the names of {beside} "
+                f"is a channel or tells {other} apart.",
+                [Advice(f"they are {other}", pattern=pattern, time=time), *advice],
+                list(survey.describe_examples(list(doubts.values()))),
+            )
+
+
+def _ask_for_time(survey: ScreenSurvey) -> None:
+    advice = [Advice("the first is the one to measure", time=1)]
+    sound = [position for position in survey.positions if not position.fault]
+    parts = _split_example(survey, sound[0]) if sound and survey.found.layout == PLAIN else ()
+    if any(part.meaning == Meaning.TIME for part in parts):
+        advice.append(Advice("each is a condition", pattern=_make_condition(parts, Meaning.TIME)))
+    raise AdviceError(
+        f"The images are a series of {survey.found.times} time points, of which a run takes one.",
+        advice,
+        list(survey.describe_examples(sound)),
+    )
+
+
+def _split_example(survey: ScreenSurvey, position: Position) -> Sequence[NamePart]:
+    name = (position.signal or position.channels[0]).name
+    return survey.split_name(position, name) if name else ()

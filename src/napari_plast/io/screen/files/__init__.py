@@ -1,0 +1,1 @@
+"""Listing a screen's files, and gathering them into fields."""

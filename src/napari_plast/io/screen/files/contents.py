@@ -1,0 +1,260 @@
+"""Looking into each set's files for its positions and channels, and giving the channels roles."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from napari_plast.errors import PlastError
+from napari_plast.io.images.masks import is_exported_mask
+from napari_plast.io.images.pictures import PICTURES
+from napari_plast.io.images.read import list_positions
+from napari_plast.io.images.stack import Stack
+from napari_plast.io.screen.channels.roles import (
+    COLOURS,
+    UNNAMED,
+    ChannelName,
+    find_roles,
+    guess_role,
+    is_channel_number,
+)
+from napari_plast.io.screen.files.image_sets import EXPORTED, Channel, Gathered, ImageSet
+from napari_plast.io.screen.names.naming import CHANNEL_MARK
+from napari_plast.io.screen.names.rule.rows import Label
+from napari_plast.model import Field, Role, Skipped
+from napari_plast.phrases import list_some
+from napari_plast.settings.inputs import ReadSettings
+
+NO_SIGNAL = "it has no signal image"
+_NO_FIELDS = {
+    r"overview|preview|thumbnail|macro image|label image": "it is an overview",
+    r"merg(?:ed|ing)|stitched": "it joins tiles that are here too",
+    r"(?<![a-z])(?:processed|maxprojection|projection)|_proj": "it is made from another position",
+}
+_SCENE_FORMS = {
+    r"Mark_and_Find[_ ]?\d*|\.(?:ome\.)?tiff?\b": "",
+    r"(?<![^/])([A-P])/(\d\d?)(?![^/])": r"\1\2",
+    r"(?<![^/])[PR] ?(\d+)$": r"Pos_\1",
+    "#": " #",
+}
+_TAKEN = ChannelName("-")
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """One field before its sample is known: its channels, with the roles that could be told.
+
+    ``fault`` says why it cannot be run; ``is_undecided`` that the user could settle it.
+    """
+
+    field: Field
+    channels: tuple[Channel, ...]
+    label: Label | None
+    fault: str = ""
+    is_undecided: bool = False
+
+    @property
+    def signal(self) -> Channel | None:
+        """The channel of the tagged protein."""
+        return next((channel for channel in self.channels if channel.role == Role.SIGNAL), None)
+
+
+def open_sets(found: Gathered, given: Mapping[Role, str], read: ReadSettings) -> list[Position]:
+    """Give each position once, and add to ``found`` what the files say."""
+    opener = _Opener(found, given, read)
+    positions = [position for images in found.sets for position in opener.open(images)]
+    found.notes += [f"Stacks with the axes {a}: {n:,}." for a, n in opener.axes.most_common(3)]
+    # A lone channel is the signal if the screen has no other, or is unnamed like nearly all.
+    names = Counter(str(c.called).casefold() for position in positions for c in position.channels)
+    is_usual = 8 * names[UNNAMED] > 7 * names.total()
+    # Beside NUP49-GFP, a name without a tag is an untagged strain.
+    labels = (p.label for p in positions if any(c.called.word for c in p.channels))
+    is_usual |= len(names) == 2 and all(x and f"-{CHANNEL_MARK}" in x.path for x in labels)
+    lone = set(names) if len(names) == 1 else {UNNAMED} if is_usual else set()
+    return [opener.assign(position, lone) for position in positions]
+
+
+class _Opener:
+    def __init__(self, found: Gathered, given: Mapping[Role, str], read: ReadSettings) -> None:
+        self._found, self._given, self._read = found, given, read
+        self._find_roles = cache(lambda names: find_roles(names, given))
+        self._by_number = any(map(is_channel_number, given.values()))
+        self._by_colour = given.get(Role.SIGNAL, "").casefold() in COLOURS
+        self._seen: set[object] = set()
+        self.axes: Counter[str] = Counter()
+
+    def open(self, images: ImageSet) -> Iterator[Position]:
+        """Split a set into its positions, and its main file into its channels."""
+        field = images.field
+        label = (
+            None if images.label is None else Label(images.label, "", field.protein or field.well)
+        )
+        main = self._choose_main(images.channels)
+        if main is None:
+            yield Position(field, images.channels, label)
+            return
+        path = main.source.path
+        try:
+            stacks = list_positions(path, self._read)
+        except PlastError as error:
+            yield Position(field, images.channels, label, str(error))
+            return
+        if len(images.channels) == 1 and main.name and is_exported_mask(path):
+            self._found.ignored.append(Skipped(main.name.path, EXPORTED))
+            return
+        kept = dict(self._keep_fields(field.id, stacks))
+        is_only = len(kept) == 1 and (len(stacks) == 1 or 0 in kept)
+        if field.mask and len(kept) > 1:
+            self._found.incomplete.append(
+                Skipped(field.id, "it has several positions but one mask")
+            )
+            return
+        for number, stack in kept.items():
+            self._found.times = max(self._found.times, stack.count("T"))
+            if (axes := _describe_axes(stack)).count(",") > 1:
+                self.axes[axes] += 1
+            # A lone image is often titled with the name that its file had earlier.
+            scene = "" if number is None else _clean_scene(stack.name)
+            yield Position(
+                field if is_only else replace(field, id=f"{field.id}#{(number or 0) + 1}"),
+                self._split(images.channels, main, stack, number),
+                label and label._replace(scene=scene),
+            )
+
+    def _choose_main(self, channels: Sequence[Channel]) -> Channel | None:
+        """Give the file that may hold several channels, unless none needs opening."""
+        signal = [c for c in channels if c.role == Role.SIGNAL] or [
+            channels[at] for at in self._find_roles(tuple(c.called for c in channels))[Role.SIGNAL]
+        ]
+        main = (signal or [c for c in channels if not c.called.word] or channels)[0]
+        if main.source.path.suffix.lower() in PICTURES:
+            is_alone = all(c.source.path == main.source.path for c in channels)
+            is_named = bool(signal) and not main.role
+            return (
+                main if is_alone and not is_named and (self._by_colour or self._by_number) else None
+            )
+        return main if self._found.holds_channels else None
+
+    def _keep_fields(
+        self, name: str, stacks: Mapping[int | None, Stack]
+    ) -> Iterator[tuple[int | None, Stack]]:
+        reasons = {n: _explain_no_field(s) if len(stacks) > 1 else "" for n, s in stacks.items()}
+        if all(reasons.values()):
+            reasons = dict.fromkeys(reasons, "")
+        for number, stack in stacks.items():
+            title = name if number is None else f"{name}#{number + 1}"
+            if why := reasons[number]:
+                self._found.ignored.append(Skipped(f"{title} {stack.name}".strip(), why))
+            elif stack.refusal:
+                self._found.incomplete.append(Skipped(title, f"it {stack.refusal}"))
+            elif not stack.files:
+                yield number, stack
+            elif (place := (stack.files[0], number)) not in self._seen:
+                # Each file of a set describes the positions that it has a part of.
+                self._seen.add(place)
+                yield number, stack
+
+    def _split(
+        self, channels: Sequence[Channel], main: Channel, stack: Stack, number: int | None
+    ) -> tuple[Channel, ...]:
+        path = main.source.path
+        linked = tuple(_relate(other, path) for other in stack.files or () if other != path)
+        source = replace(main.source, position=number, linked=linked)
+        own = replace(main, source=source, pixel_size=main.pixel_size or stack.pixel_size)
+        placed = [replace(c, source=replace(c.source, position=number)) for c in channels]
+        apart = [c for c in placed if c.source.path not in (stack.files or (path,))]
+        names = self._name_channels(stack, main, bool(apart))
+        if len(names) == 1:
+            own = replace(own, called=main.called._replace(name=main.called.name or names[0]))
+            return own, *(c for c in placed if c in apart or c.role not in (None, main.role))
+        inside = (
+            Channel(
+                ChannelName("", name, n + 1),
+                replace(source, channel=n),
+                None,
+                own.pixel_size,
+                main.name,
+            )
+            for n, name in enumerate(names)
+        )
+        return (*apart, *inside)
+
+    def _name_channels(self, stack: Stack, main: Channel, has_others: bool) -> Sequence[str]:
+        """Unlabelled planes and colours are channels only where the user picks among them."""
+        count = stack.count("C")
+        if count == 1 and not has_others and not main.called.number:
+            wanted = {word.casefold() for word in self._given.values()}
+            if (
+                self._by_colour
+                and stack.count("S") > 1
+                and main.called.word.casefold() not in wanted
+            ):
+                return [colour if colour in wanted else "" for colour in COLOURS]
+            if self._by_number and not main.called.word.isdecimal():
+                count = max(stack.count("Q"), min(stack.count("S"), len(COLOURS)))
+        return (*stack.channel_names, *[""] * count)[:count]
+
+    def assign(self, position: Position, lone: Collection[str]) -> Position:
+        """Give a position's channels their roles, or say why that cannot be done.
+
+        ``lone`` are the channels that are the signal wherever they stand alone.
+        """
+        channels = list(position.channels)
+        stated = {channel.role for channel in channels}
+        names = tuple(_TAKEN if channel.role else channel.called for channel in channels)
+        roles = {r: places for r, places in self._find_roles(names).items() if r not in stated}
+        if len(names) == 1 and Role.SIGNAL in roles and not any(roles.values()):
+            is_other = Role.SIGNAL in self._given and any(names[0])
+            is_free = guess_role(names[0]) in (None, Role.SIGNAL) and not is_other
+            if is_free and str(names[0]).casefold() in lone:
+                roles[Role.SIGNAL] = (0,)
+            elif position.fault:
+                return position
+        for role, places in roles.items():
+            if len(places) == 1:
+                channels[places[0]] = replace(channels[places[0]], role=role)
+        # A file that cannot be read fails by itself when it is run, and is tried again later.
+        position = replace(position, channels=tuple(channels), fault="")
+        for role, places in roles.items():
+            if len(places) > 1:
+                return _report_rivals(position, role, [channels[at] for at in places])
+        if position.signal is None:
+            is_whole = all(channel.source.channel is not None for channel in channels)
+            return replace(position, fault=NO_SIGNAL, is_undecided=is_whole)
+        sources = [channel.source for channel in channels if channel.role]
+        if len(set(sources)) < len(sources):
+            return replace(position, fault="one image is given as two of its channels")
+        return position
+
+
+def _report_rivals(position: Position, role: Role, rivals: Sequence[Channel]) -> Position:
+    names = {str(channel.called).casefold(): str(channel.called) for channel in rivals}
+    if len(names) > 1:
+        fault = f"several channels could be its {role} ({list_some(names.values(), 3)})"
+    else:
+        paths = (channel.name.path for channel in rivals if channel.name)
+        fault = f"several files could be its {role} ({list_some(paths, 3)})"
+    return replace(position, fault=fault, is_undecided=len(names) > 1)
+
+
+def _relate(other: Path, path: Path) -> str:
+    return os.path.relpath(other, path.parent).replace(os.sep, "/")
+
+
+def _explain_no_field(stack: Stack) -> str:
+    return next((why for form, why in _NO_FIELDS.items() if re.search(form, stack.name, re.I)), "")
+
+
+def _clean_scene(name: str) -> str:
+    """Put the ways in which Leica's and Nikon's programs name positions into plain words."""
+    for form, plain in _SCENE_FORMS.items():
+        name = re.sub(form, plain, name)
+    return name
+
+
+def _describe_axes(stack: Stack) -> str:
+    sizes = zip(stack.axes.replace("Q", "?"), stack.shape, strict=True)
+    return ", ".join(f"{axis} {size}" for axis, size in sizes if size > 1 and axis != "S")

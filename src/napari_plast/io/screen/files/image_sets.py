@@ -1,0 +1,216 @@
+"""Gathering named files into sets, one for each field: its channels, their planes and a mask."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_plast.errors import PlastError
+from napari_plast.io.images.formats import FILE_ENDINGS
+from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
+from napari_plast.io.images.ome_zarr import list_labels
+from napari_plast.io.images.read import list_positions
+from napari_plast.io.screen.channels.roles import NUMBERED, USUAL_ROLES, ChannelName, assign_words
+from napari_plast.io.screen.files.folders import Listing
+from napari_plast.io.screen.files.mask_files import MaskPlaces
+from napari_plast.io.screen.names.naming import Name
+from napari_plast.model import Field, Role, Skipped, Source
+from napari_plast.phrases import list_some
+from napari_plast.settings.inputs import InputSettings, ReadSettings
+
+EXPORTED = "plast exported this mask itself"
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """One channel of one field, whose role may not be known yet."""
+
+    called: ChannelName
+    source: Source
+    role: Role | None = None
+    pixel_size: float | None = None
+    name: Name | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ImageSet:
+    """The files of one field, or of several that lie in the same files.
+
+    ``field`` has all that is known but the sources, and ``label`` is as in `Name`.
+    """
+
+    field: Field
+    channels: tuple[Channel, ...]
+    label: str | None = None
+
+
+@dataclass
+class Gathered:
+    """A screen's sets, and what was put aside in gathering them.
+
+    ``names_plates`` says that the instrument named the plates, and ``masks`` has one mask of each
+    word, with whether it is used.
+    """
+
+    layout: str
+    sets: list[ImageSet] = field(default_factory=list)
+    incomplete: list[Skipped] = field(default_factory=list)
+    ignored: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    times: int = 1
+    holds_channels: bool = True
+    names_plates: bool = False
+    masks: dict[str, tuple[Source, bool]] = field(default_factory=dict)
+
+
+def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -> Gathered:
+    """Pair files by their keys. Of a time series, take the chosen point or else the first."""
+    found = Gathered(listing.layout, ignored=list(listing.ignored))
+    found.holds_channels = listing.holds_channels
+    found.names_plates = not settings.pattern and any(
+        name.plate and not name.plate.lower().startswith("plate") for name in listing.names[:1]
+    )
+    roles = USUAL_ROLES | assign_words(settings.channels)
+    is_mask = {n.channel: roles.get(n.channel.casefold()) == Role.MASK for n in listing.names}
+    names = _choose_time(found, listing.names, read)
+    images = [name for name in names if not is_mask[name.channel]]
+    groups: dict[str, dict[str, list[Name]]] = defaultdict(lambda: defaultdict(list))
+    for name in images:
+        groups[name.key.casefold()][(name.channel + name.channel_name).casefold()].append(name)
+
+    masks = defaultdict(list)
+    for name in names:
+        if is_mask[name.channel]:
+            masks[name.key.casefold()].append((name.path, name.channel))
+    places = MaskPlaces(images if listing.masks else (), settings.channels)
+    for path in listing.masks:
+        key, word = places.place(path)
+        masks[key].append((path, word))
+    strays = (path for key in masks if key not in groups for path, _ in masks[key])
+    found.ignored += [Skipped(path, "it is a mask of no field") for path in strays]
+
+    builder = _ChannelBuilder(listing, images, found, read)
+    for key, members in groups.items():
+        channels = tuple(channel for own in members.values() for channel in builder.build(own))
+        first = min((c.name for c in channels if c.name), key=lambda n: _rank_first(n, roles))
+        offered = [(path, word, listing.folder.files[path]) for path, word in masks.get(key, ())]
+        if not offered and not first.path.lower().endswith(FILE_ENDINGS):
+            image = listing.folder.files[first.path]
+            offered = [(f"{first.path}/labels/{p.name}", p.name, p) for p in list_labels(image)]
+        mask = _choose_mask(found, offered, settings.channels) if offered else None
+        known = (first.plate, first.well, first.replicate, first.condition)
+        field_id = first.key or first.protein or first.channel
+        template = Field(field_id, first.protein, channels[0].source, None, None, mask, *known)
+        found.sets.append(ImageSet(template, channels, first.label))
+    if builder.gaps:
+        found.notes.append(f"Some planes are missing: {list_some(builder.gaps, 3)}.")
+    return found
+
+
+def _rank_first(name: Name, roles: Mapping[str, Role]) -> bool:
+    return roles.get(name.channel.casefold()) != Role.SIGNAL
+
+
+def _choose_time(found: Gathered, names: Sequence[Name], read: ReadSettings) -> Sequence[Name]:
+    times = sorted({name.time for name in names if name.time is not None})
+    if len(times) < 2:
+        return names
+    found.times = len(times)
+    if (read.time or 1) > len(times):
+        raise PlastError(f"The files are a series of {len(times)} time points; check --time.")
+    chosen = [name for name in names if name.time in (None, times[(read.time or 1) - 1])]
+    lacking = {name.key for name in names} - {name.key for name in chosen}
+    found.incomplete += [Skipped(key, "it was not imaged at that time") for key in sorted(lacking)]
+    return chosen
+
+
+class _ChannelBuilder:
+    """Makes a channel of the files that share a key and a word, with what the screen says of it."""
+
+    def __init__(
+        self, listing: Listing, names: Sequence[Name], found: Gathered, read: ReadSettings
+    ) -> None:
+        self._listing, self._found, self._read = listing, found, read
+        self.gaps: list[str] = []
+        numbers = {n.channel: int(m["n"]) for n in names if (m := NUMBERED.fullmatch(n.channel))}
+        self._numbers = {word: n + (0 in numbers.values()) for word, n in numbers.items()}
+        depths = defaultdict(set)
+        for name in names:
+            if name.z is not None and not name.is_projection:
+                depths[name.plate, name.channel.casefold()].add(name.z)
+        self._stacked = {channel for channel, own in depths.items() if len(own) > 1}
+        values = sorted(set().union(*depths.values()))
+        # Planes that are named by their height, and not counted, are numbered in order.
+        is_count = bool(values) and values[0] <= 1 and values[-1] <= 2 * len(values)
+        self._planes = {z: z + 1 - values[0] if is_count else n for n, z in enumerate(values, 1)}
+        self._headers: dict[object, tuple[str, float | None]] = {}
+
+    def build(self, names: list[Name]) -> Iterator[Channel]:
+        """Give the channel; or several, if files compete for it."""
+        if planes := [name for name in names if not name.is_projection]:
+            why = "it is a projection of planes that are here too"
+            self._found.ignored += [Skipped(n.path, why) for n in names if n.is_projection]
+            names = planes
+        if len({name.z is None for name in names}) > 1 or len({n.z for n in names}) < len(names):
+            for name in names:
+                yield from self.build([name])
+            return
+        names = sorted(names, key=lambda name: name.z or 0)
+        first, *others = (self._listing.folder.files[name.path] for name in names)
+        name = names[0]
+        numbers: tuple[int, ...] = ()
+        if (name.plate, name.channel.casefold()) in self._stacked and name.z in self._planes:
+            numbers = tuple(self._planes[n.z or 0] for n in names)
+            if lacking := sorted(set(range(1, numbers[-1])) - set(numbers)):
+                listed = list_some(map(str, lacking), 3)
+                self.gaps.append(f"{name.key} {name.channel} lacks plane {listed}")
+            elif len(numbers) > 1:
+                numbers = ()
+        title, size = self._read_header(name, first)
+        called = ChannelName(name.channel, title, self._numbers.get(name.channel))
+        yield Channel(called, Source(first, None, None, tuple(others), numbers), None, size, name)
+
+    def _read_header(self, name: Name, path: Path) -> tuple[str, float | None]:
+        """Where files are not all opened, one of each channel says what no index does."""
+        if self._listing.holds_channels or (name.channel_name and name.pixel_size):
+            return name.channel_name, name.pixel_size
+        key = (name.plate, name.label, name.channel)
+        if key not in self._headers:
+            self._headers[key] = ("", None)
+            with suppress(PlastError):
+                stack = next(iter(list_positions(path, self._read).values()))
+                self._headers[key] = ("".join(stack.channel_names[:1]), stack.pixel_size)
+        title, size = self._headers[key]
+        return name.channel_name or title, name.pixel_size or size
+
+
+def _choose_mask(
+    found: Gathered, offered: Iterable[tuple[str, str, Path]], channels: Mapping[Role, str]
+) -> Source | None:
+    """Take the one mask that is meant, and list the others. Each has a name, a word and a path."""
+    roles = assign_words(channels)
+    usable = []
+    for name, word, path in offered:
+        is_inside = path.parent.name == "labels" and path.is_dir() and Role.MASK not in channels
+        if not is_inside and roles.get(word.casefold()) != Role.MASK:
+            why = f"it is a mask that was not asked for; to use it, add --channel mask={word}"
+        elif Role.MASK not in channels and is_exported_mask(path):
+            why = f"{EXPORTED}; to use it, add --channel mask={word}"
+        elif not (why := explain_unfit_mask(path)):
+            usable.append((name, word, path))
+            continue
+        found.ignored.append(Skipped(name, why))
+        found.masks.setdefault(word, (Source(path), False))
+    # A label image goes before ROIs, and Cell-ACDC's plain _segm before its variants.
+    ranks = [(p.suffix.lower() in ROI_ENDINGS, "_segm_" in p.name) for _, _, p in usable]
+    best = [entry for entry, rank in zip(usable, ranks, strict=True) if rank == min(ranks)]
+    for name, word, path in usable:
+        if [(name, word, path)] != best:
+            why = f"its field has another mask; to use this one, add --channel mask={word}"
+            found.ignored.append(Skipped(name, why))
+            found.masks.setdefault(word, (Source(path), False))
+    if len(best) != 1:
+        return None
+    found.masks[best[0][1]] = (Source(best[0][2]), True)
+    return Source(best[0][2])

@@ -1,0 +1,1 @@
+"""What files' names say: patterns, instruments' layouts, and the rule for plain names."""

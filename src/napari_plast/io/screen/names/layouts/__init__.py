@@ -1,0 +1,46 @@
+"""The ways in which instruments and programs name their files, and choosing among them."""
+
+from napari_plast.io.screen.names.layouts import (
+    cell_acdc,
+    exports,
+    harmony,
+    imagexpress,
+    incell,
+    metamorph,
+    micromanager,
+    ome,
+    simple,
+    yokogawa,
+)
+from napari_plast.io.screen.names.layouts.layout import Layout
+from napari_plast.io.screen.names.naming import Folder, spread
+
+# Where names fit two, the earlier is the more particular.
+LAYOUTS = (
+    simple.UCSF,
+    harmony.LAYOUT,
+    yokogawa.LAYOUT,
+    simple.SCANR,
+    simple.LEICA_MATRIX,
+    simple.CELLOMICS,
+    simple.CYTATION,
+    incell.LAYOUT,
+    imagexpress.LAYOUT,
+    metamorph.LAYOUT,
+    micromanager.PLANES,
+    micromanager.STACKS,
+    cell_acdc.LAYOUT,
+    ome.ZARR_PLATE,
+    ome.TIFF_SETS,
+    exports.LAYOUT,
+)
+
+
+def choose_layout(folder: Folder) -> Layout | None:
+    """Give the layout that most of a folder's images have, if there is one."""
+    sample = spread(list(folder.files), 200)
+    for layout in LAYOUTS:
+        judged = [path for path in sample if not layout.explain_extra(path)]
+        if 2 * sum(layout.fits(folder, path) for path in judged) > len(judged):
+            return layout
+    return None

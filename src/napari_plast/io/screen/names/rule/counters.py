@@ -1,0 +1,153 @@
+"""Telling the numbers that count fields from those that name strains or conditions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from statistics import median_low
+
+from napari_plast.io.screen.names.naming import Meaning
+from napari_plast.io.screen.names.rule.parts import Kind
+from napari_plast.io.screen.names.rule.rows import NAMES, WAVELENGTHS, Level, Row, Token
+
+_COUNTS = (Kind.NUMBER, Kind.SHORT_FIELD)
+_FIELDS = (Kind.FIELD, Kind.SHORT_FIELD)
+# Up to here, a lone s12 or p12 is likelier a position than a protein, plasmid or strain.
+_MOST_LONE_SITE = 20
+_DECIMAL = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
+
+
+def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool) -> None:
+    """A bare number, or ``s2``, counts fields if it runs like a count and something else names."""
+    _recognise_names([row for row in rows if row not in plated])
+    starts = _find_counts(rows, plated)
+    for row in rows:
+        words = [t for t in row.open if t.kind not in _COUNTS and t is not row.well]
+        has_gene = any(token.kind is Kind.GENE for token in words)
+        is_named = is_known = bool(is_strain or row.protein or row in plated or has_gene)
+        # In 1_ctrl and 1_a, only the number could name the strain.
+        first = next(iter(row.open), None)
+        is_led = first and re.fullmatch(r"[sS]?[1-9]\d*", first.text)
+        is_named |= any(
+            t.varies and not (is_led and (t.kind is Kind.CONDITION or len(t.text) == 1))
+            for t in words
+        )
+        strain = None if is_known else _find_strain_number(row, starts)
+        for token in row.open:
+            if token is strain:
+                token.kind = Kind.STRAIN_ID
+            elif has_gene and re.fullmatch(r"[rR]\d", token.text):
+                token.kind, token.meaning = Kind.REPLICATE, Meaning.REPLICATE
+            elif token in starts or token.kind is Kind.SHORT_FIELD:
+                # After initials, a count that does not begin at 1 is of someone's strains.
+                kinds = {t.kind for t in words if t.level == token.level and t.start < token.start}
+                follows_name = kinds - {Kind.INITIALS} if starts.get(token, 1) > 1 else kinds
+                token.meaning = Meaning.FIELD if is_named or follows_name else None
+            # In 12_1 and 12_2 the first number names, and the second counts.
+            is_named |= token.kind in _COUNTS and token.varies
+
+
+def _find_strain_number(row: Row, starts: Collection[Token]) -> Token | None:
+    """In ctrl/1/img_001 a later count is of the fields, and only the 1 could name the strain."""
+    if any(token.kind in NAMES for token in row.open):
+        return None
+    counts = [t for t in row.tokens if t.varies and (t in starts or t.kind in _FIELDS)]
+    if len(counts) < 2 or counts[0].meaning or counts[0].level is Level.SCENE:
+        return None
+    # Micro-Manager numbers a name that is taken, as in ctrl_1 and ctrl_2.
+    is_first = counts[0].gap == "/" and not re.match("[cfp]", counts[0].text, re.I)
+    return counts[0] if is_first and any(t.kind is Kind.CONDITION for t in row.open) else None
+
+
+def _recognise_names(rows: Sequence[Row]) -> None:
+    """p53, p416 and S288 have the form of positions, but are in no run of them."""
+    short = [t for row in rows for t in row.tokens if t.kind is Kind.SHORT_FIELD]
+    for letter in "ps":
+        tokens = [t for t in short if re.fullmatch(rf"{letter}[1-9]\d*", t.text, re.I)]
+        values = {int(token.text[1:]) for token in tokens}
+        is_run = 1 in values or any(value + 1 in values for value in values)
+        for token in tokens:
+            if not is_run and (token.tag or max(values) > _MOST_LONE_SITE):
+                token.kind = Kind.STRAIN_ID
+
+
+def _find_counts(rows: Sequence[Row], plated: Collection[Row]) -> dict[Token, int]:
+    """Give the numbers that run like a count, each with where its count begins."""
+    slots: dict[tuple[Level, int], dict[Token, Row]] = defaultdict(dict)
+    for row in rows:
+        seen: Counter[Level] = Counter()
+        for token in reversed(row.open):
+            if token.kind is Kind.NUMBER:
+                slots[token.level, seen[token.level]][token] = row
+                seen[token.level] += 1
+    starts: dict[Token, int] = {}
+    # From the last number of a label to its first, since the innermost is likeliest the field.
+    for place in sorted(slots, key=lambda place: (-place[0], place[1])):
+        slot = slots[place]
+        values = sorted({int(token.text) for token in slot})
+        is_padded = any(len(token.text) > 1 and token.text[0] == "0" for token in slot)
+        is_count = _runs_like_count(values, is_padded)
+        if is_count and len(values) > 1 and not any(row in plated for row in slot.values()):
+            is_count = _may_be_outer_count(slot, values, starts)
+            is_count &= not _has_planned_gaps(slot, values, is_padded)
+        if is_count:
+            starts |= dict.fromkeys(slot, values[0])
+        for token in slot:
+            if not is_count and int(token.text) > WAVELENGTHS[-1]:
+                token.kind = Kind.STRAIN_ID
+    return starts
+
+
+def _runs_like_count(values: Sequence[int], is_padded: bool) -> bool:
+    """Tell 1, 2, 4 from minutes (0, 30, 60), temperatures (25, 37) and strains (4741, 4742)."""
+    steps = [after - before for before, after in pairwise(values)]
+    if not steps:
+        return True
+    if 1 not in steps and (values[0] == 0 or all(value % 5 == 0 for value in values)):
+        return False
+    return is_padded or (values[0] < 100 and median_low(steps) <= 5)
+
+
+def _may_be_outer_count(
+    slot: dict[Token, Row], values: Sequence[int], starts: dict[Token, int]
+) -> bool:
+    """Before a count of fields, 1, 2, 3 are replicates; 0, 1, 2 or 1, 5, 10 are hours or doses."""
+    inner = {
+        starts.get(later, 1)
+        for token, row in slot.items()
+        for later in row.tokens
+        if later.start > token.start and later.varies
+        if later in starts or later.kind in _FIELDS
+    }
+    # In 0_5uM and 1_5uM the underscore is a decimal point.
+    if any(re.match(_DECIMAL, row.text[token.start :]) for token, row in slot.items()):
+        return False
+    is_folder = next(iter(slot)).level is Level.FOLDER
+    is_unbroken = len(values) == values[-1] - values[0] + 1
+    # Numbers that no two labels share run on through a session, whatever was deleted.
+    if not is_folder and (not inner or len(slot) == len(values) > 2):
+        return True
+    return is_unbroken and values[0] in (1, min(inner, default=0))
+
+
+def _has_planned_gaps(slot: dict[Token, Row], values: Sequence[int], is_padded: bool) -> bool:
+    """Deleted images leave other gaps for each sample; the hours 1, 2, 4 leave the same for all."""
+    series = defaultdict(set)
+    for token, row in slot.items():
+        series[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
+    is_spaced = all(after > before + 1 for before, after in pairwise(values))
+    if is_spaced and values[0] > 9 and not is_padded:
+        # The numbers of images that were picked from a session do not recur.
+        return len(series) == 1 or sum(map(len, series.values())) > len(values)
+    # A name that is only a number counts the images in its folder.
+    is_alone = all(t is n or t.level is not n.level for n, row in slot.items() for t in row.open)
+    if is_alone or 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
+        return False
+    # No count begins at 11 for every sample, or goes 0, 1, 5.
+    has_gap = len(values) <= values[-1] - values[0]
+    if len(series) > 1 and (values[0] > 9 or (values[0] == 0 and has_gap and not is_padded)):
+        return True
+    if is_padded:
+        return is_spaced and len(series) > 1 and len(values) > 2
+    is_doubling = 3 not in values and {1, 2} <= set(values) and bool({4, 5, 6} & set(values))
+    return (is_spaced or is_doubling) and len(values) > (2 if len(series) > 1 else 3)

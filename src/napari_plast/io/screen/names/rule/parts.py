@@ -1,0 +1,198 @@
+"""Splitting a name that a person typed into parts, and telling each one's kind by its form."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from napari_plast.io.names import ORF_STEM
+from napari_plast.io.screen.channels.roles import (
+    CHANNEL_WORDS,
+    NUMBERED,
+    OTHER_CHANNELS,
+    TAGS,
+    match_any,
+)
+
+
+class Kind(Enum):
+    """What a part looks like, before it is compared with the other names."""
+
+    WORD = auto()
+    GENE = auto()
+    INITIALS = auto()
+    STRAIN_ID = auto()
+    CONDITION = auto()
+    BATCH = auto()
+    NUMBER = auto()
+    FIELD = auto()
+    SHORT_FIELD = auto()
+    REPLICATE = auto()
+    DATE = auto()
+    PLATE = auto()
+    TAG = auto()
+    CHANNEL = auto()
+    PLANE = auto()
+    TIME = auto()
+    PROJECTION = auto()
+    FILLER = auto()
+
+
+class Part(NamedTuple):
+    """A part of a path, with the separators before it."""
+
+    text: str
+    kind: Kind
+    start: int
+    gap: str
+
+    @property
+    def end(self) -> int:
+        """Where it ends in the path."""
+        return self.start + len(self.text)
+
+
+_MONTH, _DAY, _YEAR = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", r"[1-3]\d"
+_NAMED_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_SHORT_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
+# Three small numbers are a date only where they begin a name, and no fourth follows.
+_LOOSE_DATE = (
+    rf"(?<![^/])(?:2\d_{_MONTH}_{_DAY}|{_SHORT_DAY}[-._]{_SHORT_DAY}[-._]2\d)(?=$|[-_ /][a-z])"
+)
+DAY = (
+    rf"20\d\d[-_.]?{_MONTH}[-_.]?{_DAY}|(?:{_DAY}[-_.]?{_MONTH}|{_MONTH}[-_.]?{_DAY})[-_.]?20\d\d"
+    rf"|{_YEAR}[-.]?{_MONTH}[-.]?{_DAY}|(?:{_DAY}[-.]?{_MONTH}|{_MONTH}[-.]?{_DAY})[-.]?{_YEAR}"
+    rf"|(?:20)?\d\d?[-_ ]?{_NAMED_MONTH}[-_ ]?(?:20)?\d\d|20\d\d[-.]\d\d?[-.]\d\d?"
+    rf"|{_NAMED_MONTH}[-_ ]?{_SHORT_DAY},?[-_ ]20\d\d|{_SHORT_DAY}{_NAMED_MONTH}"
+    rf"|{_SHORT_DAY}[-.]{_SHORT_DAY}[-.]20\d\d|(?<![^/])20[1-3]\d_\d\d?_{_SHORT_DAY}|{_LOOSE_DATE}"
+    rf"|(?<![^/])(?:{_NAMED_MONTH} {_SHORT_DAY}|{_SHORT_DAY} {_NAMED_MONTH})"
+)
+DATE = rf"(?:{DAY})(?:[-_ t](?:[01]\d|2[0-3])(?:[-_.hm]?[0-5]\d){{2}}s?)?"
+ORF = rf"{ORF_STEM}(?:-?(?-i:[A-H]))?"
+EXPOSURE = r"\d+(?:\.\d+)?[-_ ]?ms"
+_UNIT = (
+    r"s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|hp[fit]|d|days?|weeks?|[munµμp]m"
+    r"|[munµμ]g(?:ml)?|%|pct|percent|x|°c|deg"
+)
+_FIELD = (
+    r"(?:img|image|field|fld|fov|pos|position|site|snap|xy|series|scene|tile|tilescan|pic|picture"
+    r"|photo|capture|acq|stack|view|area|point|roi|scanregion|ver)[-_ #]{0,2}\d+"
+)
+_REPEAT = r"rep(?:licate|eat|l)?[-_ ]?(?:\d+|(?-i:[A-D]))"
+_REPLICATE = rf"(?:bio(?:logical)?[-_ ]?)?{_REPEAT}|trial[-_ ]?(?:\d+|(?-i:[A-D]))"
+# Images of one culture are no independent evidence, so they count as fields.
+TECHNICAL = rf"tech(?:nical)?[-_ ]?{_REPEAT}"
+_PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
+_STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
+_BATCH = (
+    r"(?:cond|condition|treatment|dose|conc|(?-i:pH|OD)|temp|hours?|days?|week|passage|exp|experiment"
+    r"|concentration|temperature|genotype|run|batch|slide|dish|group)[-_ ]?\d+(?:\.\d+)?"
+)
+_CONDITIONS = (
+    r"(?:log|lag|exponential|stationary|g[012]|s|m)[- ]phase"
+    r"|wt|wild[-_ ]?type|mut|mutant|ko|kd|oe|null|del|delta|ctrl|ctl|control|mock|vehicle|dmso|etoh"
+    r"|(?:un|non)?(?:treated|induced|stressed|starved)|drug|before|after|pre|post|rapa?|rapamycin"
+    r"|hu|mms|chx|cycloheximide|noc|nocodazole|dtt|tm|tunicamycin|h2o2|nacl|kcl|sorbitol|salt|heat"
+    r"|heat[-_ ]?shock|hs|cold|stress|starvation|glu|glc|glucose|gal|galactose|raffinose|glycerol"
+    r"|ethanol|oleate|ypd|ypg|log|stationary|auxin|iaa|dox|alpha[-_ ]?factor|wortmannin"
+    r"|plus|minus|with|without|no|low|high|recovery|washout"
+    r"|s[cd](?:-(?:n|ade|his|leu|met|trp|ura))*"
+    r"|dna[-_ ]damage|(?:blue|red)[-_ ]light"
+    # Lines of cells, several of which have the form of a gene.
+    r"|hela|(?:hek-?)?293t|hek-?293|u-?2-?os|mcf-?(?:7|10a)|hct-?116|a549|ht-?29|hepg2|k562|mdck"
+)
+_AMOUNT = rf"t?\d+(?:[.,p]\d+)?[-_ ]?(?:{_UNIT})|\d+\.\d+|\d\d(?-i:C)|{EXPOSURE}"
+_BRACKETED = rf"[(\[](?:{match_any(CHANNEL_WORDS)}|{TAGS.pattern}|{OTHER_CHANNELS.pattern})[)\]]"
+
+# The first form that fits the whole of a part gives its kind.
+_FORMS = {
+    Kind.DATE: DATE,
+    Kind.TAG: TAGS.pattern,
+    Kind.CHANNEL: rf"{match_any(CHANNEL_WORDS)}|{OTHER_CHANNELS.pattern}|{NUMBERED.pattern}"
+    rf"|w\d[a-z].*|{_BRACKETED}",
+    Kind.FIELD: rf"\(?{_FIELD}\)?(?:-[a-z]-\d+ms)?|#\d+|\(\d+\)|first|second|third|fourth|fifth"
+    f"|{TECHNICAL}",
+    Kind.SHORT_FIELD: r"(?:cell|frame)[-_ ]?\d+|[fs]\d+|(?-i:p)\d+",
+    Kind.REPLICATE: _REPLICATE,
+    Kind.PLATE: _PLATE,
+    Kind.PLANE: r"(?:z|slice|plane|zstep)[-_ =]?\d+",
+    Kind.TIME: r"(?:t|tp|time|timepoint)[-_ =]?\d+",
+    Kind.CONDITION: rf"{_CONDITIONS}|{_AMOUNT}|.*[Δ∆].*|[a-z]{{3}}\d+(?:d|del|delta|ko)|\+.*",
+    Kind.PROJECTION: "(?-i:MAX|AVG|SUM|STD|MIN|MED)|mip|maxip|maxproj|proj|prj",
+    Kind.FILLER: "img|images?|field|fov|pos|snap|series|stack|data|raw|tiff?s?|export|default|ome"
+    r"|chr[ivx]+|mmstack|org|r3d|nd2|lif|czi|dv|well|[^\w+]+",
+    Kind.NUMBER: r"[0-9]+",
+    Kind.BATCH: _BATCH,
+    Kind.STRAIN_ID: _STRAIN + r"|(?-i:[a-z][A-Z]{1,3}\d+|[A-Z]{2}\d{3,}|[A-Z]{3}\d{4,})",
+    Kind.GENE: rf"(?:{ORF}|[a-z]{{3}}\d{{1,3}}(?:,\d+|'|p|(?-i:[A-C]))?)(?:{TAGS.pattern})?",
+    Kind.INITIALS: "(?-i:[A-Z]{2,3})",
+}
+_KINDS = re.compile("|".join(f"(?P<{kind.name}>{form})" for kind, form in _FORMS.items()), re.I)
+# These hold separators, and are still one part.
+_PHRASES = (
+    rf"[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}}|(?=\d|{_NAMED_MONTH}){DATE}"
+    rf"|{ORF}|r\d+c\d+|{_FORMS[Kind.FIELD]}"
+    rf"|{_REPLICATE}|{_PLATE}|{_STRAIN}|{_BATCH}|{_AMOUNT}"
+    r"|(?:channel|ch|frame|slice|plane|time)[-_ ]\d+|cell \d+"
+    rf"|{_CONDITIONS}|{OTHER_CHANNELS.pattern}|(?-i:[a-z]{{3}}\d+-\d+(?=[_ ]))"
+)
+# Nikon's and Zeiss's exports run their counters together, as in NUP49xy01z3c2.
+_RUN = r"(?-i:(?:xy|ch|[cstz])\d+)"
+RUN_ON = re.compile(r"e?[gycrb]fp|mcherry|fitc|dic|bf|brightfield|phase|dapi|hoechst", re.I)
+"""Channels' words that people join to others, as in NUP49DIC or DIC001."""
+_BREAK = r"(?=$|[-_. /:\x00])"
+
+# NIS-Elements adds 001 to a name that is taken. Two letters before it could be initials.
+_NUMBERED_ON = (
+    rf"(?=[a-z]+0\d\d{_BREAK})(?:{TAGS.pattern}|(?=[a-z]{{4}})(?:{_CONDITIONS}))(?=0\d\d{_BREAK})"
+)
+
+
+def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -> list[Part]:
+    """Split a path that has no ending.
+
+    ``words`` are further channels' words. ``is_run_on`` takes the words of `RUN_ON` out of the
+    parts that they lie in.
+    """
+    parts, offset = [], 0
+    for segment in path.split("/"):
+        parts += [
+            Part(text, kind, start + offset, gap)
+            for text, kind, start, gap in _split_segment(segment, tuple(words), is_run_on)
+        ]
+        offset += len(segment) + 1
+    return parts
+
+
+@lru_cache(maxsize=8)
+def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
+    phrases = match_any([*words, *(word for word in CHANNEL_WORDS if not word.isalnum())])
+    inner = RUN_ON.pattern if is_run_on else "(?!)"
+    return re.compile(
+        rf"(?:{phrases}|{_PHRASES}){_BREAK}|{_NUMBERED_ON}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"
+        rf"|[^-_. :\x00]+?(?:{_BREAK}|(?={inner}|{_BRACKETED}|\+[a-z])"
+        rf"|(?-i:(?<=[\dA-Z]))(?=(?!s){_RUN}+{_BREAK}))",
+        re.I,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _split_segment(segment: str, words: tuple[str, ...], is_run_on: bool) -> tuple[Part, ...]:
+    parts: list[Part] = []
+    for match in _compile(words, is_run_on).finditer(segment):
+        kind = _tell_kind(match[0])
+        if kind is not Kind.TAG and match[0].casefold() in words:
+            kind = Kind.CHANNEL
+        gap = segment[parts[-1].end : match.start()] if parts else "/"
+        parts.append(Part(match[0], kind, match.start(), gap))
+    return tuple(parts)
+
+
+@lru_cache(maxsize=65_536)
+def _tell_kind(text: str) -> Kind:
+    match = _KINDS.fullmatch(text)
+    return Kind[match.lastgroup] if match and match.lastgroup else Kind.WORD

@@ -1,0 +1,168 @@
+"""A label as a row of tokens, which the steps of the rule explain one after another."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+from napari_plast.io.screen.channels.roles import EVERYDAY
+from napari_plast.io.screen.names.naming import CHANNEL_MARK, Meaning
+from napari_plast.io.screen.names.rule.parts import Kind, Part, split_parts
+from napari_plast.io.screen.samples.plate_maps import locate_well
+
+_UNDERSTOOD = {
+    Kind.FIELD: Meaning.FIELD,
+    Kind.REPLICATE: Meaning.REPLICATE,
+    Kind.DATE: Meaning.REPLICATE,
+    Kind.PLATE: Meaning.PLATE,
+    Kind.PROJECTION: Meaning.IGNORE,
+    Kind.FILLER: Meaning.IGNORE,
+}
+NAMES = (Kind.WORD, Kind.GENE, Kind.INITIALS, Kind.STRAIN_ID)
+_SIGNED = (Kind.WORD, Kind.CONDITION, Kind.INITIALS)
+WAVELENGTHS = range(340, 751)
+
+
+class Label(NamedTuple):
+    """What is left of a field's path, and the name that its file gives its position.
+
+    ``protein`` is given where a pattern or a layout has named it, so that only the rest is read.
+    """
+
+    path: str
+    scene: str = ""
+    protein: str = ""
+
+
+class Level(IntEnum):
+    """Where in a label a token stands."""
+
+    FOLDER = 0
+    FILE = 1
+    SCENE = 2
+
+
+@dataclass(eq=False, slots=True)
+class Token:
+    """A part of a label, with what is known of it so far. ``tag`` is the one that follows it."""
+
+    text: str
+    kind: Kind
+    start: int
+    gap: str
+    level: Level
+    meaning: Meaning | None = None
+    varies: bool = False
+    is_strain: bool = False
+    tag: str = ""
+
+    @property
+    def end(self) -> int:
+        """Where it ends in the label."""
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> tuple[Level, str]:
+        """What it shares with the same token of another label."""
+        return self.level, self.text.casefold()
+
+
+@dataclass(eq=False)
+class Row:
+    """A label while it is being read. ``rest`` are the tokens that make its condition."""
+
+    text: str
+    tokens: list[Token]
+    protein: str = ""
+    condition: str = ""
+    well: Token | None = None
+    rest: list[Token] = field(default_factory=list)
+
+    @property
+    def open(self) -> list[Token]:
+        """The tokens that are not understood yet."""
+        return [token for token in self.tokens if token.meaning is None]
+
+    def quote(self, tokens: Sequence[Token]) -> str:
+        """Join tokens as they were typed where they are neighbours, and else by a space."""
+        text = tokens[0].text if tokens else ""
+        for before, token in pairwise(tokens):
+            is_next = before.end + len(token.gap) == token.start
+            is_plain = is_next and token.gap != "/" and CHANNEL_MARK not in token.gap
+            text += (token.gap if is_plain else " ") + token.text
+        return text
+
+
+def make_row(label: Label) -> Row:
+    """Split a label, and give the tokens that their form explains their meaning."""
+    text = f"{label.path}/{label.scene}" if label.scene else label.path
+    name_start = label.path.rfind("/") + 1
+    tokens: list[Token] = []
+    for part in split_parts(text):
+        level = Level((part.start >= name_start) + (part.start >= len(label.path)))
+        if level is not Level.SCENE and re.fullmatch(r"#\d+", part.text):
+            # Microscopes number positions so, but people also strains.
+            part = Part(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
+        is_everyday = part.kind is Kind.CHANNEL and part.text.casefold() in EVERYDAY
+        plain = Kind.INITIALS if len(part.text) == 2 else Kind.WORD
+        kind = plain if is_everyday else part.kind
+        if tokens and _is_one_word(text, tokens[-1], part):
+            tokens[-1].text = text[tokens[-1].start : part.end]
+            continue
+        if tokens and kind is Kind.TAG and part.gap in ("-", "::"):
+            tokens[-1].tag = part.text
+        token = Token(part.text, kind, part.start, part.gap, level, _UNDERSTOOD.get(kind))
+        if kind in _SIGNED and re.search("(?:^|[_ /])-$", text[: part.start]):
+            # In SEC7_-rapa the hyphen is a minus.
+            token = Token(f"-{part.text}", Kind.CONDITION, part.start - 1, part.gap[:-1], level)
+        elif kind in _SIGNED and text[part.end : part.end + 2] in ("-", "-_", "- ", "-/"):
+            token.text, token.kind = f"{part.text}-", Kind.CONDITION
+        elif kind is Kind.GENE and part.gap == "-" and _ends_in_leading_tag(tokens):
+            # GFP-Sec7 is another construct than Sec7-GFP.
+            token.tag, tokens[-1].text = tokens[-1].text, text[tokens[-1].start : part.end]
+        tokens.append(token)
+    return Row(text, tokens, label.protein)
+
+
+def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:
+    is_taken = len(tokens) > 1 and tokens[-2].tag and tokens[-2].kind in NAMES
+    return bool(tokens) and tokens[-1].kind is Kind.TAG and not is_taken
+
+
+def mark_varying(rows: Sequence[Row]) -> None:
+    """Mark the tokens that some labels lack."""
+    counts = Counter(key for row in rows for key in {token.key for token in row.tokens})
+    for row in rows:
+        for token in row.tokens:
+            token.varies = counts[token.key] < len(rows)
+
+
+def is_well(token: Token) -> bool:
+    """Tell whether a token has the form of a well."""
+    return bool(re.fullmatch(r"(?:well)?(?:[a-z]{1,2}\d\d?|r\d+c\d+)", token.text, re.I)) and bool(
+        locate_well(strip_well(token.text))
+    )
+
+
+def strip_well(text: str) -> str:
+    """Give B07 for WellB07."""
+    return re.sub("^well", "", text, flags=re.I)
+
+
+def _is_one_word(text: str, before: Token, part: Part) -> bool:
+    """Among underscores, a hyphen is inside a word, as in HLA-A or UNC-54."""
+    if part.gap not in ("-", ".") or before.kind not in NAMES:
+        return False
+    segment = text[text.rfind("/", 0, part.start) + 1 :].partition("/")[0]
+    is_inner = (part.gap == "." and before.kind is not Kind.GENE) or bool(
+        re.search("[_ ]", segment)
+    )
+    # An allele, as in cdc48-3, is a whole folder or stands beside a name in capitals.
+    if before.kind is Kind.GENE and before.text.islower() and part.kind is Kind.NUMBER:
+        is_inner |= before.level is Level.FOLDER or not segment.islower()
+    is_suffix = part.kind is Kind.NUMBER or (part.kind is Kind.WORD and len(part.text) == 1)
+    is_compound = part.kind is Kind.WORD and before.kind is Kind.WORD
+    return is_inner and (is_suffix or is_compound) and not is_well(before)

@@ -1,0 +1,1 @@
+"""Which protein and condition each field shows."""

@@ -24,7 +24,7 @@ def measure(field: SimulatedField, light: np.ndarray, rng: np.random.Generator) 
     """Photograph some light in a field's cells, and take it through the usual steps."""
     optics, settings = DESIGN.acquisition, Settings()
     photons = render_fluorescence(light.astype(np.float32), optics.blur, HAZE) + optics.background
-    images = FieldImages(expose(photons, optics, rng), field.images.cell, field.images.nucleus)
+    images = FieldImages.of(expose(photons, optics, rng), field.images.cell, field.images.nucleus)
     prepared = prepare_field(images, settings, DESIGN.diameter, Shifts())
     cells = find_cells(prepared, outline_field(prepared, settings), settings)
     return pd.DataFrame(measure_natural(cells), columns=COLUMNS)

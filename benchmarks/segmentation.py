@@ -84,7 +84,7 @@ def segment(
     """Outline images as one screen, with one diameter."""
     settings = Settings(segmentation=SegmentationSettings(segmenter=segmenter, diameter=diameter))
     channels = list(zip(images, nuclei or [None] * len(images), strict=True))
-    found = recognise([FieldImages(cell, cell, dna) for cell, dna in channels], settings)
+    found = recognise([FieldImages.of(cell, cell, dna) for cell, dna in channels], settings)
     settings = settings.with_organism(found.organism)
     masks = [segment_bodies(*pair, settings, found.diameter).bodies for pair in channels]
     return masks, found.diameter

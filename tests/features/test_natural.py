@@ -28,7 +28,7 @@ def measure(light, noise=1.0, blur=0.0, nuclei=NUCLEUS):
     signal += np.random.default_rng(0).normal(500, noise, light.shape)
     dna = None if nuclei is None else (100 * nuclei + 50).astype(np.float32)
     bodies = np.where(MOTHER, 7, 9 * BUD).astype(np.int32)
-    images = FieldImages(signal.astype(np.float32), nucleus=dna, mask=bodies)
+    images = FieldImages.of(signal.astype(np.float32), nucleus=dna, mask=bodies)
     outlines = Outlines(bodies, None if nuclei is None else nuclei.astype(np.int32), {9: 7})
     prepared = prepare_field(images, Settings(), 30, Shifts())
     cells = find_cells(prepared, replace(outlines, verdicts={7: True}), Settings())
@@ -80,7 +80,7 @@ def test_a_large_cell_has_its_own_spots_however_much_lies_around_it(width):
     light = 50 * bodies + np.random.default_rng(0).normal(500, 3, bodies.shape)
     for down, across in [(342, 250), (558, 252), (451, 143), (453, 359)]:
         light += 150 * np.exp(-((y - down) ** 2 + (x - across) ** 2) / 350)
-    images = FieldImages(light.astype(np.float32), mask=bodies)
+    images = FieldImages.of(light.astype(np.float32), mask=bodies)
     prepared = prepare_field(images, Settings(), 400, Shifts())
     cells = find_cells(prepared, Outlines(bodies), Settings())
     assert measure_natural(cells)[0, COLUMNS.index("spots")] == 4

@@ -139,7 +139,7 @@ def test_a_contact_is_as_long_in_a_column_as_in_a_row():
 @pytest.mark.parametrize("shape", [(1, 50), (3, 3), (200, 15)])
 def test_no_cell_is_missed_in_an_image_narrower_than_a_cell(shape):
     image = np.random.default_rng(0).poisson(300, shape).astype(np.float32)
-    field = prepare_field(FieldImages(image, image), Settings(), 30, Shifts())
+    field = prepare_field(FieldImages.of(image, image), Settings(), 30, Shifts())
     assert count_missed(field, np.zeros(shape, np.int32), None) == 0
 
 

@@ -108,7 +108,7 @@ def test_each_magnification_is_measured_at_its_own_scale(tmp_path, is_stated):
 @pytest.mark.parametrize("has_nucleus", [True, False])
 def test_cells_with_no_outline_are_counted(has_nucleus):
     field, settings = simulate_field("ER", 0), Settings()
-    images = field.images if has_nucleus else replace(field.images, nucleus=None)
+    images = field.images if has_nucleus else field.images.with_planes(nucleus=None)
     prepared = steps.prepare_field(images, settings, 30, Shifts())
 
     def count(bodies):

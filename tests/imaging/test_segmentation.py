@@ -215,7 +215,7 @@ def test_real_rods_are_recognised_and_parted_where_they_are_pressed_together(rea
     found = segment(image)
     assert found.organism == "fission-yeast"
     settings = Settings().with_organism(found.organism)
-    prepared = steps.prepare_field(FieldImages(image, image), settings, found.diameter, Shifts())
+    prepared = steps.prepare_field(FieldImages.of(image, image), settings, found.diameter, Shifts())
     table = steps.find_cells(prepared, Outlines(found.bodies), settings).table
     kept = table.area[table.reason == ""]
     # Nine lie wholly in view.
@@ -240,6 +240,6 @@ def test_rods_that_share_an_outline_are_not_measured():
         rods[30:90, left : left + width] = id_
     image = np.random.default_rng(0).normal(500, 5, rods.shape).astype(np.float32)
     settings = Settings().with_organism("fission-yeast")
-    prepared = steps.prepare_field(FieldImages(image, image), settings, 40, Shifts())
+    prepared = steps.prepare_field(FieldImages.of(image, image), settings, 40, Shifts())
     table = steps.find_cells(prepared, Outlines(rods), settings).table
     assert table.reason.tolist() == ["", "", "", "", "irregular shape"]

@@ -95,7 +95,7 @@ def test_an_imported_mask_gets_the_same_quality_control():
 
 
 def judge(field, settings=DEFAULTS, **channels):
-    prepared = steps.prepare_field(replace(field.images, **channels), settings, 30, Shifts())
+    prepared = steps.prepare_field(field.images.with_planes(**channels), settings, 30, Shifts())
     outlines = Outlines(field.bodies, field.nuclei, field.links)
     table = steps.find_cells(prepared, outlines, settings).table
     return dict(zip(table.cell.tolist(), table.reason.tolist(), strict=True))
@@ -136,7 +136,7 @@ def test_shape_rules_spare_a_cell_that_the_user_drew():
     for id_, left in ((1, 0), (2, 100)):
         field.bodies[20:80, left + 45 : left + 55] = id_
         field.bodies[45:55, left + 20 : left + 80] = id_
-    prepared = steps.prepare_field(replace(field.images, nucleus=None), DEFAULTS, 30, Shifts())
+    prepared = steps.prepare_field(field.images.with_planes(nucleus=None), DEFAULTS, 30, Shifts())
     cells = steps.find_cells(prepared, Outlines(field.bodies, confidence={1: 0.9}), DEFAULTS)
     assert list(cells.table.reason) == ["irregular shape", ""]
 

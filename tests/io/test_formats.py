@@ -17,7 +17,7 @@ from napari_plast.io.screen.channels.one_image import read_cell_image
 from napari_plast.io.screen.diagnosis.checking import find_unreadable
 from napari_plast.io.screen.diagnosis.preview import preview_screen
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.model import Field, Source
+from napari_plast.model import Channel, Field, Role, Source
 from napari_plast.settings import InputSettings, ReadSettings
 
 
@@ -67,7 +67,7 @@ def test_each_scene_has_its_own_name_channels_and_size(scope):
     assert seen(scope) == [("SEC7", 3, 4), ("SEC7", 6, 5), ("VPH1", 9, 8)]
     screen = scope.find()
     assert [skipped.name for skipped in screen.ignored] == ["monday#1 Overview"]
-    assert screen.fields[0].pixel_size == 0.1
+    assert screen.fields[0].spacing.pixel_size == 0.1
 
 
 def test_positions_may_be_wells(scope):
@@ -81,7 +81,12 @@ def test_positions_may_be_wells(scope):
 def test_positions_keep_their_numbers_around_a_thumbnail(tmp_path):
     scenes = [("", "GFP DIC", planes(n, n, side=side)) for n, side in ((1, 40), (2, 10), (3, 40))]
     save_scenes(path := tmp_path / "a.ome.tif", *scenes)
-    assert read_field(Field("a#2", "a", Source(path, 0, 1)), ReadSettings()).signal[0, 0] == 3
+    assert (
+        read_field(
+            Field("a#2", "a", (Channel(Role.SIGNAL, Source(path, 0, 1)),)), ReadSettings()
+        ).signal[0, 0]
+        == 3
+    )
 
 
 def test_a_thumbnail_inside_a_plain_tiff_is_no_position(tmp_path):
@@ -167,7 +172,7 @@ def test_channels_last(scope, count, axes):
 def test_imagej_gives_a_pixel_size_only_where_it_was_calibrated(scope, unit, pixels, size):
     options = {"imagej": True, "resolution": (pixels, pixels), "metadata": {"unit": unit}}
     tifffile.imwrite(scope.folder / "SEC7.tif", planes(1)[0], **options)
-    assert scope.find().fields[0].pixel_size == size
+    assert scope.find().fields[0].spacing.pixel_size == size
 
 
 def test_deltavision_of_two_channels(scope):
@@ -179,7 +184,7 @@ def test_deltavision_of_two_channels(scope):
     scope.write("SEC7_01_R3D.dv", bytes(header) + planes(1, 2, 3, 4).tobytes())
     (options,) = scope.advise()
     assert seen(scope, f"{options} --z 2") == [("SEC7", 4, 2)]
-    assert scope.find(options).fields[0].pixel_size == 0.125
+    assert scope.find(options).fields[0].spacing.pixel_size == 0.125
 
 
 def save_lif(path, series):
@@ -219,7 +224,7 @@ def test_series_of_a_lif_are_samples_and_its_tiles_fields(scope):
     series = {"SEC7": planes(1, 2, 3, 4), "SEC7 Merged": planes(5, 6), "VPH1": planes(7, 8)}
     save_lif(scope.folder / "monday.lif", series)
     assert seen(scope) == [("SEC7", 2, 1), ("VPH1", 8, 7), ("SEC7", 4, 3)]
-    assert scope.find().fields[0].pixel_size == 0.1
+    assert scope.find().fields[0].spacing.pixel_size == 0.1
 
 
 def test_leicas_navigator_names_wells_by_folders(scope):

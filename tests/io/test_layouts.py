@@ -39,7 +39,7 @@ def test_harmony_takes_channels_plate_and_pixel_size_from_its_index(scope):
     scope.write("Images/Index.idx.xml", harmony_index("BC77"))
     screen = scope.find()
     field = screen.fields[0]
-    assert (field.id, field.plate, field.pixel_size) == ("Images/r32c48f01", "BC77", 0.2)
+    assert (field.id, field.plate, field.spacing.pixel_size) == ("Images/r32c48f01", "BC77", 0.2)
     assert [name[-17:-14] for name in scope.origins(field)] == ["ch3", "ch2"]
     assert "Harmony" in layout(screen)
     for word in ("ch1", "1", "digital phase contrast"):
@@ -205,7 +205,7 @@ def test_an_ome_zarr_plate_is_known_by_its_metadata_and_brings_its_labels(tmp_pa
     save_zarr(tmp_path / "monday/B/3/0/labels/cells", 3 * np.eye(4, dtype=int))
     for source in (tmp_path, tmp_path / "monday"):
         fields = find_screen(source, InputSettings(), ReadSettings()).fields
-        assert [(f.id, f.plate, f.protein, f.pixel_size) for f in fields] == [
+        assert [(f.id, f.plate, f.protein, f.spacing.pixel_size) for f in fields] == [
             ("monday/AA/14/0", "monday", "AA14", 0.1),
             ("monday/B/3/0", "monday", "B3", 0.1),
         ]
@@ -231,4 +231,6 @@ def test_real_plates(real_data, path, signal, wells, planes):
     inputs = InputSettings(channels={"signal": signal})
     screen = find_screen(real_data / "microscope-files" / path, inputs, ReadSettings(time=1))
     assert proteins(screen) == wells.split()
-    assert {(len(f.signal.paths), bool(f.pixel_size)) for f in screen.fields} == {(planes, True)}
+    assert {(len(f.signal.paths), bool(f.spacing.pixel_size)) for f in screen.fields} == {
+        (planes, True)
+    }

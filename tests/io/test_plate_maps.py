@@ -7,14 +7,16 @@ from napari_plast import PlastError
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.screen.samples.exclusions import exclude_fields
 from napari_plast.io.screen.samples.plate_maps import ROWS, fold_plate
-from napari_plast.model import Field, Screen, Source
+from napari_plast.model import Channel, Field, Role, Screen, Source
 
 TWO_PLATES = "plate1/A01 plate1/B02 plate2/A01 plate2/B02"
 
 
 def make_screen(places, **known):
     fields = [
-        Field(place, "", Source(Path(place)), plate=plate, well=well, **known)
+        Field(
+            place, "", (Channel(Role.SIGNAL, Source(Path(place))),), plate=plate, well=well, **known
+        )
         for place in places.split()
         for plate, _, well in [place.rpartition("/")]
     ]
@@ -97,7 +99,9 @@ def test_a_lone_plate_may_have_another_name_but_not_another_number(tmp_path):
 )
 def test_a_map_of_treatments_alone_keeps_doses_apart(tmp_path, text):
     (tmp_path / "map.csv").write_text(text)
-    fields = tuple(Field(w, "X", Source(Path(w)), well=w) for w in ("A01", "A02"))
+    fields = tuple(
+        Field(w, "X", (Channel(Role.SIGNAL, Source(Path(w))),), well=w) for w in ("A01", "A02")
+    )
     named = name_all(assign_samples(Screen(fields), tmp_path / "map.csv"))
     assert named.lower() == "x [hu dose 5] x [hu dose 50]"
 
@@ -239,7 +243,9 @@ def test_spellings_of_a_condition(apply_map):
 )
 def test_excluding_proteins(tmp_path, text):
     (tmp_path / "list.txt").write_text(text)
-    screen = Screen(tuple(Field(p, p, Source(Path(p))) for p in ["DUR1,2", "B", "C"]))
+    screen = Screen(
+        tuple(Field(p, p, (Channel(Role.SIGNAL, Source(Path(p))),)) for p in ["DUR1,2", "B", "C"])
+    )
     left = exclude_fields(screen, tmp_path / "list.txt")
     assert name_all(left) == "C"
     assert left.notes == ("To exclude, but not in the screen: Z.",)

@@ -74,7 +74,7 @@ def test_a_correction_is_never_laid_on_another_image(project, tmp_path):
 
 def test_brightness_and_cell_size_do_not_change_where_a_protein_is(project):
     queries, raw = project.queries(), project.view_field(FIELD).prepared.raw
-    brighter = replace(raw, signal=raw.signal * 10)
+    brighter = raw.with_planes(signal=raw.signal * 10)
     labels = [process_images(images, queries.fit.recipe).cells.labels for images in (raw, brighter)]
     assert np.array_equal(*labels)
     assert 1 - profile_images(queries.fit, raw) @ profile_images(queries.fit, brighter) < 0.01

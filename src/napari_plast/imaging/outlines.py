@@ -35,9 +35,18 @@ class Outlines:
     by_hand: frozenset[int] = frozenset()
 
 
+Shift = tuple[int, int]
+"""Whole pixels (down, right) by which a channel is moved to lie on the signal."""
+
+
 @dataclass(frozen=True)
 class Shifts:
-    """Whole pixels (down, right) by which each channel is moved to lie on the signal."""
+    """The shift of each channel. ``markers`` pairs their keys with theirs."""
 
-    cell: tuple[int, int] = (0, 0)
-    nucleus: tuple[int, int] = (0, 0)
+    cell: Shift = (0, 0)
+    nucleus: Shift = (0, 0)
+    markers: tuple[tuple[str, Shift], ...] = ()
+
+    def get(self, key: str) -> Shift:
+        """Give the shift of the channel with this key."""
+        return {"cell": self.cell, "nucleus": self.nucleus, **dict(self.markers)}.get(key, (0, 0))

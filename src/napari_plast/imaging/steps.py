@@ -220,7 +220,7 @@ def _correct_field(images: FieldImages, settings: Settings, diameter: float) -> 
     if nucleus is not None:
         nucleus = _subtract_background(nucleus, settings, diameter)
     signal = background.subtract_from(images.signal)
-    corrected = replace(images, signal=signal, cell=cell, nucleus=nucleus)
+    corrected = images.with_planes(signal=signal, cell=cell, nucleus=nucleus)
     organism = settings.segmentation.organism
     return PreparedField(
         images,

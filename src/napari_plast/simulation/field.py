@@ -138,7 +138,7 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
         photons = render_fluorescence(light, blur, _HAZE) + acquisition.background
         return expose(photons * shading, acquisition, camera_rng)
 
-    images = FieldImages(
+    images = FieldImages.of(
         signal=expose_fluorescence(displace(gfp, to_signal)),
         cell=expose(_LAMP * dic * shading, acquisition, camera_rng),
         nucleus=expose_fluorescence(displace(dapi, to_nucleus)),

@@ -55,10 +55,17 @@ def open_stacks(path: Path, axes: str | None = None) -> Iterator[tuple[Stack, ..
         raise PlastError(f"{path} does not exist; check its name.")
     if path.suffix.lower() in FOREIGN:
         raise PlastError(f"{path} {describe_foreign(path.suffix)}.")
-    try:
+    with naming_faults(path):
         marks = [path / name for name in ATTRIBUTE_FILES] if path.is_dir() else []
+        yield _parse(path, stamp(next(filter(Path.exists, marks), path)), axes)
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises while it reads a file into an error that names the file."""
+    try:
         with _quiet_tifffile():
-            yield _parse(path, stamp(next(filter(Path.exists, marks), path)), axes)
+            yield
     except PlastError:
         raise
     except ImportError as error:

@@ -62,8 +62,9 @@ def measure_focus(image: Image) -> float:
     return float(np.square(detail, dtype=np.float64).mean())
 
 
-def undo_binning(image: Image, height: int, width: int, path: Path) -> Image:
+def undo_binning(image: Image, shape: tuple[int, ...], path: Path) -> Image:
     """Enlarge an image by a whole factor."""
+    height, width = shape
     factor = round(height / image.shape[0])
     if factor < 2 or np.abs(np.multiply(image.shape, factor) - (height, width)).max() >= factor:
         raise PlastError(

@@ -1,6 +1,6 @@
 """From a source to one finite plane, and from a field to its channels."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,10 @@ import numpy as np
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.images import planes
-from napari_plast.io.images.formats import open_stacks
+from napari_plast.io.images.formats import naming_faults, open_stacks
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.stack import MOST_CHANNELS, MissingPlaneError, Stack
-from napari_plast.model import Field, FieldImages, Source
+from napari_plast.model import Field, FieldImages, Role, Source, Spacing, Volume
 from napari_plast.settings.inputs import ReadSettings
 
 
@@ -39,25 +39,42 @@ def read_field(field: Field, read: ReadSettings) -> FieldImages:
     notes: list[str] = []
     # A projection of transmitted light shows no outline.
     in_focus = read.model_copy(update={"z": "focus"}) if read.z in ("max", "mean") else read
-    is_split = any(s and s.path != field.signal.path for s in (field.cell, field.nucleus))
-    channels = {
-        role: read_plane(source, in_focus if role == "cell" else read, notes, is_split)
-        for role in ("signal", "cell", "nucleus")
-        if (source := getattr(field, role))
-    }
-    height, width = max(image.shape for image in channels.values())
-    for role, image in channels.items():
-        if image.shape != (height, width):
-            channels[role] = planes.undo_binning(image, height, width, getattr(field, role).path)
-            notes.append(f"The {role} channel was binned, and is enlarged to match the others.")
-    mask = read_mask(field.mask.path, (height, width)) if field.mask else None
-    return FieldImages(**channels, mask=mask, notes=tuple(dict.fromkeys(notes)))
+    sources = field.sources
+    mask = sources.pop(Role.MASK, None)
+    is_split = any(source.path != field.signal.path for source in sources.values())
+    images, volumes = {}, {}
+    for key, source in sources.items():
+        own = in_focus if key == Role.CELL else read
+        volumes[key] = open_volume(source, own, notes, is_split)
+        images[key] = _reduce_depth(source.path, volumes[key], own, notes)
+    shape = max(image.shape for image in images.values())
+    binning = round(shape[0] / len(images[Role.SIGNAL]))
+    for key, image in images.items():
+        if image.shape != shape:
+            images[key] = planes.undo_binning(image, shape, sources[key].path)
+            volumes[key] = _enlarge(volumes[key], shape, sources[key].path)
+            notes.append(f"The {key} channel was binned, and is enlarged to match the others.")
+    x, y, z = field.spacing
+    return FieldImages(
+        images,
+        read_mask(mask.path, shape) if mask else None,
+        Spacing(x and x / binning, y and y / binning, z),
+        volumes={key: volume for key, volume in volumes.items() if len(volume) > 1},
+        notes=tuple(dict.fromkeys(notes)),
+    )
 
 
 def read_plane(
     source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool = False
 ) -> Image:
-    """Read one channel, adding to ``notes`` what the user should know of it.
+    """Read one channel as one plane; see `open_volume`."""
+    return _reduce_depth(source.path, open_volume(source, read, notes, is_one_channel), read, notes)
+
+
+def open_volume(
+    source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool = False
+) -> Volume:
+    """Give one channel's planes unread, adding to ``notes`` what the user should know of them.
 
     ``is_one_channel`` says that the file's unlabelled planes, if any, cannot be channels.
     """
@@ -69,30 +86,36 @@ def read_plane(
         }
         if isinstance(read.z, int) and source.planes and read.z not in files:
             raise PlastError(f"Plane {read.z} of {source.path} is missing; choose another --z.")
-        readers = {n: partial(read_plane, f, read, notes, is_one_channel) for n, f in files.items()}
-        return _reduce_depth(source.path, readers, read, notes)
+        return {n: partial(read_plane, f, read, notes, is_one_channel) for n, f in files.items()}
     path = source.path
     with open_stacks(path, read.axes) as stacks:
         stack = _label_unknown_axis(source, _choose_position(source, stacks), is_one_channel, notes)
-        notes += stack.notes
-        channels = stack.count("C")
-        colour = source.channel if channels == 1 else None
-        if source.channel is None and channels > 1:
-            raise PlastError(
-                f"{path} holds {channels} channels; say which is which, as in --channel signal=1, "
-                "or give --axes ZYX if they are planes of one channel."
-            )
-        if 1 < channels <= (source.channel or 0):
-            raise PlastError(f"{path} has only {channels} channels; check --channel.")
-        at = {"T": _choose_time(path, stack, read), "C": source.channel if colour is None else 0}
+    notes += stack.notes
+    channels = stack.count("C")
+    colour = source.channel if channels == 1 else None
+    if source.channel is None and channels > 1:
+        raise PlastError(
+            f"{path} holds {channels} channels; say which is which, as in --channel signal=1, "
+            "or give --axes ZYX if they are planes of one channel."
+        )
+    if 1 < channels <= (source.channel or 0):
+        raise PlastError(f"{path} has only {channels} channels; check --channel.")
+    at = {"T": _choose_time(source, stack, read), "C": source.channel if colour is None else 0}
 
-        def read_depth(z: int) -> Image:
+    def read_depth(z: int) -> Image:
+        with naming_faults(path):
             pixels = stack.take({axis: n or 0 for axis, n in at.items()} | {"Z": z})
             plane = planes.drop_colour(pixels, colour, path)
-            return planes.fill_gaps(plane, path, notes) if pixels.dtype.kind == "f" else plane
+        return planes.fill_gaps(plane, path, notes) if pixels.dtype.kind == "f" else plane
 
-        depths = {z + 1: partial(read_depth, z) for z in range(stack.count("Z"))}
-        return _reduce_depth(path, depths, read, notes)
+    return {z + 1: partial(read_depth, z) for z in range(stack.count("Z"))}
+
+
+def _enlarge(volume: Volume, shape: tuple[int, ...], path: Path) -> Volume:
+    def read_enlarged(number: int) -> Image:
+        return planes.undo_binning(volume[number](), shape, path)
+
+    return {number: partial(read_enlarged, number) for number in volume}
 
 
 def _choose_position(source: Source, stacks: Sequence[Stack]) -> Stack:
@@ -127,18 +150,19 @@ def _label_unknown_axis(
     return stack
 
 
-def _choose_time(path: Path, stack: Stack, read: ReadSettings) -> int:
-    count = stack.count("T")
+def _choose_time(source: Source, stack: Stack, read: ReadSettings) -> int:
+    count, path = stack.count("T"), source.path
+    time = read.time if source.frame is None else source.frame + 1
     if count == 1:
         return 0
-    if read.time is None or read.time > count:
+    if time is None:
         raise PlastError(f"{path} is a series of {count} time points; choose one with --time.")
-    return read.time - 1
+    if time > count:
+        raise PlastError(f"{path} has {count} time points, so --time cannot be {time}.")
+    return time - 1
 
 
-def _reduce_depth(
-    path: Path, readers: Mapping[int, Callable[[], Image]], read: ReadSettings, notes: list[str]
-) -> Image:
+def _reduce_depth(path: Path, readers: Volume, read: ReadSettings, notes: list[str]) -> Image:
     """Give one plane of a stack whose planes are numbered from 1."""
     if isinstance(read.z, int) and len(readers) > 1:
         if read.z not in readers:

@@ -12,7 +12,7 @@ from napari_plast.io.screen.names.naming import spread
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.screen.samples.exclusions import exclude_fields
 from napari_plast.io.screen.survey import ScreenSurvey, pause_collector, survey_screen
-from napari_plast.model import Field, Role, Screen, Skipped
+from napari_plast.model import Channel, Field, Role, Screen, Skipped, Spacing
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
@@ -59,8 +59,15 @@ def _list_fields(survey: ScreenSurvey) -> Screen:
             why = f"the channel {channel.called} has no role" if word else "it names no channel"
             ignored.append(Skipped(channel.name.path if channel.name else position.field.id, why))
         if signal := position.signal:
-            sources = {c.role.value: c.source for c in position.channels if c.role}
-            fields.append(replace(position.field, **sources, pixel_size=signal.pixel_size))  # type: ignore[arg-type]
+            channels = tuple(
+                Channel(role, c.source, c.called.name or c.called.word)
+                for role in Role
+                for c in position.channels
+                if c.role is role
+            )
+            spacing = Spacing(signal.pixel_size, signal.pixel_size)
+            masks = position.field.channels
+            fields.append(replace(position.field, channels=channels + masks, spacing=spacing))
     return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
 
 
@@ -81,18 +88,18 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
     """Keep the channels that at least half of the fields have, and the fields that have them."""
     fields, incomplete, notes = list(screen.fields), list(screen.incomplete), screen.notes
     for role in (Role.CELL, Role.NUCLEUS):
-        having = [field for field in fields if getattr(field, role)]
+        having = [field for field in fields if field.has(role)]
         if fields and not having and role in keep_named(settings.channels):
             raise PlastError(
                 f"No field has the {role} channel '{settings.channels[role]}'; check the word."
             )
         if 2 * len(having) >= len(fields):
-            lacking = (field for field in fields if not getattr(field, role))
+            lacking = (field for field in fields if not field.has(role))
             incomplete += [Skipped(field.id, f"it has no {role} image") for field in lacking]
             fields = having
         elif having:
             notes += (f"Only {len(having):,} fields have a {role} image, so none is used.",)
-            fields = [replace(field, **{role: None}) for field in fields]  # type: ignore[arg-type]
+            fields = [field.without([role]) for field in fields]
     return Screen(tuple(fields), tuple(incomplete), screen.ignored, notes)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN
@@ -103,19 +102,16 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
 
 def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
     screen = read_manifest(path, settings.channels, settings.plate_map is not None)
-    unwanted: dict[str, Any] = dict.fromkeys(
-        settings.channels.keys() - keep_named(settings.channels).keys() - {Role.SIGNAL}
-    )
+    unwanted = settings.channels.keys() - keep_named(settings.channels).keys() - {Role.SIGNAL}
     sets = [
         ImageSet(
-            replace(field, cell=None, nucleus=None),
+            field.without(set(Role) - {Role.MASK}),
             tuple(
-                Channel(ChannelName(), s, role)
-                for role, s in field.sources.items()
-                if role != Role.MASK
+                Channel(ChannelName(), c.source, c.role)
+                for c in field.without([Role.MASK]).channels
             ),
         )
-        for field in (replace(field, **unwanted) for field in screen.fields)
+        for field in (field.without(unwanted) for field in screen.fields)
     ]
     return Gathered(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.arrays import Image
+from napari_plast.imaging.outlines import Shift
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
@@ -25,7 +26,6 @@ from napari_plast.project.store.store import Store
 if TYPE_CHECKING:
     from napari_plast.project.project import Project
 
-Shift = tuple[int, int]
 _WIDTH_IN_DIAMETERS = 1.8
 _MIDDLING = (0.2, 0.8)
 _PLACE = ["field", "cell", "y", "x", "diameter"]
@@ -184,14 +184,14 @@ def _read_channels(
 ) -> tuple[dict[Role, tuple[Image, Shift]], bool]:
     """Give each channel with its shift, and whether the cell channel is transmitted light."""
     field = store.read_field(field_id)
-    if not whole or (field.cell is None and field.nucleus is None):
+    if not whole or not field.has(Role.CELL, Role.NUCLEUS):
         signal = read_field(field, store.require_recipe().settings.read).signal
         return {Role.SIGNAL: (signal, (0, 0))}, False
     prepared = view_field(store, field_id).prepared
     channels = {
-        role: (image, getattr(prepared.shifts, role, (0, 0)))
+        role: (image, prepared.shifts.get(role))
         for role in (Role.SIGNAL, Role.NUCLEUS, Role.CELL)
-        if (image := getattr(prepared.raw, role)) is not None
+        if (image := prepared.raw.planes.get(role)) is not None
     }
     return channels, Role.CELL in channels and not prepared.cell_is_stain
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_plast.model import Role, Screen, Source
+from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.losses import describe_losses
 from napari_plast.project.search.queries import name_samples
@@ -44,6 +44,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
         position = "" if given.position is None else f" [position {given.position + 1}]"
         return make_text(make_relative(given.path, root)) + position + channel + planes
 
+    keys = list_channels(screen.fields)
     table = pd.DataFrame(
         {
             "protein": f.protein,
@@ -53,7 +54,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
             "well": f.well,
             "replicate": f.replicate,
         }
-        | {role.value: describe(getattr(f, role)) for role in Role}
+        | {key: describe(f.sources.get(key)) for key in keys}
         for f in screen.fields
     )
     return table.loc[:, (table != "").any()]
@@ -70,9 +71,8 @@ def count_screen(screen: Screen) -> str:
 
 def describe_screen(screen: Screen) -> list[str]:
     """Say what a screen holds and what was left out."""
-    roles = [role for role in Role if any(getattr(field, role) for field in screen.fields)]
     return [
-        f"{count_screen(screen)}; channels: {', '.join(roles)}.",
+        f"{count_screen(screen)}; channels: {', '.join(list_channels(screen.fields))}.",
         *describe_reading(screen),
     ]
 

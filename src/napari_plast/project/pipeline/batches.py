@@ -186,7 +186,9 @@ def _require_one_screen(
     owners: dict[object, int] = {}
     for name, field in fields.items():
         number = records[name].batch
-        channels.setdefault(number, set()).update(field.sources.keys() - {Role.MASK})
+        channels.setdefault(number, set()).update(
+            {one.role for one in field.channels} - {Role.MASK, Role.MARKER}
+        )
         if (first := owners.setdefault(field.signal, number)) != number:
             raise PlastError(
                 f"{paths[first]} and {paths[number]} both hold {field.signal.path}, "

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import Field, FieldImages
+from napari_plast.model import Field, FieldImages, Role
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
 from napari_plast.project.pipeline.tasks import (
@@ -29,7 +29,7 @@ def has_cells(fields: Iterable[Field], settings: Settings) -> bool:
     """Tell whether a screen's cells can be outlined, or else its fields are measured whole."""
     if settings.segmentation.segmenter == "signal":
         return True
-    return any(field.cell or field.nucleus or field.mask for field in fields)
+    return any(field.has(Role.CELL, Role.NUCLEUS, Role.MASK) for field in fields)
 
 
 def choose_recipe(
@@ -41,7 +41,7 @@ def choose_recipe(
 ) -> Recipe:
     """Give the recipe for some fields, whose files have these ``stamps`` by id."""
     calibration = calibrate(fields, settings, stamps, workers, known.calibration if known else None)
-    roles = {role for field in fields for role in field.sources}
+    roles = {one.role for field in fields for one in field.channels}
     return Recipe.choose(settings, has_cells(fields, settings), roles, calibration)
 
 
@@ -62,7 +62,7 @@ def calibrate(
     plates = defaultdict(list)
     for field in fields:
         plates[field.plate].append(field)
-    usual = [field for field in fields if _round(field.pixel_size) == pixel_size]
+    usual = [field for field in fields if _round(field.spacing.pixel_size) == pixel_size]
     sized = _sample(usual, _FIELDS_FOR_DIAMETER)
     aligned = [f for plate in sorted(plates) for f in _sample(plates[plate], _FIELDS_FOR_A_PLATE)]
     key = digest(
@@ -100,7 +100,7 @@ def calibrate_images(images: FieldImages, settings: Settings, known: Calibration
 
 def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
     """Of equally common ones the finest, so that the order of the fields does not matter."""
-    counts = Counter(filter(None, (_round(field.pixel_size) for field in fields)))
+    counts = Counter(filter(None, (_round(field.spacing.pixel_size) for field in fields)))
     return min(counts, key=lambda size: (-counts[size], size), default=None)
 
 

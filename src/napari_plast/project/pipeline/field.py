@@ -132,7 +132,7 @@ def measure_views(views: Sequence[FieldView], jobs: Sequence[Job]) -> list[Field
 
 
 def _prepare_view(images: FieldImages, recipe: Recipe, field: Field | None) -> FieldView:
-    diameter = recipe.calibration.get_diameter(field.pixel_size if field else None)
+    diameter = recipe.calibration.get_diameter(field.spacing.pixel_size if field else None)
     return FieldView(recipe, _prepare(images, recipe, field, diameter), field)
 
 
@@ -156,7 +156,7 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
     automatic = automatic or outline_field(prepared, settings)
     # Where nothing else says what the magnification is, the cells themselves do.
-    is_known = settings.segmentation.diameter or (field and field.pixel_size)
+    is_known = settings.segmentation.diameter or (field and field.spacing.pixel_size)
     if not is_known and (own := find_own_diameter(prepared, automatic)):
         prepared = _prepare(prepared.raw, recipe, field, own)
     return FieldView(recipe, prepared, field, automatic, pixels=digest_pixels(prepared.raw))
@@ -183,7 +183,7 @@ def _describe_scale(view: FieldView) -> tuple[str, ...]:
     own, usual = view.prepared.diameter, view.recipe.calibration.diameter
     if own == usual:
         return ()
-    if view.field and view.field.pixel_size:
+    if view.field and view.field.spacing.pixel_size:
         return (f"Measured at its own magnification, {own / usual:.2g} times the screen's.",)
     size = "larger" if own > usual else "smaller"
     return (

@@ -17,7 +17,7 @@ from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
-from napari_plast.model import Field, Screen, Source
+from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.batches import list_pooled, respell
@@ -156,10 +156,7 @@ def _group_rows(
 ) -> tuple[_Rows, bool, list[str]]:
     """Give each field's rows, whether rows are cells, and notes on how they were named."""
     groups = table.labels.groupby(list(table.labels.columns), sort=False).indices
-    given = [
-        Field("", signal=Source(request.source), **dict(zip(table.labels, labels, strict=True)))
-        for labels in groups
-    ]
+    given = [Field("", **dict(zip(table.labels, labels, strict=True))) for labels in groups]
     screen = assign_samples(Screen(tuple(given)), plate_map)
     counts: Counter[object] = Counter()
     for field, rows in zip(screen.fields, groups.values(), strict=True):

@@ -66,11 +66,11 @@ def segment(
     cell = as_plane(image, "image")
     dna = None if nucleus is None else as_plane(nucleus, "nucleus image")
     if dna is not None and dna.shape != cell.shape:
-        dna = undo_binning(dna, cell.shape[0], cell.shape[1], Path("The nucleus image"))
+        dna = undo_binning(dna, cell.shape, Path("The nucleus image"))
     guide: Image | None = cell
     if dna is None and settings.segmentation.segmenter in ("nuclei", "animal"):
         guide, dna = None, cell
-    specimen = recognise([FieldImages(cell, guide, dna)], settings)
+    specimen = recognise([FieldImages.of(cell, guide, dna)], settings)
     found = segment_bodies(guide, dna, settings.with_organism(specimen.organism), specimen.diameter)
     confidence = dict(found.confidence)
     return Segmented(found.bodies, confidence, specimen.diameter, specimen.notes, specimen.organism)

@@ -16,7 +16,7 @@ from napari_plast.errors import PlastError
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.model import Field, Sample
+from napari_plast.model import Field, Role, Sample
 from napari_plast.parallel.threads import one_thread
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.patterns.calling import CELL_COLUMNS, Location, call_sample, tabulate_cells
@@ -159,7 +159,7 @@ def locate_fields(
     for field in sorted(fields, key=lambda field: (field.sample, field.id)):
         groups[field.sample].append(field)
     recipe = None
-    if outlined := [field for field in fields if field.cell or field.mask]:
+    if outlined := [field for field in fields if field.has(Role.CELL, Role.MASK)]:
         progress("Finding the cell diameter and channel shifts", 0, 0)
         only_patterns = settings.with_changes("features", set="patterns")
         recipe = choose_recipe(outlined, only_patterns, defaultdict(str), workers, None)
@@ -264,7 +264,7 @@ def _read_outlined(fields: Sequence[Field], recipe: Recipe) -> _Reading:
     results = process_fields(recipe, [Job(field, recipe.features.keys) for field in fields])
     measured = [
         MeasuredField(
-            FieldRecord(one.field, "", pixel_size=field.pixel_size),
+            FieldRecord(one.field, "", pixel_size=field.spacing.pixel_size),
             one.cells,
             one.join(recipe.features),
         )

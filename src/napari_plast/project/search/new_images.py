@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +56,8 @@ def profile_folder(
     """Give the profiles of a folder's samples, and notes."""
     settings, features = _settings_for_new_images(fit.recipe), fit.recipe.features
     screen = find_screen(source, inputs, settings.read)
-    unused = _list_unused_channels(fit.recipe, screen.fields[0].sources)
-    fields = [replace(field, **unused) for field in screen.fields]
+    unused = _list_unused_channels(fit.recipe, [one.role for one in screen.fields[0].channels])
+    fields = [field.without(unused) for field in screen.fields]
     calibration = fit.recipe.calibration
     if fit.recipe.has_cells:
         calibration = calibrate(fields, settings, defaultdict(str), Workers())
@@ -85,8 +84,8 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     from napari_plast.project.pipeline.field import process_images
 
     recipe = fit.recipe
-    roles = [role for role in Role if getattr(images, role) is not None]
-    images = replace(images, **_list_unused_channels(recipe, roles))
+    roles = [role for role in Role if role in images.planes]
+    images = images.with_planes(**_list_unused_channels(recipe, roles))
     if recipe.has_cells:
         calibration = calibrate_images(images, _settings_for_new_images(recipe), recipe.calibration)
         recipe = recipe.model_copy(update={"calibration": calibration})

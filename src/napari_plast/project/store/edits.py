@@ -23,13 +23,14 @@ def apply_correction(
     from napari_plast.imaging.filters import move
 
     edits = {part: version.read() for part, version in correction.in_use.items()}
-    onto_signal = {Role.NUCLEUS: shifts.nucleus, choose_guide(pixels): shifts.cell}
+    onto_signal: dict[str, tuple[int, int]] = {
+        Role.NUCLEUS: shifts.nucleus,
+        choose_guide(pixels): shifts.cell,
+    }
 
     def find_shift(edit: Edit, target: tuple[int, int]) -> tuple[int, int]:
         """It is not zero if a channel was added, or changed its role, since the edit."""
-        moves = [
-            onto_signal.get(Role(r), (0, 0)) for r, key in pixels.items() if key == edit.pixels
-        ]
+        moves = [onto_signal.get(r, (0, 0)) for r, key in pixels.items() if key == edit.pixels]
         own = target if target in moves else moves[0]
         return own[0] - target[0], own[1] - target[1]
 

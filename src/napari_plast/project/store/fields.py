@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.model import Field, Sample, Source
+from napari_plast.model import Channel, Field, Role, Sample, Source, Spacing
 from napari_plast.project.store.database import AMONG, put_rows
 from napari_plast.project.store.stamps import make_relative
 
-_ABOUT = ("id", "protein", "condition", "plate", "well", "replicate", "metadata", "pixel_size")
+_ABOUT = ("id", "protein", "condition", "plate", "well", "replicate", "metadata")
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,15 @@ class FieldRecord:
     def describe(cls, field: Field, batch: int, root: Path) -> "FieldRecord":
         """Give the record of a field that has no result yet."""
         files = {
-            role: describe_source(source)
-            | {"paths": [make_relative(p, root) for p in (source.path, *source.more_planes)]}
-            for role, source in field.sources.items()
+            one.key: describe_source(one.source)
+            | {"paths": [make_relative(p, root) for p in one.source.paths]}
+            | {"role": one.role, "name": one.name}
+            for one in field.channels
         }
         about = {name: getattr(field, name) for name in _ABOUT}
-        return cls(**about, batch=batch, files=json.dumps(files))
+        return cls(
+            **about, pixel_size=field.spacing.pixel_size, batch=batch, files=json.dumps(files)
+        )
 
     @property
     def sample(self) -> Sample:
@@ -74,14 +77,16 @@ class FieldRecord:
 
     def restore(self, root: Path) -> Field:
         """Undo `describe`."""
-        sources: dict[str, Any] = {}
-        for role, stored in json.loads(self.files).items():
+        channels = []
+        for key, stored in json.loads(self.files).items():
+            role, name = Role(stored.pop("role", key)), stored.pop("name", "")
             first, *others = (Path(os.path.normpath(root / path)) for path in stored.pop("paths"))
             parts: dict[str, Any] = {name: _freeze(value) for name, value in stored.items()}
-            sources[role] = Source(first, more_planes=tuple(others), **parts)
-        if not sources:
+            channels.append(Channel(role, Source(first, more_planes=tuple(others), **parts), name))
+        if not channels:
             raise PlastError("This project was imported from a table, so it has no images.")
-        return Field(**{name: getattr(self, name) for name in _ABOUT}, **sources)
+        about = {name: getattr(self, name) for name in _ABOUT}
+        return Field(**about, channels=tuple(channels), spacing=Spacing(*[self.pixel_size] * 2))
 
 
 def describe_source(source: Source) -> dict[str, Any]:

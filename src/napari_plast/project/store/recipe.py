@@ -128,8 +128,8 @@ class Calibration(_Stored):
         return [
             self.organism,
             self.diameter,
-            self.get_diameter(field.pixel_size),
-            bool(field.pixel_size),
+            self.get_diameter(field.spacing.pixel_size),
+            bool(field.spacing.pixel_size),
             shifts.cell,
             shifts.nucleus,
         ]

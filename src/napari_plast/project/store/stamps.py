@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from napari_plast.model import FieldImages, Role
+from napari_plast.model import FieldImages
 
 
 def digest(*parts: object) -> str:
@@ -24,10 +24,9 @@ def digest_bytes(data: bytes) -> str:
 
 def digest_pixels(images: FieldImages) -> dict[str, str]:
     """Give each channel a key that depends on its pixels alone, however they were saved."""
-    planes = {role.value: plane for role in Role if (plane := getattr(images, role)) is not None}
     return {
         role: digest(plane.shape, xxh3_128_hexdigest(np.ascontiguousarray(plane).data))
-        for role, plane in planes.items()
+        for role, plane in images.everything.items()
     }
 
 

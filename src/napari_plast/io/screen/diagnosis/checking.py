@@ -1,5 +1,6 @@
 """Trying a screen's files before it is run."""
 
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,10 +22,10 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     Every image's header is read. The last plane is decoded in the 500 files that are smallest for
     their channel, as one that was cut short is, and 8 fields are read whole.
     """
-    sizes: dict[Role, dict[Path, int]] = {role: {} for role in Role if role != Role.MASK}
+    sizes: dict[str, dict[Path, int]] = defaultdict(dict)
     for field in screen.fields:
         for role, source in field.sources.items():
-            if role in sizes:
+            if role != Role.MASK:
                 sizes[role] |= {p: p.stat().st_size if p.exists() else 0 for p in source.paths}
     places = {
         p: n for own in sizes.values() for n, p in enumerate(sorted(own, key=own.__getitem__))

@@ -107,7 +107,7 @@ class _Opener:
             return
         kept = dict(self._keep_fields(field.id, stacks))
         is_only = len(kept) == 1 and (len(stacks) == 1 or 0 in kept)
-        if field.mask and len(kept) > 1:
+        if field.has(Role.MASK) and len(kept) > 1:
             self._found.incomplete.append(
                 Skipped(field.id, "it has several positions but one mask")
             )

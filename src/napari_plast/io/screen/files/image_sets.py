@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from napari_plast import model
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
@@ -37,7 +38,7 @@ class Channel:
 class ImageSet:
     """The files of one field, or of several that lie in the same files.
 
-    ``field`` has all that is known but the sources, and ``label`` is as in `Name`.
+    ``field`` has all that is known, but no channel other than a mask. ``label`` is as in `Name`.
     """
 
     field: Field
@@ -101,7 +102,9 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
         mask = _choose_mask(found, offered, settings.channels) if offered else None
         known = (first.plate, first.well, first.replicate, first.condition)
         field_id = first.key or first.protein or first.channel
-        template = Field(field_id, first.protein, channels[0].source, None, None, mask, *known)
+        template = Field(
+            field_id, first.protein, (model.Channel(Role.MASK, mask),) if mask else (), *known
+        )
         found.sets.append(ImageSet(template, channels, first.label))
     if builder.gaps:
         found.notes.append(f"Some planes are missing: {list_some(builder.gaps, 3)}.")

@@ -17,7 +17,7 @@ from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settl
 from napari_plast.io.tables.conditions import read_conditions
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
-from napari_plast.model import Field, Role, Screen, Skipped, Source
+from napari_plast.model import Channel, Field, Role, Screen, Skipped, Source
 from napari_plast.phrases import list_some
 
 _PLACES = ("plate", "well", "replicate")
@@ -78,9 +78,13 @@ def read_manifest(
     carried = [heading for heading in table.columns if heading not in columns.values()]
     fields = []
     for name, (row, record) in zip(_name_fields(path, usable), usable, strict=True):
-        known: dict[str, Any] = {role: _locate(path, row[role]) for role in Role if row[role]}
-        known |= {meaning: row[meaning] for meaning in ("protein", "condition", *_PLACES)}
-        fields.append(Field(name, metadata=tuple((h, record[h]) for h in carried), **known))
+        own = tuple(Channel(role, _locate(path, row[role])) for role in Role if row[role])
+        known: dict[str, Any] = {
+            meaning: row[meaning] for meaning in ("protein", "condition", *_PLACES)
+        }
+        fields.append(
+            Field(name, channels=own, metadata=tuple((h, record[h]) for h in carried), **known)
+        )
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
 
 

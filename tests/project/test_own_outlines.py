@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_plast.project.outputs.cell_sizes import find_diameters
+from napari_plast.project.recipe import Calibration
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.recipe import Calibration
 from napari_plast.project.store.results import MeasuredField
 
 

@@ -14,7 +14,7 @@ from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.imaging.cells import Region
 from napari_plast.model import Field, Screen
 from napari_plast.project.pipeline.previewing import find_stale_steps, preview_field
-from napari_plast.project.store.recipe import Recipe
+from napari_plast.project.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_plast.gui.workbench import Workbench

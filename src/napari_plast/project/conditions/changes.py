@@ -18,7 +18,7 @@ from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.conditions.losses import describe_uneven_losses
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.project import Project
-from napari_plast.project.store.recipe import Recipe
+from napari_plast.project.recipe import Recipe
 
 # Finding cells in more fields than this would take minutes at every question.
 _MOST_FIELDS_TO_READ = 600

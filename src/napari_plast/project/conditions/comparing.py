@@ -19,7 +19,7 @@ from napari_plast.profiles.trust import get_control_limits
 from napari_plast.project.conditions.losses import describe_uneven_losses
 from napari_plast.project.corrections.pixel_sizes import read_pixel_sizes
 from napari_plast.project.project import Project
-from napari_plast.project.store.recipe import FeatureColumns
+from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.results import MeasuredField
 
 _PLACES = ("protein", "condition", "plate", "well", "replicate")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_plast.arrays import Vector
-from napari_plast.project.store.recipe import Calibration
+from napari_plast.project.recipe import Calibration
 from napari_plast.project.store.results import MeasuredField, stack_kept
 
 _OTHER_SIZE = 1.3

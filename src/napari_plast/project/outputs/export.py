@@ -11,10 +11,10 @@ from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 from napari_plast.project.conditions.losses import rate_doubt
 from napari_plast.project.pipeline.fit import read_cells
+from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.outline_files import decode_outlines
-from napari_plast.project.store.recipe import FeatureColumns
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.stamps import make_file_name
 from napari_plast.project.store.store import Store

@@ -12,8 +12,8 @@ from napari_plast.imaging.segmentation.registry import choose_segmenter
 from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
 from napari_plast.phrases import count, join_words
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries
-from napari_plast.project.store.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_plast.project.project import Project

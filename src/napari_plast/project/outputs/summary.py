@@ -11,9 +11,9 @@ import pandas as pd
 from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.losses import describe_losses
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.fields import InputReport
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings

@@ -6,8 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from napari_plast.model import Field
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import describe_source
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.stamps import (
     digest,
     digest_bytes,

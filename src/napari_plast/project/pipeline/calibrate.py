@@ -16,7 +16,7 @@ from napari_plast.project.pipeline.tasks import (
     pool_plates,
     recognise_fields,
 )
-from napari_plast.project.store.recipe import Calibration, Recipe
+from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 

@@ -20,10 +20,10 @@ from napari_plast.imaging.steps import (
 )
 from napari_plast.model import Field, FieldImages, Role
 from napari_plast.project.pipeline.tasks import Job
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction
 from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import FieldResult, Pixels
 from napari_plast.project.store.stamps import digest_pixels
 from napari_plast.settings import Settings

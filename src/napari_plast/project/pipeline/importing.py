@@ -22,8 +22,8 @@ from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.batches import list_pooled, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
+from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord, InputReport
-from napari_plast.project.store.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.stamps import digest, digest_bytes
 from napari_plast.project.store.store import Store

@@ -10,9 +10,9 @@ from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.tasks import Job, process_fields
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.store import Store
 

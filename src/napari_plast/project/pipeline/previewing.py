@@ -22,8 +22,8 @@ from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps,
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.run import Request, place_request
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.folder import ProjectFolder, is_project
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.stamps import find_image_root
 from napari_plast.settings import Settings
 

@@ -31,10 +31,10 @@ from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import measure_inventory
 from napari_plast.project.pipeline.refresh import apply_pending_corrections
 from napari_plast.project.pipeline.tasks import load_steps
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.folder import Batch, find_batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings, Settings
 

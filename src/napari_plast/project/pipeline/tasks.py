@@ -16,8 +16,8 @@ from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages
 from napari_plast.parallel.threads import one_thread
 from napari_plast.project.pipeline.compiling import share_compiling
+from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.corrections import Correction
-from napari_plast.project.store.recipe import Calibration, Recipe
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 

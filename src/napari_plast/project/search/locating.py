@@ -32,8 +32,8 @@ from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.tasks import Job, process_fields, read_readable
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings

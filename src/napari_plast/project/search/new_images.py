@@ -17,10 +17,10 @@ from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.pipeline.tasks import Job, process_fields
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries, describe_signal
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import Fit, SampleProfile
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.settings import InputSettings, Settings
 

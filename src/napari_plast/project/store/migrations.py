@@ -21,6 +21,7 @@ from napari_plast.errors import PlastError
 from napari_plast.features.columns import CHEN
 from napari_plast.io.atomic import move_file
 from napari_plast.model import Sample
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.database import (
     DATABASE_FILE,
     Database,
@@ -31,7 +32,6 @@ from napari_plast.project.store.database import (
 from napari_plast.project.store.fields import FieldRecord, write_records
 from napari_plast.project.store.folder import FORMAT, ProjectFolder
 from napari_plast.project.store.predictions import describe_predictions
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import FieldResult, write_result
 from napari_plast.project.store.stamps import (
     digest,

@@ -15,8 +15,8 @@ from napari_plast.model import Sample
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.search import Profiles
 from napari_plast.profiles.trust import Trust
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.database import Database, put_rows, read_fact, write_facts
-from napari_plast.project.store.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
+from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.database import AMONG, Database, put_rows
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.recipe import FeatureColumns
 
 Pixels = Mapping[str, str]
 """The key of each channel's pixels, by role."""

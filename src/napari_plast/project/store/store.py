@@ -10,6 +10,7 @@ import pandas as pd
 from napari_plast.errors import PlastError
 from napari_plast.model import Field, Sample
 from napari_plast.profiles.model import ProfileModel
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store import migrations
 from napari_plast.project.store.annotations import Annotations
 from napari_plast.project.store.corrections import Correction, Corrections
@@ -23,7 +24,6 @@ from napari_plast.project.store.database import (
 from napari_plast.project.store.fields import FieldRecord, InputReport, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
-from napari_plast.project.store.recipe import Recipe
 from napari_plast.project.store.results import MeasuredField, Pixels, Results, forget_unused
 
 

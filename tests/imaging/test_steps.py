@@ -50,9 +50,8 @@ def test_weak_evidence_moves_nothing_and_says_so():
 @pytest.mark.parametrize("has_nucleus", [True, False])
 def test_buds_join_their_mothers(has_nucleus):
     field = simulate_field("ER", 3, FieldDesign(cells=50))
-    images = replace(
-        field.images, mask=field.bodies, nucleus=field.images.nucleus if has_nucleus else None
-    )
+    images = replace(field.images, mask=field.bodies)
+    images = images if has_nucleus else images.with_planes(nucleus=None)
     prepared = steps.prepare_field(images, DEFAULTS, 30, Shifts())
     outlines = steps.outline_field(prepared, DEFAULTS)
     right = outlines.links.items() & field.links.items()
@@ -85,8 +84,7 @@ def test_an_imported_mask_gets_the_same_quality_control():
     images = replace(
         simulate_field("ER", 0, FieldDesign(shape=mask.shape, cells=0)).images,
         mask=mask,
-        nucleus=None,
-    )
+    ).with_planes(nucleus=None)
     prepared = steps.prepare_field(images, DEFAULTS, 30, Shifts(cell=(0, 0)))
     prepared = replace(prepared, shifts=Shifts(nucleus=(4, 0)))
     table = steps.find_cells(prepared, steps.outline_field(prepared, DEFAULTS), DEFAULTS).table
@@ -94,8 +92,9 @@ def test_an_imported_mask_gets_the_same_quality_control():
     assert dict(zip(table.cell, table.reason, strict=True)) == reasons
 
 
-def judge(field, settings=DEFAULTS, **channels):
-    prepared = steps.prepare_field(field.images.with_planes(**channels), settings, 30, Shifts())
+def judge(field, settings=DEFAULTS, mask=None, **channels):
+    images = replace(field.images, mask=mask).with_planes(**channels)
+    prepared = steps.prepare_field(images, settings, 30, Shifts())
     outlines = Outlines(field.bodies, field.nuclei, field.links)
     table = steps.find_cells(prepared, outlines, settings).table
     return dict(zip(table.cell.tolist(), table.reason.tolist(), strict=True))

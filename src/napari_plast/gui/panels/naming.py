@@ -151,5 +151,5 @@ class SamplesPanel(Panel):
         bench.jobs.start(
             "field",
             partial(read_field, field, bench.settings.read),
-            lambda images: bench.on_view.show_unmeasured(images.planes, field.id),
+            lambda images: bench.on_view.show_unmeasured(images.everything, field.id),
         )

@@ -78,6 +78,13 @@ def test_brightness_and_cell_size_do_not_change_where_a_protein_is(project):
     labels = [process_images(images, queries.fit.recipe).cells.labels for images in (raw, brighter)]
     assert np.array_equal(*labels)
     assert 1 - profile_images(queries.fit, raw) @ profile_images(queries.fit, brighter) < 0.01
+    for pattern in ("nucleus", "mitochondrion"):
+        for diameter in (24, 60):
+            design = FieldDesign(shape=(7 * diameter, 7 * diameter), cells=7, diameter=diameter)
+            resized = profile_images(queries.fit, simulate_field(pattern, 5, design, 2000).images)
+            nearest = queries.search_vector(resized, 4)
+            assert nearest["dissimilarity"][0] < 0.2
+            assert set(nearest["compartment"]) == {pattern}
 
 
 def test_a_screen_of_120_proteins(tmp_path):

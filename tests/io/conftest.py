@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from napari_plast.cli.options import parse_channels
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.diagnosis.advice import AdviceError
 from napari_plast.io.screen.discover import find_screen
@@ -42,18 +43,19 @@ class Microscope:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def find(self, options="", **inputs):
+    def find(self, options="", source="", **inputs):
         """Find the screen, with options as they are typed on the command line."""
-        words, read, channels = shlex.split(options), {}, {}
+        words, read, channels = shlex.split(options), {}, []
         for option, value in zip(words[::2], words[1::2], strict=True):
             if option == "--channel":
-                channels.update([value.split("=", 1)])
+                channels.append(value)
             elif option == "--pattern":
                 inputs["pattern"] = value
             else:
                 read[option[2:]] = int(value) if value.isdigit() else value
         self.read = ReadSettings(**read)
-        return find_screen(self.folder, InputSettings(channels=channels, **inputs), self.read)
+        settings = InputSettings(channels=parse_channels(channels) or {}, **inputs)
+        return find_screen(self.folder / source, settings, self.read)
 
     def advise(self, options=""):
         """Give the options that the message of a stopped run offers, as they would be pasted."""

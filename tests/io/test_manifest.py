@@ -51,7 +51,7 @@ def test_a_channels_word_over_other_text_is_metadata(read):
     assert (field.cell, field.metadata) == (None, (("phase", "log"),))
 
 
-@pytest.mark.parametrize("heading", ["mCherry", "gfp"])
+@pytest.mark.parametrize("heading", ["Pex3", "gfp"])
 def test_images_without_a_role_stop_the_run_with_advice_that_works(read, heading):
     with pytest.raises(PlastError, match=f"'metadata_{heading}'"):
         read(f"protein,signal,{heading}\nA,a.tif,b.tif\n")

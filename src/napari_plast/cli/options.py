@@ -27,7 +27,7 @@ Channels = Annotated[
     Option(
         "--channel",
         metavar="ROLE=WORD",
-        help="The word, name or number of the signal, cell, nucleus or mask; may be repeated.",
+        help="The word, name or number of the signal, cell, nucleus, mask or a marker; may repeat.",
     ),
 ]
 Segmenter = Annotated[
@@ -69,16 +69,20 @@ def keep_given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def parse_channels(pairs: list[str] | None) -> Mapping[str, str] | None:
-    """Read ``signal=gfp`` and the like."""
+def parse_channels(pairs: list[str] | None) -> Mapping[str, str | list[str]] | None:
+    """Read ``signal=gfp`` and the like. Markers add up; of another role, the last word counts."""
     if not pairs:
         return None
-    channels = {}
+    channels: dict[str, str | list[str]] = {}
+    markers: list[str] = []
     for pair in pairs:
         role, _, word = (part.strip() for part in pair.partition("="))
-        if role.lower() not in ("signal", "cell", "nucleus", "mask") or not word:
+        if role.lower() not in ("signal", "cell", "nucleus", "marker", "mask") or not word:
             raise PlastError(
-                f"--channel {pair} is not ROLE=WORD; the roles are signal, cell, nucleus and mask."
+                f"--channel {pair} is not ROLE=WORD; the roles are signal, cell, nucleus, marker "
+                "and mask."
             )
-        channels[role.lower()] = word
+        if role.lower() == "marker":
+            markers.append(word)
+        channels[role.lower()] = markers if role.lower() == "marker" else word
     return channels

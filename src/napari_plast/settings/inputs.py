@@ -8,6 +8,9 @@ from pydantic import Field, field_validator
 from napari_plast.model import Role
 from napari_plast.settings.base import StepSettings
 
+NONE = "none"
+"""The word that leaves a role without a channel."""
+
 
 class InputSettings(StepSettings):
     """Which files make up the screen, and which protein each shows."""
@@ -17,11 +20,12 @@ class InputSettings(StepSettings):
         title="File pattern",
         description="Names with placeholders and *, such as {protein}/*_{field}_{channel}.tif.",
     )
-    channels: dict[Role, str] = Field(
+    channels: dict[Role, str | tuple[str, ...]] = Field(
         default_factory=dict,
         title="Channels",
         description="For each role, the word in the file name or metadata that marks its channel, "
-        "or its number in a file of several; none to use no channel in that role.",
+        "or its number in a file of several; none to use no channel in that role. There may be "
+        "several markers.",
     )
     plate_map: Path | None = Field(
         None, title="Plate map", description="A table that names the protein in each well."
@@ -34,6 +38,34 @@ class InputSettings(StepSettings):
         title="Names typed in",
         description="By field id, the protein and condition that replace those in the file names.",
     )
+
+    @field_validator("channels")
+    @classmethod
+    def _check_channels(
+        cls, channels: dict[Role, str | tuple[str, ...]]
+    ) -> dict[Role, str | tuple[str, ...]]:
+        checked: dict[Role, str | tuple[str, ...]] = {}
+        for role, given in channels.items():
+            words = tuple(dict.fromkeys([given] if isinstance(given, str) else given)) or (NONE,)
+            if len(words) > 1 and role is not Role.MARKER:
+                raise ValueError(f"give one {role} channel; only markers may be several")
+            if len(words) > 1 and NONE in map(str.casefold, words):
+                raise ValueError("give either markers or none")
+            checked[role] = words if len(words) > 1 else words[0]
+        return checked
+
+    @property
+    def words(self) -> dict[Role, str]:
+        """The word that was given for each role but the marker."""
+        return {role: str(word) for role, word in self.channels.items() if role is not Role.MARKER}
+
+    @property
+    def markers(self) -> tuple[str, ...] | None:
+        """The words that were given for markers. With None, their usual words tell them."""
+        given = self.channels.get(Role.MARKER)
+        if isinstance(given, str):
+            return () if given.casefold() == NONE else (given,)
+        return given
 
 
 class ReadSettings(StepSettings):

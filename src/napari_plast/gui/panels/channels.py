@@ -14,10 +14,10 @@ from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove
 from napari_plast.gui.widgets.gallery import draw_square
 from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
-from napari_plast.io.screen.channels.roles import NONE
 from napari_plast.model import Role, Source
 from napari_plast.project.outputs.pictures import stretch
 from napari_plast.settings import ReadSettings
+from napari_plast.settings.inputs import NONE
 
 if TYPE_CHECKING:
     from napari_plast.io.screen.diagnosis.preview import FoundChannel, Preview
@@ -101,7 +101,9 @@ class ChannelsPanel(Panel):
 
     def _assign(self, channel: "FoundChannel", role: Role | None) -> None:
         given = self.bench.settings.input.channels
-        words = {r: word for r, word in given.items() if word.casefold() != channel.word.casefold()}
+        words = {
+            r: word for r, word in given.items() if str(word).casefold() != channel.word.casefold()
+        }
         if role is not None:
             words[role] = channel.word
         elif channel.role is Role.SIGNAL:

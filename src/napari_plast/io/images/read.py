@@ -39,7 +39,7 @@ def read_field(field: Field, read: ReadSettings) -> FieldImages:
     notes: list[str] = []
     # A projection of transmitted light shows no outline.
     in_focus = read.model_copy(update={"z": "focus"}) if read.z in ("max", "mean") else read
-    sources = field.sources
+    sources = field.without([Role.MARKER]).sources
     mask = sources.pop(Role.MASK, None)
     is_split = any(source.path != field.signal.path for source in sources.values())
     images, volumes = {}, {}
@@ -54,6 +54,18 @@ def read_field(field: Field, read: ReadSettings) -> FieldImages:
             images[key] = planes.undo_binning(image, shape, sources[key].path)
             volumes[key] = _enlarge(volumes[key], shape, sources[key].path)
             notes.append(f"The {key} channel was binned, and is enlarged to match the others.")
+    for marker in (channel for channel in field.channels if channel.role is Role.MARKER):
+        # A marker adds measures, so the field does without one that is unfit.
+        path = marker.source.path
+        try:
+            volume = open_volume(marker.source, read, notes, is_split or path != field.signal.path)
+            image = _reduce_depth(path, volume, read, notes)
+            if image.shape != shape:
+                image = planes.undo_binning(image, shape, path)
+                volume = _enlarge(volume, shape, path)
+            images[marker.key], volumes[marker.key] = image, volume
+        except PlastError as error:
+            notes.append(f"A marker is left out: {error}")
     x, y, z = field.spacing
     return FieldImages(
         images,

@@ -1,11 +1,14 @@
 """Finding a screen: from a folder or a manifest to its list of fields."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.io.screen.channels.roles import keep_named
+from napari_plast.io.screen.channels.markers import name_channel, name_markers
+from napari_plast.io.screen.channels.roles import find_given, guess_role, keep_named
+from napari_plast.io.screen.diagnosis.advice import Advice
 from napari_plast.io.screen.diagnosis.questions import ask_questions
 from napari_plast.io.screen.files.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.names.naming import spread
@@ -39,6 +42,7 @@ def settle_screen(
     if not screen.fields:
         first = next(iter(screen.incomplete + screen.ignored), Skipped(source.name, "it is empty"))
         raise PlastError(f"{source} has no field to run. {first.name}: {first.reason.rstrip('.')}.")
+    _require_markers(survey, settings)
     fields = tuple(sorted(screen.fields, key=lambda field: field.id))
     return replace(screen, fields=fields, notes=(*screen.notes, *_describe(survey, fields)))
 
@@ -47,28 +51,50 @@ def _list_fields(survey: ScreenSurvey) -> Screen:
     found = survey.found
     fields, incomplete, ignored = [], list(found.incomplete), list(found.ignored)
     for position in survey.positions:
-        spare = [c for c in position.channels if not c.role and c.source.channel is None]
         is_stray = position.fault == NO_SIGNAL and not any(
             c.role or any(c.called) for c in position.channels
         )
         if position.fault and not is_stray:
             incomplete.append(Skipped(position.field.id, position.fault))
             continue
-        for channel in spare:
-            word = channel.called.word
-            why = f"the channel {channel.called} has no role" if word else "it names no channel"
-            ignored.append(Skipped(channel.name.path if channel.name else position.field.id, why))
+        ignored += _list_unused(position)
         if signal := position.signal:
-            channels = tuple(
-                Channel(role, c.source, c.called.name or c.called.word)
-                for role in Role
-                for c in position.channels
-                if c.role is role
-            )
+            channels = (*_name_channels(position), *position.field.channels)
             spacing = Spacing(signal.pixel_size, signal.pixel_size)
-            masks = position.field.channels
-            fields.append(replace(position.field, channels=channels + masks, spacing=spacing))
+            fields.append(replace(position.field, channels=channels, spacing=spacing))
     return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
+
+
+def _list_unused(position: Position) -> Iterator[Skipped]:
+    for channel in (channel for channel in position.channels if not channel.role):
+        called, is_inside = channel.called, channel.source.channel is not None
+        name = channel.name.path if channel.name else position.field.id
+        why = f"the channel {called} has no role"
+        if not (called.word or is_inside):
+            why = "it names no channel"
+        elif guess_role(called) is not Role.CELL:
+            advice = Advice("", {Role.MARKER: called.choice})
+            why += f"; if it is a second colour, add {advice.options}"
+        yield Skipped(f"{name} (channel {called.number})" if is_inside else name, why)
+
+
+def _name_channels(position: Position) -> Iterator[Channel]:
+    for role in (Role.SIGNAL, Role.CELL, Role.NUCLEUS):
+        own = (channel for channel in position.channels if channel.role is role)
+        yield from (Channel(role, channel.source, name_channel(channel.called)) for channel in own)
+    markers = [channel for channel in position.channels if channel.role is Role.MARKER]
+    for marker, name in zip(markers, name_markers([m.called for m in markers]), strict=True):
+        yield Channel(Role.MARKER, marker.source, name)
+
+
+def _require_markers(survey: ScreenSurvey, settings: InputSettings) -> None:
+    if not settings.markers:
+        return
+    channels = (channel for position in survey.positions for channel in position.channels)
+    names = list({channel.called for channel in channels if channel.role is Role.MARKER})
+    for word in settings.markers:
+        if not find_given(names, word):
+            raise PlastError(f"No field has the marker channel '{word}'; check the word.")
 
 
 def _rename(screen: Screen, renamed: Mapping[str, tuple[str, str]]) -> Screen:
@@ -89,9 +115,9 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
     fields, incomplete, notes = list(screen.fields), list(screen.incomplete), screen.notes
     for role in (Role.CELL, Role.NUCLEUS):
         having = [field for field in fields if field.has(role)]
-        if fields and not having and role in keep_named(settings.channels):
+        if fields and not having and role in keep_named(settings.words):
             raise PlastError(
-                f"No field has the {role} channel '{settings.channels[role]}'; check the word."
+                f"No field has the {role} channel '{settings.words[role]}'; check the word."
             )
         if 2 * len(having) >= len(fields):
             lacking = (field for field in fields if not field.has(role))
@@ -100,6 +126,11 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
         elif having:
             notes += (f"Only {len(having):,} fields have a {role} image, so none is used.",)
             fields = [field.without([role]) for field in fields]
+    markers = Counter(c.name for f in fields for c in f.channels if c.role is Role.MARKER)
+    for name, count in markers.items():
+        if count < len(fields):
+            marker = f"marker {name}".strip()
+            notes += (f"Fields that lack the {marker}: {len(fields) - count:,}.",)
     return Screen(tuple(fields), tuple(incomplete), screen.ignored, notes)
 
 
@@ -114,7 +145,7 @@ def _describe(survey: ScreenSurvey, fields: tuple[Field, ...]) -> Iterator[str]:
     first = shown[0]
     roles = [
         f"{c.role} {c.called}"
-        for role in first.field.sources
+        for role in dict.fromkeys(channel.role for channel in first.field.channels)
         for c in first.channels
         if c.role == role and any(c.called)
     ]

@@ -1,7 +1,7 @@
 """Everything that can be told of a screen's files without asking the user."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from napari_plast.io.screen.names.patterns import NamePart
 from napari_plast.io.screen.names.rule.labels import Reading, read_labels
 from napari_plast.io.screen.names.rule.parts import split_parts
 from napari_plast.io.screen.names.rule.rows import Label
+from napari_plast.io.screen.samples.tagged import find_tagged_gene
 from napari_plast.model import Role
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -89,25 +90,46 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
         found = _gather_manifest(source, settings)
     else:
         found = gather_sets(list_folder(source, settings, read), settings, read)
-    positions = open_sets(found, settings.channels, read)
-    # Stray files must not change how the names of the fields are read.
-    sound = [position for position in positions if not position.fault] or positions
+    positions = open_sets(found, settings, read)
     folder = source.absolute().parent if source.is_file() else source.resolve()
-    labels = (position.label for position in sound if position.label)
-    readings = read_labels(labels, make_text(folder.name), settings.plate_map is not None)
+
+    def read_samples() -> dict[Label, Reading]:
+        # Stray files must not change how the names of the fields are read.
+        sound = [position for position in positions if not position.fault] or positions
+        labels = (position.label for position in sound if position.label)
+        return read_labels(labels, make_text(folder.name), settings.plate_map is not None)
+
+    readings = read_samples()
+    genes = {x: gene for x in readings if not x.protein and (gene := find_tagged_gene(x.path))}
+    # The rule takes a gene that varies for the protein, though in "Aly2 Git1GFP" it is a genotype.
+    if any(_is_misread(readings[label], gene) for label, gene in genes.items()):
+        positions = [_give_protein(position, genes) for position in positions]
+        readings = read_samples()
     return ScreenSurvey(
         found, [_name_sample(position, readings) for position in positions], readings
     )
 
 
+def _is_misread(reading: Reading, gene: str) -> bool:
+    return bool(reading.protein) and gene.casefold() not in reading.protein.casefold()
+
+
+def _give_protein(position: Position, genes: Mapping[Label, str]) -> Position:
+    if position.label is None or not (gene := genes.get(position.label)):
+        return position
+    field = replace(position.field, protein=gene)
+    return replace(position, field=field, label=position.label._replace(protein=gene))
+
+
 def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
-    screen = read_manifest(path, settings.channels, settings.plate_map is not None)
-    unwanted = settings.channels.keys() - keep_named(settings.channels).keys() - {Role.SIGNAL}
+    screen = read_manifest(path, settings.words, settings.plate_map is not None, settings.markers)
+    unwanted = settings.words.keys() - keep_named(settings.words).keys() - {Role.SIGNAL}
+    unwanted |= {Role.MARKER} if settings.markers == () else set()
     sets = [
         ImageSet(
             field.without(set(Role) - {Role.MASK}),
             tuple(
-                Channel(ChannelName(), c.source, c.role)
+                Channel(ChannelName(name=c.name), c.source, c.role)
                 for c in field.without([Role.MASK]).channels
             ),
         )

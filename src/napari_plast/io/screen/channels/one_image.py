@@ -8,17 +8,17 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images.read import list_positions, read_image, read_plane
 from napari_plast.io.screen.channels.roles import COLOURS, ChannelName, find_roles, keep_named
 from napari_plast.model import Role, Source
-from napari_plast.settings.inputs import ReadSettings
+from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
 def read_cell_image(
-    path: Path, channels: Mapping[str, str], read: ReadSettings
+    path: Path, channels: Mapping[str, str | list[str]], read: ReadSettings
 ) -> tuple[Image, Image | None]:
     """Read the channel that shows the cells, and the nuclei if the file has them too.
 
     Without a cell channel, the one that is given as the signal or the nucleus is segmented.
     """
-    given = {Role(role): word for role, word in channels.items()}
+    given = InputSettings.model_validate({"channels": channels}).words
     if Role.CELL not in given and Role.SIGNAL in given:
         given[Role.CELL] = given.pop(Role.SIGNAL)
     (position, stack), *others = list_positions(path, read).items()

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Role
+from napari_plast.settings.inputs import NONE
 
 COLOURS = ("red", "green", "blue")
-NONE = "none"
-"""The word that leaves a role without a channel."""
 UNNAMED = "unnamed"
 """The word for the files whose names show no channel, beside others that do."""
 
@@ -100,7 +99,7 @@ def find_roles(
 ) -> dict[Role, tuple[int, ...]]:
     """Give, for each role but the mask, the channels that could have it, by their places."""
     found: dict[Role, tuple[int, ...]] = {
-        role: _find_given(names, word) for role, word in given.items() if role != Role.MASK
+        role: find_given(names, word) for role, word in given.items() if role != Role.MASK
     }
     taken = {at for places in found.values() for at in places}
     usual = sorted((*said, at) for at, n in enumerate(names) if (said := read_role(n)))
@@ -145,7 +144,8 @@ def guess_role(channel: ChannelName) -> Role | None:
     return next((r for r, band in _LIKELY.items() if waves and re.fullmatch(band, waves[-1])), None)
 
 
-def _find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
+def find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
+    """Give the places of the channels that the user's word or number means."""
     if (word := word.casefold()) == NONE:
         return ()
     inside = re.compile(

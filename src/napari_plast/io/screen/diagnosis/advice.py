@@ -14,7 +14,7 @@ class Advice:
     """One way to go on: what it would mean, and the settings to add for it."""
 
     meaning: str
-    channels: Mapping[Role, str] = field(default_factory=dict)
+    channels: Mapping[Role, str | tuple[str, ...]] = field(default_factory=dict)
     pattern: str | None = None
     time: int | None = None
 
@@ -22,7 +22,9 @@ class Advice:
     def options(self) -> str:
         """The settings as options of the command line, ready to paste."""
         words = [f"--pattern {_quote(self.pattern)}"] if self.pattern else []
-        words += [f"--channel {_quote(f'{role}={word}')}" for role, word in self.channels.items()]
+        for role, given in self.channels.items():
+            own = [given] if isinstance(given, str) else given
+            words += [f"--channel {_quote(f'{role}={word}')}" for word in own]
         return " ".join(words + ([f"--time {self.time}"] if self.time else []))
 
 

@@ -9,7 +9,7 @@ from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.read import read_field
 from napari_plast.io.images.stack import MissingPlaneError
 from napari_plast.io.screen.names.naming import spread
-from napari_plast.model import Role, Screen, Skipped
+from napari_plast.model import Role, Screen, Skipped, is_marker
 from napari_plast.settings.inputs import ReadSettings
 
 _MOST_DECODED_FILES = 500
@@ -20,12 +20,13 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     """Give the fields that would fail for their files, each with the reason.
 
     Every image's header is read. The last plane is decoded in the 500 files that are smallest for
-    their channel, as one that was cut short is, and 8 fields are read whole.
+    their channel, as one that was cut short is, and 8 fields are read whole. Markers are not
+    tried, since a field is measured without one that cannot be read.
     """
     sizes: dict[str, dict[Path, int]] = defaultdict(dict)
     for field in screen.fields:
         for role, source in field.sources.items():
-            if role != Role.MASK:
+            if role != Role.MASK and not is_marker(role):
                 sizes[role] |= {p: p.stat().st_size if p.exists() else 0 for p in source.paths}
     places = {
         p: n for own in sizes.values() for n, p in enumerate(sorted(own, key=own.__getitem__))
@@ -35,7 +36,8 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     whole = {field.id for field in spread(screen.fields, _MOST_WHOLE_FIELDS)}
     unreadable = []
     for field in screen.fields:
-        paths = (path for source in field.sources.values() for path in source.paths)
+        needed = field.without([Role.MARKER]).sources.values()
+        paths = (path for source in needed for path in source.paths)
         fault = next(filter(None, map(faults.get, paths)), "")
         if not fault and field.id in whole:
             try:

@@ -9,6 +9,7 @@ from napari_plast.io.screen.channels.roles import (
     TAGS,
     UNNAMED,
     ChannelName,
+    find_given,
     guess_role,
     read_role,
 )
@@ -31,8 +32,8 @@ def ask_questions(survey: ScreenSurvey, settings: InputSettings, read: ReadSetti
     time = 1 if survey.found.times > 1 and read.time is None else None
     _ask_for_signal(survey, settings, time)
     # A word for the signal that no file shows has settled nothing.
-    is_settled = Role.SIGNAL in settings.channels and (
-        settings.channels[Role.SIGNAL].casefold() == UNNAMED
+    is_settled = Role.SIGNAL in settings.words and (
+        settings.words[Role.SIGNAL].casefold() == UNNAMED
         or any(p.signal and any(p.signal.called) for p in survey.positions)
     )
     if survey.found.layout == PLAIN and not is_settled:
@@ -50,7 +51,7 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | N
     if not (names := list({str(name).casefold(): name for name in called}.values())):
         return
     listed = list_some(map(str, names), 8)
-    asked = settings.channels.get(Role.SIGNAL)
+    asked = settings.words.get(Role.SIGNAL)
     cause = (
         f"Cannot tell which channel ({listed}) is meant by the signal '{asked}'."
         if asked
@@ -64,6 +65,8 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | N
         for name in names
     }
     ranked = sorted(names, key=lambda n: {Role.SIGNAL: 0, None: 1}.get(guess_role(n), 2))
+    marked = {names[at] for word in settings.markers or () for at in find_given(names, word)}
+    ranked = [name for name in ranked if name not in marked] or ranked
     likely = [name for name in ranked if guess_role(name) in (Role.SIGNAL, None)] or ranked
     stains = [n for n in names if guess_role(n) == Role.NUCLEUS and not read_role(n)]
     advice = []

@@ -13,10 +13,12 @@ from napari_plast.io.images.masks import is_exported_mask
 from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.images.stack import Stack
+from napari_plast.io.screen.channels.markers import is_dye
 from napari_plast.io.screen.channels.roles import (
     COLOURS,
     UNNAMED,
     ChannelName,
+    find_given,
     find_roles,
     guess_role,
     is_channel_number,
@@ -26,7 +28,7 @@ from napari_plast.io.screen.names.naming import CHANNEL_MARK
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Skipped
 from napari_plast.phrases import list_some
-from napari_plast.settings.inputs import ReadSettings
+from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 NO_SIGNAL = "it has no signal image"
 _NO_FIELDS = {
@@ -62,9 +64,9 @@ class Position:
         return next((channel for channel in self.channels if channel.role == Role.SIGNAL), None)
 
 
-def open_sets(found: Gathered, given: Mapping[Role, str], read: ReadSettings) -> list[Position]:
+def open_sets(found: Gathered, settings: InputSettings, read: ReadSettings) -> list[Position]:
     """Give each position once, and add to ``found`` what the files say."""
-    opener = _Opener(found, given, read)
+    opener = _Opener(found, settings, read)
     positions = [position for images in found.sets for position in opener.open(images)]
     found.notes += [f"Stacks with the axes {a}: {n:,}." for a, n in opener.axes.most_common(3)]
     # A lone channel is the signal if the screen has no other, or is unnamed like nearly all.
@@ -78,13 +80,31 @@ def open_sets(found: Gathered, given: Mapping[Role, str], read: ReadSettings) ->
 
 
 class _Opener:
-    def __init__(self, found: Gathered, given: Mapping[Role, str], read: ReadSettings) -> None:
+    def __init__(self, found: Gathered, settings: InputSettings, read: ReadSettings) -> None:
+        given, self._markers = settings.words, settings.markers
         self._found, self._given, self._read = found, given, read
-        self._find_roles = cache(lambda names: find_roles(names, given))
+        self._find_roles = cache(self._match_roles)
+        self._find_markers = cache(self._match_markers)
         self._by_number = any(map(is_channel_number, given.values()))
         self._by_colour = given.get(Role.SIGNAL, "").casefold() in COLOURS
         self._seen: set[object] = set()
         self.axes: Counter[str] = Counter()
+
+    def _match_roles(self, names: tuple[ChannelName, ...]) -> dict[Role, tuple[int, ...]]:
+        """A channel that the user calls a marker is not the signal, but may show nuclei too."""
+        roles = find_roles(names, self._given)
+        marked = self._find_markers(names) if self._markers else ()
+        if set(marked).isdisjoint(roles[Role.SIGNAL]):
+            return roles
+        if Role.SIGNAL in self._given:
+            raise PlastError("One channel was given as the signal and as a marker; choose one.")
+        others = [_TAKEN if at in marked else name for at, name in enumerate(names)]
+        return roles | {Role.SIGNAL: find_roles(others, self._given)[Role.SIGNAL]}
+
+    def _match_markers(self, names: tuple[ChannelName, ...]) -> list[int]:
+        if self._markers is None:
+            return [at for at, name in enumerate(names) if is_dye(name)]
+        return sorted({at for word in self._markers for at in find_given(names, word)})
 
     def open(self, images: ImageSet) -> Iterator[Position]:
         """Split a set into its positions, and its main file into its channels."""
@@ -186,7 +206,7 @@ class _Opener:
         """Unlabelled planes and colours are channels only where the user picks among them."""
         count = stack.count("C")
         if count == 1 and not has_others and not main.called.number:
-            wanted = {word.casefold() for word in self._given.values()}
+            wanted = {word.casefold() for word in (*self._given.values(), *(self._markers or ()))}
             if (
                 self._by_colour
                 and stack.count("S") > 1
@@ -224,10 +244,25 @@ class _Opener:
         if position.signal is None:
             is_whole = all(channel.source.channel is not None for channel in channels)
             return replace(position, fault=NO_SIGNAL, is_undecided=is_whole)
-        sources = [channel.source for channel in channels if channel.role]
+        sources = [
+            channel.source for channel in channels if channel.role not in (None, Role.MARKER)
+        ]
         if len(set(sources)) < len(sources):
             return replace(position, fault="one image is given as two of its channels")
-        return position
+        return self._add_markers(position)
+
+    def _add_markers(self, position: Position) -> Position:
+        channels = list(position.channels)
+        names = tuple(channel.called for channel in channels)
+        for at in self._find_markers(names):
+            # Of two files with the same word, neither can be told to be the marker.
+            if names.count(names[at]) > 1:
+                continue
+            if channels[at].role is None:
+                channels[at] = replace(channels[at], role=Role.MARKER)
+            elif self._markers and channels[at].role in (Role.CELL, Role.NUCLEUS):
+                channels.append(replace(channels[at], role=Role.MARKER))
+        return replace(position, channels=tuple(channels))
 
 
 def _report_rivals(position: Position, role: Role, rivals: Sequence[Channel]) -> Position:

@@ -16,6 +16,7 @@ from napari_plast.io.images.masks import MASK_ENDINGS, is_exported_mask
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
 from napari_plast.io.images.pictures import PICTURES, is_plot
 from napari_plast.io.images.read import list_positions
+from napari_plast.io.screen.channels.markers import pair_marker_files
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.files.mask_files import is_mask_name
 from napari_plast.io.screen.names.layouts import choose_layout
@@ -142,11 +143,11 @@ def _find_exports(paths: dict[str, Path]) -> list[Skipped]:
 def _read_by_pattern(
     folder: Folder, source: Path, pattern: str, settings: InputSettings
 ) -> Listing:
-    names = parse_by_pattern(list(folder.files), pattern, settings.channels)
+    names = parse_by_pattern(list(folder.files), pattern, settings.words)
     if not names and source.suffix.lower() == ".zarr":
         # The pattern of a plate may begin with the plate's own name.
         folder = Folder(folder.root, {f"{source.name}/{p}": f for p, f in folder.files.items()})
-        names = parse_by_pattern(list(folder.files), pattern, settings.channels)
+        names = parse_by_pattern(list(folder.files), pattern, settings.words)
     if not names:
         raise PlastError(
             f"No file in {source} fits the pattern {pattern}; they are named like "
@@ -161,7 +162,7 @@ def _read_by_pattern(
 
 
 def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings) -> Listing:
-    masks = {path for path in folder.files if is_mask_name(path, settings.channels)}
+    masks = {path for path in folder.files if is_mask_name(path, settings.words)}
     images = Folder(folder.root, {p: file for p, file in folder.files.items() if p not in masks})
     if not images.files:
         raise PlastError(f"{folder.root} holds only masks; name the folder that has their images.")
@@ -170,17 +171,18 @@ def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings)
         if layout.admits_others and (others := images.files.keys() - {n.path for n in names}):
             # Names that the rule would stop at are listed as left out.
             with suppress(PlastError):
-                plain = read_plain_names(sorted(others), settings.channels, False)
+                plain = read_plain_names(sorted(others), settings.words, False)
                 names += [name for name in plain if name.channel]
         return Listing(folder, layout.name, names, sorted(masks), [], layout.holds_channels)
     sample = spread(list(images.files.values()), 8)
     holds_channels = all(_holds_channels(path, settings, read) for path in sample)
-    names = read_plain_names(list(images.files), settings.channels, holds_channels)
+    names = read_plain_names(list(images.files), settings.words, holds_channels)
+    names = pair_marker_files(names, settings.markers or ())
     return Listing(folder, PLAIN, names, sorted(masks), [])
 
 
 def _holds_channels(path: Path, settings: InputSettings, read: ReadSettings) -> bool:
-    by_number = any(map(is_channel_number, settings.channels.values()))
+    by_number = any(map(is_channel_number, settings.words.values()))
     with suppress(PlastError):
         stacks = () if path.suffix.lower() in PICTURES else list_positions(path, read).values()
         return any(s.count("C") > 1 or (by_number and s.count("Q") > 1) for s in stacks)

@@ -72,7 +72,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     found.names_plates = not settings.pattern and any(
         name.plate and not name.plate.lower().startswith("plate") for name in listing.names[:1]
     )
-    roles = USUAL_ROLES | assign_words(settings.channels)
+    roles = USUAL_ROLES | assign_words(settings.words)
     is_mask = {n.channel: roles.get(n.channel.casefold()) == Role.MASK for n in listing.names}
     names = _choose_time(found, listing.names, read)
     images = [name for name in names if not is_mask[name.channel]]
@@ -84,7 +84,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     for name in names:
         if is_mask[name.channel]:
             masks[name.key.casefold()].append((name.path, name.channel))
-    places = MaskPlaces(images if listing.masks else (), settings.channels)
+    places = MaskPlaces(images if listing.masks else (), settings.words)
     for path in listing.masks:
         key, word = places.place(path)
         masks[key].append((path, word))
@@ -99,7 +99,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
         if not offered and not first.path.lower().endswith(FILE_ENDINGS):
             image = listing.folder.files[first.path]
             offered = [(f"{first.path}/labels/{p.name}", p.name, p) for p in list_labels(image)]
-        mask = _choose_mask(found, offered, settings.channels) if offered else None
+        mask = _choose_mask(found, offered, settings.words) if offered else None
         known = (first.plate, first.well, first.replicate, first.condition)
         field_id = first.key or first.protein or first.channel
         template = Field(

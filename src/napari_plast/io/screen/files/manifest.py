@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import report_dates
-from napari_plast.io.screen.channels.roles import USUAL_ROLES, assign_words
+from napari_plast.io.screen.channels.markers import is_dye
+from napari_plast.io.screen.channels.roles import USUAL_ROLES, ChannelName, assign_words
 from napari_plast.io.screen.names.naming import strip_ending
 from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settle_barcodes
 from napari_plast.io.tables.conditions import read_conditions
@@ -25,12 +26,17 @@ _NAMING = ("protein", *_PLACES, "field")
 _MEANINGS = {m: words for m, words in HEADINGS.items() if m not in ("row", "column")} | {
     "field": ("field",)
 }
+_SINGLE_ROLES = tuple(role for role in Role if role is not Role.MARKER)
+_MARKER_HEADING = re.compile(r"\s*marker(?![a-z])[-_ :]*(.*?)\s*", re.I)
 _CHANNEL_HEADINGS = ("channel", "channelname", "wavelength", "filter")
 _FILE_WORDS = re.compile(r"filename|pathname|file|path|image|img|url|channel")
 
 
 def read_manifest(
-    path: Path, channels: Mapping[Role, str] | None = None, is_mapped: bool = False
+    path: Path,
+    channels: Mapping[Role, str] | None = None,
+    is_mapped: bool = False,
+    markers: Sequence[str] | None = None,
 ) -> Screen:
     """Read a manifest, whose paths are absolute or count from its folder.
 
@@ -38,15 +44,18 @@ def read_manifest(
     ----------
     path
         A table with ``signal`` and ``protein`` (or ``well``), and perhaps ``cell``, ``nucleus``,
-        ``mask``, ``condition``, ``plate``, ``well``, ``replicate`` and ``field``. Its other
-        columns become each field's metadata.
+        ``marker`` or ``marker_NAME``, ``mask``, ``condition``, ``plate``, ``well``,
+        ``replicate`` and ``field``. Its other columns become each field's metadata.
     channels
         The user's words for roles, which may name columns of images.
     is_mapped
         A plate map will name the proteins of its wells.
+    markers
+        The user's words for markers, which may name columns too.
     """
-    table = read_table(path, (*_MEANINGS, *map(str, Role)))
-    columns = find_columns(table.columns, _MEANINGS) | _find_images(path, table, channels or {})
+    table = read_table(path, (*_MEANINGS, *map(str, _SINGLE_ROLES)))
+    images, marker_names = _find_images(path, table, channels or {}, markers or ())
+    columns = find_columns(table.columns, _MEANINGS) | images
     if "signal" not in columns or not {"protein", "well"} & columns.keys():
         raise PlastError(
             f"The manifest {path} needs the columns protein and signal; it has "
@@ -61,7 +70,8 @@ def read_manifest(
 
     distinct: dict[tuple[str, ...], tuple[Record, Record]] = {}
     for record, condition in zip(records, conditions, strict=True):
-        row = {m: record[columns[m]] if m in columns else "" for m in (*_MEANINGS, *Role)}
+        row = {m: record[columns[m]] if m in columns else "" for m in (*_MEANINGS, *_SINGLE_ROLES)}
+        row |= {heading: record[heading] for heading in marker_names}
         row["condition"] = condition
         distinct.setdefault(tuple(row.values()), (row, record))
     notes += report_dates((row["protein"] for row, _ in distinct.values()), path.name)
@@ -75,10 +85,16 @@ def read_manifest(
         elif any(row.values()):
             lack = "it names no protein" if row["signal"] else "it has no signal image"
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
-    carried = [heading for heading in table.columns if heading not in columns.values()]
+    used = {*columns.values(), *marker_names}
+    carried = [heading for heading in table.columns if heading not in used]
     fields = []
     for name, (row, record) in zip(_name_fields(path, usable), usable, strict=True):
-        own = tuple(Channel(role, _locate(path, row[role])) for role in Role if row[role])
+        own = tuple(Channel(role, _locate(path, row[role])) for role in _SINGLE_ROLES if row[role])
+        own += tuple(
+            Channel(Role.MARKER, _locate(path, row[heading]), marker)
+            for heading, marker in marker_names.items()
+            if row[heading]
+        )
         known: dict[str, Any] = {
             meaning: row[meaning] for meaning in ("protein", "condition", *_PLACES)
         }
@@ -88,9 +104,17 @@ def read_manifest(
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
 
 
-def _find_images(path: Path, table: pd.DataFrame, channels: Mapping[Role, str]) -> dict[str, str]:
-    """Find the column of each role. No column of images is left without one unless it is marked."""
-    columns = {str(role): str(role) for role in Role if role in table}
+def _find_images(
+    path: Path, table: pd.DataFrame, channels: Mapping[Role, str], markers: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Give the column of each role, and the name of the marker in each column that has one.
+
+    No column of images is left without a role unless it is marked. A column ``marker`` that lists
+    no images, but say KanMX, is metadata.
+    """
+    columns = {str(role): str(role) for role in _SINGLE_ROLES if role in table}
+    marker_names = {}
+    typed = {fold_heading(word): word for word in markers}
     words = USUAL_ROLES | assign_words(channels)
     words = {fold_heading(word): role for word, role in words.items()}
     unknown = []
@@ -105,17 +129,24 @@ def _find_images(path: Path, table: pd.DataFrame, channels: Mapping[Role, str]) 
         # A lone column headed "file" or "image" can only be the signal.
         lone = Role.SIGNAL if not word and "signal" not in table else None
         role = words.get(folded) or words.get(word) or lone
-        if role is None or role in columns:
+        dye = " ".join(
+            w for w in re.split("[_ ]+", heading) if not _FILE_WORDS.fullmatch(w.lower())
+        )
+        if named := _MARKER_HEADING.fullmatch(heading):
+            marker_names[heading] = "" if _FILE_WORDS.fullmatch(named[1].lower()) else named[1]
+        elif typed.keys() & {folded, word} or (role is None and is_dye(ChannelName(dye))):
+            marker_names[heading] = dye
+        elif role is None or role in columns:
             unknown.append(heading)
         else:
             columns[str(role)] = heading
     if unknown:
         raise PlastError(
             f"Cannot tell what the images in the column '{unknown[0]}' of {path} are for: head it "
-            f"{', '.join(role for role in Role if role not in columns) or 'otherwise'}, or "
+            f"{', '.join(role for role in Role if role not in columns)}, or "
             f"'metadata_{unknown[0]}' if they are not to be measured."
         )
-    return columns
+    return columns, marker_names
 
 
 def _require_row_for_each_field(

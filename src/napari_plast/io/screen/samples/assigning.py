@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.io.names import fold_name
+from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.samples.plate_maps import Well, fold_plate, locate_well, look_up_wells
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
@@ -14,7 +15,10 @@ def assign_samples(
     screen: Screen, plate_map: Path | None = None, by_instrument: bool = False
 ) -> Screen:
     """Apply a plate map, name the fields that still lack a protein after their wells, and give
-    each protein, condition and plate one spelling. See `look_up_wells` for ``by_instrument``."""
+    each protein, condition, plate and marker one spelling.
+
+    See `look_up_wells` for ``by_instrument``.
+    """
     fields, notes = list(screen.fields), screen.notes
     if plate_map is not None and fields:
         wells, map_notes = look_up_wells(
@@ -40,7 +44,7 @@ def assign_samples(
         replace(f, protein=proteins[name], condition=conditions[f.condition], plate=plates[f.plate])
         for f, name in zip(fields, names, strict=True)
     ]
-    return replace(screen, fields=tuple(fields), notes=notes)
+    return replace(screen, fields=tuple(unify_markers(fields)), notes=notes)
 
 
 def _fill(field: Field, well: Well) -> Field:

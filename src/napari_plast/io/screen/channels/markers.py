@@ -1,0 +1,112 @@
+"""Second colours: which channels are markers, and what each is called.
+
+Markers are chosen after every other role, so that having one changes nothing else of a field.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from napari_plast.io.screen.channels.roles import ChannelName, match_any, read_role
+from napari_plast.io.screen.names.naming import (
+    GAPS,
+    Meaning,
+    Name,
+    Span,
+    cut_out,
+    drop_images_folder,
+    strip_ending,
+)
+from napari_plast.model import Field, Role
+
+_DYES = (
+    "mCherry Cherry mCh RFP mRFP TagRFP iRFP miRFP mScarlet mScarlet-I Scarlet mRuby mKate mApple "
+    "mPlum mOrange mKO tdTomato Tomato DsRed CFP eCFP BFP eBFP TagBFP mTagBFP mTurquoise Cerulean "
+    "mCerulean Venus mVenus Citrine mCitrine GFP eGFP sfGFP yeGFP YFP eYFP mNeonGreen mNeon mNG "
+    "FITC TRITC Cy3 Cy5 Cy7 TxRed Rhodamine Phalloidin MitoTracker LysoTracker CMAC BODIPY Red"
+)
+_SPELLINGS = {
+    re.sub("[-_ ]", "", dye.casefold()): dye
+    for dye in (*_DYES.split(), "FM4-64", "Texas Red", "Far Red", "Nile Red")
+}
+_DYE = (
+    rf"(?:fm[-_ ]?4[-_ ]?64|(?:texas|far|nile)[-_ ]?red|{match_any(_DYES.split())})\d?"
+    r"|(?:alexa(?:[-_ ]?fluor)?|af|atto|dylight|jf)[-_ ]?\d{3}"
+)
+_DYE_IN_NAME = re.compile(rf"(?<![a-z])(?:{_DYE})(?![a-z])", re.I)
+
+
+@lru_cache(maxsize=1024)
+def is_dye(channel: ChannelName) -> bool:
+    """Tell whether a channel is named after a fluorophore that shows neither cells nor nuclei."""
+    said = read_role(channel)
+    is_free = said is None or said[0] is Role.SIGNAL
+    return is_free and bool(_DYE_IN_NAME.search(f"{channel.word} {channel.name}"))
+
+
+@lru_cache(maxsize=1024)
+def name_channel(channel: ChannelName) -> str:
+    """Give the more telling of a channel's name and its word, with dyes in their usual spelling."""
+    texts = [text for text in (channel.name, channel.word) if text]
+    telling = [t for t in texts if _DYE_IN_NAME.search(t) or read_role(ChannelName(t))]
+    return _DYE_IN_NAME.sub(_respell, next(iter(telling or texts), ""))
+
+
+def _respell(dye: re.Match[str]) -> str:
+    folded = re.sub("[-_ ]", "", dye[0].casefold())
+    if folded[-1].isdecimal() and folded[:-1] in _SPELLINGS:
+        return _SPELLINGS[folded[:-1]] + folded[-1]
+    return _SPELLINGS.get(folded, dye[0])
+
+
+def name_markers(channels: Sequence[ChannelName]) -> list[str]:
+    """Name one field's markers so that no two are alike. A manifest's ``marker`` has no name."""
+    names = [name_channel(c) or (f"channel{c.number}" if c.number else "") for c in channels]
+    folded = [name.casefold() for name in names]
+    return [
+        name if folded.count(name.casefold()) == 1 else f"{name} {channel.word or channel.number}"
+        for name, channel in zip(names, channels, strict=True)
+    ]
+
+
+def unify_markers(fields: Sequence[Field]) -> list[Field]:
+    """Give a marker whose name differs only in letter case the spelling of its first field."""
+    spellings: dict[str, str] = {}
+    unified = []
+    for field in fields:
+        channels = tuple(
+            replace(one, name=spellings.setdefault(one.name.casefold(), one.name))
+            if one.role is Role.MARKER
+            else one
+            for one in field.channels
+        )
+        unified.append(field if channels == field.channels else replace(field, channels=channels))
+    return unified
+
+
+def pair_marker_files(names: Sequence[Name], given: Iterable[str]) -> list[Name]:
+    """Join a file such as ``VPH1_FM4-64.tif`` to the field of ``VPH1_GFP.tif``.
+
+    Only a file that the rule for plain names left without a partner is moved, so the dye in
+    ``VPH1_FM4-64_GFP.tif`` is still a condition.
+    """
+    words = defaultdict(set)
+    for name in names:
+        words[name.key.casefold()].add(name.channel.casefold())
+    typed = match_any([word for word in given if not word.isdecimal()])
+    marker = re.compile(rf"(?<![^{GAPS}/])(?:{typed}|{_DYE})(?![^{GAPS}/])", re.I)
+
+    def move(name: Name) -> Name:
+        stem = strip_ending(name.path)
+        counters = tuple(s for s in name.spans if s.meaning in (Meaning.Z, Meaning.TIME))
+        for found in marker.finditer(stem):
+            spans = (*counters, Span(*found.span(), Meaning.CHANNEL))
+            key = drop_images_folder(cut_out(stem, [span[:2] for span in spans]))
+            partners = words.get(key.casefold(), set()) - {""}
+            if partners and partners.isdisjoint({found[0].casefold()}) and key != name.key:
+                return replace(name, key=key, channel=found[0], channel_name="", spans=spans)
+        return name
+
+    return [move(name) if len(words[name.key.casefold()]) == 1 else name for name in names]

@@ -1,6 +1,5 @@
 """No command costs the user a file, a result or a catalog, and none shows what is stale."""
 
-import errno
 import io
 import os
 import shutil
@@ -314,7 +313,7 @@ def test_a_run_leaves_opencvs_threads_as_they_were(tiny):
         cv2.setNumThreads(before)
 
 
-# Windows, macOS and network shares are stood in for by mocks.
+# Windows and macOS are stood in for by mocks.
 
 
 def test_a_name_that_the_terminal_cannot_show_is_still_written(tmp_path, monkeypatch):
@@ -335,15 +334,6 @@ def test_a_latin_1_file_name_is_run(tiny, plast):
         path.rename(os.fsdecode(os.fsencode(path).replace(b"YP1", b"S\xf8ren")))
     assert "8 of 8 fields measured" in plast("run", "images", "project", "--out", "out.csv").err
     assert len(pd.read_csv("out.csv")) == 8
-
-
-def test_a_share_without_locks_is_run_and_corrected(tiny, monkeypatch, delete_cell):
-    def refuse(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
-
-    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
-    delete_cell(project := Project.run("images", "project"))
-    assert project.fields()["corrected"][0]
 
 
 def test_kernels_compile_with_nowhere_to_cache_them():

@@ -9,6 +9,7 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
+from napari_plast.io.file_locks import lacks_locks
 from napari_plast.io.tables.files import Row, check_cell_count, report_damage
 from napari_plast.phrases import list_some
 
@@ -18,8 +19,9 @@ _IMAGE_KEYS = ("TableNumber", "ImageNumber")
 
 def read_database(path: Path) -> pd.DataFrame:
     """Give a row for each object, joined with its parents and with its image's metadata."""
+    address = f"{path.absolute().as_uri()}?mode=ro&nolock={lacks_locks(path):d}"
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(address, uri=True)) as database:
             return _join(path, database)
     except (sqlite3.Error, pd.errors.DatabaseError, pd.errors.MergeError) as error:
         raise report_damage(path, error) from error

@@ -2,13 +2,16 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
+from napari_plast.io.file_locks import lacks_locks
+from napari_plast.model import PROJECT_FILE
 from napari_plast.project.store.folder import FORMAT
+from napari_plast.project.store.locks import holding_by_name
 
 DATABASE_FILE = "results.sqlite"
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -78,7 +81,12 @@ class Database:
     @contextmanager
     def _connect(self, path: Path | str, begin: str) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as db:
+            with (
+                _taking_turns(path) as address,
+                closing(
+                    sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+                ) as db,
+            ):
                 db.row_factory = sqlite3.Row
                 db.execute("PRAGMA trusted_schema = OFF")
                 db.execute(begin)
@@ -113,6 +121,22 @@ def read_fact(db: sqlite3.Connection, name: str) -> Any:
 def write_facts(db: sqlite3.Connection, **facts: str | bytes | None) -> None:
     """Store named texts or blobs."""
     put_rows(db, "facts", ({"name": name, "value": value} for name, value in facts.items()))
+
+
+@contextmanager
+def _taking_turns(path: Path | str) -> Iterator[str]:
+    """Give the address to connect to. On a share with no locks, one connection is open at a time.
+
+    Even a reader must wait there, or it would take a writer's journal for a dead one's and undo it.
+    """
+    if isinstance(path, str) or not lacks_locks(path.with_name(PROJECT_FILE)):
+        yield str(path)
+        return
+    with ExitStack() as turn:
+        # Who may not write to the folder cannot undo anything either.
+        with suppress(OSError):
+            turn.enter_context(holding_by_name(path, f"{path} is in use.", _WAIT_SECONDS))
+        yield f"{path.absolute().as_uri()}?vfs=unix-none"
 
 
 def _has_tables(db: sqlite3.Connection) -> bool:

@@ -1,34 +1,46 @@
-"""Locks between processes, which the system frees when their holder is killed."""
+"""Locks between processes, which are free again once their holder is killed."""
 
-import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from napari_plast.errors import PlastError
-
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+from napari_plast.io.file_locks import NO_LOCKS
 
 
 @contextmanager
 def holding(path: Path, busy: str, seconds: float = 0) -> Iterator[None]:
-    """Hold the lock file ``path``, or after waiting that long raise the message ``busy``.
-
-    Some network shares have no locks. Work goes on there without one, since every write to a
-    project is all or nothing and no correction is ever overwritten.
-    """
-    lock = FileLock(path, timeout=seconds)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise PlastError(busy) from None
-    except NotImplementedError:
-        pass
-    except OSError as error:
-        if error.errno not in _NO_LOCKS:
+    """Hold the lock file ``path``, or after waiting that long raise the message ``busy``."""
+    with ExitStack() as held:
+        try:
+            try:
+                held.enter_context(FileLock(path, fallback_to_soft=False).acquire(seconds))
+            except Timeout:
+                raise PlastError(busy) from None
+            except OSError as error:
+                if error.errno not in NO_LOCKS:
+                    raise
+                held.enter_context(holding_by_name(path, busy, seconds))
+        except OSError as error:
             raise PlastError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+        yield
+
+
+@contextmanager
+def holding_by_name(path: Path, busy: str, seconds: float) -> Iterator[None]:
+    """On a share with no locks, hold ``path`` by a file beside it that names this process.
+
+    A file that names a dead process is taken over, but only on the computer where that ran.
+    """
+    name = path.with_name(f".{path.name.lstrip('.')}.holder")
+    # There is one such object for each file, so a thread does not wait for itself.
+    lock = SoftFileLock(name, is_singleton=True)
+    try:
+        lock.acquire(seconds)
+    except Timeout:
+        raise PlastError(f"{busy} If another computer was stopped at it, delete {name}.") from None
     try:
         yield
     finally:

@@ -232,7 +232,7 @@ def test_leicas_navigator_names_wells_by_folders(scope):
     assert seen(scope) == [("B1", 2, 1), ("B2", 3, 2)]
 
 
-def save_czi(path, blocks, compression):
+def save_czi(path, blocks, compression=0, wells=(b"B2", b"B3")):
     """``blocks`` gives the number in the plane of each scene, tile and channel."""
 
     def segment(name, content):
@@ -259,10 +259,10 @@ def save_czi(path, blocks, compression):
     directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(entries)) + b"".join(entries))
     text = (
         b'<D><Metadata><Information><Image><Dimensions><Channels><Channel Name="EGFP"/>'
-        b'<Channel Name="TL DIC"/></Channels><S><Scenes><Scene Index="0"><Shape Name="B2"/></Scene>'
-        b'<Scene Index="1"><Shape Name="B3"/></Scene></Scenes></S></Dimensions></Image>'
+        b'<Channel Name="TL DIC"/></Channels><S><Scenes><Scene Index="0"><Shape Name="%s"/></Scene>'
+        b'<Scene Index="1"><Shape Name="%s"/></Scene></Scenes></S></Dimensions></Image>'
         b"</Information></Metadata></D>"
-    )
+    ) % tuple(wells)
     about = segment(b"ZISRAWMETADATA", struct.pack("<ii248x", len(text), 0) + text)
     header = struct.pack("<i48xqq12x", 1, 112 + len(body), 112 + len(body) + len(directory))
     path.write_bytes(segment(b"ZISRAWFILE", header) + body + directory + about)
@@ -275,6 +275,14 @@ def test_scenes_and_tiles_of_a_czi(scope, compression):
         scope.folder / "plate.czi", dict(zip(places, range(301, 307), strict=True)), compression
     )
     assert seen(scope) == [("B2", 301, 302), ("B3", 305, 306), ("B2", 303, 304)]
+
+
+def test_a_scenes_own_well_goes_before_the_one_in_the_files_name(scope):
+    blocks = {(scene, 0, channel): 1 for scene in (0, 1) for channel in (0, 1)}
+    save_czi(scope.folder / "WellF2-3.czi", blocks, wells=(b"F2", b"F3"))
+    save_czi(scope.folder / "WellG10-11.czi", blocks, wells=(b"G10", b"G11"))
+    found = [(field.sample.name, field.well) for field in scope.find().fields]
+    assert found == [(well, well) for well in ("F2", "F3", "G10", "G11")]
 
 
 def test_files_that_cannot_be_read_are_found_before_a_run(scope, plast):

@@ -234,3 +234,15 @@ def test_real_plates(real_data, path, signal, wells, planes):
     assert {(len(f.signal.paths), bool(f.spacing.pixel_size)) for f in screen.fields} == {
         (planes, True)
     }
+
+
+@pytest.mark.parametrize("channels", ["DAPI,GFP", "{DAPI|GFP}"])
+def test_nikons_jobs_name_wells_and_points(scope, channels):
+    for number, place in enumerate(["B02_PointB02_0000", "B02_PointB02_0001", "F03_PointF03_0000"]):
+        for at, channel in enumerate(channels.strip("{}").split("|")):
+            scope.save(f"Well{place}_Channel{channel}_Seq00{number}{at}.tif")
+    screen = scope.find()
+    assert [(f.sample.name, f.well) for f in screen.fields] == [
+        (w, w) for w in ("B02", "B02", "F03")
+    ]
+    assert {len(field.channels) for field in screen.fields} == {channels.count("|") + 1}

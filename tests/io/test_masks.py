@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import roifile
 import tifffile
 from PIL import Image
 
@@ -59,3 +60,54 @@ def test_only_our_own_unchanged_masks_are_replaced(labels, tmp_path):
     tifffile.imwrite(path, labels * 2, description=description, metadata=None)
     with pytest.raises(PlastError, match="changed since"):
         write_mask(labels, path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rois_come_back_with_their_ids_holes_and_pieces(tmp_path, seed):
+    labels = np.random.default_rng(seed).choice([0, 3, 90], (24, 30), p=[0.15, 0.7, 0.15])
+    write_rois(labels, tmp_path / "RoiSet.zip")
+    assert np.array_equal(read_mask(tmp_path / "RoiSet.zip", labels.shape), labels)
+
+
+def test_points_and_lines_are_no_cells_and_erase_none(tmp_path):
+    def draw(name, kind, left=2):
+        roi = roifile.ImagejRoi.frompoints([[left, 2], [left + 4, 2], [left + 4, 6], [left, 6]])
+        roi.name, roi.roitype = name, roifile.ROI_TYPE[kind]
+        return roi
+
+    marks = [draw("a", "POINT"), draw("b", "POLYLINE"), draw("c", "FREELINE")]
+    cells = [draw("0004-0004", "POLYGON"), draw("7", "POLYGON", left=8)]
+    roifile.roiwrite(tmp_path / "cells.zip", cells + marks)
+    ids, areas = np.unique(read_mask(tmp_path / "cells.zip", (8, 14)), return_counts=True)
+    assert (ids.tolist(), areas.tolist()) == ([0, 7, 8], [80, 16, 16])
+    roifile.roiwrite(tmp_path / "marks.zip", marks)
+    with pytest.raises(PlastError, match="only points or lines"):
+        read_mask(tmp_path / "marks.zip", (8, 14))
+
+
+@pytest.mark.parametrize(
+    ("name", "area"),
+    [
+        ("composite-brush-donut", 18),
+        ("composite-rect-in-rect", 2004),
+        ("composite-oval-in-rect", 938),
+        ("composite-two-ovals", 685),
+        ("rectangle", 1548),
+    ],
+)
+def test_rois_that_imagej_wrote(real_data, name, area):
+    assert read_mask(real_data / f"microscope-files/rois/{name}.roi", (256, 256)).sum() == area
+
+
+@pytest.mark.parametrize("name", ["NUP49_segm_GFP", "NUP49_labels_v2", "mask_NUP49"])
+def test_the_pixels_tell_whether_a_masks_word_inside_a_name_is_meant(scope, labels, name):
+    photons = np.random.default_rng(0).poisson(20, labels.shape).astype(np.uint16)
+    tifffile.imwrite(scope.folder / "NUP49_GFP.tif", photons)
+    tifffile.imwrite(scope.folder / f"{name}.tif", labels)
+    (field,) = scope.find().fields
+    assert field.sample.name == "NUP49"
+    assert field.mask or "v2" in name
+
+    (scope.folder / "NUP49_GFP.tif").replace(scope.folder / f"{name}.tif")
+    (field,) = scope.find().fields
+    assert field.signal.path.stem == name

@@ -108,7 +108,7 @@ def _parse(path: Path, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
     stacks = [s if s.refusal else _limit_size(_apply_axes(s, axes)) for s in opener(path)]
     if not stacks:
         raise PlastError(f"{path} holds no image; leave it out, or save it again.")
-    return tuple(position for stack in stacks for position in stack.split_positions())
+    return tuple(position for stack in stacks for position in _doubt_depth(stack).split_positions())
 
 
 def _apply_axes(stack: Stack, axes: str | None) -> Stack:
@@ -127,6 +127,12 @@ def _apply_axes(stack: Stack, axes: str | None) -> Stack:
     labels = dict(zip(places, axes, strict=True))
     letters = (labels.get(at, "S" if axis == "S" else "-") for at, axis in enumerate(stack.axes))
     return replace(stack, axes="".join(letters))
+
+
+def _doubt_depth(stack: Stack) -> Stack:
+    """Programs give a flat image a depth of 1 µm for want of one."""
+    is_default = stack.spacing.z == 1 and stack.count("Z") == stack.count("Q") == 1
+    return replace(stack, spacing=stack.spacing._replace(z=None)) if is_default else stack
 
 
 def _limit_size(stack: Stack) -> Stack:

@@ -27,7 +27,9 @@ _MARK = "napari-plast"
 def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
     """Read a label image, a binary mask or a set of ImageJ ROIs, which needs the image's shape."""
     if path.suffix.lower() in ROI_ENDINGS and shape is not None:
-        return _read_rois(path, shape)
+        from napari_plast.io.images.rois import read_rois
+
+        return read_rois(path, shape)
     pixels = _read_array(path) if path.suffix.lower() == ".npz" else _read_label_image(path)
     labels = _number_objects(pixels, path)
     if shape is not None and labels.shape != shape:
@@ -36,6 +38,23 @@ def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
             f"{shape[1]} × {shape[0]} px; use a mask drawn on these images."
         )
     return labels
+
+
+def holds_labels(path: Path) -> bool | None:
+    """Tell a label image, whose objects are flat, from a micrograph. None if it shows neither."""
+    try:
+        with open_stacks(path) as stacks:
+            stack = stacks[0]
+            middle = {axis: stack.count(axis) // 2 for axis in stack.axes}
+            pixels = np.atleast_3d(stack.take(middle))[..., :3].max(axis=2)
+    except PlastError:
+        return None
+    if pixels.min() == pixels.max():
+        return None
+    inside = pixels[:, 1:] != 0
+    is_flat = (pixels[:, 1:] == pixels[:, :-1])[inside].sum() > inside.sum() / 2
+    is_binary = (pixels[pixels != 0] == pixels.max()).all()
+    return bool(pixels.min() == 0 and (is_flat or is_binary))
 
 
 def explain_unfit_mask(path: Path) -> str:
@@ -81,20 +100,12 @@ def is_exported_mask(path: Path) -> bool:
 
 def write_rois(labels: Labels, path: Path, overwrite: bool = False) -> None:
     """Write each object's outline, along its pixels' edges, as an ImageJ ROI set."""
-    import roifile
-    from skimage.measure import regionprops
+    from napari_plast.io.images.rois import trace_rois
 
     with writing_output(path, overwrite) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = _MARK.encode()
-        for region in regionprops(labels):
-            # Traced at three times the size, a contour's points round to the pixels' corners.
-            large = np.kron(region.image, np.ones((3, 3))).astype(np.uint8)
-            contours = cv2.findContours(large, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-            for piece, contour in enumerate(contours):
-                corners = (contour[:, 0] + 1) // 3 + region.bbox[1::-1]
-                name = f"{region.label}" + (f"_{piece}" if piece else "")
-                roi = roifile.ImagejRoi.frompoints(corners.astype(np.int32), name=name)
-                archive.writestr(zipfile.ZipInfo(f"{name}.roi"), roi.tobytes())
+        for roi in trace_rois(labels):
+            archive.writestr(zipfile.ZipInfo(f"{roi.name}.roi"), roi.tobytes())
 
 
 def _sum_up(labels: NDArray[Any]) -> int:
@@ -159,31 +170,3 @@ def _number_objects(pixels: NDArray[Any], path: Path) -> Labels:
         inside = ~inside if rim.mean() > 0.75 else inside
         values = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)[1]
     return np.ascontiguousarray(values, np.int32)
-
-
-def _read_rois(path: Path, shape: tuple[int, ...]) -> Labels:
-    import roifile
-    from skimage.draw import ellipse, polygon
-
-    labels = np.zeros(shape, np.int32)
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > limits.MAX_TABLE_BYTES:
-                    raise ValueError(f"it holds over {limits.MAX_TABLE_BYTES // 10**6} MB")
-                names = [n for n in archive.namelist() if n.endswith(".roi") and "/." not in n]
-                rois = [roifile.ImagejRoi.frombytes(archive.read(name)) for name in names]
-        else:
-            rois = [roifile.ImagejRoi.frombytes(path.read_bytes())]
-        for label, roi in enumerate(rois, start=1):
-            # ImageJ's coordinates are of pixels' corners.
-            if roi.roitype == roifile.ROI_TYPE.OVAL:
-                down, across = (roi.bottom - roi.top) / 2, (roi.right - roi.left) / 2
-                centre = (roi.top + down - 0.5, roi.left + across - 0.5)
-                labels[ellipse(*centre, down, across, shape)] = label
-                continue
-            for points in roi.coordinates(multi=True):
-                labels[polygon(points[:, 1] - 0.5, points[:, 0] - 0.5, shape)] = label
-    except Exception as error:
-        raise PlastError(f"Cannot read {path} as ImageJ ROIs ({error}); save it again.") from error
-    return labels

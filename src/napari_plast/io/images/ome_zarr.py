@@ -1,11 +1,12 @@
 """OME-Zarr images, their labels and their plates."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.io.images.stack import Stack, to_microns
+from napari_plast.io.images.stack import Stack, make_spacing, time_evenly, to_microns, to_seconds
 
 ATTRIBUTE_FILES = ("zarr.json", ".zattrs")
 
@@ -53,12 +54,19 @@ def _open_image(folder: Path) -> Stack:
     pixels = zarr.open_array(folder / finest["path"], mode="r")
     axes = [a if isinstance(a, dict) else {"name": a} for a in scales.get("axes", "tczyx")]
     letters = "".join(a if a in "TCZYX" else "Q" for a in (a["name"][0].upper() for a in axes))
-    steps = [t["scale"][-1] for t in finest.get("coordinateTransformations", ()) if "scale" in t]
+    # The scale of all resolutions together multiplies that of each.
+    changes = (c for entry in (finest, scales) for c in entry.get("coordinateTransformations", ()))
+    factors = zip(*(change["scale"][::-1] for change in changes if "scale" in change), strict=False)
+    steps = {
+        letter: (math.prod(own), axis.get("unit", ""))
+        for letter, axis, own in zip(letters[::-1], axes[::-1], factors, strict=False)
+    }
     return Stack(
         letters,
         pixels.shape,
         pixels.__getitem__,  # type: ignore[arg-type]
         tuple(c.get("label", "") for c in about.get("omero", {}).get("channels", ())),
         name=scales.get("name") or "",
-        pixel_size=to_microns(steps[0], axes[-1].get("unit", "")) if steps else None,
+        spacing=make_spacing(*(to_microns(*steps.get(axis, (None, ""))) for axis in "XYZ")),
+        read_time=time_evenly(to_seconds(*steps.get("T", (None, "")))),
     )

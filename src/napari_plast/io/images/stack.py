@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.errors import PlastError
+from napari_plast.model import Spacing
 
 LOSSY = "JPEG is lossy and blurs fine patterns; use the original TIFF or PNG if you have it."
 MOST_CHANNELS = 4
 """More planes or files than this, if nothing says what they are, are not channels."""
+UNKNOWN = Spacing()
 
 Pixels = NDArray[Any]
 Index = tuple[Any, ...]
@@ -23,6 +25,8 @@ Stamp = tuple[int, ...]
 # Inches and centimetres are left out: ImageJ takes them from a camera's or a screen's resolution.
 _MICRONS = {"m": 1e6, "mm": 1e3, "nm": 1e-3, "nanometer": 1e-3, "millimeter": 1e3}
 _MICRONS |= dict.fromkeys(("µm", "μm", "um", r"\u00b5m", "micron", "microns", "micrometer"), 1.0)
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0}
+_SECONDS |= {"min": 60.0, "minute": 60.0, "h": 3600.0, "hr": 3600.0, "hour": 3600.0}
 
 
 class MissingPlaneError(PlastError):
@@ -43,14 +47,19 @@ class Stack:
         the file does not say.
     read
         Gives the pixels at an index, which has a number or a slice for each axis.
-    name
-        What the file calls this position.
-    pixel_size
-        In µm.
+    name, is_well
+        What the file calls this position, and whether it says that this is a plate's well.
     files
         Where its planes lie, if the file is one of a set that describe each other.
     refusal
         Why it cannot be measured though the file is sound, as the end of a sentence about it.
+    read_time
+        Gives the seconds at which a frame was taken, from any origin, or None if it is not known.
+    taken
+        The frames and channels, both from 0, that were taken, where the file has an index of them.
+    clock, height
+        When it was taken, in seconds, and the focus drive's height in µm. They are given by the
+        programs that save a file for each frame and plane, and count only between such files.
     """
 
     axes: str
@@ -59,9 +68,14 @@ class Stack:
     channel_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     name: str = ""
-    pixel_size: float | None = None
+    is_well: bool = False
+    spacing: Spacing = UNKNOWN
     files: tuple[Path, ...] | None = None
     refusal: str = ""
+    read_time: Callable[[int], float | None] = lambda _: None
+    taken: frozenset[tuple[int, int]] | None = None
+    clock: float | None = None
+    height: float | None = None
 
     def count(self, axis: str) -> int:
         """Give an axis's length; 1 if there is no such axis."""
@@ -127,9 +141,36 @@ def stamp(path: Path) -> Stamp:
 
 
 def to_microns(length: Any, unit: str = "µm") -> float | None:
-    """Give a pixel's side in µm; None if it is absent, or the 1 that means uncalibrated."""
+    """Give a distance between pixels or planes in µm; None if it is absent or cannot be right."""
     try:
         microns = float(f"{abs(float(length)) * _MICRONS[unit.lower()]:.6g}")
     except (KeyError, TypeError, ValueError):
         return None
-    return microns if 1e-3 < microns < 100 and microns != 1 else None
+    return microns if 1e-3 < microns < 100 else None
+
+
+def make_spacing(x: Any, y: Any = None, z: Any = None, *, unit: str = "µm") -> Spacing:
+    """Give what a file states. Pixels of 1 µm are what programs write when they do not know."""
+    x, y, z = (to_microns(length, unit) for length in (x, y, z))
+    if x in (None, 1):
+        return Spacing(z=None if z == 1 else z)
+    return Spacing(x, x if y in (None, 1) else y, z)
+
+
+def fill_spacing(first: Spacing, second: Spacing) -> Spacing:
+    """Take from the second what the first does not know."""
+    x, y, _ = first if first.x else second
+    return Spacing(x, y, first.z or second.z)
+
+
+def to_seconds(duration: Any, unit: str = "s") -> float | None:
+    """Give a duration in seconds; None if it or its unit is not understood."""
+    try:
+        return float(duration) * _SECONDS[unit.lower()]
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def time_evenly(interval: float | None) -> Callable[[int], float | None]:
+    """Give `Stack.read_time` for frames that are this many seconds apart, if that is known."""
+    return lambda frame: frame * interval if interval else None

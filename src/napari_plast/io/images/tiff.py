@@ -4,6 +4,7 @@ import math
 import os
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import tifffile
 
 from napari_plast.io.images import tiff_sets
+from napari_plast.io.images.ndtiff import open_ndtiff
 from napari_plast.io.images.stack import (
     LOSSY,
     MOST_CHANNELS,
@@ -19,7 +21,10 @@ from napari_plast.io.images.stack import (
     Pixels,
     Reopener,
     Stack,
+    make_spacing,
+    time_evenly,
     to_microns,
+    to_seconds,
 )
 
 # An image narrower than this, and far longer, has its channels last.
@@ -29,6 +34,8 @@ _NARROWEST = 9
 def open_tiff(path: Path) -> list[Stack]:
     """Give a file's positions. Those of the first one's size are numbered first."""
     with tifffile.TiffFile(path) as file:
+        if file.is_ndtiff:
+            return open_ndtiff(path, file)
         if stacks := tiff_sets.open_micromanager(path, file):
             return stacks
         images = tiff_sets.read_ome(path, file)
@@ -44,8 +51,8 @@ def open_tiff(path: Path) -> list[Stack]:
         else:
             if _is_stack_of_channels(file, stacks[0]):
                 stacks[0] = replace(stacks[0], axes="CYX")
-            names, size = _name_channels(file, stacks[0]), _find_pixel_size(file)
-            stacks = [replace(stack, channel_names=names, pixel_size=size) for stack in stacks]
+            names, scales = _name_channels(file, stacks[0]), _read_scales(file)
+            stacks = [replace(stack, channel_names=names, **scales) for stack in stacks]
     is_alike = [one.keyframe.shape == series[0].keyframe.shape for one in series]
     alike = [stack for stack, flag in zip(stacks, is_alike, strict=True) if flag]
     others = [
@@ -120,14 +127,46 @@ def _is_stack_of_channels(file: tifffile.TiffFile, stack: Stack) -> bool:
     return len(words) == stack.shape[0] > 1
 
 
-def _find_pixel_size(file: tifffile.TiffFile) -> float | None:
-    """The resolution tag alone is not believed: many programs write a screen's dots per inch."""
+def _read_scales(file: tifffile.TiffFile) -> dict[str, Any]:
+    """Give what a file states of lengths and times, as attributes of `Stack`.
+
+    The resolution tag alone is not believed: many programs write a screen's dots per inch.
+    """
     if file.is_metaseries:
         plane = (file.metaseries_metadata or {})["PlaneInfo"]
-        unit = str(plane.get("spatial-calibration-units"))
-        return to_microns(plane.get("spatial-calibration-x"), unit)
+        x, y, unit = (plane.get(f"spatial-calibration-{key}") for key in ("x", "y", "units"))
+        taken = plane.get("acquisition-time-local")
+        return {
+            "spacing": make_spacing(x, y, unit=str(unit)),
+            "clock": taken.replace(tzinfo=UTC).timestamp() if isinstance(taken, datetime) else None,
+            "height": plane.get("z-position"),
+        }
+    if file.is_stk:
+        about = file.stk_metadata or {}
+        x, y = (about.get("SpatialCalibration") and about.get(f"{a}Calibration") for a in "XY")
+        spacing = make_spacing(x, y, unit=str(about.get("CalibrationUnits")))
+        depth, taken = (
+            next(iter(about.get(k, ())), None) for k in ("ZDistance", "DatetimeCreated")
+        )
+        return {
+            "spacing": spacing._replace(z=make_spacing(spacing.x, z=depth).z),
+            "clock": None if taken is None else float(np.datetime64(taken, "ms").astype(int)) / 1e3,
+        }
     if file.is_lsm:
-        return to_microns((file.lsm_metadata or {}).get("VoxelSizeX"), "m")
-    if unit := (file.imagej_metadata or {}).get("unit", ""):
-        return to_microns(1 / (file.pages.first.resolution[0] or 1), str(unit))
-    return None
+        about = file.lsm_metadata or {}
+        return {
+            "spacing": make_spacing(*(about.get(f"VoxelSize{axis}") for axis in "XYZ"), unit="m"),
+            "read_time": time_evenly(about.get("TimeIntervall")),
+        }
+    about, page = file.imagej_metadata or {}, file.pages.first
+    scales = {"clock": tiff_sets.read_elapsed(page.tags.valueof("MicroManagerMetadata") or {})}
+    if not about:
+        return scales
+    unit = str(about.get("unit", ""))
+    lengths = (*(1 / (pixels or 1) for pixels in page.resolution), about.get("spacing"))
+    units = (unit, str(about.get("yunit", unit)), str(about.get("zunit", unit)))
+    interval = to_seconds(about.get("finterval"), str(about.get("tunit", "s")))
+    return scales | {
+        "spacing": make_spacing(*map(to_microns, lengths, units)),
+        "read_time": time_evenly(interval),
+    }

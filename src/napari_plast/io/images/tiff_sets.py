@@ -8,10 +8,11 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -26,9 +27,13 @@ from napari_plast.io.images.stack import (
     Reopener,
     Stack,
     Stamp,
+    make_spacing,
     stamp,
+    time_evenly,
     to_microns,
+    to_seconds,
 )
+from napari_plast.model import Spacing
 
 _OWN_ID = re.compile(r'(<(?:\w+:)?OME\s[^>]*?)\sUUID="([^"]*)"')
 
@@ -53,7 +58,8 @@ class OmeImage:
 
     name: str
     channel_names: tuple[str, ...]
-    pixel_size: float | None
+    spacing: Spacing
+    read_time: Callable[[int], float | None]
     axes: str
     shape: tuple[int, ...]
     size: tuple[int, int]
@@ -61,9 +67,13 @@ class OmeImage:
     files: frozenset[str]
 
     def describe(self, stack: Stack) -> Stack:
-        """Give a stack this image's names and pixel size."""
+        """Give a stack this image's names, spacing and times."""
         return replace(
-            stack, name=self.name, channel_names=self.channel_names, pixel_size=self.pixel_size
+            stack,
+            name=self.name,
+            channel_names=self.channel_names,
+            spacing=self.spacing,
+            read_time=self.read_time,
         )
 
 
@@ -110,8 +120,7 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
     listed = summary.get("StagePositions") or summary.get("InitialPositionList") or ()
     labels = dict(enumerate(p.get("Label") or p.get("label", "") for p in listed))
     plane = page.tags.valueof("MicroManagerMetadata") or {}
-    sizes = (a.get(key) for a in (plane, summary) for key in ("PixelSizeUm", "PixelSize_um"))
-    size = to_microns(next(filter(None, sizes), None))
+    spacing = read_micromanager_spacing(plane, summary)
 
     def describe(position: int) -> Stack:
         planes = positions[position]
@@ -125,18 +134,44 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
                 other.filehandle.seek(offset)
                 return np.asarray(tifffile.TiffPage(other, 0).asarray(maxworkers=1)[index[3:]])
 
+        starts = {at[0]: planes[at] for at in reversed(list(planes))}
+
+        def read_time(frame: int) -> float | None:
+            if frame not in starts:
+                return None
+            part, offset = starts[frame]
+            other, reopener = _open_member(part, stamp(part))
+            with reopener.opened():
+                other.filehandle.seek(offset)
+                tags = tifffile.TiffPage(other, 0).tags
+                return read_elapsed(tags.valueof("MicroManagerMetadata") or {})
+
         return Stack(
             "TZC" + page.axes,
             shape,
             read,
             tuple(summary.get("ChNames", ())),
             name=labels.get(position, ""),
-            pixel_size=size,
+            spacing=spacing,
+            read_time=read_time,
+            taken=frozenset((time, channel) for time, _, channel in planes),
             files=tuple(dict.fromkeys(part for part, _ in planes.values())),
         )
 
     count = max(summary.get("Positions", 1), max(positions) + 1)
     return [describe(n) if n in positions else ELSEWHERE for n in range(count)]
+
+
+def read_micromanager_spacing(*records: Mapping[str, Any]) -> Spacing:
+    """Give the spacing by the first of Micro-Manager's records that states it."""
+    sizes = (record.get(key) for record in records for key in ("PixelSizeUm", "PixelSize_um"))
+    steps = (record.get("z-step_um") for record in records)
+    return make_spacing(next(filter(None, sizes), None), z=next(filter(None, steps), None))
+
+
+def read_elapsed(plane: Mapping[str, Any]) -> float | None:
+    """Give the seconds since Micro-Manager began, from its record of a plane."""
+    return to_seconds(plane.get("ElapsedTime-ms"), "ms")
 
 
 def _list_continuations(path: Path) -> list[Path]:
@@ -229,10 +264,20 @@ def _parse_image(name: str, pixels: ElementTree.Element) -> OmeImage:
         link = data.find("{*}UUID")
         file = ("", "") if link is None else (link.get("FileName", ""), (link.text or "").strip())
         runs.append(_Run(first, count, int(data.get("IFD", 0)), *file))
+    lengths = (
+        to_microns(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "XYZ"
+    )
+    times = {
+        int(plane.get("TheT", 0)): to_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s"))
+        for plane in reversed(pixels.findall("{*}Plane"))
+    }
+    interval = to_seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
     return OmeImage(
         name,
         tuple(channel.get("Name") or channel.get("Fluor", "") for channel in channels),
-        to_microns(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "µm")),
+        make_spacing(*lengths),
+        times.get if len(set(times.values())) > 1 else time_evenly(interval),
         axes,
         shape,
         (sizes["Y"], sizes["X"]),

@@ -1,13 +1,14 @@
 """Nikon's ND2, Leica's LIF and DeltaVision files, each through its own library."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
 
-from napari_plast.io.images.stack import Index, Pixels, Reopener, Stack, order_tiles, to_microns
+from napari_plast.io.images.stack import Index, Pixels, Reopener, Stack, make_spacing, order_tiles
 
 
 def open_nd2(path: Path) -> list[Stack]:
@@ -19,7 +20,7 @@ def open_nd2(path: Path) -> list[Stack]:
         sizes = dict(file.sizes)
         channels = getattr(file.metadata, "channels", None) or ()
         loops = [loop for loop in file.experiment if loop.type == "XYPosLoop"]
-        size = to_microns(file.voxel_size().x)
+        spacing = make_spacing(*file.voxel_size())
     reopener = Reopener(file)
     shape = tuple(sizes.values())
     outer = sum(axis not in "CYXS" for axis in sizes)
@@ -29,11 +30,21 @@ def open_nd2(path: Path) -> list[Stack]:
         with reopener.opened():
             return np.array(file.read_frame(frame)[index[outer:]])
 
+    def read_time(position: int, frame: int) -> float | None:
+        at = [{"P": position, "T": frame}.get(axis, 0) for axis in list(sizes)[:outer]]
+        with reopener.opened():
+            about = file.frame_metadata(int(np.ravel_multi_index(at, shape[:outer])))
+        # Files of the oldest kind give a plain dictionary.
+        return about.channels[0].time.relativeTimeMs / 1e3 if hasattr(about, "channels") else None
+
     axes = "".join(axis if axis in "PTZCYXS" else "Q" for axis in sizes)
     names = tuple(channel.channel.name for channel in channels)
-    stacks = Stack(axes, shape, read, names, pixel_size=size).split_positions()
+    stacks = Stack(axes, shape, read, names, spacing=spacing).split_positions()
     labels = dict(enumerate(point.name or "" for loop in loops for point in loop.parameters.points))
-    return [replace(stack, name=labels.get(n, "")) for n, stack in enumerate(stacks)]
+    return [
+        replace(stack, name=labels.get(n, ""), read_time=partial(read_time, n))
+        for n, stack in enumerate(stacks)
+    ]
 
 
 def open_lif(path: Path) -> list[Stack]:
@@ -63,11 +74,12 @@ def _wrap_lif(image: Any, reopener: Reopener) -> Stack:
     if not is_plane or "?" in axes or axes.count("C") > 1:
         return replace(stack, refusal=f"has the axes {', '.join(sizes)}, which cannot be measured")
     bands = image.coords.get("λ", image.coords.get("Λ", ()))
-    across = image.coords.get("X", (0, 0))
+    x, y, z = (next(iter(np.diff(image.coords.get(axis, ())[:2])), None) for axis in "XYZ")
     return replace(
         stack,
         channel_names=tuple(f"{band * 1e9:.0f} nm" for band in bands) or _name_lif_channels(image),
-        pixel_size=to_microns(across[1] - across[0], "m"),
+        spacing=make_spacing(x, y, z, unit="m"),
+        read_time=dict(enumerate(map(float, image.coords.get("T", ())))).get,
     )
 
 
@@ -101,4 +113,4 @@ def open_deltavision(path: Path) -> list[Stack]:
 
     waves = (header.wave1, header.wave2, header.wave3, header.wave4, header.wave5)
     names = tuple(f"{wave} nm" if wave > 0 else "" for wave in waves)
-    return [Stack(axes, shape, read, names, pixel_size=to_microns(header.dx))]
+    return [Stack(axes, shape, read, names, spacing=make_spacing(header.dx, header.dy, header.dz))]

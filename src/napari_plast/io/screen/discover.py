@@ -15,7 +15,7 @@ from napari_plast.io.screen.names.naming import spread
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.screen.samples.exclusions import exclude_fields
 from napari_plast.io.screen.survey import ScreenSurvey, pause_collector, survey_screen
-from napari_plast.model import Channel, Field, Role, Screen, Skipped, Spacing
+from napari_plast.model import Channel, Field, Role, Screen, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 
@@ -60,8 +60,7 @@ def _list_fields(survey: ScreenSurvey) -> Screen:
         ignored += _list_unused(position)
         if signal := position.signal:
             channels = (*_name_channels(position), *position.field.channels)
-            spacing = Spacing(signal.pixel_size, signal.pixel_size)
-            fields.append(replace(position.field, channels=channels, spacing=spacing))
+            fields.append(replace(position.field, channels=channels, spacing=signal.spacing))
     return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
 
 

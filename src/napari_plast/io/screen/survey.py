@@ -147,7 +147,7 @@ def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position
         protein=known.protein if position.label.protein else said.protein,
         condition=join_conditions(said.condition, known.condition),
         plate=known.plate or said.plate,
-        well=known.well or said.well,
+        well=known.well or (said.well and (position.well or said.well)),
         replicate=known.replicate or said.replicate,
     )
     return replace(position, field=field)

@@ -22,7 +22,9 @@ _USUAL_WORDS: dict[Role, str] = {
 }
 USUAL_ROLES = {word: role for role, words in _USUAL_WORDS.items() for word in words.split()}
 """The role that each word has unless the user says otherwise."""
-USUAL_ROLES |= dict.fromkeys(("bright field", "phase contrast", "transmitted light"), Role.CELL)
+USUAL_ROLES |= dict.fromkeys(
+    ("bright field", "phase contrast", "transmitted light", "t pmt", "t_pmt"), Role.CELL
+)
 CHANNEL_WORDS = tuple(word for word, role in USUAL_ROLES.items() if role != Role.MASK)
 MASK_WORDS = tuple(word for word, role in USUAL_ROLES.items() if role == Role.MASK)
 TAGS = re.compile(
@@ -114,7 +116,8 @@ def find_roles(
 @lru_cache(maxsize=1024)
 def read_role(channel: ChannelName) -> tuple[Role, int] | None:
     """Give the role that a channel's word or name says, and how loosely: 0 if it says only that."""
-    for text in (channel.word, channel.name):
+    # Nikon's names of dyes, such as "5-FAM/pH 9.0", give an acidity that is no phase contrast.
+    for text in (channel.word, re.sub(r"pH[-_ ]?\d|/pH", "", channel.name)):
         words = re.findall(rf"(?<![a-z])(?:{match_any(CHANNEL_WORDS)})(?![a-z])", text.casefold())
         # Digital phase contrast is computed, and shows outlines less well than its source.
         if "digital phase" in text.casefold():

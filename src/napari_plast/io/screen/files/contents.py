@@ -12,7 +12,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images.masks import is_exported_mask
 from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.images.stack import Stack
+from napari_plast.io.images.stack import Stack, fill_spacing
 from napari_plast.io.screen.channels.markers import is_dye
 from napari_plast.io.screen.channels.roles import (
     COLOURS,
@@ -50,6 +50,7 @@ class Position:
     """One field before its sample is known: its channels, with the roles that could be told.
 
     ``fault`` says why it cannot be run; ``is_undecided`` that the user could settle it.
+    ``well`` is the one that its file states, which goes before one in the file's name.
     """
 
     field: Field
@@ -57,6 +58,7 @@ class Position:
     label: Label | None
     fault: str = ""
     is_undecided: bool = False
+    well: str = ""
 
     @property
     def signal(self) -> Channel | None:
@@ -141,7 +143,8 @@ class _Opener:
             yield Position(
                 field if is_only else replace(field, id=f"{field.id}#{(number or 0) + 1}"),
                 self._split(images.channels, main, stack, number),
-                label and label._replace(scene=scene),
+                label and label._replace(scene=scene, is_well=stack.is_well and bool(scene)),
+                well=stack.name if stack.is_well else "",
             )
 
     def _choose_main(self, channels: Sequence[Channel]) -> Channel | None:
@@ -183,7 +186,7 @@ class _Opener:
         path = main.source.path
         linked = tuple(_relate(other, path) for other in stack.files or () if other != path)
         source = replace(main.source, position=number, linked=linked)
-        own = replace(main, source=source, pixel_size=main.pixel_size or stack.pixel_size)
+        own = replace(main, source=source, spacing=fill_spacing(main.spacing, stack.spacing))
         placed = [replace(c, source=replace(c.source, position=number)) for c in channels]
         apart = [c for c in placed if c.source.path not in (stack.files or (path,))]
         names = self._name_channels(stack, main, bool(apart))
@@ -195,7 +198,7 @@ class _Opener:
                 ChannelName("", name, n + 1),
                 replace(source, channel=n),
                 None,
-                own.pixel_size,
+                own.spacing,
                 main.name,
             )
             for n, name in enumerate(names)

@@ -18,7 +18,7 @@ from napari_plast.io.images.pictures import PICTURES, is_plot
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.screen.channels.markers import pair_marker_files
 from napari_plast.io.screen.channels.roles import is_channel_number
-from napari_plast.io.screen.files.mask_files import is_mask_name
+from napari_plast.io.screen.files.mask_files import find_masks
 from napari_plast.io.screen.names.layouts import choose_layout
 from napari_plast.io.screen.names.naming import Folder, Name, spread
 from napari_plast.io.screen.names.patterns import parse_by_pattern
@@ -162,7 +162,7 @@ def _read_by_pattern(
 
 
 def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings) -> Listing:
-    masks = {path for path in folder.files if is_mask_name(path, settings.words)}
+    masks = find_masks(folder.files, settings.words)
     images = Folder(folder.root, {p: file for p, file in folder.files.items() if p not in masks})
     if not images.files:
         raise PlastError(f"{folder.root} holds only masks; name the folder that has their images.")

@@ -12,11 +12,12 @@ from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
 from napari_plast.io.images.ome_zarr import list_labels
 from napari_plast.io.images.read import list_positions
+from napari_plast.io.images.stack import UNKNOWN, Stack, fill_spacing, to_microns
 from napari_plast.io.screen.channels.roles import NUMBERED, USUAL_ROLES, ChannelName, assign_words
 from napari_plast.io.screen.files.folders import Listing
 from napari_plast.io.screen.files.mask_files import MaskPlaces
 from napari_plast.io.screen.names.naming import Name
-from napari_plast.model import Field, Role, Skipped, Source
+from napari_plast.model import Field, Role, Skipped, Source, Spacing
 from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -30,7 +31,7 @@ class Channel:
     called: ChannelName
     source: Source
     role: Role | None = None
-    pixel_size: float | None = None
+    spacing: Spacing = UNKNOWN
     name: Name | None = None
 
 
@@ -147,7 +148,7 @@ class _ChannelBuilder:
         # Planes that are named by their height, and not counted, are numbered in order.
         is_count = bool(values) and values[0] <= 1 and values[-1] <= 2 * len(values)
         self._planes = {z: z + 1 - values[0] if is_count else n for n, z in enumerate(values, 1)}
-        self._headers: dict[object, tuple[str, float | None]] = {}
+        self._headers: dict[object, tuple[str, Spacing]] = {}
 
     def build(self, names: list[Name]) -> Iterator[Channel]:
         """Give the channel; or several, if files compete for it."""
@@ -170,22 +171,35 @@ class _ChannelBuilder:
                 self.gaps.append(f"{name.key} {name.channel} lacks plane {listed}")
             elif len(numbers) > 1:
                 numbers = ()
-        title, size = self._read_header(name, first)
+        title, spacing = self._read_header(name, first, others if not numbers else [])
         called = ChannelName(name.channel, title, self._numbers.get(name.channel))
-        yield Channel(called, Source(first, None, None, tuple(others), numbers), None, size, name)
+        yield Channel(
+            called, Source(first, None, None, tuple(others), numbers), None, spacing, name
+        )
 
-    def _read_header(self, name: Name, path: Path) -> tuple[str, float | None]:
-        """Where files are not all opened, one of each channel says what no index does."""
-        if self._listing.holds_channels or (name.channel_name and name.pixel_size):
-            return name.channel_name, name.pixel_size
-        key = (name.plate, name.label, name.channel)
+    def _read_header(self, name: Name, path: Path, planes: Sequence[Path]) -> tuple[str, Spacing]:
+        """Where files are not all opened, one of each channel says what no index does.
+
+        ``planes`` are the files of the stack's further planes, if none is missing.
+        """
+        is_known = name.channel_name and name.spacing.x and (name.spacing.z or not planes)
+        if self._listing.holds_channels or is_known:
+            return name.channel_name, name.spacing
+        key = (name.plate, name.label, name.channel, bool(planes))
         if key not in self._headers:
-            self._headers[key] = ("", None)
+            self._headers[key] = ("", UNKNOWN)
             with suppress(PlastError):
-                stack = next(iter(list_positions(path, self._read).values()))
-                self._headers[key] = ("".join(stack.channel_names[:1]), stack.pixel_size)
-        title, size = self._headers[key]
-        return name.channel_name or title, name.pixel_size or size
+                first = self._open(path)
+                self._headers[key] = ("".join(first.channel_names[:1]), first.spacing)
+                top = self._open(planes[-1]).height if planes and first.height is not None else None
+                if top is not None and first.height is not None:
+                    step = to_microns((top - first.height) / len(planes))
+                    self._headers[key] = (self._headers[key][0], first.spacing._replace(z=step))
+        title, spacing = self._headers[key]
+        return name.channel_name or title, fill_spacing(name.spacing, spacing)
+
+    def _open(self, path: Path) -> Stack:
+        return next(iter(list_positions(path, self._read).values()))
 
 
 def _choose_mask(

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 
-from napari_plast.io.images.masks import MASK_ENDINGS
+from napari_plast.io.images.masks import MASK_ENDINGS, holds_labels
 from napari_plast.io.screen.channels.roles import MASK_WORDS, keep_named, match_any
 from napari_plast.io.screen.names.naming import (
     GAPS,
@@ -13,6 +14,7 @@ from napari_plast.io.screen.names.naming import (
     Name,
     cut_out,
     drop_images_folder,
+    spread,
     strip_ending,
 )
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
@@ -20,13 +22,44 @@ from napari_plast.model import Role
 
 # These mark a mask, but often one that nobody has checked, so it is used only if asked for.
 _OFFERED = ["labeled", "labelled", "segmentation", "segmented", "outlines"]
+_MOST_OPENED = 3
 
 
 def is_mask_name(path: str, channels: Mapping[Role, str]) -> bool:
-    """Tell whether a file is named as a mask."""
-    return path.lower().endswith(MASK_ENDINGS) or bool(
-        _find_words(path, keep_named(channels).get(Role.MASK))
-    )
+    """Tell whether a file's name has a mask's word or ending."""
+    asked = keep_named(channels).get(Role.MASK)
+    return path.lower().endswith(MASK_ENDINGS) or bool(_find_words(path, asked))
+
+
+def find_masks(files: Mapping[str, Path], channels: Mapping[Role, str]) -> set[str]:
+    """Give the names of the files that are masks.
+
+    A mask's word settles it in a folder's name or at the end of a file's. Elsewhere it may be part
+    of any name, as in ``labeled_positions`` or ``NUP49_segm_GFP``, so the pixels of a few files
+    with that word decide.
+    """
+    asked = keep_named(channels).get(Role.MASK)
+    masks, doubtful = set(), defaultdict(list)
+    for path in files:
+        if path.lower().endswith(MASK_ENDINGS):
+            masks.add(path)
+        elif spans := _find_words(path, asked):
+            stem, (start, end) = strip_ending(path), spans[-1]
+            after = [part.kind for part in split_parts(stem[end:])]
+            is_in_folder = spans[0][0] < stem.rfind("/")
+            if is_in_folder or not after:
+                masks.add(path)
+            else:
+                is_first = start == stem.rfind("/") + 1
+                is_likely = is_first or {Kind.CHANNEL, Kind.TAG}.isdisjoint(after)
+                doubtful[stem[start:end].casefold(), is_first, is_likely].append(path)
+    for (_, _, is_likely), paths in doubtful.items():
+        seen = {holds_labels(files[path]) for path in spread(paths, _MOST_OPENED)} - {None}
+        if len(seen) > 1:
+            masks |= {path for path in paths if holds_labels(files[path])}
+        elif next(iter(seen), is_likely):
+            masks |= set(paths)
+    return masks
 
 
 class MaskPlaces:
@@ -76,13 +109,9 @@ def _compile(asked: str | None) -> re.Pattern[str]:
 
 
 def _find_words(path: str, asked: str | None) -> list[tuple[int, int]]:
-    """Give where a path has a folder of masks, and a mask's word that no channel's word follows."""
+    """Give where a path has a folder of masks, and the last mask's word of its file's name."""
     stem = strip_ending(path)
     spans = [match.span() for match in _compile(asked).finditer(stem)]
     folders = [(a, b) for a, b in spans if stem[a - 1 : a] in ("", "/") and stem[b : b + 1] == "/"]
     last = [(a, b) for a, b in spans[-1:] if a > stem.rfind("/")]
-    if last and not folders and last[0][0] > stem.rfind("/") + 1:
-        after = split_parts(stem[last[0][1] :])
-        is_image = any(part.kind in (Kind.CHANNEL, Kind.TAG) for part in after)
-        return [] if is_image and not path.lower().endswith(MASK_ENDINGS) else last
     return folders + last

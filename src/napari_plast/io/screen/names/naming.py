@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from napari_plast.io.images.formats import ENDINGS
 from napari_plast.io.images.masks import MASK_ENDINGS
+from napari_plast.io.images.stack import UNKNOWN
+from napari_plast.model import Spacing
 
 GAPS = "-_. "
 CHANNEL_MARK = "\0"
@@ -64,6 +66,8 @@ class Name:
     label
         The part of the path that a person typed, from which the sample, or what is not yet
         known of it, is still to be read. None where the instrument named it all.
+    seconds, interval
+        When it was taken, from any origin, and the seconds from one frame to the next.
     left_out
         Why it is no part of a field, if it is none.
     """
@@ -80,7 +84,9 @@ class Name:
     replicate: str = ""
     z: int | None = None
     time: int | None = None
-    pixel_size: float | None = None
+    spacing: Spacing = UNKNOWN
+    seconds: float | None = None
+    interval: float | None = None
     is_projection: bool = False
     left_out: str = ""
     spans: tuple[Span, ...] = ()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.images.stack import to_microns
+from napari_plast.io.images.stack import make_spacing, to_seconds
 from napari_plast.io.screen.names.layouts.layout import (
     UNREADABLE_INDEX,
     Layout,
@@ -28,11 +28,21 @@ def _confirm(folder: Folder, match: re.Match[str]) -> bool:
 def _read(folder: Folder, matches: Matches) -> list[Name]:
     names = []
     for match in matches:
-        name, size = name_match(match), None
+        name, about = name_match(match), {}
         with suppress(*UNREADABLE_INDEX):
             text = _locate_metadata(folder, match).read_text(errors="replace")
-            size = to_microns(dict(re.findall(r"^(\w+),(.*)$", text, re.M))["PhysicalSizeX"])
-        names.append(replace(name, key=drop_images_folder(name.key), pixel_size=size))
+            about = dict(re.findall(r"^(\w+),(.*)$", text, re.M))
+        spacing = make_spacing(*(about.get(f"PhysicalSize{axis}") for axis in "XYZ"))
+        # Cell-ACDC writes 1 where it was told no interval.
+        interval = to_seconds(about.get("TimeIncrement"))
+        names.append(
+            replace(
+                name,
+                key=drop_images_folder(name.key),
+                spacing=spacing,
+                interval=None if interval == 1 else interval,
+            )
+        )
     return names
 
 

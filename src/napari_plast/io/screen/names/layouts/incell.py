@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.images.stack import to_microns
+from napari_plast.io.images.stack import UNKNOWN, make_spacing, to_seconds
 from napari_plast.io.screen.names.layouts.layout import (
     THUMBNAIL,
     TIFF,
@@ -17,12 +17,13 @@ from napari_plast.io.screen.names.layouts.layout import (
     name_match,
     name_plates,
 )
-from napari_plast.io.screen.names.naming import Folder, Name
+from napari_plast.io.screen.names.naming import Folder, Name, read_number
+from napari_plast.model import Spacing
 
 
 def _read(folder: Folder, matches: Matches) -> list[Name]:
     homes = [find_parent(match.string) for match in matches]
-    sizes = {home: _read_pixel_size(folder.root / home) for home in set(homes)}
+    spacings = {home: _read_spacing(folder.root / home) for home in set(homes)}
     names = []
     for home, match in zip(homes, matches, strict=True):
         name = name_match(match)
@@ -35,19 +36,23 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
                 well=name.well.replace(" - ", ""),
                 channel=light if is_transmitted or not dye else dye,
                 channel_name="" if is_transmitted or not dye else f"{light} - {dye}",
-                pixel_size=sizes[home],
+                spacing=spacings[home],
+                seconds=to_seconds(read_number(match["ignore"]), "ms"),
             )
         )
     return name_plates(names, homes)
 
 
-def _read_pixel_size(home: Path) -> float | None:
+def _read_spacing(home: Path) -> Spacing:
     with suppress(*UNREADABLE_INDEX):
         for path in find_beside(home, ".xdce"):
-            with path.open("rb") as file:
-                if found := re.search(rb'pixel_width="([\d.]+)"', file.read(200_000)):
-                    return to_microns(found[1].decode())
-    return None
+            with path.open(encoding="latin-1") as file:
+                stated = dict(
+                    re.findall(r'(pixel_\w+|z_step)="([\d.]+)"', file.read(200_000))[::-1]
+                )
+            x, y, z = map(stated.get, ("pixel_width", "pixel_height", "z_step"))
+            return make_spacing(x, y, z)
+    return UNKNOWN
 
 
 LAYOUT = Layout(

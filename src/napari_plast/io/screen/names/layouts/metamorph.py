@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from napari_plast.io.images.stack import to_microns
 from napari_plast.io.screen.names.layouts.layout import (
     THUMBNAIL,
     UNREADABLE_INDEX,
@@ -15,6 +16,7 @@ from napari_plast.io.screen.names.layouts.layout import (
     read_settings_list,
 )
 from napari_plast.io.screen.names.naming import Folder, Name, drop_images_folder, read_number
+from napari_plast.model import Spacing
 
 
 def _locate_index(folder: Folder, match: re.Match[str]) -> Path:
@@ -46,6 +48,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
                 name,
                 key=drop_images_folder(name.key),
                 label=f"{name.label}{stage}",
+                spacing=Spacing(z=to_microns(index.get("ZStepSize"))),
                 channel_name=name.channel_name
                 or index.get(f"WaveName{read_number(name.channel) or 1}", ""),
             )

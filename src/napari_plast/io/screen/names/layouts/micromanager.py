@@ -1,4 +1,4 @@
-"""Micro-Manager's two ways of saving: a file for each plane, or a stack for each position."""
+"""Micro-Manager's ways of saving: a file for each plane, a stack for each position, or NDTiff."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from napari_plast.io.images.stack import to_microns
+from napari_plast.io.images.stack import to_seconds
+from napari_plast.io.images.tiff_sets import read_micromanager_spacing
 from napari_plast.io.screen.names.layouts.layout import (
     TIFF,
     UNREADABLE_INDEX,
@@ -36,7 +37,8 @@ def _read_planes(folder: Folder, matches: Matches) -> list[Name]:
                 channel=match["channel"] or match["channel_2"],
                 channel_name=listed.get(read_number(match["channel_2"]), ""),  # type: ignore[arg-type]
                 time=read_number(match["time"] or match["time_2"]),
-                pixel_size=to_microns(summary.get("PixelSize_um")),
+                spacing=read_micromanager_spacing(summary),
+                interval=to_seconds(summary.get("Interval_ms"), "ms"),
             )
         )
     return names
@@ -62,4 +64,11 @@ PLANES = Layout(
 )
 STACKS = Layout(
     "Micro-Manager", re.compile(rf"_MMStack[^/]*{TIFF}"), name_sets, holds_channels=True
+)
+NDTIFF = Layout(
+    "NDTiff",
+    re.compile(rf"NDTiffStack(?:_\d+)?{TIFF}"),
+    name_sets,
+    extras={r"(?:^|/)Downsampled_x\d+/": "it is a smaller copy for display"},
+    holds_channels=True,
 )

@@ -124,7 +124,7 @@ _FORMS = {
     Kind.CONDITION: rf"{_CONDITIONS}|{_AMOUNT}|.*[Δ∆].*|[a-z]{{3}}\d+(?:d|del|delta|ko)|\+.*",
     Kind.PROJECTION: "(?-i:MAX|AVG|SUM|STD|MIN|MED)|mip|maxip|maxproj|proj|prj",
     Kind.FILLER: "img|images?|field|fov|pos|snap|series|stack|data|raw|tiff?s?|export|default|ome"
-    r"|chr[ivx]+|mmstack|org|r3d|nd2|lif|czi|dv|well|[^\w+]+",
+    r"|chr[ivx]+|mmstack|ndtiffstack|org|r3d|nd2|lif|czi|dv|well|[^\w+]+",
     Kind.NUMBER: r"[0-9]+",
     Kind.BATCH: _BATCH,
     Kind.STRAIN_ID: _STRAIN + r"|(?-i:[a-z][A-Z]{1,3}\d+|[A-Z]{2}\d{3,}|[A-Z]{3}\d{4,})",

@@ -30,11 +30,13 @@ class Label(NamedTuple):
     """What is left of a field's path, and the name that its file gives its position.
 
     ``protein`` is given where a pattern or a layout has named it, so that only the rest is read.
+    ``is_well`` says that the file calls its position a well.
     """
 
     path: str
     scene: str = ""
     protein: str = ""
+    is_well: bool = False
 
 
 class Level(IntEnum):
@@ -78,6 +80,7 @@ class Row:
     tokens: list[Token]
     protein: str = ""
     condition: str = ""
+    is_scene_well: bool = False
     well: Token | None = None
     rest: list[Token] = field(default_factory=list)
 
@@ -124,7 +127,7 @@ def make_row(label: Label) -> Row:
             # GFP-Sec7 is another construct than Sec7-GFP.
             token.tag, tokens[-1].text = tokens[-1].text, text[tokens[-1].start : part.end]
         tokens.append(token)
-    return Row(text, tokens, label.protein)
+    return Row(text, tokens, label.protein, is_scene_well=label.is_well)
 
 
 def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:

@@ -31,6 +31,8 @@ def find_wells(rows: Sequence[Row], is_mapped: bool) -> set[Row]:
     has_names |= 1 < len(pairs) == len(set(before.values())) == len({w for _, w in pairs})
     for row, (well, _) in picks.items():
         well.meaning = Meaning.WELL if is_mapped or not has_names else None
+        if well.level is Level.SCENE:
+            _ignore_files_wells(row)
         is_plate = False
         for token in () if has_names else row.tokens[: row.tokens.index(well)]:
             is_place = token.meaning is None or token.kind is Kind.DATE
@@ -39,6 +41,14 @@ def find_wells(rows: Sequence[Row], is_mapped: bool) -> set[Row]:
                 token.meaning = Meaning.PLATE
             is_plate = token.kind is Kind.PLATE or goes_on
     return set() if has_names else set(picks)
+
+
+def _ignore_files_wells(row: Row) -> None:
+    """ZEN names a file after its wells, as in ``WellD6-7``, which makes it no plate of its own."""
+    for found in re.finditer(r"Well[A-Z]{1,2}\d\d?(?:-[A-Z]{0,2}\d\d?)*", row.text):
+        for token in row.tokens:
+            if token.level is Level.FILE and found.start() <= token.start < found.end():
+                token.meaning = Meaning.IGNORE
 
 
 def _pick_well(row: Row) -> tuple[Token, bool] | None:
@@ -51,9 +61,14 @@ def _pick_well(row: Row) -> tuple[Token, bool] | None:
         is_formal = bool(re.fullmatch(r"[A-Z]{1,2}\d\d|(?i:well.*|r\d+c\d+)", token.text))
         has_site = row.text[token.end :].startswith("-Site")
         is_counter = token.text[0].casefold() in "fprstvwz"
+        # A file of several wells is often named after the first, so a position's own well wins.
+        is_own = token.level is Level.SCENE and (row.is_scene_well or not is_counter)
         if is_first or is_formal or has_site:
             is_sure = (
-                not is_counter or has_site or (is_formal and (is_first or len(token.text) > 3))
+                not is_counter
+                or is_own
+                or has_site
+                or (is_formal and (is_first or len(token.text) > 3))
             )
-            ranked.append(((is_formal, not is_counter, -at), token, is_sure))
+            ranked.append(((is_own, is_formal, not is_counter, -at), token, is_sure))
     return max(ranked, key=lambda entry: entry[0])[1:] if ranked else None

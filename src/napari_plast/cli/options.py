@@ -46,6 +46,9 @@ Z = Annotated[
     Option("--z", help="In a Z-stack: focus (the default), max, mean or a plane, from 1."),
 ]
 Time = Annotated[int | None, Option(help="In a time series: the time point, from 1.")]
+Interval = Annotated[
+    float | None, Option(metavar="SECONDS", help="Between a movie's frames, if its file lacks it.")
+]
 Axes = Annotated[str | None, Option(help="A stack's axes, such as ZYX, if its file is unclear.")]
 Workers = Annotated[int | None, Option(min=1, help="How many work at once; by default one a core.")]
 Scheduler = Annotated[

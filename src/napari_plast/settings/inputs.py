@@ -83,6 +83,13 @@ class ReadSettings(StepSettings):
         title="Time point",
         description="In a time series: which time point to read, from 1.",
     )
+    interval: float | None = Field(
+        None,
+        gt=0,
+        title="Frame interval (s)",
+        description="In a movie: the seconds from one frame of the signal to the next, where the "
+        "files do not say or are wrong.",
+    )
     axes: str | None = Field(
         None,
         title="Axes",

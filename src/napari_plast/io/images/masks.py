@@ -1,6 +1,7 @@
 """Masks from other tools, and masks for them."""
 
 import math
+import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,14 +25,17 @@ MASK_ENDINGS = (*ROI_ENDINGS, ".npz")
 _MARK = "napari-plast"
 
 
-def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> Labels:
-    """Read a label image, a binary mask or a set of ImageJ ROIs, which needs the image's shape."""
+def read_mask(path: Path, shape: tuple[int, ...] | None = None, frame: int | None = None) -> Labels:
+    """Read a label image, a binary mask or a set of ImageJ ROIs, which needs the image's shape.
+
+    ``frame`` picks a plane, from 0, of the mask of a movie.
+    """
     if path.suffix.lower() in ROI_ENDINGS and shape is not None:
         from napari_plast.io.images.rois import read_rois
 
         return read_rois(path, shape)
-    pixels = _read_array(path) if path.suffix.lower() == ".npz" else _read_label_image(path)
-    labels = _number_objects(pixels, path)
+    read = _read_array if path.suffix.lower() == ".npz" else _read_label_image
+    labels = _number_objects(read(path, frame), path)
     if shape is not None and labels.shape != shape:
         raise PlastError(
             f"The mask {path} is {labels.shape[1]} × {labels.shape[0]} px but its images are "
@@ -57,20 +61,35 @@ def holds_labels(path: Path) -> bool | None:
     return bool(pixels.min() == 0 and (is_flat or is_binary))
 
 
-def explain_unfit_mask(path: Path) -> str:
-    """Say why a mask that another tool left in a folder cannot be used; nothing if it may be."""
+def explain_unfit_mask(path: Path, frames: int = 1) -> str:
+    """Say why a mask that another tool left in a folder cannot be used; nothing if it may be.
+
+    It may have a plane for each of the ``frames`` of a movie.
+    """
+    if path.suffix.lower() != ".npz" and not path.is_dir():
+        return ""
+    if not (shape := _read_shape(path)):
+        return "it is a mask that cannot be read"
+    return "" if shape[:-2] in ((), (frames,)) else "it is a mask of several planes or times"
+
+
+def count_mask_planes(path: Path) -> int:
+    """Give the length of a mask's one axis beside Y and X; otherwise 1."""
+    shape = () if path.suffix.lower() in ROI_ENDINGS else _read_shape(path)
+    return shape[0] if len(shape) == 3 else 1
+
+
+def _read_shape(path: Path) -> tuple[int, ...]:
+    """Leave out colours and the axes of length 1. Give nothing if the file cannot be read."""
     try:
         if path.suffix.lower() == ".npz":
             with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as member:
-                shape = _read_array_shape(member)
-        elif path.is_dir():
-            with open_stacks(path) as stacks:
-                shape = stacks[0].shape
-        else:
-            return ""
+                return tuple(size for size in _read_array_header(member)[0] if size > 1)
+        with open_stacks(path) as stacks:
+            sizes = zip(stacks[0].axes, stacks[0].shape, strict=True)
+            return tuple(size for axis, size in sizes if size > 1 and axis != "S")
     except (PlastError, OSError, ValueError, IndexError, zipfile.BadZipFile):
-        return "it is a mask that cannot be read"
-    return "" if sum(size > 1 for size in shape) == 2 else "it is a mask of several planes or times"
+        return ()
 
 
 def write_mask(labels: Labels, path: Path, overwrite: bool = False) -> None:
@@ -112,7 +131,7 @@ def _sum_up(labels: NDArray[Any]) -> int:
     return zlib.crc32(labels.astype(np.uint32).tobytes())
 
 
-def _read_label_image(path: Path) -> NDArray[Any]:
+def _read_label_image(path: Path, frame: int | None) -> NDArray[Any]:
     with open_stacks(path) as stacks:
         stack = stacks[0]
         if stack.refusal:
@@ -122,29 +141,38 @@ def _read_label_image(path: Path) -> NDArray[Any]:
                 f"The mask {path} is a JPEG, which garbles ids; save it as TIFF or PNG."
             )
         sizes = zip(stack.axes, stack.shape, strict=True)
-        if len(stacks) > 1 or any(size > 1 for axis, size in sizes if axis not in "YXS"):
+        deep = [axis for axis, size in sizes if size > 1 and axis not in "YXS"]
+        if len(stacks) > 1 or len(deep) > (frame is not None):
             raise PlastError(f"The mask {path} has several planes; save one plane for each field.")
         pixels = _read_palette_indices(path) if path.suffix.lower() == ".png" else None
-        return stack.take({}) if pixels is None else pixels
+        return stack.take(dict.fromkeys(deep, frame or 0)) if pixels is None else pixels
 
 
-def _read_array(path: Path) -> NDArray[Any]:
+def _read_array(path: Path, frame: int | None) -> NDArray[Any]:
     """Read Cell-ACDC's mask, which is the one array of a NumPy archive."""
-    if why := explain_unfit_mask(path):
+    if why := explain_unfit_mask(path, 1 if frame is None else count_mask_planes(path)):
         raise PlastError(f"Cannot use {path}: {why}; save one plane as a TIFF.")
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            return np.asarray(np.squeeze(archive[archive.files[0]]))
+        with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as member:
+            shape, is_fortran, kind = _read_array_header(member)
+            if frame is None or is_fortran:
+                member.seek(0)
+                whole = np.squeeze(np.lib.format.read_array(member))
+                return np.asarray(whole if frame is None else whole[frame])
+            # The masks of a long movie would not fit into memory together.
+            size = math.prod(shape[-2:]) * kind.itemsize
+            member.seek(frame * size, os.SEEK_CUR)
+            return np.frombuffer(member.read(size), kind).reshape(shape[-2:])
     except (ValueError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise PlastError(f"Cannot read the mask {path} ({error}); save it again.") from error
 
 
-def _read_array_shape(stream: IO[bytes]) -> tuple[int, ...]:
+def _read_array_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     np.lib.format.read_magic(stream)
-    shape, _, kind = np.lib.format.read_array_header_1_0(stream)
+    shape, is_fortran, kind = np.lib.format.read_array_header_1_0(stream)
     if kind.hasobject or math.prod(shape[-2:]) > limits.MAX_PLANE_PIXELS:
         raise ValueError("it is no array of numbers that fits the limits")
-    return tuple(shape)
+    return tuple(shape), is_fortran, kind
 
 
 def _read_palette_indices(path: Path) -> NDArray[Any] | None:

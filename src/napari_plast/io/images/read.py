@@ -69,7 +69,7 @@ def read_field(field: Field, read: ReadSettings) -> FieldImages:
     x, y, z = field.spacing
     return FieldImages(
         images,
-        read_mask(mask.path, shape) if mask else None,
+        read_mask(mask.path, shape, mask.frame) if mask else None,
         Spacing(x and x / binning, y and y / binning, z),
         volumes={key: volume for key, volume in volumes.items() if len(volume) > 1},
         notes=tuple(dict.fromkeys(notes)),

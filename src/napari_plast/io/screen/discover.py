@@ -9,8 +9,10 @@ from napari_plast.errors import PlastError
 from napari_plast.io.screen.channels.markers import name_channel, name_markers
 from napari_plast.io.screen.channels.roles import find_given, guess_role, keep_named
 from napari_plast.io.screen.diagnosis.advice import Advice
-from napari_plast.io.screen.diagnosis.questions import ask_questions
+from napari_plast.io.screen.diagnosis.questions import ask_questions, offer_times_as_conditions
 from napari_plast.io.screen.files.contents import NO_SIGNAL, Position
+from napari_plast.io.screen.files.frames import name_position, split_frames
+from napari_plast.io.screen.files.image_sets import require_time
 from napari_plast.io.screen.names.naming import spread
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.screen.samples.exclusions import exclude_fields
@@ -21,7 +23,10 @@ from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 @pause_collector()
 def find_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Screen:
-    """Understand a folder of images, one image or a manifest, reading no pixels.
+    """Understand a folder of images, one image or a manifest.
+
+    Pixels are read only where names and headers leave something open: whether a file is a mask,
+    and at which frames of a movie a channel was taken.
 
     Raises
     ------
@@ -35,10 +40,13 @@ def settle_screen(
     survey: ScreenSurvey, source: Path, settings: InputSettings, read: ReadSettings
 ) -> Screen:
     """Make the screen of what was surveyed."""
+    require_time(survey.found.times, read)
     ask_questions(survey, settings, read)
     screen = assign_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
     screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)
+    if survey.found.times > 1 and read.time is None:
+        screen = split_frames(screen, survey.found, read)
     if not screen.fields:
         first = next(iter(screen.incomplete + screen.ignored), Skipped(source.name, "it is empty"))
         raise PlastError(f"{source} has no field to run. {first.name}: {first.reason.rstrip('.')}.")
@@ -97,6 +105,8 @@ def _require_markers(survey: ScreenSurvey, settings: InputSettings) -> None:
 
 
 def _rename(screen: Screen, renamed: Mapping[str, tuple[str, str]]) -> Screen:
+    # What is typed for one frame holds for its whole movie.
+    renamed = {name_position(field_id): new for field_id, new in renamed.items()}
     fields = [
         replace(f, protein=new[0].strip() or f.protein, condition=new[1].strip())
         if (new := renamed.get(f.id))
@@ -135,7 +145,7 @@ def _require_same_channels(screen: Screen, settings: InputSettings) -> Screen:
 
 def _describe(survey: ScreenSurvey, fields: tuple[Field, ...]) -> Iterator[str]:
     """Name the layout and the channels, and show how some names were read."""
-    by_id = {field.id: field for field in fields}
+    by_id = {field.position or field.id: field for field in reversed(fields)}
     samples: dict[object, Position] = {}
     for position in survey.positions:
         if field := by_id.get(position.field.id):
@@ -150,4 +160,6 @@ def _describe(survey: ScreenSurvey, fields: tuple[Field, ...]) -> Iterator[str]:
     ]
     channels = f" Channels: {', '.join(roles)}." if roles else ""
     yield f"Layout: {survey.found.layout}.{channels}"
+    if survey.found.series and (advice := offer_times_as_conditions(survey)):
+        yield f"If each time point shows other cells, and is a condition, add: {advice.options}"
     yield from (f"Read {line}." for line in survey.describe_examples(shown))

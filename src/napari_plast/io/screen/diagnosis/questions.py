@@ -136,16 +136,21 @@ def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
 
 
 def _ask_for_time(survey: ScreenSurvey) -> None:
-    advice = [Advice("the first is the one to measure", time=1)]
-    sound = [position for position in survey.positions if not position.fault]
-    parts = _split_example(survey, sound[0]) if sound and survey.found.layout == PLAIN else ()
-    if any(part.meaning == Meaning.TIME for part in parts):
-        advice.append(Advice("each is a condition", pattern=_make_condition(parts, Meaning.TIME)))
+    advice = [Advice("the first is the one to measure", time=1), offer_times_as_conditions(survey)]
     raise AdviceError(
         f"The images are a series of {survey.found.times} time points, of which a run takes one.",
-        advice,
-        list(survey.describe_examples(sound)),
+        list(filter(None, advice)),
+        list(survey.describe_examples([p for p in survey.positions if not p.fault])),
     )
+
+
+def offer_times_as_conditions(survey: ScreenSurvey) -> Advice | None:
+    """Typed names such as t0 and t30 may be samples of a time course, and no movie."""
+    sound = next((position for position in survey.positions if not position.fault), None)
+    parts = _split_example(survey, sound) if sound and survey.found.layout == PLAIN else ()
+    if all(part.meaning != Meaning.TIME for part in parts):
+        return None
+    return Advice("each is a condition", pattern=_make_condition(parts, Meaning.TIME))
 
 
 def _split_example(survey: ScreenSurvey, position: Position) -> Sequence[NamePart]:

@@ -1,9 +1,11 @@
 """Gathering named files into sets, one for each field: its channels, their planes and a mask."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from napari_plast import model
@@ -22,6 +24,11 @@ from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 EXPORTED = "plast exported this mask itself"
+
+FileSeries = Mapping[int, tuple[Source, float | None]]
+"""A channel that has files of its own for each frame: by frame, those and their time if known."""
+_Offer = tuple[str, str, Path]
+"""A file that could be a field's mask: its name, the word that marks it, and its path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,8 @@ class Gathered:
     """A screen's sets, and what was put aside in gathering them.
 
     ``names_plates`` says that the instrument named the plates, and ``masks`` has one mask of each
-    word, with whether it is used.
+    word, with whether it is used. A set holds a movie's first files only; by their path, ``series``
+    has the files of all frames, and ``intervals`` the seconds between frames that an index states.
     """
 
     layout: str
@@ -64,10 +72,12 @@ class Gathered:
     holds_channels: bool = True
     names_plates: bool = False
     masks: dict[str, tuple[Source, bool]] = field(default_factory=dict)
+    series: dict[Path, FileSeries] = field(default_factory=dict)
+    intervals: dict[Path, float] = field(default_factory=dict)
 
 
 def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -> Gathered:
-    """Pair files by their keys. Of a time series, take the chosen point or else the first."""
+    """Pair files by their keys. Of a time series, take the chosen point or else all."""
     found = Gathered(listing.layout, ignored=list(listing.ignored))
     found.holds_channels = listing.holds_channels
     found.names_plates = not settings.pattern and any(
@@ -81,26 +91,30 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     for name in images:
         groups[name.key.casefold()][(name.channel + name.channel_name).casefold()].append(name)
 
-    masks = defaultdict(list)
+    frames = _number_frames(names)
+    masks: dict[str, dict[int | None, list[_Offer]]] = defaultdict(lambda: defaultdict(list))
+    files = listing.folder.files
     for name in names:
         if is_mask[name.channel]:
-            masks[name.key.casefold()].append((name.path, name.channel))
+            offer = (name.path, name.channel, files[name.path])
+            masks[name.key.casefold()][frames.get(name.time)].append(offer)
     places = MaskPlaces(images if listing.masks else (), settings.words)
     for path in listing.masks:
-        key, word = places.place(path)
-        masks[key].append((path, word))
-    strays = (path for key in masks if key not in groups for path, _ in masks[key])
-    found.ignored += [Skipped(path, "it is a mask of no field") for path in strays]
+        key, time, word = places.place(path)
+        masks[key][frames.get(time)].append((path, word, files[path]))
+    strays = (o for key in masks if key not in groups for own in masks[key].values() for o in own)
+    found.ignored += [Skipped(path, "it is a mask of no field") for path, _, _ in strays]
 
-    builder = _ChannelBuilder(listing, images, found, read)
+    builder = _ChannelBuilder(listing, images, found, read, frames)
     for key, members in groups.items():
-        channels = tuple(channel for own in members.values() for channel in builder.build(own))
+        channels = tuple(c for own in members.values() for c in builder.build_movie(own))
         first = min((c.name for c in channels if c.name), key=lambda n: _rank_first(n, roles))
-        offered = [(path, word, listing.folder.files[path]) for path, word in masks.get(key, ())]
+        offered = masks.get(key, {})
         if not offered and not first.path.lower().endswith(FILE_ENDINGS):
-            image = listing.folder.files[first.path]
-            offered = [(f"{first.path}/labels/{p.name}", p.name, p) for p in list_labels(image)]
-        mask = _choose_mask(found, offered, settings.words) if offered else None
+            labels = list_labels(files[first.path])
+            offered = {None: [(f"{first.path}/labels/{p.name}", p.name, p) for p in labels]}
+        count_frames = partial(builder.count_frames, files[first.path])
+        mask = _choose_masks(found, offered, settings.words, count_frames) if offered else None
         known = (first.plate, first.well, first.replicate, first.condition)
         field_id = first.key or first.protein or first.channel
         template = Field(
@@ -116,25 +130,51 @@ def _rank_first(name: Name, roles: Mapping[str, Role]) -> bool:
     return roles.get(name.channel.casefold()) != Role.SIGNAL
 
 
+def require_time(count: int, read: ReadSettings) -> None:
+    """Stop if the chosen time point lies past the end of the longest series."""
+    if 1 < count < (read.time or 0):
+        raise PlastError(f"The images have {count:,} time points, so --time cannot be {read.time}.")
+
+
 def _choose_time(found: Gathered, names: Sequence[Name], read: ReadSettings) -> Sequence[Name]:
     times = sorted({name.time for name in names if name.time is not None})
     if len(times) < 2:
         return names
     found.times = len(times)
-    if (read.time or 1) > len(times):
-        raise PlastError(f"The files are a series of {len(times)} time points; check --time.")
-    chosen = [name for name in names if name.time in (None, times[(read.time or 1) - 1])]
+    if read.time is None:
+        return names
+    require_time(len(times), read)
+    chosen = [name for name in names if name.time in (None, times[read.time - 1])]
     lacking = {name.key for name in names} - {name.key for name in chosen}
     found.incomplete += [Skipped(key, "it was not imaged at that time") for key in sorted(lacking)]
     return chosen
+
+
+def _number_frames(names: Sequence[Name]) -> dict[int | None, int]:
+    """Give the frame, from 0, of each time in the names; nothing unless there are several.
+
+    t1, t2, t4 lack a frame, and so do t0, t30, t90. Times as uneven as t0, t7, t60 are counted.
+    """
+    times = sorted({name.time for name in names if name.time is not None})
+    if len(times) < 2:
+        return {}
+    step = math.gcd(*times)
+    is_even = (times[-1] - times[0]) // step < 4 * len(times)
+    return {time: (time - times[0]) // step if is_even else n for n, time in enumerate(times)}
 
 
 class _ChannelBuilder:
     """Makes a channel of the files that share a key and a word, with what the screen says of it."""
 
     def __init__(
-        self, listing: Listing, names: Sequence[Name], found: Gathered, read: ReadSettings
+        self,
+        listing: Listing,
+        names: Sequence[Name],
+        found: Gathered,
+        read: ReadSettings,
+        frames: Mapping[int | None, int],
     ) -> None:
+        self._frames = frames
         self._listing, self._found, self._read = listing, found, read
         self.gaps: list[str] = []
         numbers = {n.channel: int(m["n"]) for n in names if (m := NUMBERED.fullmatch(n.channel))}
@@ -149,6 +189,36 @@ class _ChannelBuilder:
         is_count = bool(values) and values[0] <= 1 and values[-1] <= 2 * len(values)
         self._planes = {z: z + 1 - values[0] if is_count else n for n, z in enumerate(values, 1)}
         self._headers: dict[object, tuple[str, Spacing]] = {}
+
+    def build_movie(self, names: list[Name]) -> list[Channel]:
+        """Give the channel as its first frame has it, and note where all its frames lie."""
+        by_frame = defaultdict(list)
+        for name in names:
+            by_frame[self._frames.get(name.time)].append(name)
+            if name.interval:
+                self._found.intervals[self._listing.folder.files[name.path]] = name.interval
+        still = by_frame.pop(None, [])
+        if not by_frame:
+            return list(self.build(still))
+        frames = sorted(frame for frame in by_frame if frame is not None)
+        by_frame[frames[0]] += still
+        built = {frame: list(self.build(by_frame[frame])) for frame in frames}
+        first = built[frames[0]]
+        if len(first) == 1:
+            self._found.series[first[0].source.path] = {
+                frame: (own[0].source, own[0].name.seconds if own[0].name else None)
+                for frame, own in built.items()
+                if len(own) == 1
+            }
+            rivals = (c.name for own in built.values() if len(own) > 1 for c in own if c.name)
+            self._found.ignored += [Skipped(n.path, "its frame has another file") for n in rivals]
+        return first
+
+    def count_frames(self, path: Path) -> int:
+        """Give how many frames of a file will be measured."""
+        with suppress(PlastError):
+            return self._open(path).count("T") if self._read.time is None else 1
+        return 1
 
     def build(self, names: list[Name]) -> Iterator[Channel]:
         """Give the channel; or several, if files compete for it."""
@@ -202,10 +272,29 @@ class _ChannelBuilder:
         return next(iter(list_positions(path, self._read).values()))
 
 
-def _choose_mask(
-    found: Gathered, offered: Iterable[tuple[str, str, Path]], channels: Mapping[Role, str]
+def _choose_masks(
+    found: Gathered,
+    offered: Mapping[int | None, list[_Offer]],
+    channels: Mapping[Role, str],
+    count_frames: Callable[[], int],
 ) -> Source | None:
-    """Take the one mask that is meant, and list the others. Each has a name, a word and a path."""
+    """Give a field's mask; or the first of those that its frames have, and note them all."""
+    chosen = {f: _choose_mask(found, own, channels, count_frames) for f, own in offered.items()}
+    series = {frame: (mask, None) for frame, mask in chosen.items() if mask and frame is not None}
+    if not series:
+        return chosen.get(None)
+    first = series[min(series)][0]
+    found.series[first.path] = series
+    return first
+
+
+def _choose_mask(
+    found: Gathered,
+    offered: Iterable[_Offer],
+    channels: Mapping[Role, str],
+    count_frames: Callable[[], int],
+) -> Source | None:
+    """Take the one mask that is meant, and list the others."""
     roles = assign_words(channels)
     usable = []
     for name, word, path in offered:
@@ -214,7 +303,7 @@ def _choose_mask(
             why = f"it is a mask that was not asked for; to use it, add --channel mask={word}"
         elif Role.MASK not in channels and is_exported_mask(path):
             why = f"{EXPORTED}; to use it, add --channel mask={word}"
-        elif not (why := explain_unfit_mask(path)):
+        elif not (why := explain_unfit_mask(path) and explain_unfit_mask(path, count_frames())):
             usable.append((name, word, path))
             continue
         found.ignored.append(Skipped(name, why))

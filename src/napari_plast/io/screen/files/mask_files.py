@@ -67,18 +67,18 @@ class MaskPlaces:
 
     def __init__(self, names: Iterable[Name], channels: Mapping[Role, str]) -> None:
         self._asked = keep_named(channels).get(Role.MASK)
-        self._ids: dict[str, set[str]] = defaultdict(set)
-        self._keys: dict[str, set[str]] = defaultdict(set)
+        self._ids: dict[str, set[tuple[str, int | None]]] = defaultdict(set)
+        self._keys: dict[str, set[tuple[str, int | None]]] = defaultdict(set)
         for name in names:
             stem = strip_ending(name.path)
-            self._ids[_fold(name.key)].add(name.key.casefold())
+            self._ids[_fold(name.key)].add((name.key.casefold(), None))
             words = [span[:2] for span in name.spans if span.meaning is Meaning.CHANNEL]
             # Cellpose names a mask after its image, and others after the image's first part.
             for alias in (stem, cut_out(stem, words), stem[: max(words or [(0, 0)])[0]]):
-                self._keys[_fold(alias)].add(name.key.casefold())
+                self._keys[_fold(alias)].add((name.key.casefold(), name.time))
 
-    def place(self, path: str) -> tuple[str, str]:
-        """Give the folded key of a mask's field, or nothing, and the word that marks the mask."""
+    def place(self, path: str) -> tuple[str, int | None, str]:
+        """Give the folded key of a mask's field or nothing, its time point, and its word."""
         stem = strip_ending(path)
         spans = _find_words(path, self._asked)
         word = stem[slice(*spans[-1])] if spans else path.rpartition(".")[2]
@@ -92,10 +92,11 @@ class MaskPlaces:
             if before and before[0].kind in (Kind.WORD, Kind.INITIALS) and end == len(stem):
                 tried.append((stem[: before[0].start], stem[before[0].start :]))
         for alias, marked in tried:
-            keys = self._ids.get(_fold(alias)) or self._keys.get(_fold(alias), set())
-            if alias and len(keys) == 1:
-                return next(iter(keys)), marked
-        return "", word
+            places = self._ids.get(_fold(alias)) or self._keys.get(_fold(alias), set())
+            if alias and len({key for key, _ in places}) == 1:
+                key, time = next(iter(places))
+                return key, time if len(places) == 1 else None, marked
+        return "", None, word
 
 
 def _fold(alias: str) -> str:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from napari_plast import PlastError
 from napari_plast.io.screen.discover import find_screen
-from napari_plast.io.screen.names.patterns import parse_by_pattern
+from napari_plast.io.screen.names.file_patterns import parse_by_pattern
 from napari_plast.settings import InputSettings, ReadSettings
 
 AWKWARD = ["OCT1", "DUR1,2", "IMP2'", "MF(ALPHA)1", "YCL057C-A", "NA", "Sør.1"]

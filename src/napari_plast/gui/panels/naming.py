@@ -71,7 +71,7 @@ class NamePanel(Panel):
             self.menus[at] = menu
 
     def _mark(self, at: int, menu: Menu) -> None:
-        from napari_plast.io.screen.names.patterns import make_pattern
+        from napari_plast.io.screen.names.file_patterns import make_pattern
 
         assert self.bench.preview is not None
         parts, meaning = list(self.bench.preview.example), menu.value()

@@ -12,10 +12,15 @@ from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.channels.roles import ChannelName, keep_named
 from napari_plast.io.screen.files.contents import Position, open_sets
 from napari_plast.io.screen.files.folders import list_folder, make_text
-from napari_plast.io.screen.files.image_sets import Channel, Gathered, ImageSet, gather_sets
+from napari_plast.io.screen.files.image_sets import (
+    FoundFiles,
+    ImageSet,
+    SurveyedChannel,
+    gather_sets,
+)
 from napari_plast.io.screen.files.manifest import read_manifest
+from napari_plast.io.screen.names.file_patterns import NamePart
 from napari_plast.io.screen.names.naming import Meaning, Name, Span, spread, strip_ending
-from napari_plast.io.screen.names.patterns import NamePart
 from napari_plast.io.screen.names.rule.labels import Reading, read_labels
 from napari_plast.io.screen.names.rule.parts import split_parts
 from napari_plast.io.screen.names.rule.rows import Label
@@ -30,7 +35,7 @@ MANIFEST = "a manifest"
 class ScreenSurvey:
     """A screen's positions with their samples, whether or not they can be run."""
 
-    found: Gathered
+    found: FoundFiles
     positions: list[Position]
     readings: dict[Label, Reading]
 
@@ -121,7 +126,7 @@ def _give_protein(position: Position, genes: Mapping[Label, str]) -> Position:
     return replace(position, field=field, label=position.label._replace(protein=gene))
 
 
-def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
+def _gather_manifest(path: Path, settings: InputSettings) -> FoundFiles:
     screen = read_manifest(path, settings.words, settings.plate_map is not None, settings.markers)
     unwanted = settings.words.keys() - keep_named(settings.words).keys() - {Role.SIGNAL}
     unwanted |= {Role.MARKER} if settings.markers == () else set()
@@ -129,13 +134,13 @@ def _gather_manifest(path: Path, settings: InputSettings) -> Gathered:
         ImageSet(
             field.without(set(Role) - {Role.MASK}),
             tuple(
-                Channel(ChannelName(name=c.name), c.source, c.role)
+                SurveyedChannel(ChannelName(name=c.name), c.source, c.role)
                 for c in field.without([Role.MASK]).channels
             ),
         )
         for field in (field.without(unwanted) for field in screen.fields)
     ]
-    return Gathered(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
+    return FoundFiles(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
 
 
 def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position:

@@ -7,7 +7,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images.read import list_positions, read_plane
 from napari_plast.io.screen.channels.roles import COLOURS
 from napari_plast.io.screen.discover import settle_screen
-from napari_plast.io.screen.names.patterns import NamePart
+from napari_plast.io.screen.names.file_patterns import NamePart
 from napari_plast.io.screen.survey import ScreenSurvey, survey_screen
 from napari_plast.model import Role, Screen, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings

@@ -16,8 +16,8 @@ from napari_plast.io.screen.channels.roles import (
 from napari_plast.io.screen.diagnosis.advice import Advice, AdviceError
 from napari_plast.io.screen.files.contents import NO_SIGNAL, Position
 from napari_plast.io.screen.files.folders import PLAIN
+from napari_plast.io.screen.names.file_patterns import NamePart, make_pattern
 from napari_plast.io.screen.names.naming import Meaning
-from napari_plast.io.screen.names.patterns import NamePart, make_pattern
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
 from napari_plast.io.screen.survey import ScreenSurvey
 from napari_plast.model import Role

@@ -23,7 +23,7 @@ from napari_plast.io.screen.channels.roles import (
     guess_role,
     is_channel_number,
 )
-from napari_plast.io.screen.files.image_sets import EXPORTED, Channel, Gathered, ImageSet
+from napari_plast.io.screen.files.image_sets import EXPORTED, FoundFiles, ImageSet, SurveyedChannel
 from napari_plast.io.screen.names.naming import CHANNEL_MARK
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Skipped
@@ -54,19 +54,19 @@ class Position:
     """
 
     field: Field
-    channels: tuple[Channel, ...]
+    channels: tuple[SurveyedChannel, ...]
     label: Label | None
     fault: str = ""
     is_undecided: bool = False
     well: str = ""
 
     @property
-    def signal(self) -> Channel | None:
+    def signal(self) -> SurveyedChannel | None:
         """The channel of the tagged protein."""
         return next((channel for channel in self.channels if channel.role == Role.SIGNAL), None)
 
 
-def open_sets(found: Gathered, settings: InputSettings, read: ReadSettings) -> list[Position]:
+def open_sets(found: FoundFiles, settings: InputSettings, read: ReadSettings) -> list[Position]:
     """Give each position once, and add to ``found`` what the files say."""
     opener = _Opener(found, settings, read)
     positions = [position for images in found.sets for position in opener.open(images)]
@@ -82,7 +82,7 @@ def open_sets(found: Gathered, settings: InputSettings, read: ReadSettings) -> l
 
 
 class _Opener:
-    def __init__(self, found: Gathered, settings: InputSettings, read: ReadSettings) -> None:
+    def __init__(self, found: FoundFiles, settings: InputSettings, read: ReadSettings) -> None:
         given, self._markers = settings.words, settings.markers
         self._found, self._given, self._read = found, given, read
         self._find_roles = cache(self._match_roles)
@@ -147,7 +147,7 @@ class _Opener:
                 well=stack.name if stack.is_well else "",
             )
 
-    def _choose_main(self, channels: Sequence[Channel]) -> Channel | None:
+    def _choose_main(self, channels: Sequence[SurveyedChannel]) -> SurveyedChannel | None:
         """Give the file that may hold several channels, unless none needs opening."""
         signal = [c for c in channels if c.role == Role.SIGNAL] or [
             channels[at] for at in self._find_roles(tuple(c.called for c in channels))[Role.SIGNAL]
@@ -181,8 +181,12 @@ class _Opener:
                 yield number, stack
 
     def _split(
-        self, channels: Sequence[Channel], main: Channel, stack: Stack, number: int | None
-    ) -> tuple[Channel, ...]:
+        self,
+        channels: Sequence[SurveyedChannel],
+        main: SurveyedChannel,
+        stack: Stack,
+        number: int | None,
+    ) -> tuple[SurveyedChannel, ...]:
         path = main.source.path
         linked = tuple(_relate(other, path) for other in stack.files or () if other != path)
         source = replace(main.source, position=number, linked=linked)
@@ -194,7 +198,7 @@ class _Opener:
             own = replace(own, called=main.called._replace(name=main.called.name or names[0]))
             return own, *(c for c in placed if c in apart or c.role not in (None, main.role))
         inside = (
-            Channel(
+            SurveyedChannel(
                 ChannelName("", name, n + 1),
                 replace(source, channel=n),
                 None,
@@ -205,7 +209,9 @@ class _Opener:
         )
         return (*apart, *inside)
 
-    def _name_channels(self, stack: Stack, main: Channel, has_others: bool) -> Sequence[str]:
+    def _name_channels(
+        self, stack: Stack, main: SurveyedChannel, has_others: bool
+    ) -> Sequence[str]:
         """Unlabelled planes and colours are channels only where the user picks among them."""
         count = stack.count("C")
         if count == 1 and not has_others and not main.called.number:
@@ -268,7 +274,7 @@ class _Opener:
         return replace(position, channels=tuple(channels))
 
 
-def _report_rivals(position: Position, role: Role, rivals: Sequence[Channel]) -> Position:
+def _report_rivals(position: Position, role: Role, rivals: Sequence[SurveyedChannel]) -> Position:
     names = {str(channel.called).casefold(): str(channel.called) for channel in rivals}
     if len(names) > 1:
         fault = f"several channels could be its {role} ({list_some(names.values(), 3)})"

@@ -19,9 +19,9 @@ from napari_plast.io.images.read import list_positions
 from napari_plast.io.screen.channels.markers import pair_marker_files
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.files.mask_files import find_masks
+from napari_plast.io.screen.names.file_patterns import parse_by_pattern
 from napari_plast.io.screen.names.layouts import choose_layout
 from napari_plast.io.screen.names.naming import Folder, Name, spread
-from napari_plast.io.screen.names.patterns import parse_by_pattern
 from napari_plast.io.screen.names.rule.channels import read_plain_names
 from napari_plast.model import PROJECT_FILE, Skipped
 from napari_plast.settings.inputs import InputSettings, ReadSettings

@@ -16,7 +16,7 @@ from napari_plast.io.images.formats import naming_faults
 from napari_plast.io.images.masks import count_mask_planes
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.images.stack import MissingPlaneError, Stack
-from napari_plast.io.screen.files.image_sets import FileSeries, Gathered
+from napari_plast.io.screen.files.image_sets import FileSeries, FoundFiles
 from napari_plast.model import Channel, Field, Role, Screen, Skipped, Source
 from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import ReadSettings
@@ -55,7 +55,7 @@ def name_position(field_id: str) -> str:
     return _FRAME_IN_ID.sub("", field_id)
 
 
-def split_frames(screen: Screen, found: Gathered, read: ReadSettings) -> Screen:
+def split_frames(screen: Screen, found: FoundFiles, read: ReadSettings) -> Screen:
     """Give a field for each frame of each movie, and leave still images as they are."""
     splitter = _Splitter(found, read)
     fields = tuple(frame for field in screen.fields for frame in splitter.split(field))
@@ -64,7 +64,7 @@ def split_frames(screen: Screen, found: Gathered, read: ReadSettings) -> Screen:
 
 
 class _Splitter:
-    def __init__(self, found: Gathered, read: ReadSettings) -> None:
+    def __init__(self, found: FoundFiles, read: ReadSettings) -> None:
         self._found, self._read = found, read
         self.notes: list[str] = []
         self.incomplete: list[Skipped] = []

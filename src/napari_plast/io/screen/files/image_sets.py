@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from napari_plast import model
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
@@ -19,7 +18,7 @@ from napari_plast.io.screen.channels.roles import NUMBERED, USUAL_ROLES, Channel
 from napari_plast.io.screen.files.folders import Listing
 from napari_plast.io.screen.files.mask_files import MaskPlaces
 from napari_plast.io.screen.names.naming import Name
-from napari_plast.model import Field, Role, Skipped, Source, Spacing
+from napari_plast.model import Channel, Field, Role, Skipped, Source, Spacing
 from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
@@ -32,7 +31,7 @@ _Offer = tuple[str, str, Path]
 
 
 @dataclass(frozen=True, slots=True)
-class Channel:
+class SurveyedChannel:
     """One channel of one field, whose role may not be known yet."""
 
     called: ChannelName
@@ -50,12 +49,12 @@ class ImageSet:
     """
 
     field: Field
-    channels: tuple[Channel, ...]
+    channels: tuple[SurveyedChannel, ...]
     label: str | None = None
 
 
 @dataclass
-class Gathered:
+class FoundFiles:
     """A screen's sets, and what was put aside in gathering them.
 
     ``names_plates`` says that the instrument named the plates, and ``masks`` has one mask of each
@@ -76,9 +75,9 @@ class Gathered:
     intervals: dict[Path, float] = field(default_factory=dict)
 
 
-def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -> Gathered:
+def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -> FoundFiles:
     """Pair files by their keys. Of a time series, take the chosen point or else all."""
-    found = Gathered(listing.layout, ignored=list(listing.ignored))
+    found = FoundFiles(listing.layout, ignored=list(listing.ignored))
     found.holds_channels = listing.holds_channels
     found.names_plates = not settings.pattern and any(
         name.plate and not name.plate.lower().startswith("plate") for name in listing.names[:1]
@@ -118,7 +117,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
         known = (first.plate, first.well, first.replicate, first.condition)
         field_id = first.key or first.protein or first.channel
         template = Field(
-            field_id, first.protein, (model.Channel(Role.MASK, mask),) if mask else (), *known
+            field_id, first.protein, (Channel(Role.MASK, mask),) if mask else (), *known
         )
         found.sets.append(ImageSet(template, channels, first.label))
     if builder.gaps:
@@ -136,7 +135,7 @@ def require_time(count: int, read: ReadSettings) -> None:
         raise PlastError(f"The images have {count:,} time points, so --time cannot be {read.time}.")
 
 
-def _choose_time(found: Gathered, names: Sequence[Name], read: ReadSettings) -> Sequence[Name]:
+def _choose_time(found: FoundFiles, names: Sequence[Name], read: ReadSettings) -> Sequence[Name]:
     times = sorted({name.time for name in names if name.time is not None})
     if len(times) < 2:
         return names
@@ -170,7 +169,7 @@ class _ChannelBuilder:
         self,
         listing: Listing,
         names: Sequence[Name],
-        found: Gathered,
+        found: FoundFiles,
         read: ReadSettings,
         frames: Mapping[int | None, int],
     ) -> None:
@@ -190,7 +189,7 @@ class _ChannelBuilder:
         self._planes = {z: z + 1 - values[0] if is_count else n for n, z in enumerate(values, 1)}
         self._headers: dict[object, tuple[str, Spacing]] = {}
 
-    def build_movie(self, names: list[Name]) -> list[Channel]:
+    def build_movie(self, names: list[Name]) -> list[SurveyedChannel]:
         """Give the channel as its first frame has it, and note where all its frames lie."""
         by_frame = defaultdict(list)
         for name in names:
@@ -220,7 +219,7 @@ class _ChannelBuilder:
             return self._open(path).count("T") if self._read.time is None else 1
         return 1
 
-    def build(self, names: list[Name]) -> Iterator[Channel]:
+    def build(self, names: list[Name]) -> Iterator[SurveyedChannel]:
         """Give the channel; or several, if files compete for it."""
         if planes := [name for name in names if not name.is_projection]:
             why = "it is a projection of planes that are here too"
@@ -243,7 +242,7 @@ class _ChannelBuilder:
                 numbers = ()
         title, spacing = self._read_header(name, first, others if not numbers else [])
         called = ChannelName(name.channel, title, self._numbers.get(name.channel))
-        yield Channel(
+        yield SurveyedChannel(
             called, Source(first, None, None, tuple(others), numbers), None, spacing, name
         )
 
@@ -273,7 +272,7 @@ class _ChannelBuilder:
 
 
 def _choose_masks(
-    found: Gathered,
+    found: FoundFiles,
     offered: Mapping[int | None, list[_Offer]],
     channels: Mapping[Role, str],
     count_frames: Callable[[], int],
@@ -289,7 +288,7 @@ def _choose_masks(
 
 
 def _choose_mask(
-    found: Gathered,
+    found: FoundFiles,
     offered: Iterable[_Offer],
     channels: Mapping[Role, str],
     count_frames: Callable[[], int],

@@ -30,7 +30,7 @@ from napari_plast.io.screen.names.naming import (
     read_number,
     strip_ending,
 )
-from napari_plast.io.screen.names.rule.parts import EXPOSURE, RUN_ON, Kind, Part, split_parts
+from napari_plast.io.screen.names.rule.parts import EXPOSURE, RUN_ON, Kind, TypedPart, split_parts
 from napari_plast.model import Role
 
 _LASERS = {"405", "440", "445", "458", "470", "488", "491", "514", "515", "525", "532", "543"}
@@ -43,8 +43,8 @@ _WELL = re.compile(r"(?:A[A-F]|[A-Z])\d\d?")
 class _Option(NamedTuple):
     """One way to read a file: this part is its channel, and the key is what remains."""
 
-    part: Part | None
-    cut: tuple[Part, ...]
+    part: TypedPart | None
+    cut: tuple[TypedPart, ...]
     key: str
 
     @property
@@ -56,27 +56,27 @@ class _Option(NamedTuple):
 class _File:
     path: str
     stem: str
-    parts: list[Part]
-    counters: dict[Meaning, Part] = field(default_factory=dict)
+    parts: list[TypedPart]
+    counters: dict[Meaning, TypedPart] = field(default_factory=dict)
     # Parts in which the channels of one field may differ.
-    loose: list[Part] = field(default_factory=list)
+    loose: list[TypedPart] = field(default_factory=list)
 
-    def is_in_name(self, part: Part) -> bool:
+    def is_in_name(self, part: TypedPart) -> bool:
         return part.start > self.stem.rfind("/")
 
-    def locate(self, part: Part) -> tuple[bool, int, str]:
+    def locate(self, part: TypedPart) -> tuple[bool, int, str]:
         """Give a channel's word with its place: in the name or not, and after how many others."""
         earlier = [p for p in _of_kind(self, Kind.CHANNEL, Kind.TAG) if p.start < part.start]
         return self.is_in_name(part), len(earlier), part.text.casefold()
 
-    def is_folder(self, part: Part) -> bool:
+    def is_folder(self, part: TypedPart) -> bool:
         return part.gap == "/" and self.stem[part.end : part.end + 1] == "/"
 
-    def without(self, parts: Collection[Part]) -> str:
+    def without(self, parts: Collection[TypedPart]) -> str:
         spans = [(part.start, part.end) for part in {*parts, *self.counters.values()}]
         return drop_images_folder(cut_out(self.stem, spans))
 
-    def option(self, part: Part | None, *others: Part) -> _Option:
+    def option(self, part: TypedPart | None, *others: TypedPart) -> _Option:
         cut = (part, *others) if part else ()
         return _Option(part, cut, self.without((*cut, *self.loose)).casefold())
 
@@ -133,7 +133,7 @@ def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) 
     return files
 
 
-def _find_false_channels(files: Sequence[_File]) -> dict[str, Part]:
+def _find_false_channels(files: Sequence[_File]) -> dict[str, TypedPart]:
     """On a plate, C01, T01 and Z01 are wells in the names that have no other."""
     found = {f.path: own for f in files if (own := [p for p in f.parts if _WELL.fullmatch(p.text)])}
     lone = {path: own[0] for path, own in found.items() if len(own) == 1}
@@ -161,7 +161,7 @@ def _take_series(files: Sequence[_File], meaning: Meaning, kind: Kind) -> None:
             file.counters[meaning] = part
 
 
-def _of_kind(file: _File, *kinds: Kind) -> list[Part]:
+def _of_kind(file: _File, *kinds: Kind) -> list[TypedPart]:
     return [part for part in file.parts if part.kind in kinds]
 
 
@@ -193,7 +193,7 @@ def _list_options(file: _File) -> Iterator[_Option]:
             yield file.option(known, first, second)
 
 
-def _is_tag(part: Part) -> bool:
+def _is_tag(part: TypedPart) -> bool:
     return part.kind is Kind.TAG and part.gap in ("-", "::")
 
 

@@ -39,7 +39,7 @@ class Kind(Enum):
     FILLER = auto()
 
 
-class Part(NamedTuple):
+class TypedPart(NamedTuple):
     """A part of a path, with the separators before it."""
 
     text: str
@@ -152,7 +152,7 @@ _NUMBERED_ON = (
 )
 
 
-def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -> list[Part]:
+def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -> list[TypedPart]:
     """Split a path that has no ending.
 
     ``words`` are further channels' words. ``is_run_on`` takes the words of `RUN_ON` out of the
@@ -161,7 +161,7 @@ def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -
     parts, offset = [], 0
     for segment in path.split("/"):
         parts += [
-            Part(text, kind, start + offset, gap)
+            TypedPart(text, kind, start + offset, gap)
             for text, kind, start, gap in _split_segment(segment, tuple(words), is_run_on)
         ]
         offset += len(segment) + 1
@@ -181,14 +181,14 @@ def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=4096)
-def _split_segment(segment: str, words: tuple[str, ...], is_run_on: bool) -> tuple[Part, ...]:
-    parts: list[Part] = []
+def _split_segment(segment: str, words: tuple[str, ...], is_run_on: bool) -> tuple[TypedPart, ...]:
+    parts: list[TypedPart] = []
     for match in _compile(words, is_run_on).finditer(segment):
         kind = _tell_kind(match[0])
         if kind is not Kind.TAG and match[0].casefold() in words:
             kind = Kind.CHANNEL
         gap = segment[parts[-1].end : match.start()] if parts else "/"
-        parts.append(Part(match[0], kind, match.start(), gap))
+        parts.append(TypedPart(match[0], kind, match.start(), gap))
     return tuple(parts)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from napari_plast.io.screen.channels.roles import EVERYDAY
 from napari_plast.io.screen.names.naming import CHANNEL_MARK, Meaning
-from napari_plast.io.screen.names.rule.parts import Kind, Part, split_parts
+from napari_plast.io.screen.names.rule.parts import Kind, TypedPart, split_parts
 from napari_plast.io.screen.samples.plate_maps import locate_well
 
 _UNDERSTOOD = {
@@ -108,7 +108,7 @@ def make_row(label: Label) -> Row:
         level = Level((part.start >= name_start) + (part.start >= len(label.path)))
         if level is not Level.SCENE and re.fullmatch(r"#\d+", part.text):
             # Microscopes number positions so, but people also strains.
-            part = Part(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
+            part = TypedPart(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
         is_everyday = part.kind is Kind.CHANNEL and part.text.casefold() in EVERYDAY
         plain = Kind.INITIALS if len(part.text) == 2 else Kind.WORD
         kind = plain if is_everyday else part.kind
@@ -155,7 +155,7 @@ def strip_well(text: str) -> str:
     return re.sub("^well", "", text, flags=re.I)
 
 
-def _is_one_word(text: str, before: Token, part: Part) -> bool:
+def _is_one_word(text: str, before: Token, part: TypedPart) -> bool:
     """Among underscores, a hyphen is inside a word, as in HLA-A or UNC-54."""
     if part.gap not in ("-", ".") or before.kind not in NAMES:
         return False

@@ -45,7 +45,8 @@ class ScreenSurvey:
         spans = list(name.spans)
         for part in split_parts(strip_ending(name.path)):
             if not any(part.start < span.end and span.start < part.end for span in name.spans):
-                # The protein may be several parts, or a part of several words.
+                # Meanings are filed under whole tokens, and a part may be only a piece of one, as
+                # the 3 of cdc48-3 is.
                 inside = (
                     m for text, m in meanings.items() if part.text in text and m != Meaning.IGNORE
                 )

@@ -31,7 +31,7 @@ def ask_questions(survey: ScreenSurvey, settings: InputSettings, read: ReadSetti
     """Raise `AdviceError` if a channel's role, a part of the names or the time point is open."""
     time = 1 if survey.found.times > 1 and read.time is None else None
     _ask_for_signal(survey, settings, time)
-    # A word for the signal that no file shows has settled nothing.
+    # If no file shows the user's word for the signal, the names are as unclear as without it.
     is_settled = Role.SIGNAL in settings.words and (
         settings.words[Role.SIGNAL].casefold() == UNNAMED
         or any(p.signal and any(p.signal.called) for p in survey.positions)
@@ -118,7 +118,7 @@ def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
         is_count = all(len(word) == 1 and word.isdecimal() for word in doubts)
         if is_count and len(doubts) > MOST_CHANNELS:
             continue
-        # Beside "control", an unknown word is a treatment.
+        # Beside SEC7_control, the unknown word of SEC7_dry is a treatment and no channel.
         if len(doubts) > 1 and (Kind.CONDITION not in kinds or Kind.CHANNEL in kinds):
             words = [word for word in doubts if word]
             advice = [

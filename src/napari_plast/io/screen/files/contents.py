@@ -138,7 +138,7 @@ class _Opener:
             self._found.times = max(self._found.times, stack.count("T"))
             if (axes := _describe_axes(stack)).count(",") > 1:
                 self.axes[axes] += 1
-            # A lone image is often titled with the name that its file had earlier.
+            # The title of a file's only image is not read: it is often the file's earlier name.
             scene = "" if number is None else _clean_scene(stack.name)
             yield Position(
                 field if is_only else replace(field, id=f"{field.id}#{(number or 0) + 1}"),
@@ -176,7 +176,8 @@ class _Opener:
             elif not stack.files:
                 yield number, stack
             elif (place := (stack.files[0], number)) not in self._seen:
-                # Each file of a set describes the positions that it has a part of.
+                # A position that lies in several files of a set is given once, by the first of
+                # them.
                 self._seen.add(place)
                 yield number, stack
 

@@ -108,7 +108,7 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
         return "it is a plot"
     if (original := _COPY.sub("", path)) != path and original in paths:
         return "it is named as a copy of another file"
-    # A file also gets a number in brackets when a different one has taken its name.
+    # 'SEC7 (1).tif' may be another image that found its name taken, so the contents are compared.
     first = _NUMBERED.sub("", original)
     if first != path and first in paths and _is_same(paths[path], paths[first]):
         return f"it is a copy of {first}"
@@ -169,7 +169,7 @@ def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings)
     if layout := choose_layout(images):
         names = layout.read_names(images)
         if layout.admits_others and (others := images.files.keys() - {n.path for n in names}):
-            # Names that the rule would stop at are listed as left out.
+            # If the other names cannot be read, those files are listed as left out.
             with suppress(PlastError):
                 plain = read_plain_names(sorted(others), settings.words, False)
                 names += [name for name in plain if name.channel]

@@ -73,7 +73,7 @@ class MaskPlaces:
             stem = strip_ending(name.path)
             self._ids[_fold(name.key)].add((name.key.casefold(), None))
             words = [span[:2] for span in name.spans if span.meaning is Meaning.CHANNEL]
-            # Cellpose names a mask after its image, and others after the image's first part.
+            # The mask of SEC7_DIC_1 may be named after SEC7_DIC_1, as by Cellpose, SEC7_1 or SEC7.
             for alias in (stem, cut_out(stem, words), stem[: max(words or [(0, 0)])[0]]):
                 self._keys[_fold(alias)].add((name.key.casefold(), name.time))
 
@@ -86,7 +86,7 @@ class MaskPlaces:
         tried = [(rest, word)]
         if spans and spans[-1][0] > stem.rfind("/"):
             start, end = spans[-1]
-            # Cell-ACDC lets a mask's name go on, and other tools put their own name before it.
+            # Cell-ACDC writes SEC7_segm_edited, and other tools SEC7_stardist_labels.
             tried += [(stem[:start], word)] if path.lower().endswith(".npz") else []
             before = split_parts(stem[:start])[-1:]
             if before and before[0].kind in (Kind.WORD, Kind.INITIALS) and end == len(stem):

@@ -59,7 +59,8 @@ def parse_by_pattern(
     company = {(n.key.casefold(), n.channel.casefold()) for n in names}
     if max(Counter(key for key, _ in company).values(), default=2) > 1:
         return names
-    # Where no two channels share a path, a star stands for something like each one's exposure.
+    # A_GFP_200ms and A_DIC_10ms differ in what a star stands for. If no channels have paired so
+    # far, they are paired by their placeholders alone.
     sites = [
         m.groupdict().get("field") or re.sub(EXPOSURE, "", n.key)
         for n, m in zip(names, matches, strict=True)

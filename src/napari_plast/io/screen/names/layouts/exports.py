@@ -4,7 +4,7 @@ import re
 
 from napari_plast.io.screen.names.layouts.layout import Layout, name_match
 
-# Their order depends on the program and its version. m is a tile, and x and y a region.
+# The counters' order depends on the program and its version. m is a tile, x and y a region.
 _STEPS = (
     r"(?P<channel>(?i:c)\d+)|(?P<z>(?i:z)\d+)|(?P<time>(?i:t)\d+)|(?P<field>(?:xy|XY|s)\d+)"
     r"|(?P<field_2>m\d+)|(?P<field_3>x\d+-\d+y\d+-\d+)|(?P<field_4>b\d+)|(?P<ignore>(?:[hv]0)+)"

@@ -58,7 +58,7 @@ class _File:
     stem: str
     parts: list[TypedPart]
     counters: dict[Meaning, TypedPart] = field(default_factory=dict)
-    # Parts in which the channels of one field may differ.
+    # Parts in which the channels of one field may differ, such as MAX or an exposure time.
     loose: list[TypedPart] = field(default_factory=list)
 
     def is_in_name(self, part: TypedPart) -> bool:
@@ -100,7 +100,8 @@ def read_plain_names(
         joined = _split(paths, words, is_run_on=True)
         if 2 * len((tried := _choose(joined, words))[1]) > len(paths):
             return _name_all(joined, tried[0])
-    # A small number is a word in the names only if no other word there could have that number.
+    # With signal=2, the 2 of SEC7_2.tif is the channel, unless the names have a word such as c2
+    # that the number could mean.
     if words != given and all(not o.part or _is_tag(o.part) for o in chosen) and not paired:
         files = _split(paths, words := given)
         chosen, paired = _choose(files, words)
@@ -117,7 +118,7 @@ def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) 
     ]
     texts = {part.text for file in files for part in file.parts}
     wells = _find_false_channels(files)
-    # In a count, 405 stands beside 404.
+    # 405 is a laser's wavelength, unless 404 or 406 is there too and shows that it counts images.
     lasers = {n for n in _LASERS & texts if not {str(int(n) - 1), str(int(n) + 1)} & texts}
     for file in files:
         for at, part in enumerate(file.parts):
@@ -139,7 +140,7 @@ def _find_false_channels(files: Sequence[_File]) -> dict[str, TypedPart]:
     lone = {path: own[0] for path, own in found.items() if len(own) == 1}
     has_rows = any(part.kind is Kind.WORD for part in lone.values())
     has_plates = any(_of_kind(file, Kind.PLATE) for file in files)
-    # Of two such parts the first is the well, but for the C1 that Fiji puts before a name.
+    # In B02_C01 the well is B02. In C1-B02 it is B02 too, since Fiji puts C1- before a name.
     named = {file.path for file in files if _of_kind(file, Kind.GENE)}
     wells = {path: max(own, key=lambda part: len(part.text)) for path, own in found.items()}
     return {
@@ -182,7 +183,7 @@ def _list_options(file: _File) -> Iterator[_Option]:
     found = _of_kind(file, Kind.CHANNEL, Kind.TAG)
     in_name = [part for part in found if file.is_in_name(part)]
     for part in found:
-        # The name may repeat its folder's word, or show the strain's tag in every folder.
+        # GFP/SEC7_GFP pairs with DIC/SEC7_DIC, and GFP/SEC7-GFP with DIC/SEC7-GFP.
         if file.is_folder(part) and in_name:
             yield file.option(part, in_name[-1])
         yield file.option(part)
@@ -246,7 +247,7 @@ def _is_paired(file: _File, option: _Option, company: Mapping[str, Kind]) -> boo
         return False
     if any(kind is Kind.CHANNEL for kind in company.values()):
         return True
-    # Names that differ only in a tag may be two strains, if another word could be the channel.
+    # SEC7-GFP_DIC and SEC7-RFP_DIC are two strains, since DIC could be the channel of both.
     rivals = [p for p in _of_kind(file, Kind.CHANNEL) if p.text.casefold() not in EVERYDAY]
     return not any(_is_tag(option.part) or p.start > option.part.start for p in rivals)
 

@@ -39,7 +39,7 @@ def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool)
             elif has_gene and re.fullmatch(r"[rR]\d", token.text):
                 token.kind, token.meaning = Kind.REPLICATE, Meaning.REPLICATE
             elif token in starts or token.kind is Kind.SHORT_FIELD:
-                # After initials, a count that does not begin at 1 is of someone's strains.
+                # KL_12 and KL_13 are someone's strains, while KL_1 and KL_2 are fields.
                 kinds = {t.kind for t in words if t.level == token.level and t.start < token.start}
                 follows_name = kinds - {Kind.INITIALS} if starts.get(token, 1) > 1 else kinds
                 token.meaning = Meaning.FIELD if is_named or follows_name else None
@@ -124,7 +124,7 @@ def _may_be_outer_count(
         return False
     is_folder = next(iter(slot)).level is Level.FOLDER
     is_unbroken = len(values) == values[-1] - values[0] + 1
-    # Numbers that no two labels share run on through a session, whatever was deleted.
+    # SEC7_3, SEC7_7, VPH1_12 share no number: the microscope counted on through the session.
     if not is_folder and (not inner or len(slot) == len(values) > 2):
         return True
     return is_unbroken and values[0] in (1, min(inner, default=0))
@@ -137,13 +137,13 @@ def _has_planned_gaps(slot: dict[Token, Row], values: Sequence[int], is_padded: 
         series[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
     is_spaced = all(after > before + 1 for before, after in pairwise(values))
     if is_spaced and values[0] > 9 and not is_padded:
-        # The numbers of images that were picked from a session do not recur.
+        # 12, 25, 40 are a scale if other samples have them too, and else images that were kept.
         return len(series) == 1 or sum(map(len, series.values())) > len(values)
-    # A name that is only a number counts the images in its folder.
+    # In SEC7/1.tif, SEC7/2.tif, SEC7/4.tif the numbers count images, whatever their gaps.
     is_alone = all(t is n or t.level is not n.level for n, row in slot.items() for t in row.open)
     if is_alone or 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
         return False
-    # No count begins at 11 for every sample, or goes 0, 1, 5.
+    # Numbers that begin at 11 for every sample, or go 0, 1, 5, are doses or times.
     has_gap = len(values) <= values[-1] - values[0]
     if len(series) > 1 and (values[0] > 9 or (values[0] == 0 and has_gap and not is_padded)):
         return True

@@ -108,7 +108,7 @@ def _find_conditions(rows: Sequence[Row]) -> None:
         for row in group:
             rest = [t for t in row.open if t.key in telling or (t.varies and t.kind in known)]
             row.rest = list({token.key[1]: token for token in rest}.values())
-        # Where leaving out repeats would make two labels alike, nothing is left out.
+        # A word that a name has twice is given once, unless two samples would then look alike.
         shortened = {row.quote(row.rest).casefold() for row in group}
         if len(shortened) < len(set(signatures.values())):
             for row in group:
@@ -148,7 +148,7 @@ def _report(row: Row) -> Reading:
 def _find_doubt(row: Row) -> str:
     mark = row.text.rfind(CHANNEL_MARK)
     is_tag = mark < 0 or row.text[mark - 1] in "-:"
-    # Between two unknown words, the one taken for the protein may be the channel.
+    # In actin/Left.tif and actin/Right.tif, the word taken for the protein may be a channel.
     is_open_pair = any(t.kind is Kind.WORD and t.level is Level.FOLDER for t in row.rest)
     proteins = [t for t in row.tokens if t.meaning is Meaning.PROTEIN and t.kind is Kind.WORD]
     for token in reversed(row.rest + proteins if is_open_pair else row.rest):

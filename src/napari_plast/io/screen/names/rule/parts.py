@@ -59,7 +59,7 @@ _NAMED_MONTH = (
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _SHORT_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
-# Three small numbers are a date only where they begin a name, and no fourth follows.
+# 3.4.25 is a date only where it begins a name and no fourth number follows.
 _LOOSE_DATE = (
     rf"(?<![^/])(?:2\d_{_MONTH}_{_DAY}|{_SHORT_DAY}[-._]{_SHORT_DAY}[-._]2\d)(?=$|[-_ /][a-z])"
 )
@@ -132,7 +132,7 @@ _FORMS = {
     Kind.INITIALS: "(?-i:[A-Z]{2,3})",
 }
 _KINDS = re.compile("|".join(f"(?P<{kind.name}>{form})" for kind, form in _FORMS.items()), re.I)
-# These hold separators, and are still one part.
+# Phrases such as a date or 'heat shock' hold separators, and are still one part.
 _PHRASES = (
     rf"[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}}|(?=\d|{_NAMED_MONTH}){DATE}"
     rf"|{ORF}|r\d+c\d+|{_FORMS[Kind.FIELD]}"

@@ -39,7 +39,7 @@ def recognise_genes(rows: Sequence[Row]) -> None:
 def choose_proteins(rows: Sequence[Row], folder: str) -> None:
     """Give each row its likeliest protein, or else the name of the folder."""
     genes = {row: max(map(_rank_gene, row.open), default=0) for row in rows}
-    # What stands beside a gene in some names is not the protein in the others.
+    # If one name is dry_SEC7, then dry is not the protein in dry_actin either.
     beside = {t.key for row in rows for t in row.open if genes[row] and not _rank_gene(t)}
     _recognise_strains(rows)
     chosen = {

@@ -107,7 +107,7 @@ def make_row(label: Label) -> Row:
     for part in split_parts(text):
         level = Level((part.start >= name_start) + (part.start >= len(label.path)))
         if level is not Level.SCENE and re.fullmatch(r"#\d+", part.text):
-            # Microscopes number positions so, but people also strains.
+            # #12 in a path may be a strain, so it is read like any bare number.
             part = TypedPart(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
         is_everyday = part.kind is Kind.CHANNEL and part.text.casefold() in EVERYDAY
         plain = Kind.INITIALS if len(part.text) == 2 else Kind.WORD

@@ -27,7 +27,7 @@ def find_wells(rows: Sequence[Row], is_mapped: bool) -> set[Row]:
         has_names |= any(t.varies and t.start > well.start for t in words)
         before[row] = tuple(t.key for t in words if t.varies)
     pairs = {(before[row], well.key) for row, (well, _) in picks.items()}
-    # Words that go with one well each are its name; words that many wells share are a plate's.
+    # actin_A01 and tubulin_A02 name their wells; monday_A01 and monday_A02 name a plate.
     has_names |= 1 < len(pairs) == len(set(before.values())) == len({w for _, w in pairs})
     for row, (well, _) in picks.items():
         well.meaning = Meaning.WELL if is_mapped or not has_names else None

@@ -345,7 +345,7 @@ class Workbench(QObject):
     def show_sample(self, name: str) -> None:
         """Show the fullest field of a sample or a protein, unless one of its fields is on view."""
         if len(fields := self.fields):
-            own = fields[fields["protein"].isin([name, name.rpartition(" [")[0]])]
+            own = fields[fields["protein"].map(name.startswith)]
             own = own[own["protein"].eq(name) | pd.Index(name_samples(own)).isin([name])]
             if self.on_view.id not in set(own["field"]):
                 self.show_fullest(own)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 
@@ -79,6 +80,14 @@ def writing_output(path: Path, overwrite: bool = False) -> Iterator[Path]:
         if path.exists() and _hash_file(path) not in (content, _recall(path)):
             _keep_beside(path)
     _remember(path, content)
+
+
+@contextmanager
+def writing_in_memory(path: Path) -> Iterator[BytesIO]:
+    """As `writing_output`, for a library that cannot clean up after a write to a full disk."""
+    with writing_output(path) as draft:
+        yield (file := BytesIO())
+        draft.write_bytes(file.getbuffer())
 
 
 def _identify(path: Path) -> object:

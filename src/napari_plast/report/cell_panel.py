@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from napari_plast.errors import PlastError
 from napari_plast.model import Role
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
+from napari_plast.report.fonts import AnyScriptFigure
 from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
 
 Contrast = Literal["protein", "shared", "separate"]
@@ -157,7 +158,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     lines = fill(caption, int(grid.width / 1.32))
     grid = replace(grid, top=_MARGIN + _LINE * (1.3 * len(title.splitlines()) + 1.4))
     height = grid.bottom + 0.85 * _LINE * len(lines.splitlines()) + _MARGIN
-    figure = Figure((grid.width * MM, height * MM), facecolor=LIGHT.paper)
+    figure = AnyScriptFigure((grid.width * MM, height * MM), facecolor=LIGHT.paper)
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()

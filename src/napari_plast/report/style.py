@@ -15,7 +15,8 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 
 from napari_plast.errors import PlastError
-from napari_plast.io.outputs import writing_output
+from napari_plast.io.outputs import writing_in_memory
+from napari_plast.report.fonts import AnyScriptFigure
 
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
@@ -152,7 +153,7 @@ def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, theme: Theme
 
 def make_figure(width: float = PAGE, height: float = 5, title: str = "") -> Figure:
     """Give a white figure of that size in inches, which needs no display."""
-    figure = Figure((width, height), layout="constrained", facecolor=LIGHT.paper)
+    figure = AnyScriptFigure((width, height), layout="constrained", facecolor=LIGHT.paper)
     if title:
         set_title(figure, fill(title, round(_LETTERS_PER_INCH * width)), LIGHT)
     return figure
@@ -175,5 +176,7 @@ def save_figure(figure: Figure, path: Path) -> None:
     """Write a figure as PNG, or as SVG or PDF with text that can be edited, by the ending."""
     check_plot_path(path)
     # Two threads in rc_context at once would each restore the other's settings.
-    with writing_output(path) as draft, _SAVING, rc_context(_WHILE_SAVING):
-        figure.savefig(draft, dpi=_DPI, facecolor=LIGHT.paper, transparent=False)
+    with writing_in_memory(path) as file, _SAVING, rc_context(_WHILE_SAVING):
+        figure.savefig(
+            file, format=path.suffix[1:].lower(), dpi=_DPI, facecolor=LIGHT.paper, transparent=False
+        )

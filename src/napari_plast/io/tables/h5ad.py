@@ -10,15 +10,14 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from napari_plast.io.outputs import writing_output
+from napari_plast.io.outputs import writing_in_memory
 
 
 def write_h5ad(values: pd.DataFrame, metadata: pd.DataFrame, path: Path) -> None:
     """Write ``values`` as X and ``metadata`` as obs, whose first column may name the rows."""
     is_named = metadata.shape[1] > 0 and metadata.iloc[:, 0].is_unique
     row_names = metadata.iloc[:, 0] if is_named else range(len(values))
-    # Nobody else knows of the draft, and some network shares have no locks.
-    with writing_output(path) as draft, h5py.File(draft, "w", locking=False) as file:
+    with writing_in_memory(path) as content, h5py.File(content, "w") as file:
         _declare(file, "anndata", "0.1.0")
         _declare(file.create_dataset("X", data=values.to_numpy()), "array")
         _write_frame(file.create_group("obs"), row_names, metadata)

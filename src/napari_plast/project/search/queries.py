@@ -1,5 +1,6 @@
 """Questions to a project's profiles as they are at one moment."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -26,9 +27,14 @@ _SMALL_SCREEN = 100
 
 def find_sample(name: str, samples: Iterable[Sample], index: ProteinIndex) -> Sample | None:
     """Give the sample that ``protein [condition]`` means, in any letter case or by gene name."""
-    typed, _, condition = name.removesuffix("]").partition(" [")
-    wanted = index.find(typed) if condition else None, condition.strip().casefold()
-    return next((s for s in samples if (s.protein, s.condition.casefold()) == wanted), None)
+    # A protein's or a condition's own name may hold brackets too, so each place is tried.
+    text = name.removesuffix("]")
+    wanted = {
+        (index.find(text[: at.start()]), condition)
+        for at in re.finditer(r" \[", text)
+        if (condition := text[at.end() :].strip().casefold())
+    }
+    return next((s for s in samples if (s.protein, s.condition.casefold()) in wanted), None)
 
 
 def describe_signal(name: str, dim: bool, faint: bool) -> tuple[str, ...]:

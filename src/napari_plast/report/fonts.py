@@ -1,0 +1,57 @@
+"""Drawing names in scripts that the plots' own font lacks, such as Chinese or Japanese."""
+
+import logging
+import warnings
+from contextlib import suppress
+from functools import cache
+
+from matplotlib.backend_bases import RendererBase
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.text import Text
+
+
+class AnyScriptFigure(Figure):
+    """Takes each letter that its font lacks from another font of this computer."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        missing = {letter for text in self.findobj(Text) for letter in _lend_fonts(text)}
+        if not missing:
+            super().draw(renderer)
+            return
+        _warn_once("".join(sorted(missing)))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+            super().draw(renderer)
+
+
+def _lend_fonts(text: Text) -> list[str]:
+    """Add the fonts that a text needs, and give the letters that none has."""
+    found = {letter: _find_font(letter) for letter in text.get_text() if not letter.isascii()}
+    if lent := sorted(filter(None, set(found.values()) - set(text.get_fontfamily()))):
+        text.set_fontfamily([*text.get_fontfamily(), *lent])
+    return [letter for letter, family in found.items() if family is None]
+
+
+@cache
+def _find_font(letter: str) -> str | None:
+    """Give a family that has the letter: empty for the usual one, and None if there is none."""
+    if get_font(findfont(FontProperties())).get_char_index(ord(letter)):
+        return ""
+    # matplotlib's Last Resort claims every letter, and draws a box for it.
+    fonts = (font for font in fontManager.ttflist if "Last Resort" not in font.name)
+    for font in sorted(fonts, key=lambda font: font.name):
+        # The list is kept between sessions, so a font may have been removed.
+        with suppress(OSError):
+            if font.style == "normal" and get_font(font.fname).get_char_index(ord(letter)):
+                return font.name
+    return None
+
+
+@cache
+def _warn_once(letters: str) -> None:
+    logging.getLogger(__name__).warning(
+        "No font on this computer has the letters %s, so plots show boxes for them; a plot saved "
+        "as SVG keeps the letters.",
+        letters,
+    )

@@ -24,7 +24,8 @@ def test_a_panel_takes_names_that_end_in_brackets(shuttling, plast, tmp_path):
 
 def test_a_letter_is_taken_from_another_font(tmp_path, caplog):
     # matplotlib's own STIX has this hiragana, and its DejaVu Sans has not.
-    figure = make_figure(2, 1, "の")
+    figure = make_figure(2, 1)
+    figure.text(0, 0, "の")
     save_figure(figure, tmp_path / "plot.png")
     assert len(figure.texts[0].get_fontfamily()) == 2
     assert not caplog.records

@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from contextlib import suppress
 from functools import cache
 
 from matplotlib.backend_bases import RendererBase
@@ -27,25 +26,34 @@ class AnyScriptFigure(Figure):
 
 def _lend_fonts(text: Text) -> list[str]:
     """Add the fonts that a text needs, and give the letters that none has."""
-    found = {letter: _find_font(letter) for letter in text.get_text() if not letter.isascii()}
+    letters = (letter for letter in text.get_text() if not letter.isascii())
+    found = {letter: _find_font(letter, text.get_fontproperties().copy()) for letter in letters}
     if lent := sorted(filter(None, set(found.values()) - set(text.get_fontfamily()))):
         text.set_fontfamily([*text.get_fontfamily(), *lent])
     return [letter for letter, family in found.items() if family is None]
 
 
 @cache
-def _find_font(letter: str) -> str | None:
-    """Give a family that has the letter: empty for the usual one, and None if there is none."""
-    if get_font(findfont(FontProperties())).get_char_index(ord(letter)):
+def _find_font(letter: str, own: FontProperties) -> str | None:
+    """Give a family that has the letter: empty for the text's own, and None if there is none."""
+    if _has_letter(findfont(own), letter):
         return ""
-    # matplotlib's Last Resort claims every letter, and draws a box for it.
-    fonts = (font for font in fontManager.ttflist if "Last Resort" not in font.name)
-    for font in sorted(fonts, key=lambda font: font.name):
-        # The list is kept between sessions, so a font may have been removed.
-        with suppress(OSError):
-            if font.style == "normal" and get_font(font.fname).get_char_index(ord(letter)):
+    for font in sorted(fontManager.ttflist, key=lambda font: font.name):
+        # matplotlib's Last Resort claims every letter, and draws a box for it.
+        if "Last Resort" not in font.name and _has_letter(font.fname, letter):
+            # A family's bold or italic face may lack what its plain one has.
+            (lent := own.copy()).set_family([font.name])
+            if _has_letter(findfont(lent), letter):
                 return font.name
     return None
+
+
+def _has_letter(path: str, letter: str) -> bool:
+    try:
+        return bool(get_font(path).get_char_index(ord(letter)))
+    except OSError:
+        # matplotlib keeps its list between sessions, so a font may have been removed.
+        return False
 
 
 @cache

@@ -37,6 +37,33 @@ class FeatureSettings(StepSettings):
     )
 
 
+class SpotSettings(StepSettings):
+    """What counts as a spot."""
+
+    size: float = Field(
+        0,
+        ge=0,
+        le=100,
+        title="Spot size (px)",
+        description="A spot's width at half its height. With 0, all sizes up to about a fifth of "
+        "a cell are sought.",
+    )
+    threshold: float = Field(
+        1,
+        ge=0.1,
+        le=20,
+        title="Spot threshold",
+        description="How much a spot must stand out from its cell and from the noise, as a "
+        "multiple of the usual limit. Raise it for fewer spots.",
+    )
+    in_depth: bool = Field(
+        True,
+        title="Spots in every plane",
+        description="Seek spots throughout a Z-stack. Otherwise only in the plane or projection "
+        "that is measured.",
+    )
+
+
 PAPER_FEATURES: dict[str, dict[str, object]] = {
     "features": {"set": "plast", "denoise": False, "profile_shape": True}
 }

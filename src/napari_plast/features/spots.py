@@ -1,0 +1,378 @@
+"""Finding spots in a plane or a Z-stack: round peaks that stand out from their cell.
+
+The filter is a Laplacian of Gaussian, at sizes that about double. Its response is called the bend: half
+the height of a spot that has the filter's own size. Every limit is a multiple of something in the
+same cell, so the intensity scale changes nothing.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Indices, Labels, Mask, Vector
+from napari_plast.compiled import kernel
+from napari_plast.imaging.closeups import Closeups
+from napari_plast.imaging.filters import find_cores
+from napari_plast.imaging.objects import Objects
+from napari_plast.model import Spacing
+from napari_plast.settings.features import SpotSettings
+
+Stack = NDArray[np.float32]
+"""Planes, rows and columns, less the background. A flat image is one plane."""
+
+# The finest filter suits a point of light, and the coarsest is a share of the cell's diameter.
+_FINEST_PIXELS = 1.3
+_FINEST_UM = 0.115
+_COARSEST = 0.06
+# A microscope blurs about this much more in depth than across.
+_ELONGATION = 2.5
+_WIDTH_PER_SD = 2.355
+
+# A spot's bend exceeds what noise reaches in one cell of about so many, ...
+_CELLS_PER_FALSE_SPOT = 50
+# ... the background's noise by enough to be seen, as a dark cell's faint blotches do not, ...
+_VISIBLE = 1.25
+# ... a share of the brightness around it, ...
+_CONTRAST = 0.15
+# ... so many SDs of the cell's own mottling, unless it is this large a share of that brightness,
+_MOTTLINGS = 12
+_SURE_CONTRAST = 0.8
+# ... and a share of the cell's strongest spot, whose stray light breaks up into faint peaks.
+_OF_STRONGEST = 1 / 8
+# The curve of an even cell passes for this much mottling, as a share of its brightness.
+_EVEN = 0.02
+
+# Its lesser curvature is at least this share of the greater, which a ridge's is not.
+_ROUNDNESS = 0.4
+# The corner of a bright region bends like a spot, but lies on a slope.
+_SLOPE = 0.5
+# On one of these circles, in filter SDs, the bend has fallen by a share all around. Along a tubule
+# or an edge it stays high in some direction on each.
+_CIRCLES = (1.5, 2, 2.5, 3, 4)
+_FALL = 0.65
+_FALL_AMONG_RIDGES = 0.9
+_FALL_IN_NOISE = 0.3
+_DIRECTIONS = 16
+# A nucleus is wider than this many times the filter.
+_WIDEST = 1.6
+# A hot pixel's neighbours rise by less than this share of its height.
+_NARROWEST = 0.08
+
+_UNKNOWN = Spacing()
+_DEFAULTS = SpotSettings()
+
+
+class Spots(NamedTuple):
+    """An entry for each spot.
+
+    Attributes
+    ----------
+    z, y, x
+        The plane, from 0, and the centre in pixels.
+    size
+        The width at half the height, in pixels.
+    intensity
+        The light that it adds to its surroundings, summed in its own plane.
+    """
+
+    cell: NDArray[np.int32]
+    z: Indices
+    y: Vector
+    x: Vector
+    size: Vector
+    intensity: Vector
+
+    def select(self, chosen: Mask | Indices) -> Self:
+        """Give some of the spots."""
+        return self._make(column[chosen] for column in self)
+
+
+NO_SPOTS = Spots(np.empty(0, np.int32), np.empty(0, np.intp), *np.empty((4, 0)))
+
+
+def join_spots(parts: Sequence[Spots]) -> Spots:
+    return Spots._make(map(np.concatenate, zip(NO_SPOTS, *parts, strict=True)))
+
+
+def choose_scales(diameter: float, spacing: Spacing, settings: SpotSettings) -> list[float]:
+    """The SDs in pixels of the filters that are tried, the finest first."""
+    if settings.size:
+        return [max(settings.size / _WIDTH_PER_SD, 1)]
+    coarsest = max(_COARSEST * diameter, 1)
+    finest = min(max(_FINEST_PIXELS, _FINEST_UM / (spacing.x or math.inf)), coarsest)
+    steps = int(math.log2(coarsest / finest) + 0.35)
+    return [finest * (coarsest / finest) ** (step / max(steps, 1)) for step in range(steps + 1)]
+
+
+def find_spots(
+    stack: Stack,
+    labels: Labels,
+    diameter: float,
+    noise: float = 0.0,
+    spacing: Spacing = _UNKNOWN,
+    settings: SpotSettings = _DEFAULTS,
+    objects: Objects | None = None,
+) -> Spots:
+    """Find the spots of each labelled cell, in the order of the cells.
+
+    Parameters
+    ----------
+    noise
+        The SD of the background. A cell's own is used where that is greater.
+    objects
+        Those of ``labels``, if they are at hand.
+    """
+    objects = objects or Objects(labels)
+    scales = choose_scales(diameter, spacing, settings)
+    if not len(objects):
+        return NO_SPOTS
+    if len(stack) == 1 and len(objects) > 1:
+        return _search(stack, labels, objects, scales, noise, spacing, settings.threshold)
+    # A stack is filtered cell by cell, so that no copy of the whole is made.
+    found, margin = [], _find_margin(scales)
+    for cell, top, left, bottom, right in zip(objects.ids, *objects.boxes, strict=True):
+        top, left = max(top - margin, 0), max(left - margin, 0)
+        box = np.s_[..., top : bottom + margin, left : right + margin]
+        own = np.where(labels[box] == cell, cell, 0).astype(np.int32)
+        spots = _search(stack[box], own, Objects(own), scales, noise, spacing, settings.threshold)
+        found.append(spots._replace(y=spots.y + top, x=spots.x + left))
+    return join_spots(found)
+
+
+def measure_spots(stack: Stack, labels: Labels, places: Indices, sigma: float) -> Spots:
+    """Describe the spots at some rows of plane, row and column, as Gaussians of about this SD."""
+    return _fit(stack, labels, places, sigma)[0]
+
+
+def _find_margin(scales: Sequence[float]) -> int:
+    return math.ceil((3 + _CIRCLES[-1]) * scales[-1]) + 2
+
+
+def _search(
+    stack: Stack,
+    labels: Labels,
+    objects: Objects,
+    scales: Sequence[float],
+    noise: float,
+    spacing: Spacing,
+    threshold: float,
+) -> Spots:
+    around = Closeups(objects, _find_margin(scales))
+    planes = np.array([around.cut(plane) for plane in stack], np.float32)
+    pixels, bounds = around.pixels, np.append(0, objects.area.cumsum())
+    means = objects.mean(planes.reshape(len(planes), -1).take(pixels, axis=1))
+    brightest, level = int(means.sum(axis=1).argmax()), means.max(axis=0)
+    # Shot noise makes a bright cell noisier than the background.
+    grain = around.pick(_bend(planes[brightest], 1 / math.sqrt(20)))
+    cell_noise = np.fmax(noise, _measure_spread(grain, grain == grain, bounds))
+    inside = find_cores(around.cut(labels), 1) & (around.cut(labels) > 0)
+    depth = around.pick(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3))
+
+    found, strengths = NO_SPOTS, np.empty(0)
+    for sigma in scales:
+        smooth, gain = _blur(planes, sigma, spacing)
+        bend = _bend(smooth.reshape(-1, smooth.shape[2]), sigma**2).reshape(smooth.shape)
+        chance = cell_noise * gain * _make_filters(sigma).gain
+        # The expected number of noise's peaks above u SDs is about 0.4 exp(-u²/2) for each σ².
+        trials = 0.4 * _CELLS_PER_FALSE_SPOT * objects.area * len(planes) * (gain / sigma) ** 2
+        spread = _measure_spread(around.pick(bend[brightest]), depth > 3 * sigma, bounds)
+        mottling = np.sqrt(np.maximum(spread**2 - 2 * chance**2 - (_EVEN * level) ** 2, 0))
+        least = np.maximum(chance * np.sqrt(2 * np.log(trials + 1)), _VISIBLE * gain * noise)
+        least = np.maximum(least, _find_limit(mottling, level))
+        falls = np.zeros((len(planes), len(pixels)), np.float32)
+        circles = _make_filters(sigma).circles
+        _mark_peaks(smooth, bend, pixels, bounds, threshold * least, chance, circles, falls)
+        z, at = np.divmod(np.flatnonzero(falls > 0), len(pixels))
+        if not at.size:
+            continue
+        strength, owner = bend.reshape(len(planes), -1)[z, pixels[at]], objects.owner[at]
+        is_alone = _tell_from_ridges(falls[z, at], strength, owner)
+        z, at, strength, owner = (values[is_alone] for values in (z, at, strength, owner))
+        places = np.column_stack([z, *np.divmod(objects.pixels[at], objects.shape[1])])
+        spots, surroundings, is_plausible = _fit(stack, labels, places, sigma)
+        is_plausible &= strength > threshold * _find_limit(mottling[owner], surroundings)
+        # A coarse filter sees the finer spots again, and a cluster of them as one.
+        apart = np.hypot(spots.y[:, None] - found.y, spots.x[:, None] - found.x) > 2 * sigma
+        is_plausible &= (apart | (abs(z[:, None] - found.z) > 2)).all(axis=1)
+        found = join_spots([found, spots.select(is_plausible)])
+        strengths = np.append(strengths, strength[is_plausible])
+    owner, strongest = objects.ids.searchsorted(found.cell), np.zeros(len(objects))
+    np.maximum.at(strongest, owner, strengths)
+    kept = np.flatnonzero(strengths >= min(threshold * _OF_STRONGEST, 1) * strongest[owner])
+    return found.select(kept[owner[kept].argsort(kind="stable")])
+
+
+def _find_limit(mottling: Vector, brightness: Vector) -> Vector:
+    least = np.maximum(_MOTTLINGS * mottling, _CONTRAST * brightness)
+    return np.minimum(least, _SURE_CONTRAST * brightness)
+
+
+def _tell_from_ridges(fall: Vector, strength: Vector, owner: Indices) -> Mask:
+    """Which peaks fall enough all around. Among tubules they must fall further: not be knots."""
+    is_alone = fall > _FALL
+    ridges, others = (np.bincount(owner, strength**2 * one) for one in (~is_alone, is_alone))
+    return np.asarray(fall > np.where(ridges > others, _FALL_AMONG_RIDGES, _FALL)[owner])
+
+
+class _Filters(NamedTuple):
+    """What belongs to one size of filter.
+
+    Attributes
+    ----------
+    row
+        The Gaussian, in one dimension.
+    gain
+        The SD of the bend that white noise of SD 1 gives.
+    circles
+        For each of `_CIRCLES` and each direction, the steps down and right.
+    window
+        The steps down and right to a spot's pixels, and after those to its surroundings.
+    weights
+        Turn a spot's pixels into its smoothed height, its bend, its slopes down and right, its
+        middle pixel and the mean of that pixel's neighbours.
+    """
+
+    row: Image
+    gain: float
+    circles: Indices
+    window: Indices
+    weights: Image
+
+
+@lru_cache(32)
+def _make_filters(sigma: float) -> _Filters:
+    reach = math.ceil(3 * sigma)
+    row = np.asarray(cv2.getGaussianKernel(2 * reach + 3, sigma), np.float32)
+    # A step where the Gaussian is cut off would pass noise to the bend, so it ends at zero.
+    row = row[1:-1] - row[0]
+    row /= row.sum()
+    bell = np.pad(row @ row.T, 1)
+    bend = -(sigma**2) * cv2.Laplacian(bell, -1, borderType=cv2.BORDER_CONSTANT)
+    down, right = np.mgrid[-reach - 1 : reach + 2, -reach - 1 : reach + 2]
+    distance = np.hypot(down, right)
+    slopes = bell * down / sigma**2, bell * right / sigma**2
+    weights = np.array([bell, bend, *slopes, distance == 0, (distance == 1) / 4], np.float32)
+    turns = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)
+    points = sigma * np.array([*_CIRCLES, 4.5])[:, None] * turns
+    circles = np.rint(np.stack([points.imag, points.real], axis=-1)).astype(np.intp)
+    window = np.vstack([np.column_stack([down.ravel(), right.ravel()]), *circles[-2:]])
+    gain = float(np.linalg.norm(bend))
+    return _Filters(row, gain, circles[:-1], window.T, weights.reshape(len(weights), -1))
+
+
+def _blur(planes: Stack, sigma: float, spacing: Spacing) -> tuple[Stack, float]:
+    """Smooth across and in depth. Also give the share of the noise that the latter leaves."""
+    row, smooth = _make_filters(sigma).row, np.empty_like(planes)
+    for plane, target in zip(planes, smooth, strict=True):
+        cv2.sepFilter2D(plane, -1, row, row, dst=target, borderType=cv2.BORDER_REFLECT)
+    if len(planes) == 1:
+        return smooth, 1.0
+    deep = _ELONGATION * sigma * spacing.x / spacing.z if spacing.x and spacing.z else 1
+    steps = np.arange(len(planes))
+    weights = np.exp(-0.5 * ((steps[:, None] - steps) / deep) ** 2).astype(np.float32)
+    weights[weights < 0.01] = 0
+    # The outer planes have fewer neighbours, and are scaled to have the same noise as the others.
+    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+    gain = float(lengths.max() / weights.sum(axis=1).max())
+    smooth = weights * (gain / lengths) @ smooth.reshape(len(planes), -1)
+    return smooth.reshape(planes.shape), gain
+
+
+def _bend(image: Image, scale: float) -> Image:
+    bend = cv2.Laplacian(image, cv2.CV_32F, scale=-scale, borderType=cv2.BORDER_REFLECT)
+    return np.asarray(bend, np.float32)
+
+
+def _measure_spread(values: Image, wanted: Mask, bounds: Indices) -> Vector:
+    """Each cell's robust SD of the wanted values, from their quartiles; 0 where there are few."""
+    spread = np.zeros(len(bounds) - 1)
+    for cell, (start, end) in enumerate(zip(bounds.tolist(), bounds[1:].tolist(), strict=False)):
+        own = values[start:end][wanted[start:end]]
+        if len(own) >= 40:
+            own.sort()
+            spread[cell] = (own[3 * len(own) // 4] - own[len(own) // 4]) / 1.349
+    return spread
+
+
+def _fit(stack: Stack, labels: Labels, places: Indices, sigma: float) -> tuple[Spots, Vector, Mask]:
+    """Give the spots, the brightness around each, and whether its width is that of a spot."""
+    filters, (z, y, x) = _make_filters(sigma), places.T
+    rows = np.minimum(np.maximum(y[:, None] + filters.window[0], 0), stack.shape[1] - 1)
+    columns = np.minimum(np.maximum(x[:, None] + filters.window[1], 0), stack.shape[2] - 1)
+    own, ring = np.hsplit(stack[z[:, None], rows, columns], [filters.weights.shape[1]])
+    surroundings = np.sort(ring, axis=1)[:, ring.shape[1] // 2]
+    height, bend, down, right, middle, beside = filters.weights @ (own.T - surroundings)
+    # Smoothed, a Gaussian of variance v has a bend of 2σ²/v times its height.
+    bend = np.maximum(bend, np.finfo(np.float32).eps * abs(height) + 1e-30).astype(np.float64)
+    variance = 2 * sigma**2 * height / bend
+    is_plausible = (variance < (1 + _WIDEST**2) * sigma**2) & (beside > _NARROWEST * middle)
+    variance = np.minimum(np.maximum(variance, sigma**2 + 0.25), (1 + _WIDEST**2) * sigma**2)
+    down, right = np.minimum(np.maximum(2 * sigma**2 * np.array([down, right]) / bend, -0.49), 0.49)
+    size = _WIDTH_PER_SD * np.sqrt(variance - sigma**2)
+    intensity = 2 * np.pi * variance * np.maximum(height, 0)
+    return Spots(labels[y, x], z, y + down, x + right, size, intensity), surroundings, is_plausible
+
+
+@kernel
+def _mark_peaks(
+    smooth: Stack,
+    bend: Stack,
+    pixels: Indices,
+    bounds: Indices,
+    least: Vector,
+    chance: Vector,
+    circles: Indices,
+    falls: Image,
+) -> None:
+    """Mark the bend's high peaks, by plane and cell's pixel, with the share by which they fall.
+
+    That is next to nothing for a peak that is not round, or lies on a slope.
+    """
+    planes, rows, columns = bend.shape
+    for z in range(planes):
+        flat, plane = bend[z].reshape(rows * columns), smooth[z]
+        for cell in range(len(least)):
+            for at in range(bounds[cell], bounds[cell + 1]):
+                peak = flat[pixels[at]]
+                if peak <= least[cell]:
+                    continue
+                y, x = divmod(pixels[at], columns)
+                if not (0 < y < rows - 1 and 0 < x < columns - 1):
+                    continue
+                is_highest = True
+                for k in range(max(z - 1, 0), min(z + 2, planes)):
+                    for j in range(y - 1, y + 2):
+                        for i in range(x - 1, x + 2):
+                            # Of two equal neighbours, the first is the peak.
+                            is_earlier = (k * rows + j) * columns + i < (z * rows + y) * columns + x
+                            if bend[k, j, i] > peak or (is_earlier and bend[k, j, i] == peak):
+                                is_highest = False
+                if not is_highest:
+                    continue
+                falls[z, at] = 1e-3
+                across = 2 * plane[y, x] - plane[y, x - 1] - plane[y, x + 1]
+                down = 2 * plane[y, x] - plane[y - 1, x] - plane[y + 1, x]
+                twist = plane[y + 1, x + 1] + plane[y - 1, x - 1]
+                twist -= plane[y + 1, x - 1] + plane[y - 1, x + 1]
+                gap = math.hypot(across - down, twist / 2)
+                if across + down - gap < _ROUNDNESS * (across + down + gap):
+                    continue
+                slope = math.hypot(
+                    plane[y, x + 1] - plane[y, x - 1], plane[y + 1, x] - plane[y - 1, x]
+                )
+                # The peak is σ² times the curvature, so this is σ × slope > a share of the peak.
+                if (slope / 2) ** 2 > _SLOPE**2 * peak * (across + down):
+                    continue
+                for circle in circles:
+                    highest = -np.inf
+                    for step in circle:
+                        j = min(max(y + step[0], 0), rows - 1)
+                        i = min(max(x + step[1], 0), columns - 1)
+                        highest = max(highest, bend[z, j, i])
+                    fall = 1 - (highest - _FALL_IN_NOISE * chance[cell]) / peak
+                    falls[z, at] = max(falls[z, at], fall)

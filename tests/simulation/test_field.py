@@ -156,3 +156,23 @@ def test_optics_may_have_no_blur():
     sharp = replace(SMALL, acquisition=replace(EVEN, blur=0))
     peaks = [simulate_field("peroxisome", 0, one).images.signal.max() for one in (SMALL, sharp)]
     assert peaks[0] < peaks[1]
+
+
+def test_a_marker_shows_the_organelles_of_its_own_proteins_and_changes_no_other_channel():
+    plain = FieldDesign(shape=(128, 128), cells=5)
+    marked = FieldDesign(shape=(128, 128), cells=5, marker="peroxisome")
+
+    def correlate(pattern):
+        field = simulate_field(pattern, 0, marked)
+        (marker,), inside = field.images.markers.values(), field.bodies > 0
+        return np.corrcoef(field.images.signal[inside], marker[inside])[0, 1]
+
+    assert correlate("peroxisome") > 0.8 > 0.3 > correlate("Golgi")
+    assert np.array_equal(*(simulate_field("ER", 0, one).images.signal for one in (plain, marked)))
+
+
+def test_the_organelles_of_a_stack_lie_at_several_depths():
+    field = simulate_field("peroxisome", 0, FieldDesign(shape=(128, 128), cells=5, planes=9))
+    stack = np.array([read() for read in field.images.volumes["signal"].values()])
+    brightest = stack.max(axis=0) > np.quantile(stack.max(axis=0), 0.995)
+    assert 3 <= len(np.unique(stack.argmax(axis=0)[brightest])) <= 7

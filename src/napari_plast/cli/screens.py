@@ -81,6 +81,10 @@ def simulate(
     plates: Annotated[int, Option(help="Plates, each with its own optics.")] = 1,
     control: Annotated[bool, Option("--control", help="Add an untagged strain.")] = False,
     relocalized: Annotated[int, Option(help="Proteins that have changed compartment.")] = 0,
+    marker: Annotated[
+        str, Option(metavar="COMPARTMENT", help="Add a second colour that shows this.")
+    ] = "",
+    planes: Annotated[int, Option(help="Make the fluorescence a Z-stack of so many.")] = 1,
 ) -> None:
     """Write a simulated yeast screen with known truth."""
     from napari_plast.simulation.screen import ScreenDesign, simulate_screen
@@ -92,6 +96,8 @@ def simulate(
         plates=plates,
         control=control,
         relocalized=relocalized,
+        marker=marker,
+        planes=planes,
     )
     with showing_progress() as progress:
         simulate_screen(folder, design, lambda done, total: progress("Simulating", done, total))

@@ -1,73 +1,68 @@
-"""How the protein and a marker lie on each other in one cell."""
+"""How the protein and a marker lie on each other in each cell.
+
+Two channels that both glow through a cell correlate for that reason alone, and noise makes a dim
+cell correlate less. So ``colocalization`` is the correlation of the channels' patterns, which are
+what is left when the glow is taken away, and its variances are net of the noise.
+"""
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Mask, Matrix, Vector
+from napari_plast.arrays import Image, Labels, Mask, Matrix, Vector
+from napari_plast.compiled import kernel
 from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.imaging.objects import Objects
 
 # A pattern is the detail between these two SDs, as shares of the cell's diameter. The first also
 # forgives a marker that lies a little off.
 _FINE = 0.05
 _COARSE = 0.25
-# Wider cells are binned down to about this many pixels, which loses none of that detail.
+# A wider cell's smoothed image is taken at about this many pixels, which hold all of that detail.
 _DIAMETER = 30
-# A pattern must vary by this share of the cell's brightness, which an even cell's does not, ...
+# A pattern's SD exceeds this share of the cell's brightness, which an even cell's does not, ...
 _EVEN = 0.03
-# ... and by this many times as much as its noise.
+# ... and this share of its noise's SD.
 _CLEAR = 0.7
 # A channel is dark where nothing in the cell reaches this many SDs of the background's noise.
 _DARK = 1.5
+# The planes that are blurred together: after the cell's own pixels, two of each kind.
+_CHANNELS, _NOISES, _GLOWS = slice(0, 2), slice(2, 4), slice(4, 6)
 
 
-class Overlap(NamedTuple):
-    """One cell's measures, which the guide describes. NaN stands for what a cell does not show."""
+class Overlaps(NamedTuple):
+    """Each cell's measures, which the guide describes. NaN stands for what a cell does not show."""
 
-    colocalization: float
-    marker_enrichment: float
-    marker_share: float
-    marker_area: float
-    spots_on_marker: float
-    pearson: float
-    manders_m1: float
-    manders_m2: float
-    manders_tm1: float
-    manders_tm2: float
-    signal_threshold: float
-    marker_threshold: float
-    marker_brightness: float
-    marker_slope: float
-
-
-def measure_pearson(signal: NDArray[Any], marker: NDArray[Any]) -> float:
-    """Pearson's r of some pixels; NaN if either channel is flat."""
-    one, other = (values - values.mean(dtype=np.float64) for values in (signal, marker))
-    return _divide(one @ other, math.sqrt((one @ one) * (other @ other)))
+    colocalization: Vector
+    marker_enrichment: Vector
+    marker_share: Vector
+    marker_area: Vector
+    spots_on_marker: Vector
+    pearson: Vector
+    manders_m1: Vector
+    manders_m2: Vector
+    manders_tm1: Vector
+    manders_tm2: Vector
+    signal_threshold: Vector
+    marker_threshold: Vector
+    marker_brightness: Vector
+    marker_slope: Vector
 
 
-def measure_manders(own: NDArray[Any], other: NDArray[Any], threshold: float = 0) -> float:
-    """The share of one channel that lies where the other is above 0 and at its threshold or above.
-
-    That is Coloc 2's tM1, and with no threshold its M1.
-    """
-    on_other = other >= threshold if threshold > 0 else other > 0
-    return _divide(own[on_other].sum(dtype=np.float64), own.sum(dtype=np.float64))
-
-
-def measure_overlap(
+def measure_overlaps(
     signal: Image,
     marker: Image,
-    inside: Mask,
+    labels: Labels,
     diameter: float,
     noise: tuple[float, float] = (0, 0),
     spots: Mask | None = None,
-) -> Overlap:
-    """Measure one cell, in crops of its two channels less their backgrounds.
+    objects: Objects | None = None,
+) -> Overlaps:
+    """Measure each labelled cell, by rising id, in two channels less their backgrounds.
 
     Parameters
     ----------
@@ -75,118 +70,182 @@ def measure_overlap(
         The SD of each channel's background.
     spots
         The centres of the protein's spots.
+    objects
+        Those of ``labels``, if they are at hand.
     """
-    pixels = np.array([signal[inside], marker[inside]])
-    smooth, variance, error, covariance = _find_patterns(signal, marker, inside, diameter)
-    ordered = np.sort(smooth, axis=1)
-    floor, top = ordered[:, ordered.shape[1] // 4], ordered[:, -1]
-    thresholds = (floor + top) / 2
-    mean = remove_noise_floor(pixels.mean(axis=1, dtype=np.float64), np.array(noise))
-    is_lit = top > _DARK * np.array(noise)
-    # Dividing by no less than this draws a cell with no pattern to 0, and not to anything at all.
-    least = np.maximum((_EVEN * mean) ** 2, _CLEAR**2 * error)
-    colocalization = enrichment = share = area = on_marker = math.nan
-    if is_lit.all() and variance[1] > least[1]:
-        colocalization = _divide(covariance, math.sqrt(np.maximum(variance, least).prod()))
-        region = smooth[1] > thresholds[1]
-        area = float(region.mean())
-        means = np.array([pixels[0, part].mean() for part in (region, ~region)])
-        on, off = remove_noise_floor(means, np.full(2, noise[0]))
-        enrichment, share = _divide(on, off), _divide(on * area, on * area + off * (1 - area))
-        if spots is not None and (hits := region[spots[inside]]).size:
-            on_marker = (hits.mean() - area) / (1 - area)
-    return Overlap(
-        float(np.clip(colocalization, -1, 1)),
-        enrichment,
-        share,
-        area,
-        on_marker,
-        measure_pearson(*pixels),
-        measure_manders(pixels[0], pixels[1]),
-        measure_manders(pixels[1], pixels[0]),
-        measure_manders(pixels[0], pixels[1], thresholds[1]),
-        measure_manders(pixels[1], pixels[0], thresholds[0]),
-        thresholds[0],
-        thresholds[1],
-        mean[1],
-        _divide(covariance, variance[0]) if is_lit[0] and variance[0] > least[0] else math.nan,
-    )
+    objects = objects or Objects(labels)
+    pixels = np.array([objects.pick(signal), objects.pick(marker)], np.float32)
+    means = objects.mean(pixels)
+    products, levels = np.zeros((len(objects), 6, 6)), np.zeros((2, 2, len(objects)))
+    region, ends = np.zeros(pixels.shape[1], np.bool_), objects.area.cumsum()
+    for at, (top, left, bottom, right) in enumerate(np.column_stack(objects.boxes).tolist()):
+        inside = labels[top:bottom, left:right] == objects.ids[at]
+        own = slice(ends[at] - objects.area[at], ends[at])
+        smooth = _find_patterns(pixels[:, own] - means[:, [at]], inside, diameter, products[at])
+        ordered = np.sort(smooth)
+        levels[..., at] = ordered[:, [ordered.shape[1] // 4, -1]]
+        region[own] = smooth[1] > levels[1, :, at].sum() / 2
+    # A threshold lies halfway from a cell's dim parts to its brightest.
+    thresholds, peaks = means + levels.mean(axis=1), means + levels[:, 1]
+    noises = np.array(noise)[:, None]
+    is_lit, brightness = peaks > _DARK * noises, remove_noise_floor(means, noises)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance, error, covariance = _remove_glow(products)
+        least = np.maximum((_EVEN * brightness) ** 2, _CLEAR**2 * error)
+        has_pattern = is_lit & (variance > least)
+        # Dividing by no less than that draws an even protein to 0, and not to anything at all.
+        colocalization = covariance / np.sqrt(np.maximum(variance, least).prod(axis=0))
+        area = objects.mean(region)
+        on = objects.mean(pixels[0] * region) / area
+        on, off = remove_noise_floor(np.array([on, (means[0] - on * area) / (1 - area)]), noises[0])
+        centres = np.zeros_like(region) if spots is None else objects.pick(spots)
+        hits = objects.total(centres & region) / objects.total(centres)
+        on_marker = np.array(
+            [
+                np.clip(colocalization, -1, 1),
+                on / off,
+                on * area / (on * area + off * (1 - area)),
+                area,
+                (hits - area) / (1 - area),
+            ]
+        )
+        on_marker[:, ~(is_lit[0] & has_pattern[1])] = np.nan
+        slope = np.where(has_pattern[0], covariance / variance[0], np.nan)
+    classic = measure_classic(pixels, objects.area, thresholds)
+    return Overlaps._make([*on_marker, *classic, *thresholds, brightness[1], slope])
 
 
-def _find_patterns(
-    signal: Image, marker: Image, inside: Mask, diameter: float
-) -> tuple[Matrix, Vector, Vector, float]:
-    """Give both channels smoothed, their patterns' variances and noise's, and their covariance.
+def measure_classic(pixels: Image, counts: NDArray[np.intp], thresholds: Matrix) -> Matrix:
+    """Give Pearson's r and Manders' M1, M2, tM1 and tM2 as Coloc 2 defines them, a row for each.
 
-    The variances are net of the noise, so a dim cell correlates as well as a bright one.
+    ``pixels`` has a row for each of two channels, with the cells' pixels end to end.
     """
-    step = max(1, int(diameter / _DIAMETER))
-    stack = np.array([inside, signal * inside, marker * inside], np.float32)
-    rows, columns = (_bin(length, step) for length in inside.shape)
-    stack = rows @ stack @ columns.T if step > 1 else stack
-    within = stack[0] > 0
-    weights = stack[0][within].astype(np.float64) / stack[0].sum()
-
-    def blur(planes: Image, share: float) -> Matrix:
-        """Blur with the cell's own pixels alone. The first plane says how many those are."""
-        down, across = (_make_blur(length, share * diameter / step) for length in within.shape)
-        blurred = (down @ planes @ across)[:, within]
-        return np.asarray(blurred[1:] / blurred[0], np.float64)
-
-    # Turning the sign of every other pixel leaves the noise as it was, and blurs all else away.
-    smooth = blur(stack, _FINE)
-    grain = np.zeros_like(stack)
-    grain[0], grain[1:, within] = stack[0], stack[1:, within] - smooth * stack[0][within]
-    grain[1:, ::2] *= -1
-    grain[1:, :, ::2] *= -1
-    depth = cv2.distanceTransform(np.pad(within, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    depth = np.maximum(depth - 0.5, 0)
-    inward = 1 - np.minimum(depth / (0.5 * diameter / step), 1)
-    glows = [np.sqrt(1 - inward**2), 1 - np.exp(-depth / (_FINE * diameter / step))]
-    stack = np.concatenate([stack, grain[1:], np.array(glows) * stack[0]], dtype=np.float32)
-    detail = blur(stack, _FINE) - blur(stack, _COARSE)
-    detail -= (detail @ weights)[:, None]
-    products = (detail * weights) @ detail.T
-    # Whatever glows through a cell is dimmer where the cell is thin, and at its blurred edge.
-    taken = np.zeros((2, len(detail)))
-    taken[[0, 1], [0, 1]] = 1
-    for channel in (0, 1):
-        taken[channel, 4:] = -_fit_glow(products[4:, 4:], products[4:, channel])
-    covariances, error = taken @ products @ taken.T, products.diagonal()[2:4]
-    if step > 1:
-        spread = np.zeros((2, *within.shape))
-        spread[:, within] = smooth
-        y, x = inside.nonzero()
-        smooth = spread[:, y // step, x // step]
-    return smooth, covariances.diagonal() - error, error, float(covariances[0, 1])
+    found = np.empty((5, len(counts)))
+    _sum_classic(pixels, counts, np.ascontiguousarray(thresholds, np.float64), found)
+    return found
 
 
-def _fit_glow(products: Matrix, targets: Vector) -> Vector:
-    """Least squares for two shapes, neither taken negatively: that would fit a membrane."""
-    (one, both), (_, other) = products.tolist()
-    first, second = targets.tolist()
-    if (determinant := one * other - both**2) <= 0:
-        return np.zeros(2)
-    shares = np.array([first * other - second * both, second * one - first * both]) / determinant
-    if shares.min() >= 0:
-        return shares
-    if first / math.sqrt(one) > second / math.sqrt(other):
-        return np.array([max(first / one, 0), 0])
-    return np.array([0, max(second / other, 0)])
+@kernel
+def _sum_classic(pixels: Image, counts: NDArray[np.intp], limits: Matrix, found: Matrix) -> None:
+    end = 0
+    for cell, count in enumerate(counts):
+        end += count
+        sum_a = sum_b = aa = ab = bb = m1 = m2 = tm1 = tm2 = 0.0
+        for at in range(end - count, end):
+            a, b = np.float64(pixels[0, at]), np.float64(pixels[1, at])
+            sum_a, sum_b, aa, ab, bb = sum_a + a, sum_b + b, aa + a * a, ab + a * b, bb + b * b
+            m1 += a * (b > 0)
+            m2 += b * (a > 0)
+            tm1 += a * ((b > 0) & (b >= limits[1, cell]))
+            tm2 += b * ((a > 0) & (a >= limits[0, cell]))
+        spread = (count * aa - sum_a**2) * (count * bb - sum_b**2)
+        found[0, cell] = (count * ab - sum_a * sum_b) / math.sqrt(spread) if spread > 0 else np.nan
+        found[1, cell], found[2, cell] = m1 / sum_a, m2 / sum_b
+        found[3, cell], found[4, cell] = tm1 / sum_a, tm2 / sum_b
 
 
-@lru_cache(512)
-def _make_blur(length: int, sigma: float) -> Image:
+def _find_patterns(pixels: Matrix, inside: Mask, diameter: float, products: Matrix) -> Image:
+    """Fill in the covariances of one cell's planes' detail. Give its two channels smoothed.
+
+    Each blur takes the cell's own pixels alone, so neighbours and background have no part in it.
+    """
+    step, (rows, columns) = max(1, int(diameter / _DIAMETER)), inside.shape
+    framed = cv2.copyMakeBorder(inside.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    depth = np.asarray(cv2.distanceTransform(framed, cv2.DIST_L2, 3), np.float32)
+    planes = np.zeros((rows, 7, columns), np.float32)
+    _lay_out(np.ascontiguousarray(pixels), depth, _shape_glows(diameter), planes)
+    fine = _blur(planes, _FINE * diameter, step)
+    coarse = _blur(fine[::2, :, ::2], _COARSE * diameter / (2 * step), 1)
+    smooth = np.empty(pixels.shape, np.float32)
+    _sum_products(fine, coarse, inside, step, smooth, products)
+    return smooth
+
+
+@lru_cache(16)
+def _shape_glows(diameter: float) -> Image:
+    """By quarter pixels of depth: how a glow dims where a cell is thin, and at its blurred edge."""
+    depth = np.maximum(np.arange(int(2 * diameter) + 3) / 4 - 0.5, 0) / diameter
+    ball = np.sqrt(1 - np.maximum(1 - 2 * depth, 0) ** 2)
+    return np.array([ball, 1 - np.exp(-depth / _FINE)], np.float32)
+
+
+@kernel
+def _lay_out(pixels: Matrix, depth: Image, glows: Image, planes: Image) -> None:
+    at = 0
+    for y in range(planes.shape[0]):
+        for x in range(planes.shape[2]):
+            if depth[y + 1, x + 1] > 0:
+                deep = min(int(4 * depth[y + 1, x + 1]), glows.shape[1] - 1)
+                planes[y, 0, x] = 1
+                for k in range(2):
+                    planes[y, 1 + k, x] = pixels[k, at]
+                    # Turning the sign of every other pixel leaves the noise as it was, and has
+                    # all else blurred away.
+                    planes[y, 3 + k, x] = pixels[k, at] * (1 - 2 * ((x + y) & 1))
+                    planes[y, 5 + k, x] = glows[k, deep]
+                at += 1
+
+
+def _blur(planes: Image, sigma: float, step: int) -> Image:
+    """Blur rows × planes × columns, and keep one pixel in ``step`` each way."""
+    rows, count, columns = planes.shape
+    down, across = _make_blur(rows, sigma, step), _make_blur(columns, sigma, step)
+    blurred = (down @ planes.reshape(rows, -1)).reshape(-1, columns) @ across.T
+    return blurred.reshape(len(down), count, len(across))
+
+
+@lru_cache(1024)
+def _make_blur(length: int, sigma: float, step: int) -> Image:
     """The matrix that blurs a row. On a crop of one cell, that is faster than a filter."""
-    steps = np.arange(length) / sigma
-    weights = np.exp(-0.5 * (steps[:, None] - steps) ** 2)
-    return np.where(weights > 1e-4, weights, 0).astype(np.float32)
+    apart = np.arange(0, length, step)[:, None] + (step - 1) / 2 - np.arange(length)
+    return np.exp(-0.5 * np.minimum((apart / sigma) ** 2, 30)).astype(np.float32)
 
 
-def _bin(length: int, step: int) -> Image:
-    """The matrix that sums a row in blocks."""
-    return (np.arange(length) // step == np.arange(-(-length // step))[:, None]).astype(np.float32)
+@kernel
+def _sum_products(
+    fine: Image, coarse: Image, inside: Mask, step: int, smooth: Image, products: Matrix
+) -> None:
+    at, count, detail, sums = 0, 0, np.zeros(6), np.zeros(6)
+    for y in range(inside.shape[0]):
+        row = y // step
+        for x in range(inside.shape[1]):
+            if not inside[y, x]:
+                continue
+            column = x // step if step > 1 else x
+            share = 1 / fine[row, 0, column]
+            smooth[0, at] = fine[row, 1, column] * share
+            smooth[1, at] = fine[row, 2, column] * share
+            at += 1
+            # The detail is smooth, so every other pixel of it tells all.
+            if (row | column) & 1 or y > row * step or x > column * step:
+                continue
+            around = coarse[row // 2, :, column // 2]
+            count += 1
+            for k in range(6):
+                detail[k] = fine[row, k + 1, column] * share - around[k + 1] / around[0]
+                sums[k] += detail[k]
+                for j in range(k + 1):
+                    products[k, j] += detail[k] * detail[j]
+    for k in range(6):
+        for j in range(k + 1):
+            products[k, j] = products[j, k] = (products[k, j] - sums[k] * sums[j] / count) / count
 
 
-def _divide(numerator: float, denominator: float) -> float:
-    return float(numerator / denominator) if denominator > 0 else math.nan
+def _remove_glow(products: Matrix) -> tuple[Matrix, Matrix, Vector]:
+    """Give the patterns' variances net of noise, the noise's variances, and their covariance.
+
+    The two glows are fitted by least squares, but neither negatively: that would fit a membrane.
+    """
+    (one, both), (_, other) = products[:, _GLOWS, _GLOWS].T
+    first, second = products[:, _CHANNELS, _GLOWS].T
+    shares = np.array([first * other - second * both, second * one - first * both])
+    shares /= one * other - both**2
+    is_first = first / np.sqrt(one) > second / np.sqrt(other)
+    alone = np.fmax([is_first * first / one, ~is_first * second / other], 0)
+    taken = np.zeros((len(products), 2, 6))
+    taken[..., _CHANNELS] = np.eye(2)
+    taken[..., _GLOWS] = -np.where((shares >= 0).all(axis=0), shares, alone).T
+    left = taken @ products @ taken.transpose(0, 2, 1)
+    error = products.diagonal(axis1=1, axis2=2).T[_NOISES]
+    return left.diagonal(axis1=1, axis2=2).T - error, error, left[:, 0, 1]

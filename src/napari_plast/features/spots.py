@@ -1,21 +1,21 @@
 """Finding spots in a plane or a Z-stack: round peaks that stand out from their cell.
 
-The filter is a Laplacian of Gaussian, at sizes that about double. Its response is called the bend: half
-the height of a spot that has the filter's own size. Every limit is a multiple of something in the
-same cell, so the intensity scale changes nothing.
+The filter is a Laplacian of Gaussian, at sizes that about double. Its response is called the bend:
+half the height of a spot that has the filter's own size. Every limit is a multiple of something in
+the same image, so the intensity scale changes nothing.
 """
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Indices, Labels, Mask, Vector
-from napari_plast.compiled import kernel
+from napari_plast.arrays import Image, Indices, Labels, Mask, Matrix, Vector
+from napari_plast.compiled import inlined, kernel
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import find_cores
 from napari_plast.imaging.objects import Objects
@@ -34,7 +34,7 @@ _ELONGATION = 2.5
 _WIDTH_PER_SD = 2.355
 
 # A spot's bend exceeds what noise reaches in one cell of about so many, ...
-_CELLS_PER_FALSE_SPOT = 50
+_CELLS_PER_FALSE_SPOT = 100
 # ... the background's noise by enough to be seen, as a dark cell's faint blotches do not, ...
 _VISIBLE = 1.25
 # ... a share of the brightness around it, ...
@@ -48,7 +48,7 @@ _OF_STRONGEST = 1 / 8
 _EVEN = 0.02
 
 # Its lesser curvature is at least this share of the greater, which a ridge's is not.
-_ROUNDNESS = 0.4
+_ROUNDNESS = 0.33
 # The corner of a bright region bends like a spot, but lies on a slope.
 _SLOPE = 0.5
 # On one of these circles, in filter SDs, the bend has fallen by a share all around. Along a tubule
@@ -59,10 +59,11 @@ _FALL_AMONG_RIDGES = 0.9
 _FALL_IN_NOISE = 0.3
 _DIRECTIONS = 16
 # A nucleus is wider than this many times the filter.
-_WIDEST = 1.6
+_WIDEST = 1.55
 # A hot pixel's neighbours rise by less than this share of its height.
 _NARROWEST = 0.08
 
+_MIRROR = cv2.BORDER_REFLECT
 _UNKNOWN = Spacing()
 _DEFAULTS = SpotSettings()
 
@@ -87,9 +88,20 @@ class Spots(NamedTuple):
     size: Vector
     intensity: Vector
 
-    def select(self, chosen: Mask | Indices) -> Self:
+    def select(self, chosen: Mask | Indices) -> "Spots":
         """Give some of the spots."""
-        return self._make(column[chosen] for column in self)
+        return Spots._make(column[chosen] for column in self)
+
+    @property
+    def pixels(self) -> tuple[Indices, Indices]:
+        """The row and column of each centre."""
+        return np.rint(self.y).astype(np.intp), np.rint(self.x).astype(np.intp)
+
+    def paint(self, shape: tuple[int, ...]) -> Mask:
+        """Mark the centres in a plane."""
+        centres = np.zeros(shape, np.bool_)
+        centres[self.pixels] = True
+        return centres
 
 
 NO_SPOTS = Spots(np.empty(0, np.int32), np.empty(0, np.intp), *np.empty((4, 0)))
@@ -168,30 +180,34 @@ def _search(
     means = objects.mean(planes.reshape(len(planes), -1).take(pixels, axis=1))
     brightest, level = int(means.sum(axis=1).argmax()), means.max(axis=0)
     # Shot noise makes a bright cell noisier than the background.
-    grain = around.pick(_bend(planes[brightest], 1 / math.sqrt(20)))
-    cell_noise = np.fmax(noise, _measure_spread(grain, grain == grain, bounds))
+    grain = around.pick(np.asarray(cv2.Laplacian(planes[brightest], -1, borderType=_MIRROR)))
+    cell_noise = np.fmax(noise, _measure_spread(grain, np.isfinite(grain), bounds) / math.sqrt(20))
     inside = find_cores(around.cut(labels), 1) & (around.cut(labels) > 0)
     depth = around.pick(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3))
 
+    planes, gain = _blur_in_depth(planes, scales[0], spacing)
+    smooth, bend = np.empty((2, *planes.shape), np.float32)
     found, strengths = NO_SPOTS, np.empty(0)
     for sigma in scales:
-        smooth, gain = _blur(planes, sigma, spacing)
-        bend = _bend(smooth.reshape(-1, smooth.shape[2]), sigma**2).reshape(smooth.shape)
-        chance = cell_noise * gain * _make_filters(sigma).gain
+        filters = _make_filters(sigma)
+        for plane, blurred, bent in zip(planes, smooth, bend, strict=True):
+            cv2.sepFilter2D(plane, -1, filters.row, filters.row, blurred, borderType=_MIRROR)
+            cv2.Laplacian(blurred, -1, bent, scale=-(sigma**2), borderType=_MIRROR)
+        chance = cell_noise * gain * filters.gain
         # The expected number of noise's peaks above u SDs is about 0.4 exp(-u²/2) for each σ².
         trials = 0.4 * _CELLS_PER_FALSE_SPOT * objects.area * len(planes) * (gain / sigma) ** 2
         spread = _measure_spread(around.pick(bend[brightest]), depth > 3 * sigma, bounds)
         mottling = np.sqrt(np.maximum(spread**2 - 2 * chance**2 - (_EVEN * level) ** 2, 0))
         least = np.maximum(chance * np.sqrt(2 * np.log(trials + 1)), _VISIBLE * gain * noise)
         least = np.maximum(least, _find_limit(mottling, level))
-        falls = np.zeros((len(planes), len(pixels)), np.float32)
-        circles = _make_filters(sigma).circles
-        _mark_peaks(smooth, bend, pixels, bounds, threshold * least, chance, circles, falls)
-        z, at = np.divmod(np.flatnonzero(falls > 0), len(pixels))
+        peaks = _list_peaks(
+            smooth, bend, pixels, bounds, threshold * least, chance, filters.circles
+        )
+        z, at = peaks[:, :2].T.astype(np.intp)
         if not at.size:
             continue
         strength, owner = bend.reshape(len(planes), -1)[z, pixels[at]], objects.owner[at]
-        is_alone = _tell_from_ridges(falls[z, at], strength, owner)
+        is_alone = _tell_from_ridges(peaks[:, 2], strength, owner)
         z, at, strength, owner = (values[is_alone] for values in (z, at, strength, owner))
         places = np.column_stack([z, *np.divmod(objects.pixels[at], objects.shape[1])])
         spots, surroundings, is_plausible = _fit(stack, labels, places, sigma)
@@ -209,7 +225,7 @@ def _search(
 
 def _find_limit(mottling: Vector, brightness: Vector) -> Vector:
     least = np.maximum(_MOTTLINGS * mottling, _CONTRAST * brightness)
-    return np.minimum(least, _SURE_CONTRAST * brightness)
+    return np.asarray(np.minimum(least, _SURE_CONTRAST * brightness))
 
 
 def _tell_from_ridges(fall: Vector, strength: Vector, owner: Indices) -> Mask:
@@ -265,13 +281,10 @@ def _make_filters(sigma: float) -> _Filters:
     return _Filters(row, gain, circles[:-1], window.T, weights.reshape(len(weights), -1))
 
 
-def _blur(planes: Stack, sigma: float, spacing: Spacing) -> tuple[Stack, float]:
-    """Smooth across and in depth. Also give the share of the noise that the latter leaves."""
-    row, smooth = _make_filters(sigma).row, np.empty_like(planes)
-    for plane, target in zip(planes, smooth, strict=True):
-        cv2.sepFilter2D(plane, -1, row, row, dst=target, borderType=cv2.BORDER_REFLECT)
+def _blur_in_depth(planes: Stack, sigma: float, spacing: Spacing) -> tuple[Stack, float]:
+    """Smooth as far as a point of light reaches. Also give the share of the noise that is left."""
     if len(planes) == 1:
-        return smooth, 1.0
+        return planes, 1.0
     deep = _ELONGATION * sigma * spacing.x / spacing.z if spacing.x and spacing.z else 1
     steps = np.arange(len(planes))
     weights = np.exp(-0.5 * ((steps[:, None] - steps) / deep) ** 2).astype(np.float32)
@@ -279,13 +292,8 @@ def _blur(planes: Stack, sigma: float, spacing: Spacing) -> tuple[Stack, float]:
     # The outer planes have fewer neighbours, and are scaled to have the same noise as the others.
     lengths = np.linalg.norm(weights, axis=1, keepdims=True)
     gain = float(lengths.max() / weights.sum(axis=1).max())
-    smooth = weights * (gain / lengths) @ smooth.reshape(len(planes), -1)
+    smooth = weights * (gain / lengths) @ planes.reshape(len(planes), -1)
     return smooth.reshape(planes.shape), gain
-
-
-def _bend(image: Image, scale: float) -> Image:
-    bend = cv2.Laplacian(image, cv2.CV_32F, scale=-scale, borderType=cv2.BORDER_REFLECT)
-    return np.asarray(bend, np.float32)
 
 
 def _measure_spread(values: Image, wanted: Mask, bounds: Indices) -> Vector:
@@ -307,9 +315,10 @@ def _fit(stack: Stack, labels: Labels, places: Indices, sigma: float) -> tuple[S
     own, ring = np.hsplit(stack[z[:, None], rows, columns], [filters.weights.shape[1]])
     surroundings = np.sort(ring, axis=1)[:, ring.shape[1] // 2]
     height, bend, down, right, middle, beside = filters.weights @ (own.T - surroundings)
-    # Smoothed, a Gaussian of variance v has a bend of 2σ²/v times its height.
+    # Smoothed, a Gaussian of variance v has a bend of 2σ²/v times its height. On a grid of
+    # pixels, v seems a quarter greater.
     bend = np.maximum(bend, np.finfo(np.float32).eps * abs(height) + 1e-30).astype(np.float64)
-    variance = 2 * sigma**2 * height / bend
+    variance = 2 * sigma**2 * height / bend - 0.25
     is_plausible = (variance < (1 + _WIDEST**2) * sigma**2) & (beside > _NARROWEST * middle)
     variance = np.minimum(np.maximum(variance, sigma**2 + 0.25), (1 + _WIDEST**2) * sigma**2)
     down, right = np.minimum(np.maximum(2 * sigma**2 * np.array([down, right]) / bend, -0.49), 0.49)
@@ -319,7 +328,7 @@ def _fit(stack: Stack, labels: Labels, places: Indices, sigma: float) -> tuple[S
 
 
 @kernel
-def _mark_peaks(
+def _list_peaks(
     smooth: Stack,
     bend: Stack,
     pixels: Indices,
@@ -327,52 +336,56 @@ def _mark_peaks(
     least: Vector,
     chance: Vector,
     circles: Indices,
-    falls: Image,
-) -> None:
-    """Mark the bend's high peaks, by plane and cell's pixel, with the share by which they fall.
+) -> Matrix:
+    """Give each high peak of the bend: its plane, its place in ``pixels``, and how far it falls.
 
-    That is next to nothing for a peak that is not round, or lies on a slope.
+    That is the share of it that is lost all around; 0 unless it is round and on level ground.
     """
     planes, rows, columns = bend.shape
+    peaks, count = np.empty((planes * len(pixels), 3)), 0
     for z in range(planes):
-        flat, plane = bend[z].reshape(rows * columns), smooth[z]
+        flat = bend[z].reshape(rows * columns)
         for cell in range(len(least)):
+            limit = np.float32(least[cell])
             for at in range(bounds[cell], bounds[cell + 1]):
-                peak = flat[pixels[at]]
-                if peak <= least[cell]:
+                peak = flat[np.uintp(pixels[np.uintp(at)])]
+                if peak <= limit:
                     continue
                 y, x = divmod(pixels[at], columns)
-                if not (0 < y < rows - 1 and 0 < x < columns - 1):
+                if not (0 < y < rows - 1 and 0 < x < columns - 1 and _is_highest(bend, z, y, x)):
                     continue
-                is_highest = True
-                for k in range(max(z - 1, 0), min(z + 2, planes)):
-                    for j in range(y - 1, y + 2):
-                        for i in range(x - 1, x + 2):
-                            # Of two equal neighbours, the first is the peak.
-                            is_earlier = (k * rows + j) * columns + i < (z * rows + y) * columns + x
-                            if bend[k, j, i] > peak or (is_earlier and bend[k, j, i] == peak):
-                                is_highest = False
-                if not is_highest:
-                    continue
-                falls[z, at] = 1e-3
-                across = 2 * plane[y, x] - plane[y, x - 1] - plane[y, x + 1]
-                down = 2 * plane[y, x] - plane[y - 1, x] - plane[y + 1, x]
-                twist = plane[y + 1, x + 1] + plane[y - 1, x - 1]
-                twist -= plane[y + 1, x - 1] + plane[y - 1, x + 1]
-                gap = math.hypot(across - down, twist / 2)
-                if across + down - gap < _ROUNDNESS * (across + down + gap):
-                    continue
-                slope = math.hypot(
-                    plane[y, x + 1] - plane[y, x - 1], plane[y + 1, x] - plane[y - 1, x]
-                )
-                # The peak is σ² times the curvature, so this is σ × slope > a share of the peak.
-                if (slope / 2) ** 2 > _SLOPE**2 * peak * (across + down):
-                    continue
-                for circle in circles:
+                fall = 0.0
+                for circle in circles[: len(circles) * _is_round(smooth[z], y, x, peak)]:
                     highest = -np.inf
                     for step in circle:
                         j = min(max(y + step[0], 0), rows - 1)
                         i = min(max(x + step[1], 0), columns - 1)
                         highest = max(highest, bend[z, j, i])
-                    fall = 1 - (highest - _FALL_IN_NOISE * chance[cell]) / peak
-                    falls[z, at] = max(falls[z, at], fall)
+                    fall = max(fall, 1 - (highest - _FALL_IN_NOISE * chance[cell]) / peak)
+                peaks[count, 0], peaks[count, 1], peaks[count, 2] = z, at, fall
+                count += 1
+    return peaks[:count]
+
+
+@inlined
+def _is_highest(bend: Stack, z: int, y: int, x: int) -> bool:
+    """Whether no neighbour is higher. Of two that are equal, the first counts."""
+    is_earlier = True
+    for k in range(max(z - 1, 0), min(z + 2, len(bend))):
+        for j in range(y - 1, y + 2):
+            for i in range(x - 1, x + 2):
+                is_earlier &= (k != z) | (j != y) | (i != x)
+                if bend[k, j, i] > bend[z, y, x] or (is_earlier and bend[k, j, i] == bend[z, y, x]):
+                    return False
+    return True
+
+
+@inlined
+def _is_round(plane: Image, y: int, x: int, peak: float) -> bool:
+    across = 2 * plane[y, x] - plane[y, x - 1] - plane[y, x + 1]
+    down = 2 * plane[y, x] - plane[y - 1, x] - plane[y + 1, x]
+    twist = plane[y + 1, x + 1] + plane[y - 1, x - 1] - plane[y + 1, x - 1] - plane[y - 1, x + 1]
+    both, gap = across + down, math.hypot(across - down, twist / 2)
+    slope = math.hypot(plane[y, x + 1] - plane[y, x - 1], plane[y + 1, x] - plane[y - 1, x]) / 2
+    # The peak is σ² times both curvatures, so this compares σ times the slope with the peak.
+    return bool(both - gap >= _ROUNDNESS * (both + gap) and slope**2 <= _SLOPE**2 * peak * both)

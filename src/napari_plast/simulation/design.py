@@ -70,6 +70,13 @@ class FieldDesign:
         Photons per pixel from the middle of an untagged cell.
     dead, saturated, blurred
         The chance that a cell is dead, too bright for the camera or out of focus.
+    marker
+        The compartment that a second colour shows, if any. A protein of that compartment lies on
+        the very same organelles.
+    bleed_through
+        The share of the protein's light that also shows in the marker's channel.
+    planes
+        With more than one, the fluorescence is a Z-stack, and organelles lie at several depths.
     """
 
     shape: tuple[int, int] = (512, 535)
@@ -81,8 +88,17 @@ class FieldDesign:
     dead: float = 0.0
     saturated: float = 0.0
     blurred: float = 0.0
+    marker: str = ""
+    bleed_through: float = 0.0
+    planes: int = 1
 
     def __post_init__(self) -> None:
+        _require(
+            self.marker in ("", *COMPARTMENTS),
+            f"Cannot simulate a marker of {self.marker!r}; choose among {', '.join(COMPARTMENTS)}.",
+        )
+        _require(self.planes >= 1, f"Cannot simulate {self.planes} planes; give 1 or more.")
+        _require(self.bleed_through >= 0, "Bleed-through cannot be negative; give 0 or more.")
         _require(self.cells >= 0, f"The number of cells cannot be {self.cells}; give 0 or more.")
         _require(
             8 <= self.diameter <= min(self.shape) / 1.5,

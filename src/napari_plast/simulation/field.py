@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,16 +10,25 @@ from numpy.random import Generator
 
 from napari_plast.arrays import Image, Labels, Matrix
 from napari_plast.errors import PlastError
-from napari_plast.model import FieldImages
+from napari_plast.model import FieldImages, Role
 from napari_plast.simulation.anatomy import Anatomy
 from napari_plast.simulation.camera import FULL_WELL, displace, draw_shading, expose
 from napari_plast.simulation.design import FieldDesign, Offsets
 from napari_plast.simulation.geometry import Colony, Population, find_window, grow_colony
-from napari_plast.simulation.optics import render_cell_channel, render_fluorescence, smooth
-from napari_plast.simulation.patterns import COMPARTMENTS, paint_pattern
+from napari_plast.simulation.optics import (
+    make_smooth_noise,
+    render_cell_channel,
+    render_fluorescence,
+    render_stack,
+    smooth,
+)
+from napari_plast.simulation.patterns import COMPARTMENTS, Traits, paint_compartment, paint_pattern
 from napari_plast.simulation.strains import Strain
 
 __all__ = ["FieldDesign", "Offsets", "SimulatedField", "simulate_field", "simulate_strain"]
+
+MARKER = "marker_mCherry"
+"""The key of the second colour."""
 
 State = Literal["healthy", "dead", "saturated", "blurred"]
 _STATES: tuple[State, ...] = ("dead", "saturated", "blurred", "healthy")
@@ -26,6 +36,7 @@ _STATES: tuple[State, ...] = ("dead", "saturated", "blurred", "healthy")
 # Photons per pixel.
 _LAMP = 6000.0
 _DAPI = 1500.0
+_MARKER = 1000.0
 _DEAD_GLOW = 1500.0
 # Shares of the cell diameter.
 _DEFOCUS = 0.12
@@ -99,13 +110,13 @@ def simulate_field(
 
 def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> SimulatedField:
     """Image one field of a strain, with its protein's own traits."""
-    cell_rng, protein_rng, camera_rng = rng.spawn(3)
+    cell_rng, protein_rng, camera_rng, marker_rng = rng.spawn(4)
     offsets, diameter = design.offsets, design.diameter
     colony = grow_colony(
         design.shape, design.cells, Population(diameter=diameter), cell_rng, margin=0.6 * diameter
     )
     dic = render_cell_channel(colony, "dic", cell_rng)
-    gfp, dapi = np.zeros_like(dic), np.zeros_like(dic)
+    gfp, dapi, red = np.zeros((3, *dic.shape), np.float32)
     buds = {body.mother: body for body in colony.bodies if body.mother}
     faults = np.cumsum([design.dead, design.saturated, design.blurred])
     cells = []
@@ -115,11 +126,18 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
         state = _STATES[np.searchsorted(faults, cell_rng.random(), side="right")]
         weights = _choose_pattern(strain, protein_rng)
         expression = strain.expression * protein_rng.lognormal(0, 0.3) if weights else 0.0
-        tag = expression * paint_pattern(cell, weights, strain.traits, protein_rng)
+        marked = {
+            compartment: paint_compartment(cell, compartment, Traits(), marker_rng)
+            for compartment in filter(None, [design.marker])
+        }
+        tag = expression * paint_pattern(cell, weights, strain.traits, protein_rng, marked)
         green = _add_own_glow(cell, tag, state, design, protein_rng)
         focus = _DEFOCUS if state == "blurred" else _FOCUS_SPREAD * abs(cell_rng.normal())
         _add_light(gfp, cell, green, focus * diameter)
         _add_light(dapi, cell, _stain_dna(cell, state, cell_rng), focus * diameter)
+        if marked:
+            marker = paint_pattern(cell, {design.marker: 1}, Traits(), marker_rng, marked)
+            _add_light(red, cell, _MARKER * marker_rng.lognormal(0, 0.3) * marker, focus * diameter)
         _spoil_dic(dic, cell, state, diameter, cell_rng)
         y, x = np.subtract(mother.centre, offsets.cell).tolist()
         compartment = " + ".join(weights)
@@ -134,14 +152,32 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
     shading = draw_shading(design.shape, acquisition.shading, camera_rng)
     blur = acquisition.blur * diameter / 30
 
-    def expose_fluorescence(light: Image) -> Image:
-        photons = render_fluorescence(light, blur, _HAZE) + acquisition.background
-        return expose(photons * shading, acquisition, camera_rng)
+    if design.planes > 1:
+        # Organelles lie in the middle half of a stack.
+        relief = np.tanh(make_smooth_noise(design.shape, 0.25 * diameter, marker_rng))
+        depth = np.asarray((design.planes - 1) * (0.5 + 0.25 * relief), np.float32)
 
-    images = FieldImages.of(
-        signal=expose_fluorescence(displace(gfp, to_signal)),
-        cell=expose(_LAMP * dic * shading, acquisition, camera_rng),
-        nucleus=expose_fluorescence(displace(dapi, to_nucleus)),
+    def expose_fluorescence(light: Image) -> Image:
+        if design.planes == 1:
+            photons = render_fluorescence(light, blur, _HAZE)[None]
+        else:
+            photons = render_stack(light, depth, design.planes, blur, _HAZE)
+        return expose((photons + acquisition.background) * shading, acquisition, camera_rng)
+
+    stacks: dict[str, Image] = {
+        Role.SIGNAL: expose_fluorescence(displace(gfp, to_signal)),
+        Role.CELL: expose(_LAMP * dic * shading, acquisition, camera_rng)[None],
+        Role.NUCLEUS: expose_fluorescence(displace(dapi, to_nucleus)),
+    }
+    if design.marker:
+        stacks[MARKER] = expose_fluorescence(displace(red + design.bleed_through * gfp, to_signal))
+    images = FieldImages(
+        {key: stack[len(stack) // 2] for key, stack in stacks.items()},
+        volumes={
+            key: {number: partial(np.copy, plane) for number, plane in enumerate(stack, 1)}
+            for key, stack in stacks.items()
+            if len(stack) > 1
+        },
     )
     nuclei = displace(_label_nuclei(colony), to_nucleus)
     return SimulatedField(images, colony.labels, nuclei, colony.links, tuple(cells))

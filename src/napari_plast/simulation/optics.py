@@ -150,6 +150,17 @@ def render_fluorescence(density: Image, blur: float, haze: float = 0.0) -> Image
     return (1 - haze) * smooth(density, blur) + haze * smooth(density, 5 * blur)
 
 
+def render_stack(density: Image, depth: Image, planes: int, blur: float, haze: float) -> Image:
+    """The planes of a Z-stack through matter that lies at this ``depth``, a plane from 0."""
+    stack = np.zeros((planes, *density.shape), np.float32)
+    for layer in range(planes):
+        matter = density * np.maximum(1 - np.abs(depth - layer), 0)
+        for plane in range(planes) if matter.any() else ():
+            widening = math.hypot(1, 0.7 * (plane - layer))
+            stack[plane] += render_fluorescence(matter, blur * widening, haze) / widening
+    return stack
+
+
 def smooth(image: Image, sigma: float) -> Image:
     """A Gaussian blur."""
     return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma) if sigma else image, np.float32)

@@ -46,14 +46,29 @@ def draw_traits(rng: Generator) -> Traits:
 
 
 def paint_pattern(
-    cell: Anatomy, weights: Mapping[str, float], traits: Traits, rng: Generator
+    cell: Anatomy,
+    weights: Mapping[str, float],
+    traits: Traits,
+    rng: Generator,
+    marked: Mapping[str, Matrix] | None = None,
 ) -> Matrix:
-    """Paint one cell with a weighted mean of compartments and the protein's soluble pool."""
+    """Paint one cell with a weighted mean of compartments and the protein's soluble pool.
+
+    ``marked`` has the compartments that are painted already, for a marker.
+    """
     total = sum(weights.values())
     light = cell.cytosol * (traits.soluble * rng.lognormal(0, 0.2))
     for compartment, weight in weights.items():
-        light += _PAINTERS[compartment](cell, traits, rng) * (weight / total)
+        if marked and compartment in marked:
+            light += marked[compartment] * (weight / total)
+        else:
+            light += paint_compartment(cell, compartment, traits, rng) * (weight / total)
     return light
+
+
+def paint_compartment(cell: Anatomy, compartment: str, traits: Traits, rng: Generator) -> Matrix:
+    """Paint one compartment alone."""
+    return _PAINTERS[compartment](cell, traits, rng)
 
 
 def _paint_cytoplasm(cell: Anatomy, traits: Traits, rng: Generator) -> Matrix:

@@ -9,20 +9,17 @@ from string import ascii_uppercase
 import cv2
 import numpy as np
 import pandas as pd
+import tifffile
 
 from napari_plast.errors import PlastError
 from napari_plast.simulation.design import Acquisition, Offsets, ScreenDesign
-from napari_plast.simulation.field import SimulatedField, TrueCell, simulate_strain
+from napari_plast.simulation.field import MARKER, SimulatedField, TrueCell, simulate_strain
 from napari_plast.simulation.strains import CONTROL, Strain, Stream, plan_strains
 
 __all__ = ["CONTROL", "Offsets", "ScreenDesign", "simulate_screen"]
 
 _AUTOFLUORESCENCE_WITH_CONTROL = 40.0
-_FILE_NAMES = {
-    "signal": "images/{}_GFP.png",
-    "cell": "images/{}_DIC.png",
-    "nucleus": "images/{}_DAPI.png",
-}
+_WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI", MARKER: "mCherry"}
 _MASK_NAME = "masks/{}_mask.png"
 _CELL_COLUMNS = ["protein", "field", *(column.name for column in fields(TrueCell))]
 
@@ -91,13 +88,13 @@ def _write_screen(
         imaging = [design.seed, Stream.FIELD, design.condition, design.relocalized]
         rng = np.random.default_rng([*imaging, *position.stem.encode()])
         field = simulate_strain(position.strain, rng, plates[position.plate])
-        _write_field(folder, position.stem, field)
+        _write_field(folder, position.stem, field, design)
         names = {"protein": position.strain.name, "field": position.stem}
         cells += [names | vars(cell) for cell in field.cells]
         if progress:
             progress(done, len(positions))
     tables = {
-        "manifest.csv": [_describe_position(position) for position in positions],
+        "manifest.csv": [_describe_position(position, design) for position in positions],
         "catalog.csv": [
             {"protein": strain.name, "compartment": compartment}
             for strain in strains
@@ -148,26 +145,41 @@ def _name_wells(count: int) -> list[str]:
     return [f"{ascii_uppercase[well // columns]}{well % columns + 1:02d}" for well in range(count)]
 
 
-def _write_field(folder: Path, stem: str, field: SimulatedField) -> None:
-    planes = {name: getattr(field.images, role) for role, name in _FILE_NAMES.items()}
-    for name, plane in (planes | {_MASK_NAME: field.bodies}).items():
+def _name_files(stem: str, design: ScreenDesign) -> dict[str, str]:
+    """Each channel's file: a TIFF for a stack, and otherwise a PNG."""
+    return {
+        key: f"images/{stem}_{word}.{'tif' if design.planes > 1 and key != 'cell' else 'png'}"
+        for key, word in _WORDS.items()
+        if design.marker or key != MARKER
+    }
+
+
+def _write_field(folder: Path, stem: str, field: SimulatedField, design: ScreenDesign) -> None:
+    planes = {}
+    for key, name in _name_files(stem, design).items():
+        if volume := field.images.volumes.get(key):
+            stack = np.array([read() for read in volume.values()], np.uint16)
+            tifffile.imwrite(folder / name, stack, imagej=True, metadata={"axes": "ZYX"})
+        else:
+            planes[name] = field.images.planes[key]
+    for name, plane in (planes | {_MASK_NAME.format(stem): field.bodies}).items():
         # OpenCV's default PNG settings are its fastest; imwrite fails on some non-ASCII paths.
         _, encoded = cv2.imencode(".png", plane.astype(np.uint16))
-        (folder / name.format(stem)).write_bytes(encoded.tobytes())
+        (folder / name).write_bytes(encoded.tobytes())
 
 
 def _name_plate(plate: int) -> str:
     return f"P{plate + 1}"
 
 
-def _describe_position(position: _Position) -> dict[str, object]:
+def _describe_position(position: _Position, design: ScreenDesign) -> dict[str, object]:
     return {
         "protein": position.strain.name,
         "field": position.stem,
         "plate": _name_plate(position.plate),
         "well": position.well,
         "replicate": position.replicate + 1,
-        **{role: name.format(position.stem) for role, name in _FILE_NAMES.items()},
+        **_name_files(position.stem, design),
     }
 
 

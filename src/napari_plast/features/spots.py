@@ -46,13 +46,13 @@ _SURE_CONTRAST = 0.8
 _OF_STRONGEST = 1 / 8
 # The curve of an even cell passes for this much mottling, as a share of its brightness.
 _EVEN = 0.02
+# Just inside its edge, it bends by this share.
+_EDGE = 0.06
 
-# Its lesser curvature is at least this share of the greater, which a ridge's is not.
-_ROUNDNESS = 0.33
 # The corner of a bright region bends like a spot, but lies on a slope.
 _SLOPE = 0.5
-# On one of these circles, in filter SDs, the bend has fallen by a share all around. Along a tubule
-# or an edge it stays high in some direction on each.
+# On every way out through these circles, in filter SDs, the bend falls by a share, give or take
+# some SDs of noise. Along a tubule or an edge it stays high.
 _CIRCLES = (1.5, 2, 2.5, 3, 4)
 _FALL = 0.65
 _FALL_AMONG_RIDGES = 0.9
@@ -177,8 +177,8 @@ def _search(
     around = Closeups(objects, _find_margin(scales))
     planes = np.array([around.cut(plane) for plane in stack], np.float32)
     pixels, bounds = around.pixels, np.append(0, objects.area.cumsum())
-    means = objects.mean(planes.reshape(len(planes), -1).take(pixels, axis=1))
-    brightest, level = int(means.sum(axis=1).argmax()), means.max(axis=0)
+    brightest = int(planes.reshape(len(planes), -1).take(pixels, axis=1).sum(axis=1).argmax())
+    (level,) = objects.find_quantiles(around.pick(planes[brightest]), 0.5)
     # Shot noise makes a bright cell noisier than the background.
     grain = around.pick(np.asarray(cv2.Laplacian(planes[brightest], -1, borderType=_MIRROR)))
     cell_noise = np.fmax(noise, _measure_spread(grain, np.isfinite(grain), bounds) / math.sqrt(20))
@@ -199,15 +199,14 @@ def _search(
         spread = _measure_spread(around.pick(bend[brightest]), depth > 3 * sigma, bounds)
         mottling = np.sqrt(np.maximum(spread**2 - 2 * chance**2 - (_EVEN * level) ** 2, 0))
         least = np.maximum(chance * np.sqrt(2 * np.log(trials + 1)), _VISIBLE * gain * noise)
-        least = np.maximum(least, _find_limit(mottling, level))
-        peaks = _list_peaks(
-            smooth, bend, pixels, bounds, threshold * least, chance, filters.circles
-        )
+        least = threshold * np.maximum(least, _find_limit(mottling, level))
+        peaks = _list_peaks(smooth, bend, pixels, bounds, least, chance, filters.circles)
         z, at = peaks[:, :2].T.astype(np.intp)
         if not at.size:
             continue
         strength, owner = bend.reshape(len(planes), -1)[z, pixels[at]], objects.owner[at]
         is_alone = _tell_from_ridges(peaks[:, 2], strength, owner)
+        is_alone &= strength - _EDGE * level[owner] * (depth[at] < 3 * sigma) > least[owner]
         z, at, strength, owner = (values[is_alone] for values in (z, at, strength, owner))
         places = np.column_stack([z, *np.divmod(objects.pixels[at], objects.shape[1])])
         spots, surroundings, is_plausible = _fit(stack, labels, places, sigma)
@@ -339,10 +338,11 @@ def _list_peaks(
 ) -> Matrix:
     """Give each high peak of the bend: its plane, its place in ``pixels``, and how far it falls.
 
-    That is the share of it that is lost all around; 0 unless it is round and on level ground.
+    That is the share of it that is lost all around; 0 for a peak on a slope.
     """
     planes, rows, columns = bend.shape
     peaks, count = np.empty((planes * len(pixels), 3)), 0
+    paths = np.empty(circles.shape[:2])
     for z in range(planes):
         flat = bend[z].reshape(rows * columns)
         for cell in range(len(least)):
@@ -355,13 +355,9 @@ def _list_peaks(
                 if not (0 < y < rows - 1 and 0 < x < columns - 1 and _is_highest(bend, z, y, x)):
                     continue
                 fall = 0.0
-                for circle in circles[: len(circles) * _is_round(smooth[z], y, x, peak)]:
-                    highest = -np.inf
-                    for step in circle:
-                        j = min(max(y + step[0], 0), rows - 1)
-                        i = min(max(x + step[1], 0), columns - 1)
-                        highest = max(highest, bend[z, j, i])
-                    fall = max(fall, 1 - (highest - _FALL_IN_NOISE * chance[cell]) / peak)
+                if _is_level(smooth[z], y, x, peak):
+                    ridge = _follow_ridge(bend[z], y, x, circles, paths)
+                    fall = 1 - (ridge - _FALL_IN_NOISE * chance[cell]) / peak
                 peaks[count, 0], peaks[count, 1], peaks[count, 2] = z, at, fall
                 count += 1
     return peaks[:count]
@@ -381,11 +377,22 @@ def _is_highest(bend: Stack, z: int, y: int, x: int) -> bool:
 
 
 @inlined
-def _is_round(plane: Image, y: int, x: int, peak: float) -> bool:
-    across = 2 * plane[y, x] - plane[y, x - 1] - plane[y, x + 1]
-    down = 2 * plane[y, x] - plane[y - 1, x] - plane[y + 1, x]
-    twist = plane[y + 1, x + 1] + plane[y - 1, x - 1] - plane[y + 1, x - 1] - plane[y - 1, x + 1]
-    both, gap = across + down, math.hypot(across - down, twist / 2)
-    slope = math.hypot(plane[y, x + 1] - plane[y, x - 1], plane[y + 1, x] - plane[y - 1, x]) / 2
-    # The peak is σ² times both curvatures, so this compares σ times the slope with the peak.
-    return bool(both - gap >= _ROUNDNESS * (both + gap) and slope**2 <= _SLOPE**2 * peak * both)
+def _follow_ridge(bend: Image, y: int, x: int, circles: Indices, paths: Matrix) -> float:
+    """The lowest bend on the highest path outwards, which may turn a little at each circle."""
+    for k in range(len(circles)):
+        for way in range(_DIRECTIONS):
+            j = min(max(y + circles[k, way, 0], 0), bend.shape[0] - 1)
+            i = min(max(x + circles[k, way, 1], 0), bend.shape[1] - 1)
+            paths[k, way] = bend[j, i]
+            if k:
+                before = max(paths[k - 1, way - 1], paths[k - 1, (way + 1) % _DIRECTIONS])
+                paths[k, way] = min(paths[k, way], max(before, paths[k - 1, way]))
+    return float(paths[-1].max())
+
+
+@inlined
+def _is_level(plane: Image, y: int, x: int, peak: float) -> bool:
+    left, right, above, below = plane[y, x - 1], plane[y, x + 1], plane[y - 1, x], plane[y + 1, x]
+    slope = math.hypot(right - left, below - above) / 2
+    # The peak is σ² times the curvature, so this compares σ times the slope with the peak.
+    return bool(slope**2 <= _SLOPE**2 * peak * (4 * plane[y, x] - left - right - above - below))

@@ -72,6 +72,7 @@ def compile_features(first: int, step: int) -> None:
 def measure_small_field() -> None:
     """Take a simulated field through every step that has a kernel."""
     from napari_plast.features.measure import measure_cells
+    from napari_plast.features.natural import measure_natural
     from napari_plast.features.sets import describe_published
     from napari_plast.imaging import steps
     from napari_plast.imaging.outlines import Shifts
@@ -85,6 +86,7 @@ def measure_small_field() -> None:
     field = steps.prepare_field(images, settings, 30, Shifts())
     cells = steps.find_cells(field, steps.outline_field(field, settings), settings)
     measure_cells([cells], describe_published("plast"))
+    measure_natural(cells)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from napari_plast import PlastError, Project, evaluate_masks, segment
 from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Outlines, Shifts
-from napari_plast.project.conditions.losses import describe_losses, rate_doubt
+from napari_plast.project.conditions.dropped_cells import describe_losses, rate_doubt
 from napari_plast.settings import Settings
 from napari_plast.simulation.field import FieldDesign, simulate_field
 

@@ -30,8 +30,8 @@ def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def _list_inputs(arguments: Iterable[object]) -> Iterator[Path]:
     from napari_plast.project.arguments import list_paths
-    from napari_plast.project.places import is_project
     from napari_plast.project.project import Project
+    from napari_plast.project.sources import is_project
 
     for path in list_paths(*arguments):
         yield from Project(path).list_inputs() if is_project(path) else [path]

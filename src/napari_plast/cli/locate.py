@@ -43,8 +43,8 @@ def locate(
     """Name the compartment of each protein in budding yeast, with no catalog."""
     from napari_plast.io.tables.write import write_table
     from napari_plast.parallel.workers import Workers
-    from napari_plast.project.places import is_project
     from napari_plast.project.search.locating import locate_images
+    from napari_plast.project.sources import is_project
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
 

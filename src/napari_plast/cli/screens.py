@@ -149,8 +149,8 @@ def run(
     """Run a screen. A rerun keeps the project's settings, and does only what changed."""
     from napari_plast.annotations.catalog import Catalog
     from napari_plast.annotations.names import GeneNames
-    from napari_plast.project.places import read_settings
     from napari_plast.project.project import Project
+    from napari_plast.project.sources import read_settings
 
     check_outputs(out)
     given = {

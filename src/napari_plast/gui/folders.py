@@ -9,7 +9,7 @@ from platformdirs import user_documents_path, user_state_path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
-from napari_plast.project.places import is_project, list_sources
+from napari_plast.project.sources import is_project, list_sources
 
 _MOST_RECENT = 6
 _MANIFEST_ENDINGS = (".csv", ".tsv", ".xlsx")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from napari_plast.model import PROJECT_FILE
-from napari_plast.project.places import is_project
+from napari_plast.project.sources import is_project
 
 
 def find_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:

@@ -18,9 +18,14 @@ from napari_plast.gui.viewer.editing import Editing
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import FORM, name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
-from napari_plast.project.places import is_project, list_sources, read_settings, replace_gone_tables
 from napari_plast.project.project import Project
 from napari_plast.project.search.queries import Queries, name_samples
+from napari_plast.project.sources import (
+    is_project,
+    list_sources,
+    read_settings,
+    replace_gone_tables,
+)
 from napari_plast.settings import InputSettings, Settings
 from napari_plast.settings.combining import combine_settings
 

@@ -27,9 +27,9 @@ from napari_plast.project.corrections.seen_fields import SeenFields
 from napari_plast.project.outputs import export
 from napari_plast.project.outputs.summary import summarise_project
 from napari_plast.project.pipeline import refresh
-from napari_plast.project.places import is_project, read_settings, relocate
 from napari_plast.project.search import reviewing, samples, scoring
 from napari_plast.project.search.queries import Queries
+from napari_plast.project.sources import is_project, read_settings, relocate
 from napari_plast.project.store.folder import Batch
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.predictions import read_predictions

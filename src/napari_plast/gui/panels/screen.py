@@ -24,7 +24,7 @@ from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
 from napari_plast.project.outputs.summary import count_screen, describe_reading
-from napari_plast.project.places import is_project, read_conditions, set_conditions
+from napari_plast.project.sources import is_project, read_conditions, set_conditions
 from napari_plast.settings import InputSettings, ReadSettings
 
 if TYPE_CHECKING:

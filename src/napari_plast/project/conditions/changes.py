@@ -15,7 +15,7 @@ from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.patterns.calling import Reason
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.cells import ProteinCells
-from napari_plast.project.conditions.losses import describe_uneven_losses
+from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.project import Project
 from napari_plast.project.recipe import Recipe

@@ -16,7 +16,7 @@ from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import get_control_limits
-from napari_plast.project.conditions.losses import describe_uneven_losses
+from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
 from napari_plast.project.corrections.pixel_sizes import read_pixel_sizes
 from napari_plast.project.project import Project
 from napari_plast.project.recipe import FeatureColumns

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
-from napari_plast.project.conditions.losses import rate_doubt
+from napari_plast.project.conditions.dropped_cells import rate_doubt
 from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.search.queries import Queries, name_samples

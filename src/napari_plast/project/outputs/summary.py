@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
-from napari_plast.project.conditions.losses import describe_losses
+from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.fields import InputReport

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
-from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import FileStamps
+from napari_plast.project.pipeline.finding import Inventory
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.stamps import digest_pixels
 from napari_plast.project.store.store import Store

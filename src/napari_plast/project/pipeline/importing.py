@@ -20,7 +20,7 @@ from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.acceptance import require_most_kept
-from napari_plast.project.pipeline.batches import list_pooled, respell
+from napari_plast.project.pipeline.finding import list_pooled, respell
 from napari_plast.project.pipeline.run import Request, change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord, InputReport

@@ -7,8 +7,8 @@ from functools import partial
 
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
-from napari_plast.project.pipeline.batches import Inventory
 from napari_plast.project.pipeline.cache_keys import ResultKeys
+from napari_plast.project.pipeline.finding import Inventory
 from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction

@@ -17,9 +17,9 @@ from napari_plast.project.outputs.summary import (
     describe_unreadable,
     tabulate_screen,
 )
-from napari_plast.project.pipeline.batches import find_fields
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import choose_recipe
+from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.run import Request, place_request
 from napari_plast.project.recipe import Recipe

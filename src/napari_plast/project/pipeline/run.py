@@ -18,7 +18,8 @@ from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline import acceptance
-from napari_plast.project.pipeline.batches import (
+from napari_plast.project.pipeline.calibrate import choose_recipe
+from napari_plast.project.pipeline.finding import (
     Inventory,
     copy_tables,
     list_pooled,
@@ -26,7 +27,6 @@ from napari_plast.project.pipeline.batches import (
     start_batch,
     take_inventory,
 )
-from napari_plast.project.pipeline.calibrate import choose_recipe
 from napari_plast.project.pipeline.fit import fit_profiles
 from napari_plast.project.pipeline.measure import measure_inventory
 from napari_plast.project.pipeline.refresh import apply_pending_corrections

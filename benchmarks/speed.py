@@ -33,7 +33,7 @@ FIELDS = 8
 
 def time_steps(project: Project) -> None:
     recipe = project.store.require_recipe()
-    settings, diameter = recipe.settings, recipe.calibration.diameter
+    settings, diameter = recipe.settings, recipe.folders[0].calibration.diameter
     fields = [project.store.read_field(name) for name in project.fields()["field"]]
     view = project.view_field(fields[0].id)
     raw, cells = view.prepared.raw, view.cells

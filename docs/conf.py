@@ -72,6 +72,7 @@ def _describe_api() -> Iterator[str]:
     def document(kind: str, name: str) -> str:
         # The settings' fields have a page of their own.
         members = "" if kind == "function" or name.endswith("Settings") else "\n   :members:"
+        members += "\n   :inherited-members:" if name == "Project" else ""
         return f"```{{eval-rst}}\n.. auto{kind}:: napari_plast.{name}{members}\n```"
 
     names = [name for name in napari_plast.__all__ if name != "Project"]

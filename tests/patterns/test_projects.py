@@ -70,7 +70,7 @@ def test_like_proteins_are_as_near_alone_as_in_a_varied_screen(project, tmp_path
 
 def test_a_project_without_patterns_is_read_again_and_says_what_its_numbers_mean(project, tmp_path):
     manifest = write_manifest(tmp_path / "screen", "two.csv", ["SIM001", "SIM002"])
-    whole_fields = Project.run(manifest, tmp_path / "fields")
+    whole_fields = Project.run(manifest, tmp_path / "fields", {"features": {"set": "field"}})
     truth = read_truth(tmp_path / "screen")["compartment"]
     assert list(whole_fields.locate()["compartment"]) == list(truth[["SIM001", "SIM002"]])
     hits = whole_fields.search("SIM001")

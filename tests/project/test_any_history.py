@@ -15,7 +15,7 @@ from PIL import Image
 
 from napari_plast import PlastError, Project
 from napari_plast.project.corrections.correcting import UnseenCorrectionError
-from napari_plast.project.pipeline.acceptance import WouldDropResultsError
+from napari_plast.project.pipeline.request import WouldDropResultsError
 
 STRAINS, WINDOWS = st.sampled_from([1, 1, 2, 3]), st.integers(0, 1)
 CHANGES = [

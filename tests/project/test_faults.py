@@ -273,7 +273,7 @@ def test_fields_that_are_measured_together_do_not_affect_each_other(tiny):
     together = process_fields(recipe, jobs)
     assert [bool(result.error) for result in together] == [False, True, True, False, False]
     for at in (0, 3, 4):
-        assert together[at].cells == alone[at].cells
+        np.testing.assert_equal(together[at].cells, alone[at].cells)
         ours, theirs = (results[at].join(recipe.features) for results in (together, alone))
         assert ours.tobytes() == theirs.tobytes()
 
@@ -285,5 +285,5 @@ def test_a_calibration_by_workers_that_cannot_read_the_images_is_not_reused(tiny
     with monkeypatch.context() as patch:
         patch.setattr("napari_plast.project.pipeline.tasks.read_field", refuse)
         Project.run("images", "again")
-    calibration = Project.run("images", "again").store.require_recipe().calibration
-    assert calibration == Project.run("images", "fresh").store.require_recipe().calibration
+    calibration = Project.run("images", "again").store.require_recipe().folders[0]
+    assert calibration == Project.run("images", "fresh").store.require_recipe().folders[0]

@@ -60,7 +60,7 @@ def assert_corrected(project):
 
 def test_it_opens_whole_and_keeps_its_correction_through_a_run(old, plast):
     assert_whole(plast)
-    assert json.loads((old / "project.json").read_text())["plast_format"] == 2
+    assert json.loads((old / "project.json").read_text())["plast_format"] == 3
     project = Project(old)
     assert_corrected(project)
     assert len(project.history(FIELD)) == 2
@@ -122,7 +122,7 @@ def test_a_read_only_one_is_read_and_left_alone(old, plast, snapshot, monkeypatc
 @pytest.mark.parametrize(
     "step",
     [
-        "migrations.write_records",
+        "format_1.write_records",
         "migrations.move_file",
         "format_1_corrections._split",
         "format_1_corrections.move_file",

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_plast.project.outputs.cell_sizes import find_diameters
-from napari_plast.project.recipe import Calibration
+from napari_plast.imaging.acquisition import FieldAcquisition
+from napari_plast.project.cell_table import find_diameters
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField
 
@@ -30,12 +30,11 @@ def test_a_reshaped_cell_is_spared_the_rules_on_size_and_shape(tiny):
 
 
 def test_pictures_follow_each_fields_own_scale():
-    def make_field(width, count=5, pixel_size=None):
-        cells = {"area": [np.pi * width**2 / 4] * count, "reason": [""] * count}
-        return MeasuredField(
-            FieldRecord("", "", pixel_size=pixel_size), cells, np.zeros((count, 1))
-        )
+    def make_field(width, count=5, diameter=30):
+        cells = {"area": np.full(count, np.pi * width**2 / 4), "reason": np.full(count, "")}
+        taken = FieldAcquisition(diameter=diameter)
+        return MeasuredField(FieldRecord("", ""), cells, np.zeros((count, 1)), taken)
 
-    fields = [make_field(32), make_field(60), make_field(30, 0), make_field(44, pixel_size=0.08)]
-    found = find_diameters([*fields, make_field(12, 1)], Calibration(diameter=30, pixel_size=0.12))
+    fields = [make_field(32), make_field(60), make_field(30, 0), make_field(44, diameter=45)]
+    found = find_diameters([*fields, make_field(12, 1)])
     assert found == pytest.approx([30] * 5 + [60] * 5 + [45] * 5 + [30])

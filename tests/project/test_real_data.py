@@ -40,9 +40,9 @@ def test_opera_fields(real_data, tmp_path):
     assert not any("no outline" in line and "r02c01f03" in line for line in project.summary())
 
 
-def test_a_signal_alone_is_measured_by_field(real_data, tmp_path):
+def test_yeast_with_a_signal_alone_gets_single_cells(real_data, tmp_path):
     project = Project.run(real_data / "ucsf-gfp-fields", tmp_path)
-    assert "Measured by field, with no outlines of cells." in project.summary()
+    assert project.fields()["cells"].min() >= 3
     first, second = (name for name in project.profiles()["protein"] if "HTB2" in name)
     assert second in set(project.search(first, top=3)["protein"])
     assert first in set(project.search(second, top=3)["protein"])

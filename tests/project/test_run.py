@@ -161,7 +161,8 @@ def test_new_images_are_measured_by_field_at_the_projects_diameter(finished, tmp
     (images := tmp_path / "images").mkdir()
     for path in sorted(finished.glob("screen/images/*_GFP.png"))[:4]:
         shutil.copy(path, images)
-    project = Project.run(images, tmp_path / "project", {"segmentation": {"diameter": 50}})
+    settings = {"segmentation": {"diameter": 50}, "features": {"set": "field"}}
+    project = Project.run(images, tmp_path / "project", settings)
     hits = project.search_images(images, top=1)
     assert list(hits["protein"]) == list(hits["query"])
     assert hits["dissimilarity"].max() < 1e-4

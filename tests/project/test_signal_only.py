@@ -39,6 +39,7 @@ def test_a_whole_field_that_sinks_into_the_noise_is_not_called(tmp_path, monkeyp
     strains = {f"STAYS{number}": STRAINS["STAYS"] for number in range(3)}
     strains |= {"MOVES": STRAINS["MOVES"], "FADES": [("nucleus", 1000), ("nucleus", 15)]}
     design, sized = FieldDesign(shape=(140, 140), cells=5), {"segmentation": {"diameter": 30}}
+    sized |= {"features": {"set": "field"}}
     project = run_signals(tmp_path, strains, design, "123", sized)
     table = project.changes("untreated", "drug").set_index("protein")
     assert list(table.index[table["call"] != ""]) == ["MOVES"]

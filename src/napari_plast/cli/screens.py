@@ -170,7 +170,7 @@ def run(
         "profile": profile,
     }
     forgotten = {name.lstrip("-") for name in forget or ()}
-    remembered = read_settings(project, source, add or replace)
+    remembered = read_settings(project, source, add or replace, condition)
     chosen = _choose_settings(remembered, forgotten, preset, settings, given)
     if dry_run:
         table = Project.dry_run(source, project, chosen, condition=condition, add=add)

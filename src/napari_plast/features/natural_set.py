@@ -31,6 +31,7 @@ class NaturalMeasures:
     version: int = VERSION
     rows: Literal["cell"] = "cell"
     columns: tuple[str, ...] = COLUMNS
+    markers: tuple[str, ...] = ()
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """See `FeatureSet`."""

@@ -31,6 +31,7 @@ class PatternFeatures:
     name: str = "patterns"
     rows: "Rows" = "cell"
     columns: tuple[str, ...] = EMBEDDED + PROBABILITIES
+    markers: tuple[str, ...] = ()
 
     @property
     def version(self) -> str:

@@ -47,6 +47,10 @@ class FeatureSet(Protocol):
     @property
     def columns(self) -> tuple[str, ...]: ...
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The keys of the markers that it reads. Only these make it be measured again."""
+
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """Tell, for each column, whether profiles use it."""
 
@@ -66,6 +70,7 @@ class PublishedFeatures:
     columns: tuple[str, ...]
     denoise: bool
     version: int = VERSION
+    markers: tuple[str, ...] = ()
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """Leave out shape and brightness, unless the settings ask for them."""

@@ -30,8 +30,8 @@ from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, s
 from napari_plast.gui.widgets.gallery import to_pixmap
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.corrections.pixel_sizes import LARGEST
 from napari_plast.project.outputs.pictures import CellPicture, CellPlace
+from napari_plast.project.pixel_sizes import LARGEST
 from napari_plast.report.cell_panel import (
     CONTRASTS,
     HEADINGS,

@@ -26,7 +26,7 @@ from napari_plast.project.sources import (
     read_settings,
     replace_gone_tables,
 )
-from napari_plast.settings import InputSettings, Settings
+from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Workbench(QObject):
     is_adding, source_condition
         Whether the source is one more for the project, and the condition that was typed for it.
     waiting
-        The input settings and the typed condition of each source that the user has turned from.
+        The options and the typed condition of each source that the user has turned from.
     preview, screen, obstacle
         How the source is understood; what would be run, or else why nothing can be.
     message, choices
@@ -105,7 +105,7 @@ class Workbench(QObject):
             lane.drop_all(but=("export ", "measure ", "catalog "))
         self.source: Path | None = None
         self.source_condition: str | None = None
-        self.waiting: dict[Path, tuple[InputSettings, str | None]] = {}
+        self.waiting: dict[Path, tuple[Settings, str | None]] = {}
         self.obstacle = ""
         self._after_reload: list[Callable[[], object]] = []
         self.folder: Path | None = None
@@ -216,13 +216,13 @@ class Workbench(QObject):
         self.runs.require_idle()
         assert self.folder is not None
         source = source.resolve()
-        stored = read_settings(self.folder, source, add=True).input
+        stored = read_settings(self.folder, source, add=True)
         if self.source is not None:
-            self.waiting[self.source] = self.settings.input, self.source_condition
-        inputs, typed = self.waiting.pop(source, (stored, None))
+            self.waiting[self.source] = self.settings, self.source_condition
+        own, typed = self.waiting.pop(source, (stored, None))
         self.source, self.source_condition = source, typed if condition is None else condition
         self.is_adding = source not in list_sources(self.folder)
-        self.settings, self.preview = self.settings.model_copy(update={"input": inputs}), None
+        self.settings, self.preview = self.settings.with_folder_options(own), None
         self.settings_changed.emit()
         self.find_screen()
 

@@ -25,6 +25,9 @@ class Outlines:
         From 0 to 1, for the bodies whose segmenter gave one.
     by_hand
         The bodies that the user has drawn or reshaped.
+    diameter, is_foreign
+        Where cells were sought in the signal: their typical width, and whether it shows something
+        other than yeast.
     """
 
     bodies: Labels
@@ -33,6 +36,8 @@ class Outlines:
     verdicts: Mapping[int, bool] = field(default_factory=dict)
     confidence: Mapping[int, float] = field(default_factory=dict)
     by_hand: frozenset[int] = frozenset()
+    diameter: float | None = None
+    is_foreign: bool = False
 
 
 Shift = tuple[int, int]

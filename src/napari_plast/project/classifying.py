@@ -1,8 +1,6 @@
 """Classifying a project's proteins."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,9 +19,8 @@ from napari_plast.phrases import list_some
 from napari_plast.profiles.sampling import shuffle_cells
 from napari_plast.project.arguments import CatalogSource
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.project import Project
-from napari_plast.project.search.reviewing import save_predictions
 from napari_plast.project.store.profiles import Fit
+from napari_plast.project.view import ProjectView
 
 REPEATS = 10
 _MOST_VALUES = 20_000_000
@@ -31,7 +28,7 @@ _MOST_ROWS_OF_A_PROTEIN = 50
 
 
 def classify(
-    project: Project,
+    project: ProjectView,
     labels: CatalogSource | None = None,
     method: Method = "svm",
     repeats: int = REPEATS,
@@ -84,22 +81,7 @@ def classify(
     return Classification(fit.split_names(table), (*queries.matched.notes, *notes))
 
 
-def classify_and_keep(
-    project: Project, labels: CatalogSource | None, **options: Any
-) -> Classification:
-    """Classify, and keep the predictions, and the labels if the project has no catalog."""
-    result = classify(project, labels, **options)
-    try:
-        if labels is not None and not project.catalog.members:
-            project.set_catalog(labels)
-        save_predictions(project.store, result.table)
-    except PlastError as error:
-        note = f"The predictions are not kept with the project. {error}"
-        return replace(result, notes=(*result.notes, note))
-    return result
-
-
-def _gather_examples(project: Project, fit: Fit, classes: Indices, seed: int) -> Examples:
+def _gather_examples(project: ProjectView, fit: Fit, classes: Indices, seed: int) -> Examples:
     room = _MOST_VALUES // (len(fit.profiles) * sum(fit.recipe.features.in_profile))
     most = min(max(room, 1), _MOST_ROWS_OF_A_PROTEIN)
     parts = [

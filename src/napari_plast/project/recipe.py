@@ -1,6 +1,6 @@
 """Everything, beside a field's own files, that decides its result."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -12,11 +12,11 @@ from napari_plast.errors import PlastError
 from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatures
 from napari_plast.features.sets import FeatureSet, choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import Field, Role
+from napari_plast.model import Field, Role, is_marker, list_channels
 from napari_plast.project.store.stamps import digest
-from napari_plast.settings import Settings
+from napari_plast.settings import FeatureSettings, Settings
 from napari_plast.settings.imaging import Organism
-from napari_plast.settings.inputs import InputSettings
+from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 IMPORTED = "imported"
 _MOST_ZOOM = 10
@@ -33,11 +33,12 @@ class StoredSet(_Stored):
     name: str
     version: int | str
     columns: tuple[str, ...]
+    markers: tuple[str, ...] = ()
 
     @classmethod
     def describe(cls, features: FeatureSet) -> "StoredSet":
         """Give what is remembered of a set."""
-        return cls(name=features.name, version=features.version, columns=features.columns)
+        return cls(**{name: getattr(features, name) for name in cls.model_fields})
 
     @cached_property
     def key(self) -> str:
@@ -51,6 +52,12 @@ class FeatureColumns(_Stored):
     rows: Literal["cell", "field", "protein"]
     sets: tuple[StoredSet, ...]
     in_profile: tuple[bool, ...]
+
+    @classmethod
+    def describe(cls, sets: Sequence[FeatureSet], settings: FeatureSettings) -> "FeatureColumns":
+        """Give the columns of some sets, with those that these settings put into profiles."""
+        used = tuple(flag for one in sets for flag in one.choose_for_profiles(settings))
+        return cls(rows=sets[0].rows, sets=tuple(map(StoredSet.describe, sets)), in_profile=used)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -94,10 +101,16 @@ class FeatureColumns(_Stored):
 
 
 class Calibration(_Stored):
-    """What is found once for a screen: organism, cell diameter, and each plate's channel shifts.
+    """What is found once for a folder: organism, cell diameter, and each plate's channel shifts.
 
-    The diameter is in pixels of ``pixel_size``, the commonest among the fields that state theirs.
-    ``around_nuclei`` tells that no channel shows the cells' edges, so outlines are discs or rings.
+    Attributes
+    ----------
+    diameter, pixel_size
+        The diameter is in pixels of that size, the commonest among the fields that state theirs.
+    has_cells
+        Whether its cells can be outlined, or else its fields are measured whole.
+    around_nuclei
+        No channel shows the cells' edges, so outlines are discs or rings.
     """
 
     key: str = ""
@@ -106,6 +119,7 @@ class Calibration(_Stored):
     pixel_size: float | None = None
     shifts: dict[str, Shifts] = {}
     notes: tuple[str, ...] = ()
+    has_cells: bool = True
     around_nuclei: bool = False
 
     def get_diameter(self, pixel_size: float | None) -> float:
@@ -118,51 +132,77 @@ class Calibration(_Stored):
             return self.diameter
         return self.diameter if abs(zoom - 1) < _SAME_PIXELS else round(zoom * self.diameter, 1)
 
-    def get_shifts(self, plate: str) -> Shifts:
-        """Give the channel shifts of a plate."""
-        return self.shifts.get(plate, Shifts())
+    def borrow_shifts(self, first: "Calibration | None") -> Shifts:
+        """Give the shifts to take where the evidence is weak: the first folder's, at its scale."""
+        if first is None or first.diameter != self.diameter:
+            return Shifts()
+        return next(iter(first.shifts.values()), Shifts())
 
-    def describe_for(self, field: Field) -> list[object]:
-        """Give all of it that a field's outlines depend on, for their key."""
-        shifts = self.get_shifts(field.plate)
-        return [
-            self.organism,
-            self.diameter,
-            self.get_diameter(field.spacing.pixel_size),
-            bool(field.spacing.pixel_size),
-            shifts.cell,
-            shifts.nucleus,
-        ]
+    def get_shifts(self, field: Field | None) -> Shifts:
+        """Give the channel shifts of a field, or of images that are in no folder."""
+        return self.shifts.get(field.plate if field else "", Shifts())
+
+
+class FolderRecipe(_Stored):
+    """How the fields of one folder are read and outlined: its own settings, and what was found."""
+
+    settings: Settings
+    calibration: Calibration = Calibration()
 
 
 class Recipe(_Stored):
-    """How a project's results are made. ``roles`` are the channels that any field has."""
+    """How a project's results are made.
+
+    Attributes
+    ----------
+    settings
+        Those that its folders share, with the first folder's own options.
+    roles, markers
+        The roles of the channels that any field has, and the keys of those that are markers.
+    folders
+        By their numbers. An imported table has none.
+    """
 
     settings: Settings
     features: FeatureColumns
     roles: tuple[Role, ...] = ()
-    calibration: Calibration = Calibration()
+    markers: tuple[str, ...] = ()
+    folders: dict[int, FolderRecipe] = {}
 
     @classmethod
-    def choose(
-        cls, settings: Settings, has_cells: bool, roles: Collection[Role], calibration: Calibration
-    ) -> "Recipe":
-        """Give the recipe for a screen with these channels."""
+    def choose(cls, folders: Mapping[int, FolderRecipe], fields: Collection[Field]) -> "Recipe":
+        """Give the recipe for the fields of some folders. The first says what they show."""
+        first = next(iter(folders.values()))
+        settings, calibration = first.settings, first.calibration
+        roles = {channel.role for field in fields for channel in field.channels}
         is_yeast = calibration.organism == "budding-yeast"
-        sets = choose_feature_sets(settings.features, has_cells, Role.NUCLEUS in roles, is_yeast)
-        features = FeatureColumns(
-            rows=sets[0].rows,
-            sets=tuple(map(StoredSet.describe, sets)),
-            in_profile=tuple(
-                used for one in sets for used in one.choose_for_profiles(settings.features)
-            ),
+        sets = choose_feature_sets(
+            settings.features, calibration.has_cells, Role.NUCLEUS in roles, is_yeast
         )
         return cls(
-            settings=settings.model_copy(update={"input": InputSettings()}),
-            features=features,
+            settings=_forget_input(settings),
+            features=FeatureColumns.describe(sets, settings.features),
             roles=tuple(role for role in Role if role in roles),
-            calibration=calibration,
+            markers=tuple(filter(is_marker, list_channels(fields))),
+            folders={
+                number: one.model_copy(update={"settings": _forget_input(one.settings)})
+                for number, one in folders.items()
+            },
         )
+
+    def with_folder(self, folder: FolderRecipe) -> "Recipe":
+        """Give the recipe that measures other images alike, as its only folder, number 0."""
+        return self.model_copy(update={"folders": {0: folder}})
+
+    def get_read(self, folder: int) -> ReadSettings:
+        """Give the plane and time point at which a folder's fields were read."""
+        return self.folders[folder].settings.read
+
+    @property
+    def organism(self) -> Organism:
+        """What the cells are, which is the same in every folder."""
+        first = next(iter(self.folders.values()), None)
+        return first.calibration.organism if first else "budding-yeast"
 
     @property
     def has_cells(self) -> bool:
@@ -170,9 +210,16 @@ class Recipe(_Stored):
         return self.features.rows == "cell"
 
     @property
+    def seeks_in_signal(self) -> bool:
+        """Whether yeast is sought in the signal, for want of any other channel or of masks."""
+        has_guide = {Role.CELL, Role.NUCLEUS, Role.MASK}.intersection(self.roles)
+        is_chosen = self.settings.segmentation.segmenter == "signal"
+        return self.has_cells and bool(self.folders) and not has_guide and not is_chosen
+
+    @property
     def has_true_outlines(self) -> bool:
         """Whether outlines follow a cell channel or masks, and not the nuclei or the signal."""
-        if self.calibration.around_nuclei:
+        if any(one.calibration.around_nuclei for one in self.folders.values()):
             return False
         is_guessed = self.settings.segmentation.segmenter in ("nuclei", "signal")
         return Role.MASK in self.roles or (Role.CELL in self.roles and not is_guessed)
@@ -180,7 +227,7 @@ class Recipe(_Stored):
     @property
     def shows_yeast(self) -> bool:
         """Whether it has images of budding yeast, which the built-in reference can read."""
-        return not self.features.is_imported and self.calibration.organism == "budding-yeast"
+        return not self.features.is_imported and self.organism == "budding-yeast"
 
     def require_feature_sets(self) -> dict[str, FeatureSet]:
         """Give the sets to measure by their keys. They must be comparable with the stored ones."""
@@ -194,3 +241,8 @@ class Recipe(_Stored):
                 "new measurements cannot join them; run the screen again."
             )
         return {stored.key: known[stored.name, stored.version] for stored in self.features.sets}
+
+
+def _forget_input(settings: Settings) -> Settings:
+    """The input acts through the list of fields, and its paths may be another machine's."""
+    return settings.model_copy(update={"input": InputSettings()})

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
-from napari_plast.project.store.folder import ProjectFolder, find_batch, is_project
+from napari_plast.project.store.folder import ProjectFolder, is_project
+from napari_plast.project.store.image_folders import ImageFolder, find_folder
 from napari_plast.settings import InputSettings, Settings
 
 __all__ = [
@@ -21,36 +22,43 @@ __all__ = [
 
 def list_sources(path: Path) -> list[Path]:
     """Give a project's folders of images and manifests."""
-    return [batch.path for batch in ProjectFolder(path).batches]
+    return list(_list_first_readings(ProjectFolder(path)))
 
 
 def read_conditions(path: Path) -> dict[Path, str]:
     """Give the condition that each of a project's sources was given as a whole; it may be empty."""
-    return {batch.path: batch.condition for batch in ProjectFolder(path).batches}
+    return {at: one.condition for at, one in _list_first_readings(ProjectFolder(path)).items()}
 
 
 def set_conditions(path: Path, conditions: Mapping[Path, str]) -> None:
     """Give some of a project's sources other conditions, which the next run takes up."""
-    folder = ProjectFolder(path)
-    batches = [replace(b, condition=conditions.get(b.path, b.condition)) for b in folder.batches]
-    folder.save(folder.settings, batches)
+    home = ProjectFolder(path)
+    named = {
+        one.number: conditions[at]
+        for at, one in _list_first_readings(home).items()
+        if at in conditions
+    }
+    folders = [replace(f, condition=named.get(f.number, f.condition)) for f in home.image_folders]
+    home.save(home.settings, folders)
 
 
-def read_settings(path: Path, source: Path | None = None, add: bool = False) -> Settings:
+def read_settings(
+    path: Path, source: Path | None = None, add: bool = False, condition: str | None = None
+) -> Settings:
     """Give the settings with which a project would run some images; the defaults if it is new.
 
     ``add`` says that they may be other images than the project's, to join or to replace those.
     """
     if not is_project(path):
         return Settings()
-    folder = ProjectFolder(path)
-    settings, batches = folder.settings, folder.batches
-    inputs = settings.input
-    if source is not None and (batch := find_batch(batches, source.resolve(), add)):
-        inputs = batch.input
-    elif add:
-        # Another folder is likely to be named alike, but to hold other plates.
-        inputs = InputSettings(pattern=inputs.pattern, channels=inputs.channels)
+    home = ProjectFolder(path)
+    if source and (own := find_folder(home.image_folders, source.resolve(), add, condition)):
+        return own.settings
+    settings = home.settings
+    if not add:
+        return settings
+    # Another folder is likely to be named and read alike, but to hold other plates.
+    inputs = InputSettings(pattern=settings.input.pattern, channels=settings.input.channels)
     return settings.model_copy(update={"input": inputs})
 
 
@@ -58,17 +66,28 @@ def replace_gone_tables(path: Path | None, source: Path, inputs: InputSettings) 
     """Give the settings with a project's own copy of a plate map that is gone, as a run does."""
     if path is None or not is_project(path):
         return inputs
-    folder = ProjectFolder(path)
-    batch = next((batch for batch in folder.batches if batch.path == source), None)
-    return inputs.model_copy(update=folder.find_copies(batch.with_input(inputs)) if batch else {})
+    home = ProjectFolder(path)
+    if (images := _list_first_readings(home).get(source)) is None:
+        return inputs
+    copies = home.find_copies(replace(images, settings=Settings(input=inputs)))
+    return inputs.model_copy(update=copies)
 
 
-def relocate(folder: ProjectFolder, source: Path) -> None:
-    """Give a batch the place to which its images were moved."""
-    batches = folder.batches
-    unmarked = (batch for batch in batches if batch.is_at(source))
-    if (moved := find_batch(batches, source) or next(unmarked, None)) is None:
+def relocate(home: ProjectFolder, source: Path) -> None:
+    """Give a folder of images the place to which it was moved."""
+    folders = home.image_folders
+    unmarked = (one for one in folders if one.is_at(source))
+    if (moved := find_folder(folders, source) or next(unmarked, None)) is None:
         raise PlastError(
             f"The project's images are not at {source}; choose the place that has them."
         )
-    folder.save(folder.settings, [replace(b, path=source) if b is moved else b for b in batches])
+    folders = [replace(one, path=source) if one.path == moved.path else one for one in folders]
+    home.save(home.settings, folders)
+
+
+def _list_first_readings(home: ProjectFolder) -> dict[Path, ImageFolder]:
+    """A place that the project has twice, as at two time points, goes by the first."""
+    first: dict[Path, ImageFolder] = {}
+    for one in home.image_folders:
+        first.setdefault(one.path, one)
+    return first

@@ -18,19 +18,19 @@ from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
 from napari_plast.project.conditions.changes import gather_sides
 from napari_plast.project.conditions.fading import suspect_fading
-from napari_plast.project.project import Project
+from napari_plast.project.view import ProjectView
 from napari_plast.settings.combining import combine_settings
 
 
 def read_terms(
-    project: Project, path: AnyPath, aspect: Aspect = "process"
+    project: ProjectView, path: AnyPath, aspect: Aspect = "process"
 ) -> dict[str, frozenset[str]]:
     """Give the project's proteins in each GO term of an aspect, or each category of a catalog."""
     return read_catalog([Path(path)], aspect).match(project.queries().index).members
 
 
 def find_clusters(
-    project: Project,
+    project: ProjectView,
     count: int = 20,
     method: exemplars.ClusterMethod = "affinity",
     catalog: CatalogSource | None = None,
@@ -50,7 +50,7 @@ def find_clusters(
 
 
 def enrich(
-    project: Project,
+    project: ProjectView,
     terms: AnyPath,
     clusters: int | None = None,
     aspect: Aspect = "process",
@@ -67,7 +67,10 @@ def enrich(
 
 
 def enrich_clusters(
-    project: Project, clustering: exemplars.Clustering, terms: AnyPath, aspect: Aspect = "process"
+    project: ProjectView,
+    clustering: exemplars.Clustering,
+    terms: AnyPath,
+    aspect: Aspect = "process",
 ) -> pd.DataFrame:
     """Test each cluster for each term."""
     groups = {name: set(listed) for name, listed in clustering.proteins.groupby("name")["protein"]}
@@ -78,7 +81,7 @@ def enrich_clusters(
 
 
 def enrich_compartments(
-    project: Project,
+    project: ProjectView,
     terms: AnyPath,
     aspect: Aspect = "process",
     catalog: CatalogSource | None = None,
@@ -97,7 +100,7 @@ def enrich_compartments(
     return _note_dim(table, queries.fit.dim)
 
 
-def count_compartments(project: Project, catalog: CatalogSource | None = None) -> pd.DataFrame:
+def count_compartments(project: ProjectView, catalog: CatalogSource | None = None) -> pd.DataFrame:
     """Give each protein's number of assigned compartments, beside the catalog's."""
     queries = project.in_only_condition().queries(catalog)
     assigned = {
@@ -107,7 +110,7 @@ def count_compartments(project: Project, catalog: CatalogSource | None = None) -
 
 
 def study_pairs(
-    project: Project,
+    project: ProjectView,
     files: Sequence[AnyPath],
     catalog: CatalogSource | None = None,
     abundance: AnyPath | None = None,
@@ -139,7 +142,10 @@ def study_pairs(
 
 
 def search_complexes(
-    projects: Sequence[Project], catalog: AnyPath, baselines: Sequence[AnyPath] = (), **options: Any
+    projects: Sequence[ProjectView],
+    catalog: AnyPath,
+    baselines: Sequence[AnyPath] = (),
+    **options: Any,
 ) -> pd.DataFrame:
     """Compare the profiles of some projects, and some annotations, at finding subunits.
 
@@ -166,7 +172,9 @@ def _note_dim(table: pd.DataFrame, dim: Collection[str]) -> pd.DataFrame:
     return table
 
 
-def find_changes(before: Project, after: Project, cutoff: float | None = None) -> pd.DataFrame:
+def find_changes(
+    before: ProjectView, after: ProjectView, cutoff: float | None = None
+) -> pd.DataFrame:
     """Rank the proteins of two conditions by how much their pattern changed.
 
     They are two projects, or what `Project.in_condition` gives of one.

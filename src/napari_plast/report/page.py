@@ -20,7 +20,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.phrases import count, join_words
 from napari_plast.project.arguments import CatalogSource
-from napari_plast.project.project import Project
+from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report import figures
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
@@ -40,7 +40,7 @@ _RESULT = ["cells", "replicates", "value", "effect", "low", "high", "p_adjusted"
 _HEADINGS = {"p": "P", "fdr": "FDR"}
 
 
-def write_report(project: Project, path: Path, catalog: CatalogSource | None = None) -> None:
+def write_report(project: Questions, path: Path, catalog: CatalogSource | None = None) -> None:
     """Write each sample's call and cells, comparisons, maps, quality control and the methods."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise PlastError(f"Cannot write a report as {path}; end the name in .html.")
@@ -74,7 +74,7 @@ def write_report(project: Project, path: Path, catalog: CatalogSource | None = N
         draft.write_text(page, encoding="utf-8")
 
 
-def _make_title(project: Project, queries: Queries) -> str:
+def _make_title(project: Questions, queries: Queries) -> str:
     proteins = [queries.display_name(name) for name in queries.index.proteins]
     conditions = [name for name in queries.fit.conditions if name]
     folder = project.path.parent if project.path.name in _PLAIN_FOLDERS else project.path
@@ -84,7 +84,7 @@ def _make_title(project: Project, queries: Queries) -> str:
     return f"Localization of {whose} ({folder.name.removesuffix('-plast')})"
 
 
-def _hide_folders(project: Project, line: str) -> str:
+def _hide_folders(project: Questions, line: str) -> str:
     """A colleague has no use for the folders of this computer."""
     for place in (*project.sources, project.path):
         if place.parent.name:
@@ -92,7 +92,7 @@ def _hide_folders(project: Project, line: str) -> str:
     return line
 
 
-def _tabulate_samples(project: Project, queries: Queries) -> tuple[pd.DataFrame, list[str]]:
+def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFrame, list[str]]:
     """Give a row for each profile. A compartment shows only where it is called or assigned."""
     names, fit = list_panel_samples(project)[:_MOST_ROWS], queries.fit
     table = pd.DataFrame({"sample": map(queries.display_name, names)}, names)
@@ -124,7 +124,7 @@ def _tabulate_samples(project: Project, queries: Queries) -> tuple[pd.DataFrame,
     return table, notes
 
 
-def _picture_samples(project: Project, names: list[str]) -> dict[str, list[str]]:
+def _picture_samples(project: Questions, names: list[str]) -> dict[str, list[str]]:
     cells = {}
     for name in names:
         with suppress(PlastError):
@@ -133,7 +133,7 @@ def _picture_samples(project: Project, names: list[str]) -> dict[str, list[str]]
     return cells
 
 
-def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, Any]]:
+def _describe_comparisons(project: Questions, queries: Queries) -> list[dict[str, Any]]:
     """The same few measures whatever they show, so that none is picked for its P."""
     if len(queries.fit.conditions) < 2:
         return []
@@ -155,7 +155,7 @@ def _describe_comparisons(project: Project, queries: Queries) -> list[dict[str, 
     return parts
 
 
-def _describe_changes(project: Project, queries: Queries) -> list[dict[str, Any]]:
+def _describe_changes(project: Questions, queries: Queries) -> list[dict[str, Any]]:
     parts, before = [], queries.reference
     for after in (name for name in queries.fit.conditions if name != before):
         part: dict[str, Any] = {"label": f"changes of pattern from {before} to {after}"}
@@ -172,7 +172,7 @@ def _describe_changes(project: Project, queries: Queries) -> list[dict[str, Any]
     return parts
 
 
-def _describe_exemplars(project: Project, queries: Queries) -> dict[str, Any] | None:
+def _describe_exemplars(project: Questions, queries: Queries) -> dict[str, Any] | None:
     profiles = queries.fit.profiles
     if len(profiles) < _FEWEST_MAPPED:
         return None
@@ -194,7 +194,7 @@ def _describe_heat_map(queries: Queries) -> dict[str, Any] | None:
     return {"figure": _encode_png(plot.make_figure()), "notes": queries.all_scores.attrs["notes"]}
 
 
-def _draw_plates(project: Project) -> dict[str, str]:
+def _draw_plates(project: Questions) -> dict[str, str]:
     wells, drawn = tabulate_wells(project), {}
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
         figure = make_figure(12, 2.3)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 
 from napari_plast.io.screen.samples.plate_maps import PLATE_FORMATS, ROWS, locate_well
-from napari_plast.project.project import Project
+from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import (
     LIGHT,
@@ -24,7 +24,7 @@ from napari_plast.report.style import (
 WELL_MEASURES = ("cells", "brightness", "agreement")
 
 
-def tabulate_wells(project: Project) -> pd.DataFrame:
+def tabulate_wells(project: Questions) -> pd.DataFrame:
     """Give each well's protein and cell count, with that protein's brightness and agreement."""
     fields = project.fields()
     fields["protein"] = name_samples(fields)

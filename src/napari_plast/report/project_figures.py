@@ -14,7 +14,7 @@ from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
 from napari_plast.project.outputs.pictures import CellPlace
-from napari_plast.project.project import Project
+from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report import figures
 from napari_plast.report.cell_panel import (
@@ -40,10 +40,10 @@ class Figures:
 
     Examples
     --------
-    >>> figure = project.figures.cells("SIM001", "SIM003", out="cells.pdf")
+    >>> figure = Figures(project).cells("SIM001", "SIM003", out="cells.pdf")
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Questions) -> None:
         self._project = project
 
     def cells(
@@ -134,7 +134,7 @@ class Figures:
         return figure
 
 
-def _find_cell(project: Project, field: str, cell: int) -> CellPlace:
+def _find_cell(project: Questions, field: str, cell: int) -> CellPlace:
     fields = project.fields().set_index("field")
     if field not in fields.index:
         raise PlastError(f"There is no field {field}; the table of fields lists them.")
@@ -150,7 +150,7 @@ def limit_clusters(profiles: int, count: int = USUAL_CLUSTERS) -> int:
     return min(count, max(profiles // 3, 1))
 
 
-def list_panel_samples(project: Project, names: Sequence[str] = ()) -> list[str]:
+def list_panel_samples(project: Questions, names: Sequence[str] = ()) -> list[str]:
     """Give the profiles that some names mean, or all; of each protein the reference first."""
     queries = project.queries()
     samples = queries.fit.samples
@@ -162,7 +162,7 @@ def list_panel_samples(project: Project, names: Sequence[str] = ()) -> list[str]
 
 
 def choose_typical(
-    project: Project, names: Sequence[str], count: int
+    project: Questions, names: Sequence[str], count: int
 ) -> dict[str, list[CellPlace]]:
     """Give the typical cells of the samples of a panel."""
     if not 1 <= count <= MOST_CELLS:
@@ -175,7 +175,7 @@ def choose_typical(
 
 
 def picture_rows(
-    project: Project,
+    project: Questions,
     places: Mapping[str, Sequence[CellPlace]],
     picked: Iterable[str] = (),
     compartments: bool = False,

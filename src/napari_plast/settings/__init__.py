@@ -1,6 +1,6 @@
 """One frozen model per step, and all of them together."""
 
-from typing import Self
+from typing import Any, Self
 
 from napari_plast.settings.base import StepSettings
 from napari_plast.settings.features import FeatureSettings
@@ -26,6 +26,9 @@ __all__ = [
     "Settings",
 ]
 
+FOLDER_OPTIONS: dict[str, Any] = {"input": True, "read": True, "segmentation": {"diameter"}}
+"""The sections and settings that each folder of images has for itself. The rest are shared."""
+
 
 class Settings(StepSettings):
     """The settings of a whole run."""
@@ -43,6 +46,15 @@ class Settings(StepSettings):
     def with_organism(self, organism: str) -> Self:
         """Give the settings under which the steps treat a screen as this organism."""
         return self.with_changes("segmentation", organism=organism)
+
+    def with_folder_options(self, other: "Settings") -> Self:
+        """Give these shared settings with the `FOLDER_OPTIONS` of another folder."""
+        settings = self
+        for section, names in FOLDER_OPTIONS.items():
+            own = dict(getattr(other, section))
+            chosen = own if names is True else {name: own[name] for name in names}
+            settings = settings.with_changes(section, **chosen)
+        return settings
 
     def with_changes(self, step: str, **changes: object) -> Self:
         """Change one step's settings, unchecked. A user's values go through `combine_settings`."""

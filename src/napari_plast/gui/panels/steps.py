@@ -147,7 +147,7 @@ class StepsPanel(Panel):
         if bench.queries is None:
             return ["not run"] * len(STEPS)
         recipe = bench.queries.fit.recipe
-        stale = find_stale_steps(bench.settings, recipe.settings)
+        stale = find_stale_steps(bench.settings, recipe)
         unused = {"segmentation"} if not recipe.has_cells else set()
         unused = set(list(STEPS)[:-1]) if recipe.features.is_imported else unused
         return [

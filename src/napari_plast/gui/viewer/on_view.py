@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Labels
 from napari_plast.gui.jobs import Jobs
 from napari_plast.gui.viewer.canvas import Canvas
 from napari_plast.gui.viewer.editor import Editor
@@ -76,7 +76,7 @@ class FieldOnView(QObject):
         self.changed.emit()
         return True
 
-    def show_unmeasured(self, channels: Mapping[str, Image], caption: str) -> None:
+    def show_unmeasured(self, channels: Mapping[str, Image | Labels], caption: str) -> None:
         """Show the files of a field that has not been run, by role or under any other name."""
         if self.view is None or self.clear():
             self.canvas.show_raw(channels)

@@ -60,14 +60,14 @@ class Previews(QObject):
         assert screen is not None
         field = self._find_field(screen)
         known = self._recipe or (queries.fit.recipe if queries else None)
-        project = bench.project
+        project, source = bench.project, bench.source
 
         def work() -> _Trial:
             if step == "profiles" and (
-                queries is None or find_stale_steps(settings, queries.fit.recipe.settings)[:-1]
+                queries is None or find_stale_steps(settings, queries.fit.recipe)[:-1]
             ):
                 raise PlastError("Profiles come from the whole screen; run it to see them.")
-            view = preview_field(screen, field, settings, known, project)
+            view = preview_field(screen, field, settings, known, project, source)
             table = view.tabulate() if step in ("features", "profiles") else pd.DataFrame()
             if step == "profiles" and queries is not None:
                 name = field.protein if bench.condition is not None else field.sample.name
@@ -130,7 +130,7 @@ class Previews(QObject):
             if view.cells is not None and len(trial.table):
                 features = [_LIKENESS] if step == "profiles" else list(view.recipe.features.columns)
                 self.colour_cells(self.feature if self.feature in features else features[0])
-        self.shown.emit(" ".join([said, *view.recipe.calibration.notes]), features)
+        self.shown.emit(" ".join([said, *view.folder.calibration.notes]), features)
 
     def _add_image(
         self, name: str, image: Any, shift: tuple[int, int] = (0, 0), **style: Any

@@ -12,13 +12,15 @@ from napari_plast.analysis.replicates import describe_replicates, name_replicate
 from napari_plast.errors import PlastError
 from napari_plast.features.natural_set import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
+from napari_plast.parallel.workers import Workers
 from napari_plast.patterns.calling import Reason
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
 from napari_plast.project.pipeline.fit import gather_cells
-from napari_plast.project.project import Project
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.pipeline.measure import ignore_progress
+from napari_plast.project.search.locating import locate_project
+from napari_plast.project.view import ProjectView
 
 # Finding cells in more fields than this would take minutes at every question.
 _MOST_FIELDS_TO_READ = 600
@@ -28,7 +30,7 @@ _FROM_SIGNAL = (
 )
 _FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise gets no call."
 
-_Places = Mapping[Project, pd.DataFrame]
+_Places = Mapping[ProjectView, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +53,11 @@ class Sides:
     rows_are_images: bool = False
 
 
-def gather_sides(before: Project, after: Project) -> Sides:
+def gather_sides(before: ProjectView, after: ProjectView) -> Sides:
     """Summarise two projects of one condition each, by single cells wherever those can be had.
 
     A whole field's features follow its brightness and how crowded it is, and have no spread
-    between cells to judge a change by. So yeast with no outlines is found in its signal.
+    between cells to judge a change by. So where a project has only those, its yeast is found again.
     """
     columns, recipe = _find_common_features(before, after), before.store.require_recipe()
     places = {project: _tabulate_places(project) for project in (before, after)}
@@ -72,7 +74,7 @@ def gather_sides(before: Project, after: Project) -> Sides:
     return Sides(first, second, columns, has_cells, notes, rows_are_images)
 
 
-def _find_common_features(before: Project, after: Project) -> list[str]:
+def _find_common_features(before: ProjectView, after: ProjectView) -> list[str]:
     """List the profile features that two projects measured alike, or refuse."""
     first, second = (project.store.require_recipe() for project in (before, after))
     if first.features.is_imported and second.features.is_imported:
@@ -82,7 +84,7 @@ def _find_common_features(before: Project, after: Project) -> list[str]:
         # One may have further sets, as a project of an earlier release has not.
         shared = [one for one in first.features.sets if one in second.features.sets]
         is_alike = first.features.sets[0] in shared and (
-            _describe_method(first) == _describe_method(second)
+            _describe_method(before) == _describe_method(after)
         )
         alike = {column for one in shared for column in one.columns}
     if not is_alike:
@@ -95,15 +97,17 @@ def _find_common_features(before: Project, after: Project) -> list[str]:
     return [name for name in first.features.profile_columns if name in alike]
 
 
-def _describe_method(recipe: Recipe) -> tuple[object, ...]:
+def _describe_method(project: ProjectView) -> tuple[object, ...]:
     """What changes a pattern's features. Which plane is in focus may differ between stacks."""
-    z = recipe.settings.read.z
-    projection = z if z in ("max", "mean") else None
+    numbers = {record.folder for record in project.store.read_records(project.list_samples())}
+    recipe = project.store.require_recipe()
+    planes = {recipe.get_read(number).z for number in numbers & recipe.folders.keys()}
+    projection = {z if z in ("max", "mean") else None for z in planes}
     return recipe.settings.background, projection, recipe.has_cells and recipe.has_true_outlines
 
 
 def _summarise_stored(
-    project: Project, places: pd.DataFrame, columns: Sequence[str]
+    project: ProjectView, places: pd.DataFrame, columns: Sequence[str]
 ) -> dict[str, SampleSummary | None]:
     features, dim = project.store.require_recipe().features, set(project.queries().fit.dim)
     chosen = pd.Index(features.profile_columns).get_indexer(columns)
@@ -121,7 +125,7 @@ def _summarise_stored(
     return summaries
 
 
-def _find_cells_in_signal(before: Project, after: Project, places: _Places) -> Sides | None:
+def _find_cells_in_signal(before: ProjectView, after: ProjectView, places: _Places) -> Sides | None:
     """None if the images are too many or away, or most samples show no budding yeast."""
     if len(places[before]) + len(places[after]) > _MOST_FIELDS_TO_READ:
         return None
@@ -139,9 +143,11 @@ def _find_cells_in_signal(before: Project, after: Project, places: _Places) -> S
 
 
 def _read_signal(
-    project: Project, other: Project, places: pd.DataFrame
+    project: ProjectView, other: ProjectView, places: pd.DataFrame
 ) -> tuple[Side, tuple[str, ...]]:
-    found, assigned = project.locations(), _name_compartments(project, other)
+    with Workers(1) as workers:
+        found = locate_project(project.store, project.list_samples(), workers, ignore_progress)
+    assigned = _name_compartments(project, other)
     replicate_of = name_replicates(places).to_dict()
     side = Side(dict.fromkeys(sample.protein for sample in found.samples), {})
     for (protein, _), location in found.samples.items():
@@ -159,7 +165,7 @@ def _read_signal(
     return side, found.notes
 
 
-def _describe_doubts(before: Project, after: Project, places: _Places) -> tuple[str, ...]:
+def _describe_doubts(before: ProjectView, after: ProjectView, places: _Places) -> tuple[str, ...]:
     """Say where replicates may not be independent, or cells were dropped unevenly."""
     notes, statuses = [], []
     for when, project in (("before", before), ("after", after)):
@@ -170,12 +176,12 @@ def _describe_doubts(before: Project, after: Project, places: _Places) -> tuple[
     return *dict.fromkeys(notes), *describe_uneven_losses(pd.concat(statuses, ignore_index=True))
 
 
-def _tabulate_places(project: Project) -> pd.DataFrame:
+def _tabulate_places(project: ProjectView) -> pd.DataFrame:
     records = project.store.read_records(project.list_samples())
     return pd.DataFrame(map(vars, records), [record.id for record in records])
 
 
-def _name_compartments(project: Project, other: Project) -> dict[str, str]:
+def _name_compartments(project: ProjectView, other: ProjectView) -> dict[str, str]:
     """Give each protein's compartment, where the catalog or the built-in reference is sure.
 
     A project with no catalog borrows the ``other``'s.

@@ -1,6 +1,6 @@
 """Comparing a measure of a project's cells between its samples."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -12,15 +12,16 @@ from napari_plast.analysis.comparison import Comparison, Measure, compare_sample
 from napari_plast.arrays import Mask, Vector
 from napari_plast.errors import PlastError
 from napari_plast.features import natural_set
+from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import get_control_limits
+from napari_plast.project.cell_table import read_cell_table
 from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
-from napari_plast.project.corrections.pixel_sizes import read_pixel_sizes
-from napari_plast.project.project import Project
+from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
-from napari_plast.project.store.results import MeasuredField
+from napari_plast.project.view import ProjectView
 
 _PLACES = ("protein", "condition", "plate", "well", "replicate")
 # In SDs of the background; noise alone peaks at about 1.
@@ -67,7 +68,7 @@ class CellFilter:
     min_brightness: float | None = None
 
 
-def list_measures(project: Project) -> list[Measure]:
+def list_measures(project: ProjectView) -> list[Measure]:
     """List what can be compared in a project: the plain measures first, then every feature."""
     plain = [measure for measure in MEASURES if not _find_obstacle(project, measure.name)]
     features = project.store.require_recipe().features
@@ -76,7 +77,7 @@ def list_measures(project: Project) -> list[Measure]:
 
 
 def compare_measure(
-    project: Project,
+    project: ProjectView,
     measure: str,
     reference: str | None = None,
     proteins: Collection[str] = (),
@@ -99,25 +100,16 @@ def compare_measure(
         proteins = [*proteins, reference] if proteins and reference in known else proteins
     samples = project.list_samples(*proteins)
 
-    fields = []
-    cells: dict[str, list[Vector]] = {"value": [], "cell": []}
-    control = queries.fit.model.control
     sizes = read_pixel_sizes(project.store, project.store.read_records(samples))
     microns = [size.microns for size in sizes.values()] or [1]
     if chosen.name == "area" and max(microns) > 1.01 * min(microns):
         raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
-    for own in project.store.read_samples(samples):
-        for field in own:
-            kept = _filter_cells(field, cell_filter, control)
-            unit = sizes[field.record.id].microns ** 2 if chosen is _AREA_UM2 else 1
-            cells["value"].append(unit * _read_measure(field, chosen, features)[kept])
-            ids = _read_kept(field, "cell") if field.cells else np.zeros(len(kept))
-            cells["cell"].append(ids[kept])
-            fields.append([field.record.id, *(getattr(field.record, name) for name in _PLACES)])
-    places = pd.DataFrame(fields, columns=["field", *_PLACES])
-    table = places.loc[places.index.repeat(list(map(len, cells["value"])))].assign(
-        **{name: np.concatenate([[], *parts]) for name, parts in cells.items()}
-    )
+    cells = read_cell_table(project.store, samples, _list_features(chosen, features))
+    cells["value"] = _read_measure(cells, chosen)
+    if chosen is _AREA_UM2:
+        cells["value"] *= cells["field"].map({n: size.microns**2 for n, size in sizes.items()})
+    cells = cells[_filter_cells(cells, cell_filter, queries.fit.model.control)]
+    table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
@@ -127,11 +119,13 @@ def compare_measure(
     comparison = compare_samples(
         table.astype({"cell": int}), chosen, samples, reference, paired, dim | faint, blank
     )
-    comparison.table.attrs["notes"] += _describe_doubts(project, set(places["field"]))
+    comparison.table.attrs["notes"] += _describe_doubts(
+        project, {record.id for record in project.store.read_records(samples)}
+    )
     return comparison
 
 
-def _describe_doubts(project: Project, fields: Collection[str]) -> tuple[str, ...]:
+def _describe_doubts(project: ProjectView, fields: Collection[str]) -> tuple[str, ...]:
     recipe, status = project.store.require_recipe(), project.store.read_status()
     notes = describe_uneven_losses(status[status["field"].isin(fields)])
     if recipe.has_cells and not recipe.features.is_imported and not recipe.has_true_outlines:
@@ -142,7 +136,7 @@ def _describe_doubts(project: Project, fields: Collection[str]) -> tuple[str, ..
     return *notes, *project.notes
 
 
-def _choose_measure(project: Project, name: str) -> Measure:
+def _choose_measure(project: ProjectView, name: str) -> Measure:
     def spell(text: str) -> str:
         return text.strip().casefold().replace(" ", "_").replace("-", "_")
 
@@ -160,7 +154,7 @@ def _choose_measure(project: Project, name: str) -> Measure:
     )
 
 
-def _find_obstacle(project: Project, name: str) -> str:
+def _find_obstacle(project: ProjectView, name: str) -> str:
     """Say why one of `MEASURES` cannot be had, as the end of a sentence; empty if it can."""
     store = project.store
     recipe = store.require_recipe()
@@ -192,48 +186,50 @@ def _find_obstacle(project: Project, name: str) -> str:
     return ""
 
 
-def _read_measure(field: MeasuredField, measure: Measure, features: FeatureColumns) -> Vector:
-    columns = features.columns
-    if measure.name in columns:
-        return field.features[:, columns.index(measure.name)]
-    if measure.name in COMPARTMENTS:
-        likeliest = features.pick_probabilities(field.features).argmax(axis=1)
-        # After the compartments comes the answer for a cell in which no pattern shows.
-        is_read = likeliest < len(COMPARTMENTS)
-        return np.where(is_read, likeliest == COMPARTMENTS.index(measure.name), np.nan)
-    if measure.name == "has_spots":
-        return np.asarray(field.features[:, columns.index("spots")] > 0, float)
-    if measure.name == "brightness":
-        return _read_brightness(field)
-    return _read_kept(field, "area")
-
-
-def _filter_cells(field: MeasuredField, wanted: CellFilter, control: ControlLimits) -> Mask:
-    kept = np.ones(len(field.features), bool)
-    if wanted.budded is not None:
-        kept &= (_read_kept(field, "bud_share") > 0) == wanted.budded
-    if wanted.min_area is not None:
-        kept &= _read_kept(field, "area") >= wanted.min_area
-    if wanted.max_area is not None:
-        kept &= _read_kept(field, "area") <= wanted.max_area
-    if wanted.min_brightness is not None:
-        kept &= _read_brightness(field) >= wanted.min_brightness
-    if wanted.expressing:
-        brightness, peak, noise = (_read_kept(field, n) for n in ("brightness", "peak", "noise"))
-        kept &= peak > _EXPRESSING_PEAK * noise
-        if control:
-            most_brightness, most_peak = get_control_limits(
-                control, field.record.plate, field.record.condition
-            )
-            kept &= (brightness > most_brightness) | (peak > most_peak)
-    return kept
-
-
-def _read_brightness(field: MeasuredField) -> Vector:
-    return natural_set.remove_noise_floor(
-        _read_kept(field, "brightness"), _read_kept(field, "noise")
+def _list_features(measure: Measure, features: FeatureColumns) -> Sequence[str]:
+    """List the features that a measure is made from."""
+    if measure.name in features.columns:
+        return [measure.name]
+    return {"has_spots": ["spots"], **dict.fromkeys(COMPARTMENTS, PROBABILITIES)}.get(
+        measure.name, ()
     )
 
 
-def _read_kept(field: MeasuredField, column: str) -> Vector:
-    return np.array(field.list_kept(column), float)
+def _read_measure(cells: pd.DataFrame, measure: Measure) -> Vector:
+    if cells.empty:
+        return np.zeros(0)
+    if measure.name == "brightness" and "noise" in cells:
+        return _read_brightness(cells)
+    if measure.name in cells:
+        return np.asarray(cells[measure.name], float)
+    if measure.name in COMPARTMENTS:
+        likeliest = cells[list(PROBABILITIES)].to_numpy().argmax(axis=1)
+        # After the compartments comes the answer for a cell in which no pattern shows.
+        is_read = likeliest < len(COMPARTMENTS)
+        return np.where(is_read, likeliest == COMPARTMENTS.index(measure.name), np.nan)
+    return np.asarray(cells["spots"] > 0 if measure.name == "has_spots" else cells["area"], float)
+
+
+def _filter_cells(cells: pd.DataFrame, wanted: CellFilter, control: ControlLimits) -> Mask:
+    kept = np.ones(len(cells), bool)
+    if cells.empty:
+        return kept
+    if wanted.budded is not None:
+        kept &= (cells["bud_share"] > 0) == wanted.budded
+    if wanted.min_area is not None:
+        kept &= cells["area"] >= wanted.min_area
+    if wanted.max_area is not None:
+        kept &= cells["area"] <= wanted.max_area
+    if wanted.min_brightness is not None:
+        kept &= _read_brightness(cells) >= wanted.min_brightness
+    if wanted.expressing:
+        kept &= cells["peak"] > _EXPRESSING_PEAK * cells["noise"]
+        if control:
+            places = zip(cells["plate"], cells["condition"], strict=True)
+            brightness, peak = np.transpose([get_control_limits(control, *at) for at in places])
+            kept &= (cells["brightness"] > brightness) | (cells["peak"] > peak)
+    return np.asarray(kept)
+
+
+def _read_brightness(cells: pd.DataFrame) -> Vector:
+    return natural_set.remove_noise_floor(cells["brightness"].to_numpy(), cells["noise"].to_numpy())

@@ -10,7 +10,7 @@ from napari_plast.errors import PlastError
 from napari_plast.features.natural_set import remove_noise_floor
 from napari_plast.io.screen.names.naming import spread
 from napari_plast.project.pipeline.refresh import view_field
-from napari_plast.project.project import Project
+from napari_plast.project.view import ProjectView
 from napari_plast.quantiles import find_quantile
 
 # A clear signal fades this far when it falls to 7 SDs of the noise, and a faint one by a fifth.
@@ -18,7 +18,7 @@ _MOST_FADING = 0.2
 _MOST_FIELDS = 4
 
 
-def suspect_fading(before: Project, after: Project, first: str, second: str) -> str:
+def suspect_fading(before: ProjectView, after: ProjectView, first: str, second: str) -> str:
     """Say why fading may be all that changed in a protein, by its name in each; else nothing."""
     try:
         fading = _measure_sample(after, second) - _measure_sample(before, first)
@@ -29,7 +29,7 @@ def suspect_fading(before: Project, after: Project, first: str, second: str) -> 
     return f"fainter {'after' if fading > 0 else 'before'}, which could explain it"
 
 
-def _measure_sample(project: Project, protein: str) -> float:
+def _measure_sample(project: ProjectView, protein: str) -> float:
     from napari_plast.imaging.filters import blur
 
     store = project.store

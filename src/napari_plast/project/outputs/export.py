@@ -2,28 +2,23 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
+from napari_plast.project.cell_table import FIELD_COLUMNS, stream_cells
 from napari_plast.project.conditions.dropped_cells import rate_doubt
 from napari_plast.project.pipeline.fit import read_cells
-from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.outline_files import decode_outlines
-from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.stamps import make_file_name
 from napari_plast.project.store.store import Store
 
-if TYPE_CHECKING:
-    from napari_plast.project.project import Project
-
 _PLACES = ("plate", "well", "replicate")
-_ROWS_PER_CHUNK = 5000
+_OF_MOVIES = ("position", "frame", "seconds")
 
 
 def tabulate_cells(
@@ -33,22 +28,12 @@ def tabulate_cells(
     features, records = store.require_recipe().features, store.read_records()
     about = ["protein", *_list_used(records, ["condition"])]
     about += _list_used(records, _PLACES) if features.is_imported else ["field", *_PLACES]
+    about += _OF_MOVIES if _list_used(records, ["position"]) else ()
     metadata = tabulate_metadata(records)
-
-    def tabulate(fields: Sequence[MeasuredField]) -> pd.DataFrame:
-        table = _tabulate_fields(fields, features)
-        return _add_columns(table, metadata.reindex(table["field"]), len(_PLACES) + 3).drop(
-            columns=[name for name in ("condition", "field", *_PLACES) if name not in about]
-        )
-
-    waiting: list[MeasuredField] = []
-    rows = 0
-    for fields in store.read_samples(samples):
-        waiting += fields
-        if (rows := rows + sum(len(field.features) + 1 for field in fields)) > _ROWS_PER_CHUNK:
-            yield tabulate(waiting)
-            waiting, rows = [], 0
-    yield tabulate(waiting)
+    unused = [name for name in FIELD_COLUMNS if name not in (*about, *features.columns)]
+    for table in stream_cells(store, samples, dropped=True):
+        given = metadata.reindex(table["field"])
+        yield _add_columns(table.drop(columns=unused), given, len(about))
 
 
 def tabulate_means(store: Store, samples: Collection[Sample] | None = None) -> pd.DataFrame:
@@ -83,6 +68,7 @@ def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
     metadata = tabulate_metadata(store.read_described()).reindex(table["field"], fill_value="")
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
     unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]
+    table = _add_columns(table, _tabulate_acquisitions(store, table["field"]), len(table.columns))
     if condition is not None:
         table = table[table["condition"] == condition].reset_index(drop=True)
     return table.drop(columns=unused)
@@ -108,39 +94,14 @@ def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> 
 
 def list_inputs(store: Store) -> Iterator[Path]:
     """List every file that a project was made from, which no output may replace."""
-    batches = store.folder.batches
+    folders = store.folder.image_folders
     yield from store.folder.made_from
-    for batch in batches:
-        yield from (batch.path, *batch.tables.values())
-    roots = {batch.number: batch.root for batch in batches}
-    for record in (one for one in store.read_records() if one.batch in roots):
-        sources = record.restore(roots[record.batch]).sources.values()
+    for images in folders:
+        yield from (images.path, *images.tables.values())
+    roots = {images.number: images.root for images in folders}
+    for record in (one for one in store.read_records() if one.folder in roots):
+        sources = record.restore(roots[record.folder]).sources.values()
         yield from (path for source in sources for path in source.all_paths)
-
-
-def export_part(
-    project: "Project",
-    part: str,
-    samples: Collection[Sample] | None,
-    path: Path,
-    metadata_prefix: bool,
-    overwrite: bool,
-) -> None:
-    """Write what `Project.export` is asked for."""
-    from napari_plast.io.tables.write import write_profiles, write_table
-
-    store = project.store
-    if part in ("masks", "rois"):
-        export_masks(store, store.read_records(samples), path, part == "rois", overwrite)
-    elif part == "cells":
-        export_cells(store, samples, path, metadata_prefix)
-    elif part in ("profiles", "means"):
-        write_profiles(getattr(project, part)(), path, metadata_prefix)
-    elif part in ("proteins", "fields"):
-        store.require_recipe()
-        write_table(getattr(project, part)(), path)
-    else:
-        raise PlastError(f"There is no {part} to export; see help(Project.export).")
 
 
 def export_cells(
@@ -181,6 +142,14 @@ def export_masks(
         (write_rois if rois else write_mask)(bodies, path, overwrite)
 
 
+def _tabulate_acquisitions(store: Store, fields: Sequence[str]) -> pd.DataFrame:
+    if store.read_recipe() is None or store.require_recipe().features.is_imported:
+        return pd.DataFrame()
+    taken = store.results.read_acquisitions(store.read_records())
+    table = pd.DataFrame([one.tabulate() for one in taken.values()], index=list(taken))
+    return table.reindex(fields).dropna(axis=1, how="all")
+
+
 def _list_used(records: Sequence[FieldRecord], names: Sequence[str]) -> list[str]:
     return [name for name in names if any(getattr(record, name) for record in records)]
 
@@ -192,23 +161,3 @@ def _add_columns(table: pd.DataFrame, more: pd.DataFrame, place: int) -> pd.Data
     more = more.rename(columns=lambda name: f"{name}_given" if name in table else name)
     parts = [table.iloc[:, :place], more.set_axis(table.index), table.iloc[:, place:]]
     return pd.concat(parts, axis=1)
-
-
-def _tabulate_fields(fields: Sequence[MeasuredField], features: FeatureColumns) -> pd.DataFrame:
-    counts = [len(field.cells.get("cell", field.features)) for field in fields]
-    about = pd.DataFrame(
-        {
-            name: np.repeat([getattr(field.record, name) for field in fields], counts)
-            for name in ("protein", "condition", "id", *_PLACES)
-        },
-        dtype=str,
-    ).rename(columns={"id": "field"})
-    for name in next((field.cells for field in fields if field.cells), {}):
-        column = [value for field in fields for value in field.cells.get(name, ())]
-        kind = {"cell": int, "area": int, "reason": str}.get(name, float)
-        about[name] = pd.Series(column, dtype=kind)
-    values = np.full((len(about), len(features.columns)), np.nan, np.float32)
-    is_kept = (about["reason"] == "").to_numpy() if "reason" in about else slice(None)
-    if len(about):
-        values[is_kept] = np.concatenate([field.features for field in fields])
-    return pd.concat([about, pd.DataFrame(values, columns=features.columns)], axis=1)

@@ -2,21 +2,23 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from statistics import median
 
 import pandas as pd
 
+from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.imaging.segmentation.registry import choose_segmenter
 from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
 from napari_plast.phrases import count, join_words
+from napari_plast.project.outputs.summary import describe_diameters
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries
-
-if TYPE_CHECKING:
-    from napari_plast.project.project import Project
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.view import ProjectView
+from napari_plast.settings import ReadSettings
 
 _PLANES = {
     "focus": "the best-focused plane",
@@ -44,7 +46,7 @@ _SCORES = {
 }
 
 
-def write_methods(project: "Project", queries: Queries) -> str:
+def write_methods(project: ProjectView, queries: Queries) -> str:
     """Say what was done. It rests on the last run's settings, not on those saved for the next."""
     recipe, status = project.store.require_recipe(), project.store.read_status()
     if project.condition is not None:
@@ -56,11 +58,14 @@ def write_methods(project: "Project", queries: Queries) -> str:
         features = count(len(recipe.features.columns), "feature")
         sentences = [f"A table of {features} for {samples} was analysed with {tool}."]
     else:
+        used = set(status["field"])
+        records = [record for record in project.store.read_records() if record.id in used]
+        taken = list(project.store.results.read_acquisitions(records).values())
         sentences = [
             f"{count(len(status), 'field')} of {samples} "
             f"{'was' if len(status) == 1 else 'were'} analysed with {tool}.",
-            *_describe_images(recipe),
-            *(_describe_cells(project, recipe, status) if recipe.has_cells else ()),
+            *_describe_images(recipe, taken),
+            *(_describe_cells(records, recipe, status, taken) if recipe.has_cells else ()),
             _describe_features(recipe),
         ]
     return " ".join([*sentences, *_describe_profiles(queries, status)])
@@ -72,27 +77,32 @@ def _count_samples(status: pd.DataFrame) -> str:
     return count(status["protein"].nunique(), "protein") + within
 
 
-def _describe_images(recipe: Recipe) -> Iterator[str]:
-    settings, diameter = recipe.settings, recipe.calibration.diameter
-    # The project does not know whether its files are stacks.
-    plane = _PLANES.get(str(settings.read.z), f"plane {settings.read.z}")
-    moment = f", at time point {settings.read.time}" if settings.read.time else ""
-    yield f"Of any Z-stack, {plane} was used{moment}."
-    radius = settings.background.ball_radius * diameter
+def _describe_images(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> Iterator[str]:
+    settings = recipe.settings
+    reads = dict.fromkeys(_describe_read(one.settings.read) for one in recipe.folders.values())
+    yield f"Of any Z-stack, {' or '.join(reads)} was used."
+    radius = settings.background.ball_radius * median(one.diameter for one in taken)
     yield f"Background was subtracted with a rolling ball (radius {radius:.0f} pixels)."
     if recipe.has_cells and {Role.CELL, Role.NUCLEUS} & set(recipe.roles):
-        moves = {(s.cell, s.nucleus) for s in recipe.calibration.shifts.values()}
         if settings.alignment.method == "paper":
             yield "The other channels were aligned to the signal field by field."
-        elif settings.alignment.method == "pooled" and moves - {((0, 0), (0, 0))}:
+        elif settings.alignment.method == "pooled" and any(one.shifts for one in taken):
             yield "The other channels were aligned to the signal by one shift for each plate."
 
 
-def _describe_cells(project: "Project", recipe: Recipe, status: pd.DataFrame) -> Iterator[str]:
-    used = set(status["field"])
-    records = [record for record in project.store.read_records() if record.id in used]
+def _describe_read(read: ReadSettings) -> str:
+    moment = f" at time point {read.time}" if read.time else ""
+    return _PLANES.get(str(read.z), f"plane {read.z}") + moment
+
+
+def _describe_cells(
+    records: Sequence[FieldRecord],
+    recipe: Recipe,
+    status: pd.DataFrame,
+    taken: Sequence[FieldAcquisition],
+) -> Iterator[str]:
     masked = sum(Role.MASK in json.loads(record.files) for record in records)
-    diameter = f"typical diameter {recipe.calibration.diameter:.0f} pixels"
+    diameter = f"typical diameter {describe_diameters(recipe, taken)} pixels"
     if masked == len(records):
         yield f"Cell outlines were taken from existing masks ({diameter})."
     else:
@@ -114,7 +124,9 @@ def _name_segmenter(recipe: Recipe) -> str:
     name, roles = recipe.settings.segmentation.segmenter, recipe.roles
     if name not in ("auto", *_SEGMENTERS):
         return name
-    organism = recipe.calibration.organism
+    if recipe.seeks_in_signal:
+        return "signal"
+    organism = recipe.organism
     return choose_segmenter(name, Role.CELL in roles, Role.NUCLEUS in roles, organism).name
 
 

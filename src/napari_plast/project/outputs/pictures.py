@@ -4,41 +4,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.arrays import Image
 from napari_plast.imaging.outlines import Shift
-from napari_plast.io.images.read import read_field
 from napari_plast.model import Role
-from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.project.corrections.pixel_sizes import PixelSize, read_pixel_sizes
-from napari_plast.project.outputs.cell_sizes import find_diameters
+from napari_plast.project.cell_table import find_diameters, tabulate_cells
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
-from napari_plast.project.store.profiles import Fit
-from napari_plast.project.store.results import stack_kept
+from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
 from napari_plast.project.store.store import Store
-
-if TYPE_CHECKING:
-    from napari_plast.project.project import Project
+from napari_plast.project.view import ProjectView
 
 _WIDTH_IN_DIAMETERS = 1.8
 _MIDDLING = (0.2, 0.8)
 _PLACE = ["field", "cell", "y", "x", "diameter"]
-# Cells that were found in the signal are not stored, and finding them takes a while.
-_FOUND: WeakKeyDictionary[Fit, dict[str, pd.DataFrame]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class CellPlace:
     """Where a cell lies, in pixels of the signal. ``protein`` is the name of its sample's profile.
 
-    Where fields are measured whole, ``cell`` counts the cells that were found in the signal; it
-    is 0 for the brightest part of a field in which none was.
+    Where fields are measured whole, it is the brightest part of one, and ``cell`` is 0.
     """
 
     protein: str
@@ -94,18 +83,17 @@ def stretch(image: Image, limits: tuple[float, float]) -> Image:
     return np.asarray(np.nan_to_num(np.clip((image - low) / (high - low or 1), 0, 1)), np.float32)
 
 
-def rank_cells(project: "Project", name: str) -> list[CellPlace]:
+def rank_cells(project: ProjectView, name: str) -> list[CellPlace]:
     """List the kept cells of a profile, the most typical first; none if it was imported.
 
-    First come those of middling brightness, by their likeness to the profile. Where fields are
-    measured whole, it is by their likeness to the sample's mean probabilities of compartments.
+    First come those of middling brightness, by their likeness to the profile.
     """
     queries = project.queries()
     fit = queries.fit
     if fit.recipe.features.is_imported or not (name in fit.samples or queries.index.find(name)):
         return []
     name = queries.require_sample(name)
-    cells = (_list_outlined if fit.recipe.has_cells else _list_found)(project, name)
+    cells = (_list_outlined if fit.recipe.has_cells else _list_bright_spots)(project, name)
     brightness = (cells["brightness"].rank() - 0.5) / len(cells)
     cells["is_usual"] = brightness.between(*_MIDDLING)
     cells = cells.sort_values(["is_usual", "likeness"], ascending=False, kind="stable")
@@ -141,39 +129,23 @@ def picture_cells(store: Store, places: Sequence[CellPlace], whole: bool) -> lis
     return [pictures[row] for row in range(len(places))]
 
 
-def _list_outlined(project: "Project", name: str) -> pd.DataFrame:
+def _list_outlined(project: ProjectView, name: str) -> pd.DataFrame:
     fit = project.queries().fit
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    columns = ("cell", "y", "x", "brightness")
-    table = pd.DataFrame({column: stack_kept(fields, column) for column in columns})
-    return table.assign(
-        field=cells.fields.tolist(),
-        diameter=find_diameters(fields, fit.recipe.calibration),
+    return tabulate_cells(fields, fit.recipe.features, ()).assign(
+        diameter=find_diameters(fields),
         likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
     )
 
 
-def _list_found(project: "Project", name: str) -> pd.DataFrame:
-    known = _FOUND.setdefault(project.queries().fit, {})
-    if name not in known:
-        cells = project.locate_sample(name).cells
-        if cells.empty:
-            known[name] = _list_bright_spots(project, name)
-        else:
-            shares = cells[list(COMPARTMENTS)].to_numpy(float)
-            likeness = np.sqrt(shares) @ np.sqrt(shares.mean(axis=0))
-            known[name] = cells[[*_PLACE, "brightness"]].assign(likeness=likeness)
-    return known[name].copy()
-
-
-def _list_bright_spots(project: "Project", name: str) -> pd.DataFrame:
+def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
     from napari_plast.imaging.filters import blur
 
     fit, store, rows = project.queries().fit, project.store, []
-    diameter = 2 * fit.recipe.calibration.diameter
-    for record in [r for r in store.read_records([fit.samples[name]]) if r.result][:3]:
-        signal = read_field(store.read_field(record.id), fit.recipe.settings.read).signal
+    for field in next(store.read_samples([fit.samples[name]]))[:3]:
+        record, diameter = field.record, 2 * field.acquisition.diameter
+        signal = store.read_images(record.id).signal
         y, x = np.unravel_index(blur(signal, diameter / 2).argmax(), signal.shape)
         rows.append((record.id, 0, float(y), float(x), diameter))
     return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0)
@@ -185,7 +157,7 @@ def _read_channels(
     """Give each channel with its shift, and whether the cell channel is transmitted light."""
     field = store.read_field(field_id)
     if not whole or not field.has(Role.CELL, Role.NUCLEUS):
-        signal = read_field(field, store.require_recipe().settings.read).signal
+        signal = store.read_images(field_id).signal
         return {Role.SIGNAL: (signal, (0, 0))}, False
     prepared = view_field(store, field_id).prepared
     channels = {

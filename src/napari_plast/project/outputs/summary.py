@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
@@ -107,10 +108,9 @@ def summarise_project(store: Store) -> list[str]:
     if conditions := store.list_conditions():
         lines.append(f"Conditions: {list_some([name or '(none)' for name in conditions], 10)}.")
     if not recipe.features.is_imported:
-        lines += _describe_fields(status, recipe)
-        used = recipe.settings.model_copy(update={"input": store.folder.settings.input})
-        if changes := describe_changes(used):
-            lines.append(f"Settings that differ from the defaults: {'; '.join(changes)}.")
+        acquisitions = store.results.read_acquisitions(store.read_records())
+        lines += _describe_fields(status, recipe, list(acquisitions.values()))
+        lines += _describe_settings(store, recipe)
     if not store.is_whole:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
     elif missing := sorted(set(name_samples(status)) - profiled):
@@ -125,20 +125,50 @@ def summarise_project(store: Store) -> list[str]:
     return [*lines, *report.notes]
 
 
-def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:
+def describe_diameters(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> str:
+    """Give the cell diameter in pixels, or its range over folders, or over fields that tell it."""
+    found = [one.calibration.diameter for one in recipe.folders.values()]
+    if recipe.seeks_in_signal and taken:
+        found = [round(one.diameter) for one in taken]
+    return " to ".join(f"{size:g}" for size in sorted({min(found), max(found)}))
+
+
+def _describe_settings(store: Store, recipe: Recipe) -> list[str]:
+    """List what differs from the defaults: once if all folders share it, and else by folder."""
+    own = {
+        images.title: describe_changes(
+            recipe.folders[images.number].settings.model_copy(
+                update={"input": images.settings.input}
+            )
+        )
+        for images in store.folder.image_folders
+        if images.number in recipe.folders
+    }
+    first = next(iter(own.values()), [])
+    shared = [change for change in first if all(change in changes for changes in own.values())]
+    lines = [f"Settings that differ from the defaults: {'; '.join(shared)}."] if shared else []
+    for title, changes in own.items():
+        if more := [change for change in changes if change not in shared]:
+            lines.append(f"Settings of {title} alone: {'; '.join(more)}.")
+    return lines
+
+
+def _describe_fields(
+    status: pd.DataFrame, recipe: Recipe, taken: Sequence[FieldAcquisition]
+) -> list[str]:
     failed = status[status["error"] != ""]
     good = status[status["done"] & (status["error"] == "")]
     lines = [f"{len(good):,} of {count(len(status), 'field')} measured."]
     if recipe.has_cells:
-        shifts = set(recipe.calibration.shifts.values())
         is_set = recipe.settings.segmentation.organism != "auto"
-        lines.append(describe_organism(recipe.calibration.organism, is_set))
-        lines.append(f"Cell diameter: {recipe.calibration.diameter:g} px.")
-        for role in ("cell", "nucleus"):
-            moves = sorted({getattr(shift, role) for shift in shifts} - {(0, 0)})
-            if moves:
-                listed = list_some([f"({down}, {right})" for down, right in moves], 3)
-                lines.append(f"The {role} channel is moved by {listed} px (down, right).")
+        lines.append(describe_organism(recipe.organism, is_set))
+        if recipe.seeks_in_signal:
+            lines.append("With no other channel, the cells were found in the signal.")
+        lines.append(f"Cell diameter: {describe_diameters(recipe, taken)} px.")
+        for key in sorted({key for one in taken for key in one.shifts}):
+            moves = sorted({one.shifts[key] for one in taken if key in one.shifts})
+            listed = list_some([f"({down}, {right})" for down, right in moves], 3)
+            lines.append(f"The {key} channel is moved by {listed} px (down, right).")
         dropped: Counter[str] = sum(map(Counter, good["dropped"]), Counter())
         if dropped:
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())
@@ -155,7 +185,8 @@ def _describe_fields(status: pd.DataFrame, recipe: Recipe) -> list[str]:
         lines.append(f"{len(failed):,} failed in all; plast export PROJECT fields OUT lists them.")
     notes = Counter(note for listed in good["notes"] for note in listed)
     lines += [f"{note} ({count(number, 'field')})" for note, number in notes.most_common(5)]
-    return [*lines, *recipe.calibration.notes]
+    found = (note for one in recipe.folders.values() for note in one.calibration.notes)
+    return [*lines, *dict.fromkeys(found)]
 
 
 def _list_by_reason(title: str, skipped: Iterable[Sequence[str]]) -> list[str]:

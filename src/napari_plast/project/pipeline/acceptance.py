@@ -8,60 +8,53 @@ from pathlib import Path
 from napari_plast.errors import PlastError
 from napari_plast.io.images.read import read_field
 from napari_plast.project.pipeline.cache_keys import FileStamps
-from napari_plast.project.pipeline.finding import Inventory
+from napari_plast.project.pipeline.finding import FoundFields
+from napari_plast.project.pipeline.request import WouldDropResultsError
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.stamps import digest_pixels
+from napari_plast.project.store.stamps import digest_pixels, list_pixel_keys
 from napari_plast.project.store.store import Store
-from napari_plast.settings import ReadSettings
 
 _MOST_MISSES = 5
 _FEWEST_OVERWRITTEN = 3
 
 
-class WouldDropResultsError(PlastError):
-    """A run was refused, and the project is as it was. ``add`` or ``replace`` would let it pass."""
-
-
 def list_dropped(
     store: Store,
     before: Sequence[FieldRecord],
-    inventory: Inventory,
-    read: ReadSettings,
+    found: FoundFields,
     is_new: bool,
 ) -> list[FieldRecord]:
-    """List the measured fields that an inventory lacks, and does not leave out on purpose.
+    """List the measured fields that a run lacks, and does not leave out on purpose.
 
     A field is known by its image. In the same place its id is enough, so that an image may be
     replaced by a better one, unless the run says that its images are of a new experiment.
     """
-    places = {batch.number: batch for batch in store.folder.batches}
-    stamps = {number: FileStamps(batch.root) for number, batch in places.items()}
-    unmoved = {b.number for b in inventory.batches if b.path == places.get(b.number, b).path}
-    images = {(record.batch, record.image) for record in inventory.records.values()}
-    excluded = {name for name, _ in inventory.report.ignored}
+    places = {images.number: images for images in store.folder.image_folders}
+    stamps = {number: FileStamps(images.root) for number, images in places.items()}
+    unmoved = {f.number for f in found.folders if f.path == places.get(f.number, f).path}
+    images = {(record.folder, record.image) for record in found.records.values()}
+    excluded = {name for name, _ in found.report.ignored}
     dropped = []
-    for old in (record for record in before if record.result and record.batch in places):
-        is_listed = old.id in inventory.records
-        if old.id in excluded or (is_listed and old.batch in unmoved and not is_new):
+    for old in (record for record in before if record.result and record.folder in places):
+        is_listed = old.id in found.records
+        if old.id in excluded or (is_listed and old.folder in unmoved and not is_new):
             continue
-        image = old.image or stamps[old.batch].identify(old.restore(places[old.batch].root))
-        if not ((old.batch, image) in images if image else is_listed):
+        image = old.image or stamps[old.folder].identify(old.restore(places[old.folder].root))
+        if not ((old.folder, image) in images if image else is_listed):
             dropped.append(old)
-    return _drop_saved_anew(store, dropped, before, inventory, read) if dropped else []
+    return _drop_saved_anew(store, dropped, before, found) if dropped else []
 
 
-def require_most_unchanged(
-    store: Store, before: Sequence[FieldRecord], inventory: Inventory, read: ReadSettings
-) -> None:
+def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: FoundFields) -> None:
     """Refuse images that were saved over most of a folder's, as the next experiment's may be."""
-    pairs = ((old, inventory.records.get(old.id)) for old in before if old.result and old.image)
+    pairs = ((old, found.records.get(old.id)) for old in before if old.result and old.image)
     changed = [
         old
         for old, new in pairs
-        if new and new.files == old.files and new.image not in ("", old.image)
+        if new and new.list_paths() == old.list_paths() and new.image not in ("", old.image)
     ]
     if len(changed) >= _FEWEST_OVERWRITTEN and is_most(changed, before):
-        changed = _drop_saved_anew(store, changed, before, inventory, read)
+        changed = _drop_saved_anew(store, changed, before, found)
         if is_most(changed, before):
             raise WouldDropResultsError(
                 f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
@@ -72,11 +65,11 @@ def require_most_unchanged(
 
 
 def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
-    """Tell whether some fields are most of a batch's results, or all of a condition's."""
+    """Tell whether some fields are most of a folder's results, or all of a condition's."""
     held = [record for record in before if record.result]
-    batches, conditions = Counter(r.batch for r in held), Counter(r.condition for r in held)
+    folders, conditions = Counter(r.folder for r in held), Counter(r.condition for r in held)
     return any(
-        2 * n > batches[batch] for batch, n in Counter(r.batch for r in lost).items()
+        2 * n > folders[number] for number, n in Counter(r.folder for r in lost).items()
     ) or any(n == conditions[name] for name, n in Counter(r.condition for r in lost).items())
 
 
@@ -115,26 +108,27 @@ def _drop_saved_anew(
     store: Store,
     dropped: Sequence[FieldRecord],
     before: Sequence[FieldRecord],
-    inventory: Inventory,
-    read: ReadSettings,
+    found: FoundFields,
 ) -> list[FieldRecord]:
     """Leave out those whose pixels are in a new file, as after a conversion."""
-    outlined, known = store.read_outlined(), {(old.batch, old.image) for old in before}
-    signals = {
-        old.id: (old.batch, outlined[old.id].pixels.get("signal"))
-        for old in dropped
-        if old.id in outlined
-    }
-    wanted, misses = set(signals.values()), 0
-    found: set[tuple[int, str | None]] = set()
-    for field in sorted(inventory.fields, key=lambda field: field.id not in signals):
-        record = inventory.records[field.id]
+    known = {(old.folder, old.image) for old in before}
+    reads = {images.number: images.settings.read for images in found.folders}
+    signals = {name: keys for name, keys in store.read_signal_keys(dropped).items() if keys}
+    owners = {(old.folder, key): old.id for old in dropped for key in signals.get(old.id, ())}
+    seen: set[str] = set()
+    misses = 0
+    for field in sorted(found.fields, key=lambda field: field.id not in signals):
+        record = found.records[field.id]
         # Another experiment is not read through just to be refused.
-        if found == wanted or misses > len(found) + _MOST_MISSES:
+        if len(seen) == len(signals) or misses > len(seen) + _MOST_MISSES:
             break
-        if (record.batch, record.image) not in known:
+        if (record.folder, record.image) not in known:
             with suppress(PlastError):
-                key = record.batch, digest_pixels(read_field(field, read))["signal"]
-                found |= {key} & wanted
-                misses += key not in wanted
-    return [old for old in dropped if signals.get(old.id) not in found]
+                pixels = digest_pixels(
+                    read_field(field, reads[record.folder]), reads[record.folder]
+                )
+                keys = {(record.folder, key) for key in list_pixel_keys(pixels, "signal")}
+                seen |= {owners[key] for key in keys & owners.keys()}
+                misses += keys.isdisjoint(owners)
+    keys_seen = {key for name in seen for key in signals[name]}
+    return [old for old in dropped if keys_seen.isdisjoint(signals.get(old.id, ()))]

@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from napari_plast.model import Field
+from napari_plast.model import Field, is_marker
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.fields import describe_source
+from napari_plast.project.store.fields import Pairs, describe_source
 from napari_plast.project.store.stamps import (
     digest,
     digest_bytes,
@@ -45,7 +45,8 @@ FIRST_AFFECTED: dict[str, Step | None] = {
     "map": None,
 }
 
-# Raise a step's number when its code gives other results. Each feature set has its own.
+# Raise a step's number when its code or one of its defaults gives other results. Each feature
+# set has its own.
 VERSIONS = {
     Step.BACKGROUND: 2,
     Step.ALIGNMENT: 1,
@@ -56,10 +57,13 @@ VERSIONS = {
 
 
 def digest_steps(settings: Settings, last: Step) -> str:
-    """Give a key of the settings, code and weights of the steps up to ``last``."""
+    """Give a key of the settings, code and weights of the steps up to ``last``.
+
+    A setting at its default is left out, so that a release which adds one makes nothing stale.
+    """
     values = {
         f"{section}.{name}": value
-        for section, given in settings.model_dump(mode="json").items()
+        for section, given in settings.model_dump(mode="json", exclude_defaults=True).items()
         for name, value in given.items()
         if (step := FIRST_AFFECTED.get(f"{section}.{name}", FIRST_AFFECTED[section]))
         and step <= last
@@ -82,17 +86,19 @@ class FileStamps:
             lambda path: (make_relative(path, root), stamp_file(path), self._fingerprint(path))
         )
 
-    def stamp(self, field: Field) -> str:
-        """Give a key that changes if any of the field's files does; empty if one is away."""
-        sources = field.sources
-        if not all(self._fingerprint(path) for one in sources.values() for path in one.all_paths):
-            return ""
-        return digest(
-            {
-                role: ([*map(self._stamp, one.all_paths)], describe_source(one))
-                for role, one in sources.items()
-            }
-        )
+    def stamp(self, field: Field) -> Pairs:
+        """Give each channel a key that changes if its files do; nothing if the field is away.
+
+        A field whose marker alone is away is measured without it, so that gets an empty key.
+        """
+        stamps = {
+            key: digest([*map(self._stamp, one.all_paths)], describe_source(one))
+            if all(map(self._fingerprint, one.all_paths))
+            else ""
+            for key, one in field.sources.items()
+        }
+        is_here = all(stamp or is_marker(key) for key, stamp in stamps.items())
+        return tuple(stamps.items()) if is_here else ()
 
     def identify(self, field: Field) -> str:
         """Give a key of the file of a field's signal, wherever it lies; empty if it is away."""
@@ -100,21 +106,41 @@ class FileStamps:
         return content and digest(content, field.signal.position)
 
 
+def leave_out_markers(stamps: Pairs) -> Pairs:
+    """Give the stamps of the channels from which cells are found."""
+    return tuple(pair for pair in stamps if not is_marker(pair[0]))
+
+
 class ResultKeys:
-    """The keys under which one recipe's results are stored."""
+    """The keys of one folder's results. Each covers only what its step reads."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._calibration = recipe.calibration
-        self._outlining = digest_steps(recipe.settings, Step.SEGMENTATION), recipe.has_cells
-        self._judging = digest_steps(recipe.settings, Step.QUALITY)
+    def __init__(self, recipe: Recipe, folder: int) -> None:
+        settings, calibration = recipe.folders[folder].settings, recipe.folders[folder].calibration
+        self._sets, self._calibration = recipe.features.sets, calibration
+        self._outlining = (
+            digest_steps(settings, Step.SEGMENTATION),
+            (recipe.has_cells, recipe.seeks_in_signal),
+            (calibration.organism, calibration.diameter, calibration.pixel_size),
+        )
+        self._judging = digest_steps(settings, Step.QUALITY)
 
-    def for_outlines(self, field: Field, stamp: str) -> str:
+    def for_outlines(self, field: Field, stamps: Pairs) -> str:
         """Give the key of a field's automatic outlines."""
-        return digest(self._outlining, stamp, self._calibration.describe_for(field))
+        shifts, size = self._calibration.get_shifts(field), field.spacing.pixel_size
+        return digest(self._outlining, leave_out_markers(stamps), size, shifts.cell, shifts.nucleus)
 
     def for_cells(self, outline_key: str, correction_key: str) -> str:
         """Give the key of its cells, under which each set of their features is stored."""
         return digest(outline_key, self._judging, correction_key)
+
+    def for_features(self, field: Field, stamps: Pairs) -> Pairs:
+        """Give `FieldRecord.feature_keys`, which follow the files and shifts of markers."""
+        shifts, stamp_of = self._calibration.get_shifts(field), dict(stamps)
+        return tuple(
+            (one.key, digest(one.key, [(stamp_of.get(m), shifts.get(m)) for m in one.markers]))
+            for one in self._sets
+            if one.markers
+        )
 
 
 @cache

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
-from napari_plast.imaging.cells import Cells, CellTable
+from napari_plast.imaging.acquisition import FieldAcquisition
+from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import (
@@ -20,12 +21,12 @@ from napari_plast.imaging.steps import (
 )
 from napari_plast.model import Field, FieldImages, Role
 from napari_plast.project.pipeline.tasks import Job
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction
 from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
-from napari_plast.project.store.results import FieldResult, Pixels
-from napari_plast.project.store.stamps import digest_pixels
+from napari_plast.project.store.results import FieldResult
+from napari_plast.project.store.stamps import Pixels, digest_pixels
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class FieldView:
 
     Attributes
     ----------
+    folder
+        The settings and calibration of the field's own folder.
     field
         None for images that are only in memory.
     automatic
@@ -47,6 +50,7 @@ class FieldView:
     """
 
     recipe: Recipe
+    folder: FolderRecipe
     prepared: PreparedField
     field: Field | None = None
     automatic: Outlines | None = None
@@ -65,6 +69,18 @@ class FieldView:
         """Whether the user has marked it as checked."""
         return self.correction.checked
 
+    @property
+    def acquisition(self) -> FieldAcquisition:
+        """How it was taken, and brought to these planes."""
+        prepared = self.prepared
+        shifts = {key: prepared.shifts.get(key) for key in prepared.raw.planes}
+        return FieldAcquisition(
+            diameter=prepared.diameter,
+            pixel_size=prepared.raw.spacing.pixel_size,
+            shifts={str(key): shift for key, shift in shifts.items() if any(shift)},
+            is_foreign=self.automatic is not None and self.automatic.is_foreign,
+        )
+
     def with_correction(self, correction: Correction) -> "FieldView":
         """Give the same field with its cells as a correction makes them."""
         if self.automatic is None:
@@ -72,7 +88,7 @@ class FieldView:
         if any(one.pixels not in self.pixels.values() for one in correction.in_use.values()):
             raise PlastError("Its images have changed since they were read; try again.")
         outlines = apply_correction(self.automatic, correction, self.pixels, self.prepared.shifts)
-        cells = find_cells(self.prepared, outlines, self.recipe.settings)
+        cells = find_cells(self.prepared, outlines, self.folder.settings)
         return replace(self, outlines=outlines, cells=cells, correction=correction)
 
     def measure(self) -> Matrix:
@@ -99,7 +115,10 @@ def process_together(
     They take each step together, since that step's code then stays in the processor's cache, which
     makes crops a third faster and whole fields a little.
     """
-    views = [_prepare_view(own, recipe, job.field) for own, job in zip(images, jobs, strict=True)]
+    views = [
+        _prepare_view(own, recipe, job.folder, job.field)
+        for own, job in zip(images, jobs, strict=True)
+    ]
     views = [
         _outline_view(view, decode_outlines(job.automatic) if job.automatic else None)
         for view, job in zip(views, jobs, strict=True)
@@ -111,12 +130,13 @@ def process_together(
 def process_images(
     images: FieldImages,
     recipe: Recipe,
+    folder: int = 0,
     field: Field | None = None,
     automatic: Outlines | None = None,
     correction: Correction | None = None,
 ) -> FieldView:
     """Take a field's images up to its cells. Outlines that are given are not found again."""
-    view = _outline_view(_prepare_view(images, recipe, field), automatic)
+    view = _outline_view(_prepare_view(images, recipe, folder, field), automatic)
     return view.with_correction(correction or Correction())
 
 
@@ -131,35 +151,45 @@ def measure_views(views: Sequence[FieldView], jobs: Sequence[Job]) -> list[Field
     return list(map(_describe_result, views, jobs, features))
 
 
-def _prepare_view(images: FieldImages, recipe: Recipe, field: Field | None) -> FieldView:
-    diameter = recipe.calibration.get_diameter(field.spacing.pixel_size if field else None)
-    return FieldView(recipe, _prepare(images, recipe, field, diameter), field)
+def _prepare_view(
+    images: FieldImages, recipe: Recipe, number: int, field: Field | None
+) -> FieldView:
+    folder = recipe.folders[number]
+    diameter = folder.calibration.get_diameter(images.spacing.pixel_size)
+    return FieldView(recipe, folder, _prepare(images, folder, field, diameter), field)
 
 
 def _prepare(
-    images: FieldImages, recipe: Recipe, field: Field | None, diameter: float
+    images: FieldImages, folder: FolderRecipe, field: Field | None, diameter: float
 ) -> PreparedField:
-    shifts = recipe.calibration.get_shifts(field.plate if field else "")
-    return prepare_field(images, _settle_organism(recipe), diameter, shifts)
+    shifts = folder.calibration.get_shifts(field)
+    return prepare_field(images, _settle_organism(folder), diameter, shifts)
 
 
-def _settle_organism(recipe: Recipe) -> Settings:
-    return recipe.settings.with_organism(recipe.calibration.organism)
+def _settle_organism(folder: FolderRecipe) -> Settings:
+    return folder.settings.with_organism(folder.calibration.organism)
 
 
 def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
-    recipe, prepared, field = view.recipe, view.prepared, view.field
-    if not recipe.has_cells:
+    prepared, settings = view.prepared, _settle_organism(view.folder)
+    view = replace(view, pixels=digest_pixels(prepared.raw, settings.read))
+    if not view.recipe.has_cells:
         return view
-    settings = _settle_organism(recipe)
-    if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
+    typed, pixel_size = settings.segmentation.diameter, prepared.raw.spacing.pixel_size
+    if view.recipe.seeks_in_signal:
+        from napari_plast.patterns.outlining import outline_signal
+
+        automatic = automatic or outline_signal(prepared.raw.signal, typed, pixel_size)
+        own = automatic.diameter
+    elif prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
-    automatic = automatic or outline_field(prepared, settings)
-    # Where nothing else says what the magnification is, the cells themselves do.
-    is_known = settings.segmentation.diameter or (field and field.spacing.pixel_size)
-    if not is_known and (own := find_own_diameter(prepared, automatic)):
-        prepared = _prepare(prepared.raw, recipe, field, own)
-    return FieldView(recipe, prepared, field, automatic, pixels=digest_pixels(prepared.raw))
+    else:
+        automatic = automatic or outline_field(prepared, settings)
+        # Where nothing else says what the magnification is, the cells themselves do.
+        own = None if typed or pixel_size else find_own_diameter(prepared, automatic)
+    if own and own != prepared.diameter:
+        prepared = _prepare(prepared.raw, view.folder, view.field, own)
+    return replace(view, prepared=prepared, automatic=automatic)
 
 
 def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> FieldResult:
@@ -168,7 +198,9 @@ def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> 
         job.key,
         job.outline_key,
         features=features,
-        cells=_list_columns(view.cells.table) if view.cells else {},
+        feature_keys=job.feature_keys,
+        cells=vars(view.cells.table) if view.cells else {},
+        acquisition=view.acquisition,
         notes=view.prepared.raw.notes + _describe_scale(view),
         pixels=view.pixels,
         automatic=job.automatic or (encode_outlines(view.automatic) if view.automatic else None),
@@ -180,21 +212,13 @@ def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> 
 
 
 def _describe_scale(view: FieldView) -> tuple[str, ...]:
-    own, usual = view.prepared.diameter, view.recipe.calibration.diameter
-    if own == usual:
+    own, usual = view.prepared.diameter, view.folder.calibration.diameter
+    if own == usual or view.recipe.seeks_in_signal:
         return ()
-    if view.field and view.field.spacing.pixel_size:
+    if view.prepared.raw.spacing.pixel_size:
         return (f"Measured at its own magnification, {own / usual:.2g} times the screen's.",)
     size = "larger" if own > usual else "smaller"
     return (
         f"Measured at its own scale, since its cells are much {size} than the screen's; if the "
         "magnification is the same, set the cell diameter.",
     )
-
-
-def _list_columns(table: CellTable) -> dict[str, list[Any]]:
-    """Give a table's columns as JSON holds them."""
-    return {
-        name: [value if value == value else None for value in column.tolist()]
-        for name, column in vars(table).items()
-    }

@@ -1,15 +1,16 @@
-"""Finding the fields of all of a project's batches, with the one that a run names among them."""
+"""Finding the fields of all of a project's folders, with the one that a run names among them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.names import join_conditions
+from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
 from napari_plast.io.screen.names.rule.labels import read_labels
@@ -17,9 +18,10 @@ from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord, InputReport
-from napari_plast.project.store.folder import Batch, ProjectFolder
+from napari_plast.project.store.folder import ProjectFolder
+from napari_plast.project.store.image_folders import ImageFolder
 from napari_plast.project.store.stamps import fingerprint_file, make_relative
-from napari_plast.settings import InputSettings, ReadSettings
+from napari_plast.settings import Settings
 
 Named = TypeVar("Named", Field, FieldRecord)
 
@@ -27,29 +29,27 @@ _LANDMARKS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Inventory:
+class FoundFields:
     """The fields that a run would give a project, sorted by id.
 
     Attributes
     ----------
     records
-        By id, with no result yet. A field that is ``away`` keeps its last stamp, if it has one.
+        By id, with no result yet. A field that is ``away`` keeps its last stamps, if it has any.
     """
 
-    batches: Sequence[Batch]
+    folders: Sequence[ImageFolder]
     fields: Sequence[Field]
     records: Mapping[str, FieldRecord]
     away: frozenset[str]
     report: InputReport
 
-
-def start_batch(others: Sequence[Batch], source: Path, inputs: InputSettings, number: int) -> Batch:
-    """Give a new batch, whose fields' ids will differ from those of the ``others``."""
-    is_unnamed = source.is_file() and source.stem.casefold() == "manifest"
-    name = source.parent.name if is_unnamed else source.stem if source.is_file() else source.name
-    names = (f"{name}/" if n == 1 else f"{name}-{n}/" for n in count(1))
-    prefix = next(one for one in names if all(batch.prefix != one for batch in others))
-    return Batch(source, inputs, number, prefix if others else "")
+    def split_by_folder(self) -> dict[int, tuple[Settings, list[Field]]]:
+        """Give the settings and the fields of each folder that has any, by its number."""
+        split = {one.number: (one.settings, list[Field]()) for one in self.folders}
+        for field in self.fields:
+            split[self.records[field.id].folder][1].append(field)
+        return {number: own for number, own in split.items() if own[1]}
 
 
 def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> list[str]:
@@ -59,23 +59,23 @@ def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> li
     return sorted({sample.protein for sample, _ in shared}) if 2 * len(shared) > len(own) else []
 
 
-def name_after_folders(batches: Sequence[Batch], added: Batch) -> list[Batch]:
-    """Give the batches with no condition the words in which their places' names differ.
+def name_after_places(folders: Sequence[ImageFolder], added: ImageFolder) -> list[ImageFolder]:
+    """Give the folders with no condition the words in which their places' names differ.
 
     They stay as they are if the ``added`` one differs only by a date or a replicate's number.
     """
-    places = {b.number: b.path.with_suffix("") if b.path.is_file() else b.path for b in batches}
+    places = {f.number: f.path.with_suffix("") if f.path.is_file() else f.path for f in folders}
     depth = 1 if len({place.name for place in places.values()}) == len(places) else 2
     labels = {
-        b.number: Label(make_text("/".join([*places[b.number].parts[-depth:], ""])), protein="-")
-        for b in batches
-        if not b.condition
+        f.number: Label(make_text("/".join([*places[f.number].parts[-depth:], ""])), protein="-")
+        for f in folders
+        if not f.condition
     }
     readings = read_labels(labels.values(), "")
     names = {number: readings[label].condition for number, label in labels.items()}
     if list(names.values()).count(names[added.number]) > 1:
-        return list(batches)
-    return [replace(b, condition=names.get(b.number, b.condition)) for b in batches]
+        return list(folders)
+    return [replace(f, condition=names.get(f.number, f.condition)) for f in folders]
 
 
 def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named]:
@@ -94,108 +94,109 @@ def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named
     ]
 
 
-def take_inventory(
-    folder: ProjectFolder,
-    batches: Sequence[Batch],
-    named: Path,
-    read: ReadSettings,
-    before: Sequence[FieldRecord],
-) -> Inventory:
-    """Look at each batch. One that is away, unless it is the ``named`` one, stays as it was."""
+def find_all_fields(
+    home: ProjectFolder, folders: Sequence[ImageFolder], named: Path, before: Sequence[FieldRecord]
+) -> FoundFields:
+    """Look at each folder. One that is away, unless it is the ``named`` one, stays as it was."""
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
     report = InputReport()
-    for batch in batches:
-        root, number = batch.root, batch.number
-        if batch.path == named or (batch.path.exists() and any(root.iterdir())):
-            screen = find_fields(folder, batch, read, list(fields.values()))
+    for images in folders:
+        root, number = images.root, images.number
+        if images.path == named or (images.path.exists() and any(root.iterdir())):
+            screen = find_fields(home, images, list(fields.values()))
         else:
-            screen = Screen(tuple(one.restore(root) for one in before if one.batch == number))
+            screen = Screen(tuple(one.restore(root) for one in before if one.folder == number))
         stamps = FileStamps(root)
         for field in screen.fields:
             if field.id in fields:
                 raise PlastError(f"Two of the project's folders have a field {field.id}.")
             record = FieldRecord.describe(field, number, root)
-            record = replace(record, stamp=stamps.stamp(field), image=stamps.identify(field))
-            if not record.stamp:
+            record = replace(record, stamps=stamps.stamp(field), image=stamps.identify(field))
+            if not record.stamps:
                 away.add(field.id)
-                if (last := known.get(field.id)) and last.files == record.files:
-                    record = replace(record, stamp=last.stamp, image=last.image)
+                if (last := known.get(field.id)) and last.restore(root).sources == field.sources:
+                    record = replace(record, stamps=last.stamps, image=last.image)
             fields[field.id], records[field.id] = field, record
         present = [field.signal.path for field in screen.fields if field.id not in away]
         chosen = present[:: len(present) // _LANDMARKS + 1]
         landmarks = {make_relative(path, root): fingerprint_file(path) for path in chosen}
-        marked.append(replace(batch, landmarks=landmarks or batch.landmarks))
-        title = f"{batch.prefix.rstrip('/') or batch.path.name}: " if len(batches) > 1 else ""
+        marked.append(replace(images, landmarks=landmarks or images.landmarks))
+        title = f"{images.title}: " if len(folders) > 1 else ""
         report.notes.extend(title + note for note in screen.notes)
         report.incomplete.extend((one.name, one.reason) for one in screen.incomplete)
         report.ignored.extend((one.name, one.reason) for one in screen.ignored)
     _require_one_screen(marked, fields, records)
-    return Inventory(
+    return FoundFields(
         marked, [fields[name] for name in sorted(fields)], records, frozenset(away), report
     )
 
 
-def copy_tables(folder: ProjectFolder, batches: Sequence[Batch]) -> None:
+def copy_tables(home: ProjectFolder, folders: Sequence[ImageFolder]) -> None:
     """Keep the plate maps and lists of strains, so that later runs do not need the originals."""
-    for batch in batches:
-        for setting, path in batch.tables.items():
+    for images in folders:
+        for setting, path in images.tables.items():
             with suppress(FileNotFoundError):
-                write_bytes(folder.locate_copy(batch, setting), path.read_bytes())
+                write_bytes(home.locate_copy(images, setting), path.read_bytes())
 
 
 def find_fields(
-    folder: ProjectFolder | None, batch: Batch, read: ReadSettings, earlier: Sequence[Field] = ()
+    home: ProjectFolder | None, images: ImageFolder, earlier: Sequence[Field] = ()
 ) -> Screen:
-    """Give a batch's fields as the project names them, after those of ``earlier`` batches."""
-    other_plates = {field.plate for field in earlier}
-    copies = folder.find_copies(batch) if folder else {}
-    inputs: InputSettings = batch.input.model_copy(update=copies)
-    screen = find_screen(batch.path, inputs, read)
+    """Give a folder's fields as the project names them, after those of ``earlier`` folders."""
+    other_plates, prefix = {field.plate for field in earlier}, images.prefix
+    copies = home.find_copies(images) if home else {}
+    inputs = images.settings.input.model_copy(update=copies)
+    screen = find_screen(images.path, inputs, images.settings.read)
     notes = [
-        f"{batch.tables[name]} is gone, so the project's copy of it is used." for name in copies
+        f"{images.tables[name]} is gone, so the project's copy of it is used." for name in copies
     ]
 
     def set_apart(field: Field) -> Field:
-        """The same name of a plate or an unmapped well does not mean the same in another batch."""
+        """The same name of a plate or an unmapped well does not mean the same in another folder."""
         is_well = field.well and field.protein in (field.well, f"{field.plate}_{field.well}")
         is_taken = field.well and field.plate in other_plates
         return replace(
             field,
-            id=batch.prefix + field.id,
-            protein=batch.prefix + field.protein if is_well else field.protein,
-            plate=(batch.prefix + field.plate).rstrip("/") if is_taken else field.plate,
-            condition=join_conditions(batch.condition, field.condition),
+            id=prefix + field.id,
+            position=field.position and prefix + field.position,
+            protein=prefix + field.protein if is_well else field.protein,
+            plate=(prefix + field.plate).rstrip("/") if is_taken else field.plate,
+            condition=join_conditions(images.condition, field.condition),
         )
 
     own = map(set_apart, screen.fields)
-    fields = tuple(respell(own, earlier) if earlier else own)
+    fields = tuple(
+        unify_markers([*earlier, *respell(own, earlier)])[len(earlier) :] if earlier else own
+    )
     incomplete, ignored = (
-        tuple(replace(one, name=batch.prefix + one.name) for one in skipped)
+        tuple(replace(one, name=prefix + one.name) for one in skipped)
         for skipped in (screen.incomplete, screen.ignored)
     )
     return Screen(fields, incomplete, ignored, (*screen.notes, *notes))
 
 
 def _require_one_screen(
-    batches: Sequence[Batch], fields: Mapping[str, Field], records: Mapping[str, FieldRecord]
+    folders: Sequence[ImageFolder], fields: Mapping[str, Field], records: Mapping[str, FieldRecord]
 ) -> None:
-    paths = {batch.number: batch.path for batch in batches}
+    numbered = {images.number: images for images in folders}
+    places = Counter(images.path for images in folders)
     channels: dict[int, set[Role]] = {}
-    owners: dict[object, int] = {}
+    owners: dict[object, ImageFolder] = {}
     for name, field in fields.items():
-        number = records[name].batch
-        channels.setdefault(number, set()).update(
-            {one.role for one in field.channels} - {Role.MASK, Role.MARKER}
-        )
-        if (first := owners.setdefault(field.signal, number)) != number:
+        images = numbered[records[name].folder]
+        own = channels.setdefault(images.number, set())
+        own.update({one.role for one in field.channels} - {Role.MASK, Role.MARKER})
+        # One file may be in two folders of the project, at two time points or planes.
+        read = images.settings.read if places[images.path] > 1 else None
+        if (first := owners.setdefault((field.signal, read), images)) is not images:
             raise PlastError(
-                f"{paths[first]} and {paths[number]} both hold {field.signal.path}, "
+                f"{first.path} and {images.path} both hold {field.signal.path}, "
                 "which would count twice; give the other as --drop."
             )
-        if channels[number] != (usual := next(iter(channels.values()))):
+        if own != (usual := next(iter(channels.values()))):
             raise PlastError(
-                f"{paths[number]} has the channels {', '.join(sorted(channels[number]))} "
+                f"{images.path} has the channels {', '.join(sorted(own))} "
                 f"and the project has {', '.join(sorted(usual))}; give it a project of its own."
             )

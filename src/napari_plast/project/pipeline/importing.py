@@ -21,7 +21,8 @@ from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.finding import list_pooled, respell
-from napari_plast.project.pipeline.run import Request, change_project, finish_run
+from napari_plast.project.pipeline.request import Request
+from napari_plast.project.pipeline.run import change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.results import FieldResult
@@ -85,15 +86,15 @@ def _join_records(
     store: Store, request: Request, new: Sequence[FieldRecord], recipe: Recipe
 ) -> list[FieldRecord]:
     """Give the project's fields after the import, or refuse it."""
-    if store.folder.batches:
+    if store.folder.image_folders:
         raise PlastError(f"{store.folder.path} holds a screen of images; name a new folder.")
     before = store.read_records()
     number = store.folder.number_input(request.source)
-    is_known = any(record.batch == number for record in before)
+    is_known = any(record.folder == number for record in before)
     # A table that is imported again takes the place of its own rows only.
     keeps_others = is_known or request.add
-    others = [record for record in before if keeps_others and record.batch != number]
-    replaced = [record for record in before if not keeps_others or record.batch == number]
+    others = [record for record in before if keeps_others and record.folder != number]
+    replaced = [record for record in before if not keeps_others or record.folder == number]
     if others and store.require_recipe().features != recipe.features:
         raise PlastError(
             f"{request.source} and {store.folder.path} differ in their features, or in whether "
@@ -117,7 +118,7 @@ def _number_records(
     """Give a table's fields its number, and ids that no other has. Repeats are left out."""
     taken, held = {one.id for one in others}, {one.result for one in others}
     return [
-        replace(one, batch=number, id=f"{one.id} ({number})" if one.id in taken else one.id)
+        replace(one, folder=number, id=f"{one.id} ({number})" if one.id in taken else one.id)
         for one in (respell(new, others) if others else new)
         if one.result not in held
     ]
@@ -132,7 +133,7 @@ def _list_dropped(
     another experiment, so it must have the same values.
     """
     # Format 1 did not note its table, so any may be its new version.
-    if (is_known and not add) or not any(one.batch for one in replaced):
+    if (is_known and not add) or not any(one.folder for one in replaced):
         proteins = {one.protein for one in added}
         return [one for one in replaced if one.protein not in proteins]
     results = {one.result for one in added}

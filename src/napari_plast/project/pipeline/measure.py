@@ -1,67 +1,106 @@
-"""Measuring those of a screen's fields that have no stored result, and storing as it goes."""
+"""Measuring fields on workers: into a project, where no result is stored yet, or into memory."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from napari_plast.model import Field
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.cache_keys import ResultKeys
-from napari_plast.project.pipeline.finding import Inventory
+from napari_plast.project.pipeline.finding import FoundFields
 from napari_plast.project.pipeline.tasks import Job, process_fields
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.results import FieldResult
+from napari_plast.project.store.results import FieldResult, MeasuredField
 from napari_plast.project.store.store import Store
 
+MEASURING = "Measuring fields"
 # Each write waits for the disk. A run that is killed loses no more than this.
 _SECONDS_BETWEEN_WRITES = 2
 
 
-def measure_inventory(
-    store: Store, inventory: Inventory, recipe: Recipe, workers: Workers, progress: Progress
+def ignore_progress(stage: str, done: int, total: int) -> None:
+    """The progress of a caller that shows none."""
+
+
+def measure_into_store(
+    store: Store, found: FoundFields, recipe: Recipe, workers: Workers, progress: Progress
 ) -> tuple[list[FieldRecord], int]:
     """Give each field with its result or its error, and the number that had to be measured."""
     errors: dict[str, str] = {}
     measured: set[str] = set()
     # A correction is found by a field's pixels, which the first round gets to know.
-    for stage in ("Measuring fields", "Applying corrections"):
-        jobs = _plan_jobs(store, inventory, recipe)
+    for stage in (MEASURING, "Applying corrections"):
+        jobs = _plan_jobs(store, found, recipe)
         waiting = [job for job in jobs if job.feature_sets and job.field.id not in errors]
         if not waiting:
             break
         store.database.write_facts(running="yes")
         errors |= _run_jobs(store, recipe, waiting, workers, partial(progress, stage))
         measured.update(job.field.id for job in waiting)
-    if kept := sorted(inventory.away - errors.keys()):
-        inventory.report.notes.append(
+    if kept := sorted(found.away - errors.keys()):
+        found.report.notes.append(
             f"Their images are away, so these keep their earlier results: {list_some(kept)}."
         )
     # The last round's jobs have the keys of the corrected results.
-    keys = {job.field.id: "" if job.field.id in errors else job.key for job in jobs}
     records = [
-        replace(inventory.records[name], result=key, error=errors.get(name, ""))
-        for name, key in keys.items()
+        replace(found.records[job.field.id], error=error)
+        if (error := errors.get(job.field.id))
+        else replace(found.records[job.field.id], result=job.key, feature_keys=job.feature_keys)
+        for job in jobs
     ]
     return records, len(measured)
 
 
-def _plan_jobs(store: Store, inventory: Inventory, recipe: Recipe) -> list[Job]:
-    keys, stored = ResultKeys(recipe), store.results.list_measured()
+def measure_unstored(
+    fields: Sequence[Field], recipe: Recipe, workers: Workers, progress: Progress
+) -> tuple[list[MeasuredField], list[str]]:
+    """Measure fields as a run does, by the recipe's folder 0, and give notes on those that fail."""
+    results: dict[str, FieldResult] = {}
+    jobs = [Job(field, recipe.features.keys) for field in fields]
+    for some in workers.map(partial(process_fields, recipe), jobs, len(jobs), _lose):
+        results |= {result.field: result for result in some}
+        progress(MEASURING, len(results), len(jobs))
+    measured, notes = [], []
+    for field in fields:
+        if (result := results[field.id]).error:
+            notes.append(f"{field.id} was left out. {result.error}")
+        else:
+            record, values = FieldRecord.describe(field, 0, Path()), result.join(recipe.features)
+            measured.append(MeasuredField(record, result.cells, values, result.acquisition))
+    return measured, notes
+
+
+def _plan_jobs(store: Store, found: FoundFields, recipe: Recipe) -> list[Job]:
+    keys = {number: ResultKeys(recipe, number) for number in recipe.folders}
+    records, stored = found.records, store.results.list_measured()
     outline_keys = {
-        f.id: keys.for_outlines(f, inventory.records[f.id].stamp) for f in inventory.fields
+        field.id: keys[records[field.id].folder].for_outlines(field, records[field.id].stamps)
+        for field in found.fields
     }
-    pixels = store.results.read_pixels(outline_keys.values())
+    pixels = store.results.read_pixels(outline_keys.values()) if recipe.has_cells else {}
     corrections = store.corrections.assign({n: pixels.get(k, {}) for n, k in outline_keys.items()})
     jobs = []
-    for field in inventory.fields:
-        correction = corrections.get(field.id, Correction())
-        key = keys.for_cells(outline_keys[field.id], correction.key)
-        lacking = tuple(s.key for s in recipe.features.sets if s.key not in stored.get(key, ()))
-        jobs.append(Job(field, lacking, key, outline_keys[field.id], correction))
+    for field in found.fields:
+        record, correction = records[field.id], corrections.get(field.id, Correction())
+        key = keys[record.folder].for_cells(outline_keys[field.id], correction.key)
+        feature_keys = keys[record.folder].for_features(field, record.stamps)
+        stored_as, held = dict(feature_keys), stored.get(key, ())
+        lacking = tuple(one for one in recipe.features.keys if stored_as.get(one, one) not in held)
+        jobs.append(
+            Job(
+                field, lacking, record.folder, key, outline_keys[field.id], feature_keys, correction
+            )
+        )
     return jobs
+
+
+def _lose(job: Job) -> FieldResult:
+    return job.fail("It killed every worker that tried it, perhaps for lack of memory.")
 
 
 def _run_jobs(
@@ -79,16 +118,13 @@ def _run_jobs(
             return job
         return replace(job, automatic=store.results.read_automatic(job.outline_key))
 
-    def lose(job: Job) -> FieldResult:
-        return job.fail("It killed every worker that tried it, perhaps for lack of memory.")
-
     progress(0, len(jobs))
     errors: dict[str, str] = {}
     waiting: list[FieldResult] = []
     done, written = 0, 0.0
     work = partial(process_fields, recipe)
     try:
-        for results in workers.map(work, map(add_outlines, jobs), len(jobs), lose):
+        for results in workers.map(work, map(add_outlines, jobs), len(jobs), _lose):
             errors |= {result.field: result.error for result in results if result.error}
             waiting += [result for result in results if not result.error]
             if time.monotonic() - written > _SECONDS_BETWEEN_WRITES:

@@ -18,18 +18,20 @@ from napari_plast.project.outputs.summary import (
     tabulate_screen,
 )
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
-from napari_plast.project.pipeline.calibrate import choose_recipe
+from napari_plast.project.pipeline.calibrate import calibrate
 from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
-from napari_plast.project.pipeline.run import Request, place_request
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.pipeline.request import Request, place_request
+from napari_plast.project.recipe import FolderRecipe, Recipe
+from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.folder import ProjectFolder, is_project
+from napari_plast.project.store.image_folders import find_folder
 from napari_plast.project.store.stamps import find_image_root
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
-    from napari_plast.project.project import Project
+    from napari_plast.project.view import ProjectView
 
 STEPS = {
     "background": ("background",),
@@ -45,10 +47,9 @@ def tabulate_dry_run(
     source: Path, path: Path, settings: Settings, condition: str | None, add: bool
 ) -> pd.DataFrame:
     """Give the fields that a run would find, with what it would say of them as notes."""
-    folder = ProjectFolder(path) if is_project(path) else None
+    home = ProjectFolder(path) if is_project(path) else None
     request = Request(source, settings, condition, add=add)
-    batch = place_request(request, folder.batches if folder else [])[1]
-    screen = find_fields(folder, batch, settings.read)
+    screen = find_fields(home, place_request(request, home.image_folders if home else [])[1])
     table = tabulate_screen(screen, source)
     table.attrs["notes"] = (*describe_screen(screen), *describe_unreadable(screen, settings.read))
     return table
@@ -59,34 +60,47 @@ def preview_field(
     field: Field,
     settings: Settings,
     known: Recipe | None,
-    project: "Project | None",
+    project: "ProjectView | None",
+    source: Path | None = None,
 ) -> "FieldView":
-    """Take a field through the steps with its correction, as a run would, storing nothing."""
+    """Take a field of the folder ``source`` through the steps as a run would, storing nothing."""
     from napari_plast.io.images.read import read_field
     from napari_plast.project.pipeline.field import process_images
 
-    stamps = _Stamps(screen, project.sources[0] if project and project.sources else Path())
-    recipe = choose_recipe(screen.fields, settings, stamps, Workers(), known)
-    view = process_images(read_field(field, settings.read), recipe, field)
+    folders = project.store.folder.image_folders if project else []
+    own = find_folder(folders, source) if source else next(iter(folders), None)
+    number = own.number if own else max((one.number + 1 for one in folders), default=0)
+    earlier = known.folders if known else {}
+    first = next((one.calibration for n, one in earlier.items() if n < number), None)
+    last = earlier[number].calibration if number in earlier else None
+    stamps = _Stamps(screen, source or Path())
+    calibration = calibrate(screen.fields, settings, stamps, Workers(), last, first)
+    chosen = {n: one for n, one in earlier.items() if n < number}
+    chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
+    recipe = Recipe.choose({number: chosen[number]}, screen.fields)
+    recipe = recipe.model_copy(update={"folders": chosen})
+    view = process_images(read_field(field, settings.read), recipe, number, field)
     if project is None:
         return view
     return view.with_correction(find_correction(project.store, field.id, view.pixels))
 
 
-class _Stamps(dict[str, str]):
+class _Stamps(dict[str, Pairs]):
     """Only the few fields that calibration samples are looked at."""
 
     def __init__(self, screen: Screen, source: Path) -> None:
         self._fields = {field.id: field for field in screen.fields}
         self._files = FileStamps(find_image_root(source))
 
-    def __missing__(self, name: str) -> str:
+    def __missing__(self, name: str) -> Pairs:
         return self._files.stamp(self._fields[name])
 
 
-def find_stale_steps(settings: Settings, done: Settings) -> list[str]:
-    """List the first of `STEPS` whose settings differ from the results', and all after it."""
-    first = find_first_stale(settings, done)
+def find_stale_steps(settings: Settings, done: Recipe) -> list[str]:
+    """List the first of `STEPS` whose settings differ from every folder's, and all after it."""
+    used = [one.settings for one in done.folders.values()] or [done.settings]
+    firsts = [find_first_stale(settings, one) for one in used]
+    first = None if None in firsts else max(filter(None, firsts))
     return [
         name
         for name, sections in STEPS.items()

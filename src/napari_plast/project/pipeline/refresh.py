@@ -11,8 +11,7 @@ from napari_plast.project.pipeline.cache_keys import FileStamps, ResultKeys
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.outline_files import decode_outlines
-from napari_plast.project.store.results import Pixels
-from napari_plast.project.store.stamps import digest_pixels
+from napari_plast.project.store.stamps import Pixels, digest_pixels, has_same_pixels
 from napari_plast.project.store.store import Store
 
 if TYPE_CHECKING:
@@ -39,13 +38,16 @@ def remeasure(store: Store, field_id: str) -> None:
     while True:
         edition, field = store.database.read_fact("edition"), store.read_field(field_id)
         view, outline_key = _view_field(store, field)
-        features, keys = view.recipe.features, ResultKeys(view.recipe)
+        record = store.read_record(field_id)
+        features, keys = view.recipe.features, ResultKeys(view.recipe, record.folder)
         # Images that changed since the run get a key that no run will make, or reuse.
-        outline_key = outline_key or keys.for_outlines(field, FileStamps(Path()).stamp(field) + "*")
+        changed = (*FileStamps(Path()).stamp(field), ("changed", ""))
+        outline_key = outline_key or keys.for_outlines(field, changed)
         key = keys.for_cells(outline_key, view.correction.key)
-        job = Job(field, features.keys, key, outline_key)
+        feature_keys = keys.for_features(field, record.stamps)
+        job = Job(field, features.keys, record.folder, key, outline_key, feature_keys)
         store.results.write(measure_views([view], [job]))
-        record = replace(store.read_record(field_id), result=key, error="")
+        record = replace(record, result=key, feature_keys=feature_keys, error="")
         records = [record if r.id == field_id else r for r in store.read_records([record.sample])]
         cells = gather_cells(next(store.results.read_samples(records, features)), features)
         model = store.profiles.read_model()
@@ -89,18 +91,18 @@ def _view_field(store: Store, field: Field) -> tuple["FieldView", str]:
     from napari_plast.io.images.read import read_field
     from napari_plast.project.pipeline.field import process_images
 
-    recipe = store.require_recipe()
-    images = read_field(field, recipe.settings.read)
-    pixels, state = digest_pixels(images), store.read_outlined([field.id]).get(field.id)
-    key = state.outline_key if state and state.pixels in ({}, pixels) else ""
+    recipe, folder = store.require_recipe(), store.read_record(field.id).folder
+    images = read_field(field, read := recipe.get_read(folder))
+    pixels, state = digest_pixels(images, read), store.read_outlined([field.id]).get(field.id)
+    key = state.outline_key if state and has_same_pixels(state.pixels, pixels) else ""
     tiff = store.results.read_automatic(key)
     automatic = decode_outlines(tiff) if tiff else None
     if automatic is None or automatic.bodies.shape != images.signal.shape:
         automatic, key = None, ""
     correction = find_correction(store, field.id, pixels)
-    view = process_images(images, recipe, field, automatic, correction)
+    view = process_images(images, recipe, folder, field, automatic, correction)
     if key and state and not state.pixels and not _has_same_noise(store, field, view):
-        return process_images(images, recipe, field, None, correction), ""
+        return process_images(images, recipe, folder, field, None, correction), ""
     return view, key
 
 

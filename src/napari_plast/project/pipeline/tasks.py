@@ -1,6 +1,7 @@
 """What is sent to workers. These functions import the compiled code only where they run."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.imaging.shift_evidence import AlignmentEvidence
 from napari_plast.io.images.read import read_field
-from napari_plast.model import Field, FieldImages
+from napari_plast.model import Field, FieldImages, Spacing
 from napari_plast.parallel.threads import one_thread
 from napari_plast.project.pipeline.compiling import share_compiling
 from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
@@ -26,19 +28,26 @@ _PIXELS_TOGETHER = 2**20
 # The diameter comes from a few whole fields, or from many small crops.
 _FEWEST_FOR_DIAMETER = 4
 _PIXELS_FOR_DIAMETER = 1_500_000
+# No cell is more than 9% from a step of the ladder, and the segmenters allow for a third.
+_DIAMETER_STEP = 2 ** (1 / 4)
+# Images with room for fewer cells than this cannot overrule another folder's diameter.
+_LEAST_ROOM = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     """One field to measure, the keys of the sets that it lacks, and the keys to store it under.
 
-    ``automatic`` are its automatic outlines, encoded, if they still hold.
+    ``folder`` is the number of its folder in the recipe. ``automatic`` are its automatic outlines,
+    encoded, if they still hold.
     """
 
     field: Field
     feature_sets: tuple[str, ...]
+    folder: int = 0
     key: str = ""
     outline_key: str = ""
+    feature_keys: Pairs = ()
     correction: Correction = dataclasses.field(default_factory=Correction)
     automatic: bytes | None = None
 
@@ -66,7 +75,7 @@ def process_fields(recipe: Recipe, jobs: Sequence[Job]) -> list[FieldResult]:
     with one_thread():
         for job in jobs:
             try:
-                read[job] = read_field(job.field, recipe.settings.read)
+                read[job] = read_field(job.field, recipe.get_read(job.folder))
                 pixels += read[job].signal.size
             except Exception as error:  # noqa: BLE001 - one odd field must not end a run of hours
                 results[job] = job.fail(_explain(error))
@@ -92,19 +101,67 @@ def _explain(error: Exception) -> str:
     return str(error) if is_expected else f"Unexpected {type(error).__name__}: {error}"
 
 
-def recognise_fields(settings: Settings, fields: Sequence[Field]) -> tuple[Calibration, int]:
+def recognise_fields(
+    settings: Settings, fields: Sequence[Field], first: Calibration | None
+) -> tuple[Calibration, int]:
     """Find the organism and the diameter from the first few fields, and say how many were read."""
-    from napari_plast.imaging.recognition import recognise
-
     share_compiling()
+    seen = _read_sample(fields, settings)
+    with one_thread():
+        return recognise_images(seen, settings, first), len(seen)
+
+
+def recognise_images(
+    seen: Sequence[FieldImages], settings: Settings, first: Calibration | None
+) -> Calibration:
+    """Find the organism, and a diameter that does not follow which fields were sampled.
+
+    Every outline depends on the diameter. So it is the ``first`` folder's, unless these images
+    clearly show another; and otherwise the nearest of a ladder of sizes.
+    """
+    from napari_plast.imaging.recognition import recognise
+    from napari_plast.imaging.scale import PAPER_DIAMETER, is_same_scale
+
+    pixel_size = round_pixel_size(seen[0].spacing) if seen else None
+    found = Calibration(**vars(recognise(seen, settings)), pixel_size=pixel_size)
+    if settings.segmentation.diameter:
+        return found
+    steps = round(math.log(found.diameter / PAPER_DIAMETER, _DIAMETER_STEP))
+    diameter = round(PAPER_DIAMETER * _DIAMETER_STEP**steps, 1)
+    if first is not None:
+        room = sum(images.signal.size for images in seen) / found.diameter**2
+        expected = first.get_diameter(pixel_size)
+        if room < _LEAST_ROOM or is_same_scale(found.diameter, expected):
+            diameter = expected
+    return found.model_copy(update={"diameter": diameter})
+
+
+def seek_yeast(settings: Settings, fields: Sequence[Field]) -> tuple[Calibration, int]:
+    """As `recognise_fields`, for the signal alone. Unless most show other things, it is yeast."""
+    from napari_plast.patterns.outlining import outline_signal
+
+    diameter, seen = settings.segmentation.diameter, _read_sample(fields, settings)
+    with one_thread():
+        found = [outline_signal(one.signal, diameter, one.spacing.pixel_size) for one in seen]
+    is_yeast = 2 * sum(outlines.is_foreign for outlines in found) <= len(found)
+    pixel_size = round_pixel_size(seen[0].spacing) if seen else None
+    diameter = diameter or Calibration().diameter
+    return Calibration(diameter=diameter, pixel_size=pixel_size, has_cells=is_yeast), len(seen)
+
+
+def round_pixel_size(spacing: Spacing) -> float | None:
+    """Give a pixel's size to three figures, beyond which files of one microscope may differ."""
+    return float(f"{spacing.pixel_size:.3g}") if spacing.pixel_size else None
+
+
+def _read_sample(fields: Sequence[Field], settings: Settings) -> list[FieldImages]:
     _keep_freed_memory()
     seen: list[FieldImages] = []
     for _, images in read_readable(fields, settings):
         seen.append(images)
         if len(seen) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
             break
-    with one_thread():
-        return Calibration(**vars(recognise(seen, settings))), len(seen)
+    return seen
 
 
 def align_fields(
@@ -122,12 +179,14 @@ def align_fields(
 
 
 def pool_plates(
-    settings: Settings, evidence: Mapping[str, Sequence[AlignmentEvidence]]
+    settings: Settings, evidence: Mapping[str, Sequence[AlignmentEvidence]], fallback: Shifts
 ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
     """Give each plate's shifts, or the screen's where it leaves them open, and the notes."""
     from napari_plast.imaging.steps import pool_alignment
 
-    whole, notes = pool_alignment([one for own in evidence.values() for one in own], settings)
+    whole, notes = pool_alignment(
+        [one for own in evidence.values() for one in own], settings, fallback
+    )
     if len(evidence) == 1:
         return dict.fromkeys(evidence, whole), notes
     shifts = {plate: pool_alignment(own, settings, whole)[0] for plate, own in evidence.items()}

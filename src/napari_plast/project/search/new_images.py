@@ -16,8 +16,8 @@ from napari_plast.parallel.workers import Workers
 from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
-from napari_plast.project.pipeline.tasks import Job, process_fields
-from napari_plast.project.recipe import Recipe
+from napari_plast.project.pipeline.measure import ignore_progress, measure_unstored
+from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.search.queries import Queries, describe_signal
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import Fit, SampleProfile
@@ -58,19 +58,21 @@ def profile_folder(
     screen = find_screen(source, inputs, settings.read)
     unused = _list_unused_channels(fit.recipe, [one.role for one in screen.fields[0].channels])
     fields = [field.without(unused) for field in screen.fields]
-    calibration = fit.recipe.calibration
-    if fit.recipe.has_cells:
-        calibration = calibrate(fields, settings, defaultdict(str), Workers())
-    recipe = fit.recipe.model_copy(update={"calibration": calibration})
-    notes = describe_reading(screen)
+    with Workers() as workers:
+        calibration = _get_first(fit.recipe).calibration
+        if fit.recipe.has_cells:
+            calibration = calibrate(
+                fields, settings, defaultdict(tuple), workers, first=calibration
+            )
+        recipe = fit.recipe.with_folder(FolderRecipe(settings=settings, calibration=calibration))
+        measured, failures = measure_unstored(fields, recipe, workers, ignore_progress)
+    notes = [*describe_reading(screen), *failures]
     found = defaultdict(list)
-    for field in fields:
-        (result,) = process_fields(recipe, [Job(field, features.keys)])
-        if not result.error and len(values := result.join(features)):
-            record = FieldRecord(field.id, field.protein, field.condition)
-            found[field.sample].append(MeasuredField(record, result.cells, values))
+    for field in measured:
+        if len(field.features):
+            found[field.record.sample].append(field)
         else:
-            notes.append(f"{field.id} was left out. {result.error or 'It has no cells.'}")
+            notes.append(f"{field.record.id} was left out. It has no cells.")
     if not found:
         raise PlastError(f"Nothing in {source} could be profiled: {notes[-1]}")
     profiles = [profile_sample(gather_cells(own, features), fit.model) for own in found.values()]
@@ -84,11 +86,12 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     from napari_plast.project.pipeline.field import process_images
 
     recipe = fit.recipe
-    roles = [role for role in Role if role in images.planes]
+    roles = [role for role in Role if role in images.everything]
     images = images.with_planes(**_list_unused_channels(recipe, roles))
-    if recipe.has_cells:
-        calibration = calibrate_images(images, _settings_for_new_images(recipe), recipe.calibration)
-        recipe = recipe.model_copy(update={"calibration": calibration})
+    settings, calibration = _settings_for_new_images(recipe), _get_first(recipe).calibration
+    if recipe.has_cells and not recipe.seeks_in_signal:
+        calibration = calibrate_images(images, settings, calibration)
+    recipe = recipe.with_folder(FolderRecipe(settings=settings, calibration=calibration))
     values = process_images(images, recipe).measure()
     if not len(values):
         raise PlastError(
@@ -98,9 +101,13 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     return fit.model.profile(gather_cells([field], recipe.features))
 
 
+def _get_first(recipe: Recipe) -> FolderRecipe:
+    return next(iter(recipe.folders.values()))
+
+
 def _settings_for_new_images(recipe: Recipe) -> Settings:
     """They show the project's organism, but may come from another microscope."""
-    settings = recipe.settings.with_changes("segmentation", organism=recipe.calibration.organism)
+    settings = recipe.settings.with_changes("segmentation", organism=recipe.organism)
     if settings.segmentation.segmenter in ("auto", "network", "rods"):
         return settings.with_changes("segmentation", diameter=None)
     return settings
@@ -114,7 +121,7 @@ def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, 
         )
     if not recipe.has_cells:
         return {}
-    has = set(recipe.roles)
+    has = set(recipe.roles) - {Role.MARKER}
     if Role.NUCLEUS in has and Role.NUCLEUS not in roles:
         raise PlastError(
             "This project's features use a nucleus channel, so new images need one too."
@@ -123,4 +130,4 @@ def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, 
     usable = has | {Role.CELL, Role.MASK} if has & {Role.CELL, Role.MASK} else has
     if len(usable.intersection(roles)) < min(len(has), 2):
         raise PlastError("This project measures cells, so new images need a cell channel or masks.")
-    return dict.fromkeys(set(roles) - usable)
+    return dict.fromkeys(set(roles) - usable - {Role.MARKER})

@@ -6,6 +6,7 @@ import pandas as pd
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.search.queries import Queries
+from napari_plast.project.store.results import stack_kept
 from napari_plast.project.store.store import Store
 
 
@@ -32,6 +33,6 @@ def score_cells(store: Store, queries: Queries, protein: str) -> pd.DataFrame:
     fields = next(store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
     table = queries.scorer.score_vectors(fit.model.cell_profiles(cells), cells.protein)
-    ids = [cell for field in fields for cell in field.list_kept("cell")] or [0] * len(cells)
+    ids = stack_kept(fields, "cell") if fields[0].cells else np.zeros(len(cells), int)
     table["assigned"] &= name not in fit.dim
-    return table.assign(field=cells.fields[table["row"]], cell=np.array(ids)[table["row"]])
+    return table.assign(field=cells.fields[table["row"]], cell=ids[table["row"]])

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum, auto
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,13 @@ from napari_plast.project.store.outline_files import (
     decode_outlines,
     encode_outlines,
 )
-from napari_plast.project.store.results import Pixels
-from napari_plast.project.store.stamps import digest, digest_bytes, make_file_name
+from napari_plast.project.store.stamps import (
+    Pixels,
+    digest,
+    digest_bytes,
+    list_pixel_keys,
+    make_file_name,
+)
 
 _VERSION_NAME = re.compile(r"(\d+)-([0-9a-f]{24})\.tif")
 _NO_PLANE = Outlines(np.zeros((1, 1), np.int32))
@@ -37,6 +43,9 @@ class Part(StrEnum):
     BODIES = auto()
     NUCLEI = auto()
     VERDICTS = auto()
+    SPOTS = auto()
+    TRACKS = auto()
+    CLASSES = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +58,16 @@ class Edit:
         The key of the plane that it was drawn on.
     outlines
         Bodies with their links and confidence; or nuclei, in the place of bodies.
-    verdicts
-        For each judged cell a point (y, x) in it, and whether it is kept.
+    points
+        Places in the plane, each as (y, x) and what the user said of it: for a verdict whether
+        the cell there is kept, for a taught example its class.
     checked
         Whether the user has looked at all of the bodies and found them right.
     """
 
     pixels: str
     outlines: Outlines | None = None
-    verdicts: tuple[tuple[int, int, bool], ...] = ()
+    points: tuple[tuple[Any, ...], ...] = ()
     checked: bool = False
 
 
@@ -107,10 +117,10 @@ class Correction:
 
 
 class Corrections:
-    """The folder of corrections."""
+    """A folder of histories."""
 
-    def __init__(self, project: Path) -> None:
-        self.folder = project / "corrections"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._held: dict[Path, Version] = {}
 
     def read_latest(self) -> tuple[list[Version], list[Path]]:
@@ -137,7 +147,7 @@ class Corrections:
         """
         holders = defaultdict(list)
         for name, pixels in sorted(fields.items()):
-            for key in pixels.values():
+            for key in set(pixels.values()):
                 holders[key].append(name)
         found: dict[str, dict[Part, Version]] = defaultdict(dict)
         # Of two versions that fit, the field's own one wins, and then the later.
@@ -149,7 +159,9 @@ class Corrections:
                 found[version.field][version.part] = version
             elif fields.get(version.field) != {}:
                 heirs = (
-                    n for n in holders[version.pixels] if fields[n]["signal"] == version.signal
+                    n
+                    for n in holders[version.pixels]
+                    if version.signal in list_pixel_keys(fields[n], "signal")
                 )
                 if heir := next(heirs, None):
                     found[heir][version.part] = version
@@ -181,7 +193,7 @@ class Corrections:
                 "time": now,
                 "checked": edit.checked,
                 "drawn": edit.outlines is not None,
-                "points": edit.verdicts,
+                "points": edit.points,
             }
             tiff = encode_outlines(edit.outlines or _NO_PLANE, about, "zlib")
             name = f"{make_file_name(field_id)[:60]}-{part}-{uuid.uuid4().hex[:8]}"

@@ -7,7 +7,7 @@ import numpy as np
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.model import Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
-from napari_plast.project.store.results import Pixels
+from napari_plast.project.store.stamps import Pixels
 
 
 def choose_guide(pixels: Pixels) -> Role:
@@ -30,7 +30,11 @@ def apply_correction(
 
     def find_shift(edit: Edit, target: tuple[int, int]) -> tuple[int, int]:
         """It is not zero if a channel was added, or changed its role, since the edit."""
-        moves = [onto_signal.get(r, (0, 0)) for r, key in pixels.items() if key == edit.pixels]
+        moves = [
+            onto_signal.get(name.partition(" ")[0], (0, 0))
+            for name, key in pixels.items()
+            if key == edit.pixels
+        ]
         own = target if target in moves else moves[0]
         return own[0] - target[0], own[1] - target[1]
 
@@ -47,7 +51,7 @@ def apply_correction(
         cells = dict(zip(ids.tolist(), resolve_links(ids, outlines.links).tolist(), strict=True))
         shift, last = find_shift(edit, shifts.cell), np.subtract(outlines.bodies.shape, 1)
         verdicts: dict[int, bool] = {}
-        for y, x, keep in edit.verdicts:
+        for y, x, keep in edit.points:
             if cell := cells.get(outlines.bodies[tuple(np.clip(np.add((y, x), shift), 0, last))]):
                 verdicts[cell] = keep and verdicts.get(cell, True)
         outlines = replace(outlines, verdicts=verdicts)
@@ -69,7 +73,7 @@ def list_edits(
         drawn = None if _has_same_nuclei(outlines, automatic) else outlines.nuclei
         edits[Part.NUCLEI] = Edit(pixels[Role.NUCLEUS], None if drawn is None else Outlines(drawn))
     if (points := pin_verdicts(outlines)) != pin_verdicts(shown):
-        edits[Part.VERDICTS] = Edit(guide, verdicts=points)
+        edits[Part.VERDICTS] = Edit(guide, points=points)
     return edits
 
 

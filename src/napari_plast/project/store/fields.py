@@ -14,7 +14,11 @@ from napari_plast.model import Channel, Field, Role, Sample, Source, Spacing
 from napari_plast.project.store.database import AMONG, put_rows
 from napari_plast.project.store.stamps import make_relative
 
-_ABOUT = ("id", "protein", "condition", "plate", "well", "replicate", "metadata")
+_ABOUT = [one.name for one in dataclasses.fields(Field) if one.name != "channels"]
+_AS_JSON = ("metadata", "spacing", "stamps", "feature_keys")
+
+Pairs = tuple[tuple[str, str], ...]
+"""A small mapping, in a form that cannot be changed."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,13 @@ class FieldRecord:
 
     Attributes
     ----------
-    batch, files
-        The number of its batch or imported table, and its channels as JSON, with paths counted
-        from that batch.
-    stamp, image
-        The state of all its files, and a fingerprint of its signal, when it was last seen.
+    folder, files
+        The number of its folder or imported table, and its channels as JSON, with paths counted
+        from that folder.
+    stamps, image
+        The state of each channel's files, and a fingerprint of its signal, when it was last seen.
+    feature_keys
+        For each feature set that reads markers, the key under which its values are stored.
     result, error
         The key of its result, or else why it has none.
     """
@@ -47,17 +53,21 @@ class FieldRecord:
     plate: str = ""
     well: str = ""
     replicate: str = ""
-    metadata: tuple[tuple[str, str], ...] = ()
-    pixel_size: float | None = None
-    batch: int = 0
+    metadata: Pairs = ()
+    spacing: Spacing = Spacing()  # noqa: RUF009 - a tuple cannot be changed
+    position: str = ""
+    frame: int = 0
+    seconds: float | None = None
+    folder: int = 0
     files: str = "{}"
-    stamp: str = ""
+    stamps: Pairs = ()
     image: str = ""
     result: str = ""
+    feature_keys: Pairs = ()
     error: str = ""
 
     @classmethod
-    def describe(cls, field: Field, batch: int, root: Path) -> "FieldRecord":
+    def describe(cls, field: Field, folder: int, root: Path) -> "FieldRecord":
         """Give the record of a field that has no result yet."""
         files = {
             one.key: describe_source(one.source)
@@ -66,14 +76,20 @@ class FieldRecord:
             for one in field.channels
         }
         about = {name: getattr(field, name) for name in _ABOUT}
-        return cls(
-            **about, pixel_size=field.spacing.pixel_size, batch=batch, files=json.dumps(files)
-        )
+        return cls(**about, folder=folder, files=json.dumps(files))
 
     @property
     def sample(self) -> Sample:
         """The protein and condition that it shows."""
         return Sample(self.protein, self.condition)
+
+    def list_paths(self) -> list[str]:
+        """Give the files of its signal, as they are counted from its folder."""
+        return list(json.loads(self.files)[Role.SIGNAL]["paths"])
+
+    def locate_features(self, set_key: str) -> tuple[str, str]:
+        """Give the row of the table ``features`` that holds a set's values."""
+        return self.result, dict(self.feature_keys).get(set_key, set_key)
 
     def restore(self, root: Path) -> Field:
         """Undo `describe`."""
@@ -86,7 +102,7 @@ class FieldRecord:
         if not channels:
             raise PlastError("This project was imported from a table, so it has no images.")
         about = {name: getattr(self, name) for name in _ABOUT}
-        return Field(**about, channels=tuple(channels), spacing=Spacing(*[self.pixel_size] * 2))
+        return Field(**about, channels=tuple(channels))
 
 
 def describe_source(source: Source) -> dict[str, Any]:
@@ -100,12 +116,19 @@ def read_records(
     """Give all fields by id, or those that have one of some values in a column."""
     chosen, values = (f"WHERE {column} {AMONG}", [json.dumps(list(among))]) if column else ("", [])
     rows = db.execute(f"SELECT * FROM fields {chosen} ORDER BY id", values)
-    return [FieldRecord(**dict(row, metadata=_freeze(json.loads(row["metadata"])))) for row in rows]
+    return [FieldRecord(**{**row, **_decode(*(row[name] for name in _AS_JSON))}) for row in rows]
 
 
 def write_records(db: sqlite3.Connection, records: Iterable[FieldRecord]) -> None:
     """Add or replace some fields."""
-    put_rows(db, "fields", (vars(one) | {"metadata": json.dumps(one.metadata)} for one in records))
+    put_rows(
+        db, "fields", (vars(r) | {n: json.dumps(getattr(r, n)) for n in _AS_JSON} for r in records)
+    )
+
+
+def _decode(*texts: str) -> dict[str, Any]:
+    values = dict(zip(_AS_JSON, _freeze(json.loads(f"[{','.join(texts)}]")), strict=True))
+    return values | {"spacing": Spacing(*values["spacing"])}
 
 
 def _freeze(value: Any) -> Any:

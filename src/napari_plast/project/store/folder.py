@@ -4,84 +4,25 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.model import PROJECT_FILE
+from napari_plast.project.store.image_folders import TABLE_SETTINGS, ImageFolder
 from napari_plast.project.store.locks import holding
 from napari_plast.project.store.stamps import (
-    find_image_root,
-    fingerprint_file,
     make_relative,
 )
-from napari_plast.settings import InputSettings, Settings
+from napari_plast.settings import FOLDER_OPTIONS, Settings
 from napari_plast.settings.combining import combine_settings
 
-FORMAT = 2
-_TABLE_SETTINGS = ("plate_map", "exclude")
+FORMAT = 3
 
 Place = dict[str, str]
 """A path, both ``relative`` to the project and ``absolute``."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    """A folder of images or a manifest in a project. Most projects have one.
-
-    Attributes
-    ----------
-    number
-        By which its fields refer to it. No later batch gets it again.
-    prefix
-        Goes before its fields' ids, to tell them from those of earlier batches.
-    condition
-        Of all its fields; it goes before any that they name themselves.
-    landmarks
-        The fingerprints of a few of its files, by which it is known in another place.
-    """
-
-    path: Path
-    input: InputSettings
-    number: int = 0
-    prefix: str = ""
-    condition: str = ""
-    landmarks: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def root(self) -> Path:
-        """The folder from which the paths of its images are counted."""
-        return find_image_root(self.path)
-
-    @property
-    def tables(self) -> dict[str, Path]:
-        """Its plate map and list of strains to exclude, by the settings that name them."""
-        return {name: path for name in _TABLE_SETTINGS if (path := getattr(self.input, name))}
-
-    def with_input(self, inputs: InputSettings) -> "Batch":
-        """Give the same batch, with its files understood in another way."""
-        return replace(self, input=inputs)
-
-    def is_at(self, path: Path) -> bool:
-        """Tell whether its images are at a place, and not others of the same names."""
-        root = find_image_root(path)
-        matches = sum(fingerprint_file(root / n) == mark for n, mark in self.landmarks.items())
-        return path.exists() and 2 * matches >= len(self.landmarks)
-
-
-def find_batch(batches: Sequence[Batch], source: Path, add: bool = False) -> Batch | None:
-    """Give the batch that is at a place, or has been moved there.
-
-    A place that is to be added may share images with a batch, such as its control's, and is
-    taken for that batch only if the batch is gone from its own place.
-    """
-    here = (batch for batch in batches if batch.path == source)
-    moved = (
-        b for b in batches if b.landmarks and not (add and b.path.exists()) and b.is_at(source)
-    )
-    return next(here, None) or next(moved, None)
 
 
 def is_project(path: Path) -> bool:
@@ -109,14 +50,12 @@ class ProjectFolder:
         return self.file.is_file()
 
     @property
-    def batches(self) -> list[Batch]:
+    def image_folders(self) -> list[ImageFolder]:
         """Where the images are; nowhere for a project imported from a table."""
         stored = self.read()
-        if not stored["source"]:
-            return []
+        shared = combine_settings(Settings(), stored["settings"], self._name)
         try:
-            first = stored["source"] | {"input": stored["settings"]["input"]}
-            return [self._read_batch(batch) for batch in (first, *stored.get("added", ()))]
+            return [self._read_folder(one, shared) for one in stored["folders"]]
         except (KeyError, TypeError) as error:
             raise PlastError(
                 f"A path in {self.file} is not as plast wrote it; put it back, and give paths as "
@@ -125,10 +64,10 @@ class ProjectFolder:
 
     @property
     def settings(self) -> Settings:
-        """The settings that the next run will use, with the first batch's ``input``."""
-        settings = combine_settings(Settings(), self.read()["settings"] | {"input": {}}, self._name)
-        batches = self.batches
-        return settings.model_copy(update={"input": batches[0].input}) if batches else settings
+        """The settings that the next run will use, with the first folder's own options."""
+        if folders := self.image_folders:
+            return folders[0].settings
+        return combine_settings(Settings(), self.read()["settings"], self._name)
 
     @property
     def made_from(self) -> list[Path]:
@@ -137,18 +76,15 @@ class ProjectFolder:
         return [path for place in places for path in self._list_candidates(place)]
 
     def save(
-        self, settings: Settings, batches: Sequence[Batch], made_from: Iterable[Path] = ()
+        self, settings: Settings, folders: Sequence[ImageFolder], made_from: Iterable[Path] = ()
     ) -> None:
-        """Keep the settings and the batches, and add to what the project was made from."""
+        """Keep the shared settings and the folders, and add to what the project was made from."""
         before = self.read()
-        first, *added = [self._describe_batch(batch) for batch in batches] or [{}]
-        inputs = first.pop("input", InputSettings().model_dump(mode="json"))
         content = {
             "plast_format": FORMAT,
-            "source": first or None,
-            "added": added,
+            "folders": [self._describe_folder(one) for one in folders],
             "made_from": self._list_places(before, made_from),
-            "settings": settings.model_dump(mode="json") | {"input": inputs},
+            "settings": settings.model_dump(mode="json", exclude=FOLDER_OPTIONS),
         }
         if content != before:
             self.write(content)
@@ -165,14 +101,14 @@ class ProjectFolder:
         found = (number for number, pair in enumerate(places, 1) if path.resolve() in pair)
         return next(found, len(places) + 1)
 
-    def locate_copy(self, batch: Batch, setting: str) -> Path:
-        """Give the place of the project's copy of one of a batch's `tables`."""
-        return self.path / "inputs" / f"{batch.number}-{setting}" / batch.tables[setting].name
+    def locate_copy(self, images: ImageFolder, setting: str) -> Path:
+        """Give the place of the project's copy of one of a folder's `tables`."""
+        return self.path / "inputs" / f"{images.number}-{setting}" / images.tables[setting].name
 
-    def find_copies(self, batch: Batch) -> dict[str, Path]:
-        """Give the project's copies of those of a batch's `tables` that are gone."""
-        gone = (name for name, path in batch.tables.items() if not path.exists())
-        return {name: copy for name in gone if (copy := self.locate_copy(batch, name)).exists()}
+    def find_copies(self, images: ImageFolder) -> dict[str, Path]:
+        """Give the project's copies of those of a folder's `tables` that are gone."""
+        gone = (name for name, path in images.tables.items() if not path.exists())
+        return {name: copy for name in gone if (copy := self.locate_copy(images, name)).exists()}
 
     def lock(self) -> AbstractContextManager[None]:
         """Be the project's only run."""
@@ -180,9 +116,9 @@ class ProjectFolder:
         return holding(self.path / ".run.lock", busy)
 
     def read(self) -> dict[str, Any]:
-        """Give the file's content. Format 2 only adds to that of format 1."""
+        """Give the file's content, in today's format."""
         if not self.exists:
-            return {"source": None, "settings": {}}
+            return {"folders": [], "settings": {}}
         stored = _read_json(self.file)
         version = stored.get("plast_format")
         if not isinstance(version, int) or version < 1:
@@ -192,9 +128,9 @@ class ProjectFolder:
                 f"{self.path} has project format {version} and this napari-plast reads up to "
                 f"{FORMAT}; upgrade napari-plast to open it."
             )
-        if not {"source", "settings"} <= stored.keys():
+        if not {"folders" if version == FORMAT else "source", "settings"} <= stored.keys():
             raise PlastError(f"{self.file} is damaged; restore it from a backup.")
-        return stored
+        return stored if version == FORMAT else _give_folders_their_options(stored)
 
     def write(self, content: Mapping[str, Any]) -> None:
         """Replace the file's content."""
@@ -216,32 +152,54 @@ class ProjectFolder:
         """The first holds if it moved with the project, the second if the project moved alone."""
         return Path(os.path.normpath(self.path / place["relative"])), Path(place["absolute"])
 
-    def _describe_batch(self, batch: Batch) -> dict[str, Any]:
-        tables = {name: self._describe(path) for name, path in batch.tables.items()}
-        return self._describe(batch.path) | {
-            "number": batch.number,
-            "prefix": batch.prefix,
-            "condition": batch.condition,
-            "landmarks": dict(batch.landmarks),
-            "input": batch.input.model_dump(mode="json") | tables,
+    def _describe_folder(self, images: ImageFolder) -> dict[str, Any]:
+        options = images.settings.model_dump(mode="json", include=FOLDER_OPTIONS)
+        options["input"] |= {name: self._describe(path) for name, path in images.tables.items()}
+        return self._describe(images.path) | {
+            "number": images.number,
+            "prefix": images.prefix,
+            "condition": images.condition,
+            "landmarks": dict(images.landmarks),
+            "options": options,
         }
 
-    def _read_batch(self, stored: dict[str, Any]) -> Batch:
+    def _read_folder(self, stored: dict[str, Any], shared: Settings) -> ImageFolder:
         beside, absolute = self._list_candidates(stored)
         keys = stored.keys() & {"number", "prefix", "condition", "landmarks"}
-        about = {key: stored[key] for key in keys}
-        batch = Batch(beside, InputSettings(), **about)
+        images = ImageFolder(beside, shared, **{key: stored[key] for key in keys})
         moved_alone = (
             beside != absolute
             and (beside.exists() or absolute.exists())
-            and not batch.is_at(beside)
+            and not images.is_at(beside)
         )
-        inputs = dict(stored["input"])
-        for name in filter(inputs.get, _TABLE_SETTINGS):
+        inputs = dict(stored["options"]["input"])
+        for name in filter(inputs.get, TABLE_SETTINGS):
             near, far = self._list_candidates(inputs[name])
             inputs[name] = far if moved_alone or (far.exists() and not near.exists()) else near
-        settings = combine_settings(Settings(), {"input": inputs}, self._name)
-        return replace(batch, path=absolute if moved_alone else beside, input=settings.input)
+        settings = combine_settings(shared, stored["options"] | {"input": inputs}, self._name)
+        return replace(images, path=absolute if moved_alone else beside, settings=settings)
+
+
+def _give_folders_their_options(stored: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 had one plane, time point and diameter for all of a project's folders."""
+    settings = dict(stored["settings"])
+    first_input, read = settings.pop("input", {}), settings.pop("read", {})
+    settings["segmentation"] = dict(settings.get("segmentation", {}))
+    own = {
+        "read": read,
+        "segmentation": {"diameter": settings["segmentation"].pop("diameter", None)},
+    }
+    first = [stored["source"] | {"input": first_input}] if stored["source"] else []
+    folders = [dict(one) for one in (*first, *stored.get("added", ()))]
+    for one in folders:
+        one["options"] = {"input": one.pop("input"), **own}
+    made_from = stored.get("made_from", [])
+    return {
+        "plast_format": FORMAT,
+        "folders": folders,
+        "made_from": made_from,
+        "settings": settings,
+    }
 
 
 def _read_json(path: Path) -> dict[str, Any]:

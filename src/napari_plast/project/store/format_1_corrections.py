@@ -16,10 +16,15 @@ from napari_plast.model import Field
 from napari_plast.project.store.corrections import Correction, Edit, Part
 from napari_plast.project.store.database import write_facts
 from napari_plast.project.store.edits import choose_guide, pin_verdicts
-from napari_plast.project.store.migrations import list_corrections, name_result
+from napari_plast.project.store.format_1 import list_corrections, name_result
 from napari_plast.project.store.outline_files import decode_description, decode_outlines
-from napari_plast.project.store.results import Pixels
-from napari_plast.project.store.stamps import digest, digest_bytes, digest_pixels, fingerprint_file
+from napari_plast.project.store.stamps import (
+    Pixels,
+    digest,
+    digest_bytes,
+    digest_pixels,
+    fingerprint_file,
+)
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 
@@ -64,7 +69,8 @@ def adopt_old_corrections(store: Store, fields: Iterable[Field] = ()) -> None:
             from napari_plast.io.images.read import read_field
 
             with suppress(PlastError, OSError):
-                adopt(store, old, candidates[0].id, digest_pixels(read_field(candidates[0], read)))
+                pixels = digest_pixels(read_field(candidates[0], read), read)
+                adopt(store, old, candidates[0].id, pixels)
 
 
 def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> None:
@@ -111,7 +117,7 @@ def _split(outlines: Outlines, automatic_nuclei: Labels | None, pixels: Pixels) 
     guide = pixels[choose_guide(pixels)]
     edits = {
         Part.BODIES: Edit(guide, replace(outlines, nuclei=None, verdicts={})),
-        Part.VERDICTS: Edit(guide, verdicts=pin_verdicts(outlines)),
+        Part.VERDICTS: Edit(guide, points=pin_verdicts(outlines)),
     }
     # Format 1 saved the nuclei with every edit, touched or not.
     is_untouched = (

@@ -11,6 +11,7 @@ import tifffile
 from napari_plast.imaging.outlines import Outlines
 
 _TABLES = ("links", "verdicts", "confidence")
+_SOUGHT = ("diameter", "is_foreign")
 
 
 def encode_outlines(
@@ -29,6 +30,7 @@ def encode_outlines(
         for name in _TABLES
     }
     by_hand = {"by_hand": sorted(map(int, outlines.by_hand))} if outlines.by_hand else {}
+    sought = {name: value for name in _SOUGHT if (value := getattr(outlines, name))}
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
@@ -36,7 +38,7 @@ def encode_outlines(
         photometric="minisblack",
         compression=compression,
         compressionargs={"level": 1},
-        description=json.dumps({**(about or {}), **tables, **by_hand}, sort_keys=True),
+        description=json.dumps({**(about or {}), **tables, **by_hand, **sought}, sort_keys=True),
         metadata=None,
         rowsperstrip=len(outlines.bodies),
         maxworkers=1,
@@ -49,9 +51,12 @@ def decode_outlines(data: bytes) -> Outlines:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         bodies, *nuclei = (page.asarray(maxworkers=1).astype(np.int32) for page in file.pages)
         described = json.loads(file.pages.first.description)
-    tables = {name: {int(id_): v for id_, v in described[name].items()} for name in _TABLES}
+    tables: dict[str, Any] = {
+        name: {int(id_): v for id_, v in described[name].items()} for name in _TABLES
+    }
     by_hand = frozenset(described.get("by_hand", ()))
-    return Outlines(bodies, nuclei[0] if nuclei else None, **tables, by_hand=by_hand)
+    sought = {name: described[name] for name in _SOUGHT if name in described}
+    return Outlines(bodies, nuclei[0] if nuclei else None, **tables, by_hand=by_hand, **sought)
 
 
 def decode_description(data: bytes) -> dict[str, Any]:

@@ -6,6 +6,7 @@ store as it goes and still change the project in one step at its end.
 
 import dataclasses
 import json
+import math
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -17,15 +18,18 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
+from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.model import Sample
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.database import AMONG, Database, put_rows
-from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.fields import FieldRecord, Pairs
+from napari_plast.project.store.stamps import Pixels
 
-Pixels = Mapping[str, str]
-"""The key of each channel's pixels, by role."""
+CellColumns = Mapping[str, NDArray[Any]]
+"""The columns of a `CellTable`. There are none unless cells were outlined."""
 
 _ROWS_PER_READ = 5000
+_KINDS = {"INTEGER": np.int64, "REAL": np.float64, "TEXT": np.str_}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +42,8 @@ class FieldResult:
         What its cells, and its automatic outlines, were made from.
     features
         By the key of each set that was measured: a row for each kept cell, or for the field.
-    cells
-        The columns of a `CellTable`, with None for NaN. Empty unless cells were outlined.
+    feature_keys
+        As in `FieldRecord`.
     automatic, corrected
         The outlines as they were found and, if they differ, as they were used; encoded.
     correction, checked
@@ -53,7 +57,9 @@ class FieldResult:
     outline_key: str = ""
     error: str = ""
     features: Mapping[str, Matrix] = dataclasses.field(default_factory=dict)
-    cells: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    feature_keys: Pairs = ()
+    cells: CellColumns = dataclasses.field(default_factory=dict)
+    acquisition: FieldAcquisition = dataclasses.field(default_factory=FieldAcquisition)
     notes: tuple[str, ...] = ()
     pixels: Pixels = dataclasses.field(default_factory=dict)
     automatic: bytes | None = None
@@ -72,18 +78,15 @@ class MeasuredField:
     """A field with its cells, and a row of all features for each kept one."""
 
     record: FieldRecord
-    cells: dict[str, list[Any]]
+    cells: CellColumns
     features: Matrix
-
-    def list_kept(self, column: str) -> list[Any]:
-        """Give a column's values for the kept cells; nothing where rows are not outlined cells."""
-        pairs = zip(self.cells.get(column, ()), self.cells.get("reason", ()), strict=True)
-        return [value for value, reason in pairs if not reason]
+    acquisition: FieldAcquisition = dataclasses.field(default_factory=FieldAcquisition)
 
 
-def stack_kept(fields: Iterable[MeasuredField], column: str, kind: type = float) -> NDArray[Any]:
-    """Give a column's values for the kept cells of some fields, end to end; NaN where unknown."""
-    return np.array([value for field in fields for value in field.list_kept(column)], kind)
+def stack_kept(fields: Iterable[MeasuredField], column: str) -> NDArray[Any]:
+    """Give a column's values for the kept cells of some fields, end to end."""
+    kept = [one.cells[column][one.cells["reason"] == ""] for one in fields if one.cells]
+    return np.concatenate(kept) if kept else np.zeros(0)
 
 
 class Results:
@@ -112,8 +115,14 @@ class Results:
         with self._database.reading() as db:
             return dict(db.execute(f"SELECT key, kept FROM results WHERE key {AMONG}", [keys]))
 
+    def read_acquisitions(self, records: Collection[FieldRecord]) -> dict[str, FieldAcquisition]:
+        """Give how each of these fields was taken, by its id, for those that have a result."""
+        with self._database.reading() as db:
+            found = _read_acquisitions(db, json.dumps([record.result for record in records]))
+        return {record.id: found[record.result] for record in records if record.result in found}
+
     def read_pixels(self, outline_keys: Collection[str]) -> dict[str, Pixels]:
-        """Give the pixels that automatic outlines were found on, for those that are stored."""
+        """Give the pixels that were read under each of these keys, for those that are stored."""
         with self._database.reading() as db:
             rows = db.execute(
                 f"SELECT key, pixels FROM outlines WHERE key {AMONG}",
@@ -162,17 +171,21 @@ class Results:
     ) -> list[list[MeasuredField]]:
         keys = json.dumps([record.result for listed in samples for record in listed])
         with self._database.reading() as db:
-            cells = dict(db.execute(f"SELECT key, cells FROM results WHERE key {AMONG}", [keys]))
+            acquisitions, cells = _read_acquisitions(db, keys), _read_cells(db, keys)
             rows = db.execute(f"SELECT * FROM features WHERE result {AMONG}", [keys])
             data = {(row["result"], row["feature_set"]): row["data"] for row in rows}
+        is_outlined = features.rows == "cell" and not features.is_imported
 
         def restore(record: FieldRecord) -> MeasuredField:
             parts = [
-                np.frombuffer(data[record.result, one.key], "<f4").reshape(-1, len(one.columns))
+                np.frombuffer(data[record.locate_features(one.key)], "<f4").reshape(
+                    -1, len(one.columns)
+                )
                 for one in features.sets
             ]
             values = parts[0] if len(parts) == 1 else np.hstack(parts)
-            return MeasuredField(record, json.loads(cells[record.result]), values)
+            own = cells.get(record.result, cells[""]) if is_outlined else {}
+            return MeasuredField(record, own, values, acquisitions[record.result])
 
         try:
             return [[restore(record) for record in listed] for listed in samples]
@@ -180,10 +193,40 @@ class Results:
             raise _overtaken() from None
 
 
+def _read_acquisitions(db: sqlite3.Connection, keys: str) -> dict[str, FieldAcquisition]:
+    rows = db.execute(f"SELECT key, acquisition FROM results WHERE key {AMONG}", [keys])
+    return {key: FieldAcquisition.model_validate_json(text) for key, text in rows}
+
+
+def _read_cells(db: sqlite3.Connection, keys: str) -> dict[str, CellColumns]:
+    """Give the cells of each result that has any, and under an empty key a table with no rows."""
+    kinds = {row["name"]: _KINDS[row["type"]] for row in db.execute("PRAGMA table_info(cells)")}
+    rows = db.execute(f"SELECT * FROM cells WHERE result {AMONG} ORDER BY result, cell", [keys])
+    values = list(zip(*rows, strict=True)) or [()] * len(kinds)
+    columns: dict[str, NDArray[Any]] = {
+        name: np.array(own, kinds[name]) for name, own in zip(kinds, values, strict=True)
+    }
+    results, starts, counts = np.unique(columns.pop("result"), True, return_counts=True)
+    spans = dict(zip(results.tolist(), map(slice, starts, starts + counts), strict=True))
+    return {
+        key: {name: column[span] for name, column in columns.items()}
+        for key, span in (spans | {"": slice(0)}).items()
+    }
+
+
+def write_cells(db: sqlite3.Connection, key: str, cells: CellColumns) -> None:
+    """Store a result's cells. SQLite stores NaN as NULL, which is read back as NaN."""
+    rows = zip(*(column.tolist() for column in cells.values()), strict=True)
+    db.executemany(
+        f"REPLACE INTO cells ({', '.join(['result', *cells])}) VALUES (?{', ?' * len(cells)})",
+        ((key, *row) for row in rows),
+    )
+
+
 def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
     """Store one result."""
-    reasons = Counter(filter(None, result.cells.get("reason", ())))
-    confidences = [value for value in result.cells.get("confidence", ()) if value is not None]
+    reasons = Counter(map(str, filter(None, result.cells.get("reason", ()))))
+    confidences = [value for value in result.cells.get("confidence", ()) if not math.isnan(value)]
     row = {
         "key": result.key,
         "field": result.field,
@@ -195,15 +238,21 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
         "dropped": json.dumps(reasons),
         "confidence": float(np.mean(confidences)) if confidences else None,
         "missed": result.missed,
-        "cells": json.dumps(result.cells),
+        "acquisition": result.acquisition.model_dump_json(),
         "corrected_tiff": result.corrected,
     }
     put_rows(db, "results", [row])
-    if result.automatic is not None:
+    write_cells(db, result.key, result.cells)
+    if result.pixels or result.automatic is not None:
         found = {"key": result.outline_key, "pixels": json.dumps(result.pixels)}
         put_rows(db, "outlines", [found | {"tiff": result.automatic}])
+    stored_as = dict(result.feature_keys)
     sets = (
-        {"result": result.key, "feature_set": key, "data": values.astype("<f4").tobytes()}
+        {
+            "result": result.key,
+            "feature_set": stored_as.get(key, key),
+            "data": values.astype("<f4").tobytes(),
+        }
         for key, values in result.features.items()
     )
     put_rows(db, "features", sets)
@@ -216,7 +265,8 @@ def forget_unused(db: sqlite3.Connection, keep_absent: bool) -> None:
     """
     replaced = "AND field IN (SELECT id FROM fields WHERE result != '')" if keep_absent else ""
     db.execute(f"DELETE FROM results WHERE key NOT IN (SELECT result FROM fields) {replaced}")
-    db.execute("DELETE FROM features WHERE result NOT IN (SELECT key FROM results)")
+    for table in ("features", "cells", "spots", "classes"):
+        db.execute(f"DELETE FROM {table} WHERE result NOT IN (SELECT key FROM results)")
     db.execute("DELETE FROM outlines WHERE key NOT IN (SELECT outline_key FROM results)")
 
 

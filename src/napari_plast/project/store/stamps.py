@@ -4,12 +4,20 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from napari_plast.model import FieldImages
+from napari_plast.arrays import Image, Labels
+from napari_plast.errors import PlastError
+from napari_plast.model import FieldImages, Role, is_marker
+from napari_plast.settings import ReadSettings
+
+Pixels = Mapping[str, str]
+"""The key of each channel's pixels, by role; see `digest_pixels`."""
 
 
 def digest(*parts: object) -> str:
@@ -22,12 +30,37 @@ def digest_bytes(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
-def digest_pixels(images: FieldImages) -> dict[str, str]:
-    """Give each channel a key that depends on its pixels alone, however they were saved."""
-    return {
-        role: digest(plane.shape, xxh3_128_hexdigest(np.ascontiguousarray(plane).data))
-        for role, plane in images.everything.items()
-    }
+def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
+    """Give each channel but the markers a key of its pixels alone, however they were saved.
+
+    Where the plane in focus is chosen, every plane of a stack gets one too, as ``cell 3``, so that
+    a correction stays with its stack when a later release chooses better.
+    """
+    keys = {key: _digest_plane(one) for key, one in images.everything.items() if not is_marker(key)}
+    for key, volume in images.volumes.items():
+        if key in keys and (read.z == "focus" or (key == Role.CELL and isinstance(read.z, str))):
+            for number, read_plane in volume.items():
+                # A plane that was not taken is missing or blank, and so is like any other such.
+                with suppress(PlastError):
+                    if (plane := read_plane()).any():
+                        keys[f"{key} {number}"] = _digest_plane(plane)
+    return keys
+
+
+def list_pixel_keys(pixels: Pixels, role: str) -> set[str]:
+    """Give the keys of all the planes of one channel."""
+    return {key for name, key in pixels.items() if name.partition(" ")[0] == role}
+
+
+def has_same_pixels(earlier: Pixels, now: Pixels) -> bool:
+    """Tell whether each channel that was read earlier is still among that channel's planes."""
+    return all(
+        key in list_pixel_keys(now, role) for role, key in earlier.items() if " " not in role
+    )
+
+
+def _digest_plane(plane: Image | Labels) -> str:
+    return digest(plane.shape, xxh3_128_hexdigest(np.ascontiguousarray(plane).data))
 
 
 def stamp_file(path: Path) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.model import Field, Sample
+from napari_plast.model import Field, FieldImages, Sample
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store import migrations
@@ -24,7 +24,8 @@ from napari_plast.project.store.database import (
 from napari_plast.project.store.fields import FieldRecord, InputReport, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
-from napari_plast.project.store.results import MeasuredField, Pixels, Results, forget_unused
+from napari_plast.project.store.results import MeasuredField, Results, forget_unused
+from napari_plast.project.store.stamps import Pixels, list_pixel_keys
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class Store:
         self.database = Database(home / DATABASE_FILE)
         self.results = Results(self.database)
         self.profiles = ProfileStore(self.database)
-        self.corrections = Corrections(home)
+        self.corrections = Corrections(home / "corrections")
+        # These change no measurement, so going back in a field's history leaves them alone.
+        self.track_edits = Corrections(home / "corrections" / "tracks")
+        self.examples = Corrections(home / "corrections" / "classes")
         self.annotations = Annotations(self.folder.path)
 
     def require_writable(self) -> None:
@@ -112,13 +116,20 @@ class Store:
     def read_field(self, field_id: str) -> Field:
         """Give a field, whose images must be where the project expects them."""
         record = self.read_record(field_id)
-        batch = next((one for one in self.folder.batches if one.number == record.batch), None)
-        if batch is not None and not batch.path.exists():
+        images = next((f for f in self.folder.image_folders if f.number == record.folder), None)
+        if images is not None and not images.path.exists():
             raise PlastError(
-                f"The images are no longer at {batch.path}; run the project on their new place, "
+                f"The images are no longer at {images.path}; run the project on their new place, "
                 "which keeps its results."
             )
-        return record.restore(batch.root if batch else self.folder.path)
+        return record.restore(images.root if images else self.folder.path)
+
+    def read_images(self, field_id: str) -> FieldImages:
+        """Read a field's images at the plane and time point of its folder."""
+        from napari_plast.io.images.read import read_field
+
+        field = self.read_field(field_id)
+        return read_field(field, self.require_recipe().get_read(self.read_record(field_id).folder))
 
     def read_samples(
         self, samples: Collection[Sample] | None = None
@@ -135,15 +146,26 @@ class Store:
 
     def read_outlined(self, among: Collection[str] | None = None) -> dict[str, Outlined]:
         """Give what the result of each field with outlines rests on, or of some."""
-        chosen = "" if among is None else f"WHERE id {AMONG}"
+        chosen = "" if among is None else f"AND id {AMONG}"
         with self.database.reading() as db:
             rows = db.execute(
                 "SELECT id, outline_key, pixels, correction FROM fields "
                 "JOIN results ON results.key = result JOIN outlines ON outlines.key = outline_key "
-                + chosen,
+                f"WHERE tiff NOT NULL {chosen}",
                 [] if among is None else [json.dumps(list(among))],
             )
             return {name: Outlined(key, json.loads(pixels), c) for name, key, pixels, c in rows}
+
+    def read_signal_keys(self, records: Collection[FieldRecord]) -> dict[str, set[str]]:
+        """Give, by id, the keys of the signal's pixels as each field was last measured."""
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT results.key, pixels FROM results "
+                f"JOIN outlines ON outlines.key = outline_key WHERE results.key {AMONG}",
+                [json.dumps([record.result for record in records])],
+            )
+            found = {key: list_pixel_keys(json.loads(pixels), "signal") for key, pixels in rows}
+        return {record.id: found.get(record.result, set()) for record in records}
 
     def find_corrections(self, only: tuple[str, Pixels] | None = None) -> dict[str, Correction]:
         """Give each corrected field's correction, or that of one field that has these pixels now.
@@ -217,7 +239,7 @@ class Store:
     ) -> None:
         """Make a run's fields, recipe and profiles the project's, in one step.
 
-        ``fitted`` is None if the stored profiles still hold.
+        ``new_fit`` is None if the stored profiles still hold.
         """
         with self.database.writing() as db:
             db.execute("DELETE FROM fields")

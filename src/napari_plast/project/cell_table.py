@@ -1,0 +1,105 @@
+"""The one table of cells, which every question about single cells groups by its columns."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.arrays import Vector
+from napari_plast.model import Sample
+from napari_plast.project.recipe import FeatureColumns
+from napari_plast.project.store.results import MeasuredField, stack_kept
+from napari_plast.project.store.store import Store
+
+FIELD_COLUMNS = {
+    **dict.fromkeys(("protein", "condition", "field", "plate", "well", "replicate"), str),
+    "position": str,
+    "frame": int,
+    "seconds": float,
+    "folder": int,
+}
+"""What a cell has from its field. The frames of a movie share a ``position``."""
+
+_ROWS_PER_CHUNK = 5000
+_OTHER_SIZE = 1.3
+_FEWEST_CELLS = 5
+
+
+def tabulate_cells(
+    fields: Sequence[MeasuredField],
+    features: FeatureColumns,
+    columns: Sequence[str] | None = None,
+    dropped: bool = False,
+) -> pd.DataFrame:
+    """Give a row for each kept cell of some fields, or for each whole field or imported row.
+
+    Its columns are the `FIELD_COLUMNS`; those of `CellTable`, where cells were outlined; and the
+    features named in ``columns``, or all. With ``dropped``, those cells have rows too, with their
+    ``reason`` and no features.
+    """
+    counts = [len(field.cells.get("cell", field.features)) for field in fields]
+    about = {
+        name: pd.Series(
+            [getattr(f.record, "id" if name == "field" else name) for f in fields], dtype=kind
+        )
+        for name, kind in FIELD_COLUMNS.items()
+    }
+    table = (
+        pd.DataFrame(about).take(np.repeat(np.arange(len(fields)), counts)).reset_index(drop=True)
+    )
+    for name in fields[0].cells if fields else ():
+        table[name] = np.concatenate([field.cells[name] for field in fields])
+    is_kept = (table["reason"] == "").to_numpy() if "reason" in table else np.ones(len(table), bool)
+    names = features.columns if columns is None else columns
+    chosen = slice(None) if columns is None else [features.columns.index(name) for name in names]
+    values = np.full((len(table), len(names)), np.nan, np.float32)
+    if fields:
+        values[is_kept] = np.concatenate([field.features[:, chosen] for field in fields])
+    # An imported table may have a feature that is called as one of ours.
+    table = table.drop(columns=[name for name in names if name in table])
+    table = pd.concat([table, pd.DataFrame(values, columns=names)], axis=1)
+    return table if dropped else table[is_kept].reset_index(drop=True)
+
+
+def stream_cells(
+    store: Store,
+    samples: Collection[Sample] | None = None,
+    columns: Sequence[str] | None = None,
+    dropped: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """Give `tabulate_cells` of some stored samples, or of all, a few whole samples at a time."""
+    features = store.require_recipe().features
+    waiting: list[MeasuredField] = []
+    rows = 0
+    for fields in store.read_samples(samples):
+        if rows > _ROWS_PER_CHUNK:
+            yield tabulate_cells(waiting, features, columns, dropped)
+            waiting, rows = [], 0
+        waiting += fields
+        rows += sum(len(field.features) + 1 for field in fields)
+    yield tabulate_cells(waiting, features, columns, dropped)
+
+
+def read_cell_table(
+    store: Store, samples: Collection[Sample] | None, columns: Sequence[str]
+) -> pd.DataFrame:
+    """Give the kept cells of `stream_cells` as one table, with a few of their features."""
+    return pd.concat(stream_cells(store, samples, columns), ignore_index=True)
+
+
+def find_diameters(fields: Sequence[MeasuredField]) -> Vector:
+    """Give each kept cell of a sample the typical diameter in its field, in that field's pixels.
+
+    That is the one it was measured at, except for rods and swollen cells. A field with few cells
+    goes by its sample's.
+    """
+    counts = [len(field.features) for field in fields]
+    usual = np.repeat([field.acquisition.diameter for field in fields], counts)
+    sizes = 2 * np.sqrt(stack_kept(fields, "area") / np.pi) / usual
+    typical = [
+        np.full(len(own), np.median(own if len(own) >= _FEWEST_CELLS else sizes))
+        for own in np.split(sizes, np.cumsum(counts))
+        if len(own)
+    ]
+    scale = np.concatenate([[], *typical])
+    return np.asarray(usual * np.where(np.abs(np.log(scale)) < np.log(_OTHER_SIZE), 1, scale))

@@ -12,6 +12,7 @@ from textwrap import dedent
 from threading import get_ident
 from traceback import format_exception
 
+import numpy as np
 import psutil
 import pytest
 

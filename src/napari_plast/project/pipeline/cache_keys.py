@@ -34,6 +34,7 @@ class Step(IntEnum):
 FIRST_AFFECTED: dict[str, Step | None] = {
     "input": None,
     "read": Step.BACKGROUND,
+    "read.interval": None,
     "background": Step.BACKGROUND,
     "alignment": Step.ALIGNMENT,
     "segmentation": Step.SEGMENTATION,

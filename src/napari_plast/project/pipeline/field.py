@@ -144,7 +144,8 @@ def measure_views(views: Sequence[FieldView], jobs: Sequence[Job]) -> list[Field
     """Measure the feature sets that the jobs lack, and give all that is to be stored."""
     features: list[dict[str, Matrix]] = [{} for _ in jobs]
     for key, feature_set in views[0].recipe.require_feature_sets().items():
-        lacking = [at for at, job in enumerate(jobs) if key in job.feature_sets]
+        if not (lacking := [at for at, job in enumerate(jobs) if key in job.feature_sets]):
+            continue
         measured = feature_set.measure([(views[at].prepared, views[at].cells) for at in lacking])
         for at, values in zip(lacking, measured, strict=True):
             features[at][key] = values

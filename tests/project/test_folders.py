@@ -1,0 +1,224 @@
+"""A field is every channel, plane and frame recorded, and each folder is read its own way."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from PIL import Image
+
+from napari_plast import PlastError, Project
+from napari_plast.features import sets
+from napari_plast.project.store.corrections import Correction, Edit, Part
+from napari_plast.simulation.field import FieldDesign, simulate_field
+
+CHANNELS = ("GFP", "YFP", "DAPI", "mCherry")
+Y, X = np.indices((130, 190)) - 5
+RADIUS, DISC = np.hypot(Y % 60 - 30, X % 60 - 30), Y // 60 * 3 + X // 60
+
+
+def draw(frame, plane, channel):
+    """Frame 1 has three cells and frame 2 four. Each plane has a nuclear ratio of its own."""
+    cells = (RADIUS < 15) & (DISC >= 0) & (2 + frame > DISC) & (X >= 0) & (X < 180)
+    nuclei = cells & (RADIUS < 6)
+    if CHANNELS[channel - 1] == "DAPI":
+        return 2000 * nuclei
+    return 100 * channel * np.where(nuclei, 1 + plane + 3 * frame, cells)
+
+
+def write_movie(folder):
+    planes = [[[draw(t, z, c) for c in range(1, 5)] for z in range(1, 4)] for t in range(1, 3)]
+    pixels = np.random.default_rng(0).normal(np.add(planes, 200), 3).astype(np.uint16)
+    (folder := Path(folder)).mkdir()
+    about = {"axes": "TZCYX", "Channel": {"Name": list(CHANNELS)}}
+    tifffile.imwrite(folder / "MSN2.ome.tif", pixels, metadata=about, photometric="minisblack")
+
+
+def choose(signal="GFP", z=1, time=1, diameter=30, marker="none"):
+    return {
+        "input": {"channels": {"signal": signal, "marker": marker}},
+        "read": {"z": z, "time": time},
+        "segmentation": {"diameter": diameter, "organism": "budding-yeast"},
+    }
+
+
+@pytest.fixture(autouse=True)
+def work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_movie("before")
+
+
+def test_channel_plane_and_frame_each_give_their_own_cells_and_values():
+    for signal, z, time in [
+        ("GFP", 1, 1),
+        ("YFP", 1, 1),
+        ("YFP", 3, 1),
+        ("YFP", 3, 2),
+        ("GFP", 1, 1),
+    ]:
+        project = Project.run("before", "project", choose(signal, z, time), workers=1)
+        cells = project.cells()
+        assert list(cells["reason"]) == [""] * (2 + time)
+        nucleus = 100 * (CHANNELS.index(signal) + 1) * (1 + z + 3 * time)
+        assert list(cells["peak"]) == pytest.approx([nucleus] * len(cells), rel=0.03)
+        assert project.measured == 1
+
+
+@pytest.mark.parametrize("other", [{"time": 2}, {"z": 3}, {"z": "max"}, {"diameter": 60}])
+def test_adding_a_folder_changes_no_stored_value_of_the_first(other):
+    write_movie("after")
+    first = Project.run("before", "project", choose(), condition="a", workers=1)
+    cells, fields = first.cells(), first.fields()
+    project = Project.run("after", "project", choose(**other), condition="b", add=True, workers=1)
+    assert project.measured == 1
+    pd.testing.assert_frame_equal(project.in_condition("a").cells(), cells)
+    pd.testing.assert_frame_equal(project.in_condition("a").fields()[fields.columns], fields)
+    alone = Project.run("after", "alone", choose(**other), workers=1).cells()
+    added = project.in_condition("b").cells()
+    assert np.array_equal(added[["area", "peak"]], alone[["area", "peak"]])
+    # Each folder remembers its own, whichever is named.
+    for folder in ("before", "after"):
+        assert Project.run(folder, "project", workers=1).measured == 0
+    assert project.view_field("MSN2").prepared.diameter == 30
+
+
+def test_one_folder_at_two_time_points_is_two_conditions():
+    Project.run("before", "project", choose(), condition="a", workers=1)
+    with pytest.raises(PlastError, match="keep both"):
+        Project.run("before", "project", choose(time=2), condition="b", workers=1)
+    with pytest.raises(PlastError, match="another time point"):
+        Project.run("before", "project", choose(time=2), add=True, workers=1)
+    project = Project.run("before", "project", choose(time=2), condition="b", add=True, workers=1)
+    assert project.cells().groupby("condition").size().to_dict() == {"a": 3, "b": 4}
+    for condition in (None, "a", "b"):
+        assert Project.run("before", "project", condition=condition, workers=1).measured == 0
+    Path("before").rename("moved")
+    assert Project.run("moved", "project", workers=1).fields()["cells"].sum() == 7
+
+
+@dataclass(frozen=True)
+class MarkerMean:
+    markers: tuple[str, ...] = ("marker_mCherry",)
+    name: str = "marker-mean"
+    version: int = 1
+    rows: str = "cell"
+    columns: tuple[str, ...] = ("marker_mean",)
+
+    def choose_for_profiles(self, settings):
+        return (False,)
+
+    def measure(self, fields):
+        means = [field.raw.planes.get(self.markers[0], np.nan) for field, _ in fields]
+        return [
+            np.full((len(c.table.kept), 1), np.mean(m))
+            for m, (_, c) in zip(means, fields, strict=True)
+        ]
+
+
+def test_a_marker_makes_only_the_measures_that_read_it_stale(monkeypatch):
+    def forbid(*_):
+        raise AssertionError("This was stored.")
+
+    usual = sets.choose_feature_sets
+    monkeypatch.setattr(
+        "napari_plast.project.recipe.choose_feature_sets", lambda *a: (*usual(*a), MarkerMean())
+    )
+    cells = Project.run("before", "project", choose(), workers=1).cells()
+    assert cells["marker_mean"].isna().all()
+    monkeypatch.setattr("napari_plast.imaging.steps._segment", forbid)
+    monkeypatch.setattr("napari_plast.project.pipeline.field.outline_field", forbid)
+    monkeypatch.setattr(sets.PublishedFeatures, "measure", forbid)
+    marked = Project.run("before", "project", choose(marker="mCherry"), workers=1).cells()
+    assert list(marked["marker_mean"]) == pytest.approx([200 + draw(1, 1, 4).mean()] * 3, abs=1)
+    pd.testing.assert_frame_equal(*(t[cells.columns.drop("marker_mean")] for t in (marked, cells)))
+
+
+def write_strains(folder, channels, seeds=(1, 2, 3)):
+    Path(folder).mkdir(exist_ok=True)
+    for seed in seeds:
+        pattern = ("nucleus", "mitochondrion", "cell periphery")[seed % 3]
+        planes = simulate_field(
+            pattern, seed, FieldDesign(shape=(200, 200), cells=8), 3000
+        ).images.planes
+        for role, name in zip(("signal", "cell", "nucleus"), channels, strict=False):
+            Image.fromarray(planes[role].astype(np.uint16)).save(f"{folder}/YP{seed}_{name}.png")
+
+
+@pytest.mark.parametrize("channels", [["GFP"], ["GFP", "DIC"], ["GFP", "DIC", "DAPI"]])
+def test_locate_finds_the_same_cells_in_a_folder_as_in_its_project(channels, plast):
+    write_strains("strains", channels)
+    Project.run("strains", "project", workers=1)
+    for source in ("strains", "project"):
+        plast("locate", source, "--out", f"{source}.csv", "--cells", f"{source}-cells.csv")
+    assert len(pd.read_csv("project-cells.csv")) >= 12
+    for ending in (".csv", "-cells.csv"):
+        assert Path(f"strains{ending}").read_text() == Path(f"project{ending}").read_text()
+
+
+def test_a_signal_gives_the_same_cells_alone_as_in_a_folder(plast):
+    write_strains("strains", ["GFP"])
+    plast("locate", "strains", "--cells", "all.csv")
+    plast("locate", "strains/YP2_GFP.png", "--cells", "one.csv")
+    among = pd.read_csv("all.csv").query("protein == 'YP2'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(pd.read_csv("one.csv"), among)
+
+
+def test_fields_get_the_same_diameter_in_one_run_as_when_some_are_added():
+    channels = ["GFP", "DIC"]
+    for folder, seeds in {"all": range(1, 7), "first": (1, 2, 3), "second": (4, 5, 6)}.items():
+        write_strains(folder, channels, seeds)
+    together = Project.run("all", "together", workers=1).fields()
+    Project.run("first", "apart", workers=1)
+    apart = Project.run("second", "apart", add=True, workers=1).fields()
+    assert list(apart["diameter"]) == list(together["diameter"])
+    assert list(apart["cells"] + apart["dropped"]) == list(together["cells"] + together["dropped"])
+
+
+def write_discs(folder, binning=1, **how):
+    Path(folder).mkdir(exist_ok=True)
+    for name, channel, step in (("GFP", 1, binning), ("DAPI", 3, 1)):
+        noisy = np.random.default_rng(channel).normal(200 + draw(2, 1, channel), 3)[::step, ::step]
+        about = {"imagej": True, "resolution": (10 / step,) * 2, "metadata": {"unit": "um"}}
+        tifffile.imwrite(f"{folder}/MSN2_{name}.tif", noisy.astype(np.uint16), **about, **how)
+    tifffile.imwrite(f"{folder}/MSN2_mask.tif", (draw(2, 1, 1) > 0) * (DISC + 1).astype(np.uint8))
+
+
+def test_a_binned_signal_is_measured_in_the_pixels_that_it_is_enlarged_to():
+    write_discs("binned", binning=2)
+    project = Project.run("binned", "project", workers=1)
+    assert list(project.comparison("area_um2").cells["value"]) == pytest.approx(
+        [7.07] * 4, rel=0.02
+    )
+    assert project.typical_cells("MSN2", 1)[0].pixel_size.microns == pytest.approx(0.1)
+
+
+def test_an_entered_pixel_size_follows_its_pixels_and_is_missed_when_they_go():
+    write_discs("discs")
+    Project.run("discs", "project", workers=1).set_pixel_size(0.2)
+    write_discs("discs", compression="zlib")
+    project = Project.run("discs", "project", workers=1)
+    assert list(project.comparison("area_um2").cells["value"]) == pytest.approx(
+        [28.3] * 4, rel=0.02
+    )
+    write_discs("discs", binning=2)
+    project = Project.run("discs", "project", workers=1)
+    assert project.comparison("area_um2").cells["value"].max() < 8
+    assert "pixel size that you entered for MSN2 is not in use" in " ".join(project.notes)
+
+
+def test_examples_and_edits_of_tracks_are_kept_apart_from_a_fields_history():
+    project = Project.run("before", "project", choose(), workers=1)
+    pixels, store = project.view_field("MSN2").pixels, project.store
+    for kept, part in ((store.examples, Part.CLASSES), (store.track_edits, Part.TRACKS)):
+        edit = Edit(pixels["signal"], points=((35, 35, "mine"),))
+        kept.save("MSN2", pixels, Correction(), {part: edit})
+    project.correct("MSN2", None)
+    Path("before/MSN2.ome.tif").rename("before/MSN4.ome.tif")
+    project = Project.run("before", "project", workers=1)
+    assert project.notes == ()
+    assert not project.fields()["corrected"].any()
+    now = {"MSN4": project.view_field("MSN4").pixels}
+    for kept, part in ((store.examples, Part.CLASSES), (store.track_edits, Part.TRACKS)):
+        assert kept.assign(now)["MSN4"].in_use[part].read().points == ((35, 35, "mine"),)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from napari_plast.features.sets import Subjects
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
-VERSION = 2
+VERSION = 1
 COLUMNS = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "spots", "spot_share")
 
 # In SDs of the noise. A weaker signal cannot be told from none, and would make ratios explode.

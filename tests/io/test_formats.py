@@ -14,6 +14,7 @@ from napari_plast import PlastError
 from napari_plast.io.images import tiff_sets
 from napari_plast.io.images.read import read_field, read_image
 from napari_plast.io.screen.channels.one_image import read_cell_image
+from napari_plast.io.screen.diagnosis import checking
 from napari_plast.io.screen.diagnosis.checking import find_unreadable
 from napari_plast.io.screen.diagnosis.preview import preview_screen
 from napari_plast.io.screen.discover import find_screen
@@ -294,6 +295,13 @@ def test_files_that_cannot_be_read_are_found_before_a_run(scope, plast):
     printed = plast("run", scope.folder, scope.folder / "project", "--dry-run").err
     assert re.search(r"Would fail: B: Cannot read .*B_DIC.tif", printed)
     assert "Layout: plain names" in printed
+
+
+def test_a_damaged_file_of_the_usual_size_is_found_among_many(scope, monkeypatch):
+    monkeypatch.setattr(checking, "_MOST_DECODED_FILES", 1)
+    monkeypatch.setattr(checking, "_MOST_WHOLE_FIELDS", 0)
+    scope.save("{A|B|C|D}x_{GFP|DIC}.tif").write("Cx_DIC.tif", bytes(len(scope.template)))
+    assert [skipped.name for skipped in find_unreadable(scope.find(), scope.read)] == ["Cx"]
 
 
 def test_a_stopped_run_prints_each_choice_on_its_own_line(scope, plast):

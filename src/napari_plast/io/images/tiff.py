@@ -159,7 +159,8 @@ def _read_scales(file: tifffile.TiffFile) -> dict[str, Any]:
             "read_time": time_evenly(about.get("TimeIntervall")),
         }
     about, page = file.imagej_metadata or {}, file.pages.first
-    scales = {"clock": tiff_sets.read_elapsed(page.tags.valueof("MicroManagerMetadata") or {})}
+    plane = page.tags.valueof("MicroManagerMetadata") if file.is_micromanager else None
+    scales = {"clock": tiff_sets.read_elapsed(plane)} if plane else {}
     if not about:
         return scales
     unit = str(about.get("unit", ""))

@@ -76,13 +76,16 @@ def unify_markers(fields: Sequence[Field]) -> list[Field]:
     spellings: dict[str, str] = {}
     unified = []
     for field in fields:
+        if not field.has(Role.MARKER):
+            unified.append(field)
+            continue
         channels = tuple(
             replace(one, name=spellings.setdefault(one.name.casefold(), one.name))
             if one.role is Role.MARKER
             else one
             for one in field.channels
         )
-        unified.append(field if channels == field.channels else replace(field, channels=channels))
+        unified.append(replace(field, channels=channels))
     return unified
 
 

@@ -1,44 +1,64 @@
 """Trying a screen's files before it is run."""
 
+import os
 from collections import defaultdict
 from contextlib import suppress
+from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.read import read_field
 from napari_plast.io.images.stack import MissingPlaneError
 from napari_plast.io.screen.names.naming import spread
-from napari_plast.model import Role, Screen, Skipped, is_marker
+from napari_plast.model import Role, Screen, Skipped
 from napari_plast.settings.inputs import ReadSettings
 
 _MOST_DECODED_FILES = 500
 _MOST_WHOLE_FIELDS = 8
+_FIRST_BYTES = 32
+
+
+class _Look(NamedTuple):
+    """What can be told of a file without parsing it."""
+
+    size: int
+    start: bytes
 
 
 def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     """Give the fields that would fail for their files, each with the reason.
 
-    Every image's header is read. The last plane is decoded in the 500 files that are smallest for
-    their channel, as one that was cut short is, and 8 fields are read whole. Markers are not
-    tried, since a field is measured without one that cannot be read.
+    The last plane is decoded in the 500 files that are smallest for their channel, as one that was
+    cut short is, and 8 fields are read whole. Of every other image the header is read, unless a
+    sound one has its size and first bytes. Markers are not tried, since a field is measured
+    without one that cannot be read.
     """
-    sizes: dict[str, dict[Path, int]] = defaultdict(dict)
-    for field in screen.fields:
-        for role, source in field.sources.items():
-            if role != Role.MASK and not is_marker(role):
-                sizes[role] |= {p: p.stat().st_size if p.exists() else 0 for p in source.paths}
-    places = {
-        p: n for own in sizes.values() for n, p in enumerate(sorted(own, key=own.__getitem__))
+    needed = {
+        field.id: [
+            (channel.role, path)
+            for channel in field.channels
+            if channel.role not in (Role.MASK, Role.MARKER)
+            for path in channel.source.paths
+        ]
+        for field in screen.fields
     }
-    decoded = set(sorted(places, key=places.__getitem__)[:_MOST_DECODED_FILES])
-    faults = {path: _try_file(path, read, path in decoded) for path in places}
+    looks: dict[Role, dict[Path, _Look]] = defaultdict(dict)
+    for path, role in {path: role for own in needed.values() for role, path in own}.items():
+        looks[role][path] = _look_at(path)
+    ranked = (sorted(own.items(), key=lambda item: item[1].size) for own in looks.values())
+    faults, sound = {}, set()
+    for number, (path, look) in enumerate(filter(None, chain(*zip_longest(*ranked)))):
+        decode = number < _MOST_DECODED_FILES
+        if decode or look not in sound:
+            faults[path] = _try_file(path, read, decode)
+            if look.start and not faults[path]:
+                sound.add(look)
     whole = {field.id for field in spread(screen.fields, _MOST_WHOLE_FIELDS)}
     unreadable = []
     for field in screen.fields:
-        needed = field.without([Role.MARKER]).sources.values()
-        paths = (path for source in needed for path in source.paths)
-        fault = next(filter(None, map(faults.get, paths)), "")
+        fault = next(filter(None, (faults.get(path) for _, path in needed[field.id])), "")
         if not fault and field.id in whole:
             try:
                 read_field(field, read)
@@ -47,6 +67,15 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
         if fault:
             unreadable.append(Skipped(field.id, fault))
     return unreadable
+
+
+def _look_at(path: Path) -> _Look:
+    """A folder, as a Zarr image is, and a missing file have no first bytes."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            return _Look(os.fstat(file.fileno()).st_size, file.read(_FIRST_BYTES))
+    except OSError:
+        return _Look(0, b"")
 
 
 def _try_file(path: Path, read: ReadSettings, decode: bool) -> str:

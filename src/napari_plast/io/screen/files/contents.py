@@ -262,8 +262,10 @@ class _Opener:
         return self._add_markers(position)
 
     def _add_markers(self, position: Position) -> Position:
+        names = tuple(channel.called for channel in position.channels)
+        if not self._markers and all(channel.role for channel in position.channels):
+            return position
         channels = list(position.channels)
-        names = tuple(channel.called for channel in channels)
         for at in self._find_markers(names):
             # Of two files with the same word, neither can be told to be the marker.
             if names.count(names[at]) > 1:

@@ -75,6 +75,14 @@ def test_times_come_from_the_file_or_are_asked_for(scope, name, about, expected)
     assert any("--interval" in note for note in scope.find().notes) == (None in expected)
 
 
+def test_one_frame_of_a_huge_imagej_file_is_read_by_itself(scope, monkeypatch):
+    planes = np.multiply.outer([[1, 2], [3, 4], [5, 6]], np.ones((12, 12))).astype(np.uint16)
+    how = {"imagej": True, "truncate": True, "byteorder": ">", "metadata": {"axes": "TZYX"}}
+    tifffile.imwrite(scope.folder / "SEC7.tif", planes, **how)
+    monkeypatch.delattr(tifffile.TiffPageSeries, "asarray")
+    assert frames(scope, "--z 2") == [(0, 2), (1, 4), (2, 6)]
+
+
 def test_ome_zarr(scope):
     group = zarr.open_group(scope.folder / "SEC7.zarr", mode="w")
     group.create_array("0", data=np.ones((2, 4, 4)).cumsum(axis=0))

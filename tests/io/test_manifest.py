@@ -43,6 +43,7 @@ def test_a_column_named_after_its_channel_is_used(read, header):
     screen = read(f"{header}\nA,g.tif,d.tif,n.png\n")
     (field,) = screen.fields
     assert [source.path.name for source in field.sources.values()] == ["g.tif", "d.tif", "n.png"]
+    assert screen.fields[0].channels[1].name in ("DIC", "brightfield")
     assert f"{header.split(',')[2]} as cell" in screen.notes[0]
 
 

@@ -87,7 +87,16 @@ def _wrap_series(series: Any, reopener: Reopener) -> Stack:
 
     def read(index: Index) -> Pixels:
         with reopener.opened():
-            if not is_paged or slice(None) in index[:outer]:
+            is_plane = outer > 0 and slice(None) not in index[:outer]
+            if is_plane and not is_paged and series.dataoffset is not None:
+                # Past 4 GB, ImageJ describes only the first plane, and the others follow it.
+                number = int(np.ravel_multi_index(index[:outer], shape[:outer]))
+                file, offset = series.parent, series.dataoffset + number * page.nbytes
+                pixels = file.filehandle.read_array(
+                    file.byteorder + page.dtype.char, page.size, offset
+                )
+                return np.asarray(pixels.reshape(page.shape)[index[outer:]])
+            if not (is_plane and is_paged):
                 return np.asarray(series.asarray(maxworkers=1)[index])
             if (plane := series[int(np.ravel_multi_index(index[:outer], shape[:outer]))]) is None:
                 raise MissingPlaneError

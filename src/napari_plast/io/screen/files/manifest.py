@@ -87,9 +87,14 @@ def read_manifest(
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
     used = {*columns.values(), *marker_names}
     carried = [heading for heading in table.columns if heading not in used]
+    names = {role: _name_column(heading) for role, heading in images.items() if heading != role}
     fields = []
     for name, (row, record) in zip(_name_fields(path, usable), usable, strict=True):
-        own = tuple(Channel(role, _locate(path, row[role])) for role in _SINGLE_ROLES if row[role])
+        own = tuple(
+            Channel(role, _locate(path, row[role]), names.get(role, ""))
+            for role in _SINGLE_ROLES
+            if row[role]
+        )
         own += tuple(
             Channel(Role.MARKER, _locate(path, row[heading]), marker)
             for heading, marker in marker_names.items()
@@ -129,9 +134,7 @@ def _find_images(
         # A lone column headed "file" or "image" can only be the signal.
         lone = Role.SIGNAL if not word and "signal" not in table else None
         role = words.get(folded) or words.get(word) or lone
-        dye = " ".join(
-            w for w in re.split("[_ ]+", heading) if not _FILE_WORDS.fullmatch(w.lower())
-        )
+        dye = _name_column(heading)
         if named := _MARKER_HEADING.fullmatch(heading):
             marker_names[heading] = "" if _FILE_WORDS.fullmatch(named[1].lower()) else named[1]
         elif typed.keys() & {folded, word} or (role is None and is_dye(ChannelName(dye))):
@@ -147,6 +150,11 @@ def _find_images(
             f"'metadata_{unknown[0]}' if they are not to be measured."
         )
     return columns, marker_names
+
+
+def _name_column(heading: str) -> str:
+    """Give GFP for the heading ``GFP file``."""
+    return " ".join(w for w in re.split("[_ ]+", heading) if not _FILE_WORDS.fullmatch(w.lower()))
 
 
 def _require_row_for_each_field(

@@ -1,12 +1,16 @@
 """A field is every channel, plane and frame recorded, and each folder is read its own way."""
 
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
 
 from napari_plast import PlastError, Project
@@ -28,9 +32,9 @@ def draw(frame, plane, channel):
     return 100 * channel * np.where(nuclei, 1 + plane + 3 * frame, cells)
 
 
-def write_movie(folder):
+def write_movie(folder, seed=0):
     planes = [[[draw(t, z, c) for c in range(1, 5)] for z in range(1, 4)] for t in range(1, 3)]
-    pixels = np.random.default_rng(0).normal(np.add(planes, 200), 3).astype(np.uint16)
+    pixels = np.random.default_rng(seed).normal(np.add(planes, 200), 3).astype(np.uint16)
     (folder := Path(folder)).mkdir()
     about = {"axes": "TZCYX", "Channel": {"Name": list(CHANNELS)}}
     tifffile.imwrite(folder / "MSN2.ome.tif", pixels, metadata=about, photometric="minisblack")
@@ -96,6 +100,82 @@ def test_one_folder_at_two_time_points_is_two_conditions():
         assert Project.run("before", "project", condition=condition, workers=1).measured == 0
     Path("before").rename("moved")
     assert Project.run("moved", "project", workers=1).fields()["cells"].sum() == 7
+
+
+FOLDERS = st.sampled_from(["before", "after"])
+OPTIONS = [
+    *(("signal", name) for name in ("GFP", "YFP")),
+    *(("marker", name) for name in ("mCherry", "none")),
+    *(("z", plane) for plane in (1, 3)),
+    *(("time", frame) for frame in (1, 2)),
+    *(("diameter", size) for size in (30, 34)),
+]
+
+
+class TwoFolders(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.path = Path(tempfile.mkdtemp(dir="."), "project")
+        usual = {"signal": "GFP", "z": 1, "time": 1}
+        self.options = {"before": usual, "after": usual}
+        # By folder, plane and frame: the cell that the user excluded on those pixels.
+        self.excluded = {}
+        self.run_all(self.path)
+
+    def run_all(self, path):
+        for folder, options in self.options.items():
+            project = Project.run(
+                folder, path, choose(**options), condition=folder, add=True, workers=1
+            )
+        return project
+
+    def locate_pixels(self, folder):
+        return folder, self.options[folder]["z"], self.options[folder]["time"]
+
+    @rule(folder=FOLDERS, option=st.sampled_from(OPTIONS))
+    def change_an_option(self, folder, option):
+        other = "after" if folder == "before" else "before"
+        cells = Project(self.path).in_condition(other).cells()
+        self.options[folder] = self.options[folder] | dict([option])
+        project = Project.run(folder, self.path, choose(**self.options[folder]), workers=1)
+        # A marker's own columns come and go with it.
+        now, cells = project.in_condition(other).cells().align(cells, "inner", axis=1)
+        assert now.equals(cells)
+
+    @rule(folder=FOLDERS)
+    def run_with_what_it_remembers(self, folder):
+        Project.run(folder, self.path, workers=1)
+
+    @rule(folder=FOLDERS, cell=st.integers(1, 3))
+    def exclude_a_cell(self, folder, cell):
+        project = Project(self.path)
+        field = project.in_condition(folder).fields()["field"].item()
+        project.correct(field, replace(project.view_field(field).outlines, verdicts={cell: False}))
+        self.excluded[self.locate_pixels(folder)] = cell
+
+    @invariant()
+    def each_folder_shows_its_own_channel_plane_and_frame(self):
+        for folder, options in self.options.items():
+            cells = Project(self.path).in_condition(folder).cells()
+            assert len(cells) == 2 + options["time"]
+            level = 100 * (CHANNELS.index(options["signal"]) + 1)
+            peak = level * (1 + options["z"] + 3 * options["time"])
+            assert list(cells["peak"]) == pytest.approx([peak] * len(cells), rel=0.03)
+            excluded = self.excluded.get(self.locate_pixels(folder))
+            assert list(cells["cell"][cells["reason"] != ""]) == [excluded] * bool(excluded)
+
+    def teardown(self):
+        used, fresh = Project(self.path).cells(), self.run_all(self.path.with_name("fresh")).cells()
+        kept = used["reason"] == ""
+        assert used[kept].equals(fresh[kept])
+
+
+def test_any_history_of_options_gives_each_folder_its_own_results():
+    write_movie("after", seed=1)
+    run_state_machine_as_test(
+        TwoFolders,
+        settings=settings(max_examples=4, stateful_step_count=15, report_multiple_bugs=False),
+    )
 
 
 @dataclass(frozen=True)

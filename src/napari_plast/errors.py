@@ -1,20 +1,92 @@
-"""The one error that front ends show to the user without a traceback."""
+"""The one error that front ends show without a traceback, and the remedies that messages name."""
+
+import re
+from collections.abc import Callable
+from enum import Enum
+
+
+class Remedy(Enum):
+    """Something that the user can set or do, which each front end has its own words for.
+
+    Put it in a message or a note, as in ``f"choose one with {Remedy.TIME}"``. It stands there in
+    backticks, as the command line spells it. So it lasts through the database and between
+    processes, and can be read in a notebook, where nobody words it. The window offers a button for
+    those in a refusal that a click can apply, so name only what would help.
+    """
+
+    ADD = "--add"
+    AXES = "--axes"
+    CATALOG = "--catalog"
+    CHANNEL = "--channel"
+    CONDITION = "--condition"
+    DIAMETER = "--diameter"
+    DROP = "--drop"
+    INTERVAL = "--interval"
+    LABELS = "--labels"
+    LIST = "--list"
+    NAMES = "--names"
+    ORGANISM = "--organism"
+    PATTERN = "--pattern"
+    PLATE_MAP = "--plate-map"
+    PROTEIN = "--protein"
+    REPLACE = "--replace"
+    SEGMENTER = "--segmenter"
+    SETTINGS = "--settings"
+    TIME = "--time"
+    Z = "--z"
+
+    EXPORT_CELLS = "plast export PROJECT cells"
+    EXPORT_FIELDS = "plast export PROJECT fields OUT"
+    IMPORT = "plast import"
+    LOCATE = "plast locate"
+    RUN = "plast run"
+
+    def __str__(self) -> str:
+        return f"`{self.value}`"
+
+    def set_to(self, value: object) -> str:
+        """Name it in a message together with a value, such as ``ZYX`` for `AXES`."""
+        return f"`{self.value} {value}`"
+
+
+_SPELLINGS = "|".join(re.escape(remedy.value) for remedy in Remedy)
+# The notes in a project of format 2 have no backticks.
+_MENTION = re.compile(rf"`({_SPELLINGS})(?: ([^`]+))?`|(?<![\w/-])({_SPELLINGS})(?![\w-])")
+
+
+def word_remedies(text: str, word: Callable[[Remedy, str], str]) -> str:
+    """Put a front end's words for each remedy and its value, which may be empty, in a text."""
+    return _MENTION.sub(lambda found: word(Remedy(found[1] or found[3]), found[2] or ""), text)
+
+
+def spell_remedies(text: str) -> str:
+    """Give a text with its remedies as they are typed on the command line."""
+    return word_remedies(text, lambda remedy, value: f"{remedy.value} {value}".rstrip())
+
+
+def find_remedies(text: str) -> list[Remedy]:
+    """List the remedies that a text names, each once."""
+    return list(dict.fromkeys(Remedy(found[1] or found[3]) for found in _MENTION.finditer(text)))
 
 
 class PlastError(Exception):
-    """Something the user can put right. The message is one sentence: what, why, and the way out.
-
-    Attributes
-    ----------
-    ways_out
-        Options, such as ``--add``, that would let it pass. The window offers them as buttons.
-    """
-
-    def __init__(self, message: str, ways_out: tuple[str, ...] = ()) -> None:
-        super().__init__(message)
-        self.ways_out = ways_out
+    """Something the user can put right. The message is one sentence: what, why, and the way out."""
 
     @property
     def lines(self) -> tuple[str, ...]:
         """The message, followed by any lines that offer choices."""
         return (str(self),)
+
+
+class SettingError(PlastError):
+    """A setting was given a value that it cannot take.
+
+    Attributes
+    ----------
+    setting
+        Its section and, unless the section as a whole is at fault, its name.
+    """
+
+    def __init__(self, message: str, setting: tuple[str, ...] = (), cause: str = "") -> None:
+        super().__init__(message)
+        self.setting, self.cause = setting, cause

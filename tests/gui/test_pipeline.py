@@ -3,7 +3,6 @@ from importlib.metadata import EntryPoint, EntryPoints
 
 import numpy as np
 import pandas as pd
-import pytest
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QDialog, QLineEdit
@@ -12,7 +11,6 @@ from scipy import ndimage
 from napari_plast import Project
 from napari_plast.gui.folders import choose_project_folder, list_recent
 from napari_plast.gui.reader import find_reader
-from napari_plast.gui.wording import name_controls
 from napari_plast.imaging.edits import set_verdict
 from napari_plast.imaging.segmentation import registry
 from napari_plast.project.pipeline.previewing import STEPS
@@ -164,26 +162,6 @@ def test_a_second_folder_is_added_as_a_condition(opened, tmp_path, monkeypatch):
     assert window.bench.experiment.sources == [tmp_path / "screen/images"]
     assert (window.bench.conditions, len(window.bench.fields)) == (["untreated"], 3)
     assert len(list(drug.iterdir())) == 3
-
-
-@pytest.mark.parametrize(
-    ("text", "worded"),
-    [
-        (
-            "Error: a is a series; choose one with --time.",
-            "a is a series; choose one with “Time point”.",
-        ),
-        (
-            "say which, as in --channel signal=1, or give --axes ZYX",
-            "say which under “Channels”, or give “Axes” ZYX",
-        ),
-        ("to use it, add --channel mask=labeled.", "to use it, give it its role under “Channels”."),
-        ("give --add to keep them, or --replace", "press “Add” to keep them, or “Replace”"),
-        ("my--time.tif is cut short", "my--time.tif is cut short"),
-    ],
-)
-def test_messages_name_controls(text, worded):
-    assert name_controls(text) == worded
 
 
 def test_cancel_keeps_the_earlier_results_while_the_user_goes_on_working(opened, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 from napari_plast.cli.options import parse_channels
+from napari_plast.errors import spell_remedies
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.diagnosis.advice import AdviceError
 from napari_plast.io.screen.discover import find_screen
@@ -45,7 +46,7 @@ class Microscope:
 
     def find(self, options="", source="", **inputs):
         """Find the screen, with options as they are typed on the command line."""
-        words, read, channels = shlex.split(options), {}, []
+        words, read, channels = shlex.split(spell_remedies(options)), {}, []
         for option, value in zip(words[::2], words[1::2], strict=True):
             if option == "--channel":
                 channels.append(value)
@@ -61,7 +62,7 @@ class Microscope:
         """Give the options that the message of a stopped run offers, as they would be pasted."""
         with pytest.raises(AdviceError) as stop:
             self.find(options)
-        return re.findall(r"add: (.*)", str(stop.value))
+        return re.findall(r"add: (.*)", spell_remedies(str(stop.value)))
 
     def numbers(self, field):
         """Give the number in the first pixel of each of a field's channels."""

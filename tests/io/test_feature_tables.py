@@ -95,7 +95,7 @@ def test_a_total_is_no_protein(read, total):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("Metadata_Plate,f\nP1,1\n", {}, "--protein 'Metadata_Plate'"),
+        ("Metadata_Plate,f\nP1,1\n", {}, "--protein.*Metadata_Plate"),
         ("gene,f\nX,1\n", {"protein": "orf"}, "no column 'orf'; it has gene, f"),
         ("gene,f,g\nX,(1.5),1\nY,2,1\n", {}, r"'\(1.5\)' for X"),
         ("gene,f\nX,1\n", {"has_map": True}, "no column of wells"),

@@ -53,7 +53,7 @@ def test_every_frame_is_the_field_that_its_time_point_gives(scope):
         ("SEC7", ""),
         ("VPH1", ""),
     ]
-    with pytest.raises(PlastError, match="3 time points, so --time cannot be 4"):
+    with pytest.raises(PlastError, match="3 time points, so `--time` cannot be 4"):
         scope.find("--time 4")
     renamed = scope.find(renamed={"SEC7#t0002": ("ACT1", "")}).fields
     assert [field.protein for field in renamed] == ["ACT1"] * 3 + ["VPH1"]

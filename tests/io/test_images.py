@@ -158,7 +158,7 @@ def test_an_ome_zarr_plate_is_named_by_well(tmp_path):
 def test_projections_and_chosen_planes(tmp_path):
     stack = np.random.default_rng(0).integers(100, size=(2, 3, 20, 30)).astype(np.uint8)
     tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZYX"})
-    with pytest.raises(PlastError, match="2 time points; choose one with --time"):
+    with pytest.raises(PlastError, match="2 time points; choose one with `--time`"):
         read_image(path, ReadSettings())
     for z, expected in (("max", stack[1].max(0)), ("mean", stack[1].mean(0)), (3, stack[1, 2])):
         assert np.allclose(read_image(path, ReadSettings(z=z, time=2)), expected)

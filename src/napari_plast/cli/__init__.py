@@ -20,7 +20,7 @@ from napari_plast.cli import (
     screens,
 )
 from napari_plast.cli.guard import guard_files
-from napari_plast.cli.output import say
+from napari_plast.cli.output import FOR_WINDOW, say
 from napari_plast.errors import PlastError
 
 app = typer.Typer(
@@ -66,12 +66,14 @@ def main(arguments: list[str] | None = None) -> None:
         # Windows' usual encoding cannot write a name such as ste12Δ.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    FOR_WINDOW.set("--events" in (arguments or sys.argv))
+    prefix = "" if FOR_WINDOW.get() else "Error: "
     try:
         app(arguments, prog_name="plast")
     except (PlastError, OSError) as error:
         first, *choices = error.lines if isinstance(error, PlastError) else (str(error),)
-        say(f"Error: {first}", *choices)
+        say(prefix + first, *choices)
         sys.exit(1)
     except MemoryError:
-        say("Error: the computer ran out of memory; close other programs, or use fewer --workers.")
+        say(f"{prefix}The computer ran out of memory; close other programs, or use fewer workers.")
         sys.exit(1)

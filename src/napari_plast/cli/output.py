@@ -5,21 +5,24 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import spell_remedies
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_ROWS = 30
+FOR_WINDOW = ContextVar("for_window", default=False)
+"""Whether the window started this command, and will word what it says."""
 
 
 def say(*lines: str) -> None:
     """Tell the user something."""
     for line in lines:
-        print(_tame(line), file=sys.stderr)
+        print(_tame(line if FOR_WINDOW.get() else spell_remedies(line)), file=sys.stderr)
 
 
 def check_outputs(out: Path | None, plot: Path | None = None) -> None:
@@ -59,14 +62,10 @@ def show(
 def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Give a function that shows a stage's progress: as a bar, or as lines of JSON for napari.
 
-    Those are ``[stage, done, total]``, and after a refusal ``{"ways_out": [options]}``.
+    Those are ``[stage, done, total]``.
     """
     if as_events:
-        try:
-            yield lambda *event: print(json.dumps(event), flush=True)
-        except PlastError as error:
-            print(json.dumps({"ways_out": error.ways_out}), flush=True)
-            raise
+        yield lambda *event: print(json.dumps(event), flush=True)
         return
     from rich import progress
     from rich.console import Console

@@ -113,8 +113,8 @@ class Command(QObject):
 
     Attributes
     ----------
-    name, ways_out
-        The last command's first word, and its `PlastError.ways_out` if it was refused.
+    name
+        The last command's first word.
     """
 
     progressed = Signal(str, int, int)
@@ -126,7 +126,6 @@ class Command(QObject):
         super().__init__(parent)
         self._process = QProcess(self)
         self._is_cancelled, self.name = False, ""
-        self.ways_out: Sequence[str] = ()
         environment = QProcessEnvironment.systemEnvironment()
         environment.insert("PYTHONIOENCODING", "utf-8")
         self._process.setProcessEnvironment(environment)
@@ -143,7 +142,7 @@ class Command(QObject):
         """Start a command that takes ``--events``."""
         if self.is_running:
             raise PlastError("Something is running already; let it finish, or cancel it.")
-        self._is_cancelled, self.name, self.ways_out = False, str(arguments[0]), ()
+        self._is_cancelled, self.name = False, str(arguments[0])
         # -P: a folder named like a package, where napari was started, must not be imported.
         self._process.start(
             sys.executable, ["-P", "-m", "napari_plast", *map(str, arguments), "--events"]
@@ -163,8 +162,6 @@ class Command(QObject):
                 match json.loads(line):
                     case [str(stage), int(done), int(total)]:
                         self.progressed.emit(stage, done, total)
-                    case {"ways_out": list(options)}:
-                        self.ways_out = options
 
     def _finish(self, code: int, status: QProcess.ExitStatus) -> None:
         self._read_progress()

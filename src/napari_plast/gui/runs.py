@@ -1,6 +1,6 @@
 """Starting runs and imports, and what the window does when they end."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir
 from qtpy.QtWidgets import QApplication, QInputDialog
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy, find_remedies
 from napari_plast.gui.folders import choose_project_folder
 from napari_plast.gui.jobs import attempt
-from napari_plast.gui.wording import CONTROLS
+from napari_plast.gui.wording import REMEDY_WORDS
 from napari_plast.project.project import Project
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Runs(QObject):
-    """A refusal comes with a button for each of its ways out."""
+    """A refusal comes with a button for each remedy that it names and a click can apply."""
 
     def __init__(self, bench: "Workbench") -> None:
         super().__init__(bench)
@@ -63,12 +63,12 @@ class Runs(QObject):
 
         def adopt(outcome: list[str] | PlastError) -> None:
             if isinstance(outcome, PlastError):
-                ways: dict[str, Callable[[], object]] = {
-                    "--protein": name_column,
-                    "--add": partial(again, add=True),
-                    "--replace": partial(again, replace=True),
+                ways: dict[Remedy, Callable[[], object]] = {
+                    Remedy.PROTEIN: name_column,
+                    Remedy.ADD: partial(again, add=True),
+                    Remedy.REPLACE: partial(again, replace=True),
                 }
-                bench.warn(str(outcome), _offer(outcome.ways_out, ways))
+                bench.warn(str(outcome), _offer(str(outcome), ways))
                 return
             bench.open(folder)
             bench.say("\n".join(outcome))
@@ -84,8 +84,8 @@ class Runs(QObject):
         bench = self._bench
         had_results = bench.queries is not None
         if not succeeded:
-            ways = {option: partial(self.start, option) for option in ("--add", "--replace")}
-            bench.warn(said, _offer(bench.command.ways_out, ways))
+            ways = {one: partial(self.start, one.value) for one in (Remedy.ADD, Remedy.REPLACE)}
+            bench.warn(said, _offer(said, ways))
             return
 
         def show_again() -> None:
@@ -101,6 +101,6 @@ class Runs(QObject):
         bench.reload(show_again)
 
 
-def _offer(options: Iterable[str], ways: Mapping[str, Callable[[], object]]) -> "WaysOut":
+def _offer(refusal: str, ways: Mapping[Remedy, Callable[[], object]]) -> "WaysOut":
     """The buttons bear the words that `name_controls` puts in the message."""
-    return {CONTROLS[name.removeprefix("--")]: ways[name] for name in options if name in ways}
+    return {REMEDY_WORDS[one]: ways[one] for one in find_remedies(refusal) if one in ways}

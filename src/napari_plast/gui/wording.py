@@ -1,11 +1,9 @@
-"""Words that panels share, and controls' names in the place of the command line's options."""
+"""Words that panels share, and the window's words for the remedies that messages name."""
 
-import re
-
+from napari_plast.errors import Remedy, SettingError, word_remedies
 from napari_plast.model import Role
 from napari_plast.settings import Settings
 
-FORM = "the form"
 ROLE_WORDS: dict[Role | None, str] = {
     Role.SIGNAL: "Protein",
     Role.CELL: "Cells",
@@ -16,58 +14,53 @@ WHERE_TIP = "Name the compartment of the yeast protein in the image on the canva
 NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
 NEEDS_CATALOG = "Compartments need a catalog: load or build one in the Search dock's Catalog tab."
 
-CONTROLS = {
-    "axes": "Axes",
-    "time": "Time point",
-    "z": "Z plane",
-    "pattern": "File pattern",
-    "plate-map": "Plate map",
-    "exclude": "Strains to exclude",
-    "channel": "Channels",
-    "segmenter": "Segmenter",
-    "diameter": "Cell diameter",
-    "organism": "Organism",
-    "control": "Untagged control",
-    "features": "Feature set",
-    "profile": "Profile method",
-    "condition": "Condition",
-    "catalog": "Search ▸ Catalog",
-    "labels": "Search ▸ Catalog",
-    "names": "Search ▸ Catalog ▸ Gene names",
-    "protein": "Name the column",
-    "drop": "Take this folder out",
-    "add": "Add",
-    "replace": "Replace",
+REMEDY_WORDS = {
+    Remedy.ADD: "Add",
+    Remedy.AXES: "Axes",
+    Remedy.CATALOG: "Search ▸ Catalog",
+    Remedy.CHANNEL: "Channels",
+    Remedy.CONDITION: "Condition",
+    Remedy.DIAMETER: "Cell diameter",
+    Remedy.DROP: "Take this folder out",
+    Remedy.INTERVAL: "Frame interval (s)",
+    Remedy.LABELS: "Search ▸ Catalog",
+    Remedy.LIST: "Measure",
+    Remedy.NAMES: "Search ▸ Catalog ▸ Gene names",
+    Remedy.ORGANISM: "Pipeline ▸ Steps ▸ Organism",
+    Remedy.PATTERN: "File pattern",
+    Remedy.PLATE_MAP: "Plate map",
+    Remedy.PROTEIN: "Name the column",
+    Remedy.REPLACE: "Replace",
+    Remedy.SEGMENTER: "Segmenter",
+    Remedy.SETTINGS: "More options",
+    Remedy.TIME: "Time point",
+    Remedy.Z: "Z plane",
+    Remedy.EXPORT_CELLS: "Export",
+    Remedy.EXPORT_FIELDS: "Fields",
+    Remedy.IMPORT: "Import a table",
+    Remedy.LOCATE: WHERE,
+    Remedy.RUN: "Run the screen",
 }
-_PHRASES = {
-    r"^Error: ": "",
-    r"(?:, as in|\badd|\bwith)(?: --channel [^\s,;]+?(?=[.,;]?(?:\s|$)))+": " under “Channels”",
-    r", as in --protein '[^']*'": "",
-    r"give (--add|--replace)": r"press \1",
-    r"(?:give|add|use) --(?:segmenter)[ =]signal": "tick “Outline cells on the protein”",
-    r"use it, +under": "use it, give it its role under",
-    r",? or use fewer --workers|; use fewer --workers": "",
-    r"run their new place first": "say where with “Images moved”",
-    r"set the organism if": "set “Organism” (Pipeline ▸ Steps ▸ 3) if",
-    r"make one with plast run or plast import": "open a folder of images, or import a table",
-    r"plast export PROJECT fields OUT lists": "the Fields tab lists",
-    r"(?<=\S)  +(?=under)": " ",
-}
-_OPTION = re.compile(rf"(?<![\w/-])--({'|'.join(CONTROLS)})(?![\w-])")
+"""The label of the control that does each."""
 
 
-def name_setting(text: str) -> str:
-    """Put a setting's label in the place of its name, in a refusal of what the `FORM` holds."""
-
-    def label(match: re.Match[str]) -> str:
-        section = type(getattr(Settings(), match[1]))
-        return f"“{section.model_fields[match[2]].title}”" if match[2] else "That"
-
-    return re.sub(rf"^(\w+)(?:\.(\w+))? in {FORM}", label, text)
+def name_setting(error: SettingError) -> str:
+    """Word the refusal of what a form holds by the setting's label."""
+    section, *names = error.setting
+    known = type(getattr(Settings(), section)).model_fields
+    label = f"“{known[names[0]].title}”" if names else "That"
+    return f"{label} is not valid: {error.cause}."
 
 
 def name_controls(text: str) -> str:
-    """Put the window's controls in the place of the options that a message names."""
-    for phrase, wording in _PHRASES.items():
-        text = re.sub(phrase, wording, text, flags=re.MULTILINE)
-    return _OPTION.sub(lambda match: f"“{CONTROLS[match[1]]}”", text)
+    """Put the window's controls in the place of the remedies that a message names."""
+    return word_remedies(text, _name_control)
+
+
+def _name_control(remedy: Remedy, value: str) -> str:
+    if remedy is Remedy.CHANNEL and value:
+        role, _, channel = value.strip("'\"").partition("=")
+        words = {str(known): word for known, word in ROLE_WORDS.items()}
+        value = f"{channel} as {words.get(role, role)}"
+    control = f"“{REMEDY_WORDS[remedy]}”"
+    return f"{value} under {control}" if value else control

@@ -9,14 +9,14 @@ from weakref import WeakSet
 import pandas as pd
 from qtpy.QtCore import QObject, Signal
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, SettingError
 from napari_plast.gui import folders
 from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.doubts import DoubtfulCells
 from napari_plast.gui.viewer.editing import Editing
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
-from napari_plast.gui.wording import FORM, name_controls, name_setting
+from napari_plast.gui.wording import name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
 from napari_plast.project.project import Project
 from napari_plast.project.search.queries import Queries, name_samples
@@ -242,9 +242,9 @@ class Workbench(QObject):
     def change_settings(self, changes: Mapping[str, Mapping[str, object]]) -> None:
         """Change some settings, given by section."""
         try:
-            settings = combine_settings(self.settings, changes, FORM)
-        except PlastError as error:
-            raise PlastError(name_setting(str(error))) from None
+            settings = combine_settings(self.settings, changes)
+        except SettingError as error:
+            raise PlastError(name_setting(error)) from None
         self.set_settings(settings)
 
     def keep_settings(self) -> None:

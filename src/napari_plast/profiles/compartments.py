@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask, Matrix
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.profiles.metric import learn_local_metric
 from napari_plast.profiles.neighbour_scores import make_neighbour_test
 from napari_plast.profiles.paper_scores import FEWEST_FOR_A_NULL, standardise_as_paper
@@ -45,7 +45,7 @@ class CompartmentScorer:
         if not self.compartments:
             raise PlastError(
                 "No protein of the catalog has a usable profile in this project; check that both "
-                "name proteins alike, or give gene names with --names."
+                f"name proteins alike, or give gene names with {Remedy.NAMES}."
             )
         self._inside = np.zeros((len(self.compartments), len(usable)), bool)
         for inside, name in zip(self._inside, self.compartments, strict=True):
@@ -141,9 +141,9 @@ class CompartmentScorer:
         if not hopeless:
             return ()
         return (
-            f"With so few proteins, {hopeless} of the {len(self._sizes)} compartments cannot reach "
-            "the threshold and are never assigned, and many z-scores tie. The nearest compartment "
-            "is then a guess; plast locate names one without a catalog.",
+            f"With so few proteins, {hopeless} of the {len(self._sizes)} compartments cannot "
+            "reach the threshold and are never assigned, and many z-scores tie. The nearest "
+            f"compartment is then a guess; {Remedy.LOCATE} names one without a catalog.",
         )
 
 

@@ -12,7 +12,7 @@ from napari_plast.analysis.classification import (
 )
 from napari_plast.analysis.classifier import Examples, Method, predict_others
 from napari_plast.arrays import Indices, Mask
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.parallel.threads import one_thread
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
@@ -49,7 +49,7 @@ def classify(
     """
     queries = project.queries(labels)
     if not queries.catalog.members:
-        raise PlastError("The project has no catalog to take labels from; give --labels.")
+        raise PlastError(f"The project has no catalog to take labels from; give {Remedy.LABELS}.")
     fit, given = queries.fit, queries.matched.labels()
     names, dim = fit.profiles.proteins, set(fit.dim)
     # A label holds in the reference condition; in the others the protein may have moved.
@@ -103,6 +103,4 @@ def _predict_batch(
 
 
 def _give_up(plan: Mask) -> Indices:
-    raise PlastError(
-        "Training killed its workers, perhaps for lack of memory; use fewer --workers."
-    )
+    raise PlastError("Training killed its workers, perhaps for lack of memory; use fewer workers.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from napari_plast.annotations.catalog import Catalog
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import PROJECT_FILE, Sample
 from napari_plast.project import pixel_sizes
 from napari_plast.project.arguments import (
@@ -31,7 +31,9 @@ class ProjectView:
     def __init__(self, path: AnyPath) -> None:
         """Open a project. One of an earlier format is brought up to date."""
         if not (Path(path) / PROJECT_FILE).is_file():
-            raise PlastError(f"{path} is not a project; make one with plast run or plast import.")
+            raise PlastError(
+                f"{path} is not a project; make one with {Remedy.RUN} or {Remedy.IMPORT}."
+            )
         self.store = Store(Path(path))
         self.path = self.store.folder.path
         self.condition: str | None = None

@@ -16,7 +16,7 @@ from PIL import Image
 
 from napari_plast.analysis.embedding import embed_profiles
 from napari_plast.analysis.heat_map import arrange_heat_map
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, spell_remedies
 from napari_plast.io.outputs import writing_output
 from napari_plast.phrases import count, join_words
 from napari_plast.project.arguments import CatalogSource
@@ -46,7 +46,10 @@ def write_report(project: Questions, path: Path, catalog: CatalogSource | None =
         raise PlastError(f"Cannot write a report as {path}; end the name in .html.")
     queries = project.queries(catalog)
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader(__name__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_spell,
     )
     templates.filters["cell"] = _format_cell
     templates.filters["heading"] = lambda name: _HEADINGS.get(name, name.replace("_", " "))
@@ -225,6 +228,11 @@ def _format_cell(value: Any) -> str:
     if pd.api.types.is_number(value):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return str(value)
+
+
+def _spell(value: object) -> object:
+    """Markup, which is a kind of text, is left as it is."""
+    return spell_remedies(value) if type(value) is str else value
 
 
 def _encode_png(picture: Figure | NDArray[Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, SettingError
 from napari_plast.settings import Settings
 from napari_plast.settings.features import PAPER_FEATURES
 from napari_plast.settings.imaging import PAPER_IMAGING
@@ -31,9 +31,10 @@ def combine_settings(
         return Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        name = ".".join(str(part) for part in first["loc"][:2])
+        setting = tuple(str(part) for part in first["loc"][:2])
         cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise PlastError(f"{name} in {origin} is not valid: {cause}.") from None
+        message = f"{'.'.join(setting)} in {origin} is not valid: {cause}."
+        raise SettingError(message, setting, cause) from None
 
 
 def apply_preset(base: Settings, preset: str) -> Settings:

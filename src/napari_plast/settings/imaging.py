@@ -8,6 +8,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from napari_plast.errors import Remedy
 from napari_plast.settings.base import StepSettings
 
 BUILT_IN_SEGMENTERS = (
@@ -35,7 +36,7 @@ def describe_organism(organism: Organism, is_set: bool) -> str:
     }[organism]
     if is_set:
         return f"Organism: {name}."
-    return f"Taken for {name}; set the organism if that is wrong."
+    return f"Taken for {name}; set {Remedy.ORGANISM} if that is wrong."
 
 
 class BackgroundSettings(StepSettings):

@@ -20,7 +20,6 @@ from napari_plast.gui.widgets.controls import (
     set_tone,
 )
 from napari_plast.gui.widgets.forms import SettingsForm, ask_form
-from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
 from napari_plast.project.outputs.summary import count_screen, describe_reading
@@ -241,7 +240,7 @@ class ScreenPanel(Panel):
             elif screen.ignored:
                 said.append(f"Other files, not used: {len(screen.ignored):,} (see More options).")
             self.summary.setText(" ".join(said))
-            self.notes.setText("\n".join(map(name_controls, describe_reading(screen))))
+            self.notes.setText("\n".join(describe_reading(screen)))
         elif bench.source is None:
             self.summary.setText("This project has no images; use Search and Explore.")
         elif is_of_roles:

@@ -3,7 +3,6 @@
 from qtpy.QtCore import Qt
 
 from napari_plast.gui.widgets.controls import LazyPanel, make_label
-from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 
 _NOT_RUN = "Run the screen, and what was found and what was left out is listed here."
@@ -27,7 +26,7 @@ class SummaryPanel(LazyPanel):
             bench.project_jobs.start("summary", bench.experiment.summary, self._show, self._refuse)
 
     def _show(self, lines: list[str]) -> None:
-        self.text.setText("\n\n".join(map(name_controls, lines)))
+        self.text.setText("\n\n".join(lines))
 
     def _refuse(self, reason: str) -> None:
         self._show([reason])

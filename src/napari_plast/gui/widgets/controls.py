@@ -25,6 +25,7 @@ from qtpy.QtWidgets import (
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import make_delay
+from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 
 _TOP = QModelIndex()
@@ -170,9 +171,16 @@ def set_tone(label: QLabel, tone: str) -> None:
         style.polish(label)
 
 
+class _WordingLabel(QLabel):
+    """Any note may name a remedy, and the window has its own words for those."""
+
+    def setText(self, text: str | None) -> None:
+        super().setText(name_controls(text or ""))
+
+
 def make_label(text: str = "") -> QLabel:
     """Make a label that wraps plain text."""
-    label = QLabel(text)
+    label = _WordingLabel(name_controls(text))
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
     label.setMinimumWidth(20)

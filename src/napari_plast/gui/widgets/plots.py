@@ -17,6 +17,7 @@ from napari_plast.gui.jobs import attempt
 from napari_plast.gui.widgets.controls import LazyPanel, enable
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.widgets.zoom import Zoom
+from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.style import Drawn, Plot, Theme, draw_message, make_figure, set_title
 
@@ -79,7 +80,7 @@ class PlotPanel(LazyPanel):
     def tell(self, message: str) -> None:
         """Show a sentence in place of the plot."""
         set_title(self.figure, "", self.theme)
-        draw_message(self.axes, message, self.theme)
+        draw_message(self.axes, name_controls(message), self.theme)
         self._set_shown(None)
 
     def work_out(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_plast.arrays import Image
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 
 # How far, as a share of the range, a tinted grey image may stray from one hue; JPEG needs some.
 _HUE_TOLERANCE = 0.06
@@ -35,7 +35,7 @@ def drop_colour(pixels: NDArray[Any], colour: int | None, path: Path) -> Image:
     pixels = np.atleast_3d(pixels)
     colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
     if colour is not None and colour >= colours.shape[2]:
-        raise PlastError(f"{path} has no channel {colour + 1}; check --channel.")
+        raise PlastError(f"{path} has no channel {colour + 1}; check {Remedy.CHANNEL}.")
     if colour is None:
         colour = _find_only_colour(colours, path) if colours.shape[2] > 1 else 0
     with np.errstate(over="ignore"):
@@ -84,7 +84,8 @@ def _find_only_colour(colours: NDArray[Any], path: Path) -> int:
     stray = sample - np.outer(main, main @ sample / (main @ main or 1))
     if np.quantile(np.abs(stray).max(axis=1), 0.99) > _HUE_TOLERANCE * np.ptp(main):
         raise PlastError(
-            f"{path} is a colour image that holds several channels; say which colour is which, "
-            "as in --channel signal=green --channel nucleus=blue."
+            f"{path} is a colour image that holds several channels; say which colour is which, as "
+            f"in {Remedy.CHANNEL.set_to('signal=green')} and "
+            f"{Remedy.CHANNEL.set_to('nucleus=blue')}."
         )
     return strongest

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_plast.arrays import Image
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images import planes
 from napari_plast.io.images.formats import naming_faults, open_stacks
 from napari_plast.io.images.masks import read_mask
@@ -97,7 +97,9 @@ def open_volume(
             for number, path in zip(source.planes or range(1, len(paths) + 1), paths, strict=True)
         }
         if isinstance(read.z, int) and source.planes and read.z not in files:
-            raise PlastError(f"Plane {read.z} of {source.path} is missing; choose another --z.")
+            raise PlastError(
+                f"Plane {read.z} of {source.path} is missing; choose another {Remedy.Z}."
+            )
         return {n: partial(read_plane, f, read, notes, is_one_channel) for n, f in files.items()}
     path = source.path
     with open_stacks(path, read.axes) as stacks:
@@ -107,11 +109,12 @@ def open_volume(
     colour = source.channel if channels == 1 else None
     if source.channel is None and channels > 1:
         raise PlastError(
-            f"{path} holds {channels} channels; say which is which, as in --channel signal=1, "
-            "or give --axes ZYX if they are planes of one channel."
+            f"{path} holds {channels} channels; say which is which, as in "
+            f"{Remedy.CHANNEL.set_to('signal=1')}, or give {Remedy.AXES.set_to('ZYX')} if they "
+            "are planes of one channel."
         )
     if 1 < channels <= (source.channel or 0):
-        raise PlastError(f"{path} has only {channels} channels; check --channel.")
+        raise PlastError(f"{path} has only {channels} channels; check {Remedy.CHANNEL}.")
     at = {"T": _choose_time(source, stack, read), "C": source.channel if colour is None else 0}
 
     def read_depth(z: int) -> Image:
@@ -152,12 +155,14 @@ def _label_unknown_axis(
         return replace(stack, axes=stack.axes.replace("Q", "C"))
     is_depth = "Z" not in stack.axes and (is_one_channel or count > MOST_CHANNELS)
     if stack.axes.count("Q") == 1 and is_depth:
-        notes.append("Stacks that do not name their axis are read as Z; --axes changes that.")
+        notes.append(
+            f"Stacks that do not name their axis are read as Z; {Remedy.AXES} changes that."
+        )
         return replace(stack, axes=stack.axes.replace("Q", "Z"))
     if "Q" in stack.axes:
         raise PlastError(
             f"{source.path} is {' × '.join(map(str, stack.shape))} and does not say whether its "
-            "planes are channels, Z or time; give --axes, such as CYX or ZYX."
+            f"planes are channels, Z or time; give {Remedy.AXES}, such as CYX or ZYX."
         )
     return stack
 
@@ -168,9 +173,11 @@ def _choose_time(source: Source, stack: Stack, read: ReadSettings) -> int:
     if count == 1:
         return 0
     if time is None:
-        raise PlastError(f"{path} is a series of {count} time points; choose one with --time.")
+        raise PlastError(
+            f"{path} is a series of {count} time points; choose one with {Remedy.TIME}."
+        )
     if time > count:
-        raise PlastError(f"{path} has {count} time points, so --time cannot be {time}.")
+        raise PlastError(f"{path} has {count} time points, so {Remedy.TIME} cannot be {time}.")
     return time - 1
 
 
@@ -178,7 +185,7 @@ def _reduce_depth(path: Path, readers: Volume, read: ReadSettings, notes: list[s
     """Give one plane of a stack whose planes are numbered from 1."""
     if isinstance(read.z, int) and len(readers) > 1:
         if read.z not in readers:
-            raise PlastError(f"{path} has {len(readers)} planes, so --z cannot be {read.z}.")
+            raise PlastError(f"{path} has {len(readers)} planes, so {Remedy.Z} cannot be {read.z}.")
         if (image := next(_read_taken([readers[read.z]]), None)) is not None:
             return image
     images = _read_taken(list(readers.values()))
@@ -187,14 +194,16 @@ def _reduce_depth(path: Path, readers: Volume, read: ReadSettings, notes: list[s
             return next(iter(readers.values()))()
         except MissingPlaneError:
             raise PlastError(
-                f"{path} lacks a channel at this position and time; choose another --time."
+                f"{path} lacks a channel at this position and time; choose another {Remedy.TIME}."
             ) from None
     if len(readers) == 1:
         return first
     if isinstance(read.z, int):
         if next(images, None) is not None:
-            raise PlastError(f"Plane {read.z} of {path} is missing; choose another --z.")
-        notes.append("A channel that was taken at one plane only is read there, whatever --z.")
+            raise PlastError(f"Plane {read.z} of {path} is missing; choose another {Remedy.Z}.")
+        notes.append(
+            f"A channel that was taken at one plane only is read there, whatever {Remedy.Z}."
+        )
         return first
     if read.z == "focus":
         return max(chain([first], images), key=planes.measure_focus)

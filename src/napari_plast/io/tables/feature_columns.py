@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.tables.columns import HEADINGS, find_columns, fold_column
 from napari_plast.io.tables.conditions import is_condition_heading
 from napari_plast.io.tables.files import Row, fold_heading
@@ -71,10 +71,8 @@ def find_labels(
     if "protein" not in columns and "well" not in columns and not has_map:
         choices = [name for name in names if _is_bookkeeping(name) or is_text(name)] or names
         raise PlastError(
-            f"Cannot tell which column of {path} names the proteins: give it with --protein, as in "
-            f"--protein '{choices[0]}', or add a column named protein. "
-            f"It has {list_some(choices, 8)}.",
-            ways_out=("--protein",),
+            f"Cannot tell which column of {path} names the proteins: give it with "
+            f"{Remedy.PROTEIN}, or add a column named protein. It has {list_some(choices, 8)}."
         )
     return columns
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask, Matrix
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io import limits
 from napari_plast.io.names import is_total, report_dates, unguard_formula
 from napari_plast.io.tables import files
@@ -246,7 +246,8 @@ def _read_labels(
         notes += (f"The proteins are named by the column {columns['protein']}.",)
     elif "protein" not in columns and not has_map:
         notes += (
-            "No column names the proteins, so each well is one; see --protein and --plate-map.",
+            f"No column names the proteins, so each well is one; see {Remedy.PROTEIN} and "
+            f"{Remedy.PLATE_MAP}.",
         )
     rows = texts.groupby(list(texts.columns), sort=False).ngroup()
     return distinct.take(rows).reset_index(drop=True), notes

@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_plast.analysis.comparison import Comparison, Measure, compare_samples
 from napari_plast.arrays import Mask, Vector
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.features import natural_set
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.model import Role
@@ -150,7 +150,7 @@ def _choose_measure(project: ProjectView, name: str) -> Measure:
     names = [measure.name for measure in offered]
     likely = get_close_matches(spell(name), names) or names[:8]
     raise PlastError(
-        f"There is no measure {name}; try {', '.join(likely)}, or list them all with --list."
+        f"There is no measure {name}; try {', '.join(likely)}, or list them all with {Remedy.LIST}."
     )
 
 
@@ -168,7 +168,7 @@ def _find_obstacle(project: ProjectView, name: str) -> str:
     if name in _OF_OUTLINES and not recipe.has_true_outlines:
         return "needs the cells' true outlines; run the project with a cell channel or masks"
     if name == "bud_ratio" and not recipe.shows_yeast:
-        return "needs budding yeast; set the organism if that is what these are"
+        return f"needs budding yeast; set {Remedy.ORGANISM} if that is what these are"
     if name == "area_um2" and len(read_pixel_sizes(store)) < len(store.read_records()):
         return "needs the size of a pixel, which not every image gives; enter it, or use area"
     if name == "nuclear_ratio" and Role.NUCLEUS not in recipe.roles:
@@ -180,8 +180,8 @@ def _find_obstacle(project: ProjectView, name: str) -> str:
         )
     if name in (*natural_set.COLUMNS, "has_spots") and "spots" not in recipe.features.columns:
         return (
-            "was not measured by the release that made this project; run it again with plast run, "
-            "which keeps your corrections"
+            "was not measured by the release that made this project; run it again with "
+            f"{Remedy.RUN}, which keeps your corrections"
         )
     return ""
 

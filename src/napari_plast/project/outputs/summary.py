@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_plast.errors import Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
@@ -27,7 +28,7 @@ _MOST_LISTED = 10
 def describe_conditions(conditions: Sequence[str]) -> str:
     """Say which conditions there are to choose from, and how to name one that has no name."""
     named = list_some([name for name in conditions if name], 10) or "no conditions"
-    unnamed = ", and images with none: run their folder with --condition to name it"
+    unnamed = f", and images with none: run their folder with {Remedy.CONDITION} to name it"
     return f"it has {named}{unnamed if '' in conditions else ''}"
 
 
@@ -182,7 +183,7 @@ def _describe_fields(
         lines.append(f"No cells in {count(len(empty), 'field')}: {list_some(empty, _MOST_LISTED)}.")
     lines += [f"Failed: {row.field}. {row.error}" for row in failed.head(_MOST_LISTED).itertuples()]
     if len(failed) > _MOST_LISTED:
-        lines.append(f"{len(failed):,} failed in all; plast export PROJECT fields OUT lists them.")
+        lines.append(f"{len(failed):,} failed in all; {Remedy.EXPORT_FIELDS} lists them.")
     notes = Counter(note for listed in good["notes"] for note in listed)
     lines += [f"{note} ({count(number, 'field')})" for note, number in notes.most_common(5)]
     found = (note for one in recipe.folders.values() for note in one.calibration.notes)

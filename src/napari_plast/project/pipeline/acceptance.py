@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.read import read_field
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.pipeline.finding import FoundFields
@@ -58,9 +58,9 @@ def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: F
         if is_most(changed, before):
             raise WouldDropResultsError(
                 f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
-                f"{changed[0].id}, now hold other images, so nothing was changed; give --replace "
-                "to measure them in the place of the earlier ones, or run them as a new project.",
-                ways_out=("--replace",),
+                f"{changed[0].id}, now hold other images, so nothing was changed; give "
+                f"{Remedy.REPLACE} to measure them in the place of the earlier ones, or run them "
+                "as a new project.",
             )
 
 
@@ -79,14 +79,14 @@ def require_most_kept(
     """Refuse a folder or table that would drop too much. It ``is_known`` if the project has it."""
     if is_most(dropped, before):
         advice = (
-            "if they have moved, run their new place first, or give --replace to drop them"
+            f"if they have moved, run their new place first, or give {Remedy.REPLACE} to drop them"
             if is_known
-            else "give --add to keep them beside the new ones, or --replace to start afresh"
+            else f"give {Remedy.ADD} to keep them beside the new ones, or {Remedy.REPLACE} to "
+            "start afresh"
         )
         raise WouldDropResultsError(
             f"{source} lacks {len(dropped):,} of the project's {len(before):,} fields, such as "
             f"{dropped[0].id}, so nothing was changed; {advice}.",
-            ways_out=("--replace",) if is_known else ("--add", "--replace"),
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.channels.markers import unify_markers
@@ -192,8 +192,8 @@ def _require_one_screen(
         read = images.settings.read if places[images.path] > 1 else None
         if (first := owners.setdefault((field.signal, read), images)) is not images:
             raise PlastError(
-                f"{first.path} and {images.path} both hold {field.signal.path}, "
-                "which would count twice; give the other as --drop."
+                f"{first.path} and {images.path} both hold {field.signal.path}, which would count "
+                f"twice; give the other as {Remedy.DROP}."
             )
         if own != (usual := next(iter(channels.values()))):
             raise PlastError(

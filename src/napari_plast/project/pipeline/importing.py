@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.annotations.names import GeneNames
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.features.sets import choose_feature_sets
 from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.samples.assigning import assign_samples
@@ -104,7 +104,8 @@ def _join_records(
     if request.condition is None and (pooled := list_pooled(added, others)):
         raise PlastError(
             f"The project has {list_some(pooled, 3)} already, and nothing tells their rows in "
-            f"{request.source} from those; name its --condition, or give an empty one to pool."
+            f"{request.source} from those; name its {Remedy.CONDITION}, or give an empty one to "
+            "pool."
         )
     if not request.replace:
         dropped = _list_dropped(replaced, added, is_known, request.add)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.names import GeneNames
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Role
 from napari_plast.phrases import list_some
 from napari_plast.project.store.fields import FieldRecord
@@ -50,7 +50,7 @@ class Request:
 
     def __post_init__(self) -> None:
         if self.add and self.replace:
-            raise PlastError("Give either --add or --replace, not both.")
+            raise PlastError(f"Give either {Remedy.ADD} or {Remedy.REPLACE}, not both.")
 
     def select_guarded(
         self, records: Sequence[FieldRecord], folders: Sequence[ImageFolder]
@@ -121,13 +121,14 @@ def _is_second_reading(request: Request, held: ImageFolder) -> bool:
         return False
     if request.add and not is_other_condition and request.condition is None and new[0] != old[0]:
         raise PlastError(
-            f"The project has {held.path} at another time point; give this one a --condition of "
-            "its own, or leave out --add to measure it in the place of the other."
+            f"The project has {held.path} at another time point; give this one a "
+            f"{Remedy.CONDITION} of its own, or run it without adding, to measure it in the "
+            "place of the other."
         )
     if not request.add and is_other_condition and given and held.condition:
         raise WouldDropResultsError(
             f"The project has other planes of {held.path} as the condition {held.condition}, so "
-            "nothing was changed; give --add to keep both, or --replace to measure these instead.",
-            ways_out=("--add", "--replace"),
+            f"nothing was changed; give {Remedy.ADD} to keep both, or {Remedy.REPLACE} to measure "
+            "these instead.",
         )
     return request.add and is_other_condition

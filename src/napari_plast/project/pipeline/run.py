@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
@@ -173,6 +173,6 @@ def _keep_apart(
     found = find_all_fields(store.folder, folders, added.path, before)
     found.report.notes.append(
         f"{added.path.name} has the project's strains again, so conditions are named after the "
-        "folders; to pool folders, run each with the same --condition."
+        f"folders; to pool folders, run each with the same {Remedy.CONDITION}."
     )
     return found

@@ -13,7 +13,7 @@ from napari_plast.annotations.catalog import Catalog, MatchedCatalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.arrays import Vector
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Sample
 from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.profiles.cells import ProteinCells
@@ -94,7 +94,7 @@ class Queries:
         if protein or name in {sample.name for sample in without_cells}:
             raise PlastError(
                 f"{name} was imaged, but has no profile since none of its cells was kept; its "
-                "fields in napari, or plast export PROJECT cells, show why."
+                f"fields in napari, or {Remedy.EXPORT_CELLS}, show why."
             )
 
     def require_sample(self, name: str) -> str:
@@ -130,7 +130,9 @@ class Queries:
     def scorer(self) -> CompartmentScorer:
         """Scores anything against the catalog's proteins in the reference condition."""
         if not self.catalog.members:
-            raise PlastError("The project has no catalog of compartments; give one with --catalog.")
+            raise PlastError(
+                f"The project has no catalog of compartments; give one with {Remedy.CATALOG}."
+            )
         fit = self.fit.select(self.reference) if self.fit.conditions else self.fit
         return CompartmentScorer(fit.profiles, self.matched.members, self.settings, fit.dim)
 

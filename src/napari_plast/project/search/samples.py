@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
 from napari_plast.project.outputs.summary import describe_conditions
@@ -24,8 +24,8 @@ def require_only_condition(known: list[str]) -> str:
     """Give a project's one condition, or ask which of several is meant."""
     if len(known) > 1:
         raise PlastError(
-            f"This analysis is of one condition; choose one of {list_some(known, 10)} "
-            "with --condition."
+            f"This analysis is of one condition; choose one of {list_some(known, 10)} with "
+            f"{Remedy.CONDITION}."
         )
     return known[0]
 

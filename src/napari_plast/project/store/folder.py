@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.atomic import write_bytes
 from napari_plast.model import PROJECT_FILE
 from napari_plast.project.store.image_folders import TABLE_SETTINGS, ImageFolder
@@ -59,7 +59,7 @@ class ProjectFolder:
         except (KeyError, TypeError) as error:
             raise PlastError(
                 f"A path in {self.file} is not as plast wrote it; put it back, and give paths as "
-                "options or in a --settings file."
+                f"options or in a {Remedy.SETTINGS} file."
             ) from error
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from napari_plast.arrays import Image
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.read import list_positions, read_image, read_plane
 from napari_plast.io.screen.channels.roles import COLOURS, ChannelName, find_roles, keep_named
 from napari_plast.model import Role, Source
@@ -37,8 +37,9 @@ def read_cell_image(
     for role in (*keep_named(given), Role.CELL):
         if len(roles.get(role, ())) != 1:
             raise PlastError(
-                f"Cannot tell which channel of {path} ({', '.join(map(str, names))}) is the {role} "
-                f"channel; give its name or number, as in --channel {role}=1."
+                f"Cannot tell which channel of {path} ({', '.join(map(str, names))}) is the "
+                f"{role} channel; give its name or number, as in "
+                f"{Remedy.CHANNEL.set_to(f'{role}=1')}."
             )
     cell, *dna = (
         read_plane(Source(path, at, position), read, [])

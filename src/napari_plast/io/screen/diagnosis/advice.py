@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Role
 
 
@@ -20,12 +20,12 @@ class Advice:
 
     @property
     def options(self) -> str:
-        """The settings as options of the command line, ready to paste."""
-        words = [f"--pattern {_quote(self.pattern)}"] if self.pattern else []
+        """The settings as remedies, quoted so that they can be pasted into a command."""
+        words = [Remedy.PATTERN.set_to(_quote(self.pattern))] if self.pattern else []
         for role, given in self.channels.items():
             own = [given] if isinstance(given, str) else given
-            words += [f"--channel {_quote(f'{role}={word}')}" for word in own]
-        return " ".join(words + ([f"--time {self.time}"] if self.time else []))
+            words += [Remedy.CHANNEL.set_to(_quote(f"{role}={word}")) for word in own]
+        return " ".join(words + ([Remedy.TIME.set_to(self.time)] if self.time else []))
 
 
 class AdviceError(PlastError):

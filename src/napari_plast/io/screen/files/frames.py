@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.formats import naming_faults
 from napari_plast.io.images.masks import count_mask_planes
 from napari_plast.io.images.read import list_positions
@@ -226,4 +226,7 @@ def _describe(fields: Sequence[Field]) -> Iterator[str]:
     if gaps := [name for name, own in movies.items() if own[-1].frame >= len(own)]:
         yield f"Some frames have no signal image, and are gaps: {list_some(gaps, 3)}."
     if any(len(own) > 1 and own[0].seconds is None for own in movies.values()):
-        yield "The files do not say when their frames were taken; give the seconds with --interval."
+        yield (
+            "The files do not say when their frames were taken; give the seconds with "
+            f"{Remedy.INTERVAL}."
+        )

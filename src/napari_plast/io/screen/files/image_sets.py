@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exported_mask
 from napari_plast.io.images.ome_zarr import list_labels
@@ -132,7 +132,9 @@ def _rank_first(name: Name, roles: Mapping[str, Role]) -> bool:
 def require_time(count: int, read: ReadSettings) -> None:
     """Stop if the chosen time point lies past the end of the longest series."""
     if 1 < count < (read.time or 0):
-        raise PlastError(f"The images have {count:,} time points, so --time cannot be {read.time}.")
+        raise PlastError(
+            f"The images have {count:,} time points, so {Remedy.TIME} cannot be {read.time}."
+        )
 
 
 def _choose_time(found: FoundFiles, names: Sequence[Name], read: ReadSettings) -> Sequence[Name]:
@@ -299,9 +301,12 @@ def _choose_mask(
     for name, word, path in offered:
         is_inside = path.parent.name == "labels" and path.is_dir() and Role.MASK not in channels
         if not is_inside and roles.get(word.casefold()) != Role.MASK:
-            why = f"it is a mask that was not asked for; to use it, add --channel mask={word}"
+            why = (
+                "it is a mask that was not asked for; to use it, add "
+                f"{Remedy.CHANNEL.set_to(f'mask={word}')}"
+            )
         elif Role.MASK not in channels and is_exported_mask(path):
-            why = f"{EXPORTED}; to use it, add --channel mask={word}"
+            why = f"{EXPORTED}; to use it, add {Remedy.CHANNEL.set_to(f'mask={word}')}"
         elif not (why := explain_unfit_mask(path) and explain_unfit_mask(path, count_frames())):
             usable.append((name, word, path))
             continue
@@ -312,7 +317,10 @@ def _choose_mask(
     best = [entry for entry, rank in zip(usable, ranks, strict=True) if rank == min(ranks)]
     for name, word, path in usable:
         if [(name, word, path)] != best:
-            why = f"its field has another mask; to use this one, add --channel mask={word}"
+            why = (
+                "its field has another mask; to use this one, add "
+                f"{Remedy.CHANNEL.set_to(f'mask={word}')}"
+            )
             found.ignored.append(Skipped(name, why))
             found.masks.setdefault(word, (Source(path), False))
     if len(best) != 1:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.names import fold_name, report_dates
 from napari_plast.io.screen.samples.plate_maps import (
     EXPECTED,
@@ -96,8 +96,8 @@ def _read_entries(path: Path, keys: list[_Key]) -> list[tuple[str, _Key]]:
             > 1
         ):
             raise PlastError(
-                f"{path} lists wells of several plates, but the images name none; put {{plate}} in "
-                "--pattern."
+                f"{path} lists wells of several plates, but the images name none; put {{plate}} "
+                f"in {Remedy.PATTERN}."
             )
         entries = [(n, e._replace(plate="") if e.well or e.protein else e) for n, e in entries]
     return entries

@@ -9,7 +9,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.names import fold_name, join_conditions, report_dates
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
 from napari_plast.io.tables.columns import (
@@ -105,7 +105,8 @@ def look_up_wells(
         raise PlastError(f"{path} names the plate of some wells only; name it for every well.")
     if len(mapped) > 1 and set(plates) == {""}:
         raise PlastError(
-            f"{path} maps several plates, but the images name none; put {{plate}} in --pattern."
+            f"{path} maps several plates, but the images name none; put {{plate}} in "
+            f"{Remedy.PATTERN}."
         )
     only = next(iter(mapped)) if "" in mapped or set(plates) == {""} else None
     # Library_3 is not another name for Library_4.
@@ -122,7 +123,11 @@ def look_up_wells(
         ours = list_some(" ".join(place).strip() for place in sorted(found) if place[1])
         raise PlastError(
             f"No image or row is of a plate and well that {path} lists ({theirs}); "
-            + (f"they are of {ours}." if ours else "give their wells by --pattern or a column.")
+            + (
+                f"they are of {ours}."
+                if ours
+                else f"give their wells by {Remedy.PATTERN} or a column."
+            )
         )
     if "" in mapped and len(plates) > 1:
         words = _find_differing_words(plates)

@@ -80,8 +80,10 @@ def test_names_are_marked_and_typed_over_and_previews_follow(window, project, tm
     window.open(images)
     window.choose(window.find_name_menu("march"), "condition")
     assert set(opening.samples.table.value()["condition"]) == {"march"}
+    window.choose(opening.channels.menus["DAPI"], "Marker")
+    assert list(window.bench.screen.fields[0].sources) == ["signal", "cell", "marker_DAPI"]
     window.choose(opening.channels.menus["DAPI"], "Ignore")
-    assert window.bench.screen.fields[0].nucleus is None
+    assert list(window.bench.screen.fields[0].sources) == ["signal", "cell"]
     assert not window.bench.folder.exists()
     rename(window, 0, 0, "NUP49")
     window.bench.open(images)

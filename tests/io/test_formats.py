@@ -281,9 +281,9 @@ def test_scenes_and_tiles_of_a_czi(scope, compression):
 def test_a_scenes_own_well_goes_before_the_one_in_the_files_name(scope):
     blocks = {(scene, 0, channel): 1 for scene in (0, 1) for channel in (0, 1)}
     save_czi(scope.folder / "WellF2-3.czi", blocks, wells=(b"F2", b"F3"))
-    save_czi(scope.folder / "WellG10-11.czi", blocks, wells=(b"G10", b"G11"))
+    save_czi(scope.folder / "WellG6-7.czi", blocks, wells=(b"G6", b"G7"))
     found = [(field.sample.name, field.well) for field in scope.find().fields]
-    assert found == [(well, well) for well in ("F2", "F3", "G10", "G11")]
+    assert found == [(well, well) for well in ("F2", "F3", "G6", "G7")]
 
 
 def test_files_that_cannot_be_read_are_found_before_a_run(scope, plast):

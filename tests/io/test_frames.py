@@ -223,3 +223,14 @@ def test_real_movies(real_data, path, signal, positions, count, second):
     for frame, still in zip(fields[1::count], stills, strict=True):
         assert (frame.position, frame.sample) == (still.id, still.sample)
         np.testing.assert_equal(read_field(frame, read).planes, read_field(still, chosen).planes)
+
+
+def test_frames_that_an_index_lacks(scope, real_data):
+    """The index of a real NDTiff loses FITC at the second time and DAPI at the fourth."""
+    for path in (real_data / "microscope-files/ndtiff/channels").glob("*/*"):
+        scope.write(path.name, path.read_bytes())
+    index = (scope.folder / "NDTiff.index").read_bytes()
+    size = len(index) // 8
+    scope.write("NDTiff.index", index[: 3 * size] + index[4 * size : 6 * size] + index[7 * size :])
+    found = [(f.frame, f.signal.frame, f.nucleus.frame) for f in scope.find().fields]
+    assert found == [(0, 0, 0), (2, 2, 2), (3, 3, 2)]

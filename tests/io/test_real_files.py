@@ -1,5 +1,7 @@
 """Files as microscopes wrote them give the answers that their sources state."""
 
+import runpy
+
 import numpy as np
 import pytest
 import tifffile
@@ -131,3 +133,43 @@ def test_a_real_experiment_with_a_dye(find):
         ("Git1", c) for c in conditions for _ in range(4)
     ]
     assert {tuple(field.sources) for field in screen.fields} == {("signal", "marker_channel1")}
+
+
+@pytest.mark.parametrize(
+    ("case", "options", "expected", "unused"),
+    [
+        ("linked_positions", "", "NUP49 11 12, SEC63 31 32, TOM70 21 22", 0),
+        ("linked_channels", "", "NUP49 1 2", 0),
+        ("scene_channel_order", "", "NUP49 1 2, NUP49 4 3", 0),
+        ("scenes_of_two_sizes", "", "NUP49 3 4, NUP49 5 6, NUP49 7 8", 1),
+        ("plate_in_one_file", "", "NUP49 1 2, TOM70 3 4, SEC63 5 6", 0),
+        ("opera_missing_plane", "signal=ch1 --channel nucleus=ch2 --z 3", "r01c01 13 23", 0),
+        ("dic_at_one_plane", "signal=GFP --z 2", "NUP49 12 23", 0),
+        ("title_in_slice_labels", "signal=1", "NUP49 1", 1),
+        ("cellpose_seg_npy", "", "NUP49 1 2", 1),
+        ("acdc_positions", "", "NUP49 1 2, NUP49 1 2, TOM70 1 2, TOM70 1 2", 0),
+        ("channels_last", "signal=1 --channel cell=2", "NUP49 1 2", 0),
+        ("incell_names", "", "A01 1 2, A01 3 4, B02 5 6, B02 7 8", 0),
+        ("imagexpress_one_channel", "", "B05 3, B05 1, D05 7, D05 5", 4),
+        (
+            "micromanager_planes",
+            "signal=GFP --z 3",
+            "NUP49 3 6, NUP49 9 12, TOM70 15 18, TOM70 21 24",
+            0,
+        ),
+        ("harmony_two_plates", "signal=ch1", "P001_r01c01 1, P002_r01c01 3", 2),
+        ("metamorph_names", "", "NUP49 1 5, NUP49 3 7, TOM70 9 13, TOM70 11 15", 8),
+        ("scanr_planes", "signal=GFP --z 2", "B2 3 4, B2 7 8", 0),
+    ],
+)
+def test_inputs_that_other_tools_misread(
+    make_scope, real_data, tmp_path, case, options, expected, unused
+):
+    """The first pixel of each plane is a number that tells which plane it is."""
+    runpy.run_path(real_data.parent / "make_cases.py")[case](folder := tmp_path / "case")
+    scope = make_scope(folder)
+    screen = scope.find(
+        options and f"--channel {options}", plate_map=next(folder.glob("*.csv"), None)
+    )
+    found = (" ".join(map(str, (f.sample.name, *scope.numbers(f)))) for f in screen.fields)
+    assert (", ".join(found), len(screen.ignored), screen.incomplete) == (expected, unused, ())

@@ -156,5 +156,5 @@ def _describe_inputs(
     """New images are taken to have the screen's channel words, but not its pattern or plate map."""
     from napari_plast.settings import InputSettings
 
-    words = options.parse_channels(channels) or project.settings.input.channels
+    words = options.parse_channels(channels) or project.settings.input.words
     return InputSettings.model_validate({"pattern": pattern, "channels": words})

@@ -22,11 +22,11 @@ from napari_plast.settings.inputs import NONE
 if TYPE_CHECKING:
     from napari_plast.io.screen.diagnosis.preview import FoundChannel, Preview
 
-_ROLES = {**ROLE_WORDS, None: "Ignore"}
+_ROLES = {**ROLE_WORDS, Role.MARKER: "Marker", None: "Ignore"}
 _MASK_ROLES = {Role.MASK: "Mask", None: "Ignore"}
 _TIP = (
     "Protein: the tagged protein. Cells: transmitted light or a whole-cell stain. "
-    "Nuclei: a nuclear stain. Mask: outlines that you have already."
+    "Nuclei: a nuclear stain. Marker: a second colour. Mask: outlines that you have already."
 )
 _SIDE, _IN_A_ROW = 86, 4
 # A whole large field at this size would show no cell.
@@ -104,12 +104,15 @@ class ChannelsPanel(Panel):
         words = {
             r: word for r, word in given.items() if str(word).casefold() != channel.word.casefold()
         }
-        if role is not None:
+        if Role.MARKER in (role, channel.role):
+            others = (c.word for c in self._channels if c.role is Role.MARKER and c != channel)
+            words[Role.MARKER] = (*others, *([channel.word] if role is Role.MARKER else []))
+        if role and role is not Role.MARKER:
             words[role] = channel.word
         elif channel.role is Role.SIGNAL:
             self._refresh()
             raise PlastError("One channel must show the protein; give that role to another.")
-        elif channel.role is not None:
+        elif channel.role and channel.role is not Role.MARKER:
             words[channel.role] = NONE
         self.bench.change_settings({"input": {"channels": words}})
 

@@ -66,7 +66,7 @@ def test_each_front_end_has_each_remedy(remedy):
             "as in 1 as Protein under “Channels”",
         ),
         ("a stored note on --z", "a stored note on --z", "a stored note on “Z plane”"),
-        ("my--time.tif and `a`", "my--time.tif and `a`", "my--time.tif and `a`"),
+        ("my --time.tif and `a`", "my --time.tif and `a`", "my --time.tif and `a`"),
     ],
 )
 def test_a_message_is_worded_for_each(text, typed, shown):

@@ -51,7 +51,7 @@ class Remedy(Enum):
 
 _SPELLINGS = "|".join(re.escape(remedy.value) for remedy in Remedy)
 # The notes in a project of format 2 have no backticks.
-_MENTION = re.compile(rf"`({_SPELLINGS})(?: ([^`]+))?`|(?<![\w/-])({_SPELLINGS})(?![\w-])")
+_MENTION = re.compile(rf"`({_SPELLINGS})(?: ([^`]+))?`|(?<![\w/-])({_SPELLINGS})(?![\w-]|\.\w)")
 
 
 def word_remedies(text: str, word: Callable[[Remedy, str], str]) -> str:
@@ -65,8 +65,8 @@ def spell_remedies(text: str) -> str:
 
 
 def find_remedies(text: str) -> list[Remedy]:
-    """List the remedies that a text names, each once."""
-    return list(dict.fromkeys(Remedy(found[1] or found[3]) for found in _MENTION.finditer(text)))
+    """List the remedies that a message names, each once. A file's name cannot pass for one."""
+    return list(dict.fromkeys(Remedy(found[1]) for found in _MENTION.finditer(text) if found[1]))
 
 
 class PlastError(Exception):

@@ -26,7 +26,8 @@ from napari_plast.features.sets import describe_published
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.io.images.read import read_field
-from napari_plast.project.pipeline.tasks import Job, process_fields
+from napari_plast.project.pipeline.job import Job
+from napari_plast.project.pipeline.tasks import process_fields
 
 FIELDS = 8
 

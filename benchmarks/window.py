@@ -27,7 +27,7 @@ from benchmarks.scale import PROTEOME
 from napari_plast import Project
 from napari_plast.gui.launch import open_docks
 from napari_plast.gui.viewer.tools import make_edit
-from napari_plast.project.pipeline.previewing import save_as_screen
+from napari_plast.project.previewing import save_as_screen
 from napari_plast.settings.combining import combine_settings
 from napari_plast.simulation.design import FieldDesign
 from napari_plast.simulation.field import simulate_field

@@ -13,7 +13,7 @@ from napari_plast.gui.folders import choose_project_folder, list_recent
 from napari_plast.gui.reader import find_reader
 from napari_plast.imaging.edits import set_verdict
 from napari_plast.imaging.segmentation import registry
-from napari_plast.project.pipeline.previewing import STEPS
+from napari_plast.project.previewing import STEPS
 from napari_plast.settings import Settings
 
 

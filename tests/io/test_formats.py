@@ -16,8 +16,8 @@ from napari_plast.io.images.read import read_field, read_image
 from napari_plast.io.screen.channels.one_image import read_cell_image
 from napari_plast.io.screen.diagnosis import checking
 from napari_plast.io.screen.diagnosis.checking import find_unreadable
-from napari_plast.io.screen.diagnosis.preview import preview_screen
 from napari_plast.io.screen.discover import find_screen
+from napari_plast.io.screen.preview import preview_screen
 from napari_plast.model import Channel, Field, Role, Source
 from napari_plast.settings import InputSettings, ReadSettings
 

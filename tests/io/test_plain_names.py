@@ -11,8 +11,8 @@ from matplotlib.image import imsave
 
 from napari_plast.io.images.masks import write_mask, write_rois
 from napari_plast.io.screen.diagnosis.advice import AdviceError
-from napari_plast.io.screen.diagnosis.preview import preview_screen
 from napari_plast.io.screen.names.file_patterns import NamePart, make_pattern
+from napari_plast.io.screen.preview import preview_screen
 from napari_plast.report.style import save_figure
 from napari_plast.settings import InputSettings, ReadSettings
 

@@ -6,7 +6,8 @@ import pytest
 from napari_plast import PlastError
 from napari_plast.io.screen.samples.assigning import assign_samples
 from napari_plast.io.screen.samples.exclusions import exclude_fields
-from napari_plast.io.screen.samples.plate_maps import ROWS, fold_plate
+from napari_plast.io.screen.samples.plate_maps import fold_plate
+from napari_plast.io.screen.wells import ROWS
 from napari_plast.model import Channel, Field, Role, Screen, Source
 
 TWO_PLATES = "plate1/A01 plate1/B02 plate2/A01 plate2/B02"

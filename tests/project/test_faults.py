@@ -18,7 +18,8 @@ import pytest
 
 from napari_plast import PlastError, Project
 from napari_plast.parallel.workers import Workers
-from napari_plast.project.pipeline.tasks import Job, process_fields
+from napari_plast.project.pipeline.job import Job
+from napari_plast.project.pipeline.tasks import process_fields
 
 
 def snapshot(folder):

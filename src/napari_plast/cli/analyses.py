@@ -90,7 +90,7 @@ def changes(
     check_outputs(out, plot)
     opened = open_project(project)
     if other is None and (before is None or after is None):
-        from napari_plast.project.outputs.summary import describe_conditions
+        from napari_plast.project.search.samples import describe_conditions
 
         raise PlastError(
             "Give a second project, or two of the project's conditions as --from and --to; "

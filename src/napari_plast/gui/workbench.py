@@ -11,10 +11,10 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_plast.errors import PlastError, SettingError
 from napari_plast.gui import folders
+from napari_plast.gui.doubts import DoubtfulCells
+from napari_plast.gui.editing import Editing
 from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.runs import Runs
-from napari_plast.gui.viewer.doubts import DoubtfulCells
-from napari_plast.gui.viewer.editing import Editing
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
@@ -30,7 +30,7 @@ from napari_plast.settings import Settings
 from napari_plast.settings.combining import combine_settings
 
 if TYPE_CHECKING:
-    from napari_plast.io.screen.diagnosis.preview import Preview
+    from napari_plast.io.screen.preview import Preview
 
 WaysOut = Mapping[str, Callable[[], object]]
 _OPEN: "WeakSet[Workbench]" = WeakSet()
@@ -266,7 +266,7 @@ class Workbench(QObject):
 
     def find_screen(self) -> None:
         """Look again at what the source holds."""
-        from napari_plast.io.screen.diagnosis.preview import preview_screen
+        from napari_plast.io.screen.preview import preview_screen
 
         def adopt(preview: "Preview | None", obstacle: str = "") -> None:
             stop = preview.stop if preview else None

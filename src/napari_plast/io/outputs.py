@@ -100,7 +100,7 @@ def _identify(path: Path) -> object:
 
 
 def _is_ours(path: Path) -> bool:
-    from napari_plast.io.images.pictures import is_plot
+    from napari_plast.io.plot_files import is_plot
 
     # A plot made on another computer is no image of cells. It is still kept beside the new one.
     return _hash_file(path) == _recall(path) or is_plot(path)

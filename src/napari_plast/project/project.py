@@ -158,7 +158,7 @@ class Project(Questions):
         >>> Project.dry_run("untreated/images", "new-project").loc[0, "nucleus"]
         'SIM001_ver00-A-2000ms_DAPI.png'
         """
-        from napari_plast.project.pipeline.previewing import tabulate_dry_run
+        from napari_plast.project.previewing import tabulate_dry_run
 
         source, folder = Path(images).resolve(), Path(path)
         chosen = resolve_settings(read_settings(folder, source, add, condition), settings)

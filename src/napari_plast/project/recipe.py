@@ -13,7 +13,7 @@ from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatu
 from napari_plast.features.sets import FeatureSet, choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, Role, is_marker, list_channels
-from napari_plast.project.store.stamps import digest
+from napari_plast.project.digests import digest
 from napari_plast.settings import FeatureSettings, Settings
 from napari_plast.settings.imaging import Organism
 from napari_plast.settings.inputs import InputSettings, ReadSettings

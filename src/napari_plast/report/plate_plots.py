@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 
-from napari_plast.io.screen.samples.plate_maps import PLATE_FORMATS, ROWS, locate_well
+from napari_plast.io.screen.wells import PLATE_FORMATS, ROWS, locate_well
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import (

@@ -20,7 +20,7 @@ from napari_plast.settings import ReadSettings
 from napari_plast.settings.inputs import NONE
 
 if TYPE_CHECKING:
-    from napari_plast.io.screen.diagnosis.preview import FoundChannel, Preview
+    from napari_plast.io.screen.preview import FoundChannel, Preview
 
 _ROLES = {**ROLE_WORDS, Role.MARKER: "Marker", None: "Ignore"}
 _MASK_ROLES = {Role.MASK: "Mask", None: "Ignore"}
@@ -144,7 +144,7 @@ class ChannelsPanel(Panel):
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
     """A manifest's masks are among its fields only."""
-    from napari_plast.io.screen.diagnosis.preview import FoundChannel
+    from napari_plast.io.screen.preview import FoundChannel
 
     mask = preview.screen.fields[0].mask if preview.screen and not preview.example else None
     if mask is None or any(channel.role is Role.MASK for channel in preview.channels):

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT, is_ours
 from napari_plast.gui.viewer.judgements import draw_rings, find_rims
-from napari_plast.gui.viewer.layer_input import take_signal
 from napari_plast.gui.widgets.controls import Menu, enable, make_label
+from napari_plast.gui.widgets.layer_input import take_signal
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.wording import NEEDS_CATALOG, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench

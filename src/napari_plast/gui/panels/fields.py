@@ -7,8 +7,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.doubts import rate_fields
-from napari_plast.gui.viewer.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY
+from napari_plast.gui.doubts import rate_fields
+from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.toolbar import Toolbar
 from napari_plast.gui.wording import name_controls

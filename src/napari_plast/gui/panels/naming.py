@@ -12,7 +12,7 @@ from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, remove
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.model import Field, Sample
-from napari_plast.project.outputs.summary import tabulate_screen
+from napari_plast.project.pipeline.screen_summary import tabulate_screen
 
 _MEANINGS = {meaning: meaning.value for meaning in Meaning} | {Meaning.Z: "Z plane"}
 _IN_A_ROW = 4

@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 import pandas as pd
 from qtpy.QtWidgets import QComboBox
 
-from napari_plast.gui.viewer.layer_input import ask_layers
 from napari_plast.gui.widgets.controls import Panel, Table, enable, make_note
 from napari_plast.gui.widgets.gallery import Gallery
+from napari_plast.gui.widgets.layer_input import ask_layers
 from napari_plast.gui.widgets.names import NameBox
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.wording import NEEDS_PROFILES

@@ -22,7 +22,7 @@ from napari_plast.gui.widgets.controls import (
 from napari_plast.gui.widgets.forms import SettingsForm, ask_form
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
-from napari_plast.project.outputs.summary import count_screen, describe_reading
+from napari_plast.project.pipeline.screen_summary import count_screen, describe_reading
 from napari_plast.project.sources import is_project, read_conditions, set_conditions
 from napari_plast.settings import InputSettings, ReadSettings
 

@@ -8,11 +8,11 @@ from qtpy.QtWidgets import QMenu, QPushButton
 
 from napari_plast.gui.folders import list_recent
 from napari_plast.gui.launch import open_dock
-from napari_plast.gui.viewer.layer_input import ask_layers
 from napari_plast.gui.widgets.controls import Choices, Panel, make_note, stress
+from napari_plast.gui.widgets.layer_input import ask_layers
 from napari_plast.gui.wording import WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.pipeline.previewing import save_as_screen
+from napari_plast.project.previewing import save_as_screen
 
 
 class StartPanel(Panel):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QLabel, QPushButton
 
-from napari_plast.gui.viewer.previews import Previews
+from napari_plast.gui.previews import Previews
 from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
 from napari_plast.gui.widgets.forms import SettingsForm
 from napari_plast.gui.workbench import Workbench
-from napari_plast.project.pipeline.previewing import STEPS, find_stale_steps
+from napari_plast.project.previewing import STEPS, find_stale_steps
 from napari_plast.settings import Settings
 
 

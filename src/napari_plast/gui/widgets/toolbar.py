@@ -7,7 +7,7 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton
 
-from napari_plast.gui.viewer.editing import AUTOMATIC_KEY
+from napari_plast.gui.editing import AUTOMATIC_KEY
 from napari_plast.gui.viewer.tools import TOOLS
 from napari_plast.gui.widgets.controls import Panel, enable
 from napari_plast.gui.widgets.icons import draw_icon

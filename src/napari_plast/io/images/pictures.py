@@ -20,20 +20,6 @@ def open_header(path: Path) -> Any:
     return kinds.get(start, PngImagePlugin.PngImageFile)(path)
 
 
-def is_plot(path: Path) -> bool:
-    """Tell a PNG figure by Matplotlib, as ours are, from an image that it saved with no margin."""
-    if path.suffix.lower() != ".png":
-        return False
-    try:
-        with path.open("rb", buffering=0) as file:
-            if b"Matplotlib" not in file.read(200):
-                return False
-        with open_header(path) as picture:
-            return bool(np.min(picture.crop((0, 0, picture.width, 1)).convert("L")) == 255)
-    except (OSError, SyntaxError):
-        return False
-
-
 def open_picture(path: Path) -> list[Stack]:
     """Give a picture as one plane, in colour unless it was saved as grey."""
     with open_header(path) as picture:

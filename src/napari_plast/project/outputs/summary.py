@@ -1,98 +1,25 @@
 """Telling the user what was understood of a screen, and what a run made of it."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
 
 import pandas as pd
 
 from napari_plast.errors import Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
-from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
+from napari_plast.project.pipeline.screen_summary import (
+    MOST_LISTED,
+    list_by_reason,
+)
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.fields import InputReport
-from napari_plast.project.store.stamps import find_image_root, make_relative
 from napari_plast.project.store.store import Store
-from napari_plast.settings import ReadSettings
 from napari_plast.settings.combining import describe_changes
 from napari_plast.settings.imaging import describe_organism
-
-_MOST_LISTED = 10
-
-
-def describe_conditions(conditions: Sequence[str]) -> str:
-    """Say which conditions there are to choose from, and how to name one that has no name."""
-    named = list_some([name for name in conditions if name], 10) or "no conditions"
-    unnamed = f", and images with none: run their folder with {Remedy.CONDITION} to name it"
-    return f"it has {named}{unnamed if '' in conditions else ''}"
-
-
-def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
-    """Give a row for each field with its files, leaving out the columns that are empty."""
-    from napari_plast.io.screen.files.folders import make_text
-
-    root = find_image_root(source)
-
-    def describe(given: Source | None) -> str:
-        if given is None:
-            return ""
-        channel = "" if given.channel is None else f" [channel {given.channel + 1}]"
-        planes = f" [{len(given.paths)} planes]" if given.more_planes else ""
-        position = "" if given.position is None else f" [position {given.position + 1}]"
-        return make_text(make_relative(given.path, root)) + position + channel + planes
-
-    keys = list_channels(screen.fields)
-    table = pd.DataFrame(
-        {
-            "protein": f.protein,
-            "condition": f.condition,
-            "field": f.id,
-            "plate": f.plate,
-            "well": f.well,
-            "replicate": f.replicate,
-        }
-        | {key: describe(f.sources.get(key)) for key in keys}
-        for f in screen.fields
-    )
-    return table.loc[:, (table != "").any()]
-
-
-def count_screen(screen: Screen) -> str:
-    """Write ``12 fields of 3 proteins in 2 conditions (control, rapamycin)``."""
-    fields = screen.fields
-    proteins = len({field.protein for field in fields})
-    named = sorted({field.condition for field in fields} - {""})
-    conditions = f" in {count(len(named), 'condition')} ({list_some(named)})" if named else ""
-    return f"{count(len(fields), 'field')} of {count(proteins, 'protein')}{conditions}"
-
-
-def describe_screen(screen: Screen) -> list[str]:
-    """Say what a screen holds and what was left out."""
-    return [
-        f"{count_screen(screen)}; channels: {', '.join(list_channels(screen.fields))}.",
-        *describe_reading(screen),
-    ]
-
-
-def describe_reading(screen: Screen) -> list[str]:
-    """Say which of a screen's files were left out, and how the others were understood."""
-    return [
-        *_list_by_reason("Incomplete, not run", map(astuple, screen.incomplete)),
-        *_list_by_reason("Left out", map(astuple, screen.ignored)),
-        *screen.notes,
-    ]
-
-
-def describe_unreadable(screen: Screen, read: ReadSettings) -> list[str]:
-    """Try a screen's files, and say which fields would fail."""
-    from napari_plast.io.screen.diagnosis.checking import find_unreadable
-
-    return _list_by_reason("Would fail", map(astuple, find_unreadable(screen, read)))
 
 
 def summarise_project(store: Store) -> list[str]:
@@ -115,14 +42,14 @@ def summarise_project(store: Store) -> list[str]:
     if not store.is_whole:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
     elif missing := sorted(set(name_samples(status)) - profiled):
-        lines.append(f"No profile, for lack of cells: {list_some(missing, _MOST_LISTED)}.")
+        lines.append(f"No profile, for lack of cells: {list_some(missing, MOST_LISTED)}.")
     if fit and (control := recipe.settings.profiles.control) and not fit.model.control:
         lines.append(f"No cell of the control {control} was kept, so nothing is compared with it.")
     if fit and fit.dim:
         floor = "the control" if fit.model.control else "the background"
         lines.append(f"No brighter than {floor}, so given no compartment: {list_some(fit.dim)}.")
-    lines += _list_by_reason("Incomplete, not run", report.incomplete)
-    lines += _list_by_reason("Left out", report.ignored)
+    lines += list_by_reason("Incomplete, not run", report.incomplete)
+    lines += list_by_reason("Left out", report.ignored)
     return [*lines, *report.notes]
 
 
@@ -180,20 +107,11 @@ def _describe_fields(
     if corrected := int(status["corrected"].sum()):
         lines.append(f"Corrected by hand: {count(corrected, 'field')}.")
     if empty := list(good.loc[good["cells"] == 0, "field"]):
-        lines.append(f"No cells in {count(len(empty), 'field')}: {list_some(empty, _MOST_LISTED)}.")
-    lines += [f"Failed: {row.field}. {row.error}" for row in failed.head(_MOST_LISTED).itertuples()]
-    if len(failed) > _MOST_LISTED:
+        lines.append(f"No cells in {count(len(empty), 'field')}: {list_some(empty, MOST_LISTED)}.")
+    lines += [f"Failed: {row.field}. {row.error}" for row in failed.head(MOST_LISTED).itertuples()]
+    if len(failed) > MOST_LISTED:
         lines.append(f"{len(failed):,} failed in all; {Remedy.EXPORT_FIELDS} lists them.")
     notes = Counter(note for listed in good["notes"] for note in listed)
     lines += [f"{note} ({count(number, 'field')})" for note, number in notes.most_common(5)]
     found = (note for one in recipe.folders.values() for note in one.calibration.notes)
     return [*lines, *dict.fromkeys(found)]
-
-
-def _list_by_reason(title: str, skipped: Iterable[Sequence[str]]) -> list[str]:
-    names = defaultdict(list)
-    for name, reason in skipped:
-        names[reason.rstrip(".")].append(name)
-    lines = [f"{title}: {list_some(listed, 3)}: {reason}." for reason, listed in names.items()]
-    more = len(lines) - _MOST_LISTED
-    return lines[:_MOST_LISTED] + ([f"{title}: {more:,} more."] if more > 0 else [])

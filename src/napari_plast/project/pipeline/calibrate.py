@@ -9,6 +9,7 @@ from itertools import groupby
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages, Role
 from napari_plast.parallel.workers import Workers
+from napari_plast.project.digests import digest
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps, leave_out_markers
 from napari_plast.project.pipeline.tasks import (
     align_fields,
@@ -21,7 +22,6 @@ from napari_plast.project.pipeline.tasks import (
 )
 from napari_plast.project.recipe import Calibration, FolderRecipe, Recipe
 from napari_plast.project.store.fields import Pairs
-from napari_plast.project.store.stamps import digest
 from napari_plast.settings import Settings
 
 CALIBRATING = "Finding the cell diameter and channel shifts"

@@ -20,7 +20,7 @@ from napari_plast.imaging.steps import (
     prepare_field,
 )
 from napari_plast.model import Field, FieldImages, Role
-from napari_plast.project.pipeline.tasks import Job
+from napari_plast.project.pipeline.job import Job
 from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction

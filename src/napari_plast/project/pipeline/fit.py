@@ -15,12 +15,12 @@ from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.learning import fit_model
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.trust import assess_protein
+from napari_plast.project.digests import digest
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps
 from napari_plast.project.recipe import FeatureColumns, Recipe
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import SampleProfile
 from napari_plast.project.store.results import MeasuredField, stack_kept
-from napari_plast.project.store.stamps import digest
 from napari_plast.project.store.store import NewFit, Store
 
 # Fitting goes over the cells several times. A small screen's are read only once.

@@ -19,6 +19,7 @@ from napari_plast.io.tables.feature_columns import FEATURE_PREFIX
 from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
+from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.pipeline.acceptance import require_most_kept
 from napari_plast.project.pipeline.finding import list_pooled, respell
 from napari_plast.project.pipeline.request import Request
@@ -26,7 +27,6 @@ from napari_plast.project.pipeline.run import change_project, finish_run
 from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, StoredSet
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.results import FieldResult
-from napari_plast.project.store.stamps import digest, digest_bytes
 from napari_plast.project.store.store import Store
 from napari_plast.settings import FeatureSettings
 from napari_plast.settings.combining import combine_settings

@@ -11,7 +11,8 @@ from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.finding import FoundFields
-from napari_plast.project.pipeline.tasks import Job, process_fields
+from napari_plast.project.pipeline.job import Job
+from napari_plast.project.pipeline.tasks import process_fields
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord

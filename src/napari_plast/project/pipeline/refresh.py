@@ -31,7 +31,7 @@ def view_field(store: Store, field_id: str) -> "FieldView":
 def remeasure(store: Store, field_id: str) -> None:
     """Bring a field's result, and its sample's profile, up to date with its correction."""
     from napari_plast.project.pipeline.field import measure_views
-    from napari_plast.project.pipeline.tasks import Job
+    from napari_plast.project.pipeline.job import Job
 
     store.require_writable()
     store.require_whole()

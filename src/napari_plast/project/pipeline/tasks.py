@@ -1,10 +1,8 @@
 """What is sent to workers. These functions import the compiled code only where they run."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
@@ -17,9 +15,8 @@ from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages, Spacing
 from napari_plast.parallel.threads import one_thread
 from napari_plast.project.pipeline.compiling import share_compiling
+from napari_plast.project.pipeline.job import Job
 from napari_plast.project.recipe import Calibration, Recipe
-from napari_plast.project.store.corrections import Correction
-from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
@@ -32,28 +29,6 @@ _PIXELS_FOR_DIAMETER = 1_500_000
 _DIAMETER_STEP = 2 ** (1 / 4)
 # Images with room for fewer cells than this cannot overrule another folder's diameter.
 _LEAST_ROOM = 16
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """One field to measure, the keys of the sets that it lacks, and the keys to store it under.
-
-    ``folder`` is the number of its folder in the recipe. ``automatic`` are its automatic outlines,
-    encoded, if they still hold.
-    """
-
-    field: Field
-    feature_sets: tuple[str, ...]
-    folder: int = 0
-    key: str = ""
-    outline_key: str = ""
-    feature_keys: Pairs = ()
-    correction: Correction = dataclasses.field(default_factory=Correction)
-    automatic: bytes | None = None
-
-    def fail(self, error: str) -> FieldResult:
-        """Give a result that holds nothing but an error."""
-        return FieldResult(self.field.id, self.key, error=error)
 
 
 def load_steps() -> None:

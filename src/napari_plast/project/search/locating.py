@@ -23,11 +23,11 @@ from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project import cell_table
-from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import CALIBRATING, choose_recipe
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.measure import measure_unstored
 from napari_plast.project.pipeline.refresh import view_field
+from napari_plast.project.pipeline.screen_summary import describe_reading
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.store import Store

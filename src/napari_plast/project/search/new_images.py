@@ -13,10 +13,10 @@ from napari_plast.errors import PlastError
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import FieldImages, Role
 from napari_plast.parallel.workers import Workers
-from napari_plast.project.outputs.summary import describe_reading
 from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.pipeline.measure import ignore_progress, measure_unstored
+from napari_plast.project.pipeline.screen_summary import describe_reading
 from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.search.queries import Queries, describe_signal
 from napari_plast.project.store.fields import FieldRecord

@@ -6,7 +6,6 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
-from napari_plast.project.outputs.summary import describe_conditions
 from napari_plast.project.search.queries import find_sample
 from napari_plast.project.store.store import Store
 
@@ -39,3 +38,10 @@ def list_samples(store: Store, condition: str | None, names: Sequence[str]) -> l
     index = ProteinIndex(sorted({sample.protein for sample in samples}), genes)
     chosen = {find_sample(name, samples, index) or index.require(name) for name in names}
     return [sample for sample in samples if sample in chosen or sample.protein in chosen]
+
+
+def describe_conditions(conditions: Sequence[str]) -> str:
+    """Say which conditions there are to choose from, and how to name one that has no name."""
+    named = list_some([name for name in conditions if name], 10) or "no conditions"
+    unnamed = f", and images with none: run their folder with {Remedy.CONDITION} to name it"
+    return f"it has {named}{unnamed if '' in conditions else ''}"

@@ -12,8 +12,9 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import write_bytes
+from napari_plast.project.digests import digest_bytes
 from napari_plast.project.store.locks import holding
-from napari_plast.project.store.stamps import digest_bytes, stamp_file
+from napari_plast.project.store.stamps import stamp_file
 
 Value = TypeVar("Value")
 

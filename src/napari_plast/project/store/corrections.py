@@ -19,19 +19,14 @@ import numpy as np
 
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import write_bytes
+from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.store.locks import holding
 from napari_plast.project.store.outline_files import (
     decode_description,
     decode_outlines,
     encode_outlines,
 )
-from napari_plast.project.store.stamps import (
-    Pixels,
-    digest,
-    digest_bytes,
-    list_pixel_keys,
-    make_file_name,
-)
+from napari_plast.project.store.stamps import Pixels, list_pixel_keys, make_file_name
 
 _VERSION_NAME = re.compile(r"(\d+)-([0-9a-f]{24})\.tif")
 _NO_PLANE = Outlines(np.zeros((1, 1), np.int32))

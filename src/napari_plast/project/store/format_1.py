@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_plast.features.columns import CHEN
 from napari_plast.model import Sample
+from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.database import (
     Database,
@@ -24,13 +25,7 @@ from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.format_2 import convert_cells, convert_recipe, infer_acquisition
 from napari_plast.project.store.predictions import describe_predictions
 from napari_plast.project.store.results import FieldResult, write_result
-from napari_plast.project.store.stamps import (
-    digest,
-    digest_bytes,
-    find_image_root,
-    fingerprint_file,
-    stamp_file,
-)
+from napari_plast.project.store.stamps import find_image_root, fingerprint_file, stamp_file
 
 
 def add_landmarks(folder: ProjectFolder, old: Database) -> dict[str, Any]:

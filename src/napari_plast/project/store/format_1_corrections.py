@@ -13,18 +13,13 @@ from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import move_file
 from napari_plast.model import Field
+from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.store.corrections import Correction, Edit, Part
 from napari_plast.project.store.database import write_facts
 from napari_plast.project.store.edits import choose_guide, pin_verdicts
 from napari_plast.project.store.format_1 import list_corrections, name_result
 from napari_plast.project.store.outline_files import decode_description, decode_outlines
-from napari_plast.project.store.stamps import (
-    Pixels,
-    digest,
-    digest_bytes,
-    digest_pixels,
-    fingerprint_file,
-)
+from napari_plast.project.store.stamps import Pixels, digest_pixels, fingerprint_file
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from napari_plast.project.digests import digest
 from napari_plast.project.store.annotations import Annotations
 from napari_plast.project.store.database import Database
 from napari_plast.project.store.folder import ProjectFolder
-from napari_plast.project.store.stamps import digest
 
 COLUMNS = ["protein", "label", "predicted", "confidence", "held_out"]
 

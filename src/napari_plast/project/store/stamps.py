@@ -1,7 +1,6 @@
 """Short texts that tell whether files, pixels or settings have changed."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -14,20 +13,11 @@ from xxhash import xxh3_128_hexdigest
 from napari_plast.arrays import Image, Labels
 from napari_plast.errors import PlastError
 from napari_plast.model import FieldImages, Role, is_marker
+from napari_plast.project.digests import digest
 from napari_plast.settings import ReadSettings
 
 Pixels = Mapping[str, str]
 """The key of each channel's pixels, by role; see `digest_pixels`."""
-
-
-def digest(*parts: object) -> str:
-    """Give a key that changes whenever any of these JSON values does."""
-    return digest_bytes(json.dumps(parts, sort_keys=True).encode())
-
-
-def digest_bytes(data: bytes) -> str:
-    """Give a key that changes whenever the bytes do."""
-    return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
 def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:

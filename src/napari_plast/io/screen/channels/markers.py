@@ -4,21 +4,11 @@ Markers are chosen after every other role, so that having one changes nothing el
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from napari_plast.io.screen.channels.roles import ChannelName, match_any, read_role
-from napari_plast.io.screen.names.naming import (
-    GAPS,
-    Meaning,
-    Name,
-    Span,
-    cut_out,
-    drop_images_folder,
-    strip_ending,
-)
 from napari_plast.model import Field, Role
 
 _DYES = (
@@ -31,11 +21,11 @@ _SPELLINGS = {
     re.sub("[-_ ]", "", dye.casefold()): dye
     for dye in (*_DYES.split(), "FM4-64", "Texas Red", "Far Red", "Nile Red")
 }
-_DYE = (
+DYE = (
     rf"(?:fm[-_ ]?4[-_ ]?64|(?:texas|far|nile)[-_ ]?red|{match_any(_DYES.split())})\d?"
     r"|(?:alexa(?:[-_ ]?fluor)?|af|atto|dylight|jf)[-_ ]?\d{3}"
 )
-_DYE_IN_NAME = re.compile(rf"(?<![a-z])(?:{_DYE})(?![a-z])", re.I)
+_DYE_IN_NAME = re.compile(rf"(?<![a-z])(?:{DYE})(?![a-z])", re.I)
 
 
 @lru_cache(maxsize=1024)
@@ -87,29 +77,3 @@ def unify_markers(fields: Sequence[Field]) -> list[Field]:
         )
         unified.append(replace(field, channels=channels))
     return unified
-
-
-def pair_marker_files(names: Sequence[Name], given: Iterable[str]) -> list[Name]:
-    """Join a file such as ``VPH1_FM4-64.tif`` to the field of ``VPH1_GFP.tif``.
-
-    Only a file that the rule for plain names left without a partner is moved, so the dye in
-    ``VPH1_FM4-64_GFP.tif`` is still a condition.
-    """
-    words = defaultdict(set)
-    for name in names:
-        words[name.key.casefold()].add(name.channel.casefold())
-    typed = match_any([word for word in given if not word.isdecimal()])
-    marker = re.compile(rf"(?<![^{GAPS}/])(?:{typed}|{_DYE})(?![^{GAPS}/])", re.I)
-
-    def move(name: Name) -> Name:
-        stem = strip_ending(name.path)
-        counters = tuple(s for s in name.spans if s.meaning in (Meaning.Z, Meaning.TIME))
-        for found in marker.finditer(stem):
-            spans = (*counters, Span(*found.span(), Meaning.CHANNEL))
-            key = drop_images_folder(cut_out(stem, [span[:2] for span in spans]))
-            partners = words.get(key.casefold(), set()) - {""}
-            if partners and partners.isdisjoint({found[0].casefold()}) and key != name.key:
-                return replace(name, key=key, channel=found[0], channel_name="", spans=spans)
-        return name
-
-    return [move(name) if len(words[name.key.casefold()]) == 1 else name for name in names]

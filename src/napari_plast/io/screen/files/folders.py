@@ -14,13 +14,14 @@ from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import ENDINGS, FOREIGN, describe_foreign
 from napari_plast.io.images.masks import MASK_ENDINGS, is_exported_mask
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
-from napari_plast.io.images.pictures import PICTURES, is_plot
+from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.screen.channels.markers import pair_marker_files
+from napari_plast.io.plot_files import is_plot
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.files.mask_files import find_masks
 from napari_plast.io.screen.names.file_patterns import parse_by_pattern
 from napari_plast.io.screen.names.layouts import choose_layout
+from napari_plast.io.screen.names.marker_files import pair_marker_files
 from napari_plast.io.screen.names.naming import Folder, Name, spread
 from napari_plast.io.screen.names.rule.channels import read_plain_names
 from napari_plast.model import PROJECT_FILE, Skipped

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from napari_plast.io.names import fold_name
 from napari_plast.io.screen.channels.markers import unify_markers
-from napari_plast.io.screen.samples.plate_maps import Well, fold_plate, locate_well, look_up_wells
+from napari_plast.io.screen.samples.plate_maps import Well, fold_plate, look_up_wells
+from napari_plast.io.screen.wells import locate_well
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 

@@ -11,11 +11,10 @@ from napari_plast.io.names import fold_name, report_dates
 from napari_plast.io.screen.samples.plate_maps import (
     EXPECTED,
     MEANINGS,
-    Place,
     choose_plate_column,
     fold_plate,
-    locate_well,
 )
+from napari_plast.io.screen.wells import Place, locate_well
 from napari_plast.io.tables.columns import find_columns, find_well
 from napari_plast.io.tables.files import Row, read_sheets
 from napari_plast.io.tables.read import choose_sheet

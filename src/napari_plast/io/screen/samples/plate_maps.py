@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from string import ascii_uppercase
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.names import fold_name, join_conditions, report_dates
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
+from napari_plast.io.screen.wells import ROWS, Place, locate_well
 from napari_plast.io.tables.columns import (
     HEADINGS,
     Record,
@@ -24,9 +24,6 @@ from napari_plast.io.tables.files import Row, Sheet, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
 from napari_plast.phrases import list_some
 
-ROWS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")]
-PLATE_FORMATS = ((8, 12), (16, 24), (32, 48))
-
 MEANINGS = HEADINGS | {"protein": (*HEADINGS["protein"], "name")}
 EXPECTED = tuple(
     f"{prefix}{word}"
@@ -35,20 +32,6 @@ EXPECTED = tuple(
     for prefix in ("", "metadata")
 )
 _TITLED = re.compile(r"(?<![a-z])plate[-_ #:]*(?:no\.? ?)?([a-z]*\d[a-z\d]*|[a-z]\b)", re.I)
-Place = tuple[int, int]
-
-
-def locate_well(well: str) -> Place | None:
-    """Give the row and column, from 0, of a well named like ``B07`` or ``r02c07``."""
-    well = fold_name(well).upper()
-    if parts := re.fullmatch(r"R(\d+)[-_ ]?C(\d+)", well):
-        row, column = int(parts[1]) - 1, int(parts[2]) - 1
-    elif parts := re.fullmatch(r"([A-Z]|A[A-F])[-_ ]*(\d+)", well):
-        row, column = ROWS.index(parts[1]), int(parts[2]) - 1
-    else:
-        return None
-    rows, columns = PLATE_FORMATS[-1]
-    return (row, column) if 0 <= row < rows and 0 <= column < columns else None
 
 
 def fold_plate(plate: str) -> str:

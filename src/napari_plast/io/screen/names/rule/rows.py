@@ -11,7 +11,7 @@ from typing import NamedTuple
 from napari_plast.io.screen.channels.roles import EVERYDAY
 from napari_plast.io.screen.names.naming import CHANNEL_MARK, Meaning
 from napari_plast.io.screen.names.rule.parts import Kind, TypedPart, split_parts
-from napari_plast.io.screen.samples.plate_maps import locate_well
+from napari_plast.io.screen.wells import locate_well
 
 _UNDERSTOOD = {
     Kind.FIELD: Meaning.FIELD,

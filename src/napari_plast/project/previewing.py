@@ -12,16 +12,16 @@ from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
 from napari_plast.parallel.workers import Workers
-from napari_plast.project.outputs.summary import (
-    describe_screen,
-    describe_unreadable,
-    tabulate_screen,
-)
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import calibrate
 from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.request import Request, place_request
+from napari_plast.project.pipeline.screen_summary import (
+    describe_screen,
+    describe_unreadable,
+    tabulate_screen,
+)
 from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.folder import ProjectFolder, is_project

@@ -13,7 +13,7 @@ from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
 from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.imaging.cells import Region
 from napari_plast.model import Field, Screen
-from napari_plast.project.pipeline.previewing import find_stale_steps, preview_field
+from napari_plast.project.previewing import find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe
 
 if TYPE_CHECKING:

@@ -1,0 +1,20 @@
+"""Telling a figure from an image of cells."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import PngImagePlugin
+
+
+def is_plot(path: Path) -> bool:
+    """Tell a PNG figure by Matplotlib, as ours are, from an image that it saved with no margin."""
+    if path.suffix.lower() != ".png":
+        return False
+    try:
+        with path.open("rb", buffering=0) as file:
+            if b"Matplotlib" not in file.read(200):
+                return False
+        with PngImagePlugin.PngImageFile(path) as picture:
+            return bool(np.min(picture.crop((0, 0, picture.width, 1)).convert("L")) == 255)
+    except (OSError, SyntaxError):
+        return False

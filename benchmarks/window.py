@@ -26,6 +26,7 @@ from qtpy.QtWidgets import QApplication
 from benchmarks.scale import PROTEOME
 from napari_plast import Project
 from napari_plast.gui.launch import open_docks
+from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.tools import make_edit
 from napari_plast.project.previewing import save_as_screen
 from napari_plast.settings.combining import combine_settings
@@ -160,7 +161,7 @@ def time_screen(work: Path) -> dict[str, tuple[float, float]]:
 
     settings = bench.settings
     bench.set_settings(combine_settings(settings, {"quality": {"min_area": 0.3}}))
-    bench.runs.start()
+    bench.get_part(Runs).start()
     end = time.monotonic() + 25
     report(
         "A step of the event loop in a run",

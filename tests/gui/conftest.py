@@ -3,8 +3,8 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QAbstractButton, QFileDialog, QMenu
 
+from napari_plast.gui.benches import find_workbench
 from napari_plast.gui.launch import open_docks
-from napari_plast.gui.workbench import find_workbench
 
 LEFT = Qt.MouseButton.LeftButton
 

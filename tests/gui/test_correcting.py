@@ -269,7 +269,7 @@ import os, signal, time, pathlib
 from napari.components import ViewerModel
 from PIL import Image
 from qtpy.QtWidgets import QApplication
-from napari_plast.gui.workbench import find_workbench
+from napari_plast.gui.benches import find_workbench
 app = QApplication([])
 bench = find_workbench(ViewerModel())
 bench.open(pathlib.Path({str(project.path)!r}))

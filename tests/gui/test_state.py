@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QApplication, QDialog, QLineEdit
 from napari_plast import Project
 from napari_plast.errors import PlastError
 from napari_plast.gui.panel_dialog import PanelDialog
+from napari_plast.gui.runs import Runs
 from napari_plast.imaging.edits import set_verdict
 
 
@@ -323,7 +324,7 @@ def test_a_table_and_a_folder_of_one_name_each_get_a_project(window, project, dr
         project.export("profiles", folder.with_suffix(".csv"))
     Project.create(images, images.with_name("images-plast"), project.settings)
     for folder in (images, drug):
-        window.bench.runs.import_table(folder.with_suffix(".csv"))
+        window.bench.get_part(Runs).import_table(folder.with_suffix(".csv"))
         window.settle()
         assert (len(window.bench.fields), window.faults) == (12, [])
     window.bench.open(drug)

@@ -18,10 +18,11 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_plast.gui.benches import find_workbench
+from napari_plast.gui.editing import Editing
 from napari_plast.gui.export import ExportButton
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, is_seen, scrolling
-from napari_plast.gui.workbench import find_workbench
 
 # On a dark background, and on a light one.
 _TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
@@ -97,7 +98,7 @@ class Dock(Panel):
         frame.visibilityChanged.connect(self._settle_soon)
         others = [dock._frame for dock in self.bench.docks if dock is not self and dock._frame]
         if isinstance(window, QMainWindow):
-            window.installEventFilter(self.bench.editing)
+            window.installEventFilter(self.bench.get_part(Editing))
             area = window.dockWidgetArea(frame)
             for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
                 window.tabifyDockWidget(other, frame)

@@ -1,14 +1,11 @@
 """Going from one doubtful cell to the next, across fields."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from napari_plast.gui.viewer.judgements import list_doubtful
-
-if TYPE_CHECKING:
-    from napari_plast.gui.workbench import Workbench
+from napari_plast.gui.workbench import Workbench
 
 # Fields come by falling doubt, so after this many sound ones the rest are taken to be sound too.
 _MOST_SOUND_FIELDS = 8
@@ -24,7 +21,7 @@ def rate_fields(fields: pd.DataFrame) -> "pd.Series[float]":
 class DoubtfulCells:
     """Shows each doubtful cell once: those of the field on view, then the most doubtful field's."""
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._seen: set[tuple[str, int]] = set()
         self._finished: set[str] = set()

@@ -3,15 +3,14 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QEvent, QObject
 from qtpy.QtWidgets import QMessageBox, QWidget
 
+from napari_plast.gui.doubts import DoubtfulCells
 from napari_plast.gui.viewer.tools import PAN, TOOLS
-
-if TYPE_CHECKING:
-    from napari_plast.gui.workbench import Workbench
+from napari_plast.gui.workbench import Workbench
 
 NEXT_KEY, PREVIOUS_KEY, AUTOMATIC_KEY = "PageDown", "PageUp", "Shift-U"
 DOUBT_KEY, CHECKED_KEY = "N", "Shift-C"
@@ -20,9 +19,11 @@ DOUBT_KEY, CHECKED_KEY = "N", "Shift-C"
 class Editing(QObject):
     """It also watches napari's window, which must not close on an edit that is not saved."""
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self._bench, self._editor = bench, bench.on_view.editor
+        self.doubtful = DoubtfulCells(bench)
+        bench.opened.connect(self.doubtful.restart)
         self._editor.saved.connect(self._remeasure)
         self._editor.refused.connect(bench.say)
         self._editor.failed.connect(self._offer_to_save)
@@ -57,7 +58,7 @@ class Editing(QObject):
         keys: dict[str, Callable[[], object]] = {
             NEXT_KEY: partial(bench.step_field, 1),
             PREVIOUS_KEY: partial(bench.step_field, -1),
-            DOUBT_KEY: bench.doubtful.show_next,
+            DOUBT_KEY: self.doubtful.show_next,
             CHECKED_KEY: self.toggle_checked,
             AUTOMATIC_KEY: partial(self._editor.apply, lambda view: None),
         }

@@ -138,10 +138,14 @@ class Command(QObject):
         """Whether a command is under way."""
         return bool(self._process.state() != QProcess.ProcessState.NotRunning)
 
+    def require_idle(self) -> None:
+        """Refuse what must not happen during a run."""
+        if self.is_running:
+            raise PlastError("A run is under way; let it finish, or cancel it.")
+
     def start(self, arguments: Sequence[object]) -> None:
         """Start a command that takes ``--events``."""
-        if self.is_running:
-            raise PlastError("Something is running already; let it finish, or cancel it.")
+        self.require_idle()
         self._is_cancelled, self.name = False, str(arguments[0])
         # -P: a folder named like a package, where napari was started, must not be imported.
         self._process.start(

@@ -8,7 +8,8 @@ import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
 
-from napari_plast.gui.workbench import Workbench, find_workbench
+from napari_plast.gui.benches import find_workbench
+from napari_plast.gui.workbench import Workbench
 from napari_plast.project.pipeline import compiling
 
 DOCKS = ("Pipeline", "Search", "Explore")

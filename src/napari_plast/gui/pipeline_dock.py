@@ -8,6 +8,7 @@ from napari_plast.gui.panels.fields import FieldsPanel
 from napari_plast.gui.panels.screen import ScreenPanel
 from napari_plast.gui.panels.steps import StepsPanel
 from napari_plast.gui.panels.summary import SummaryPanel
+from napari_plast.gui.runs import Runs
 from napari_plast.gui.widgets.controls import enable, stress
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class PipelineDock(Dock):
         self.add_tab("Fields", self.fields)
         self.add_tab("Summary", self.summary)
         self.run = self.button(
-            "Run the screen", bench.runs.start, "Only what has changed is done again."
+            "Run the screen", bench.get_part(Runs).start, "Only what has changed is done again."
         )
         self.footer.insertWidget(0, stress(self.run), 2)
         self._has_results = False

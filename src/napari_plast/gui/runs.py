@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir
 from qtpy.QtWidgets import QApplication, QInputDialog
@@ -12,33 +12,26 @@ from napari_plast.errors import PlastError, Remedy, find_remedies
 from napari_plast.gui.folders import choose_project_folder
 from napari_plast.gui.jobs import attempt
 from napari_plast.gui.wording import REMEDY_WORDS
+from napari_plast.gui.workbench import WaysOut, Workbench
 from napari_plast.project.project import Project
-
-if TYPE_CHECKING:
-    from napari_plast.gui.workbench import WaysOut, Workbench
 
 
 class Runs(QObject):
     """A refusal comes with a button for each remedy that it names and a click can apply."""
 
-    def __init__(self, bench: "Workbench") -> None:
+    def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self._bench, self._scratch = bench, QTemporaryDir()
         bench.command.ended.connect(self._finish)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(bench.command.cancel)
 
-    def require_idle(self) -> None:
-        """Refuse what must not happen during a run."""
-        if self._bench.command.is_running:
-            raise PlastError("A run is under way; let it finish, or cancel it.")
-
     def start(self, *options: str) -> None:
         """Run the source with the current settings, and perhaps options such as ``--add``."""
         bench = self._bench
         if bench.source is None or bench.folder is None or not bench.on_view.editor.flush():
             return
-        self.require_idle()
+        self._bench.command.require_idle()
         settings = Path(self._scratch.filePath("settings.json"))
         settings.write_text(bench.settings.model_dump_json(), encoding="utf-8")
         options = options or (("--add",) if bench.is_adding else ())
@@ -51,7 +44,7 @@ class Runs(QObject):
 
     def import_table(self, table: Path, **options: Any) -> None:
         """Make a project of a table of features; the options are `Project.import_table`'s."""
-        self.require_idle()
+        self._bench.command.require_idle()
         bench, folder = self._bench, choose_project_folder(table.resolve(), is_table=True)
         again = partial(self.import_table, table, **options)
 
@@ -101,6 +94,6 @@ class Runs(QObject):
         bench.reload(show_again)
 
 
-def _offer(refusal: str, ways: Mapping[Remedy, Callable[[], object]]) -> "WaysOut":
+def _offer(refusal: str, ways: Mapping[Remedy, Callable[[], object]]) -> WaysOut:
     """The buttons bear the words that `name_controls` puts in the message."""
     return {REMEDY_WORDS[one]: ways[one] for one in find_remedies(refusal) if one in ways}

@@ -3,18 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 from qtpy.QtCore import QObject, Signal
 
 from napari_plast.errors import PlastError, SettingError
 from napari_plast.gui import folders
-from napari_plast.gui.doubts import DoubtfulCells
-from napari_plast.gui.editing import Editing
 from napari_plast.gui.jobs import Command, Jobs
-from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Screen
@@ -33,13 +29,7 @@ if TYPE_CHECKING:
     from napari_plast.io.screen.preview import Preview
 
 WaysOut = Mapping[str, Callable[[], object]]
-_OPEN: "WeakSet[Workbench]" = WeakSet()
-
-
-def find_workbench(viewer: Any) -> "Workbench":
-    """Give a viewer's workbench. It outlives the docks, and goes when the viewer does."""
-    # Docks get a proxy of the viewer, which is equal to it but not identical.
-    return next((bench for bench in _OPEN if bench.viewer == viewer), None) or Workbench(viewer)
+Part = TypeVar("Part", bound=QObject)
 
 
 class Workbench(QObject):
@@ -88,8 +78,6 @@ class Workbench(QObject):
         self.jobs, self.slow_jobs, self.picture_jobs, self.project_jobs = (Jobs() for _ in range(4))
         self.on_view = FieldOnView(self.viewer, self.jobs, self)
         self.canvas = self.on_view.canvas
-        self.doubtful = DoubtfulCells(self)
-        self.editing, self.runs = Editing(self), Runs(self)
         self.docks: list[Any] = []
         self.choices: WaysOut = {}
         self.message = "", False
@@ -97,7 +85,6 @@ class Workbench(QObject):
         for lane in self._lanes:
             lane.failed.connect(self.warn)
         self.command.ended.connect(self._keep_owed_settings)
-        _OPEN.add(self)
 
     def _reset(self) -> None:
         for lane in self._lanes:
@@ -120,8 +107,11 @@ class Workbench(QObject):
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
         self.is_adding = self._owes_settings = False
-        self.doubtful.restart()
         self.canvas.scale[:], self.canvas.offset[:] = 1, 0
+
+    def get_part(self, kind: type[Part]) -> Part:
+        """Give its `Runs` or its `Editing`, which know the workbench while it knows neither."""
+        return next(child for child in self.children() if isinstance(child, kind))
 
     @property
     def _lanes(self) -> tuple[Jobs, ...]:
@@ -171,7 +161,7 @@ class Workbench(QObject):
 
     def open(self, path: Path, use_manifest: bool = True) -> None:
         """Open a project, a folder of images, an image or a manifest."""
-        self.runs.require_idle()
+        self.command.require_idle()
         path = given = path.resolve()
         path = path.parent if path.name == PROJECT_FILE else path
         manifest = None
@@ -201,7 +191,7 @@ class Workbench(QObject):
 
     def choose_folder(self, folder: Path) -> None:
         """Put the results elsewhere. A project that is there keeps its settings."""
-        self.runs.require_idle()
+        self.command.require_idle()
         folder = folder.resolve()
         if is_project(folder):
             self.set_settings(
@@ -213,7 +203,7 @@ class Workbench(QObject):
 
     def choose_source(self, source: Path, condition: str | None = None) -> None:
         """Turn to another of the project's folders of images, or to one that is to be added."""
-        self.runs.require_idle()
+        self.command.require_idle()
         assert self.folder is not None
         source = source.resolve()
         stored = read_settings(self.folder, source, add=True)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 from PIL import PngImagePlugin
 
 
@@ -15,6 +14,6 @@ def is_plot(path: Path) -> bool:
             if b"Matplotlib" not in file.read(200):
                 return False
         with PngImagePlugin.PngImageFile(path) as picture:
-            return bool(np.min(picture.crop((0, 0, picture.width, 1)).convert("L")) == 255)
+            return set(picture.crop((0, 0, picture.width, 1)).convert("L").tobytes()) == {255}
     except (OSError, SyntaxError):
         return False

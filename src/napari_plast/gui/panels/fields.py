@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.doubts import rate_fields
-from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY
+from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Editing
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.toolbar import Toolbar
 from napari_plast.gui.wording import name_controls
@@ -40,7 +40,7 @@ class FieldsPanel(Panel):
         ]
         self.next_doubt = self.button(
             "Next doubtful cell",
-            bench.doubtful.show_next,
+            bench.get_part(Editing).doubtful.show_next,
             f"In this field or another. ({DOUBT_KEY})",
         )
         for control in (*self.steps, self.next_doubt, self.checked, self.doubtful_first):
@@ -66,7 +66,7 @@ class FieldsPanel(Panel):
         self.table.chosen.connect(self._open)
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
-        self.checked.clicked.connect(bench.editing.toggle_checked)
+        self.checked.clicked.connect(bench.get_part(Editing).toggle_checked)
         bench.results_changed.connect(self._refresh)
         bench.on_view.changed.connect(self._mark_field)
         self._refresh()

@@ -10,6 +10,7 @@ from napari_plast.errors import PlastError
 from napari_plast.gui.panels.channels import ChannelsPanel
 from napari_plast.gui.panels.naming import NamePanel, SamplesPanel
 from napari_plast.gui.panels.start import StartPanel
+from napari_plast.gui.runs import Runs
 from napari_plast.gui.widgets.controls import (
     Choices,
     Menu,
@@ -134,7 +135,7 @@ class ScreenPanel(Panel):
 
     def _relocate(self) -> None:
         bench = self.bench
-        bench.runs.require_idle()
+        bench.command.require_idle()
         is_manifest = (
             bench.source is not None and bool(bench.source.suffix) and not bench.source.is_dir()
         )
@@ -145,7 +146,7 @@ class ScreenPanel(Panel):
 
     def _add_folder(self) -> None:
         bench = self.bench
-        bench.runs.require_idle()
+        bench.command.require_idle()
         if bench.folder is None or not (new := self.ask_folder("Another folder of images")):
             return
         known, new = read_conditions(bench.folder), new.resolve()
@@ -169,7 +170,7 @@ class ScreenPanel(Panel):
         del bench.waiting[gone]
         self._show_settings()
         if gone in known:
-            bench.runs.start(f"--drop={gone}")
+            bench.get_part(Runs).start(f"--drop={gone}")
 
     def _ask_conditions(self, known: dict[Path, str]) -> dict[Path, str] | None:
         boxes = {path: QLineEdit(name) for path, name in known.items()}

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QMenu, QPushButton
 
 from napari_plast.gui.folders import list_recent
 from napari_plast.gui.launch import open_dock
+from napari_plast.gui.runs import Runs
 from napari_plast.gui.widgets.controls import Choices, Panel, make_note, stress
 from napari_plast.gui.widgets.layer_input import ask_layers
 from napari_plast.gui.wording import WHERE, WHERE_TIP
@@ -89,7 +90,7 @@ class StartPanel(Panel):
 
     def _choose_table(self) -> None:
         if table := self.ask_file("A table of features, with a row per cell or per protein"):
-            self.bench.runs.import_table(table)
+            self.bench.get_part(Runs).import_table(table)
 
     def _start_demo(self) -> None:
         self.bench.command.start(["demo", "--no-gui"])

@@ -40,7 +40,7 @@ def warm_up(bench: Workbench) -> None:
 
     def work() -> None:
         compiling.compile_everything()
-        for name in ("io.screen.diagnosis.preview", "io.images.read", "project.pipeline.field"):
+        for name in ("io.screen.preview", "io.images.read", "project.pipeline.field"):
             import_module(f"napari_plast.{name}")
 
     # napari's first layer loads a table of units, which no other thread can safely do for it.

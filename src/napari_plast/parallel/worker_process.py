@@ -1,6 +1,7 @@
 """A worker process with a pipe of its own.
 
-Those of `concurrent.futures` share one pipe, which hangs for good if one is killed as it writes.
+The pools of `concurrent.futures` and of joblib's loky hang for good if a worker is killed as it
+sends its answer, as when memory runs out. Loky's workers also outlive a run that is killed.
 """
 
 import gc

@@ -222,6 +222,8 @@ class FieldImages:
         Which pixels are no data, for the channels that have any such.
     volumes
         The Z-stack of each channel that has one. It is read only when it is asked for.
+    depths
+        For each of those, the numbers of the planes that its plane here was made from.
     """
 
     planes: Mapping[str, Image]
@@ -230,6 +232,7 @@ class FieldImages:
     gaps: Mapping[str, Mask] = dataclasses.field(default_factory=dict)
     volumes: Mapping[str, Volume] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    depths: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(

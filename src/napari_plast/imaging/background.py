@@ -4,16 +4,17 @@ Every level here is measured from the image, so a camera's gain and offset chang
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from napari_plast.arrays import Image, Indices, Mask, Matrix
+from napari_plast.arrays import Image, Indices, Labels, Mask, Matrix
 from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import (
     blur,
+    dilate,
     erode,
     find_local_maximum,
     measure_gradient,
@@ -28,14 +29,22 @@ _FEWEST_BLOCKS = 16
 # In standard deviations of a block's noise. A ball this flat sinks into no cell, however dim.
 _BALL_HEIGHT = 10
 _FIT_POINTS = 500
+# In cell diameters, how far a cell's light is taken to reach beyond its outline.
+_HALO = 0.5
+_BLOCKS_ACROSS_A_CELL = 4
+_LEAST_CLEAR_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """A fluorescence image's background, and the standard deviation of the noise around it."""
+    """A fluorescence image's background, and the standard deviation of the noise around it.
+
+    ``empty`` marks, on a coarser grid, where the image shows nothing else.
+    """
 
     level: Image
     noise: float
+    empty: Mask
 
     def subtract_from(self, image: Image) -> Image:
         """The image above this background, never negative."""
@@ -44,7 +53,7 @@ class Background:
         return above
 
 
-def roll_ball(image: Image, radius: float) -> Background:
+def roll_ball(image: Image, radius: float, gaps: Mask | None = None) -> Background:
     """Estimate the background by rolling a ball under the image.
 
     The ball rolls on block means, which is what makes it fast. It rests on the dips of the noise,
@@ -67,8 +76,50 @@ def roll_ball(image: Image, radius: float) -> Background:
 
     stride = max(1, min(image.shape) // 100)
     residual = image[::stride, ::stride] - level[::stride, ::stride]
-    noise = residual[resize_labels(empty, residual.shape)]
-    return Background(level, cv2.meanStdDev(noise)[1].item() if noise.size else 0.0)
+    is_empty = resize_labels(empty, residual.shape)
+    noise = residual[is_empty if gaps is None else is_empty & ~gaps[::stride, ::stride]]
+    return Background(level, cv2.meanStdDev(noise)[1].item() if noise.size else 0.0, empty)
+
+
+def find_clear_ground(bodies: Labels, gaps: Mask | None, diameter: float) -> Mask:
+    """Mark, on a coarse grid, the data beyond the cells' halos, or else the farthest from them."""
+    side = max(1, round(diameter / _BLOCKS_ACROSS_A_CELL))
+    shape = tuple(max(length // side, 1) for length in bodies.shape)
+    away = cv2.distanceTransform((resize_labels(bodies, shape) == 0).view(np.uint8), cv2.DIST_L2, 3)
+    if gaps is not None:
+        away[dilate(resize_labels(gaps, shape), 1)] = 0
+    farthest = find_quantile(away, 1 - _LEAST_CLEAR_SHARE)
+    return np.asarray(away >= np.clip(farthest, 1.3, _HALO * diameter / side + 0.5))
+
+
+def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float) -> Background:
+    """Continue the background from the ``clear`` ground to under the cells.
+
+    The gaps of a colony are filled with its own haze, into which a ball rises.
+    """
+    known = clear & resize_labels(ball.empty, clear.shape)
+    if np.count_nonzero(known) < _LEAST_CLEAR_SHARE / 4 * known.size:
+        return ball
+    side = min(image.shape[0] // clear.shape[0], image.shape[1] // clear.shape[1])
+    blocks = resize(shrink(image, side), clear.shape)
+    level = extend_level(blocks, known, radius / side / 2)
+    # Haze only adds light, so the ball is an upper limit, within its noise.
+    level = np.minimum(level, resize(ball.level, clear.shape) + np.float32(ball.noise / side))
+    return replace(ball, level=resize(level, image.shape))
+
+
+def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:
+    """A smooth surface through the ``known`` blocks. Far from them, it follows their shading."""
+    places = np.flatnonzero(known)
+    values = blocks.take(places)
+    least = np.float32(find_quantile(values, 0.01))
+    blocks = blocks - least
+    shading = _fit_shading(blocks, places, stiffness=1e-4)
+    # A fit to one corner of the image could plunge in the others.
+    shading = np.maximum(shading, shading.take(places).min())
+    weight = known.astype(np.float32)
+    local = blur((blocks - shading) * weight, sigma) / (blur(weight, sigma) + np.float32(0.02))
+    return least + shading + local
 
 
 def flatten_field(image: Image, sigma: float) -> Image:
@@ -168,14 +219,15 @@ def _erode_by_ball(image: Image, ball: Image, height: float) -> Image:
     return eroded
 
 
-def _fit_shading(image: Image, known: Indices) -> Image:
+def _fit_shading(image: Image, known: Indices, stiffness: float = 0) -> Image:
     """The quadratic surface nearest to the pixels with these flat indices."""
     down, across = _list_terms(image.shape)
     sample = known[:: 1 + known.size // _FIT_POINTS]
     y, x = np.divmod(sample, len(across))
     terms = down.take(y, axis=0) * across.take(x, axis=0)
     sums = terms.T @ image.take(sample)[:, None]
-    weights = cv2.solve(terms.T @ terms, sums, flags=cv2.DECOMP_SVD)[1]
+    resistance = np.diag([0.0, 1, 1, 1, 1, 1]) * (stiffness * len(sample))
+    weights = cv2.solve(terms.T @ terms + resistance, sums, flags=cv2.DECOMP_SVD)[1]
     return np.asarray(down @ (weights * across.T), np.float32)
 
 

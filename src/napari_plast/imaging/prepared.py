@@ -1,10 +1,16 @@
 """A field with its background removed and its shifts known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
-from napari_plast.arrays import Image
+import numpy as np
+
+from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.imaging.background import Background
+from napari_plast.imaging.depth import Details, measure_details
 from napari_plast.imaging.filters import move
+from napari_plast.imaging.hot_pixels import mend_hot_pixels
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings.imaging import Organism
@@ -16,26 +22,63 @@ class PreparedField:
 
     Attributes
     ----------
+    recorded
+        As they were read, which is what corrections are pinned to.
+    raw
+        The same with hot pixels mended, and with empty background wherever there is no data.
     corrected
         Fluorescence less its background, never negative; transmitted light flat-fielded to 1.
     shifts
         ``shifts.cell`` is always the one that moves the bodies, whatever they were drawn on.
-    noise
-        The standard deviation of the signal's background, in the camera's units.
+    backgrounds
+        What was taken from the signal and from each marker.
     cell_is_stain
         Whether the cell channel is fluorescence.
     drawn_on
         The channel that the bodies follow.
+    focus
+        In a stack whose cells were measured where they are in focus, each pixel's plane.
     """
 
+    recorded: FieldImages
     raw: FieldImages
     corrected: FieldImages
     shifts: Shifts
     diameter: float
-    noise: float
+    backgrounds: Mapping[str, Background]
     cell_is_stain: bool
     organism: Organism = "budding-yeast"
     drawn_on: Role = Role.CELL
+    focus: Labels | None = None
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the signal's background, in the camera's units."""
+        return self.backgrounds[Role.SIGNAL].noise
+
+    @cached_property
+    def gaps(self) -> Mask | None:
+        """Where, on the signal, some channel has no data; None if all have it everywhere."""
+        moved = [move(gap, self.shifts.get(key)) for key, gap in self.raw.gaps.items()]
+        return np.logical_or.reduce(moved) if moved else None
+
+    @cached_property
+    def details(self) -> Details:
+        """How sharp a stack is, in each place and plane."""
+        return measure_details(self.recorded, self.diameter)
+
+    @cached_property
+    def brightest(self) -> Image:
+        """The signal or, for a projection, each pixel's maximum, in which saturation shows."""
+        depths = self.recorded.depths.get(Role.SIGNAL, ())
+        if len(depths) < 2:
+            return self.raw.signal
+        volume = self.recorded.volumes[Role.SIGNAL]
+        return mend_hot_pixels(reduce(np.maximum, (volume[number]() for number in depths)))
+
+    def align(self, key: str) -> Image:
+        """Give a corrected fluorescent channel, moved onto the signal."""
+        return move(self.corrected.planes[key], self.shifts.get(key))
 
     @cached_property
     def aligned_cell(self) -> Image | None:
@@ -48,5 +91,4 @@ class PreparedField:
     @cached_property
     def aligned_nucleus(self) -> Image | None:
         """The corrected nucleus channel, moved onto the signal."""
-        nucleus = self.corrected.nucleus
-        return None if nucleus is None else move(nucleus, self.shifts.nucleus)
+        return None if self.corrected.nucleus is None else self.align(Role.NUCLEUS)

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image
 from napari_plast.imaging.cells import REASON_TYPE, Reason
 from napari_plast.imaging.closeups import Closeups
-from napari_plast.imaging.filters import blur_exactly, find_blur_reach, measure_gradient
+from napari_plast.imaging.filters import blur_exactly, dilate, find_blur_reach, measure_gradient
 from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.saturation import find_saturated
 from napari_plast.imaging.scale import disc_area, scale_length
 from napari_plast.quantiles import find_quantile
 from napari_plast.settings.imaging import QualitySettings
 
 # Fewer cells than this do not show what is usual in their field.
 _FEWEST_PEERS = 4
-_FEWEST_LEVELS = 24
 _DEAD_GLOW = 3.0
 _LEAST_SHARPNESS = 0.5
 _WIDEST_ROD = 1.7
@@ -60,12 +60,12 @@ def judge_cells(
         Reason.SMALL: size < find_limit("min_area"),
         Reason.LARGE: size > find_limit("max_area"),
         Reason.IRREGULAR: solidity < find_limit("min_solidity"),
-        Reason.SATURATED: _measure_saturation(field.raw.signal, cells) > settings.max_saturated,
+        Reason.SATURATED: measure_saturation(field, cells) > settings.max_saturated,
     }
     if field.organism == "fission-yeast" and settings.min_solidity and len(cells) >= _FEWEST_PEERS:
         faults[Reason.IRREGULAR] |= _find_clumps(cells) & ~is_users
     if settings.drop_edge:
-        faults[Reason.EDGE] = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
+        faults[Reason.EDGE] = _find_at_edge(field, cells)
     if settings.drop_without_nucleus and field.raw.nucleus is not None:
         faults[Reason.NO_NUCLEUS] = cells.total(nuclear) == 0
     # A dividing animal cell rounds up, glows and leaves the focus, and is very much alive.
@@ -80,6 +80,19 @@ def judge_cells(
         if reason in faults:
             reasons[faults[reason]] = reason.value
     return reasons
+
+
+def measure_saturation(field: PreparedField, cells: Objects) -> Measures:
+    """The share of each cell's signal that is at the camera's limit."""
+    return cells.mean(find_saturated(field.brightest, cells))
+
+
+def _find_at_edge(field: PreparedField, cells: Objects) -> Flags:
+    """The data ends at the image's edge, and wherever any channel has none."""
+    at_edge = cells.touch_edge((field.shifts.cell, *map(field.shifts.get, field.raw.planes)))
+    if field.gaps is not None:
+        at_edge |= cells.total(cells.pick(dilate(field.gaps, 1))) > 0
+    return at_edge
 
 
 def _find_clumps(rods: Objects) -> Flags:
@@ -124,12 +137,3 @@ def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Mea
     if field.cell_is_stain:
         return steepness / np.maximum(cells.mean(around.pick(smooth)), np.finfo(np.float32).tiny)
     return steepness
-
-
-def _measure_saturation(signal: Image, cells: Objects) -> Measures:
-    """The share of each cell at the camera's limit, which shows as a pile-up at the maximum."""
-    share = cells.mean(cells.pick(signal) == signal.max())
-    # With only a few grey levels, as in a very dim image, pixels share the highest by chance.
-    if (share * cells.area).max(initial=0) < 3 or np.unique(signal).size < _FEWEST_LEVELS:
-        return np.zeros(len(cells))
-    return share

@@ -9,6 +9,7 @@ import numpy as np
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.background import is_stain
 from napari_plast.imaging.buds import link_buds_by_size
+from napari_plast.imaging.defects import clean_field
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.scale import PAPER_DIAMETER, disc_area, measure_typical_width
 from napari_plast.imaging.segmentation.animal import CELL_WIDTH_IN_NUCLEI, segment_with_animal
@@ -52,7 +53,7 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
     The diameter comes from the masks, the cell channel or the nuclei, in that order. A segmenter
     that cannot run is refused here, once, and not in every field.
     """
-    options, evidence = settings.segmentation, _Evidence(samples, settings)
+    options, evidence = settings.segmentation, _Evidence([*map(clean_field, samples)], settings)
     organism = evidence.name_organism() if options.organism == "auto" else options.organism
     notes = []
     if organism == "animal" and evidence.unmasked and not evidence.has_nuclei:

@@ -6,6 +6,8 @@ They take the organism from the settings, and budding yeast for ``auto``: see `r
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.alignment import (
     correlate_as_paper,
@@ -14,12 +16,20 @@ from napari_plast.imaging.alignment import (
     score_bodies,
     score_nuclei,
 )
-from napari_plast.imaging.background import flatten_field, roll_ball
-from napari_plast.imaging.buds import link_buds_by_dna, link_buds_by_size
+from napari_plast.imaging.background import (
+    find_clear_ground,
+    flatten_field,
+    lower_under_cells,
+    roll_ball,
+)
+from napari_plast.imaging.buds import link_buds_by_dna, link_buds_by_size, resolve_links
 from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.defects import clean_field
+from napari_plast.imaging.depth import map_focus, piece_together
 from napari_plast.imaging.filters import move
 from napari_plast.imaging.joining import join_cells
 from napari_plast.imaging.nuclei import find_nuclei
+from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.recognition import shows_stain
@@ -72,7 +82,7 @@ def pool_alignment(
 def prepare_field(
     images: FieldImages, settings: Settings, diameter: float, shifts: Shifts
 ) -> PreparedField:
-    """Remove each channel's background and settle the field's shifts."""
+    """Clean a field as it was read, remove each channel's background, and settle its shifts."""
     field = _correct_field(images, settings, diameter)
     if settings.alignment.method == "none" or not _shows_cells(images):
         return field
@@ -91,8 +101,11 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
     """Find a field's bodies (or take its mask) and nuclei, and link buds to their mothers."""
     found = _segment(prepared, settings)
     if (other := _find_other_diameter(prepared, found, settings)) is not None:
-        prepared = replace(_correct_field(prepared.raw, settings, other), shifts=prepared.shifts)
+        again = _correct_field(prepared.recorded, settings, other, prepared.raw)
+        prepared = replace(again, shifts=prepared.shifts)
         found = _segment(prepared, settings)
+    if found.nuclei is None and prepared.raw.nucleus is not None:
+        prepared = _focus_on_cells(prepared, found.bodies, settings)
     diameter, dna = prepared.diameter, prepared.corrected.nucleus
     options, shift = settings.segmentation, _find_shift_onto_bodies(prepared.shifts)
     if found.nuclei is None:
@@ -107,6 +120,23 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
     else:
         links = link_buds_by_dna(found.bodies, move(nuclei, shift), move(dna, shift), diameter)
     return Outlines(found.bodies, nuclei, links, confidence=found.confidence)
+
+
+def refine_field(prepared: PreparedField, outlines: Outlines, settings: Settings) -> PreparedField:
+    """Use the outlines: take each cell's plane in a stack, and the background from outside them."""
+    if outlines.bodies.shape != prepared.raw.signal.shape or not outlines.bodies.any():
+        return prepared
+    prepared = _focus_on_cells(prepared, outlines.bodies, settings)
+    bodies, raw = move(outlines.bodies, prepared.shifts.cell), prepared.raw
+    clear = find_clear_ground(bodies, prepared.gaps, prepared.diameter)
+    radius = settings.background.ball_radius * prepared.diameter
+    backgrounds = {
+        key: lower_under_cells(raw.planes[key], ball, clear, radius)
+        for key, ball in prepared.backgrounds.items()
+    }
+    planes = {key: one.subtract_from(raw.planes[key]) for key, one in backgrounds.items()}
+    corrected = prepared.corrected.with_planes(**planes)
+    return replace(prepared, corrected=corrected, backgrounds=backgrounds)
 
 
 def find_own_diameter(prepared: PreparedField, outlines: Outlines) -> float | None:
@@ -134,6 +164,8 @@ def segment_bodies(
     For the segmenter ``signal``, ``cell`` is the signal.
     """
     segmenter = _choose_segmenter(cell, nucleus, settings)
+    clean = clean_field(FieldImages({}).with_planes(cell=cell, nucleus=nucleus))
+    cell, nucleus = clean.cell, clean.nucleus
     if segmenter.name == "animal" and not _can_grow_into(cell, settings, diameter):
         cell = None
     if segmenter.wants_corrected:
@@ -212,22 +244,44 @@ def _correct_cell(cell: Image, settings: Settings, diameter: float) -> tuple[Ima
     return flatten_field(cell, settings.background.flat_field_sigma * diameter), False
 
 
-def _correct_field(images: FieldImages, settings: Settings, diameter: float) -> PreparedField:
-    background = roll_ball(images.signal, settings.background.ball_radius * diameter)
+def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) -> PreparedField:
+    if settings.read.z != "focus" or Role.SIGNAL not in field.raw.volumes:
+        return field
+    cells = Objects(move(bodies, field.shifts.cell))
+    # Links by DNA would need the planes that are being chosen.
+    can_bud = field.organism == "budding-yeast"
+    links = link_buds_by_size(cells.paint(cells.ids), field.diameter) if can_bud else {}
+    labels = cells.paint(resolve_links(cells.ids, links).astype(np.int32))
+    if (focus := map_focus(field.details, labels, field.shifts, field.diameter)) is None:
+        return field
+    pieced = piece_together(field.raw, focus, field.shifts)
+    again = _correct_field(field.recorded, settings, field.diameter, pieced)
+    return replace(again, shifts=field.shifts, focus=focus)
+
+
+def _correct_field(
+    recorded: FieldImages, settings: Settings, diameter: float, clean: FieldImages | None = None
+) -> PreparedField:
+    images, radius = clean or clean_field(recorded), settings.background.ball_radius * diameter
+    backgrounds = {
+        key: roll_ball(images.planes[key], radius, images.gaps.get(key))
+        for key in (Role.SIGNAL.value, *images.markers)
+    }
     cell, nucleus, cell_is_stain = images.cell, images.nucleus, False
     if cell is not None:
         cell, cell_is_stain = _correct_cell(cell, settings, diameter)
     if nucleus is not None:
         nucleus = _subtract_background(nucleus, settings, diameter)
-    signal = background.subtract_from(images.signal)
-    corrected = images.with_planes(signal=signal, cell=cell, nucleus=nucleus)
+    measured = {key: one.subtract_from(images.planes[key]) for key, one in backgrounds.items()}
+    corrected = images.with_planes(**measured, cell=cell, nucleus=nucleus)
     organism = settings.segmentation.organism
     return PreparedField(
+        recorded,
         images,
         corrected,
         _NO_SHIFTS,
         diameter,
-        background.noise,
+        backgrounds,
         cell_is_stain,
         "budding-yeast" if organism == "auto" else organism,
         _find_drawn_on(images, settings, diameter),

@@ -56,24 +56,21 @@ def fill_gaps(image: Image, path: Path, notes: list[str]) -> Image:
     return np.where(known, image, filling).astype(np.float32)
 
 
-def measure_focus(image: Image) -> float:
-    """Give the strength of the detail that is just coarser than noise."""
-    detail = cv2.Laplacian(cv2.GaussianBlur(image, (0, 0), 1.5), cv2.CV_32F)
-    return float(np.square(detail, dtype=np.float64).mean())
-
-
 def undo_binning(image: Image, shape: tuple[int, ...], path: Path) -> Image:
     """Enlarge an image by a whole factor."""
+    check_binning(image.shape, shape, path)
+    return np.asarray(cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR), np.float32)
+
+
+def check_binning(binned: tuple[int, ...], shape: tuple[int, ...], path: Path) -> None:
+    """Refuse a channel whose shape is no whole fraction of the field's."""
     height, width = shape
-    factor = round(height / image.shape[0])
-    if factor < 2 or np.abs(np.multiply(image.shape, factor) - (height, width)).max() >= factor:
+    factor = round(height / binned[0])
+    if factor < 2 or np.abs(np.multiply(binned, factor) - (height, width)).max() >= factor:
         raise PlastError(
-            f"{path} is {image.shape[1]} × {image.shape[0]} px but another channel of its field is "
+            f"{path} is {binned[1]} × {binned[0]} px but another channel of its field is "
             f"{width} × {height} px; channels must show the same area."
         )
-    return np.asarray(
-        cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR), np.float32
-    )
 
 
 def _find_only_colour(colours: NDArray[Any], path: Path) -> int:

@@ -1,22 +1,25 @@
 """From a source to one finite plane, and from a field to its channels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Mask
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images import planes
+from napari_plast.io.images.focus import choose_focus, choose_outlining
 from napari_plast.io.images.formats import naming_faults, open_stacks
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.stack import MOST_CHANNELS, MissingPlaneError, Stack
 from napari_plast.model import Field, FieldImages, Role, Source, Spacing, Volume
 from napari_plast.settings.inputs import ReadSettings
+
+# For each channel of a stack: 256 MB.
+_PIXELS_KEPT = 2**26
 
 
 def list_positions(path: Path, read: ReadSettings) -> dict[int | None, Stack]:
@@ -42,53 +45,68 @@ def read_field(field: Field, read: ReadSettings) -> FieldImages:
     sources = field.without([Role.MARKER]).sources
     mask = sources.pop(Role.MASK, None)
     is_split = any(source.path != field.signal.path for source in sources.values())
-    images, volumes = {}, {}
-    for key, source in sources.items():
-        own = in_focus if key == Role.CELL else read
-        volumes[key] = open_volume(source, own, notes, is_split)
-        images[key] = _reduce_depth(source.path, volumes[key], own, notes)
-    shape = max(image.shape for image in images.values())
-    binning = round(shape[0] / len(images[Role.SIGNAL]))
-    for key, image in images.items():
-        if image.shape != shape:
-            images[key] = planes.undo_binning(image, shape, sources[key].path)
-            volumes[key] = _enlarge(volumes[key], shape, sources[key].path)
+    channels = {
+        key: _open_channel(source, in_focus if key == Role.CELL else read, notes, is_split)
+        for key, source in sources.items()
+    }
+    shape = max(one.shape for one in channels.values())
+    binning = round(shape[0] / channels[Role.SIGNAL].shape[0])
+    for key, one in channels.items():
+        if one.shape != shape:
+            planes.check_binning(one.shape, shape, one.path)
             notes.append(f"The {key} channel was binned, and is enlarged to match the others.")
     for marker in (channel for channel in field.channels if channel.role is Role.MARKER):
         # A marker adds measures, so the field does without one that is unfit.
-        path = marker.source.path
+        is_alone = is_split or marker.source.path != field.signal.path
         try:
-            volume = open_volume(marker.source, read, notes, is_split or path != field.signal.path)
-            image = _reduce_depth(path, volume, read, notes)
-            if image.shape != shape:
-                image = planes.undo_binning(image, shape, path)
-                volume = _enlarge(volume, shape, path)
-            images[marker.key], volumes[marker.key] = image, volume
+            one = _open_channel(marker.source, read, notes, is_alone)
+            if one.shape != shape:
+                planes.check_binning(one.shape, shape, one.path)
+            channels[marker.key] = one
         except PlastError as error:
             notes.append(f"A marker is left out: {error}")
+    depths = _choose_depths({key: one.wanted for key, one in channels.items()}, read)
     x, y, z = field.spacing
     return FieldImages(
-        images,
+        {
+            key: one.enlarge(one.combine(depths[key], read.z == "max" and key != Role.CELL), shape)
+            for key, one in channels.items()
+        },
         read_mask(mask.path, shape, mask.frame) if mask else None,
         Spacing(x and x / binning, y and y / binning, z),
-        volumes={key: volume for key, volume in volumes.items() if len(volume) > 1},
+        gaps={key: one.join_gaps(shape) for key, one in channels.items() if one.gaps},
+        volumes={k: one.enlarge_all(shape) for k, one in channels.items() if len(one.volume) > 1},
         notes=tuple(dict.fromkeys(notes)),
+        depths={key: depths[key] for key, one in channels.items() if len(one.volume) > 1},
     )
 
 
 def read_plane(
-    source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool = False
+    source: Source,
+    read: ReadSettings,
+    notes: list[str],
+    is_one_channel: bool = False,
+    gaps: list[Mask] | None = None,
 ) -> Image:
-    """Read one channel as one plane; see `open_volume`."""
-    return _reduce_depth(source.path, open_volume(source, read, notes, is_one_channel), read, notes)
+    """Read one channel, of any kind, as one plane; see `open_volume`."""
+    channel = _open_channel(source, read, notes, is_one_channel)
+    if gaps is not None:
+        gaps += channel.gaps
+    depths = choose_outlining(channel.wanted) if read.z == "focus" else tuple(channel.wanted)
+    return channel.combine(depths, read.z == "max")
 
 
 def open_volume(
-    source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool = False
+    source: Source,
+    read: ReadSettings,
+    notes: list[str],
+    is_one_channel: bool = False,
+    gaps: list[Mask] | None = None,
 ) -> Volume:
     """Give one channel's planes unread, adding to ``notes`` what the user should know of them.
 
     ``is_one_channel`` says that the file's unlabelled planes, if any, cannot be channels.
+    ``gaps`` gathers where the planes that are read had NaN.
     """
     if source.more_planes or source.planes:
         paths = source.paths
@@ -100,7 +118,11 @@ def open_volume(
             raise PlastError(
                 f"Plane {read.z} of {source.path} is missing; choose another {Remedy.Z}."
             )
-        return {n: partial(read_plane, f, read, notes, is_one_channel) for n, f in files.items()}
+
+        def read_file(file: Source) -> Image:
+            return read_plane(file, read, notes, is_one_channel, gaps)
+
+        return {number: partial(read_file, file) for number, file in files.items()}
     path = source.path
     with open_stacks(path, read.axes) as stacks:
         stack = _label_unknown_axis(source, _choose_position(source, stacks), is_one_channel, notes)
@@ -121,16 +143,66 @@ def open_volume(
         with naming_faults(path):
             pixels = stack.take({axis: n or 0 for axis, n in at.items()} | {"Z": z})
             plane = planes.drop_colour(pixels, colour, path)
-        return planes.fill_gaps(plane, path, notes) if pixels.dtype.kind == "f" else plane
+        if pixels.dtype.kind != "f":
+            return plane
+        filled = planes.fill_gaps(plane, path, notes)
+        if filled is not plane and gaps is not None:
+            gaps[:] = [np.logical_or.reduce([~np.isfinite(plane), *gaps])]
+        return filled
 
     return {z + 1: partial(read_depth, z) for z in range(stack.count("Z"))}
 
 
-def _enlarge(volume: Volume, shape: tuple[int, ...], path: Path) -> Volume:
-    def read_enlarged(number: int) -> Image:
-        return planes.undo_binning(volume[number](), shape, path)
+@dataclass(frozen=True, eq=False)
+class _OpenChannel:
+    """A channel's planes, of which the ``wanted`` ones are known to have been taken."""
 
-    return {number: partial(read_enlarged, number) for number in volume}
+    path: Path
+    volume: Volume
+    wanted: Volume
+    gaps: list[Mask]
+    shape: tuple[int, ...]
+
+    def combine(self, depths: Sequence[int], is_maximum: bool) -> Image:
+        first = self.wanted[depths[0]]()
+        if len(depths) == 1:
+            return first
+        total = first.astype(np.float64)
+        for number in depths[1:]:
+            (np.maximum if is_maximum else np.add)(total, self.wanted[number](), out=total)
+        return (total if is_maximum else total / len(depths)).astype(np.float32)
+
+    def enlarge(self, image: Image, shape: tuple[int, ...]) -> Image:
+        return image if self.shape == shape else planes.undo_binning(image, shape, self.path)
+
+    def enlarge_all(self, shape: tuple[int, ...]) -> Volume:
+        def read_enlarged(number: int) -> Image:
+            return self.enlarge(self.volume[number](), shape)
+
+        return {number: partial(read_enlarged, number) for number in self.volume}
+
+    def join_gaps(self, shape: tuple[int, ...]) -> Mask:
+        return self.enlarge(np.logical_or.reduce(self.gaps).astype(np.float32), shape) > 0
+
+
+def _open_channel(
+    source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool
+) -> _OpenChannel:
+    gaps: list[Mask] = []
+    volume = open_volume(source, read, notes, is_one_channel, gaps)
+    wanted = _read_wanted(source.path, volume, read, notes)
+    volume = {**volume, **wanted} if isinstance(read.z, int) else wanted
+    return _OpenChannel(source.path, volume, wanted, gaps, next(iter(wanted.values()))().shape)
+
+
+def _choose_depths(volumes: Mapping[str, Volume], read: ReadSettings) -> dict[str, tuple[int, ...]]:
+    fluorescent = {key: volume for key, volume in volumes.items() if key != Role.CELL}
+    depths = {key: tuple(volume) for key, volume in fluorescent.items()}
+    if read.z == "focus":
+        depths = {key: (number,) for key, number in choose_focus(fluorescent).items()}
+    if Role.CELL in volumes:
+        depths[Role.CELL] = choose_outlining(volumes[Role.CELL])
+    return depths
 
 
 def _choose_position(source: Source, stacks: Sequence[Stack]) -> Stack:
@@ -181,42 +253,43 @@ def _choose_time(source: Source, stack: Stack, read: ReadSettings) -> int:
     return time - 1
 
 
-def _reduce_depth(path: Path, readers: Volume, read: ReadSettings, notes: list[str]) -> Image:
-    """Give one plane of a stack whose planes are numbered from 1."""
-    if isinstance(read.z, int) and len(readers) > 1:
-        if read.z not in readers:
-            raise PlastError(f"{path} has {len(readers)} planes, so {Remedy.Z} cannot be {read.z}.")
-        if (image := next(_read_taken([readers[read.z]]), None)) is not None:
-            return image
-    images = _read_taken(list(readers.values()))
-    if (first := next(images, None)) is None:
+def _read_wanted(path: Path, volume: Volume, read: ReadSettings, notes: list[str]) -> Volume:
+    """Give the one plane that was asked for, or else all that were taken."""
+    if isinstance(read.z, int) and len(volume) > 1:
+        if read.z not in volume:
+            raise PlastError(f"{path} has {len(volume)} planes, so {Remedy.Z} cannot be {read.z}.")
+        if wanted := _read_taken(path, {read.z: volume[read.z]}):
+            return wanted
+    if not (taken := _read_taken(path, volume)):
+        number, first = next(iter(volume.items()))
         try:
-            return next(iter(readers.values()))()
+            first()
         except MissingPlaneError:
             raise PlastError(
                 f"{path} lacks a channel at this position and time; choose another {Remedy.TIME}."
             ) from None
-    if len(readers) == 1:
-        return first
-    if isinstance(read.z, int):
-        if next(images, None) is not None:
+        return {number: first}
+    if isinstance(read.z, int) and len(volume) > 1:
+        if len(taken) > 1:
             raise PlastError(f"Plane {read.z} of {path} is missing; choose another {Remedy.Z}.")
         notes.append(
             f"A channel that was taken at one plane only is read there, whatever {Remedy.Z}."
         )
-        return first
-    if read.z == "focus":
-        return max(chain([first], images), key=planes.measure_focus)
-    total, count = first.astype(np.float64), 1
-    for image in images:
-        (np.maximum if read.z == "max" else np.add)(total, image, out=total)
-        count += 1
-    return (total if read.z == "max" else total / count).astype(np.float32)
+    return taken
 
 
-def _read_taken(readers: Sequence[Callable[[], Image]]) -> Iterator[Image]:
-    """Skip the planes that were not taken, which a file leaves out or fills with zeros."""
-    for reader in readers:
+def _read_taken(path: Path, volume: Volume) -> Volume:
+    """Skip the planes that were not taken, which a file leaves out or fills with zeros.
+
+    The others stay in memory as far as there is room, since later steps look at each again.
+    """
+    taken, shapes, room = {}, set(), _PIXELS_KEPT
+    for number, read in volume.items():
         with suppress(MissingPlaneError):
-            if (image := reader())[0].any() or image.any():
-                yield image
+            if (image := read())[0].any() or image.any():
+                taken[number] = partial(np.asarray, image) if room > 0 else read
+                room -= image.size
+                shapes.add(image.shape)
+    if len(shapes) > 1:
+        raise PlastError(f"The planes of {path} differ in size; check its files.")
+    return taken

@@ -1,0 +1,118 @@
+"""Measuring each cell of a Z-stack in the plane in which it is in focus."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from napari_plast.arrays import Image, Labels, Matrix
+from napari_plast.imaging.filters import move, resize_labels
+from napari_plast.imaging.objects import Objects
+from napari_plast.imaging.outlines import Shifts
+from napari_plast.io.images.focus import (
+    VOTES,
+    Detail,
+    find_nearest_plane,
+    is_same_stack,
+    measure_detail,
+    weigh_detail,
+)
+from napari_plast.model import FieldImages, Role
+from napari_plast.quantiles import find_quantile
+
+_BINS_ACROSS_A_CELL = 20
+# A cell leaves the field's plane if it keeps less than this share of its detail there,
+_SHARP_ENOUGH = 0.95
+# and gains this many standard errors. Chasing noise would make spots in dim cells.
+_CLEAR_GAIN = 3
+# In cell diameters, how far around a cell its own plane is taken.
+_MARGIN = 0.2
+
+Details = Mapping[str, Mapping[int, Detail]]
+
+
+def measure_details(images: FieldImages, diameter: float) -> Details:
+    """Measure each plane of the channels that say where the focus is."""
+    binning = max(1, round(diameter / _BINS_ACROSS_A_CELL))
+    return {
+        key: {n: measure_detail(read(), binning) for n, read in images.volumes[key].items()}
+        for key in _list_stacked(images)
+        if key in VOTES
+    }
+
+
+def map_focus(details: Details, cells: Labels, shifts: Shifts, diameter: float) -> Labels | None:
+    """Give each pixel the number of the plane to take it from; None if no cell shows any focus.
+
+    ``cells`` lie on the signal, with each bud under its mother's label.
+    """
+    numbers, objects = np.array(list(details[Role.SIGNAL])), Objects(cells)
+    scores, variance = np.zeros((2, len(numbers), len(objects)))
+    for key, planes in details.items():
+        down, right = shifts.get(key)
+        own, error = _score_cells(planes, move(cells, (-down, -right)), objects)
+        rows = np.abs(numbers[:, None] - list(planes)).argmin(axis=1)
+        scores += VOTES[key] * own[rows]
+        variance += (VOTES[key] * error[rows]) ** 2
+    if not scores.any():
+        return None
+    usual, best, each = scores.sum(axis=1).argmax(), scores.argmax(axis=0), np.arange(len(objects))
+    top, doubt = scores[best, each], np.sqrt(variance[best, each] + variance[usual])
+    leaves = (scores[usual] < _SHARP_ENOUGH * top) & (top - scores[usual] > _CLEAR_GAIN * doubt)
+    inside = objects.paint(numbers[np.where(leaves, best, usual)].astype(np.uint16))
+    leaving = np.where(inside == numbers[usual], np.uint16(0), inside)
+    around = cv2.dilate(leaving, np.ones((2 * round(_MARGIN * diameter) + 1,) * 2, np.uint8))
+    depths = np.where(inside > 0, inside, np.where(around > 0, around, numbers[usual]))
+    return depths.astype(np.int32)
+
+
+def piece_together(images: FieldImages, depths: Labels, shifts: Shifts) -> FieldImages:
+    """Make each fluorescent channel's plane from the planes that ``depths`` names."""
+    counts = np.bincount(depths.ravel())
+    usual, *others = sorted(np.flatnonzero(counts).tolist(), key=lambda number: -counts[number])
+    planes, taken = dict(images.planes), dict(images.depths)
+    for key in _list_stacked(images):
+        volume, (down, right) = images.volumes[key], shifts.get(key)
+        own = move(depths, (-down, -right), usual)
+        ground = volume[find_nearest_plane(volume, usual)]()
+        planes[key] = ground.copy()
+        for number in others:
+            plane, wanted = volume[find_nearest_plane(volume, number)](), own == number
+            planes[key][wanted] = plane[wanted] + _measure_step(ground, plane)
+        taken[key] = tuple(dict.fromkeys(find_nearest_plane(volume, n) for n in (usual, *others)))
+    return replace(images, planes=planes, depths=taken)
+
+
+def _list_stacked(images: FieldImages) -> list[str]:
+    signal = images.volumes[Role.SIGNAL]
+    return [
+        key
+        for key, one in images.volumes.items()
+        if key != Role.CELL and is_same_stack(signal, one)
+    ]
+
+
+def _score_cells(
+    planes: Mapping[int, Detail], labels: Labels, cells: Objects
+) -> tuple[Matrix, Matrix]:
+    """Each cell's detail in each plane, as a share of its greatest, and the standard error."""
+    binned = Objects(resize_labels(labels, next(iter(planes.values())).energy.shape))
+    scores, errors = np.zeros((2, len(planes), len(cells)))
+    if len(binned):
+        light = binned.mean(np.array([binned.pick(one.light) for one in planes.values()]))
+        energy = binned.mean(np.array([binned.pick(one.energy) for one in planes.values()]))
+        noise = np.array([one.noise for one in planes.values()])
+        detail, error = weigh_detail(light, energy, noise, binned.area.astype(np.float64))
+        # A cell that is little more than noise has little say.
+        scale = (detail + 3 * error).max(axis=0) + np.finfo(np.float64).tiny
+        columns = np.searchsorted(cells.ids, binned.ids)
+        scores[:, columns], errors[:, columns] = detail / scale, error / scale
+    return scores, errors
+
+
+def _measure_step(ground: Image, plane: Image) -> np.float32:
+    """What to add to a plane for its background to be that of another."""
+    first, second = ground[::5, ::5], plane[::5, ::5]
+    both = first + second
+    return np.float32((first - second)[both <= find_quantile(both, 0.3)].mean())

@@ -1,0 +1,182 @@
+"""Finding the fill that registration, rotation and stitching leave where nothing was recorded.
+
+Fill has one value throughout, but so has a background that was masked or clipped at zero. That
+follows the cells or the noise, while fill ends in long straight lines or one wide curve.
+"""
+
+from collections import Counter
+
+import cv2
+import numpy as np
+
+from napari_plast.arrays import Image, Mask
+from napari_plast.compiled import kernel
+from napari_plast.imaging.filters import dilate
+from napari_plast.quantiles import find_quantile
+
+# In pixels. Noise never gives so many equal ones in a line.
+_RUN = 17
+_MOST_ENDS, _MOST_VALUES, _MOST_PATCHES = 2000, 3, 24
+_SHORTEST_SIDE, _LONG_SIDE = 24, 96
+_STRAIGHT_SHARE = 0.8
+# Interpolation blends this many pixels of data with the fill.
+BLENDED = 2
+_DEEPEST_RIM = 32
+
+
+def find_fill(image: Image, is_fluorescent: bool) -> Mask | None:
+    """Mark the fill and the pixels that are blended with it; None if there is none."""
+    if min(image.shape) < 2 * _RUN:
+        return None
+    image = np.ascontiguousarray(image, np.float32)
+    fill = _find_dark_rim(image) if is_fluorescent else None
+    for value in _list_suspects(image):
+        if (patches := _find_patches(image, value)).any():
+            fill = patches if fill is None else fill | patches
+    return None if fill is None else dilate(fill, BLENDED)
+
+
+def is_cut_out(data: Mask) -> bool:
+    """Whether these pixels are islands, as cells are, and not a field of view."""
+    areas = cv2.connectedComponentsWithStats(data.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    return bool(areas.max(initial=0) < 0.2 * data.size)
+
+
+def _list_suspects(image: Image) -> list[float]:
+    """The values of flat patches that mostly end abruptly. One that was clipped frays instead."""
+    values, is_abrupt = np.empty(_MOST_ENDS, np.float32), np.empty(_MOST_ENDS, np.bool_)
+    count = _list_ends(image, values, is_abrupt)
+    ends = Counter(values[:count].tolist())
+    abrupt = Counter(values[:count][is_abrupt[:count]].tolist()).most_common(_MOST_VALUES)
+    return [value for value, times in abrupt if times >= max(2, 0.6 * ends[value])]
+
+
+@kernel
+def _list_ends(image: Image, values: Image, is_abrupt: Mask) -> int:
+    """Walk along some rows and columns, both ways, and note where a flat patch ends."""
+    rows, columns = image.shape
+    flat, count = image.ravel(), 0
+    for step, length, aside, width in ((columns, rows, 1, columns), (1, columns, columns, rows)):
+        for line in range(0, width - 1, max(_RUN, width // 24)):
+            beside = aside if line + _RUN <= width else -aside
+            for place in range(length):
+                at = line * aside + place * step
+                if flat[at] != flat[at + aside] and flat[at] != flat[at - aside * (line > 0)]:
+                    continue
+                for way, ahead in ((step, length - 1 - place), (-step, place)):
+                    if ahead < 10 or flat[at + way] == flat[at] or count == len(values):
+                        continue
+                    is_flat = length - ahead >= _RUN and _is_run(flat, at, -way)
+                    if is_flat or _is_run(flat, at, beside):
+                        values[count], is_abrupt[count] = flat[at], _ends_abruptly(flat, at, way)
+                        count += 1
+    return count
+
+
+@kernel
+def _ends_abruptly(flat: Image, at: int, way: int) -> bool:
+    """Whether noise or quite another level follows, and not the next grey level of a slope."""
+    again = changes = 0
+    for beyond in range(at + 3 * way, at + 11 * way, way):
+        again += flat[beyond] == flat[at]
+        changes += flat[beyond] != flat[beyond - way]
+    step, whole = abs(flat[at + 3 * way] - flat[at]), abs(flat[at + 10 * way] - flat[at])
+    return again <= 2 and (changes >= 6 or step > max(4, whole / 2))
+
+
+@kernel
+def _is_run(flat: Image, at: int, step: int) -> bool:
+    run = 1
+    while run < _RUN and flat[at + run * step] == flat[at]:
+        run += 1
+    return run == _RUN
+
+
+def _find_patches(image: Image, value: float) -> Mask:
+    """The patches of this value that are fill."""
+    equal = (image == value).view(np.uint8)
+    solid = np.zeros_like(equal)
+    for line in ((1, _RUN), (_RUN, 1)):
+        solid |= cv2.morphologyEx(equal, cv2.MORPH_OPEN, np.ones(line, np.uint8), borderValue=(0,))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
+    fill = np.zeros(image.shape, np.bool_)
+    for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_PATCHES]:
+        left, top, width, height, _ = stats[label].tolist()
+        window = np.s_[max(top - 8, 0) : top + height + 8, max(left - 8, 0) : left + width + 8]
+        if max(width, height) >= _SHORTEST_SIDE:
+            patch = labels[window] == label
+            fill[window] |= patch & _is_fill(image, window, patch, value)
+    # The corners of a patch are too narrow for a line.
+    if fill.any() and np.count_nonzero(equal > solid) < 0.002 * image.size:
+        fill |= equal.view(np.bool_) & dilate(fill, 8)
+    return fill
+
+
+def _is_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: float) -> bool:
+    lengths, crosses = _measure_sides(patch, (window[0].start, window[1].start), image.shape)
+    side = min(image.shape)
+    is_long = crosses | (lengths >= np.clip(side / 8, _SHORTEST_SIDE, _LONG_SIDE))
+    is_straight = lengths[is_long].sum() > _STRAIGHT_SHARE * lengths.sum()
+    is_curve = lengths.sum() > side / 2 and lengths[lengths >= 16].sum() > 0.9 * lengths.sum()
+    if not (is_straight or is_curve) or patch.sum() > 0.8 * image.size:
+        return False
+    reach = cv2.distanceTransform((~patch).view(np.uint8), cv2.DIST_C, 3)
+    near, far = (image[window][reach == distance] for distance in (BLENDED + 1, 7))
+    # Shapes that were drawn have no noise around them.
+    if not far.size or np.mean(near == find_quantile(near, 0.5)) > 0.75:
+        return False
+    step, whole = (abs(find_quantile(ring, 0.5) - value) for ring in (near, far))
+    spread = find_quantile(near, 0.4) - find_quantile(near, 0.1)
+    # Light fades towards a saturated patch, or towards one that was clipped.
+    is_cliff = step > 0.8 * whole and step > 3 * max(spread, np.diff(np.unique(near)).min())
+    if is_straight:
+        return bool(is_cliff or lengths.max() > 0.9 * side)
+    # Only background lies along a field stop; and one cell that was cut out leaves less data.
+    data = image[::4, ::4][image[::4, ::4] != value]
+    is_background = np.mean(data <= find_quantile(near, 0.5)) < 0.6
+    is_field = side >= 200 and data.size > 0.6 * image[::4, ::4].size
+    return bool(is_cliff and is_background and is_field and patch[[0, -1]][:, [0, -1]].any())
+
+
+def _measure_sides(
+    patch: Mask, corner: tuple[int, int], shape: tuple[int, ...]
+) -> tuple[Image, Mask]:
+    """The straight sides with which a patch meets data, and whether each runs from edge to edge."""
+    contours, _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    polygons = [cv2.approxPolyDP(contour, 1.5, True)[:, 0, ::-1] + corner for contour in contours]
+    starts = np.concatenate(polygons)
+    ends = np.concatenate([np.roll(polygon, 1, axis=0) for polygon in polygons])
+    at_start, at_end = (np.hstack([p == 0, p == np.subtract(shape, 1)]) for p in (starts, ends))
+    lengths = np.hypot(*(ends - starts).T)
+    # A border of one or two pixels is all edge.
+    is_inner = ~(at_start & at_end).any(axis=1) | (patch.sum() < 2 * lengths.sum())
+    return lengths[is_inner], (at_start.any(axis=1) & at_end.any(axis=1))[is_inner]
+
+
+def _find_dark_rim(image: Image) -> Mask | None:
+    """Lines along the edge that are part fill, as a shift by a fraction of a pixel leaves."""
+    top, bottom, left, right = (_measure_rim(image, side) for side in range(4))
+    if not (top or bottom or left or right):
+        return None
+    rim = np.ones(image.shape, np.bool_)
+    rim[top : len(image) - bottom, left : image.shape[1] - right] = False
+    return rim
+
+
+@kernel
+def _measure_rim(image: Image, side: int) -> int:
+    """How many lines lie outside the innermost one at which nearly every pixel steps up."""
+    lines = image[:: -1 if side == 1 else 1, :: -1 if side == 3 else 1]
+    lines = lines.T if side > 1 else lines
+    places = range(0, lines.shape[1], max(1, lines.shape[1] // 32))
+    for depth in range(min(_DEEPEST_RIM, len(lines) // 16), 0, -1):
+        misses = 0
+        for at in places:
+            edge, first = lines[depth - 1, at], lines[depth, at]
+            ripple = abs(lines[depth + 1, at] - first) + abs(lines[depth + 2, at] - first)
+            misses += first - edge <= 2 * ripple
+            if misses > len(places) // 4:
+                break
+        else:
+            return depth
+    return 0

@@ -1,0 +1,153 @@
+"""Mending pixels that the camera got wrong: hot ones, dead ones and cosmic rays.
+
+Light that came through a lens always spills into the next pixels, and these do not.
+"""
+
+import math
+
+import numpy as np
+
+from napari_plast.arrays import Image, Indices
+from napari_plast.compiled import kernel
+from napari_plast.quantiles import find_quantile
+
+# In SDs of the noise, how far a lone pixel and a clump of a few must stand out.
+_LEAST_LONE, _LEAST_CLUMP = 5.5, 25.0
+# The share of their height that they may seem to spill. The sharpest foci spill a sixth.
+_LONE_SPILL, _CLUMP_SPILL = 0.06, 0.01
+# No camera has so large a share of bad pixels. They are single photons.
+_MOST = 0.01
+_SAMPLE = 2000
+
+
+def mend_hot_pixels(image: Image) -> Image:
+    """Give bad pixels the level of their neighbours. With none, the image is not copied."""
+    if min(image.shape) < 8 or not (noise := _measure_noise(image)):
+        return image
+    image = np.ascontiguousarray(image, np.float32)
+    most = max(int(_MOST * image.size), 4)
+    places, levels = np.empty(most, np.intp), np.empty(most, np.float32)
+    count = _find_bad_pixels(image, noise, places, levels)
+    if not 0 < count < most:
+        return image
+    mended = image.copy()
+    mended.ravel()[places[:count]] = levels[:count]
+    return mended
+
+
+def _measure_noise(image: Image) -> float:
+    """From the larger steps between neighbours, so that sparse photons count as noise too."""
+    rows = image[len(image) // 9 :: max(1, image.size // _SAMPLE // 4) | 1]
+    steps = np.abs(rows[:, :-2:4] + rows[:, 2::4] - 2 * rows[:, 1:-1:4])
+    steps = steps[steps > 0]
+    if steps.size <= 20:
+        return 0.0
+    # A detector that counts photons leaves much of the image at zero, and its noise a long tail.
+    is_sparse = np.count_nonzero(rows[:, ::4] == rows[:, ::4].min()) > 0.02 * rows.size / 4
+    share, sds = (0.99, 1.0) if is_sparse else (0.9, 1.645)
+    return find_quantile(steps, share) / (sds * math.sqrt(6))
+
+
+@kernel
+def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image) -> int:
+    """List flat indices and the levels that they should have, until there is no more room."""
+    rows, columns = image.shape
+    least, count = np.float32(4 * _LEAST_LONE * noise), 0
+    near, around = np.empty(8, np.float32), np.empty(16, np.float32)
+    is_odd = np.ones(columns, np.bool_)
+    for y in range(rows):
+        above, row, below = image[abs(y - 1)], image[y], image[_mirror(y + 1, rows)]
+        odd = 0
+        for x in range(columns - 2):
+            bend = np.float32(4) * row[x + 1] - row[x] - row[x + 2] - above[x + 1] - below[x + 1]
+            is_odd[x + 1] = abs(bend) > least
+            odd += abs(bend) > least
+        for x in range(0, columns, 1 if odd else columns - 1):
+            if not is_odd[x] or not _is_abrupt(image, y, x, least):
+                continue
+            level = _judge_pixel(image, y, x, noise, near, around)
+            if level != row[x]:
+                places[count], levels[count] = y * columns + x, level
+                count += 1
+                if count == len(places):
+                    return count
+    return count
+
+
+@kernel
+def _is_abrupt(image: Image, y: int, x: int, least: float) -> bool:
+    """A smooth peak bends a quarter as much over one pixel as over two, and a clump half."""
+    near, far = _measure_bend(image, y, x, 1), _measure_bend(image, y, x, 2)
+    return abs(near) > max(least, 0.42 * abs(far))
+
+
+@kernel
+def _measure_bend(image: Image, y: int, x: int, reach: int) -> float:
+    rows, columns = image.shape
+    down = image[abs(y - reach), x] + image[_mirror(y + reach, rows), x]
+    across = image[y, abs(x - reach)] + image[y, _mirror(x + reach, columns)]
+    return float(4 * image[y, x] - down - across)
+
+
+@kernel
+def _measure_own_noise(image: Image, y: int, x: int) -> float:
+    """The noise around a pixel, which is greater in a bright cell than in the image as a whole."""
+    rows, columns = image.shape
+    bends = np.empty(24, np.float32)
+    for step in range(6):
+        for side, (down, right) in enumerate(((-3, step - 3), (step - 3, 3))):
+            for turn, sign in enumerate((-1, 1)):
+                row, column = _mirror(y + sign * down, rows), _mirror(x + sign * right, columns)
+                bends[4 * step + 2 * side + turn] = abs(_measure_bend(image, row, column, 1))
+    return _find_rank(bends, 18, 1.0) / (1.15 * math.sqrt(20))
+
+
+@kernel
+def _judge_pixel(image: Image, y: int, x: int, noise: float, near: Image, around: Image) -> float:
+    """The level that a pixel should have, which is its own if nothing is wrong with it."""
+    rows, columns = image.shape
+    value, sides, corners, inner, outer = image[y, x], 0.0, 0.0, 0, 0
+    for down in range(-2, 3):
+        for right in range(-2, 3):
+            other = image[_mirror(y + down, rows), _mirror(x + right, columns)]
+            if max(abs(down), abs(right)) == 2:
+                around[outer] = other
+                outer += 1
+            elif down or right:
+                near[inner] = other
+                inner += 1
+                corners += other / 4 if down and right else 0.0
+                sides += 0.0 if down and right else other / 4
+    sign = 1.0 if value > sides else -1.0
+    height, spill = sign * (value - sides), sign * (sides - corners)
+    if height > _LEAST_LONE * noise and sign * (value - _find_rank(near, 7, sign)) > 0.6 * height:
+        noise = max(noise, _measure_own_noise(image, y, x))
+        is_bad = height > _LEAST_LONE * noise and spill < _LONE_SPILL * height + 0.7 * noise
+        return sides if is_bad else value
+    if height < _LEAST_CLUMP * noise / 2:
+        return value
+    level, beyond = _find_rank(near, 3, sign), _find_rank(around, 8, sign)
+    height = sign * (value - level)
+    is_bare = sign * (_find_rank(near, 4, sign) - beyond) < _CLUMP_SPILL * height + 2 * noise
+    is_alone = sign * (_find_rank(around, 13, sign) - beyond) < _CLUMP_SPILL * height + 4 * noise
+    if is_bare and is_alone and height > _LEAST_CLUMP * max(noise, _measure_own_noise(image, y, x)):
+        return level
+    return value
+
+
+@kernel
+def _mirror(place: int, length: int) -> int:
+    return abs(place) if place < length else 2 * length - 2 - place
+
+
+@kernel
+def _find_rank(values: Image, rank: int, sign: float) -> float:
+    """The value that has ``rank`` others below it or, with a negative sign, above it."""
+    best = np.inf
+    for value in values:
+        reached = 0
+        for other in values:
+            reached += sign * other <= sign * value
+        if reached > rank:
+            best = min(best, sign * value)
+    return sign * best

@@ -1,0 +1,182 @@
+"""Judging the planes of a Z-stack by their detail, net of noise and bleaching.
+
+Parts of the image are judged apart and then vote, so that no bright speck decides. Here the parts
+are tiles. Once there are outlines, `imaging.depth` has the cells vote.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_plast.arrays import Image, Matrix, Vector
+from napari_plast.model import Role, Volume
+from napari_plast.quantiles import find_quantile
+
+VOTES = {Role.SIGNAL.value: 2.0, Role.NUCLEUS.value: 1.0}
+"""The channels that say where the focus is. Adding a marker must not change other measures."""
+
+_TILE, _FEWEST_TILES = 16, 6
+# A speck covers at most so many tiles.
+_SPECK = 4
+# Detail never falls by more than this from one plane to the next. A cosmic ray does.
+_STEEPEST_FALL = 4
+_FASTEST_BLEACHING = 0.2
+# Smoothing makes about this many neighbouring pixels alike.
+_ALIKE = 6
+# In brightfield the cells fade at the focus, to under this share of their greatest contrast.
+_FADED = 0.6
+
+
+class Detail(NamedTuple):
+    """A binned plane's light above the background, its squared detail, and the noise in that."""
+
+    light: Image
+    energy: Image
+    noise: float
+
+
+def measure_detail(plane: Image, binning: int) -> Detail:
+    """Measure the detail that is just coarser than a bin. Lone bright pixels are none."""
+    smooth = cv2.GaussianBlur(_bin(cv2.medianBlur(plane, 3), binning), (5, 5), 0.9)
+    energy = np.square(cv2.Laplacian(smooth, cv2.CV_32F))
+    sample = np.s_[:: 1 + len(smooth) // 40, :: 1 + len(smooth) // 40]
+    # The calmer pixels show the noise even where cells cover half of the field.
+    noise = find_quantile(energy[sample], 0.3) / 0.148
+    return Detail(smooth - np.float32(find_quantile(smooth[sample], 0.1)), energy, noise)
+
+
+def weigh_detail(
+    light: Matrix, energy: Matrix, noise: Vector, sizes: Vector
+) -> tuple[Matrix, Matrix]:
+    """Give the true detail and its standard error, from means with a row for each plane.
+
+    There is a column for each part of the image, whose ``sizes`` are in binned pixels.
+    """
+    floor, samples = noise[:, None], np.maximum(sizes / _ALIKE, 1)
+    net = np.maximum(energy - floor * (1 + 2 * np.sqrt(2 / samples)), 0)
+    beside = np.pad(net, ((1, 1), (0, 0)))
+    net = np.minimum(net, _STEEPEST_FALL * np.maximum(beside[:-2], beside[2:]) + floor)
+    error = np.sqrt((2 * floor**2 + 4 * floor * net) / samples)
+    # Light peaks at the focus too, if anywhere, so what slope it has there is bleaching.
+    peak = int(vote_parts(net).argmax())
+    total = (light @ sizes)[max(peak - 2, 0) : peak + 3]
+    slope = np.polyfit(np.arange(len(total)), np.log(total), 1)[0] if total.min() > 0 else 0.0
+    steps = np.clip(np.arange(len(net)) - peak, -4, 4)
+    gain = np.exp(2 * np.clip(-slope, 0, _FASTEST_BLEACHING) * steps)[:, None]
+    return net * gain, error * gain
+
+
+def vote_parts(detail: Matrix) -> Vector:
+    """Score each plane from 0 to 1. The brightest parts count no more than the next."""
+    peaks = detail.max(axis=0)
+    seen = np.sort(peaks[peaks > 0])[::-1]
+    if not seen.size:
+        return np.zeros(len(detail))
+    votes = (detail / np.maximum(peaks, seen[min(_SPECK, len(seen) // 2)])).sum(axis=1)
+    return np.asarray(votes / votes.max())
+
+
+def is_same_stack(one: Volume, other: Volume) -> bool:
+    """Whether equal numbers are equal depths. A channel may have skipped some of the planes."""
+    return max(one) == max(other) or max(one) > len(one) or max(other) > len(other)
+
+
+def find_nearest_plane(volume: Volume, number: int) -> int:
+    """Give the plane that was taken nearest to this one."""
+    return min(volume, key=lambda own: abs(own - number))
+
+
+def choose_focus(volumes: Mapping[str, Volume]) -> dict[str, int]:
+    """Give fluorescent channels their plane: the signal's, for those of the same stack."""
+    signal = volumes[Role.SIGNAL]
+    together = {key: one for key, one in volumes.items() if is_same_stack(signal, one)}
+    scores = np.zeros(len(signal))
+    for key in VOTES:
+        if len(signal) > 1 and len(volume := together.get(key, {})) > 1:
+            scores += VOTES[key] * np.interp(list(signal), list(volume), _score_tiles(volume))
+    number = _choose_best(signal, scores)
+    return {
+        key: find_nearest_plane(one, number) if key in together else choose_sharpest(one)
+        for key, one in volumes.items()
+    }
+
+
+def choose_sharpest(volume: Volume) -> int:
+    """Give the plane that is in focus, of one channel by itself."""
+    return _choose_best(volume, _score_tiles(volume) if len(volume) > 1 else np.zeros(1))
+
+
+def choose_outlining(volume: Volume) -> tuple[int, ...]:
+    """Give the planes whose mean shows the cells' edges best: the sharpest, but in brightfield.
+
+    There a cell nearly vanishes in focus. On one side it is bright with a dark wall, and the mean
+    of the planes from the focus to where that wall is strongest outlines better than any one.
+    """
+    numbers = list(volume)
+    if len(numbers) < 3:
+        return (choose_sharpest(volume),)
+    fine, coarse, skew, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
+    if darkness[coarse.argmax()] < 0.3 or not coarse.all():
+        return (choose_sharpest(volume),)
+    focus = int((fine / coarse).argmax())
+    while coarse[(near := slice(max(focus - 1, 0), focus + 2))].min() < coarse[focus]:
+        focus = near.start + int(coarse[near].argmin())
+    if coarse[focus] > _FADED * coarse.max():
+        return (numbers[int(fine.argmax())],)
+    sides = [np.arange(focus, -1, -1), np.arange(focus, len(numbers))]
+    side = max((one for one in sides if len(one) > 1), key=lambda one: skew[one[1:]].mean())
+    return tuple(sorted(numbers[at] for at in side[: 2 + fine[side[1:]].argmax()]))
+
+
+def _choose_best(volume: Volume, scores: Vector) -> int:
+    """Where nothing shows, the middle is the likeliest."""
+    return list(volume)[int(scores.argmax()) if scores.any() else len(volume) // 2]
+
+
+def _score_tiles(volume: Volume) -> Vector:
+    light, energy, noise = [], [], []
+    for read in volume.values():
+        plane = read()
+        detail = measure_detail(plane, 2 if min(plane.shape) >= 128 else 1)
+        side = int(np.clip(min(detail.energy.shape) // _FEWEST_TILES, 1, _TILE))
+        light.append(_bin(detail.light, side).ravel())
+        energy.append(_bin(detail.energy, side).ravel())
+        noise.append(detail.noise)
+    sizes = np.full(len(light[0]), float(side**2))
+    net, error = weigh_detail(np.array(light), np.array(energy), np.array(noise), sizes)
+    # Among hundreds of empty tiles, some have detail by chance.
+    return vote_parts(np.where(net > 3 * error, net, 0))
+
+
+def _measure_contrast(plane: Image) -> tuple[float, float, float, float]:
+    """Fine and coarse contrast, the coarse one's skew, and how far it darkens beside brightens."""
+    calm = cv2.medianBlur(plane, 3)
+    binned = _bin(calm, 2)
+    near = cv2.GaussianBlur(binned, (5, 5), 0.9)
+    far = cv2.resize(cv2.GaussianBlur(_bin(binned, 2), (0, 0), 1.9), near.shape[::-1])
+    light = abs(float(near.mean())) or 1.0
+    fine, coarse = (_limit(band / light) for band in (binned - near, near - far))
+    noise = find_quantile(fine[::4, ::4] ** 2, 0.3) / 0.148
+    squares = coarse * coarse
+    strength = float(squares.mean())
+    low, middle, high = np.quantile(near[::4, ::4], [0.005, 0.5, 0.995])
+    return (
+        max(float(np.square(fine).mean()) - noise, 0),
+        strength,
+        float((squares * coarse).mean()) / (strength**1.5 or 1),
+        (middle - low) / ((high - middle) or 1),
+    )
+
+
+def _limit(band: Image) -> Image:
+    """A speck of dirt counts no more than the cells' own strongest edges."""
+    most = find_quantile(np.abs(band[::3, ::3]), 0.995)
+    return np.clip(band, -most, most, out=band)
+
+
+def _bin(image: Image, side: int) -> Image:
+    rows, columns = (max(length // side, 1) for length in image.shape)
+    whole = image[: rows * side, : columns * side]
+    return np.asarray(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA), np.float32)

@@ -39,7 +39,7 @@ _LEAST_CLEAR_SHARE = 0.04
 class Background:
     """A fluorescence image's background, and the standard deviation of the noise around it.
 
-    ``empty`` marks, on a coarser grid, where the image shows nothing else.
+    ``empty`` marks, on a coarser grid, the data that shows nothing else.
     """
 
     level: Image
@@ -76,8 +76,9 @@ def roll_ball(image: Image, radius: float, gaps: Mask | None = None) -> Backgrou
 
     stride = max(1, min(image.shape) // 100)
     residual = image[::stride, ::stride] - level[::stride, ::stride]
-    is_empty = resize_labels(empty, residual.shape)
-    noise = residual[is_empty if gaps is None else is_empty & ~gaps[::stride, ::stride]]
+    if gaps is not None:
+        empty = empty & ~dilate(resize_labels(gaps, empty.shape), 1)
+    noise = residual[resize_labels(empty, residual.shape)]
     return Background(level, cv2.meanStdDev(noise)[1].item() if noise.size else 0.0, empty)
 
 

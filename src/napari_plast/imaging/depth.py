@@ -22,9 +22,8 @@ from napari_plast.model import FieldImages, Role
 from napari_plast.quantiles import find_quantile
 
 _BINS_ACROSS_A_CELL = 20
-# A cell leaves the field's plane if it keeps less than this share of its detail there,
-_SHARP_ENOUGH = 0.95
-# and gains this many standard errors. Chasing noise would make spots in dim cells.
+# A cell leaves the field's plane if it gains this many standard errors of detail in another.
+# Chasing noise would make spots in dim cells.
 _CLEAR_GAIN = 3
 # In cell diameters, how far around a cell its own plane is taken.
 _MARGIN = 0.2
@@ -59,7 +58,7 @@ def map_focus(details: Details, cells: Labels, shifts: Shifts, diameter: float) 
         return None
     usual, best, each = scores.sum(axis=1).argmax(), scores.argmax(axis=0), np.arange(len(objects))
     top, doubt = scores[best, each], np.sqrt(variance[best, each] + variance[usual])
-    leaves = (scores[usual] < _SHARP_ENOUGH * top) & (top - scores[usual] > _CLEAR_GAIN * doubt)
+    leaves = top - scores[usual] > _CLEAR_GAIN * doubt
     inside = objects.paint(numbers[np.where(leaves, best, usual)].astype(np.uint16))
     leaving = np.where(inside == numbers[usual], np.uint16(0), inside)
     around = cv2.dilate(leaving, np.ones((2 * round(_MARGIN * diameter) + 1,) * 2, np.uint8))

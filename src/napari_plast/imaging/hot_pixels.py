@@ -127,7 +127,7 @@ def _judge_pixel(image: Image, y: int, x: int, noise: float, near: Image, around
     if height < _LEAST_CLUMP * noise / 2:
         return value
     level, beyond = _find_rank(near, 3, sign), _find_rank(around, 8, sign)
-    height = sign * (value - level)
+    height = min(sign * (value - level), sign * (value - beyond))
     is_bare = sign * (_find_rank(near, 4, sign) - beyond) < _CLUMP_SPILL * height + 2 * noise
     is_alone = sign * (_find_rank(around, 13, sign) - beyond) < _CLUMP_SPILL * height + 4 * noise
     if is_bare and is_alone and height > _LEAST_CLUMP * max(noise, _measure_own_noise(image, y, x)):

@@ -55,3 +55,9 @@ class Shifts:
     def get(self, key: str) -> Shift:
         """Give the shift of the channel with this key."""
         return {"cell": self.cell, "nucleus": self.nucleus, **dict(self.markers)}.get(key, (0, 0))
+
+    def with_shifts(self, shifts: Mapping[str, Shift]) -> "Shifts":
+        """Give these with some replaced, by the channels' keys."""
+        every = {"cell": self.cell, "nucleus": self.nucleus, **dict(self.markers), **shifts}
+        cell, nucleus = every.pop("cell"), every.pop("nucleus")
+        return Shifts(cell, nucleus, tuple(sorted(one for one in every.items() if any(one[1]))))

@@ -12,7 +12,7 @@ from napari_plast.imaging.depth import Details, measure_details
 from napari_plast.imaging.filters import move
 from napari_plast.imaging.hot_pixels import mend_hot_pixels
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import FieldImages, Role
+from napari_plast.model import FieldImages, Role, is_marker
 from napari_plast.settings.imaging import Organism
 
 
@@ -58,9 +58,15 @@ class PreparedField:
 
     @cached_property
     def gaps(self) -> Mask | None:
-        """Where, on the signal, some channel has no data; None if all have it everywhere."""
-        moved = [move(gap, self.shifts.get(key)) for key, gap in self.raw.gaps.items()]
+        """Where, on the signal, a channel but the markers has no data; None if nowhere."""
+        gaps = {key: gap for key, gap in self.raw.gaps.items() if not is_marker(key)}
+        moved = [move(gap, self.shifts.get(key)) for key, gap in gaps.items()]
         return np.logical_or.reduce(moved) if moved else None
+
+    def find_gaps(self, key: str) -> Mask:
+        """Mark where one channel has no data, once it is moved onto the signal."""
+        own = self.raw.gaps.get(key, np.zeros(self.raw.signal.shape, np.bool_))
+        return move(own, self.shifts.get(key), fill=True)
 
     @cached_property
     def details(self) -> Details:

@@ -1,6 +1,7 @@
 """What workers report of a field's shifts. Importing this module loads no compiler."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +12,19 @@ Scores = NDArray[np.float32]
 
 @dataclass(frozen=True, eq=False)
 class AlignmentEvidence:
-    """What one field says about the shifts; None where it lacks the channels.
+    """What one field says about the shifts, by the channels' keys.
 
     Attributes
     ----------
-    cell_on_signal, cell_on_nucleus
-        The bodies, slid over the signal and over the nucleus channel.
-    nucleus_on_signal
-        The nuclei slid over the signal, where the bodies are only drawn around them.
+    bodies_on
+        The bodies, slid over each fluorescent channel.
+    on_signal
+        What is bright in the nucleus channel and in each marker, slid over the signal.
+    keys
+        The channels whose shifts it has a say in.
     """
 
     diameter: float
-    cell_on_signal: Scores | None = None
-    cell_on_nucleus: Scores | None = None
-    nucleus_on_signal: Scores | None = None
+    keys: tuple[str, ...] = ()
+    bodies_on: Mapping[str, Scores] = field(default_factory=dict)
+    on_signal: Mapping[str, Scores] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 They take the organism from the settings, and budding yeast for ``auto``: see `recognition`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,8 @@ from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.alignment import (
     correlate_as_paper,
     mask_cells_as_paper,
-    pool_shifts,
     score_bodies,
-    score_nuclei,
+    score_structures,
 )
 from napari_plast.imaging.background import (
     find_clear_ground,
@@ -30,7 +29,7 @@ from napari_plast.imaging.filters import move
 from napari_plast.imaging.joining import join_cells
 from napari_plast.imaging.nuclei import find_nuclei
 from napari_plast.imaging.objects import Objects
-from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.imaging.outlines import Outlines, Shift, Shifts
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.recognition import shows_stain
 from napari_plast.imaging.scale import is_same_scale, measure_typical_width
@@ -40,6 +39,7 @@ from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
 from napari_plast.imaging.segmentation.survey import find_other_diameter
 from napari_plast.imaging.shift_evidence import AlignmentEvidence
+from napari_plast.imaging.shift_pooling import Session, pool_shifts
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
@@ -53,30 +53,39 @@ def measure_alignment(
     images: FieldImages, settings: Settings, diameter: float
 ) -> AlignmentEvidence:
     """Gather what one field says about the shifts between its channels."""
-    if settings.alignment.method != "pooled" or not _shows_cells(images):
+    has_guide = _shows_cells(images)
+    if settings.alignment.method != "pooled" or not (has_guide or images.markers):
         return AlignmentEvidence(diameter)
     field = _correct_field(images, settings, diameter)
-    signal, dna = field.corrected.signal, field.corrected.nucleus
-    reach = _find_reach(settings, diameter)
-    if field.drawn_on in (Role.NUCLEUS, Role.SIGNAL):
-        nuclei = _find_nuclei(field, settings)
-        scores = None if nuclei is None else score_nuclei(nuclei, signal, diameter, reach)
-        return AlignmentEvidence(diameter, nucleus_on_signal=scores)
-    bodies = _segment(field, settings).bodies
-    return AlignmentEvidence(
-        diameter,
-        cell_on_signal=score_bodies(bodies, signal, diameter, reach),
-        cell_on_nucleus=None if dna is None else score_bodies(bodies, dna, diameter, reach),
-    )
+    planes, reach = field.corrected.planes, _find_reach(settings, diameter)
+    has_bodies = field.drawn_on in (Role.CELL, Role.MASK)
+    others = [key for key in planes if key not in (Role.SIGNAL, Role.CELL)]
+    keys = [Role.CELL.value] * (has_bodies and has_guide) + others
+    if not (keys := [key for key in keys if key not in _list_given(images, settings)]):
+        return AlignmentEvidence(diameter)
+    bodies_on = {}
+    if has_bodies:
+        bodies = _segment(field, settings).bodies
+        for key in (Role.SIGNAL.value, *others):
+            bodies_on[key] = score_bodies(bodies, planes[key], diameter, reach)
+    signal = field.corrected.signal
+    on_signal = {key: score_structures(planes[key], signal, diameter, reach) for key in others}
+    return AlignmentEvidence(diameter, tuple(keys), bodies_on, on_signal)
 
 
 def pool_alignment(
     evidence: Sequence[AlignmentEvidence], settings: Settings, fallback: Shifts = _NO_SHIFTS
 ) -> tuple[Shifts, tuple[str, ...]]:
-    """The shifts of a plate or screen; ``fallback``, with a note, where the evidence is weak."""
-    if settings.alignment.method != "pooled":
-        return _NO_SHIFTS, ()
-    return pool_shifts(evidence, fallback) if evidence else (fallback, ())
+    """The shifts of fields taken together; ``fallback``, with a note, where they say too little."""
+    shifts, notes = pool_sessions({(): evidence}, settings, fallback)
+    return shifts[()], notes
+
+
+def pool_sessions(
+    evidence: Mapping[Session, Sequence[AlignmentEvidence]], settings: Settings, fallback: Shifts
+) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
+    """The same for each of several sessions, which share their shifts unless they differ."""
+    return pool_shifts(evidence, fallback if settings.alignment.method == "pooled" else _NO_SHIFTS)
 
 
 def prepare_field(
@@ -84,17 +93,18 @@ def prepare_field(
 ) -> PreparedField:
     """Clean a field as it was read, remove each channel's background, and settle its shifts."""
     field = _correct_field(images, settings, diameter)
-    if settings.alignment.method == "none" or not _shows_cells(images):
-        return field
-    if settings.alignment.method == "paper":
+    if settings.alignment.method == "none":
+        shifts = _NO_SHIFTS
+    elif settings.alignment.method == "paper" and _shows_cells(images):
         shifts = _align_as_paper(field, settings)
-    if field.drawn_on is Role.SIGNAL:
-        shifts = Shifts(nucleus=shifts.nucleus)
-    if images.nucleus is None:
-        shifts = Shifts(cell=shifts.cell)
-    elif field.drawn_on is Role.NUCLEUS:
-        shifts = Shifts(shifts.nucleus, shifts.nucleus)
-    return replace(field, shifts=shifts)
+    # With no other channel that it could have been drawn on, a mask lies on the signal.
+    if not _shows_cells(images):
+        shifts = replace(shifts, cell=(0, 0))
+    shifts = shifts.with_shifts(_list_given(images, settings))
+    nucleus = (0, 0) if images.nucleus is None else shifts.nucleus
+    cell = {Role.SIGNAL: (0, 0), Role.NUCLEUS: nucleus}.get(field.drawn_on, shifts.cell)
+    markers = tuple(one for one in shifts.markers if one[0] in images.planes)
+    return replace(field, shifts=Shifts(cell, nucleus, markers))
 
 
 def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
@@ -128,7 +138,7 @@ def refine_field(prepared: PreparedField, outlines: Outlines, settings: Settings
         return prepared
     prepared = _focus_on_cells(prepared, outlines.bodies, settings)
     bodies, raw = move(outlines.bodies, prepared.shifts.cell), prepared.raw
-    clear = find_clear_ground(bodies, prepared.gaps, prepared.diameter)
+    clear = find_clear_ground(bodies, raw.gaps.get(Role.SIGNAL), prepared.diameter)
     radius = settings.background.ball_radius * prepared.diameter
     backgrounds = {
         key: lower_under_cells(raw.planes[key], ball, clear, radius)
@@ -176,6 +186,12 @@ def segment_bodies(
 
 def _shows_cells(images: FieldImages) -> bool:
     return images.cell is not None or images.nucleus is not None
+
+
+def _list_given(images: FieldImages, settings: Settings) -> dict[str, Shift]:
+    """The shifts that the user set, by the keys of this field's channels."""
+    keys = (Role.CELL.value, Role.NUCLEUS.value, *images.markers)
+    return {key: shift for key in keys if (shift := settings.alignment.get_shift(key)) is not None}
 
 
 def _choose_segmenter(cell: Image | None, nucleus: Image | None, settings: Settings) -> Registered:

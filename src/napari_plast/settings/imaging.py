@@ -48,7 +48,7 @@ class BackgroundSettings(StepSettings):
         le=50,
         title="Rolling-ball radius (cell diameters)",
         description="Fluorescence that is even over a disc this large counts as background. "
-        "Raise it for dense colonies.",
+        "Under outlined cells, the background is continued from outside them.",
     )
     flat_field_sigma: float = Field(
         1.67,
@@ -66,13 +66,14 @@ class BackgroundSettings(StepSettings):
 
 
 class AlignmentSettings(StepSettings):
-    """Moving the cell and nucleus channels onto the signal."""
+    """Moving the other channels onto the signal."""
 
     method: Literal["pooled", "paper", "none"] = Field(
         "pooled",
         title="Method",
-        description="Pooled finds one shift for a plate, and applies none where the evidence is "
-        "weak. Paper shifts each field by itself, which a protein's pattern can mislead.",
+        description="Pooled finds one shift from many cells, and another for a plate, day or "
+        "condition that differs. Paper shifts each field by itself, which a protein's pattern "
+        "can mislead.",
     )
     max_shift: float = Field(
         0.5,
@@ -81,6 +82,24 @@ class AlignmentSettings(StepSettings):
         title="Largest shift (cell diameters)",
         description="How far apart the channels may lie.",
     )
+    shifts: dict[str, tuple[int, int]] = Field(
+        default_factory=dict,
+        title="Known shifts (px)",
+        description="How far to move a channel down and right to lay it on the signal: cell, "
+        "nucleus, marker, or marker_NAME for one of several. These are not sought in the images.",
+    )
+
+    @field_validator("shifts")
+    @classmethod
+    def _require_channels(cls, shifts: dict[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
+        for key in shifts:
+            if key.lower() not in ("cell", "nucleus") and key.lower().split("_")[0] != "marker":
+                raise ValueError(f"shift the cell, nucleus, marker or marker_NAME, not '{key}'")
+        return {key.lower(): shift for key, shift in shifts.items()}
+
+    def get_shift(self, key: str) -> tuple[int, int] | None:
+        """Give the shift that was set for a channel; that of ``marker`` holds for all markers."""
+        return self.shifts.get(key.lower(), self.shifts.get(key.split("_")[0]))
 
 
 class SegmentationSettings(StepSettings):
@@ -174,7 +193,7 @@ class QualitySettings(StepSettings):
     drop_edge: bool = Field(
         True,
         title="Drop cells at the edge",
-        description="The strip that alignment leaves without one of the channels counts as edge.",
+        description="Fill, gaps and the strip that alignment leaves empty count as edge too.",
     )
     drop_without_nucleus: bool = Field(
         True,

@@ -118,13 +118,15 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
     if len(numbers) < 3:
         return (choose_sharpest(volume),)
     fine, coarse, skew, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
-    if darkness[coarse.argmax()] < 0.3 or not coarse.all():
+    if darkness[coarse.argmax()] < 0.3 or not fine.any():
         return (choose_sharpest(volume),)
-    focus = int((fine / coarse).argmax())
-    while coarse[(near := slice(max(focus - 1, 0), focus + 2))].min() < coarse[focus]:
-        focus = near.start + int(coarse[near].argmin())
-    if coarse[focus] > _FADED * coarse.max():
+    sharpness = fine / (coarse + 0.01 * coarse.max())
+    sharpest = int(sharpness.argmax())
+    if coarse[sharpest] > _FADED * coarse.max():
         return (numbers[int(fine.argmax())],)
+    focus = min(
+        range(max(sharpest - 1, 0), min(sharpest + 2, len(numbers))), key=coarse.__getitem__
+    )
     sides = [np.arange(focus, -1, -1), np.arange(focus, len(numbers))]
     side = max((one for one in sides if len(one) > 1), key=lambda one: skew[one[1:]].mean())
     return tuple(sorted(numbers[at] for at in side[: 2 + fine[side[1:]].argmax()]))
@@ -163,7 +165,7 @@ def _measure_contrast(plane: Image) -> tuple[float, float, float, float]:
     strength = float(squares.mean())
     low, middle, high = np.quantile(near[::4, ::4], [0.005, 0.5, 0.995])
     return (
-        max(float(np.square(fine).mean()) - noise, 0),
+        max(float(np.square(fine).mean()) - 1.2 * noise, 0),
         strength,
         float((squares * coarse).mean()) / (strength**1.5 or 1),
         (middle - low) / ((high - middle) or 1),

@@ -1,0 +1,163 @@
+"""From what many cells say to one shift for each channel, and another where the optics changed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from napari_plast.arrays import Matrix, Vector
+from napari_plast.imaging.filters import dilate
+from napari_plast.imaging.outlines import Shift, Shifts
+from napari_plast.imaging.scale import scale_length
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Scores
+from napari_plast.model import Role
+
+Session = tuple[str, ...]
+"""What fields share that were surely taken together: a plate, a day's folder, and so on."""
+
+_FEWEST_GROUPS = 6
+_CONFIDENCE = 0.995
+# Shares of a peak's height: above the first lies its top, and above the second any rival.
+_TOP, _RIVAL = 0.8, 0.4
+# In the paper's pixels: the error of a shift that counts as known, and that no count of cells
+# removes, since a protein's pattern and the shading of DIC both pull a little.
+_KNOWN, _LEAST_ERROR = 0.8, 0.2
+# In standard errors, how far a shift must lie from another to differ, and to overrule it.
+_DIFFERENT, _OVERRULING = 2.5, 4
+
+
+class _Estimate(NamedTuple):
+    shift: Vector
+    error: float
+
+    def count_errors(self, other: Vector | Shift) -> float:
+        return float(np.hypot(*(self.shift - other))) / self.error
+
+
+def pool_shifts(
+    evidence: Mapping[Session, Sequence[AlignmentEvidence]], fallback: Shifts
+) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
+    """Give each session its shifts, with a note for each channel that the evidence leaves open."""
+    shifts, notes = dict.fromkeys(evidence, fallback), []
+    for key in dict.fromkeys(k for own in evidence.values() for one in own for k in one.keys):
+        found, is_settled = _pool_channel(evidence, key, fallback.get(key))
+        shifts = {session: shifts[session].with_shifts({key: found[session]}) for session in shifts}
+        if not is_settled:
+            notes.append(_describe_fallback(key, fallback.get(key)))
+    return shifts, tuple(notes)
+
+
+def _pool_channel(
+    evidence: Mapping[Session, Sequence[AlignmentEvidence]], key: str, fallback: Shift
+) -> tuple[dict[Session, Shift], bool]:
+    diameter = next(one.diameter for own in evidence.values() for one in own)
+
+    @cache
+    def estimate(sessions: tuple[Session, ...]) -> _Estimate | None:
+        fields = [one for session in sessions for one in evidence[session] if key in one.keys]
+        return _estimate_shift(fields, key, diameter)
+
+    pooled, known = estimate(tuple(evidence)), scale_length(_KNOWN, diameter)
+    shift, is_settled = np.array(fallback, np.float64), False
+    if pooled:
+        # A rough shift is still better than the fallback, once that is ruled out.
+        is_settled = pooled.error <= known or pooled.count_errors(fallback) > _OVERRULING
+        if is_settled and pooled.count_errors(fallback) > _DIFFERENT:
+            shift = pooled.shift
+    found = _split_sessions(tuple(evidence), shift, estimate, known)
+    is_settled |= all(own is not shift for own in found.values())
+    return {session: (round(y), round(x)) for session, (y, x) in found.items()}, is_settled
+
+
+def _split_sessions(
+    sessions: tuple[Session, ...],
+    shift: Vector,
+    estimate: Callable[[tuple[Session, ...]], _Estimate | None],
+    known: float,
+) -> dict[Session, Vector]:
+    """Sessions keep a shift unless some differ; then part them by what best explains that.
+
+    So one that shows little follows the others of its day, whether that is a folder or a replicate.
+    """
+    best, most = [], 0.0
+    for factor in range(len(sessions[0])):
+        levels = defaultdict(list)
+        for session in sessions:
+            levels[session[factor]].append(session)
+        parts = [(tuple(own), estimate(tuple(own))) for own in levels.values() if len(levels) > 1]
+        distances = [found.count_errors(shift) if found else 0.0 for _, found in parts]
+        if max(distances, default=0) > _OVERRULING:
+            sizes = [len(own) for own, _ in parts]
+            moves = [np.hypot(*(found.shift - shift)) if found else 0.0 for _, found in parts]
+            is_clear = np.greater(distances, _OVERRULING)
+            if (explained := float(np.dot(sizes, np.square(moves) * is_clear))) > 1.2 * most:
+                best, most = parts, explained
+    shifts = dict.fromkeys(sessions, shift)
+    for own, found in best:
+        is_own = found and (found.error <= known / 2 or found.count_errors(shift) > _OVERRULING)
+        shifts |= _split_sessions(own, found.shift if found and is_own else shift, estimate, known)
+    return shifts
+
+
+def _estimate_shift(
+    fields: Sequence[AlignmentEvidence], key: str, diameter: float
+) -> _Estimate | None:
+    """A channel is laid on the signal directly, or by way of the bodies, whichever is surer."""
+
+    def locate(scores: Sequence[Scores | None]) -> _Estimate | None:
+        return _locate_peak([one for one in scores if one is not None], diameter)
+
+    cell = locate([one.bodies_on.get(Role.SIGNAL) for one in fields])
+    if key == Role.CELL:
+        return cell
+    ways = [locate([one.on_signal.get(key) for one in fields])]
+    if cell and (between := locate([one.bodies_on.get(key) for one in fields])):
+        ways.append(_Estimate(cell.shift - between.shift, np.hypot(cell.error, between.error)))
+    return min(filter(None, ways), key=lambda way: way.error, default=None)
+
+
+def _locate_peak(fields: Sequence[Scores], diameter: float) -> _Estimate | None:
+    """The middle of the scores' peak, or None if the groups of cells do not agree on one."""
+    if (count := sum(map(len, fields))) < _FEWEST_GROUPS:
+        return None
+    scores = np.concatenate(fields).astype(np.float64)
+    scores -= scores.mean(axis=(1, 2), keepdims=True)
+    mean, needed = scores.mean(axis=0), scipy.special.stdtrit(count - 1, _CONFIDENCE) / count**0.5
+    y, x = np.unravel_index(mean.argmax(), mean.shape)
+    height, top = mean[y, x], mean > _TOP * mean[y, x]
+    if height <= needed * scores[:, y, x].std(ddof=1) or top.sum() > top[1:-1, 1:-1].sum():
+        return None
+    # Any other peak must be worse by a paired t-test. A ring of them, as two neighbouring
+    # structures give, must not lay one on the other.
+    beyond = ~dilate(top, max(2, round(1.5 * (top.sum() / np.pi) ** 0.5)))
+    loss = scores[:, y, x, None] - scores[:, beyond & (mean > _RIVAL * height)]
+    if (loss.mean(axis=0) <= needed * loss.std(axis=0, ddof=1)).any():
+        return None
+    # The error is the jackknife's.
+    without = _find_middles(mean * count - scores)
+    error = np.sqrt((count - 1) * without.var(axis=0).mean())
+    least = max(scale_length(_LEAST_ERROR, diameter), _LEAST_ERROR)
+    return _Estimate(_find_middles(mean[None])[0], float(np.hypot(error, least)))
+
+
+def _find_middles(maps: Matrix) -> Matrix:
+    """The centre of each map's top. It is flat where a small nucleus lies in a large cell."""
+    weights = np.maximum(maps - _TOP * maps.max(axis=(1, 2), keepdims=True), 0)
+    shifts = np.arange(maps.shape[1]) - maps.shape[1] // 2
+    sums = np.column_stack([weights.sum(axis=2) @ shifts, weights.sum(axis=1) @ shifts])
+    return np.asarray(sums / (weights.sum(axis=(1, 2))[:, None] + np.finfo(np.float64).tiny))
+
+
+def _describe_fallback(key: str, shift: Shift) -> str:
+    outcome = (
+        f"the shift found elsewhere ({shift[0]} px down, {shift[1]} px right) is used"
+        if any(shift)
+        else "no shift is applied"
+    )
+    return (
+        f"The evidence for aligning the {key.replace('_', ' ', 1)} channel to the signal is weak, "
+        f"so {outcome}; set the shift if you know it."
+    )

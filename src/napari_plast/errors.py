@@ -32,6 +32,7 @@ class Remedy(Enum):
     REPLACE = "--replace"
     SEGMENTER = "--segmenter"
     SETTINGS = "--settings"
+    SHIFT = "--shift"
     TIME = "--time"
     Z = "--z"
 

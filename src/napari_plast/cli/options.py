@@ -50,6 +50,14 @@ Interval = Annotated[
     float | None, Option(metavar="SECONDS", help="Between a movie's frames, if its file lacks it.")
 ]
 Axes = Annotated[str | None, Option(help="A stack's axes, such as ZYX, if its file is unclear.")]
+Shifts = Annotated[
+    list[str] | None,
+    Option(
+        "--shift",
+        metavar="ROLE=DOWN,RIGHT",
+        help="Move a channel onto the signal, in pixels; may repeat. By default it is found.",
+    ),
+]
 Workers = Annotated[int | None, Option(min=1, help="How many work at once; by default one a core.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use the workers of this dask scheduler.")

@@ -33,6 +33,7 @@ REMEDY_WORDS = {
     Remedy.REPLACE: "Replace",
     Remedy.SEGMENTER: "Segmenter",
     Remedy.SETTINGS: "More options",
+    Remedy.SHIFT: "Pipeline ▸ Steps ▸ Known shifts",
     Remedy.TIME: "Time point",
     Remedy.Z: "Z plane",
     Remedy.EXPORT_CELLS: "Export",

@@ -120,7 +120,7 @@ def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:
     shading = np.maximum(shading, shading.take(places).min())
     weight = known.astype(np.float32)
     local = blur((blocks - shading) * weight, sigma) / (blur(weight, sigma) + np.float32(0.02))
-    return least + shading + local
+    return np.asarray(least + shading + local, np.float32)
 
 
 def flatten_field(image: Image, sigma: float) -> Image:

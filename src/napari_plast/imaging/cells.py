@@ -58,6 +58,8 @@ class CellTable:
         The mean signal above the background and its smoothed maximum, in the camera's units.
     noise
         The standard deviation of the field's background, in the same units.
+    plane
+        Of a Z-stack, the one that it was measured in, from 1; NaN for a flat image or a projection.
     reason
         Why the cell was dropped; empty if it was kept.
     """
@@ -71,6 +73,7 @@ class CellTable:
     brightness: NDArray[np.float64]
     peak: NDArray[np.float64]
     noise: NDArray[np.float64]
+    plane: NDArray[np.float64]
     reason: NDArray[np.str_]
 
     @property

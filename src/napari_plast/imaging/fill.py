@@ -150,7 +150,7 @@ def _measure_sides(
     lengths = np.hypot(*(ends - starts).T)
     # A border of one or two pixels is all edge.
     is_inner = ~(at_start & at_end).any(axis=1) | (patch.sum() < 2 * lengths.sum())
-    return lengths[is_inner], (at_start.any(axis=1) & at_end.any(axis=1))[is_inner]
+    return lengths[is_inner], np.asarray(at_start.any(axis=1) & at_end.any(axis=1))[is_inner]
 
 
 def _find_dark_rim(image: Image) -> Mask | None:

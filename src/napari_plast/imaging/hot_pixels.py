@@ -63,7 +63,7 @@ def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image)
             is_odd[x + 1] = abs(bend) > least
             odd += abs(bend) > least
         for x in range(0, columns, 1 if odd else columns - 1):
-            if not is_odd[x] or not _is_abrupt(image, y, x, least):
+            if not is_odd[x] or not _is_abrupt(image, y, x, float(least)):
                 continue
             level = _judge_pixel(image, y, x, noise, near, around)
             if level != row[x]:
@@ -106,7 +106,7 @@ def _measure_own_noise(image: Image, y: int, x: int) -> float:
 def _judge_pixel(image: Image, y: int, x: int, noise: float, near: Image, around: Image) -> float:
     """The level that a pixel should have, which is its own if nothing is wrong with it."""
     rows, columns = image.shape
-    value, sides, corners, inner, outer = image[y, x], 0.0, 0.0, 0, 0
+    value, sides, corners, inner, outer = float(image[y, x]), 0.0, 0.0, 0, 0
     for down in range(-2, 3):
         for right in range(-2, 3):
             other = image[_mirror(y + down, rows), _mirror(x + right, columns)]

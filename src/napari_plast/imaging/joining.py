@@ -18,6 +18,7 @@ from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.quality import judge_cells
 from napari_plast.imaging.regions import draw_regions
 from napari_plast.imaging.scale import scale_length
+from napari_plast.model import Role
 from napari_plast.settings.imaging import QualitySettings
 
 
@@ -67,6 +68,10 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     around = Closeups(cells, find_blur_reach(sigma))
     peak[in_view] = cells.find_maximum(around.pick(blur_exactly(around.cut(signal), sigma)))
     brightness[in_view] = cells.mean(cells.pick(signal))
+    depths = field.raw.depths.get(Role.SIGNAL, ())
+    plane = np.full(ids.size, depths[0] if len(depths) == 1 else np.nan, np.float64)
+    if field.focus is not None:
+        (plane[in_view],) = cells.find_quantiles(cells.pick(field.focus).astype(np.float32), 0.5)
     table = CellTable(
         cell=ids,
         y=np.clip(y + shifts.cell[0], 0, signal.shape[0] - 1),
@@ -77,6 +82,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         brightness=brightness,
         peak=peak,
         noise=np.full(ids.size, field.noise),
+        plane=plane,
         reason=reason,
     )
     return Cells(

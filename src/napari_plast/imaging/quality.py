@@ -89,9 +89,7 @@ def measure_saturation(field: PreparedField, cells: Objects) -> Measures:
 
 def _find_at_edge(field: PreparedField, cells: Objects) -> Flags:
     """The data ends at the image's edge, and wherever the signal, cell or nucleus has none."""
-    at_edge = cells.touch_edge(
-        (field.shifts.cell, field.shifts.nucleus)
-    )
+    at_edge = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
     if field.gaps is not None:
         at_edge |= cells.total(cells.pick(dilate(field.gaps, 1))) > 0
     return at_edge

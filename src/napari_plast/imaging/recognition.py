@@ -24,7 +24,8 @@ from napari_plast.settings.imaging import Organism
 
 # The share of the network's votes that it takes to be sure, to overrule the default, and to doubt.
 _SURE_VOTE, _ENOUGH_VOTE, _DOUBTFUL_VOTE = 0.8, 0.6, 0.15
-_FEWEST_BODIES = 2
+_CERTAIN_VOTE = 0.95
+_FEWEST_BODIES, _ONE_SURE_BODY = 2, 0.6
 # A yeast nucleus is about a third as wide as its cell.
 _WIDEST_YEAST_NUCLEUS = 0.55
 _SHORTEST_ROD, _LEAST_ROD_SOLIDITY, _SHARE_OF_RODS = 1.7, 0.9, 0.6
@@ -220,8 +221,12 @@ class _Evidence:
     def _has_animal_nuclei(self, diameter: float | None) -> bool:
         """``diameter`` is that of cells that were clearly seen."""
         nuclei = self._nuclei
-        if nuclei is None or nuclei.count < _FEWEST_BODIES:
+        if nuclei is None:
             return False
+        if nuclei.count < _FEWEST_BODIES:
+            # At high magnification a field holds only one or two, which must leave no doubt.
+            is_plain = nuclei.is_clear and nuclei.count > _ONE_SURE_BODY
+            return is_plain and diameter is None and nuclei.votes["animal"] > _CERTAIN_VOTE
         would_fit_yeast = diameter and self._would_fit_yeast(nuclei, diameter)
         return nuclei.votes["animal"] > (_SURE_VOTE if would_fit_yeast else _ENOUGH_VOTE)
 

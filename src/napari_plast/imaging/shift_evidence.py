@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+Session = tuple[int, ...]
+"""What fields share that were surely taken together: their plate, day's folder and so on."""
+
 Scores = NDArray[np.float32]
 """For each group of cells, how well it fits at each shift (down, right); no shift is the centre."""
 
@@ -17,7 +20,7 @@ class AlignmentEvidence:
     Attributes
     ----------
     bodies_on
-        The bodies, slid over each fluorescent channel.
+        The bodies, slid over the signal and over the nucleus channel.
     on_signal
         What is bright in the nucleus channel and in each marker, slid over the signal.
     keys

@@ -9,14 +9,12 @@ import numpy as np
 import scipy
 
 from napari_plast.arrays import Matrix, Vector
+from napari_plast.errors import Remedy
 from napari_plast.imaging.filters import dilate
 from napari_plast.imaging.outlines import Shift, Shifts
 from napari_plast.imaging.scale import scale_length
-from napari_plast.imaging.shift_evidence import AlignmentEvidence, Scores
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Scores, Session
 from napari_plast.model import Role
-
-Session = tuple[str, ...]
-"""What fields share that were surely taken together: a plate, a day's folder, and so on."""
 
 _FEWEST_GROUPS = 6
 _CONFIDENCE = 0.995
@@ -61,7 +59,8 @@ def _pool_channel(
         return _estimate_shift(fields, key, diameter)
 
     pooled, known = estimate(tuple(evidence)), scale_length(_KNOWN, diameter)
-    shift, is_settled = np.array(fallback, np.float64), False
+    shift: Vector = np.array(fallback, np.float64)
+    is_settled = False
     if pooled:
         # A rough shift is still better than the fallback, once that is ruled out.
         is_settled = pooled.error <= known or pooled.count_errors(fallback) > _OVERRULING
@@ -159,5 +158,5 @@ def _describe_fallback(key: str, shift: Shift) -> str:
     )
     return (
         f"The evidence for aligning the {key.replace('_', ' ', 1)} channel to the signal is weak, "
-        f"so {outcome}; set the shift if you know it."
+        f"so {outcome}; if you know it, give {Remedy.SHIFT}."
     )

@@ -38,8 +38,8 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
 from napari_plast.imaging.segmentation.survey import find_other_diameter
-from napari_plast.imaging.shift_evidence import AlignmentEvidence
-from napari_plast.imaging.shift_pooling import Session, pool_shifts
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session
+from napari_plast.imaging.shift_pooling import pool_shifts
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
@@ -52,25 +52,37 @@ _SMALLEST_FIELD = 16
 def measure_alignment(
     images: FieldImages, settings: Settings, diameter: float
 ) -> AlignmentEvidence:
-    """Gather what one field says about the shifts between its channels."""
-    has_guide = _shows_cells(images)
-    if settings.alignment.method != "pooled" or not (has_guide or images.markers):
+    """Gather what one field says about the shifts of its cell and nucleus channels."""
+    if settings.alignment.method != "pooled" or not _shows_cells(images):
         return AlignmentEvidence(diameter)
-    field = _correct_field(images, settings, diameter)
+    field = _correct_field(images.with_planes(**dict.fromkeys(images.markers)), settings, diameter)
     planes, reach = field.corrected.planes, _find_reach(settings, diameter)
-    has_bodies = field.drawn_on in (Role.CELL, Role.MASK)
-    others = [key for key in planes if key not in (Role.SIGNAL, Role.CELL)]
-    keys = [Role.CELL.value] * (has_bodies and has_guide) + others
-    if not (keys := [key for key in keys if key not in _list_given(images, settings)]):
+    has_bodies, dna = field.drawn_on in (Role.CELL, Role.MASK), field.corrected.nucleus
+    movable = {Role.CELL.value: has_bodies, Role.NUCLEUS.value: dna is not None}
+    given = _list_given(images, settings)
+    if not (keys := tuple(key for key in movable if movable[key] and key not in given)):
         return AlignmentEvidence(diameter)
-    bodies_on = {}
+    bodies_on, on_signal = {}, {}
     if has_bodies:
         bodies = _segment(field, settings).bodies
-        for key in (Role.SIGNAL.value, *others):
+        for key in planes.keys() - {Role.CELL.value}:
             bodies_on[key] = score_bodies(bodies, planes[key], diameter, reach)
-    signal = field.corrected.signal
-    on_signal = {key: score_structures(planes[key], signal, diameter, reach) for key in others}
-    return AlignmentEvidence(diameter, tuple(keys), bodies_on, on_signal)
+    if dna is not None:
+        on_signal[Role.NUCLEUS.value] = score_structures(dna, planes[Role.SIGNAL], diameter, reach)
+    return AlignmentEvidence(diameter, keys, bodies_on, on_signal)
+
+
+def measure_marker_alignment(
+    images: FieldImages, settings: Settings, diameter: float
+) -> AlignmentEvidence:
+    """The same for its markers, which takes no outlines."""
+    keys = tuple(key for key in images.markers if key not in _list_given(images, settings))
+    if settings.alignment.method != "pooled" or not keys:
+        return AlignmentEvidence(diameter)
+    field = _correct_field(images.with_planes(cell=None, nucleus=None), settings, diameter)
+    planes, reach = field.corrected.planes, _find_reach(settings, diameter)
+    scores = {k: score_structures(planes[k], planes[Role.SIGNAL], diameter, reach) for k in keys}
+    return AlignmentEvidence(diameter, keys, on_signal=scores)
 
 
 def pool_alignment(

@@ -270,7 +270,8 @@ class Questions(ProjectView):
         ``corrected``, the ``error`` if it failed, and ``notes``. Where any field has them, also an
         estimate of the cells ``missed``, the ``doubt`` in its outlines, and ``checked``. Last comes
         how it was taken: the cell ``diameter`` in pixels, the ``pixel_size`` in µm that its file
-        states, and the ``shifts`` of its channels (down, right).
+        states, the ``shifts`` of its channels (down, right), the ``planes`` of its Z-stacks that
+        were used, and the share of it that is ``no_data``.
 
         Examples
         --------
@@ -288,7 +289,8 @@ class Questions(ProjectView):
         A row per cell: ``protein``, ``field``, ``plate``, ``well``, ``replicate``; its number as
         ``cell``; its centre ``y``, ``x`` and its ``area``, in pixels; ``bud_share``; the
         segmenter's ``confidence``; ``brightness``, ``peak`` and ``noise``, in the camera's units;
-        the ``reason`` if it was dropped; and for a kept cell, a column per feature.
+        the ``plane`` of a Z-stack, from 1; the ``reason`` if it was dropped; and for a kept cell,
+        a column per feature.
 
         Examples
         --------

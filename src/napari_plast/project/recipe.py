@@ -1,8 +1,10 @@
 """Everything, beside a field's own files, that decides its result."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -107,6 +109,10 @@ class Calibration(_Stored):
     ----------
     diameter, pixel_size
         The diameter is in pixels of that size, the commonest among the fields that state theirs.
+    shifts, other_shifts
+        The commonest of each plate; and by their ids, those of the fields that have others.
+    key, marker_key
+        What all but the markers' shifts were found from, and what those were.
     has_cells
         Whether its cells can be outlined, or else its fields are measured whole.
     around_nuclei
@@ -118,7 +124,10 @@ class Calibration(_Stored):
     diameter: float = 30.0
     pixel_size: float | None = None
     shifts: dict[str, Shifts] = {}
+    other_shifts: dict[str, Shifts] = {}
     notes: tuple[str, ...] = ()
+    marker_key: str = ""
+    marker_notes: tuple[str, ...] = ()
     has_cells: bool = True
     around_nuclei: bool = False
 
@@ -136,11 +145,20 @@ class Calibration(_Stored):
         """Give the shifts to take where the evidence is weak: the first folder's, at its scale."""
         if first is None or first.diameter != self.diameter:
             return Shifts()
-        return next(iter(first.shifts.values()), Shifts())
+        return replace(next(iter(first.shifts.values()), Shifts()), markers=())
 
     def get_shifts(self, field: Field | None) -> Shifts:
         """Give the channel shifts of a field, or of images that are in no folder."""
-        return self.shifts.get(field.plate if field else "", Shifts())
+        usual = self.shifts.get(field.plate if field else "", Shifts())
+        return self.other_shifts.get(field.id, usual) if field else usual
+
+    def with_shifts(self, fields: Collection[Field], shifts: Mapping[str, Shifts]) -> Self:
+        """Give it with the shifts of a folder's fields, by their ids."""
+        usual: dict[str, Shifts] = {}
+        for (plate, own), _ in Counter((f.plate, shifts[f.id]) for f in fields).most_common():
+            usual.setdefault(plate, own)
+        others = {f.id: shifts[f.id] for f in fields if shifts[f.id] != usual[f.plate]}
+        return self.model_copy(update={"shifts": usual, "other_shifts": others})
 
 
 class FolderRecipe(_Stored):

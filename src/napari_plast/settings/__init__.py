@@ -26,7 +26,12 @@ __all__ = [
     "Settings",
 ]
 
-FOLDER_OPTIONS: dict[str, Any] = {"input": True, "read": True, "segmentation": {"diameter"}}
+FOLDER_OPTIONS: dict[str, Any] = {
+    "input": True,
+    "read": True,
+    "alignment": {"shifts"},
+    "segmentation": {"diameter"},
+}
 """The sections and settings that each folder of images has for itself. The rest are shared."""
 
 

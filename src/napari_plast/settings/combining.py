@@ -41,7 +41,8 @@ def apply_preset(base: Settings, preset: str) -> Settings:
     """Reset the method to a preset, keeping what describes the screen itself."""
     if preset not in PRESETS:
         raise PlastError(f"There is no preset {preset}; choose {' or '.join(PRESETS)}.")
-    screen = {"profiles": {"control": base.profiles.control}}
+    screen: dict[str, Any] = {"profiles": {"control": base.profiles.control}}
+    screen["alignment"] = {"shifts": base.alignment.shifts}
     fresh = combine_settings(Settings(input=base.input, read=base.read), screen)
     return combine_settings(fresh, PRESETS[preset])
 

@@ -4,7 +4,7 @@ Lengths are in cell diameters and areas in typical cell areas, so that one set o
 every magnification.
 """
 
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -85,17 +85,28 @@ class AlignmentSettings(StepSettings):
     shifts: dict[str, tuple[int, int]] = Field(
         default_factory=dict,
         title="Known shifts (px)",
-        description="How far to move a channel down and right to lay it on the signal: cell, "
-        "nucleus, marker, or marker_NAME for one of several. These are not sought in the images.",
+        description="How far to move a channel down and right to lay it on the signal, as in "
+        "nucleus=3,-2; cell=8,-7. A marker is marker, or marker_NAME. Others are found.",
     )
 
-    @field_validator("shifts")
+    @field_validator("shifts", mode="before")
     @classmethod
-    def _require_channels(cls, shifts: dict[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
-        for key in shifts:
-            if key.lower() not in ("cell", "nucleus") and key.lower().split("_")[0] != "marker":
-                raise ValueError(f"shift the cell, nucleus, marker or marker_NAME, not '{key}'")
-        return {key.lower(): shift for key, shift in shifts.items()}
+    def _read_shifts(cls, given: Any) -> Any:
+        """They may be typed, as in ``nucleus=3,-2; cell=8,-7``."""
+        if given is None or isinstance(given, str):
+            pairs = (part.partition("=") for part in (given or "").split(";") if part.strip())
+            given = {key: shift.replace("−", "-").split(",") for key, _, shift in pairs}
+        if not isinstance(given, dict):
+            return given
+        shifts = {str(key).strip().lower(): shift for key, shift in given.items()}
+        for key, shift in shifts.items():
+            is_channel = key in ("cell", "nucleus") or key.split("_")[0] == "marker"
+            if not is_channel or (isinstance(shift, list) and len(shift) != 2):
+                raise ValueError(
+                    "name cell, nucleus, marker or marker_NAME, and whole pixels down and right, "
+                    "as in nucleus=3,-2"
+                )
+        return shifts
 
     def get_shift(self, key: str) -> tuple[int, int] | None:
         """Give the shift that was set for a channel; that of ``marker`` holds for all markers."""

@@ -28,8 +28,8 @@ _ABOUT = {
     ),
     "alignment": _Step(
         "Align the channels",
-        "The cell and nucleus channels are moved onto the protein's.",
-        ("method",),
+        "The other channels are moved onto the protein's.",
+        ("method", "shifts"),
     ),
     "segmentation": _Step(
         "Outline the cells",

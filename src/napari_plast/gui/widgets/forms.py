@@ -55,6 +55,8 @@ class SettingsForm(QWidget):
         self._is_being_set = True
         for name, control in self.controls.items():
             value = getattr(settings, name)
+            if isinstance(value, dict):
+                value = "; ".join(f"{key}={down},{right}" for key, (down, right) in value.items())
             is_typed = isinstance(control, widgets.LineEdit)
             if isinstance(control, widgets.ComboBox) and value not in control.choices:
                 control.choices = (*control.choices, value)

@@ -110,7 +110,9 @@ def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:
     enough = 1 + int(np.searchsorted(np.cumsum([c.size for c in crops]), _PIXELS_FOR_GUESSING))
     for sample in (crops[:enough], crops[enough:]):
         best, most, is_convincing = None, 0.0, False
-        for guess in _GUESSES:
+        # A body cannot be wider than the image that shows it.
+        widest = max((min(crop.shape) for crop in sample), default=0)
+        for guess in (guess for guess in _GUESSES if guess < widest):
             sight = _join([_look(crop, guess, network) for crop in sample])
             fit = sight.sureness * np.exp(-0.5 * (np.log(sight.widths / guess) / 0.35) ** 2)
             # A clump of cells in its haze passes for one large cell with a few organelles, so in

@@ -5,10 +5,11 @@ are tiles. Once there are outlines, `imaging.depth` has the cells vote.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Matrix, Vector
 from napari_plast.model import Role, Volume
@@ -178,7 +179,7 @@ def _limit(band: Image) -> Image:
     return np.clip(band, -most, most, out=band)
 
 
-def _bin(image: Image, side: int) -> Image:
+def _bin(image: NDArray[Any], side: int) -> Image:
     rows, columns = (max(length // side, 1) for length in image.shape)
     whole = image[: rows * side, : columns * side]
     return np.asarray(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA), np.float32)

@@ -87,7 +87,7 @@ def _describe_images(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> Itera
         if settings.alignment.method == "paper":
             yield "The other channels were aligned to the signal field by field."
         elif settings.alignment.method == "pooled" and any(one.shifts for one in taken):
-            yield "The other channels were aligned to the signal by one shift for each plate."
+            yield "The other channels were aligned to the signal by shifts pooled over many cells."
 
 
 def _describe_read(read: ReadSettings) -> str:

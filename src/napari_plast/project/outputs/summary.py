@@ -113,5 +113,6 @@ def _describe_fields(
         lines.append(f"{len(failed):,} failed in all; {Remedy.EXPORT_FIELDS} lists them.")
     notes = Counter(note for listed in good["notes"] for note in listed)
     lines += [f"{note} ({count(number, 'field')})" for note, number in notes.most_common(5)]
-    found = (note for one in recipe.folders.values() for note in one.calibration.notes)
+    calibrations = [one.calibration for one in recipe.folders.values()]
+    found = (note for one in calibrations for note in (*one.notes, *one.marker_notes))
     return [*lines, *dict.fromkeys(found)]

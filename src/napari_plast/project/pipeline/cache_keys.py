@@ -44,10 +44,10 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 # Raise a step's number when its code or one of its defaults gives other results. Each feature
 # set has its own.
 VERSIONS = {
-    Step.BACKGROUND: 2,
-    Step.ALIGNMENT: 1,
+    Step.BACKGROUND: 3,
+    Step.ALIGNMENT: 2,
     Step.SEGMENTATION: 2,
-    Step.QUALITY: 2,
+    Step.QUALITY: 3,
     Step.PROFILES: 2,
 }
 

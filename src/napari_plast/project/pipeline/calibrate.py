@@ -1,20 +1,21 @@
 """Finding each folder's organism, cell diameter and channel shifts from a sample of its fields."""
 
-import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, replace
 from functools import partial
-from itertools import groupby
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.model import Field, FieldImages, Role
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session
+from napari_plast.model import Field, FieldImages, Role, is_marker, list_channels
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.digests import digest
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps, leave_out_markers
+from napari_plast.project.pipeline.sessions import find_sessions, sample_fields, sample_sessions
 from napari_plast.project.pipeline.tasks import (
     align_fields,
     load_steps,
-    pool_plates,
+    pool_evidence,
     recognise_fields,
     recognise_images,
     round_pixel_size,
@@ -26,7 +27,6 @@ from napari_plast.settings import Settings
 
 CALIBRATING = "Finding the cell diameter and channel shifts"
 _FIELDS_FOR_DIAMETER = 40
-_FIELDS_FOR_A_PLATE = 16
 _LOST = "Looking at the first fields killed a worker, perhaps for lack of memory."
 
 
@@ -45,6 +45,7 @@ def choose_recipe(
         last = known.folders[number].calibration if known and number in known.folders else None
         first = next((one.calibration for one in chosen.values()), None)
         calibration = calibrate(fields, settings, stamps, workers, last, first)
+        calibration = _align_markers(fields, settings, stamps, workers, calibration)
         chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     return Recipe.choose(chosen, [field for _, fields in folders.values() for field in fields])
 
@@ -75,20 +76,19 @@ def calibrate(
             pixel_size=_find_usual_pixel_size(fields),
             has_cells=can_have_cells and organism == "budding-yeast",
         )
-    plates = defaultdict(list)
-    for field in fields:
-        plates[field.plate].append(field)
     pixel_size = _find_usual_pixel_size(fields)
     usual = [field for field in fields if round_pixel_size(field.spacing) == pixel_size]
-    sized = _sample(usual, _FIELDS_FOR_DIAMETER)
-    aligned = [f for plate in sorted(plates) for f in _sample(plates[plate], _FIELDS_FOR_A_PLATE)]
+    sized, sessions = sample_fields(usual, _FIELDS_FOR_DIAMETER), find_sessions(fields)
+    aligned = sample_sessions(fields, sessions)
     key = digest(
         digest_steps(settings, Step.SEGMENTATION),
-        [(field.plate, leave_out_markers(stamps[field.id])) for field in sized + aligned],
+        [(f.plate, sessions[f.id], leave_out_markers(stamps[f.id])) for f in sized + aligned],
         pixel_size,
-        first and first.model_dump(include={"diameter", "pixel_size", "shifts"}),
+        first and (first.diameter, first.pixel_size, astuple(first.borrow_shifts(first))),
     )
-    if known and known.key == key:
+    # Shifts that are kept by field hold only for the same fields.
+    key_by_field = digest(key, sessions)
+    if known and known.key in (key, key_by_field):
         return known
     workers.expect(len(fields), load_steps)
     # Workers that have started have loaded what this takes.
@@ -99,10 +99,44 @@ def calibrate(
     if not is_guided:
         return found
     settings = settings.with_organism(found.organism)
-    shifts, notes = _find_shifts(
-        aligned, settings, found.diameter, found.borrow_shifts(first), workers
+    work, fallback = (
+        partial(align_fields, settings, found.diameter, False),
+        found.borrow_shifts(first),
     )
-    return found.model_copy(update={"shifts": shifts, "notes": found.notes + notes})
+    shifts, notes = _find_shifts(work, aligned, sessions, settings, fallback, workers)
+    found = found.with_shifts(fields, shifts)
+    key = found.key and (key_by_field if found.other_shifts else key)
+    return found.model_copy(update={"key": key, "notes": found.notes + notes})
+
+
+def _align_markers(
+    fields: Sequence[Field],
+    settings: Settings,
+    stamps: Mapping[str, Pairs],
+    workers: Workers,
+    known: Calibration,
+) -> Calibration:
+    """This comes last and by itself, so that a new marker changes nothing about the cells."""
+    markers = [*filter(is_marker, list_channels(fields))] if known.has_cells else []
+    if not markers and not known.marker_key:
+        return known
+    sessions = find_sessions(fields)
+    # A marker may be in a few strains only.
+    samples = (sample_sessions((f for f in fields if m in f.sources), sessions) for m in markers)
+    sample = list(dict.fromkeys(field for own in samples for field in own))
+    key = digest(
+        digest_steps(settings, Step.ALIGNMENT),
+        known.diameter,
+        sessions,
+        [stamps[f.id] for f in sample],
+    )
+    if key == known.marker_key:
+        return known
+    work = partial(align_fields, settings, known.diameter, True)
+    found, notes = _find_shifts(work, sample, sessions, settings, Shifts(), workers)
+    shifts = {f.id: replace(known.get_shifts(f), markers=found[f.id].markers) for f in fields}
+    changes = {"marker_key": key, "marker_notes": notes}
+    return known.with_shifts(fields, shifts).model_copy(update=changes)
 
 
 def calibrate_images(images: FieldImages, settings: Settings, first: Calibration) -> Calibration:
@@ -121,20 +155,20 @@ def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
     return min(counts, key=lambda size: (-counts[size], size), default=None)
 
 
-def _sample(fields: Iterable[Field], count: int) -> list[Field]:
-    # Ordered by a hash, the sample is spread over the screen and rarely changes as it grows.
-    return heapq.nsmallest(count, fields, key=lambda field: digest(field.id))
-
-
 def _find_shifts(
-    fields: Sequence[Field], settings: Settings, diameter: float, fallback: Shifts, workers: Workers
+    work: Callable[[Sequence[Field]], list[tuple[Field, AlignmentEvidence | None]]],
+    sample: Sequence[Field],
+    sessions: Mapping[str, Session],
+    settings: Settings,
+    fallback: Shifts,
+    workers: Workers,
 ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
-    """``fields`` are in the order of their plates."""
-    work = partial(align_fields, settings, diameter)
-    batches = workers.map(work, fields, len(fields), lost=lambda field: (field, None))
+    """Give the shifts of every field that has a session, by its id, and the notes."""
+    batches = workers.map(work, sample, len(sample), lost=lambda field: (field, None))
     seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
-    by_plate = {
-        plate: [seen[field.id] for field in own if field.id in seen]
-        for plate, own in groupby(fields, lambda field: field.plate)
-    }
-    return workers.call(partial(pool_plates, settings, by_plate, fallback), _LOST)
+    evidence: dict[Session, list[AlignmentEvidence]] = {own: [] for own in sessions.values()}
+    for field in sample:
+        if field.id in seen:
+            evidence[sessions[field.id]].append(seen[field.id])
+    shifts, notes = workers.call(partial(pool_evidence, settings, evidence, fallback), _LOST)
+    return {field_id: shifts[own] for field_id, own in sessions.items()}, notes

@@ -18,6 +18,7 @@ from napari_plast.imaging.steps import (
     find_own_diameter,
     outline_field,
     prepare_field,
+    refine_field,
 )
 from napari_plast.model import Field, FieldImages, Role
 from napari_plast.project.pipeline.job import Job
@@ -78,6 +79,8 @@ class FieldView:
             diameter=prepared.diameter,
             pixel_size=prepared.raw.spacing.pixel_size,
             shifts={str(key): shift for key, shift in shifts.items() if any(shift)},
+            planes={str(key): depths for key, depths in prepared.raw.depths.items()},
+            no_data=0.0 if prepared.gaps is None else float(prepared.gaps.mean()),
             is_foreign=self.automatic is not None and self.automatic.is_foreign,
         )
 
@@ -173,7 +176,7 @@ def _settle_organism(folder: FolderRecipe) -> Settings:
 
 def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
     prepared, settings = view.prepared, _settle_organism(view.folder)
-    view = replace(view, pixels=digest_pixels(prepared.raw, settings.read))
+    view = replace(view, pixels=digest_pixels(prepared.recorded, settings.read))
     if not view.recipe.has_cells:
         return view
     typed, pixel_size = settings.segmentation.diameter, prepared.raw.spacing.pixel_size
@@ -189,8 +192,8 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
         # Where nothing else says what the magnification is, the cells themselves do.
         own = None if typed or pixel_size else find_own_diameter(prepared, automatic)
     if own and own != prepared.diameter:
-        prepared = _prepare(prepared.raw, view.folder, view.field, own)
-    return replace(view, prepared=prepared, automatic=automatic)
+        prepared = _prepare(prepared.recorded, view.folder, view.field, own)
+    return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
 
 
 def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> FieldResult:

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.imaging.shift_evidence import AlignmentEvidence
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Field, FieldImages, Spacing
 from napari_plast.parallel.threads import one_thread
@@ -140,32 +140,27 @@ def _read_sample(fields: Sequence[Field], settings: Settings) -> list[FieldImage
 
 
 def align_fields(
-    settings: Settings, diameter: float, fields: Sequence[Field]
+    settings: Settings, diameter: float, of_markers: bool, fields: Sequence[Field]
 ) -> list[tuple[Field, AlignmentEvidence | None]]:
-    """Gather what each of some fields says about the shifts between channels."""
-    from napari_plast.imaging.steps import measure_alignment
+    """Gather what each of some fields says about the shifts of its markers, or other channels."""
+    from napari_plast.imaging.steps import measure_alignment, measure_marker_alignment
 
+    measure = measure_marker_alignment if of_markers else measure_alignment
     _keep_freed_memory()
     with one_thread():
         return [
-            (field, measure_alignment(images, settings, diameter))
+            (field, measure(images, settings, diameter))
             for field, images in read_readable(fields, settings)
         ]
 
 
-def pool_plates(
-    settings: Settings, evidence: Mapping[str, Sequence[AlignmentEvidence]], fallback: Shifts
-) -> tuple[dict[str, Shifts], tuple[str, ...]]:
-    """Give each plate's shifts, or the screen's where it leaves them open, and the notes."""
-    from napari_plast.imaging.steps import pool_alignment
+def pool_evidence(
+    settings: Settings, evidence: Mapping[Session, Sequence[AlignmentEvidence]], fallback: Shifts
+) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
+    """Give each session's shifts, and the notes."""
+    from napari_plast.imaging.steps import pool_sessions
 
-    whole, notes = pool_alignment(
-        [one for own in evidence.values() for one in own], settings, fallback
-    )
-    if len(evidence) == 1:
-        return dict.fromkeys(evidence, whole), notes
-    shifts = {plate: pool_alignment(own, settings, whole)[0] for plate, own in evidence.items()}
-    return shifts, notes
+    return pool_sessions(evidence, settings, fallback)
 
 
 def read_readable(

@@ -30,7 +30,7 @@ _SCHEMA = (
         checked INTEGER, notes TEXT, kept INTEGER, dropped TEXT, confidence REAL, missed INTEGER,
         acquisition TEXT, corrected_tiff BLOB)""",
     """TABLE cells (result TEXT, cell INTEGER, y REAL, x REAL, area INTEGER, bud_share REAL,
-        confidence REAL, brightness REAL, peak REAL, noise REAL, reason TEXT,
+        confidence REAL, brightness REAL, peak REAL, noise REAL, plane REAL, reason TEXT,
         PRIMARY KEY (result, cell)) WITHOUT ROWID""",
     """TABLE spots (result TEXT, feature_set TEXT, channel TEXT, cell INTEGER, x REAL, y REAL,
         z REAL, size REAL, intensity REAL, by_hand INTEGER)""",

@@ -34,6 +34,8 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
                 with suppress(PlastError):
                     if (plane := read_plane()).any():
                         keys[f"{key} {number}"] = _digest_plane(plane)
+            # A mean of several planes would not be among them.
+            keys[key] = keys.get(f"{key} {images.depths.get(key, [0])[0]}", keys[key])
     return keys
 
 

@@ -16,7 +16,9 @@ from napari_plast.report.style import make_figure, save_figure
 def test_a_panel_takes_names_that_end_in_brackets(shuttling, plast, tmp_path):
     manifest = shuttling.sources[0]
     manifest.write_text(manifest.read_text().replace("MSN2", "MSN2 [x]").replace("drug", "Na [1]"))
-    project = Project.run(manifest, tmp_path / "renamed", workers=1)
+    # For yeast, the panel also asks for each sample's call by the sample's name.
+    yeast = {"segmentation": {"organism": "budding-yeast"}}
+    project = Project.run(manifest, tmp_path / "renamed", yeast, workers=1)
     plast("panel", project.path, tmp_path / "panel.svg", "MSN2 [x]")
     assert "Na [1]" in (tmp_path / "panel.svg").read_text()
     assert project.list_samples("msn2 [x] [na [1]]") == [("MSN2 [x]", "Na [1]")]

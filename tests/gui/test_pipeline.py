@@ -254,7 +254,8 @@ def test_settings_are_told_apart_and_fields_measured_whole_count_no_cells(
 
     manifest = pd.read_csv(tmp_path / "screen/manifest.csv")[["protein", "signal"]]
     manifest[:3].to_csv(tmp_path / "screen/signal.csv", index=False)
-    plain.open(Project.run(tmp_path / "screen/signal.csv", tmp_path / "whole", workers=1).path)
+    whole = {"features": {"set": "field"}}
+    plain.open(Project.run(tmp_path / "screen/signal.csv", tmp_path / "whole", whole).path)
     plain.type(plain.search.ranking.query, "SIM001")
     assert "cells" not in plain.pipeline.fields.table.value()
     assert {"cells", "fields"} & set(plain.search.ranking.table.value()) == {"fields"}

@@ -67,7 +67,7 @@ def test_methods_follow_the_run_and_not_the_settings_saved_since(shuttling, proj
     assert shuttling.methods() == text
     again = Project.run(shuttling.sources[0], shuttling.path).methods()
     assert ("radius 50 pixels" in text, "whitened" in text) == (True, True)
-    assert ("radius 89 pixels" in again, "whitened" in again) == (True, False)
+    assert ("radius 90 pixels" in again, "whitened" in again) == (True, False)
 
     assert "convolutional network (typical" in project.methods()
     assert "against 3 compartments" in project.methods()

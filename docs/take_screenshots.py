@@ -55,7 +55,7 @@ def photograph(viewer: Any, folder: Path, is_for_docs: bool) -> None:
                 settle(bench)
                 if tab == "Steps":
                     dock.steps.rows["segmentation"].click()
-                docks["Search"].compartments.overlay.setChecked(tab == "Compartments")
+                docks["Explore"].where.compartments.overlay.setChecked(tab == "Compartments")
                 settle(bench)
                 file = tab.lower() if is_for_docs else f"{viewer.theme}-{name}-{number}"
                 viewer.screenshot(str(folder / f"{file}.png"), canvas_only=False, flash=False)

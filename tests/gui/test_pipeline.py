@@ -40,8 +40,8 @@ def test_from_plain_napari_and_unnamed_channels_to_results(plain, project, tmp_p
     assert opening.summary.text() == "12 fields of 12 proteins."
     window.press(window.pipeline, "Run the screen")
 
-    assert window.search.is_in_front
-    results = window.search.locations.table.value()
+    assert window.explore.is_in_front
+    results = window.explore.where.locations.table.value()
     assert list(results["sample"]) == [f"SIM{number:03}" for number in range(1, 13)]
     assert results["compartment"][1::3].str.endswith("mitochondrion").all()
     window.answer(tmp_path / "locations.csv")

@@ -60,7 +60,7 @@ def test_one_click_locates_the_image_in_the_viewer(plain):
     for layer in plain.viewer.layers:
         layer.scale = (0.2, 0.2)
     plain.use_menu("Layers", "Where is this protein?")
-    panel = plain.search.compartments
+    panel = plain.explore.where.compartments
     assert panel.title.text().startswith("simulated GFP: mitochondrion")
     assert not panel.visibleRegion().isEmpty()
     rings = plain.layer("compartment")
@@ -70,7 +70,11 @@ def test_one_click_locates_the_image_in_the_viewer(plain):
 
 
 def test_results_lead_to_a_named_chart_and_coloured_outlines(opened, project):
-    window, results, panel = opened, opened.search.locations, opened.search.compartments
+    window, results, panel = (
+        opened,
+        opened.explore.where.locations,
+        opened.explore.where.compartments,
+    )
     window.raise_panel(results)
     window.type(results.filter, "mitoch")
     assert list(results.table.value()["sample"]) == ["SIM002", "SIM005", "SIM008", "SIM011"]
@@ -157,9 +161,9 @@ def test_a_table_is_imported_and_works_without_pictures(plain, project, tmp_path
     window.answer(tmp_path / "screen/catalog.csv")
     window.press(window.search.catalog, "Load…")
     window.type(window.search.ranking.query, "SIM003")
-    window.raise_panel(window.search.compartments)
-    assert window.search.compartments.compartment.itemText(1) == "cell periphery"
-    window.raise_panel(window.search.locations)
-    assert len(window.search.locations.table.value()) == 12
+    window.raise_panel(window.explore.where.compartments)
+    assert window.explore.where.compartments.compartment.itemText(1) == "cell periphery"
+    window.raise_panel(window.explore.where.locations)
+    assert len(window.explore.where.locations.table.value()) == 12
     assert window.search.ranking.gallery.isHidden()
     assert not window.faults

@@ -184,7 +184,7 @@ def test_a_selected_sample_that_is_gone_is_no_longer_searched_for(opened):
 
 
 def test_the_results_list_holds_nothing_of_the_last_project(opened, shuttling):
-    window, results = opened, opened.search.locations
+    window, results = opened, opened.explore.where.locations
     window.raise_panel(results)
     with holding(window.bench.picture_jobs):
         window.bench.open(shuttling.path)
@@ -357,4 +357,4 @@ def test_an_image_from_elsewhere_is_located_at_its_own_size(opened):
     bench.set_settings(bench.settings.with_changes("segmentation", diameter=120))
     opened.viewer.open_sample("napari-plast", "yeast")
     opened.use_menu("Layers", "Where is this protein?")
-    assert opened.search.compartments.title.text().startswith("simulated GFP: mitochondrion")
+    assert opened.explore.where.compartments.title.text().startswith("simulated GFP: mitochondrion")

@@ -1,8 +1,10 @@
 """What the three docks share: tabs, the condition, messages, and the progress of a run."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QEvent, QSize
@@ -11,8 +13,9 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QMainWindow,
+    QMenu,
     QProgressBar,
-    QScrollArea,
+    QPushButton,
     QSizePolicy,
     QTabWidget,
     QWidget,
@@ -26,6 +29,16 @@ from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, is
 
 # On a dark background, and on a light one.
 _TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
+
+
+class Tab(NamedTuple):
+    """A page of a dock, and when it is offered; see `Dock.add_tab`."""
+
+    title: str
+    panel: QWidget
+    tip: str
+    can: Callable[[], object]
+    leads: Callable[[], object]
 
 
 class Dock(Panel):
@@ -43,6 +56,13 @@ class Dock(Panel):
         self.cancel = self.button(
             "Cancel", bench.command.cancel, "Stop; the results stay as they are."
         )
+        self.pages: list[Tab] = []
+        self._asked_for: set[QWidget] = set()
+        self.more, self.others = QPushButton("More"), QMenu(self)
+        self.more.setToolTip("Other things that can be done with this project.")
+        self.more.setMenu(self.others)
+        self.others.setToolTipsVisible(True)
+        self.others.aboutToShow.connect(self._list_others)
         self._conditions, self.footer = self.make_part(), QHBoxLayout()
         self._conditions.add(QLabel("Condition"), self.condition)
         self.condition.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -51,13 +71,17 @@ class Dock(Panel):
         self.add(self.choices)
         self.add(self.progress, self.cancel)
         self.footer.addWidget(self._conditions, 3)
+        self.footer.addWidget(self.more, 1)
         self.footer.addWidget(self.export, 1)
         self.column.addLayout(self.footer)
         self._stage, self._began = "", (0.0, 0)
         self._frame: QDockWidget | None = None
+        self._is_away = False
         self._soon = make_delay(self, self._settle_in)
         self.condition.activated.connect(lambda: bench.set_condition(self.condition.value()))
         bench.said.connect(self._tell)
+        bench.opened.connect(self._forget_tabs)
+        bench.results_changed.connect(self._offer_tabs)
         bench.results_changed.connect(self._show_conditions)
         bench.command.progressed.connect(self._show_progress)
         bench.command.started.connect(self._show_running)
@@ -74,15 +98,33 @@ class Dock(Panel):
         """Whether it can be seen."""
         return is_seen(self)
 
-    def add_tab(self, title: str, panel: QWidget) -> None:
-        """Add a page."""
-        self.tabs.addTab(scrolling(panel), title)
+    @property
+    def has_tabs(self) -> bool:
+        """Whether it has anything to show."""
+        return any(map(self._is_offered, self.pages))
+
+    def add_tab(
+        self,
+        title: str,
+        panel: QWidget,
+        tip: str,
+        can: Callable[[], object] = lambda: True,
+        leads: Callable[[], object] = lambda: True,
+    ) -> None:
+        """Add a page, after the others. Both calls are made again whenever the results change.
+
+        While the page ``can`` show something, it is a tab if it ``leads``, and else is under More.
+        """
+        self.pages.append(Tab(title, panel, tip, can, leads))
+        self.tabs.setTabToolTip(self.tabs.addTab(scrolling(panel), title), tip)
+        self._offer_tabs()
 
     def bring_forward(self, panel: QWidget | None = None) -> None:
         """Come to the front, on the page of a panel if one is given."""
-        for number in range(self.tabs.count()):
-            page = self.tabs.widget(number)
-            if isinstance(page, QScrollArea) and page.widget() is panel:
+        for number, tab in enumerate(self.pages):
+            if panel is not None and tab.panel.isAncestorOf(panel):
+                self._asked_for.add(tab.panel)
+                self._offer_tabs()
                 self.tabs.setCurrentIndex(number)
         if frame := self.parentWidget():
             frame.show()
@@ -129,12 +171,40 @@ class Dock(Panel):
         else:
             self.guard(lambda: self.bench.open(Path(first.toLocalFile())))()
 
+    def _is_offered(self, tab: Tab) -> bool:
+        return bool(tab.can() and (tab.panel in self._asked_for or tab.leads()))
+
+    def _forget_tabs(self) -> None:
+        self._asked_for.clear()
+
+    def _offer_tabs(self) -> None:
+        offered = [self._is_offered(tab) for tab in self.pages]
+        # A dock with nothing to show keeps its first page, which says what it waits for.
+        offered[:1] = [offered[0] or not any(offered)] if offered else []
+        current = self.tabs.currentIndex()
+        for number, is_offered in enumerate(offered):
+            self.tabs.setTabVisible(number, is_offered)
+        if offered:
+            self.tabs.setCurrentIndex(current if offered[current] else offered.index(True))
+        self.more.setVisible(self.bench.queries is not None)
+        self._settle_soon()
+
+    def _list_others(self) -> None:
+        self.others.clear()
+        for dock in self.bench.docks:
+            for tab in dock.pages:
+                if tab.can() and not dock._is_offered(tab):
+                    item: Any = self.others.addAction(tab.title)
+                    item.setToolTip(tab.tip)
+                    item.triggered.connect(self.guard(partial(dock.bring_forward, tab.panel)))
+
     def _settle_soon(self) -> None:
         self._soon.start(0)
 
     def _settle_in(self) -> None:
         if self in self.bench.docks:
             self.join_others()
+            self._step_back()
         elif self.bench.is_busy:
             # Results may still be on their way to its panels.
             self._soon.start(200)
@@ -142,6 +212,13 @@ class Dock(Panel):
             self.deleteLater()
         for dock in self.bench.docks:
             dock._place_message()
+
+    def _step_back(self) -> None:
+        """Leave the window while a project has nothing for this dock, and return when one has."""
+        is_idle = self.bench.queries is not None and not self.has_tabs
+        if self._frame and is_idle != self._is_away:
+            self._is_away = is_idle
+            self._frame.setVisible(not is_idle)
 
     def _colour_notes(self) -> None:
         tones = _TONES[sum(get_theme(self.bench.viewer.theme).background.as_rgb_tuple()) > 400]

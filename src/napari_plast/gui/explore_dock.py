@@ -1,51 +1,116 @@
-"""The experiment as a whole."""
+"""The questions that are asked of one's own results."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QWidget
 
 from napari_plast.gui.dock import Dock
 from napari_plast.gui.panels.changes import ChangesPanel
-from napari_plast.gui.panels.compare import FEW_PROTEINS, ComparePanel
+from napari_plast.gui.panels.compare import ComparePanel
 from napari_plast.gui.panels.exemplars import ExemplarsPanel
 from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
-from napari_plast.gui.widgets.stage import Stage
+from napari_plast.gui.panels.where import WherePanel
+from napari_plast.gui.widgets.stage import Stage, StagedPanel
 
 if TYPE_CHECKING:
     import napari
 
+_FEWEST_TO_MAP = 3
+
 
 class ExploreDock(Dock):
-    """The map, comparisons, changes, the heat map and the plates, each drawn over the canvas."""
+    """A tab for each question. A `StagedPanel` draws its plot over the canvas."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         bench, self.stage = self.bench, Stage(self)
-        self.exemplars, self.heat_map = ExemplarsPanel(bench), HeatMapPanel(bench)
-        self.compare, self.changes = ComparePanel(bench), ChangesPanel(bench)
-        self.plates = PlatePanel(bench)
-        panels = {
-            "Map": self.exemplars,
-            "Compare": self.compare,
-            "Changes": self.changes,
-            "Heat map": self.heat_map,
-            "Plates": self.plates,
-        }
-        for title, panel in panels.items():
-            self.add_tab(title, panel)
-            self.stage.addWidget(panel.page)
-            panel.left.connect(self.stage.step_aside)
+        self.where, self.compare = WherePanel(bench), ComparePanel(bench)
+        self.changes, self.exemplars = ChangesPanel(bench), ExemplarsPanel(bench)
+        self.heat_map, self.plates = HeatMapPanel(bench), PlatePanel(bench)
+        self.add_tab(
+            "Where is it?",
+            self.where,
+            "Each sample's compartment, and its typical cells.",
+            can=lambda: bench.queries is None or bench.has_outlines or bench.queries.can_score,
+        )
+        self.add_tab(
+            "Did it move?",
+            self.compare,
+            "One measure, such as the nuclear ratio, compared between conditions or strains.",
+            can=lambda: bench.queries,
+            leads=lambda: bench.queries and len(bench.queries.fit.samples) > 1,
+        )
+        self.add_tab(
+            "Which moved?",
+            self.changes,
+            "The proteins whose pattern changed most between two conditions, or two projects.",
+            can=lambda: bench.queries,
+            leads=lambda: bench.conditions[1:] and bench.protein_count >= _FEWEST_TO_MAP,
+        )
+        self.add_tab(
+            "Map",
+            self.exemplars,
+            "Every sample as a dot, near those that look alike.",
+            can=lambda: bench.queries and len(bench.queries.fit.profiles) >= _FEWEST_TO_MAP,
+            leads=lambda: bench.has_many_proteins or bench.source is None,
+        )
+        self.add_tab(
+            "Heat map",
+            self.heat_map,
+            "How like the known proteins of each compartment every sample is.",
+            can=lambda: bench.queries and bench.queries.can_score,
+            leads=lambda: bench.has_many_proteins,
+        )
+        self.add_tab(
+            "Plates",
+            self.plates,
+            "The number of cells and the brightness in each well.",
+            can=lambda: bench.queries and any(bench.fields.get("well", ())),
+            leads=lambda: bench.has_many_proteins,
+        )
         self._has_results = self._has_conditions = False
-        self.tabs.currentChanged.connect(self.stage.setCurrentIndex)
+        self.tabs.currentChanged.connect(self._stage_page)
         self.tabs.tabBarClicked.connect(self.stage.come_back)
         bench.results_changed.connect(self._follow_results)
         self._follow_results()
 
+    def add_tab(
+        self,
+        title: str,
+        panel: QWidget,
+        tip: str,
+        can: Callable[[], object] = lambda: True,
+        leads: Callable[[], object] = lambda: True,
+    ) -> None:
+        if isinstance(panel, StagedPanel):
+            self.stage.addWidget(panel.page)
+            panel.left.connect(self.stage.step_aside)
+        super().add_tab(title, panel, tip, can, leads)
+
+    def locate_layer(self) -> None:
+        """Name the compartment of the image in the viewer, which needs no project."""
+        self.bring_forward(self.where)
+        self.guard(self.where.compartments.locate_layer)()
+
+    def _stage_page(self) -> None:
+        panel = self.pages[self.tabs.currentIndex()].panel
+        if isinstance(panel, StagedPanel):
+            self.stage.setCurrentWidget(panel.page)
+        self.stage.want(isinstance(panel, StagedPanel))
+
     def _follow_results(self) -> None:
-        queries, has_conditions = self.bench.queries, len(self.bench.conditions) > 1
-        if queries is not None and (not self._has_results or has_conditions > self._has_conditions):
-            # A few proteins in several conditions were imaged to be compared, not to be mapped.
-            is_small = len(queries.index.proteins) <= FEW_PROTEINS
-            page = (self.compare if is_small and has_conditions else self.exemplars).page
-            self.tabs.setCurrentIndex(self.stage.indexOf(page))
+        """Open on the question that the experiment was most likely done to answer."""
+        bench, has_conditions = self.bench, len(self.bench.conditions) > 1
+        if bench.queries and (not self._has_results or has_conditions > self._has_conditions):
+            wanted = [
+                *([self.compare] if has_conditions and not bench.has_many_proteins else []),
+                *([self.where] if bench.shows_yeast else []),
+                self.exemplars,
+                self.compare,
+            ]
+            offered = [tab.panel for tab in self.pages if self._is_offered(tab)]
+            first = next((panel for panel in wanted if panel in offered), self.where)
+            self.tabs.setCurrentIndex([tab.panel for tab in self.pages].index(first))
             self.stage.come_back()
-        self._has_results, self._has_conditions = queries is not None, has_conditions
-        self.stage.want(self._has_results)
+        self._has_results, self._has_conditions = bench.queries is not None, has_conditions

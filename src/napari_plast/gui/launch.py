@@ -50,7 +50,7 @@ def warm_up(bench: Workbench) -> None:
 
 def locate_layer() -> None:
     """Answer "Where is this protein?" for the image in the current viewer."""
-    open_dock(napari.current_viewer(), "Search").locate_layer()
+    open_dock(napari.current_viewer(), "Explore").locate_layer()
 
 
 def launch(project: Path | None, protein: str = "") -> None:

@@ -23,10 +23,26 @@ class PipelineDock(Dock):
         bench = self.bench
         self.opening, self.steps = ScreenPanel(bench), StepsPanel(bench)
         self.fields, self.summary = FieldsPanel(bench), SummaryPanel(bench)
-        self.add_tab("Screen", self.opening)
-        self.add_tab("Steps", self.steps)
-        self.add_tab("Fields", self.fields)
-        self.add_tab("Summary", self.summary)
+        self.add_tab("Images", self.opening, "Open images, and say what they show.")
+        self.add_tab(
+            "Steps",
+            self.steps,
+            "See and change what is done to the images.",
+            can=lambda: bench.source,
+        )
+        self.add_tab(
+            "Outlines",
+            self.fields,
+            "Go through the fields, and correct their cells.",
+            can=lambda: bench.source and len(bench.fields),
+        )
+        self.add_tab(
+            "Run notes",
+            self.summary,
+            "What the run found, left out and decided.",
+            can=lambda: len(bench.fields),
+            leads=lambda: bench.queries is None,
+        )
         self.run = self.button(
             "Run the screen", bench.get_part(Runs).start, "Only what has changed is done again."
         )
@@ -57,9 +73,4 @@ class PipelineDock(Dock):
             open_docks(self.bench.viewer)
 
     def _show_results(self) -> None:
-        bench = self.bench
-        if bench.source is None or (bench.conditions[1:] and not bench.shows_yeast):
-            open_dock(bench.viewer, "Explore").bring_forward()
-        else:
-            search = open_dock(bench.viewer, "Search")
-            search.bring_forward(search.locations)
+        open_dock(self.bench.viewer, "Explore").bring_forward()

@@ -28,6 +28,7 @@ from napari_plast.settings.combining import combine_settings
 if TYPE_CHECKING:
     from napari_plast.io.screen.preview import Preview
 
+FEW_PROTEINS = 20
 WaysOut = Mapping[str, Callable[[], object]]
 Part = TypeVar("Part", bound=QObject)
 
@@ -137,6 +138,22 @@ class Workbench(QObject):
     def shows_yeast(self) -> bool:
         """Whether the results are from images that the built-in reference can read."""
         return self.queries is not None and self.queries.fit.recipe.shows_yeast
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether the results are from images whose cells were outlined."""
+        recipe = self.queries.fit.recipe if self.queries else None
+        return recipe is not None and recipe.has_cells and not recipe.features.is_imported
+
+    @property
+    def protein_count(self) -> int:
+        """How many proteins have results."""
+        return len(self.queries.index.proteins) if self.queries else 0
+
+    @property
+    def has_many_proteins(self) -> bool:
+        """Whether it is a screen to be searched and mapped, more than an experiment to be read."""
+        return self.protein_count > FEW_PROTEINS
 
     # Messages
 

@@ -17,7 +17,6 @@ from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
 from napari_plast.report.tables import name_p, word_comparison
 
-FEW_PROTEINS = 20
 _SHOWN = ["cells", "value", "effect", "p_adjusted", "note"]
 _CELLS = {
     "All cells": {},
@@ -97,7 +96,7 @@ class ComparePanel(StagedPanel):
     def _offer_proteins(self, queries: Queries, chosen: str | None) -> dict[str, str]:
         """A proteome's conditions start on one protein: the selected, or else the first."""
         names = sorted(queries.index.proteins, key=queries.display_name)
-        if chosen is None and len(names) > FEW_PROTEINS and queries.fit.conditions[1:]:
+        if chosen is None and self.bench.has_many_proteins and queries.fit.conditions[1:]:
             selected = (queries.fit.samples.get(name) for name in self.bench.selection)
             chosen = next((one.protein for one in selected if one), names[0])
         proteins = {name: queries.display_name(name) for name in names}

@@ -5,14 +5,13 @@ from math import nan
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QPainter, QPixmap
 from qtpy.QtWidgets import QLineEdit, QTableView
 
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.widgets.controls import Panel, Table, is_seen, make_note
 from napari_plast.gui.widgets.gallery import to_pixmap
-from napari_plast.gui.wording import NEEDS_PROFILES, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
 from napari_plast.patterns.calling import Location, Reason
@@ -32,24 +31,18 @@ _NOT_YEAST = (
 )
 _HINT = (
     "By the built-in reference for budding yeast, with its confidence. "
-    "Click a row for its field; double-click for its chart."
+    "Click a row for its field and its chart."
 )
 
 
 class LocationsPanel(Panel):
     """A row per sample. The selected rows are the workbench's selection."""
 
-    opened = Signal()
-    """The user wants to see the selected sample in full."""
-    asked = Signal()
-    """The user asks about the image in the viewer."""
-
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self.filter, self.table, self.hint = QLineEdit(), Table(), make_note()
         self.filter.setPlaceholderText("Filter by protein, condition or compartment")
         self.filter.setClearButtonEnabled(True)
-        self.where = self.button(WHERE, self.asked.emit, WHERE_TIP)
         self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.table.setWordWrap(True)
         self.table.setIconSize(QSize(_CELLS * (_SIDE + 1), _SIDE))
@@ -59,8 +52,6 @@ class LocationsPanel(Panel):
         self.add(self.filter)
         self.add(self.table, stretch=100)
         self.add(self.hint)
-        self.add(self.where)
-        self.column.addStretch(1)
         self.pictures: dict[Sample, list[CellPicture]] = {}
         self._rows = pd.DataFrame()
         self._samples: dict[str, tuple[Sample, str]] = {}
@@ -71,7 +62,6 @@ class LocationsPanel(Panel):
         self.table.reordered.connect(self._show_rows)
         self.table.clicked.connect(self._choose)
         self.table.activated.connect(self._choose)
-        self.table.doubleClicked.connect(self.opened)
         bench.opened.connect(self._empty)
         bench.remeasured.connect(self._forget)
         bench.results_changed.connect(self._invalidate)
@@ -96,13 +86,8 @@ class LocationsPanel(Panel):
                 del known[sample]
 
     def _invalidate(self) -> None:
-        has_results = self.bench.queries is not None
-        for part in (self.filter, self.table):
-            part.setVisible(has_results)
-        self.where.setVisible(not has_results)
-        self.hint.setText(
-            _HINT if has_results else f"{NEEDS_PROFILES} For one image, open it in napari and ask:"
-        )
+        self.setHidden(self.bench.queries is None)
+        self.hint.setText(_HINT)
         self._is_stale = True
         self._fill_soon()
 

@@ -75,7 +75,7 @@ class StartPanel(Panel):
         }
 
     def _locate(self) -> None:
-        open_dock(self.bench.viewer, "Search").locate_layer()
+        open_dock(self.bench.viewer, "Explore").locate_layer()
 
     def _open(self, ask: Callable[[str], Path | None]) -> None:
         if path := ask("Open images or a project"):

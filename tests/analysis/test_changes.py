@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from napari_plast.analysis.changes import rank_changes, summarise_sample
+from napari_plast.analysis.changes import Caveats, rank_changes, summarise_sample
+from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.replicates import compare_patterns
 from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
@@ -122,3 +123,46 @@ def test_without_cells_a_few_proteins_are_called_only_by_their_replicates(rng):
         table = rank_changes(before, after, FEATURES, rows_are_cells=False)
         assert table["protein"][0] == "P00"
         assert list(table.query("call != ''")["protein"]) == calls
+
+
+def test_a_change_that_imaging_could_explain_is_withheld(rng):
+    patterns = rng.normal(size=(5, 30))
+    half = np.arange(30) < 15
+    shifts = [2 * half, 2 * ~half, 0 * half, 0 * half, 2 * half]
+    before, after = draw_all(rng, patterns), draw_all(rng, patterns + shifts)
+    focus = Caveats(("focus",), (Doubt("focus differs", 2.0 * half),))
+    caveats = dict.fromkeys(["P00", "P01", "P02"], focus) | {
+        "P03": Caveats(of_pattern=(Doubt.of_loss("cells were lost", 0.2),)),
+        "P04": Caveats(of_pattern=(Doubt.barring("most cells saturate"),)),
+    }
+    table = rank_changes(before, after, FEATURES, caveats=caveats).set_index("protein").sort_index()
+    assert list(table["call"]) == ["", "relocalized", "", "", ""]
+    assert list(table["fdr"].notna()) == [False, True, True, False, False]
+    assert list(table["reason"]) == [
+        "withheld: focus differs, which could explain this",
+        "",
+        "",
+        "withheld: cells were lost, which could explain this",
+        "withheld: most cells saturate",
+    ]
+    assert table["note"]["P01"] == "matched in focus"
+
+
+def test_an_abundance_that_the_camera_could_explain_is_not_called(rng):
+    patterns = rng.normal(size=(3, 30))
+    before, after = draw_all(rng, patterns), draw_all(rng, patterns, level=400)
+    doubts = Doubt("exposure differs", 0.5), Doubt("exposure differs", 2), Doubt.barring("units")
+    caveats = {f"P{n:02}": Caveats(of_brightness=(one,)) for n, one in enumerate(doubts)}
+    table = rank_changes(before, after, FEATURES, caveats=caveats).sort_values("protein")
+    assert list(table["abundance_call"]) == ["more", "", ""]
+    assert list(table["abundance"].notna()) == [True, True, False]
+    assert list(table["note"][table["note"] != ""]) == [
+        "abundance not called: exposure differs",
+        "brightness not compared: units",
+    ]
+
+
+def test_a_replicate_of_one_cell_is_left_out(rng):
+    values = np.r_[rng.normal(size=(60, 30)), np.full((1, 30), 50)]
+    summary = summarise_sample(ProteinCells("", values, replicates=np.arange(61) // 20))
+    assert list(summary.counts) == [20] * 3

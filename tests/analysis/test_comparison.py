@@ -4,12 +4,9 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from napari_plast.analysis.comparison import (
-    Measure,
-    choose_reference,
-    choose_references,
-    compare_samples,
-)
+from napari_plast.analysis.comparison import Match, Measure, compare_samples
+from napari_plast.analysis.doubts import Doubt
+from napari_plast.analysis.references import choose_reference, choose_references
 from napari_plast.analysis.replicates import adjust_holm, compare_means
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
@@ -75,7 +72,7 @@ def test_replicates_are_tested_and_more_cells_change_nothing():
     assert row["effect"] == pytest.approx(stats.gmean(drug) / stats.gmean(untreated))
     assert row["p"] == pytest.approx(stats.ttest_rel(np.log(drug), np.log(untreated)).pvalue)
     assert row["low"] < row["effect"] < row["high"]
-    assert compare(pd.concat([cells] * 20))["p"][0] == pytest.approx(row["p"])
+    assert compare(pd.concat([cells] * 20, ignore_index=True))["p"][0] == pytest.approx(row["p"])
     assert compare(cells, paired=False)["test"][0] == "Welch t"
 
 
@@ -106,10 +103,10 @@ def test_counts_and_shares_are_averaged():
 def test_what_cannot_be_tested_keeps_its_row_and_says_why():
     cells = make_cells([2, 2], [1, 1])
     samples = [*SAMPLES, Sample("B", "drug"), Sample("C", "drug")]
-    cells = pd.concat([cells, cells[:5].assign(protein="B")])
-    table = compare_samples(cells, RATIO, samples, faint=SAMPLES[1:]).table
+    cells = pd.concat([cells, cells[:5].assign(protein="B")], ignore_index=True)
+    table = compare_samples(cells, RATIO, samples, remarks={SAMPLES[1]: "it is faint"}).table
     assert list(table["note"]) == [
-        "no P: the replicates do not vary; its reference is faint",
+        "no P: the replicates do not vary",
         "the reference; it is faint",
         "its reference has no cells",
         "no cells",
@@ -123,15 +120,16 @@ def test_a_sample_with_no_signal_is_not_compared():
     assert list(table["note"]) == ["not compared: it is too dim", "the reference"]
 
 
-def test_cells_with_no_value_are_told_where_one_side_has_more():
-    cells = make_cells([4, 5], [1, 2])
+def test_an_effect_that_cells_with_no_value_could_explain_has_no_p():
+    cells = make_cells([1, 1.02], [1, 1.01])
     lacks = cells["cell"] < 4
     for where, note in [
         (lacks, ""),
-        (lacks & (cells["condition"] == "drug"), "36% of its cells have no value, and 0% of"),
+        (lacks & (cells["condition"] == "drug"), "no P: 36% of its cells have no value"),
     ]:
-        table = compare(cells.assign(value=cells["value"].mask(where)))
-        assert table["note"][0].removesuffix(" its reference's") == note
+        row = compare(cells.assign(value=cells["value"].mask(where))).iloc[0]
+        assert row["note"].partition(",")[0] == note
+        assert np.isnan(row["p"]) == bool(note)
 
 
 def test_a_reference_that_is_only_first_by_name_is_said_to_be_a_guess():
@@ -184,3 +182,93 @@ def test_the_plot_shows_cells_and_replicates_and_finds_a_clicked_cell():
         10,
     ]
     assert plot.find_cell(-50, -50) is None
+
+
+def matching(**what):
+    return lambda sample, reference: Match(**what)
+
+
+def test_an_effect_follows_from_the_averages_beside_it():
+    cells = make_cells([4, 9, 5, 7], [1, 2, 1.5])
+    # The pooled cells favour the largest replicate, and one replicate has no partner.
+    cells = pd.concat([cells, *[cells[:11]] * 3], ignore_index=True)
+    row = compare(cells).iloc[0]
+    assert row["average"] == pytest.approx(stats.gmean([4, 9, 5]))
+    assert row["effect"] == pytest.approx(row["average"] / row["reference_average"])
+    row = compare(cells.assign(value=cells["value"] > 1.9), Measure("m", "m", "share")).iloc[0]
+    assert row["effect"] == pytest.approx(row["average"] - row["reference_average"])
+
+
+def test_the_interval_of_a_difference_of_shares_is_one_that_shares_can_have():
+    cells = make_cells([1, 1], [1, 1])
+    cells["value"] = cells["cell"] < np.repeat([11, 5, 0, 1], 11)
+    row = compare(cells, Measure("m", "m", "share")).iloc[0]
+    assert list(row[["low", "effect", "high"]]) == pytest.approx([-1, 15 / 22, 1])
+
+
+def test_a_replicate_of_one_cell_is_left_out():
+    cells = make_cells([4, 5, 4.5, 40], [1, 2, 1.5]).drop(range(34, 44))
+    row = compare(cells, paired=False).iloc[0]
+    assert list(row[["cells", "replicates"]]) == [33, 3]
+    assert row["average"] == pytest.approx(stats.gmean([4, 5, 4.5]))
+    assert row["note"] == "left out for too few cells: replicate r3"
+
+
+def test_pairing_is_said_unless_it_was_asked_for():
+    cells = make_cells([4, 9, 5], [1, 2, 1.5])
+    for paired, is_said in ((None, True), (True, False), (False, False)):
+        notes = " ".join(compare(cells, paired=paired).attrs["notes"])
+        assert ("(r0, r1, r2) are tested as pairs" in notes) == is_said
+
+
+@pytest.mark.parametrize(("fold", "has_p"), [(1.01, True), (1.5, True), (1.9, False), (3, False)])
+def test_a_p_is_given_only_if_its_interval_lies_beyond_the_doubts(fold, has_p):
+    doubts = (Doubt("focus differs", np.log(fold)),)
+    row = compare(make_cells([2, 2.1, 1.9], [1, 1, 1]), match=matching(doubts=doubts)).iloc[0]
+    assert row["effect"] == pytest.approx(2, rel=0.01)
+    assert list(row[["low", "high", "p", "p_adjusted"]].notna()) == [has_p] * 4
+    assert row["note"] == ("" if has_p else "no P: focus differs, which could explain this")
+
+
+def test_what_nothing_can_be_said_of_has_no_effect_and_the_plot_says_why():
+    match = matching(doubts=(Doubt.barring("the files' scales differ"),))
+    comparison = compare_samples(make_cells([4, 9, 5], [1, 2, 1.5]), RATIO, SAMPLES, match=match)
+    assert comparison.table[["effect", "p"]].isna().all(axis=None)
+    draw_superplot(axes := make_figure().add_subplot(), comparison)
+    assert axes.texts[0].get_text().split() == [
+        "not",
+        "compared:",
+        "the",
+        "files'",
+        "scales",
+        "differ",
+    ]
+
+
+def test_a_reference_is_matched_to_each_sample_by_itself():
+    cells = make_cells([4, 9, 5], [1, 2, 1.5])
+    halved = {SAMPLES[1]: cells["value"][33:] / 2}
+    alone = compare_samples(
+        cells, RATIO, SAMPLES, match=matching(values=halved, matched=("scale",))
+    )
+    assert list(alone.replicates["value"][3:]) == pytest.approx([0.5, 1, 0.75])
+    assert alone.table["note"][0] == "matched in scale"
+
+    cells = pd.concat([cells, cells[:33].assign(condition="heat")], ignore_index=True)
+
+    def match(sample, reference):
+        return Match(halved if sample == SAMPLES[0] else {})
+
+    both = compare_samples(cells, RATIO, [*SAMPLES, Sample("A", "heat")], match=match)
+    assert both.table["effect"][0] == pytest.approx(2 * both.table["effect"][2])
+    assert list(both.replicates["value"][3:6]) == pytest.approx([1, 2, 1.5])
+    assert list(both.matched["value"]) == pytest.approx([0.5, 1, 0.75])
+    assert set(both.matched["matched_to"]) == {"A [drug]"}
+
+
+def test_cells_of_two_kinds_are_described_as_that():
+    cells = make_cells([1, 1, 1], [1, 1.1, 0.9])
+    cells.loc[(cells["condition"] == "drug") & (cells["cell"] % 2 == 1), "value"] *= 10
+    notes = compare(cells)["note"]
+    assert notes[0] == "two populations: 55% of its cells near 1, and the rest near 10"
+    assert notes[1] == "the reference"

@@ -105,17 +105,20 @@ def test_a_protein_that_is_gone_has_lost_brightness_and_has_not_moved(shuttling)
     assert "Too dim for their clusters" in project.clusters(1).notes[-1]
 
 
-def test_a_comparison_tells_of_cells_that_one_condition_lost(shuttling):
+def test_a_sample_that_lost_its_brightest_cells_gets_no_verdict(shuttling):
     for number in (2, 4):
         path = shuttling.sources[0].with_name(f"{number}_gfp.tif")
         signal = tifffile.imread(path)
         signal[:125][signal[:125] > 3000] = 2**16 - 1
         tifffile.imwrite(path, signal)
     project = Project.run(shuttling.sources[0], shuttling.path, replace=True, workers=1)
-    for table in (project.compare("nuclear_ratio"), project.changes("untreated", "drug")):
-        assert any(
-            "'saturated'" in n and "drug (67% against 0%)" in n for n in table.attrs["notes"]
-        )
+    ratio, change = project.compare("nuclear_ratio").iloc[0], project.changes("untreated", "drug")
+    assert ratio["note"] == "not compared: 67% of its cells were dropped as 'saturated'"
+    assert change["reason"].item() == "withheld: 67% of the cells after were dropped as 'saturated'"
+    assert np.isnan(
+        [ratio["effect"], ratio["p"], *change[["effect", "p", "abundance"]].iloc[0]]
+    ).all()
+    assert project.compare("area")["effect"].notna().any()
 
 
 def test_changes_of_two_strains(treated):

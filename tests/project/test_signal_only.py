@@ -35,7 +35,7 @@ def signals(tmp_path_factory):
 
 
 def test_a_whole_field_that_sinks_into_the_noise_is_not_called(tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_plast.project.conditions.changes._MOST_FIELDS_TO_READ", 0)
+    monkeypatch.setattr("napari_plast.project.conditions.whole_fields._MOST_FIELDS_TO_READ", 0)
     strains = {f"STAYS{number}": STRAINS["STAYS"] for number in range(3)}
     strains |= {"MOVES": STRAINS["MOVES"], "FADES": [("nucleus", 1000), ("nucleus", 15)]}
     design, sized = FieldDesign(shape=(140, 140), cells=5), {"segmentation": {"diameter": 30}}
@@ -43,7 +43,7 @@ def test_a_whole_field_that_sinks_into_the_noise_is_not_called(tmp_path, monkeyp
     project = run_signals(tmp_path, strains, design, "123", sized)
     table = project.changes("untreated", "drug").set_index("protein")
     assert list(table.index[table["call"] != ""]) == ["MOVES"]
-    assert table["reason"]["FADES"] == "fainter after, which could explain it"
+    assert table["reason"]["FADES"] == "withheld: fainter after, which could explain this"
     (tmp_path / "images").rename(tmp_path / "away")
     assert set(project.changes("untreated", "drug")["call"]) == {""}
 

@@ -1,16 +1,26 @@
 """Proteins whose pattern, or amount, differs between two conditions."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from napari_plast.analysis.replicates import compare_patterns
+from napari_plast.analysis.doubts import (
+    COULD_EXPLAIN,
+    Doubt,
+    find_bar,
+    find_reach,
+    keep_weighty,
+    list_causes,
+)
+from napari_plast.analysis.replicates import compare_patterns, is_scant
 from napari_plast.analysis.sampling import split_rows
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
+from napari_plast.phrases import join_words
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.quantiles import interpolate_quantile
 
@@ -18,7 +28,11 @@ CUTOFF = 0.5
 """In SDs between cells. Simulated cultures of one strain differ by less, compartments by more."""
 CUTOFF_WITHOUT_CELLS = 3.0
 FDR = 0.05
+WITHHELD = "withheld: "
+"""Begins the reason of a protein whose change could be one of imaging."""
 _LEAST_FOLD = 2.0
+# The usual SD of the log of cells' brightness.
+_BRIGHTNESS_SPREAD = 0.4
 _FEWEST_CELLS = 5
 _NEIGHBOURS = 50
 _FEWEST_PROTEINS = 5
@@ -32,6 +46,8 @@ _CLEAR_SIGNAL = 5.0
 # share of their SD between cells for those that have no slope yet.
 _FADING_SLOPES = 3.0
 _FADING_SPREAD = 0.2
+# In SDs between cells. Cultures of one strain differ by as much, so a smaller doubt is passed over.
+_LEAST_DOUBT = 0.15
 _BLOCK = 64
 _SHARED = "changed as similar proteins did"
 
@@ -59,6 +75,26 @@ class SampleSummary:
     dim: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Caveats:
+    """How a protein's two samples were brought to an equal footing, and what doubt is left.
+
+    Attributes
+    ----------
+    matched
+        What was made alike before they were summarised, such as ``noise``.
+    of_pattern, of_brightness
+        The doubts of the features, and of the logarithm of the brightness.
+    remarks
+        For its note.
+    """
+
+    matched: tuple[str, ...] = ()
+    of_pattern: tuple[Doubt, ...] = ()
+    of_brightness: tuple[Doubt, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
 def measure_fading(level: float, noise: float) -> float:
     """Give 0 for a signal far above the noise; below that, more as the log of the signal falls."""
     return float(np.log(np.hypot(1, _CLEAR_SIGNAL * noise / level)))
@@ -66,6 +102,9 @@ def measure_fading(level: float, noise: float) -> float:
 
 def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
     """Reduce a sample's cells, whose ``replicates`` are the units of the test."""
+    _, owner, counts = np.unique(cells.replicates, return_inverse=True, return_counts=True)
+    if (scant := is_scant(counts)).any():
+        cells = cells.take(np.flatnonzero(~scant[owner]))
     values = cells.fill_gaps().astype(float)
     level, noise = _find_median(cells.brightness), _find_median(cells.noise)
     is_lit = level > 0 and np.isfinite(noise)
@@ -100,6 +139,7 @@ def rank_changes(
     cutoff: float | None = None,
     compartments: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {}),
     doubt: Callable[[str], str] | None = None,
+    caveats: Mapping[str, Caveats] | None = None,
 ) -> pd.DataFrame:
     """Rank proteins by how much their pattern changed, beyond what fading explains.
 
@@ -116,6 +156,9 @@ def rank_changes(
         Each protein's in the two conditions, where it is known.
     doubt
         Is asked about each protein that would be called, and may give a reason not to call it.
+    caveats
+        Of the proteins whose samples were not imaged alike. Such a one gets a P and a call only
+        if its effect reaches the cut-off beyond what its doubts could explain.
 
     Returns
     -------
@@ -123,15 +166,16 @@ def rank_changes(
     compartments ``from`` and ``to``, ``effect`` (the root mean square of the features' z-scores),
     ``score`` (their length), ``p`` and ``fdr`` where both conditions have replicates, the
     ``feature`` that changed most, ``abundance`` (the fold change in brightness), ``abundance_call``
-    (``less``, ``more`` or empty), and the ``reason`` why a protein is not scored, tested or called.
-    Those with no score come last.
+    (``less``, ``more`` or empty), the ``reason`` why a protein is not scored, tested or called,
+    and a ``note`` on what was matched or left out. Those with no score come last.
     """
     if before.keys().isdisjoint(after):
         raise PlastError("The two conditions have no protein in common; check their names.")
     if cutoff is None:
         cutoff = CUTOFF if rows_are_cells else CUTOFF_WITHOUT_CELLS
     pairs = {name: (before.get(name), after.get(name)) for name in sorted({*before, *after})}
-    reasons = pd.Series({name: _find_flaw(*pair, rows_are_cells) for name, pair in pairs.items()})
+    basis = {name: (caveats or {}).get(name, Caveats()) for name in pairs}
+    reasons = pd.Series({n: _find_flaw(*pairs[n], basis[n], rows_are_cells) for n in pairs})
     present = {name: (a, b) for name, (a, b) in pairs.items() if a and b}
     usable = {name: pair for name, pair in present.items() if not reasons[name]}
     if not rows_are_cells and len(usable) < _FEWEST_PROTEINS:
@@ -139,7 +183,9 @@ def rank_changes(
             f"The conditions share {len(usable)} proteins, and with no single cells a change is "
             f"judged against others; at least {_FEWEST_PROTEINS} are needed."
         )
-    table = _score(usable, features, rows_are_cells).reindex(list(pairs))
+    doubts = [basis[name].of_pattern for name in usable]
+    table = _score(usable, features, rows_are_cells, doubts).reindex(list(pairs))
+    beyond, causes, has_lost = (table.pop(name) for name in ("beyond", "causes", "has_lost"))
     is_tested, is_large = table["p"].notna(), table["effect"] >= cutoff
     reasons[(table.pop("alone") >= cutoff) & ~is_large] = _SHARED
     table.insert(3, "fdr", np.nan)
@@ -153,15 +199,25 @@ def rank_changes(
     has_unit = rows_are_cells or len(usable) >= _FEWEST_FOR_SHARED_SHIFTS
     is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays & has_unit)
     table.insert(0, "call", np.where(is_large & is_confirmed, "relocalized", ""))
-    amounts = [_compare_amounts(*present[n]) if n in present else (np.nan, "") for n in pairs]
-    table["abundance"], table["abundance_call"] = zip(*amounts, strict=True)
+    amounts = [
+        _compare_amounts(*present[n], basis[n].of_brightness) if n in present else (np.nan, "", "")
+        for n in pairs
+    ]
+    table["abundance"], table["abundance_call"], of_amounts = zip(*amounts, strict=True)
     reasons[is_large & ~is_tested] = "not tested: needs replicates in both conditions"
     reasons[is_large & ~is_tested & stays] = "not tested, and in the same compartment"
     reasons[is_large & (table["fdr"] > FDR)] = "the replicates do not confirm it"
-    for name in table.index[table["call"] != ""]:
+    # A P that is withheld was still looked at, and so has counted towards the others' FDR.
+    # To find no change is safe, unless the cells that changed may be those that were lost.
+    is_withheld = (beyond < cutoff) & (is_large | (table["p"] <= FDR) | (has_lost > 0))
+    reasons[is_withheld] = [f"{WITHHELD}{one}{COULD_EXPLAIN}" for one in causes[is_withheld]]
+    for name in table.index[(table["call"] != "") & ~is_withheld]:
         if doubt and (reason := doubt(name)):
-            table.loc[name, "call"], reasons[name] = "", reason
-    table = table.assign(reason=reasons, feature=table["feature"].where(table["score"] > 0, ""))
+            is_withheld[name], reasons[name] = True, WITHHELD + reason
+    table.loc[is_withheld, ["call", "p", "fdr"]] = "", np.nan, np.nan
+    notes = map(_write_note, basis.values(), of_amounts)
+    table = table.assign(reason=reasons, note=list(notes))
+    table["feature"] = table["feature"].where(table["score"] > 0, "")
 
     table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="protein")
     table.insert(0, "rank", np.arange(1, len(table) + 1))
@@ -169,7 +225,16 @@ def rank_changes(
     return table
 
 
-def _find_flaw(before: SampleSummary | None, after: SampleSummary | None, has_cells: bool) -> str:
+def _write_note(caveats: Caveats, of_amount: str) -> str:
+    matched = caveats.matched and f"matched in {join_words(caveats.matched)}"
+    return "; ".join(filter(None, [matched or "", *caveats.remarks, of_amount]))
+
+
+def _find_flaw(
+    before: SampleSummary | None, after: SampleSummary | None, caveats: Caveats, has_cells: bool
+) -> str:
+    if bar := find_bar(caveats.of_pattern):
+        return WITHHELD + bar
     for when, sample in (("before", before), ("after", after)):
         if sample is None:
             return f"no cells {when}"
@@ -181,13 +246,21 @@ def _find_flaw(before: SampleSummary | None, after: SampleSummary | None, has_ce
 
 
 def _score(
-    pairs: Mapping[str, tuple[SampleSummary, SampleSummary]], names: Sequence[str], has_cells: bool
+    pairs: Mapping[str, tuple[SampleSummary, SampleSummary]],
+    names: Sequence[str],
+    has_cells: bool,
+    doubts: Sequence[Sequence[Doubt]],
 ) -> pd.DataFrame:
-    """Each protein's ``effect``, ``score``, ``p``, ``feature``, and effect if judged ``alone``."""
+    """Each protein's ``effect``, ``score``, ``p`` and ``feature``.
+
+    Also its effect if judged ``alone``; and if it has doubts, their ``causes``, its effect
+    ``beyond`` them, and whether it ``has_lost`` cells.
+    """
     if not pairs:
-        return pd.DataFrame(columns=["effect", "score", "alone", "p"], dtype=float).assign(
-            feature=""
+        numbers = pd.DataFrame(
+            columns=["effect", "score", "alone", "p", "beyond", "has_lost"], dtype=float
         )
+        return numbers.assign(feature="", causes="")
     means = np.array([[one.means.mean(axis=0) for one in pair] for pair in pairs.values()])
     within = np.array([[one.variance for one in pair] for pair in pairs.values()]) * has_cells
     between = pd.DataFrame(means.reshape(-1, len(names))).var().fillna(0).to_numpy()
@@ -229,7 +302,17 @@ def _score(
         else []
         for pair, own in zip(pairs.values(), unit, strict=True)
     ]
+    beyond, has_lost, causes = *np.full((2, len(pairs)), np.nan), [""] * len(pairs)
+    for at, own in enumerate(doubts):
+        own = [replace(one, shift=np.broadcast_to(one.shift, len(names))[varies]) for one in own]
+        if own := keep_weighty(own, scale * unit[at], _LEAST_DOUBT):
+            left = np.maximum(z[at] - sum(one.shift for one in own) / (scale * unit[at]), 0)
+            has_lost[at] = math.hypot(*(one.spreads for one in own))
+            beyond[at], causes[at] = np.sqrt(np.mean(left**2)) - has_lost[at], list_causes(own)
     columns = {
+        "beyond": beyond,
+        "has_lost": has_lost,
+        "causes": causes,
         "effect": score / np.sqrt(len(scale)),
         "score": score,
         "alone": alone / np.sqrt(len(scale)),
@@ -266,15 +349,26 @@ def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Mat
     return centre, np.maximum(spread, 0.25 * float(np.median(spread)))
 
 
-def _compare_amounts(before: SampleSummary, after: SampleSummary) -> tuple[float, str]:
-    """The fold change in brightness. It is called if large, and no two replicates disagree."""
+def _compare_amounts(
+    before: SampleSummary, after: SampleSummary, doubts: Sequence[Doubt]
+) -> tuple[float, str, str]:
+    """The fold change in brightness, its call, and why either is withheld.
+
+    It is called if it is large, beyond its doubts, and no two replicates disagree.
+    """
     first, second = before.brightness, after.brightness
+    if bar := find_bar(doubts):
+        return np.nan, "", f"brightness not compared: {bar}"
     if not ((first > 0).all() and (second > 0).all()):
-        return np.nan, ""
-    fold = float(np.exp(np.log(second).mean() - np.log(first).mean()))
-    if fold <= 1 / _LEAST_FOLD and second.max() < first.min():
-        return fold, "less"
-    return fold, "more" if fold >= _LEAST_FOLD and second.min() > first.max() else ""
+        return np.nan, "", ""
+    change = float(np.log(second).mean() - np.log(first).mean())
+    fold, is_apart = float(np.exp(change)), second.max() < first.min() or second.min() > first.max()
+    if abs(change) < np.log(_LEAST_FOLD) or not is_apart:
+        return fold, "", ""
+    doubts = keep_weighty(doubts, _BRIGHTNESS_SPREAD, _LEAST_DOUBT)
+    if abs(change) <= find_reach(doubts, _BRIGHTNESS_SPREAD):
+        return fold, "", f"abundance not called: {list_causes(doubts)}"
+    return fold, "less" if change < 0 else "more", ""
 
 
 def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, ...]:
@@ -282,15 +376,14 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
     unit = "SDs between cells" if has_cells else "SDs of similar proteins' changes"
     test = f" and an FDR of at most {FDR:g}" if table["p"].count() else ""
     notes = [f"Relocalized: {called:,} of {scored:,}, at an effect of {cutoff:g} {unit}{test}."]
-    if scored and not table["score"].any():
+    if withheld := table["reason"].str.startswith(WITHHELD).sum():
+        notes.append(f"No verdict on {withheld:,}, whose imaging differs; `reason` says how.")
+    elif scored and not table["score"].any():
         notes.append("No protein has changed.")
     elif scored and not test:
         notes.append("There is no P, since no protein has replicates in both conditions.")
     if shared := (table["reason"] == _SHARED).sum():
         notes.append(f"Not called, since they {_SHARED}, as under other optics: {shared:,}.")
-    for way in ("less", "more"):
-        if (table["abundance_call"] == way).sum() > max(table["abundance"].count() / 2, 2):
-            notes.append(f"Most are {way} abundant; check that the exposures were the same.")
     if scored < len(table):
         notes.append(f"The last {len(table) - scored:,} could not be scored; `reason` says why.")
     return tuple(notes)

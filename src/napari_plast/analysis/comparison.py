@@ -1,43 +1,41 @@
 """One measure of the cells, compared between samples."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from napari_plast.analysis.doubts import (
+    COULD_EXPLAIN,
+    Doubt,
+    find_bar,
+    find_reach,
+    keep_weighty,
+    list_causes,
+)
+from napari_plast.analysis.populations import find_lower_population
+from napari_plast.analysis.references import choose_references
 from napari_plast.analysis.replicates import (
     adjust_holm,
     compare_means,
     describe_replicates,
+    is_scant,
     name_replicates,
 )
-from napari_plast.errors import PlastError
+from napari_plast.arrays import Vector
 from napari_plast.model import Sample
-from napari_plast.phrases import list_some
+from napari_plast.phrases import count, join_words, list_some
 
 _SAMPLE = ["protein", "condition"]
-_TESTED = ["reference", "effect", "effect_type", "low", "high", "p", "test", "note"]
+_TESTED = ["reference", "average", "reference_average", "effect", "effect_type", "low", "high", "p"]
+_NOT_COMPARED = "not compared: "
 _FEWEST_PAIRS = 3
-
 _UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
-_CONTROL = re.compile(
-    r"(?<![a-z])((un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|control|ctrl|ctl|ctr"
-    r"|mock|vehicle|dmso|none|before|baseline|basal|normal|wt|wild[-_ ]?type)(?![a-z])",
-    re.IGNORECASE,
-)
-# How a reference is named, surest first. A minus may take a drug away, or a nutrient.
-_USUAL_CONDITIONS = (
-    _CONTROL,
-    re.compile(r"^(yp[ae]?da?|sd|sc|scd|sdc|emm|rich|glucose|log|fed|ut|nt|no)$", re.IGNORECASE),
-    re.compile(
-        r"(?<![a-z])(no[-_ ].|minus.)|^[-−]|(?<![\w.,])t?0+(\.0+)?(?![\d.,])|_t?0+(?![\d.,])",
-        re.IGNORECASE,
-    ),
-)
+# A doubt is passed over below 2% of a fold, or below this share of the SD between cells.
+_LEAST_FOLD, _LEAST_SPREADS = 0.02, 0.1
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,14 @@ class Measure:
         An ``amount`` is positive, so its effect is a fold change; the others' is a difference. A
         ``count`` is averaged within a replicate, since the medians of small whole numbers hardly
         move. A ``share`` is 0 or 1 in each cell, and is always averaged.
+    is_of_some
+        Whether only some kinds of cell have it, as only budded ones have a bud.
     """
 
     name: str
     label: str
     kind: Literal["amount", "number", "count", "share"] = "number"
+    is_of_some: bool = False
 
     @property
     def average(self) -> str:
@@ -73,20 +74,92 @@ class Comparison:
     table
         A row per sample: ``protein``, ``condition``, ``cells``, ``replicates``, ``value`` (the
         median over its cells, or a share of them), their ``mean``, its ``reference``, the
-        ``effect`` against that, which ``effect_type`` calls a fold or a difference, the effect's
-        95% confidence interval from ``low`` to ``high``, ``p``, ``p_adjusted`` (Holm), the
-        ``test``, and a ``note`` on what is missing or doubtful. Notes on the whole are in
+        ``average`` of its replicates and the ``reference_average``, the ``effect`` between those
+        two, which ``effect_type`` calls a fold or a difference, the effect's 95% confidence
+        interval from ``low`` to ``high``, ``p``, ``p_adjusted`` (Holm), the ``test``, and a
+        ``note`` on what was matched, left out or withheld. Notes on the whole are in
         ``attrs["notes"]``.
     replicates
         ``protein``, ``condition``, ``replicate``, ``cells`` and ``value``: what was tested.
     cells
         ``protein``, ``condition``, ``replicate``, ``field``, ``cell`` and ``value``.
+    matched
+        As ``replicates``, of a reference that serves several samples, wherever it was brought
+        down to the imaging of one. ``matched_to`` names that one.
     """
 
     measure: Measure
     table: pd.DataFrame
     replicates: pd.DataFrame
     cells: pd.DataFrame
+    matched: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A sample and its reference on an equal footing, as far as that can be had.
+
+    Attributes
+    ----------
+    values
+        Of either one that was measured again, by the index of its cells.
+    matched
+        What was made alike, such as ``noise``.
+    """
+
+    values: "Mapping[Sample, pd.Series[float]]" = dataclasses.field(default_factory=dict)
+    matched: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """A sample's cells, with or without a value, and each replicate's cells and average."""
+
+    index: pd.Index
+    values: Vector
+    names: Any
+    measure: Measure
+
+    def __post_init__(self) -> None:
+        has_value = np.isfinite(self.values)
+        names, owner, cells = np.unique(
+            self.names[has_value], return_inverse=True, return_counts=True
+        )
+        scant = is_scant(cells)
+        average, known = getattr(np, self.measure.average), self.values[has_value]
+        replicates = {
+            name: (int(cells[at]), float(average(known[owner == at])))
+            for at, name in enumerate(names.tolist())
+            if not scant[at]
+        }
+        is_used = has_value.copy()
+        is_used[has_value] = ~scant[owner]
+        vars(self).update(replicates=replicates, scant=names[scant].tolist(), is_used=is_used)
+
+    replicates: dict[str, tuple[int, float]] = dataclasses.field(init=False)
+    scant: list[str] = dataclasses.field(init=False)
+    is_used: Any = dataclasses.field(init=False)
+
+    def with_values(self, values: "pd.Series[float] | None") -> "_Cells":
+        if values is None:
+            return self
+        return replace(self, values=values.reindex(self.index).to_numpy(float))
+
+    def scale(self, values: Vector) -> Vector:
+        """Folds are tested on logarithms."""
+        return np.log(np.maximum(values, 1e-30)) if self.measure.kind == "amount" else values
+
+    @property
+    def tested(self) -> Vector:
+        return self.scale(self.values[self.is_used])
+
+
+def find_withheld(note: str) -> str:
+    """Give the part of a row's note that says, in brief, why it was not judged; else nothing."""
+    first = note.partition("; ")[0]
+    is_withheld = first.endswith(COULD_EXPLAIN) or first.startswith(_NOT_COMPARED)
+    return first.removesuffix(COULD_EXPLAIN).partition(", and cannot")[0] if is_withheld else ""
 
 
 def compare_samples(
@@ -95,8 +168,9 @@ def compare_samples(
     samples: Sequence[Sample],
     reference: str | None = None,
     paired: bool | None = None,
-    faint: Collection[Sample] = (),
+    remarks: Mapping[Sample, str] | None = None,
     blank: Collection[Sample] = (),
+    match: Callable[[Sample, Sample], Match] = lambda sample, reference: Match(),
 ) -> Comparison:
     """Give each sample's value, and test its replicates against those of its reference.
 
@@ -104,7 +178,7 @@ def compare_samples(
     ----------
     cells
         ``protein``, ``condition`` and ``value``; and any of ``replicate``, ``plate``, ``well``,
-        ``field`` and ``cell``. Cells with no value are left out.
+        ``field`` and ``cell``. Cells with no value are left out. Its index is unique.
     samples
         The table's rows. One with no cells keeps its row.
     reference
@@ -112,172 +186,218 @@ def compare_samples(
     paired
         Whether replicates of one name belong together, as those of one day do. By default they
         do where the two samples share at least three names.
-    faint
-        Samples whose signal is near the noise, or no more than the untagged control's.
+    remarks
+        For the notes of samples' rows.
     blank
-        Those of them in which this measure describes no protein. They get no effect or test.
+        Samples in which this measure describes no protein. They get no effect or test.
+    match
+        Puts a sample and its reference on an equal footing. A P is given only where the whole
+        interval lies beyond what the doubts that are left could explain.
     """
-    has_value = np.isfinite(cells["value"].to_numpy(float))
-    lacks = cells.assign(lacks=~has_value).groupby(_SAMPLE)["lacks"].agg(["sum", "mean"])
-    gaps = {Sample(*name): (number, share) for name, number, share in lacks.itertuples()}
-    cells = cells[has_value]
     named = set(cells.get("replicate", ())) - {""}
-    notes = describe_replicates(cells)
-    if lacking := len(has_value) - len(cells):
-        why = "they lack a part that this measure needs"
-        why = "no pattern shows in them" if measure.kind == "share" else why
-        notes.append(f"{lacking:,} of {len(has_value):,} cells are left out, since {why}.")
-    cells = cells.assign(replicate=name_replicates(cells))
+    notes = describe_replicates(cells[np.isfinite(cells["value"].to_numpy(float))])
+    cells = cells.assign(replicate=name_replicates(cells), value=cells["value"].astype(float))
     cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
-    replicates = cells.groupby([*_SAMPLE, "replicate"], as_index=False)["value"].agg(
-        cells="size", value=measure.average
-    )
-    if measure.kind == "amount" and (replicates["value"] <= 0).any():
-        measure = replace(measure, kind="number")
-    values: dict[Sample, dict[str, float]] = {sample: {} for sample in samples}
-    for protein, condition, name, _, value in replicates.itertuples(index=False):
-        values[Sample(protein, condition)][name] = value
-
+    if measure.kind == "amount":
+        middles = cells.groupby([*_SAMPLE, "replicate"])["value"].median()
+        measure = replace(measure, kind="number") if (middles <= 0).any() else measure
+    measured = _split_samples(cells, samples, measure)
     references, chosen = choose_references(samples, reference)
-    rows = []
+    served = pd.Series([other for one, other in references.items() if one != other]).value_counts()
+
+    shown, rows, matched = dict(measured), {}, []
     for sample in samples:
         other = references.get(sample)
-        if whose := _find_whose(sample, other, blank):
-            rows.append(_start_row(other) | {"note": f"not compared: {whose} is too dim"})
-            continue
-        row = _test_sample(sample, other, values, measure, named, paired)
-        whose = _find_whose(sample, other, faint)
-        doubts = whose and f"{whose} is faint", _describe_gaps(sample, other, gaps)
-        rows.append(row | {"note": "; ".join(filter(None, [str(row["note"]), *doubts]))})
+        row = rows[sample] = _Row(reference=other.name if other else "")
+        if sample in blank or other in blank:
+            row.notes.append(
+                f"{_NOT_COMPARED}{'it' if sample in blank else 'its reference'} is too dim"
+            )
+        elif not measured[sample].replicates:
+            row.notes.append("no cells")
+        elif other is None or other == sample:
+            row.notes += ["the reference"] if other else []
+        elif other not in measured or not measured[other].replicates:
+            row.notes.append("its reference has no cells")
+        else:
+            found = match(sample, other)
+            own, base = (
+                measured[one].with_values(found.values.get(one)) for one in (sample, other)
+            )
+            shown[sample] = own
+            if served[other] == 1:
+                shown[other] = base
+            elif other in found.values:
+                matched += [(*one, sample.name) for one in _list_replicates(other, base)]
+            _test(row, own, base, found, named, paired)
+    for sample, row in rows.items():
+        remark = None if sample in blank else (remarks or {}).get(sample)
+        row.notes += filter(None, [remark, *_describe_cells(shown[sample])])
+        if not row.effect_type and (own := shown[sample]).replicates:
+            row.average = _average(own, own.replicates)
 
-    index = pd.MultiIndex.from_tuples(samples, names=_SAMPLE)
-    middle = "mean" if measure.kind == "share" else "median"
-    table = cells.groupby(_SAMPLE)["value"].agg(cells="size", value=middle, mean="mean")
-    table = table.reindex(index).fillna({"cells": 0}).astype({"cells": int}).reset_index()
-    table.insert(3, "replicates", [len(values[sample]) for sample in samples])
-    tested = pd.DataFrame(rows, columns=_TESTED)
-    tested.insert(6, "p_adjusted", adjust_holm(tested["p"].to_numpy(float)))
-    table = table.join(tested)
-    if references and table["replicates"].max() == 1:
+    used = [one.index[one.is_used] for one in shown.values()]
+    values = [one.values[one.is_used] for one in shown.values()]
+    kept = cells.loc[cells.index[:0].append(used)].assign(value=np.concatenate([[], *values]))
+    listed = [row for sample in samples for row in _list_replicates(sample, shown[sample])]
+    columns = [*_SAMPLE, "replicate", "cells", "value"]
+    table = _tabulate(shown, rows)
+    table.attrs["notes"] = (*chosen, *notes, *_explain(table, shown, rows, paired))
+    return Comparison(
+        measure,
+        table,
+        pd.DataFrame(listed, columns=columns),
+        kept.reset_index(drop=True),
+        pd.DataFrame(matched, columns=[*columns, "matched_to"]),
+    )
+
+
+@dataclass
+class _Row:
+    reference: str
+    average: float = np.nan
+    reference_average: float = np.nan
+    effect: float = np.nan
+    effect_type: str = ""
+    low: float = np.nan
+    high: float = np.nan
+    p: float = np.nan
+    test: str = ""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    pairs: Sequence[str] = ()
+    is_withheld: bool = False
+
+
+def _split_samples(
+    cells: pd.DataFrame, samples: Sequence[Sample], measure: Measure
+) -> dict[Sample, _Cells]:
+    places: Mapping[Any, Any] = cells.groupby(_SAMPLE).indices
+    values, names = cells["value"].to_numpy(), cells["replicate"].to_numpy(str)
+    found = {sample: places.get(sample, np.zeros(0, int)) for sample in samples}
+    return {s: _Cells(cells.index[at], values[at], names[at], measure) for s, at in found.items()}
+
+
+def _list_replicates(sample: Sample, cells: _Cells) -> list[tuple[Any, ...]]:
+    return [(*sample, name, *about) for name, about in cells.replicates.items()]
+
+
+def _average(cells: _Cells, names: Collection[str]) -> float:
+    mean = float(cells.scale(np.array([cells.replicates[name][1] for name in names])).mean())
+    return float(np.exp(mean)) if cells.measure.kind == "amount" else mean
+
+
+def _test(
+    row: _Row, own: _Cells, base: _Cells, match: Match, named: set[str], paired: bool | None
+) -> None:
+    doubts, measure = [*match.doubts, *_doubt_gaps(own, base)], own.measure
+    if bar := find_bar(doubts) or ("" if own.replicates and base.replicates else "no cells"):
+        row.notes.append(f"{_NOT_COMPARED}{bar}")
+        return
+    shared = sorted(own.replicates.keys() & base.replicates.keys() & named)
+    if paired is None:
+        paired = len(shared) >= _FEWEST_PAIRS
+    if paired and not shared:
+        row.notes.append("no replicate has the name of one of its reference's")
+        return
+    sides = [(one, shared if paired else list(one.replicates)) for one in (own, base)]
+    first, second = (
+        one.scale(np.array([one.replicates[n][1] for n in names])) for one, names in sides
+    )
+    found, is_fold = compare_means(first, second, paired), measure.kind == "amount"
+    if measure.kind == "share":
+        found = replace(found, low=np.maximum(found.low, -1), high=np.minimum(found.high, 1))
+    row.average, row.reference_average = (_average(*side) for side in sides)
+    row.effect_type, row.p, row.test = "fold" if is_fold else "difference", found.p, found.test
+    ends = np.array([found.effect, found.low, found.high])
+    with np.errstate(over="ignore"):
+        row.effect, row.low, row.high = np.exp(ends) if is_fold else ends
+
+    spread = max(float(np.sqrt((own.tested.var() + base.tested.var()) / 2)), 1e-9)
+    doubts = keep_weighty(doubts, spread, _LEAST_FOLD / spread if is_fold else _LEAST_SPREADS)
+    nearest = np.nanmin(ends * np.sign(found.effect))
+    row.is_withheld = bool(doubts and nearest <= find_reach(doubts, spread))
+    if row.is_withheld:
+        row.notes.append(f"no P: {list_causes(doubts)}{COULD_EXPLAIN}")
+    elif min(len(first), len(second)) < 2:
+        row.notes.append("no P: one replicate" + ("" if len(first) < 2 else " of its reference"))
+    elif not found.test:
+        row.notes.append("no P: the replicates do not vary")
+    elif paired:
+        row.pairs = shared
+        if len(shared) < max(len(own.replicates), len(base.replicates)):
+            row.notes.append(f"tested on the {len(shared)} replicates that both have")
+    if match.matched:
+        row.notes.append(f"matched in {join_words(match.matched)}")
+
+
+def _doubt_gaps(own: _Cells, base: _Cells) -> list[Doubt]:
+    """The cells that have a value may be of another kind where far more of them lack one."""
+    lacks = [~np.isfinite(one.values) for one in (own, base)]
+    first, second = (float(one.mean()) for one in lacks)
+    is_even = abs(first - second) < _UNEVEN_SHARE or max(map(np.sum, lacks)) < _FEWEST_LACKING
+    if is_even or own.measure.is_of_some:
+        return []
+    cause = f"{first:.0%} of its cells have no value, and {second:.0%} of its reference's"
+    return [Doubt.of_loss(cause, abs(first - second))]
+
+
+def _describe_cells(cells: _Cells) -> list[str]:
+    notes = []
+    if cells.scant:
+        notes.append(f"left out for too few cells: replicate {list_some(cells.scant)}")
+    if cells.measure.average == "median":
+        is_lower = find_lower_population(cells.tested, cells.names[cells.is_used])
+        if is_lower.any():
+            low, high = (np.median(cells.values[cells.is_used][at]) for at in (is_lower, ~is_lower))
+            notes.append(
+                f"two populations: {is_lower.mean():.0%} of its cells near {low:.3g}, "
+                f"and the rest near {high:.3g}"
+            )
+    return notes
+
+
+def _tabulate(cells: Mapping[Sample, _Cells], rows: Mapping[Sample, _Row]) -> pd.DataFrame:
+    described = []
+    for sample, own in cells.items():
+        values = own.values[own.is_used] if own.replicates else np.array([np.nan])
+        middle = np.mean(values) if own.measure.kind == "share" else np.median(values)
+        described.append((*sample, own.is_used.sum(), len(own.replicates), middle, values.mean()))
+    table = pd.DataFrame(described, columns=[*_SAMPLE, "cells", "replicates", "value", "mean"])
+    tested = pd.DataFrame(map(asdict, rows.values()), columns=[*_TESTED, "test", "is_withheld"])
+    # A P that is withheld was still looked at, and so counts among the comparisons.
+    tested.insert(len(_TESTED), "p_adjusted", adjust_holm(tested["p"].to_numpy(float)))
+    is_withheld = tested.pop("is_withheld").astype(bool)
+    tested.loc[is_withheld, ["low", "high", "p", "p_adjusted"]] = np.nan
+    tested.loc[is_withheld, "test"] = ""
+    return table.join(tested).assign(note=["; ".join(row.notes) for row in rows.values()])
+
+
+def _explain(
+    table: pd.DataFrame,
+    cells: Mapping[Sample, _Cells],
+    rows: Mapping[Sample, _Row],
+    paired: bool | None,
+) -> list[str]:
+    notes, values = [], np.concatenate([[], *(one.values for one in cells.values())])
+    measure = next((one.measure for one in cells.values()), Measure("", ""))
+    if lacking := np.count_nonzero(~np.isfinite(values)):
+        why = "they lack a part that this measure needs"
+        why = "no pattern shows in them" if measure.kind == "share" else why
+        notes.append(f"{lacking:,} of {len(values):,} cells are left out, since {why}.")
+    if (pairs := sorted({name for row in rows.values() for name in row.pairs})) and not paired:
+        notes.append(
+            f"Replicates of one name ({list_some(pairs, 3)}) are tested as pairs, as those of one "
+            "day are; choose unpaired if they have nothing in common."
+        )
+    if table["reference"].any() and table["replicates"].max() == 1:
         notes.append(
             "There is no P, since each sample has one replicate: the cells and fields of one well "
             "or slide are not independent. Repeat the experiment, and name each `replicate`."
         )
+    if withheld := sum(row.is_withheld for row in rows.values()):
+        notes.append(f"P is withheld for {count(withheld, 'sample')}; each one's note says why.")
     if measure.kind == "count":
         notes.append(
             "The effect is a difference of means, since this measure's medians hardly move."
         )
-    table.attrs["notes"] = (*chosen, *notes)
-    return Comparison(measure, table, replicates, cells.reset_index(drop=True))
-
-
-def choose_reference(samples: Iterable[Sample]) -> str:
-    """Give the condition named like a control, or else the first: 5min comes before 30min.
-
-    In a screen, one with far fewer proteins than another is passed over.
-    """
-    sizes = Counter(sample.condition for sample in set(samples))
-
-    def order(name: str) -> tuple[object, ...]:
-        padded = re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(12), name.casefold())
-        is_small = 2 * sizes[name] + 20 < max(sizes.values())
-        return is_small, [not usual.search(name) for usual in _USUAL_CONDITIONS], padded, name
-
-    return min(sizes, key=order)
-
-
-def choose_references(
-    samples: Sequence[Sample], name: str | None
-) -> tuple[dict[Sample, Sample], tuple[str, ...]]:
-    """Give each sample the one that it is compared with, and a note if that was our choice.
-
-    ``name`` is a condition (each protein against itself there), a protein (each against it in the
-    same condition) or one sample's name. With none, it is that of `choose_reference`, or without
-    conditions the protein that is named like a control.
-    """
-    conditions = list(dict.fromkeys(sample.condition for sample in samples))
-    proteins = list(dict.fromkeys(sample.protein for sample in samples))
-    notes: tuple[str, ...] = ()
-    if name is None:
-        if len(conditions) > 1:
-            name = choose_reference(samples)
-        elif (name := next(filter(_CONTROL.fullmatch, proteins), None)) is None:
-            return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
-        is_usual = not name or any(usual.search(name) for usual in _USUAL_CONDITIONS)
-        why = "" if is_usual else ", though its name does not say that it is the control"
-        notes = (f"The reference is {name or 'the unnamed condition'}{why}; you can name another.",)
-
-    for spell in (str, str.casefold):
-        wanted = spell(name.strip())
-        for condition in (one for one in conditions if spell(one) == wanted):
-            return {s: Sample(s.protein, condition) for s in samples}, notes
-        for protein in (one for one in proteins if spell(one) == wanted):
-            return {s: Sample(protein, s.condition) for s in samples}, notes
-        for sample in (one for one in samples if spell(one.name) == wanted):
-            return dict.fromkeys(samples, sample), notes
-    known = [*filter(None, conditions), *proteins]
-    raise PlastError(
-        f"The reference {name} is no condition, protein or sample here; choose among "
-        f"{list_some(known, 12)}."
-    )
-
-
-def _find_whose(sample: Sample, reference: Sample | None, listed: Collection[Sample]) -> str:
-    return "it" if sample in listed else "its reference" if reference in listed else ""
-
-
-def _describe_gaps(
-    sample: Sample, reference: Sample | None, gaps: Mapping[Sample, tuple[int, float]]
-) -> str:
-    """The cells that have a value may be of another kind where far more of them lack one."""
-    if reference is None or sample not in gaps or reference not in gaps:
-        return ""
-    numbers, (own, other) = zip(gaps[sample], gaps[reference], strict=True)
-    if abs(own - other) < _UNEVEN_SHARE or max(numbers) < _FEWEST_LACKING:
-        return ""
-    return f"{own:.0%} of its cells have no value, and {other:.0%} of its reference's"
-
-
-def _start_row(reference: Sample | None) -> dict[str, object]:
-    empty = dict.fromkeys(("effect_type", "test", "note"), "")
-    return {**empty, "reference": reference.name if reference else ""}
-
-
-def _test_sample(
-    sample: Sample,
-    reference: Sample | None,
-    values: Mapping[Sample, Mapping[str, float]],
-    measure: Measure,
-    named: set[str],
-    paired: bool | None,
-) -> dict[str, object]:
-    row, own = _start_row(reference), values[sample]
-    if not own:
-        return row | {"note": "no cells"}
-    if reference is None or reference == sample:
-        return row | {"note": "the reference" if reference else ""}
-    if not (other := values.get(reference)):
-        return row | {"note": "its reference has no cells"}
-    shared = sorted(own.keys() & other.keys() & named)
-    if paired is None:
-        paired = len(shared) >= _FEWEST_PAIRS
-    if paired and not shared:
-        return row | {"note": "no replicate has the name of one of its reference's"}
-    first, second = (
-        np.array([one[name] for name in (shared if paired else one)]) for one in (own, other)
-    )
-    is_fold = measure.kind == "amount"
-    if is_fold:
-        first, second = np.log(first), np.log(second)
-    found = compare_means(first, second, paired)
-    row |= asdict(found) | {"effect_type": "fold" if is_fold else "difference"}
-    if is_fold:
-        with np.errstate(over="ignore"):
-            row |= {key: np.exp(getattr(found, key)) for key in ("effect", "low", "high")}
-    if min(len(first), len(second)) < 2:
-        row["note"] = "no P: one replicate" + ("" if len(first) < 2 else " of its reference")
-    elif not found.test:
-        row["note"] = "no P: the replicates do not vary"
-    elif paired and len(shared) < max(len(own), len(other)):
-        row["note"] = f"tested on the {len(shared)} replicates that both have"
-    return row
+    return notes

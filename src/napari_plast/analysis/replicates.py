@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from napari_plast.arrays import Matrix, Vector
+from napari_plast.arrays import Indices, Mask, Matrix, Vector
+
+_ENOUGH_CELLS, _LEAST_SHARE = 10, 0.2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ def name_replicates(places: pd.DataFrame) -> pd.Series:
     return known["replicate"].where(known["replicate"] != "", wells)
 
 
+def is_scant(cells: Indices) -> Mask:
+    """Tell which of a sample's replicates have too few cells to weigh as much as the largest."""
+    return np.asarray((cells < _ENOUGH_CELLS) & (cells < _LEAST_SHARE * cells.max(initial=0)))
+
+
 def describe_replicates(cells: pd.DataFrame) -> list[str]:
     """Say where the replicates may be less independent than the test takes them to be."""
     sample = ["protein", "condition"]
@@ -44,8 +51,8 @@ def describe_replicates(cells: pd.DataFrame) -> list[str]:
         )
     if places[places["well"] != ""].duplicated([*sample, "plate", "well"]).any():
         notes.append(
-            "Some replicates share a well. If they are only fields of it, P is too small; give "
-            "them one name."
+            "Some replicates share a well, and count as separate cultures since their names "
+            "differ; give the fields of one culture one name."
         )
     return notes
 

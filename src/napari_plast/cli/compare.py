@@ -78,7 +78,7 @@ def compare(
     tables = {
         name: table if opened.conditions else table.drop(columns="condition")
         for name, table in vars(comparison).items()
-        if name != "measure"
+        if name != "measure" and (name != "matched" or len(table))
     }
     table = tables.pop("table")
     is_used = (table.notna() & (table != "")).any()

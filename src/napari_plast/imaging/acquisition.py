@@ -5,6 +5,45 @@ from pydantic import BaseModel, ConfigDict
 from napari_plast.imaging.outlines import Shift
 
 
+class Footing(BaseModel):
+    """What some of a field's kept cells show of its imaging; None where they cannot tell.
+
+    Attributes
+    ----------
+    level
+        Their mean signal above the background, in the file's units.
+    cell_noise, medium_noise
+        The SD from pixel to pixel in the cells and between them, in the same units.
+    smoothing
+        Noise over two pixels against noise over one: 1 as a camera gives it, and more after a
+        filter, an enlargement or compression.
+    black
+        The share of the medium that has the lowest value, as where the background was cut off.
+    blur, guide_blur
+        The width of the finest detail, in thirtieths of a cell, in the signal and in the nucleus
+        channel or else the cell channel. It follows the pattern as well as the focus.
+    spill
+        The signal just outside the outlines, as a share of that just inside.
+    crowding
+        The share of the cells' rims that other cells are near.
+    elongation
+        The typical cell's length over its width, without its bud.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    level: float | None = None
+    cell_noise: float | None = None
+    medium_noise: float | None = None
+    smoothing: float | None = None
+    black: float | None = None
+    blur: float | None = None
+    guide_blur: float | None = None
+    spill: float | None = None
+    crowding: float | None = None
+    elongation: float | None = None
+
+
 class FieldAcquisition(BaseModel):
     """Stored with each field's result. What an earlier release did not record has its default.
 
@@ -23,6 +62,8 @@ class FieldAcquisition(BaseModel):
         The share of the field that is fill or gaps.
     is_foreign
         Whether cells were sought in the signal, and it shows something other than yeast.
+    footing
+        What comparisons check; None if no cells were outlined.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -33,6 +74,7 @@ class FieldAcquisition(BaseModel):
     planes: dict[str, tuple[int, ...]] = {}
     no_data: float = 0.0
     is_foreign: bool = False
+    footing: Footing | None = None
 
     def tabulate(self) -> dict[str, object]:
         """Give its columns in the table of fields."""

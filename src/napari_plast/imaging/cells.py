@@ -37,6 +37,10 @@ class Reason(StrEnum):
     SATURATED = "saturated"
 
 
+MOST_SATURATED = 0.3
+"""A sample that lost this share of its cells to saturation gets no verdict: they may be the very
+cells that responded."""
+
 REASON_TYPE = np.dtype(f"U{max(map(len, Reason))}")
 
 

@@ -131,7 +131,7 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
     diameter, dna = prepared.diameter, prepared.corrected.nucleus
     options, shift = settings.segmentation, _find_shift_onto_bodies(prepared.shifts)
     if found.nuclei is None:
-        nuclei = _find_nuclei(prepared, settings)
+        nuclei = outline_nuclei(prepared, settings)
     else:
         nuclei = move(found.nuclei, (-shift[0], -shift[1]))
     can_bud = prepared.organism == "budding-yeast" and prepared.drawn_on is not Role.NUCLEUS
@@ -232,7 +232,8 @@ def _find_drawn_on(images: FieldImages, settings: Settings, diameter: float) -> 
     return Role.NUCLEUS if name == "nuclei" or images.cell is None else Role.CELL
 
 
-def _find_nuclei(field: PreparedField, settings: Settings) -> Labels | None:
+def outline_nuclei(field: PreparedField, settings: Settings) -> Labels | None:
+    """Find the nuclei, where there is a channel for them."""
     if field.raw.nucleus is None or field.corrected.nucleus is None:
         return None
     if field.organism == "animal":

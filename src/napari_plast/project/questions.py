@@ -378,9 +378,10 @@ class Questions(ProjectView):
         Returns
         -------
         A row per sample: ``protein``, ``cells``, ``replicates``, ``value`` (its median cell, or a
-        share of its cells), ``mean``, its ``reference``, the ``effect`` against that, whether the
-        ``effect_type`` is a fold or a difference, the 95% interval from ``low`` to ``high``, ``p``,
-        ``p_adjusted`` (Holm), the ``test``, and a ``note`` on what is missing or doubtful.
+        share of its cells), ``mean``, its ``reference``, the ``average`` of its replicates and
+        the ``reference_average``, the ``effect`` between those two, whether the ``effect_type`` is
+        a fold or a difference, the 95% interval from ``low`` to ``high``, ``p``, ``p_adjusted``
+        (Holm), the ``test``, and a ``note`` on what was matched, left out or withheld.
 
         Examples
         --------
@@ -440,7 +441,8 @@ class Questions(ProjectView):
         A row per protein: ``rank``, ``protein``, ``call`` (``relocalized`` or empty), its
         compartments ``from`` and ``to``, the ``effect`` in SDs between its cells, ``score``, ``p``
         and ``fdr`` where there are replicates, the ``feature`` that moved most, the fold change in
-        ``abundance`` and its ``abundance_call``, and the ``reason`` for a missing score or call.
+        ``abundance`` and its ``abundance_call``, the ``reason`` for a missing score or call, and a
+        ``note`` on what was matched or left out.
 
         Examples
         --------

@@ -1,6 +1,5 @@
 """The analyses of `napari_plast.analysis`, from a project and published files."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from napari_plast.analysis import changes, complexes, enrichment, exemplars, pairs
+from napari_plast.analysis import complexes, enrichment, exemplars, pairs
 from napari_plast.annotations.abundance import read_abundance
 from napari_plast.annotations.catalog import Aspect, read_catalog
-from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.conditions.changes import gather_sides
-from napari_plast.project.conditions.fading import suspect_fading
+from napari_plast.project.conditions.changes import compare_conditions
 from napari_plast.project.view import ProjectView
 from napari_plast.settings.combining import combine_settings
 
@@ -184,26 +181,4 @@ def find_changes(
     The table of `napari_plast.analysis.changes.rank_changes`, with each protein's ``gene`` if
     the names are known.
     """
-    before, after = before.in_only_condition(), after.in_only_condition()
-    sides = gather_sides(before, after)
-    first, second = sides.before.summaries, sides.after.summaries
-    # One project may have been given gene names and the other not.
-    index = ProteinIndex(list(first), before.queries().names or after.queries().names)
-    found = {name: index.find(name) or name for name in second}
-    claims = Counter(found.values())
-    names = {name: match if claims[match] == 1 else name for name, match in found.items()}
-    second = {names[name]: second[name] for name in second}
-    goes_to = {names[name]: place for name, place in sides.after.compartments.items()}
-    compartments = sides.before.compartments, goes_to
-    own_names = {match: name for name, match in names.items()}
-
-    def doubt(name: str) -> str:
-        return suspect_fading(before, after, name, own_names[name]) if sides.rows_are_images else ""
-
-    table = changes.rank_changes(
-        first, second, sides.features, sides.rows_are_cells, cutoff, compartments, doubt
-    )
-    table.attrs["notes"] += sides.notes
-    if index.names:
-        table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
-    return table
+    return compare_conditions(before.in_only_condition(), after.in_only_condition(), cutoff)

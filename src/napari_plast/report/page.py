@@ -36,7 +36,8 @@ _MOST_COMPARED = 200
 _MOST_CHANGES = 20
 _FEWEST_MAPPED = 10
 _COMPARED = ("nuclear_ratio", "periphery_ratio", "spots", "brightness")
-_RESULT = ["cells", "replicates", "value", "effect", "low", "high", "p_adjusted", "test", "note"]
+_RESULT = ["cells", "replicates", "average", "reference_average", "effect", "low", "high"]
+_TEST = ["p_adjusted", "test", "note"]
 _HEADINGS = {"p": "P", "fdr": "FDR"}
 
 
@@ -151,7 +152,9 @@ def _describe_comparisons(project: Questions, queries: Queries) -> list[dict[str
                 {
                     "label": measure.label,
                     "figure": _encode_png(figures.plan_comparison(comparison).make_figure()),
-                    "table": word_comparison(comparison, ["protein", "condition", *_RESULT]),
+                    "table": word_comparison(
+                        comparison, ["protein", "condition", *_RESULT, *_TEST]
+                    ),
                     "notes": comparison.table.attrs["notes"],
                 }
             )

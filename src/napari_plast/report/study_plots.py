@@ -9,6 +9,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from napari_plast.analysis.changes import WITHHELD
+from napari_plast.analysis.doubts import COULD_EXPLAIN
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
@@ -85,14 +87,17 @@ def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.Da
     -------
     The rows drawn, indexed by their height on the axes: 0, 1, ... from the top.
     """
-    rows = table.dropna(subset="effect").head(_MOST_BARS).reset_index(drop=True)
+    is_withheld = table["reason"].str.startswith(WITHHELD)
+    rows = table[table["effect"].notna() | is_withheld].head(_MOST_BARS).reset_index(drop=True)
     names = rows.get("gene", rows["protein"]).replace("", None).fillna(rows["protein"])
-    draw_bars(axes, names, rows["effect"], "change of pattern (SDs)", theme)
+    draw_bars(axes, names, rows["effect"].fillna(0), "change of pattern (SDs)", theme)
     for bar, row in zip(axes.patches, rows.to_dict("records"), strict=True):
         bar.set_color(ACCENT if row["call"] else MUTED)
         words = [f"{row['abundance']:.2g}× as bright"] if row["abundance_call"] else []
         if row["call"] and row["from"] != row["to"]:
             words.insert(0, f"{literal(row['from'] or '?')} → {literal(row['to'] or '?')}")
+        if row["reason"].startswith(WITHHELD):
+            words.insert(0, row["reason"].removesuffix(COULD_EXPLAIN).partition(", and cannot")[0])
         text = " " + ", ".join(words)
         axes.annotate(text, (1, 0.5), xycoords=bar, va="center", size=SMALL, color=theme.ink)
     # The words lie beyond the bars' ends.

@@ -1,15 +1,17 @@
 """The SuperPlot (Lord et al. 2020): cells, their replicates, and the mean of those replicates."""
 
 from dataclasses import dataclass
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from napari_plast.analysis.comparison import Comparison
+from napari_plast.analysis.comparison import Comparison, find_withheld
 from napari_plast.arrays import Vector
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import (
@@ -21,6 +23,7 @@ from napari_plast.report.style import (
     literal,
     prepare_axes,
 )
+from napari_plast.report.tables import is_adjusted
 
 MOST_SAMPLES = 40
 _MOST_CELLS = 400
@@ -96,8 +99,15 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
         axes.yaxis.set_minor_formatter(NullFormatter())
     elif len(points) and (points["value"] % 1 == 0).all():
         axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    # A reference is drawn as it was imaged. Where it was brought down to one sample, that has it.
+    matched = table.assign(x=places["x"])[
+        pd.Index(name_samples(table)).isin(comparison.matched.get("matched_to", ()))
+    ]
+    for x, level in matched[["x", "reference_average"]].dropna().to_numpy():
+        axes.hlines(level, x - _HALF_WIDTH, x + _HALF_WIDTH, theme.ink, ":", lw=1, zorder=4)
     _label_samples(axes, table, theme)
-    _add_key(axes, styles, measure.average, is_log, theme)
+    _label_tests(axes, table, "adj. P" if is_adjusted(comparison.table) else "P", theme)
+    _add_key(axes, styles, measure.average, is_log, len(matched) > 0, theme)
     if len(table) < len(comparison.table):
         shown = f"{len(table)} of {len(comparison.table):,} samples"
         axes.set_xlabel(shown, color=theme.ink, size=SMALL + 1)
@@ -138,24 +148,40 @@ def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
     axes.set_xlim(-0.6, len(table) - 0.4)
     if "protein" not in parts:
         axes.set_xlabel(literal(table["protein"].iloc[0]), color=theme.ink, size=SMALL + 1)
-    prefix = "adj. P" if table["p"].count() > 1 else "P"
-    for x, p in enumerate(table["p_adjusted"]):
-        if np.isfinite(p):
-            axes.text(
-                x,
-                1.01,
-                f"{prefix} = {p:.2g}",
-                transform=axes.get_xaxis_transform(),
-                rotation=90 if is_crowded else 0,
-                ha="center",
-                va="bottom",
-                color=theme.ink,
-                size=SMALL,
-            )
+
+
+def _label_tests(axes: Axes, table: pd.DataFrame, prefix: str, theme: Theme) -> None:
+    """Write each P, or why it is withheld; over a bracket if the reference stands beside it."""
+    is_crowded, names, along = len(table) > _ROOMY, name_samples(table), axes.get_xaxis_transform()
+    for x, row in enumerate(table.to_dict("records")):
+        withheld = fill(find_withheld(row["note"]), 22)
+        if not (text := f"{prefix} = {row['p_adjusted']:.2g}" if row["p"] >= 0 else withheld):
+            continue
+        is_pair = x > 0 and names[x - 1] == row["reference"]
+        if is_pair := is_pair and list(table["reference"]).count(row["reference"]) == 2:
+            ends = [[(x - 1, 1.0), (x - 1, 1.02), (x, 1.02), (x, 1.0)]]
+            bracket = LineCollection(ends, color=theme.ink, lw=0.7, transform=along, clip_on=False)
+            axes.add_collection(bracket, autolim=False)
+        axes.text(
+            x - is_pair / 2,
+            1.03,
+            text,
+            transform=along,
+            rotation=90 if is_crowded else 0,
+            ha="center",
+            va="bottom",
+            color=theme.ink,
+            size=SMALL,
+        )
 
 
 def _add_key(
-    axes: Axes, styles: dict[str, tuple[str, str]], average: str, is_log: bool, theme: Theme
+    axes: Axes,
+    styles: dict[str, tuple[str, str]],
+    average: str,
+    is_log: bool,
+    has_matched: bool,
+    theme: Theme,
 ) -> None:
     handles: list[Artist] = [
         Line2D([], [], color=colour, marker=marker, mec=theme.ink, ls="")
@@ -165,9 +191,14 @@ def _add_key(
     if len(styles) > len(PALETTE):
         handles, labels = handles[:1], ["one replicate"]
     summary = "geometric mean\n± SEM" if is_log else "mean ± SEM"
+    handles.append(Line2D([], [], color=theme.ink, marker="|", ms=8 if len(styles) > 1 else 0))
+    labels.append(summary if len(styles) > 1 else average)
+    if has_matched:
+        handles.append(Line2D([], [], color=theme.ink, ls=":"))
+        labels.append("reference, at the\nsame imaging")
     key = axes.legend(
-        [*handles, Line2D([], [], color=theme.ink, marker="|", ms=8 if len(styles) > 1 else 0)],
-        [*labels, summary if len(styles) > 1 else average],
+        handles,
+        labels,
         title=f"Replicate's {average}",
         loc="upper left",
         bbox_to_anchor=(1, 1),

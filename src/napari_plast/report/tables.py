@@ -13,18 +13,22 @@ def drop_empty(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, (table.notna() & (table != "")).any()]
 
 
+def is_adjusted(table: pd.DataFrame) -> bool:
+    """Tell whether a comparison has several tests, counting those whose P is withheld."""
+    return bool(table["p"].count() > 1 or (table["p_adjusted"] > table["p"]).any())
+
+
 def name_p(table: pd.DataFrame) -> str:
     """Say what a comparison's ``p_adjusted`` is: one test alone needs no adjusting."""
-    return "adjusted P" if table["p"].count() > 1 else "P"
+    return "adjusted P" if is_adjusted(table) else "P"
 
 
 def word_comparison(comparison: Comparison, columns: Sequence[str]) -> pd.DataFrame:
     """Give some columns of a comparison's table, under headings that say what they hold."""
     table, kind = comparison.table, comparison.measure.kind
-    # Counts are compared by their means; their medians are often all 0.
-    table = table.assign(value=table["mean"]) if kind == "count" else table
     headings = {
-        "value": {"share": "share", "count": "mean"}.get(kind, "median cell"),
+        "average": "mean of replicates" if table["replicates"].max() > 1 else "value",
+        "reference_average": "reference's",
         "effect": "fold" if kind == "amount" else "difference",
         "low": "95% CI from",
         "high": "to",

@@ -3,7 +3,7 @@
 import pandas as pd
 from qtpy.QtWidgets import QFormLayout
 
-from napari_plast.analysis.comparison import choose_reference
+from napari_plast.analysis.references import choose_reference
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.stage import StagedPanel

@@ -17,13 +17,14 @@ from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
 from napari_plast.report.tables import name_p, word_comparison
 
-_SHOWN = ["cells", "value", "effect", "p_adjusted", "note"]
+_SHOWN = ["cells", "average", "reference_average", "effect", "p_adjusted", "note"]
 _CELLS = {
     "All cells": {},
     "With a bud": {"budded": True},
     "With no bud": {"budded": False},
     "Brighter than the background": {"expressing": True},
 }
+_PAIRINGS = {"Automatic": None, "Paired by name": True, "Unpaired": False}
 
 
 class ComparePanel(StagedPanel):
@@ -33,9 +34,14 @@ class ComparePanel(StagedPanel):
         super().__init__(bench, "comparison", "Each dot is a cell: click one to go to it.")
         self.measure, self.protein, self.reference = Menu(), Menu(), Menu()
         self.cells = Menu({name: name for name in _CELLS})
-        boxes = self.measure, self.protein, self.reference, self.cells
+        self.pairing = Menu({name: name for name in _PAIRINGS})
+        self.pairing.setToolTip(
+            "Pair replicates of one name only if they share a day or a culture."
+        )
+        boxes = self.measure, self.protein, self.reference, self.cells, self.pairing
+        titles = "Measure", "Protein", "Reference", "Cells", "Replicates"
         form = QFormLayout()
-        for title, box in zip(("Measure", "Protein", "Reference", "Cells"), boxes, strict=True):
+        for title, box in zip(titles, boxes, strict=True):
             box.setMaxVisibleItems(24)
             box.activated.connect(self.invalidate)
             form.addRow(title, box)
@@ -85,6 +91,7 @@ class ComparePanel(StagedPanel):
         for box in (self.measure, self.protein, self.reference):
             box.offer({})
         self.cells.setCurrentIndex(0)
+        self.pairing.setCurrentIndex(0)
 
     def _follow_selection(self) -> None:
         queries, names = self.bench.queries, self.bench.selection
@@ -115,12 +122,16 @@ class ComparePanel(StagedPanel):
         measure, protein, reference = (
             box.value() for box in (self.measure, self.protein, self.reference)
         )
-        cells = self.cells.currentText()
+        cells, paired = self.cells.currentText(), _PAIRINGS[self.pairing.currentText()]
         self.work_out(
-            (queries, measure, protein, reference, cells),
+            (queries, measure, protein, reference, cells, paired),
             "Comparing…",
             lambda: project.comparison(
-                measure, reference or None, proteins=[protein] if protein else (), **_CELLS[cells]
+                measure,
+                reference or None,
+                proteins=[protein] if protein else (),
+                paired=paired,
+                **_CELLS[cells],
             ),
             self._set_comparison,
         )

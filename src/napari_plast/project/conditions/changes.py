@@ -1,77 +1,185 @@
-"""Gathering two conditions' samples for `rank_changes`, and naming where each protein went."""
+"""Which proteins moved between two conditions, each judged on an equal footing."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.changes import SampleSummary, summarise_sample
+from napari_plast.analysis.changes import (
+    FDR,
+    Caveats,
+    SampleSummary,
+    rank_changes,
+    summarise_sample,
+)
+from napari_plast.analysis.doubts import find_bar
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
+from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError
-from napari_plast.features.natural_set import remove_noise_floor
-from napari_plast.features.patterns import PROBABILITIES
-from napari_plast.parallel.workers import Workers
-from napari_plast.patterns.calling import Reason
-from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.cells import ProteinCells
-from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
-from napari_plast.project.pipeline.fit import gather_cells
-from napari_plast.project.pipeline.measure import ignore_progress
-from napari_plast.project.search.locating import locate_project
+from napari_plast.project.cell_table import stream_cells
+from napari_plast.project.conditions import samples, whole_fields
+from napari_plast.project.conditions.matching import match_sides
+from napari_plast.project.conditions.samples import ImagedSamples
 from napari_plast.project.view import ProjectView
 
-# Finding cells in more fields than this would take minutes at every question.
-_MOST_FIELDS_TO_READ = 600
-_DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
-_FROM_SIGNAL = (
-    "The cells were found in the signal, and are compared by their probabilities of compartments."
-)
-_FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise gets no call."
+_WHOSE = ("the cells before", "the cells after")
 
-_Places = Mapping[ProjectView, pd.DataFrame]
+_Summaries = dict[str, SampleSummary | None]
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The proteins of one condition: their summaries, and the compartments that are sure."""
+class _Condition:
+    """The samples of a project in one condition, as rows of the same features."""
 
-    summaries: dict[str, SampleSummary | None]
-    compartments: dict[str, str]
+    def __init__(self, project: ProjectView, columns: Sequence[str]) -> None:
+        self.project, self.columns = project, list(columns)
+        self.samples = {sample.protein: sample for sample in project.list_samples()}
+        self.places = pd.DataFrame(map(vars, project.store.read_records(self.samples.values())))
+        recipe = project.store.require_recipe()
+        self.is_imaged = recipe.has_cells and not recipe.features.is_imported
+        self._dim = set(project.queries().fit.dim)
+        self._replicates = dict(zip(self.places["id"], name_replicates(self.places), strict=True))
+
+    def read(self, proteins: Collection[str]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+        """Give the columns of each one's cells that are compared, with their ``features``."""
+        for table in stream_cells(
+            self.project.store, [self.samples[n] for n in proteins], self.columns
+        ):
+            if table.empty:
+                continue
+            features = table.iloc[:, -len(self.columns) :].to_numpy()
+            table = table.iloc[:, : -len(self.columns)]
+            table = samples.add_populations(table) if self.is_imaged else table
+            columns = {str(name): column.to_numpy() for name, column in table.items()}
+            columns["features"] = features
+            is_dark = columns.get("is_dark", np.zeros(len(table), bool))
+            for rows in table.groupby("protein").indices.values():
+                cells = {name: column[rows[~is_dark[rows]]] for name, column in columns.items()}
+                yield cells["protein"][0], cells | {"dark_share": is_dark[rows].mean()}
+
+    def summarise(self, protein: str, cells: Mapping[str, np.ndarray]) -> SampleSummary:
+        """Summarise a sample that `read` gave."""
+        own = ProteinCells(
+            protein,
+            cells["features"],
+            replicates=np.array([self._replicates[field] for field in cells["field"]]),
+            brightness=cells.get("signal", np.zeros(0)),
+            noise=cells.get("noise", np.zeros(0)) if self.is_imaged else np.zeros(0),
+        )
+        return summarise_sample(own, protein in self._dim and not cells["dark_share"])
+
+    def summarise_all(self) -> _Summaries:
+        """Summarise every sample as it was imaged."""
+        found = {name: self.summarise(name, cells) for name, cells in self.read(self.samples)}
+        return {name: found.get(name) for name in self.samples}
 
 
-@dataclass(frozen=True, eq=False)
-class Sides:
-    """Two conditions, described by the same ``features`` of their cells or else of larger units."""
-
-    before: Side
-    after: Side
-    features: Sequence[str]
-    rows_are_cells: bool
-    notes: tuple[str, ...]
-    rows_are_images: bool = False
-
-
-def gather_sides(before: ProjectView, after: ProjectView) -> Sides:
-    """Summarise two projects of one condition each, by single cells wherever those can be had.
-
-    A whole field's features follow its brightness and how crowded it is, and have no spread
-    between cells to judge a change by. So where a project has only those, its yeast is found again.
-    """
-    columns, recipe = _find_common_features(before, after), before.store.require_recipe()
-    places = {project: _tabulate_places(project) for project in (before, after)}
-    notes = _describe_doubts(before, after, places)
-    if rows_are_images := recipe.features.rows == "field" and not recipe.features.is_imported:
-        if found := _find_cells_in_signal(before, after, places):
-            return replace(found, notes=(*found.notes, *notes))
-        notes = (_FROM_FIELDS, *notes)
-    first, second = (
-        Side(_summarise_stored(one, places[one], columns), _name_compartments(one, other))
-        for one, other in ((before, after), (after, before))
+def compare_conditions(
+    before: ProjectView, after: ProjectView, cutoff: float | None
+) -> pd.DataFrame:
+    """Give `rank_changes` of two projects that have one condition each."""
+    columns, recipes = (
+        _find_common_features(before, after),
+        [one.store.require_recipe() for one in (before, after)],
     )
-    has_cells = recipe.has_cells and after.store.require_recipe().has_cells
-    return Sides(first, second, columns, has_cells, notes, rows_are_images)
+    first, second = _Condition(before, columns), _Condition(after, columns)
+    # One project may have been given gene names and the other not.
+    index = ProteinIndex(list(first.samples), before.queries().names or after.queries().names)
+    found = {name: index.find(name) or name for name in second.samples}
+    claims = Counter(found.values())
+    own_names = {match if claims[match] == 1 else name: name for name, match in found.items()}
+
+    has_cells, notes = all(recipe.has_cells for recipe in recipes), list[str]()
+    compartments = [_name_compartments(before, after), _name_compartments(after, before)]
+    are_fields = recipes[0].features.rows == "field" and not recipes[0].features.is_imported
+    if are_fields and (in_signal := whole_fields.find_cells(before, after)):
+        summaries = [one.summaries for one in in_signal]
+        for known, one in zip(compartments, in_signal, strict=True):
+            known |= {name: call for name, call in one.calls.items() if not known.get(name)}
+        columns, has_cells, are_fields = whole_fields.FEATURES, True, False
+        notes += [whole_fields.FROM_SIGNAL, *(note for one in in_signal for note in one.notes)]
+    else:
+        summaries = [first.summarise_all(), second.summarise_all()]
+        notes += [whole_fields.FROM_FIELDS] if are_fields else []
+    summaries[1] = {name: summaries[1][own] for name, own in own_names.items()}
+    places = (
+        compartments[0],
+        {name: compartments[1].get(own, "") for name, own in own_names.items()},
+    )
+
+    def doubt(name: str) -> str:
+        return (
+            whole_fields.suspect_fading(before, after, name, own_names[name]) if are_fields else ""
+        )
+
+    def rank(caveats: Mapping[str, Caveats]) -> pd.DataFrame:
+        return rank_changes(
+            summaries[0], summaries[1], columns, has_cells, cutoff, places, doubt, caveats
+        )
+
+    pairs = {
+        name: own
+        for name, own in own_names.items()
+        if summaries[0].get(name) and summaries[1][name]
+    }
+    if first.is_imaged and second.is_imaged:
+        if len(first.places) + len(second.places) > samples.MOST_FIELDS:
+            plain = rank({})
+            is_claim = (
+                (plain["call"] != "") | (plain["fdr"] <= FDR) | (plain["abundance_call"] != "")
+            )
+            pairs = {name: pairs[name] for name in plain["protein"][is_claim]}
+        table = rank(_match_proteins(first, second, pairs, summaries))
+    else:
+        table = rank(whole_fields.doubt_scales(before, after, pairs))
+    notes += [note for one in (first, second) for note in describe_replicates(one.places)]
+    table.attrs["notes"] += tuple(dict.fromkeys(notes))
+    if index.names:
+        table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
+    return table
+
+
+def _match_proteins(
+    first: _Condition, second: _Condition, pairs: Mapping[str, str], summaries: Sequence[_Summaries]
+) -> dict[str, Caveats]:
+    """Put the summaries of these proteins on an equal footing, and give what doubt is left.
+
+    ``pairs`` has the name in the second condition of each protein of the first.
+    """
+    conditions, caveats = (first, second), {}
+    imaged = [ImagedSamples(one.project) for one in conditions]
+    for pair in pairs.items():
+        name, own = pair[0], [one.samples[n] for one, n in zip(conditions, pair, strict=True)]
+        cells = [next(one.read([n]))[1] for one, n in zip(conditions, pair, strict=True)]
+        both = [
+            imaged[at].describe(own[at], cells[at], cells[at]["features"], first.columns)
+            for at in (0, 1)
+        ]
+        doubts = [*samples.doubt_values(*both), *samples.doubt_losses(both[0], both[1], _WHOSE)]
+        found = caveats[name] = Caveats(
+            of_pattern=tuple(doubts),
+            of_brightness=(*doubts, *samples.doubt_brightness(*both)),
+            remarks=tuple(
+                samples.describe_dark(float(one["dark_share"]), whose)
+                for one, whose in zip(cells, _WHOSE, strict=True)
+                if one["dark_share"]
+            ),
+        )
+        if find_bar(doubts) or any(one.dim for side in summaries if (one := side[name])):
+            continue
+        shared = imaged[0].find_shared_defocus(own[0].condition, imaged[1], own[1].condition)
+        matching = match_sides([one.side for one in both], imaged[0].respects, shared)
+        caveats[name] = replace(
+            found, matched=tuple(matching.matched), of_pattern=(*doubts, *matching.doubts)
+        )
+        for at, side in enumerate(matching.sides):
+            if side.is_degraded:
+                summaries[at][name] = conditions[at].summarise(
+                    pair[at], cells[at] | {"features": side.values}
+                )
+    return caveats
 
 
 def _find_common_features(before: ProjectView, after: ProjectView) -> list[str]:
@@ -104,81 +212,6 @@ def _describe_method(project: ProjectView) -> tuple[object, ...]:
     planes = {recipe.get_read(number).z for number in numbers & recipe.folders.keys()}
     projection = {z if z in ("max", "mean") else None for z in planes}
     return recipe.settings.background, projection, recipe.has_cells and recipe.has_true_outlines
-
-
-def _summarise_stored(
-    project: ProjectView, places: pd.DataFrame, columns: Sequence[str]
-) -> dict[str, SampleSummary | None]:
-    features, dim = project.store.require_recipe().features, set(project.queries().fit.dim)
-    chosen = pd.Index(features.profile_columns).get_indexer(columns)
-    samples, replicate_of = project.list_samples(), name_replicates(places).to_dict()
-    summaries: dict[str, SampleSummary | None] = dict.fromkeys(one.protein for one in samples)
-    for fields in project.store.read_samples(samples):
-        if len(cells := gather_cells(fields, features)):
-            cells = replace(
-                cells,
-                features=cells.features[:, chosen],
-                replicates=np.array([replicate_of[field] for field in cells.fields.tolist()]),
-                brightness=remove_noise_floor(cells.brightness, cells.noise),
-            )
-            summaries[cells.protein] = summarise_sample(cells, cells.protein in dim)
-    return summaries
-
-
-def _find_cells_in_signal(before: ProjectView, after: ProjectView, places: _Places) -> Sides | None:
-    """None if the images are too many or away, or most samples show no budding yeast."""
-    if len(places[before]) + len(places[after]) > _MOST_FIELDS_TO_READ:
-        return None
-    with suppress(PlastError):
-        first, notes = _read_signal(before, after, places[before])
-        second, more = _read_signal(after, before, places[after])
-        # A treatment may put out every signal, so one condition that shows yeast is enough.
-        if any(
-            2 * sum(map(bool, side.summaries.values())) >= len(side.summaries)
-            for side in (first, second)
-        ):
-            features = PROBABILITIES[: len(COMPARTMENTS)]
-            return Sides(first, second, features, True, (_FROM_SIGNAL, *notes, *more))
-    return None
-
-
-def _read_signal(
-    project: ProjectView, other: ProjectView, places: pd.DataFrame
-) -> tuple[Side, tuple[str, ...]]:
-    with Workers(1) as workers:
-        found = locate_project(project.store, project.list_samples(), workers, ignore_progress)
-    assigned = _name_compartments(project, other)
-    replicate_of = name_replicates(places).to_dict()
-    side = Side(dict.fromkeys(sample.protein for sample in found.samples), {})
-    for (protein, _), location in found.samples.items():
-        side.compartments[protein] = assigned.get(protein) or location.call
-        if len(table := location.cells):
-            cells = ProteinCells(
-                protein,
-                # Roots vary about equally, whether a probability is small or large.
-                np.sqrt(table[list(COMPARTMENTS)].to_numpy(float)),
-                replicates=np.array([replicate_of[field] for field in table["field"]]),
-                brightness=table["brightness"].to_numpy(),
-                noise=table["noise"].to_numpy(),
-            )
-            side.summaries[protein] = summarise_sample(cells, location.reason in _DIM)
-    return side, found.notes
-
-
-def _describe_doubts(before: ProjectView, after: ProjectView, places: _Places) -> tuple[str, ...]:
-    """Say where replicates may not be independent, or cells were dropped unevenly."""
-    notes, statuses = [], []
-    for when, project in (("before", before), ("after", after)):
-        own, status = places[project], project.store.read_status()
-        notes += describe_replicates(own)
-        name = project.condition if before.path == after.path else None
-        statuses.append(status[status["field"].isin(own.index)].assign(condition=name or when))
-    return *dict.fromkeys(notes), *describe_uneven_losses(pd.concat(statuses, ignore_index=True))
-
-
-def _tabulate_places(project: ProjectView) -> pd.DataFrame:
-    records = project.store.read_records(project.list_samples())
-    return pd.DataFrame(map(vars, records), [record.id for record in records])
 
 
 def _name_compartments(project: ProjectView, other: ProjectView) -> dict[str, str]:

@@ -3,22 +3,24 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Comparison, Measure, compare_samples
-from napari_plast.arrays import Mask, Vector
+from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.features import natural_set
 from napari_plast.features.patterns import PROBABILITIES
-from napari_plast.model import Role
+from napari_plast.model import Role, Sample
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import get_control_limits
 from napari_plast.project.cell_table import read_cell_table
-from napari_plast.project.conditions.dropped_cells import describe_uneven_losses
+from napari_plast.project.conditions.measure_matcher import MeasureMatcher
+from napari_plast.project.conditions.samples import MOST_FIELDS, add_populations, describe_dark
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.view import ProjectView
@@ -30,15 +32,19 @@ _EXPRESSING_PEAK = 3.0
 # In a sample with no signal, these describe its autofluorescence or the noise.
 _OF_PATTERN = ("nuclear_ratio", "periphery_ratio", "bud_ratio", *COMPARTMENTS)
 _OF_OUTLINES = ("periphery_ratio", "bud_ratio", "area", "area_um2")
+# A cell has these whether or not it has the protein.
+_OF_ALL_CELLS = ("area", "area_um2", "expressing")
+_EXPRESSING = Measure("expressing", "share of cells that express the protein", "share")
 _AREA_UM2 = Measure("area_um2", "cell area (µm²)", "amount")
 MEASURES = (
     Measure("nuclear_ratio", "nuclear / cytoplasmic signal", "amount"),
     Measure("periphery_ratio", "peripheral / interior signal", "amount"),
-    Measure("bud_ratio", "bud / mother signal", "amount"),
+    Measure("bud_ratio", "bud / mother signal", "amount", is_of_some=True),
     Measure("spots", "spots per cell", "count"),
     Measure("has_spots", "share of cells with a spot", "share"),
     Measure("spot_share", "share of the signal in spots", "count"),
     Measure("brightness", "mean signal above background (counts)", "amount"),
+    _EXPRESSING,
     Measure("area", "cell area (pixels)", "amount"),
     _AREA_UM2,
     *(Measure(name, f"share of cells classed as {name}", "share") for name in COMPARTMENTS),
@@ -56,7 +62,8 @@ class CellFilter:
     min_area, max_area
         In pixels, with the bud.
     expressing
-        Only cells whose signal stands out from the background, and from the untagged control.
+        Only cells whose signal stands out from the background, from the untagged control, and
+        from a dark population.
     min_brightness
         In the units of the measure ``brightness``.
     """
@@ -104,36 +111,54 @@ def compare_measure(
     microns = [size.microns for size in sizes.values()] or [1]
     if chosen.name == "area" and max(microns) > 1.01 * min(microns):
         raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
-    cells = read_cell_table(project.store, samples, _list_features(chosen, features))
-    cells["value"] = _read_measure(cells, chosen)
+    columns, derive = list(_list_features(chosen, features)), partial(_derive, chosen)
+    cells = read_cell_table(project.store, samples, columns)
+    cells["value"] = (
+        derive(cells[columns].to_numpy())[:, 0] if columns else _read_plain(cells, chosen)
+    )
     if chosen is _AREA_UM2:
         cells["value"] *= cells["field"].map({n: size.microns**2 for n, size in sizes.items()})
-    cells = cells[_filter_cells(cells, cell_filter, queries.fit.model.control)]
-    table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
+    remarks = dict.fromkeys(dim | faint, "it is faint")
+    is_imaged = project.store.require_recipe().has_cells and not features.is_imported
+    if is_imaged and len(cells):
+        control = queries.fit.model.control
+        cells = add_populations(cells)
+        if chosen is _EXPRESSING:
+            cells["value"] = _find_expressing(cells, control)
+        if cell_filter.min_brightness is None and chosen.name not in _OF_ALL_CELLS:
+            dark = cells.groupby(["protein", "condition"])["is_dark"].mean()
+            mixed = {Sample(*name): describe_dark(dark[name]) for name in dark.index[dark > 0]}
+            dim, faint, remarks = dim - mixed.keys(), faint - mixed.keys(), remarks | mixed
+            cells = cells[~cells["is_dark"]]
+        cells = cells[_filter_cells(cells, cell_filter, control)].reset_index(drop=True)
+    table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     # A sample whose median cell is dim may still have some cells that express the protein.
     picks_bright = cell_filter.expressing or cell_filter.min_brightness is not None
     blank = dim if chosen.name in _OF_PATTERN and not picks_bright else set()
-    comparison = compare_samples(
-        table.astype({"cell": int}), chosen, samples, reference, paired, dim | faint, blank
+    compare = partial(
+        compare_samples,
+        table.astype({"cell": int}),
+        chosen,
+        samples,
+        reference,
+        paired,
+        remarks,
+        blank,
     )
-    comparison.table.attrs["notes"] += _describe_doubts(
-        project, {record.id for record in project.store.read_records(samples)}
-    )
+    if is_imaged and len(cells):
+        claims = None
+        if cells["field"].nunique() > MOST_FIELDS:
+            rows = compare().table.query("p < 0.05")
+            claims = set(map(Sample, rows["protein"], rows["condition"]))
+        matcher = MeasureMatcher(project, cells, chosen, columns, derive, dim | faint, claims)
+        comparison = compare(matcher.match)
+    else:
+        comparison = compare()
+    comparison.table.attrs["notes"] += project.notes
     return comparison
-
-
-def _describe_doubts(project: ProjectView, fields: Collection[str]) -> tuple[str, ...]:
-    recipe, status = project.store.require_recipe(), project.store.read_status()
-    notes = describe_uneven_losses(status[status["field"].isin(fields)])
-    if recipe.has_cells and not recipe.features.is_imported and not recipe.has_true_outlines:
-        notes.append(
-            "No channel shows the edges of these cells, so their outlines are a guess, and a cell "
-            "may hold some background."
-        )
-    return *notes, *project.notes
 
 
 def _choose_measure(project: ProjectView, name: str) -> Measure:
@@ -195,25 +220,28 @@ def _list_features(measure: Measure, features: FeatureColumns) -> Sequence[str]:
     )
 
 
-def _read_measure(cells: pd.DataFrame, measure: Measure) -> Vector:
-    if cells.empty:
-        return np.zeros(0)
-    if measure.name == "brightness" and "noise" in cells:
-        return _read_brightness(cells)
-    if measure.name in cells:
-        return np.asarray(cells[measure.name], float)
-    if measure.name in COMPARTMENTS:
-        likeliest = cells[list(PROBABILITIES)].to_numpy().argmax(axis=1)
+def _derive(measure: Measure, features: Matrix) -> Matrix:
+    """Give a column of the measure, from those of `_list_features`."""
+    if measure.name in COMPARTMENTS and features.shape[1] > 1:
+        likeliest = features.argmax(axis=1, keepdims=True)
         # After the compartments comes the answer for a cell in which no pattern shows.
         is_read = likeliest < len(COMPARTMENTS)
         return np.where(is_read, likeliest == COMPARTMENTS.index(measure.name), np.nan)
-    return np.asarray(cells["spots"] > 0 if measure.name == "has_spots" else cells["area"], float)
+    return np.asarray(features > 0 if measure.kind == "share" else features, float)
+
+
+def _read_plain(cells: pd.DataFrame, measure: Measure) -> Vector:
+    if cells.empty:
+        return np.zeros(0)
+    if measure.name == "brightness":
+        return natural_set.remove_noise_floor(
+            cells["brightness"].to_numpy(), cells["noise"].to_numpy()
+        )
+    return np.asarray(cells["area"], float)
 
 
 def _filter_cells(cells: pd.DataFrame, wanted: CellFilter, control: ControlLimits) -> Mask:
     kept = np.ones(len(cells), bool)
-    if cells.empty:
-        return kept
     if wanted.budded is not None:
         kept &= (cells["bud_share"] > 0) == wanted.budded
     if wanted.min_area is not None:
@@ -221,15 +249,16 @@ def _filter_cells(cells: pd.DataFrame, wanted: CellFilter, control: ControlLimit
     if wanted.max_area is not None:
         kept &= cells["area"] <= wanted.max_area
     if wanted.min_brightness is not None:
-        kept &= _read_brightness(cells) >= wanted.min_brightness
+        kept &= cells["signal"] >= wanted.min_brightness
     if wanted.expressing:
-        kept &= cells["peak"] > _EXPRESSING_PEAK * cells["noise"]
-        if control:
-            places = zip(cells["plate"], cells["condition"], strict=True)
-            brightness, peak = np.transpose([get_control_limits(control, *at) for at in places])
-            kept &= (cells["brightness"] > brightness) | (cells["peak"] > peak)
+        kept &= _find_expressing(cells, control)
     return np.asarray(kept)
 
 
-def _read_brightness(cells: pd.DataFrame) -> Vector:
-    return natural_set.remove_noise_floor(cells["brightness"].to_numpy(), cells["noise"].to_numpy())
+def _find_expressing(cells: pd.DataFrame, control: ControlLimits) -> Mask:
+    is_lit = (cells["peak"] > _EXPRESSING_PEAK * cells["noise"]) & ~cells["is_dark"]
+    if control:
+        places = zip(cells["plate"], cells["condition"], strict=True)
+        brightness, peak = np.transpose([get_control_limits(control, *at) for at in places])
+        is_lit &= (cells["brightness"] > brightness) | (cells["peak"] > peak)
+    return np.asarray(is_lit)

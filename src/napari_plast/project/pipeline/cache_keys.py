@@ -47,7 +47,7 @@ VERSIONS = {
     Step.BACKGROUND: 3,
     Step.ALIGNMENT: 2,
     Step.SEGMENTATION: 2,
-    Step.QUALITY: 3,
+    Step.QUALITY: 4,
     Step.PROFILES: 2,
 }
 

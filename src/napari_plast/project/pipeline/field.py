@@ -11,6 +11,7 @@ from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.footing import measure_footing
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import (
@@ -82,6 +83,7 @@ class FieldView:
             planes={str(key): depths for key, depths in prepared.raw.depths.items()},
             no_data=0.0 if prepared.gaps is None else float(prepared.gaps.mean()),
             is_foreign=self.automatic is not None and self.automatic.is_foreign,
+            footing=self.cells and measure_footing(prepared, self.cells),
         )
 
     def with_correction(self, correction: Correction) -> "FieldView":

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.comparison import choose_reference
+from napari_plast.analysis.references import choose_reference
 from napari_plast.annotations.catalog import Catalog, MatchedCatalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames

@@ -1,0 +1,229 @@
+"""How the imaging of two samples differs, judged from what was stored of their fields."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from napari_plast.arrays import Vector
+
+Fields = Mapping[str, Vector]
+"""A sample's fields, by column; NaN where one cannot tell.
+
+The columns are those of `napari_plast.imaging.footing.Footing`, the ``pixel_size``, the
+``diameter`` that a field was measured at, whether it ``is_stack``, the ``noise`` of its
+background, and the typical ``width`` and ``brightness`` of its cells that are compared.
+"""
+
+# Pixels, and cells, whose widths differ by less than these factors are taken to be alike.
+_SAME_PIXELS, _SAME_CELLS = 1.03, 1.09
+# Where no file gives a pixel's size, cells that differ so much were magnified differently.
+_OTHER_MAGNIFICATION = 1.33
+# In standard errors between fields.
+_BEYOND_CHANCE = 3.0
+# A blur of variance 1 adds about this much to the square of a field's `blur`.
+_BLUR_GAIN = 1.6
+# Variances of a blur, in squared thirtieths of a cell. The least shows only in many fields.
+_LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, _MOST_DEFOCUS = 0.3, 0.12, 9.0
+_FEWEST_PROTEINS, _MOST_AGREE = 3, 0.75
+_LEAST_SPILL = 0.03
+_OTHER_SMOOTHING = 1.4
+# Noise under this share of the signal changes no measure.
+_CLEAR = 0.04
+_OTHER_NOISE, _NOISE_STEP = 1.35, 1.05
+_OTHER_CROWDING = 0.1
+_OTHER_SHAPE = 1.25
+_OTHER_EXPOSURE, _OTHER_UNITS = 1.15, 3.0
+_MOSTLY_BLACK, _HARDLY_BLACK = 0.75, 0.35
+_COMPRESSED = 0.85
+
+
+@dataclass(frozen=True)
+class Defocus:
+    """How much softer the second sample is than the first; negative if it is sharper.
+
+    Attributes
+    ----------
+    signal, guide
+        The variance of the blur between them in either channel, in squared thirtieths of a cell.
+    is_filtered
+        Whether the softer was smoothed after the camera, so that its noise is smooth too.
+    """
+
+    signal: float = 0.0
+    guide: float = 0.0
+    is_filtered: bool = False
+
+
+def find_middle(values: Iterable[float]) -> float:
+    """Give the median of a few values, passing over NaN; NaN if there is no other."""
+    known = [float(value) for value in values if math.isfinite(value)]
+    return median(known) if known else math.nan
+
+
+def find_zooms(first: Fields, second: Fields) -> list[Vector]:
+    """Give each field the factor, at most 1, that brings it to the coarsest pixels among them."""
+    sizes, diameters = (np.r_[first[name], second[name]] for name in ("pixel_size", "diameter"))
+    if np.isfinite(sizes).all():
+        zooms = np.where(sizes * _SAME_PIXELS <= sizes.max(), sizes / sizes.max(), 1.0)
+    else:
+        # One field's cells tell its magnification only roughly, so the coarser sample's stand in.
+        least = min(find_middle(one["diameter"]) for one in (first, second))
+        zooms = np.where(diameters >= _OTHER_MAGNIFICATION * least, least / diameters, 1.0)
+        # Cameras bin by whole numbers.
+        whole = np.rint(1 / zooms)
+        zooms = np.where(np.abs(zooms * whole - 1) < 0.1, 1 / whole, zooms)
+    return np.split(zooms.round(3), [len(first["diameter"])])
+
+
+def compare_widths(first: Fields, second: Fields) -> float:
+    """Give the second's cell width over the first's; 1 if they are alike."""
+    return _find_fold(first["width"], second["width"], _SAME_CELLS)
+
+
+def compare_shapes(first: Fields, second: Fields) -> float:
+    """Give the second's elongation over the first's; 1 if they are alike."""
+    return _find_fold(first["elongation"], second["elongation"], _OTHER_SHAPE)
+
+
+def compare_crowding(first: Fields, second: Fields) -> float:
+    """Give how much more of the second's rims have neighbours; 0 if they are alike."""
+    return _find_difference(first["crowding"], second["crowding"], _OTHER_CROWDING)
+
+
+def find_shared_defocus(pairs: Iterable[tuple[Fields, Fields]]) -> float:
+    """Give the variance of a blur that most proteins share between two conditions; else 0.
+
+    Proteins do not all change their pattern in one way, so together they show a slighter loss of
+    focus than any one of them could.
+    """
+    alike = [
+        pair
+        for pair in pairs
+        if abs(math.log(find_middle(pair[0]["diameter"]) / find_middle(pair[1]["diameter"]))) < 0.05
+    ]
+    for name in ("guide_blur", "blur"):
+        changes = np.array([_measure_defocus(a[name], b[name]) for a, b in alike])
+        if len(changes := changes[np.isfinite(changes)]) >= _FEWEST_PROTEINS:
+            middle = find_middle(changes)
+            agreeing = np.mean(changes * np.sign(middle) > _LEAST_SHARED_DEFOCUS / 4)
+            if agreeing >= _MOST_AGREE and abs(middle) >= _LEAST_SHARED_DEFOCUS:
+                return middle
+    return 0.0
+
+
+def find_defocus(first: Fields, second: Fields, shared: float = 0.0) -> Defocus:
+    """Tell a change of focus from a change of pattern, in fields of one scale.
+
+    A signal also softens when its spots dissolve, so that needs a second witness: the nuclei or
+    the transmitted light, the other proteins (``shared``), noise that was smoothed, or more light
+    beyond the outlines.
+    """
+    softer, guide = (
+        _find_difference(
+            first[name] ** 2 / _BLUR_GAIN, second[name] ** 2 / _BLUR_GAIN, _LEAST_DEFOCUS
+        )
+        for name in ("blur", "guide_blur")
+    )
+    # Roughly the least variance of a filter that smooths the noise so.
+    filtered = math.log(_find_fold(first["smoothing"], second["smoothing"], _OTHER_SMOOTHING)) / 2
+    spill = _find_difference(first["spill"], second["spill"], _LEAST_SPILL)
+    own = _measure_defocus(first["blur"], second["blur"])
+    # Another channel may be out of focus by itself, while the signal is as sharp as ever.
+    witnesses = [
+        one
+        for one in (guide, shared, filtered, softer if softer * spill > 0 else 0.0)
+        if one and not own * np.sign(one) < -abs(one) / 2
+    ]
+    if not witnesses:
+        return Defocus()
+    witness = max(witnesses, key=abs)
+    sign, least = math.copysign(1, witness), abs(witness)
+    # Spots lose more sharpness than nuclei do, but no more than this.
+    variance = float(np.clip(np.nan_to_num(own * sign), least, 4 * least))
+    return Defocus(sign * min(variance, _MOST_DEFOCUS), guide, filtered * sign > 0)
+
+
+def find_missing_noise(first: Fields, second: Fields) -> list[tuple[Vector, Vector]]:
+    """Give each side's fields the variance to add in the medium and in a cell, in their own units.
+
+    With it, the clearer sample's noise is as large beside its signal as the other's.
+    """
+    shares = [_measure_noise_shares(one) for one in (first, second)]
+    typical = np.array([list(map(find_middle, one)) for one in shares])
+    # In steps, so that a reference is measured again only a few times for very many samples.
+    steps = np.log(np.fmax(np.fmax(*typical), 1e-9)) / math.log(_NOISE_STEP)
+    target = _NOISE_STEP ** steps.round()
+    missing = []
+    for fields, share, own in zip((first, second), shares, typical, strict=True):
+        is_clearer = ((target > _OTHER_NOISE * own) & (target > _CLEAR)).any()
+        lacking = np.maximum(target[:, None] ** 2 - share**2, 0) * fields["brightness"] ** 2
+        medium, cell = np.nan_to_num(lacking) * is_clearer
+        missing.append((medium, cell))
+    return missing
+
+
+def compare_exposures(first: Fields, second: Fields) -> float:
+    """Give the log of the fold in brightness that the camera could account for; inf for any.
+
+    The background holds no protein, so its noise changes only with the camera, the exposure and
+    the file's units. It grows with the root of the exposure, and less where the camera's own noise
+    is part of it. Where the background was blanked, the noise in the cells stands in.
+    """
+    noise = np.r_[first["noise"], second["noise"]]
+    if not (noise > 0).all():
+        fold = _find_fold(first["cell_noise"], second["cell_noise"], _OTHER_UNITS**3)
+        return 0.0 if fold == 1 else math.inf
+    change = abs(math.log(_find_fold(first["noise"], second["noise"], _OTHER_EXPOSURE)))
+    # One replicate in other units is enough.
+    is_mixed = noise.max() > _OTHER_UNITS**3 * noise.min()
+    return math.inf if is_mixed or change > math.log(_OTHER_UNITS) else 3 * change
+
+
+def find_altered_contrast(first: Fields, second: Fields) -> str:
+    """Say how one sample's values were changed beyond matching, and the other's not."""
+    black = sorted(find_middle(one["black"]) for one in (first, second))
+    if black[1] >= _MOSTLY_BLACK and black[0] <= _HARDLY_BLACK:
+        return "one's background was cut off at black"
+    # Light only adds noise. Less of it in the cells shows that bright values were compressed.
+    gain = sorted(
+        find_middle(one["cell_noise"] / _positive(one["medium_noise"])) for one in (first, second)
+    )
+    if gain[0] < _COMPRESSED and gain[1] >= 1:
+        return "one's contrast was changed, as by a gamma"
+    return ""
+
+
+def _measure_defocus(first: Vector, second: Vector) -> float:
+    return (find_middle(second) ** 2 - find_middle(first) ** 2) / _BLUR_GAIN
+
+
+def _measure_noise_shares(fields: Fields) -> Vector:
+    """Noise in the medium and in cells as shares of the signal; if smoothed, over two pixels."""
+    medium = np.where(np.isnan(fields["medium_noise"]), fields["noise"], fields["medium_noise"])
+    brightness = _positive(fields["brightness"])
+    # The noise in cells was measured in a few, which may be brighter or dimmer than the rest.
+    of_light = (fields["cell_noise"] ** 2 - medium**2) * brightness / _positive(fields["level"])
+    smoothing = np.where(fields["smoothing"] > _OTHER_SMOOTHING, fields["smoothing"], 1)
+    cell = np.sqrt(medium**2 + np.fmax(of_light, 0))
+    return np.asarray(np.array([medium, cell]) * smoothing / brightness)
+
+
+def _positive(values: Vector) -> Vector:
+    return np.where(values > 0, values, np.nan)
+
+
+def _find_fold(first: Vector, second: Vector, least: float) -> float:
+    logs = (np.log(_positive(one)) for one in (first, second))
+    return math.exp(_find_difference(next(logs), next(logs), math.log(least)))
+
+
+def _find_difference(first: Vector, second: Vector, least: float) -> float:
+    """The second's mean less the first's, if that is large and beyond chance; else 0."""
+    sides = [one[np.isfinite(one)] for one in (first, second)]
+    if not all(map(len, sides)) or abs(change := float(sides[1].mean() - sides[0].mean())) < least:
+        return 0.0
+    error = math.sqrt(sum(one.var() / max(len(one) - 1, 1) for one in sides))
+    return change if abs(change) >= _BEYOND_CHANCE * error else 0.0

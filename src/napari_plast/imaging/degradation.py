@@ -1,0 +1,45 @@
+"""What `degrading` does to a field. Importing this module loads no compiler."""
+
+from dataclasses import dataclass
+
+Noise = tuple[float, float]
+"""A variance: in the medium, and what each unit of signal adds to that."""
+
+
+@dataclass(frozen=True)
+class Degradation:
+    """What is done to a field, in this order. Lengths are in the pixels after the zoom.
+
+    Attributes
+    ----------
+    zoom
+        At most 1. Pixels are averaged, as a camera bins them.
+    stretch
+        How much longer than wide a round cell becomes; its area stays.
+    diameter
+        The cell diameter to measure it at, if not its own times the zoom.
+    blur, nucleus_blur
+        The SDs of Gaussians: for the signal and the markers, and for the nucleus channel.
+    restored
+        The signal's noise, to put back what the blur takes: optics blur the light before it is
+        counted.
+    added
+        More noise for the signal.
+    glow
+        Light that is added to every cell, in the signal's units, as its neighbours would add it.
+    growth
+        By how many pixels the outlines are widened, as if the cells were cut off their middle.
+    is_flat
+        Whether a stack's other planes are taken away.
+    """
+
+    zoom: float = 1.0
+    stretch: float = 1.0
+    diameter: float | None = None
+    blur: float = 0.0
+    nucleus_blur: float = 0.0
+    restored: Noise = (0.0, 0.0)
+    added: Noise = (0.0, 0.0)
+    glow: float = 0.0
+    growth: int = 0
+    is_flat: bool = False

@@ -1,0 +1,137 @@
+"""Bringing a well-imaged field down to a worse one, so that the two can be compared."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+
+import cv2
+import numpy as np
+import scipy
+
+from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.degradation import Degradation, Noise
+from napari_plast.imaging.filters import blur_exactly, make_disc, resize_labels
+from napari_plast.imaging.outlines import Outlines, Shift, Shifts
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.steps import find_cells, outline_nuclei, prepare_field, refine_field
+from napari_plast.model import FieldImages, Role, Spacing
+from napari_plast.settings import Settings
+
+
+def degrade_field(
+    field: PreparedField,
+    outlines: Outlines,
+    cells: Cells,
+    how: Degradation,
+    settings: Settings,
+    keeps_nuclei: bool = False,
+) -> tuple[PreparedField, Cells]:
+    """Give a field as worse imaging would have shown it, with the same cells in the same planes.
+
+    Nuclei are found again, since their outlines follow the imaging, unless it ``keeps_nuclei``.
+    """
+    factors = how.zoom * how.stretch ** np.array([-0.5, 0.5])
+    shape = tuple(np.maximum(np.rint(factors * field.raw.signal.shape), 1).astype(int).tolist())
+    bodies = _grow(resize_labels(outlines.bodies, shape), how.growth)
+    images = _degrade_images(field, cells, how, shape, settings.read.z)
+    images = replace(images, mask=None if field.raw.mask is None else bodies)
+    diameter, shifts = (
+        how.diameter or field.diameter * how.zoom,
+        _scale_shifts(field.shifts, *factors),
+    )
+    # Without the stacks, no plane is chosen anew.
+    flat = replace(images, volumes={}, depths={})
+    prepared = replace(prepare_field(flat, settings, diameter, shifts), shifts=shifts)
+    is_changed = shape != field.raw.signal.shape or how.nucleus_blur or diameter != field.diameter
+    nuclei = None if outlines.nuclei is None else resize_labels(outlines.nuclei, shape)
+    if nuclei is not None and is_changed and not keeps_nuclei:
+        nuclei = outline_nuclei(prepared, settings)
+    is_kept = cells.table.reason == ""
+    verdicts = dict(zip(cells.table.cell.tolist(), is_kept.tolist(), strict=True))
+    outlines = replace(outlines, bodies=bodies, nuclei=nuclei, verdicts=verdicts)
+    prepared = refine_field(prepared, outlines, settings)
+    degraded = find_cells(prepared, outlines, settings)
+    if not how.is_flat:
+        prepared = replace(
+            prepared, raw=replace(prepared.raw, volumes=images.volumes, depths=images.depths)
+        )
+    return prepared, degraded
+
+
+def _degrade_images(
+    field: PreparedField, cells: Cells, how: Degradation, shape: tuple[int, ...], z: int | str
+) -> FieldImages:
+    raw = field.raw
+    background = _shrink(field.backgrounds[Role.SIGNAL].level, shape)
+    in_cells = (resize_labels(cells.labels, shape) > 0).astype(np.float32)
+    glow = how.glow * blur_exactly(in_cells, 1) if how.glow else 0
+    # The noise is seeded by the field's own pixels, so that it always gives the same result.
+    seed = int(np.ascontiguousarray(raw.signal).view(np.uint32).sum(dtype=np.uint64))
+    # The noise was measured in what may be a projection, which has less of it than its planes.
+    used = raw.depths.get(Role.SIGNAL, ())
+    of_planes = max(len(used), 1) ** {"max": 0.45, "mean": 1.0}.get(str(z), 0.0)
+
+    def degrade(key: str, read: Callable[[], Image], number: int = 0) -> Image:
+        sigma = {Role.CELL.value: 0, Role.NUCLEUS.value: how.nucleus_blur}.get(key, how.blur)
+        plane = _shrink(read(), shape)
+        plane = blur_exactly(plane, sigma) if sigma else plane
+        if key != Role.SIGNAL:
+            return plane
+        noise = _make_noise(plane, background, how, np.random.default_rng([seed, number]))
+        return np.asarray(plane + noise * (of_planes**0.5 if number else 1) + glow, np.float32)
+
+    planes = {key: degrade(key, plane.view) for key, plane in raw.planes.items()}
+    volumes = {
+        key: {number: partial(degrade, key, read, number) for number, read in volume.items()}
+        for key, volume in raw.volumes.items()
+    }
+    if z == "max" and len(used) > 1:
+        # The highest of several noisy values is too high, and more so where there is less light.
+        planes[Role.SIGNAL] = reduce(np.maximum, (volumes[Role.SIGNAL][n]() for n in used))
+    across, down, depth = raw.spacing
+    spacing = Spacing(across and across / how.zoom, down and down / how.zoom, depth)
+    gaps = {key: resize_labels(gap, shape) for key, gap in raw.gaps.items()}
+    return replace(raw, planes=planes, spacing=spacing, gaps=gaps, volumes=volumes)
+
+
+def _shrink(plane: Image, shape: tuple[int, ...]) -> Image:
+    if plane.shape == shape:
+        return plane
+    return np.asarray(cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_AREA), np.float32)
+
+
+def _grow(labels: Labels, pixels: int) -> Labels:
+    if not pixels:
+        return labels
+    grown = cv2.dilate(labels.astype(np.float32), make_disc(pixels))
+    return np.where(labels > 0, labels, grown).astype(np.int32)
+
+
+def _scale_shifts(shifts: Shifts, down: float, across: float) -> Shifts:
+    def scale(shift: Shift) -> Shift:
+        return round(shift[0] * down), round(shift[1] * across)
+
+    markers = tuple((key, scale(shift)) for key, shift in shifts.markers)
+    return Shifts(scale(shifts.cell), scale(shifts.nucleus), markers)
+
+
+def _make_noise(
+    plane: Image, background: Image, how: Degradation, rng: np.random.Generator
+) -> Image:
+    noise = np.zeros(plane.shape, np.float32)
+    if not any(how.added) and not any(how.restored):
+        return noise
+    signal = np.maximum(blur_exactly(plane - background, 0.7), 0)
+
+    def spread(variance: Noise) -> Image:
+        return np.sqrt(np.maximum(variance[0] + variance[1] * signal, 0))
+
+    if any(how.restored):
+        down, across = np.fft.fftfreq(plane.shape[0])[:, None], np.fft.rfftfreq(plane.shape[1])
+        lost = np.sqrt(1 - np.exp(-((2 * np.pi * how.blur) ** 2) * (down**2 + across**2)))
+        white = scipy.fft.rfft2(rng.standard_normal(plane.shape, np.float32))
+        noise += scipy.fft.irfft2(white * lost, plane.shape) * spread(how.restored)
+    if any(how.added):
+        noise += rng.standard_normal(plane.shape, np.float32) * spread(how.added)
+    return noise

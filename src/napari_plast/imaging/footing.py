@@ -1,0 +1,139 @@
+"""How sharp, noisy and crowded a field is. Only fields that are alike in this can be compared."""
+
+import math
+from functools import lru_cache
+from statistics import median
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Image, Indices, Mask
+from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.filters import blur_exactly, find_blur_reach
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.scale import scale_length
+from napari_plast.quantiles import find_quantile
+
+# A few cells tell as much as all, and keep this step's time the same for any size of field.
+_MOST_CELLS = 10
+_FEWEST_PIXELS = 40
+# Lengths are in pixels for cells 30 px across.
+_WINDOW = 48
+_RIM = 2.5
+_HALO = 4
+# Detail is judged only where its power is at least this share of the noise's.
+_LEAST_DETAIL = 0.5
+_BENDS = np.array([1, -2, 1], np.float32), np.array([1, 0, -2, 0, 1], np.float32)
+
+Pixel = TypeVar("Pixel", bound=np.generic)
+
+
+def measure_footing(field: PreparedField, cells: Cells) -> Footing:
+    """Measure it in windows around a few of the kept cells."""
+    table, unit = cells.table, scale_length(1, field.diameter)
+    rows = np.flatnonzero(table.reason == "")
+    shape = np.minimum(round(_WINDOW * unit), cells.labels.shape)
+    margin = math.ceil(_HALO * unit)
+    if not rows.size or shape.min() < 4 * margin:
+        return Footing()
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_CELLS)).astype(np.intp)]
+    corners = np.column_stack([table.y[rows], table.x[rows]]) - shape / 2
+    corners = np.clip(corners.round(), 0, cells.labels.shape - shape).astype(np.intp)
+    height, width = shape.tolist()
+
+    def cut(image: NDArray[Pixel], shift: tuple[int, int] = (0, 0)) -> NDArray[Pixel]:
+        at = np.clip(corners - shift, 0, cells.labels.shape - shape) if any(shift) else corners
+        return np.concatenate([image[y : y + height, x : x + width] for y, x in at.tolist()])
+
+    labels = cut(cells.labels).reshape(len(rows), height, width)
+    is_own = (labels == table.cell[rows, None, None]).reshape(-1, width)
+    is_other = (labels > 0).reshape(-1, width) & ~is_own
+    depth, from_own, from_other = (
+        cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
+        for mask in (is_own, ~is_own, ~is_other)
+    )
+    # Filters mix one window with the next at their edges.
+    is_clear = np.zeros(is_own.shape, np.bool_)
+    is_clear.reshape(labels.shape)[:, margin:-margin, margin:-margin] = True
+    rim = max(_RIM * unit, 1)
+    is_free = is_clear & (from_other > _HALO * unit)
+    inside = np.flatnonzero(is_own & is_clear)
+    near = np.flatnonzero((from_own <= rim) & is_clear)
+    medium = np.flatnonzero(is_free & (from_own > _HALO * unit))
+    outer = np.flatnonzero(~is_own & (from_own <= rim) & is_clear)
+    inner = inside[depth.take(inside) <= rim]
+    if inside.size < _FEWEST_PIXELS or not outer.size or not inner.size:
+        return Footing()
+
+    signal = cut(field.raw.signal)
+    mothers = cut(cells.bodies).reshape(labels.shape) == table.cell[rows, None, None]
+    fine, coarse = (_measure_bend(signal, step) for step in (0, 1))
+    found: dict[str, float | None] = {
+        "level": float(cut(cells.signal).take(inside).mean()),
+        "cell_noise": _find_noise(fine, inside),
+        "blur": _measure_blur(signal, fine, near, unit),
+        "crowding": float(1 - is_free.take(outer).mean()),
+        "elongation": median(map(_measure_elongation, mothers)),
+    }
+    if medium.size >= _FEWEST_PIXELS:
+        noise, values = _find_noise(fine, medium), signal.take(medium)
+        found["medium_noise"] = noise
+        found["smoothing"] = _find_noise(coarse, medium) / noise if noise else None
+        found["black"] = float(np.mean(values == signal.min()))
+        outer = outer[is_free.take(outer)]
+        if outer.size >= _FEWEST_PIXELS:
+            within, without = (signal.take(ring).mean() - values.mean() for ring in (inner, outer))
+            # A protein that leaves the cell's edge dark shows nothing there.
+            is_lit = within > 10 * noise / math.sqrt(outer.size) and within > 0
+            found["spill"] = float(without / within) if is_lit else None
+    if field.raw.nucleus is not None or field.raw.cell is not None:
+        key = "cell" if field.raw.nucleus is None else "nucleus"
+        guide = cut(field.raw.planes[key], field.shifts.get(key))
+        found["guide_blur"] = _measure_blur(guide, _measure_bend(guide, 0), near, unit)
+    return Footing(**{name: value and float(f"{value:.4g}") for name, value in found.items()})
+
+
+def _measure_elongation(body: Mask) -> float:
+    moments = cv2.moments(body.view(np.uint8), True)
+    middle = (moments["mu20"] + moments["mu02"]) / 2
+    gap = math.hypot((moments["mu20"] - moments["mu02"]) / 2, moments["mu11"])
+    return math.sqrt((middle + gap) / (middle - gap)) if middle > gap else 1.0
+
+
+def _measure_bend(image: Image, step: int) -> Image:
+    """Second differences both down and across, which edges and slopes hardly show in."""
+    return np.asarray(cv2.sepFilter2D(image, cv2.CV_32F, _BENDS[step], _BENDS[step]), np.float32)
+
+
+def _find_noise(bend: Image, pixels: Indices) -> float:
+    # A median would jump where the values are a few whole numbers, so the mean is trimmed.
+    values = np.abs(bend.take(pixels[:: 1 + pixels.size // 2000]))
+    cut = 3 * find_quantile(values, 0.75)
+    return float(np.minimum(values, cut).mean()) * math.sqrt(math.pi / 2) / 6
+
+
+def _measure_blur(image: Image, bend: Image, pixels: Indices, unit: float) -> float | None:
+    """Compare the curvature that is left, net of noise, after a slight and a greater smoothing.
+
+    Detail of width w keeps a power of about 1 / (w² + s²)² after smoothing by s.
+    """
+    noise, powers = _find_noise(bend, pixels) ** 2, []
+    for sigma in (unit, 2 * unit):
+        curvature = cv2.Laplacian(blur_exactly(image, sigma), cv2.CV_32F).take(pixels)
+        chance = noise * _measure_passed_noise(sigma)
+        powers.append(float(curvature @ curvature) / pixels.size - chance)
+        if powers[-1] <= _LEAST_DETAIL * chance:
+            return None
+    return math.sqrt(3 / max(math.sqrt(powers[0] / powers[1]) - 1, 0.1))
+
+
+@lru_cache(64)
+def _measure_passed_noise(sigma: float) -> float:
+    """The share of white noise's power that is left in the curvature after smoothing."""
+    middle = find_blur_reach(sigma) + 2
+    point = np.zeros((2 * middle + 1,) * 2, np.float32)
+    point[middle, middle] = 1
+    return float(np.square(cv2.Laplacian(blur_exactly(point, sigma), cv2.CV_32F)).sum())

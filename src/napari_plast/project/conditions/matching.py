@@ -1,0 +1,266 @@
+"""Putting two samples on an equal footing: the better images are brought down to the worse."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.analysis import differences
+from napari_plast.analysis.differences import Fields, find_middle
+from napari_plast.analysis.doubts import Doubt
+from napari_plast.arrays import Indices, Matrix, Vector
+from napari_plast.errors import PlastError
+from napari_plast.imaging.degradation import Degradation, Noise
+
+_SAME_DIAMETER = 1.03
+# Even what is simply matched may be off by this share of the correction.
+_INEXACT = 0.15
+# The light that neighbours on all sides add to a cell, as a share of their own.
+_NEIGHBOURS_GLOW = 0.3
+
+
+class Respect(StrEnum):
+    """A way in which two samples' images may differ, and which some measures follow."""
+
+    SCALE = "scale"
+    DEPTH = "depth"
+    SIZE = "cell size"
+    FOCUS = "focus"
+    NOISE = "noise"
+    SHAPE = "cell shape"
+    CROWDING = "crowding"
+
+
+# In SDs between cells: what a difference may explain where the images cannot be measured again.
+_UNMATCHED = {Respect.SCALE: 3.0, Respect.FOCUS: 3.0, Respect.DEPTH: 3.0, Respect.SIZE: 1.5}
+_UNMATCHED_OTHERS = 1.0
+
+Remeasure = Callable[[str, Degradation], tuple[Mapping[str, float], NDArray[Any], Matrix]]
+"""Gives a degraded field's columns as in `Fields`, its kept cells' rising ids, and their rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One of two samples, as it was imaged or as it has been brought down so far.
+
+    Attributes
+    ----------
+    names, fields, plans
+        Each field's id, how it now is, and what has been done to it.
+    owner, ids, values
+        Each cell's field by its place in ``names``, its id there, and its row of measures.
+    has_own_diameters
+        Whether each field's diameter was found in its signal, and so must stay with it.
+    """
+
+    names: Sequence[str]
+    fields: Fields
+    plans: Sequence[Degradation]
+    owner: Indices
+    ids: NDArray[Any]
+    values: Matrix
+    remeasure: Remeasure
+    has_own_diameters: bool = False
+
+    def degrade(self, **changes: Any) -> "Side":
+        """Measure it again with further changes: each is one value, or a list with each field's."""
+        fields = {name: column.copy() for name, column in self.fields.items()}
+        plans, values = list(self.plans), self.values.astype(float)
+        for at, name in enumerate(self.names):
+            own = {key: one[at] if isinstance(one, list) else one for key, one in changes.items()}
+            if (plan := replace(plans[at], **own)) == plans[at]:
+                continue
+            about, ids, rows = self.remeasure(name, plan)
+            plans[at], cells = plan, np.flatnonzero(self.owner == at)
+            for column, value in about.items():
+                fields[column][at] = value
+            # A cell of a few pixels may vanish when they are binned.
+            is_left = np.isin(self.ids[cells], ids)
+            values[cells] = np.nan
+            values[cells[is_left]] = rows[np.searchsorted(ids, self.ids[cells[is_left]])]
+        return replace(self, fields=fields, plans=plans, values=values)
+
+    @property
+    def is_degraded(self) -> bool:
+        """Whether any of its values were measured again."""
+        return any(plan != Degradation() for plan in self.plans)
+
+    @property
+    def diameter(self) -> float:
+        """The cell diameter that most of its fields are measured at."""
+        return find_middle(self.fields["diameter"])
+
+
+@dataclass
+class Matching:
+    """Two samples, what has been made alike between them, and the doubts that are left."""
+
+    sides: list[Side]
+    scale: Callable[[Matrix], Matrix]
+    matched: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    @property
+    def fields(self) -> tuple[Fields, Fields]:
+        """The fields of either side, as they now are."""
+        return self.sides[0].fields, self.sides[1].fields
+
+    def measure_shift(self, before: Side, after: Side) -> Vector:
+        """Give how far degrading has moved the mean of each measure."""
+        change = self.scale(after.values) - self.scale(before.values)
+        is_known = np.isfinite(change)
+        total: Vector = np.abs(np.where(is_known, change, 0).sum(axis=0))
+        return np.asarray(total / np.maximum(is_known.sum(axis=0), 1))
+
+
+def match_sides(
+    sides: Sequence[Side],
+    respects: Collection[Respect],
+    shared_defocus: float = 0.0,
+    scale: Callable[[Matrix], Matrix] = np.asarray,
+    shrinks: bool = True,
+) -> Matching:
+    """Match two samples in each of these respects in which they differ.
+
+    Parameters
+    ----------
+    shared_defocus
+        As `napari_plast.analysis.differences.find_shared_defocus` gives it.
+    scale
+        Takes the measures to the scale on which they are tested.
+    shrinks
+        Whether larger cells are brought to the others' size, or only leave a doubt.
+    """
+    matching = Matching(list(sides), scale)
+    steps: dict[Respect, Callable[[], bool]] = {
+        Respect.SCALE: lambda: _match_scale(matching),
+        Respect.DEPTH: lambda: _match_depth(matching),
+        Respect.SIZE: lambda: _match_size(matching, shrinks),
+        Respect.FOCUS: lambda: _match_focus(matching, shared_defocus),
+        Respect.NOISE: lambda: _match_noise(matching),
+        Respect.SHAPE: lambda: _doubt_shape(matching),
+        Respect.CROWDING: lambda: _doubt_crowding(matching),
+    }
+    for respect, step in steps.items():
+        try:
+            if respect in respects and step():
+                matching.matched.append(respect.value)
+        except PlastError as error:
+            spreads = _UNMATCHED.get(respect, _UNMATCHED_OTHERS)
+            matching.doubts.append(Doubt(f"{respect} differs ({error})", spreads=spreads))
+            if respect is Respect.SCALE:
+                break
+    return matching
+
+
+def _match_scale(matching: Matching) -> bool:
+    """Bin to the coarsest pixels, and measure both sides with one cell diameter."""
+    zooms = differences.find_zooms(*matching.fields)
+    diameters = [one["diameter"] * zoom for one, zoom in zip(matching.fields, zooms, strict=True)]
+    # The side that needs no binning keeps its diameter, and so its stored values.
+    common = find_middle(diameters[int(zooms[1].mean() > zooms[0].mean())])
+    is_done = False
+    for at, (side, zoom, own) in enumerate(zip(matching.sides, zooms, diameters, strict=True)):
+        is_other = (zoom < 1) | (np.abs(np.log(own / common)) > np.log(_SAME_DIAMETER))
+        is_other &= not side.has_own_diameters
+        if is_other.any() or (zoom < 1).any():
+            diameter = [common if changes else None for changes in is_other]
+            matching.sides[at], is_done = side.degrade(zoom=zoom.tolist(), diameter=diameter), True
+            shift = matching.measure_shift(side, matching.sides[at])
+            matching.doubts.append(Doubt("scale differs", _INEXACT * shift))
+    return is_done
+
+
+def _match_depth(matching: Matching) -> bool:
+    """A stack shows more of a cell than one plane does, so beside a plane only one is used."""
+    if len({one for fields in matching.fields for one in fields["is_stack"].tolist()}) < 2:
+        return False
+    matching.sides = [
+        side.degrade(is_flat=(side.fields["is_stack"] > 0).tolist()) for side in matching.sides
+    ]
+    return True
+
+
+def _match_size(matching: Matching, shrinks: bool) -> bool:
+    """Shrink the larger cells. Their organelles may not be larger, so this leaves a doubt."""
+    if (ratio := differences.compare_widths(*matching.fields)) == 1:
+        return False
+    at, factor = int(ratio > 1), round(min(ratio, 1 / ratio), 2)
+    larger = matching.sides[at]
+    zooms = [plan.zoom * factor for plan in larger.plans]
+    shrunk = larger.degrade(zoom=zooms, diameter=matching.sides[1 - at].diameter)
+    shift = matching.measure_shift(larger, shrunk)
+    matching.doubts.append(Doubt("cell size differs", shift if shrinks else 2 * shift))
+    matching.sides[at] = shrunk if shrinks else larger
+    return shrinks
+
+
+def _match_focus(matching: Matching, shared: float) -> bool:
+    """Blur the sharper side.
+
+    A cell out of focus is not only blurred: it is cut off its middle, where it is narrower than
+    its outline and shows other parts. So what both do to the measures is left as a doubt.
+    """
+    found = differences.find_defocus(*matching.fields, shared=shared)
+    if not found.signal:
+        return False
+    at = int(found.signal < 0)
+    sharper = matching.sides[at]
+    unit = sharper.diameter / 30
+    sigma, of_nuclei = (
+        round(max(variance * (-1) ** at, 0) ** 0.5 * unit, 1)
+        for variance in (found.signal, found.guide)
+    )
+    medium, cell, level = (sharper.fields[name] for name in ("medium_noise", "cell_noise", "level"))
+    restored = (0.0, 0.0) if found.is_filtered else _describe_noise(medium**2, cell**2, level)
+    blurred = sharper.degrade(blur=sigma, nucleus_blur=of_nuclei, restored=restored)
+    shift = matching.measure_shift(sharper, blurred)
+    if not found.is_filtered:
+        growth = max(round(unit), 1)
+        shift += matching.measure_shift(blurred, blurred.degrade(growth=growth)) * sigma / growth
+    matching.sides[at] = blurred
+    matching.doubts.append(Doubt("focus differs", shift))
+    return True
+
+
+def _match_noise(matching: Matching) -> bool:
+    """Add noise until it is as large beside the signal on both sides."""
+    is_done = False
+    for at, (medium, cell) in enumerate(differences.find_missing_noise(*matching.fields)):
+        if medium.any() or cell.any():
+            side = matching.sides[at]
+            added = _describe_noise(medium, cell, side.fields["brightness"])
+            matching.sides[at], is_done = side.degrade(added=added), True
+            shift = matching.measure_shift(side, matching.sides[at])
+            matching.doubts.append(Doubt("noise differs", _INEXACT * shift))
+    return is_done
+
+
+def _doubt_shape(matching: Matching) -> bool:
+    """Stretching draws out the organelles too, so it only shows how much a shape could do."""
+    if (ratio := differences.compare_shapes(*matching.fields)) != 1:
+        rounder, longer = matching.sides[int(ratio < 1)], matching.fields[int(ratio > 1)]
+        stretched = rounder.degrade(stretch=round(find_middle(longer["elongation"]), 1))
+        shift = matching.measure_shift(rounder, stretched)
+        matching.doubts.append(Doubt("cell shape differs", shift))
+    return False
+
+
+def _doubt_crowding(matching: Matching) -> bool:
+    """Where neighbours' light falls cannot be known, so this is never matched."""
+    if change := differences.compare_crowding(*matching.fields):
+        sparser = matching.sides[int(change < 0)]
+        glow = sparser.fields["brightness"] * _NEIGHBOURS_GLOW * round(abs(change), 1)
+        shift = matching.measure_shift(sparser, sparser.degrade(glow=glow.tolist()))
+        matching.doubts.append(Doubt("crowding differs", shift))
+    return False
+
+
+def _describe_noise(medium: Vector, cell: Vector, level: Vector) -> list[Noise]:
+    """Give each field's variance in the medium, and its rise with the signal."""
+    medium = np.nan_to_num(medium)
+    slope = np.nan_to_num((cell - medium) / np.where(level > 0, level, np.nan))
+    return list(zip(medium.tolist(), slope.tolist(), strict=True))

@@ -1,0 +1,131 @@
+"""What each measure follows in the imaging, and so what is matched before it is compared."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.comparison import Match, Measure
+from napari_plast.analysis.doubts import Doubt, find_bar
+from napari_plast.arrays import Matrix
+from napari_plast.features.columns import BRIGHTNESS, SHAPE
+from napari_plast.model import Sample
+from napari_plast.project.conditions import samples
+from napari_plast.project.conditions.matching import Respect, match_sides
+from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples
+from napari_plast.project.view import ProjectView
+
+_WHOSE = ("its reference's cells", "its cells")
+_RATIOS = ("nuclear_ratio", "periphery_ratio", "bud_ratio")
+_OTHER_BRIGHTNESS = 1.3
+
+
+class MeasureMatcher:
+    """Puts pairs of a project's samples on an equal footing for one measure.
+
+    Parameters
+    ----------
+    cells
+        Those that are compared, with `add_populations` and their ``value``.
+    columns, derive
+        The features that the measure is made from, and how.
+    faint
+        The samples whose signal is near the noise.
+    matched
+        The only samples whose images may be read, if not all.
+    """
+
+    def __init__(
+        self,
+        project: ProjectView,
+        cells: pd.DataFrame,
+        measure: Measure,
+        columns: Sequence[str],
+        derive: Callable[[Matrix], Matrix],
+        faint: Collection[Sample],
+        matched: Collection[Sample] | None,
+    ) -> None:
+        self._imaged, self._measure = ImagedSamples(project), measure
+        self._columns, self._derive, self._faint, self._matched = columns, derive, faint, matched
+        self._rows: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
+        self._cells = {str(name): column.to_numpy() for name, column in cells.items()}
+
+    def match(self, sample: Sample, reference: Sample) -> Match:
+        """See `napari_plast.analysis.comparison.compare_samples`."""
+        name, pair = self._measure.name, (reference, sample)
+        reads_images = self._matched is None or sample in self._matched
+        first, second = (self._describe(one, reads_images) for one in pair)
+        is_of_signal = name not in ("area", "area_um2", *SHAPE)
+        doubts = samples.doubt_losses(first, second, _WHOSE, is_of_signal)
+        if is_of_signal:
+            doubts += samples.doubt_values(first, second)
+        if name in ("brightness", BRIGHTNESS):
+            return Match(doubts=(*doubts, *samples.doubt_brightness(first, second)))
+        if name == "expressing" and any(one in self._faint for one in pair):
+            # Which of a faint sample's cells stand out from the noise depends on the camera.
+            unlike = samples.doubt_brightness(first, second)
+            doubts += [Doubt.barring(one.cause) for one in unlike]
+        if name == "area" and samples.is_scale_unlike(first, second):
+            doubts.append(
+                Doubt.barring("they seem to differ in magnification; enter the pixel sizes")
+            )
+        if not self._columns or find_bar(doubts):
+            return Match(doubts=tuple(doubts))
+
+        shared = 0.0
+        if sample.protein == reference.protein:
+            shared = self._imaged.find_shared_defocus(
+                reference.condition, self._imaged, sample.condition
+            )
+        respects = self._choose_respects()
+        # A ratio is reported of the cells as they are. Other features mean little across sizes.
+        shrinks = name not in _RATIOS
+        found = match_sides([first.side, second.side], respects, shared, self._scale, shrinks)
+        values = {
+            one: pd.Series(side.values[:, 0], self._rows[one])
+            for one, side in zip(pair, found.sides, strict=True)
+            if side.is_degraded
+        }
+        if name in _RATIOS:
+            doubts += self._doubt_faintness(*pair)
+        return Match(values, tuple(found.matched), (*doubts, *found.doubts))
+
+    def _choose_respects(self) -> set[Respect]:
+        name, usual = self._measure.name, self._imaged.respects
+        if name in SHAPE:
+            return {Respect.SCALE}
+        if name in _RATIOS:
+            # Their means are corrected for the noise.
+            return usual - {Respect.NOISE}
+        if "spot" in name:
+            # Spots are sought in all planes, and a larger or longer cell may well hold more.
+            return usual - {Respect.SIZE, Respect.SHAPE} | {Respect.DEPTH}
+        return usual
+
+    def _describe(self, sample: Sample, reads_images: bool) -> ImagedSample:
+        cells = {name: column[self._rows[sample]] for name, column in self._cells.items()}
+        values = cells["value"].astype(float)[:, None]
+        return self._imaged.describe(
+            sample, cells, values, self._columns, self._derive, reads_images
+        )
+
+    def _scale(self, values: Matrix) -> Matrix:
+        if self._measure.kind != "amount":
+            return values
+        return np.log(np.where(values > 0, values, np.nan))
+
+    def _doubt_faintness(self, *pair: Sample) -> list[Doubt]:
+        """A cell's own glow draws a faint protein's ratios towards its own.
+
+        How far shows in how the ratio follows the brightness among the fainter sample's cells.
+        """
+        levels = [np.log(np.maximum(self._cells["signal"][self._rows[one]], 1e-30)) for one in pair]
+        change = float(np.median(levels[1]) - np.median(levels[0]))
+        fainter = pair[at := int(change < 0)]
+        if fainter not in self._faint or abs(change) < np.log(_OTHER_BRIGHTNESS):
+            return []
+        values = self._scale(self._cells["value"][self._rows[fainter]].astype(float))
+        x, y = (one[np.isfinite(values)] for one in (levels[at], values))
+        slope = (x - x.mean()) @ y / (len(x) * x.var() or 1)
+        return [Doubt("one is so faint that autofluorescence counts", abs(slope * change))]

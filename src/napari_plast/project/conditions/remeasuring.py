@@ -1,0 +1,100 @@
+"""Measuring a stored field again as worse imaging would have shown it. No stored value changes."""
+
+import io
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_plast.arrays import Matrix
+from napari_plast.errors import PlastError, Remedy
+from napari_plast.imaging.degradation import Degradation
+from napari_plast.io.atomic import write_bytes
+from napari_plast.project.digests import digest
+from napari_plast.project.pipeline.refresh import view_field
+from napari_plast.project.store.corrections import Part
+from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.store import Store
+
+# Raise this whenever degrading gives other pixels, so that kept results are made again.
+_VERSION = 1
+_FOLDER = "matched"
+
+_Arrays = dict[str, NDArray[Any]]
+
+
+class Remeasurer:
+    """Measures a project's fields again, and keeps the results in a folder that may be deleted."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._folder = store, store.folder.path / _FOLDER
+        self._sets, self._is_tidy = store.require_recipe().features.sets, False
+
+    def measure(
+        self, record: FieldRecord, how: Degradation, columns: Sequence[str]
+    ) -> tuple[Mapping[str, float], NDArray[Any], Matrix]:
+        """Give the degraded field's footing, its kept cells' ids, and these of their features."""
+        sets = [one for one in self._sets if not set(columns).isdisjoint(one.columns)]
+        own = dict(record.feature_keys)
+        name = digest(_VERSION, astuple(how), [own.get(one.key, one.key) for one in sets])
+        path = self._folder / record.result / f"{name}.npz"
+        try:
+            with np.load(path) as file:
+                found: _Arrays = dict(file)
+        except (OSError, ValueError, EOFError, BadZipFile):
+            found = self._measure(record, how, [one.key for one in sets])
+            # A project that cannot be written to is only slower.
+            with suppress(OSError, PlastError):
+                self._store.require_writable()
+                self._forget_stale()
+                path.parent.mkdir(parents=True, exist_ok=True)
+                np.savez(data := io.BytesIO(), allow_pickle=False, **found)
+                write_bytes(path, data.getvalue())
+        places = {name: at for at, name in enumerate(c for one in sets for c in one.columns)}
+        ids, values = found.pop("ids"), found.pop("values")[:, [places[name] for name in columns]]
+        return {name: float(value) for name, value in found.items()}, ids, values
+
+    def _forget_stale(self) -> None:
+        if self._is_tidy:
+            return
+        self._is_tidy = True
+        current = {record.result for record in self._store.read_records()}
+        for folder in self._folder.glob("*"):
+            if folder.name not in current:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _measure(self, record: FieldRecord, how: Degradation, keys: Sequence[str]) -> _Arrays:
+        from napari_plast.imaging.degrading import degrade_field
+        from napari_plast.imaging.footing import measure_footing
+
+        try:
+            view = view_field(self._store, record.id)
+        except PlastError:
+            raise PlastError("its images are needed to match that") from None
+        assert view.outlines is not None
+        assert view.cells is not None
+        (stored,) = next(self._store.results.read_samples([record], view.recipe.features))
+        is_current = stored.acquisition.footing is not None and np.allclose(
+            stored.cells["noise"], view.prepared.noise, rtol=1e-4
+        )
+        if keys and not is_current:
+            raise PlastError(f"to match that, measure the project again with {Remedy.RUN}")
+        field, cells = view.prepared, view.cells
+        if how != Degradation():
+            settings = view.folder.settings.with_organism(view.folder.calibration.organism)
+            is_corrected = Part.NUCLEI in view.correction.in_use
+            field, cells = degrade_field(field, view.outlines, cells, how, settings, is_corrected)
+        sets = view.recipe.require_feature_sets() if keys else {}
+        values = [sets[key].measure([(field, cells)])[0] for key in keys]
+        about = measure_footing(field, cells).model_dump()
+        return {
+            **{name: np.array(value, float) for name, value in about.items()},
+            "diameter": np.array(field.diameter),
+            "ids": cells.table.kept,
+            "values": np.hstack([np.zeros((len(cells.table.kept), 0), np.float32), *values]),
+        }

@@ -1,0 +1,133 @@
+"""Changes in projects whose fields were measured whole.
+
+A field's features follow its brightness and how crowded it is, and have no spread between cells to
+judge a change by. So yeast is found in the images again; of other cells, fading is ruled out.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.changes import Caveats, SampleSummary, measure_fading, summarise_sample
+from napari_plast.analysis.doubts import Doubt
+from napari_plast.analysis.replicates import name_replicates
+from napari_plast.errors import PlastError
+from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.patterns import PROBABILITIES
+from napari_plast.io.screen.names.naming import spread
+from napari_plast.parallel.workers import Workers
+from napari_plast.patterns.calling import Reason
+from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.profiles.cells import ProteinCells
+from napari_plast.project.pipeline.measure import ignore_progress
+from napari_plast.project.pipeline.refresh import view_field
+from napari_plast.project.pixel_sizes import read_pixel_sizes
+from napari_plast.project.search.locating import locate_project
+from napari_plast.project.view import ProjectView
+from napari_plast.quantiles import find_quantile
+
+FEATURES = list(PROBABILITIES[: len(COMPARTMENTS)])
+FROM_SIGNAL = (
+    "The cells were found in the signal, and are compared by their probabilities of compartments."
+)
+FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise gets no call."
+
+# Finding cells in more fields than this would take minutes at every question.
+_MOST_FIELDS_TO_READ = 600
+_DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
+_SAME_PIXELS = 1.03
+# A clear signal fades this far when it falls to 7 SDs of the noise, and a faint one by a fifth.
+_MOST_FADING = 0.2
+_MOST_FIELDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class FoundCells:
+    """A condition's yeast, summarised by the `FEATURES`, and the built-in reference's calls."""
+
+    summaries: dict[str, SampleSummary | None]
+    calls: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def find_cells(*projects: ProjectView) -> list[FoundCells]:
+    """Give none if the images are too many or away, or most samples show no budding yeast."""
+    places = [
+        pd.DataFrame(map(vars, one.store.read_records(one.list_samples()))) for one in projects
+    ]
+    if sum(map(len, places)) <= _MOST_FIELDS_TO_READ:
+        with suppress(PlastError):
+            found = list(map(_read_signal, projects, places))
+            # A treatment may put out every signal, so one condition that shows yeast is enough.
+            if any(
+                2 * sum(map(bool, one.summaries.values())) >= len(one.summaries) for one in found
+            ):
+                return found
+    return []
+
+
+def doubt_scales(
+    before: ProjectView, after: ProjectView, pairs: Mapping[str, str]
+) -> dict[str, Caveats]:
+    """Bar the proteins, by their names in each, whose pixels differ in size."""
+    sizes: list[dict[str, list[float]]] = [{}, {}]
+    for project, found in zip((before, after), sizes, strict=True):
+        records = {one.id: one for one in project.store.read_records(project.list_samples())}
+        for name, size in read_pixel_sizes(project.store, records.values()).items():
+            found.setdefault(records[name].protein, []).append(size.microns)
+    bar = (Doubt.barring("their pixels differ in size, and only outlined cells can be matched"),)
+    both = {name: sizes[0].get(name, []) + sizes[1].get(own, []) for name, own in pairs.items()}
+    return {
+        name: Caveats(of_pattern=bar, of_brightness=bar)
+        for name, own in both.items()
+        if own and max(own) > _SAME_PIXELS * min(own)
+    }
+
+
+def suspect_fading(before: ProjectView, after: ProjectView, first: str, second: str) -> str:
+    """Say why fading may be all that changed in a protein, by its name in each; else nothing."""
+    try:
+        fading = _measure_sample(after, second) - _measure_sample(before, first)
+    except PlastError:
+        return "its images are needed to rule out fading"
+    if abs(fading) <= _MOST_FADING:
+        return ""
+    return f"fainter {'after' if fading > 0 else 'before'}, which could explain this"
+
+
+def _read_signal(project: ProjectView, places: pd.DataFrame) -> FoundCells:
+    with Workers(1) as workers:
+        located = locate_project(project.store, project.list_samples(), workers, ignore_progress)
+    replicate_of = dict(zip(places["id"], name_replicates(places), strict=True))
+    found = FoundCells(dict.fromkeys(one.protein for one in located.samples), {}, located.notes)
+    for (protein, _), location in located.samples.items():
+        found.calls[protein] = location.call
+        if len(table := location.cells):
+            cells = ProteinCells(
+                protein,
+                # Roots vary about equally, whether a probability is small or large.
+                np.sqrt(table[list(COMPARTMENTS)].to_numpy(float)),
+                replicates=np.array([replicate_of[field] for field in table["field"]]),
+                brightness=table["brightness"].to_numpy(),
+                noise=table["noise"].to_numpy(),
+            )
+            found.summaries[protein] = summarise_sample(cells, location.reason in _DIM)
+    return found
+
+
+def _measure_sample(project: ProjectView, protein: str) -> float:
+    from napari_plast.imaging.filters import blur
+
+    store = project.store
+    records = store.read_records([one for one in project.list_samples() if one.protein == protein])
+    counts, levels, noises = store.results.count_kept(records), [], []
+    for record in spread([one for one in records if counts.get(one.result)], _MOST_FIELDS):
+        field = view_field(store, record.id).prepared
+        # The light of the brightest cells, wherever in them it is.
+        levels.append(find_quantile(blur(field.corrected.signal, field.diameter / 2), 0.99))
+        noises.append(field.noise)
+    level = np.median(remove_noise_floor(np.array(levels), np.array(noises)))
+    return measure_fading(float(level), float(np.median(noises))) if level > 0 else 0.0

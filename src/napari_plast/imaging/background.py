@@ -103,9 +103,13 @@ def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float
         return ball
     side = min(image.shape[0] // clear.shape[0], image.shape[1] // clear.shape[1])
     blocks = resize(shrink(image, side), clear.shape)
-    level = extend_level(blocks, known, radius / side / 2)
-    # Haze only adds light, so the ball is an upper limit, within its noise.
-    level = np.minimum(level, resize(ball.level, clear.shape) + np.float32(ball.noise / side))
+    level, scatter = extend_level(blocks, known, radius / side / 2), _measure_scatter(blocks)
+    # A ball that a large colony has misled misses much of the empty ground.
+    if np.count_nonzero(known) < 0.7 * np.count_nonzero(clear):
+        known |= clear & erode(blocks < level + 3 * scatter, 1)
+        level = extend_level(blocks, known, radius / side / 2)
+    # Where a fit goes astray, the background is still not brighter than the image.
+    level = np.minimum(level, blocks + np.float32(4 * scatter))
     return replace(ball, level=resize(level, image.shape))
 
 
@@ -115,7 +119,7 @@ def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:
     values = blocks.take(places)
     least = np.float32(find_quantile(values, 0.01))
     blocks = blocks - least
-    shading = _fit_shading(blocks, places, stiffness=1e-4)
+    shading = _fit_shading(blocks, places, stiffness=3e-5)
     # A fit to one corner of the image could plunge in the others.
     shading = np.maximum(shading, shading.take(places).min())
     weight = known.astype(np.float32)

@@ -106,9 +106,14 @@ def _find_patches(image: Image, value: float) -> Mask:
         if max(width, height) >= _SHORTEST_SIDE:
             patch = labels[window] == label
             fill[window] |= patch & _is_fill(image, window, patch, value)
+    if not fill.any():
+        return fill
     # The corners of a patch are too narrow for a line.
-    if fill.any() and np.count_nonzero(equal > solid) < 0.002 * image.size:
+    if np.count_nonzero(equal > solid) < 0.002 * image.size:
         fill |= equal.view(np.bool_) & dilate(fill, 8)
+    # A wedge tapers off into a long sliver of blended pixels.
+    for edge in (fill[0], fill[-1], fill[:, 0], fill[:, -1]):
+        edge |= edge[_RUN:-_RUN].sum() > _RUN
     return fill
 
 
@@ -117,7 +122,7 @@ def _is_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: floa
     side = min(image.shape)
     is_long = crosses | (lengths >= np.clip(side / 8, _SHORTEST_SIDE, _LONG_SIDE))
     is_straight = lengths[is_long].sum() > _STRAIGHT_SHARE * lengths.sum()
-    is_curve = lengths.sum() > side / 2 and lengths[lengths >= 16].sum() > 0.9 * lengths.sum()
+    is_curve = lengths.sum() > side / 4 and lengths[lengths >= 14].sum() > 0.8 * lengths.sum()
     if not (is_straight or is_curve) or patch.sum() > 0.8 * image.size:
         return False
     reach = cv2.distanceTransform((~patch).view(np.uint8), cv2.DIST_C, 3)
@@ -126,14 +131,17 @@ def _is_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: floa
     if not far.size or np.mean(near == find_quantile(near, 0.5)) > 0.75:
         return False
     step, whole = (abs(find_quantile(ring, 0.5) - value) for ring in (near, far))
-    spread = find_quantile(near, 0.4) - find_quantile(near, 0.1)
-    # Light fades towards a saturated patch, or towards one that was clipped.
-    is_cliff = step > 0.8 * whole and step > 3 * max(spread, np.diff(np.unique(near)).min())
+    low, middle, high = (find_quantile(near, share) for share in (0.05, 0.4, 0.95))
+    levels = np.unique(near)
+    # Light fades towards a saturated patch, or towards one that was clipped. Neither lies amid the
+    # noise, as fill with the image's median does.
+    is_cliff = step > 0.8 * whole and step > max(2 * (middle - low), 3 * np.diff(levels).min())
+    is_cliff |= low < value < high and len(levels) >= 10
     if is_straight:
         return bool(is_cliff or lengths.max() > 0.9 * side)
     # Only background lies along a field stop; and one cell that was cut out leaves less data.
     data = image[::4, ::4][image[::4, ::4] != value]
-    is_background = np.mean(data <= find_quantile(near, 0.5)) < 0.6
+    is_background = np.mean(data <= find_quantile(near, 0.5)) < 0.75
     is_field = side >= 200 and data.size > 0.6 * image[::4, ::4].size
     return bool(is_cliff and is_background and is_field and patch[[0, -1]][:, [0, -1]].any())
 

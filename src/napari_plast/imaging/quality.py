@@ -65,7 +65,7 @@ def judge_cells(
     if field.organism == "fission-yeast" and settings.min_solidity and len(cells) >= _FEWEST_PEERS:
         faults[Reason.IRREGULAR] |= _find_clumps(cells) & ~is_users
     if settings.drop_edge:
-        faults[Reason.EDGE] = _find_at_edge(field, cells)
+        faults[Reason.EDGE] = find_at_edge(field, cells)
     if settings.drop_without_nucleus and field.raw.nucleus is not None:
         faults[Reason.NO_NUCLEUS] = cells.total(nuclear) == 0
     # A dividing animal cell rounds up, glows and leaves the focus, and is very much alive.
@@ -87,7 +87,7 @@ def measure_saturation(field: PreparedField, cells: Objects) -> Measures:
     return cells.mean(find_saturated(field.brightest, cells))
 
 
-def _find_at_edge(field: PreparedField, cells: Objects) -> Flags:
+def find_at_edge(field: PreparedField, cells: Objects) -> Flags:
     """The data ends at the image's edge, and wherever the signal, cell or nucleus has none."""
     at_edge = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
     if field.gaps is not None:

@@ -31,6 +31,7 @@ from napari_plast.imaging.nuclei import find_nuclei
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines, Shift, Shifts
 from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.quality import find_at_edge
 from napari_plast.imaging.recognition import shows_stain
 from napari_plast.imaging.scale import is_same_scale, measure_typical_width
 from napari_plast.imaging.segmentation.animal import find_animal_nuclei
@@ -281,6 +282,10 @@ def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) ->
     can_bud = field.organism == "budding-yeast"
     links = link_buds_by_size(cells.paint(cells.ids), field.diameter) if can_bud else {}
     labels = cells.paint(resolve_links(cells.ids, links).astype(np.int32))
+    whole = Objects(labels)
+    # Where the data ends, it looks sharp in every plane.
+    if settings.quality.drop_edge and not (at_edge := find_at_edge(field, whole)).all():
+        labels = whole.keep(~at_edge)
     if (focus := map_focus(field.details, labels, field.shifts, field.diameter)) is None:
         return field
     pieced = piece_together(field.raw, focus, field.shifts)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Matrix, Vector
@@ -28,6 +29,8 @@ _FASTEST_BLEACHING = 0.2
 _ALIKE = 6
 # In brightfield the cells fade at the focus, to under this share of their greatest contrast.
 _FADED = 0.6
+# In pixels. Changes of light that are wider than this come from the lamp.
+_WIDEST_CELL = 100.0
 
 
 class Detail(NamedTuple):
@@ -118,7 +121,7 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
     numbers = list(volume)
     if len(numbers) < 3:
         return (choose_sharpest(volume),)
-    fine, coarse, skew, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
+    fine, coarse, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
     if darkness[coarse.argmax()] < 0.3 or not fine.any():
         return (choose_sharpest(volume),)
     sharpness = fine / (coarse + 0.01 * coarse.max())
@@ -128,8 +131,11 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
     focus = min(
         range(max(sharpest - 1, 0), min(sharpest + 2, len(numbers))), key=coarse.__getitem__
     )
+    before, after = max(focus - 2, 0), min(focus + 2, len(numbers) - 1)
     sides = [np.arange(focus, -1, -1), np.arange(focus, len(numbers))]
-    side = max((one for one in sides if len(one) > 1), key=lambda one: skew[one[1:]].mean())
+    if _brightens_cells(volume[numbers[before]](), volume[numbers[after]]()):
+        sides.reverse()
+    side = next(one for one in sides if len(one) > 1)
     return tuple(sorted(numbers[at] for at in side[: 2 + fine[side[1:]].argmax()]))
 
 
@@ -153,8 +159,22 @@ def _score_tiles(volume: Volume) -> Vector:
     return vote_parts(np.where(net > 3 * error, net, 0))
 
 
-def _measure_contrast(plane: Image) -> tuple[float, float, float, float]:
-    """Fine and coarse contrast, the coarse one's skew, and how far it darkens beside brightens."""
+def _brightens_cells(before: Image, after: Image) -> bool:
+    """Whether cells gather light from one plane to the other, as the lenses that they are.
+
+    The change in light is the Laplacian of their thickness, which has bumps and no pits.
+    """
+    side = 1 + min(before.shape) // 200
+    first, second = (_bin(cv2.medianBlur(plane, 3), side) for plane in (before, after))
+    change = second / (second.mean() or 1) - first / (first.mean() or 1)
+    down, across = (np.fft.fftfreq(2 * length) / side for length in change.shape)
+    squares = np.add.outer(down**2, across[: change.shape[1]] ** 2)[: len(change)]
+    spectrum = scipy.fft.dctn(change) * squares / (squares + _WIDEST_CELL**-2) ** 2
+    return bool(np.mean(scipy.fft.idctn(spectrum) ** 3) > 0)
+
+
+def _measure_contrast(plane: Image) -> tuple[float, float, float]:
+    """Fine and coarse contrast, and how far the image darkens beside how far it brightens."""
     calm = cv2.medianBlur(plane, 3)
     binned = _bin(calm, 2)
     near = cv2.GaussianBlur(binned, (5, 5), 0.9)
@@ -162,13 +182,10 @@ def _measure_contrast(plane: Image) -> tuple[float, float, float, float]:
     light = abs(float(near.mean())) or 1.0
     fine, coarse = (_limit(band / light) for band in (binned - near, near - far))
     noise = find_quantile(fine[::4, ::4] ** 2, 0.3) / 0.148
-    squares = coarse * coarse
-    strength = float(squares.mean())
     low, middle, high = np.quantile(near[::4, ::4], [0.005, 0.5, 0.995])
     return (
         max(float(np.square(fine).mean()) - 1.2 * noise, 0),
-        strength,
-        float((squares * coarse).mean()) / (strength**1.5 or 1),
+        float(np.square(coarse).mean()),
         (middle - low) / ((high - middle) or 1),
     )
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_plast.errors import Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
+from napari_plast.model import Role
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.pipeline.screen_summary import (
@@ -81,6 +82,17 @@ def _describe_settings(store: Store, recipe: Recipe) -> list[str]:
     return lines
 
 
+def _describe_pixels_used(taken: Sequence[FieldAcquisition]) -> list[str]:
+    lines = []
+    for key, use in ((Role.SIGNAL, "measured in"), (Role.CELL, "outlined on")):
+        if planes := sorted({number for one in taken for number in one.planes.get(key, ())}):
+            span = f"planes {planes[0]} to {planes[-1]}" if planes[1:] else f"plane {planes[0]}"
+            lines.append(f"Z-stacks were {use} {span}; the table of fields says which.")
+    if filled := sum(one.no_data > 0 for one in taken):
+        lines.append(f"Fill or gaps in {count(filled, 'field')} count for nothing.")
+    return lines
+
+
 def _describe_fields(
     status: pd.DataFrame, recipe: Recipe, taken: Sequence[FieldAcquisition]
 ) -> list[str]:
@@ -104,6 +116,7 @@ def _describe_fields(
         lines += describe_losses(good)
     else:
         lines.append("Measured by field, with no outlines of cells.")
+    lines += _describe_pixels_used(taken)
     if corrected := int(status["corrected"].sum()):
         lines.append(f"Corrected by hand: {count(corrected, 'field')}.")
     if empty := list(good.loc[good["cells"] == 0, "field"]):

@@ -98,18 +98,22 @@ def _find_patches(image: Image, value: float) -> Mask:
     solid = np.zeros_like(equal)
     for line in ((1, _RUN), (_RUN, 1)):
         solid |= cv2.morphologyEx(equal, cv2.MORPH_OPEN, np.ones(line, np.uint8), borderValue=(0,))
+    loose = np.count_nonzero(equal > solid) / image.size
+    # A background that was clipped has small patches of every shape.
+    is_clipped = loose > 0.005 and value == image.min()
+    shortest = min(image.shape) / 2 if is_clipped else _SHORTEST_SIDE
     _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
     fill = np.zeros(image.shape, np.bool_)
     for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_PATCHES]:
         left, top, width, height, _ = stats[label].tolist()
         window = np.s_[max(top - 8, 0) : top + height + 8, max(left - 8, 0) : left + width + 8]
-        if max(width, height) >= _SHORTEST_SIDE:
+        if max(width, height) >= shortest:
             patch = labels[window] == label
             fill[window] |= patch & _is_fill(image, window, patch, value)
     if not fill.any():
         return fill
     # The corners of a patch are too narrow for a line.
-    if np.count_nonzero(equal > solid) < 0.002 * image.size:
+    if loose < 0.002:
         fill |= equal.view(np.bool_) & dilate(fill, 8)
     # A wedge tapers off into a long sliver of blended pixels.
     for edge in (fill[0], fill[-1], fill[:, 0], fill[:, -1]):

@@ -52,33 +52,38 @@ def _measure_noise(image: Image) -> float:
 def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image) -> int:
     """List flat indices and the levels that they should have, until there is no more room."""
     rows, columns = image.shape
-    least, count = np.float32(4 * _LEAST_LONE * noise), 0
+    lone, clump, count = (
+        np.float32(1.7 * _LEAST_LONE * noise),
+        np.float32(1.7 * _LEAST_CLUMP * noise),
+        0,
+    )
     near, around = np.empty(8, np.float32), np.empty(16, np.float32)
-    is_odd = np.ones(columns, np.bool_)
+    # Few pixels are odd, so they are sought eight at a time. Those at the ends always are.
+    is_odd = np.zeros(columns + -columns % 8, np.uint8)
+    is_odd[0] = is_odd[columns - 1] = 1
+    eights, inner = is_odd.view(np.uint64), is_odd[1:]
     for y in range(rows):
-        above, row, below = image[abs(y - 1)], image[y], image[_mirror(y + 1, rows)]
-        odd = 0
+        above, below = image[abs(y - 1), 1:], image[_mirror(y + 1, rows), 1:]
+        left, row, right = image[y], image[y, 1:], image[y, 2:]
         for x in range(columns - 2):
-            bend = np.float32(4) * row[x + 1] - row[x] - row[x + 2] - above[x + 1] - below[x + 1]
-            is_odd[x + 1] = abs(bend) > least
-            odd += abs(bend) > least
-        for x in range(0, columns, 1 if odd else columns - 1):
-            if not is_odd[x] or not _is_abrupt(image, y, x, float(least)):
-                continue
-            level = _judge_pixel(image, y, x, noise, near, around)
-            if level != row[x]:
-                places[count], levels[count] = y * columns + x, level
-                count += 1
-                if count == len(places):
-                    return count
+            twice = row[x] + row[x]
+            across, down = abs(twice - left[x] - right[x]), abs(twice - above[x] - below[x])
+            inner[x] = (min(across, down) > lone) | (across + down > clump)
+        for eight in range(len(eights)):
+            for x in range(8 * eight, 8 * eight + 8 * (eights[eight] > 0)):
+                if not is_odd[x]:
+                    continue
+                # A smooth peak bends a quarter as much over one pixel as over two; a clump half.
+                bend = abs(_measure_bend(image, y, x, 1))
+                if bend <= 2 * lone or bend <= 0.42 * abs(_measure_bend(image, y, x, 2)):
+                    continue
+                level = _judge_pixel(image, y, x, noise, near, around)
+                if level != image[y, x]:
+                    places[count], levels[count] = y * columns + x, level
+                    count += 1
+                    if count == len(places):
+                        return count
     return count
-
-
-@kernel
-def _is_abrupt(image: Image, y: int, x: int, least: float) -> bool:
-    """A smooth peak bends a quarter as much over one pixel as over two, and a clump half."""
-    near, far = _measure_bend(image, y, x, 1), _measure_bend(image, y, x, 2)
-    return abs(near) > max(least, 0.42 * abs(far))
 
 
 @kernel

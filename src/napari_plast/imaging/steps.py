@@ -288,6 +288,8 @@ def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) ->
         labels = whole.keep(~at_edge)
     if (focus := map_focus(field.details, labels, field.shifts, field.diameter)) is None:
         return field
+    if field.raw.depths.get(Role.SIGNAL) == (focus.min(),) == (focus.max(),):
+        return field
     pieced = piece_together(field.raw, focus, field.shifts)
     again = _correct_field(field.recorded, settings, field.diameter, pieced)
     return replace(again, shifts=field.shifts, focus=focus)

@@ -124,13 +124,14 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
     fine, coarse, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
     if darkness[coarse.argmax()] < 0.3 or not fine.any():
         return (choose_sharpest(volume),)
-    sharpness = fine / (coarse + 0.01 * coarse.max())
-    sharpest = int(sharpness.argmax())
-    if coarse[sharpest] > _FADED * coarse.max():
+    # Blurring takes more fine contrast than coarse, and the focus of brightfield takes less.
+    share = fine / fine.max()
+    is_sharper = share * coarse.max() > 1.2 * share[coarse.argmax()] * coarse
+    faded = np.flatnonzero(is_sharper & (share > 0.03) & (coarse < _FADED * coarse.max()))
+    if not faded.size:
         return (numbers[int(fine.argmax())],)
-    focus = min(
-        range(max(sharpest - 1, 0), min(sharpest + 2, len(numbers))), key=coarse.__getitem__
-    )
+    faintest = int(faded[coarse[faded].argmin()])
+    focus = min(range(len(numbers))[max(faintest - 1, 0) : faintest + 2], key=coarse.__getitem__)
     before, after = max(focus - 2, 0), min(focus + 2, len(numbers) - 1)
     sides = [np.arange(focus, -1, -1), np.arange(focus, len(numbers))]
     if _brightens_cells(volume[numbers[before]](), volume[numbers[after]]()):
@@ -175,14 +176,13 @@ def _brightens_cells(before: Image, after: Image) -> bool:
 
 def _measure_contrast(plane: Image) -> tuple[float, float, float]:
     """Fine and coarse contrast, and how far the image darkens beside how far it brightens."""
-    calm = cv2.medianBlur(plane, 3)
-    binned = _bin(calm, 2)
+    binned = _bin(plane, 2)
     near = cv2.GaussianBlur(binned, (5, 5), 0.9)
     far = cv2.resize(cv2.GaussianBlur(_bin(binned, 2), (0, 0), 1.9), near.shape[::-1])
     light = abs(float(near.mean())) or 1.0
     fine, coarse = (_limit(band / light) for band in (binned - near, near - far))
     noise = find_quantile(fine[::4, ::4] ** 2, 0.3) / 0.148
-    low, middle, high = np.quantile(near[::4, ::4], [0.005, 0.5, 0.995])
+    low, middle, high = (find_quantile(near[::4, ::4], share) for share in (0.005, 0.5, 0.995))
     return (
         max(float(np.square(fine).mean()) - 1.2 * noise, 0),
         float(np.square(coarse).mean()),

@@ -62,7 +62,7 @@ SHAPES = {
     "seams": (abs(Y - 130) > 2) & (abs(X - 103) > 1),
     "staircase": (Y > X // 86 * 7 + 4),
     "field stop": np.hypot(Y - 128, X - 128) < 140,
-    "warped": Y > 12 + 8 * np.sin(X / 50),
+    "warped": 12 + 8 * np.sin(X / 50) < Y,
 }
 
 
@@ -83,7 +83,9 @@ def test_a_shift_by_a_fraction_of_a_pixel_leaves_a_rim_that_is_no_background():
     shifted = SIGNAL.copy()
     shifted[0], shifted[:, -1] = 0.4 * shifted[0], 0.7 * shifted[:, -1]
     prepared, table = measure(FieldImages.of(shifted, mask=CELLS))
-    assert prepared.gaps[0].all() and prepared.gaps[:, -1].all() and prepared.gaps.mean() < 0.03
+    assert prepared.gaps[0].all()
+    assert prepared.gaps[:, -1].all()
+    assert prepared.gaps.mean() < 0.03
     plain = measure(FieldImages.of(SIGNAL, mask=CELLS))[1]
     assert table.brightness == pytest.approx(plain.brightness, rel=0.01)
 
@@ -96,7 +98,8 @@ def test_the_fill_of_a_shifted_channel_moves_with_it_and_a_marker_drops_no_cell(
     images = FieldImages.of(SIGNAL, mask=CELLS).with_planes(marker=np.where(Y < 30, 0, SIGNAL))
     prepared, table = measure(images, Shifts(markers=(("marker", (0, 3)),)))
     assert len(table.kept) == len(CENTRES)
-    assert prepared.find_gaps("marker")[:30].all() and prepared.find_gaps("marker")[:, :3].all()
+    assert prepared.find_gaps("marker")[:30].all()
+    assert prepared.find_gaps("marker")[:, :3].all()
     below = (CELLS > 5)[:, :-3]
     marker = prepared.align("marker")[:, 3:]
     assert marker[below].mean() == pytest.approx(LIGHT[:, :-3][below].mean(), rel=0.02)

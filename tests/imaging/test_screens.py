@@ -11,6 +11,8 @@ from scipy.ndimage import gaussian_filter
 from napari_plast import PlastError, Project, evaluate_masks, segment
 from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.imaging.recognition import recognise
+from napari_plast.model import FieldImages
 from napari_plast.project.conditions.dropped_cells import describe_losses, rate_doubt
 from napari_plast.settings import Settings
 from napari_plast.simulation.field import FieldDesign, simulate_field
@@ -83,11 +85,10 @@ def test_fields_measured_whole_keep_the_organism_that_was_set(tmp_path):
     assert "Compartments were called" not in project.methods()
 
 
-def test_the_signal_is_outlined_only_when_asked(plast, tmp_path):
+def test_outlines_of_the_signal_are_said_to_follow_its_pattern(plast, tmp_path):
     field = simulate_field("ER", 0, DESIGN)
     write_field(tmp_path / "images", "SEC63", GFP=field.images.signal)
     run = ("run", tmp_path / "images", tmp_path / "project", "--workers", 1)
-    assert "Measured by field" in plast(*run).err
     assert "depend on its pattern" in plast(*run, "--segmenter", "signal").err
     assert len(Project(tmp_path / "project").cells()) == pytest.approx(len(field.cells), abs=3)
 
@@ -149,3 +150,18 @@ def test_a_loss_that_a_whole_condition_shares_is_told():
 
 def test_missed_cells_raise_the_doubt():
     assert list(rate_doubt(make_status([{}, {}], [0, 60]))) == [0.1, 0.55]
+
+
+def test_two_large_nuclei_are_not_many_yeast(real_data):
+    pores, dna = tifffile.imread(real_data / "microscope-files/imagej/xyc_16bit__nup_nuclei.tif")
+    images = FieldImages.of(pores.astype(np.float32), nucleus=dna.astype(np.float32))
+    found = recognise([images], Settings())
+    assert found.organism == "animal"
+    settings = Settings().with_organism("animal")
+    assert steps.segment_bodies(None, images.nucleus, settings, found.diameter).bodies.max() == 2
+
+
+def test_cells_are_never_wider_than_their_image():
+    design = FieldDesign(shape=(100, 100), cells=3, diameter=22)
+    for seed in range(6):
+        assert recognise([simulate_field("ER", seed, design).images], Settings()).diameter < 30

@@ -82,7 +82,7 @@ def test_each_cell_is_measured_at_its_own_depth_in_every_channel(tmp_path):
     assert prepared.raw.depths == dict.fromkeys([*stacks, "marker"], (2, 6, 4))
     for key, stack in (*stacks.items(), ("marker", marker)):
         for cell, depth in enumerate(depths, 1):
-            own = CELLS == cell
+            own = cell == CELLS
             assert prepared.raw.planes[key][own] == pytest.approx(stack[depth - 1][own], abs=3)
     nuclear_areas = np.bincount(cells.labels[cells.regions == 1])[1:]
     assert np.ptp(nuclear_areas) < 0.1 * nuclear_areas.mean()
@@ -121,7 +121,8 @@ def test_brightfield_is_outlined_on_the_side_of_the_focus_where_cells_are_bright
     stack = np.random.default_rng(0).poisson(5000 * light).astype(np.uint16)
     field = write(tmp_path, signal=photograph(15, [4] * 9), cell=stack)
     planes = read_field(field, ReadSettings()).depths["cell"]
-    assert 4 in planes and len(planes) > 1
+    assert 4 in planes
+    assert len(planes) > 1
     assert all(light[n - 1][CELLS > 0].mean() > 0.99 for n in planes)
     mean = stack[np.subtract(planes, 1)].mean(axis=0)
     assert read_image(field.cell.path, ReadSettings()) == pytest.approx(mean)
@@ -129,7 +130,9 @@ def test_brightfield_is_outlined_on_the_side_of_the_focus_where_cells_are_bright
 
 def test_no_plane_is_read_twice(tmp_path, monkeypatch):
     taken, take = [], Stack.take
-    monkeypatch.setattr(Stack, "take", lambda stack, at: taken.append(at.get("Z")) or take(stack, at))
+    monkeypatch.setattr(
+        Stack, "take", lambda stack, at: taken.append(at.get("Z")) or take(stack, at)
+    )
     measure(write(tmp_path, signal=photograph(6, [2] * 5 + [6] * 4), mask=CELLS))
     assert [z for z in taken if z is not None] == list(range(7))
 

@@ -77,20 +77,23 @@ def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     sums = cv2.integral(np.pad(image, reach, mode="edge"), sdepth=cv2.CV_64F)
     totals = sums[1:] - sums[:-1]
     scores = np.zeros((groups, span, span))
-    _add_runs(scores, totals, *objects.runs)
+    # Dealt out by size, so that no group is all buds.
+    group = np.empty(len(objects), np.intp)
+    group[objects.area.argsort(kind="stable")] = np.arange(len(objects)) % _GROUPS
+    owner, *stretches = objects.runs
+    _add_runs(scores, totals, group[owner], *stretches)
     return scores.astype(np.float32)
 
 
 @kernel
 def _add_runs(
-    scores: Vector, totals: Vector, owner: Indices, y: Indices, first: Indices, last: Indices
+    scores: Vector, totals: Vector, group: Indices, y: Indices, first: Indices, last: Indices
 ) -> None:
     """A stretch of a row sums to the difference of the row's running totals at its ends."""
-    groups, span, _ = scores.shape
-    for run in range(len(owner)):
-        group = owner[run] % groups
+    span = scores.shape[1]
+    for run in range(len(group)):
         for down in range(span):
-            row, line = totals[y[run] + down], scores[group, down]
+            row, line = totals[y[run] + down], scores[group[run], down]
             starts, ends = row[first[run] :], row[last[run] + 1 :]
             for right in range(span):
                 line[right] += ends[right] - starts[right]

@@ -16,7 +16,7 @@ from napari_plast.imaging.scale import scale_length
 from napari_plast.imaging.shift_evidence import AlignmentEvidence, Scores, Session
 from napari_plast.model import Role
 
-_FEWEST_GROUPS = 6
+_FEWEST_GROUPS = 4
 _CONFIDENCE = 0.995
 # Shares of a peak's height: above the first lies its top, and above the second any rival.
 _TOP, _RIVAL = 0.8, 0.4
@@ -126,14 +126,18 @@ def _locate_peak(fields: Sequence[Scores], diameter: float) -> _Estimate | None:
     scores -= scores.mean(axis=(1, 2), keepdims=True)
     mean, needed = scores.mean(axis=0), scipy.special.stdtrit(count - 1, _CONFIDENCE) / count**0.5
     y, x = np.unravel_index(mean.argmax(), mean.shape)
-    height, top = mean[y, x], mean > _TOP * mean[y, x]
-    if height <= needed * scores[:, y, x].std(ddof=1) or top.sum() > top[1:-1, 1:-1].sum():
+    top = mean > _TOP * mean[y, x]
+    if mean[y, x] <= 0 or top.sum() > top[1:-1, 1:-1].sum():
         return None
-    # Any other peak must be worse by a paired t-test. A ring of them, as two neighbouring
-    # structures give, must not lay one on the other.
-    beyond = ~dilate(top, max(2, round(1.5 * (top.sum() / np.pi) ** 0.5)))
-    loss = scores[:, y, x, None] - scores[:, beyond & (mean > _RIVAL * height)]
-    if (loss.mean(axis=0) <= needed * loss.std(axis=0, ddof=1)).any():
+    # The peak must beat the average shift, and any other peak, by a paired t-test. A ring of peaks,
+    # as two neighbouring structures give, must not lay one on the other.
+    is_rival = (mean > _RIVAL * mean[y, x]) & (mean == scipy.ndimage.maximum_filter(mean, 3))
+    is_rival &= ~dilate(top, 1)
+    gain = scores[:, y, x, None] - np.column_stack([np.zeros(count), scores[:, is_rival]])
+    # That some cells are brighter than others is no disagreement.
+    strength = scores.std(axis=(1, 2))
+    gain /= (strength + 0.2 * strength.mean())[:, None]
+    if (gain.mean(axis=0) <= needed * gain.std(axis=0, ddof=1)).any():
         return None
     # The error is the jackknife's.
     without = _find_middles(mean * count - scores)

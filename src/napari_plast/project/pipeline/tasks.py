@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -133,7 +134,7 @@ def _read_sample(fields: Sequence[Field], settings: Settings) -> list[FieldImage
     _keep_freed_memory()
     seen: list[FieldImages] = []
     for _, images in read_readable(fields, settings):
-        seen.append(images)
+        seen.append(replace(images, volumes={}))
         if len(seen) >= max(_FEWEST_FOR_DIAMETER, _PIXELS_FOR_DIAMETER / images.signal.size):
             break
     return seen

@@ -27,7 +27,6 @@ from napari_plast.settings import ReadSettings, SegmentationSettings, Settings
 from napari_plast.simulation.field import simulate_field
 
 Row = dict[str, object]
-TRAP_CELL_DIAMETER = 19.0
 # Sets with no reference outlines: the image, its nuclei, and the segmenter.
 TO_LOOK_AT = (
     ("animal-cells/*_image*", "animal-cells/*_nucleus*", "auto"),
@@ -66,9 +65,8 @@ print(json.dumps({
 """
 
 
-def read_all(pattern: str, z: int | str = "focus") -> list[Image]:
-    read = ReadSettings.model_validate({"z": z})
-    return [read_image(path, read) for path in sorted(REAL_DATA.glob(pattern))]
+def read_all(pattern: str) -> list[Image]:
+    return [read_image(path, ReadSettings()) for path in sorted(REAL_DATA.glob(pattern))]
 
 
 def read_references(pattern: str) -> list[Labels]:
@@ -134,7 +132,7 @@ def score_sets() -> Iterator[Row]:
     for name in ("watershed", "graphical"):
         yield score(f"phase-nuclear, {name}", segment(phase, found[1], name, nuclei), outlines)
     yield score_centres()
-    traps = segment(read_all("brightfield-traps/*bf*", z=2), TRAP_CELL_DIAMETER)
+    traps = segment(read_all("brightfield-traps/*bf*"))
     yield score("brightfield-traps", traps, read_references("brightfield-traps/*labels*"))
     for pattern in (
         "brightfield-defocused/pos4*",

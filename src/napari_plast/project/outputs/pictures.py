@@ -157,8 +157,10 @@ def _read_channels(
     """Give each channel with its shift, and whether the cell channel is transmitted light."""
     field = store.read_field(field_id)
     if not whole or not field.has(Role.CELL, Role.NUCLEUS):
-        signal = store.read_images(field_id).signal
-        return {Role.SIGNAL: (signal, (0, 0))}, False
+        images = store.read_images(field_id)
+        # In a stack, each cell is shown in the plane that it was measured in.
+        shown = view_field(store, field_id).prepared.raw if images.volumes else images
+        return {Role.SIGNAL: (shown.signal, (0, 0))}, False
     prepared = view_field(store, field_id).prepared
     channels = {
         role: (image, prepared.shifts.get(role))

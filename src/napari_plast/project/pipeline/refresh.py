@@ -108,7 +108,11 @@ def _view_field(store: Store, field: Field) -> tuple["FieldView", str]:
 
 def _has_same_noise(store: Store, field: Field, view: "FieldView") -> bool:
     """Format 1 kept no key of a field's pixels, but their noise tells them from others."""
+    from napari_plast.imaging.background import roll_ball
+
+    radius = view.folder.settings.background.ball_radius * view.prepared.diameter
+    noise = roll_ball(view.prepared.recorded.signal, radius).noise
     (measured,) = next(
         store.results.read_samples([store.read_record(field.id)], view.recipe.features)
     )
-    return all(math.isclose(n, view.prepared.noise, rel_tol=1e-4) for n in measured.cells["noise"])
+    return all(math.isclose(n, noise, rel_tol=1e-4) for n in measured.cells["noise"])

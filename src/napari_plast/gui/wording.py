@@ -12,20 +12,20 @@ ROLE_WORDS: dict[Role | None, str] = {
 WHERE = "Where is this protein?"
 WHERE_TIP = "Name the compartment of the yeast protein in the image on the canvas."
 NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
-NEEDS_CATALOG = "Compartments need a catalog: load or build one in the Search dock's Catalog tab."
+NEEDS_CATALOG = "Compartments need a catalog: load or build one under Search ▸ Known proteins."
 
 REMEDY_WORDS = {
     Remedy.ADD: "Add",
     Remedy.AXES: "Axes",
-    Remedy.CATALOG: "Search ▸ Catalog",
+    Remedy.CATALOG: "Search ▸ Known proteins",
     Remedy.CHANNEL: "Channels",
     Remedy.CONDITION: "Condition",
     Remedy.DIAMETER: "Cell diameter",
     Remedy.DROP: "Take this folder out",
     Remedy.INTERVAL: "Frame interval (s)",
-    Remedy.LABELS: "Search ▸ Catalog",
+    Remedy.LABELS: "Search ▸ Known proteins",
     Remedy.LIST: "Measure",
-    Remedy.NAMES: "Search ▸ Catalog ▸ Gene names",
+    Remedy.NAMES: "Search ▸ Known proteins ▸ Gene names",
     Remedy.ORGANISM: "Pipeline ▸ Steps ▸ Organism",
     Remedy.PATTERN: "File pattern",
     Remedy.PLATE_MAP: "Plate map",
@@ -37,7 +37,7 @@ REMEDY_WORDS = {
     Remedy.TIME: "Time point",
     Remedy.Z: "Z plane",
     Remedy.EXPORT_CELLS: "Export",
-    Remedy.EXPORT_FIELDS: "Fields",
+    Remedy.EXPORT_FIELDS: "Outlines",
     Remedy.IMPORT: "Import a table",
     Remedy.LOCATE: WHERE,
     Remedy.RUN: "Run the screen",

@@ -20,7 +20,7 @@ COMMANDS = get_command(app).commands
 SPELT = re.compile(rf"(?<![\w-])--[a-z]|\bplast ({'|'.join(COMMANDS)})\b")
 # The window starts commands, so it has arguments, but no sentence, with an option.
 ARGUMENT = re.compile(r"--[a-z-]+=?")
-NAMED_IN_WORDING = (Remedy.ADD, Remedy.REPLACE, Remedy.PROTEIN, Remedy.LOCATE)
+NAMED_IN_WORDING = (Remedy.ADD, Remedy.REPLACE, Remedy.PROTEIN, Remedy.LOCATE, Remedy.FETCH_DINOV2)
 
 
 @cache

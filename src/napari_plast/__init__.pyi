@@ -3,9 +3,11 @@ from .analysis.comparison import Comparison as Comparison
 from .analysis.comparison import Measure as Measure
 from .analysis.exemplars import Clustering as Clustering
 from .analysis.pairs import PairStudy as PairStudy
+from .analysis.teaching.checks import Assessment as Assessment
 from .annotations.catalog import Catalog as Catalog
 from .annotations.names import GeneNames as GeneNames
 from .errors import PlastError as PlastError
+from .features.dinov2.weights import fetch_dinov2 as fetch_dinov2
 from .imaging.outlines import Outlines as Outlines
 from .imaging.segmentation.evaluation import evaluate_masks as evaluate_masks
 from .model import Sample as Sample
@@ -19,6 +21,7 @@ from .project.pipeline.single_images import Segmented as Segmented
 from .project.pipeline.single_images import segment as segment
 from .project.project import Project as Project
 from .project.search.locating import Locations as Locations
+from .project.teach import Teaching as Teaching
 from .report.project_figures import Figures as Figures
 from .settings import InputSettings as InputSettings
 from .settings import MapSettings as MapSettings

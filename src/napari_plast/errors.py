@@ -38,6 +38,7 @@ class Remedy(Enum):
 
     EXPORT_CELLS = "plast export PROJECT cells"
     EXPORT_FIELDS = "plast export PROJECT fields OUT"
+    FETCH_DINOV2 = "plast fetch-dinov2"
     IMPORT = "plast import"
     LOCATE = "plast locate"
     RUN = "plast run"

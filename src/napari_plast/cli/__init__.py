@@ -18,6 +18,7 @@ from napari_plast.cli import (
     locate,
     queries,
     screens,
+    teach,
 )
 from napari_plast.cli.guard import guard_files
 from napari_plast.cli.output import FOR_WINDOW, say
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (locate, screens, images, queries, compare, analyses, figures, corrections):
+for commands in (locate, screens, images, queries, compare, teach, analyses, figures, corrections):
     for command in commands.app.registered_commands:
         command.callback = command.callback and guard_files(command.callback)
         # Without one, the list of commands cuts a long sentence short instead of wrapping it.

@@ -5,13 +5,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-_OUTPUTS = ("out", "plot", "details", "cells")
+_OUTPUTS = ("out", "plot", "details", "cells", "shares", "suggest", "save")
 
 
 def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
     """Protect the files among a command's arguments, and all that its projects were made from.
 
-    The arguments called ``out``, ``plot``, ``details`` and ``cells`` are its outputs.
+    The arguments called ``out``, ``plot`` and the like are its outputs.
     """
 
     @wraps(command)

@@ -123,7 +123,7 @@ def run(
     diameter: options.Diameter = None,
     organism: options.Organism = None,
     features: Annotated[
-        str | None, Option(help="auto (the default), plast, patterns, chen, both or field.")
+        str | None, Option(help="auto (the default), plast, patterns, chen, both, field or dinov2.")
     ] = None,
     profile: options.Profile = None,
     preset: Annotated[str | None, Option(help="paper, or default to reset the method.")] = None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
+from napari_plast.features.dinov2.feature_set import Dinov2Features
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings.features import FeatureSettings
@@ -25,6 +26,10 @@ Subjects = Sequence[tuple["PreparedField", "Cells | None"]]
 VERSION = 1
 
 _SETS = {"auto": ("plast", "patterns"), "both": ("plast", "chen")}
+_NETWORKS: "dict[str, FeatureSet]" = {
+    "patterns": PatternFeatures(),
+    "dinov2": Dinov2Features("cell"),
+}
 
 
 class FeatureSet(Protocol):
@@ -94,15 +99,15 @@ def choose_feature_sets(
     settings: FeatureSettings, has_cells: bool, has_nucleus: bool, is_yeast: bool = True
 ) -> tuple[FeatureSet, ...]:
     """Give the sets that the settings ask for and the channels allow. All have the same rows."""
+    if settings.set == "dinov2" and not has_cells:
+        return (Dinov2Features("field"),)
     if settings.set == "field" or not has_cells:
         return (describe_published("field", settings.denoise),)
     names = _SETS.get(settings.set, (settings.set,))
     if settings.set == "auto" and not is_yeast:
         names = ("plast",)
     chosen = [
-        PatternFeatures()
-        if name == "patterns"
-        else describe_published(name, settings.denoise, has_nucleus)
+        _NETWORKS.get(name) or describe_published(name, settings.denoise, has_nucleus)
         for name in names
     ]
     return *chosen, NaturalMeasures()

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, QTemporaryDir
-from qtpy.QtWidgets import QApplication, QInputDialog
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
 
 from napari_plast.errors import PlastError, Remedy, find_remedies
+from napari_plast.features.dinov2.weights import fetch_dinov2
 from napari_plast.gui.folders import choose_project_folder
 from napari_plast.gui.jobs import attempt
 from napari_plast.gui.wording import REMEDY_WORDS
@@ -73,12 +74,24 @@ class Runs(QObject):
         bench.say(f"Importing {table.name}…")
         bench.slow_jobs.start("import", partial(attempt, work), adopt)
 
+    def _fetch_dinov2(self, folder: str | None = None) -> None:
+        self._bench.say("Getting DINOv2…")
+        self._bench.slow_jobs.start("dinov2", partial(fetch_dinov2, folder), lambda _: self.start())
+
+    def _find_dinov2(self) -> None:
+        window, title = QApplication.activeWindow(), "The folder of DINOv2's model.safetensors"
+        if folder := QFileDialog.getExistingDirectory(window, title):
+            self._fetch_dinov2(folder)
+
     def _finish(self, succeeded: bool, said: str) -> None:
         bench = self._bench
         had_results = bench.queries is not None
         if not succeeded:
             ways = {one: partial(self.start, one.value) for one in (Remedy.ADD, Remedy.REPLACE)}
-            bench.warn(said, _offer(said, ways))
+            choices = dict(_offer(said, {**ways, Remedy.FETCH_DINOV2: self._fetch_dinov2}))
+            if Remedy.FETCH_DINOV2 in find_remedies(said):
+                choices["It is in a folder…"] = self._find_dinov2
+            bench.warn(said, choices)
             return
 
         def show_again() -> None:

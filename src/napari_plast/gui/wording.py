@@ -38,6 +38,7 @@ REMEDY_WORDS = {
     Remedy.Z: "Z plane",
     Remedy.EXPORT_CELLS: "Export",
     Remedy.EXPORT_FIELDS: "Outlines",
+    Remedy.FETCH_DINOV2: "Download DINOv2",
     Remedy.IMPORT: "Import a table",
     Remedy.LOCATE: WHERE,
     Remedy.RUN: "Run the screen",

@@ -53,6 +53,8 @@ class FieldAcquisition(BaseModel):
         Of a typical cell in this field, in pixels. All lengths follow it.
     pixel_size
         The side in µm of a pixel as it was measured, if the file states it.
+    background, background_noise
+        The mean level of the signal's background and its SD, in the camera's units.
     shifts
         Of the channels that were moved onto the signal, by their keys.
     planes
@@ -70,6 +72,8 @@ class FieldAcquisition(BaseModel):
 
     diameter: float = 30.0
     pixel_size: float | None = None
+    background: float | None = None
+    background_noise: float | None = None
     shifts: dict[str, Shift] = {}
     planes: dict[str, tuple[int, ...]] = {}
     no_data: float = 0.0

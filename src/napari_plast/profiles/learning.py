@@ -90,13 +90,13 @@ def _fit_scaling(sample: CellSample, settings: ProfileSettings) -> ProfileModel:
     # A few columns at a time stay in the processor's cache.
     count = min(1 + values.size // _VALUES_IN_CACHE, int(varies.sum()))
     blocks = np.array_split(np.flatnonzero(varies), count)
-    centre, scale = np.hstack([_describe_robustly(values[:, block], limit) for block in blocks])
+    centre, scale = np.hstack([describe_robustly(values[:, block], limit) for block in blocks])
     return ProfileModel(
         np.flatnonzero(varies), centre, scale, np.array(limit), np.zeros(len(scale))
     )
 
 
-def _describe_robustly(values: Matrix, limit: float) -> tuple[Vector, Vector]:
+def describe_robustly(values: Matrix, limit: float) -> tuple[Vector, Vector]:
     """Each column's mean and SD, once its values are drawn to within ``limit`` SDs."""
     values = np.asfortranarray(values, np.float64)
     centre, scale = _describe_known(values)

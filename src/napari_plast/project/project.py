@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from napari_plast.imaging.outlines import Outlines
     from napari_plast.parallel.workers import Progress
     from napari_plast.project.pipeline.field import FieldView
+    from napari_plast.project.teach import Teaching
     from napari_plast.report.project_figures import Figures
 
 
@@ -275,6 +276,14 @@ class Project(Questions):
         from napari_plast.report.project_figures import Figures
 
         return Figures(self)
+
+    @property
+    def teaching(self) -> "Teaching":
+        """Classes of cells of your own: ``sort`` or ``teach`` examples, then ``cells``."""
+        from napari_plast.project.teach import Teaching
+
+        self._apply_pending_corrections()
+        return Teaching(self)
 
     def report(self, out: AnyPath, catalog: CatalogSource | None = None) -> None:
         """Write one HTML file to send to a colleague."""

@@ -19,6 +19,8 @@ from napari_plast.project.search import samples
 from napari_plast.project.search.queries import Queries
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.store import Store
+from napari_plast.project.teaching.leaving_out import update_left_out
+from napari_plast.project.teaching.lesson import Lesson
 from napari_plast.settings import MapSettings, Settings
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class ProjectView:
         self.path = self.store.folder.path
         self.condition: str | None = None
         adopt_old_corrections(self.store)
+        self.lesson = Lesson(self.store)
+        self._left_out_notes: tuple[str, ...] = ()
         self._pending_notes: list[str] | None = None
         self._queries: tuple[object, Queries] | None = None
 
@@ -90,7 +94,7 @@ class ProjectView:
     def notes(self) -> tuple[str, ...]:
         """What the user should know before trusting the results."""
         self._apply_pending_corrections()
-        store, notes = self.store, [*(self._pending_notes or ())]
+        store, notes = self.store, [*(self._pending_notes or ()), *self._left_out_notes]
         if (store.database.read_fact("running") or not store.is_whole) and store.profiles.read():
             notes.append("The last run has not finished; these results are from the one before.")
         return (
@@ -128,6 +132,7 @@ class ProjectView:
         """A window that was killed may have saved a correction and not measured it."""
         if self._pending_notes is None:
             self._pending_notes = refresh.apply_pending_corrections(self.store)
+        self._left_out_notes = update_left_out(self.lesson)
 
     def _choose_samples(self, *proteins: str) -> list[Sample] | None:
         self._apply_pending_corrections()

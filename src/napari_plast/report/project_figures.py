@@ -16,6 +16,7 @@ from napari_plast.project.arguments import AnyPath
 from napari_plast.project.outputs.pictures import CellPlace
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
+from napari_plast.project.teach import Teaching
 from napari_plast.report import figures
 from napari_plast.report.cell_panel import (
     MOST_CELLS,
@@ -26,6 +27,7 @@ from napari_plast.report.cell_panel import (
     PanelStyle,
     draw_cell_panel,
 )
+from napari_plast.report.class_plots import plan_confusion, plan_shares
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
 from napari_plast.report.style import save_figure
 
@@ -126,6 +128,15 @@ class Figures:
         """Show the proteins that changed most between two conditions; see `Project.changes`."""
         plot = figures.plan_changes(self._project.changes(before, after), before, after)
         return self._keep(plot.make_figure(), out)
+
+    def classes(self, out: AnyPath | None = None) -> Figure:
+        """Show each sample's taught classes as a stacked bar; see `Teaching.shares`."""
+        teaching = Teaching(self._project)
+        return self._keep(plan_shares(teaching.shares(), teaching.classes).make_figure(), out)
+
+    def confusion(self, out: AnyPath | None = None) -> Figure:
+        """Show how well the taught classes are told apart; see `Teaching.assess`."""
+        return self._keep(plan_confusion(Teaching(self._project).assess()).make_figure(), out)
 
     def _keep(self, figure: Figure, out: AnyPath | None) -> Figure:
         if out is not None:

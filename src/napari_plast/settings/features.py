@@ -10,12 +10,13 @@ from napari_plast.settings.base import StepSettings
 class FeatureSettings(StepSettings):
     """Which features are measured, and which of them make the profile."""
 
-    set: Literal["auto", "plast", "patterns", "chen", "both", "field"] = Field(
+    set: Literal["auto", "plast", "patterns", "chen", "both", "field", "dinov2"] = Field(
         "auto",
         title="Feature set",
         description="auto: plast, and for budding yeast patterns too. plast: 623 features of each "
         "cell. patterns: what a network sees in it. chen: 245 others. both: plast and chen. "
-        "field: 86 features of each whole field, as a screen with no outlines always is measured.",
+        "field: 86 features of each whole field, as a screen with no outlines always is measured. "
+        "dinov2: what a general network sees in each cell or whole field; strong for animal cells.",
     )
     denoise: bool = Field(
         True,

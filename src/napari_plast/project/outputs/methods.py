@@ -17,6 +17,7 @@ from napari_plast.project.outputs.summary import describe_diameters
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries
 from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.teaching.measures import describe_teaching
 from napari_plast.project.view import ProjectView
 from napari_plast.settings import ReadSettings
 
@@ -68,7 +69,9 @@ def write_methods(project: ProjectView, queries: Queries) -> str:
             *(_describe_cells(records, recipe, status, taken) if recipe.has_cells else ()),
             _describe_features(recipe),
         ]
-    return " ".join([*sentences, *_describe_profiles(queries, status)])
+    return " ".join(
+        [*sentences, *_describe_profiles(queries, status), *describe_teaching(project.lesson)]
+    )
 
 
 def _count_samples(status: pd.DataFrame) -> str:
@@ -138,6 +141,7 @@ def _describe_features(recipe: Recipe) -> str:
         "chen": f"features of Chen et al. 2007{denoised}",
         "field": f"features of Chen et al. 2007{denoised}",
         "patterns": "outputs of a convolutional network trained on simulated yeast",
+        "dinov2": "outputs of DINOv2-small (Oquab et al. 2024), pooled by brightness",
         "natural": "ratios and counts of spots",
     }
     parts = [

@@ -79,6 +79,8 @@ class FieldView:
         return FieldAcquisition(
             diameter=prepared.diameter,
             pixel_size=prepared.raw.spacing.pixel_size,
+            background=float(prepared.backgrounds[Role.SIGNAL].level[::8, ::8].mean()),
+            background_noise=prepared.noise,
             shifts={str(key): shift for key, shift in shifts.items() if any(shift)},
             planes={str(key): depths for key, depths in prepared.raw.depths.items()},
             no_data=0.0 if prepared.gaps is None else float(prepared.gaps.mean()),

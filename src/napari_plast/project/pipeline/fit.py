@@ -64,6 +64,7 @@ def fit_profiles(
         features.keys,
         settings.control,
         labels,
+        *(left_out := store.results.read_left_out()),
     )
     if key == store.database.read_fact("fit_key"):
         return None
@@ -72,7 +73,8 @@ def fit_profiles(
         return _gather_samples(store.results.read_samples(records, features), features)
 
     counts = store.results.count_kept(records)
-    if not (rows := sum(counts.get(record.result, 0) for record in records)):
+    rows = sum(counts.get(record.result, 0) for record in records)
+    if not (rows := rows - sum(result in counts for result, _, _ in left_out)):
         return NewFit(key, None, ())
     read = list(stream()).copy if rows * len(features.columns) <= _MOST_VALUES_HELD else stream
     with one_thread():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.errors import PlastError, Remedy
+from napari_plast.features.dinov2.weights import require_weights
 from napari_plast.io.images.formats import FILE_ENDINGS
 from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.phrases import list_some
@@ -137,6 +138,8 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Fo
     settings, known = request.settings, store.folder.image_folders
     if store.folder.exists and not known:
         raise PlastError(f"{store.folder.path} was imported from a table; name a new folder.")
+    if settings.features.set == "dinov2":
+        require_weights()
     folders, named = place_request(request, known)
     found = find_all_fields(store.folder, folders, named.path, before)
     if request.condition is None and all(one.number != named.number for one in known):

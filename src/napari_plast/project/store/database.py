@@ -37,7 +37,8 @@ _SCHEMA = (
     "INDEX spots_by_result ON spots (result, feature_set)",
     """TABLE tracks (field TEXT, body INTEGER, track INTEGER, mother INTEGER, x REAL, y REAL,
         PRIMARY KEY (field, body)) WITHOUT ROWID""",
-    """TABLE classes (result TEXT, cell INTEGER, class TEXT, confidence REAL,
+    # Only the cells of taught classes that are left out. The others' are worked out when asked for.
+    """TABLE classes (result TEXT, cell INTEGER, class TEXT,
         PRIMARY KEY (result, cell)) WITHOUT ROWID""",
     "TABLE features (result TEXT, feature_set TEXT, data BLOB, PRIMARY KEY (result, feature_set))",
     """TABLE profiles (protein TEXT, condition TEXT, trust TEXT, vector BLOB,

@@ -121,6 +121,17 @@ class Results:
             found = _read_acquisitions(db, json.dumps([record.result for record in records]))
         return {record.id: found[record.result] for record in records if record.result in found}
 
+    def read_left_out(self) -> list[tuple[str, int, str]]:
+        """Give the result's key, number and class of each cell that is left out for its class."""
+        with self._database.reading() as db:
+            return list(map(tuple, db.execute("SELECT result, cell, class FROM classes")))
+
+    def write_left_out(self, cells: Iterable[tuple[str, int, str]]) -> None:
+        """Replace those."""
+        with self._database.writing() as db:
+            db.execute("DELETE FROM classes")
+            db.executemany("REPLACE INTO classes (result, cell, class) VALUES (?, ?, ?)", cells)
+
     def read_pixels(self, outline_keys: Collection[str]) -> dict[str, Pixels]:
         """Give the pixels that were read under each of these keys, for those that are stored."""
         with self._database.reading() as db:
@@ -149,9 +160,12 @@ class Results:
         return bytes(row["tiff"])
 
     def read_samples(
-        self, records: Iterable[FieldRecord], features: FeatureColumns
+        self, records: Iterable[FieldRecord], features: FeatureColumns, with_left_out: bool = False
     ) -> Iterator[list[MeasuredField]]:
-        """Give each sample's measured fields in turn, holding a few thousand cells at a time."""
+        """Give each sample's measured fields in turn, holding a few thousand cells at a time.
+
+        The cells of a taught class that is left out count as dropped, unless ``with_left_out``.
+        """
         samples: dict[Sample, list[FieldRecord]] = defaultdict(list)
         for record in sorted(records, key=lambda record: (record.sample, record.id)):
             if record.result:
@@ -162,18 +176,22 @@ class Results:
         for listed in samples.values():
             waiting.append(listed)
             if (rows := rows + sum(kept.get(r.result, 0) + 1 for r in listed)) >= _ROWS_PER_READ:
-                yield from self._read_fields(waiting, features)
+                yield from self._read_fields(waiting, features, with_left_out)
                 waiting, rows = [], 0
-        yield from self._read_fields(waiting, features)
+        yield from self._read_fields(waiting, features, with_left_out)
 
     def _read_fields(
-        self, samples: Sequence[Sequence[FieldRecord]], features: FeatureColumns
+        self,
+        samples: Sequence[Sequence[FieldRecord]],
+        features: FeatureColumns,
+        with_left_out: bool,
     ) -> list[list[MeasuredField]]:
         keys = json.dumps([record.result for listed in samples for record in listed])
         with self._database.reading() as db:
             acquisitions, cells = _read_acquisitions(db, keys), _read_cells(db, keys)
             rows = db.execute(f"SELECT * FROM features WHERE result {AMONG}", [keys])
             data = {(row["result"], row["feature_set"]): row["data"] for row in rows}
+            left_out = {} if with_left_out else read_class_reasons(db, keys)
         is_outlined = features.rows == "cell" and not features.is_imported
 
         def restore(record: FieldRecord) -> MeasuredField:
@@ -185,12 +203,34 @@ class Results:
             ]
             values = parts[0] if len(parts) == 1 else np.hstack(parts)
             own = cells.get(record.result, cells[""]) if is_outlined else {}
-            return MeasuredField(record, own, values, acquisitions[record.result])
+            field = MeasuredField(record, own, values, acquisitions[record.result])
+            return (
+                drop_cells(field, left_out[record.result]) if record.result in left_out else field
+            )
 
         try:
             return [[restore(record) for record in listed] for listed in samples]
         except KeyError:
             raise _overtaken() from None
+
+
+def read_class_reasons(db: sqlite3.Connection, keys: str) -> dict[str, dict[int, str]]:
+    """Give, by result and cell, why the cells of classes that are left out count as dropped."""
+    reasons: dict[str, dict[int, str]] = defaultdict(dict)
+    rows = db.execute(f"SELECT result, cell, class FROM classes WHERE result {AMONG}", [keys])
+    for result, cell, name in rows:
+        reasons[result][cell] = f"classed as {name}"
+    return dict(reasons)
+
+
+def drop_cells(field: MeasuredField, reasons: Mapping[int, str]) -> MeasuredField:
+    """Give a field without some of its kept cells. One that is measured whole is its own cell."""
+    if not field.cells:
+        return dataclasses.replace(field, features=field.features[:0])
+    before = field.cells["reason"]
+    after = np.array(list(map(reasons.get, field.cells["cell"].tolist(), before.tolist())), np.str_)
+    features = field.features[after[before == ""] == ""]
+    return dataclasses.replace(field, cells={**field.cells, "reason": after}, features=features)
 
 
 def _read_acquisitions(db: sqlite3.Connection, keys: str) -> dict[str, FieldAcquisition]:

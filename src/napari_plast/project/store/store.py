@@ -1,10 +1,13 @@
 """The parts of one project on disk, held together."""
 
 import json
+import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
@@ -24,7 +27,12 @@ from napari_plast.project.store.database import (
 from napari_plast.project.store.fields import FieldRecord, InputReport, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
-from napari_plast.project.store.results import MeasuredField, Results, forget_unused
+from napari_plast.project.store.results import (
+    MeasuredField,
+    Results,
+    forget_unused,
+    read_class_reasons,
+)
 from napari_plast.project.store.stamps import Pixels, list_pixel_keys
 
 
@@ -186,6 +194,15 @@ class Store:
             unknown: dict[str, Pixels] = {id_: {} for (id_,) in db.execute("SELECT id FROM fields")}
         return unknown | {name: state.pixels for name, state in self.read_outlined().items()}
 
+    def read_all_pixels(self) -> dict[str, Pixels]:
+        """Give the pixels of every measured field, outlined or not; none where they are unknown."""
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT id, ifnull(pixels, '{}') FROM fields JOIN results ON results.key = result "
+                "LEFT JOIN outlines ON outlines.key = outline_key"
+            )
+            return {name: json.loads(pixels) for name, pixels in rows}
+
     def list_corrected_results(self) -> list[str]:
         """List the fields that were measured with a correction."""
         with self.database.reading() as db:
@@ -220,12 +237,17 @@ class Store:
                 "result != '' OR error != '' AS done, ifnull(kept, 0) AS cells, "
                 "ifnull(dropped, '{}') AS dropped, confidence, ifnull(missed, 0) AS missed, "
                 "ifnull(correction != '', 0) AS corrected, ifnull(checked, 0) AS checked, error, "
-                "ifnull(notes, '[]') AS notes "
+                "ifnull(notes, '[]') AS notes, result "
                 "FROM fields LEFT JOIN results ON key = result ORDER BY id"
             )
             table = pd.DataFrame(map(tuple, cursor), columns=[c[0] for c in cursor.description])
+            results = table.pop("result").tolist()
+            left_out = read_class_reasons(db, json.dumps(results))
         for name in ("dropped", "notes"):
             table[name] = table[name].map(json.loads)
+        for dropped, result in zip(table["dropped"], results, strict=True):
+            dropped.update(Counter(left_out.get(result, {}).values()))
+        table["cells"] -= np.array([len(left_out.get(result, ())) for result in results], int)
         flags = dict.fromkeys(("done", "corrected", "checked"), bool)
         return table.astype(flags | {"cells": int, "missed": int, "confidence": float})
 
@@ -249,12 +271,16 @@ class Store:
             write_facts(
                 db, recipe=text, input=json.dumps(vars(report)), finished="yes", running=None
             )
-            if new_fit is not None:
-                model = new_fit.model.to_bytes() if new_fit.model else None
-                write_facts(db, model=model, model_key=new_fit.key, fit_key=new_fit.key)
-                db.execute("DELETE FROM profiles")
             write_facts(db, fit_recipe=text)
-            write_profiles(db, new_fit.profiles if new_fit else ())
+            _write_fit(db, new_fit)
+
+    def publish_fit(self, edition: str, new_fit: NewFit | None) -> str | None:
+        """Replace the profiles and give their new edition; None if they are no longer that one."""
+        with self.database.writing() as db:
+            if read_fact(db, "edition") != edition:
+                return None
+            _write_fit(db, new_fit)
+            return str(read_fact(db, "edition"))
 
     def publish_field(
         self, edition: str, record: FieldRecord, profiles: Sequence[SampleProfile]
@@ -271,3 +297,11 @@ class Store:
             write_profiles(db, profiles)
             write_facts(db, fit_key=None)
         return True
+
+
+def _write_fit(db: sqlite3.Connection, new_fit: NewFit | None) -> None:
+    if new_fit is not None:
+        model = new_fit.model.to_bytes() if new_fit.model else None
+        write_facts(db, model=model, model_key=new_fit.key, fit_key=new_fit.key)
+        db.execute("DELETE FROM profiles")
+    write_profiles(db, new_fit.profiles if new_fit else ())

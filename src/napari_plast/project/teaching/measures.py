@@ -1,0 +1,65 @@
+"""The share of a taught class as a measure to compare, and what a Methods section says of it."""
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.comparison import Measure
+from napari_plast.arrays import Vector
+from napari_plast.errors import PlastError
+from napari_plast.phrases import count, join_words
+from napari_plast.project.teaching.examples import ClassList
+from napari_plast.project.teaching.lesson import Lesson
+
+PREFIX = "class_"
+
+
+def list_class_measures(lesson: Lesson) -> list[Measure]:
+    """List a measure ``class_NAME`` for each class that is learnt and not left out."""
+    left_out = ClassList.read(lesson.store).left_out
+    return [
+        Measure(PREFIX + name, f"share of cells taught as {name}", "share")
+        for name in _list_learnt(lesson)
+        if name not in left_out
+    ]
+
+
+def read_class_measure(lesson: Lesson, cells: pd.DataFrame, measure: Measure) -> Vector:
+    """Tell which cells, of a table with all features, have the class; NaN if they have none."""
+    taught = lesson.read()
+    classes = taught.classify(cells, cells[list(taught.columns)].to_numpy())["class"]
+    # The examples in a sample that gets no class do not stand for it.
+    is_classed = (classes != "").groupby([cells["protein"], cells["condition"]]).transform("all")
+    return np.where(is_classed, classes == measure.name.removeprefix(PREFIX), np.nan)
+
+
+def describe_class_doubts(lesson: Lesson) -> tuple[str, ...]:
+    """Say how well the classes are learnt, for a result that rests on them."""
+    return *lesson.read().assess().notes, *lesson.read().notes
+
+
+def describe_teaching(lesson: Lesson) -> list[str]:
+    """Give sentences for a Methods section; none if no classes are taught."""
+    if not (names := _list_learnt(lesson)):
+        return []
+    taught, found = lesson.read(), lesson.read().assess()
+    borrowed = len(taught.labels) - len(taught.given)
+    source = f", {borrowed:,} of them from another experiment" if borrowed else ""
+    tested = (
+        "its accuracy was not tested on these images"
+        if np.isnan(found.accuracy)
+        else f"its balanced accuracy, cross-validated by {found.held_out}, was {found.accuracy:.2f}"
+    )
+    left_out = [name for name in ClassList.read(lesson.store).left_out if name in names]
+    return [
+        f"Cells were sorted into the classes {join_words(names)} by a logistic regression on their "
+        f"features, trained on {count(len(taught.labels), 'example')}{source}; {tested}.",
+        *([f"Cells classed as {join_words(left_out)} were excluded."] if left_out else ()),
+    ]
+
+
+def _list_learnt(lesson: Lesson) -> list[str]:
+    """What stops the teaching must not stop the other measures; teaching itself says what it is."""
+    try:
+        return lesson.read().learnt if lesson.is_begun else []
+    except PlastError:
+        return []

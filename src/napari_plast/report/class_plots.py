@@ -1,0 +1,104 @@
+"""Plots of taught classes: their shares in each sample, and how well they are told apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+
+from napari_plast.analysis.teaching.checks import Assessment
+from napari_plast.model import Sample
+from napari_plast.report.style import (
+    COLUMN,
+    MUTED,
+    PAGE,
+    PALETTE,
+    SMALL,
+    Plot,
+    Theme,
+    draw_message,
+    label_rows,
+    literal,
+    prepare_axes,
+)
+
+MOST_BARS = 60
+_COLOURS = (*PALETTE, *(to_hex(colormaps["tab20"](at)) for at in range(1, 20, 2)))
+
+
+def colour_class(number: int) -> str:
+    """Give the colour of a class by its place in the list, the same in every plot and image."""
+    return _COLOURS[number % len(_COLOURS)]
+
+
+def plan_shares(shares: pd.DataFrame, classes: Sequence[str]) -> Plot[None]:
+    """Give a stacked bar for each sample of `Teaching.shares`, or for the first `MOST_BARS`."""
+    samples = shares.reindex(columns=["protein", "condition"], fill_value="")
+    named = shares.assign(sample=[Sample(*row).name for row in samples.to_numpy()])
+    counts = named.pivot_table("cells", "sample", "class", "sum", sort=False)
+    cut = f" (the first {MOST_BARS} of {len(counts):,})" if len(counts) > MOST_BARS else ""
+    shown = counts.head(MOST_BARS)
+    return Plot(
+        f"Taught classes in each sample{cut}",
+        lambda axes, theme: _draw_shares(axes, shown, classes, theme),
+        COLUMN if shown.shape[1] <= 4 else PAGE,
+        1.2 + 0.15 * -(-shown.shape[1] // 2) + 0.18 * len(shown),
+    )
+
+
+def plan_confusion(found: Assessment) -> Plot[None]:
+    """Give the confusion matrix."""
+    side = 2.2 + 0.25 * len(found.confusion)
+    return Plot(
+        f"Examples held out by {found.held_out}",
+        lambda axes, theme: _draw_confusion(axes, found, theme),
+        max(side, COLUMN),
+        side,
+    )
+
+
+def _draw_shares(axes: Axes, counts: pd.DataFrame, classes: Sequence[str], theme: Theme) -> None:
+    if counts.empty:
+        draw_message(axes, "No cell has a class yet.", theme)
+        return
+    prepare_axes(axes, theme, x="share of cells")
+    totals, start, bars = counts.sum(axis=1).to_numpy(), np.zeros(len(counts)), []
+    for name, cells in counts.items():
+        share, colour = cells.to_numpy() / totals, colour_class(classes.index(name))
+        bars.append(axes.barh(range(len(counts)), share, left=start, color=colour))
+        start = start + share
+    label_rows(axes, counts.index)
+    axes.set_xlim(0, 1)
+    for row, total in enumerate(totals):
+        axes.text(1.02, row, f"n = {total:,}", va="center", size=SMALL - 1, color=MUTED)
+    axes.legend(
+        bars,
+        [literal(name, 22) for name in counts.columns],
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=2 if len(bars) <= 4 else 4,
+        borderaxespad=0,
+        handlelength=1,
+        columnspacing=1,
+        frameon=False,
+        fontsize=SMALL,
+        labelcolor=theme.ink,
+    )
+
+
+def _draw_confusion(axes: Axes, found: Assessment, theme: Theme) -> None:
+    counts = found.confusion.to_numpy()
+    if not counts.any():
+        draw_message(axes, "Sort cells of each class from several fields to test it.", theme)
+        return
+    prepare_axes(axes, theme, x="predicted", y="as you sorted it")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), number in np.ndenumerate(counts):
+        ink = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, str(number), ha="center", va="center", size=SMALL, color=ink)
+    label_rows(axes, found.confusion.index, 18)
+    names = [literal(name, 18) for name in found.confusion.columns]
+    axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0)

@@ -1,0 +1,149 @@
+"""Teaching a project, from the command line and from Python."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError, Project
+
+
+def list_examples(project):
+    return sorted(map(tuple, project.teaching.examples().to_numpy()))
+
+
+@pytest.fixture
+def taught(rings):
+    rings.teaching.teach("examples.csv")
+    return rings
+
+
+def test_a_table_of_examples_classes_every_cell(rings, plast, true_classes):
+    outputs = "--out", "cells.csv", "--shares", "shares.csv", "--plot", "bars.svg"
+    said = plast("teach", "project", "examples.csv", *outputs, "--suggest", "next.csv").err
+    cells = pd.read_csv("cells.csv")
+    assert list(cells) == ["field", "cell", "class", "confidence", "example", "protein"]
+    assert (len(cells), cells["example"].sum()) == (96, 6)
+    assert list(cells["class"]) == true_classes(cells)
+    assert cells.loc[~cells["example"], "confidence"].between(0.5, 1, "neither").all()
+    assert "accuracy 1.00 (chance is 0.50), on 6 examples held out by replicate" in said
+    assert "background" not in said
+    shares = pd.read_csv("shares.csv").set_index(["protein", "class"])["share"]
+    assert shares.unstack()["ring"].to_dict() == {"WT": 0.25, "mutant": 0.75}
+    assert "n = 48" in Path("bars.svg").read_text()
+    suggested = pd.read_csv("next.csv").merge(cells, on=["field", "cell"])
+    assert (len(suggested), suggested["example"].sum()) == (20, 0)
+    assert "classes dot and ring by a logistic regression" in rings.methods()
+
+
+def test_a_new_table_replaces_the_last_but_not_cells_sorted_by_hand(taught):
+    teaching, first = taught.teaching, list_examples(taught)
+    teaching.sort({("WT1", 2): " RING "})
+    table = pd.DataFrame({"Field": "WT2", "Cell": [9.0, 10, 11], "Class": ["spot", "Spot", None]})
+    new = [("WT1", 2, "ring"), ("WT2", 9, "spot"), ("WT2", 10, "spot")]
+    teaching.teach(table)
+    assert (list_examples(taught), teaching.classes) == (new, ["ring", "spot"])
+    teaching.teach("examples.csv", add=True)
+    assert list_examples(Project("project")) == sorted(first + new)
+    teaching.rename_class("spot", "Dot")
+    teaching.sort({("WT1", 2): None})
+    assert list_examples(taught) == sorted([*first, ("WT2", 9, "dot"), ("WT2", 10, "dot")])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("WT1,2,a\nWT9,1,b", "no measured field WT9"),
+        ("WT1,2,a\nWT2,99,b", "WT2 has no cell 99"),
+        ("WT1,2,a\nWT1,2.5,b", "whole number"),
+        ("WT1,2,a\nWT1,2,b", "both a and b"),
+        ("WT1,2,", "gives no cell a class"),
+    ],
+)
+def test_a_wrong_table_changes_nothing(taught, plast, rows, message):
+    before = list_examples(taught)
+    Path("wrong.csv").write_text(f"field,cell,class\n{rows}")
+    assert message in plast("teach", "project", "wrong.csv", status=1).err
+    assert list_examples(taught) == before
+
+
+def test_examples_follow_their_cells_and_wait_for_their_pixels(taught, run_rings, tmp_path):
+    first = list_examples(taught)
+    renumbered = run_rings(tmp_path, numbers=range(116, 100, -1))
+    assert list_examples(renumbered) == [(f, 117 - cell, name) for f, cell, name in first]
+    other_pixels = run_rings(tmp_path, seed=1).teaching.examples()
+    assert other_pixels.empty
+    assert "not in use: 6 examples" in other_pixels.attrs["notes"][0]
+    (tmp_path / "project/results.sqlite").unlink()
+    assert list_examples(run_rings(tmp_path)) == first
+
+
+def test_an_example_rests_while_its_cell_is_excluded_or_joined_to_another_class(taught):
+    taught.teaching.sort({("WT1", 1): "ring"})
+    first, view = list_examples(taught), taught.view_field("WT1")
+    taught.correct("WT1", replace(view.outlines, verdicts={16: False}))
+    assert set(first) - set(list_examples(taught)) == {("WT1", 16, "dot")}
+    taught.correct("WT1", replace(view.outlines, links={16: 1}, verdicts={1: True}))
+    assert "not in use: 2 examples" in taught.teaching.examples().attrs["notes"][0]
+    taught.restore("WT1", 0)
+    assert list_examples(taught) == first
+
+
+def test_a_class_is_left_out_of_everything_else(taught, plast, run_rings, tmp_path):
+    before = taught.profiles()
+    plast("teach", "project", "--leave-out", "Ring")
+    for project in (taught, run_rings(tmp_path, {"quality": {"min_area": 0.01}})):
+        assert project.proteins().set_index("protein")["cells"].to_dict() == {
+            "WT": 36,
+            "mutant": 12,
+        }
+        assert list(project.compare("area")["cells"]) == [36, 12]
+        assert project.fields()[["cells", "dropped"]].sum().tolist() == [48, 48]
+        assert (project.cells()["reason"] == "classed as ring").sum() == 48
+        assert set(project.teaching.shares()["class"]) == {"dot"}
+        assert len(project.teaching.cells()) == 96
+    assert "classed as ring: 48" in project.methods()
+    project.teaching.teach(pd.read_csv("examples.csv").replace({"ring": "dot", "dot": "ring"}))
+    assert list(project.proteins()["cells"]) == [12, 36]
+    with pytest.raises(PlastError, match="no cell"):
+        project.teaching.leave_out("ring", "dot")
+    plast("teach", "project", "--keep-all")
+    pd.testing.assert_frame_equal(project.profiles(), before)
+
+
+def test_a_saved_classifier_serves_cells_like_its_own(taught, plast, run_rings, true_classes):
+    plast("teach", "project", "--save", "rings.npz")
+    other = run_rings(Path("other").resolve(), seed=1)
+    said = plast("teach", other.path, "--use", "rings.npz", "--out", "cells.csv").err
+    cells = pd.read_csv("cells.csv")
+    assert list(cells["class"]) == true_classes(cells)
+    assert "cannot be tested" in said
+    plast("teach", other.path, "--forget-classifier")
+    assert other.teaching.classes == []
+
+    noisy = run_rings(Path("noisy").resolve(), seed=1, noise=150)
+    assert "unlike" in plast("teach", noisy.path, "--use", "rings.npz", status=1).err
+    noisy.teaching.teach("examples.csv")
+    assert np.mean((cells := noisy.teaching.cells())["class"] == true_classes(cells)) > 0.9
+
+    raw = run_rings(Path("other").resolve(), {"features": {"denoise": False}}, seed=1)
+    assert (
+        "features that this project lacks"
+        in plast("teach", raw.path, "--use", "rings.npz", status=1).err
+    )
+
+
+def test_whole_fields_are_taught_as_cells_are(run_rings, tmp_path):
+    project = run_rings(tmp_path, {"features": {"set": "field"}})
+    examples = {"field": ["WT1", "WT2", "mutant1", "mutant2"], "class": ["few"] * 2 + ["many"] * 2}
+    project.teaching.teach(pd.DataFrame(examples))
+    assert list(project.teaching.cells()["class"]) == ["few"] * 3 + ["many"] * 3
+    project.teaching.leave_out("many")
+    assert list(project.profiles()["protein"]) == ["WT"]
+
+
+def test_like_cells_are_of_the_picked_one_s_kind(rings, true_classes):
+    found = rings.teaching.suggest(10, like=[("WT1", 1)])
+    assert true_classes(found.assign(protein=found["field"].str[:-1])) == ["ring"] * 10

@@ -38,6 +38,14 @@ def test_a_table_of_examples_classes_every_cell(rings, plast, true_classes):
     assert "classes dot and ring by a logistic regression" in rings.methods()
 
 
+def test_a_class_s_share_is_a_measure(taught):
+    assert {"class_ring", "class_dot"} <= {measure.name for measure in taught.list_measures()}
+    table = taught.compare("Ring")
+    assert list(table["value"]) == [0.25, 0.75]
+    assert (table["effect"][1], table["replicates"][1]) == (0.5, 3)
+    assert any("held out by replicate" in note for note in table.attrs["notes"])
+
+
 def test_a_new_table_replaces_the_last_but_not_cells_sorted_by_hand(taught):
     teaching, first = taught.teaching, list_examples(taught)
     teaching.sort({("WT1", 2): " RING "})

@@ -23,6 +23,7 @@ from napari_plast.project.conditions.measure_matcher import MeasureMatcher
 from napari_plast.project.conditions.samples import MOST_FIELDS, add_populations, describe_dark
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
+from napari_plast.project.teaching import measures as taught
 from napari_plast.project.view import ProjectView
 
 _PLACES = ("protein", "condition", "plate", "well", "replicate")
@@ -78,6 +79,7 @@ class CellFilter:
 def list_measures(project: ProjectView) -> list[Measure]:
     """List what can be compared in a project: the plain measures first, then every feature."""
     plain = [measure for measure in MEASURES if not _find_obstacle(project, measure.name)]
+    plain += taught.list_class_measures(project.lesson)
     features = project.store.require_recipe().features
     taken = () if features.is_imported else natural_set.COLUMNS
     return plain + [Measure(name, name) for name in features.columns if name not in taken]
@@ -113,9 +115,13 @@ def compare_measure(
         raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
     columns, derive = list(_list_features(chosen, features)), partial(_derive, chosen)
     cells = read_cell_table(project.store, samples, columns)
-    cells["value"] = (
-        derive(cells[columns].to_numpy())[:, 0] if columns else _read_plain(cells, chosen)
-    )
+    if is_taught := isinstance(chosen, taught.ClassMeasure):
+        derive = partial(taught.predict_class_measure, project.lesson, chosen)
+        cells["value"] = taught.read_class_measure(project.lesson, cells, chosen)
+    else:
+        cells["value"] = (
+            derive(cells[columns].to_numpy())[:, 0] if columns else _read_plain(cells, chosen)
+        )
     if chosen is _AREA_UM2:
         cells["value"] *= cells["field"].map({n: size.microns**2 for n, size in sizes.items()})
     dim, faint = (
@@ -128,7 +134,11 @@ def compare_measure(
         cells = add_populations(cells)
         if chosen is _EXPRESSING:
             cells["value"] = _find_expressing(cells, control)
-        if cell_filter.min_brightness is None and chosen.name not in _OF_ALL_CELLS:
+        if (
+            cell_filter.min_brightness is None
+            and chosen.name not in _OF_ALL_CELLS
+            and not is_taught
+        ):
             dark = cells.groupby(["protein", "condition"])["is_dark"].mean()
             mixed = {Sample(*name): describe_dark(dark[name]) for name in dark.index[dark > 0]}
             dim, faint, remarks = dim - mixed.keys(), faint - mixed.keys(), remarks | mixed
@@ -157,6 +167,8 @@ def compare_measure(
         comparison = compare(matcher.match)
     else:
         comparison = compare()
+    if is_taught:
+        comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += project.notes
     return comparison
 
@@ -172,6 +184,9 @@ def _choose_measure(project: ProjectView, name: str) -> Measure:
     for measure in MEASURES:
         if spell(measure.name) == spell(name):
             raise PlastError(f"{measure.name} {_find_obstacle(project, measure.name)}.")
+    for measure in offered:
+        if spell(measure.name) == taught.PREFIX + spell(name):
+            return measure
     names = [measure.name for measure in offered]
     likely = get_close_matches(spell(name), names) or names[:8]
     raise PlastError(
@@ -213,6 +228,8 @@ def _find_obstacle(project: ProjectView, name: str) -> str:
 
 def _list_features(measure: Measure, features: FeatureColumns) -> Sequence[str]:
     """List the features that a measure is made from."""
+    if isinstance(measure, taught.ClassMeasure):
+        return features.columns
     if measure.name in features.columns:
         return [measure.name]
     return {"has_spots": ["spots"], **dict.fromkeys(COMPARTMENTS, PROBABILITIES)}.get(

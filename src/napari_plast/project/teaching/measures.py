@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
-from napari_plast.arrays import Vector
+from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.phrases import count, join_words
 from napari_plast.project.teaching.examples import ClassList
@@ -13,11 +13,15 @@ from napari_plast.project.teaching.lesson import Lesson
 PREFIX = "class_"
 
 
+class ClassMeasure(Measure):
+    """Whether a cell is of a taught class. It is made from all features."""
+
+
 def list_class_measures(lesson: Lesson) -> list[Measure]:
     """List a measure ``class_NAME`` for each class that is learnt and not left out."""
     left_out = ClassList.read(lesson.store).left_out
     return [
-        Measure(PREFIX + name, f"share of cells taught as {name}", "share")
+        ClassMeasure(PREFIX + name, f"share of cells taught as {name}", "share")
         for name in _list_learnt(lesson)
         if name not in left_out
     ]
@@ -30,6 +34,13 @@ def read_class_measure(lesson: Lesson, cells: pd.DataFrame, measure: Measure) ->
     # The examples in a sample that gets no class do not stand for it.
     is_classed = (classes != "").groupby([cells["protein"], cells["condition"]]).transform("all")
     return np.where(is_classed, classes == measure.name.removeprefix(PREFIX), np.nan)
+
+
+def predict_class_measure(lesson: Lesson, measure: Measure, features: Matrix) -> Matrix:
+    """Give a column of the same for cells that were measured again, by the classifier alone."""
+    taught = lesson.read()
+    labels, _ = taught.learner.predict(taught.space.place(features))
+    return (labels == taught.classes.index(measure.name.removeprefix(PREFIX)))[:, None] * 1.0
 
 
 def describe_class_doubts(lesson: Lesson) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ The real sets are read from ``../shared/data``. The peers are timed if big-fish 
 installed.
 """
 
+import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.measures import DESIGN, HAZE, scatter_spots
 from benchmarks.timing import time_call
+from napari_plast import Project
 from napari_plast.features.colocalization import measure_overlaps
 from napari_plast.features.spots import find_spots
 from napari_plast.imaging.background import roll_ball
@@ -69,6 +71,68 @@ def simulate_pairs(photons: float) -> Iterator[tuple[str, tuple]]:
         yield name, (*planes, labels, DESIGN.diameter, tuple(noise))
 
 
+def run(work: Path, samples: dict[str, dict[str, np.ndarray]], **tags: object) -> Project:
+    """Save some samples' images by their roles, and run them with the default settings."""
+    folder, rows = Path(tempfile.mkdtemp(dir=work)), []
+    for protein, images in samples.items():
+        rows.append({"protein": protein} | {role: f"{protein}_{role}.tif" for role in images})
+        for role, image in images.items():
+            about = {"axes": "ZYX"[-image.ndim :], "unit": "um", "spacing": VOXEL.z}
+            tifffile.imwrite(folder / rows[-1][role], image, imagej=True, metadata=about, **tags)
+    pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
+    return Project.run(folder / "manifest.csv", folder / "project", workers=1)
+
+
+def score_spots(work: Path) -> None:
+    def read(image: str, mask: str, factor: int) -> dict[str, np.ndarray]:
+        signal = tifffile.imread(DATA / image).astype(np.uint16) * factor
+        return {"signal": signal, "mask": tifffile.imread(DATA / mask)}
+
+    numbers = pd.read_csv(DATA / "spots-rated/truth.csv")["image"].unique()
+    for factor in (1, 100):
+        names = {
+            f"N{n}": (f"spots-rated/{n}_53BP1.tif", f"spots-rated/{n}_mask.tif") for n in numbers
+        }
+        spots = run(work, {name: read(*pair, factor) for name, pair in names.items()}).spots.table()
+        rated = score_rated(spots.assign(image=spots["protein"].str[1:].astype(int)))
+        stack = {"mtDNA": read("spots-3d/mtdna.tif", "spots-3d/mask.tif", factor)}
+        deep = score_stack(run(work, stack, resolution=(1 / VOXEL.x,) * 2).spots.table())
+        print(f"Intensities × {factor}: F1 {rated:.3f} on spots-rated, {deep:.3f} on spots-3d")
+
+
+def answer_real_pairs(work: Path) -> None:
+    def show(name: str, project: Project) -> None:
+        for row in project.markers.answers().itertuples():
+            which = f"{name} {getattr(row, 'condition', '')}".strip()
+            print(
+                f"  {which}: {row.answer}; colocalization {row.colocalization:.2f}, enrichment "
+                f"{row.marker_enrichment:.2f}, Pearson's r {row.pearson:.2f}, {row.cells} cells"
+            )
+
+    print("Real pairs")
+    signal, marker, cell = (
+        tifffile.imread(DATA / f"yeast-labs/eci1/Eci1_{word}.tif")
+        for word in ("GFP", "mCherry", "BF")
+    )
+    turns = {"": marker, ", upside down": marker[::-1], ", mirrored": marker[:, ::-1]}
+    for turn, image in turns.items():
+        show(f"Eci1{turn}", run(work, {"Eci1": {"signal": signal, "marker": image, "cell": cell}}))
+    for name, pairs in {
+        "human_arsenite": {"G3BP1 on PABPC1": (1, 2), "G3BP1 on DNA": (1, 0)},
+        "human_control": {"G3BP1 on PABPC1": (1, 2), "G3BP1 on DNA": (1, 0)},
+        "yeast_25deg": {"Tif6 on Nsr1": (0, 1)},
+        "yeast_40deg": {"Tif6 on Nsr1": (0, 1)},
+    }.items():
+        planes, mask = (
+            tifffile.imread(DATA / f"two-colours/{name}{end}.tif") for end in ("", "_cells")
+        )
+        for pair, (one, other) in pairs.items():
+            images = {"signal": planes[one], "marker": planes[other], "mask": mask}
+            show(f"{name}, {pair}", run(work, {"X": images}))
+    channels = {"input": {"channels": {"signal": "2", "marker": "1"}}}
+    show("Git1", Project.run(DATA / "git1-vacuole", work / "git1", channels, workers=1))
+
+
 def time_spots(name: str, stacks: list, diameter: float, spacing: Spacing, radius: tuple) -> None:
     from bigfish.detection import detect_spots
 
@@ -119,6 +183,9 @@ def main() -> None:
             cells = pd.DataFrame(measure_overlaps(*pair)._asdict())
             found, plain = cells["colocalization"].mean(), cells["pearson"].mean()
             print(f"  {name}: colocalization {found:.2f}, Pearson's r {plain:.2f}")
+    with tempfile.TemporaryDirectory() as work:
+        score_spots(Path(work))
+        answer_real_pairs(Path(work))
     if find_spec("bigfish") and find_spec("cp_measure"):
         time_peers()
 

@@ -27,7 +27,7 @@ def measure(field: SimulatedField, light: np.ndarray, rng: np.random.Generator) 
     images = FieldImages.of(expose(photons, optics, rng), field.images.cell, field.images.nucleus)
     prepared = prepare_field(images, settings, DESIGN.diameter, Shifts())
     cells = find_cells(prepared, outline_field(prepared, settings), settings)
-    return pd.DataFrame(measure_natural(cells), columns=COLUMNS)
+    return pd.DataFrame(measure_natural(prepared, cells), columns=COLUMNS)
 
 
 def scatter_spots(field: SimulatedField, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -34,7 +34,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # In the order in which they build on each other's files.
 GUIDE = [ROOT / "README.md"] + [
     ROOT / f"docs/{name}.md"
-    for name in ("getting-started", "locate", "compare", "screens", "correcting", "python")
+    for name in (
+        "getting-started",
+        "locate",
+        "compare",
+        "markers",
+        "spots",
+        "screens",
+        "correcting",
+        "python",
+    )
 ]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)

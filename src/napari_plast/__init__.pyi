@@ -14,6 +14,8 @@ from .model import Sample as Sample
 from .parallel.workers import Workers as Workers
 from .patterns.calling import Location as Location
 from .patterns.locating import locate as locate
+from .project.marker_groups import Markers as Markers
+from .project.marker_groups import Spots as Spots
 from .project.outputs.pictures import CellPicture as CellPicture
 from .project.outputs.pictures import CellPlace as CellPlace
 from .project.pipeline.field import FieldView as FieldView

@@ -24,6 +24,7 @@ class Remedy(Enum):
     INTERVAL = "--interval"
     LABELS = "--labels"
     LIST = "--list"
+    MARKER = "--marker"
     NAMES = "--names"
     ORGANISM = "--organism"
     PATTERN = "--pattern"
@@ -41,6 +42,7 @@ class Remedy(Enum):
     FETCH_DINOV2 = "plast fetch-dinov2"
     IMPORT = "plast import"
     LOCATE = "plast locate"
+    UNMIX = "plast markers --protein-only or --marker-only"
     RUN = "plast run"
 
     def __str__(self) -> str:

@@ -28,6 +28,11 @@ def is_marker(key: str) -> bool:
     return key.startswith(Role.MARKER)
 
 
+def name_marker(key: str) -> str:
+    """Give the name of the marker with this key; ``marker`` if it has no other."""
+    return key.removeprefix(f"{Role.MARKER}_")
+
+
 class Sample(NamedTuple):
     """A protein in a condition, which is what gets a profile. The condition may be empty."""
 

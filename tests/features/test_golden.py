@@ -15,8 +15,8 @@ from napari_plast.features.patterns import PatternFeatures
 from napari_plast.features.sets import PublishedFeatures, choose_feature_sets, describe_published
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.objects import Objects
-from napari_plast.model import Role
-from napari_plast.settings import FeatureSettings
+from napari_plast.model import FieldImages, Role
+from napari_plast.settings import FeatureSettings, Settings
 
 SETS = [
     *(describe_published(n, on) for n in ("plast", "chen", "field") for on in (True, False)),
@@ -69,7 +69,14 @@ def draw_cell(pattern, diameter=30, noise=0.0, seed=0):
 
 
 def measure(features, cell):
-    field = SimpleNamespace(raw=cell, corrected=cell, diameter=cell.diameter, drawn_on=Role.CELL)
+    field = SimpleNamespace(
+        raw=FieldImages.of(cell.signal),
+        corrected=cell,
+        diameter=cell.diameter,
+        drawn_on=Role.CELL,
+        align=lambda key: cell.signal,
+        backgrounds={"signal": SimpleNamespace(noise=cell.table.noise[0])},
+    )
     return features.measure([(field, cell if features.rows == "cell" else None)])[0][0]
 
 
@@ -97,7 +104,7 @@ def test_no_value_changes_without_the_version(features):
 def compare(request):
     """How far a cell is from the clean one of its pattern, where 1 is the nearest other pattern."""
     settings = FeatureSettings(set=request.param)
-    sets = choose_feature_sets(settings, has_cells=True, has_nucleus=True)
+    sets = choose_feature_sets(Settings(features=settings), has_cells=True, has_nucleus=True)
     (features,) = (one for one in sets if isinstance(one, PublishedFeatures))
     clean = np.array([measure(features, draw_cell(pattern)) for pattern in PATTERNS])
     spread = np.ptp(clean, axis=0)

@@ -32,7 +32,7 @@ def measure(light, noise=1.0, blur=0.0, nuclei=NUCLEUS):
     outlines = Outlines(bodies, None if nuclei is None else nuclei.astype(np.int32), {9: 7})
     prepared = prepare_field(images, Settings(), 30, Shifts())
     cells = find_cells(prepared, replace(outlines, verdicts={7: True}), Settings())
-    return pd.Series(measure_natural(cells)[0], COLUMNS)
+    return pd.Series(measure_natural(prepared, cells)[0], COLUMNS)
 
 
 @pytest.mark.parametrize("ratio", [0.25, 1, 6])
@@ -83,7 +83,7 @@ def test_a_large_cell_has_its_own_spots_however_much_lies_around_it(width):
     images = FieldImages.of(light.astype(np.float32), mask=bodies)
     prepared = prepare_field(images, Settings(), 400, Shifts())
     cells = find_cells(prepared, Outlines(bodies), Settings())
-    assert measure_natural(cells)[0, COLUMNS.index("spots")] == 4
+    assert measure_natural(prepared, cells)[0, COLUMNS.index("spots")] == 4
 
 
 def test_a_nucleus_a_membrane_and_a_tubule_are_no_spots():

@@ -16,6 +16,7 @@ from napari_plast.cli import (
     figures,
     images,
     locate,
+    markers,
     queries,
     screens,
     teach,
@@ -31,7 +32,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (locate, screens, images, queries, compare, teach, analyses, figures, corrections):
+for commands in (
+    locate,
+    screens,
+    images,
+    queries,
+    compare,
+    markers,
+    teach,
+    analyses,
+    figures,
+    corrections,
+):
     for command in commands.app.registered_commands:
         command.callback = command.callback and guard_files(command.callback)
         # Without one, the list of commands cuts a long sentence short instead of wrapping it.

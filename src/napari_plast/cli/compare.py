@@ -21,7 +21,7 @@ def compare(
         Option(
             metavar="NAME",
             help="nuclear_ratio, periphery_ratio, bud_ratio, spots, has_spots, spot_share, "
-            "brightness, area, a compartment or a feature.",
+            "colocalization, brightness, area, a compartment or a feature.",
         ),
     ] = None,
     reference: Annotated[
@@ -30,6 +30,7 @@ def compare(
     protein: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this one; may be repeated.")
     ] = None,
+    marker: options.Marker = None,
     condition: options.Condition = None,
     paired: Annotated[
         bool | None,
@@ -68,6 +69,7 @@ def compare(
         measure,
         reference,
         proteins=protein or (),
+        marker=marker,
         paired=paired,
         budded=budded,
         min_area=min_area,

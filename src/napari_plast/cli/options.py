@@ -30,6 +30,9 @@ Channels = Annotated[
         help="The word, name or number of the signal, cell, nucleus, mask or a marker; may repeat.",
     ),
 ]
+Marker = Annotated[
+    str | None, Option(metavar="NAME", help="Which second colour, if there are several.")
+]
 Segmenter = Annotated[
     str | None,
     Option(help="auto, network, rods, watershed, graphical, stain, nuclei, animal or signal."),

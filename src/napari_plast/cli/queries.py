@@ -32,6 +32,7 @@ class Part(StrEnum):
     MEANS = auto()
     PROTEINS = auto()
     FIELDS = auto()
+    SPOTS = auto()
 
 
 def open_project(path: Path, condition: str | None = None) -> "Project":
@@ -143,10 +144,13 @@ def export(
     ] = False,
     condition: options.Condition = None,
     overwrite: options.Overwrite = False,
+    marker: Annotated[
+        str | None, Option(metavar="NAME", help="For spots: this marker's, not the protein's.")
+    ] = None,
 ) -> None:
-    """Write a project's cells, profiles or masks for other tools."""
+    """Write a project's cells, spots, profiles or masks for other tools."""
     opened = open_project(project, condition)
-    opened.export(part, out, metadata_prefix=metadata_prefix, overwrite=overwrite)
+    opened.export(part, out, metadata_prefix=metadata_prefix, overwrite=overwrite, marker=marker)
     say(f"Wrote the {part} to {out}.")
 
 

@@ -82,6 +82,9 @@ def simulate(
     plates: Annotated[int, Option(help="Plates, each with its own optics.")] = 1,
     control: Annotated[bool, Option("--control", help="Add an untagged strain.")] = False,
     relocalized: Annotated[int, Option(help="Proteins that have changed compartment.")] = 0,
+    compartment: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this one; may be repeated.")
+    ] = None,
     marker: Annotated[
         str, Option(metavar="COMPARTMENT", help="Add a second colour that shows this.")
     ] = "",
@@ -98,6 +101,8 @@ def simulate(
         control=control,
         relocalized=relocalized,
         marker=marker,
+        compartments=tuple(compartment or ScreenDesign.compartments),
+        mixed=0 if compartment else ScreenDesign.mixed,
         planes=planes,
     )
     with showing_progress() as progress:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image, Labels, Mask, Matrix, Vector
 from napari_plast.compiled import kernel
 from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.imaging.filters import dilate
 from napari_plast.imaging.objects import Objects
 
 # A pattern is the detail between these two SDs, as shares of the cell's diameter. The first also
@@ -30,6 +31,8 @@ _EVEN = 0.03
 _CLEAR = 0.7
 # A channel is dark where nothing in the cell reaches this many SDs of the background's noise.
 _DARK = 1.5
+# Spots that are this share of the diameter apart are one.
+_SAME_SPOT = 0.07
 # The planes that are blurred together: after the cell's own pixels, two of each kind.
 _CHANNELS, _NOISES, _GLOWS = slice(0, 2), slice(2, 4), slice(4, 6)
 
@@ -61,6 +64,7 @@ def measure_overlaps(
     noise: tuple[float, float] = (0, 0),
     spots: Mask | None = None,
     objects: Objects | None = None,
+    marker_spots: Mask | None = None,
 ) -> Overlaps:
     """Measure each labelled cell, by rising id, in two channels less their backgrounds.
 
@@ -68,8 +72,8 @@ def measure_overlaps(
     ----------
     noise
         The SD of each channel's background.
-    spots
-        The centres of the protein's spots.
+    spots, marker_spots
+        The centres of the protein's spots, and of the marker's.
     objects
         Those of ``labels``, if they are at hand.
     """
@@ -100,14 +104,20 @@ def measure_overlaps(
         on = objects.mean(pixels[0] * region) / area
         on, off = remove_noise_floor(np.array([on, (means[0] - on * area) / (1 - area)]), noises[0])
         centres = np.zeros_like(region) if spots is None else objects.pick(spots)
-        hits = objects.total(centres & region) / objects.total(centres)
+        if marker_spots is not None:
+            # A marker's fainter spots do not reach a threshold that its brightest has set.
+            region |= objects.pick(dilate(marker_spots, max(1, round(_SAME_SPOT * diameter))))
+        hits, chance = (
+            objects.total(centres & region) / objects.total(centres),
+            objects.mean(region),
+        )
         on_marker = np.array(
             [
                 np.clip(colocalization, -1, 1),
                 on / off,
                 on * area / (on * area + off * (1 - area)),
                 area,
-                (hits - area) / (1 - area),
+                (hits - chance) / (1 - chance),
             ]
         )
         on_marker[:, ~(is_lit[0] & has_pattern[1])] = np.nan

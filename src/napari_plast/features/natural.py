@@ -3,22 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image
+from napari_plast.features.cell_spots import find_signal_spots
 from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
-from napari_plast.features.spots import find_spots
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import dilate, find_cores
-from napari_plast.imaging.objects import Measures, Objects
+from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import scale_steps
+from napari_plast.settings.features import SpotSettings
 
 # Lengths are in pixels for cells 30 px across.
 _NUCLEAR_MARGIN = 1
 _PERIPHERY_WIDTH = 3
-_SPOT_RADIUS = 3
+_USUAL_SPOTS = SpotSettings()
 
 
-def measure_natural(cells: Cells) -> NDArray[np.float32]:
+def measure_natural(
+    prepared: PreparedField, cells: Cells, settings: SpotSettings = _USUAL_SPOTS
+) -> NDArray[np.float32]:
     """Give a row for each id in ``cells.table.kept``, with the columns of `COLUMNS`.
 
     Returns
@@ -48,23 +50,8 @@ def measure_natural(cells: Cells) -> NDArray[np.float32]:
     parts = np.array([around.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
     with np.errstate(divide="ignore", invalid="ignore"):
         means = remove_noise_floor(objects.total(signal * parts) / objects.total(parts), noise)
-        spots = _measure_spots(cells, objects, signal, noise)
-        values = np.array([*means[::2] / means[1::2], *spots]).T
-    values[~np.isfinite(values)] = np.nan
-    return values[np.searchsorted(objects.ids, kept)].astype(np.float32)
-
-
-def _measure_spots(
-    cells: Cells, objects: Objects, signal: Image, noise: Measures
-) -> tuple[Measures, Measures]:
-    """Each cell's number of spots, and the share of its signal that they add to the rest's mean."""
-    spots = find_spots(cells.signal[None], cells.labels, cells.diameter, noise[0], objects=objects)
-    count = np.bincount(objects.ids.searchsorted(spots.cell), minlength=len(objects)).astype(float)
-    if not count.any():
-        return count, np.zeros(len(objects))
-    centres = spots.paint(objects.shape)
-    covered = objects.pick(dilate(centres, scale_steps(_SPOT_RADIUS, cells.diameter)))
-    diffuse = objects.total(signal * ~covered) / objects.total(~covered)
-    excess = objects.total(signal * covered) - diffuse * objects.total(covered)
-    whole = excess + remove_noise_floor(diffuse, noise) * objects.area
-    return count, np.where(count > 0, np.clip(excess / whole, 0, 1), 0)
+        ratios = means[::2] / means[1::2]
+    ratios[~np.isfinite(ratios)] = np.nan
+    spots = find_signal_spots(prepared, cells, settings)
+    values = [*ratios[:, np.searchsorted(objects.ids, kept)], spots.number, spots.share]
+    return np.column_stack(values).astype(np.float32)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from napari_plast.arrays import Matrix, Vector
-from napari_plast.settings.features import FeatureSettings
+from napari_plast.settings.features import FeatureSettings, SpotSettings
 
 if TYPE_CHECKING:
     from napari_plast.features.sets import Subjects
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
-VERSION = 1
+VERSION = 2
 COLUMNS = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "spots", "spot_share")
 
 # In SDs of the noise. A weaker signal cannot be told from none, and would make ratios explode.
@@ -28,10 +28,15 @@ class NaturalMeasures:
     """Ratios and spots, which are stored with every run for comparisons, and enter no profile."""
 
     name: str = "natural"
-    version: int = VERSION
     rows: Literal["cell"] = "cell"
     columns: tuple[str, ...] = COLUMNS
     markers: tuple[str, ...] = ()
+    spots: SpotSettings = SpotSettings()  # noqa: RUF009 - it is frozen
+
+    @property
+    def version(self) -> int | str:
+        """See `FeatureSet`."""
+        return describe_version(VERSION, self.spots)
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """See `FeatureSet`."""
@@ -41,7 +46,15 @@ class NaturalMeasures:
         """See `FeatureSet`."""
         from napari_plast.features.natural import measure_natural
 
-        return [measure_natural(cells) for _, cells in fields if cells is not None]
+        return [
+            measure_natural(one, cells, self.spots) for one, cells in fields if cells is not None
+        ]
+
+
+def describe_version(version: int, spots: SpotSettings) -> int | str:
+    """Give a set's version with those of the spots' settings that are not the defaults."""
+    changed = spots.model_dump(exclude_defaults=True)
+    return f"{version} {changed}" if changed else version
 
 
 def remove_noise_floor(mean: Vector, noise: Vector) -> Vector:

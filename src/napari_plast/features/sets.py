@@ -10,9 +10,10 @@ import numpy as np
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
 from napari_plast.features.dinov2.feature_set import Dinov2Features
+from napari_plast.features.marker_set import describe_marker
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
-from napari_plast.settings.features import FeatureSettings
+from napari_plast.settings import FeatureSettings, Settings
 
 if TYPE_CHECKING:
     from napari_plast.imaging.cells import Cells
@@ -96,9 +97,14 @@ class PublishedFeatures:
 
 
 def choose_feature_sets(
-    settings: FeatureSettings, has_cells: bool, has_nucleus: bool, is_yeast: bool = True
+    every: Settings,
+    has_cells: bool,
+    has_nucleus: bool,
+    is_yeast: bool = True,
+    markers: Sequence[str] = (),
 ) -> tuple[FeatureSet, ...]:
     """Give the sets that the settings ask for and the channels allow. All have the same rows."""
+    settings = every.features
     if settings.set == "dinov2" and not has_cells:
         return (Dinov2Features("field"),)
     if settings.set == "field" or not has_cells:
@@ -110,7 +116,8 @@ def choose_feature_sets(
         _NETWORKS.get(name) or describe_published(name, settings.denoise, has_nucleus)
         for name in names
     ]
-    return *chosen, NaturalMeasures()
+    marked = (describe_marker(key, markers, every.spots, every.markers) for key in markers)
+    return *chosen, NaturalMeasures(spots=every.spots), *marked
 
 
 @cache

@@ -9,7 +9,9 @@ from napari_plast.gui.dock import Dock
 from napari_plast.gui.panels.changes import ChangesPanel
 from napari_plast.gui.panels.compare import ComparePanel
 from napari_plast.gui.panels.exemplars import ExemplarsPanel
+from napari_plast.gui.panels.markers import MarkerPanel
 from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
+from napari_plast.gui.panels.spots import SpotsPanel
 from napari_plast.gui.panels.where import WherePanel
 from napari_plast.gui.widgets.stage import Stage, StagedPanel
 
@@ -28,6 +30,7 @@ class ExploreDock(Dock):
         self.where, self.compare = WherePanel(bench), ComparePanel(bench)
         self.changes, self.exemplars = ChangesPanel(bench), ExemplarsPanel(bench)
         self.heat_map, self.plates = HeatMapPanel(bench), PlatePanel(bench)
+        self.marker, self.spots = MarkerPanel(bench), SpotsPanel(bench)
         self.add_tab(
             "Where is it?",
             self.where,
@@ -35,11 +38,23 @@ class ExploreDock(Dock):
             can=lambda: bench.queries is None or bench.has_outlines or bench.queries.can_score,
         )
         self.add_tab(
+            "On the marker?",
+            self.marker,
+            "Whether each protein lies on a marker in a second colour.",
+            can=lambda: bench.queries and bench.queries.fit.recipe.markers,
+        )
+        self.add_tab(
             "Did it move?",
             self.compare,
             "One measure, such as the nuclear ratio, compared between conditions or strains.",
             can=lambda: bench.queries,
             leads=lambda: bench.queries and len(bench.queries.fit.samples) > 1,
+        )
+        self.add_tab(
+            "How many foci?",
+            self.spots,
+            "See, tune and correct the spots that are counted in each cell.",
+            can=lambda: bench.has_outlines,
         )
         self.add_tab(
             "Which moved?",
@@ -104,6 +119,7 @@ class ExploreDock(Dock):
         bench, has_conditions = self.bench, len(self.bench.conditions) > 1
         if bench.queries and (not self._has_results or has_conditions > self._has_conditions):
             wanted = [
+                self.marker,
                 *([self.compare] if has_conditions and not bench.has_many_proteins else []),
                 *([self.where] if bench.shows_yeast else []),
                 self.exemplars,

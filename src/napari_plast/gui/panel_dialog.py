@@ -34,7 +34,6 @@ from napari_plast.project.outputs.pictures import CellPicture, CellPlace
 from napari_plast.project.pixel_sizes import LARGEST
 from napari_plast.report.cell_panel import (
     CONTRASTS,
-    HEADINGS,
     MERGE,
     MOST_CELLS,
     MOST_SAMPLES,
@@ -42,6 +41,7 @@ from napari_plast.report.cell_panel import (
     PanelRow,
     PanelStyle,
     draw_cell_panel,
+    name_channels,
 )
 from napari_plast.report.project_figures import choose_typical, list_panel_samples, picture_rows
 from napari_plast.report.style import MM, save_figure
@@ -50,6 +50,7 @@ _HINT = "Click a cell to pick another in its place."
 _CANDIDATES = 60
 _SHOWN_OF_MANY = 6
 _MOST_DPI = 190
+_PLAIN = ("signal", "nucleus", "cell")
 _PAUSE_MS = 150
 _NAME = Qt.ItemDataRole.UserRole
 
@@ -146,7 +147,8 @@ class PanelDialog(QDialog):
         self.controls.add(self.samples, stretch=1)
 
     def _add_options(self) -> None:
-        roles = [str(role) for role in self._queries.fit.recipe.roles if role in HEADINGS]
+        recipe = self._queries.fit.recipe
+        roles = [*(str(role) for role in recipe.roles if role in _PLAIN), *recipe.markers]
         self.count, self.contrast, self.title = QSpinBox(), Menu(), QLineEdit()
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
@@ -168,10 +170,15 @@ class PanelDialog(QDialog):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         form.addRow("Cells of each", self.count)
         self.channels: dict[str, tuple[QCheckBox, QLineEdit]] = {}
-        for name in HEADINGS:
+        headings = name_channels(roles)
+        for name in (_PLAIN[0], *recipe.markers, *_PLAIN[1:], MERGE):
             if name in roles or (name == MERGE and len(roles) > 1):
-                box, heading = self.channels[name] = QCheckBox(HEADINGS[name]), QLineEdit()
-                box.setChecked(True)
+                box, heading = self.channels[name] = (
+                    QCheckBox(headings[name].replace("&", "&&")),
+                    QLineEdit(),
+                )
+                # Beside a marker, two colours and their merge make the figure.
+                box.setChecked(not recipe.markers or name not in _PLAIN[1:])
                 heading.setPlaceholderText(
                     "Its heading" + (", such as GFP" if name == "signal" else "")
                 )

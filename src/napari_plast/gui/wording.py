@@ -25,6 +25,7 @@ REMEDY_WORDS = {
     Remedy.INTERVAL: "Frame interval (s)",
     Remedy.LABELS: "Search ▸ Known proteins",
     Remedy.LIST: "Measure",
+    Remedy.MARKER: "Marker",
     Remedy.NAMES: "Search ▸ Known proteins ▸ Gene names",
     Remedy.ORGANISM: "Pipeline ▸ Steps ▸ Organism",
     Remedy.PATTERN: "File pattern",
@@ -41,6 +42,7 @@ REMEDY_WORDS = {
     Remedy.FETCH_DINOV2: "Download DINOv2",
     Remedy.IMPORT: "Import a table",
     Remedy.LOCATE: WHERE,
+    Remedy.UNMIX: "On the marker? ▸ Bleed-through…",
     Remedy.RUN: "Run the screen",
 }
 """The label of the control that does each."""

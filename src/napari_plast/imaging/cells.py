@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels
+from napari_plast.imaging.outlines import SpotEdit
 
 if TYPE_CHECKING:
     from napari_plast.imaging.objects import Objects
@@ -106,6 +107,8 @@ class Cells:
         The pixels of ``labels``, by cell.
     missed
         About how many more cells the field shows that have no outline.
+    spot_edits
+        The spots that the user has added or removed.
     """
 
     signal: Image
@@ -117,3 +120,4 @@ class Cells:
     diameter: float
     objects: "Objects"
     missed: int = 0
+    spot_edits: tuple[SpotEdit, ...] = ()

@@ -49,7 +49,12 @@ def degrade_field(
         nuclei = outline_nuclei(prepared, settings)
     is_kept = cells.table.reason == ""
     verdicts = dict(zip(cells.table.cell.tolist(), is_kept.tolist(), strict=True))
-    outlines = replace(outlines, bodies=bodies, nuclei=nuclei, verdicts=verdicts)
+    down, across = np.divide(shape, field.raw.signal.shape)
+    spots = tuple(
+        one._replace(y=int((one.y + 0.5) * down), x=int((one.x + 0.5) * across))
+        for one in outlines.spots
+    )
+    outlines = replace(outlines, bodies=bodies, nuclei=nuclei, verdicts=verdicts, spots=spots)
     prepared = refine_field(prepared, outlines, settings)
     degraded = find_cells(prepared, outlines, settings)
     if not how.is_flat:

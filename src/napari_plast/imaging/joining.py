@@ -94,6 +94,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         table=table,
         diameter=field.diameter,
         objects=cells,
+        spot_edits=outlines.spots,
         missed=count_missed(field, labels, nuclei),
     )
 

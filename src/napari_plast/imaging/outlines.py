@@ -2,8 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from napari_plast.arrays import Labels
+
+
+class SpotEdit(NamedTuple):
+    """A spot that the user added or removed, in the signal's pixels and its file's planes, from 0.
+
+    ``z`` is -1 for an edit in one picture that was made from a stack.
+    """
+
+    y: int
+    x: int
+    z: int
+    channel: str
+    is_added: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +42,8 @@ class Outlines:
     diameter, is_foreign
         Where cells were sought in the signal: their typical width, and whether it shows something
         other than yeast.
+    spots
+        The user's word on single spots, in the order in which it was given.
     """
 
     bodies: Labels
@@ -38,6 +54,7 @@ class Outlines:
     by_hand: frozenset[int] = frozenset()
     diameter: float | None = None
     is_foreign: bool = False
+    spots: tuple[SpotEdit, ...] = ()
 
 
 Shift = tuple[int, int]

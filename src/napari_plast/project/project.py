@@ -21,6 +21,7 @@ from napari_plast.project.arguments import (
 from napari_plast.project.corrections import correcting
 from napari_plast.project.corrections.seen_fields import SeenFields
 from napari_plast.project.pipeline import refresh
+from napari_plast.project.pipeline.cache_keys import find_first_stale
 from napari_plast.project.pipeline.measure import ignore_progress
 from napari_plast.project.questions import Questions
 from napari_plast.project.search import reviewing
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from napari_plast.analysis.classification import Classification
     from napari_plast.imaging.outlines import Outlines
     from napari_plast.parallel.workers import Progress
+    from napari_plast.project.marker_groups import Markers, Spots
     from napari_plast.project.pipeline.field import FieldView
     from napari_plast.project.teach import Teaching
     from napari_plast.report.project_figures import Figures
@@ -284,6 +286,28 @@ class Project(Questions):
 
         self._apply_pending_corrections()
         return Teaching(self)
+
+    @property
+    def markers(self) -> "Markers":
+        """The ``answers`` on second colours, their compartments, and bleed-through."""
+        from napari_plast.project.marker_groups import Markers
+
+        return Markers(self, self._change_settings)
+
+    @property
+    def spots(self) -> "Spots":
+        """The ``table`` of spots and their ``counts``; ``tune`` and ``toggle`` change them."""
+        from napari_plast.project.marker_groups import Spots
+
+        return Spots(self, self, self._change_settings)
+
+    def _change_settings(self, section: str, changes: dict[str, Any]) -> None:
+        """Change some settings, and run again if that makes any result stale."""
+        settings = resolve_settings(self.settings, {section: changes})
+        if self.sources and find_first_stale(settings, self.settings):
+            self.measured = self.run(self.sources[0], self.path, {section: changes}).measured
+        else:
+            self.save_settings(settings)
 
     def report(self, out: AnyPath, catalog: CatalogSource | None = None) -> None:
         """Write one HTML file to send to a colleague."""

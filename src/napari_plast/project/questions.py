@@ -9,6 +9,7 @@ import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import protecting
+from napari_plast.model import Sample
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.project.arguments import (
     AnyPath,
@@ -333,21 +334,29 @@ class Questions(ProjectView):
         return protecting(self.list_inputs())
 
     def export(
-        self, part: str, out: AnyPath, *, metadata_prefix: bool = False, overwrite: bool = False
+        self,
+        part: str,
+        out: AnyPath,
+        *,
+        metadata_prefix: bool = False,
+        overwrite: bool = False,
+        marker: str | None = None,
     ) -> None:
         """Write a table, or a folder of outlines.
 
         Parameters
         ----------
         part
-            The table of `cells`, `profiles`, `means`, `proteins` or `fields`, by that name; or
-            ``masks`` or ``rois``.
+            The table of `cells`, `profiles`, `means`, `proteins` or `fields`, by that name; that
+            of ``spots``; or ``masks`` or ``rois``.
         out
             A folder for outlines, or a file ending in .csv, .tsv, .parquet or .xlsx.
         metadata_prefix
             Write ``Metadata_protein``, ``Cells_…`` and only the kept cells, for pycytominer.
         overwrite
             Take the names of masks that plast did not write. Those are kept beside the new ones.
+        marker
+            Write this marker's spots, and not the protein's.
 
         Examples
         --------
@@ -362,6 +371,11 @@ class Questions(ProjectView):
                 export.export_masks(store, records, path, part == "rois", overwrite)
             elif part == "cells":
                 export.export_cells(store, chosen, path, metadata_prefix)
+            elif part == "spots":
+                from napari_plast.project.markers.spot_tables import find_channel, tabulate_spots
+
+                key = find_channel(store.require_recipe(), marker)
+                write_table(tabulate_spots(store, chosen, key), path)
             elif part in ("profiles", "means"):
                 write_profiles(getattr(self, part)(), path, metadata_prefix)
             elif part in ("proteins", "fields"):
@@ -404,7 +418,8 @@ class Questions(ProjectView):
         reference
             A condition, a protein or a sample; by default the one named like a control.
         options
-            The ``proteins`` to keep; whether the test is ``paired``; and which cells count:
+            The ``proteins`` to keep; the ``marker`` that is meant, if there are several; whether
+            the test is ``paired``; and which cells count:
             ``budded``, ``min_area``, ``max_area``, ``expressing`` and ``min_brightness``.
 
         Examples
@@ -413,8 +428,15 @@ class Questions(ProjectView):
         6
         """
         from napari_plast.project.conditions.comparing import compare_measure
+        from napari_plast.project.markers.answers import describe_marker_measure
+        from napari_plast.project.markers.measures import name_column
 
-        return compare_measure(self, measure, reference, **options)
+        measure = name_column(self.store.require_recipe(), measure, options.pop("marker", None))
+        found = compare_measure(self, measure, reference, **options)
+        samples = list(map(Sample, found.table["protein"], found.table["condition"]))
+        said = describe_marker_measure(self.store, samples, found.measure.name)
+        found.table.attrs["notes"] = (*said, *found.table.attrs["notes"])
+        return found
 
     def list_measures(self) -> "list[Measure]":
         """List what `compare` can measure here: the plain measures first, then every feature.

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
+from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatures
 from napari_plast.features.sets import FeatureSet, choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
@@ -45,7 +46,8 @@ class StoredSet(_Stored):
     @cached_property
     def key(self) -> str:
         """Equal for two sets only if their values can be compared."""
-        return digest(self.name, self.version, self.columns)
+        # A marker's columns are renamed when another marker joins it, and hold the same values.
+        return digest(self.name, self.version, () if self.markers else self.columns)
 
 
 class FeatureColumns(_Stored):
@@ -194,14 +196,15 @@ class Recipe(_Stored):
         settings, calibration = first.settings, first.calibration
         roles = {channel.role for field in fields for channel in field.channels}
         is_yeast = calibration.organism == "budding-yeast"
+        markers = tuple(filter(is_marker, list_channels(fields)))
         sets = choose_feature_sets(
-            settings.features, calibration.has_cells, Role.NUCLEUS in roles, is_yeast
+            settings, calibration.has_cells, Role.NUCLEUS in roles, is_yeast, markers
         )
         return cls(
             settings=_forget_input(settings),
             features=FeatureColumns.describe(sets, settings.features),
             roles=tuple(role for role in Role if role in roles),
-            markers=tuple(filter(is_marker, list_channels(fields))),
+            markers=markers,
             folders={
                 number: one.model_copy(update={"settings": _forget_input(one.settings)})
                 for number, one in folders.items()
@@ -250,9 +253,12 @@ class Recipe(_Stored):
     def require_feature_sets(self) -> dict[str, FeatureSet]:
         """Give the sets to measure by their keys. They must be comparable with the stored ones."""
         sets = choose_feature_sets(
-            self.settings.features, self.has_cells, Role.NUCLEUS in self.roles
+            self.settings, self.has_cells, Role.NUCLEUS in self.roles, markers=self.markers
         )
         known = {(one.name, one.version): one for one in sets}
+        # A released project can be corrected before it is run again. The corrected field's spots
+        # are then counted in the present way.
+        known.setdefault((NaturalMeasures.name, 1), NaturalMeasures())
         if any((stored.name, stored.version) not in known for stored in self.features.sets):
             raise PlastError(
                 "This project's features were not measured by this version of napari-plast, so "

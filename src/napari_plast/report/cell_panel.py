@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from napari_plast.errors import PlastError
-from napari_plast.model import Role
+from napari_plast.model import Role, is_marker, name_marker
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
 from napari_plast.report.fonts import AnyScriptFigure
 from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
@@ -35,7 +35,7 @@ _LINE, _LETTER = 3.2, 1.6
 _LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
 _NAME_LETTERS, _CALL_LETTERS = 16, 14
 
-Limits = dict[Role, tuple[float, float]]
+Limits = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,8 @@ class PanelStyle:
     Attributes
     ----------
     channels
-        Any of ``signal``, ``nucleus``, ``cell`` and ``merge``; by default all that there are.
+        Any of ``signal``, ``nucleus``, ``cell``, ``merge`` and the markers; by default all. Unless
+        several channels are chosen, a marker is merged with the signal alone.
     labels
         Your own headings for those, such as ``{"signal": "GFP"}``.
     contrast
@@ -142,13 +143,14 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     roles = list(rows[0].pictures[0].channels)
     roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
     channels = _choose_channels(roles, style.channels)
-    merged = [role for role in roles if role in channels]
-    merged = (merged if len(merged) > 1 else roles) if MERGE in channels else []
+    merged = _choose_merged(roles, channels if style.channels else []) if MERGE in channels else []
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     calls = [wrap(row.call, _CALL_LETTERS, break_long_words=False) for row in rows]
     letters = max(len(line) for lines in (*names, *calls) for line in lines)
     grid = _fit_grid(rows, len(channels), _LETTER * letters + 2)
-    headings = HEADINGS | {name: label for name, label in style.labels.items() if label}
+    headings = name_channels(roles) | {
+        _find_channel(name, roles): label for name, label in style.labels.items() if label
+    }
     bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
     caption = _write_caption(rows, style.contrast, channels, merged, headings)
@@ -171,9 +173,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
         _write_name(axes, x - 1.2, y + grid.side / 2, names[at], calls[at])
         for across, channel in enumerate(channels):
             for number, picture in enumerate(row.pictures):
-                pixels = _render(
-                    picture, merged if channel == MERGE else [Role(channel)], limits[at]
-                )
+                pixels = _render(picture, merged if channel == MERGE else [channel], limits[at])
                 tiles.append(Tile(at, number, channel, *grid.locate(at, across, number), pixels))
             if at % grid.depth == 0:
                 (left, _), (last, _) = (grid.locate(at, across, n) for n in (0, grid.cells - 1))
@@ -190,12 +190,36 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     return CellPanel(figure, caption, tiles, grid.side)
 
 
-def _choose_channels(roles: list[Role], wanted: Sequence[str]) -> list[str]:
+def name_channels(roles: Sequence[str]) -> dict[str, str]:
+    """Give the usual headings, with those of the markers among these channels."""
+    markers = {role: name_marker(role) for role in roles if is_marker(role)}
+    return HEADINGS | markers | ({Role.MARKER: "Marker"} if Role.MARKER in roles else {})
+
+
+def _find_channel(name: str, roles: Sequence[str]) -> str:
+    """A marker goes by its name, and the first also as ``marker``."""
+    meant = (
+        r
+        for r in roles
+        if is_marker(r) and name.casefold() in ("marker", name_marker(r).casefold())
+    )
+    return name if name in HEADINGS else next(meant, name)
+
+
+def _choose_merged(roles: list[str], chosen: list[str]) -> list[str]:
+    if len(merged := [role for role in roles if role in chosen]) > 1:
+        return merged
+    markers = [role for role in (*merged, *roles) if is_marker(role)]
+    return [Role.SIGNAL, markers[0]] if markers else roles
+
+
+def _choose_channels(roles: list[str], wanted: Sequence[str]) -> list[str]:
+    wanted = [_find_channel(name, roles) for name in wanted]
     offered = [*map(str, roles), *([MERGE] if len(roles) > 1 else [])]
     if absent := [name for name in wanted if name not in offered]:
         raise PlastError(
             f"There is no channel {absent[0]} that all these samples have; "
-            f"choose among {', '.join(offered)}."
+            f"choose among {', '.join(map(name_marker, offered))}."
         )
     return list(dict.fromkeys(wanted)) or offered
 
@@ -214,7 +238,7 @@ def _fit_grid(rows: Sequence[PanelRow], channels: int, name_width: float) -> _Gr
     return narrow if narrow.side >= _AMPLE_TILE else max(wide, key=lambda grid: grid.side)
 
 
-def _share_limits(rows: Sequence[PanelRow], roles: list[Role], contrast: Contrast) -> list[Limits]:
+def _share_limits(rows: Sequence[PanelRow], roles: list[str], contrast: Contrast) -> list[Limits]:
     if contrast not in CONTRASTS:
         raise PlastError(f"There is no contrast {contrast}; choose {', '.join(CONTRASTS)}.")
     keys = [
@@ -230,7 +254,7 @@ def _share_limits(rows: Sequence[PanelRow], roles: list[Role], contrast: Contras
     return [limits[key] for key in keys]
 
 
-def _render(picture: CellPicture, roles: list[Role], limits: Limits) -> NDArray[np.float32]:
+def _render(picture: CellPicture, roles: list[str], limits: Limits) -> NDArray[np.float32]:
     """One channel in grey, or several added in their colours."""
     total = np.zeros((*picture.pixels.shape, 3), np.float32)
     for role in roles:
@@ -238,13 +262,20 @@ def _render(picture: CellPicture, roles: list[Role], limits: Limits) -> NDArray[
         # The lamp's brightness says nothing of a sample.
         is_own = role == Role.CELL and picture.is_transmitted
         level = stretch(image, find_limits([image]) if is_own else limits[role])
-        total += level[..., None] * (_COLOURS[_name_colour(role, picture)] if roles[1:] else 1)
+        total += level[..., None] * (
+            _COLOURS[_name_colour(role, roles, picture)] if roles[1:] else 1
+        )
     return np.minimum(total, 1)
 
 
-def _name_colour(role: Role, picture: CellPicture) -> str:
-    cell = "grey" if picture.is_transmitted else "blue"
-    return {Role.SIGNAL: "green", Role.NUCLEUS: "magenta"}.get(role, cell)
+def _name_colour(role: str, merged: list[str], picture: CellPicture) -> str:
+    """Green and magenta, which all can tell apart, go to the signal and to the channel after it."""
+    if role == Role.CELL:
+        return "grey" if picture.is_transmitted else "blue"
+    others = [one for one in merged if one not in (Role.SIGNAL, Role.CELL)]
+    return (
+        "green" if role == Role.SIGNAL else ("magenta", "blue", "grey")[min(others.index(role), 2)]
+    )
 
 
 def _measure_bar(picture: CellPicture) -> tuple[float, str]:
@@ -279,7 +310,7 @@ def _write_caption(
     rows: Sequence[PanelRow],
     contrast: Contrast,
     channels: list[str],
-    merged: list[Role],
+    merged: list[str],
     headings: Mapping[str, str],
 ) -> str:
     picked, proteins = {row.is_picked for row in rows}, len({row.protein for row in rows})
@@ -288,6 +319,7 @@ def _write_caption(
         contrast = "shared" if proteins == 1 else "separate"
     if any(row.call for row in rows):
         which += " cells, and in italics each sample's compartment by the built-in reference"
+        which += " or a marker" if any(map(is_marker, rows[0].pictures[0].channels)) else ""
     else:
         which += " cells"
     caption = f"{which}. Contrast is linear, and {CONTRASTS[contrast]}"
@@ -295,7 +327,9 @@ def _write_caption(
     if Role.CELL in (*channels, *merged) and any(one.is_transmitted for one in pictures):
         caption += "; transmitted light is scaled cell by cell"
     if merged:
-        used = {role: sorted({_name_colour(role, one) for one in pictures}) for role in merged}
+        used = {
+            role: sorted({_name_colour(role, merged, one) for one in pictures}) for role in merged
+        }
         colours = (f"{headings[role]} in {' or '.join(used[role])}" for role in merged)
         caption += f". Merge: {', '.join(colours)}"
     return caption + "."

@@ -13,6 +13,7 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
+from napari_plast.project.markers.spot_tables import count_spots, find_channel
 from napari_plast.project.outputs.pictures import CellPlace
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
@@ -28,6 +29,7 @@ from napari_plast.report.cell_panel import (
     draw_cell_panel,
 )
 from napari_plast.report.class_plots import plan_confusion, plan_shares
+from napari_plast.report.marker_plots import plan_spot_counts
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
 from napari_plast.report.style import save_figure
 
@@ -71,7 +73,8 @@ class Figures:
         picked
             The ``field`` and ``cell`` of cells to show in the place of their samples' typical ones.
         channels, labels
-            Which of ``signal``, ``nucleus``, ``cell`` and ``merge``; and your headings for them.
+            Which of ``signal``, ``nucleus``, ``cell``, ``merge`` and the markers, by their names;
+            and your headings for them.
         contrast
             ``protein`` shares one range between a protein's conditions, ``shared`` between all
             samples, and with ``separate`` each has its own. The caption states it.
@@ -123,6 +126,15 @@ class Figures:
         """Show a measure by sample, cell and replicate; see `Project.comparison`."""
         plot = figures.plan_comparison(self._project.comparison(measure, **options))
         return self._keep(plot.make_figure(), out)
+
+    def spots(
+        self, *proteins: str, out: AnyPath | None = None, marker: str | None = None
+    ) -> Figure:
+        """Show the share of each sample's cells with 0, 1, 2 or more spots, or with a marker's."""
+        project = self._project
+        key = find_channel(project.queries().fit.recipe, marker)
+        counts = count_spots(project.store, project.list_samples(*proteins), key)
+        return self._keep(plan_spot_counts(counts, key).make_figure(), out)
 
     def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:
         """Show the proteins that changed most between two conditions; see `Project.changes`."""

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from napari_plast.settings.base import StepSettings
-from napari_plast.settings.features import FeatureSettings
+from napari_plast.settings.features import FeatureSettings, MarkerSettings, SpotSettings
 from napari_plast.settings.imaging import (
     AlignmentSettings,
     BackgroundSettings,
@@ -19,11 +19,13 @@ __all__ = [
     "FeatureSettings",
     "InputSettings",
     "MapSettings",
+    "MarkerSettings",
     "ProfileSettings",
     "QualitySettings",
     "ReadSettings",
     "SegmentationSettings",
     "Settings",
+    "SpotSettings",
 ]
 
 FOLDER_OPTIONS: dict[str, Any] = {
@@ -45,6 +47,8 @@ class Settings(StepSettings):
     segmentation: SegmentationSettings = SegmentationSettings()
     quality: QualitySettings = QualitySettings()
     features: FeatureSettings = FeatureSettings()
+    spots: SpotSettings = SpotSettings()
+    markers: MarkerSettings = MarkerSettings()
     profiles: ProfileSettings = ProfileSettings()
     map: MapSettings = MapSettings()
 

@@ -43,7 +43,9 @@ def apply_preset(base: Settings, preset: str) -> Settings:
         raise PlastError(f"There is no preset {preset}; choose {' or '.join(PRESETS)}.")
     screen: dict[str, Any] = {"profiles": {"control": base.profiles.control}}
     screen["alignment"] = {"shifts": base.alignment.shifts}
-    fresh = combine_settings(Settings(input=base.input, read=base.read), screen)
+    fresh = combine_settings(
+        Settings(input=base.input, read=base.read, markers=base.markers), screen
+    )
     return combine_settings(fresh, PRESETS[preset])
 
 

@@ -1,6 +1,6 @@
 """Which features are measured."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -63,6 +63,37 @@ class SpotSettings(StepSettings):
         description="Seek spots throughout a Z-stack. Otherwise only in the plane or projection "
         "that is measured.",
     )
+
+
+_Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class MarkerSettings(StepSettings):
+    """What is known of each marker, by its name."""
+
+    shows: dict[str, str] = Field(
+        default_factory=dict,
+        title="Marker's compartment",
+        description="The compartment that it shows, where its name does not tell.",
+    )
+    into_marker: dict[str, _Share] = Field(
+        default_factory=dict,
+        title="Bleed-through into the marker",
+        description="The share of the protein's signal that shows in its channel.",
+    )
+    into_signal: dict[str, _Share] = Field(
+        default_factory=dict,
+        title="Bleed-through into the signal",
+        description="The share of its signal that shows in the protein's channel.",
+    )
+
+    def get_leaks(self, name: str) -> tuple[float, float]:
+        """Give one marker's ``into_marker`` and ``into_signal``."""
+        one, other = (
+            {known.casefold(): share for known, share in way.items()}.get(name.casefold(), 0.0)
+            for way in (self.into_marker, self.into_signal)
+        )
+        return one, other
 
 
 PAPER_FEATURES: dict[str, dict[str, object]] = {

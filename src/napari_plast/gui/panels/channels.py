@@ -129,7 +129,7 @@ class ChannelsPanel(Panel):
         if shown and not is_run:
             has_roles = any(channel.role is Role.SIGNAL for channel in shown)
             layers = {
-                str(c.role or c.title): image
+                f"marker_{c.title}" if c.role is Role.MARKER else str(c.role or c.title): image
                 for c, image in shown.items()
                 if c.role or not (has_roles or _is_mask(c))
             }

@@ -1,6 +1,6 @@
 """The layers that show a field. They are known by their metadata, never by their names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from napari_plast.arrays import Image, Matrix
 from napari_plast.gui.viewer.judgements import Judgements
 from napari_plast.gui.viewer.labels import LabelColours, Labels
 from napari_plast.imaging.cells import Reason
+from napari_plast.model import is_marker, name_marker
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
@@ -31,6 +32,7 @@ _CHANNEL_STYLES: dict[str, dict[str, Any]] = {
     "signal": {"colormap": "green", "blending": "additive"},
 }
 _NAMES = {"nuclei": "nuclear outlines", "links": "bud links", "reasons": "why dropped"}
+_MARKER_COLOURS = ("magenta", "cyan", "yellow")
 _SPARE_COLOURS = ("green", "magenta", "gray", "cyan", "yellow")
 Shift = tuple[int, int]
 
@@ -38,6 +40,16 @@ Shift = tuple[int, int]
 def is_ours(layer: Any) -> bool:
     """Tell whether a `Canvas` added a layer."""
     return _ROLE in layer.metadata
+
+
+def _choose_styles(roles: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Give the look of each role, and of each marker among these. The first takes magenta."""
+    markers = {
+        key: {"colormap": colour, "blending": "additive"}
+        for key, colour in zip(filter(is_marker, roles), cycle(_MARKER_COLOURS))
+    }
+    nucleus = _CHANNEL_STYLES["nucleus"] | ({"colormap": "blue"} if markers else {})
+    return _CHANNEL_STYLES | {"nucleus": nucleus} | markers
 
 
 class Canvas:
@@ -82,6 +94,7 @@ class Canvas:
     def show_raw(self, channels: Mapping[str, Any]) -> None:
         """Show images as their files hold them, by role or under any other name."""
         self.clear()
+        styles = _choose_styles(channels)
         spare = cycle(_SPARE_COLOURS if len(channels) > 1 else ["gray"])
         largest = max((image.shape for image in channels.values()), default=(1, 1))
         for role in sorted(channels, key=lambda role: (role == "mask", role != "cell")):
@@ -90,12 +103,13 @@ class Canvas:
                 layer = self.show_labels(name, image, (0, 0), KEPT)
                 layer.editable = False
             else:
-                style = _CHANNEL_STYLES.get(role) or {
+                style = styles.get(role) or {
                     "colormap": next(spare),
                     "blending": "additive",
                 }
                 layer = self.show_image(name, image, **{**style, "visible": True})
-            layer.name, layer.scale = role, self.scale * np.divide(largest, image.shape)
+            layer.name = name_marker(role)
+            layer.scale = self.scale * np.divide(largest, image.shape)
         self.viewer.reset_view()
 
     def show_channels(self, view: "FieldView") -> None:
@@ -106,13 +120,16 @@ class Canvas:
             is_plane = isinstance(layer, layers.Image | Labels)
             if is_plane and layer.data.shape != prepared.raw.signal.shape:
                 self.viewer.layers.remove(layer)
-        for role, style in _CHANNEL_STYLES.items():
-            if (image := getattr(prepared.raw, role)) is not None:
+        planes = prepared.raw.planes
+        for layer in [one for one in self.viewer.layers if is_ours(one)]:
+            role = layer.metadata[_ROLE]
+            if (role in _CHANNEL_STYLES or is_marker(role)) and role not in planes:
+                self.viewer.layers.remove(layer)
+        for role, style in _choose_styles(planes).items():
+            if role in planes:
                 # Where nothing else shows the cells, their nuclei do.
                 look = style | {"visible": True} if prepared.raw.cell is None else style
-                self.show_image(role, image, getattr(prepared.shifts, role, (0, 0)), **look)
-            elif (layer := self.find(role)) is not None:
-                self.viewer.layers.remove(layer)
+                self.show_image(role, planes[role], prepared.shifts.get(role), **look)
 
     def show_image(self, role: str, image: Image, shift: Shift = (0, 0), **style: Any) -> Any:
         """Show an image, with its contrast stretched."""
@@ -170,6 +187,14 @@ class Canvas:
         self._fit_reasons()
         return layer
 
+    def show_rings(self, role: str, centres: Matrix, widths: Any, colours: list[str]) -> None:
+        """Draw a ring around each of some points of the signal."""
+        look = {"face_color": "transparent", "border_width": 0.1, "opacity": 1, "antialiasing": 0.5}
+        layer = self._show(role, layers.Points, centres, (0, 0), **look)
+        layer.editable = False
+        if len(centres):
+            layer.size, layer.border_color, layer.face_color = widths, colours, "transparent"
+
     def show_stroke(self, points: Matrix) -> None:
         """Show a line, such as the one being drawn, among the links between buds and mothers."""
         stroke = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
@@ -222,7 +247,13 @@ class Canvas:
             active = self.viewer.layers.selection.active
             place = {"scale": self.scale, "translate": translate}
             layer = self.viewer.add_layer(
-                kind(data, name=_NAMES.get(role, role), metadata={_ROLE: role}, **place, **style)
+                kind(
+                    data,
+                    name=_NAMES.get(role, name_marker(role)),
+                    metadata={_ROLE: role},
+                    **place,
+                    **style,
+                )
             )
             if isinstance(active, Labels):
                 self.viewer.layers.selection.active = active

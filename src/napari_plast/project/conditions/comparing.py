@@ -21,6 +21,7 @@ from napari_plast.profiles.trust import get_control_limits
 from napari_plast.project.cell_table import read_cell_table
 from napari_plast.project.conditions.measure_matcher import MeasureMatcher
 from napari_plast.project.conditions.samples import MOST_FIELDS, add_populations, describe_dark
+from napari_plast.project.markers.measures import list_marker_measures
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.teaching import measures as taught
@@ -81,8 +82,9 @@ def list_measures(project: ProjectView) -> list[Measure]:
     plain = [measure for measure in MEASURES if not _find_obstacle(project, measure.name)]
     plain += taught.list_class_measures(project.lesson)
     features = project.store.require_recipe().features
-    taken = () if features.is_imported else natural_set.COLUMNS
-    return plain + [Measure(name, name) for name in features.columns if name not in taken]
+    marked = list_marker_measures(project.store.require_recipe())
+    taken = () if features.is_imported else (*natural_set.COLUMNS, *(one.name for one in marked))
+    return marked + plain + [Measure(name, name) for name in features.columns if name not in taken]
 
 
 def compare_measure(

@@ -135,7 +135,8 @@ def reattach(store: Store, view: "FieldView", drawn_on: str) -> None:
         )
         return
     for part, edit in edits.items():
-        role = Role.NUCLEUS if part == Part.NUCLEI else parts.choose_guide(view.pixels)
+        drawn_in = {Part.NUCLEI: Role.NUCLEUS, Part.SPOTS: Role.SIGNAL}
+        role = drawn_in.get(part, parts.choose_guide(view.pixels))
         edits[part] = replace(edit, pixels=view.pixels[role], checked=False)
     with store.corrections.lock():
         store.corrections.save(field_id, view.pixels, Correction(versions), edits)

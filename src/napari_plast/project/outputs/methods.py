@@ -13,6 +13,7 @@ from napari_plast.imaging.segmentation.registry import choose_segmenter
 from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
 from napari_plast.phrases import count, join_words
+from napari_plast.project.markers.wording import describe_methods
 from napari_plast.project.outputs.summary import describe_diameters
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries
@@ -68,6 +69,7 @@ def write_methods(project: ProjectView, queries: Queries) -> str:
             *_describe_images(recipe, taken),
             *(_describe_cells(records, recipe, status, taken) if recipe.has_cells else ()),
             _describe_features(recipe),
+            *describe_methods(recipe),
         ]
     return " ".join(
         [*sentences, *_describe_profiles(queries, status), *describe_teaching(project.lesson)]
@@ -114,7 +116,7 @@ def _describe_cells(
         others = f"; in {count(masked, 'field')} existing masks were used" if masked else ""
         yield f"Cells were outlined {how} ({diameter}){others}."
     if corrected := int(status["corrected"].sum()):
-        yield f"Outlines were corrected or checked by hand in {count(corrected, 'field')}."
+        yield f"Outlines or spots were corrected or checked by hand in {count(corrected, 'field')}."
     dropped: Counter[str] = sum(map(Counter, status["dropped"]), Counter())
     kept = count(int(status["cells"].sum()), "cell")
     reasons = ", ".join(f"{reason}: {number:,}" for reason, number in dropped.most_common())
@@ -147,6 +149,7 @@ def _describe_features(recipe: Recipe) -> str:
     parts = [
         f"{len(one.columns)} {kinds.get(one.name.partition('-')[0], f'features ({one.name})')}"
         for one in features.sets
+        if not one.markers
     ]
     return f"Each {features.rows} was described by {join_words(parts)}."
 

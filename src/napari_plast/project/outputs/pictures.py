@@ -50,7 +50,7 @@ class CellPicture:
     """
 
     place: CellPlace
-    channels: Mapping[Role, Image]
+    channels: Mapping[str, Image]
     is_transmitted: bool = False
     pixel_size: PixelSize | None = None
 
@@ -153,10 +153,10 @@ def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
 
 def _read_channels(
     store: Store, field_id: str, whole: bool
-) -> tuple[dict[Role, tuple[Image, Shift]], bool]:
+) -> tuple[dict[str, tuple[Image, Shift]], bool]:
     """Give each channel with its shift, and whether the cell channel is transmitted light."""
     field = store.read_field(field_id)
-    if not whole or not field.has(Role.CELL, Role.NUCLEUS):
+    if not whole or not field.has(Role.CELL, Role.NUCLEUS, Role.MARKER):
         images = store.read_images(field_id)
         # In a stack, each cell is shown in the plane that it was measured in.
         shown = view_field(store, field_id).prepared.raw if images.volumes else images
@@ -164,7 +164,7 @@ def _read_channels(
     prepared = view_field(store, field_id).prepared
     channels = {
         role: (image, prepared.shifts.get(role))
-        for role in (Role.SIGNAL, Role.NUCLEUS, Role.CELL)
+        for role in (Role.SIGNAL, *prepared.raw.markers, Role.NUCLEUS, Role.CELL)
         if (image := prepared.raw.planes.get(role)) is not None
     }
     return channels, Role.CELL in channels and not prepared.cell_is_stain

@@ -37,6 +37,9 @@ FIRST_AFFECTED: dict[str, Step | None] = {
     "features": Step.FEATURES,
     "features.profile_shape": Step.PROFILES,
     "features.profile_brightness": Step.PROFILES,
+    "spots": Step.FEATURES,
+    "markers": Step.FEATURES,
+    "markers.shows": None,
     "profiles": Step.PROFILES,
     "map": None,
 }

@@ -86,7 +86,7 @@ def measure_small_field() -> None:
     field = steps.prepare_field(images, settings, 30, Shifts())
     cells = steps.find_cells(field, steps.outline_field(field, settings), settings)
     measure_cells([cells], describe_published("plast"))
-    measure_natural(cells)
+    measure_natural(field, cells)
 
 
 if __name__ == "__main__":

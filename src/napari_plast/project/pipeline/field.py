@@ -23,6 +23,7 @@ from napari_plast.imaging.steps import (
 )
 from napari_plast.model import Field, FieldImages, Role
 from napari_plast.project.pipeline.job import Job
+from napari_plast.project.pipeline.spot_rows import list_spot_rows
 from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction
@@ -201,11 +202,13 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
 
 
 def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> FieldResult:
+    sets = view.recipe.require_feature_sets()
     return FieldResult(
         job.field.id,
         job.key,
         job.outline_key,
         features=features,
+        spots={key: list_spot_rows(sets[key], view.prepared, view.cells) for key in features},
         feature_keys=job.feature_keys,
         cells=vars(view.cells.table) if view.cells else {},
         acquisition=view.acquisition,

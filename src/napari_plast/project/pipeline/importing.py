@@ -28,7 +28,7 @@ from napari_plast.project.recipe import IMPORTED, FeatureColumns, Recipe, Stored
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.results import FieldResult
 from napari_plast.project.store.store import Store
-from napari_plast.settings import FeatureSettings
+from napari_plast.settings import FeatureSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 _Rows = dict[FieldRecord, NDArray[np.intp]]
@@ -148,7 +148,7 @@ def _list_own_features(settings: FeatureSettings) -> dict[str, bool]:
     return {
         name: used
         for choice in choices
-        for one in choose_feature_sets(choice, has_cells=True, has_nucleus=True)
+        for one in choose_feature_sets(Settings(features=choice), has_cells=True, has_nucleus=True)
         for name, used in zip(one.columns, one.choose_for_profiles(settings), strict=True)
     }
 

@@ -23,6 +23,7 @@ from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project import cell_table
+from napari_plast.project.markers.settling import settle_calls
 from napari_plast.project.pipeline.calibrate import CALIBRATING, choose_recipe
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.measure import measure_unstored
@@ -108,7 +109,8 @@ def locate_project(
     else:
         measured = _read_stored_outlines(store, samples, progress)
     found = _call_samples(samples, measured, features, limits, not recipe.shows_yeast)
-    return Locations(found, lambda field: store.read_images(field).signal, tuple(notes))
+    found, settled = settle_calls(store, found)
+    return Locations(found, lambda field: store.read_images(field).signal, (*notes, *settled))
 
 
 def locate_images(

@@ -1,10 +1,10 @@
-"""A field's outlines, and the parts in which they are corrected: bodies, nuclei, verdicts."""
+"""A field's outlines, and the parts that are corrected: bodies, nuclei, verdicts, spots."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
 from napari_plast.model import Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
 from napari_plast.project.store.stamps import Pixels
@@ -55,6 +55,8 @@ def apply_correction(
             if cell := cells.get(outlines.bodies[tuple(np.clip(np.add((y, x), shift), 0, last))]):
                 verdicts[cell] = keep and verdicts.get(cell, True)
         outlines = replace(outlines, verdicts=verdicts)
+    if edit := edits.get(Part.SPOTS):
+        outlines = replace(outlines, spots=tuple(SpotEdit(*point) for point in edit.points))
     return outlines
 
 
@@ -74,6 +76,8 @@ def list_edits(
         edits[Part.NUCLEI] = Edit(pixels[Role.NUCLEUS], None if drawn is None else Outlines(drawn))
     if (points := pin_verdicts(outlines)) != pin_verdicts(shown):
         edits[Part.VERDICTS] = Edit(guide, points=points)
+    if outlines.spots != shown.spots:
+        edits[Part.SPOTS] = Edit(pixels[Role.SIGNAL], points=outlines.spots)
     return edits
 
 

@@ -11,7 +11,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,19 @@ _ROWS_PER_READ = 5000
 _KINDS = {"INTEGER": np.int64, "REAL": np.float64, "TEXT": np.str_}
 
 
+class SpotRow(NamedTuple):
+    """A spot as it is stored; see `Spots.table`."""
+
+    channel: str
+    cell: int
+    x: float
+    y: float
+    z: float | None
+    size: float
+    intensity: float
+    by_hand: bool
+
+
 @dataclass(frozen=True, eq=False)
 class FieldResult:
     """One field's measurements, or the ``error`` that prevented them.
@@ -42,6 +55,8 @@ class FieldResult:
         What its cells, and its automatic outlines, were made from.
     features
         By the key of each set that was measured: a row for each kept cell, or for the field.
+    spots
+        By the same keys, the spots that each set counted.
     feature_keys
         As in `FieldRecord`.
     automatic, corrected
@@ -57,6 +72,7 @@ class FieldResult:
     outline_key: str = ""
     error: str = ""
     features: Mapping[str, Matrix] = dataclasses.field(default_factory=dict)
+    spots: Mapping[str, Sequence[SpotRow]] = dataclasses.field(default_factory=dict)
     feature_keys: Pairs = ()
     cells: CellColumns = dataclasses.field(default_factory=dict)
     acquisition: FieldAcquisition = dataclasses.field(default_factory=FieldAcquisition)
@@ -131,6 +147,20 @@ class Results:
         with self._database.writing() as db:
             db.execute("DELETE FROM classes")
             db.executemany("REPLACE INTO classes (result, cell, class) VALUES (?, ?, ?)", cells)
+
+    def read_spots(
+        self, records: Iterable[FieldRecord], features: FeatureColumns
+    ) -> Iterator[tuple[FieldRecord, list[SpotRow]]]:
+        """Give each field with its spots in all channels, less those of cells that are left out."""
+        query = (
+            f"SELECT {', '.join(SpotRow._fields)} FROM spots WHERE result = ?1 AND feature_set "
+            f"{AMONG} AND cell NOT IN (SELECT cell FROM classes WHERE result = ?1) ORDER BY rowid"
+        )
+        with self._database.reading() as db:
+            for record in records:
+                keys = json.dumps([record.locate_features(key)[1] for key in features.keys])
+                rows = db.execute(query, [record.result, keys])
+                yield record, [SpotRow(*row) for row in rows]
 
     def read_pixels(self, outline_keys: Collection[str]) -> dict[str, Pixels]:
         """Give the pixels that were read under each of these keys, for those that are stored."""
@@ -296,6 +326,10 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
         for key, values in result.features.items()
     )
     put_rows(db, "features", sets)
+    for key, spots in result.spots.items():
+        owner = {"result": result.key, "feature_set": stored_as.get(key, key)}
+        db.execute("DELETE FROM spots WHERE result = :result AND feature_set = :feature_set", owner)
+        put_rows(db, "spots", (owner | spot._asdict() for spot in spots))
 
 
 def forget_unused(db: sqlite3.Connection, keep_absent: bool) -> None:

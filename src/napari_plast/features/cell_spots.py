@@ -1,0 +1,179 @@
+"""The spots of a field's cells in one channel, with those that the user added or removed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from napari_plast.arrays import Image, Indices, Mask, Vector
+from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.spots import (
+    Spots,
+    Stack,
+    choose_scales,
+    find_spots,
+    join_spots,
+    measure_spots,
+)
+from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.filters import dilate, move
+from napari_plast.imaging.outlines import SpotEdit
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.scale import scale_length, scale_steps
+from napari_plast.model import Role, Spacing
+from napari_plast.settings.features import SpotSettings
+
+# In pixels for cells 30 px across: the light that is a spot's, and how near an edit must be.
+_RADIUS = 3
+_REACH = 1.5
+_PLANES_OF_REACH = 1
+
+
+@dataclass(frozen=True, eq=False)
+class SpotChannel:
+    """The pixels in which spots are sought, on the signal and less their background.
+
+    Attributes
+    ----------
+    depths
+        Each plane's number in its file, from 0; NaN for one picture that was made from a stack.
+    """
+
+    key: str
+    stack: Stack
+    depths: Vector
+    noise: float = 0.0
+    spacing: Spacing = Spacing()  # noqa: RUF009 - a tuple cannot be changed
+
+
+class CellSpots(NamedTuple):
+    """The spots of the kept cells.
+
+    Attributes
+    ----------
+    depth, by_hand
+        For each spot, its plane's number in the file, and whether the user added it.
+    number, share
+        For each kept cell, its spots, and the share of its light that they add to the rest's.
+    """
+
+    spots: Spots
+    depth: Vector
+    by_hand: Mask
+    number: Vector
+    share: Vector
+
+
+# The protein's spots serve the measures of every marker too, and a stack is slow to search.
+_FOUND: WeakKeyDictionary[Cells, dict[SpotSettings, CellSpots]] = WeakKeyDictionary()
+
+
+def find_signal_spots(prepared: PreparedField, cells: Cells, settings: SpotSettings) -> CellSpots:
+    """Give the protein's spots, which are sought once for the same cells."""
+    known = _FOUND.setdefault(cells, {})
+    if settings not in known:
+        channel = read_channel(prepared, cells, Role.SIGNAL, settings.in_depth)
+        known[settings] = find_cell_spots(channel, cells, settings)
+    return known[settings]
+
+
+def read_channel(prepared: PreparedField, cells: Cells, key: str, in_depth: bool) -> SpotChannel:
+    """Give the signal or a marker: every plane of a stack, or else the one that is measured."""
+    background, images = prepared.backgrounds[key], prepared.raw
+    volume = images.volumes.get(key, {})
+    if len(volume) < 2 or not in_depth:
+        depths = np.array([np.nan if len(volume) > 1 else 0])
+        return SpotChannel(key, prepared.align(key)[None], depths, background.noise, images.spacing)
+    numbers, outside = sorted(volume), cells.labels[::3, ::3] == 0
+    stack = np.empty((len(numbers), *cells.labels.shape), np.float32)
+    for plane, number in zip(stack, numbers, strict=True):
+        plane[:] = move(volume[number]() - background.level, prepared.shifts.get(key))
+        # The medium bleaches from plane to plane, and a projection's background is not a plane's.
+        if outside.any():
+            plane -= np.median(plane[::3, ::3][outside])
+    return SpotChannel(key, stack, np.array(numbers) - 1.0, background.noise, images.spacing)
+
+
+def find_cell_spots(channel: SpotChannel, cells: Cells, settings: SpotSettings) -> CellSpots:
+    """Find the spots of the kept cells, and apply the user's edits."""
+    stack, labels, kept = channel.stack, cells.labels, cells.table.kept
+    spots = find_spots(
+        stack, labels, cells.diameter, channel.noise, channel.spacing, settings, cells.objects
+    )
+    by_hand = np.zeros(len(spots.cell), np.bool_)
+    if edits := [edit for edit in cells.spot_edits if edit.channel == channel.key]:
+        # An added spot takes the place of one that other settings have since found there.
+        places = np.array([_place(edit, channel) for edit in edits])
+        is_left = ~np.any([is_near(spots, place, cells.diameter) for place in places], axis=0)
+        sigma = choose_scales(cells.diameter, channel.spacing, settings)[0]
+        added = measure_spots(stack, labels, places[[edit.is_added for edit in edits]], sigma)
+        spots = join_spots([spots.select(is_left), added])
+        by_hand = np.arange(len(spots.cell)) >= is_left.sum()
+    chosen = np.flatnonzero(np.isin(spots.cell, kept))
+    chosen = chosen[spots.cell[chosen].argsort(kind="stable")]
+    spots = spots.select(chosen)
+    count = np.bincount(kept.searchsorted(spots.cell), minlength=len(kept)).astype(float)
+    share = _measure_share(channel, cells, spots) if len(chosen) else count
+    return CellSpots(spots, channel.depths[spots.z], by_hand[chosen], count, share * (count > 0))
+
+
+def toggle_spot(
+    channel: SpotChannel, cells: Cells, settings: SpotSettings, y: int, x: int
+) -> tuple[SpotEdit, ...] | None:
+    """Give the edits after a click, which removes the spot there or else adds one.
+
+    In a stack, that is the brightest spot under the click, or one in the brightest plane. There is
+    no answer outside the kept cells.
+    """
+    found, edits = find_cell_spots(channel, cells, settings), list(cells.spot_edits)
+    spots, reach = found.spots, max(scale_length(_REACH, cells.diameter), 1.5)
+    distance = np.hypot(spots.y - y, spots.x - x)
+    under = np.flatnonzero(distance <= np.maximum(spots.size / 2 + 1, reach))
+    if under.size:
+        at = under[np.lexsort((-spots.intensity[under], distance[under] // reach))[0]]
+        z, y, x = int(spots.z[at]), round(spots.y[at]), round(spots.x[at])
+    elif cells.labels[y, x] in cells.table.kept:
+        column = channel.stack[:, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+        z = int(column.mean(axis=(1, 2)).argmax())
+    else:
+        return None
+    edit = SpotEdit(
+        y, x, int(np.nan_to_num(channel.depths[z], nan=-1)), channel.key, not under.size
+    )
+    # The latest word on a place is the only one.
+    others = (
+        one
+        for one in edits
+        if one.channel != channel.key
+        or np.hypot(one.y - y, one.x - x) > reach
+        or abs(_place(one, channel)[0] - z) > _PLANES_OF_REACH
+    )
+    return *others, edit
+
+
+def is_near(spots: Spots, place: Indices, diameter: float) -> Mask:
+    """Tell which spots an edit at this plane, row and column is about."""
+    (z, y, x), reach = place, max(scale_length(_REACH, diameter), 1.5)
+    is_beside = np.hypot(spots.y - y, spots.x - x) <= reach
+    return np.asarray(is_beside & (abs(spots.z - z) <= _PLANES_OF_REACH))
+
+
+def _place(edit: SpotEdit, channel: SpotChannel) -> Indices:
+    """An edit that was made in one picture of a stack goes to the plane that is brightest there."""
+    nearness = -abs(channel.depths - edit.z) if edit.z >= 0 else channel.stack[:, edit.y, edit.x]
+    return np.array([nearness.argmax(), edit.y, edit.x])
+
+
+def _measure_share(channel: SpotChannel, cells: Cells, spots: Spots) -> Vector:
+    """The share is of the whole stack, in which no noise has been cut off at zero."""
+    objects, is_flat = cells.objects, len(channel.stack) == 1
+    flat: Image = channel.stack[0] if is_flat else channel.stack.mean(axis=0)
+    light = objects.pick(flat)
+    covered = objects.pick(dilate(spots.paint(flat.shape), scale_steps(_RADIUS, cells.diameter)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        diffuse = objects.total(light * ~covered) / objects.total(~covered)
+        excess = objects.total(light * covered) - diffuse * objects.total(covered)
+        rest = remove_noise_floor(diffuse, np.array(channel.noise * is_flat)) * objects.area
+        share = np.clip(excess / (excess + rest), 0, 1)
+    return np.nan_to_num(share[objects.ids.searchsorted(cells.table.kept)])

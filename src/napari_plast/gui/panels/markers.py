@@ -1,0 +1,148 @@
+"""Whether each protein is on a marker, and one cell's two channels against each other."""
+
+from functools import partial
+
+import pandas as pd
+from qtpy.QtWidgets import QFormLayout
+
+from napari_plast.gui.runs import Runs
+from napari_plast.gui.viewer.judgements import trace
+from napari_plast.gui.widgets.clicks import follow_clicks
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_note, set_tip
+from napari_plast.gui.widgets.forms import ask_form
+from napari_plast.gui.widgets.plots import PlotPanel
+from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.wording import name_controls
+from napari_plast.gui.workbench import Workbench
+from napari_plast.model import Sample, name_marker
+from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.project.markers.answers import list_doubts
+from napari_plast.project.markers.measures import list_markers
+from napari_plast.project.markers.pixels import CellPixels, read_cell_pixels
+from napari_plast.report.marker_plots import plan_scatter
+
+_SHOWN = ["protein", "condition", "answer", "colocalization", "marker_enrichment", "cells"]
+_NEEDS_MARKER = "Give a channel the role Marker under Channels, and run again."
+
+
+class MarkerPanel(PlotPanel):
+    """A click on a cell of the canvas draws its scatter plot."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench, "scatter")
+        self.marker, self.table, self.notes = Menu(), Table(), make_note()
+        self.shows = Menu(
+            {"": "Not known"} | {name: name for name in sorted(COMPARTMENTS, key=str.lower)}
+        )
+        set_tip(self.shows, "A protein that is on it gets this call where its pattern is unsure.")
+        form = QFormLayout()
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        form.addRow("Marker", self.marker)
+        form.addRow("It shows", self.shows)
+        self.column.addLayout(form)
+        self.add(self.table, stretch=2)
+        self.add(self.notes)
+        self.buttons = [
+            self.button("Bleed-through…", self._correct, "Correct it from a one-colour strain."),
+            self.button("Save table…", self._save_table, "With Pearson's and Manders' values."),
+            self.button("Save merges…", self._open_panel, "Typical cells in both colours."),
+        ]
+        self.add(*self.buttons)
+        self.add(self.plot, stretch=3)
+        self.add(self.save)
+        self._answers, self._cell = pd.DataFrame(), ("", 0)
+        self.marker.activated.connect(self.invalidate)
+        self.shows.activated.connect(self.guard(self._set_compartment))
+        self.table.chosen.connect(self._open)
+        bench.on_view.changed.connect(self._follow_field)
+        follow_clicks(bench, self, self._click_canvas)
+
+    def refresh(self) -> None:
+        project, queries = self.bench.project, self.bench.queries
+        keys = list_markers(queries.fit.recipe) if queries else []
+        self.marker.offer({key: name_marker(key) for key in keys}, self.marker.value())
+        for part in (self.shows, *self.buttons):
+            enable(part, "" if keys else _NEEDS_MARKER)
+        if project is None or not keys:
+            self.table.setValue(pd.DataFrame())
+            self.notes.clear()
+        else:
+            work = partial(project.markers.answers, marker=self.marker.value())
+            self.bench.slow_jobs.start("answers", work, self._show_answers)
+        self._plot_cell()
+
+    def _show_answers(self, answers: pd.DataFrame) -> None:
+        self._answers = answers
+        shown = answers[[name for name in _SHOWN if name in answers]]
+        self.table.setValue(shown.rename(columns={"marker_enrichment": "enrichment"}))
+        self.notes.setText(name_controls(" ".join(list_doubts(answers))))
+        choices = [self.shows.itemText(at) for at in range(self.shows.count())]
+        known = answers["compartment"][answers["compartment"].isin(choices)]
+        self.shows.setCurrentIndex(choices.index(known.iloc[0]) if len(known) else 0)
+
+    def _open(self, row: pd.Series) -> None:
+        self.bench.show_sample(Sample(row["protein"], row.get("condition", "")).name)
+
+    def _click_canvas(self, y: float, x: float) -> None:
+        view = self.bench.on_view.view
+        if view is not None and view.cells is not None:
+            labels, (row, column) = view.cells.labels, (round(y), round(x))
+            if 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1] and labels[row, column]:
+                self._cell = self.bench.on_view.id, int(labels[row, column])
+                self.bench.canvas.show_stroke(trace(labels, self._cell[1]))
+                self._plot_cell()
+
+    def _follow_field(self) -> None:
+        if self.is_watched():
+            self._plot_cell()
+        else:
+            self._is_stale = True
+
+    def _plot_cell(self) -> None:
+        view, key, (field, cell) = self.bench.on_view.view, self.marker.value(), self._cell
+        if key is None or view is None or field != self.bench.on_view.id:
+            self._awaited = None
+            self.tell("Click a cell, to plot its two channels." if key else _NEEDS_MARKER)
+        else:
+            work = partial(read_cell_pixels, view, key, cell)
+            self.work_out((view, key, cell), "Reading the cell…", work, self._show_cell)
+
+    def _show_cell(self, pixels: CellPixels) -> None:
+        self.show_plot(plan_scatter(pixels))
+
+    def _set_compartment(self) -> None:
+        bench = self.bench
+        assert bench.experiment is not None
+        bench.command.require_idle()
+        bench.experiment.markers.set_compartment(self.shows.value(), self.marker.value())
+        bench.change_settings({"markers": {"shows": bench.experiment.settings.markers.shows}})
+        bench.remeasured.emit("")
+        bench.reload(stay=True)
+
+    def _correct(self) -> None:
+        bench, project = self.bench, self.bench.experiment
+        assert project is not None
+        names = {None: "None"} | {one.name: one.name for one in project.list_samples()}
+        menus = {"Has the protein's tag only": Menu(names), "Has the marker only": Menu(names)}
+        note = "Choose strains with one colour, imaged in both channels just as the others were."
+        if not ask_form(self, "Correct bleed-through", menus.items(), note):
+            return
+
+        def adopt(changes: dict[str, dict[str, float]]) -> None:
+            bench.change_settings({"markers": changes})
+            bench.get_part(Runs).start()
+
+        controls = [menu.value() for menu in menus.values()]
+        if any(controls):
+            work = partial(
+                project.markers.measure_bleed_through, controls[0], controls[1], self.marker.value()
+            )
+            bench.slow_jobs.start("bleed-through", work, adopt)
+
+    def _save_table(self) -> None:
+        ask_and_write_table(self, "markers", self._answers.copy)
+
+    def _open_panel(self) -> None:
+        from napari_plast.gui.panel_dialog import PanelDialog
+
+        PanelDialog(self.bench, self).open()

@@ -1,0 +1,1 @@
+"""Second colours and spots: their measures, answers and tables."""

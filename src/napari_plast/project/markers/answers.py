@@ -1,0 +1,125 @@
+"""Whether each sample's protein is on a marker, and how much light leaks between the channels."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import pandas as pd
+
+from napari_plast.analysis.markers import (
+    FEWEST_CELLS,
+    Answer,
+    answer_overlap,
+    estimate_leak,
+    guess_compartment,
+)
+from napari_plast.errors import Remedy
+from napari_plast.features.marker_set import name_columns
+from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.model import Role, Sample, name_marker
+from napari_plast.phrases import list_some
+from napari_plast.project.cell_table import read_cell_table
+from napari_plast.project.markers.measures import list_markers
+from napari_plast.project.store.store import Store
+
+_MEDIANS = ["colocalization", "marker_enrichment", "marker_share", "pearson"]
+_MEDIANS += ["manders_tm1", "manders_tm2"]
+_COLUMNS = ["protein", "condition", "marker", "compartment", "answer", "cells", *_MEDIANS]
+_MOST_SENTENCES = 12
+
+
+def read_marker_cells(store: Store, samples: Collection[Sample] | None, key: str) -> pd.DataFrame:
+    """Give the table of cells with one marker's measures, under their plain names."""
+    columns = name_columns(key, list_markers(store.require_recipe()))
+    cells = read_cell_table(store, samples, list(columns.values()))
+    cells = cells.rename(columns={column: name for name, column in columns.items()})
+    if "noise" not in cells:
+        return cells.assign(brightness=0.0)
+    recorded = cells["brightness"].to_numpy(), cells["noise"].to_numpy()
+    return cells.assign(brightness=remove_noise_floor(*recorded))
+
+
+def find_compartment(store: Store, key: str) -> str:
+    """Give the compartment that a marker shows, as the user said or as its name tells."""
+    name = name_marker(key)
+    said = {one.casefold(): shows for one, shows in store.folder.settings.markers.shows.items()}
+    return said.get(name.casefold(), guess_compartment(name))
+
+
+def tabulate_answers(
+    store: Store, samples: Collection[Sample] | None, keys: Sequence[str]
+) -> pd.DataFrame:
+    """Give a row for each sample that has one of these markers; see `Markers.answers`."""
+    rows = []
+    for key in keys:
+        cells = read_marker_cells(store, samples, key).dropna(subset="marker_brightness")
+        about = name_marker(key), find_compartment(store, key)
+        for sample, own in cells.groupby(["protein", "condition"]):
+            judged = own.dropna(subset="colocalization")
+            answer = answer_overlap(own).value
+            rows.append((*sample, *about, answer, len(judged), *judged[_MEDIANS].median()))
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table.attrs["notes"] = tuple(list_doubts(table))
+    return table
+
+
+def word_answers(table: pd.DataFrame) -> list[str]:
+    """Say each answer of a few samples in a sentence."""
+    if len(table) > _MOST_SENTENCES:
+        return []
+    return [
+        f"{Sample(row.protein, row.condition).name} is "
+        f"{row.answer.replace('the marker', call_named(row.marker, row.compartment))}"
+        f": colocalization {row.colocalization:.2f} in {row.cells:,} cells."
+        for row in table.itertuples()
+        if row.answer not in (Answer.NONE, Answer.LEAK)
+    ]
+
+
+def describe_marker_measure(store: Store, samples: Collection[Sample], column: str) -> list[str]:
+    """Give the answers and doubts that go with a comparison of this column, if it is a marker's."""
+    keys = list_markers(store.require_recipe())
+    for key in keys:
+        columns = name_columns(key, keys)
+        if column in columns.values():
+            table = tabulate_answers(store, samples, [key])
+            said = word_answers(table) if column == columns["colocalization"] else []
+            return [*said, *table.attrs["notes"]]
+    return []
+
+
+def measure_leak(store: Store, control: Sequence[Sample], key: str, has_protein: bool) -> float:
+    """Give the share of a single-colour control's light that shows in the other channel."""
+    cells = read_marker_cells(store, control, key)
+    signal, marker = cells["brightness"].to_numpy(float), cells["marker_brightness"].to_numpy(float)
+    name = list_some(sample.name for sample in control)
+    pair = (signal, marker) if has_protein else (marker, signal)
+    return round(estimate_leak(*pair, name), 4)
+
+
+def call_named(marker: str, compartment: str = "") -> str:
+    """Give a marker's name in a sentence, with its compartment."""
+    name = "the marker" if marker == Role.MARKER else marker
+    return f"{name} ({compartment})" if compartment else name
+
+
+def list_doubts(table: pd.DataFrame) -> Iterator[str]:
+    """Explain the answers that are not plain."""
+    table = table if "condition" in table else table.assign(condition="")
+    for (marker, answer), rows in table.groupby(["marker", "answer"]):
+        names = list_some(map(lambda *s: Sample(*s).name, rows["protein"], rows["condition"]))
+        if answer == Answer.LEAK:
+            yield (
+                f"In {names}, {call_named(marker)} is the same multiple of the protein in dim "
+                "cells as in bright ones, as bleed-through is. Image a strain with one colour "
+                f"only, and name it with {Remedy.UNMIX}."
+            )
+        elif answer == Answer.PERHAPS:
+            yield (
+                f"The overlap of {names} with {call_named(marker)} is weak: a protein of the "
+                "cytosol can reach it by avoiding the vacuole as the marker does. Compare with a "
+                "strain whose protein is known not to be there."
+            )
+        elif answer == Answer.NONE:
+            yield (
+                f"{names}: fewer than {FEWEST_CELLS} cells show both the protein and a pattern of "
+                f"{call_named(marker)}, so there is no answer."
+            )

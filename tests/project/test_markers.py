@@ -1,0 +1,187 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from napari_plast import PlastError, Project, Sample
+from napari_plast.analysis.markers import guess_compartment
+from napari_plast.cli import main
+from napari_plast.project.markers.settling import settle_calls
+from napari_plast.simulation.field import MARKER, FieldDesign, simulate_field
+
+DESIGN = FieldDesign(shape=(200, 200), cells=16, diameter=26, marker="peroxisome")
+SETTINGS = {"segmentation": {"diameter": 26}, "features": {"set": "patterns"}}
+STRAINS = {"PEX": "peroxisome", "NUC": "nucleus", "ONLY": "Golgi"}
+LEAK = 0.2
+
+
+def write_field(folder, name, field, leak=0.0):
+    planes = {
+        key: np.squeeze([read() for read in volume.values()])
+        for key, volume in field.images.volumes.items()
+    }
+    planes = {**field.images.planes, **planes}
+    if leak:
+        noise = np.random.default_rng(0).normal(300, 11, field.bodies.shape)
+        planes[MARKER] = leak * (planes["signal"] - 320) + noise
+    for word, plane in {
+        "GFP": planes["signal"],
+        "mCherry": planes[MARKER],
+        "mask": field.bodies,
+    }.items():
+        axes = {"axes": "ZYX"[-plane.ndim :]}
+        path = folder / f"{name}_{word}.tif"
+        tifffile.imwrite(path, plane.astype(np.uint16), imagej=True, metadata=axes)
+
+
+@pytest.fixture(scope="module")
+def marked_screen(tmp_path_factory):
+    """Three strains with a peroxisome marker, but for ONLY, whose GFP leaks into its channel."""
+    (folder := tmp_path_factory.mktemp("marked") / "images").mkdir()
+    for seed, (name, pattern) in enumerate(STRAINS.items()):
+        write_field(folder, name, simulate_field(pattern, seed, DESIGN), LEAK * (name == "ONLY"))
+    Project.run(folder, folder.parent / "project", SETTINGS, workers=1)
+    return folder.parent
+
+
+@pytest.fixture
+def marked(marked_screen, tmp_path, monkeypatch):
+    shutil.copytree(marked_screen, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return Project("project")
+
+
+def plast(line):
+    with pytest.raises(SystemExit) as stop:
+        main(line.split())
+    return stop.value.code
+
+
+def test_each_strain_gets_its_answer(marked):
+    table = marked.markers.answers()
+    assert dict(zip(table["protein"], table["answer"], strict=True)) == {
+        "NUC": "not on the marker",
+        "ONLY": "perhaps only bleed-through",
+        "PEX": "on the marker",
+    }
+    assert any(note.startswith("PEX is on mCherry") for note in table.attrs["notes"])
+    assert any("ONLY" in note and "one colour" in note for note in table.attrs["notes"])
+
+
+def test_compare_and_the_cells_have_the_markers_measures(marked, capsys):
+    assert plast("compare project --measure colocalization --marker MCHERRY --out out.csv") == 0
+    values = pd.read_csv("out.csv").set_index("protein")["value"]
+    assert values["PEX"] > 0.9 > 0.1 > values["NUC"]
+    assert "PEX is on mCherry" in capsys.readouterr().err
+    cells = marked.cells("PEX")
+    assert cells["colocalization"].median() == pytest.approx(values["PEX"], abs=1e-4)
+    assert cells["spots_on_marker"].mean() > 0.8
+    assert "Colocalization with mCherry" in marked.methods()
+    with pytest.raises(PlastError, match="no marker RFP; this project has mCherry"):
+        marked.compare("colocalization", marker="RFP")
+
+
+def test_a_single_colour_control_takes_the_bleed_through_away(marked):
+    before = marked.cells("PEX")["spots"]
+    assert marked.markers.correct_bleed_through("ONLY") == pytest.approx((LEAK, 0), abs=0.015)
+    answers = marked.markers.answers().set_index("protein")["answer"]
+    assert (answers["ONLY"], answers["PEX"]) == ("", "on the marker")
+    assert marked.spots.counts("ONLY", marker="mCherry")["spots"].item() < 0.2
+    assert marked.cells("PEX")["spots"].equals(before)
+    assert "linear unmixing" in marked.methods()
+    with pytest.raises(PlastError, match="no single-colour control"):
+        marked.markers.correct_bleed_through(marker_only="ONLY")
+
+
+def test_a_second_marker_leaves_the_first_ones_values_and_needs_a_name(marked, monkeypatch):
+    before = marked.cells()
+    for name in STRAINS:
+        shutil.copy("images/NUC_mCherry.tif", f"images/{name}_BFP.tif")
+    monkeypatch.setattr("napari_plast.features.natural.measure_natural", None)
+    monkeypatch.setattr("napari_plast.project.pipeline.field.outline_field", None)
+    both = Project.run("images", "project", workers=1)
+    assert both.markers.names == ["BFP", "mCherry"]
+    assert both.cells()["colocalization_mCherry"].equals(before["colocalization"])
+    assert both.compare("colocalization", marker="BFP").set_index("protein")["value"]["PEX"] < 0.3
+    with pytest.raises(PlastError, match="choose one with `--marker`"):
+        both.compare("colocalization")
+
+
+def test_a_markers_compartment_settles_only_an_unsure_call(marked):
+    pex, found = Sample("PEX"), marked.locations().samples
+
+    def settle(call):
+        return settle_calls(marked.store, {**found, pex: replace(found[pex], call=call)})
+
+    assert settle("punctate")[0][pex].call == "punctate"
+    marked.markers.set_compartment("Peroxisome")
+    for call in ("punctate", "Golgi or peroxisome"):
+        settled, (note,) = settle(call)
+        assert (settled[pex].call, settled[Sample("NUC")].call) == ("peroxisome", "nucleus")
+        assert "settled by lying on mCherry (peroxisome): PEX" in note
+    settled, (note,) = settle("nucleus")
+    assert (settled[pex].call, "at odds" in note) == ("nucleus", True)
+    assert marked.locate("PEX")["call"].item() == "peroxisome"
+    names = ("Pex3-mCherry", "Pex30", "mCherry", "Sec7-Nop1")
+    assert list(map(guess_compartment, names)) == ["peroxisome", "", "", ""]
+
+
+def test_the_exported_spots_are_those_that_are_counted(marked):
+    assert plast("export project spots spots.csv") == 0
+    spots, cells = pd.read_csv("spots.csv"), marked.cells().query("spots > 0")
+    assert {"protein", "field", "cell", "x", "y", "z", "intensity"} <= set(spots)
+    counts = spots.groupby(["field", "cell"]).size()
+    assert counts.to_dict() == cells.set_index(["field", "cell"])["spots"].to_dict()
+    own, image = spots.query("protein == 'PEX'"), tifffile.imread("images/PEX_GFP.tif")
+    assert np.median(image[own["y"].round().astype(int), own["x"].round().astype(int)]) > 700
+    shares = marked.spots.counts("PEX").iloc[0]
+    assert shares["two_spots"] == (marked.cells("PEX")["spots"].dropna() == 2).mean()
+    bars = marked.figures.spots("PEX").axes[0].patches
+    assert [bar.get_width() for bar in bars] == pytest.approx(100 * shares.iloc[-4:].to_numpy())
+
+
+def test_a_click_is_kept_through_other_settings_and_can_be_taken_back(marked):
+    before = marked.spots.table("PEX")
+    first, cell = before.iloc[0], marked.cells("NUC").query("reason == ''").iloc[0]
+    marked.spots.toggle("PEX", x=first["x"], y=first["y"])
+    marked.spots.toggle("NUC", x=cell["x"] + 6, y=cell["y"])
+    assert marked.spots.table("PEX").equals(before[1:].reset_index(drop=True))
+    assert marked.cells("PEX")["spots"].sum() == len(before) - 1
+    assert len(marked.spots.table("PEX", marker="mCherry")) > len(before) - 5
+    with pytest.raises(PlastError, match="no kept cell"):
+        marked.spots.toggle("NUC", x=0, y=0)
+
+    marked.spots.tune(threshold=20)
+    assert len(marked.spots.table("PEX")) < len(before) / 2
+    (added,) = marked.spots.table("NUC").itertuples()
+    assert (added.by_hand, added.cell) == (True, cell["cell"])
+    marked.spots.tune(threshold=1)
+    marked.restore("PEX", 0)
+    assert marked.spots.table("PEX").equals(before)
+
+
+def test_spots_are_found_in_every_plane_of_a_stack(tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    design = replace(DESIGN, shape=(128, 128), cells=6, planes=13)
+    write_field(folder, "PEX", simulate_field("peroxisome", 0, design))
+    project = Project.run(folder, tmp_path / "project", SETTINGS, workers=1)
+    spots, stack = project.spots.table(), tifffile.imread(folder / "PEX_GFP.tif")
+    brightest = stack[:, spots["y"].round().astype(int), spots["x"].round().astype(int)].argmax(0)
+    assert spots["z"].nunique() > 3
+    assert np.median(abs(spots["z"] - brightest)) == 0
+    project.spots.tune(in_depth=False)
+    assert project.spots.table()["z"].isna().all()
+
+
+def test_a_project_with_no_marker_says_how_to_get_one(tiny):
+    with pytest.raises(PlastError, match="--channel marker="):
+        tiny.compare("colocalization")
+
+
+def test_the_merge_is_of_the_protein_in_green_and_the_marker_in_magenta(marked):
+    figure = marked.figures.cells("NUC", count=1)
+    signal, marker, merge = (image.get_array() for image in figure.axes[0].images)
+    assert np.allclose(merge, np.dstack([marker[..., 0], signal[..., 0], marker[..., 0]]))

@@ -10,7 +10,7 @@ import tifffile
 
 from napari_plast import Project, ScreenDesign
 from napari_plast.analysis.changes import SampleSummary, summarise_sample
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.simulation.field import simulate_strain
 from napari_plast.simulation.strains import plan_strains

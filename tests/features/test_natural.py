@@ -6,7 +6,8 @@ import pytest
 from scipy import ndimage
 
 from napari_plast.features.natural import measure_natural
-from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
+from napari_plast.features.natural_set import COLUMNS
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.steps import find_cells, prepare_field
 from napari_plast.model import FieldImages

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from napari_plast.arrays import Image, Indices, Mask, Vector
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.spots import (
     Spots,
     Stack,

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels, Mask, Matrix, Vector
 from napari_plast.compiled import kernel
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.filters import dilate
 from napari_plast.imaging.objects import Objects
 

@@ -1,6 +1,8 @@
 """The names of the features, family by family, in the order the kernels write them."""
 
 REGIONS = ("cell", "nucleus", "cytoplasm", "boundary", "inner")
+NATURAL = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "spots", "spot_share")
+"""The measures in natural units, which enter no profile."""
 
 SHAPE = tuple(
     f"morphology_{name}"

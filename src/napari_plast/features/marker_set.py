@@ -10,7 +10,7 @@ from napari_plast.model import name_marker
 from napari_plast.settings.features import FeatureSettings, MarkerSettings, SpotSettings
 
 if TYPE_CHECKING:
-    from napari_plast.features.sets import Subjects
+    from napari_plast.features.interface import Subjects
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
 VERSION = 1

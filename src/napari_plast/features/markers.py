@@ -14,7 +14,7 @@ from napari_plast.features.cell_spots import (
     read_channel,
 )
 from napari_plast.features.colocalization import Overlaps, measure_overlaps
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.model import Role

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,6 @@ from napari_plast.features.moment import measure_moments
 from napari_plast.features.morphology import measure_morphology
 from napari_plast.features.patches import cut_patches
 from napari_plast.features.ratio import measure_ratios
-from napari_plast.features.sets import PublishedFeatures
 from napari_plast.features.structure import measure_structures
 from napari_plast.features.texture import measure_texture
 from napari_plast.imaging.cells import Cells
@@ -31,7 +31,17 @@ PLAST_FAMILIES = {
 _PLACES = {column: place for place, column in enumerate(columns.PLAST + columns.CHEN)}
 
 
-def measure_cells(fields: Sequence[Cells], features: PublishedFeatures) -> NDArray[np.float32]:
+class Wanted(Protocol):
+    """Which columns to measure, and whether to remove noise first."""
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def denoise(self) -> bool: ...
+
+
+def measure_cells(fields: Sequence[Cells], features: Wanted) -> NDArray[np.float32]:
     """Give a row for each kept cell of some fields, with the columns of ``features``.
 
     A value is NaN where the cell lacks the region that it describes.
@@ -58,9 +68,7 @@ def _find_places(names: tuple[str, ...]) -> Indices:
     return np.array([_PLACES[name] for name in names])
 
 
-def measure_field(
-    signal: Image, features: PublishedFeatures, diameter: float
-) -> NDArray[np.float32]:
+def measure_field(signal: Image, features: Wanted, diameter: float) -> NDArray[np.float32]:
     """Give one row for a signal whose background is subtracted; none if nothing is in it."""
     from napari_plast.features.chen import measure_foreground
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.features.cell_spots import find_signal_spots
-from napari_plast.features.natural_set import COLUMNS, remove_noise_floor
+from napari_plast.features.columns import NATURAL
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import dilate, find_cores
@@ -21,7 +22,7 @@ _USUAL_SPOTS = SpotSettings()
 def measure_natural(
     prepared: PreparedField, cells: Cells, settings: SpotSettings = _USUAL_SPOTS
 ) -> NDArray[np.float32]:
-    """Give a row for each id in ``cells.table.kept``, with the columns of `COLUMNS`.
+    """Give a row for each id in ``cells.table.kept``, with the columns of `NATURAL`.
 
     Returns
     -------
@@ -31,7 +32,7 @@ def measure_natural(
     """
     kept = cells.table.kept
     if not len(kept):
-        return np.empty((0, len(COLUMNS)), np.float32)
+        return np.empty((0, len(NATURAL)), np.float32)
     objects = cells.objects
     signal = objects.pick(cells.signal)
     noise = cells.table.noise[np.searchsorted(cells.table.cell, objects.ids)]

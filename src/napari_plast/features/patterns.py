@@ -14,7 +14,7 @@ from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING
 from napari_plast.settings.features import FeatureSettings
 
 if TYPE_CHECKING:
-    from napari_plast.features.sets import Rows, Subjects
+    from napari_plast.features.interface import Rows, Subjects
     from napari_plast.imaging.cells import Cells
     from napari_plast.imaging.prepared import PreparedField
 

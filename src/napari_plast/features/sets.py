@@ -3,25 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_plast.arrays import Matrix
 from napari_plast.features import columns
 from napari_plast.features.dinov2.feature_set import Dinov2Features
+from napari_plast.features.interface import FeatureSet, Rows, Subjects
 from napari_plast.features.marker_set import describe_marker
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings import FeatureSettings, Settings
 
 if TYPE_CHECKING:
-    from napari_plast.imaging.cells import Cells
-    from napari_plast.imaging.prepared import PreparedField
+    pass
 
-Rows = Literal["cell", "field"]
-Subjects = Sequence[tuple["PreparedField", "Cells | None"]]
-"""Fields with their cells. Measuring many small ones at once is faster."""
 
 # Raise this whenever a feature's value changes, so that stored features are measured again.
 VERSION = 1
@@ -31,40 +28,6 @@ _NETWORKS: "dict[str, FeatureSet]" = {
     "patterns": PatternFeatures(),
     "dinov2": Dinov2Features("cell"),
 }
-
-
-class FeatureSet(Protocol):
-    """Columns that are measured together. Each set is stored by itself, field by field.
-
-    Values stored under one name, version and list of columns must be comparable, so the name
-    tells whatever settings change them.
-    """
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def version(self) -> int | str: ...
-
-    @property
-    def rows(self) -> Rows:
-        """What it needs and describes: outlined cells, or only the field."""
-
-    @property
-    def columns(self) -> tuple[str, ...]: ...
-
-    @property
-    def markers(self) -> tuple[str, ...]:
-        """The keys of the markers that it reads. Only these make it be measured again."""
-
-    def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
-        """Tell, for each column, whether profiles use it."""
-
-    def measure(self, fields: Subjects) -> list[Matrix]:
-        """Give each field a row for each id in ``cells.table.kept``; or one, none if it is empty.
-
-        A field's values must not depend on which others are measured with it.
-        """
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
+from napari_plast.features.interface import FeatureSet
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatures
-from napari_plast.features.sets import FeatureSet, choose_feature_sets
+from napari_plast.features.sets import choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, Role, is_marker, list_channels
 from napari_plast.project.digests import digest

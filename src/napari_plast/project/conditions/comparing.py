@@ -13,6 +13,7 @@ from napari_plast.analysis.comparison import Comparison, Measure, compare_sample
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.features import natural_set
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.model import Role, Sample
 from napari_plast.patterns.compartments import COMPARTMENTS
@@ -253,9 +254,7 @@ def _read_plain(cells: pd.DataFrame, measure: Measure) -> Vector:
     if cells.empty:
         return np.zeros(0)
     if measure.name == "brightness":
-        return natural_set.remove_noise_floor(
-            cells["brightness"].to_numpy(), cells["noise"].to_numpy()
-        )
+        return remove_noise_floor(cells["brightness"].to_numpy(), cells["noise"].to_numpy())
     return np.asarray(cells["area"], float)
 
 

@@ -18,7 +18,7 @@ from napari_plast.analysis.populations import find_dark_cells
 from napari_plast.analysis.replicates import name_replicates
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.cells import MOST_SATURATED, Reason
 from napari_plast.imaging.degradation import Degradation

@@ -15,7 +15,7 @@ from napari_plast.analysis.changes import Caveats, SampleSummary, measure_fading
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.replicates import name_replicates
 from napari_plast.errors import PlastError
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.io.screen.names.naming import spread
 from napari_plast.parallel.workers import Workers

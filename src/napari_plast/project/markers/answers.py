@@ -13,7 +13,7 @@ from napari_plast.analysis.markers import (
 )
 from napari_plast.errors import Remedy
 from napari_plast.features.marker_set import name_columns
-from napari_plast.features.natural_set import remove_noise_floor
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Role, Sample, name_marker
 from napari_plast.phrases import list_some
 from napari_plast.project.cell_table import read_cell_table

@@ -1,10 +1,10 @@
 """The spots that a feature set has counted, as rows to be stored."""
 
 from napari_plast.features.cell_spots import find_signal_spots
+from napari_plast.features.interface import FeatureSet
 from napari_plast.features.marker_set import MarkerMeasures
 from napari_plast.features.markers import find_marker_spots
 from napari_plast.features.natural_set import NaturalMeasures
-from napari_plast.features.sets import FeatureSet
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.model import Role

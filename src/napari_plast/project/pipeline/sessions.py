@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from napari_plast.imaging.shift_evidence import Session
 from napari_plast.model import Field
-from napari_plast.project.store.stamps import digest
+from napari_plast.project.digests import digest
 
 _FIELDS_FOR_A_PLATE = 16
 _MOST_SESSIONS_OF_A_PLATE = 32

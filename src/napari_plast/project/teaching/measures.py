@@ -40,7 +40,9 @@ def predict_class_measure(lesson: Lesson, measure: Measure, features: Matrix) ->
     """Give a column of the same for cells that were measured again, by the classifier alone."""
     taught = lesson.read()
     labels, _ = taught.learner.predict(taught.space.place(features))
-    return (labels == taught.classes.index(measure.name.removeprefix(PREFIX)))[:, None] * 1.0
+    return np.asarray(labels == taught.classes.index(measure.name.removeprefix(PREFIX)), float)[
+        :, None
+    ]
 
 
 def describe_class_doubts(lesson: Lesson) -> tuple[str, ...]:

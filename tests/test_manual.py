@@ -40,6 +40,7 @@ GUIDE = [ROOT / "README.md"] + [
         "compare",
         "markers",
         "spots",
+        "movies",
         "screens",
         "correcting",
         "python",

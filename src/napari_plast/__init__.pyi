@@ -4,6 +4,7 @@ from .analysis.comparison import Measure as Measure
 from .analysis.exemplars import Clustering as Clustering
 from .analysis.pairs import PairStudy as PairStudy
 from .analysis.teaching.checks import Assessment as Assessment
+from .analysis.traces import Traces as Traces
 from .annotations.catalog import Catalog as Catalog
 from .annotations.names import GeneNames as GeneNames
 from .errors import PlastError as PlastError
@@ -16,6 +17,7 @@ from .patterns.calling import Location as Location
 from .patterns.locating import locate as locate
 from .project.marker_groups import Markers as Markers
 from .project.marker_groups import Spots as Spots
+from .project.movies.group import Movies as Movies
 from .project.outputs.pictures import CellPicture as CellPicture
 from .project.outputs.pictures import CellPlace as CellPlace
 from .project.pipeline.field import FieldView as FieldView

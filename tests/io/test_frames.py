@@ -7,14 +7,8 @@ import zarr
 
 from napari_plast import PlastError
 from napari_plast.io.images.read import read_field
-from napari_plast.io.screen.diagnosis import questions
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.settings import InputSettings, ReadSettings
-
-
-@pytest.fixture(autouse=True)
-def _ask_for_no_time(monkeypatch):
-    monkeypatch.setattr(questions, "_ask_for_time", lambda survey: None)
 
 
 def save(path, numbers, side=12, axes="TYX", **about):

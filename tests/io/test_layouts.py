@@ -98,7 +98,7 @@ def test_imagexpress_leaves_out_thumbnails_and_projections(scope):
 
 def test_imagexpress_time_points(scope):
     scope.save("TimePoint_{1|2|10}/run_B02.TIF")
-    assert scope.advise() == ["--time 1"]
+    assert [field.frame for field in scope.find().fields] == [0, 1, 9]
     assert scope.origins(scope.find("--time 3").fields[0]) == ["TimePoint_10/run_B02.TIF"]
 
 

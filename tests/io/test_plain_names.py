@@ -210,9 +210,11 @@ def test_a_plot_among_the_images_is_no_strain(scope):
     assert (samples(screen), [one.name for one in screen.ignored]) == (BOTH, ["changes.png"])
 
 
-def test_times_are_chosen_or_become_conditions(scope):
-    time, pattern = scope.save("{SEC7|VPH1}_t00{1|2}_{GFP|DIC}.tif", "ACT1_t001_GFP.tif").advise()
-    assert time == "--time 1"
+def test_times_are_frames_or_are_chosen_or_become_conditions(scope):
+    movies = scope.save("{SEC7|VPH1}_t00{1|2}_{GFP|DIC}.tif", "ACT1_t001_GFP.tif").find()
+    assert [field.frame for field in movies.fields] == [0, 1, 0, 1]
+    (offer,) = (note for note in movies.notes if "is a condition" in note)
+    pattern = offer.partition("add: ")[2].strip("`")
     screen = scope.find("--time 2")
     assert scope.origins(screen.fields[0]) == ["SEC7_t002_GFP.tif", "SEC7_t002_DIC.tif"]
     assert [skipped.name for skipped in screen.incomplete] == ["ACT1"]

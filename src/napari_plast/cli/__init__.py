@@ -20,6 +20,7 @@ from napari_plast.cli import (
     queries,
     screens,
     teach,
+    traces,
 )
 from napari_plast.cli.guard import guard_files
 from napari_plast.cli.output import FOR_WINDOW, say
@@ -38,6 +39,7 @@ for commands in (
     images,
     queries,
     compare,
+    traces,
     markers,
     teach,
     analyses,

@@ -21,7 +21,8 @@ def compare(
         Option(
             metavar="NAME",
             help="nuclear_ratio, periphery_ratio, bud_ratio, spots, has_spots, spot_share, "
-            "colocalization, brightness, area, a compartment or a feature.",
+            "colocalization, brightness, area, a compartment or a feature. For movies, add :peak, "
+            ":trough, :mean, :time_to_peak or :responds.",
         ),
     ] = None,
     reference: Annotated[
@@ -43,6 +44,9 @@ def compare(
         bool, Option("--expressing", help="Only cells above the background and the control.")
     ] = False,
     min_brightness: Annotated[float | None, Option(help="No dimmer cells.")] = None,
+    baseline: Annotated[
+        int, Option(metavar="FRAMES", help="In a movie, how many come before the response.")
+    ] = 1,
     list_measures: Annotated[
         bool, Option("--list", help="List the measures that this project has.")
     ] = False,
@@ -76,6 +80,7 @@ def compare(
         max_area=max_area,
         expressing=expressing,
         min_brightness=min_brightness,
+        **({"baseline": baseline} if ":" in measure and baseline != 1 else {}),
     )
     tables = {
         name: table if opened.conditions else table.drop(columns="condition")

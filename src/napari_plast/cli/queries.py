@@ -33,6 +33,7 @@ class Part(StrEnum):
     PROTEINS = auto()
     FIELDS = auto()
     SPOTS = auto()
+    TRACKS = auto()
 
 
 def open_project(path: Path, condition: str | None = None) -> "Project":
@@ -148,7 +149,7 @@ def export(
         str | None, Option(metavar="NAME", help="For spots: this marker's, not the protein's.")
     ] = None,
 ) -> None:
-    """Write a project's cells, spots, profiles or masks for other tools."""
+    """Write a project's cells, spots, tracks, profiles or masks for other tools."""
     opened = open_project(project, condition)
     opened.export(part, out, metadata_prefix=metadata_prefix, overwrite=overwrite, marker=marker)
     say(f"Wrote the {part} to {out}.")

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,10 +90,20 @@ def simulate(
         str, Option(metavar="COMPARTMENT", help="Add a second colour that shows this.")
     ] = "",
     planes: Annotated[int, Option(help="Make the fluorescence a Z-stack of so many.")] = 1,
+    frames: Annotated[
+        int | None, Option(help="Write six movies of one strain instead, of so many frames.")
+    ] = None,
 ) -> None:
     """Write a simulated yeast screen with known truth."""
+    from napari_plast.simulation.movie import MovieDesign, simulate_movies
     from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 
+    if frames is not None:
+        with showing_progress() as progress:
+            report = partial(progress, "Simulating")
+            simulate_movies(folder, MovieDesign(frames=frames), seed=seed, progress=report)
+        say(f"Wrote simulated movies to {folder}.")
+        return
     design = ScreenDesign(
         proteins=proteins,
         seed=seed,

@@ -39,6 +39,8 @@ class Outlines:
         From 0 to 1, for the bodies whose segmenter gave one.
     by_hand
         The bodies that the user has drawn or reshaped.
+    mended
+        In a movie, the bodies that were drawn or reshaped after those of the frames around.
     diameter, is_foreign
         Where cells were sought in the signal: their typical width, and whether it shows something
         other than yeast.
@@ -52,6 +54,7 @@ class Outlines:
     verdicts: Mapping[int, bool] = field(default_factory=dict)
     confidence: Mapping[int, float] = field(default_factory=dict)
     by_hand: frozenset[int] = frozenset()
+    mended: frozenset[int] = frozenset()
     diameter: float | None = None
     is_foreign: bool = False
     spots: tuple[SpotEdit, ...] = ()

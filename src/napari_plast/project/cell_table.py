@@ -66,12 +66,18 @@ def stream_cells(
     samples: Collection[Sample] | None = None,
     columns: Sequence[str] | None = None,
     dropped: bool = False,
+    every_frame: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    """Give `tabulate_cells` of some stored samples, or of all, a few whole samples at a time."""
+    """Give `tabulate_cells` of some stored samples, or of all, a few at a time.
+
+    Of a movie there is only the first frame, unless ``every_frame`` is asked for.
+    """
     features = store.require_recipe().features
+    store.require_whole()
+    read = store.results.read_frames if every_frame else store.results.read_samples
     waiting: list[MeasuredField] = []
     rows = 0
-    for fields in store.read_samples(samples):
+    for fields in read(store.read_records(samples), features):
         if rows > _ROWS_PER_CHUNK:
             yield tabulate_cells(waiting, features, columns, dropped)
             waiting, rows = [], 0
@@ -81,10 +87,13 @@ def stream_cells(
 
 
 def read_cell_table(
-    store: Store, samples: Collection[Sample] | None, columns: Sequence[str]
+    store: Store,
+    samples: Collection[Sample] | None,
+    columns: Sequence[str],
+    every_frame: bool = False,
 ) -> pd.DataFrame:
     """Give the kept cells of `stream_cells` as one table, with a few of their features."""
-    return pd.concat(stream_cells(store, samples, columns), ignore_index=True)
+    return pd.concat(stream_cells(store, samples, columns, False, every_frame), ignore_index=True)
 
 
 def find_diameters(fields: Sequence[MeasuredField]) -> Vector:

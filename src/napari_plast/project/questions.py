@@ -29,12 +29,20 @@ if TYPE_CHECKING:
     from napari_plast.analysis.pairs import PairStudy
     from napari_plast.parallel.workers import Progress
     from napari_plast.patterns.calling import Location
+    from napari_plast.project.movies.group import Movies
     from napari_plast.project.outputs.pictures import CellPicture, CellPlace
     from napari_plast.project.search.locating import Locations
 
 
 class Questions(ProjectView):
     """The part of `Project` that only reads, which is all that its figures and report need."""
+
+    @property
+    def movies(self) -> "Movies":
+        """The ``tracks`` of cells in movies, their ``traces``, and the edits of tracks."""
+        from napari_plast.project.movies.group import Movies
+
+        return Movies(self)
 
     def summary(self) -> list[str]:
         """Say what the project holds, and what failed or was left out, a sentence to a line."""
@@ -266,7 +274,8 @@ class Questions(ProjectView):
 
         Returns
         -------
-        A row per field: ``field``, ``protein``, ``plate``, ``well``, ``replicate``, ``done``, the
+        A row per field: ``field``, ``protein``, ``plate``, ``well``, ``replicate``; in movies its
+        ``position``, ``frame`` and ``time`` in seconds; ``done``, the
         numbers of kept ``cells`` and of ``dropped`` ones, the segmenter's ``confidence``,
         ``corrected``, the ``error`` if it failed, and ``notes``. Where any field has them, also an
         estimate of the cells ``missed``, the ``doubt`` in its outlines, and ``checked``. Last comes
@@ -348,7 +357,7 @@ class Questions(ProjectView):
         ----------
         part
             The table of `cells`, `profiles`, `means`, `proteins` or `fields`, by that name; that
-            of ``spots``; or ``masks`` or ``rois``.
+            of ``spots`` or ``tracks``; or ``masks`` or ``rois``.
         out
             A folder for outlines, or a file ending in .csv, .tsv, .parquet or .xlsx.
         metadata_prefix
@@ -376,6 +385,8 @@ class Questions(ProjectView):
 
                 key = find_channel(store.require_recipe(), marker)
                 write_table(tabulate_spots(store, chosen, key), path)
+            elif part == "tracks":
+                write_table(self.movies.stream_tracks(), path)
             elif part in ("profiles", "means"):
                 write_profiles(getattr(self, part)(), path, metadata_prefix)
             elif part in ("proteins", "fields"):
@@ -414,13 +425,15 @@ class Questions(ProjectView):
         Parameters
         ----------
         measure
-            One of `list_measures`, such as ``nuclear_ratio``.
+            One of `list_measures`, such as ``nuclear_ratio``. For movies, add ``:peak``,
+            ``:trough``, ``:mean``, ``:time_to_peak`` or ``:responds`` to sum up each cell's trace.
         reference
             A condition, a protein or a sample; by default the one named like a control.
         options
             The ``proteins`` to keep; the ``marker`` that is meant, if there are several; whether
             the test is ``paired``; and which cells count:
-            ``budded``, ``min_area``, ``max_area``, ``expressing`` and ``min_brightness``.
+            ``budded``, ``min_area``, ``max_area``, ``expressing`` and ``min_brightness``. A
+            response is a change from the first ``baseline`` frames, by default one.
 
         Examples
         --------
@@ -430,8 +443,14 @@ class Questions(ProjectView):
         from napari_plast.project.conditions.comparing import compare_measure
         from napari_plast.project.markers.answers import describe_marker_measure
         from napari_plast.project.markers.measures import name_column
+        from napari_plast.project.movies.summaries import compare_summary
 
-        measure = name_column(self.store.require_recipe(), measure, options.pop("marker", None))
+        recipe, summary = self.store.require_recipe(), None
+        if ":" in measure and measure not in recipe.features.columns:
+            measure, _, summary = measure.rpartition(":")
+        measure = name_column(recipe, measure, options.pop("marker", None))
+        if summary is not None:
+            return compare_summary(self, measure, summary, reference, **options)
         found = compare_measure(self, measure, reference, **options)
         samples = list(map(Sample, found.table["protein"], found.table["condition"]))
         said = describe_marker_measure(self.store, samples, found.measure.name)

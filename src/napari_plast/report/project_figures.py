@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from napari_plast.analysis.embedding import Layout, embed_profiles
 from napari_plast.analysis.heat_map import arrange_heat_map
+from napari_plast.analysis.traces import Traces
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
@@ -18,7 +19,7 @@ from napari_plast.project.outputs.pictures import CellPlace
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.teach import Teaching
-from napari_plast.report import figures
+from napari_plast.report import figures, trace_plots
 from napari_plast.report.cell_panel import (
     MOST_CELLS,
     MOST_SAMPLES,
@@ -149,6 +150,42 @@ class Figures:
     def confusion(self, out: AnyPath | None = None) -> Figure:
         """Show how well the taught classes are told apart; see `Teaching.assess`."""
         return self._keep(plan_confusion(Teaching(self._project).assess()).make_figure(), out)
+
+    def traces(self, measure: str | Traces, out: AnyPath | None = None) -> Figure:
+        """Show each sample over time: the mean of its replicates, with the 95% interval.
+
+        ``measure`` is a name, or what `Movies.traces` gave.
+        """
+        return self._keep(trace_plots.plan_mean_traces(self._trace(measure)).make_figure(), out)
+
+    def trace_heat_map(self, measure: str | Traces, out: AnyPath | None = None) -> Figure:
+        """Show each cell over time, as a row of colours."""
+        return self._keep(trace_plots.plan_trace_heat_map(self._trace(measure)).make_figure(), out)
+
+    def filmstrip(
+        self,
+        measure: str | Traces,
+        out: AnyPath | None = None,
+        position: str | None = None,
+        track: int | None = None,
+    ) -> Figure:
+        """Show one cell of a movie in eight frames, over its trace; by default a typical one."""
+        traces, movies = self._trace(measure), self._project.movies
+        if position is None and track is not None:
+            if len(positions := movies.positions) > 1:
+                raise PlastError(f"Name the position of that track: {list_some(positions, 8)}.")
+            position = positions[0]
+        if position is None or track is None:
+            is_there = traces.cells["position"].isin([position] if position else movies.positions)
+            if not is_there.any():
+                raise PlastError(f"No cell in {position or 'these movies'} has this measure.")
+            own = replace(traces, cells=traces.cells[is_there])
+            position, track = trace_plots.choose_typical_track(own)
+        pictures = movies.picture_track(position, track)
+        return self._keep(trace_plots.draw_filmstrip(pictures, traces, position, track), out)
+
+    def _trace(self, measure: str | Traces) -> Traces:
+        return self._project.movies.traces(measure) if isinstance(measure, str) else measure
 
     def _keep(self, figure: Figure, out: AnyPath | None) -> Figure:
         if out is not None:

@@ -34,14 +34,14 @@ State = Literal["healthy", "dead", "saturated", "blurred"]
 _STATES: tuple[State, ...] = ("dead", "saturated", "blurred", "healthy")
 
 # Photons per pixel.
-_LAMP = 6000.0
+LAMP = 6000.0
 _DAPI = 1500.0
 _MARKER = 1000.0
 _DEAD_GLOW = 1500.0
 # Shares of the cell diameter.
 _DEFOCUS = 0.12
 _FOCUS_SPREAD = 0.012
-_HAZE = 0.2
+HAZE = 0.2
 _PLAIN_FIELD = FieldDesign()
 
 
@@ -133,11 +133,11 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
         tag = expression * paint_pattern(cell, weights, strain.traits, protein_rng, marked)
         green = _add_own_glow(cell, tag, state, design, protein_rng)
         focus = _DEFOCUS if state == "blurred" else _FOCUS_SPREAD * abs(cell_rng.normal())
-        _add_light(gfp, cell, green, focus * diameter)
-        _add_light(dapi, cell, _stain_dna(cell, state, cell_rng), focus * diameter)
+        add_light(gfp, cell, green, focus * diameter)
+        add_light(dapi, cell, stain_dna(cell, state, cell_rng), focus * diameter)
         if marked:
             marker = paint_pattern(cell, {design.marker: 1}, Traits(), marker_rng, marked)
-            _add_light(red, cell, _MARKER * marker_rng.lognormal(0, 0.3) * marker, focus * diameter)
+            add_light(red, cell, _MARKER * marker_rng.lognormal(0, 0.3) * marker, focus * diameter)
         _spoil_dic(dic, cell, state, diameter, cell_rng)
         y, x = np.subtract(mother.centre, offsets.cell).tolist()
         compartment = " + ".join(weights)
@@ -159,14 +159,14 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
 
     def expose_fluorescence(light: Image) -> Image:
         if design.planes == 1:
-            photons = render_fluorescence(light, blur, _HAZE)[None]
+            photons = render_fluorescence(light, blur, HAZE)[None]
         else:
-            photons = render_stack(light, depth, design.planes, blur, _HAZE)
+            photons = render_stack(light, depth, design.planes, blur, HAZE)
         return expose((photons + acquisition.background) * shading, acquisition, camera_rng)
 
     stacks: dict[str, Image] = {
         Role.SIGNAL: expose_fluorescence(displace(gfp, to_signal)),
-        Role.CELL: expose(_LAMP * dic * shading, acquisition, camera_rng)[None],
+        Role.CELL: expose(LAMP * dic * shading, acquisition, camera_rng)[None],
         Role.NUCLEUS: expose_fluorescence(displace(dapi, to_nucleus)),
     }
     if design.marker:
@@ -206,7 +206,7 @@ def _add_own_glow(
     return green
 
 
-def _stain_dna(cell: Anatomy, state: State, rng: Generator) -> Matrix:
+def stain_dna(cell: Anatomy, state: State, rng: Generator) -> Matrix:
     uptake = _DAPI * rng.lognormal(0, 0.2)
     if state == "dead":
         return 1.5 * uptake * cell.inside * cell.cytosol**0.5
@@ -215,7 +215,7 @@ def _stain_dna(cell: Anatomy, state: State, rng: Generator) -> Matrix:
     return uptake * (chromatin * cell.mottle(rng, 0.08) + nucleoids + 0.05 * cell.cytosol)
 
 
-def _add_light(image: Image, cell: Anatomy, light: Matrix, blur: float) -> None:
+def add_light(image: Image, cell: Anatomy, light: Matrix, blur: float) -> None:
     """Add a cell's light, blurred beyond its window, as far as the image goes."""
     margin = int(3 * blur) + 1
     padded = np.zeros([size + 2 * margin for size in light.shape], np.float32)

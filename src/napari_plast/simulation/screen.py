@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from string import ascii_uppercase
@@ -58,13 +59,20 @@ def simulate_screen(
     folder, strains = Path(folder), plan_strains(design)
     if design.control and not design.autofluorescence:
         design = replace(design, autofluorescence=_AUTOFLUORESCENCE_WITH_CONTROL)
+    with drafting(folder) as draft:
+        _write_screen(draft, design, strains, progress)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Give a hidden folder, whose files become those of a new or empty one if all goes well."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise PlastError(f"{folder} is not an empty folder; choose a new or empty one.")
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder) as hidden:
             draft = Path(hidden)
-            _write_screen(draft, design, strains, progress)
+            yield draft
             for part in sorted(draft.iterdir()):
                 part.rename(folder / part.name)
     except OSError as error:

@@ -125,9 +125,7 @@ class ScreenPanel(Panel):
         settings = self.bench.settings
         channels = advice.channels or settings.input.channels
         inputs = {"channels": channels, "pattern": advice.pattern or settings.input.pattern}
-        self.bench.change_settings(
-            {"input": inputs, "read": {"time": advice.time or settings.read.time}}
-        )
+        self.bench.change_settings({"input": inputs})
 
     def _choose_target(self) -> None:
         if folder := self.ask_folder("A new, empty folder for the project"):

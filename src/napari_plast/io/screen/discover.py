@@ -41,7 +41,7 @@ def settle_screen(
 ) -> Screen:
     """Make the screen of what was surveyed."""
     require_time(survey.found.times, read)
-    ask_questions(survey, settings, read)
+    ask_questions(survey, settings)
     screen = assign_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
     screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)

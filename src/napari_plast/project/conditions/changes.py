@@ -36,7 +36,8 @@ class _Condition:
     def __init__(self, project: ProjectView, columns: Sequence[str]) -> None:
         self.project, self.columns = project, list(columns)
         self.samples = {sample.protein: sample for sample in project.list_samples()}
-        self.places = pd.DataFrame(map(vars, project.store.read_records(self.samples.values())))
+        records = project.store.read_records(self.samples.values())
+        self.places = pd.DataFrame(map(vars, project.store.results.take_first_frames(records)))
         recipe = project.store.require_recipe()
         self.is_imaged = recipe.has_cells and not recipe.features.is_imported
         self._dim = set(project.queries().fit.dim)
@@ -135,6 +136,7 @@ def compare_conditions(
     else:
         table = rank(whole_fields.doubt_scales(before, after, pairs))
     notes += [note for one in (first, second) for note in describe_replicates(one.places)]
+    notes += [*before.store.movies.notes, *after.store.movies.notes]
     table.attrs["notes"] += tuple(dict.fromkeys(notes))
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])

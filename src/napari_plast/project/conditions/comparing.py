@@ -1,6 +1,6 @@
 """Comparing a measure of a project's cells between its samples."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -94,10 +94,11 @@ def compare_measure(
     reference: str | None = None,
     proteins: Collection[str] = (),
     paired: bool | None = None,
+    test: Callable[..., Comparison] = compare_samples,
     **filters: Any,
 ) -> Comparison:
-    """Compare a measure between samples; see `Project.comparison`."""
-    chosen, cell_filter = _choose_measure(project, measure), CellFilter(**filters)
+    """Compare a measure between samples; see `Project.comparison`. ``test`` is given the cells."""
+    chosen, cell_filter = choose_measure(project, measure), CellFilter(**filters)
     queries, features = project.queries(), project.store.require_recipe().features
     if cell_filter != CellFilter() and _find_obstacle(project, "brightness"):
         raise PlastError("Cells can be filtered only in a project that outlined them itself.")
@@ -112,21 +113,10 @@ def compare_measure(
         proteins = [*proteins, reference] if proteins and reference in known else proteins
     samples = project.list_samples(*proteins)
 
-    sizes = read_pixel_sizes(project.store, project.store.read_records(samples))
-    microns = [size.microns for size in sizes.values()] or [1]
-    if chosen.name == "area" and max(microns) > 1.01 * min(microns):
-        raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
     columns, derive = list(_list_features(chosen, features)), partial(_derive, chosen)
-    cells = read_cell_table(project.store, samples, columns)
+    cells = read_values(project, chosen, samples)
     if is_taught := isinstance(chosen, taught.ClassMeasure):
         derive = partial(taught.predict_class_measure, project.lesson, chosen)
-        cells["value"] = taught.read_class_measure(project.lesson, cells, chosen)
-    else:
-        cells["value"] = (
-            derive(cells[columns].to_numpy())[:, 0] if columns else _read_plain(cells, chosen)
-        )
-    if chosen is _AREA_UM2:
-        cells["value"] *= cells["field"].map({n: size.microns**2 for n, size in sizes.items()})
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
@@ -152,7 +142,7 @@ def compare_measure(
     picks_bright = cell_filter.expressing or cell_filter.min_brightness is not None
     blank = dim if chosen.name in _OF_PATTERN and not picks_bright else set()
     compare = partial(
-        compare_samples,
+        test,
         table.astype({"cell": int}),
         chosen,
         samples,
@@ -172,11 +162,34 @@ def compare_measure(
         comparison = compare()
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
-    comparison.table.attrs["notes"] += project.notes
+    comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
     return comparison
 
 
-def _choose_measure(project: ProjectView, name: str) -> Measure:
+def read_values(
+    project: ProjectView, measure: Measure, samples: Collection[Sample], every_frame: bool = False
+) -> pd.DataFrame:
+    """Give the table of some samples' cells, with a measure's ``value`` and its features."""
+    sizes = read_pixel_sizes(project.store, project.store.read_records(samples))
+    microns = [size.microns for size in sizes.values()] or [1]
+    if measure.name == "area" and max(microns) > 1.01 * min(microns):
+        raise PlastError("These images' pixels differ in size, so compare area_um2 and not area.")
+    columns = list(_list_features(measure, project.store.require_recipe().features))
+    cells = read_cell_table(project.store, samples, columns, every_frame)
+    if isinstance(measure, taught.ClassMeasure):
+        cells["value"] = taught.read_class_measure(project.lesson, cells, measure)
+    elif columns:
+        cells["value"] = _derive(measure, cells[columns].to_numpy())[:, 0]
+    else:
+        cells["value"] = _read_plain(cells, measure)
+    if measure is _AREA_UM2:
+        cells["value"] *= cells["field"].map({n: size.microns**2 for n, size in sizes.items()})
+    return cells
+
+
+def choose_measure(project: ProjectView, name: str) -> Measure:
+    """Give the measure that a name means, or say why it cannot be had."""
+
     def spell(text: str) -> str:
         return text.strip().casefold().replace(" ", "_").replace("-", "_")
 

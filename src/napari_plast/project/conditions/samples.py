@@ -62,7 +62,8 @@ class ImagedSamples:
 
     def __init__(self, project: ProjectView) -> None:
         self._store, self._recipe = project.store, project.store.require_recipe()
-        self._records = {record.id: record for record in self._store.read_records()}
+        records = self._store.results.take_first_frames(self._store.read_records())
+        self._records = {record.id: record for record in records}
         self._acquisitions = self._store.results.read_acquisitions(self._records.values())
         self._sizes = read_pixel_sizes(self._store, self._records.values())
         self._remeasurer = Remeasurer(self._store)

@@ -31,7 +31,7 @@ def tabulate_cells(
     about += _OF_MOVIES if _list_used(records, ["position"]) else ()
     metadata = tabulate_metadata(records)
     unused = [name for name in FIELD_COLUMNS if name not in (*about, *features.columns)]
-    for table in stream_cells(store, samples, dropped=True):
+    for table in stream_cells(store, samples, dropped=True, every_frame=True):
         given = metadata.reindex(table["field"])
         yield _add_columns(table.drop(columns=unused), given, len(about))
 
@@ -65,6 +65,10 @@ def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
         table.insert(list(table).index("missed") + 1, "doubt", doubt)
     table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
     table["notes"] = [" ".join(notes) for notes in table["notes"]]
+    if store.movies.notes:
+        rows = {r.id: (r.position, r.frame, r.seconds) for r in store.read_records()}
+        frames = pd.DataFrame(map(rows.get, table["field"]), columns=["position", "frame", "time"])
+        table = _add_columns(table, frames.astype({"time": float}), table.columns.get_loc("done"))
     metadata = tabulate_metadata(store.read_described()).reindex(table["field"], fill_value="")
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
     unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]

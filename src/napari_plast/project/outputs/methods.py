@@ -14,6 +14,7 @@ from napari_plast.model import Role
 from napari_plast.patterns.calling import SURE
 from napari_plast.phrases import count, join_words
 from napari_plast.project.markers.wording import describe_methods
+from napari_plast.project.outputs.movie_methods import describe_movies
 from napari_plast.project.outputs.summary import describe_diameters
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import Queries
@@ -68,6 +69,7 @@ def write_methods(project: ProjectView, queries: Queries) -> str:
             f"{'was' if len(status) == 1 else 'were'} analysed with {tool}.",
             *_describe_images(recipe, taken),
             *(_describe_cells(records, recipe, status, taken) if recipe.has_cells else ()),
+            *describe_movies(project.store, records),
             _describe_features(recipe),
             *describe_methods(recipe),
         ]

@@ -29,7 +29,9 @@ def summarise_project(store: Store) -> list[str]:
     report = InputReport(**json.loads(store.database.read_fact("input") or "{}"))
     fit = store.profiles.read()
     profiled = set(fit.profiles.proteins if fit else ())
-    rows = count(int(status["cells"].sum()), recipe.features.rows)
+    records = store.read_records()
+    profiled_from = status["field"].isin([r.id for r in store.results.take_first_frames(records)])
+    rows = count(int(status.loc[profiled_from, "cells"].sum()), recipe.features.rows)
     lines = [
         f"{count(len(profiled), 'sample' if any(status['condition']) else 'protein')} profiled, "
         f"from {rows} × {len(recipe.features.columns)} features."
@@ -37,7 +39,7 @@ def summarise_project(store: Store) -> list[str]:
     if conditions := store.list_conditions():
         lines.append(f"Conditions: {list_some([name or '(none)' for name in conditions], 10)}.")
     if not recipe.features.is_imported:
-        acquisitions = store.results.read_acquisitions(store.read_records())
+        acquisitions = store.results.read_acquisitions(records)
         lines += _describe_fields(status, recipe, list(acquisitions.values()))
         lines += _describe_settings(store, recipe)
     if not store.is_whole:
@@ -51,7 +53,7 @@ def summarise_project(store: Store) -> list[str]:
         lines.append(f"No brighter than {floor}, so given no compartment: {list_some(fit.dim)}.")
     lines += list_by_reason("Incomplete, not run", report.incomplete)
     lines += list_by_reason("Left out", report.ignored)
-    return [*lines, *report.notes]
+    return [*lines, *report.notes, *store.movies.notes]
 
 
 def describe_diameters(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> str:

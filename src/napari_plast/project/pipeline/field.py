@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.acquisition import FieldAcquisition
+from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.footing import measure_footing
-from napari_plast.imaging.outlines import Outlines
+from napari_plast.imaging.objects import Objects
+from napari_plast.imaging.outlines import Outlines, Shift
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import (
     find_cells,
@@ -28,7 +31,7 @@ from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction
 from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
-from napari_plast.project.store.results import FieldResult
+from napari_plast.project.store.results import BODY, FieldResult
 from napari_plast.project.store.stamps import Pixels, digest_pixels
 from napari_plast.settings import Settings
 
@@ -131,6 +134,8 @@ def process_together(
         _outline_view(view, decode_outlines(job.automatic) if job.automatic else None)
         for view, job in zip(views, jobs, strict=True)
     ]
+    if not any(job.feature_sets for job in jobs):
+        return list(map(_describe_outlines, views, jobs))
     views = [view.with_correction(job.correction) for view, job in zip(views, jobs, strict=True)]
     return measure_views(views, jobs)
 
@@ -201,6 +206,21 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
     return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
 
 
+def _describe_outlines(view: FieldView, job: Job) -> FieldResult:
+    tiff = encode_outlines(view.automatic) if view.automatic else None
+    return FieldResult(job.field.id, job.key, job.outline_key, pixels=view.pixels, automatic=tiff)
+
+
+def _list_bodies(outlines: Outlines, shift: Shift) -> NDArray[np.void]:
+    objects = Objects(outlines.bodies)
+    table = np.zeros(len(objects), BODY)
+    table["body"], table["area"] = objects.ids, objects.area
+    table["cell"] = resolve_links(objects.ids, outlines.links)
+    table["y"], table["x"] = np.divide(objects.sum_coordinates(), objects.area) + np.c_[[*shift]]
+    table["mended"] = np.isin(objects.ids, list(outlines.mended - outlines.by_hand))
+    return table
+
+
 def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> FieldResult:
     sets = view.recipe.require_feature_sets()
     return FieldResult(
@@ -219,6 +239,9 @@ def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> 
         correction=view.correction.key,
         checked=view.checked,
         missed=view.cells.missed if view.cells else 0,
+        bodies=_list_bodies(view.outlines, view.prepared.shifts.cell)
+        if job.field.position and view.outlines
+        else None,
     )
 
 

@@ -14,7 +14,7 @@ class Job:
     """One field to measure, the keys of the sets that it lacks, and the keys to store it under.
 
     ``folder`` is the number of its folder in the recipe. ``automatic`` are its automatic outlines,
-    encoded, if they still hold.
+    encoded, if they still hold. A job that lacks no set is only to be outlined.
     """
 
     field: Field

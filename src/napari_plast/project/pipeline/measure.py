@@ -1,7 +1,7 @@
 """Measuring fields on workers: into a project, where no result is stored yet, or into memory."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,14 +12,16 @@ from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.finding import FoundFields
 from napari_plast.project.pipeline.job import Job
+from napari_plast.project.pipeline.movies import mend_movies
 from napari_plast.project.pipeline.tasks import process_fields
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
+from napari_plast.project.store.movies import FIRST_FRAMES
 from napari_plast.project.store.results import FieldResult, MeasuredField
 from napari_plast.project.store.store import Store
 
-MEASURING = "Measuring fields"
+MEASURING, OUTLINING, MENDING = "Measuring fields", "Outlining frames", "Following cells"
 # Each write waits for the disk. A run that is killed loses no more than this.
 _SECONDS_BETWEEN_WRITES = 2
 
@@ -32,11 +34,27 @@ def measure_into_store(
     store: Store, found: FoundFields, recipe: Recipe, workers: Workers, progress: Progress
 ) -> tuple[list[FieldRecord], int]:
     """Give each field with its result or its error, and the number that had to be measured."""
+    keys = {number: ResultKeys(recipe, number) for number in recipe.folders}
+    outline_keys = {
+        field.id: keys[record.folder].for_outlines(field, record.stamps)
+        for field in found.fields
+        for record in [found.records[field.id]]
+    }
     errors: dict[str, str] = {}
     measured: set[str] = set()
+    if recipe.has_cells and (frames := [field for field in found.fields if field.position]):
+        # A frame's outlines are mended from those around it, so all are found before any is used.
+        own = {field.id: outline_keys[field.id] for field in frames}
+        known = store.results.read_pixels(own.values())
+        jobs = [Job(f, (), found.records[f.id].folder, outline_key=own[f.id]) for f in frames]
+        if waiting := [job for job in jobs if job.outline_key not in known]:
+            store.database.write_facts(running="yes")
+            errors = _run_jobs(store, recipe, waiting, workers, partial(progress, OUTLINING))
+        own = {name: key for name, key in own.items() if name not in errors}
+        outline_keys |= mend_movies(store, found, recipe, own, workers, partial(progress, MENDING))
     # A correction is found by a field's pixels, which the first round gets to know.
     for stage in (MEASURING, "Applying corrections"):
-        jobs = _plan_jobs(store, found, recipe)
+        jobs = _plan_jobs(store, found, recipe, keys, outline_keys)
         waiting = [job for job in jobs if job.feature_sets and job.field.id not in errors]
         if not waiting:
             break
@@ -60,13 +78,20 @@ def measure_into_store(
 def measure_unstored(
     fields: Sequence[Field], recipe: Recipe, workers: Workers, progress: Progress
 ) -> tuple[list[MeasuredField], list[str]]:
-    """Measure fields as a run does, by the recipe's folder 0, and give notes on those that fail."""
+    """Measure fields as a run does, by the recipe's folder 0, and give notes on those that fail.
+
+    Of a movie only the first frame is measured, so that each cell counts once.
+    """
+    first = {
+        one.position: one for one in sorted(fields, key=lambda one: -one.frame) if one.position
+    }
+    fields = [field for field in fields if first.get(field.position, field) is field]
     results: dict[str, FieldResult] = {}
     jobs = [Job(field, recipe.features.keys) for field in fields]
     for some in workers.map(partial(process_fields, recipe), jobs, len(jobs), _lose):
         results |= {result.field: result for result in some}
         progress(MEASURING, len(results), len(jobs))
-    measured, notes = [], []
+    measured, notes = [], [FIRST_FRAMES] if first else []
     for field in fields:
         if (result := results[field.id]).error:
             notes.append(f"{field.id} was left out. {result.error}")
@@ -76,13 +101,14 @@ def measure_unstored(
     return measured, notes
 
 
-def _plan_jobs(store: Store, found: FoundFields, recipe: Recipe) -> list[Job]:
-    keys = {number: ResultKeys(recipe, number) for number in recipe.folders}
+def _plan_jobs(
+    store: Store,
+    found: FoundFields,
+    recipe: Recipe,
+    keys: Mapping[int, ResultKeys],
+    outline_keys: Mapping[str, str],
+) -> list[Job]:
     records, stored = found.records, store.results.list_measured()
-    outline_keys = {
-        field.id: keys[records[field.id].folder].for_outlines(field, records[field.id].stamps)
-        for field in found.fields
-    }
     pixels = store.results.read_pixels(outline_keys.values()) if recipe.has_cells else {}
     corrections = store.corrections.assign({n: pixels.get(k, {}) for n, k in outline_keys.items()})
     jobs = []

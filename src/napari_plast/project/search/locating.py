@@ -96,7 +96,7 @@ def locate_project(
             f"{store.folder.path} was imported from a table, and naming a compartment needs "
             "images; locate their folder, or give the project a catalog and map it."
         )
-    notes: list[str] = []
+    notes = list(store.movies.notes)
     model, features = store.profiles.read_model(), _READ_PATTERNS
     limits = model.control if model else {}
     measured: Iterable[Sequence[MeasuredField]]

@@ -35,8 +35,9 @@ _SCHEMA = (
     """TABLE spots (result TEXT, feature_set TEXT, channel TEXT, cell INTEGER, x REAL, y REAL,
         z REAL, size REAL, intensity REAL, by_hand INTEGER)""",
     "INDEX spots_by_result ON spots (result, feature_set)",
-    """TABLE tracks (field TEXT, body INTEGER, track INTEGER, mother INTEGER, x REAL, y REAL,
-        PRIMARY KEY (field, body)) WITHOUT ROWID""",
+    "TABLE mended (found TEXT PRIMARY KEY, movie TEXT, key TEXT)",
+    "TABLE bodies (result TEXT PRIMARY KEY, data BLOB)",
+    "TABLE tracks (position TEXT PRIMARY KEY, key TEXT, data BLOB)",
     # Only the cells of taught classes that are left out. The others' are worked out when asked for.
     """TABLE classes (result TEXT, cell INTEGER, class TEXT,
         PRIMARY KEY (result, cell)) WITHOUT ROWID""",

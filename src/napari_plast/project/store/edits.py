@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_plast.arrays import Labels
 from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
 from napari_plast.model import Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
@@ -95,12 +96,17 @@ def pin_verdicts(outlines: Outlines) -> tuple[tuple[int, int, bool], ...]:
     """Tie each verdict to a point in its cell, so that it holds when cells are numbered anew."""
     points = []
     for cell, keep in sorted(outlines.verdicts.items()):
-        inside = np.argwhere(outlines.bodies == cell)
         is_bud = cell in outlines.links and (outlines.bodies == outlines.links[cell]).any()
-        if len(inside) and not is_bud:
-            y, x = inside[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()].tolist()
-            points.append((y, x, bool(keep)))
+        if (outlines.bodies == cell).any() and not is_bud:
+            points.append((*find_inner_point(outlines.bodies, cell), bool(keep)))
     return tuple(points)
+
+
+def find_inner_point(labels: Labels, body: int) -> tuple[int, int]:
+    """Give the pixel of a body that is nearest to its centre."""
+    inside = np.argwhere(labels == body)
+    y, x = inside[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()].tolist()
+    return y, x
 
 
 def _has_same_bodies(first: Outlines, second: Outlines) -> bool:

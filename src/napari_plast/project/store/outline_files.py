@@ -11,6 +11,7 @@ import tifffile
 from napari_plast.imaging.outlines import Outlines
 
 _TABLES = ("links", "verdicts", "confidence")
+_SETS = ("by_hand", "mended")
 _SOUGHT = ("diameter", "is_foreign")
 
 
@@ -29,7 +30,7 @@ def encode_outlines(
         name: {int(id_): np.asarray(value).item() for id_, value in getattr(outlines, name).items()}
         for name in _TABLES
     }
-    by_hand = {"by_hand": sorted(map(int, outlines.by_hand))} if outlines.by_hand else {}
+    sets = {name: sorted(map(int, ids)) for name in _SETS if (ids := getattr(outlines, name))}
     sought = {name: value for name in _SOUGHT if (value := getattr(outlines, name))}
     buffer = io.BytesIO()
     tifffile.imwrite(
@@ -38,7 +39,7 @@ def encode_outlines(
         photometric="minisblack",
         compression=compression,
         compressionargs={"level": 1},
-        description=json.dumps({**(about or {}), **tables, **by_hand, **sought}, sort_keys=True),
+        description=json.dumps({**(about or {}), **tables, **sets, **sought}, sort_keys=True),
         metadata=None,
         rowsperstrip=len(outlines.bodies),
         maxworkers=1,
@@ -54,9 +55,9 @@ def decode_outlines(data: bytes) -> Outlines:
     tables: dict[str, Any] = {
         name: {int(id_): v for id_, v in described[name].items()} for name in _TABLES
     }
-    by_hand = frozenset(described.get("by_hand", ()))
+    tables |= {name: frozenset(described.get(name, ())) for name in _SETS}
     sought = {name: described[name] for name in _SOUGHT if name in described}
-    return Outlines(bodies, nuclei[0] if nuclei else None, **tables, by_hand=by_hand, **sought)
+    return Outlines(bodies, nuclei[0] if nuclei else None, **tables, **sought)
 
 
 def decode_description(data: bytes) -> dict[str, Any]:

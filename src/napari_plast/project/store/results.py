@@ -11,6 +11,8 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,11 @@ from napari_plast.project.store.stamps import Pixels
 
 CellColumns = Mapping[str, NDArray[Any]]
 """The columns of a `CellTable`. There are none unless cells were outlined."""
+
+BODY = np.dtype(
+    [("body", "<i4"), ("cell", "<i4"), ("y", "<f8"), ("x", "<f8"), ("area", "<i4"), ("mended", "?")]
+)
+"""A body in a movie's frame: the cell that it is part of, and its centre in the signal."""
 
 _ROWS_PER_READ = 5000
 _KINDS = {"INTEGER": np.int64, "REAL": np.float64, "TEXT": np.str_}
@@ -65,6 +72,8 @@ class FieldResult:
         The key of the correction that was applied, and whether the user has checked the field.
     missed
         About how many cells are in view with no outline.
+    bodies
+        In a frame of a movie, a `BODY` for each.
     """
 
     field: str
@@ -83,6 +92,7 @@ class FieldResult:
     correction: str = ""
     checked: bool = False
     missed: int = 0
+    bodies: NDArray[np.void] | None = None
 
     def join(self, features: FeatureColumns) -> Matrix:
         """Give the sets side by side."""
@@ -195,6 +205,7 @@ class Results:
         """Give each sample's measured fields in turn, holding a few thousand cells at a time.
 
         The cells of a taught class that is left out count as dropped, unless ``with_left_out``.
+        Of a movie there is only the first frame that kept any, so that each cell counts once.
         """
         samples: dict[Sample, list[FieldRecord]] = defaultdict(list)
         for record in sorted(records, key=lambda record: (record.sample, record.id)):
@@ -203,12 +214,26 @@ class Results:
         kept = self.count_kept(record for listed in samples.values() for record in listed)
         waiting: list[list[FieldRecord]] = []
         rows = 0
-        for listed in samples.values():
+        for listed in (_take_first_frames(own, kept) for own in samples.values()):
             waiting.append(listed)
             if (rows := rows + sum(kept.get(r.result, 0) + 1 for r in listed)) >= _ROWS_PER_READ:
                 yield from self._read_fields(waiting, features, with_left_out)
                 waiting, rows = [], 0
         yield from self._read_fields(waiting, features, with_left_out)
+
+    def take_first_frames(self, records: Sequence[FieldRecord]) -> list[FieldRecord]:
+        """Give the still fields, and of each movie the frame that `read_samples` would."""
+        return _take_first_frames(records, self.count_kept(r for r in records if r.position))
+
+    def read_frames(
+        self, records: Iterable[FieldRecord], features: FeatureColumns, with_left_out: bool = False
+    ) -> Iterator[list[MeasuredField]]:
+        """Give all measured fields by sample, a movie's every frame too, a few at a time."""
+        measured = sorted((r for r in records if r.result), key=lambda r: (r.sample, r.id))
+        kept = self.count_kept(measured)
+        rows = np.cumsum([kept.get(record.result, 0) + 1 for record in measured])
+        for _, some in groupby(zip(rows // _ROWS_PER_READ, measured, strict=True), itemgetter(0)):
+            yield from self._read_fields([[record for _, record in some]], features, with_left_out)
 
     def _read_fields(
         self,
@@ -263,6 +288,16 @@ def drop_cells(field: MeasuredField, reasons: Mapping[int, str]) -> MeasuredFiel
     return dataclasses.replace(field, cells={**field.cells, "reason": after}, features=features)
 
 
+def _take_first_frames(
+    records: Sequence[FieldRecord], kept: Mapping[str, int]
+) -> list[FieldRecord]:
+    frames = sorted(
+        (r for r in records if r.position), key=lambda r: (not kept.get(r.result), r.frame)
+    )
+    first = {record.position: record for record in reversed(frames)}
+    return [record for record in records if first.get(record.position, record) is record]
+
+
 def _read_acquisitions(db: sqlite3.Connection, keys: str) -> dict[str, FieldAcquisition]:
     rows = db.execute(f"SELECT key, acquisition FROM results WHERE key {AMONG}", [keys])
     return {key: FieldAcquisition.model_validate_json(text) for key, text in rows}
@@ -294,7 +329,12 @@ def write_cells(db: sqlite3.Connection, key: str, cells: CellColumns) -> None:
 
 
 def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
-    """Store one result."""
+    """Store one result. One with no features has only been outlined."""
+    if result.pixels or result.automatic is not None:
+        found = {"key": result.outline_key, "pixels": json.dumps(result.pixels)}
+        put_rows(db, "outlines", [found | {"tiff": result.automatic}])
+    if not result.features:
+        return
     reasons = Counter(map(str, filter(None, result.cells.get("reason", ()))))
     confidences = [value for value in result.cells.get("confidence", ()) if not math.isnan(value)]
     row = {
@@ -313,9 +353,8 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
     }
     put_rows(db, "results", [row])
     write_cells(db, result.key, result.cells)
-    if result.pixels or result.automatic is not None:
-        found = {"key": result.outline_key, "pixels": json.dumps(result.pixels)}
-        put_rows(db, "outlines", [found | {"tiff": result.automatic}])
+    if result.bodies is not None:
+        put_rows(db, "bodies", [{"result": result.key, "data": result.bodies.tobytes()}])
     stored_as = dict(result.feature_keys)
     sets = (
         {
@@ -339,9 +378,12 @@ def forget_unused(db: sqlite3.Connection, keep_absent: bool) -> None:
     """
     replaced = "AND field IN (SELECT id FROM fields WHERE result != '')" if keep_absent else ""
     db.execute(f"DELETE FROM results WHERE key NOT IN (SELECT result FROM fields) {replaced}")
-    for table in ("features", "cells", "spots", "classes"):
+    for table in ("features", "cells", "spots", "classes", "bodies"):
         db.execute(f"DELETE FROM {table} WHERE result NOT IN (SELECT key FROM results)")
-    db.execute("DELETE FROM outlines WHERE key NOT IN (SELECT outline_key FROM results)")
+    db.execute("DELETE FROM mended WHERE key NOT IN (SELECT outline_key FROM results)")
+    used = "SELECT outline_key FROM results UNION SELECT found FROM mended"
+    db.execute(f"DELETE FROM outlines WHERE key NOT IN ({used})")
+    db.execute("DELETE FROM tracks WHERE position NOT IN (SELECT position FROM fields)")
 
 
 def _overtaken() -> PlastError:

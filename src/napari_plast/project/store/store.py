@@ -26,6 +26,7 @@ from napari_plast.project.store.database import (
 )
 from napari_plast.project.store.fields import FieldRecord, InputReport, read_records, write_records
 from napari_plast.project.store.folder import ProjectFolder
+from napari_plast.project.store.movies import MovieStore
 from napari_plast.project.store.profiles import Fit, ProfileStore, SampleProfile, write_profiles
 from napari_plast.project.store.results import (
     MeasuredField,
@@ -65,6 +66,7 @@ class Store:
         self.database = Database(home / DATABASE_FILE)
         self.results = Results(self.database)
         self.profiles = ProfileStore(self.database)
+        self.movies = MovieStore(self.database)
         self.corrections = Corrections(home / "corrections")
         # These change no measurement, so going back in a field's history leaves them alone.
         self.track_edits = Corrections(home / "corrections" / "tracks")

@@ -229,7 +229,7 @@ class Edition:
     def stream_cells(self, records: Iterable[FieldRecord]) -> Iterator[Cells]:
         """Give the cells of some fields, a few whole samples at a time."""
         features, waiting = self.recipe.features, []
-        for fields in self.store.results.read_samples(records, features, with_left_out=True):
+        for fields in self.store.results.read_frames(records, features, with_left_out=True):
             waiting += fields
             if (
                 len(waiting) >= _FIELDS_PER_READ

@@ -16,7 +16,6 @@ class Advice:
     meaning: str
     channels: Mapping[Role, str | tuple[str, ...]] = field(default_factory=dict)
     pattern: str | None = None
-    time: int | None = None
 
     @property
     def options(self) -> str:
@@ -25,7 +24,7 @@ class Advice:
         for role, given in self.channels.items():
             own = [given] if isinstance(given, str) else given
             words += [Remedy.CHANNEL.set_to(_quote(f"{role}={word}")) for word in own]
-        return " ".join(words + ([Remedy.TIME.set_to(self.time)] if self.time else []))
+        return " ".join(words)
 
 
 class AdviceError(PlastError):

@@ -22,27 +22,24 @@ from napari_plast.io.screen.names.rule.parts import Kind, split_parts
 from napari_plast.io.screen.survey import ScreenSurvey
 from napari_plast.model import Role
 from napari_plast.phrases import list_some
-from napari_plast.settings.inputs import InputSettings, ReadSettings
+from napari_plast.settings.inputs import InputSettings
 
 _MOST_CHOICES = 6
 
 
-def ask_questions(survey: ScreenSurvey, settings: InputSettings, read: ReadSettings) -> None:
-    """Raise `AdviceError` if a channel's role, a part of the names or the time point is open."""
-    time = 1 if survey.found.times > 1 and read.time is None else None
-    _ask_for_signal(survey, settings, time)
+def ask_questions(survey: ScreenSurvey, settings: InputSettings) -> None:
+    """Raise `AdviceError` if a channel's role, or a part of the names, is open."""
+    _ask_for_signal(survey, settings)
     # If no file shows the user's word for the signal, the names are as unclear as without it.
     is_settled = Role.SIGNAL in settings.words and (
         settings.words[Role.SIGNAL].casefold() == UNNAMED
         or any(p.signal and any(p.signal.called) for p in survey.positions)
     )
     if survey.found.layout == PLAIN and not is_settled:
-        _ask_about_parts(survey, time)
-    if time:
-        _ask_for_time(survey)
+        _ask_about_parts(survey)
 
 
-def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | None) -> None:
+def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings) -> None:
     sound = sum(not position.fault for position in survey.positions)
     open_ = [p for p in survey.positions if p.is_undecided or p.fault == NO_SIGNAL]
     if not open_ or (sound and sound >= sum(position.is_undecided for position in open_)):
@@ -77,15 +74,13 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings, time: int | N
         if len(stains) == 1 and name not in stains and Role.NUCLEUS not in channels:
             channels[Role.NUCLEUS] = choices[stains[0]]
             meaning += f" and {stains[0]} shows nuclei"
-        advice.append(Advice(meaning, channels, time=time))
+        advice.append(Advice(meaning, channels))
     if survey.found.layout == PLAIN and not asked:
-        advice += _offer_conditions(survey, open_, time)
+        advice += _offer_conditions(survey, open_)
     raise AdviceError(cause, advice, list(survey.describe_examples(open_)))
 
 
-def _offer_conditions(
-    survey: ScreenSurvey, positions: list[Position], time: int | None
-) -> list[Advice]:
+def _offer_conditions(survey: ScreenSurvey, positions: list[Position]) -> list[Advice]:
     """A word such as "nuclear", or one of two tags, may tell samples apart and be no channel."""
     named = {c.called.word.casefold(): (p, c.name) for p in positions for c in p.channels}
     words = [word for word in named if word]
@@ -95,14 +90,14 @@ def _offer_conditions(
     if not (name and position.label):
         return []
     pattern = _make_condition(survey.split_name(position, name), Meaning.CHANNEL)
-    return [Advice("every file is a signal image", pattern=pattern, time=time)]
+    return [Advice("every file is a signal image", pattern=pattern)]
 
 
 def _make_condition(parts: Sequence[NamePart], meaning: Meaning) -> str:
     return make_pattern(NamePart(t, Meaning.CONDITION if m == meaning else m) for t, m in parts)
 
 
-def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
+def _ask_about_parts(survey: ScreenSurvey) -> None:
     """Where nothing says that files are the signal, an unknown word may name another channel."""
     groups: dict[str, list[Position]] = defaultdict(list)
     for position in survey.positions:
@@ -122,7 +117,7 @@ def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
         if len(doubts) > 1 and (Kind.CONDITION not in kinds or Kind.CHANNEL in kinds):
             words = [word for word in doubts if word]
             advice = [
-                Advice(f"{word} is the signal's channel", {Role.SIGNAL: word}, time=time)
+                Advice(f"{word} is the signal's channel", {Role.SIGNAL: word})
                 for word in words[:_MOST_CHOICES]
             ]
             pattern = make_pattern(_split_example(survey, doubts[words[0]]))
@@ -130,18 +125,9 @@ def _ask_about_parts(survey: ScreenSurvey, time: int | None) -> None:
             raise AdviceError(
                 f"Cannot tell whether {list_some(words)} in the names of {beside} "
                 f"is a channel or tells {other} apart.",
-                [Advice(f"they are {other}", pattern=pattern, time=time), *advice],
+                [Advice(f"they are {other}", pattern=pattern), *advice],
                 list(survey.describe_examples(list(doubts.values()))),
             )
-
-
-def _ask_for_time(survey: ScreenSurvey) -> None:
-    advice = [Advice("the first is the one to measure", time=1), offer_times_as_conditions(survey)]
-    raise AdviceError(
-        f"The images are a series of {survey.found.times} time points, of which a run takes one.",
-        list(filter(None, advice)),
-        list(survey.describe_examples([p for p in survey.positions if not p.fault])),
-    )
 
 
 def offer_times_as_conditions(survey: ScreenSurvey) -> Advice | None:

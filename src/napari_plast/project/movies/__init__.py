@@ -1,0 +1,1 @@
+"""Movies: the tracks of their cells, the edits of those, and measures over time."""

@@ -1,0 +1,92 @@
+"""Comparing samples by a summary of each cell's trace, such as ``nuclear_ratio:peak``."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.comparison import Comparison, Match, Measure, compare_samples
+from napari_plast.analysis.doubts import Doubt
+from napari_plast.analysis.traces import SUMMARIES, TRACK, summarise_traces
+from napari_plast.errors import PlastError
+from napari_plast.model import Sample
+from napari_plast.phrases import join_words
+from napari_plast.project.conditions.comparing import choose_measure, compare_measure
+from napari_plast.project.movies.following import open_movies
+from napari_plast.project.movies.tracing import list_frames, trace_measure
+from napari_plast.project.store.movies import FIRST_FRAMES
+from napari_plast.project.view import ProjectView
+
+# These are not in the units of the measure that they are made from.
+_OF_OTHER_UNITS = ("time_to_peak", "responds")
+
+
+def compare_summary(
+    project: ProjectView,
+    plain: str,
+    summary: str,
+    reference: str | None,
+    baseline: int = 1,
+    **options: Any,
+) -> Comparison:
+    """Compare the cells of a plain comparison, which are the first frames', by their traces."""
+    summary = summary.strip().casefold().replace(" ", "_").replace("-", "_")
+    if summary not in SUMMARIES:
+        raise PlastError(f"A trace has no summary {summary}; choose among {', '.join(SUMMARIES)}.")
+    chosen, notes = choose_measure(project, plain), list[str]()
+
+    @cache
+    def sum_up(*samples: Sample) -> tuple[pd.DataFrame, Measure]:
+        traces = trace_measure(project, chosen, samples)
+        frames = list_frames(open_movies(project.store, samples))
+        summed, measure = summarise_traces(traces.cells, frames, chosen, summary, baseline)
+        notes.extend(traces.table.attrs["notes"])
+        return traces.cells[[*TRACK, "field", "cell"]].merge(summed[[*TRACK, "value"]]), measure
+
+    def test(
+        cells: pd.DataFrame,
+        _: Measure,
+        samples: Sequence[Sample],
+        reference: str | None,
+        paired: bool | None,
+        remarks: Mapping[Sample, str],
+        blank: Collection[Sample],
+        match: Callable[[Sample, Sample], Match] = lambda sample, reference: Match(),
+    ) -> Comparison:
+        summed, measure = sum_up(*samples)
+        followed = cells.drop(columns="value").merge(summed)
+
+        def doubt(sample: Sample, other: Sample) -> Match:
+            doubts = _doubt_imaging(match(sample, other), cells["value"], chosen)
+            if summary in _OF_OTHER_UNITS:
+                doubts = [replace(one, shift=0.0) for one in doubts]
+            return Match(doubts=tuple(doubts))
+
+        found = compare_samples(
+            followed, measure, samples, reference, paired, remarks, blank, doubt
+        )
+        rise = ", and rise" if summary == "time_to_peak" else ""
+        found.table.attrs["notes"] += (
+            f"Each cell counts once: {len(followed):,} of the first frames' {len(cells):,} could "
+            f"be followed through most of the movie{rise}.",
+        )
+        return found
+
+    comparison = compare_measure(project, plain, reference, test=test, **options)
+    said = dict.fromkeys([*comparison.table.attrs["notes"], *notes])
+    comparison.table.attrs["notes"] = tuple(note for note in said if note != FIRST_FRAMES)
+    return comparison
+
+
+def _doubt_imaging(match: Match, values: pd.Series, measure: Measure) -> list[Doubt]:
+    """Movies are not matched frame by frame, so what matching does to the first is a doubt."""
+    doubts = list(match.doubts)
+    for matched in match.values.values():
+        both = [own.agg(measure.average) for own in (matched, values[matched.index])]
+        is_fold = measure.kind == "amount" and min(both) > 0
+        shift = np.ptp(np.log(both) if is_fold else both)
+        doubts.append(Doubt(f"the movies differ in {join_words(match.matched)}", float(shift)))
+    return doubts

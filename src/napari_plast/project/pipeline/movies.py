@@ -1,0 +1,116 @@
+"""Mending a movie's outlines from each other, between outlining its frames and measuring them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import overload
+
+from napari_plast.errors import PlastError
+from napari_plast.imaging.outlines import Outlines
+from napari_plast.model import Role
+from napari_plast.parallel.threads import one_thread
+from napari_plast.parallel.workers import Workers
+from napari_plast.project.digests import digest, digest_bytes
+from napari_plast.project.pipeline.finding import FoundFields
+from napari_plast.project.recipe import Recipe
+from napari_plast.project.store.movies import group_movies
+from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
+from napari_plast.project.store.store import Store
+
+# Raise it when `tracking` gives other outlines or tracks.
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Movie:
+    """``tiffs`` are its frames' outlines as they were found, which are stored under ``keys``."""
+
+    key: str
+    keys: Sequence[str]
+    diameter: float
+    redraw: bool
+    has_buds: bool
+    tiffs: Sequence[bytes] = ()
+
+
+@dataclass(frozen=True)
+class _Decoded(Sequence[Outlines]):
+    """A long movie's outlines fit in memory only while they are compressed."""
+
+    tiffs: Sequence[bytes]
+
+    def __len__(self) -> int:
+        return len(self.tiffs)
+
+    @overload
+    def __getitem__(self, at: int) -> Outlines: ...
+    @overload
+    def __getitem__(self, at: slice) -> "_Decoded": ...
+    def __getitem__(self, at: int | slice) -> "Outlines | _Decoded":
+        return (
+            _Decoded(self.tiffs[at]) if isinstance(at, slice) else decode_outlines(self.tiffs[at])
+        )
+
+
+def mend_movies(
+    store: Store,
+    found: FoundFields,
+    recipe: Recipe,
+    keys: Mapping[str, str],
+    workers: Workers,
+    progress: Callable[[int, int], None],
+) -> dict[str, str]:
+    """Give each frame the key of its mended outlines, for that of those that are stored as found.
+
+    The new key follows what the outlines hold, so a frame that mending leaves as it was is not
+    measured again when its movie has grown.
+    """
+    movies, mended = list(_list_movies(found, recipe, keys)), dict[str, str]()
+    for movie in movies:
+        mended |= store.movies.read_mended(movie.key, movie.keys)
+    waiting = [movie for movie in movies if not mended.keys() >= set(movie.keys)]
+    loaded = (
+        replace(movie, tiffs=[store.results.read_automatic(key) or b"" for key in movie.keys])
+        for movie in waiting
+    )
+    for done, ((movie_key, frames),) in enumerate(
+        workers.map(_mend_each, loaded, len(waiting), _give_up, batch=1), 1
+    ):
+        store.movies.write_mended(movie_key, frames)
+        mended |= {old: new for old, (new, _) in frames.items()}
+        progress(done, len(waiting))
+    return {name: mended[key] for name, key in keys.items()}
+
+
+def _list_movies(found: FoundFields, recipe: Recipe, keys: Mapping[str, str]) -> Iterator[_Movie]:
+    masked = {field.id for field in found.fields if field.has(Role.MASK)}
+    for frames in group_movies(found.records[name] for name in keys).values():
+        folder, own = recipe.folders[frames[0].folder], [keys[record.id] for record in frames]
+        has_buds = (
+            recipe.shows_yeast
+            and recipe.has_true_outlines
+            and folder.settings.segmentation.bud_links != "none"
+        )
+        # Another tool's masks are the user's word.
+        redraw = all(record.id not in masked for record in frames)
+        diameter = folder.calibration.get_diameter(frames[0].spacing.pixel_size)
+        yield _Movie(digest(own, has_buds, VERSION), own, diameter, redraw, has_buds)
+
+
+def _mend_each(movies: list[_Movie]) -> list[tuple[str, dict[str, tuple[str, bytes]]]]:
+    return [(movie.key, dict(_mend(movie))) for movie in movies]
+
+
+def _mend(movie: _Movie) -> Iterator[tuple[str, tuple[str, bytes]]]:
+    from napari_plast.tracking.mending import mend_movie
+
+    frames = _Decoded(movie.tiffs)
+    # Cells that were sought in the signal bring their own size.
+    diameter = frames[0].diameter or movie.diameter
+    with one_thread():
+        mended = mend_movie(frames, diameter, movie.redraw, movie.has_buds)
+        for key, tiff in zip(movie.keys, map(encode_outlines, mended), strict=True):
+            yield key, (digest(key, digest_bytes(tiff)), tiff)
+
+
+def _give_up(movie: _Movie) -> tuple[str, dict[str, tuple[str, bytes]]]:
+    raise PlastError("Following the cells of a movie killed every worker; use fewer workers.")

@@ -1,0 +1,124 @@
+"""Which tracks began as buds, and whose they are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from scipy.optimize import LinearConstraint, milp
+from scipy.sparse import csr_array
+
+from napari_plast.arrays import Indices
+from napari_plast.imaging.scale import disc_area
+from napari_plast.tracking.bodies import MovieBodies
+from napari_plast.tracking.linking import LONGEST_GAP
+
+# When it is first seen: in typical cell areas, and as a share of its mother's area.
+_LARGEST_NEW_BUD, _LARGEST_SHARE = 0.6, 0.7
+# Below this share of its mother's area a bud is hers for certain, and she starts no other.
+_ATTACHED_SHARE = 0.4
+_SMALLEST_MOTHER = 0.4
+# A bud is judged by its first frames, up to this share of a typical cell's area.
+_YOUTH, _HALF_GROWN = 30, 0.5
+# Of the signs in `_score_mother`. They are rounded from a fit to simulated colonies.
+_WEIGHTS = (1.0, 0.7, 0.15, 0.7, -3.0, -1.5, -0.6)
+# A small body that comes alone and never grows has washed in.
+_FRAMES_TO_GROW, _LEAST_GROWTH, _SMALLEST_CELL = 5, 1.05, 0.25
+
+
+@dataclass(frozen=True)
+class Bud:
+    """A track's mother, and the last frame in which the two are one cell."""
+
+    mother: int
+    last_frame: int
+
+
+def find_buds(movie: MovieBodies, tracks: list[int]) -> dict[int, Bud]:
+    """Give those of some tracks that are buds.
+
+    The pairs are chosen together, for the greatest sum of their scores: a bud has one mother, and
+    no cell has a small bud while it has another, or is one itself.
+    """
+    allowed, pairs, scores = set(tracks), list[tuple[int, Bud]](), []
+    claims: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for track in (one for one in tracks if _may_be_bud(movie, movie.tracks[one])):
+        rows = movie.tracks[track]
+        touched = {int(movie.track[one]) for row in rows[:3] for one in movie.contacts.of(row)}
+        for mother in sorted(touched & allowed):
+            if (score := _score_mother(movie, rows, mother)) > 0:
+                small, last = _follow(movie, track, mother)
+                for frame in range(movie.frame[rows[0]], small + 1):
+                    claims[track, frame].append(len(pairs))
+                    claims[mother, frame].append(len(pairs))
+                pairs.append((track, Bud(mother, last)))
+                scores.append(score)
+    if not pairs:
+        return {}
+    rivals = sorted({tuple(own) for own in claims.values()})
+    rule = np.repeat(np.arange(len(rivals)), [len(own) for own in rivals])
+    limits = csr_array((np.ones(len(rule)), (rule, np.concatenate(rivals))))
+    best = milp(-np.array(scores), integrality=1, constraints=LinearConstraint(limits, ub=1))
+    return dict(compress(pairs, best.x > 0.5))
+
+
+def _may_be_bud(movie: MovieBodies, rows: Indices) -> bool:
+    if movie.frame[rows[0]] == 0:
+        # Its birth was not seen, so the single frames have the word.
+        return bool(2 * (movie.linked[rows[:3]] >= 0).sum() > len(rows[:3]))
+    size = movie.area[rows] / disc_area(movie.diameter)
+    if size[0] > _LARGEST_NEW_BUD or movie.at_edge[rows[0]]:
+        return False
+    is_still = len(rows) >= _FRAMES_TO_GROW and np.median(size[-3:]) < _LEAST_GROWTH * size[0]
+    return not (is_still and size[0] > _SMALLEST_CELL)
+
+
+def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
+    """Weigh the signs that a track is a bud's mother; 0 if she cannot be.
+
+    A mother holds her bud by a wide neck, at one place on her outline. It grows straight away from
+    her, while she herself hardly grows.
+    """
+    typical, born = disc_area(movie.diameter), movie.frame[rows[0]]
+    young = rows[: max(2, int((movie.area[rows[:_YOUTH]] < _HALF_GROWN * typical).sum()))]
+    found = [(row, movie.find_row(mother, movie.frame[row])) for row in young.tolist()]
+    pairs = [(row, other) for row, other in found if other is not None]
+    own, hers = np.transpose(pairs)
+    neck = np.array([movie.contacts.of(row).get(other, 0) for row, other in pairs])
+    if (
+        movie.frame[movie.tracks[mother][0]] >= max(born, 1)
+        or np.median(movie.area[hers]) < _SMALLEST_MOTHER * typical
+        or np.median(movie.area[hers]) < movie.area[rows[0]] / _LARGEST_SHARE
+    ):
+        return 0
+    away = np.exp(1j * np.arctan2(*(movie.centre[own] - movie.centre[hers]).T))
+    # Each one's elongation, as a complex number that is real where it points at the other.
+    along, her_axis = (movie.elongation[one] / away**2 for one in (own, hers))
+    signs = (
+        np.minimum(neck / (2 * movie.radius[own]), 1.5).mean(),
+        (neck > 0).mean(),
+        (movie.linked[own] == hers).mean(),
+        along.real.mean(),
+        np.abs(her_axis - her_axis.mean()).mean(),
+        np.abs(np.angle(away * away.mean().conjugate())).mean(),
+        np.clip(np.log(movie.area[hers[-1]] / movie.area[hers[0]]), -0.1, 0.4),
+    )
+    return max(float(np.dot(_WEIGHTS, signs)), 0.01) if (neck > 0).mean() >= 0.5 else 0
+
+
+def _follow(movie: MovieBodies, track: int, mother: int) -> tuple[int, int]:
+    """Give the last frames in which a bud is small, and in which it is still part of its mother.
+
+    It is hers while it is small, or while single frames take it for a bud, as by its DNA.
+    """
+    rows = movie.tracks[track]
+    small = last = int(movie.frame[rows[0]])
+    for row in rows.tolist():
+        if (frame := int(movie.frame[row])) - last > LONGEST_GAP + 1:
+            break
+        if (other := movie.find_row(mother, frame)) in movie.contacts.of(row):
+            if movie.area[row] < _ATTACHED_SHARE * movie.area[other]:
+                small = last = frame
+            elif movie.linked[row] >= 0:
+                last = frame
+    return small, last

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from napari_plast import Measure, PlastError
+from napari_plast.analysis.traces import average_traces, measure_fading, summarise_traces
+
+RATIO = Measure("ratio", "ratio", "amount")
+FRAME = ["protein", "condition", "position", "frame", "time"]
+
+
+def film(traces, position="a", pace=60, condition=""):
+    rows = [
+        ("P", condition, position, frame, pace * frame, position, track, value)
+        for track, trace in enumerate(traces)
+        for frame, value in enumerate(trace)
+        if value is not None
+    ]
+    return pd.DataFrame(rows, columns=[*FRAME, "replicate", "track", "value"])
+
+
+def frames(cells):
+    return cells[FRAME].drop_duplicates().sort_values(FRAME).reset_index(drop=True)
+
+
+def sum_up(cells, summary, **options):
+    return summarise_traces(cells, frames(cells), RATIO, summary, **options)[0]["value"].tolist()
+
+
+def test_the_interval_is_over_replicates_however_many_cells_they_have():
+    cells = pd.concat([film([[1]] * 50, "a"), film([[2]] * 2, "b"), film([[6]], "c")])
+    row = average_traces(cells, frames(cells), RATIO).iloc[0]
+    assert (row["cells"], row["value"], row["replicates"], row["mean"]) == (53, 1, 3, 3)
+    expected = stats.ttest_1samp([1, 2, 6], 0).confidence_interval()
+    assert (row["low"], row["high"]) == pytest.approx(expected)
+
+
+def test_movies_of_another_pace_are_averaged_by_time():
+    cells = pd.concat([film([[0, 1, 2, 3, 4]], "a", 30), film([[0, 2, 4]], "b", 60)])
+    table = average_traces(cells, frames(cells), RATIO)
+    assert table[["time", "cells", "value"]].values.tolist() == [[0, 2, 0], [60, 2, 2], [120, 2, 4]]
+
+
+def test_summaries_pass_over_one_bad_frame_and_a_cell_seen_briefly():
+    rises, flat, falls = [1, 1, 1, 2, 3, 4, 3, 2, 2, 2], [1] * 10, [2] * 5 + [1] * 5
+    glitch, brief = [*flat[:4], 9, *flat[5:]], [None] * 7 + [5] * 3
+    cells = film([rises, flat, falls, glitch, brief])
+    assert sum_up(cells, "peak") == [3, 1, 2, 1]
+    assert sum_up(cells, "trough") == [1, 1, 1, 1]
+    assert sum_up(cells, "mean") == pytest.approx([2.1, 1, 1.5, 1.8])
+    assert sum_up(cells, "responds") == [1, 0, 1, 0]
+    assert sum_up(cells, "time_to_peak") == [300]
+    with pytest.raises(PlastError, match="shortest movie has 10"):
+        sum_up(cells, "responds", baseline=10)
+
+
+def test_a_longer_movie_has_no_higher_peak():
+    cells = pd.concat([film([range(1, 6)], "a"), film([range(1, 11)], "b")])
+    assert sum_up(cells, "peak") == [4.5, 4.5]
+
+
+def test_noise_is_no_response():
+    noisy = np.random.default_rng(0).lognormal(0, 0.3, (200, 12))
+    assert np.mean(sum_up(film(noisy), "responds")) < 0.05
+
+
+def test_bleaching_is_found_within_cells_whatever_cells_come():
+    fading = 100 * 0.95 ** np.arange(10)
+    cells = film([fading, [None] * 5 + list(10 * fading[5:])])
+    cells = cells.rename(columns={"value": "brightness", "frame": "exposure"})
+    assert measure_fading(cells) == pytest.approx(0.95)

@@ -1,0 +1,184 @@
+"""Discs stand for cells, so that the right answer is plain."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast.imaging.edits import merge_bodies
+from napari_plast.imaging.outlines import Outlines
+from napari_plast.simulation.movie import MovieDesign, simulate_movie
+from napari_plast.tracking.carrying import carry_correction
+from napari_plast.tracking.linking import link_bodies, number_tracks
+from napari_plast.tracking.mending import mend_movie
+from napari_plast.tracking.tracks import TrackEdit, follow_bodies
+
+CELLS = [(40, 30, 14), (40, 59, 15), (90, 40, 13), (95, 100, 15), (30, 110, 14)]
+
+
+def draw(discs, shift=(0, 0), confidence=None):
+    labels, (y, x) = np.zeros((150, 160), np.int32), np.ogrid[:150, :160]
+    for number, (down, right, radius) in enumerate(discs, 1):
+        own = np.hypot(y - down - shift[0], x - right - shift[1]) < radius
+        labels[own & (labels == 0)] = number
+    sure = dict.fromkeys(range(1, len(discs) + 1), 0.95)
+    return Outlines(labels, confidence=sure | (confidence or {}))
+
+
+def film(frames=9):
+    """The stage shakes, so that a copy left at its old place would be wrong."""
+    return [draw(CELLS, (6 * (frame % 2), frame)) for frame in range(frames)]
+
+
+def spoil(frames, at, change):
+    return [
+        replace(one, bodies=change(one.bodies)) if n in at else one for n, one in enumerate(frames)
+    ]
+
+
+def agreement(first, second):
+    """The least overlap of any body with its best match, both ways."""
+    return min(
+        max(
+            ((a == one) & (b == other)).sum() / ((a == one) | (b == other)).sum()
+            for other in np.unique(b)[1:]
+        )
+        for a, b in ((first.bodies, second.bodies), (second.bodies, first.bodies))
+        for one in np.unique(a)[1:]
+    )
+
+
+def link(frames):
+    times = np.repeat(np.arange(len(frames)), [len(one) for one in frames])
+    found = link_bodies(times, np.concatenate(frames), np.full(len(times), 700), 30)
+    return number_tracks(found.previous).tolist(), found.drift
+
+
+def test_a_jump_of_the_stage_is_followed():
+    places = np.random.default_rng(0).uniform(0, 400, (40, 2))
+    moved = np.add(places, (70, -95))
+    tracks, drift = link([places, moved, moved[::-1]])
+    assert tracks == [*range(1, 41), *range(1, 41), *range(40, 0, -1)]
+    assert drift[-1] == pytest.approx((70, -95))
+
+
+def test_a_colony_that_swells_keeps_its_tracks():
+    rng = np.random.default_rng(0)
+    places = 28.0 * np.argwhere(np.ones((12, 12))) - 154 + rng.normal(0, 2, (144, 2))
+    assert link([places, 1.1 * places])[0] == 2 * [*range(1, 145)]
+
+
+@pytest.mark.parametrize(("missing", "last"), [(3, 2), (4, 3)])
+def test_only_a_short_gap_is_bridged(missing, last):
+    both, one = np.array([[0.0, 0], [0, 200]]), np.zeros((1, 2))
+    assert link([both, *[one] * missing, both])[0][-1] == last
+
+
+def test_a_lone_cell_is_not_one_that_appears_far_away():
+    assert link([np.zeros((1, 2)), np.full((1, 2), 200.0)])[0] == [1, 2]
+
+
+FAULTS = {
+    "vanishes": lambda bodies: np.where(bodies == 4, 0, bodies),
+    "merges": lambda bodies: np.where(bodies == 2, 1, bodies),
+    "splits": lambda bodies: np.where((bodies == 4) & (np.arange(160) > 106), 9, bodies),
+    "loses a sliver": lambda bodies: np.where((bodies == 4) & (np.arange(160) > 113), 9, bodies),
+    "loses half": lambda bodies: np.where((bodies == 4) & (np.arange(160) > 104), 0, bodies),
+}
+
+
+@pytest.mark.parametrize("at", [[4], [3, 4]])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_passing_fault_is_mended(fault, at):
+    true = film()
+    mended = list(mend_movie(spoil(true, at, FAULTS[fault]), 30))
+    assert min(map(agreement, mended, true)) > 0.9
+    assert [n for n, one in enumerate(mended) if one.mended] == at
+
+
+@pytest.mark.parametrize("fault", ["vanishes", "splits"])
+def test_a_change_that_lasts_is_left_alone(fault):
+    frames = spoil(film(), range(4, 9), FAULTS[fault])
+    assert all(
+        np.array_equal(a.bodies, b.bodies)
+        for a, b in zip(mend_movie(frames, 30), frames, strict=True)
+    )
+
+
+def test_masks_and_a_dark_frame_are_not_redrawn():
+    masks, dark = spoil(film(), [4], FAULTS["vanishes"]), spoil(film(), [4], np.zeros_like)
+    assert 4 not in list(mend_movie(masks, 30, redraw=False))[4].bodies
+    assert not list(mend_movie(dark, 30))[4].bodies.any()
+
+
+def test_a_movie_with_no_cells_stays_so():
+    assert not any(one.bodies.any() for one in mend_movie([draw([])] * 3, 30))
+
+
+@pytest.mark.parametrize(("confidence", "seen"), [(0.7, []), (0.95, [4, 5, 6, 7])])
+def test_flickering_dirt_goes_and_a_flickering_cell_stays(confidence, seen):
+    extra = draw([*CELLS, (130, 135, 10)], confidence={6: confidence})
+    frames = [extra if n in (4, 6, 7) else draw(CELLS) for n in range(12)]
+    assert [n for n, one in enumerate(mend_movie(frames, 30)) if one.bodies[130, 135]] == seen
+
+
+def test_a_bud_has_a_mother_from_before_it_was_outlined():
+    frames = [
+        draw([*CELLS, (95, 114 + 2 + n / 2, 2 + n / 2)] if n > 3 else CELLS) for n in range(10)
+    ]
+    links = [list(one.links.values()) for one in mend_movie(frames, 30)]
+    assert links == [[]] * 2 + [[4]] * 8
+
+
+@pytest.mark.parametrize("radius", [9, 13])
+def test_a_cell_that_washes_in_is_no_bud(radius):
+    came = replace(draw([*CELLS, (95, 114 + radius, radius)]), links={6: 4})
+    assert not any(one.links for one in mend_movie([draw(CELLS)] * 4 + [came] * 6, 30))
+
+
+def test_buds_in_a_simulated_crowd_find_their_mothers():
+    design = MovieDesign(shape=(240, 240), frames=24, cells=14, clustered=1, minutes=4, diameter=24)
+    frames = list(simulate_movie(design, 0))
+    mothers = frames[-1].truth.query("mother > 0").set_index("track")["mother"]
+    found = {}
+    for one in mend_movie([Outlines(frame.bodies) for frame in frames], 24, redraw=False):
+        found |= one.links
+    assert len(mothers) >= 12
+    assert (mothers.index.map(found) == mothers).mean() >= 0.8
+
+
+def test_edits_overrule_the_links_and_renumber_no_other_track():
+    rows = [(f, b, 1 if b == 2 else b, 0.0, 50.0 * b, 700) for f in (0, 5, 10) for b in (1, 2, 3)]
+    bodies = pd.DataFrame(rows, columns=["frame", "body", "cell", "y", "x", "area"])
+
+    def follow(*edits):
+        found = follow_bodies(bodies, 30, [TrackEdit(*edit) for edit in edits])
+        return "".join(map(str, found["track"])), "".join(map(str, found["mother"]))
+
+    assert follow() == ("123123123", "010010010")
+    assert follow(("follows", 5, -1))[0] == "123124124"
+    assert follow(("follows", 5, -1), ("follows", 5, 2))[0] == "123123123"
+    assert follow(("follows", 8, 3))[0] == "123123421"
+    assert follow(("mother", 1, 2))[1] == "030030030"
+    assert follow(("mother", 1, 2), ("mother", 4, -1))[1] == "000000000"
+
+
+def test_a_correction_is_carried_to_where_the_cells_have_gone():
+    true, later = draw(CELLS), draw(CELLS, (5, 7))
+    for fault in FAULTS.values():
+        before, target = (spoil([one], [0], fault)[0] for one in (true, later))
+        assert agreement(carry_correction(before, true, target, (5, 7), 30), later) > 0.95
+        assert np.array_equal(
+            carry_correction(before, true, later, (5, 7), 30).bodies, later.bodies
+        )
+    deleted = replace(spoil([true], [0], FAULTS["vanishes"])[0], links={2: 1}, verdicts={3: False})
+    carried = carry_correction(true, deleted, later, (5, 7), 30)
+    assert (4 in carried.bodies, carried.links, carried.verdicts) == (False, {2: 1}, {3: False})
+
+
+def test_what_was_drawn_by_hand_is_not_carried_over():
+    true = draw(CELLS)
+    own = replace(true, by_hand=frozenset({1, 2}))
+    carried = carry_correction(true, merge_bodies(true, 1, 2), own, (0, 0), 30)
+    assert np.array_equal(carried.bodies, true.bodies)

@@ -144,6 +144,9 @@ class Teaching:
         A row per sample and class: ``protein``, ``class``, its ``cells``, and their ``share``.
         """
         cells, left_out = self.cells(*proteins), self.left_out
+        # Each cell counts once, so of a movie only the first frame does.
+        first = self._store.results.take_first_frames(self._store.read_records())
+        cells = cells[cells["field"].isin([record.id for record in first])]
         names = [name for name in self._lesson.read().learnt if name not in left_out]
         sample = [name for name in ("protein", "condition") if name in cells]
         is_classed = cells.groupby(sample)["class"].transform(lambda own: (own != "").all())

@@ -227,7 +227,7 @@ class Edition:
         return Cells(table[is_chosen].reset_index(drop=True), features[is_chosen])
 
     def stream_cells(self, records: Iterable[FieldRecord]) -> Iterator[Cells]:
-        """Give the cells of some fields, a few whole samples at a time."""
+        """Give the cells of some fields, a few at a time."""
         features, waiting = self.recipe.features, []
         for fields in self.store.results.read_frames(records, features, with_left_out=True):
             waiting += fields

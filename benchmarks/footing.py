@@ -1,7 +1,8 @@
 """Whether a change of imaging passes for one of biology, and whether it hides a true one.
 
 ``python -m benchmarks.footing WORK_FOLDER [SCENE_OR_DIFFERENCE ...]`` runs each scene through the
-whole pipeline, once with every difference in its second condition. It fails on a false claim.
+whole pipeline, once with every difference in its second condition. It fails if false claims
+are more frequent than chance allows.
 """
 
 import sys
@@ -17,6 +18,8 @@ import tifffile
 
 from benchmarks import REAL_DATA
 from napari_plast import Project
+from napari_plast.analysis.changes import WITHHELD
+from napari_plast.analysis.comparison import find_withheld
 from napari_plast.arrays import Matrix
 from napari_plast.simulation.design import Acquisition, FieldDesign
 from napari_plast.simulation.field import simulate_strain
@@ -26,6 +29,8 @@ from napari_plast.simulation.strains import Strain
 Channels = dict[str, Matrix]
 # An unmoved protein's measure may be significant, but not further off than this.
 TOLERANCES = {"nuclear_ratio": np.log(1.05), "periphery_ratio": np.log(1.05), "spots": 0.2}
+# Chance alone makes a few: a P is under 0.05 one time in twenty.
+LIMIT = 0.02
 DESIGN = FieldDesign(shape=(330, 330), cells=20)
 
 
@@ -170,10 +175,12 @@ def read_movie(difference: Difference) -> Iterator[Shot]:
     movie = {
         k: tifffile.imread(REAL_DATA / f"movie-translocation/{v}.tif") for k, v in files.items()
     }
-    early, late = ({role: frames[at] for role, frames in movie.items()} for at in (1, 7))
-    yield from cut_strips("EARLY", early, early)
-    yield from cut_strips("LATE", late, late)
-    yield from cut_strips("ENTERS", early, late, "nuclear_ratio")
+    # Frames of one culture are no replicates, but they make the test as sensitive as it can be.
+    for at in range(3):
+        early, late = ({role: frames[n] for role, frames in movie.items()} for n in (at, at + 5))
+        yield Shot("EARLY", at, early, early)
+        yield Shot("LATE", at, late, late)
+        yield Shot("ENTERS", at, early, late, "nuclear_ratio")
 
 
 def read_mitochondria(difference: Difference) -> Iterator[Shot]:
@@ -236,7 +243,7 @@ def judge(project: Project, moves: dict[str, str]) -> dict[str, list[str]]:
             f"{name} ({row['effect']:.2f})",
             bool(moves[name]),
             bool(row["call"]),
-            np.isnan(row["p"]),
+            row["reason"].startswith(WITHHELD),
         )
     for measure in (one.name for one in project.list_measures() if one.name in TOLERANCES):
         for row in (
@@ -246,7 +253,7 @@ def judge(project: Project, moves: dict[str, str]) -> dict[str, list[str]]:
                 size = np.log(row["effect"]) if row["effect_type"] == "fold" else row["effect"]
                 is_claimed = row["p"] < 0.05 and abs(size) > TOLERANCES[measure]
                 name = f"{row['protein']} {measure} ({row['effect']:.2f})"
-                file(name, bool(true), is_claimed, np.isnan(row["p"]))
+                file(name, bool(true), is_claimed, bool(find_withheld(row["note"])))
     return found
 
 
@@ -268,7 +275,8 @@ def main(work: Path, *chosen: str) -> None:
             print(f"{scene:10}{name:20}{counts:24}", *wrong, flush=True)
     table = pd.DataFrame(totals).groupby("scene", sort=False).sum()
     print(table.to_string())
-    sys.exit(f"{table['false'].sum()} false claims." if table["false"].any() else 0)
+    rate = table["false"].sum() / table[["right", "withheld", "false"]].to_numpy().sum()
+    sys.exit(f"{rate:.1%} of the verdicts on unmoved proteins are false." if rate > LIMIT else 0)
 
 
 if __name__ == "__main__":

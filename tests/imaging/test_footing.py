@@ -54,7 +54,7 @@ def test_blur_follows_the_optics_and_not_the_noise():
     sharp, noisy, soft = measure(), measure(background=500), measure(blur=1.6)
     assert noisy.blur == pytest.approx(sharp.blur, rel=0.05)
     assert soft.blur > 1.1 * sharp.blur
-    assert soft.guide_blur > 1.1 * sharp.guide_blur
+    assert soft.nucleus_blur > 1.1 * sharp.nucleus_blur
     assert soft.spill > sharp.spill + 0.03
 
 
@@ -72,7 +72,7 @@ def test_a_blurred_field_is_like_one_from_worse_optics(field):
     sharp, soft = degrade(field), measure(blur=1.5)
     noise = sharp.medium_noise**2, 1.0
     blurred = degrade(field, blur=1.2, nucleus_blur=1.2, restored=noise)
-    for name in ("blur", "guide_blur", "spill", "cell_noise", "medium_noise"):
+    for name in ("blur", "nucleus_blur", "spill", "cell_noise", "medium_noise"):
         assert getattr(blurred, name) == pytest.approx(getattr(soft, name), rel=0.08), name
     assert degrade(field, blur=1.2).smoothing > 2
 

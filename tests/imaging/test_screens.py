@@ -145,7 +145,7 @@ def test_the_summary_tells_of_selective_losses(dropped, missed, said):
 def test_a_loss_that_a_whole_condition_shares_is_told():
     status = make_status([{"saturated": 15}] * 12 + [{}] * 12)
     (line,) = describe_losses(status.assign(condition=["drug"] * 12 + ["untreated"] * 12))
-    assert line.endswith("may bias a comparison: drug (20% against 0%).")
+    assert line.endswith("comparisons allow for: drug (20% against 0%).")
 
 
 def test_missed_cells_raise_the_doubt():

@@ -34,8 +34,9 @@ _TESTED = ["reference", "average", "reference_average", "effect", "effect_type",
 _NOT_COMPARED = "not compared: "
 _FEWEST_PAIRS = 3
 _UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
-# A doubt is passed over below 2% of a fold, or below this share of the SD between cells.
-_LEAST_FOLD, _LEAST_SPREADS = 0.02, 0.1
+# A doubt is passed over below this much of a fold, a count or a share; of any other number, below
+# this share of the SD between cells.
+_LEAST_DOUBT, _LEAST_SPREADS = 0.02, 0.1
 
 
 @dataclass(frozen=True)
@@ -313,7 +314,9 @@ def _test(
         row.effect, row.low, row.high = np.exp(ends) if is_fold else ends
 
     spread = max(float(np.sqrt((own.tested.var() + base.tested.var()) / 2)), 1e-9)
-    doubts = keep_weighty(doubts, spread, _LEAST_FOLD / spread if is_fold else _LEAST_SPREADS)
+    doubts = keep_weighty(
+        doubts, spread, _LEAST_SPREADS if measure.kind == "number" else _LEAST_DOUBT / spread
+    )
     nearest = np.nanmin(ends * np.sign(found.effect))
     row.is_withheld = bool(doubts and nearest <= find_reach(doubts, spread))
     if row.is_withheld:

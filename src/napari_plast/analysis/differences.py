@@ -13,7 +13,8 @@ Fields = Mapping[str, Vector]
 """A sample's fields, by column; NaN where one cannot tell.
 
 The columns are those of `napari_plast.imaging.footing.Footing`, the ``pixel_size``, the
-``diameter`` that a field was measured at, whether it ``is_stack``, the ``noise`` of its
+``diameter`` that a field was measured at, whether it ``is_stack`` and ``has_mask``,
+ the ``noise`` of its
 background, and the typical ``width`` and ``brightness`` of its cells that are compared.
 """
 
@@ -28,7 +29,10 @@ _BLUR_GAIN = 1.6
 # Variances of a blur, in squared thirtieths of a cell. The least shows only in many fields.
 _LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, _MOST_DEFOCUS = 0.3, 0.12, 9.0
 _FEWEST_PROTEINS, _MOST_AGREE = 3, 0.75
-_LEAST_SPILL = 0.03
+# A blur of variance 1 raises a field's `spill` by about this much.
+_SPILL_GAIN, _LEAST_SPILL = 0.07, 0.04
+# Outlines move by about this share of a blur's SD, and by no more than this.
+_OUTLINE_SHIFT, _MOST_OUTLINE_SHIFT = 0.4, 1.0
 _OTHER_SMOOTHING = 1.4
 # Noise under this share of the signal changes no measure.
 _CLEAR = 0.04
@@ -50,11 +54,14 @@ class Defocus:
         The variance of the blur between them in either channel, in squared thirtieths of a cell.
     is_filtered
         Whether the softer was smoothed after the camera, so that its noise is smooth too.
+    is_sure
+        False where only the signal shows it, which some changes of pattern do as well.
     """
 
     signal: float = 0.0
     guide: float = 0.0
     is_filtered: bool = False
+    is_sure: bool = True
 
 
 def find_middle(values: Iterable[float]) -> float:
@@ -88,6 +95,11 @@ def compare_shapes(first: Fields, second: Fields) -> float:
     return _find_fold(first["elongation"], second["elongation"], _OTHER_SHAPE)
 
 
+def compare_smoothing(first: Fields, second: Fields) -> float:
+    """Give how much smoother the second's noise is than the first's; 1 if they are alike."""
+    return _find_fold(first["smoothing"], second["smoothing"], _OTHER_SMOOTHING)
+
+
 def compare_crowding(first: Fields, second: Fields) -> float:
     """Give how much more of the second's rims have neighbours; 0 if they are alike."""
     return _find_difference(first["crowding"], second["crowding"], _OTHER_CROWDING)
@@ -104,7 +116,7 @@ def find_shared_defocus(pairs: Iterable[tuple[Fields, Fields]]) -> float:
         for pair in pairs
         if abs(math.log(find_middle(pair[0]["diameter"]) / find_middle(pair[1]["diameter"]))) < 0.05
     ]
-    for name in ("guide_blur", "blur"):
+    for name in (_choose_guide(*alike[0]), "blur") if alike else ():
         changes = np.array([_measure_defocus(a[name], b[name]) for a, b in alike])
         if len(changes := changes[np.isfinite(changes)]) >= _FEWEST_PROTEINS:
             middle = find_middle(changes)
@@ -125,25 +137,38 @@ def find_defocus(first: Fields, second: Fields, shared: float = 0.0) -> Defocus:
         _find_difference(
             first[name] ** 2 / _BLUR_GAIN, second[name] ** 2 / _BLUR_GAIN, _LEAST_DEFOCUS
         )
-        for name in ("blur", "guide_blur")
+        for name in ("blur", _choose_guide(first, second))
     )
     # Roughly the least variance of a filter that smooths the noise so.
-    filtered = math.log(_find_fold(first["smoothing"], second["smoothing"], _OTHER_SMOOTHING)) / 2
+    filtered = math.log(compare_smoothing(first, second)) / 2
     spill = _find_difference(first["spill"], second["spill"], _LEAST_SPILL)
     own = _measure_defocus(first["blur"], second["blur"])
     # Another channel may be out of focus by itself, while the signal is as sharp as ever.
     witnesses = [
-        one
-        for one in (guide, shared, filtered, softer if softer * spill > 0 else 0.0)
-        if one and not own * np.sign(one) < -abs(one) / 2
+        one for one in (guide, shared, filtered) if one and not own * np.sign(one) < -abs(one) / 2
     ]
     if not witnesses:
-        return Defocus()
+        variance = min(softer, 2 * spill / _SPILL_GAIN, key=abs)
+        return Defocus(variance, is_sure=False) if softer * spill > 0 else Defocus()
     witness = max(witnesses, key=abs)
     sign, least = math.copysign(1, witness), abs(witness)
     # Spots lose more sharpness than nuclei do, but no more than this.
     variance = float(np.clip(np.nan_to_num(own * sign), least, 4 * least))
     return Defocus(sign * min(variance, _MOST_DEFOCUS), guide, filtered * sign > 0)
+
+
+def compare_outlines(first: Fields, second: Fields) -> float:
+    """Give how much further out one's outlines may lie, in thirtieths of a cell.
+
+    They move with the focus of the channel that they follow, and with the tool that drew them.
+    """
+    if abs(first["has_mask"].mean() - second["has_mask"].mean()) >= 0.5:
+        return _MOST_OUTLINE_SHIFT
+    if first["has_mask"].all():
+        return 0.0
+    squares = (one["cell_blur"] ** 2 / _BLUR_GAIN for one in (first, second))
+    variance = _find_difference(next(squares), next(squares), _LEAST_DEFOCUS)
+    return min(_OUTLINE_SHIFT * math.sqrt(abs(variance)), _MOST_OUTLINE_SHIFT)
 
 
 def find_missing_noise(first: Fields, second: Fields) -> list[tuple[Vector, Vector]]:
@@ -194,6 +219,11 @@ def find_altered_contrast(first: Fields, second: Fields) -> str:
     if gain[0] < _COMPRESSED and gain[1] >= 1:
         return "one's contrast was changed, as by a gamma"
     return ""
+
+
+def _choose_guide(first: Fields, second: Fields) -> str:
+    has_nuclei = all(np.isfinite(one["nucleus_blur"]).any() for one in (first, second))
+    return "nucleus_blur" if has_nuclei else "cell_blur"
 
 
 def _measure_defocus(first: Vector, second: Vector) -> float:

@@ -19,9 +19,9 @@ class Footing(BaseModel):
         filter, an enlargement or compression.
     black
         The share of the medium that has the lowest value, as where the background was cut off.
-    blur, guide_blur
-        The width of the finest detail, in thirtieths of a cell, in the signal and in the nucleus
-        channel or else the cell channel. It follows the pattern as well as the focus.
+    blur, nucleus_blur, cell_blur
+        The width of the finest detail, in thirtieths of a cell, in the signal and in those
+        channels. It follows the pattern as well as the focus.
     spill
         The signal just outside the outlines, as a share of that just inside.
     crowding
@@ -38,7 +38,8 @@ class Footing(BaseModel):
     smoothing: float | None = None
     black: float | None = None
     blur: float | None = None
-    guide_blur: float | None = None
+    nucleus_blur: float | None = None
+    cell_blur: float | None = None
     spill: float | None = None
     crowding: float | None = None
     elongation: float | None = None
@@ -64,6 +65,8 @@ class FieldAcquisition(BaseModel):
         The share of the field that is fill or gaps.
     is_foreign
         Whether cells were sought in the signal, and it shows something other than yeast.
+    marker_noise
+        The SD of each marker's background, by its key.
     footing
         What comparisons check; None if no cells were outlined.
     """
@@ -78,6 +81,7 @@ class FieldAcquisition(BaseModel):
     planes: dict[str, tuple[int, ...]] = {}
     no_data: float = 0.0
     is_foreign: bool = False
+    marker_noise: dict[str, float] = {}
     footing: Footing | None = None
 
     def tabulate(self) -> dict[str, object]:

@@ -15,6 +15,7 @@ from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.filters import blur_exactly, find_blur_reach
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import scale_length
+from napari_plast.model import Role
 from napari_plast.quantiles import find_quantile
 
 # A few cells tell as much as all, and keep this step's time the same for any size of field.
@@ -89,10 +90,10 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
             # A protein that leaves the cell's edge dark shows nothing there.
             is_lit = within > 10 * noise / math.sqrt(outer.size) and within > 0
             found["spill"] = float(without / within) if is_lit else None
-    if field.raw.nucleus is not None or field.raw.cell is not None:
-        key = "cell" if field.raw.nucleus is None else "nucleus"
-        guide = cut(field.raw.planes[key], field.shifts.get(key))
-        found["guide_blur"] = _measure_blur(guide, _measure_bend(guide, 0), near, unit)
+    for key, name in ((Role.NUCLEUS, "nucleus_blur"), (Role.CELL, "cell_blur")):
+        if key in field.raw.planes:
+            other = cut(field.raw.planes[key], field.shifts.get(key))
+            found[name] = _measure_blur(other, _measure_bend(other, 0), near, unit)
     return Footing(**{name: value and float(f"{value:.4g}") for name, value in found.items()})
 
 

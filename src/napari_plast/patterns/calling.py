@@ -37,6 +37,7 @@ class Reason(StrEnum):
     NO_CELLS = "no cells found"
     NOT_YEAST = "does not look like fluorescent budding yeast"
     UNTAGGED = "no brighter than the untagged control"
+    SATURATED = "too many cells saturate the camera"
     FAINT = "too faint"
     FEW = "too few cells"
     AUTOFLUORESCENCE = "faint and even, like an untagged strain"

@@ -31,6 +31,8 @@ class ProteinCells:
         deviation; NaN where unknown. May be left out.
     probabilities
         The pattern network's, for each row; no columns where it has not read them.
+    is_saturated
+        Whether so many were dropped for saturating that the rest may not stand for the sample.
     """
 
     protein: str
@@ -43,6 +45,7 @@ class ProteinCells:
     noise: Vector = field(default_factory=_no_numbers)
     condition: str = ""
     probabilities: Matrix = field(default_factory=_no_numbers)
+    is_saturated: bool = False
 
     def __post_init__(self) -> None:
         for name in ("fields", "replicates", "plates"):
@@ -70,6 +73,7 @@ class ProteinCells:
             self.noise[rows],
             self.condition,
             self.probabilities[rows],
+            self.is_saturated,
         )
 
     def in_fixed_order(self) -> "ProteinCells":

@@ -21,11 +21,14 @@ from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.cell_table import stream_cells
 from napari_plast.project.conditions import samples, whole_fields
-from napari_plast.project.conditions.matching import match_sides
+from napari_plast.project.conditions.matching import Respect, match_sides
 from napari_plast.project.conditions.samples import ImagedSamples
 from napari_plast.project.view import ProjectView
 
 _WHOSE = ("the cells before", "the cells after")
+# Of the allowance for fading, this much is kept where the noise is matched: a fainter protein
+# still shows more of the cell's own glow.
+_FADING_LEFT = 1 / 3
 
 _Summaries = dict[str, SampleSummary | None]
 
@@ -181,6 +184,10 @@ def _match_proteins(
                 summaries[at][name] = conditions[at].summarise(
                     pair[at], cells[at] | {"features": side.values}
                 )
+        if Respect.NOISE in matching.matched:
+            for condition in summaries:
+                one = condition[name]
+                condition[name] = one and replace(one, fading=one.fading * _FADING_LEFT)
     return caveats
 
 

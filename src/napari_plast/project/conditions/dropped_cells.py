@@ -32,7 +32,7 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
         for reason, number in dropped.sum().items()
         if number >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS)
     ]
-    lines += describe_uneven_losses(status)
+    lines += _describe_uneven_losses(status)
     share = _share_missed(status)
     poor = status[(share >= _MISSED_SHARE) & (status["missed"] >= _FEWEST_MISSED)]
     if len(poor):
@@ -45,7 +45,7 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
     return lines
 
 
-def describe_uneven_losses(status: pd.DataFrame) -> list[str]:
+def _describe_uneven_losses(status: pd.DataFrame) -> list[str]:
     """Say which rules drop more cells from one condition, or one sample, than from the others."""
     dropped, judged = _count_dropped(status)
     # What a treatment does to all its samples makes none of them stand out from the rest.
@@ -57,8 +57,8 @@ def describe_uneven_losses(status: pd.DataFrame) -> list[str]:
         )
         if conditions or samples:
             lines.append(
-                f"More cells were dropped as '{reason}' from some samples, which may bias a "
-                f"comparison: {list_some([*conditions, *samples], 3)}."
+                f"More cells were dropped as '{reason}' from some samples, which comparisons "
+                f"allow for: {list_some([*conditions, *samples], 3)}."
             )
     return lines
 

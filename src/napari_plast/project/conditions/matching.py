@@ -30,6 +30,7 @@ class Respect(StrEnum):
     SIZE = "cell size"
     FOCUS = "focus"
     NOISE = "noise"
+    OUTLINES = "outlining"
     SHAPE = "cell shape"
     CROWDING = "crowding"
 
@@ -115,6 +116,12 @@ class Matching:
         total: Vector = np.abs(np.where(is_known, change, 0).sum(axis=0))
         return np.asarray(total / np.maximum(is_known.sum(axis=0), 1))
 
+    def measure_growth(self, side: Side, width: float) -> Vector:
+        """Give how far outlines that are wider by so many thirtieths of a cell would move them."""
+        growth = max(round(side.diameter / 30), 1)
+        shift = self.measure_shift(side, side.degrade(growth=growth))
+        return shift * (width * side.diameter / 30 / growth)
+
 
 def match_sides(
     sides: Sequence[Side],
@@ -141,6 +148,7 @@ def match_sides(
         Respect.SIZE: lambda: _match_size(matching, shrinks),
         Respect.FOCUS: lambda: _match_focus(matching, shared_defocus),
         Respect.NOISE: lambda: _match_noise(matching),
+        Respect.OUTLINES: lambda: _doubt_outlines(matching),
         Respect.SHAPE: lambda: _doubt_shape(matching),
         Respect.CROWDING: lambda: _doubt_crowding(matching),
     }
@@ -218,9 +226,11 @@ def _match_focus(matching: Matching, shared: float) -> bool:
     restored = (0.0, 0.0) if found.is_filtered else _describe_noise(medium**2, cell**2, level)
     blurred = sharper.degrade(blur=sigma, nucleus_blur=of_nuclei, restored=restored)
     shift = matching.measure_shift(sharper, blurred)
+    if not found.is_sure:
+        matching.doubts.append(Doubt("focus seems to differ", 2 * shift))
+        return False
     if not found.is_filtered:
-        growth = max(round(unit), 1)
-        shift += matching.measure_shift(blurred, blurred.degrade(growth=growth)) * sigma / growth
+        shift += matching.measure_growth(blurred, sigma / unit)
     matching.sides[at] = blurred
     matching.doubts.append(Doubt("focus differs", shift))
     return True
@@ -237,6 +247,13 @@ def _match_noise(matching: Matching) -> bool:
             shift = matching.measure_shift(side, matching.sides[at])
             matching.doubts.append(Doubt("noise differs", _INEXACT * shift))
     return is_done
+
+
+def _doubt_outlines(matching: Matching) -> bool:
+    if width := differences.compare_outlines(*matching.fields):
+        shift = matching.measure_growth(matching.sides[0], width)
+        matching.doubts.append(Doubt("outlining differs", shift))
+    return False
 
 
 def _doubt_shape(matching: Matching) -> bool:

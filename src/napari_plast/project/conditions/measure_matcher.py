@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Match, Measure
+from napari_plast.analysis.differences import compare_smoothing
 from napari_plast.analysis.doubts import Doubt, find_bar
 from napari_plast.arrays import Matrix
 from napari_plast.features.columns import BRIGHTNESS, SHAPE
@@ -62,6 +63,9 @@ class MeasureMatcher:
             doubts += samples.doubt_values(first, second)
         if name in ("brightness", BRIGHTNESS):
             return Match(doubts=(*doubts, *samples.doubt_brightness(first, second)))
+        if name.startswith("marker_brightness"):
+            marked = (self._imaged.describe_marker(one, name) for one in (first, second))
+            return Match(doubts=(*doubts, *samples.doubt_brightness(*marked)))
         if name == "expressing" and any(one in self._faint for one in pair):
             # Which of a faint sample's cells stand out from the noise depends on the camera.
             unlike = samples.doubt_brightness(first, second)
@@ -79,8 +83,8 @@ class MeasureMatcher:
                 reference.condition, self._imaged, sample.condition
             )
         respects = self._choose_respects()
-        # A ratio is reported of the cells as they are. Other features mean little across sizes.
-        shrinks = name not in _RATIOS
+        # Ratios and spots are of the cells as they are. Other features mean little across sizes.
+        shrinks = name not in _RATIOS and "spot" not in name
         found = match_sides([first.side, second.side], respects, shared, self._scale, shrinks)
         values = {
             one: pd.Series(side.values[:, 0], self._rows[one])
@@ -89,6 +93,9 @@ class MeasureMatcher:
         }
         if name in _RATIOS:
             doubts += self._doubt_faintness(*pair)
+        if "spot" in name and compare_smoothing(first.side.fields, second.side.fields) != 1:
+            # Faint spots are told from a camera's noise, which a filter leaves nothing like.
+            doubts.append(Doubt("one was smoothed or compressed", spreads=1))
         return Match(values, tuple(found.matched), (*doubts, *found.doubts))
 
     def _choose_respects(self) -> set[Respect]:
@@ -99,8 +106,8 @@ class MeasureMatcher:
             # Their means are corrected for the noise.
             return usual - {Respect.NOISE}
         if "spot" in name:
-            # Spots are sought in all planes, and a larger or longer cell may well hold more.
-            return usual - {Respect.SIZE, Respect.SHAPE} | {Respect.DEPTH}
+            # Spots are sought in all planes. Stretching would leave none round.
+            return usual - {Respect.SHAPE} | {Respect.DEPTH}
         return usual
 
     def _describe(self, sample: Sample, reads_images: bool) -> ImagedSample:

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +36,7 @@ _FEWEST_LOST, _SOME_SATURATED = 3, 0.1
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.0
 # Where a cell lies says nothing of it, and users know what they excluded.
 _HARMLESS = (Reason.EDGE, Reason.USER)
-_COLUMNS = (*Footing.model_fields, "diameter", "pixel_size", "is_stack")
+_COLUMNS = (*Footing.model_fields, "diameter", "pixel_size", "is_stack", "has_mask")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,11 @@ class ImagedSamples:
     @property
     def respects(self) -> set[Respect]:
         """What one plane's features follow. Outlines that are a guess show no size or shape."""
-        guessed = () if self._recipe.has_true_outlines else (Respect.SIZE, Respect.SHAPE)
+        guessed = (
+            ()
+            if self._recipe.has_true_outlines
+            else (Respect.SIZE, Respect.SHAPE, Respect.OUTLINES)
+        )
         return set(Respect).difference(guessed, [Respect.DEPTH])
 
     def describe(
@@ -126,6 +130,14 @@ class ImagedSamples:
         projections = frozenset(map(self._find_projection, names))
         return ImagedSample(side, dropped, sum(kept for kept, _ in status), projections)
 
+    def describe_marker(self, sample: ImagedSample, column: str) -> ImagedSample:
+        """Give it the noise of the marker that a column measures, in place of the signal's."""
+        (key,) = next(one.markers for one in self._recipe.features.sets if column in one.columns)
+        side = sample.side
+        noise = np.array([self._acquisitions[n].marker_noise.get(key) for n in side.names], float)
+        fields = {**side.fields, "noise": noise, "cell_noise": noise}
+        return replace(sample, side=replace(side, fields=fields))
+
     def find_shared_defocus(self, before: str, other: "ImagedSamples", after: str) -> float:
         """Give the blur that the proteins share, from a condition here to one of ``other``."""
         if (key := (before, other, after)) not in self._shared:
@@ -157,6 +169,7 @@ class ImagedSamples:
                     )
             about = about | {"diameter": taken.diameter, "pixel_size": size and size.microns}
             about["is_stack"] = Role.SIGNAL in taken.planes
+            about["has_mask"] = Role.MASK in dict(self._records[name].stamps)
             rows.append([about.get(column) for column in _COLUMNS])
         return dict(zip(_COLUMNS, np.array(rows, float).reshape(-1, len(_COLUMNS)).T, strict=True))
 

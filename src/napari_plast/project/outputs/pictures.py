@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from napari_plast.analysis.populations import find_dark_cells
 from napari_plast.arrays import Image
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Shift
 from napari_plast.model import Role
 from napari_plast.project.cell_table import find_diameters, tabulate_cells
@@ -86,7 +88,8 @@ def stretch(image: Image, limits: tuple[float, float]) -> Image:
 def rank_cells(project: ProjectView, name: str) -> list[CellPlace]:
     """List the kept cells of a profile, the most typical first; none if it was imported.
 
-    First come those of middling brightness, by their likeness to the profile.
+    First come those of middling brightness, by their likeness to the profile, and last a
+    dark population.
     """
     queries = project.queries()
     fit = queries.fit
@@ -94,9 +97,9 @@ def rank_cells(project: ProjectView, name: str) -> list[CellPlace]:
         return []
     name = queries.require_sample(name)
     cells = (_list_outlined if fit.recipe.has_cells else _list_bright_spots)(project, name)
-    brightness = (cells["brightness"].rank() - 0.5) / len(cells)
+    brightness = (cells["brightness"].where(cells["is_lit"]).rank() - 0.5) / cells["is_lit"].sum()
     cells["is_usual"] = brightness.between(*_MIDDLING)
-    cells = cells.sort_values(["is_usual", "likeness"], ascending=False, kind="stable")
+    cells = cells.sort_values(["is_lit", "is_usual", "likeness"], ascending=False, kind="stable")
     return [
         CellPlace(name, field, int(cell), (y, x), diameter)
         for field, cell, y, x, diameter in cells[_PLACE].itertuples(index=False)
@@ -134,6 +137,9 @@ def _list_outlined(project: ProjectView, name: str) -> pd.DataFrame:
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
     return tabulate_cells(fields, fit.recipe.features, ()).assign(
+        is_lit=~find_dark_cells(
+            remove_noise_floor(cells.brightness, cells.noise), cells.noise, cells.replicates
+        ),
         diameter=find_diameters(fields),
         likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
     )
@@ -148,7 +154,7 @@ def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
         signal = store.read_images(record.id).signal
         y, x = np.unravel_index(blur(signal, diameter / 2).argmax(), signal.shape)
         rows.append((record.id, 0, float(y), float(x), diameter))
-    return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0)
+    return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0, is_lit=True)
 
 
 def _read_channels(

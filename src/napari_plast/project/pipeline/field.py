@@ -89,6 +89,7 @@ class FieldView:
             planes={str(key): depths for key, depths in prepared.raw.depths.items()},
             no_data=0.0 if prepared.gaps is None else float(prepared.gaps.mean()),
             is_foreign=self.automatic is not None and self.automatic.is_foreign,
+            marker_noise={key: prepared.backgrounds[key].noise for key in prepared.raw.markers},
             footing=self.cells and measure_footing(prepared, self.cells),
         )
 

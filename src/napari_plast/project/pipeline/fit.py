@@ -8,6 +8,7 @@ import numpy as np
 from napari_plast.annotations.catalog import Catalog
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.annotations.names import GeneNames
+from napari_plast.imaging.cells import MOST_SATURATED, Reason
 from napari_plast.model import Sample
 from napari_plast.parallel.threads import one_thread
 from napari_plast.patterns.calling import decide_call
@@ -40,8 +41,18 @@ def gather_cells(fields: Sequence[MeasuredField], features: FeatureColumns) -> P
         plates=np.repeat([record.plate for record in records], counts),
         condition=records[0].condition,
         probabilities=features.pick_probabilities(values),
+        is_saturated=is_saturated(fields),
         **{name: stack_kept(fields, name) for name in ("brightness", "peak", "noise")},
     )
+
+
+def is_saturated(fields: Sequence[MeasuredField]) -> bool:
+    """Tell whether a sample lost too many cells to saturation for any verdict on the rest."""
+    lost = sum(
+        np.count_nonzero(one.cells["reason"] == Reason.SATURATED) for one in fields if one.cells
+    )
+    kept = sum(len(one.features) for one in fields)
+    return bool(lost and lost >= MOST_SATURATED * (lost + kept))
 
 
 def read_cells(store: Store, samples: Collection[Sample] | None = None) -> Iterator[ProteinCells]:
@@ -86,7 +97,7 @@ def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
     """Give a sample's profile, and the evidence behind it."""
     sample = Sample(cells.protein, cells.condition)
     trust = assess_protein(cells, model)
-    if cells.probabilities.size:
+    if cells.probabilities.size and not cells.is_saturated:
         above_control = not trust.dim if model.control else None
         call, _ = decide_call(cells.probabilities, trust.signal_to_noise, above_control)
         trust = replace(trust, call=call)

@@ -16,6 +16,7 @@ from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import Field, Role, Sample
 from napari_plast.parallel.workers import Progress, Workers
+from napari_plast.patterns import calling
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.locating import check_diameter
@@ -25,7 +26,7 @@ from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project import cell_table
 from napari_plast.project.markers.settling import settle_calls
 from napari_plast.project.pipeline.calibrate import CALIBRATING, choose_recipe
-from napari_plast.project.pipeline.fit import gather_cells
+from napari_plast.project.pipeline.fit import gather_cells, is_saturated
 from napari_plast.project.pipeline.measure import measure_unstored
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.screen_summary import describe_reading
@@ -222,7 +223,10 @@ def _call_samples(
         if limits and len(cells):
             above_control = not is_dim(gather_cells(fields, features), limits)
         foreign = 2 * sum(field.acquisition.is_foreign for field in fields) > len(fields)
-        found[fields[0].record.sample] = call_sample(cells, above_control, foreign)
+        location = call_sample(cells, above_control, foreign)
+        if not foreign and is_saturated(fields):
+            location = replace(location, call="", reason=calling.Reason.SATURATED.value)
+        found[fields[0].record.sample] = location
     nothing = call_sample(_tabulate_patterns([], features), foreign=is_foreign)
     return {sample: found.get(sample, nothing) for sample in samples}
 

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from napari_plast.analysis import differences
+
+USUAL = {"level": 200, "brightness": 200, "cell_noise": 17, "medium_noise": 10, "noise": 10}
+USUAL |= {"smoothing": 1, "black": 0, "blur": 1.5, "nucleus_blur": 2.2, "spill": 0.24}
+USUAL |= {"diameter": 30, "pixel_size": np.nan, "crowding": 0.05, "elongation": 1.1}
+USUAL |= {"cell_blur": 1.5, "has_mask": 0}
+
+
+def fields(**changes):
+    """Three fields, which differ by a hundredth."""
+    return {name: value * np.array([0.99, 1, 1.01]) for name, value in (USUAL | changes).items()}
+
+
+@pytest.mark.parametrize(
+    ("changes", "shared", "is_found", "is_sure"),
+    [
+        ({"blur": 2.1}, 0, False, True),  # The spots dissolved.
+        ({"blur": 2.1, "spill": 0.18}, 0, False, True),  # A membrane protein was taken in.
+        ({"blur": 1.1, "nucleus_blur": 2.6}, 0, False, True),  # Only the nuclei are out of focus.
+        ({"blur": 2.1, "spill": 0.33}, 0, True, False),
+        ({"blur": 1.6, "nucleus_blur": 2.5}, 0, True, True),
+        ({"blur": 1.6, "smoothing": 3}, 0, True, True),
+        ({"blur": 1.6}, 0.2, True, True),
+    ],
+)
+def test_a_softer_signal_needs_a_second_witness(changes, shared, is_found, is_sure):
+    found = differences.find_defocus(fields(), fields(**changes), shared)
+    assert (found.signal > 0, found.is_sure) == (is_found, is_sure)
+    assert differences.find_defocus(fields(**changes), fields(), -shared).signal == -found.signal
+
+
+def test_a_blur_is_shared_only_if_most_proteins_have_it():
+    same, softer = (fields(), fields()), (fields(), fields(blur=1.6))
+    assert differences.find_shared_defocus([softer] * 4 + [same]) == pytest.approx(0.31 / 1.6)
+    assert differences.find_shared_defocus([softer] * 3 + [same] * 2) == 0
+    assert differences.find_shared_defocus([softer] * 2) == 0
+
+
+def test_a_difference_within_the_scatter_of_the_fields_is_none():
+    scattered = fields() | {"crowding": np.array([0.0, 0.2, 0.5])}
+    assert differences.compare_crowding(fields(), scattered) == 0
+    assert differences.compare_crowding(fields(), fields(crowding=0.25)) == pytest.approx(0.2)
+    assert differences.compare_shapes(fields(), fields(elongation=2.2)) == pytest.approx(2)
+
+
+def test_outlines_move_with_their_channel_unless_they_are_masks():
+    assert differences.compare_outlines(fields(), fields(blur=2.5)) == 0
+    assert 0.3 < differences.compare_outlines(fields(), fields(cell_blur=2.2)) < 1
+    assert differences.compare_outlines(fields(has_mask=1), fields(has_mask=1, cell_blur=2.2)) == 0
+    assert differences.compare_outlines(fields(), fields(has_mask=1)) == 1
+
+
+def test_unstated_binning_shows_in_the_cells():
+    first, second = differences.find_zooms(fields(), fields(diameter=15.7))
+    assert (set(first), set(second)) == ({0.5}, {1})
+    assert set(np.ravel(differences.find_zooms(fields(), fields(diameter=35)))) == {1}
+
+
+def test_only_the_clearer_side_gets_noise_in_its_own_units():
+    units = {
+        name: USUAL[name] / 100 for name in ("level", "brightness", "cell_noise", "medium_noise")
+    }
+    dim = fields(level=40, brightness=40, cell_noise=12)
+    (medium, cell), nothing = differences.find_missing_noise(fields(**units), dim)
+    assert np.hypot(medium[1] ** 0.5, 0.1) / 2 == pytest.approx(10 / 40, rel=0.03)
+    assert np.hypot(cell[1] ** 0.5, 0.17) / 2 == pytest.approx(12 / 40, rel=0.03)
+    assert not np.any(nothing)
+
+
+def test_the_background_tells_another_exposure_from_more_protein():
+    assert differences.compare_exposures(fields(), fields(brightness=900, cell_noise=31)) == 0
+    assert differences.compare_exposures(fields(), fields(noise=14)) > np.log(2)
+    assert differences.compare_exposures(fields(), fields(noise=0.04)) == np.inf
+
+
+def test_altered_values_matter_only_on_one_side():
+    for altered, word in ((fields(black=0.95), "black"), (fields(cell_noise=7), "gamma")):
+        assert word in differences.find_altered_contrast(fields(), altered)
+        assert not differences.find_altered_contrast(altered, altered)

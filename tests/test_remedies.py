@@ -11,7 +11,7 @@ from typer.main import get_command
 import napari_plast
 from napari_plast import Settings
 from napari_plast.cli import app
-from napari_plast.errors import Remedy, SettingError, find_remedies, spell_remedies
+from napari_plast.errors import PlastError, Remedy, SettingError, find_remedies, spell_remedies
 from napari_plast.gui.wording import REMEDY_WORDS, name_controls, name_setting
 from napari_plast.settings.combining import combine_settings
 
@@ -76,6 +76,7 @@ def test_a_message_is_worded_for_each(text, typed, shown):
 def test_a_refusal_lists_its_remedies_for_buttons():
     refusal = f"give {Remedy.ADD}, or {Remedy.REPLACE}; {Remedy.ADD} keeps them"
     assert find_remedies(refusal) == [Remedy.ADD, Remedy.REPLACE]
+    assert PlastError(refusal).ways_out == ("--add", "--replace")
 
 
 def test_a_command_leaves_the_wording_to_the_window_that_started_it(plast, tmp_path):

@@ -77,6 +77,11 @@ class PlastError(Exception):
     """Something the user can put right. The message is one sentence: what, why, and the way out."""
 
     @property
+    def ways_out(self) -> tuple[str, ...]:
+        """The options that the message names, such as ``--add``, which would let it pass."""
+        return tuple(remedy.value for remedy in find_remedies(str(self)))
+
+    @property
     def lines(self) -> tuple[str, ...]:
         """The message, followed by any lines that offer choices."""
         return (str(self),)

@@ -12,6 +12,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from PIL import Image
+from scipy import ndimage
 
 from napari_plast import PlastError, Project
 from napari_plast.features import sets
@@ -178,32 +179,20 @@ def test_any_history_of_options_gives_each_folder_its_own_results():
     )
 
 
-@dataclass(frozen=True)
-class MarkerMean:
-    markers: tuple[str, ...] = ("marker_mCherry",)
-    name: str = "marker-mean"
-    version: int = 1
-    rows: str = "cell"
-    columns: tuple[str, ...] = ("marker_mean",)
-
-    def choose_for_profiles(self, settings):
-        return (False,)
-
-    def measure(self, fields):
-        means = [field.raw.planes.get(self.markers[0], np.nan) for field, _ in fields]
-        return [
-            np.full((len(c.table.kept), 1), np.mean(m))
-            for m, (_, c) in zip(means, fields, strict=True)
-        ]
+def load_documented_measure():
+    page = (Path(__file__).parents[2] / "docs/development.md").read_text(encoding="utf-8")
+    names = {"dataclass": dataclass, "np": np, "ndimage": ndimage, "__name__": __name__}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    return names["MarkerMean"](("marker_mCherry",))
 
 
 def test_a_marker_makes_only_the_measures_that_read_it_stale(monkeypatch):
     def forbid(*_):
         raise AssertionError("This was stored.")
 
-    usual = sets.choose_feature_sets
+    usual, added = sets.choose_feature_sets, load_documented_measure()
     monkeypatch.setattr(
-        "napari_plast.project.recipe.choose_feature_sets", lambda *a: (*usual(*a), MarkerMean())
+        "napari_plast.project.recipe.choose_feature_sets", lambda *a: (*usual(*a), added)
     )
     cells = Project.run("before", "project", choose(), workers=1).cells()
     assert cells["marker_mean"].isna().all()
@@ -211,7 +200,9 @@ def test_a_marker_makes_only_the_measures_that_read_it_stale(monkeypatch):
     monkeypatch.setattr("napari_plast.project.pipeline.field.outline_field", forbid)
     monkeypatch.setattr(sets.PublishedFeatures, "measure", forbid)
     marked = Project.run("before", "project", choose(marker="mCherry"), workers=1).cells()
-    assert list(marked["marker_mean"]) == pytest.approx([200 + draw(1, 1, 4).mean()] * 3, abs=1)
+    assert list(marked["marker_mean"] * marked["area"]) == pytest.approx(
+        [draw(1, 1, 4).sum() / 3] * 3, rel=0.1
+    )
     pd.testing.assert_frame_equal(*(t[cells.columns.drop("marker_mean")] for t in (marked, cells)))
 
 

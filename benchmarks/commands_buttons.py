@@ -37,7 +37,7 @@ def list_clicks(
     yield "Open the project", partial(pipeline.bench.open, project)
     if pipeline.bench.source is not None:
         yield "Next field", partial(pipeline.bench.step_field, 1)
-        yield "Run the screen, unchanged", pipeline.run.click
+        yield "Run, unchanged", pipeline.run.click
     yield "Search for a protein", type_name
     for name in ("Search", "Explore"):
         for tab in range(docks[name].tabs.count()):

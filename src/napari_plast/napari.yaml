@@ -5,19 +5,19 @@ contributions:
   commands:
     - id: napari-plast.pipeline
       python_name: napari_plast.gui.pipeline_dock:PipelineDock
-      title: Run a screen and correct its outlines
+      title: Measure a folder of images
     - id: napari-plast.search
       python_name: napari_plast.gui.search_dock:SearchDock
-      title: Search for similar proteins and compartments
+      title: What is like it?
     - id: napari-plast.explore
       python_name: napari_plast.gui.explore_dock:ExploreDock
-      title: Explore the whole screen
+      title: Where is it, and did it move?
     - id: napari-plast.locate
       python_name: napari_plast.gui.launch:locate_layer
       title: Where is this protein?
     - id: napari-plast.read
       python_name: napari_plast.gui.reader:find_reader
-      title: Open a PLAST project
+      title: Open a PLAST project or a microscope's file
     - id: napari-plast.sample
       python_name: napari_plast.gui.sample:make_sample
       title: Simulate a field of yeast
@@ -30,7 +30,7 @@ contributions:
       display_name: Explore
   readers:
     - command: napari-plast.read
-      filename_patterns: ["*project.json"]
+      filename_patterns: ["*project.json", "*.nd2", "*.czi", "*.lif", "*.dv", "*.r3d"]
       accepts_directories: true
   sample_data:
     - command: napari-plast.sample

@@ -158,7 +158,7 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     steps = window.pipeline.steps
     window.type(steps.find_control("segmentation", "diameter"), "34")
     assert [state.text() for state in steps.states.values()][1:3] == ["✓ done", "↻ run again"]
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert {state.text() for state in steps.states.values()} == {"✓ done"}
     window.key(Qt.Key.Key_PageUp)
     assert (bench.on_view.id, bench.on_view.view.prepared.diameter) == (field, 34)

@@ -38,7 +38,7 @@ def test_from_plain_napari_and_unnamed_channels_to_results(plain, project, tmp_p
     for title, role in {"ch1": "Protein", "ch2": "Nuclei", "ch3": "Cells"}.items():
         window.choose(opening.channels.menus[title], role)
     assert opening.summary.text() == "12 fields of 12 proteins."
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
 
     assert window.explore.is_in_front
     results = window.explore.where.locations.table.value()
@@ -139,7 +139,7 @@ def test_a_second_folder_is_added_as_a_condition(opened, tmp_path, monkeypatch):
     monkeypatch.setattr(QDialog, "exec", name_conditions)
     window.answer(drug)
     window.press(window.pipeline.opening, "Add images…")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert window.bench.conditions == ["rapa", "untreated"]
     ranking = window.search.ranking
     window.type(ranking.query, "sim001 [rapa]")
@@ -151,7 +151,7 @@ def test_a_second_folder_is_added_as_a_condition(opened, tmp_path, monkeypatch):
     for path in (tmp_path / "screen/images").glob("SIM00*"):
         path.unlink()
     window.choose(window.pipeline.opening.source, "images: untreated")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert "--" not in window.faults[-1]
     assert list(window.bench.choices) == ["Replace"]
     assert len(window.bench.experiment.fields()) == 13
@@ -173,7 +173,7 @@ def test_cancel_keeps_the_earlier_results_while_the_user_goes_on_working(opened,
             path.with_name(path.name.replace("ver00", f"ver{copy:02}")).hardlink_to(path)
     done = []
     window.bench.command.progressed.connect(lambda stage, count, _: done.append(count))
-    window.press(window.pipeline, "Run the screen", wait=False)
+    window.press(window.pipeline, "Run", wait=False)
     window.viewer.layers.remove(window.layer("outlines"))
     window.press(window.pipeline.fields, "Next field ▶", wait=False)
     window.qtbot.waitUntil(lambda: any(done), timeout=120_000)
@@ -194,9 +194,9 @@ def test_failures_are_shown_and_leave_the_field_on_view(opened, tmp_path, monkey
     assert window.bench.on_view.id == field
     assert np.array_equal(window.layer("outlines").data, shown)
 
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     window.raise_panel(window.pipeline.fields)
-    window.press(window.pipeline.fields, "Doubtful first")
+    window.press(window.pipeline.fields, "Least sure first")
     assert "Cannot read" in window.pipeline.fields.table.value()["error"][0]
 
     def crash(*_):
@@ -229,7 +229,7 @@ def test_layers_with_a_scale_and_an_offset(window, tmp_path, monkeypatch):
     monkeypatch.setattr(QDialog, "exec", lambda _: True)
     window.answer(tmp_path)
     window.press(window.pipeline.opening, "Use the layers…")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     outlines = window.layer("outlines")
     assert np.allclose([outlines.scale, outlines.translate], [(0.15, 0.15), (40, -7)])
     window.press(window.pipeline.fields, "Delete")

@@ -83,7 +83,7 @@ def test_results_lead_to_a_named_chart_and_coloured_outlines(opened, project):
     window.raise_panel(panel)
     assert (panel.shown.title, window.layer("compartment")) == ("SIM002", None)
 
-    window.choose(panel.source, "By the catalog")
+    window.choose(panel.source, "By likeness to known proteins")
     assert not panel.axes.xaxis_inverted()
     window.click_plot(panel, (-0.5, 1))
     second = panel.compartment.value()

@@ -67,7 +67,7 @@ def test_next_field_follows_the_list_after_a_run_that_was_cancelled_or_not(opene
     window, fields = opened, opened.pipeline.fields
     fields.table.sort_by("field", ascending=False)
     for cancel in (True, False):
-        window.press(window.pipeline, "Run the screen", wait=False)
+        window.press(window.pipeline, "Run", wait=False)
         if cancel:
             window.bench.command.cancel()
         window.settle()
@@ -102,7 +102,7 @@ def test_add_keeps_the_results_and_the_settings_of_the_project(window, project, 
     if is_chosen:
         window.answer(path)
         window.press(window.pipeline.opening, "Project folder…")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert list(window.bench.choices) == ["Add", "Replace"]
     window.press(window.pipeline, "Add")
     assert len(window.bench.fields) == 13
@@ -116,19 +116,19 @@ def test_what_was_typed_for_a_folder_waits_for_its_run(opened, drug):
     window.press(window.search.review, "Classify")
     window.choose(opening.source, "images: untreated")
     window.choose(opening.source, "drug: rapa")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert ("NUP49", "rapa") in window.bench.experiment.list_samples()
 
     (path,) = drug.glob("*GFP.png")
     Image.fromarray(np.asarray(Image.open(path)) // 2).save(path)
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert not window.faults
 
 
 def test_a_run_neither_loses_what_is_typed_meanwhile_nor_its_project(window, drug, tmp_path):
     window.open(drug)
     folder, opening = window.bench.folder, window.pipeline.opening
-    window.press(window.pipeline, "Run the screen", wait=False)
+    window.press(window.pipeline, "Run", wait=False)
     window.answer(tmp_path / "elsewhere")
     window.press(opening, "Project folder…", wait=False)
     assert window.bench.folder == folder
@@ -177,7 +177,7 @@ def test_a_selected_sample_that_is_gone_is_no_longer_searched_for(opened):
     window, ranking = opened, opened.search.ranking
     window.type(ranking.query, "SIM001")
     type_over(window, 0, 0, "NUP49")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert not window.faults
     assert window.bench.selection == ()
     assert ranking.table.value().empty
@@ -258,7 +258,7 @@ def test_a_new_pixel_size_reaches_the_panel_being_drawn_and_the_areas(window, sh
 def test_a_channel_that_is_no_longer_used_leaves_the_canvas(opened):
     window = opened
     window.choose(window.pipeline.opening.channels.menus["DIC"], "Ignore")
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert window.bench.on_view.view.prepared.raw.cell is None
     assert window.layer("cell") is None
 
@@ -286,36 +286,20 @@ def test_the_first_field_is_drawn_in_several_steps_of_the_event_loop(window, pro
     assert np.diff(counts).max() <= 3
 
 
-def test_a_field_of_one_channel_follows_its_raw_image(window, drug):
-    """Software OpenGL crashes here if the caption is gone for a frame."""
-    for path in drug.glob("*_D*.png"):
-        path.unlink()
-    window.open(Project.run(drug, drug.with_name("drug-plast"), workers=1).path)
-    on_view = window.bench.on_view
-    field, signal = on_view.id, on_view.view.prepared.raw.signal
-    for _ in range(4):
-        on_view.show_unmeasured({"signal": signal}, "A_GFP.tif")
-        window.qtbot.wait(60)
-        window.bench.show_field(field)
-        window.settle()
-        window.qtbot.wait(60)
-    assert window.bench.canvas.caption == field
-
-
 def test_an_added_condition_is_announced_and_then_compared(opened, drug):
     window = opened
     add_folder(window, drug)
-    assert "then run the screen to add it" in window.pipeline.messages.toPlainText()
-    window.press(window.pipeline, "Run the screen")
+    assert "then press Run to add it" in window.pipeline.messages.toPlainText()
+    window.press(window.pipeline, "Run")
     assert window.explore.stage.currentWidget() is window.explore.compare.page
 
 
 def test_a_reading_option_that_is_refused_does_not_stay_in_its_box(window, drug):
     window.open(drug)
-    box = window.pipeline.opening.reading.controls["z"].native
+    box = window.pipeline.opening.reading.controls["axes"].native
     window.type(box, "middle")
-    assert "Z plane" in window.faults[-1]
-    assert box.text() == "focus"
+    assert "Axes" in window.faults[-1]
+    assert box.text() == ""
 
 
 def test_a_table_and_a_folder_of_one_name_each_get_a_project(window, project, drug):
@@ -329,7 +313,7 @@ def test_a_table_and_a_folder_of_one_name_each_get_a_project(window, project, dr
         assert (len(window.bench.fields), window.faults) == (12, [])
     window.bench.open(drug)
     window.settle()
-    window.press(window.pipeline, "Run the screen")
+    window.press(window.pipeline, "Run")
     assert (len(window.bench.fields), window.faults) == (1, [])
 
 

@@ -384,7 +384,8 @@ def _explain(
     notes, values = [], np.concatenate([[], *(one.values for one in cells.values())])
     measure = next((one.measure for one in cells.values()), Measure("", ""))
     if lacking := np.count_nonzero(~np.isfinite(values)):
-        why = "they lack a part that this measure needs"
+        lacks = {"nuclear_ratio": "no nucleus was found in them", "bud_ratio": "they have no bud"}
+        why = lacks.get(measure.name, "they are too faint or too small for this measure")
         why = "no pattern shows in them" if measure.kind == "share" else why
         notes.append(f"{lacking:,} of {len(values):,} cells are left out, since {why}.")
     if (pairs := sorted({name for row in rows.values() for name in row.pairs})) and not paired:

@@ -27,6 +27,7 @@ from napari_plast.gui.export import ExportButton
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, is_seen, scrolling
 
+_NARROWEST_WINDOW = 1366
 # On a dark background, and on a light one.
 _TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
 
@@ -78,6 +79,7 @@ class Dock(Panel):
         self._frame: QDockWidget | None = None
         self._is_away = False
         self._soon = make_delay(self, self._settle_in)
+        self.tabs.tabBarClicked.connect(self._end_remark)
         self.condition.activated.connect(lambda: bench.set_condition(self.condition.value()))
         bench.said.connect(self._tell)
         bench.opened.connect(self._forget_tabs)
@@ -145,6 +147,7 @@ class Dock(Panel):
             for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
                 window.tabifyDockWidget(other, frame)
                 self.bring_forward()
+            _make_room(window)
 
     def sizeHint(self) -> QSize:
         window = self.window()
@@ -172,7 +175,12 @@ class Dock(Panel):
             self.guard(lambda: self.bench.open(Path(first.toLocalFile())))()
 
     def _is_offered(self, tab: Tab) -> bool:
-        return bool(tab.can() and (tab.panel in self._asked_for or tab.leads()))
+        return bool(tab.panel in self._asked_for or (tab.can() and tab.leads()))
+
+    def _end_remark(self) -> None:
+        """A remark has been read when the user turns to something else. A fault stays."""
+        if not self.bench.message[1] and not self.bench.command.is_running:
+            self.bench.clear_message()
 
     def _forget_tabs(self) -> None:
         self._asked_for.clear()
@@ -261,3 +269,13 @@ class Dock(Panel):
         self.progress.setRange(0, total if done else 0)
         self.progress.setValue(done)
         self.progress.setFormat(text)
+
+
+def _make_room(window: QMainWindow) -> None:
+    """napari starts too small for its own docks, ours and an image."""
+    if (screen := window.screen()) and window.width() < _NARROWEST_WINDOW:
+        room = screen.availableGeometry()
+        window.resize(
+            window.size().expandedTo(QSize(_NARROWEST_WINDOW, 768)).boundedTo(room.size())
+        )
+        window.move(room.center() - window.rect().center())

@@ -40,7 +40,7 @@ class DoubtfulCells:
             self._seen.add((field, left[0]))
             bench.on_view.look_at_cell(left[0])
             place = f"{len(doubtful) - len(left) + 1} of {len(doubtful)}"
-            bench.say(f"Doubtful cell {place} in this field ({doubtful[left[0]]}).")
+            bench.say(f"Unsure outline {place} in this field ({doubtful[left[0]]}).")
             return
         self._finished.add(field)
         fields = bench.fields.assign(doubt=rate_fields(bench.fields))
@@ -48,7 +48,7 @@ class DoubtfulCells:
         fields = fields[is_open & ~fields.get("checked", pd.Series(False, fields.index))]
         if fields.empty or sound_fields > _MOST_SOUND_FIELDS:
             bench.say(
-                "No doubtful cell is left."
+                "No unsure outline is left."
                 if fields.empty
                 else f"{_MOST_SOUND_FIELDS} more fields have none; go on to look further."
             )

@@ -35,7 +35,7 @@ class ExploreDock(Dock):
             "Where is it?",
             self.where,
             "Each sample's compartment, and its typical cells.",
-            can=lambda: bench.queries is None or bench.has_outlines or bench.queries.can_score,
+            can=lambda: bench.queries is None or bench.shows_yeast or bench.queries.can_score,
         )
         self.add_tab(
             "On the marker?",
@@ -89,6 +89,7 @@ class ExploreDock(Dock):
         self.tabs.tabBarClicked.connect(self.stage.come_back)
         bench.results_changed.connect(self._follow_results)
         self._follow_results()
+        self._stage_page()
 
     def add_tab(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
@@ -34,7 +35,7 @@ def _lacks_yeast(queries: Queries) -> str:
 
 
 def _lacks_catalog(queries: Queries) -> str:
-    return "" if queries.can_score else "Give the project a catalog first, in the Search dock."
+    return "" if queries.can_score else "Say where some proteins are first, under Known proteins."
 
 
 def _lacks_conditions(queries: Queries) -> str:
@@ -99,11 +100,15 @@ _TABLES = (
     _Table(
         "locations",
         "Table of locations…",
-        "Each sample's compartment, by the built-in reference.",
+        "Each sample's compartment, as recognised from its pattern.",
         _tabulate_locations,
         _lacks_yeast,
     ),
-    _Table("proteins", "Table of samples…", "Each sample's cells, brightness and agreement."),
+    _Table(
+        "proteins",
+        "Table of samples…",
+        "Each sample's cells, their brightness, and how alike they are.",
+    ),
     _Table("cells", "Table of cells…", "Every cell's place and measurements."),
     _Table("fields", "Table of fields…", "Each field's cell count, and why any failed."),
     _Table(
@@ -128,11 +133,13 @@ _TABLES = (
         _lacks_conditions,
     ),
     _Table("means", "Mean measurements…", "Each sample's mean of every feature."),
-    _Table("profiles", "Profiles…", "The vectors that searches compare."),
+    _Table(
+        "profiles", "Profiles…", "The numbers that sum up each sample, by which likeness is judged."
+    ),
     _Table("clusters", "Clusters…", "Each sample's cluster, of about 20.", _tabulate_clusters),
     _Table(
         "scores",
-        "Scores against the catalog…",
+        "Likeness to known proteins…",
         "Every sample's z-score for every compartment.",
         Project.map,
         _lacks_catalog,
@@ -158,7 +165,7 @@ class ExportButton(QPushButton):
         self._offer()
 
     def _offer(self) -> None:
-        enable(self, "" if self._bench.queries else "Run a screen, or open a project, first.")
+        enable(self, "" if self._bench.queries else "Run some images, or open a project, first.")
 
     def _fill(self) -> None:
         self.choices.clear()
@@ -186,11 +193,11 @@ class ExportButton(QPushButton):
             self._add(text, tip, write, _lacks_outlines(queries))
 
     def _add(self, text: str, tip: str, action: Callable[[], object], obstacle: str = "") -> None:
-        item = self.choices.addAction(text)
-        assert item is not None
-        item.setEnabled(not obstacle)
-        item.setToolTip(obstacle or tip)
-        item.triggered.connect(lambda: action())
+        """What the project has nothing for is not listed."""
+        if not obstacle:
+            item: Any = self.choices.addAction(text)
+            item.setToolTip(tip)
+            item.triggered.connect(lambda: action())
 
     def _open_panel(self) -> None:
         from napari_plast.gui.panel_dialog import PanelDialog

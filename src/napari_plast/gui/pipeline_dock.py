@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class PipelineDock(Dock):
-    """Open a screen, try the steps, run it, and correct its outlines."""
+    """Open images, try the steps, run it, and correct its outlines."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
@@ -44,7 +44,9 @@ class PipelineDock(Dock):
             leads=lambda: bench.queries is None,
         )
         self.run = self.button(
-            "Run the screen", bench.get_part(Runs).start, "Only what has changed is done again."
+            "Run",
+            bench.get_part(Runs).start,
+            "Outline and measure the cells. Only what has changed is done again.",
         )
         self.footer.insertWidget(0, stress(self.run), 2)
         self._has_results = False
@@ -53,6 +55,7 @@ class PipelineDock(Dock):
         self.tabs.currentChanged.connect(self.steps.previews.end)
         bench.results_changed.connect(self._open_others)
         bench.first_results.connect(self._show_results)
+        bench.notes_wanted.connect(self._show_notes)
         self._offer_run()
         warm_up(bench)
 
@@ -60,6 +63,9 @@ class PipelineDock(Dock):
         super()._settle_in()
         if not self.is_in_front:
             self.steps.previews.end()
+
+    def _show_notes(self) -> None:
+        self.bring_forward(self.summary)
 
     def _offer_run(self) -> None:
         bench = self.bench

@@ -1,6 +1,6 @@
 """Showing what a step would make of a field, over the field as the project has it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,11 +8,13 @@ import pandas as pd
 from qtpy.QtCore import QObject, Signal
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.canvas import KEPT, is_ours
+from napari_plast.gui.viewer.canvas import KEPT, is_ours, move
+from napari_plast.gui.viewer.colours import choose_looks
 from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
 from napari_plast.gui.viewer.labels import LabelColours
+from napari_plast.gui.wording import name_channel
 from napari_plast.imaging.cells import Region
-from napari_plast.model import Field, Screen
+from napari_plast.model import Role
 from napari_plast.project.previewing import find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 _STEP = "preview step"
-_LIKENESS = "dissimilarity to its sample"
+_LIKENESS = "difference from its sample"
 _REGIONS = {Region.NUCLEUS: "magenta", Region.BOUNDARY: "yellow", Region.INNER: "white"}
 _REGION_LEGEND = "Regions: magenta is the nucleus, yellow the boundary, white the inner part."
 
@@ -51,6 +53,7 @@ class Previews(QObject):
         self._recipe: Recipe | None = None
         self._trial: _Trial | None = None
         self._hidden: list[Any] = []
+        self._movable: dict[str, str] = {}
         self.is_on, self.feature = False, ""
 
     def start(self, step: str) -> None:
@@ -58,7 +61,7 @@ class Previews(QObject):
         bench = self._bench
         screen, settings, queries = bench.screen, bench.settings, bench.queries
         assert screen is not None
-        field = self._find_field(screen)
+        field = bench.find_own_field()
         known = self._recipe or (queries.fit.recipe if queries else None)
         project, source = bench.project, bench.source
 
@@ -66,7 +69,9 @@ class Previews(QObject):
             if step == "profiles" and (
                 queries is None or find_stale_steps(settings, queries.fit.recipe)[:-1]
             ):
-                raise PlastError("Profiles come from the whole screen; run it to see them.")
+                raise PlastError(
+                    "Samples are summed up from all their fields; press Run to see that."
+                )
             view = preview_field(screen, field, settings, known, project, source)
             table = view.tabulate() if step in ("features", "profiles") else pd.DataFrame()
             if step == "profiles" and queries is not None:
@@ -78,7 +83,7 @@ class Previews(QObject):
             self.end()
             self.shown.emit(reason, [])
 
-        self.is_on = True
+        self.is_on, self._movable = True, {}
         self.shown.emit(f"Working on {field.id}…", [])
         bench.slow_jobs.start("preview", work, partial(self._show, step), refuse)
 
@@ -90,6 +95,7 @@ class Previews(QObject):
             for layer in self._hidden:
                 layer.visible = True
             self._hidden, self._trial, self.is_on = [], None, False
+            self._movable = {}
             self.shown.emit("", [])
 
     def colour_cells(self, feature: str) -> None:
@@ -99,16 +105,21 @@ class Previews(QObject):
             values = self._trial.table.set_index("cell")[feature].to_dict()
             self._canvas.show_values(f"{_STEP}: values", find_rims(cells), values).name = "values"
 
-    def _find_field(self, screen: Screen) -> Field:
-        """The screen is one folder's, and may give the id on view to other images."""
-        view, caption = self._bench.on_view.view, self._canvas.caption
-        if view is None or (shown := view.field) is None:
-            return next((one for one in screen.fields if one.id == caption), screen.fields[0])
-        images = set(shown.sources.values())
-        own = max(screen.fields, key=lambda one: len(images.intersection(one.sources.values())))
-        if images.isdisjoint(own.sources.values()):
-            return shown
-        return replace(own, id=shown.id, protein=shown.protein, condition=shown.condition)
+    def list_movable(self) -> dict[str, str]:
+        """Give the names of the channels that can be nudged now, by their keys."""
+        return self._movable
+
+    def get_shift(self, key: str) -> tuple[int, int]:
+        """Give the shift that the next run would give a channel of the previewed field."""
+        assert self._trial is not None
+        given = self._bench.settings.alignment.get_shift(key)
+        return given or self._trial.view.prepared.shifts.get(key)
+
+    def move_channel(self, key: str) -> None:
+        """Lay a channel at that shift. The outlines go with the channel that they are drawn on."""
+        for role in (key, "outlines") if key == Role.CELL else (key,):
+            if (layer := self._canvas.find(f"{_STEP}: {role}")) is not None:
+                move(layer, self.get_shift(key))
 
     def _show(self, step: str, trial: _Trial) -> None:
         view, canvas = trial.view, self._canvas
@@ -138,18 +149,25 @@ class Previews(QObject):
         self._canvas.show_image(f"{_STEP}: {name}", image, shift, **style).name = name
 
     def _show_alignment(self, view: "FieldView") -> str:
-        corrected, said = view.prepared.corrected, []
-        self._add_image("protein", corrected.signal, colormap="green")
-        for role, colour in (("cell", "gray"), ("nucleus", "magenta")):
-            if (image := getattr(corrected, role)) is not None:
-                shift = getattr(view.prepared.shifts, role)
-                look = {"colormap": colour, "blending": "additive", "opacity": 0.6}
-                self._add_image(f"aligned {role}", image, shift, **look)
-                move = (
-                    f"moves {shift[0]} px down and {shift[1]} px right" if any(shift) else "stays"
-                )
-                said.append(f"The {role} channel ({colour}) {move}.")
-        return " ".join(said) or "There is one channel, so there is nothing to align."
+        assert view.field is not None
+        planes, shifts = view.prepared.corrected.planes, view.prepared.shifts
+        names = {one.key: one.name for one in view.field.channels if one.key in planes}
+        self._movable = {key: name_channel(key, name) for key, name in names.items()}
+        for key, look in choose_looks(names).items():
+            image = view.prepared.raw.planes[key] if key == Role.CELL else planes[key]
+            layer = self._canvas.show_image(f"{_STEP}: {key}", image, shifts.get(key), **look)
+            layer.name = f"{self._movable[key]}, aligned"
+        if view.outlines is not None and Role.CELL in planes:
+            self._add_outlines(view.outlines.bodies, shifts.cell)
+        del self._movable[Role.SIGNAL]
+        if not self._movable:
+            return "There is one channel, so there is nothing to align."
+        return "Zoom in on a cell. If a channel lies beside the protein, nudge it with the arrows."
+
+    def _add_outlines(self, bodies: Any, shift: tuple[int, int]) -> Any:
+        layer = self._canvas.show_labels(f"{_STEP}: outlines", bodies, shift, KEPT)
+        layer.name, layer.editable = "new outlines", False
+        return layer
 
     def _show_cells(self, step: str, trial: _Trial) -> str:
         view, canvas, cells = trial.view, self._canvas, trial.view.cells
@@ -168,9 +186,7 @@ class Previews(QObject):
             }
             regions.colormap, regions.opacity = LabelColours(color_dict=colours), 0.25
             regions.name, regions.editable = "regions", False
-        outlines = canvas.show_labels(f"{_STEP}: outlines", view.outlines.bodies, shift, KEPT)
-        outlines.name, outlines.editable = "new outlines", False
-        canvas.judge_labels(outlines, trial.judgements)
+        canvas.judge_labels(self._add_outlines(view.outlines.bodies, shift), trial.judgements)
         canvas.show_reasons(f"{_STEP}: reasons", trial.judgements).name = "why dropped"
         if step == "segmentation":
             size = f"They are about {view.prepared.diameter:g} px across."

@@ -14,6 +14,7 @@ from napari_plast.gui.folders import choose_project_folder
 from napari_plast.gui.jobs import attempt
 from napari_plast.gui.wording import REMEDY_WORDS
 from napari_plast.gui.workbench import WaysOut, Workbench
+from napari_plast.phrases import count
 from napari_plast.project.project import Project
 
 
@@ -97,14 +98,31 @@ class Runs(QObject):
         def show_again() -> None:
             if bench.on_view.id in set(bench.fields["field"]):
                 bench.show_field(bench.on_view.id)
+            if was_run:
+                bench.say(
+                    _sum_up(bench), {"What was left out or decided?": bench.notes_wanted.emit}
+                )
             if bench.queries is not None and not had_results:
                 bench.first_results.emit()
 
-        bench.say(said)
-        if bench.command.name == "run":
+        was_run = bench.command.name == "run"
+        bench.say("" if was_run or bench.command.name == "demo" else said)
+        if was_run:
             bench.source_condition, bench.is_adding = None, False
         bench.remeasured.emit("")
         bench.reload(show_again)
+
+
+def _sum_up(bench: Workbench) -> str:
+    """All else that a run says is under Run notes."""
+    assert bench.experiment is not None
+    fields = bench.fields
+    failed = int(fields["error"].ne("").sum())
+    cells = f"{count(int(fields['cells'].sum()), 'cell')} in " if bench.has_outlines else ""
+    said = [f"Done: {cells}{count(len(fields) - failed, 'field')}."]
+    if failed:
+        said.append(f"{count(failed, 'field')} could not be measured.")
+    return " ".join([*said, *bench.experiment.notes])
 
 
 def _offer(refusal: str, ways: Mapping[Remedy, Callable[[], object]]) -> WaysOut:

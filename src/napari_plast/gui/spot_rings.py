@@ -64,8 +64,8 @@ class SpotRings(QObject):
         bench.jobs.drop(ROLE)
         if (layer := bench.canvas.find(ROLE)) is not None and len(layer.data):
             layer.data = np.zeros((0, 2))
-        if pixels and pixels.projection is not None and (view := bench.on_view.view):
-            bench.canvas.show_channels(view)
+        if pixels and pixels.projection is not None:
+            bench.on_view.channels.show_maxima({})
 
     def toggle(self, y: float, x: float) -> None:
         """Remove the spot at a place, or add one, as a step that can be undone."""
@@ -82,7 +82,7 @@ class SpotRings(QObject):
             return
         pixels, found = outcome
         if pixels is not self._pixels and pixels.projection is not None:
-            canvas.show_image(pixels.channel.key, pixels.projection)
+            self._bench.on_view.channels.show_maxima({pixels.channel.key: pixels.projection})
         self._pixels, spots = pixels, found.spots
         canvas.show_rings(
             ROLE,

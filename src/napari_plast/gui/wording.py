@@ -1,7 +1,7 @@
 """Words that panels share, and the window's words for the remedies that messages name."""
 
 from napari_plast.errors import Remedy, SettingError, word_remedies
-from napari_plast.model import Role
+from napari_plast.model import Role, is_marker
 from napari_plast.settings import Settings
 
 ROLE_WORDS: dict[Role | None, str] = {
@@ -11,8 +11,48 @@ ROLE_WORDS: dict[Role | None, str] = {
 }
 WHERE = "Where is this protein?"
 WHERE_TIP = "Name the compartment of the yeast protein in the image on the canvas."
-NEEDS_PROFILES = "Open a project or run a screen in the Pipeline dock first, or drop one here."
-NEEDS_CATALOG = "Compartments need a catalog: load or build one under Search ▸ Known proteins."
+NEEDS_PROFILES = (
+    "Open a folder of images in the Pipeline dock and press Run, or drop a project here."
+)
+NEEDS_CATALOG = "To name compartments here, say where some proteins are: see More ▸ Known proteins."
+
+COLUMNS = {
+    "agreement": ("cells alike", "How alike the sample's cells are, from 0 to 1."),
+    "assigned": ("is there", "Whether it is like enough to be named so."),
+    "cells": ("cells", "How many cells were kept and measured."),
+    "colocalization": ("colocalization", "0 for unrelated patterns, 1 for the same."),
+    "compartment_source": ("named by", "Its own pattern, or its likeness to your known proteins."),
+    "conf.": ("sure", "How sure the name is, from 0 to 1."),
+    "confidence": ("sure", "How sure the name is, from 0 to 1."),
+    "difference": ("difference", "This sample's value less the reference's."),
+    "dissimilarity": ("unlike", "0 for the same pattern, and about 1 for unrelated ones."),
+    "doubt": ("unsure", "How much its outlines need a look, from 0 to 1."),
+    "dropped": ("dropped", "Cells that are left out, such as those at the edge."),
+    "effect": ("change", "How far the pattern has changed; 0 is not at all."),
+    "enrichment": ("enrichment", "How many times brighter the protein is on the marker than off."),
+    "exemplar": ("most typical", "The member that stands for its cluster."),
+    "field": ("field", "One image, with all its channels."),
+    "fields": ("fields", "How many images. A movie has one for each frame."),
+    "fold": ("fold", "This sample's value divided by the reference's."),
+    "mean of replicates": ("mean", "The mean of the replicates' values."),
+    "p": ("P", "The chance of such a difference if there were none."),
+    "p_adjusted": ("adjusted P", "P, allowing for the number of tests."),
+    "predicted": ("looks like", "The compartment whose known proteins it resembles."),
+    "reference's": ("reference", "The same for what it is compared with."),
+    "sample": ("sample", "A protein in a condition."),
+    "state": ("state", "Whether you have edited or checked it."),
+    "z": ("z", "Below 0 is more alike than usual, in standard deviations."),
+}
+"""The heading of a table's column, and what it means, by the column's name."""
+
+CHOICE_WORDS = {
+    "auto": "automatic",
+    "pooled": "from many cells",
+    "paper": "as in Loo 2014",
+    "whitened": "net of noise",
+    "svm": "SVM, as in Loo 2014",
+}
+"""What a form calls the values of settings."""
 
 REMEDY_WORDS = {
     Remedy.ADD: "Add",
@@ -34,7 +74,7 @@ REMEDY_WORDS = {
     Remedy.REPLACE: "Replace",
     Remedy.SEGMENTER: "Segmenter",
     Remedy.SETTINGS: "More options",
-    Remedy.SHIFT: "Pipeline ▸ Steps ▸ Known shifts",
+    Remedy.SHIFT: "Pipeline ▸ Steps ▸ Align the channels",
     Remedy.TIME: "Time point",
     Remedy.Z: "Z plane",
     Remedy.EXPORT_CELLS: "Export",
@@ -43,9 +83,20 @@ REMEDY_WORDS = {
     Remedy.IMPORT: "Import a table",
     Remedy.LOCATE: WHERE,
     Remedy.UNMIX: "On the marker? ▸ Bleed-through…",
-    Remedy.RUN: "Run the screen",
+    Remedy.RUN: "Run",
 }
 """The label of the control that does each."""
+
+
+def name_channel(key: str, name: str) -> str:
+    """Give a channel's own name with what it shows, as in ``GFP (protein)``."""
+    role = Role.MARKER if is_marker(key) else ROLE_WORDS[Role(key)].lower()
+    return role if name.casefold() in ("", key, role) else f"{name} ({role})"
+
+
+def name_column(name: object) -> tuple[str, str]:
+    """Give a column's heading, and what it means if that needs saying."""
+    return COLUMNS.get(str(name), (str(name).replace("_", " "), ""))
 
 
 def name_setting(error: SettingError) -> str:

@@ -1,6 +1,7 @@
 """What the docks of one viewer share: a project, a condition and a selection."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,8 +14,9 @@ from napari_plast.gui import folders
 from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import name_controls, name_setting
-from napari_plast.model import PROJECT_FILE, Screen
+from napari_plast.model import PROJECT_FILE, Field, Screen
 from napari_plast.project.project import Project
+from napari_plast.project.recording import read_recording
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.project.sources import (
     is_project,
@@ -67,6 +69,7 @@ class Workbench(QObject):
     remeasured = Signal(str)
     """The `Sample.name` of a sample whose cells have changed; empty if any may have."""
     pixel_size_changed = Signal()
+    notes_wanted = Signal()
     selected = Signal()
     said = Signal(str, bool)
     """A sentence for the user, and whether it reports a fault."""
@@ -108,7 +111,6 @@ class Workbench(QObject):
         self.order: list[str] = []
         self.selection: tuple[str, ...] = ()
         self.is_adding = self._owes_settings = False
-        self.canvas.scale[:], self.canvas.offset[:] = 1, 0
 
     def get_part(self, kind: type[Part]) -> Part:
         """Give its `Runs` or its `Editing`, which know the workbench while it knows neither."""
@@ -121,8 +123,8 @@ class Workbench(QObject):
     @property
     def is_busy(self) -> bool:
         """Whether anything is still being worked out."""
-        is_saving = self.on_view.editor.is_busy
-        return self.command.is_running or is_saving or any(lane.is_busy for lane in self._lanes)
+        is_turning = self.on_view.editor.is_busy or not self.on_view.channels.is_resting
+        return self.command.is_running or is_turning or any(lane.is_busy for lane in self._lanes)
 
     @property
     def screen(self) -> Screen | None:
@@ -353,6 +355,30 @@ class Workbench(QObject):
             self.jobs.start("sample", lambda: samples[0], self.show_sample)
 
     # The field on view
+
+    def find_own_field(self) -> Field:
+        """Give the field on view as the source would be read now, or else the source's first."""
+        assert self.screen is not None
+        recording, fields = self.on_view.channels.recording, self.screen.fields
+        if recording is None:
+            return fields[0]
+        # The source is one folder's, and may give the id on view to other images.
+        shown = recording.field
+        images = set(shown.sources.values())
+        own = max(fields, key=lambda one: len(images.intersection(one.sources.values())))
+        if self.on_view.view is None:
+            return own
+        if images.isdisjoint(own.sources.values()):
+            return shown
+        return replace(own, id=shown.id, protein=shown.protein, condition=shown.condition)
+
+    def show_unmeasured(self, field: Field) -> None:
+        """Show one of the source's fields as the next run would read it."""
+        assert self.screen is not None
+        show = partial(self.on_view.show_unmeasured, caption=f"{field.id} (not run yet)")
+        self.jobs.start(
+            "field", partial(read_recording, self.screen, field, self.settings.read), show
+        )
 
     def show_sample(self, name: str) -> None:
         """Show the fullest field of a sample or a protein, unless one of its fields is on view."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_fill_holes, map_coordinates
 from skimage.segmentation import expand_labels
 
 from napari_plast.arrays import Image, Labels, Mask, Matrix
@@ -77,9 +78,20 @@ def find_missed_body(
             break
     else:
         y, x = np.ogrid[: labels.shape[0], : labels.shape[1]]
-        body = np.hypot(y - point[0], x - point[1]) <= 0.45 * diameter
+        middle, radius = (
+            (point, 0.45 * diameter) if cell is None else _fit_wall(cell, point, diameter)
+        )
+        body = np.hypot(y - middle[0], x - middle[1]) <= radius
     pieces = label_components(body & (labels == 0), connectivity=4)
     return np.asarray(pieces == pieces[point])
+
+
+def fill_loop(labels: Labels, label: int) -> Labels:
+    """Give an object the background that it encloses, as after a loop was drawn with a brush."""
+    box = _find_box(labels == label)
+    result = labels.copy()
+    result[box][binary_fill_holes(labels[box] == label) & (labels[box] == 0)] = label
+    return result
 
 
 def find_in_region(labels: Labels, corners: Matrix) -> list[int]:
@@ -151,6 +163,30 @@ def _find_box(mask: Mask, margin: int = 0) -> tuple[slice, slice]:
         slice(max(y - margin, 0), y + height + margin),
         slice(max(x - margin, 0), x + width + margin),
     )
+
+
+def _fit_wall(cell: Image, point: Point, diameter: float) -> tuple[Point, float]:
+    """Find the circle around a point that is darkest or brightest against its two sides.
+
+    A cell's wall is such a line in transmitted light, however small the cell is.
+    """
+    step = max(diameter / 40, 1)
+    radii = np.arange(0.1 * diameter, 0.6 * diameter, step)
+    offsets = np.rint(step * np.arange(-4, 5)).astype(int)
+    middles = np.add(point, np.stack(np.meshgrid(offsets, offsets), -1).reshape(-1, 2))
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    directions, smooth = np.array([np.sin(angles), np.cos(angles)]), blur(cell, step)
+
+    def read(at: Matrix) -> Matrix:
+        places = middles.T[:, :, None, None] + at[:, None] * directions[:, None, None, :]
+        return np.asarray(map_coordinates(smooth, places, order=1, mode="nearest"))
+
+    depth = (read(radii - 3 * step) + read(radii + 3 * step)) / 2 - read(radii)
+    # A neighbour's wall marks only part of a circle, and the point must lie well inside.
+    score = np.quantile([depth, -depth], 0.3, axis=-1).max(axis=0)
+    score[np.hypot(*(middles - point).T)[:, None] > 0.7 * radii] = -np.inf
+    middle, radius = np.unravel_index(score.argmax(), score.shape)
+    return (middles[middle, 0], middles[middle, 1]), float(radii[radius])
 
 
 def _stands_out(image: Image, labels: Labels, point: Point, diameter: float) -> bool:

@@ -76,7 +76,9 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     heights = np.log(points["value"]) if is_log else points["value"]
     points = points.assign(x=points["x"] + heights.groupby(points["x"]).transform(_spread))
     colours = [styles[name][0] for name in points["replicate"]]
-    axes.scatter(points["x"], points["value"], 7, colours or None, alpha=0.4, linewidths=0)
+    # Few cells' dots must be seen, and many must not hide each other.
+    area, alpha = (18, 0.8) if len(points) < 60 * len(table) else (7, 0.5)
+    axes.scatter(points["x"], points["value"], area, colours or None, alpha=alpha, linewidths=0)
 
     size = 4.5 if len(table) > _ROOMY else 7
     for x, rows in replicates.groupby("x"):

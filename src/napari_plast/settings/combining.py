@@ -77,12 +77,20 @@ def forget_settings(base: Settings, names: Iterable[str]) -> Settings:
 
 
 def describe_changes(settings: Settings) -> list[str]:
-    """List the settings that are not at their defaults, as ``section.name = value``."""
+    """List the settings that are not at their defaults, as in ``Channels: nucleus RFP``."""
     defaults = Settings().model_dump(mode="json")
     return [
-        f"{section}.{name} = {value}"
+        f"{type(getattr(settings, section)).model_fields[name].title or name}: {_word(value)}"
         for section, values in settings.model_dump(mode="json").items()
         for name, value in values.items()
         # The names that were typed in are a table, not a setting to read in a line.
         if value != defaults[section][name] and name != "renamed"
     ]
+
+
+def _word(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_word(one)}" for key, one in value.items())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"({', '.join(map(_word, value))})" if isinstance(value, list) else str(value)

@@ -70,10 +70,10 @@ class AlignmentSettings(StepSettings):
 
     method: Literal["pooled", "paper", "none"] = Field(
         "pooled",
-        title="Method",
-        description="Pooled finds one shift from many cells, and another for a plate, day or "
-        "condition that differs. Paper shifts each field by itself, which a protein's pattern "
-        "can mislead.",
+        title="Finding the shifts",
+        description="One shift from many cells, and another for a plate, day or condition that "
+        "differs (pooled). Or each field by itself, as in Loo 2014, which a protein's pattern can "
+        "mislead (paper).",
     )
     max_shift: float = Field(
         0.5,

@@ -30,11 +30,11 @@ class CatalogPanel(Panel):
         self.markers.setMaxLength(10**6)
         self.buttons = [
             self.button(
-                "Load…", self._load, "A published catalog, or a table of protein and compartment."
+                "Load…", self._load, "A published list, or your table of protein and compartment."
             ),
             self.button("Gene names…", self._load_names, "SGD_features.tab"),
             self.button(
-                "Download yeast", self._download, "Fetch the yeast gene names and catalog."
+                "Download yeast", self._download, "Fetch the yeast gene names and locations."
             ),
             self.button("Set", self._set_markers, "With no proteins, the compartment is removed."),
         ]
@@ -60,7 +60,8 @@ class CatalogPanel(Panel):
             self.notes.setText("\n".join(queries.matched.notes))
         else:
             self.notes.setText(
-                "Load a catalog, or name a few markers of each compartment below."
+                "Proteins whose places you know let the others be named by likeness. "
+                "Load a list of them, or type a few for each compartment below."
                 if queries
                 else NEEDS_PROFILES
             )
@@ -74,7 +75,7 @@ class CatalogPanel(Panel):
             self.bench.slow_jobs.start(f"catalog {id(change)}", lambda: change(project), adopt)
 
     def _load(self) -> None:
-        if path := self.ask_file("A catalog of compartments"):
+        if path := self.ask_file("A table of proteins and their compartments"):
             self._change(lambda project: project.set_catalog(path))
 
     def _load_names(self) -> None:

@@ -1,6 +1,6 @@
 """A screen's channels, each with a picture and a menu for its role."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -124,22 +124,34 @@ class ChannelsPanel(Panel):
         for channel, image in shown.items():
             pixmap = _draw_thumbnail(image > 0 if _is_mask(channel) else image, _find_middle(guide))
             self.pictures[channel.title].setIcon(QIcon(pixmap))
-        project, has_fields = self.bench.experiment, len(self.bench.fields) > 0
-        is_run = project is not None and has_fields and self.bench.source in project.sources
-        if shown and not is_run:
-            has_roles = any(channel.role is Role.SIGNAL for channel in shown)
-            layers = {
-                f"marker_{c.title}" if c.role is Role.MARKER else str(c.role or c.title): image
-                for c, image in shown.items()
-                if c.role or not (has_roles or _is_mask(c))
-            }
-            self.bench.on_view.show_unmeasured(layers, next(iter(shown)).source.path.name)
+        self._show_field(shown)
+
+    def _show_field(self, shown: "Mapping[FoundChannel, Any]") -> None:
+        """Put one field on the canvas, unless the project does."""
+        bench, on_view, project = self.bench, self.bench.on_view, self.bench.experiment
+        if project is not None and len(bench.fields) and bench.source in project.sources:
+            return
+        if bench.screen is not None:
+            bench.show_unmeasured(bench.find_own_field())
+        elif shown:
+            # Files of different fields must not be laid over each other.
+            first = next(iter(shown))
+            own = {c: i for c, i in shown.items() if _strip(c) == _strip(first) and not _is_mask(c)}
+            images = {c.title: image for c, image in (own or {first: shown[first]}).items()}
+            on_view.show_files(images, first.source.path.name)
 
     def _show_alone(self, channel: "FoundChannel") -> None:
         for (source, _), image in self._images.items():
             if source == channel.source and image is not None:
                 name = "mask" if _is_mask(channel) else channel.title
-                self.bench.on_view.show_unmeasured({name: image}, source.path.name)
+                self.bench.on_view.show_files({name: image}, source.path.name)
+
+
+def _strip(channel: "FoundChannel") -> tuple[str, int | None]:
+    """Give what the files of one field's channels have in common."""
+    path, source = channel.source.path, channel.source
+    word = channel.word.casefold() if source.channel is None else ""
+    return str(path).casefold().replace(word, ""), source.position
 
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QFormLayout
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.search_menu import MeasureMenu, name_measure
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
@@ -32,7 +33,7 @@ class ComparePanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "comparison", "Each dot is a cell: click one to go to it.")
-        self.measure, self.protein, self.reference = Menu(), Menu(), Menu()
+        self.measure, self.protein, self.reference = MeasureMenu(), Menu(), Menu()
         self.cells = Menu({name: name for name in _CELLS})
         self.pairing = Menu({name: name for name in _PAIRINGS})
         self.pairing.setToolTip(
@@ -117,7 +118,7 @@ class ComparePanel(StagedPanel):
         proteins = self._offer_proteins(queries, self.protein.value())
         conditions = {name: name for name in queries.fit.conditions if name}
         references = conditions if len(conditions) > 1 else proteins
-        self.measure.offer({one.name: _name_measure(one) for one in measures}, self.measure.value())
+        self.measure.offer_measures(measures)
         self.reference.offer({"": "Automatic", **references}, self.reference.value())
         measure, protein, reference = (
             box.value() for box in (self.measure, self.protein, self.reference)
@@ -188,10 +189,6 @@ class ComparePanel(StagedPanel):
             ask_and_write_table(self, name, getattr(self.comparison, part).copy)
 
 
-def _name_measure(measure: Measure) -> str:
-    return measure.label if measure.label == measure.name else measure.label.capitalize()
-
-
 def _describe_result(row: pd.Series, comparison: Comparison) -> str:
     name, measure = Sample(row["protein"], row["condition"]).name, comparison.measure
     if pd.isna(row["effect"]):
@@ -204,6 +201,6 @@ def _describe_result(row: pd.Series, comparison: Comparison) -> str:
     interval = f" (95% CI {row['low']:.3g} to {row['high']:.3g})" if pd.notna(row["low"]) else ""
     tested = f"{name_p(comparison.table)} = {row['p_adjusted']:.2g}, {row['test']}"
     remarks = "; ".join(filter(None, [tested if pd.notna(row["p"]) else "", row["note"]]))
-    basis = f"{_name_measure(measure)}, by the {measure.average} of each replicate"
+    basis = f"{name_measure(measure)}, by the {measure.average} of each replicate"
     n = f"n = {row['replicates']}"
     return f"{basis}: {name} ({n}) is {size} {row['reference']}{interval}; {remarks}."

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox
 
+from napari_plast.arrays import Matrix
 from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT, is_ours
 from napari_plast.gui.viewer.judgements import draw_rings, find_rims
 from napari_plast.gui.widgets.controls import Menu, enable, make_label
-from napari_plast.gui.widgets.layer_input import take_signal
+from napari_plast.gui.widgets.layer_input import find_place, take_signal
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.wording import NEEDS_CATALOG, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
@@ -23,8 +24,18 @@ from napari_plast.report.location_plots import describe_call, draw_location
 from napari_plast.report.style import Plot
 
 OVERLAY = "compartment"
+_SOURCES = {BUILT_IN: "Recognised from its pattern", CATALOG: "By likeness to known proteins"}
 _Z_RANGE = (-6.0, 1.0)
-_INVITATION = f"Choose a sample under Results, or open an image and press “{WHERE}”"
+_INVITATION = f"Click a sample, or open an image and press “{WHERE}”"
+
+
+class _Place(NamedTuple):
+    """The plane of a layer that was asked about; see `find_place`."""
+
+    layer: Any
+    shape: tuple[int, ...]
+    at: tuple[int | slice, ...]
+    affine: Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +47,7 @@ class _Answer:
     said: str
     plot: Plot[list[str]]
     values: pd.DataFrame
-    layer: Any = None
+    place: _Place | None = None
 
 
 class CompartmentsPanel(PlotPanel):
@@ -75,10 +86,10 @@ class CompartmentsPanel(PlotPanel):
         layer, signal, nucleus = take_signal(self.bench.viewer)
         # A screen's diameter says nothing of an image from elsewhere.
         diameter = self.bench.settings.segmentation.diameter if is_ours(layer) else None
-        name = layer.name
+        name, place = layer.name, _Place(layer, signal.shape, *find_place(layer, self.bench.viewer))
 
         def adopt(location: Location) -> None:
-            self._of_layer = _describe_location(name, location, layer)
+            self._of_layer = _describe_location(name, location, place)
             self._show(self._of_layer)
             self.overlay.setChecked(bool(location.call))
 
@@ -103,7 +114,7 @@ class CompartmentsPanel(PlotPanel):
         if queries.can_score:
             is_large = not queries.scorer.explain_limits()
             sources.insert(0 if is_large else len(sources), CATALOG)
-        self.source.offer({source: f"By the {source}" for source in sources}, self._chosen_source)
+        self.source.offer({source: _SOURCES[source] for source in sources}, self._chosen_source)
         self.source.setVisible(len(sources) > 1)
         if not sources:
             self._show(None, NEEDS_CATALOG)
@@ -149,7 +160,7 @@ class CompartmentsPanel(PlotPanel):
             enable(
                 control, "" if answer and len(answer.values) else "There are no cells to colour."
             )
-        if self.bench.queries is None or (answer and answer.layer):
+        if self.bench.queries is None or (answer and answer.place):
             self.source.hide()
         if answer is None:
             self._bars = []
@@ -173,9 +184,8 @@ class CompartmentsPanel(PlotPanel):
                 bench.canvas.show_text(bench.on_view.caption)
             return
         name, cells = self.compartment.value() or self._bars[0], answer.values
-        if answer.layer is not None:
-            shape = answer.layer.level_shapes[0][: answer.layer.ndim][-2:]
-            rims, caption = draw_rings(tuple(shape), cells), answer.name
+        if (place := answer.place) is not None:
+            rims, caption = draw_rings(place.shape, cells), answer.name
         elif view is not None:
             cells, caption = cells[cells["field"] == bench.on_view.id], bench.on_view.caption
             if view.cells is None and "x" not in cells:
@@ -186,13 +196,15 @@ class CompartmentsPanel(PlotPanel):
             return
         is_z = answer.source == CATALOG
         look = (LOW_IS_BRIGHT, _Z_RANGE) if is_z else (HIGH_IS_BRIGHT, (0.0, 1.0))
-        layer = bench.canvas.show_values(
-            OVERLAY, rims, cells.set_index("cell")[name].to_dict(), *look
-        )
-        if answer.layer is not None:
-            layer.scale, layer.translate = answer.layer.scale[-2:], answer.layer.translate[-2:]
-            if answer.layer in bench.viewer.layers:
-                bench.viewer.layers.selection.active = answer.layer
+        values = cells.set_index("cell")[name].to_dict()
+        if place is None:
+            bench.canvas.show_values(OVERLAY, rims, values, *look)
+        else:
+            axes = tuple(at if isinstance(at, slice) else None for at in place.at)
+            bench.canvas.clear(OVERLAY)
+            bench.canvas.show_values(OVERLAY, rims, values, *look, axes, affine=place.affine)
+            if place.layer in bench.viewer.layers:
+                bench.viewer.layers.selection.active = place.layer
         bench.canvas.show_text(f"{caption}\nOutlines: {'z' if is_z else 'probability'} of {name}")
 
 
@@ -200,20 +212,20 @@ def _locate(project: Project, name: str, shown: str) -> _Answer:
     return _describe_location(shown, project.locate_sample(name))
 
 
-def _describe_location(name: str, location: Location, layer: Any = None) -> _Answer:
+def _describe_location(name: str, location: Location, place: _Place | None = None) -> _Answer:
     said = f"{name}: {location.call}" if location.call else f"{name}. {describe_call(location)}"
     if location.call and location.call == location.compartment:
         said += f", with confidence {location.confidence:.2f}"
-    said += f". From {len(location.cells):,} cells, by the {BUILT_IN}."
+    said += f". From {len(location.cells):,} cells."
     plot = Plot(name, lambda axes, theme: draw_location(axes, location, theme))
-    return _Answer(name, BUILT_IN, said, plot, location.cells, layer)
+    return _Answer(name, BUILT_IN, said, plot, location.cells, place)
 
 
 def _score(project: Project, name: str, shown: str) -> _Answer:
     queries = project.queries()
     scores, cells = queries.score([name]).sort_values("z"), project.score_cells(name)
     assigned = list(scores.loc[scores["assigned"], "compartment"])
-    said = f"{shown}: {', '.join(assigned) or 'no compartment is assigned'}, by the {CATALOG}. "
+    said = f"{shown}: {', '.join(assigned) or 'no compartment'}, by likeness to known proteins. "
     if name in queries.fit.dim:
         said += "It is too dim. "
     elif assigned and queries.fit.recipe.features.rows == "cell":

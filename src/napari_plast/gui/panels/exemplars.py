@@ -44,7 +44,7 @@ class ExemplarsPanel(StagedPanel):
         self.count.setKeyboardTracking(False)
         self.layouts.setToolTip(
             "t-SNE keeps like proteins together, but its long distances mean little. "
-            "MDS is the paper's."
+            "MDS keeps long distances."
         )
         self.clusters, self.members = Table(), Table()
         self.notes, self.heading = make_note(), make_label()
@@ -123,7 +123,7 @@ class ExemplarsPanel(StagedPanel):
         self.clusters.setValue(word_clusters(clustering, self._display))
         notes = ["Click a cluster to list its members.", *clustering.notes]
         if (clusters["compartment"] == "").all():
-            notes.append("A catalog, in the Search dock, would name them by compartment.")
+            notes.append("Known proteins would name them by compartment.")
         if limit_clusters(len(points), self.count.value()) < self.count.value():
             notes.append(f"So few samples make {count(len(clusters), 'cluster')}.")
         if len(points) < FEWEST_FOR_TSNE:
@@ -170,7 +170,7 @@ class ExemplarsPanel(StagedPanel):
         cluster = self.clustering.clusters.set_index("name").loc[name]
         self.clusters.selectRow(list(self.clusters.value()["cluster"]).index(name))
         members = self.clustering.list_members(cluster["cluster"])
-        self._list(members, f"{name}: {len(members):,} members, nearest to its exemplar first")
+        self._list(members, f"{name}: {len(members):,} members, most typical first")
         self.bench.select([cluster["exemplar"]])
 
     def _open_member(self, row: pd.Series) -> None:

@@ -20,7 +20,7 @@ _LEGEND = (
     "A line joins a bud to its mother."
 )
 _WHOLE = "These fields are measured whole, so there are no outlines to correct."
-_NOT_RUN = "Run the screen, and its fields are listed here for you to check."
+_NOT_RUN = "Press Run, and the fields are listed here for you to check."
 
 
 class FieldsPanel(Panel):
@@ -30,7 +30,7 @@ class FieldsPanel(Panel):
         super().__init__(bench)
         self.toolbar, self.hint, self.table = Toolbar(bench), make_note(), Table()
         self.doubtful_first, self.checked = (
-            QCheckBox("Doubtful first"),
+            QCheckBox("Least sure first"),
             QCheckBox("Field is checked"),
         )
         self.checked.setProperty("tip", f"All its outlines are right. ({CHECKED_KEY})")
@@ -39,7 +39,7 @@ class FieldsPanel(Panel):
             self.button("Next field ▶", partial(bench.step_field, 1), NEXT_KEY),
         ]
         self.next_doubt = self.button(
-            "Next doubtful cell",
+            "Next unsure outline",
             bench.get_part(Editing).doubtful.show_next,
             f"In this field or another. ({DOUBT_KEY})",
         )

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QLineEdit, QTableView
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.widgets.controls import Panel, Table, is_seen, make_note
 from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.wording import NEEDS_CATALOG
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
 from napari_plast.patterns.calling import Location, Reason
@@ -25,14 +26,8 @@ _WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CEL
 _WAITING = "reading its cells…"
 # Of more samples than this, only the rows in view are worked out.
 _ALL_AT_ONCE = 200
-_NOT_YEAST = (
-    "The built-in reference is for images of budding yeast. Here compartments come from a catalog; "
-    "see that tab."
-)
-_HINT = (
-    "By the built-in reference for budding yeast, with its confidence. "
-    "Click a row for its field and its chart."
-)
+_NOT_YEAST = f"Only yeast's patterns are recognised by themselves. {NEEDS_CATALOG}"
+_HINT = "Click a row for its field and its chart."
 
 
 class LocationsPanel(Panel):
@@ -128,7 +123,7 @@ class LocationsPanel(Panel):
         if row.source == CATALOG:
             agrees = call is not None and call["compartment"] == row.compartment
             confidence = call["conf."] if call and agrees else nan
-            return {"compartment": f"{row.compartment} (catalog)", "conf.": confidence}
+            return {"compartment": f"{row.compartment} (like known ones)", "conf.": confidence}
         waiting = _WAITING if self.bench.shows_yeast else ""
         return call or {"compartment": row.compartment or waiting, "conf.": nan}
 

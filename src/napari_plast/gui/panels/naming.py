@@ -141,15 +141,9 @@ class SamplesPanel(Panel):
         self.bench.keep_settings()
 
     def _show(self, row: pd.Series) -> None:
-        from napari_plast.io.images.read import read_field
-
         bench, field = self.bench, self._list_fields(row)[0]
         is_first = bench.experiment is not None and bench.experiment.sources[:1] == [bench.source]
         if is_first and field.id in set(bench.fields["field"]):
             bench.show_field(field.id)
-            return
-        bench.jobs.start(
-            "field",
-            partial(read_field, field, bench.settings.read),
-            lambda images: bench.on_view.show_unmeasured(images.everything, field.id),
-        )
+        else:
+            bench.show_unmeasured(field)

@@ -114,7 +114,7 @@ class RankingPanel(Panel):
             self.query.clear()
             self.hint.setText("Measuring the image…")
             self.hint.show()
-            images = FieldImages.of(**chosen.channels)  # type: ignore[arg-type]
+            images = FieldImages.of(**chosen)  # type: ignore[arg-type]
             profile = lru_cache(1)(partial(profile_images, images=images))
             self.bench.slow_jobs.start(
                 "image",

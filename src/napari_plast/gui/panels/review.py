@@ -17,10 +17,12 @@ class ReviewPanel(LazyPanel):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
-        self.classify = self.button("Classify", self._classify, "Train on the catalog's proteins.")
+        self.classify = self.button("Classify", self._classify, "Learn from the known proteins.")
         self.decisions = [
             self.button(
-                "Accept prediction", partial(self._decide, True), "Change the project's catalog."
+                "Accept prediction",
+                partial(self._decide, True),
+                "Change the project's list of known proteins.",
             ),
             self.button("Keep label", partial(self._decide, False)),
         ]

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit
 from napari_plast.errors import PlastError
 from napari_plast.gui.panels.channels import ChannelsPanel
 from napari_plast.gui.panels.naming import NamePanel, SamplesPanel
+from napari_plast.gui.panels.planes import PlanesPanel
 from napari_plast.gui.panels.start import StartPanel
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.widgets.controls import (
@@ -69,20 +70,21 @@ class ScreenPanel(Panel):
     def _build_details(self, details: Panel) -> None:
         bench = self.bench
         self.channels, self.names = ChannelsPanel(bench), NamePanel(bench)
+        self.planes = PlanesPanel(bench)
         self.samples, self._outlining = SamplesPanel(bench), self.make_part()
         self.on_signal = QCheckBox("Outline cells on the protein")
         self.on_signal.clicked.connect(self.guard(self._choose_segmenter))
         self._outlining.add(self.on_signal)
         self._outlining.add(make_note(_NO_OUTLINES))
         details.add_heading("Channels")
-        for part in (self.channels, self._outlining, self.names):
+        for part in (self.channels, self.planes, self._outlining, self.names):
             details.add(part)
         details.add(self.samples, stretch=100)
         more = details.add_fold("More options")
         details.column.addStretch(1)
         self.inputs = SettingsForm(InputSettings, ("pattern", "plate_map", "exclude"))
         self.reading, self.target, self.notes = (
-            SettingsForm(ReadSettings),
+            SettingsForm(ReadSettings, [name for name in ReadSettings.model_fields if name != "z"]),
             make_label(),
             make_note(),
         )
@@ -155,9 +157,7 @@ class ScreenPanel(Panel):
         if (named := self._ask_conditions(asked)) is not None:
             set_conditions(bench.folder, named)
             bench.choose_source(new, named[new])
-            bench.say(
-                f"Look at the channels and samples of {new.name}, then run the screen to add it."
-            )
+            bench.say(f"Look at the channels and samples of {new.name}, then press Run to add it.")
 
     def _drop(self) -> None:
         bench, gone = self.bench, self.bench.source

@@ -24,10 +24,13 @@ class StartPanel(Panel):
         self.column.setSpacing(6)
         self._ways: dict[str, tuple[Callable[[], object], str]] = {
             "Open a folder…": (partial(self._open, self.ask_folder), "Of images, or a project."),
-            "Open a file…": (partial(self._open, self.ask_file), "A manifest, or one image file."),
+            "Open a file…": (
+                partial(self._open, self.ask_file),
+                "One image file, or a table that lists the files (a manifest).",
+            ),
             "Use the layers…": (self._use_layers, "Make a project of the images in the viewer."),
             "Import a table…": (self._choose_table, "Features that were measured elsewhere."),
-            "Try the demo": (self._start_demo, "Simulate a small screen and run it."),
+            "Try the demo": (self._start_demo, "A small simulated experiment, with its answers."),
         }
         folder, file, layers, table, demo = (self.button(n, *way) for n, way in self._ways.items())
         self.add_heading("An experiment")
@@ -84,9 +87,11 @@ class StartPanel(Panel):
     def _use_layers(self) -> None:
         chosen = ask_layers(self, self.bench.viewer)
         if chosen and (folder := self.ask_folder("A new, empty folder for the images and project")):
-            save_as_screen(chosen.channels, folder / "images")
+            save_as_screen(chosen, folder / "images")
+            # The project shows its own copy, in plain pixels.
+            for layer in self.bench.viewer.layers:
+                layer.visible = False
             self.bench.open(folder / "images")
-            self.bench.canvas.scale[:], self.bench.canvas.offset[:] = chosen.scale, chosen.offset
 
     def _choose_table(self) -> None:
         if table := self.ask_file("A table of features, with a row per cell or per protein"):

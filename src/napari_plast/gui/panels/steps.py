@@ -6,9 +6,11 @@ from typing import NamedTuple
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QButtonGroup, QHBoxLayout, QLabel, QPushButton
 
+from napari_plast.gui.panels.shifts import ShiftsPanel
 from napari_plast.gui.previews import Previews
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
+from napari_plast.gui.widgets.controls import Panel, enable, make_label, make_note
 from napari_plast.gui.widgets.forms import SettingsForm
+from napari_plast.gui.widgets.search_menu import FEW, SearchMenu
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.previewing import STEPS, find_stale_steps
 from napari_plast.settings import Settings
@@ -29,7 +31,7 @@ _ABOUT = {
     "alignment": _Step(
         "Align the channels",
         "The other channels are moved onto the protein's.",
-        ("method", "shifts"),
+        (),
     ),
     "segmentation": _Step(
         "Outline the cells",
@@ -42,8 +44,9 @@ _ABOUT = {
         ("set",),
     ),
     "profiles": _Step(
-        "Build the profiles",
-        "A sample's cells are summed up in one profile, by which samples are compared.",
+        "Sum up each sample",
+        "A sample's cells are summed up in one list of numbers, its profile. Samples whose "
+        "profiles are close look alike.",
         ("control",),
     ),
 }
@@ -54,7 +57,8 @@ class StepsPanel(Panel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.previews, self.feature, self.legend = Previews(bench, self), Menu(), make_label()
+        self.previews, self.feature, self.legend = Previews(bench, self), SearchMenu(), make_label()
+        self.shifts = ShiftsPanel(bench, self.previews)
         self.purpose, self.name = make_note(), next(iter(STEPS))
         self.rows: dict[str, QPushButton] = {}
         self.states: dict[str, QLabel] = {}
@@ -67,7 +71,7 @@ class StepsPanel(Panel):
         )
         self.next = self.button("Next ▶", partial(self._move, 1))
         self.add(self.back, self.preview, self.next)
-        for part in (self.purpose, self.legend, self.feature):
+        for part in (self.purpose, self.legend, self.shifts, self.feature):
             self.add(part)
         self.add_heading("Settings", self.button("Reset", self._reset, "This step's defaults."))
         self._forms: list[tuple[str, SettingsForm]] = []
@@ -136,9 +140,7 @@ class StepsPanel(Panel):
         self.purpose.setText(_ABOUT[self.name].purpose)
         enable(self.preview, "" if bench.screen else "Open a folder of images first.")
         enable(self.back, "This is the first step." if self.name == names[0] else "")
-        enable(
-            self.next, "This is the last step; run the screen." if self.name == names[-1] else ""
-        )
+        enable(self.next, "This is the last step; press Run." if self.name == names[-1] else "")
         for name, state in zip(names, self._list_states(), strict=True):
             self.states[name].setText(state)
 
@@ -173,5 +175,5 @@ class StepsPanel(Panel):
     def _show_legend(self, text: str, features: list[str]) -> None:
         self.legend.setText(text)
         self.legend.setVisible(bool(text))
-        self.feature.offer({name: name for name in features}, self.previews.feature)
+        self.feature.offer({name: name for name in features}, self.previews.feature, FEW)
         self.feature.setVisible(bool(features))

@@ -5,7 +5,7 @@ from qtpy.QtCore import Qt
 from napari_plast.gui.widgets.controls import LazyPanel, make_label
 from napari_plast.gui.workbench import Workbench
 
-_NOT_RUN = "Run the screen, and what was found and what was left out is listed here."
+_NOT_RUN = "Press Run, and what was found and what was left out is listed here."
 
 
 class SummaryPanel(LazyPanel):

@@ -1,22 +1,20 @@
 """The layers that show a field. They are known by their metadata, never by their names."""
 
-from collections.abc import Iterable, Mapping
-from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from napari import layers
 from napari.utils import Colormap
 from napari.utils.colormaps import ensure_colormap
+from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_plast.arrays import Image, Matrix
 from napari_plast.gui.viewer.judgements import Judgements
 from napari_plast.gui.viewer.labels import LabelColours, Labels
+from napari_plast.gui.viewer.planes import LazyPlanes
+from napari_plast.gui.viewer.scale_bar import ScaleBar
 from napari_plast.imaging.cells import Reason
-from napari_plast.model import is_marker, name_marker
-
-if TYPE_CHECKING:
-    from napari_plast.project.pipeline.field import FieldView
 
 KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
 # No green, which is the signal's.
@@ -26,14 +24,7 @@ _ROLE = "plast"
 _MOST_REASONS = 300
 # On smaller cells than this, in pixels of the screen, the reasons would cover each other.
 _READABLE_CELL = 28
-_CHANNEL_STYLES: dict[str, dict[str, Any]] = {
-    "cell": {"colormap": "gray", "gamma": 1.6, "opacity": 0.7},
-    "nucleus": {"colormap": "magenta", "blending": "additive", "visible": False},
-    "signal": {"colormap": "green", "blending": "additive"},
-}
 _NAMES = {"nuclei": "nuclear outlines", "links": "bud links", "reasons": "why dropped"}
-_MARKER_COLOURS = ("magenta", "cyan", "yellow")
-_SPARE_COLOURS = ("green", "magenta", "gray", "cyan", "yellow")
 Shift = tuple[int, int]
 
 
@@ -42,35 +33,32 @@ def is_ours(layer: Any) -> bool:
     return _ROLE in layer.metadata
 
 
-def _choose_styles(roles: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Give the look of each role, and of each marker among these. The first takes magenta."""
-    markers = {
-        key: {"colormap": colour, "blending": "additive"}
-        for key, colour in zip(filter(is_marker, roles), cycle(_MARKER_COLOURS))
-    }
-    nucleus = _CHANNEL_STYLES["nucleus"] | ({"colormap": "blue"} if markers else {})
-    return _CHANNEL_STYLES | {"nucleus": nucleus} | markers
+def get_role(layer: Any) -> str | None:
+    """Give what a `Canvas` added a layer as."""
+    return layer.metadata.get(_ROLE)  # type: ignore[no-any-return]
 
 
 class Canvas:
     """Shows one field at a time. Layers are reused, which is fast and keeps the user's styles.
 
+    The viewer's world is measured in pixels of the signal.
+
     Attributes
     ----------
-    scale, offset
-        Where the signal's pixels lie in the viewer's world.
+    caption
+        What is written in the corner, above the frame and the plane.
     """
 
     def __init__(self, viewer: Any) -> None:
         self.viewer = viewer
-        self.scale, self.offset = np.ones(2), np.zeros(2)
+        self.caption = self._place = ""
         self._links: Matrix = np.zeros((0, 2, 2))
+        self._whole: tuple[object, ...] = ()
+        self._surface = viewer.window.main_menu.window().findChild(QOpenGLWidget)
+        self.scale_bar = ScaleBar(self._surface, viewer)
         viewer.scene.camera.events.zoom.connect(self._fit_reasons)
-
-    @property
-    def caption(self) -> str:
-        """What is written in the corner."""
-        return str(self.viewer.canvas.overlays.text.text)
+        viewer.canvas.events.size.connect(self._keep_whole)
+        viewer.layers.events.removing.connect(self._take_context)
 
     def find(self, role: str) -> Any:
         """Give the layer with a role; None if there is none, or the user deleted it."""
@@ -80,67 +68,38 @@ class Canvas:
 
     def clear(self, prefix: str = "") -> None:
         """Remove our layers whose roles begin so."""
-        for layer in list(self.viewer.layers):
-            if is_ours(layer) and layer.metadata[_ROLE].startswith(prefix):
-                self.viewer.layers.remove(layer)
+        ours = [one for one in self.viewer.layers if is_ours(one)]
+        if gone := [one for one in ours if one.metadata[_ROLE].startswith(prefix)]:
+            # napari would otherwise collect all garbage after each layer.
+            with self.viewer.layers.batched_update():
+                for layer in gone:
+                    self.viewer.layers.remove(layer)
         if not prefix:
-            self._links = self._links[:0]
+            self._links, self._place = self._links[:0], ""
+            self.scale_bar.hide()
             self.show_text("")
 
-    def to_signal(self, world: Matrix) -> Matrix:
-        """Give points of the viewer's world in pixels of the signal."""
-        return (world - self.offset) / self.scale
-
-    def show_raw(self, channels: Mapping[str, Any]) -> None:
-        """Show images as their files hold them, by role or under any other name."""
-        self.clear()
-        styles = _choose_styles(channels)
-        spare = cycle(_SPARE_COLOURS if len(channels) > 1 else ["gray"])
-        largest = max((image.shape for image in channels.values()), default=(1, 1))
-        for role in sorted(channels, key=lambda role: (role == "mask", role != "cell")):
-            image, name = channels[role], f"preview: {role}"
-            if role == "mask":
-                layer = self.show_labels(name, image, (0, 0), KEPT)
-                layer.editable = False
-            else:
-                style = styles.get(role) or {
-                    "colormap": next(spare),
-                    "blending": "additive",
-                }
-                layer = self.show_image(name, image, **{**style, "visible": True})
-            layer.name = name_marker(role)
-            layer.scale = self.scale * np.divide(largest, image.shape)
-        self.viewer.reset_view()
-
-    def show_channels(self, view: "FieldView") -> None:
-        """Show the raw channels, aligned."""
-        prepared = view.prepared
-        # A hidden layer would keep the extent of the last field.
-        for layer in [one for one in self.viewer.layers if is_ours(one) and not one.visible]:
-            is_plane = isinstance(layer, layers.Image | Labels)
-            if is_plane and layer.data.shape != prepared.raw.signal.shape:
-                self.viewer.layers.remove(layer)
-        planes = prepared.raw.planes
-        for layer in [one for one in self.viewer.layers if is_ours(one)]:
-            role = layer.metadata[_ROLE]
-            if (role in _CHANNEL_STYLES or is_marker(role)) and role not in planes:
-                self.viewer.layers.remove(layer)
-        for role, style in _choose_styles(planes).items():
-            if role in planes:
-                # Where nothing else shows the cells, their nuclei do.
-                look = style | {"visible": True} if prepared.raw.cell is None else style
-                self.show_image(role, planes[role], prepared.shifts.get(role), **look)
-
-    def show_image(self, role: str, image: Image, shift: Shift = (0, 0), **style: Any) -> Any:
-        """Show an image, with its contrast stretched."""
+    def show_image(
+        self,
+        role: str,
+        image: Image,
+        shift: Shift = (0, 0),
+        stack: LazyPlanes | None = None,
+        keeps_contrast: bool = False,
+        **style: Any,
+    ) -> Any:
+        """Show an image, or the ``stack`` that it is a plane of, with its contrast stretched."""
+        keeps_contrast &= self.find(role) is not None
         low, high = style.pop("limits", None) or np.quantile(image[::2, ::2], [0.02, 0.9995])
         limits = float(low), float(high if high > low else low + max(abs(low), 1))
-        layer = self._show(role, layers.Image, image, shift, contrast_limits=limits, **style)
-        layer.contrast_limits_range = (
-            min(np.nanmin(image, initial=low), low),
-            max(np.nanmax(image, initial=low), limits[1]),
-        )
-        layer.contrast_limits = limits
+        style |= {"contrast_limits": limits, "rgb": False}
+        layer = self._show(role, layers.Image, stack or image, shift, **style)
+        if not keeps_contrast:
+            layer.contrast_limits_range = (
+                min(np.nanmin(image, initial=low), low),
+                max(np.nanmax(image, initial=low), limits[1]),
+            )
+            layer.contrast_limits = limits
         return layer
 
     def show_labels(
@@ -210,8 +169,13 @@ class Canvas:
         values: Mapping[int, float],
         colormap: Colormap = HIGH_IS_BRIGHT,
         limits: tuple[float, float] | None = None,
+        axes: tuple[slice | None, ...] = (),
+        **style: Any,
     ) -> Any:
-        """Give the rim of each cell the colour of its value, with a colour bar."""
+        """Give the rim of each cell the colour of its value, with a colour bar.
+
+        ``axes`` is an index that gives the picture more axes, to lie in a stack of the user's.
+        """
         from napari_plast.imaging.objects import Objects
 
         objects = Objects(rims)
@@ -219,46 +183,72 @@ class Canvas:
         image = np.where(rims > 0, objects.paint(known), np.float32(np.nan))
         finite = known[np.isfinite(known)]
         limits = limits or ((finite.min(), finite.max()) if finite.size else (0, 1))
-        layer = self.show_image(role, image, colormap=colormap, limits=limits)
+        layer = self.show_image(role, image[axes], colormap=colormap, limits=limits, **style)
         layer.colormap, layer.visible, layer.colorbar.visible = colormap, True, True
         return layer
 
     def show_text(self, text: str) -> None:
         """Write in the corner of the canvas."""
-        overlay = self.viewer.canvas.overlays.text
-        overlay.text, overlay.visible = text, bool(text)
+        self.caption = text
+        self.show_place(self._place)
+
+    def show_place(self, place: str) -> None:
+        """Write below that which frame and plane are on view."""
+        self._place, overlay = place, self.viewer.canvas.overlays.text
+        overlay.text = "\n".join(filter(None, (self.caption, place)))
+        overlay.visible = bool(overlay.text)
+
+    def fit(self) -> None:
+        """Fill the canvas with our images, and keep it filled until the user zooms or moves."""
+        images = [one for one in self.viewer.layers if is_ours(one) and one.visible]
+        images = [one for one in images if isinstance(one, layers.Image)]
+        self.viewer.fit_to_view(layers=images or None, margin=0.01)
+        self._whole = self._get_camera()
 
     def look_at(self, point: tuple[float, float], width: float) -> None:
         """Centre on a point of the signal, with about ``width`` of its pixels in view."""
         camera = self.viewer.scene.camera
-        camera.center = tuple(self.offset + self.scale * point)
-        camera.zoom = min(self.viewer.canvas.size) / (width * self.scale.max())
+        camera.center, camera.zoom = point, min(self.viewer.canvas.size) / width
+
+    def _get_camera(self) -> tuple[object, ...]:
+        return tuple(np.round(self.viewer.scene.camera.center[-2:], 1))
+
+    def _keep_whole(self) -> None:
+        if self._whole == self._get_camera():
+            self.fit()
+
+    def _take_context(self) -> None:
+        """Have a removed layer's shaders deleted in the OpenGL context that drew them.
+
+        napari deletes them in whichever is current, mostly the one in which Qt paints the window.
+        Mesa then frees them later and leaves the canvas with no shader, so that it crashes on
+        drawing the same one again, as it does when a lone image is left.
+        """
+        self._surface.makeCurrent()
 
     def _fit_reasons(self) -> None:
-        zoom = self.viewer.scene.camera.zoom * self.scale.max()
+        zoom = self.viewer.scene.camera.zoom
         for layer in self.viewer.layers:
             if is_ours(layer) and "reasons" in layer.metadata:
                 layer.text.visible = bool(layer.metadata["diameter"] * zoom >= _READABLE_CELL)
 
     def _show(self, role: str, kind: Any, data: Any, shift: Shift, **style: Any) -> Any:
-        translate = self.offset + self.scale * shift
         layer = self.find(role)
         if layer is None:
-            active = self.viewer.layers.selection.active
-            place = {"scale": self.scale, "translate": translate}
+            active, name = self.viewer.layers.selection.active, _NAMES.get(role, role)
+            translate = (*[0] * (data.ndim - 2), *shift) if any(shift) else None
             layer = self.viewer.add_layer(
-                kind(
-                    data,
-                    name=_NAMES.get(role, name_marker(role)),
-                    metadata={_ROLE: role},
-                    **place,
-                    **style,
-                )
+                kind(data, name=name, metadata={_ROLE: role}, translate=translate, **style)
             )
             if isinstance(active, Labels):
                 self.viewer.layers.selection.active = active
             return layer
         layer.data = data
-        if not np.array_equal(layer.translate, translate):
-            layer.translate = translate
+        move(layer, shift)
         return layer
+
+
+def move(layer: Any, shift: Shift) -> None:
+    """Lay a layer this far down and right of the signal."""
+    if not np.array_equal(layer.translate[-2:], shift):
+        layer.translate = (*layer.translate[:-2], *shift)

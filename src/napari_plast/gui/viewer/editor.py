@@ -335,9 +335,13 @@ def _find_step(view: "FieldView") -> int:
 
 def _paint(plane: str, where: Any, values: Any) -> Change:
     def change(view: "FieldView") -> Outlines:
+        from napari_plast.imaging.edits import fill_loop
+
         assert view.outlines is not None
         labels = getattr(view.outlines, plane).copy()
         labels.flat[where] = values
+        for label in np.setdiff1d(values, [0]).tolist():
+            labels = fill_loop(labels, label)
         return replace(view.outlines, **{plane: labels})
 
     return change

@@ -48,7 +48,9 @@ TOOLS = {
     "Split": Tool("Shift-K", "Drag a line right across an outline."),
     "Link bud": Tool("Shift-L", "Click a bud and its mother, to link or unlink them.", 2),
     "Exclude": Tool("Shift-X", "Click a cell to exclude it, or to restore a dropped one.", 1),
-    "Brush": Tool("2", "Start in a cell to extend it, or outside to draw a new one.", 0, "paint"),
+    "Brush": Tool(
+        "2", "Start in a cell to extend it, or draw a loop around a new one.", 0, "paint"
+    ),
     "Eraser": Tool("1", "Drag over what is no part of the cell.", 0, "erase"),
     "Delete region": Tool("Shift-R", "Drag a loop around the outlines to delete."),
 }
@@ -91,7 +93,7 @@ class Tools(QObject):
     def follow_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
         """napari's drag callback, which comes before the layer's own."""
         layer = self._find_layer()
-        if layer is None or viewer.layers.selection.active != layer:
+        if layer is None or not layer.visible or viewer.layers.selection.active != layer:
             return
         if layer.mode == "paint":
             self._load_brush(layer, layer.world_to_data(event.position[-2:]))
@@ -110,7 +112,7 @@ class Tools(QObject):
         while event.type == "mouse_move":
             world.append(event.position[-2:])
             if not tool.clicks:
-                self._canvas.show_stroke(self._canvas.to_signal(np.array(world)))
+                self._canvas.show_stroke(np.array(world))
             yield
         # Another field may have come meanwhile, on which this was not drawn.
         if opened != self._editor.opened or self._editor.outlines is None:
@@ -162,8 +164,7 @@ class Tools(QObject):
     def _hold_first(self, layer: Any, point: Matrix) -> None:
         if label := _find_label(layer.data, point):
             self._clicks = [point]
-            world = trace(layer.data, label) * layer.scale + layer.translate
-            self._canvas.show_stroke(self._canvas.to_signal(world))
+            self._canvas.show_stroke(trace(layer.data, label) + layer.translate)
             self.said.emit("Now click the other one.")
         else:
             self.said.emit("That is background; click inside an outline.")

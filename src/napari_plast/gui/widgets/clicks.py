@@ -21,8 +21,10 @@ def follow_clicks(bench: Workbench, panel: QWidget, answer: Callable[[float, flo
     def follow(viewer: Any, event: Any) -> Iterator[None]:
         if event.button != 1 or on_view.tools.name or on_view.view is None or not is_seen(panel):
             return
+        if on_view.channels.is_elsewhere:
+            return
         start, opened = np.array(event.pos), on_view.editor.opened
-        y, x = bench.canvas.to_signal(np.array(event.position[-2:]))
+        y, x = event.position[-2:]
         yield
         while event.type == "mouse_move":
             yield

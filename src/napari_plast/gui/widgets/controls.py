@@ -25,7 +25,7 @@ from qtpy.QtWidgets import (
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import make_delay
-from napari_plast.gui.wording import name_controls
+from napari_plast.gui.wording import name_column, name_controls
 from napari_plast.gui.workbench import Workbench
 
 _TOP = QModelIndex()
@@ -338,10 +338,11 @@ class _Model(QAbstractTableModel):
         return _quote(text) if role == Qt.ItemDataRole.ToolTipRole else text
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        is_heading = (
-            orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        )
-        return str(self.table.columns[section]) if is_heading else None
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.table.columns):
+            return None
+        heading, meaning = name_column(self.table.columns[section])
+        texts = {Qt.ItemDataRole.DisplayRole: heading, Qt.ItemDataRole.ToolTipRole: _quote(meaning)}
+        return texts.get(cast(Any, role)) or None
 
 
 class Table(QTableView):
@@ -399,7 +400,8 @@ class Table(QTableView):
                 for row in range(min(len(table), 12))
             ]
             self.setColumnWidth(
-                column, min(max(map(measure, [str(name), *filter(None, texts)])) + 14, 170)
+                column,
+                min(max(map(measure, [name_column(name)[0], *filter(None, texts)])) + 14, 170),
             )
 
     def put(self, row: int, column: str, value: object) -> None:

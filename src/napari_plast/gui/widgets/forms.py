@@ -9,6 +9,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QGridLayout, QWidget
 
 from napari_plast.gui.widgets.controls import make_label, make_note, set_tip
+from napari_plast.gui.wording import CHOICE_WORDS
 from napari_plast.settings.base import StepSettings
 
 
@@ -37,7 +38,7 @@ class SettingsForm(QWidget):
             for column, part in enumerate((label, control.native)):
                 set_tip(part, about.description or "")
                 grid.addWidget(part, row, column)
-            control.native.setFixedWidth(125)
+            control.native.setFixedWidth(150)
             is_typed = isinstance(control, widgets.LineEdit)
             if is_typed and about.default is None:
                 control.native.setPlaceholderText("optional")
@@ -59,7 +60,7 @@ class SettingsForm(QWidget):
                 value = "; ".join(f"{key}={down},{right}" for key, (down, right) in value.items())
             is_typed = isinstance(control, widgets.LineEdit)
             if isinstance(control, widgets.ComboBox) and value not in control.choices:
-                control.choices = (*control.choices, value)
+                control.set_choice(value, value)
             control.value = ("" if value is None else str(value)) if is_typed else value
         self._is_being_set = False
 
@@ -92,7 +93,8 @@ def ask_form(
 def _make_control(about: FieldInfo, choices: tuple[str, ...] | None) -> Any:
     kind: Any = about.annotation
     if choices or get_origin(kind) is Literal:
-        return widgets.ComboBox(choices=choices or get_args(kind))
+        values = choices or get_args(kind)
+        return widgets.ComboBox(choices=[(CHOICE_WORDS.get(one, one), one) for one in values])
     if kind is bool:
         return widgets.CheckBox()
     # Numbers are typed too: a spin box would round a value such as 2.5e-4, and cannot be empty.

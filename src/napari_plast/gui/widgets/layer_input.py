@@ -1,32 +1,22 @@
 """Taking a field from the image layers that are in the viewer."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
 from qtpy.QtWidgets import QComboBox, QWidget
 
-from napari_plast.arrays import Image, Vector
+from napari_plast.arrays import Image, Matrix
 from napari_plast.errors import PlastError
-from napari_plast.gui.viewer.canvas import is_ours
+from napari_plast.gui.viewer.canvas import get_role, is_ours
 from napari_plast.gui.widgets.forms import ask_form
 from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.io.screen.channels.roles import ChannelName, read_role
 from napari_plast.model import Role
 
 
-@dataclass(frozen=True, eq=False)
-class ChosenLayers:
-    """The plane on view of each channel, and where the signal's lies in the viewer's world."""
-
-    channels: dict[str, Image]
-    scale: Vector
-    offset: Vector
-
-
-def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
-    """Ask which layer is which channel, having guessed from their names."""
+def ask_layers(parent: QWidget, viewer: Any) -> dict[str, Image] | None:
+    """Ask which layer is which channel, having guessed from names. Give their planes on view."""
     images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer) and not layer.rgb]
     if not images:
         raise PlastError("The viewer has no grey image layer; open an image in it first.")
@@ -47,8 +37,7 @@ def ask_layers(parent: QWidget, viewer: Any) -> ChosenLayers | None:
     channels = {role: _take_plane(layer, viewer) for role, layer in chosen.items()}
     if len({image.shape for image in channels.values()}) > 1:
         raise PlastError("The layers differ in size; open their files as a folder instead.")
-    signal = chosen["signal"]
-    return ChosenLayers(channels, np.array(signal.scale[-2:]), np.array(signal.translate[-2:]))
+    return channels
 
 
 def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
@@ -75,17 +64,33 @@ def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
 
 def _list_named(images: list[Any], role: str) -> list[Any]:
     """The user's own layers come before those of the field on view."""
-    roles = [read_role(ChannelName(name=layer.name)) for layer in images]
-    named = [layer for layer, said in zip(images, roles, strict=True) if said and said[0] == role]
+    roles = [get_role(one) or (read_role(ChannelName(name=one.name)) or [""])[0] for one in images]
+    named = [layer for layer, said in zip(images, roles, strict=True) if said == role]
     return sorted(named, key=is_ours)
+
+
+def find_place(layer: Any, viewer: Any) -> tuple[tuple[int | slice, ...], Matrix]:
+    """Give the index of a layer's plane on view, and the affine map from that plane to the world.
+
+    The plane keeps the layer's number of axes for the map, with one step along those not on view.
+    """
+    extra = viewer.dims.ndim - layer.ndim
+    on_view = [axis - extra for axis in viewer.dims.order if axis >= extra][-2:]
+    last = np.array(layer.level_shapes[0][: layer.ndim]) - 1
+    corner = np.clip(np.rint(layer.world_to_data(viewer.dims.point)), 0, last).astype(int)
+    corner[on_view] = 0
+    affine = np.eye(layer.ndim + 1)
+    affine[:-1, -1] = origin = np.array(layer.data_to_world(corner))
+    for axis, step in enumerate(np.eye(layer.ndim)):
+        affine[:-1, axis] = layer.data_to_world(corner + step) - origin
+    return tuple(slice(None) if a in on_view else int(at) for a, at in enumerate(corner)), affine
 
 
 def _take_plane(layer: Any, viewer: Any) -> Image:
     from napari_plast.io.images.planes import as_plane
 
     data = layer.data[0] if layer.multiscale else layer.data
-    place = np.rint(layer.world_to_data(viewer.dims.point)[:-2]).astype(int)
-    plane = np.asarray(data[tuple(np.clip(place, 0, np.array(data.shape[: len(place)], int) - 1))])
+    plane = np.asarray(data[find_place(layer, viewer)[0]])
     if layer.rgb:
         # A grey picture has the same in each colour, and a merged one has the protein in green.
         plane = plane[..., 1] if np.ptp(plane[..., 1]) else plane[..., :3].max(axis=-1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, zoom
 
 from napari_plast import PlastError, Project, evaluate_masks, segment
 from napari_plast.imaging import steps
@@ -152,8 +152,10 @@ def test_missed_cells_raise_the_doubt():
     assert list(rate_doubt(make_status([{}, {}], [0, 60]))) == [0.1, 0.55]
 
 
-def test_two_large_nuclei_are_not_many_yeast(real_data):
-    pores, dna = tifffile.imread(real_data / "microscope-files/imagej/xyc_16bit__nup_nuclei.tif")
+@pytest.mark.parametrize("magnification", [1, 2])
+def test_two_large_nuclei_are_not_many_yeast(real_data, magnification):
+    channels = tifffile.imread(real_data / "microscope-files/imagej/xyc_16bit__nup_nuclei.tif")
+    pores, dna = (zoom(channel, magnification, order=1) for channel in channels)
     images = FieldImages.of(pores.astype(np.float32), nucleus=dna.astype(np.float32))
     found = recognise([images], Settings())
     assert found.organism == "animal"

@@ -4,6 +4,7 @@ import tifffile
 from scipy import ndimage
 
 from napari_plast import Project
+from napari_plast.features.natural import measure_natural
 from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.io.images.read import read_field, read_image
@@ -38,9 +39,9 @@ def write(folder, **stacks):
     return Field("a", "ABC1", tuple(channels))
 
 
-def measure(field, z="focus"):
+def measure(field, z="focus", diameter=30):
     settings = Settings(read=ReadSettings(z=z))
-    prepared = steps.prepare_field(read_field(field, settings.read), settings, 30, Shifts())
+    prepared = steps.prepare_field(read_field(field, settings.read), settings, diameter, Shifts())
     outlines = steps.outline_field(prepared, settings)
     prepared = steps.refine_field(prepared, outlines, settings)
     return prepared, steps.find_cells(prepared, outlines, settings)
@@ -146,3 +147,16 @@ def test_a_project_tells_which_planes_it_took(tmp_path):
     assert list(project.cells()["plane"]) == depths
     assert list(project.fields()["planes"]) == ["signal 2, 6"]
     assert "planes 2 to 6" in " ".join(project.summary())
+
+
+def test_a_border_changes_neither_the_planes_nor_the_ratios_of_real_cells(real_data, tmp_path):
+    names = {"signal": "GFP", "nucleus": "RFP", "cell": "trans"}
+    folder, ratios = real_data / "brightfield-stacks", []
+    stacks = {key: tifffile.imread(folder / f"{name}_example.tif") for key, name in names.items()}
+    for width in (0, 2, 8, 20):
+        for stack in stacks.values():
+            stack[..., :width, :] = stack[..., :width] = 0
+        _, cells = measure(write(tmp_path, **stacks), diameter=70)
+        assert list(cells.table.plane[cells.table.reason == ""]) == [1, 5, 1]
+        ratios.append(measure_natural(cells)[:, 0])
+    assert np.array(ratios) / ratios[0] == pytest.approx(1, abs=0.03)

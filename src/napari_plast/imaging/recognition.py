@@ -33,6 +33,7 @@ _SHARE_OF_BUDS = 0.08
 _LEAST_ANIMAL_VOTE, _LEAST_YEAST_SOLIDITY = 0.4, 0.975
 _SURE_BODY = 0.8
 _FIELDS_TO_OUTLINE = 4
+_WIDE_NUCLEUS = 320.0
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,13 @@ class _Evidence:
 
     @cached_property
     def _nuclei(self) -> Survey | None:
-        return survey_images(self._dna, None, Network.NUCLEI)
+        usual = survey_images(self._dna, None, Network.NUCLEI)
+        if usual is not None and usual.is_clear:
+            return usual
+        # What is unclear at the usual sizes may be the chromatin of a few very wide nuclei.
+        large = [dna for dna in self._dna if min(dna.shape) > _WIDE_NUCLEUS]
+        wide = survey_images(large, _WIDE_NUCLEUS, Network.NUCLEI)
+        return wide if wide is not None and _leaves_no_doubt(wide) else usual
 
     def name_organism(self) -> Organism:
         if "animal" in self._segmenters:
@@ -224,9 +231,7 @@ class _Evidence:
         if nuclei is None:
             return False
         if nuclei.count < _FEWEST_BODIES:
-            # At high magnification a field holds only one or two, which must leave no doubt.
-            is_plain = nuclei.is_clear and nuclei.count > _ONE_SURE_BODY
-            return is_plain and diameter is None and nuclei.votes["animal"] > _CERTAIN_VOTE
+            return diameter is None and _leaves_no_doubt(nuclei)
         would_fit_yeast = diameter and self._would_fit_yeast(nuclei, diameter)
         return nuclei.votes["animal"] > (_SURE_VOTE if would_fit_yeast else _ENOUGH_VOTE)
 
@@ -250,6 +255,12 @@ def shows_stain(cell: Image, settings: Settings, diameter: float) -> bool:
     if kind == "auto":
         return settings.segmentation.segmenter == "stain" or is_stain(cell, diameter)
     return kind == "stain"
+
+
+def _leaves_no_doubt(nuclei: Survey) -> bool:
+    """At high magnification a field holds only one or two animal nuclei, which must be plain."""
+    is_seen = nuclei.is_clear and nuclei.count > _ONE_SURE_BODY
+    return is_seen and nuclei.votes["animal"] > _CERTAIN_VOTE
 
 
 def _keep_sure(found: Segmentation) -> Labels:

@@ -46,9 +46,12 @@ def measure_detail(plane: Image, binning: int) -> Detail:
     smooth = cv2.GaussianBlur(_bin(cv2.medianBlur(plane, 3), binning), (5, 5), 0.9)
     energy = np.square(cv2.Laplacian(smooth, cv2.CV_32F))
     sample = np.s_[:: 1 + len(smooth) // 40, :: 1 + len(smooth) // 40]
+    # Fill has no noise at all, and is no background.
+    if not (is_data := energy[sample] > (1e-6 * smooth[sample]) ** 2).any():
+        return Detail(np.zeros_like(smooth), energy, 0.0)
     # The calmer pixels show the noise even where cells cover half of the field.
-    noise = find_quantile(energy[sample], 0.3) / 0.148
-    return Detail(smooth - np.float32(find_quantile(smooth[sample], 0.1)), energy, noise)
+    noise = find_quantile(energy[sample][is_data], 0.3) / 0.148
+    return Detail(smooth - np.float32(find_quantile(smooth[sample][is_data], 0.2)), energy, noise)
 
 
 def weigh_detail(

@@ -119,7 +119,8 @@ def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:
     values = blocks.take(places)
     least = np.float32(find_quantile(values, 0.01))
     blocks = blocks - least
-    shading = _fit_shading(blocks, places, stiffness=3e-5)
+    # The few blocks around the cell of a crop cannot carry a fit.
+    shading = _fit_shading(blocks, places, stiffness=3e-5 if min(blocks.shape) >= 12 else 1)
     # A fit to one corner of the image could plunge in the others.
     shading = np.maximum(shading, shading.take(places).min())
     weight = known.astype(np.float32)

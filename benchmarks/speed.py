@@ -37,7 +37,7 @@ def time_steps(project: Project) -> None:
     settings, diameter = recipe.settings, recipe.folders[0].calibration.diameter
     fields = [project.store.read_field(name) for name in project.fields()["field"]]
     view = project.view_field(fields[0].id)
-    raw, cells = view.prepared.raw, view.cells
+    raw, cells = view.prepared.recorded, view.cells
 
     def run_all() -> None:
         sets = tuple(one.key for one in recipe.features.sets)

@@ -156,7 +156,7 @@ def test_a_border_changes_neither_the_planes_nor_the_ratios_of_real_cells(real_d
     for width in (0, 2, 8, 20):
         for stack in stacks.values():
             stack[..., :width, :] = stack[..., :width] = 0
-        _, cells = measure(write(tmp_path, **stacks), diameter=70)
-        assert list(cells.table.plane[cells.table.reason == ""]) == [1, 5, 1]
-        ratios.append(measure_natural(cells)[:, 0])
+        prepared, cells = measure(write(tmp_path, **stacks), diameter=70)
+        assert list(cells.table.plane[cells.table.reason == ""]) == [2, 5, 1]
+        ratios.append(measure_natural(prepared, cells)[:, 0])
     assert np.array(ratios) / ratios[0] == pytest.approx(1, abs=0.03)

@@ -15,41 +15,28 @@ from napari_plast.io.images.focus import (
     Detail,
     find_nearest_plane,
     is_same_stack,
-    measure_detail,
+    measure_details,
     weigh_detail,
 )
 from napari_plast.model import FieldImages, Role
 from napari_plast.quantiles import find_quantile
 
-_BINS_ACROSS_A_CELL = 20
 # A cell leaves the field's plane if it gains this many standard errors of detail in another.
 # Chasing noise would make spots in dim cells.
 _CLEAR_GAIN = 3
 # In cell diameters, how far around a cell its own plane is taken.
 _MARGIN = 0.2
 
-Details = Mapping[str, Mapping[int, Detail]]
 
-
-def measure_details(images: FieldImages, diameter: float) -> Details:
-    """Measure each plane of the channels that say where the focus is."""
-    binning = max(1, round(diameter / _BINS_ACROSS_A_CELL))
-    return {
-        key: {n: measure_detail(read(), binning) for n, read in images.volumes[key].items()}
-        for key in _list_stacked(images)
-        if key in VOTES
-    }
-
-
-def map_focus(details: Details, cells: Labels, shifts: Shifts, diameter: float) -> Labels | None:
+def map_focus(images: FieldImages, cells: Labels, shifts: Shifts, diameter: float) -> Labels | None:
     """Give each pixel the number of the plane to take it from; None if no cell shows any focus.
 
     ``cells`` lie on the signal, with each bud under its mother's label.
     """
-    numbers, objects = np.array(list(details[Role.SIGNAL])), Objects(cells)
+    numbers, objects = np.array(list(images.volumes[Role.SIGNAL])), Objects(cells)
     scores, variance = np.zeros((2, len(numbers), len(objects)))
-    for key, planes in details.items():
-        down, right = shifts.get(key)
+    for key in (key for key in _list_stacked(images) if key in VOTES):
+        planes, (down, right) = measure_details(images.volumes[key]), shifts.get(key)
         own, error = _score_cells(planes, move(cells, (-down, -right)), objects)
         rows = np.abs(numbers[:, None] - list(planes)).argmin(axis=1)
         scores += VOTES[key] * own[rows]
@@ -99,7 +86,7 @@ def _score_cells(
     binned = Objects(resize_labels(labels, next(iter(planes.values())).energy.shape))
     scores, errors = np.zeros((2, len(planes), len(cells)))
     if len(binned):
-        light = binned.mean(np.array([binned.pick(one.light) for one in planes.values()]))
+        light = np.array([binned.pick(one.light).sum() for one in planes.values()], np.float64)
         energy = binned.mean(np.array([binned.pick(one.energy) for one in planes.values()]))
         noise = np.array([one.noise for one in planes.values()])
         detail, error = weigh_detail(light, energy, noise, binned.area.astype(np.float64))

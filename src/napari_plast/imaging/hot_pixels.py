@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from napari_plast.arrays import Image, Indices
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.quantiles import find_quantile
 
 # In SDs of the noise, how far a lone pixel and a clump of a few must stand out.
@@ -86,7 +86,7 @@ def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image)
     return count
 
 
-@kernel
+@inlined
 def _measure_bend(image: Image, y: int, x: int, reach: int) -> float:
     rows, columns = image.shape
     down = image[abs(y - reach), x] + image[_mirror(y + reach, rows), x]

@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.imaging.background import Background
-from napari_plast.imaging.depth import Details, measure_details
 from napari_plast.imaging.filters import move
 from napari_plast.imaging.hot_pixels import mend_hot_pixels
 from napari_plast.imaging.outlines import Shifts
@@ -67,11 +66,6 @@ class PreparedField:
         """Mark where one channel has no data, once it is moved onto the signal."""
         own = self.raw.gaps.get(key, np.zeros(self.raw.signal.shape, np.bool_))
         return move(own, self.shifts.get(key), fill=True)
-
-    @cached_property
-    def details(self) -> Details:
-        """How sharp a stack is, in each place and plane."""
-        return measure_details(self.recorded, self.diameter)
 
     @cached_property
     def brightest(self) -> Image:

@@ -286,7 +286,7 @@ def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) ->
     # Where the data ends, it looks sharp in every plane.
     if settings.quality.drop_edge and not (at_edge := find_at_edge(field, whole)).all():
         labels = whole.keep(~at_edge)
-    if (focus := map_focus(field.details, labels, field.shifts, field.diameter)) is None:
+    if (focus := map_focus(field.recorded, labels, field.shifts, field.diameter)) is None:
         return field
     if field.raw.depths.get(Role.SIGNAL) == (focus.min(),) == (focus.max(),):
         return field

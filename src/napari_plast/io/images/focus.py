@@ -4,7 +4,8 @@ Parts of the image are judged apart and then vote, so that no bright speck decid
 are tiles. Once there are outlines, `imaging.depth` has the cells vote.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
@@ -41,8 +42,23 @@ class Detail(NamedTuple):
     noise: float
 
 
-def measure_detail(plane: Image, binning: int) -> Detail:
-    """Measure the detail that is just coarser than a bin. Lone bright pixels are none."""
+class KeptVolume(dict[int, Callable[[], Image]]):
+    """A stack that remembers its detail, which the tiles and then the cells ask for."""
+
+    @cached_property
+    def details(self) -> dict[int, Detail]:
+        """The detail of each plane, by its number."""
+        return {number: _measure_detail(read()) for number, read in self.items()}
+
+
+def measure_details(volume: Volume) -> dict[int, Detail]:
+    """Measure the detail of each plane that is just coarser than noise."""
+    return (volume if isinstance(volume, KeptVolume) else KeptVolume(volume)).details
+
+
+def _measure_detail(plane: Image) -> Detail:
+    binning = 2 if min(plane.shape) >= 128 else 1
+    # The median leaves out hot pixels and cosmic rays.
     smooth = cv2.GaussianBlur(_bin(cv2.medianBlur(plane, 3), binning), (5, 5), 0.9)
     energy = np.square(cv2.Laplacian(smooth, cv2.CV_32F))
     sample = np.s_[:: 1 + len(smooth) // 40, :: 1 + len(smooth) // 40]
@@ -55,11 +71,12 @@ def measure_detail(plane: Image, binning: int) -> Detail:
 
 
 def weigh_detail(
-    light: Matrix, energy: Matrix, noise: Vector, sizes: Vector
+    light: Vector, energy: Matrix, noise: Vector, sizes: Vector
 ) -> tuple[Matrix, Matrix]:
-    """Give the true detail and its standard error, from means with a row for each plane.
+    """Give the true detail and its standard error, with a row for each plane.
 
-    There is a column for each part of the image, whose ``sizes`` are in binned pixels.
+    ``energy`` has the mean of each part of the image, whose ``sizes`` are in binned pixels.
+    ``light`` is the total of all parts.
     """
     floor, samples = noise[:, None], np.maximum(sizes / _ALIKE, 1)
     net = np.maximum(energy - floor * (1 + 2 * np.sqrt(2 / samples)), 0)
@@ -68,7 +85,7 @@ def weigh_detail(
     error = np.sqrt((2 * floor**2 + 4 * floor * net) / samples)
     # Light peaks at the focus too, if anywhere, so what slope it has there is bleaching.
     peak = int(vote_parts(net).argmax())
-    total = (light @ sizes)[max(peak - 2, 0) : peak + 3]
+    total = light[max(peak - 2, 0) : peak + 3]
     slope = np.polyfit(np.arange(len(total)), np.log(total), 1)[0] if total.min() > 0 else 0.0
     steps = np.clip(np.arange(len(net)) - peak, -4, 4)
     gain = np.exp(2 * np.clip(-slope, 0, _FASTEST_BLEACHING) * steps)[:, None]
@@ -150,14 +167,12 @@ def _choose_best(volume: Volume, scores: Vector) -> int:
 
 def _score_tiles(volume: Volume) -> Vector:
     light, energy, noise = [], [], []
-    for read in volume.values():
-        plane = read()
-        detail = measure_detail(plane, 2 if min(plane.shape) >= 128 else 1)
+    for detail in measure_details(volume).values():
         side = int(np.clip(min(detail.energy.shape) // _FEWEST_TILES, 1, _TILE))
-        light.append(_bin(detail.light, side).ravel())
+        light.append(float(detail.light.sum()))
         energy.append(_bin(detail.energy, side).ravel())
         noise.append(detail.noise)
-    sizes = np.full(len(light[0]), float(side**2))
+    sizes = np.full(len(energy[0]), float(side**2))
     net, error = weigh_detail(np.array(light), np.array(energy), np.array(noise), sizes)
     # Among hundreds of empty tiles, some have detail by chance.
     return vote_parts(np.where(net > 3 * error, net, 0))

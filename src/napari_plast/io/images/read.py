@@ -11,7 +11,7 @@ import numpy as np
 from napari_plast.arrays import Image, Mask
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images import planes
-from napari_plast.io.images.focus import choose_focus, choose_outlining
+from napari_plast.io.images.focus import KeptVolume, choose_focus, choose_outlining
 from napari_plast.io.images.formats import naming_faults, open_stacks
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.stack import MOST_CHANNELS, MissingPlaneError, Stack
@@ -179,7 +179,9 @@ class _OpenChannel:
         def read_enlarged(number: int) -> Image:
             return self.enlarge(self.volume[number](), shape)
 
-        return {number: partial(read_enlarged, number) for number in self.volume}
+        if self.shape == shape:
+            return self.volume
+        return KeptVolume({number: partial(read_enlarged, number) for number in self.volume})
 
     def join_gaps(self, shape: tuple[int, ...]) -> Mask:
         return self.enlarge(np.logical_or.reduce(self.gaps).astype(np.float32), shape) > 0
@@ -283,7 +285,7 @@ def _read_taken(path: Path, volume: Volume) -> Volume:
 
     The others stay in memory as far as there is room, since later steps look at each again.
     """
-    taken, shapes, room = {}, set(), _PIXELS_KEPT
+    taken, shapes, room = KeptVolume(), set(), _PIXELS_KEPT
     for number, read in volume.items():
         with suppress(MissingPlaneError):
             if (image := read())[0].any() or image.any():

@@ -88,8 +88,8 @@ def _wrap_series(series: Any, reopener: Reopener) -> Stack:
     def read(index: Index) -> Pixels:
         with reopener.opened():
             is_plane = outer > 0 and slice(None) not in index[:outer]
-            if is_plane and not is_paged and series.dataoffset is not None:
-                # Past 4 GB, ImageJ describes only the first plane, and the others follow it.
+            if is_plane and (series.kind == "imagej" or not is_paged) and series.dataoffset:
+                # ImageJ's planes follow each other, and past 4 GB only the first is described.
                 number = int(np.ravel_multi_index(index[:outer], shape[:outer]))
                 file, offset = series.parent, series.dataoffset + number * page.nbytes
                 pixels = file.filehandle.read_array(

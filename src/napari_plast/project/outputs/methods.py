@@ -24,7 +24,7 @@ from napari_plast.project.view import ProjectView
 from napari_plast.settings import ReadSettings
 
 _PLANES = {
-    "focus": "the best-focused plane",
+    "focus": "the plane in which each cell was in focus",
     "max": "the maximum projection",
     "mean": "the mean projection",
 }
@@ -89,7 +89,9 @@ def _describe_images(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> Itera
     reads = dict.fromkeys(_describe_read(one.settings.read) for one in recipe.folders.values())
     yield f"Of any Z-stack, {' or '.join(reads)} was used."
     radius = settings.background.ball_radius * median(one.diameter for one in taken)
-    yield f"Background was subtracted with a rolling ball (radius {radius:.0f} pixels)."
+    yield "Hot pixels took their neighbours' level, and fill at the borders was left out."
+    beneath = ", and continued under the cells from outside them" if recipe.has_cells else ""
+    yield f"Background was found with a rolling ball (radius {radius:.0f} pixels){beneath}."
     if recipe.has_cells and {Role.CELL, Role.NUCLEUS} & set(recipe.roles):
         if settings.alignment.method == "paper":
             yield "The other channels were aligned to the signal field by field."

@@ -6,10 +6,11 @@ import pytest
 import tifffile
 from scipy import ndimage
 
+from napari_plast.features.markers import measure_marker
 from napari_plast.imaging import steps
 from napari_plast.imaging.defects import clean_field, clean_plane
 from napari_plast.imaging.objects import Objects
-from napari_plast.imaging.outlines import Shifts
+from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.saturation import find_saturated
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Channel, Field, FieldImages, Role, Source
@@ -100,6 +101,9 @@ def test_the_fill_of_a_shifted_channel_moves_with_it_and_a_marker_drops_no_cell(
     assert len(table.kept) == len(CENTRES)
     assert prepared.find_gaps("marker")[:30].all()
     assert prepared.find_gaps("marker")[:, :3].all()
+    cells = steps.find_cells(prepared, Outlines(CELLS), SETTINGS)
+    values = measure_marker(prepared, cells, "marker", SETTINGS.spots, (0, 0))
+    assert list(np.isnan(values).all(axis=1)) == [True] * 5 + [False] * 20
     below = (CELLS > 5)[:, :-3]
     marker = prepared.align("marker")[:, 3:]
     assert marker[below].mean() == pytest.approx(LIGHT[:, :-3][below].mean(), rel=0.02)

@@ -49,7 +49,11 @@ def measure_marker(
     brightness = remove_noise_floor(objects.mean(objects.pick(marker)), np.array(noise))
     values = np.array(overlaps._replace(marker_brightness=brightness))
     values[~np.isfinite(values)] = np.nan
-    return np.vstack([values[:, objects.ids.searchsorted(kept)], own.number], dtype=np.float32).T
+    rows = objects.ids.searchsorted(kept)
+    table = np.vstack([values[:, rows], own.number], dtype=np.float32).T
+    # A cell is kept where only its marker has no data, but nothing is known of that marker.
+    table[objects.total(objects.pick(prepared.find_gaps(key)))[rows] > 0] = np.nan
+    return table
 
 
 def unmix(signal: Image, marker: Image, leaks: Leaks) -> tuple[Image, Image]:

@@ -46,7 +46,7 @@ def test_a_marker_is_shown_answered_and_plotted_cell_by_cell(marked):
     panel = marked.explore.marker
     marked.raise_panel(panel)
     assert marked.layer("marker_mCherry").colormap.name == "magenta"
-    assert list(panel.table.value()["answer"]) == ["on the marker", "not on the marker"]
+    assert list(panel.table.value()["answer"]) == ["yes", "no"]
 
     cell = marked.bench.project.cells("SIM001").query("reason == ''").iloc[0]
     marked.drag((cell["y"], cell["x"]), role="signal")

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy import ndimage
 
 from napari_plast import PlastError, Project, Sample
 from napari_plast.analysis.markers import guess_compartment
@@ -185,3 +186,35 @@ def test_the_merge_is_of_the_protein_in_green_and_the_marker_in_magenta(marked):
     figure = marked.figures.cells("NUC", count=1)
     signal, marker, merge = (image.get_array() for image in figure.axes[0].images)
     assert np.allclose(merge, np.dstack([marker[..., 0], signal[..., 0], marker[..., 0]]))
+
+
+def test_dimmer_imaging_is_no_change_of_overlap_and_a_true_one_is_found(tmp_path):
+    y, x = np.mgrid[:200, :200]
+    radius, rng, rows = np.hypot(y % 40 - 20, x % 40 - 20), np.random.default_rng(0), []
+    mask = ((y // 40 * 5 + x // 40 + 1) * (radius <= 14)).astype(np.uint16)
+    inner = np.array([np.flatnonzero((mask == cell) & (radius < 11)) for cell in range(1, 26)])
+    level = np.ones(26)
+
+    def scatter():
+        spots = np.zeros(mask.size)
+        spots[rng.permuted(inner, axis=1)[:, :3]] = 25
+        return (mask > 0) + spots.reshape(mask.shape)
+
+    def photograph(light, photons):
+        level[1:] = photons * rng.lognormal(0, 0.3, 25)
+        return rng.poisson(ndimage.gaussian_filter(level[mask] * light, 1) + 150).astype(np.uint16)
+
+    for name, condition, replicate in np.ndindex(3, 2, 3):
+        protein, own = ("STAYS", "APART", "LEAVES")[name], scatter()
+        marker = own if protein == "STAYS" or (protein == "LEAVES" and not condition) else scatter()
+        photons = (500, 30)[condition]
+        images = {"signal": photograph(own, photons), "marker": photograph(marker, photons)}
+        rows.append({"protein": protein, "condition": ("before", "after")[condition]})
+        rows[-1]["replicate"] = f"{condition}-{replicate}"
+        for role, image in (images | {"mask": mask}).items():
+            rows[-1][role] = f"{name}{condition}{replicate}{role}.tif"
+            tifffile.imwrite(tmp_path / rows[-1][role], image)
+    pd.DataFrame(rows).to_csv(tmp_path / "manifest.csv", index=False)
+    project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", SETTINGS, workers=1)
+    for measure in ("colocalization", "marker_enrichment", "pearson"):
+        assert list(project.compare(measure).query("p < 0.05")["protein"]) == ["LEAVES"]

@@ -82,8 +82,7 @@ def shows_leak(slope: Vector, brightness: Vector) -> bool:
     known = np.isfinite(slope)
     if known.sum() < _FEWEST_FOR_A_LEAK or np.median(slope[known]) <= 0:
         return False
-    steadiness = _measure_variation(slope[known])
-    return steadiness < min(_STEADY, _measure_variation(brightness[known]) / 2)
+    return _measure_variation(slope[known]) < _STEADY < _measure_variation(brightness[known]) / 1.5
 
 
 def estimate_leak(source: Vector, target: Vector, control: str) -> float:

@@ -129,7 +129,7 @@ def toggle_spot(
     found, edits = find_cell_spots(channel, cells, settings), list(cells.spot_edits)
     spots, reach = found.spots, max(scale_length(_REACH, cells.diameter), 1.5)
     distance = np.hypot(spots.y - y, spots.x - x)
-    under = np.flatnonzero(distance <= np.maximum(spots.size / 2 + 1, reach))
+    under = np.flatnonzero(distance <= np.maximum(spots.size, 2 * reach))
     if under.size:
         at = under[np.lexsort((-spots.intensity[under], distance[under] // reach))[0]]
         z, y, x = int(spots.z[at]), round(spots.y[at]), round(spots.x[at])

@@ -177,7 +177,7 @@ def _search(
     around = Closeups(objects, _find_margin(scales))
     planes = np.array([around.cut(plane) for plane in stack], np.float32)
     pixels, bounds = around.pixels, np.append(0, objects.area.cumsum())
-    brightest = int(planes.reshape(len(planes), -1).take(pixels, axis=1).sum(axis=1).argmax())
+    brightest = int(planes.reshape(len(planes), -1).take(pixels[::3], axis=1).sum(axis=1).argmax())
     (level,) = objects.find_quantiles(around.pick(planes[brightest]), 0.5)
     # Shot noise makes a bright cell noisier than the background.
     grain = around.pick(np.asarray(cv2.Laplacian(planes[brightest], -1, borderType=_MIRROR)))

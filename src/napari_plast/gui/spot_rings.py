@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 ROLE = "spots"
 FOUND, ADDED = "#F0E442", "#FFFFFF"
-_RING_PER_WIDTH, _LEAST_RING = 2.2, 7
+_RING_PER_WIDTH, _LEAST_RING = 2, 6
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ _COUNTS = {
     "two_spots": ("2", "#2F86BE", "white"),
     "more_spots": ("3 or more", "#08406B", "white"),
 }
-_MOST_SAMPLES = 48
+_FEWEST_ROWS, _MOST_SAMPLES = 3, 48
 _MOST_DOTS = 4000
 
 
@@ -49,7 +49,8 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
         for row, cells in enumerate(shown["cells"]):
             axes.text(101.5, row, f"n = {cells:,}", va="center", color=theme.ink, size=SMALL - 1)
         label_rows(axes, names, 26)
-        axes.set_xlim(0, 100)
+        # One sample's bar must not fill the plot.
+        axes.set(xlim=(0, 100), ylim=(max(len(shown), _FEWEST_ROWS) - 0.5, -0.5))
         axes.legend(
             loc="lower right",
             bbox_to_anchor=(1, 1),
@@ -66,7 +67,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     if (more := counts["cells"].gt(0).sum()) > len(shown):
         title += f", the first {len(shown)} of {more:,} samples"
     width = COLUMN if names.str.len().max() <= 14 else PAGE
-    return Plot(title, draw, width, 1.2 + 0.22 * len(shown))
+    return Plot(title, draw, width, 1.2 + 0.22 * max(len(shown), _FEWEST_ROWS))
 
 
 def plan_scatter(cell: CellPixels) -> Plot[None]:

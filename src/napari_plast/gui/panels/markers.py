@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from qtpy.QtWidgets import QFormLayout
 
+from napari_plast.analysis.markers import Answer
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.judgements import trace
 from napari_plast.gui.widgets.clicks import follow_clicks
@@ -44,12 +45,11 @@ class MarkerPanel(PlotPanel):
         self.add(self.notes)
         self.buttons = [
             self.button("Bleed-through…", self._correct, "Correct it from a one-colour strain."),
-            self.button("Save table…", self._save_table, "With Pearson's and Manders' values."),
-            self.button("Save merges…", self._open_panel, "Typical cells in both colours."),
+            self.button("Table…", self._save_table, "With Pearson's and Manders' values."),
+            self.button("Merges…", self._open_panel, "Typical cells in both colours."),
         ]
-        self.add(*self.buttons)
         self.add(self.plot, stretch=3)
-        self.add(self.save)
+        self.add(self.save, *self.buttons)
         self._answers, self._cell = pd.DataFrame(), ("", 0)
         self.marker.activated.connect(self.invalidate)
         self.shows.activated.connect(self.guard(self._set_compartment))
@@ -74,6 +74,7 @@ class MarkerPanel(PlotPanel):
     def _show_answers(self, answers: pd.DataFrame) -> None:
         self._answers = answers
         shown = answers[[name for name in _SHOWN if name in answers]]
+        shown = shown.assign(answer=shown["answer"].map(_shorten))
         self.table.setValue(shown.rename(columns={"marker_enrichment": "enrichment"}))
         self.notes.setText(name_controls(" ".join(list_doubts(answers))))
         choices = [self.shows.itemText(at) for at in range(self.shows.count())]
@@ -146,3 +147,10 @@ class MarkerPanel(PlotPanel):
         from napari_plast.gui.panel_dialog import PanelDialog
 
         PanelDialog(self.bench, self).open()
+
+
+def _shorten(answer: str) -> str:
+    """The table answers the tab's question."""
+    return {Answer.ON.value: "yes", Answer.NOT.value: "no"}.get(answer, answer).removesuffix(
+        f" {Answer.ON}"
+    )

@@ -148,7 +148,12 @@ class Canvas:
 
     def show_rings(self, role: str, centres: Matrix, widths: Any, colours: list[str]) -> None:
         """Draw a ring around each of some points of the signal."""
-        look = {"face_color": "transparent", "border_width": 0.1, "opacity": 1, "antialiasing": 0.5}
+        look = {
+            "face_color": "transparent",
+            "border_width": 0.06,
+            "opacity": 1,
+            "antialiasing": 0.5,
+        }
         layer = self._show(role, layers.Points, centres, (0, 0), **look)
         layer.editable = False
         if len(centres):

@@ -15,6 +15,8 @@ from napari_plast.model import Sample
 from napari_plast.project.conditions import samples
 from napari_plast.project.conditions.matching import Respect, match_sides
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples
+from napari_plast.project.markers.footing import doubt_marker
+from napari_plast.project.markers.measures import find_marker_measure
 from napari_plast.project.view import ProjectView
 
 _WHOSE = ("its reference's cells", "its cells")
@@ -48,6 +50,8 @@ class MeasureMatcher:
         matched: Collection[Sample] | None,
     ) -> None:
         self._imaged, self._measure = ImagedSamples(project), measure
+        self._store = project.store
+        self._marked = find_marker_measure(project.store.require_recipe(), measure.name)
         self._columns, self._derive, self._faint, self._matched = columns, derive, faint, matched
         self._rows: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
         self._cells = {str(name): column.to_numpy() for name, column in cells.items()}
@@ -66,6 +70,8 @@ class MeasureMatcher:
         if name.startswith("marker_brightness"):
             marked = (self._imaged.describe_marker(one, name) for one in (first, second))
             return Match(doubts=(*doubts, *samples.doubt_brightness(*marked)))
+        if self._marked:
+            doubts += doubt_marker(self._store, *self._marked, pair, self._measure.kind == "amount")
         if name == "expressing" and any(one in self._faint for one in pair):
             # Which of a faint sample's cells stand out from the noise depends on the camera.
             unlike = samples.doubt_brightness(first, second)
@@ -105,6 +111,9 @@ class MeasureMatcher:
         if name in _RATIOS:
             # Their means are corrected for the noise.
             return usual - {Respect.NOISE}
+        if self._marked and self._marked[1] in ("colocalization", "marker_enrichment"):
+            # These are corrected for the noise too, and are taken against the cell's own glow.
+            return usual - {Respect.NOISE, Respect.SIZE, Respect.SHAPE}
         if "spot" in name:
             # Spots are sought in all planes. Stretching would leave none round.
             return usual - {Respect.SHAPE} | {Respect.DEPTH}

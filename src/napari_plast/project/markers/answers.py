@@ -17,7 +17,7 @@ from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Role, Sample, name_marker
 from napari_plast.phrases import list_some
 from napari_plast.project.cell_table import read_cell_table
-from napari_plast.project.markers.measures import list_markers
+from napari_plast.project.markers.measures import find_marker_measure, list_markers
 from napari_plast.project.store.store import Store
 
 _MEDIANS = ["colocalization", "marker_enrichment", "marker_share", "pearson"]
@@ -76,14 +76,10 @@ def word_answers(table: pd.DataFrame) -> list[str]:
 
 def describe_marker_measure(store: Store, samples: Collection[Sample], column: str) -> list[str]:
     """Give the answers and doubts that go with a comparison of this column, if it is a marker's."""
-    keys = list_markers(store.require_recipe())
-    for key in keys:
-        columns = name_columns(key, keys)
-        if column in columns.values():
-            table = tabulate_answers(store, samples, [key])
-            said = word_answers(table) if column == columns["colocalization"] else []
-            return [*said, *table.attrs["notes"]]
-    return []
+    if (found := find_marker_measure(store.require_recipe(), column)) is None:
+        return []
+    table = tabulate_answers(store, samples, found[:1])
+    return [*(word_answers(table) if found[1] == "colocalization" else ()), *table.attrs["notes"]]
 
 
 def measure_leak(store: Store, control: Sequence[Sample], key: str, has_protein: bool) -> float:

@@ -67,6 +67,13 @@ def list_marker_measures(recipe: Recipe) -> list[Measure]:
     ]
 
 
+def find_marker_measure(recipe: Recipe, column: str) -> tuple[str, str] | None:
+    """Give the marker's key and the measure's plain name, if a column is a marker's."""
+    keys = list_markers(recipe)
+    owners = {own: (key, name) for key in keys for name, own in name_columns(key, keys).items()}
+    return owners.get(column)
+
+
 def name_column(recipe: Recipe, measure: str, marker: str | None) -> str:
     """Give the column that a measure means with this marker; any other measure is left as it is."""
     spelt = measure.strip().casefold().replace(" ", "_").replace("-", "_")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from napari_plast.gui.dock import Dock
 from napari_plast.gui.panels.catalog import CatalogPanel
+from napari_plast.gui.panels.classes import ClassesPanel
 from napari_plast.gui.panels.ranking import RankingPanel
 from napari_plast.gui.panels.review import ReviewPanel
 
@@ -20,13 +21,20 @@ class SearchDock(Dock):
         super().__init__(napari_viewer)
         bench = self.bench
         self.ranking, self.catalog = RankingPanel(bench), CatalogPanel(bench)
-        self.review = ReviewPanel(bench)
+        self.review, self.classes = ReviewPanel(bench), ClassesPanel(bench)
         self.add_tab(
             "What is like it?",
             self.ranking,
             "Rank the samples by their likeness to a protein, a compartment or an image.",
             can=lambda: bench.queries,
             leads=lambda: bench.protein_count >= _FEWEST_TO_RANK,
+        )
+        self.add_tab(
+            "Sort cells",
+            self.classes,
+            "Teach it a phenotype of your own from a few cells, and count it in every strain.",
+            can=lambda: bench.queries and not bench.queries.fit.recipe.features.is_imported,
+            leads=lambda: bench.project and bench.project.lesson.is_begun,
         )
         self.add_tab(
             "Known proteins",

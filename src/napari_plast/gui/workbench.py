@@ -70,6 +70,8 @@ class Workbench(QObject):
     """The `Sample.name` of a sample whose cells have changed; empty if any may have."""
     pixel_size_changed = Signal()
     notes_wanted = Signal()
+    taught = Signal()
+    """The examples of classes have changed."""
     selected = Signal()
     said = Signal(str, bool)
     """A sentence for the user, and whether it reports a fault."""
@@ -93,7 +95,7 @@ class Workbench(QObject):
     def _reset(self) -> None:
         for lane in self._lanes:
             # What is being written is wanted, whatever is opened next.
-            lane.drop_all(but=("export ", "measure ", "catalog "))
+            lane.drop_all(but=("export ", "measure ", "catalog ", "sort "))
         self.source: Path | None = None
         self.source_condition: str | None = None
         self.waiting: dict[Path, tuple[Settings, str | None]] = {}

@@ -63,6 +63,7 @@ class ComparePanel(StagedPanel):
         self.table.chosen.connect(self._open)
         bench.opened.connect(self._forget)
         bench.pixel_size_changed.connect(self.work_out_again)
+        bench.taught.connect(self.work_out_again)
         bench.selected.connect(self._follow_selection)
 
     def refresh(self) -> None:

@@ -132,6 +132,12 @@ def picture_cells(store: Store, places: Sequence[CellPlace], whole: bool) -> lis
     return [pictures[row] for row in range(len(places))]
 
 
+def read_shown_signal(store: Store, field_id: str) -> Image:
+    """Give a field's signal. In a stack, each cell is in the plane that it was measured in."""
+    images = store.read_images(field_id)
+    return (view_field(store, field_id).prepared.raw if images.volumes else images).signal
+
+
 def _list_outlined(project: ProjectView, name: str) -> pd.DataFrame:
     fit = project.queries().fit
     fields = next(project.store.read_samples([fit.samples[name]]))
@@ -163,10 +169,7 @@ def _read_channels(
     """Give each channel with its shift, and whether the cell channel is transmitted light."""
     field = store.read_field(field_id)
     if not whole or not field.has(Role.CELL, Role.NUCLEUS, Role.MARKER):
-        images = store.read_images(field_id)
-        # In a stack, each cell is shown in the plane that it was measured in.
-        shown = view_field(store, field_id).prepared.raw if images.volumes else images
-        return {Role.SIGNAL: (shown.signal, (0, 0))}, False
+        return {Role.SIGNAL: (read_shown_signal(store, field_id), (0, 0))}, False
     prepared = view_field(store, field_id).prepared
     channels = {
         role: (image, prepared.shifts.get(role))

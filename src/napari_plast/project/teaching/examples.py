@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from napari_plast.arrays import Labels
+from napari_plast.arrays import Indices, Labels
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import write_bytes
@@ -123,6 +123,21 @@ class Examples:
                 ]
                 self._write(field, history, [pin for pin in pins if pin.example.name])
 
+    def find_pixels(self, cell: CellId, shape: tuple[int, ...]) -> Indices:
+        """Give the (y, x) of a cell's pixels in its field's signal, which has this shape."""
+        field, number = cell
+        if (outlines := self._read_outlines(field)) is None:
+            return np.argwhere(np.ones(shape, bool))
+        buds = [bud for bud, mother in outlines.links.items() if mother == number]
+        places = np.argwhere(np.isin(outlines.bodies, [number, *buds], kind="sort"))
+        if not len(places):
+            raise PlastError(f"The field {field} has no cell {number} any more.")
+        shift = self._read_shifts(field).get(choose_guide(self._pixels[field]), (0, 0))
+        return np.asarray(np.clip(places + shift, 0, np.subtract(shape, 1)))
+
+    def _read_shifts(self, field: str) -> Mapping[str, tuple[int, int]]:
+        return self._store.results.read_acquisitions([self.records[field]])[field].shifts
+
     def _write(self, field: str, history: Correction, pins: list[_Pin]) -> None:
         if set(pins) != set(self._read_pins(field, history)):
             pixels = self._pixels[field]
@@ -158,8 +173,7 @@ class Examples:
         roles = [name.partition(" ")[0] for name, key in pixels.items() if key == drawn_on]
         if (guide := choose_guide(pixels)) in roles:
             return 0, 0
-        shifts = self._store.results.read_acquisitions([self.records[field]])[field].shifts
-        then, now = (shifts.get(role, (0, 0)) for role in (roles[0], guide))
+        then, now = (self._read_shifts(field).get(role, (0, 0)) for role in (roles[0], guide))
         return then[0] - now[0], then[1] - now[1]
 
     def _pin(self, field: str, given: Mapping[int, Example | None]) -> dict[int, _Pin | None]:

@@ -1,0 +1,73 @@
+"""Teaching classes in the window."""
+
+import pytest
+from qtpy.QtCore import Qt
+
+from napari_plast import Project
+from napari_plast.report.class_plots import colour_class
+
+CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+def press_key(window, key, modifier=Qt.KeyboardModifier.NoModifier):
+    """The key goes to whatever has the keyboard."""
+    window.actions += 1
+    window.qtbot.keyClick(window.search.focusWidget(), key, modifier)
+    window.settle()
+
+
+def pause(window, panel):
+    window.qtbot.waitUntil(lambda: not panel.sort._pause.isActive())
+    window.settle()
+
+
+def test_two_classes_are_taught_and_counted(window, shuttling, tmp_path):
+    def list_examples():
+        examples = Project(shuttling.path).teaching.examples()
+        return {(field, cell): name for field, cell, name in examples.to_numpy()}
+
+    window.open(shuttling.path)
+    window.use_menu(window.search.others, "Sort cells")
+    panel, text = window.search.classes, window.viewer.canvas.overlays.text
+    window.settle()
+    gallery, given = panel.sort.gallery, {}
+    is_treated = shuttling.fields().set_index("field")["condition"] == "drug"
+    assert text.opacity == 0
+    for name in ("in", "out & <b>"):
+        window.type(panel.sort.name, name)
+    while len({field for field, _ in given}) < 4:
+        (cell,) = gallery.chosen
+        given[cell] = "in" if is_treated[cell[0]] else "out & <b>"
+        press_key(window, "1" if is_treated[cell[0]] else "2")
+    assert list_examples() == given
+    assert len(set(gallery.cells) - set(given)) == len(gallery.closeups) == 12
+
+    press_key(window, Qt.Key.Key_Z, CONTROL)
+    assert (gallery.chosen, list_examples().keys()) == ([cell], given.keys() - {cell})
+    press_key(window, Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+    assert list_examples() == given
+
+    field, table = window.bench.on_view.id, window.bench.on_view.view.cells.table
+    name = "in" if is_treated[field] else "out & <b>"
+    for row in (0, 4):
+        window.drag((table.y[row], table.x[row]))
+    assert gallery.chosen == [(field, 1), (field, 5)]
+    press_key(window, "1" if is_treated[field] else "2")
+    assert list_examples() == given | {(field, 1): name, (field, 5): name}
+    pause(window, panel)
+    colours = window.layer("classes").colormap
+    wanted = type(colours)(color_dict={None: colour_class(int(not is_treated[field]))}).map(1)
+    assert all(colours.map(number) == pytest.approx(wanted) for number in range(1, 10))
+    assert "accuracy 1.00" in panel.sort.note.text()
+
+    panel.pages.setCurrentWidget(panel.shares)
+    window.settle()
+    assert (text.opacity, window.layer("classes")) == (1, None)
+    window.answer(tmp_path / "bars.svg")
+    window.press(panel.shares, "Save plot…")
+    assert "MSN2 [drug]" in (tmp_path / "bars.svg").read_text()
+
+    window.use_menu(panel.menu, "Leave out")
+    pause(window, panel)
+    assert window.bench.fields["cells"].sum() == 18
+    assert window.faults == []

@@ -129,8 +129,8 @@ class SortPanel(LazyPanel):
                 self.gallery.setFocus()
 
     def _forget(self) -> None:
-        self.sorting, self._passed, self._like = None, set(), []
         self._show([])
+        self.sorting, self._passed, self._like = None, set(), []
         self._show_classes({})
         self.note.setText(_HINT)
 
@@ -161,7 +161,8 @@ class SortPanel(LazyPanel):
 
     def _show(self, cells: Sequence[CellId], chosen: Sequence[CellId] = ()) -> None:
         self._clicked = [cell for cell in self._clicked if cell in cells and cell in chosen]
-        self.gallery.show_cells(cells, chosen, partial(Sorting.picture, self.sorting))
+        if self.sorting is not None:
+            self.gallery.show_cells(cells, chosen, self.sorting.picture)
 
     def _lead_with(self, cells: Sequence[CellId]) -> None:
         others = [cell for cell in self.gallery.cells if cell not in cells]

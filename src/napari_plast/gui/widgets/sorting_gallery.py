@@ -16,8 +16,8 @@ from napari_plast.project.sorting import Closeup
 from napari_plast.project.teaching.examples import CellId
 
 SHOWN = 12
-_SIDE, _GAP = 84, 8
-_RIM = (230, 159, 0)
+_LEAST_SIDE, _GAP, _FRAME = 72, 8, 20
+_RIM = (86, 180, 233)
 _DIGITS = range(int(Qt.Key.Key_0), int(Qt.Key.Key_9) + 1)
 
 
@@ -45,10 +45,9 @@ class SortingGallery(QListWidget):
         self.setMovement(QListWidget.Movement.Static)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.setIconSize(QSize(_SIDE, _SIDE))
-        self.setGridSize(QSize(_SIDE + _GAP, _SIDE + _GAP))
         self.setStyleSheet("QListWidget::item:selected { background: #56B4E9 }")
-        self.setMinimumHeight(2 * (_SIDE + _GAP))
+        self.setMinimumHeight(2 * (_LEAST_SIDE + _GAP))
+        self._fit()
 
     def sizeHint(self) -> QSize:
         return QSize(200, self.minimumHeight())
@@ -90,6 +89,10 @@ class SortingGallery(QListWidget):
         self._shares_contrast = is_shared
         self._paint(list(self.closeups))
 
+    def resizeEvent(self, event: Any) -> None:
+        self._fit()
+        super().resizeEvent(event)
+
     def event(self, event: Any) -> bool:
         # napari has shortcuts of its own for these keys.
         if event.type() == QEvent.Type.ShortcutOverride and self._find_signal(event):
@@ -104,13 +107,24 @@ class SortingGallery(QListWidget):
             send()
         event.accept()
 
+    def _fit(self) -> None:
+        """Make the pictures as large as they can be with all of them in view."""
+        width, height = self.width() - _FRAME, self.height() - _FRAME
+        room = max(min(width // across, height * across // SHOWN) for across in (2, 3, 4, 6))
+        if (side := max(room - _GAP, _LEAST_SIDE)) != self.iconSize().width():
+            self.setIconSize(QSize(side, side))
+            self.setGridSize(QSize(side + _GAP, side + _GAP))
+            for item in map(self._get_item, range(self.count())):
+                item.setSizeHint(self.gridSize() - QSize(2, 2))
+            self._paint(list(self.closeups))
+
     def _find_signal(self, event: Any) -> Callable[[], object] | None:
         if event.matches(QKeySequence.StandardKey.Undo):
             return partial(self.stepped.emit, -1)
         if event.matches(QKeySequence.StandardKey.Redo):
             return partial(self.stepped.emit, 1)
         if event.key() == Qt.Key.Key_Space:
-            return self.passed_over.emit
+            return partial(self.passed_over.emit)
         if event.key() in _DIGITS:
             return partial(self.numbered.emit, _DIGITS.index(event.key()))
         return None
@@ -130,7 +144,7 @@ class SortingGallery(QListWidget):
             lows, highs = zip(
                 *(each.values() if self._shares_contrast else [each[cell]]), strict=True
             )
-            side = round(_SIDE * self.devicePixelRatioF())
+            side = round(self.iconSize().width() * self.devicePixelRatioF())
             pixmap = _draw(self.closeups[cell], (min(lows), max(highs)), side)
             self._icons[cell] = icon = QIcon(pixmap)
             # Qt would tint a selected picture, which is the very one that is being judged.

@@ -44,6 +44,7 @@ GUIDE = [ROOT / "README.md"] + [
         "screens",
         "correcting",
         "python",
+        "teaching",
     )
 ]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)

@@ -34,6 +34,9 @@ class Teaching:
     Examples
     --------
     >>> teaching = Teaching(project)
+    >>> teaching.teach("examples.csv")
+    >>> teaching.shares("SIM001").query("share > 0.9")["class"].tolist()
+    ['nuclear', 'diffuse']
     """
 
     def __init__(self, project: ProjectView) -> None:

@@ -10,6 +10,7 @@ from napari_plast.gui.panels.changes import ChangesPanel
 from napari_plast.gui.panels.compare import ComparePanel
 from napari_plast.gui.panels.exemplars import ExemplarsPanel
 from napari_plast.gui.panels.markers import MarkerPanel
+from napari_plast.gui.panels.over_time import OverTimePanel
 from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
 from napari_plast.gui.panels.spots import SpotsPanel
 from napari_plast.gui.panels.where import WherePanel
@@ -49,6 +50,13 @@ class ExploreDock(Dock):
             "One measure, such as the nuclear ratio, compared between conditions or strains.",
             can=lambda: bench.queries,
             leads=lambda: bench.queries and len(bench.queries.fit.samples) > 1,
+        )
+        self.over_time = OverTimePanel(bench)
+        self.add_tab(
+            "Over time",
+            self.over_time,
+            "Follow a measure through a movie, and correct the tracks of its cells.",
+            can=lambda: bench.has_outlines and "position" in bench.fields,
         )
         self.add_tab(
             "How many foci?",
@@ -120,6 +128,7 @@ class ExploreDock(Dock):
         bench, has_conditions = self.bench, len(self.bench.conditions) > 1
         if bench.queries and (not self._has_results or has_conditions > self._has_conditions):
             wanted = [
+                self.over_time,
                 self.marker,
                 *([self.compare] if has_conditions and not bench.has_many_proteins else []),
                 *([self.where] if bench.shows_yeast else []),

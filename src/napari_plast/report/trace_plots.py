@@ -59,7 +59,7 @@ def plan_trace_heat_map(traces: Traces) -> Plot[None]:
 
 
 def draw_cell_traces(
-    axes: Axes, traces: Traces, position: str, chosen: int | None, theme: Theme = LIGHT
+    traces: Traces, position: str, chosen: int | None, axes: Axes, theme: Theme = LIGHT
 ) -> pd.DataFrame:
     """Draw a line for each cell of one movie, and give the rows drawn, with their ``x``."""
     cells = traces.cells[traces.cells["position"] == position]
@@ -85,9 +85,9 @@ def draw_filmstrip(
     first = next(iter(pictures.values()))
     roles = [role for role in (Role.SIGNAL, Role.NUCLEUS, Role.CELL) if role in first.channels]
     side = PAGE / max(len(pictures), 6)
-    figure = make_figure(PAGE, side * len(roles) + 2.2, f"{position}, track {track}")
+    figure = make_figure(PAGE, side * len(roles) + 2.7, f"{position}, track {track}")
     grid = figure.add_gridspec(
-        len(roles) + 1, len(pictures), height_ratios=[side] * len(roles) + [1.5]
+        len(roles) + 1, len(pictures), height_ratios=[side] * len(roles) + [1.9]
     )
     own = traces.cells[traces.cells["position"] == position]
     times, label = read_clock(own)
@@ -103,7 +103,7 @@ def draw_filmstrip(
             if row == 0:
                 when = f"{clock[frame]:.4g} {unit}" if unit and frame in clock else f"frame {frame}"
                 axes.set_title(when, size=SMALL)
-    draw_cell_traces(figure.add_subplot(grid[-1, :]), traces, position, track)
+    draw_cell_traces(traces, position, track, figure.add_subplot(grid[-1, :]))
     return figure
 
 

@@ -159,6 +159,11 @@ class Canvas:
         if len(centres):
             layer.size, layer.border_color, layer.face_color = widths, colours, "transparent"
 
+    def show_tracks(self, role: str, points: Matrix, **style: Any) -> None:
+        """Add napari's layer of tracks, whose rows are a track and a place on every axis."""
+        layer = self._show(role, layers.Tracks, points, (0, 0), **style)
+        layer.editable = False
+
     def show_stroke(self, points: Matrix) -> None:
         """Show a line, such as the one being drawn, among the links between buds and mothers."""
         stroke = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)

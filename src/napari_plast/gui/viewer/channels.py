@@ -20,7 +20,7 @@ _REST_MS = 200
 
 
 class Channels(QObject):
-    """Only these layers have axes for time and depth. Outlines and all else are flat.
+    """Only these layers, and tracks, have axes for time and depth. Outlines and all else are flat.
 
     What is flat belongs to one frame, so it is hidden while the slider is at another.
     """

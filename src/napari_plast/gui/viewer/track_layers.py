@@ -1,0 +1,51 @@
+"""The layers of a movie's tracks: napari's own Tracks, and each body in its track's colour."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from napari.utils import Colormap
+
+from napari_plast.gui.viewer.canvas import Canvas
+from napari_plast.gui.viewer.labels import LabelColours
+from napari_plast.report.style import PALETTE
+
+if TYPE_CHECKING:
+    from napari_plast.imaging.cells import Cells
+
+TAILS, COLOURS = "tracks", "track colours"
+_STEPS = Colormap(list(PALETTE), name="tracks", interpolation="zero")
+
+
+def show_tails(canvas: Canvas, tracks: pd.DataFrame, fields: list[str], has_depth: bool) -> None:
+    """Show the paths of `Movies.tracks`, on a slider of time that goes through these fields."""
+    canvas.clear(TAILS)
+    if tracks.empty:
+        return
+    tracks = tracks.assign(t=pd.Index(fields).get_indexer(tracks["field"]), z=0)
+    tracks = tracks.sort_values(["track", "t"])
+    mothers = tracks.dropna(subset="mother").groupby("track")["mother"].first()
+    canvas.show_tracks(
+        TAILS,
+        tracks[["track", "t", *["z"] * has_depth, "y", "x"]].to_numpy(float),
+        features={"colour": (tracks["track"].to_numpy() % len(PALETTE) + 0.5) / len(PALETTE)},
+        graph={int(bud): [int(mother)] for bud, mother in mothers.items()},
+        color_by="colour",
+        colormaps_dict={"colour": _STEPS},
+        blending="translucent_no_depth",
+        tail_length=10,
+        tail_width=3,
+    )
+
+
+def colour_bodies(canvas: Canvas, cells: "Cells", bodies: pd.DataFrame) -> None:
+    """Fill one frame's bodies, given as rows of `Movies.tracks`, with their tracks' numbers."""
+    places = pd.Index(bodies["body"]).get_indexer(cells.bodies.ravel())
+    labels = np.append(bodies["track"], 0)[places].reshape(cells.bodies.shape)
+    is_new = canvas.find(COLOURS) is None
+    layer = canvas.show_labels(COLOURS, labels, (0, 0))
+    colours = {track: PALETTE[track % len(PALETTE)] for track in bodies["track"].tolist()}
+    layer.colormap = LabelColours(color_dict={0: "transparent", None: "transparent", **colours})
+    layer.editable = False
+    if is_new:
+        layer.opacity = 0.2

@@ -1,0 +1,79 @@
+"""From a movie's files to a saved plot, with the mouse."""
+
+import numpy as np
+import tifffile
+
+from napari_plast.simulation.movie import MovieDesign, simulate_movie
+
+DESIGN = MovieDesign(
+    shape=(150, 150), frames=6, cells=4, minutes=8, stimulus=1, responders=1, clustered=0
+)
+
+
+def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
+    frames = list(simulate_movie(DESIGN, 1))
+    (folder := tmp_path / "movie").mkdir()
+    for role, word in {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI"}.items():
+        planes = np.array([one.images.planes[role] for one in frames], np.uint16)
+        tifffile.imwrite(folder / f"MSN2_{word}.tif", planes, imagej=True, metadata={"axes": "TYX"})
+    window.open(folder)
+    window.press(window.pipeline, window.pipeline.run.text())
+    panel, dims, bench = window.explore.over_time, window.viewer.dims, window.bench
+    editing, movies = panel.editing, bench.project.movies
+    window.settle()
+    assert panel.isVisible()
+    found = movies.tracks()
+
+    def go_to(frame):
+        dims.set_point(0, frame)
+        window.qtbot.waitUntil(lambda: bench.on_view.view.field.frame == frame)
+        window.settle()
+
+    def click(track):
+        frame = bench.on_view.view.field.frame
+        rows = movies.tracks()
+        (place,) = rows[(rows["track"] == track) & (rows["frame"] == frame)][["y", "x"]].values
+        window.drag(place, role="track colours")
+
+    def list_frames(track):
+        tails = window.layer("tracks").data
+        return tails[tails[:, 0] == track, 1].tolist()
+
+    # A click on a trace goes to its cell, and a click on a cell marks its trace.
+    point = panel.traces.cells.loc[panel.traces.cells.query("frame == 3")["value"].idxmax()]
+    window.click_plot(panel, (3, point["value"]))
+    assert (editing.track, bench.on_view.id, dims.point[0]) == (point["track"], point["field"], 3)
+    bench.canvas.fit()
+    click(2)
+    (marked,) = (line for line in panel.axes.lines if line.get_linewidth() > 1)
+    assert marked.get_ydata().tolist() == panel.traces.cells.query("track == 2")["value"].tolist()
+
+    window.press(editing, "Cut")
+    assert list_frames(2) == [0, 1, 2]
+    window.press(editing, "Join")
+    click(found["track"].max() + 1)
+    assert list_frames(2) == [0, 1, 2, 3, 4, 5]
+    window.press(editing, "Mother")
+    click(1)
+    assert "Its mother is track 1" in editing.about.text()
+    for _ in range(3):
+        window.press(editing, "Undo")
+    assert movies.tracks().equals(found)
+
+    go_to(1)
+    bench.on_view.tools.choose("Delete")
+    click(3)
+    window.press(editing, "Carry the correction forward")
+    assert len(movies.tracks()) == len(found) - 5
+    window.press(editing, "Undo")
+    assert len(movies.tracks()) == len(found) - 1
+
+    for button, name in (("Save plot…", "traces.pdf"), ("Save filmstrip…", "strip.png")):
+        window.answer(tmp_path / name)
+        window.press(panel, button)
+        assert (tmp_path / name).stat().st_size > 5000
+    window.choose(panel.kind, "Test: peak")
+    assert "peak" in panel.shown.title
+    window.raise_panel(window.explore.where)
+    assert window.layer("tracks") is None
+    assert not window.faults

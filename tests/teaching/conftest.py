@@ -12,8 +12,11 @@ RINGS = {"WT": 4, "mutant": 12}
 """Of the sixteen cells of each field, the first so many show a ring, and the others a dot."""
 
 
-def write_screen(folder, seed=0, noise=10, numbers=range(1, 17)):
-    """Two strains of three replicates, with a mask whose cells have these numbers."""
+def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17)):
+    """Two strains of three replicates, with a mask whose cells have these numbers.
+
+    The mutant's background is brighter by ``haze``.
+    """
     folder.mkdir(exist_ok=True)
     rng, (y, x) = np.random.default_rng(seed), np.indices((170, 170)) - 5
     radius, place = np.hypot(y % 40 - 20, x % 40 - 20), (y // 40 * 4 + x // 40).clip(0, 15)
@@ -23,6 +26,7 @@ def write_screen(folder, seed=0, noise=10, numbers=range(1, 17)):
             size = radius / rng.uniform(0.9, 1.1, 16)[place]
             pattern = np.where(place < rings, size > 9, size < 4) * rng.uniform(500, 900, 16)[place]
             name, image = f"{strain}{replicate}", 500 + (200 + pattern) * (size < 12)
+            image += haze * (strain == "mutant")
             tifffile.imwrite(folder / f"{name}.tif", rng.normal(image, noise).astype(np.float32))
             mask = np.array(numbers, np.uint16)[place] * (size < 12)
             tifffile.imwrite(folder / f"{name}_mask.tif", mask)

@@ -49,7 +49,7 @@ def test_a_class_s_share_is_a_measure(taught):
 def test_a_new_table_replaces_the_last_but_not_cells_sorted_by_hand(taught):
     teaching, first = taught.teaching, list_examples(taught)
     teaching.sort({("WT1", 2): " RING "})
-    table = pd.DataFrame({"Field": "WT2", "Cell": [9.0, 10, 11], "Class": ["spot", "Spot", None]})
+    table = pd.DataFrame({"Field": "WT2", "Cell": [9.0, 10, 11], "Class": ["spot", "Spot.", None]})
     new = [("WT1", 2, "ring"), ("WT2", 9, "spot"), ("WT2", 10, "spot")]
     teaching.teach(table)
     assert (list_examples(taught), teaching.classes) == (new, ["ring", "spot"])
@@ -155,3 +155,29 @@ def test_whole_fields_are_taught_as_cells_are(run_rings, tmp_path):
 def test_like_cells_are_of_the_picked_one_s_kind(rings, true_classes):
     found = rings.teaching.suggest(10, like=[("WT1", 1)])
     assert true_classes(found.assign(protein=found["field"].str[:-1])) == ["ring"] * 10
+
+
+def test_a_damaged_save_gives_way_to_the_one_before(taught):
+    first = list_examples(taught)
+    taught.teaching.sort({("WT1", 2): "ring"})
+    (last,) = Path("project/corrections/classes").glob("*/0002-*.tif")
+    last.write_bytes(last.read_bytes()[:-9])
+    assert list_examples(reopened := Project("project")) == first
+    assert "are damaged" in reopened.teaching.cells().attrs["notes"][0]
+
+
+def test_classes_that_were_imaged_apart_are_noticed(rings, run_rings, tmp_path):
+    project = run_rings(tmp_path, haze=60)
+    project.teaching.teach("examples.csv")
+    assert len(project.teaching.assess().notes) == 1
+    apart = [(f"{strain}{n}", 1, strain) for strain in ("WT", "mutant") for n in "123"]
+    project.teaching.teach(pd.DataFrame(apart, columns=["field", "cell", "class"]))
+    assert "background alone" in project.compare("class_mutant").attrs["notes"][-1]
+
+
+def test_locate_skips_those_cells_even_where_it_reads_the_images_again(rings, run_rings, tmp_path):
+    yeast = {"diameter": 24, "organism": "budding-yeast"}
+    project = run_rings(tmp_path, {"segmentation": yeast, "features": {"set": "plast"}})
+    project.teaching.teach("examples.csv")
+    project.teaching.leave_out("ring")
+    assert list(project.locate()["cells"]) == [36, 12]

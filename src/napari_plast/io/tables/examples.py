@@ -1,6 +1,7 @@
 """Reading a table of example cells: field, cell and class."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,12 +41,13 @@ def read_examples(
             f"{name} has no column {join_words(lacking)}; head its columns {join_words(needed)}."
         )
     numbers = table[columns["cell"]] if has_cells else ["0"] * len(table)
-    examples: dict[tuple[str, int], str] = {}
+    examples, classes = dict[tuple[str, int], str](), set[str]()
     for field, number, given in zip(
         table[columns["field"]], numbers, table[columns["class"]], strict=True
     ):
-        if not (given := spell_class(given, dict.fromkeys(examples.values()))):
+        if not (given := spell_class(given, classes)):
             continue
+        classes.add(given)
         if not field or not (whole := _WHOLE_NUMBER.fullmatch(number.strip())):
             raise PlastError(
                 f"{name} has a row '{field}, {number}, {given}'; give each example its field, and "
@@ -61,6 +63,10 @@ def read_examples(
 
 
 def spell_class(name: str, known: Iterable[str]) -> str:
-    """Give a class's name as it is known already, if it differs only in case and spaces."""
+    """Give a class's name as it is known already, if it differs only in how it was typed."""
+
+    def fold(text: str) -> str:
+        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
     name = " ".join(name.split())
-    return next((one for one in known if one.casefold() == name.casefold()), name)
+    return next((one for one in known if fold(one) == fold(name)), name)

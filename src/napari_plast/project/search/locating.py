@@ -31,7 +31,7 @@ from napari_plast.project.pipeline.measure import measure_unstored
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.screen_summary import describe_reading
 from napari_plast.project.recipe import FeatureColumns
-from napari_plast.project.store.results import MeasuredField
+from napari_plast.project.store.results import MeasuredField, drop_cells
 from napari_plast.project.store.store import Store
 from napari_plast.settings import FeatureSettings, Settings
 
@@ -186,7 +186,10 @@ def _read_stored_outlines(
     def read(field: MeasuredField) -> MeasuredField:
         view = view_field(store, field.record.id)
         (values,) = PatternFeatures().measure([(view.prepared, view.cells)])
-        return replace(field, cells=vars(view.cells.table) if view.cells else {}, features=values)
+        again = replace(field, cells=vars(view.cells.table) if view.cells else {}, features=values)
+        # The stored reasons include those of the taught classes that are left out.
+        stored = zip(field.cells["cell"].tolist(), field.cells["reason"].tolist(), strict=True)
+        return drop_cells(again, {cell: reason for cell, reason in stored if reason})
 
     for done, fields in enumerate(store.read_samples(samples), 1):
         yield list(map(read, fields))

@@ -22,13 +22,15 @@ def update_left_out(lesson: Lesson) -> tuple[str, ...]:
 
 def _update(lesson: Lesson) -> None:
     store = lesson.store
-    while lesson.is_begun and store.is_whole:
+    while (lesson.is_begun or store.database.read_fact("left_out")) and store.is_whole:
         names, edition = ClassList.read(store).left_out, store.database.read_fact("edition")
         examples = lesson.digest_examples() if names else ""
         if (store.database.read_fact("left_out") or "") == _make_key(examples, edition):
             return
         store.require_writable()
-        store.results.write_left_out(_list_cells(lesson, names) if names else [])
+        cells = _list_cells(lesson, names) if names else []
+        store.database.write_facts(left_out="unfinished")
+        store.results.write_left_out(cells)
         annotations, recipe = store.annotations, store.require_recipe()
         fit = fit_profiles(
             store,

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,8 +79,8 @@ class Taught:
         Their names, in the order of their keys. Some may have no example yet.
     own, given
         The project's examples that are in use, and their classes by cell.
-    unused
-        How many more there are, which lie on no kept cell.
+    unused, damaged
+        How many more there are, which lie on no kept cell; and the saves that cannot be read.
     """
 
     columns: Sequence[str]
@@ -88,6 +89,7 @@ class Taught:
     own: Cells
     given: Mapping[CellId, Example]
     unused: int
+    damaged: Sequence[Path]
     borrowed: SavedClassifier | None
 
     @cached_property
@@ -125,7 +127,11 @@ class Taught:
             f"Kept, but not in use: {count(self.unused, 'example')} whose cell was dropped, was "
             "joined to one of another class, or is no longer among the project's images."
         )
-        return (note,) if self.unused else ()
+        faults = (
+            f"The examples in {path} are damaged, so the save before it, if there is one, is used."
+            for path in self.damaged
+        )
+        return *([note] if self.unused else ()), *faults
 
     def classify(self, table: pd.DataFrame, features: Matrix) -> pd.DataFrame:
         """Give cells' ``class`` and ``confidence``, and whether each is an ``example``.
@@ -308,6 +314,7 @@ class Lesson:
             own,
             {cell: given[cell] for cell in own.ids},
             unused + len(given) - len(own.ids),
+            self.store.examples.read_latest()[1],
             borrowed,
         )
 
@@ -337,11 +344,13 @@ def list_blocks(features: FeatureColumns) -> list[Block]:
     is_probability = names.isin(PROBABILITIES)
     is_published = names.isin([*published.PLAST, *published.CHEN, *published.FIELD])
     is_texture = is_published & ~names.isin([*published.SHAPE, published.BRIGHTNESS])
+    # How blurred the network finds a cell is a matter of the imaging.
+    is_plain = ~(is_embedded | is_probability | is_texture) & (names != "pattern_blur")
     return [
         Block(np.flatnonzero(is_embedded), 1.5, is_embedding=True),
         Block(np.flatnonzero(is_probability), 0.6, is_embedding=True),
         Block(np.flatnonzero(is_texture)),
-        Block(np.flatnonzero(~(is_embedded | is_probability | is_texture)), 0.4),
+        Block(np.flatnonzero(is_plain), 0.4),
     ]
 
 

@@ -192,10 +192,10 @@ def test_a_marker_makes_only_the_measures_that_read_it_stale(monkeypatch):
 
     usual, added = sets.choose_feature_sets, load_documented_measure()
     monkeypatch.setattr(
-        "napari_plast.project.recipe.choose_feature_sets", lambda *a: (*usual(*a), added)
+        "napari_plast.project.recipe.choose_feature_sets", lambda *a, **k: (*usual(*a, **k), added)
     )
     cells = Project.run("before", "project", choose(), workers=1).cells()
-    assert cells["marker_mean"].isna().all()
+    assert list(cells["marker_mean"].isna()) == [True] * 3
     monkeypatch.setattr("napari_plast.imaging.steps._segment", forbid)
     monkeypatch.setattr("napari_plast.project.pipeline.field.outline_field", forbid)
     monkeypatch.setattr(sets.PublishedFeatures, "measure", forbid)

@@ -62,8 +62,10 @@ def main() -> None:
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as name:
         flat, deep = (run_simulated(Path(name, str(planes)), planes) for planes in (1, PLANES))
-        field, stack = (time_call(measure_all(project)) / FIELDS for project in (flat, deep))
-        cleaning = time_call(clean_one(flat), 31)
+        calls = measure_all(flat), measure_all(deep), clean_one(flat)
+        # By turns, and the best of each, since other work on the machine only ever slows one.
+        field, stack, cleaning = np.min([[time_call(c, 1) for c in calls] for _ in range(9)], 0)
+    field, stack = field / FIELDS, stack / FIELDS
     print(f"A flat field: {1000 * field:.1f} ms")
     print(f"Its hot pixels, fill, saturation and background from outside: {cleaning / field:.1%}")
     print(f"With {PLANES} planes of each channel: {stack / field:.2f} fields")

@@ -22,6 +22,7 @@ from napari_plast.imaging.outlines import SpotEdit
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import scale_length, scale_steps
 from napari_plast.model import Role, Spacing
+from napari_plast.quantiles import find_quantile
 from napari_plast.settings.features import SpotSettings
 
 # In pixels for cells 30 px across: the light that is a spot's, and how near an edit must be.
@@ -91,7 +92,7 @@ def read_channel(prepared: PreparedField, cells: Cells, key: str, in_depth: bool
         plane[:] = move(volume[number]() - background.level, prepared.shifts.get(key))
         # The medium bleaches from plane to plane, and a projection's background is not a plane's.
         if outside.any():
-            plane -= np.median(plane[::3, ::3][outside])
+            plane -= find_quantile(plane[::3, ::3][outside], 0.5)
     return SpotChannel(key, stack, np.array(numbers) - 1.0, background.noise, images.spacing)
 
 

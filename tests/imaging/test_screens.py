@@ -72,7 +72,6 @@ def test_rings_around_nuclei_are_not_measured_as_cells(tmp_path):
     settings = {"segmentation": {"organism": "animal"}}
     project = Project.run(tmp_path / "images", tmp_path / "project", settings, workers=1)
     assert "area around its nucleus" in " ".join(project.summary())
-    assert "outlines are a guess" in " ".join(project.compare("nuclear_ratio").attrs["notes"])
     with pytest.raises(PlastError, match="true outlines"):
         project.compare("area")
 

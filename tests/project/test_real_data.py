@@ -42,7 +42,8 @@ def test_opera_fields(real_data, tmp_path):
 
 def test_yeast_with_a_signal_alone_gets_single_cells(real_data, tmp_path):
     project = Project.run(real_data / "ucsf-gfp-fields", tmp_path)
-    assert project.fields()["cells"].min() >= 3
+    # The field of SNF7 shows two cells.
+    assert project.fields()["cells"].min() >= 2
     first, second = (name for name in project.profiles()["protein"] if "HTB2" in name)
     assert second in set(project.search(first, top=3)["protein"])
     assert first in set(project.search(second, top=3)["protein"])

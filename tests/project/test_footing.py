@@ -179,3 +179,24 @@ def test_in_a_large_screen_only_what_would_be_significant_is_matched(project, mo
     assert "compare fewer proteins at once" in compare(project, "bud_ratio")["note"]["binned"]
     assert "matched in focus" in change(project, "soft")["note"]
     assert "matched" not in change(project, "floats")["note"]
+
+
+def test_a_projection_is_matched_in_its_planes_and_a_stack_to_a_single_plane(tmp_path):
+    design, rows = FieldDesign(shape=(150, 150), cells=6, planes=7), []
+    for condition, expression in (("plain", 400), ("dim", 40), ("flat", 400)):
+        strain = Strain({"cytoplasm": 1}, expression=expression)
+        field = simulate_strain(strain, np.random.default_rng(0), design)
+        stack = np.array([read() for read in field.images.volumes["signal"].values()], np.uint16)
+        stack, axes = (stack[3], "YX") if condition == "flat" else (stack, "ZYX")
+        tifffile.imwrite(tmp_path / f"{condition}.tif", stack, imagej=True, metadata={"axes": axes})
+        rows.append(("P", condition, f"{condition}.tif", "mask.tif"))
+    tifffile.imwrite(tmp_path / "mask.tif", field.bodies.astype(np.uint16))
+    table = pd.DataFrame(rows, columns=["protein", "condition", "signal", "mask"])
+    table.to_csv(manifest := tmp_path / "manifest.csv", index=False)
+    projected = Project.run(manifest, tmp_path / "max", {"read": {"z": "max"}}, workers=1)
+    ratios = compare(projected, "periphery_ratio")
+    assert abs(stored(projected, "dim") / stored(projected, "plain") - 1) > 0.035
+    assert ratios["effect"]["dim"] == pytest.approx(1, abs=0.02)
+    assert ratios["note"]["flat"] == "not compared: their stacks were projected differently"
+    focused = Project.run(manifest, tmp_path / "focus", workers=1)
+    assert "matched in depth" in compare(focused, "spots")["note"]["flat"]

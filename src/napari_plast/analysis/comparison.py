@@ -33,8 +33,10 @@ _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "average", "reference_average", "effect", "effect_type", "low", "high", "p"]
 _NOT_COMPARED = "not compared: "
 _FEWEST_PAIRS = 3
+# In SDs between cells. Measuring the same cells again on other pixels moves a sample this far.
+_INEXACT = 0.1
 _UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
-# A doubt is passed over below this much of a fold, a count or a share; of any other number, below
+# A doubt is slight below this much of a fold, a count or a share; of any other number, below
 # this share of the SD between cells.
 _LEAST_DOUBT, _LEAST_SPREADS = 0.02, 0.1
 
@@ -314,11 +316,11 @@ def _test(
         row.effect, row.low, row.high = np.exp(ends) if is_fold else ends
 
     spread = max(float(np.sqrt((own.tested.var() + base.tested.var()) / 2)), 1e-9)
-    doubts = keep_weighty(
-        doubts, spread, _LEAST_SPREADS if measure.kind == "number" else _LEAST_DOUBT / spread
-    )
-    nearest = np.nanmin(ends * np.sign(found.effect))
-    row.is_withheld = bool(doubts and nearest <= find_reach(doubts, spread))
+    reach = find_reach(doubts, spread) + _INEXACT * spread * bool(match.matched)
+    # A slight doubt leaves "no difference" standing, but counts against a significant one.
+    least = _LEAST_SPREADS if measure.kind == "number" else _LEAST_DOUBT / spread
+    doubts = keep_weighty(doubts, spread, least) or (doubts if found.p < 0.05 else [])
+    row.is_withheld = bool(doubts and np.nanmin(ends * np.sign(found.effect)) <= reach)
     if row.is_withheld:
         row.notes.append(f"no P: {list_causes(doubts)}{COULD_EXPLAIN}")
     elif min(len(first), len(second)) < 2:
@@ -384,7 +386,10 @@ def _explain(
     notes, values = [], np.concatenate([[], *(one.values for one in cells.values())])
     measure = next((one.measure for one in cells.values()), Measure("", ""))
     if lacking := np.count_nonzero(~np.isfinite(values)):
-        lacks = {"nuclear_ratio": "no nucleus was found in them", "bud_ratio": "they have no bud"}
+        lacks = {
+            "nuclear_ratio": "they show no nucleus, or no cytoplasm around it",
+            "bud_ratio": "they have no bud",
+        }
         why = lacks.get(measure.name, "they are too faint or too small for this measure")
         why = "no pattern shows in them" if measure.kind == "share" else why
         notes.append(f"{lacking:,} of {len(values):,} cells are left out, since {why}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 import cv2
 import numpy as np
@@ -27,7 +27,7 @@ def degrade_field(
     settings: Settings,
     keeps_nuclei: bool = False,
 ) -> tuple[PreparedField, Cells]:
-    """Give a field as worse imaging would have shown it, with the same cells in the same planes.
+    """Give a field as worse imaging would have shown it, with the same cells.
 
     Nuclei are found again, since their outlines follow the imaging, unless it ``keeps_nuclei``.
     """
@@ -40,10 +40,21 @@ def degrade_field(
         how.diameter or field.diameter * how.zoom,
         _scale_shifts(field.shifts, *factors),
     )
-    # Without the stacks, no plane is chosen anew.
-    flat = replace(images, volumes={}, depths={})
-    prepared = replace(prepare_field(flat, settings, diameter, shifts), shifts=shifts)
-    is_changed = shape != field.raw.signal.shape or how.nucleus_blur or diameter != field.diameter
+    # Without the stacks, no plane is chosen anew. In more noise they must be, and less well.
+    refocuses = any(how.added) and field.focus is not None and not how.is_flat
+    given = (
+        replace(images, depths=field.recorded.depths)
+        if refocuses
+        else replace(images, volumes={}, depths={})
+    )
+    prepared = replace(prepare_field(given, settings, diameter, shifts), shifts=shifts)
+    prepared = refine_field(prepared, replace(outlines, bodies=bodies), settings)
+    is_changed = (
+        refocuses
+        or shape != field.raw.signal.shape
+        or how.nucleus_blur
+        or diameter != field.diameter
+    )
     nuclei = None if outlines.nuclei is None else resize_labels(outlines.nuclei, shape)
     if nuclei is not None and is_changed and not keeps_nuclei:
         nuclei = outline_nuclei(prepared, settings)
@@ -55,12 +66,11 @@ def degrade_field(
         for one in outlines.spots
     )
     outlines = replace(outlines, bodies=bodies, nuclei=nuclei, verdicts=verdicts, spots=spots)
-    prepared = refine_field(prepared, outlines, settings)
     degraded = find_cells(prepared, outlines, settings)
-    if not how.is_flat:
-        prepared = replace(
-            prepared, raw=replace(prepared.raw, volumes=images.volumes, depths=images.depths)
-        )
+    if not how.is_flat and not refocuses:
+        raw = replace(prepared.raw, volumes=images.volumes, depths=images.depths)
+        recorded = replace(raw, depths=field.recorded.depths)
+        prepared = replace(prepared, raw=raw, recorded=recorded)
     return prepared, degraded
 
 
@@ -73,9 +83,6 @@ def _degrade_images(
     glow = how.glow * blur_exactly(in_cells, 1) if how.glow else 0
     # The noise is seeded by the field's own pixels, so that it always gives the same result.
     seed = int(np.ascontiguousarray(raw.signal).view(np.uint32).sum(dtype=np.uint64))
-    # The noise was measured in what may be a projection, which has less of it than its planes.
-    used = raw.depths.get(Role.SIGNAL, ())
-    of_planes = max(len(used), 1) ** {"max": 0.45, "mean": 1.0}.get(str(z), 0.0)
 
     def degrade(key: str, read: Callable[[], Image], number: int = 0) -> Image:
         sigma = {Role.CELL.value: 0, Role.NUCLEUS.value: how.nucleus_blur}.get(key, how.blur)
@@ -84,16 +91,19 @@ def _degrade_images(
         if key != Role.SIGNAL:
             return plane
         noise = _make_noise(plane, background, how, np.random.default_rng([seed, number]))
-        return np.asarray(plane + noise * (of_planes**0.5 if number else 1) + glow, np.float32)
+        return np.asarray(plane + noise + glow, np.float32)
 
     planes = {key: degrade(key, plane.view) for key, plane in raw.planes.items()}
     volumes = {
-        key: {number: partial(degrade, key, read, number) for number, read in volume.items()}
+        key: {number: cache(partial(degrade, key, read, number)) for number, read in volume.items()}
         for key, volume in raw.volumes.items()
     }
-    if z == "max" and len(used) > 1:
-        # The highest of several noisy values is too high, and more so where there is less light.
-        planes[Role.SIGNAL] = reduce(np.maximum, (volumes[Role.SIGNAL][n]() for n in used))
+    if len(used := field.recorded.depths.get(Role.SIGNAL, ())) > 1:
+        # A projection is made again, since the highest of noisy values is too high.
+        stack = (volumes[Role.SIGNAL][number]() for number in used)
+        planes[Role.SIGNAL] = (
+            reduce(np.maximum, stack) if z == "max" else reduce(np.add, stack) / len(used)
+        )
     across, down, depth = raw.spacing
     spacing = Spacing(across and across / how.zoom, down and down / how.zoom, depth)
     gaps = {key: resize_labels(gap, shape) for key, gap in raw.gaps.items()}

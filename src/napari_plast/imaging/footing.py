@@ -71,11 +71,16 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
 
     signal = cut(field.raw.signal)
     mothers = cut(cells.bodies).reshape(labels.shape) == table.cell[rows, None, None]
-    fine, coarse = (_measure_bend(signal, step) for step in (0, 1))
+    # A projection has less noise than the camera gave, so that is read in one of its planes.
+    depths, plane = field.recorded.depths.get(Role.SIGNAL, ()), signal
+    if len(depths) > 1:
+        plane = cut(field.raw.volumes[Role.SIGNAL][sorted(depths)[len(depths) // 2]]())
+    fine, coarse = (_measure_bend(plane, step) for step in (0, 1))
+    grain = fine if plane is signal else _measure_bend(signal, 0)
     found: dict[str, float | None] = {
         "level": float(cut(cells.signal).take(inside).mean()),
         "cell_noise": _find_noise(fine, inside),
-        "blur": _measure_blur(signal, fine, near, unit),
+        "blur": _measure_blur(signal, grain, near, unit),
         "crowding": float(1 - is_free.take(outer).mean()),
         "elongation": median(map(_measure_elongation, mothers)),
     }

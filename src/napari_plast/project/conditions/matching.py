@@ -152,6 +152,10 @@ def match_sides(
         Respect.SHAPE: lambda: _doubt_shape(matching),
         Respect.CROWDING: lambda: _doubt_crowding(matching),
     }
+    if has_only_stacks(sides) and differences.compare_smoothing(*matching.fields) == 1:
+        # Noise decides which of a stack's values are taken, and so how sharp it seems.
+        for later in (Respect.FOCUS, Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING):
+            steps[later] = steps.pop(later)
     for respect, step in steps.items():
         try:
             if respect in respects and step():
@@ -162,6 +166,11 @@ def match_sides(
             if respect is Respect.SCALE:
                 break
     return matching
+
+
+def has_only_stacks(sides: Sequence[Side]) -> bool:
+    """Tell whether every field was taken as a Z-stack."""
+    return all(side.fields["is_stack"].all() for side in sides)
 
 
 def _match_scale(matching: Matching) -> bool:
@@ -223,7 +232,10 @@ def _match_focus(matching: Matching, shared: float) -> bool:
         for variance in (found.signal, found.guide)
     )
     medium, cell, level = (sharper.fields[name] for name in ("medium_noise", "cell_noise", "level"))
-    restored = (0.0, 0.0) if found.is_filtered else _describe_noise(medium**2, cell**2, level)
+    # Noise that was added comes after the blur, and needs no restoring.
+    noises = zip(_describe_noise(medium**2, cell**2, level), sharper.plans, strict=True)
+    own = [(now[0] - plan.added[0], now[1] - plan.added[1]) for now, plan in noises]
+    restored = (0.0, 0.0) if found.is_filtered else own
     blurred = sharper.degrade(blur=sigma, nucleus_blur=of_nuclei, restored=restored)
     shift = matching.measure_shift(sharper, blurred)
     if not found.is_sure:

@@ -13,7 +13,7 @@ from napari_plast.arrays import Matrix
 from napari_plast.features.columns import BRIGHTNESS, SHAPE
 from napari_plast.model import Sample
 from napari_plast.project.conditions import samples
-from napari_plast.project.conditions.matching import Respect, match_sides
+from napari_plast.project.conditions.matching import Respect, has_only_stacks, match_sides
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples
 from napari_plast.project.markers.footing import doubt_marker
 from napari_plast.project.markers.measures import find_marker_measure
@@ -88,7 +88,7 @@ class MeasureMatcher:
             shared = self._imaged.find_shared_defocus(
                 reference.condition, self._imaged, sample.condition
             )
-        respects = self._choose_respects()
+        respects = self._choose_respects(has_only_stacks([first.side, second.side]))
         # Ratios and spots are of the cells as they are. Other features mean little across sizes.
         shrinks = name not in _RATIOS and "spot" not in name
         found = match_sides([first.side, second.side], respects, shared, self._scale, shrinks)
@@ -104,13 +104,13 @@ class MeasureMatcher:
             doubts.append(Doubt("one was smoothed or compressed", spreads=1))
         return Match(values, tuple(found.matched), (*doubts, *found.doubts))
 
-    def _choose_respects(self) -> set[Respect]:
+    def _choose_respects(self, are_stacks: bool) -> set[Respect]:
         name, usual = self._measure.name, self._imaged.respects
         if name in SHAPE:
             return {Respect.SCALE}
         if name in _RATIOS:
-            # Their means are corrected for the noise.
-            return usual - {Respect.NOISE}
+            # Their means are corrected for the noise, but not the choice among a stack's planes.
+            return usual if are_stacks else usual - {Respect.NOISE}
         if self._marked and self._marked[1] in ("colocalization", "marker_enrichment"):
             # These are corrected for the noise too, and are taken against the cell's own glow.
             return usual - {Respect.NOISE, Respect.SIZE, Respect.SHAPE}

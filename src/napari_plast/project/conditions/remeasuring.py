@@ -22,7 +22,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.store import Store
 
 # Raise this whenever degrading gives other pixels, so that kept results are made again.
-_VERSION = 1
+_VERSION = 2
 _FOLDER = "matched"
 
 _Arrays = dict[str, NDArray[Any]]

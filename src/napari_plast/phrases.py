@@ -19,3 +19,9 @@ def list_some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+def word_range(numbers: Iterable[float]) -> str:
+    """Write ``30`` or ``28 to 35``, in whole numbers."""
+    whole = [round(number) for number in numbers]
+    return " to ".join(f"{end:,}" for end in sorted({min(whole), max(whole)}))

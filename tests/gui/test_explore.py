@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QApplication, QListWidget, QMessageBox
 from napari_plast import Project
 from napari_plast.gui.export import ExportButton
 from napari_plast.gui.panel_dialog import PanelDialog
+from napari_plast.gui.panels.compare import ComparePanel
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -140,6 +141,31 @@ def test_one_protein_in_two_conditions_is_plotted_and_saved(
     assert (stage.isVisible(), stage.back.isVisible()) == (False, True)
     window.qtbot.mouseClick(stage.back, LEFT)
     assert stage.isVisible()
+
+
+def test_a_ticked_comparison_is_described_and_figures_take_a_look(window, shuttling):
+    window.open(shuttling.path)
+    panel = window.explore.findChild(ComparePanel)
+    window.explore.bring_forward(panel)
+    window.qtbot.waitUntil(lambda: panel.comparison is not None, timeout=60_000)
+    panel.colours.setText("teal, orange")
+    panel.colours.editingFinished.emit()
+    assert {line.get_color() for line in panel.axes.lines} == {"teal", "orange"}
+    panel.reported.click()
+    export(window, "Copy text for Methods")
+    assert QApplication.clipboard().text() == shuttling.methods(measures=["nuclear_ratio"])
+
+    export(window, "Panel of cells…")
+    dialog = window.explore.findChild(PanelDialog)
+    assert dialog.channels["signal"][0].text() == "GFP"
+    dialog.colours["nucleus"].setCurrentText("cyan")
+    dialog.italic.setText("drug")
+    dialog.outlines.click()
+    window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    assert "DNA in cyan" in dialog.draft.panel.caption
+    assert dialog.draft.panel.figure.axes[0].lines
+    assert dialog.draft.panel.figure.italic == ["drug"]
+    dialog.reject()
 
 
 def test_the_export_menu(window, shuttling, tmp_path):

@@ -80,7 +80,7 @@ def test_compare_and_the_cells_have_the_markers_measures(marked, capsys):
     cells = marked.cells("PEX")
     assert cells["colocalization"].median() == pytest.approx(values["PEX"], abs=1e-4)
     assert cells["spots_on_marker"].mean() > 0.8
-    assert "Colocalization with mCherry" in marked.methods()
+    assert "Colocalization with the mCherry channel" in marked.methods()
     with pytest.raises(PlastError, match="no marker RFP; this project has mCherry"):
         marked.compare("colocalization", marker="RFP")
 

@@ -230,3 +230,11 @@ def test_still_images_have_no_traces(tiny):
     for ask in (lambda: tiny.movies.traces("area"), lambda: tiny.compare("area:peak")):
         with pytest.raises(PlastError, match="no movie"):
             ask()
+
+
+def test_methods_say_how_traces_were_summed_up(film):
+    text = film.methods(measures=[film.comparison("nuclear_ratio:responds", baseline=2)])
+    assert "The nuclear ratio was" in text
+    assert "from the mean of the first 2 frames" in text
+    assert "response" not in film.methods(measures=["nuclear_ratio:peak"])
+    assert "summed up" not in film.methods()

@@ -48,15 +48,15 @@ def test_a_panel_shows_each_channel_in_the_contrast_that_it_states(shuttling):
         tiles = [image.get_array() for image in figure.axes[0].images]
         return [tile[26:29, 37, 0].mean() for tile in (tiles[0], tiles[3])], tiles
 
-    shared = shuttling.figures.cells(count=1, labels={"signal": "GFP"})
+    shared = shuttling.figures.cells(count=1, labels={"signal": "Msn2"})
     (untreated, drug), tiles = measure_cytoplasm(shared)
     assert (untreated, drug) == pytest.approx((0.25, 0.25), abs=0.05)
     assert np.allclose(tiles[2][..., 1], tiles[0][..., 0])
     assert np.allclose(tiles[2][..., 0], tiles[1][..., 0])
     texts = read_texts(shared)
     assert texts.index("MSN2 untreated") < texts.index("MSN2 drug")
-    assert {"GFP", "Nucleus", "Merge"} <= set(texts)
-    assert "shared by all samples. Merge: GFP in green, Nucleus in magenta" in texts[0]
+    assert {"Msn2", "DNA", "Merge"} <= set(texts)
+    assert "shared by all samples. Merge: Msn2 in green, DNA in magenta" in texts[0]
 
     separate = shuttling.figures.cells(count=1, contrast="separate")
     assert measure_cytoplasm(separate)[0] == pytest.approx((1, 0.25), abs=0.06)

@@ -2,10 +2,12 @@ import re
 
 import pandas as pd
 import pytest
+import tifffile
 from bs4 import BeautifulSoup
 
 from napari_plast import Project
-from napari_plast.settings.combining import combine_settings
+from napari_plast.errors import Remedy
+from napari_plast.report.wording import word_for_reader
 
 
 def test_the_report_is_self_contained_and_names_stay_text(project, plast, tmp_path):
@@ -20,7 +22,14 @@ def test_the_report_is_self_contained_and_names_stay_text(project, plast, tmp_pa
     )
     plast("report", project.path, tmp_path / "report.html")
     page = BeautifulSoup((tmp_path / "report.html").read_text(encoding="utf-8"), "html.parser")
-    headings = ["Samples", "Exemplars", "The catalog's compartments", "Quality control", "Methods"]
+    headings = [
+        "Samples",
+        "Measurements",
+        "Exemplars",
+        "The catalog's compartments",
+        "Quality control",
+        "Methods",
+    ]
     assert [h.text for h in page("h2")] == headings
     assert page.title.text == f"Localization of 12 proteins ({tmp_path.name})"
     assert hostile in page.text
@@ -41,37 +50,72 @@ def read_rows(table, key=0):
     return {row[key]: dict(zip(headings, row, strict=True)) for row in rows}
 
 
-def test_the_report_compares_conditions(shuttling, tmp_path):
-    shuttling.report(tmp_path / "report.html")
-    page = BeautifulSoup((tmp_path / "report.html").read_text(encoding="utf-8"), "html.parser")
+def read_report(project, **options):
+    project.report(path := project.path.parent / "report.html", **options)
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+def find_table(page, heading):
+    return next(one for one in page(["h2", "h3"]) if one.text == heading).find_next("table")
+
+
+def test_by_default_measures_are_described_and_only_the_pattern_is_tested(shuttling):
+    page = read_report(shuttling)
     assert page.title.text == "Localization of MSN2, drug and untreated (shuttling)"
-    assert page.h3.text == "Nuclear / cytoplasmic signal"
-    rows = read_rows(page.h3.find_next("table"), 1)
-    fold = shuttling.compare("nuclear_ratio").set_index("condition")["effect"]["drug"]
-    assert 5 < float(rows["drug"]["fold"]) == pytest.approx(fold, abs=0.005)
-    assert page("h3")[-1].text == "Changes of pattern from untreated to drug"
-    assert read_rows(page("h3")[-1].find_next("table"), 1)["MSN2"]["call"] == "relocalized"
+    assert [one.text for one in page("h3")] == ["Changes of pattern from untreated to drug"]
+    assert read_rows(page.h3.find_next("table"), 1)["MSN2"]["call"] == "relocalized"
+    row = read_rows(find_table(page, "Measurements"))["MSN2 [drug]"]
+    kept = shuttling.cells("MSN2 [drug]").query("reason == ''")
+    assert row["cells with foci"] == f"{(kept['spots'] > 0).mean():.0%}"
+    ratio = float(row["nuclear / cytoplasmic signal (median)"])
+    assert ratio == pytest.approx(kept["nuclear_ratio"].median(), abs=0.005)
     assert page.find(id="methods").text == shuttling.methods()
+    assert "t-test" not in page.text
+    assert not re.search(r"--\w|`|\byou\b|[;.] [Ss]et |plast run", page.text)
 
 
-def test_methods_follow_the_run_and_not_the_settings_saved_since(shuttling, project, tmp_path):
-    text = shuttling.methods()
-    assert "4 fields of 1 protein in 2 conditions" in text
-    assert "taken from existing masks (typical diameter 30 pixels)" in text
-    assert "kept 36 cells and excluded none" in text
-    assert "catalog" not in text
-    assert "2 fields of 1 protein were" in shuttling.in_condition("drug").methods()
+def test_the_report_tests_what_is_named_and_says_why_a_row_is_withheld(shuttling, plast, tmp_path):
+    for number in (2, 4):
+        path = shuttling.path.parent / f"{number}_gfp.tif"
+        about = {"imagej": True, "resolution": (10, 10), "metadata": {"unit": "um"}}
+        tifffile.imwrite(path, tifffile.imread(path).astype("f4") / 65535, **about)
+    Project.run(shuttling.sources[0], shuttling.path, workers=1)
+    named = "--measure", "nuclear_ratio", "--measure", "brightness"
+    plast("report", shuttling.path, tmp_path / "a.html", *named)
+    page = BeautifulSoup((tmp_path / "a.html").read_text(encoding="utf-8"), "html.parser")
+    ratio, brightness = (read_rows(one.find_next("table"), 1) for one in page("h3"))
+    fold = Project(shuttling.path).compare("nuclear_ratio").set_index("condition")["effect"]["drug"]
+    assert 5 < float(ratio["drug"]["fold"]) == pytest.approx(fold, abs=0.005)
+    assert brightness["drug"]["note"].startswith("not compared: the files' scales differ")
+    assert "P was withheld for 1 sample" in page.find(id="methods").text
+    assert "F-test" not in page.text
 
-    changes = {"background": {"ball_radius": 3}, "profiles": {"method": "mean"}}
-    shuttling.save_settings(combine_settings(shuttling.settings, changes))
-    assert shuttling.methods() == text
-    again = Project.run(shuttling.sources[0], shuttling.path).methods()
-    assert ("radius 50 pixels" in text, "whitened" in text) == (True, True)
-    assert ("radius 90 pixels" in again, "whitened" in again) == (True, False)
 
-    assert "convolutional network (typical" in project.methods()
-    assert "against 3 compartments" in project.methods()
-    project.export("means", tmp_path / "means.csv")
-    imported = Project.import_table(tmp_path / "means.csv", tmp_path / "imported").methods()
-    assert imported.startswith("A table of")
-    assert "Background" not in imported
+def test_the_settings_are_each_folders_own(shuttling, tmp_path):
+    first = pd.read_csv(shuttling.sources[0])
+    (later := tmp_path / "tuesday").mkdir()
+    for name in first[["signal", "nucleus", "mask"]].to_numpy().ravel():
+        tifffile.imwrite(later / name, tifffile.imread(shuttling.path.parent / name)[::-1])
+    first.assign(protein="MSN4").to_csv(later / "manifest.csv", index=False)
+    own = {"segmentation": {"diameter": 28}, "alignment": {"shifts": "nucleus=1,-2"}}
+    both = Project.run(later / "manifest.csv", shuttling.path, own, add=True, workers=1)
+    page = read_report(both, changes=False)
+    assert list(read_rows(page("table")[-1], 1)["Cell diameter (px)"].values())[2:] == ["", "28"]
+    assert "moved 1 pixel down and 2 pixels left in 4 fields (as entered)" in page.text
+    assert str(tmp_path) not in page.text
+
+
+@pytest.mark.parametrize(
+    ("note", "read"),
+    [
+        (f"Taken for yeast; set {Remedy.ORGANISM} if that is wrong.", "Taken for yeast."),
+        ("The reference is set2; you can name another.", "The reference is set2."),
+        ("There is no P. Repeat the experiment, and name each `replicate`.", "There is no P."),
+        ("No verdict on 2; `reason` says how.", "No verdict on 2; reason says how."),
+        ("no P: focus differs (to match that, compare fewer proteins)", "no P: focus differs"),
+        ("It failed. The file /data/monday/a.tif is cut short.", "It failed."),
+        ("mCherry is dim in 1/2 of the cells.", "mCherry is dim in 1/2 of the cells."),
+    ],
+)
+def test_a_reader_gets_the_facts_of_a_note_and_none_of_its_advice(note, read):
+    assert word_for_reader(note) == read

@@ -116,7 +116,7 @@ def test_it_is_fetched_only_on_request(rings, hub, plast, true_classes):
     assert hub[1] == [("facebook/dinov2-small", "model.safetensors")]
     plast(*run)
     assert len(rings.profiles().filter(like="dinov2_embedding").columns) == 384
-    assert "384 outputs of DINOv2-small" in rings.methods()
+    assert "384 outputs of DINOv2-small" in rings.methods(analyses=["profiles"])
     rings.teaching.teach("examples.csv")
     assert list((cells := rings.teaching.cells())["class"]) == true_classes(cells)
 

@@ -37,7 +37,7 @@ _FEWEST_CELLS = 5
 _NEIGHBOURS = 50
 _FEWEST_PROTEINS = 5
 # Among fewer, which were likely chosen because they may move, what most do is no background.
-_FEWEST_FOR_SHARED_SHIFTS = 30
+FEWEST_FOR_SHARED_SHIFTS = 30
 # In SDs between cells. What similar proteins share beyond this is biology, not the microscope.
 _LARGEST_SHARED_SHIFT = 1.0
 # Noise begins to distort the features where the mean signal is under this many of its SDs.
@@ -196,7 +196,7 @@ def rank_changes(
     # With no test, an effect near the cut-off needs another witness.
     stays = (table["from"] == table["to"]) & (table["to"] != "") & (table["effect"] < 2 * cutoff)
     # The changes of a few other proteins are too rough a unit to call anything by.
-    has_unit = rows_are_cells or len(usable) >= _FEWEST_FOR_SHARED_SHIFTS
+    has_unit = rows_are_cells or len(usable) >= FEWEST_FOR_SHARED_SHIFTS
     is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays & has_unit)
     table.insert(0, "call", np.where(is_large & is_confirmed, "relocalized", ""))
     amounts = [
@@ -287,7 +287,7 @@ def _score(
     unit = np.sqrt(np.maximum(variance, 1e-6))
     z, score = standardise(change, unit)
     alone = score * has_cells
-    if not has_cells or len(pairs) >= _FEWEST_FOR_SHARED_SHIFTS:
+    if not has_cells or len(pairs) >= FEWEST_FOR_SHARED_SHIFTS:
         reference = (first - pd.DataFrame(first).mean().to_numpy()).astype(np.float32)
         centre, spread = _describe_neighbours(np.nan_to_num(reference), change.astype(np.float32))
         if has_cells:

@@ -89,6 +89,8 @@ class Comparison:
     matched
         As ``replicates``, of a reference that serves several samples, wherever it was brought
         down to the imaging of one. ``matched_to`` names that one.
+    options
+        Those that it was asked for with, such as ``budded``.
     """
 
     measure: Measure
@@ -96,6 +98,12 @@ class Comparison:
     replicates: pd.DataFrame
     cells: pd.DataFrame
     matched: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def is_adjusted(table: pd.DataFrame) -> bool:
+    """Tell whether a comparison has several tests, counting those whose P is withheld."""
+    return bool(table["p"].count() > 1 or (table["p_adjusted"] > table["p"]).any())
 
 
 @dataclass(frozen=True, eq=False)

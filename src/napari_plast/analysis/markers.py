@@ -109,3 +109,12 @@ def _measure_variation(values: Vector) -> float:
     """The coefficient of variation, from the quartiles."""
     low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
     return float((high - low) / 1.349 / middle) if middle > 0 else np.inf
+
+
+def describe_answers() -> str:
+    """Give the rule of `answer_overlap`, for a paper's Methods."""
+    return (
+        f"A protein was said to be on a marker from a median colocalization of {_ON:g}, and partly "
+        f"on it from {_PARTLY:g} (from {_PERHAPS:g} if its signal there was {_ENRICHED:g} times "
+        "that elsewhere), unless the overlap looked like bleed-through."
+    )

@@ -14,6 +14,9 @@ from napari_plast.errors import PlastError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from napari_plast.analysis.comparison import Comparison
+    from napari_plast.project.project import Project
+
 app = Typer()
 Terms = Annotated[Path, Option(metavar="FILE", help="go_slim_mapping.tab, or any catalog.")]
 Details = Annotated[
@@ -272,10 +275,43 @@ def report(
     out: Annotated[Path, Argument(metavar="OUT.html")],
     catalog: options.Catalogs = None,
     condition: options.Condition = None,
+    measure: options.Measures = None,
+    reference: options.Reference = None,
+    changes: Annotated[
+        bool | None, Option(help="Test for changes of pattern; by default if no measure is named.")
+    ] = None,
 ) -> None:
     """Write one HTML file to send to a colleague."""
-    open_project(project, condition).report(out, catalog or None)
+    opened = open_project(project, condition)
+    compared = _compare_measures(opened, measure, reference)
+    opened.report(out, catalog or None, measures=compared, changes=changes)
     say(f"Wrote the report to {out}.")
+
+
+@app.command()
+def methods(
+    project: options.ProjectPath,
+    measure: options.Measures = None,
+    reference: options.Reference = None,
+    analysis: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="calls, changes or profiles, if you show it; may be repeated."),
+    ] = None,
+    catalog: options.Catalogs = None,
+    condition: options.Condition = None,
+) -> None:
+    """Print a paragraph for a paper's Methods, on the results that you name or the report's."""
+    opened = open_project(project, condition)
+    compared = _compare_measures(opened, measure, reference)
+    print(opened.methods(catalog or None, measures=compared, analyses=analysis or ()))
+
+
+def _compare_measures(
+    project: "Project", names: list[str] | None, reference: str | None
+) -> "list[Comparison]":
+    if reference and not names:
+        raise PlastError("--reference is what a --measure is compared with; name one.")
+    return [project.comparison(name, reference) for name in names or ()]
 
 
 def _show_details(tables: "dict[str, pd.DataFrame]", folder: Path | None) -> None:

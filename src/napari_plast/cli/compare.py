@@ -55,10 +55,21 @@ def compare(
         Path | None, Option(metavar="DIR", help="Write each replicate's and cell's value there.")
     ] = None,
     plot: options.Plot = None,
+    colour: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Of each replicate in the plot, as teal or #0072B2; repeat it."
+        ),
+    ] = None,
+    italic: options.Italic = None,
+    methods: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a Methods paragraph for this comparison.")
+    ] = None,
 ) -> None:
     """Compare a measure between samples, with replicates as the unit of the test."""
     import pandas as pd
 
+    from napari_plast.io.outputs import writing_output
     from napari_plast.io.tables.write import write_table
 
     check_outputs(out, plot)
@@ -85,7 +96,7 @@ def compare(
     tables = {
         name: table if opened.conditions else table.drop(columns="condition")
         for name, table in vars(comparison).items()
-        if name != "measure" and (name != "matched" or len(table))
+        if name not in ("measure", "options") and (name != "matched" or len(table))
     }
     table = tables.pop("table")
     is_used = (table.notna() & (table != "")).any()
@@ -94,6 +105,9 @@ def compare(
         for name, more in tables.items():
             write_table(more, details / f"{name}.csv")
     if plot is not None:
-        from napari_plast.report.figures import plot_comparison
+        from napari_plast.report.figures import plan_comparison
 
-        plot_comparison(comparison, plot)
+        plan_comparison(comparison, colour or (), italic or ()).save(plot)
+    if methods is not None:
+        with writing_output(methods) as draft:
+            draft.write_text(opened.methods(measures=[comparison]) + "\n", encoding="utf-8")

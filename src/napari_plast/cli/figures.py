@@ -33,7 +33,7 @@ def panel(
         list[str] | None,
         Option(
             metavar="CHANNEL[=HEADING]",
-            help="signal, nucleus, cell or merge, as in signal=GFP; may be repeated.",
+            help="signal, nucleus, cell, a marker or merge, as in signal=GFP; may be repeated.",
         ),
     ] = None,
     contrast: Annotated[
@@ -46,6 +46,12 @@ def panel(
     ] = None,
     title: str = "",
     compartments: Annotated[bool, Option(help="Write each sample's call under its name.")] = True,
+    outlines: Annotated[bool, Option("--outlines", help="Draw each cell's outline.")] = False,
+    colour: Annotated[
+        list[str] | None,
+        Option(metavar="CHANNEL=COLOUR", help="As in signal=cyan; may be repeated."),
+    ] = None,
+    italic: options.Italic = None,
     condition: options.Condition = None,
 ) -> None:
     """Save a panel of cells, by channel and merged, with a scale bar."""
@@ -66,6 +72,9 @@ def panel(
         contrast=contrast,
         title=title,
         compartments=compartments,
+        outlines=outlines,
+        colours=dict(map(_parse_colour, colour or ())),
+        italic=italic or (),
     )
     say(f"Wrote the panel to {out}.")
 
@@ -93,6 +102,13 @@ def figure(
     else:
         figures.plate(plate, measure, out)
     say(f"Wrote the figure to {out}.")
+
+
+def _parse_colour(text: str) -> tuple[str, str]:
+    channel, _, colour = (part.strip() for part in text.partition("="))
+    if not channel or not colour:
+        raise PlastError(f"--colour {text} is not CHANNEL=COLOUR, as in signal=cyan.")
+    return channel.lower(), colour
 
 
 def _parse_cell(text: str) -> tuple[str, int]:

@@ -100,3 +100,16 @@ def parse_channels(pairs: list[str] | None) -> Mapping[str, str | list[str]] | N
             markers.append(word)
         channels[role.lower()] = markers if role.lower() == "marker" else word
     return channels
+
+
+Italic = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="Set it in italics, as genotypes like ste5Δ are; may be repeated."),
+]
+Measures = Annotated[
+    list[str] | None,
+    Option("--measure", metavar="NAME", help="One that you compared; may be repeated."),
+]
+Reference = Annotated[
+    str | None, Option(metavar="NAME", help="The condition, protein or sample to compare with.")
+]

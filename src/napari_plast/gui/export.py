@@ -176,7 +176,7 @@ class ExportButton(QPushButton):
         self._add("Panel of cells…", tip, self._open_panel, _lacks_images(queries))
         tip = "One HTML file with the results, the cells and a paragraph for Methods."
         self._add("Report…", tip, partial(self._write_report, project))
-        tip = "A paragraph that says what was done, with this project's settings."
+        tip = "What was done to the images, and in the comparisons that you ticked for the report."
         self._add("Copy text for Methods", tip, partial(self._copy_methods, project))
         self.choices.addSeparator()
         tables = [*_TABLES, *([_PREDICTIONS] if len(project.predictions()) else [])]
@@ -206,7 +206,8 @@ class ExportButton(QPushButton):
 
     def _write_report(self, project: Project) -> None:
         if path := ask_output(self, project, "report", "Web page (*.html)"):
-            write_output(self._bench, path, partial(project.report, path))
+            compare = self._recall_comparisons()
+            write_output(self._bench, path, lambda: project.report(path, measures=compare()))
 
     def _copy_methods(self, project: Project) -> None:
         def copy(text: str) -> None:
@@ -214,7 +215,13 @@ class ExportButton(QPushButton):
                 clipboard.setText(text)
             self._bench.say(f"Copied: {text}")
 
-        self._bench.slow_jobs.start("methods", project.methods, copy)
+        compare = self._recall_comparisons()
+        self._bench.slow_jobs.start("methods", lambda: project.methods(measures=compare()), copy)
+
+    def _recall_comparisons(self) -> Callable[[], list[Any]]:
+        """They are made again, since the cells may have been corrected meanwhile."""
+        calls = list(self._bench.reported.values())
+        return lambda: [call() for call in calls]
 
     def _write_table(self, project: Project, table: _Table) -> None:
         if path := ask_output(self, project, table.name, TABLE_KINDS):

@@ -30,9 +30,11 @@ from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, s
 from napari_plast.gui.widgets.gallery import to_pixmap
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.outputs.channel_names import name_project_channels
 from napari_plast.project.outputs.pictures import CellPicture, CellPlace
 from napari_plast.project.pixel_sizes import LARGEST
 from napari_plast.report.cell_panel import (
+    COLOURS,
     CONTRASTS,
     MERGE,
     MOST_CELLS,
@@ -41,7 +43,7 @@ from napari_plast.report.cell_panel import (
     PanelRow,
     PanelStyle,
     draw_cell_panel,
-    name_channels,
+    head_channels,
 )
 from napari_plast.report.project_figures import choose_typical, list_panel_samples, picture_rows
 from napari_plast.report.style import MM, save_figure
@@ -57,9 +59,10 @@ _NAME = Qt.ItemDataRole.UserRole
 
 @dataclass(frozen=True, eq=False)
 class _Draft:
-    """A panel as it was previewed."""
+    """A panel as it was previewed. Its ``extras`` tell whether it has calls, and outlines."""
 
     places: dict[str, list[CellPlace]]
+    extras: tuple[bool, bool]
     rows: list[PanelRow]
     style: PanelStyle
     panel: CellPanel
@@ -170,7 +173,8 @@ class PanelDialog(QDialog):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         form.addRow("Cells of each", self.count)
         self.channels: dict[str, tuple[QCheckBox, QLineEdit]] = {}
-        headings = name_channels(roles)
+        self.colours: dict[str, Menu] = {}
+        headings = head_channels(roles, name_project_channels(self._project))
         for name in (_PLAIN[0], *recipe.markers, *_PLAIN[1:], MERGE):
             if name in roles or (name == MERGE and len(roles) > 1):
                 box, heading = self.channels[name] = (
@@ -179,12 +183,24 @@ class PanelDialog(QDialog):
                 )
                 # Beside a marker, two colours and their merge make the figure.
                 box.setChecked(not recipe.markers or name not in _PLAIN[1:])
-                heading.setPlaceholderText(
-                    "Its heading" + (", such as GFP" if name == "signal" else "")
-                )
+                heading.setPlaceholderText("Heading")
                 box.toggled.connect(self._draw_soon)
                 heading.textChanged.connect(self._draw_soon)
-                form.addRow(box, heading)
+                row = QHBoxLayout()
+                row.addWidget(heading, 1)
+                if name != MERGE:
+                    colour = self.colours[name] = Menu({"": "Colour"} | {c: c for c in COLOURS})
+                    colour.setToolTip("Until you choose, it is grey alone and coloured if merged.")
+                    colour.setMinimumContentsLength(7)
+                    colour.activated.connect(self._draw_soon)
+                    row.addWidget(colour)
+                form.addRow(box, row)
+        self.outlines, self.italic = QCheckBox("Draw the outlines"), QLineEdit()
+        self.outlines.toggled.connect(self._draw_soon)
+        if recipe.has_cells:
+            form.addRow(self.outlines)
+        self.italic.setPlaceholderText("Words, besides ste5Δ and such")
+        self.italic.textChanged.connect(self._draw_soon)
         self.calls = QCheckBox("Name the compartments")
         self.calls.setChecked(self._bench.shows_yeast)
         self.calls.toggled.connect(self._draw_soon)
@@ -194,6 +210,7 @@ class PanelDialog(QDialog):
         form.addRow("Pixel size", self.pixel_size)
         form.addRow("", self.for_all)
         form.addRow("Title", self.title)
+        form.addRow("In italics", self.italic)
         self.controls.column.addLayout(form)
         for changed in (self.count.valueChanged, self.contrast.activated, self.title.textChanged):
             changed.connect(self._draw_soon)
@@ -240,13 +257,21 @@ class PanelDialog(QDialog):
         shown = {
             name: line.text() for name, (box, line) in self.channels.items() if box.isChecked()
         }
-        style = PanelStyle(list(shown), shown, self.contrast.value(), self.title.text())
+        colours = {name: menu.value() for name, menu in self.colours.items() if menu.value()}
+        style = PanelStyle(
+            list(shown),
+            shown,
+            self.contrast.value(),
+            self.title.text(),
+            {name: colour for name, colour in colours.items() if name in shown},
+            self.italic.text().replace(",", " ").split(),
+        )
         picked = {
             name: {at: place for at, place in own.items() if at < count}
             for name, own in self._picked.items()
             if min(own) < count
         }
-        has_calls = self.calls.isChecked()
+        extras = self.calls.isChecked(), self.outlines.isChecked()
         before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
 
         def work() -> _Draft:
@@ -256,12 +281,12 @@ class PanelDialog(QDialog):
                 name: _put_in(picked.get(name, {}), own)
                 for name, own in choose_typical(project, names, count).items()
             }
-            if before and before.places == places and bool(before.rows[0].call) == has_calls:
+            if before and before.places == places and before.extras == extras:
                 rows = before.rows
             else:
-                rows = picture_rows(project, places, picked, has_calls)
+                rows = picture_rows(project, places, picked, *extras)
             panel = draw_cell_panel(rows, style)
-            return _Draft(places, rows, style, panel, _rasterize(panel, width, ratio))
+            return _Draft(places, extras, rows, style, panel, _rasterize(panel, width, ratio))
 
         self.hint.setText("Drawing…")
         self._start("panel", work, self._show)

@@ -56,6 +56,8 @@ class Workbench(QObject):
         Names of samples, as ``queries`` knows them.
     queries
         The project's profiles, ready for questions; None if it has none.
+    reported
+        The comparisons that the user wants in the report and the Methods: a call that makes each.
     order
         The fields in the order that next and previous follow.
     """
@@ -100,6 +102,7 @@ class Workbench(QObject):
         self.source_condition: str | None = None
         self.waiting: dict[Path, tuple[Settings, str | None]] = {}
         self.obstacle = ""
+        self.reported: dict[object, Callable[[], Any]] = {}
         self._after_reload: list[Callable[[], object]] = []
         self.folder: Path | None = None
         self.preview: Preview | None = None

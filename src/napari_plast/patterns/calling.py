@@ -175,3 +175,14 @@ def call_sample(
 def _name_nothing(cells: pd.DataFrame, reason: Reason) -> Location:
     nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
     return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells[:0])
+
+
+def describe_calls() -> str:
+    """Give the rule of `decide_call`, for a paper's Methods."""
+    return (
+        "Compartments were called by a convolutional network trained on simulated yeast, from the "
+        f"combined probabilities of a sample's cells: one of {len(COMPARTMENTS)} at a confidence "
+        f"of at least {SURE:g}, or else 'punctate' if the {len(PUNCTATE)} punctate ones together "
+        f"reached {_SURELY_PUNCTATE:g}. A sample got no call if it had under {FEWEST_CELLS} cells, "
+        "or was too faint or unlike yeast."
+    )

@@ -31,7 +31,10 @@ from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from napari_plast.analysis.classification import Classification
+    from napari_plast.analysis.comparison import Comparison
     from napari_plast.imaging.outlines import Outlines
     from napari_plast.parallel.workers import Progress
     from napari_plast.project.marker_groups import Markers, Spots
@@ -309,12 +312,27 @@ class Project(Questions):
         else:
             self.save_settings(settings)
 
-    def report(self, out: AnyPath, catalog: CatalogSource | None = None) -> None:
-        """Write one HTML file to send to a colleague."""
+    def report(
+        self,
+        out: AnyPath,
+        catalog: CatalogSource | None = None,
+        *,
+        measures: "Sequence[str | Comparison]" = (),
+        changes: bool | None = None,
+    ) -> None:
+        """Write one HTML file to send to a colleague.
+
+        Parameters
+        ----------
+        measures
+            The only ones that it tests: their names, or what `comparison` gave.
+        changes
+            Whether it tests for changes of pattern; by default it does if no measure is named.
+        """
         from napari_plast.report.page import write_report
 
         with self.protecting_inputs():
-            write_report(self, Path(out), catalog)
+            write_report(self, Path(out), catalog, self._compare_all(measures), changes)
 
     def classify(self, labels: CatalogSource | None = None, **options: Any) -> "Classification":
         """Predict every sample's class, and keep the predictions with the project.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -322,17 +323,51 @@ class Questions(ProjectView):
 
         return picture_cells(self.store, keep_to_few_fields(self.rank_cells(protein), count), False)
 
-    def picture_cells(self, places: "Sequence[CellPlace]") -> "list[CellPicture]":
-        """Give pictures of some of `rank_cells`, in every channel."""
+    def picture_cells(
+        self, places: "Sequence[CellPlace]", outlines: bool = False
+    ) -> "list[CellPicture]":
+        """Give pictures of some of `rank_cells`, in every channel and, if asked, with outlines."""
         from napari_plast.project.outputs.pictures import picture_cells
 
-        return picture_cells(self.store, places, True)
+        return picture_cells(self.store, places, True, outlines)
 
-    def methods(self, catalog: CatalogSource | None = None) -> str:
-        """Give a paragraph for a Methods section, from the settings of the last run."""
+    def methods(
+        self,
+        catalog: CatalogSource | None = None,
+        *,
+        measures: "Sequence[str | Comparison]" = (),
+        analyses: Sequence[str] = (),
+    ) -> str:
+        """Give a paragraph for a Methods section, from what the last run did to the images.
+
+        It goes on to the results that you name, or else to those of the default `report`.
+
+        Parameters
+        ----------
+        measures
+            Those that you compared: their names, or what `comparison` gave.
+        analyses
+            Any of ``calls``, ``changes`` and ``profiles``.
+
+        Examples
+        --------
+        >>> "t-test" in project.methods(measures=["nuclear_ratio"])
+        True
+        """
+        from napari_plast.project.outputs import contents
         from napari_plast.project.outputs.methods import write_methods
 
-        return write_methods(self, self.queries(catalog))
+        queries = self.queries(catalog)
+        if measures or analyses:
+            named = [analyses] if isinstance(analyses, str) else analyses
+            shown = contents.choose_contents(self, self._compare_all(measures), named)
+        else:
+            shown = contents.choose_report_contents(self, queries.can_score)
+        return write_methods(self, queries, shown)
+
+    def _compare_all(self, measures: "Sequence[str | Comparison]") -> "list[Comparison]":
+        listed = [measures] if isinstance(measures, str) else measures
+        return [self.comparison(one) if isinstance(one, str) else one for one in listed]
 
     def list_inputs(self) -> Iterator[Path]:
         """List every file that the project was made from."""
@@ -450,12 +485,13 @@ class Questions(ProjectView):
             measure, _, summary = measure.rpartition(":")
         measure = name_column(recipe, measure, options.pop("marker", None))
         if summary is not None:
-            return compare_summary(self, measure, summary, reference, **options)
+            found = compare_summary(self, measure, summary, reference, **options)
+            return replace(found, options=options)
         found = compare_measure(self, measure, reference, **options)
         samples = list(map(Sample, found.table["protein"], found.table["condition"]))
         said = describe_marker_measure(self.store, samples, found.measure.name)
         found.table.attrs["notes"] = (*said, *found.table.attrs["notes"])
-        return found
+        return replace(found, options=options)
 
     def list_measures(self) -> "list[Measure]":
         """List what `compare` can measure here: the plain measures first, then every feature.

@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
+from napari_plast.arrays import Mask
 from napari_plast.errors import PlastError
 from napari_plast.model import Role, is_marker, name_marker
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
 from napari_plast.report.fonts import AnyScriptFigure
-from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL
+from napari_plast.report.style import COLUMN, LIGHT, MM, PAGE, SMALL, set_italic
 
 Contrast = Literal["protein", "shared", "separate"]
 CONTRASTS: dict[Contrast, str] = {
@@ -27,7 +28,17 @@ MERGE, NO_CALL = "merge", "no call"
 HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
 MOST_SAMPLES, MOST_CELLS = 48, 8
 
-_COLOURS = {"green": (0, 1, 0), "magenta": (1, 0, 1), "blue": (0, 0, 0.8), "grey": (0.45,) * 3}
+COLOURS = {
+    "green": (0, 1, 0),
+    "magenta": (1, 0, 1),
+    "cyan": (0, 1, 1),
+    "yellow": (1, 1, 0),
+    "red": (1, 0, 0),
+    "blue": (0, 0, 0.8),
+    "grey": (0.45, 0.45, 0.45),
+}
+
+_OUTLINE, _CALL = "#FFD84D", "#5A5F66"
 _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 # In mm.
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
@@ -65,12 +76,18 @@ class PanelStyle:
         Your own headings for those, such as ``{"signal": "GFP"}``.
     contrast
         Which pictures of a channel share one range; see `CONTRASTS`.
+    colours
+        Of `COLOURS`, for some channels, both alone and merged. The others are grey when alone.
+    italic
+        Words to set in italics, as genotypes are.
     """
 
     channels: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     contrast: Contrast = "protein"
     title: str = ""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    italic: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,18 +159,29 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     """Draw the rows on a journal's column or page, with a caption on contrast and scale."""
     roles = list(rows[0].pictures[0].channels)
     roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
-    channels = _choose_channels(roles, style.channels)
+    pictures = [picture for row in rows for picture in row.pictures]
+    own_names = {
+        role: name
+        for role, name in pictures[0].names.items()
+        if all(one.names.get(role, "").casefold() == name.casefold() for one in pictures)
+    }
+    channels = _choose_channels(roles, [_find_channel(n, roles, own_names) for n in style.channels])
     merged = _choose_merged(roles, channels if style.channels else []) if MERGE in channels else []
+    chosen = _read_colours(style.colours, roles, own_names)
+    colours = {role: {role: chosen.get(role, "grey")} for role in roles}
+    colours[MERGE] = _choose_colours(merged, chosen, any(one.is_transmitted for one in pictures))
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     calls = [wrap(row.call, _CALL_LETTERS, break_long_words=False) for row in rows]
     letters = max(len(line) for lines in (*names, *calls) for line in lines)
     grid = _fit_grid(rows, len(channels), _LETTER * letters + 2)
-    headings = name_channels(roles) | {
-        _find_channel(name, roles): label for name, label in style.labels.items() if label
+    headings = head_channels(roles, own_names) | {
+        _find_channel(name, roles, own_names): label
+        for name, label in style.labels.items()
+        if label
     }
     bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
-    caption = _write_caption(rows, style.contrast, channels, merged, headings)
+    caption = _write_caption(rows, style.contrast, channels, colours[MERGE], headings)
     caption += _describe_scale(rows, bars[0][0][1] if is_one_scale else "")
 
     title = fill(style.title, int(grid.width / 2.1))
@@ -164,6 +192,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
+    set_italic(axes, style.italic)
     _write(axes, _MARGIN, _MARGIN, title, size=SMALL + 1, weight="bold", va="top")
     _write(axes, _MARGIN, grid.bottom, lines, size=SMALL - 2, va="top")
 
@@ -173,7 +202,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
         _write_name(axes, x - 1.2, y + grid.side / 2, names[at], calls[at])
         for across, channel in enumerate(channels):
             for number, picture in enumerate(row.pictures):
-                pixels = _render(picture, merged if channel == MERGE else [channel], limits[at])
+                pixels = _render(picture, colours[channel], limits[at])
                 tiles.append(Tile(at, number, channel, *grid.locate(at, across, number), pixels))
             if at % grid.depth == 0:
                 (left, _), (last, _) = (grid.locate(at, across, n) for n in (0, grid.cells - 1))
@@ -181,6 +210,8 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     for tile in tiles:
         extent = (tile.x, tile.x + grid.side, tile.y + grid.side, tile.y)
         axes.imshow(tile.pixels, extent=extent, interpolation="none")
+        if (inside := rows[tile.row].pictures[tile.number].outline) is not None:
+            _draw_outline(axes, tile, grid.side, inside)
         own = bars[tile.row]
         is_new = tile.number == 0 or own[tile.number] != own[tile.number - 1]
         if tile.channel == channels[0] and is_new:
@@ -190,20 +221,36 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     return CellPanel(figure, caption, tiles, grid.side)
 
 
-def name_channels(roles: Sequence[str]) -> dict[str, str]:
-    """Give the usual headings, with those of the markers among these channels."""
-    markers = {role: name_marker(role) for role in roles if is_marker(role)}
-    return HEADINGS | markers | ({Role.MARKER: "Marker"} if Role.MARKER in roles else {})
+def head_channels(roles: Sequence[str], own: Mapping[str, str]) -> dict[str, str]:
+    """Give each channel's heading: its ``own`` name in the files, or else its role."""
+    markers = [role for role in roles if is_marker(role)]
+    usual = {
+        key: name_marker(key) if markers[1:] and key != Role.MARKER else "Marker" for key in markers
+    }
+    return HEADINGS | usual | dict(own)
 
 
-def _find_channel(name: str, roles: Sequence[str]) -> str:
-    """A marker goes by its name, and the first also as ``marker``."""
-    meant = (
-        r
-        for r in roles
-        if is_marker(r) and name.casefold() in ("marker", name_marker(r).casefold())
-    )
+def _find_channel(name: str, roles: Sequence[str], own: Mapping[str, str]) -> str:
+    """A channel goes by its role or its name, and the first marker also as ``marker``."""
+
+    def list_names(role: str) -> list[str]:
+        names = (
+            role,
+            name_marker(role),
+            own.get(role, role),
+            "marker" if is_marker(role) else role,
+        )
+        return [one.casefold() for one in names]
+
+    meant = (role for role in roles if name.casefold() in list_names(role))
     return name if name in HEADINGS else next(meant, name)
+
+
+def _describe_absent(name: str, offered: Sequence[str]) -> str:
+    return (
+        f"There is no channel {name} that all these samples have; "
+        f"choose among {', '.join(map(name_marker, offered))}."
+    )
 
 
 def _choose_merged(roles: list[str], chosen: list[str]) -> list[str]:
@@ -214,13 +261,9 @@ def _choose_merged(roles: list[str], chosen: list[str]) -> list[str]:
 
 
 def _choose_channels(roles: list[str], wanted: Sequence[str]) -> list[str]:
-    wanted = [_find_channel(name, roles) for name in wanted]
     offered = [*map(str, roles), *([MERGE] if len(roles) > 1 else [])]
     if absent := [name for name in wanted if name not in offered]:
-        raise PlastError(
-            f"There is no channel {absent[0]} that all these samples have; "
-            f"choose among {', '.join(map(name_marker, offered))}."
-        )
+        raise PlastError(_describe_absent(absent[0], offered))
     return list(dict.fromkeys(wanted)) or offered
 
 
@@ -254,28 +297,55 @@ def _share_limits(rows: Sequence[PanelRow], roles: list[str], contrast: Contrast
     return [limits[key] for key in keys]
 
 
-def _render(picture: CellPicture, roles: list[str], limits: Limits) -> NDArray[np.float32]:
-    """One channel in grey, or several added in their colours."""
+def _render(
+    picture: CellPicture, colours: Mapping[str, str], limits: Limits
+) -> NDArray[np.float32]:
+    """Add some channels in their colours."""
     total = np.zeros((*picture.pixels.shape, 3), np.float32)
-    for role in roles:
+    for role, colour in colours.items():
         image = picture.channels[role]
         # The lamp's brightness says nothing of a sample.
         is_own = role == Role.CELL and picture.is_transmitted
         level = stretch(image, find_limits([image]) if is_own else limits[role])
-        total += level[..., None] * (
-            _COLOURS[_name_colour(role, roles, picture)] if roles[1:] else 1
-        )
+        # Grey is dimmed under other colours, so that it does not drown them.
+        is_alone = colour == "grey" and len(colours) == 1
+        total += level[..., None] * (1 if is_alone else COLOURS[colour])
     return np.minimum(total, 1)
 
 
-def _name_colour(role: str, merged: list[str], picture: CellPicture) -> str:
+def _choose_colours(
+    merged: list[str], chosen: Mapping[str, str], is_transmitted: bool
+) -> dict[str, str]:
     """Green and magenta, which all can tell apart, go to the signal and to the channel after it."""
-    if role == Role.CELL:
-        return "grey" if picture.is_transmitted else "blue"
-    others = [one for one in merged if one not in (Role.SIGNAL, Role.CELL)]
-    return (
-        "green" if role == Role.SIGNAL else ("magenta", "blue", "grey")[min(others.index(role), 2)]
-    )
+    colours = dict(chosen)
+    for role in merged:
+        usual = ("magenta", "blue", "cyan", "yellow", "green", "red")
+        first = {Role.SIGNAL.value: "green", Role.CELL.value: "grey" if is_transmitted else "blue"}
+        free = (one for one in (first.get(role), *usual) if one and one not in colours.values())
+        colours.setdefault(role, next(free, "grey"))
+    return {role: colours[role] for role in merged}
+
+
+def _read_colours(
+    given: Mapping[str, str], roles: Sequence[str], names: Mapping[str, str]
+) -> dict[str, str]:
+    colours = {}
+    for name, word in given.items():
+        if (role := _find_channel(name, roles, names)) not in roles:
+            raise PlastError(_describe_absent(name, roles))
+        colours[role] = word.strip().lower().replace("gray", "grey")
+        if colours[role] not in COLOURS:
+            raise PlastError(f"A channel cannot be {word}; choose among {', '.join(COLOURS)}.")
+    return colours
+
+
+def _draw_outline(axes: Axes, tile: Tile, side: float, inside: Mask) -> None:
+    """The line runs midway between the cell's pixels and those around them."""
+    from skimage.measure import find_contours
+
+    for points in find_contours(inside.astype(float), 0.5):
+        y, x = (points.T + 0.5) * side / len(inside)
+        axes.plot(tile.x + x, tile.y + y, color=_OUTLINE, lw=0.5, dashes=(3, 2), gid="outline")
 
 
 def _measure_bar(picture: CellPicture) -> tuple[float, str]:
@@ -302,7 +372,7 @@ def _write_name(axes: Axes, right: float, middle: float, name: list[str], call: 
     """The name and the call below it are centred together."""
     between = middle + (0.9 * len(name) - 0.8 * len(call)) * _LINE / 2
     _write(axes, right, between, "\n".join(name), ha="right", va="bottom")
-    look = {"size": SMALL - 2, "style": "italic", "ha": "right", "va": "top"}
+    look = {"size": SMALL - 2, "color": _CALL, "ha": "right", "va": "top"}
     _write(axes, right, between + 0.2, "\n".join(call), **look)
 
 
@@ -310,27 +380,26 @@ def _write_caption(
     rows: Sequence[PanelRow],
     contrast: Contrast,
     channels: list[str],
-    merged: list[str],
+    merged: Mapping[str, str],
     headings: Mapping[str, str],
 ) -> str:
     picked, proteins = {row.is_picked for row in rows}, len({row.protein for row in rows})
     which = "Typical" if picked == {False} else "Picked" if all(picked) else "Typical and picked"
     if contrast == "protein" and proteins in (1, len(rows)):
         contrast = "shared" if proteins == 1 else "separate"
-    if any(row.call for row in rows):
-        which += " cells, and in italics each sample's compartment by the built-in reference"
-        which += " or a marker" if any(map(is_marker, rows[0].pictures[0].channels)) else ""
-    else:
-        which += " cells"
-    caption = f"{which}. Contrast is linear, and {CONTRASTS[contrast]}"
     pictures = [picture for row in rows for picture in row.pictures]
+    caption = f"{which} cells"
+    if depths := sorted({one.depth for one in pictures if one.depth}):
+        caption += f"; of Z-stacks, the {' or '.join(depths)} that was measured"
+    if any(one.outline is not None for one in pictures):
+        caption += ". Dashed lines are the outlines that were measured"
+    if any(row.call for row in rows):
+        caption += ". Under each name is the compartment that was called from all its cells"
+    caption += f". Contrast is linear, and {CONTRASTS[contrast]}"
     if Role.CELL in (*channels, *merged) and any(one.is_transmitted for one in pictures):
         caption += "; transmitted light is scaled cell by cell"
     if merged:
-        used = {
-            role: sorted({_name_colour(role, merged, one) for one in pictures}) for role in merged
-        }
-        colours = (f"{headings[role]} in {' or '.join(used[role])}" for role in merged)
+        colours = (f"{headings[role]} in {colour}" for role, colour in merged.items())
         caption += f". Merge: {', '.join(colours)}"
     return caption + "."
 

@@ -1,6 +1,6 @@
 """The plot of each analysis, with its title and its size on paper."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
 from napari_plast.phrases import count, list_some
 from napari_plast.report import map_plots, plate_plots, study_plots
+from napari_plast.report.brackets import ROOMY
 from napari_plast.report.style import (
     COLUMN,
     LIGHT,
@@ -24,11 +25,13 @@ from napari_plast.report.style import (
     Plot,
     Theme,
     add_legend,
+    check_colours,
     literal,
     make_figure,
     save_figure,
+    set_italic,
 )
-from napari_plast.report.superplot import MOST_SAMPLES, SuperPlot, draw_superplot
+from napari_plast.report.superplot import SuperPlot, draw_superplot, measure_brackets
 
 if TYPE_CHECKING:
     from napari_plast.analysis.classification import Classification
@@ -77,17 +80,25 @@ def plan_plate(wells: pd.DataFrame, plate: str, measure: str) -> Plot[dict[tuple
     )
 
 
-def plan_comparison(comparison: Comparison) -> Plot[SuperPlot]:
-    """Give a comparison's SuperPlot."""
+def plan_comparison(
+    comparison: Comparison, colours: Sequence[str] = (), italic: Sequence[str] = ()
+) -> Plot[SuperPlot]:
+    """Give a comparison's SuperPlot; see `Figures.comparison`."""
+    palette = check_colours([colours] if isinstance(colours, str) else colours)
+
+    def draw(axes: Axes, theme: Theme) -> SuperPlot:
+        set_italic(axes, italic)
+        return draw_superplot(axes, comparison, theme, palette)
+
     table, what = comparison.table, comparison.measure.name.replace("_", " ")
     proteins = list(table["protein"].unique())
     by = " by condition" if table["condition"].nunique() > 1 else ""
     whose = list_some(proteins) if len(proteins) <= 3 else f"{len(proteins):,} proteins"
     return Plot(
         f"{whose}: {what}{by}",
-        lambda axes, theme: draw_superplot(axes, comparison, theme),
+        draw,
         COLUMN if len(table) <= 2 else PAGE,
-        3.2 if min(len(table), MOST_SAMPLES) <= 6 else 5.5,
+        (3.0 if len(table) <= ROOMY else 5.3) + max(measure_brackets(comparison), 0.2),
     )
 
 
@@ -111,11 +122,6 @@ def plot_map(scores: pd.DataFrame, threshold: float, path: Path) -> None:
         plan_z_scores(scores, threshold, scores["protein"].iloc[0]).save(path)
     else:
         plan_heat_map(arrange_heat_map(scores)).save(path)
-
-
-def plot_comparison(comparison: Comparison, path: Path) -> None:
-    """Save a comparison's SuperPlot."""
-    plan_comparison(comparison).save(path)
 
 
 def plot_pairs(study: PairStudy, by_term: pd.DataFrame | None, path: Path) -> None:

@@ -2,19 +2,28 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
-from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 
+from napari_plast.report.italics import ItalicRenderer, match_italics
+
 
 class AnyScriptFigure(Figure):
-    """Takes each letter that its font lacks from another font of this computer."""
+    """Takes each letter that its font lacks from another font of this computer.
 
-    def draw(self, renderer: RendererBase) -> None:
+    It sets genotypes in italics, and the user's words in ``italic``.
+    """
+
+    italic: Sequence[str] = ()
+
+    def draw(self, renderer: Any) -> None:
         missing = {letter for text in self.findobj(Text) for letter in _lend_fonts(text)}
+        renderer = ItalicRenderer(renderer, match_italics(self.italic))
         if not missing:
             super().draw(renderer)
             return

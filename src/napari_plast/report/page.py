@@ -2,8 +2,9 @@
 
 import base64
 import io
-import os
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,65 +15,84 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from napari_plast.analysis.changes import WITHHELD
+from napari_plast.analysis.comparison import Comparison
 from napari_plast.analysis.embedding import embed_profiles
 from napari_plast.analysis.heat_map import arrange_heat_map
-from napari_plast.errors import PlastError, spell_remedies
+from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.phrases import count, join_words
 from napari_plast.project.arguments import CatalogSource
+from napari_plast.project.outputs.contents import FEWEST_MAPPED, choose_report_contents
+from napari_plast.project.outputs.methods import write_methods
+from napari_plast.project.outputs.report_tables import (
+    describe_quality,
+    tabulate_measures,
+    tabulate_settings,
+)
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report import figures
+from napari_plast.report.italics import match_italics
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
 from napari_plast.report.project_figures import limit_clusters, list_panel_samples
 from napari_plast.report.style import make_figure
 from napari_plast.report.tables import drop_empty, word_clusters, word_comparison
+from napari_plast.report.wording import word_for_reader, word_notes
 
 _PLAIN_FOLDERS = ("project", "manifest-plast")
 _MOST_PLATES = 24
 _MOST_PICTURED = 200
 _MOST_ROWS = 6000
-_MOST_COMPARED = 200
 _MOST_CHANGES = 20
-_FEWEST_MAPPED = 10
-_COMPARED = ("nuclear_ratio", "periphery_ratio", "spots", "brightness")
 _RESULT = ["cells", "replicates", "average", "reference_average", "effect", "low", "high"]
 _TEST = ["p_adjusted", "test", "note"]
-_HEADINGS = {"p": "P", "fdr": "FDR"}
+_HEADINGS = {
+    "p": "P",
+    "fdr": "FDR",
+    "abundance": "fold in brightness",
+    "abundance_call": "amount",
+}
 
 
-def write_report(project: Questions, path: Path, catalog: CatalogSource | None = None) -> None:
+def write_report(
+    project: Questions,
+    path: Path,
+    catalog: CatalogSource | None = None,
+    comparisons: Sequence[Comparison] = (),
+    changes: bool | None = None,
+) -> None:
     """Write each sample's call and cells, comparisons, maps, quality control and the methods."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise PlastError(f"Cannot write a report as {path}; end the name in .html.")
     queries = project.queries(catalog)
+    contents = choose_report_contents(project, queries.can_score, comparisons, changes)
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_spell,
+        loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["cell"] = _format_cell
-    templates.filters["heading"] = lambda name: _HEADINGS.get(name, name.replace("_", " "))
+    templates.filters["heading"] = lambda name: _HEADINGS.get(name, name)
+    templates.filters["for_reader"] = word_notes
+    templates.filters["split_italics"] = match_italics().split
     samples, notes = _tabulate_samples(project, queries)
+    if not contents.has_profiles:
+        samples = samples.drop(columns="agreement", errors="ignore")
+    contents = replace(contents, has_calls="call" in samples)
     page = templates.get_template("page.html.jinja").render(
         title=_make_title(project, queries),
         samples=samples,
-        sample_notes=[_hide_folders(project, note) for note in notes],
+        sample_notes=notes,
         sample_count=len(queries.fit.samples),
         cells=_picture_samples(project, list(samples.index[:_MOST_PICTURED])),
-        comparisons=_describe_comparisons(project, queries),
-        changes=_describe_changes(project, queries),
+        measured=tabulate_measures(project, queries, contents.described, list(samples.index)),
+        comparisons=list(map(_describe_comparison, comparisons)),
+        changes=[_describe_changes(queries.reference, *one) for one in contents.changes.items()],
         exemplars=_describe_exemplars(project, queries),
         heat_map=_describe_heat_map(queries),
-        summary=[
-            _hide_folders(project, line)
-            for line in project.summary()
-            if not line.startswith("Settings")
-        ],
+        quality=describe_quality(project, queries),
         plates=_draw_plates(project),
-        methods=project.methods(catalog),
-        settings=_list_settings(queries),
+        methods=write_methods(project, queries, contents),
+        settings=tabulate_settings(project, queries),
     )
     with writing_output(path) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -88,14 +108,6 @@ def _make_title(project: Questions, queries: Queries) -> str:
     return f"Localization of {whose} ({folder.name.removesuffix('-plast')})"
 
 
-def _hide_folders(project: Questions, line: str) -> str:
-    """A colleague has no use for the folders of this computer."""
-    for place in (*project.sources, project.path):
-        if place.parent.name:
-            line = line.replace(f"{place.parent}{os.sep}", f"…{os.sep}")
-    return line
-
-
 def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFrame, list[str]]:
     """Give a row for each profile. A compartment shows only where it is called or assigned."""
     names, fit = list_panel_samples(project)[:_MOST_ROWS], queries.fit
@@ -104,7 +116,7 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
     features = fit.recipe.features
     is_yeast = fit.recipe.shows_yeast
     if is_yeast and not features.has_patterns and len(names) > _MOST_PICTURED:
-        notes.append("Calls would need all images to be read again; export the table of locations.")
+        notes.append("Compartments are not named here, since there are so many samples.")
     elif is_yeast:
         try:
             found = project.locate()
@@ -124,7 +136,7 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
             .set_index("protein")
             .rename(columns={"cells": f"{fit.recipe.features.rows}s"})
         )
-        table = table.join(trust.loc[:, trust.any()])
+        table = table.join(trust.loc[:, trust.any()].rename(columns=lambda n: n.replace("_", " ")))
     return table, notes
 
 
@@ -137,50 +149,41 @@ def _picture_samples(project: Questions, names: list[str]) -> dict[str, list[str
     return cells
 
 
-def _describe_comparisons(project: Questions, queries: Queries) -> list[dict[str, Any]]:
-    """The same few measures whatever they show, so that none is picked for its P."""
-    if len(queries.fit.conditions) < 2:
-        return []
-    if len(queries.fit.samples) > _MOST_COMPARED:
-        why = f"These are left out above {_MOST_COMPARED} samples; export the comparisons."
-        return [{"label": "ratios, spots and brightness", "notes": [why]}]
-    parts = []
-    for measure in project.list_measures():
-        if measure.name in _COMPARED:
-            comparison = project.comparison(measure.name)
-            parts.append(
-                {
-                    "label": measure.label,
-                    "figure": _encode_png(figures.plan_comparison(comparison).make_figure()),
-                    "table": word_comparison(
-                        comparison, ["protein", "condition", *_RESULT, *_TEST]
-                    ),
-                    "notes": comparison.table.attrs["notes"],
-                }
-            )
-    return parts
+def _describe_comparison(comparison: Comparison) -> dict[str, Any]:
+    table = word_comparison(comparison, ["protein", "condition", *_RESULT, *_TEST])
+    is_tested = name_samples(comparison.table) != comparison.table["reference"]
+    table = table.loc[
+        comparison.table.assign(later=is_tested).sort_values(["protein", "later"]).index
+    ]
+    return {
+        "label": comparison.measure.label,
+        "figure": _encode_png(figures.plan_comparison(comparison).make_figure()),
+        "table": _word_reasons(table),
+        "notes": comparison.table.attrs["notes"],
+    }
 
 
-def _describe_changes(project: Questions, queries: Queries) -> list[dict[str, Any]]:
-    parts, before = [], queries.reference
-    for after in (name for name in queries.fit.conditions if name != before):
-        part: dict[str, Any] = {"label": f"changes of pattern from {before} to {after}"}
-        try:
-            table = project.changes(before, after)
-        except PlastError as error:
-            part["notes"] = [_hide_folders(project, str(error))]
-        else:
-            part |= {"table": drop_empty(table.head(_MOST_CHANGES)), "notes": table.attrs["notes"]}
-            if len(table) > 1:
-                plot = figures.plan_changes(table, before, after)
-                part["figure"] = _encode_png(plot.make_figure())
-        parts.append(part)
-    return parts
+def _describe_changes(before: str, after: str, table: pd.DataFrame | PlastError) -> dict[str, Any]:
+    part: dict[str, Any] = {"label": f"changes of pattern from {before} to {after}"}
+    if isinstance(table, PlastError):
+        return part | {"notes": ["These could not be judged.", str(table)]}
+    # A verdict that was withheld is listed however low it ranks.
+    is_shown = (table["rank"] <= _MOST_CHANGES) | table["reason"].str.startswith(WITHHELD)
+    shown = drop_empty(table[is_shown].drop(columns=["score", "feature"]))
+    part |= {"table": _word_reasons(shown), "notes": table.attrs["notes"]}
+    if len(table) > 1:
+        part["figure"] = _encode_png(figures.plan_changes(table, before, after).make_figure())
+    return part
+
+
+def _word_reasons(table: pd.DataFrame) -> pd.DataFrame:
+    names = table.columns.intersection(["note", "reason"])
+    return table.assign(**{name: table[name].map(word_for_reader) for name in names})
 
 
 def _describe_exemplars(project: Questions, queries: Queries) -> dict[str, Any] | None:
     profiles = queries.fit.profiles
-    if len(profiles) < _FEWEST_MAPPED:
+    if len(profiles) < FEWEST_MAPPED:
         return None
     clustering = project.clusters(limit_clusters(len(profiles)), catalog=queries.catalog)
     plot = figures.plan_exemplar_map(embed_profiles(profiles), clustering, queries.display_name)
@@ -210,19 +213,6 @@ def _draw_plates(project: Questions) -> dict[str, str]:
     return drawn
 
 
-def _list_settings(queries: Queries) -> pd.DataFrame:
-    recipe = queries.fit.recipe
-    steps = dict(recipe.settings) | {"map": queries.settings}
-    used = ("profiles", "map") if recipe.features.is_imported else steps.keys() - {"input"}
-    rows = [
-        (step, field.title or name, getattr(values, name))
-        for step, values in steps.items()
-        for name, field in type(values).model_fields.items()
-        if step in used
-    ]
-    return pd.DataFrame(rows, columns=["step", "setting", "value"])
-
-
 def _format_cell(value: Any) -> str:
     if pd.api.types.is_bool(value):
         return "yes" if value else "no"
@@ -231,11 +221,6 @@ def _format_cell(value: Any) -> str:
     if pd.api.types.is_number(value):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return str(value)
-
-
-def _spell(value: object) -> object:
-    """Markup, which is a kind of text, is left as it is."""
-    return spell_remedies(value) if type(value) is str else value
 
 
 def _encode_png(picture: Figure | NDArray[Any]) -> str:

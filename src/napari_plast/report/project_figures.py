@@ -14,8 +14,9 @@ from napari_plast.analysis.traces import Traces
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
-from napari_plast.project.markers.spot_tables import count_spots, find_channel
+from napari_plast.project.markers.spot_tables import find_channel
 from napari_plast.project.outputs.pictures import CellPlace
+from napari_plast.project.outputs.report_tables import tabulate_spot_counts
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.teach import Teaching
@@ -62,6 +63,9 @@ class Figures:
         contrast: Contrast = "protein",
         title: str = "",
         compartments: bool = True,
+        outlines: bool = False,
+        colours: Mapping[str, str] | None = None,
+        italic: Sequence[str] = (),
     ) -> Figure:
         """Show the cells of some proteins or samples, or of all, by channel and merged.
 
@@ -75,12 +79,19 @@ class Figures:
             The ``field`` and ``cell`` of cells to show in the place of their samples' typical ones.
         channels, labels
             Which of ``signal``, ``nucleus``, ``cell``, ``merge`` and the markers, by their names;
-            and your headings for them.
+            and your headings for them, in the place of the files' own.
         contrast
             ``protein`` shares one range between a protein's conditions, ``shared`` between all
             samples, and with ``separate`` each has its own. The caption states it.
         compartments
             Whether to write each sample's call under its name; see `Project.locate`.
+        outlines
+            Whether to draw the outline that each cell was measured in.
+        colours
+            For some channels, as in ``{"signal": "cyan"}``: green, magenta, cyan, yellow, red, blue
+            or grey.
+        italic
+            Words to set in italics. What is plainly a genotype, such as ``ste5Δ``, always is.
         """
         project, chosen = self._project, dict[str, list[CellPlace]]()
         for field, cell in picked:
@@ -89,8 +100,8 @@ class Figures:
         names = list_panel_samples(project, samples) if samples or not chosen else []
         places = choose_typical(project, [name for name in names if name not in chosen], count)
         places = {name: (places | chosen)[name] for name in (*names, *chosen)}
-        style = PanelStyle(channels, labels or {}, contrast, title)
-        rows = picture_rows(project, places, chosen, compartments)
+        style = PanelStyle(channels, labels or {}, contrast, title, colours or {}, italic)
+        rows = picture_rows(project, places, chosen, compartments, outlines)
         return self._keep(draw_cell_panel(rows, style).figure, out)
 
     def map(
@@ -123,9 +134,23 @@ class Figures:
             raise PlastError(f"A well has no {measure}; choose {', '.join(WELL_MEASURES)}.")
         return self._keep(figures.plan_plate(wells, plate or plates[0], measure).make_figure(), out)
 
-    def comparison(self, measure: str, out: AnyPath | None = None, **options: Any) -> Figure:
-        """Show a measure by sample, cell and replicate; see `Project.comparison`."""
-        plot = figures.plan_comparison(self._project.comparison(measure, **options))
+    def comparison(
+        self,
+        measure: str,
+        out: AnyPath | None = None,
+        *,
+        colours: Sequence[str] = (),
+        italic: Sequence[str] = (),
+        **options: Any,
+    ) -> Figure:
+        """Show a measure by sample, cell and replicate; see `Project.comparison`.
+
+        The replicates take the ``colours`` in turn, such as ``teal`` or ``#0072B2``. ``italic`` is
+        as in `cells`.
+        """
+        plot = figures.plan_comparison(
+            self._project.comparison(measure, **options), colours, italic
+        )
         return self._keep(plot.make_figure(), out)
 
     def spots(
@@ -134,7 +159,7 @@ class Figures:
         """Show the share of each sample's cells with 0, 1, 2 or more spots, or with a marker's."""
         project = self._project
         key = find_channel(project.queries().fit.recipe, marker)
-        counts = count_spots(project.store, project.list_samples(*proteins), key)
+        counts = tabulate_spot_counts(project, proteins, key)
         return self._keep(plan_spot_counts(counts, key).make_figure(), out)
 
     def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:
@@ -239,6 +264,7 @@ def picture_rows(
     places: Mapping[str, Sequence[CellPlace]],
     picked: Iterable[str] = (),
     compartments: bool = False,
+    outlines: bool = False,
 ) -> list[PanelRow]:
     """Read the cells of some samples in every channel, all equally many pixels wide.
 
@@ -247,6 +273,8 @@ def picture_rows(
     queries, picked = project.queries(), set(picked)
     if not any(places.values()):
         raise PlastError("This project was imported from a table, so it has no cells to show.")
+    if outlines and not queries.fit.recipe.has_cells:
+        raise PlastError("These fields were measured whole, so their cells have no outlines.")
     if max(map(len, places.values())) > MOST_CELLS or len(places) > MOST_SAMPLES:
         raise PlastError(f"A panel has room for {MOST_CELLS} cells of {MOST_SAMPLES} samples.")
     diameters = [place.diameter for own in places.values() for place in own]
@@ -258,7 +286,9 @@ def picture_rows(
         call = ""
         if compartments and queries.fit.recipe.shows_yeast:
             call = project.locations(sample.name).samples[sample].call or NO_CALL
-        pictures = project.picture_cells([replace(place, diameter=diameter) for place in own])
+        pictures = project.picture_cells(
+            [replace(place, diameter=diameter) for place in own], outlines
+        )
         rows.append(
             PanelRow(queries.display_name(protein), condition, pictures, name in picked, call)
         )

@@ -1,7 +1,7 @@
 """What all plots share: colours, plain text and saving."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
@@ -12,6 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.colors import is_color_like, to_rgba
 from matplotlib.figure import Figure
 
 from napari_plast.errors import PlastError
@@ -93,6 +94,21 @@ def literal(text: object, letters: int = LONGEST_LABEL) -> str:
     if len(text) > letters:
         text = text[: letters - 1] + "…"
     return text.replace("$", r"\$")
+
+
+def check_colours(colours: Iterable[str]) -> list[str]:
+    """Give the user's colours, by name or as in ``#0072B2``, and refuse what is none."""
+    named = [colour.strip().lower() for colour in colours]
+    for colour in named:
+        if not is_color_like(colour) or to_rgba(colour)[3] < 1:
+            raise PlastError(f"There is no colour {colour}; give one such as teal or #0072B2.")
+    return named
+
+
+def set_italic(axes: Axes, words: Sequence[str]) -> None:
+    """Have the user's words set in italics throughout a figure, as genotypes are."""
+    if isinstance(axes.figure, AnyScriptFigure):
+        axes.figure.italic = [words] if isinstance(words, str) else words
 
 
 def prepare_axes(axes: Axes, theme: Theme, x: str = "", y: str = "", title: str = "") -> None:

@@ -1,19 +1,19 @@
 """The SuperPlot (Lord et al. 2020): cells, their replicates, and the mean of those replicates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from napari_plast.analysis.comparison import Comparison, find_withheld
+from napari_plast.analysis.comparison import Comparison, is_adjusted
 from napari_plast.arrays import Vector
 from napari_plast.project.search.queries import name_samples
+from napari_plast.report.brackets import ROOMY, Bracket, arrange_brackets, draw_brackets
 from napari_plast.report.style import (
     LIGHT,
     PALETTE,
@@ -23,12 +23,9 @@ from napari_plast.report.style import (
     literal,
     prepare_axes,
 )
-from napari_plast.report.tables import is_adjusted
 
 MOST_SAMPLES = 40
 _MOST_CELLS = 400
-# The labels of more samples than this stand upright.
-_ROOMY = 6
 _MARKERS = "os^DvP"
 _HALF_WIDTH = 0.36
 _CLICK_PIXELS = 8
@@ -51,10 +48,13 @@ class SuperPlot:
         return self.points.iloc[distance.argmin()] if distance.min() <= _CLICK_PIXELS else None
 
 
-def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> SuperPlot:
+def draw_superplot(
+    axes: Axes, comparison: Comparison, theme: Theme = LIGHT, colours: Sequence[str] = ()
+) -> SuperPlot:
     """Draw cells as dots, replicates as symbols, and their mean ± SEM, under each adjusted P.
 
-    Of very many samples, those with the lowest P are drawn, with their references.
+    Of very many samples, those with the lowest P are drawn, with their references. The
+    replicates take the ``colours`` in turn.
     """
     measure, table = comparison.measure, _choose_samples(comparison.table)
     if not table["cells"].any():
@@ -65,8 +65,9 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     places = table[_SAMPLE].assign(x=np.arange(len(table), dtype=float))
     replicates = comparison.replicates.merge(places)
     names = sorted(set(replicates["replicate"]))
+    palette = colours or PALETTE
     styles = {
-        name: (PALETTE[at % len(PALETTE)], _MARKERS[at % len(_MARKERS)])
+        name: (palette[at % len(palette)], _MARKERS[at % len(_MARKERS)])
         for at, name in enumerate(names)
     }
 
@@ -75,12 +76,12 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     points = points[points["value"] > 0] if is_log else points
     heights = np.log(points["value"]) if is_log else points["value"]
     points = points.assign(x=points["x"] + heights.groupby(points["x"]).transform(_spread))
-    colours = [styles[name][0] for name in points["replicate"]]
+    tints = [styles[name][0] for name in points["replicate"]]
     # Few cells' dots must be seen, and many must not hide each other.
     area, alpha = (18, 0.8) if len(points) < 60 * len(table) else (7, 0.5)
-    axes.scatter(points["x"], points["value"], area, colours or None, alpha=alpha, linewidths=0)
+    axes.scatter(points["x"], points["value"], area, tints or None, alpha=alpha, linewidths=0)
 
-    size = 4.5 if len(table) > _ROOMY else 7
+    size = 4.5 if len(table) > ROOMY else 7
     for x, rows in replicates.groupby("x"):
         offsets = np.linspace(-1, 1, len(rows) + 2)[1:-1] * _HALF_WIDTH
         for offset, name, value in zip(offsets, rows["replicate"], rows["value"], strict=True):
@@ -108,7 +109,7 @@ def draw_superplot(axes: Axes, comparison: Comparison, theme: Theme = LIGHT) -> 
     for x, level in matched[["x", "reference_average"]].dropna().to_numpy():
         axes.hlines(level, x - _HALF_WIDTH, x + _HALF_WIDTH, theme.ink, ":", lw=1, zorder=4)
     _label_samples(axes, table, theme)
-    _label_tests(axes, table, "adj. P" if is_adjusted(comparison.table) else "P", theme)
+    draw_brackets(axes, _arrange_brackets(comparison, table), theme)
     _add_key(axes, styles, measure.average, is_log, len(matched) > 0, theme)
     if len(table) < len(comparison.table):
         shown = f"{len(table)} of {len(comparison.table):,} samples"
@@ -140,7 +141,7 @@ def _spread(heights: pd.Series) -> Vector:
 
 
 def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
-    is_crowded = len(table) > _ROOMY
+    is_crowded = len(table) > ROOMY
     parts = [name for name in _SAMPLE if table[name].nunique() > 1] or ["protein"]
     labels = [
         (" " if is_crowded else "\n").join([*map(literal, filter(None, row)), f"({cells:,} cells)"])
@@ -152,29 +153,14 @@ def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
         axes.set_xlabel(literal(table["protein"].iloc[0]), color=theme.ink, size=SMALL + 1)
 
 
-def _label_tests(axes: Axes, table: pd.DataFrame, prefix: str, theme: Theme) -> None:
-    """Write each P, or why it is withheld; over a bracket if the reference stands beside it."""
-    is_crowded, names, along = len(table) > _ROOMY, name_samples(table), axes.get_xaxis_transform()
-    for x, row in enumerate(table.to_dict("records")):
-        withheld = fill(find_withheld(row["note"]), 22)
-        if not (text := f"{prefix} = {row['p_adjusted']:.2g}" if row["p"] >= 0 else withheld):
-            continue
-        is_pair = x > 0 and names[x - 1] == row["reference"]
-        if is_pair := is_pair and list(table["reference"]).count(row["reference"]) == 2:
-            ends = [[(x - 1, 1.0), (x - 1, 1.02), (x, 1.02), (x, 1.0)]]
-            bracket = LineCollection(ends, color=theme.ink, lw=0.7, transform=along, clip_on=False)
-            axes.add_collection(bracket, autolim=False)
-        axes.text(
-            x - is_pair / 2,
-            1.03,
-            text,
-            transform=along,
-            rotation=90 if is_crowded else 0,
-            ha="center",
-            va="bottom",
-            color=theme.ink,
-            size=SMALL,
-        )
+def measure_brackets(comparison: Comparison) -> float:
+    """Give the height in inches of the brackets above the plot."""
+    brackets = _arrange_brackets(comparison, _choose_samples(comparison.table))
+    return max((one.top for one in brackets), default=0) / 72
+
+
+def _arrange_brackets(comparison: Comparison, drawn: pd.DataFrame) -> list[Bracket]:
+    return arrange_brackets(drawn, "adj. P" if is_adjusted(comparison.table) else "P")
 
 
 def _add_key(

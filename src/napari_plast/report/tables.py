@@ -4,18 +4,13 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from napari_plast.analysis.comparison import Comparison
+from napari_plast.analysis.comparison import Comparison, is_adjusted
 from napari_plast.analysis.exemplars import Clustering
 
 
 def drop_empty(table: pd.DataFrame) -> pd.DataFrame:
     """Leave out the columns that hold nothing."""
     return table.loc[:, (table.notna() & (table != "")).any()]
-
-
-def is_adjusted(table: pd.DataFrame) -> bool:
-    """Tell whether a comparison has several tests, counting those whose P is withheld."""
-    return bool(table["p"].count() > 1 or (table["p_adjusted"] > table["p"]).any())
 
 
 def name_p(table: pd.DataFrame) -> str:

@@ -27,13 +27,18 @@ Organism = Literal["budding-yeast", "fission-yeast", "animal"]
 ORGANISMS: tuple[Organism, ...] = get_args(Organism)
 
 
-def describe_organism(organism: Organism, is_set: bool) -> str:
-    """Say what the cells were taken for, and whether by the user's word or by their look."""
-    name = {
+def name_organism(organism: Organism) -> str:
+    """Give the words for it in a sentence."""
+    return {
         "budding-yeast": "budding yeast",
         "fission-yeast": "rods, as of fission yeast, with no buds",
         "animal": "animal cells",
     }[organism]
+
+
+def describe_organism(organism: Organism, is_set: bool) -> str:
+    """Say what the cells were taken for, and whether by the user's word or by their look."""
+    name = name_organism(organism)
     if is_set:
         return f"Organism: {name}."
     return f"Taken for {name}; set {Remedy.ORGANISM} if that is wrong."

@@ -1,11 +1,13 @@
 """One measure of the cells, compared between conditions or proteins."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
-from qtpy.QtWidgets import QFormLayout
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QLineEdit
 
 from napari_plast.analysis.comparison import Comparison, Measure
+from napari_plast.errors import PlastError
 from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.search_menu import MeasureMenu, name_measure
@@ -46,6 +48,16 @@ class ComparePanel(StagedPanel):
             box.setMaxVisibleItems(24)
             box.activated.connect(self.invalidate)
             form.addRow(title, box)
+        self.colours, self.italic = QLineEdit(), QLineEdit()
+        self.colours.setPlaceholderText("Of the replicates, as teal, orange")
+        self.italic.setPlaceholderText("Words, besides ste5Δ and such")
+        for title, line in (("Colours", self.colours), ("In italics", self.italic)):
+            line.editingFinished.connect(self._draw)
+            form.addRow(title, line)
+        self.reported = QCheckBox("Put this in the report and the Methods")
+        self.reported.setToolTip("They test and describe only the comparisons that you tick.")
+        self.reported.clicked.connect(self._report)
+        self._asked: tuple[object, Callable[[], Comparison]] | None = None
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.result, self.notes, self.table = make_label(), make_label(), Table()
         self.saves = {
@@ -56,6 +68,7 @@ class ComparePanel(StagedPanel):
         self.add(self.result)
         self.add(self.table, stretch=1)
         self.add(self.notes)
+        self.add(self.reported)
         self.add(*self.saves.values())
         self.comparison: Comparison | None = None
         self.drawn: SuperPlot | None = None
@@ -125,30 +138,50 @@ class ComparePanel(StagedPanel):
             box.value() for box in (self.measure, self.protein, self.reference)
         )
         cells, paired = self.cells.currentText(), _PAIRINGS[self.pairing.currentText()]
-        self.work_out(
-            (queries, measure, protein, reference, cells, paired),
-            "Comparing…",
-            lambda: project.comparison(
-                measure,
-                reference or None,
-                proteins=[protein] if protein else (),
-                paired=paired,
-                **_CELLS[cells],
-            ),
-            self._set_comparison,
+        compare = partial(
+            project.comparison,
+            measure,
+            reference or None,
+            proteins=[protein] if protein else (),
+            paired=paired,
+            **_CELLS[cells],
         )
+        key = project.condition, measure, protein, reference, cells, paired
+        self._asked = key, compare
+        self.reported.setChecked(key in self.bench.reported)
+        self.work_out((queries, key), "Comparing…", compare, self._set_comparison)
+
+    def _report(self, is_wanted: bool) -> None:
+        if self._asked is not None:
+            key, compare = self._asked
+            self.bench.reported.pop(key, None)
+            self.bench.reported |= {key: compare} if is_wanted else {}
+
+    def _draw(self) -> None:
+        if self.comparison is None:
+            return
+        colours, italic = (
+            one.text().replace(",", " ").split() for one in (self.colours, self.italic)
+        )
+        try:
+            plot = plan_comparison(self.comparison, colours, italic)
+        except PlastError as error:
+            self.bench.warn(str(error))
+            plot = plan_comparison(self.comparison, (), italic)
+        self.drawn = self.show_plot(plot)
 
     def _set_comparison(self, comparison: Comparison | None) -> None:
         self.comparison, self.drawn = comparison, None
         for button in self.saves.values():
             enable(button, "" if comparison else "There is no comparison to save yet.")
+        self.reported.setEnabled(comparison is not None)
         if comparison is None:
             self.table.setValue(pd.DataFrame())
             self.result.clear()
             self.gallery.show_strips([])
             return
         table = comparison.table
-        self.drawn = self.show_plot(plan_comparison(comparison))
+        self._draw()
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
         self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *_SHOWN]))
         self.notes.setText(" ".join([*table.attrs["notes"], *self._describe_choice(table)]))

@@ -2,10 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 
+from napari_plast.analysis.comparison import Comparison
 from napari_plast.phrases import count
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.movies import group_movies
 from napari_plast.project.store.store import Store
+
+_SUMMARIES = {
+    "mean": "its mean over time",
+    "peak": "its peak, after a running median of three frames",
+    "trough": "its lowest value, after a running median of three frames",
+    "time_to_peak": "the time of its peak, if it rose by a response",
+    "responds": "whether it showed a response",
+}
+
+
+def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Say how the traces were summed up, for those comparisons that are of movies."""
+    summed = {
+        (summary, one.options.get("baseline", 1)): None
+        for one in comparisons
+        if (summary := one.measure.name.partition(":")[2]) in _SUMMARIES
+    }
+    if not summed:
+        return
+    ways = dict.fromkeys(_SUMMARIES[summary] for summary, _ in summed)
+    yield (
+        "Movies were cut to the length of the shortest, and the trace of each cell that was "
+        f"measured in at least 70% of the frames was summed up by {', or by '.join(ways)}."
+    )
+    for baseline in sorted({n for summary, n in summed if summary in ("time_to_peak", "responds")}):
+        start = "first frame" if baseline == 1 else f"mean of the first {baseline} frames"
+        yield (
+            f"A response was a change of the smoothed trace from the {start} by more than 4 "
+            "standard deviations of the noise and, in a ratio or an amount, 1.25-fold."
+        )
 
 
 def describe_movies(store: Store, records: Sequence[FieldRecord]) -> Iterator[str]:
@@ -16,7 +47,7 @@ def describe_movies(store: Store, records: Sequence[FieldRecord]) -> Iterator[st
     frames = " to ".join(dict.fromkeys(f"{lengths[at]:,}" for at in (0, -1)))
     yield (
         f"The fields include {count(len(movies), 'movie')} of {frames} frames; the numbers of "
-        "cells count every frame, while profiles and compartments rest on each movie's first."
+        "cells count every frame, while all but traces rest on each movie's first."
     )
     if not store.require_recipe().has_cells:
         return

@@ -1,25 +1,33 @@
 """Pictures of the cells behind a profile."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.populations import find_dark_cells
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Shift
 from napari_plast.model import Role
 from napari_plast.project.cell_table import find_diameters, tabulate_cells
+from napari_plast.project.outputs.channel_names import name_channels
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pixel_sizes import PixelSize, read_pixel_sizes
 from napari_plast.project.store.store import Store
 from napari_plast.project.view import ProjectView
 
+if TYPE_CHECKING:
+    from napari_plast.project.pipeline.field import FieldView
+
+_DEPTHS = {"max": "maximum projection", "mean": "mean projection"}
+_ONE_PLANE = "single plane"
 _WIDTH_IN_DIAMETERS = 1.8
 _MIDDLING = (0.2, 0.8)
 _PLACE = ["field", "cell", "y", "x", "diameter"]
@@ -49,12 +57,21 @@ class CellPicture:
         As they were recorded, aligned with the signal. NaN lies outside the image.
     is_transmitted
         Whether the cell channel is transmitted light, and not a stain.
+    names
+        What the files call the channels, by their keys, where they do.
+    depth
+        Of a Z-stack, what was measured and is shown, such as ``single plane``.
+    outline
+        The cell's own pixels, if they were asked for.
     """
 
     place: CellPlace
     channels: Mapping[str, Image]
     is_transmitted: bool = False
     pixel_size: PixelSize | None = None
+    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    depth: str = ""
+    outline: Mask | None = None
 
     @property
     def field(self) -> str:
@@ -115,20 +132,25 @@ def keep_to_few_fields(places: Sequence[CellPlace], count: int) -> list[CellPlac
     return list(places[:count])
 
 
-def picture_cells(store: Store, places: Sequence[CellPlace], whole: bool) -> list[CellPicture]:
+def picture_cells(
+    store: Store, places: Sequence[CellPlace], whole: bool, outlines: bool = False
+) -> list[CellPicture]:
     """Cut out some cells: in every channel if ``whole``, or else in the signal, which is faster."""
     rows_of: dict[str, list[int]] = defaultdict(list)
     for row, place in enumerate(places):
         rows_of[place.field].append(row)
     sizes = read_pixel_sizes(store, map(store.read_record, rows_of))
-    pictures = {}
-    for field, rows in rows_of.items():
-        channels, is_transmitted = _read_channels(store, field, whole)
-        for row in rows:
-            place = places[row]
-            width = round(_WIDTH_IN_DIAMETERS * place.diameter)
-            cut = {role: _cut(*channel, place.centre, width) for role, channel in channels.items()}
-            pictures[row] = CellPicture(place, cut, is_transmitted, sizes.get(field))
+    pictures: dict[int, CellPicture] = {}
+    for name, rows in rows_of.items():
+        field = store.read_field(name)
+        needs_view = outlines or (whole and field.has(Role.CELL, Role.NUCLEUS, Role.MARKER))
+        # One flat channel needs none of the steps of a run, which are slow to load.
+        if needs_view or (images := store.read_images(name)).volumes:
+            cut = partial(_picture_in_view, view_field(store, name), whole, outlines)
+        else:
+            cut = partial(_picture_signal, images.signal)
+        about: dict[str, Any] = {"pixel_size": sizes.get(name), "names": name_channels([field])}
+        pictures |= {row: replace(cut(places[row]), **about) for row in rows}
     return [pictures[row] for row in range(len(places))]
 
 
@@ -163,26 +185,42 @@ def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0, is_lit=True)
 
 
-def _read_channels(
-    store: Store, field_id: str, whole: bool
-) -> tuple[dict[str, tuple[Image, Shift]], bool]:
-    """Give each channel with its shift, and whether the cell channel is transmitted light."""
-    field = store.read_field(field_id)
-    if not whole or not field.has(Role.CELL, Role.NUCLEUS, Role.MARKER):
-        return {Role.SIGNAL: (read_shown_signal(store, field_id), (0, 0))}, False
-    prepared = view_field(store, field_id).prepared
+def _picture_signal(signal: Image, place: CellPlace) -> CellPicture:
+    return CellPicture(place, {Role.SIGNAL: _cut(signal, (0, 0), place)})
+
+
+def _picture_in_view(
+    view: "FieldView", whole: bool, outlines: bool, place: CellPlace
+) -> CellPicture:
+    from napari_plast.imaging.depth import piece_together
+
+    prepared, cells, z = view.prepared, view.cells, view.folder.settings.read.z
+    images = prepared.raw
+    if cells and prepared.focus is not None:
+        # What was measured is a patchwork of each cell's plane. A picture must be of one plane.
+        for plane in cells.table.plane[cells.table.cell == place.cell]:
+            depths = np.full_like(prepared.focus, plane)
+            images = piece_together(images, depths, prepared.shifts)
+    keys = (Role.SIGNAL, *images.markers, Role.NUCLEUS, Role.CELL) if whole else (Role.SIGNAL,)
     channels = {
-        role: (image, prepared.shifts.get(role))
-        for role in (Role.SIGNAL, *prepared.raw.markers, Role.NUCLEUS, Role.CELL)
-        if (image := prepared.raw.planes.get(role)) is not None
+        key: _cut(images.planes[key], prepared.shifts.get(key), place)
+        for key in keys
+        if key in images.planes
     }
-    return channels, Role.CELL in channels and not prepared.cell_is_stain
+    return CellPicture(
+        place,
+        channels,
+        Role.CELL in channels and not prepared.cell_is_stain,
+        depth=_DEPTHS.get(str(z), _ONE_PLANE) if Role.SIGNAL in images.volumes else "",
+        outline=_cut(cells.labels, (0, 0), place) == place.cell if cells and outlines else None,
+    )
 
 
-def _cut(image: Image, shift: Shift, centre: tuple[float, float], width: int) -> Image:
+def _cut(image: Image | Labels, shift: Shift, place: CellPlace) -> Image:
+    width = round(_WIDTH_IN_DIAMETERS * place.diameter)
     rows, columns = (
         np.arange(width) + max(min(round(at - width / 2), side - width), 0) - step
-        for at, side, step in zip(centre, image.shape, shift, strict=True)
+        for at, side, step in zip(place.centre, image.shape, shift, strict=True)
     )
     crop = image.take(rows, 0, mode="clip").take(columns, 1, mode="clip").astype(np.float32)
     crop[(rows < 0) | (rows >= image.shape[0])] = np.nan

@@ -26,7 +26,7 @@ from napari_plast.settings.imaging import describe_organism
 def summarise_project(store: Store) -> list[str]:
     """Say what a project holds, and everything that went wrong or was decided for the user."""
     recipe, status = store.require_recipe(), store.read_status()
-    report = InputReport(**json.loads(store.database.read_fact("input") or "{}"))
+    report = read_input_report(store)
     fit = store.profiles.read()
     profiled = set(fit.profiles.proteins if fit else ())
     records = store.read_records()
@@ -54,6 +54,11 @@ def summarise_project(store: Store) -> list[str]:
     lines += list_by_reason("Incomplete, not run", report.incomplete)
     lines += list_by_reason("Left out", report.ignored)
     return [*lines, *report.notes, *store.movies.notes]
+
+
+def read_input_report(store: Store) -> InputReport:
+    """Give what the last run said of its input."""
+    return InputReport(**json.loads(store.database.read_fact("input") or "{}"))
 
 
 def describe_diameters(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> str:

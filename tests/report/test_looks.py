@@ -1,0 +1,115 @@
+"""Brackets, italics, colours, outlines and planes in figures."""
+
+from itertools import combinations
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy
+import tifffile
+
+from napari_plast import PlastError
+from napari_plast.analysis.comparison import Measure, compare_samples
+from napari_plast.model import Sample
+from napari_plast.report.figures import plan_comparison
+from napari_plast.report.italics import match_italics
+
+
+def compare(proteins, conditions):
+    samples = [Sample(protein, condition) for protein in proteins for condition in conditions]
+    rng = np.random.default_rng(0)
+    rows = [(*one, day, rng.normal(at)) for at, one in enumerate(samples) for day in "abc" * 5]
+    cells = pd.DataFrame(rows, columns=["protein", "condition", "replicate", "value"])
+    return compare_samples(cells, Measure("m", "a measure"), samples)
+
+
+def read_italics(path):
+    texts = list(ElementTree.parse(path).iterfind(".//{*}text"))
+    italic = {one.text for one in texts if "italic" in one.get("style")}
+    return italic, {one.text for one in texts} - italic
+
+
+@pytest.mark.parametrize(
+    ("proteins", "conditions"), [("A", 2), ("A", 5), ("AB", 3), ("A", 9), ("ABCDEFGHIJKL", 2)]
+)
+def test_each_p_stands_on_a_bracket_from_its_reference_and_none_collide(proteins, conditions):
+    names = ["WT", *(f"drug {n}" for n in range(1, conditions))]
+    figure = plan_comparison(compare(proteins, names)).make_figure()
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    brackets = [one for one in axes.collections if one.get_gid() == "bracket"]
+    ends = {tuple(one.get_segments()[0][[0, -1], 0]) for one in brackets}
+    starts = range(0, len(proteins) * conditions, conditions)
+    assert ends == {(at, at + step) for at in starts for step in range(1, conditions)}
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) == len(brackets)
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert max(box.y1 for box in boxes) < figure.texts[0].get_window_extent().y0
+
+
+@pytest.mark.parametrize(
+    ("text", "italic"),
+    [
+        ("Msn2 in ste5Δ + NaCl", ["ste5Δ"]),
+        ("ste5∆far1∆, Δhog1 and ΔlacZ", ["ste5∆far1∆", "Δhog1", "ΔlacZ"]),
+        ("pep4::KanMX cdc28-as1", ["pep4::KanMX", "cdc28-as1"]),
+        ("Ste5ΔN day1-2 rep1 WT ΔT 5 min", []),
+    ],
+)
+def test_only_what_is_plainly_a_genotype_is_italic(text, italic):
+    assert match_italics().split(text)[1::2] == italic
+
+
+def test_italics_are_text_and_colours_are_the_users(tmp_path):
+    comparison = compare("A", ["WT", "hog1Δ + $x$", "9ArrD (a|b) 9ArrD2"])
+    plot = plan_comparison(comparison, ["teal", "#FF0000"], ["9ArrD", "(a|b)"])
+    plot.save(tmp_path / "plot.svg")
+    italic, upright = read_italics(tmp_path / "plot.svg")
+    assert italic == {"hog1Δ", "9ArrD", "(a|b)"}
+    assert {"+ $x$", "9ArrD2"} <= upright
+    assert {line.get_color() for line in plot.make_figure().axes[0].lines} == {"teal", "#ff0000"}
+    with pytest.raises(PlastError, match="no colour tael"):
+        plan_comparison(comparison, ["tael"])
+
+
+def test_a_panel_has_the_files_names_and_the_users_colours_and_outlines(shuttling, plast, tmp_path):
+    assert not shuttling.figures.cells(count=1).axes[0].lines
+    (axes,) = shuttling.figures.cells(count=1, outlines=True, colours={"gfp": "red"}).axes
+    assert {"GFP", "DNA"} <= {text.get_text() for text in axes.texts}
+    signal, dna, merged = (image.get_array() for image in axes.images[:3])
+    assert signal[..., 1:].max() == 0 < signal.max()
+    assert np.allclose(merged[..., 2], dna[..., 2])
+    left, right, bottom, top = axes.images[0].get_extent()
+    radii = np.hypot(*(axes.lines[0].get_xydata() - [(left + right) / 2, (top + bottom) / 2]).T)
+    assert radii * len(signal) / (right - left) == pytest.approx(15, abs=1.4)
+
+    out = tmp_path / "a.svg"
+    plast("panel", shuttling.path, out, "--outlines", "--colour", "DNA=cyan", "--italic", "drug")
+    assert read_italics(out)[0] == {"drug"}
+    assert ("Dashed lines" in (svg := out.read_text(encoding="utf-8")), "cyan" in svg) == (
+        True,
+        True,
+    )
+    for bad, why in (("signal=tael", "cannot be tael"), ("cell=red", "no channel"), ("red", "=")):
+        assert why in plast("panel", shuttling.path, out, "--colour", bad, status=1).err
+
+
+def test_a_picture_is_the_one_plane_in_which_its_cell_was_measured(run_cells):
+    def tilt(signal, _):
+        """The cells on the left are in focus in plane 2, and those on the right in plane 4."""
+        planes = [scipy.ndimage.gaussian_filter(signal, blur) for blur in (2, 0, 2, 4, 6)]
+        rng, is_left = np.random.default_rng(1), np.arange(len(signal)) < 65
+        return rng.normal(np.where(is_left, planes, planes[::-1]), 10)
+
+    project = run_cells(change=tilt, foci=True)
+    stack = tifffile.imread(project.path.parent / "00_GFP.tif")
+    planes = project.cells().set_index("cell")["plane"].astype(int)
+    assert list(planes) == [2, 4, 2, 4]
+    for picture in project.picture_cells(project.rank_cells("MSN2")):
+        top, left = (round(at - 27) for at in picture.centre)
+        recorded = stack[planes[picture.place.cell] - 1, top : top + 54, left : left + 54]
+        assert np.mean(picture.channels["signal"] == recorded) > 0.995
+    assert "the single plane that was measured" in " ".join(
+        project.figures.cells().axes[0].texts[0].get_text().split()
+    )

@@ -42,6 +42,9 @@ def test_a_screen_has_calls_and_profiles_unless_other_results_are_named(project,
     assert "against 3 compartments" in text
     assert re.search(r"was moved \d+ pixels? \w+.* \(found from many cells together\)", text)
     assert describe_calls() in text
+    assert re.search(
+        r"\d+ of \d+ cells were left out, since", project.methods(measures=["bud_ratio"])
+    )
     assert not re.search("profile|called|features|Spots", project.methods(measures=["area"]))
     project.export("means", tmp_path / "means.csv")
     imported = Project.import_table(tmp_path / "means.csv", tmp_path / "imported").methods()
@@ -99,6 +102,10 @@ def test_the_replicate_the_test_and_the_correction_are_those_used(run_cells, pla
     assert "logarithms were compared by a paired t-test" in text
     assert "Holm's method" in text
     assert plast("methods", project.path, "--measure", "nuclear_ratio").out == text + "\n"
+
+    text = project.methods(measures=["nuclear_ratio", "brightness", "spots"])
+    assert "For the spots per cell, a replicate's value was its cells' mean; the effect" in text
+    assert (text.count("Holm's"), "No correction was made across" in text) == (1, True)
 
     out = project.path.parent / "methods.txt"
     asked = "--measure", "nuclear_ratio", "--unpaired", "--reference", "low", "--min-area", 500

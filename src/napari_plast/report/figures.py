@@ -90,7 +90,8 @@ def plan_comparison(
         set_italic(axes, italic)
         return draw_superplot(axes, comparison, theme, palette)
 
-    table, what = comparison.table, comparison.measure.name.replace("_", " ")
+    table, measure = comparison.table, comparison.measure
+    what = measure.label if measure.kind == "share" else measure.name.replace("_", " ")
     proteins = list(table["protein"].unique())
     by = " by condition" if table["condition"].nunique() > 1 else ""
     whose = list_some(proteins) if len(proteins) <= 3 else f"{len(proteins):,} proteins"

@@ -90,7 +90,7 @@ def write_report(
         exemplars=_describe_exemplars(project, queries),
         heat_map=_describe_heat_map(queries),
         quality=describe_quality(project, queries),
-        plates=_draw_plates(project),
+        plates=_draw_plates(project, contents.has_profiles),
         methods=write_methods(project, queries, contents),
         settings=tabulate_settings(project, queries),
     )
@@ -203,11 +203,12 @@ def _describe_heat_map(queries: Queries) -> dict[str, Any] | None:
     return {"figure": _encode_png(plot.make_figure()), "notes": queries.all_scores.attrs["notes"]}
 
 
-def _draw_plates(project: Questions) -> dict[str, str]:
+def _draw_plates(project: Questions, has_profiles: bool) -> dict[str, str]:
     wells, drawn = tabulate_wells(project), {}
+    measures = [name for name in WELL_MEASURES if has_profiles or name != "agreement"]
     for plate in wells["plate"].unique()[:_MOST_PLATES]:
-        figure = make_figure(12, 2.3)
-        for axes, measure in zip(figure.subplots(1, 3), WELL_MEASURES, strict=True):
+        figure = make_figure(4 * len(measures), 2.3)
+        for axes, measure in zip(figure.subplots(1, len(measures)), measures, strict=True):
             draw_wells(axes, wells, plate, measure)
         drawn[plate] = _encode_png(figure)
     return drawn

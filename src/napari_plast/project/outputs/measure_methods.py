@@ -94,30 +94,30 @@ def describe_tests(
     if not comparisons:
         return
     yield from define_summaries(comparisons)
-
-    def say(word: Callable[[Comparison], str]) -> Iterator[str]:
-        """What holds for only some of the measures is said of those."""
-        said: dict[str, list[str]] = defaultdict(list)
-        for one in comparisons:
-            said[word(one)].append(f"the {one.measure.label}")
-        for text, labels in said.items():
-            if text and len(labels) == len(comparisons):
-                yield f"{text[0].upper()}{text[1:]}."
-            elif text:
-                yield f"For {join_words(dict.fromkeys(labels))}, {text}."
-
-    yield from say(lambda one: _word_cells(one, images))
-    yield from say(_word_dark)
-    yield from say(lambda one: word_matching(one.table["note"]))
+    yield from _say(
+        comparisons,
+        lambda one: _word_cells(one, images),
+        _word_dark,
+        _word_lacking,
+        lambda one: word_matching(one.table["note"]),
+    )
     yield _describe_replicates(comparisons, records)
-    yield from say(_word_scant)
-    yield from say(_word_value)
-    yield from say(_word_effect)
-    yield from say(_word_test)
-    yield from say(_word_correction)
+    aspects = _word_scant, _word_value, _word_effect, _word_test, _word_correction, _word_withheld
+    yield from _say(comparisons, *aspects)
     if sum(one.table["p"].notna().any() for one in comparisons) > 1:
         yield "No correction was made across measures."
-    yield from say(_word_withheld)
+
+
+def _say(comparisons: Sequence[Comparison], *aspects: Callable[[Comparison], str]) -> Iterator[str]:
+    """Give a sentence for each aspect that all share, and one for each measure with the rest."""
+    texts = [[aspect(one) for one in comparisons] for aspect in aspects]
+    labels: dict[str, list[str]] = defaultdict(list)
+    for at, one in enumerate(comparisons):
+        if own := "; ".join(said[at] for said in texts if said[at] and len(set(said)) > 1):
+            labels[own].append(f"the {one.measure.label}")
+    yield from (f"For {join_words(dict.fromkeys(names))}, {own}." for own, names in labels.items())
+    shared = (said[0] for said in texts if said[0] and len(set(said)) == 1)
+    yield from (f"{text[0].upper()}{text[1:]}." for text in shared)
 
 
 def describe_changes(
@@ -217,6 +217,11 @@ def _word_dark(comparison: Comparison) -> str:
     samples = _count_notes(comparison, "are dark, and are left out")
     where = count(samples, "sample")
     return f"a distinct population of dark cells was left out in {where}" if samples else ""
+
+
+def _word_lacking(comparison: Comparison) -> str:
+    notes = (note for note in comparison.table.attrs["notes"] if " cells are left out, " in note)
+    return next(notes, "").replace(" are left out", " were left out").removesuffix(".")
 
 
 def _word_scant(comparison: Comparison) -> str:

@@ -348,7 +348,7 @@ def list_blocks(features: FeatureColumns) -> list[Block]:
     is_plain = ~(is_embedded | is_probability | is_texture) & (names != "pattern_blur")
     return [
         Block(np.flatnonzero(is_embedded), 1.5, is_embedding=True),
-        Block(np.flatnonzero(is_probability), 0.6, is_embedding=True),
+        Block(np.flatnonzero(is_probability), is_embedding=True),
         Block(np.flatnonzero(is_texture)),
         Block(np.flatnonzero(is_plain), 0.4),
     ]

@@ -3,7 +3,8 @@
 import pytest
 from qtpy.QtCore import Qt
 
-from napari_plast import Project
+from napari_plast import PlastError, Project
+from napari_plast.features.dinov2.weights import require_weights
 from napari_plast.report.class_plots import colour_class
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -70,4 +71,31 @@ def test_two_classes_are_taught_and_counted(window, shuttling, tmp_path):
     window.use_menu(panel.menu, "Leave out")
     pause(window, panel)
     assert window.bench.fields["cells"].sum() == 18
+
+    panel.pages.setCurrentWidget(panel.sort)
+    window.settle()
+    window.raise_panel(window.explore.compare)
+    assert text.opacity == 1
+    assert window.explore.compare.measure.findText("Share of cells taught as out & <b>") >= 0
+    window.raise_panel(panel)
+    assert text.opacity == 0
+    with window.qtbot.waitSignal(window.search.destroyed, timeout=60_000):
+        window.search.parentWidget().destroyOnClose()
+    assert (text.opacity, window.layer("classes")) == (1, None)
+    window.drag((table.y[0], table.x[0]))
+    window.bench.show_field(window.bench.order[-1])
+    window.settle()
     assert window.faults == []
+
+
+def test_dinov2_is_fetched_by_a_button_and_the_run_goes_on(window, tmp_path, monkeypatch):
+    done = []
+    monkeypatch.setattr("napari_plast.gui.runs.fetch_dinov2", done.append)
+    monkeypatch.setattr("napari_plast.gui.runs.Runs.start", lambda runs: done.append("run"))
+    with pytest.raises(PlastError) as refusal:
+        require_weights()
+    window.answer(tmp_path)
+    for button in ("Download DINOv2", "It is in a folder…"):
+        window.bench.command.ended.emit(False, str(refusal.value))
+        window.press(window.pipeline.choices, button)
+    assert done == [None, "run", str(tmp_path), "run"]

@@ -6,8 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
-from napari_plast import PlastError, Project
+from napari_plast import Offsets, PlastError, Project
+from napari_plast.project.sorting import Sorting
+from napari_plast.simulation.design import FieldDesign
+from napari_plast.simulation.field import simulate_field
 
 
 def list_examples(project):
@@ -181,3 +185,29 @@ def test_locate_skips_those_cells_even_where_it_reads_the_images_again(rings, ru
     project.teaching.teach("examples.csv")
     project.teaching.leave_out("ring")
     assert list(project.locate()["cells"]) == [36, 12]
+
+
+def test_examples_stay_on_their_cells_when_a_shifted_cell_channel_is_added(tmp_path):
+    """The shift is more than a cell's radius, so a point that stayed put would miss its cell."""
+
+    def run(**settings):
+        chosen = {"segmentation": {"diameter": 24}, **settings}
+        return Project.run(images, tmp_path / "project", chosen, workers=1, replace=True)
+
+    (images := tmp_path / "images").mkdir()
+    design = FieldDesign(shape=(200, 200), cells=6, diameter=24, offsets=Offsets(cell=(14, -12)))
+    planes = simulate_field("cytoplasm", 1, design).images
+    tifffile.imwrite(images / "A_GFP.tif", planes.signal)
+    before = run().cells().query("reason == ''")
+    run().teaching.sort({("A", cell): f"was {cell}" for cell in before["cell"]})
+    tifffile.imwrite(images / "A_DIC.tif", planes.cell)
+    project = run(alignment={"shifts": {"cell": (-14, 12)}})
+    after = project.teaching.examples().merge(project.cells())
+    was = before.set_index("was " + before["cell"].astype(str)).loc[after["class"]]
+    assert len(after) >= 3
+    assert np.abs(after[["y", "x"]].to_numpy() - was[["y", "x"]].to_numpy()).max() < 10
+    for cell in after["cell"]:
+        closeup = Sorting(project).picture(("A", cell))
+        assert np.quantile(closeup.signal[closeup.inside], 0.2) > np.nanquantile(
+            closeup.signal, 0.4
+        )

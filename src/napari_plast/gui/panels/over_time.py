@@ -59,6 +59,7 @@ class OverTimePanel(PlotPanel):
             signal.connect(self.invalidate)
         self.editing.edited.connect(self.work_out_again)
         bench.pixel_size_changed.connect(self.work_out_again)
+        bench.taught.connect(self.work_out_again)
 
     def refresh(self) -> None:
         bench, project, queries = self.bench, self.bench.project, self.bench.queries

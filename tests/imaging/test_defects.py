@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from scipy import ndimage
+from scipy import ndimage, special
 
 from napari_plast.features.markers import measure_marker
 from napari_plast.imaging import steps
@@ -172,6 +172,18 @@ def test_the_sharpest_foci_stay(sigma, peak):
     foci = sum(np.exp(-((Y - y) ** 2 + (X - x) ** 2) / (2 * sigma**2)) for y, x in places)
     image = shoot(100.0 * (CELLS > 0) + peak * foci)
     assert np.array_equal(clean_plane(image), image)
+
+
+@pytest.mark.parametrize("sigma", [0.25, 0.35])
+@pytest.mark.parametrize("photons", [400, 10_000])
+def test_foci_narrower_than_a_pixel_stay_while_hot_pixels_beside_the_cells_go(sigma, photons):
+    places = np.add(CENTRES, np.random.default_rng(0).uniform(-0.3, 0.3, (len(CENTRES), 2)))
+    shares = np.diff(special.ndtr((np.arange(SIDE + 1) - 0.5 - places[..., None]) / sigma))
+    foci = shares[:, 0].T @ shares[:, 1]
+    image = shoot(60.0 * (draw_discs(CENTRES, 8) > 0) + photons * foci)
+    spoilt = image.copy()
+    spoilt[53::100, 53::100] += 2000
+    assert np.abs(clean_plane(spoilt) - image).max() < 60
 
 
 def test_the_haze_of_a_colony_is_not_background():

@@ -1,23 +1,28 @@
 """Mending pixels that the camera got wrong: hot ones, dead ones and cosmic rays.
 
-Light that came through a lens always spills into the next pixels, and these do not.
+Light that came through a lens spills into the next pixels, and these do not. Where pixels are
+coarse, as after binning, a focus hardly does either; but foci lie in cells, and faults anywhere.
 """
 
 import math
 
 import numpy as np
+import scipy
 
-from napari_plast.arrays import Image, Indices
+from napari_plast.arrays import Image, Indices, Mask
 from napari_plast.compiled import inlined, kernel
 from napari_plast.quantiles import find_quantile
 
 # In SDs of the noise, how far a lone pixel and a clump of a few must stand out.
 _LEAST_LONE, _LEAST_CLUMP = 5.5, 25.0
-# The share of their height that they may seem to spill. The sharpest foci spill a sixth.
+# The share of their height that they may seem to spill. Foci on fine pixels spill a sixth.
 _LONE_SPILL, _CLUMP_SPILL = 0.06, 0.01
 # No camera has so large a share of bad pixels. They are single photons.
 _MOST = 0.01
 _SAMPLE = 2000
+# Bright pixels in cells are foci if they are this many times as dense there as elsewhere, and if
+# chance would make faults gather there less often than this.
+_DENSER, _BY_CHANCE = 3, 0.02
 
 
 def mend_hot_pixels(image: Image) -> Image:
@@ -30,9 +35,40 @@ def mend_hot_pixels(image: Image) -> Image:
     count = _find_bad_pixels(image, noise, places, levels)
     if not 0 < count < most:
         return image
-    mended = image.copy()
-    mended.ravel()[places[:count]] = levels[:count]
+    places, mended = places[:count], image.copy()
+    mended.ravel()[places] = levels[:count]
+    foci = _pick_foci(mended, places[image.take(places) > levels[:count]], noise)
+    mended.ravel()[foci] = image.take(foci)
     return mended
+
+
+def _pick_foci(mended: Image, bright: Indices, noise: float) -> Indices:
+    """Those of the bright pixels that lie in cells, if more do than chance explains."""
+    if len(bright) < 2 or (is_lit := _find_lit(mended, bright, noise)).sum() < 2:
+        return bright[:0]
+    # The pixels of one clump are one event.
+    is_first = ~np.isin(bright, np.add.outer(bright, [1, *(mended.shape[1] + np.arange(-1, 2))]))
+    anywhere = np.random.default_rng(0).integers(mended.size, size=_SAMPLE // 4)
+    share = max(float(_find_lit(mended, anywhere, noise).mean()), 0.02)
+    inside, outside = (is_first & is_lit).sum(), (is_first & ~is_lit).sum()
+    is_denser = inside * (1 - share) > _DENSER * outside * share
+    chance = scipy.special.bdtrc(inside - 1, inside + outside, share)
+    return bright[is_lit & is_denser & (chance < _BY_CHANCE)]
+
+
+def _find_lit(image: Image, places: Indices, noise: float) -> Mask:
+    """Whether the pixels around each place are brighter than those a cell's width away."""
+
+    def read_grid(step: int) -> Image:
+        offsets = step * np.arange(-2, 3)
+        y, x = (
+            np.clip(np.add.outer(at, offsets), 0, length - 1)
+            for at, length in zip(np.divmod(places, image.shape[1]), image.shape, strict=True)
+        )
+        return image[y[:, :, None], x[:, None, :]].reshape(len(places), -1)
+
+    # Most of the wide grid may fall on other cells, so the background is among its darkest.
+    return np.asarray(read_grid(1).mean(axis=1) > np.sort(read_grid(11))[:, 6] + 1.5 * noise)
 
 
 def _measure_noise(image: Image) -> float:

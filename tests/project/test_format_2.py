@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -170,6 +171,26 @@ def test_it_can_be_corrected_and_taken_back_before_it_is_run_again(delete_cell):
     project.restore("A02", 2)
     assert_outlines_are_kept(Project("project"))
     assert list(project.history("A02")["step"]) == [1, 2, 3, 4]
+
+
+def test_a_correction_mixes_no_new_measurement_with_the_old_ones():
+    project = Project("project")
+    before, view = project.cells().set_index(["field", "cell"]), project.view_field("A09")
+    reshaped, excluded = view.cells.table.kept[:2].tolist()
+    bodies = view.outlines.bodies.copy()
+    bodies[tuple(np.argwhere(bodies == reshaped)[0])] = 0
+    project.correct("A09", replace(view.outlines, bodies=bodies, verdicts={excluded: False}))
+    after = project.cells().set_index(["field", "cell"])
+    edited = [("A09", reshaped), ("A09", excluded)]
+    assert list(after["reason"][edited]) == ["awaiting a run", "excluded by the user"]
+    pd.testing.assert_frame_equal(after.drop(edited), before.drop(edited))
+    assert "changed in A09 do not count yet" in project.notes[0]
+    project.restore("A09", 0)
+    pd.testing.assert_frame_equal(project.cells().set_index(["field", "cell"]), before)
+    project.restore("A09", 1)
+    again = Project.run("monday", "project", workers=1)
+    assert "awaiting a run" not in set(again.cells()["reason"])
+    assert again.notes == ()
 
 
 def test_the_signals_can_be_run_again_and_the_table_added_to():

@@ -182,6 +182,8 @@ class Recipe(_Stored):
         The roles of the channels that any field has, and the keys of those that are markers.
     folders
         By their numbers. An imported table has none.
+    is_converted
+        Whether an earlier release measured the results, which new measurements must not join.
     """
 
     settings: Settings
@@ -189,6 +191,7 @@ class Recipe(_Stored):
     roles: tuple[Role, ...] = ()
     markers: tuple[str, ...] = ()
     folders: dict[int, FolderRecipe] = {}
+    is_converted: bool = False
 
     @classmethod
     def choose(cls, folders: Mapping[int, FolderRecipe], fields: Collection[Field]) -> "Recipe":
@@ -257,8 +260,8 @@ class Recipe(_Stored):
             self.settings, self.has_cells, Role.NUCLEUS in self.roles, markers=self.markers
         )
         known = {(one.name, one.version): one for one in sets}
-        # A released project can be corrected before it is run again. The corrected field's spots
-        # are then counted in the present way.
+        # Release 0.2.0 counted spots in another way. They enter no profile, so new images can still
+        # be searched against its projects.
         known.setdefault((NaturalMeasures.name, 1), NaturalMeasures())
         if any((stored.name, stored.version) not in known for stored in self.features.sets):
             raise PlastError(

@@ -2,7 +2,7 @@
 
 import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from napari_plast.annotations.catalog import Catalog
 from napari_plast.errors import PlastError, Remedy
@@ -22,9 +22,6 @@ from napari_plast.project.store.store import Store
 from napari_plast.project.teaching.leaving_out import update_left_out
 from napari_plast.project.teaching.lesson import Lesson
 from napari_plast.settings import MapSettings, Settings
-
-if TYPE_CHECKING:
-    pass
 
 
 class ProjectView:
@@ -99,6 +96,7 @@ class ProjectView:
             notes.append("The last run has not finished; these results are from the one before.")
         return (
             *notes,
+            *refresh.describe_awaiting(store),
             *correcting.describe_problems(store),
             *pixel_sizes.describe_lost_pixel_sizes(store),
         )

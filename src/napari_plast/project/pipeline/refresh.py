@@ -5,12 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Field
+from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.cache_keys import FileStamps, ResultKeys
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
+from napari_plast.project.pipeline.job import Job
 from napari_plast.project.store.corrections import Correction
+from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.outline_files import decode_outlines
+from napari_plast.project.store.results import AWAITING, FieldResult
 from napari_plast.project.store.stamps import Pixels, digest_pixels, has_same_pixels
 from napari_plast.project.store.store import Store
 
@@ -30,24 +34,16 @@ def view_field(store: Store, field_id: str) -> "FieldView":
 
 def remeasure(store: Store, field_id: str) -> None:
     """Bring a field's result, and its sample's profile, up to date with its correction."""
-    from napari_plast.project.pipeline.field import measure_views
-    from napari_plast.project.pipeline.job import Job
-
     store.require_writable()
     store.require_whole()
     while True:
         edition, field = store.database.read_fact("edition"), store.read_field(field_id)
         view, outline_key = _view_field(store, field)
         record = store.read_record(field_id)
-        features, keys = view.recipe.features, ResultKeys(view.recipe, record.folder)
-        # Images that changed since the run get a key that no run will make, or reuse.
-        changed = (*FileStamps(Path()).stamp(field), ("changed", ""))
-        outline_key = outline_key or keys.for_outlines(field, changed)
-        key = keys.for_cells(outline_key, view.correction.key)
-        feature_keys = keys.for_features(field, record.stamps)
-        job = Job(field, features.keys, record.folder, key, outline_key, feature_keys)
-        store.results.write(measure_views([view], [job]))
-        record = replace(record, result=key, feature_keys=feature_keys, error="")
+        result = _make_result(store, field, record, view, outline_key)
+        store.results.write([result])
+        features = view.recipe.features
+        record = replace(record, result=result.key, feature_keys=result.feature_keys, error="")
         records = [record if r.id == field_id else r for r in store.read_records([record.sample])]
         cells = gather_cells(next(store.results.read_samples(records, features)), features)
         model = store.profiles.read_model()
@@ -55,6 +51,42 @@ def remeasure(store: Store, field_id: str) -> None:
         # A run, or a correction in another window, may have come between.
         if store.publish_field(edition, record, profiles):
             return
+
+
+def _make_result(
+    store: Store, field: Field, record: FieldRecord, view: "FieldView", outline_key: str
+) -> FieldResult:
+    from napari_plast.project.pipeline.carrying_over import carry_over
+    from napari_plast.project.pipeline.field import measure_views
+
+    if view.recipe.is_converted:
+        if not outline_key:
+            raise PlastError(
+                f"An earlier release measured the other fields, so {field.id} cannot be measured "
+                f"alone; measure them all with {Remedy.RUN}."
+            )
+        return carry_over(store, record, view, outline_key)
+    keys = ResultKeys(view.recipe, record.folder)
+    # Images that changed since the run get a key that no run will make, or reuse.
+    changed = (*FileStamps(Path()).stamp(field), ("changed", ""))
+    outline_key = outline_key or keys.for_outlines(field, changed)
+    key = keys.for_cells(outline_key, view.correction.key)
+    feature_keys = keys.for_features(field, record.stamps)
+    job = Job(field, view.recipe.features.keys, record.folder, key, outline_key, feature_keys)
+    return measure_views([view], [job])[0]
+
+
+def describe_awaiting(store: Store) -> list[str]:
+    """Name the fields in which corrected cells have no values until the next run."""
+    if not (recipe := store.read_recipe()) or not recipe.is_converted:
+        return []
+    status = store.read_status()
+    fields = [name for name, own in status[["field", "dropped"]].to_numpy() if AWAITING in own]
+    note = (
+        f"The cells that you changed in {list_some(fields)} do not count yet, since an earlier "
+        f"release measured the others; measure them all alike with {Remedy.RUN}."
+    )
+    return [note] if fields else []
 
 
 def list_pending(store: Store) -> list[str]:

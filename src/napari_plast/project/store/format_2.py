@@ -49,7 +49,7 @@ def convert_recipe(stored: Mapping[str, Any], numbers: Iterable[int]) -> Recipe:
     calibration = stored["calibration"] | {"key": "", "has_cells": recipe.has_cells}
     shared = FolderRecipe(settings=recipe.settings, calibration=calibration)
     folders = {} if recipe.features.is_imported else dict.fromkeys(numbers, shared)
-    return recipe.model_copy(update={"folders": folders})
+    return recipe.model_copy(update={"folders": folders, "is_converted": True})
 
 
 def convert_cells(text: str) -> CellColumns:

@@ -9,7 +9,6 @@ import pytest
 import tifffile
 
 from napari_plast import Project, ScreenDesign, simulate_screen
-from napari_plast.project import demo
 
 
 def test_search_map_and_export_have_their_columns(project, plast, tmp_path):
@@ -171,10 +170,9 @@ def test_the_help_is_whole_and_the_version_is_told(plast):
 
 def test_the_demo_prints_results_with_no_display(plast, monkeypatch):
     monkeypatch.setattr("napari_plast.cli.screens._has_display", lambda: False)
-    monkeypatch.setattr(demo, "DESIGN", demo.ScreenDesign(proteins=6, shape=(160, 160), cells=4))
-    printed = plast("demo")
-    assert "Proteins most like SIM003" in printed.out
-    assert "p_adjusted" in printed.out
+    printed = plast("demo").out
+    for answer in ("Mover +drug +nucleus", "Spots +drug +on the", "Spots +untreated +not on the"):
+        assert re.search(answer, printed)
 
 
 @pytest.mark.parametrize("name", ["search", "count"])

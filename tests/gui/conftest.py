@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
@@ -123,6 +125,14 @@ class Window:
             self.qtbot.mouseMove(panel.plot, spot)
         self.qtbot.mouseRelease(panel.plot, LEFT, pos=spots[-1])
         self.settle()
+
+
+@pytest.fixture(autouse=True)
+def _spare_the_collector():
+    """napari collects all garbage around each test and layer, and would go through every module."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

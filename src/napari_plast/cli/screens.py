@@ -44,20 +44,28 @@ def demo(
     folder: Annotated[Path | None, Option(help="Where to keep it; by default the cache.")] = None,
     events: options.Events = False,
 ) -> None:
-    """Simulate a small screen, run it, and open it in napari."""
+    """Simulate a small experiment, run it, and open it in napari."""
     from napari_plast.project.demo import locate_demo, run_demo
+    from napari_plast.simulation.experiment import MOVER
 
     with showing_progress(events) as progress:
         project = run_demo(folder or locate_demo(), progress)
-    say(f"The simulated screen's project is in {project.path}.", *project.summary())
-    queries = project.queries()
-    protein = queries.fit.profiles.proteins[2]
-    print(f"Proteins most like {protein} (simulated):")
-    show(queries.search([protein], 8))
-    print(f"\nClosest compartments of {protein} (simulated):")
-    show(queries.score([protein]).nsmallest(4, "z"))
+    say(f"The simulated experiment's project is in {project.path}.")
+    answers = {
+        "Where is it?": project.locate()[["protein", "condition", "call", "confidence"]],
+        "Is it on the marker?": project.markers.answers()[
+            ["protein", "condition", "answer", "colocalization"]
+        ],
+        "Did it move? The nuclear ratio": project.compare("nuclear_ratio", proteins=[MOVER])[
+            ["protein", "condition", "value", "effect", "p_adjusted"]
+        ],
+    }
+    for question, table in answers.items():
+        print(f"\n{question} (simulated)")
+        table.attrs = {}
+        show(table)
     if not no_gui and _has_display():
-        _open_napari(project.path, protein)
+        _open_napari(project.path)
     elif not no_gui:
         say("There is no display, so napari is not opened.")
 
@@ -71,7 +79,7 @@ def gui(project: Annotated[Path | None, Argument(help="A project to open.")] = N
         Project(project)
     if not _has_display():
         raise PlastError("There is no display to open napari on; use the other commands here.")
-    _open_napari(project, "")
+    _open_napari(project)
 
 
 @app.command()
@@ -300,9 +308,9 @@ def _has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def _open_napari(project: Path | None, protein: str) -> None:
+def _open_napari(project: Path | None) -> None:
     try:
         from napari_plast.gui.launch import launch
     except ImportError as error:
         raise PlastError(f"Cannot start napari ({error}); install napari-plast[all].") from error
-    launch(project, protein)
+    launch(project)

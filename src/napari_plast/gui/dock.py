@@ -25,7 +25,17 @@ from napari_plast.gui.benches import find_workbench
 from napari_plast.gui.editing import Editing
 from napari_plast.gui.export import ExportButton
 from napari_plast.gui.jobs import make_delay
-from napari_plast.gui.widgets.controls import Choices, Menu, Messages, Panel, is_seen, scrolling
+from napari_plast.gui.widgets.controls import (
+    Choices,
+    Menu,
+    Messages,
+    Panel,
+    is_seen,
+    make_label,
+    scrolling,
+)
+from napari_plast.gui.wording import DEMO_HINTS
+from napari_plast.project.demo import MANIFEST
 
 _NARROWEST_WINDOW = 1366
 # On a dark background, and on a light one.
@@ -67,7 +77,11 @@ class Dock(Panel):
         self._conditions, self.footer = self.make_part(), QHBoxLayout()
         self._conditions.add(QLabel("Condition"), self.condition)
         self.condition.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.guide = make_label()
+        self.guide.setStyleSheet("border-left: 3px solid #0072B2; padding: 2px 6px")
+        self.add(self.guide)
         self.add(self.tabs, stretch=1)
+        self.tabs.currentChanged.connect(self._show_guide)
         self.add(self.messages)
         self.add(self.choices)
         self.add(self.progress, self.cancel)
@@ -195,7 +209,15 @@ class Dock(Panel):
         if offered:
             self.tabs.setCurrentIndex(current if offered[current] else offered.index(True))
         self.more.setVisible(self.bench.queries is not None)
+        self._show_guide()
         self._settle_soon()
+
+    def _show_guide(self) -> None:
+        is_demo = self.bench.source is not None and self.bench.source.name == MANIFEST
+        self.guide.setText(
+            is_demo * DEMO_HINTS.get(self.tabs.tabText(self.tabs.currentIndex()), "")
+        )
+        self.guide.setVisible(bool(self.guide.text()))
 
     def _list_others(self) -> None:
         self.others.clear()

@@ -1,11 +1,14 @@
 """The questions that are asked of one's own results."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
+from napari_plast.errors import PlastError
 from napari_plast.gui.dock import Dock
+from napari_plast.gui.jobs import attempt
 from napari_plast.gui.panels.changes import ChangesPanel
 from napari_plast.gui.panels.compare import ComparePanel
 from napari_plast.gui.panels.exemplars import ExemplarsPanel
@@ -18,12 +21,17 @@ from napari_plast.gui.widgets.stage import Stage, StagedPanel
 
 if TYPE_CHECKING:
     import napari
+    import pandas as pd
 
-_FEWEST_TO_MAP = 3
+_FEWEST_TO_MAP, _FEWEST_TO_RANK = 3, 6
+# In some sample, at most this share of the cells has none.
+_WITHOUT_FOCI = 0.85
 
 
 class ExploreDock(Dock):
     """A tab for each question. A `StagedPanel` draws its plot over the canvas."""
+
+    _has_foci = False
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
@@ -63,13 +71,14 @@ class ExploreDock(Dock):
             self.spots,
             "See, tune and correct the spots that are counted in each cell.",
             can=lambda: bench.has_outlines,
+            leads=lambda: self._has_foci,
         )
         self.add_tab(
             "Which moved?",
             self.changes,
             "The proteins whose pattern changed most between two conditions, or two projects.",
             can=lambda: bench.queries,
-            leads=lambda: bench.conditions[1:] and bench.protein_count >= _FEWEST_TO_MAP,
+            leads=lambda: bench.conditions[1:] and bench.protein_count >= _FEWEST_TO_RANK,
         )
         self.add_tab(
             "Map",
@@ -96,6 +105,7 @@ class ExploreDock(Dock):
         self.tabs.currentChanged.connect(self._stage_page)
         self.tabs.tabBarClicked.connect(self.stage.come_back)
         bench.results_changed.connect(self._follow_results)
+        bench.command.ended.connect(self._look_for_foci)
         self._follow_results()
         self._stage_page()
 
@@ -123,14 +133,31 @@ class ExploreDock(Dock):
             self.stage.setCurrentWidget(panel.page)
         self.stage.want(isinstance(panel, StagedPanel))
 
+    def _look_for_foci(self) -> None:
+        """Counting reads every cell, so a large screen finds this tab under More."""
+        bench = self.bench
+
+        def adopt(counts: "pd.DataFrame | PlastError") -> None:
+            shares = [] if isinstance(counts, PlastError) else counts["no_spot"]
+            self._has_foci = any(share <= _WITHOUT_FOCI for share in shares)
+            self._offer_tabs()
+
+        if bench.experiment is not None and bench.has_outlines and not bench.has_many_proteins:
+            bench.project_jobs.start("foci", partial(attempt, bench.experiment.spots.counts), adopt)
+
+    def _forget_tabs(self) -> None:
+        self._has_foci = False
+        super()._forget_tabs()
+
     def _follow_results(self) -> None:
         """Open on the question that the experiment was most likely done to answer."""
         bench, has_conditions = self.bench, len(self.bench.conditions) > 1
         if bench.queries and (not self._has_results or has_conditions > self._has_conditions):
+            self._look_for_foci()
             wanted = [
-                self.over_time,
-                self.marker,
+                *([self.over_time] if all(bench.fields.get("position", [""])) else []),
                 *([self.compare] if has_conditions and not bench.has_many_proteins else []),
+                self.marker,
                 *([self.where] if bench.shows_yeast else []),
                 self.exemplars,
                 self.compare,

@@ -53,14 +53,11 @@ def locate_layer() -> None:
     open_dock(napari.current_viewer(), "Explore").locate_layer()
 
 
-def launch(project: Path | None, protein: str = "") -> None:
-    """Start napari on a project, searching for a protein if one is given."""
+def launch(project: Path | None) -> None:
+    """Start napari, on the answers of a project if one is given."""
     viewer = napari.Viewer(title="napari-plast")
-    search = open_docks(viewer)["Search"]
+    bench = open_docks(viewer)["Pipeline"].bench
     if project is not None:
-        bench = find_workbench(viewer)
         bench.open(project)
-        if protein:
-            search.bring_forward(search.ranking)
-            bench.reload(lambda: bench.select([protein]))
+        bench.reload(lambda: bench.queries and bench.first_results.emit())
     napari.run()

@@ -29,12 +29,11 @@ def find_reader(path: str | list[str]) -> Callable[[str], list[Any]] | None:
 
 def _read_channels(name: str) -> list[tuple[Any, dict[str, Any], str]]:
     """Give a layer for each channel, with a slider for positions, frames and planes."""
-    from napari_plast.gui.viewer.colours import choose_looks
+    from napari_plast.gui.viewer.colours import guess_looks
     from napari_plast.gui.viewer.planes import LazyPlanes
     from napari_plast.io.images.formats import naming_faults
     from napari_plast.io.images.read import list_positions
     from napari_plast.io.images.stack import MissingPlaneError
-    from napari_plast.io.screen.channels.roles import ChannelName, read_role
     from napari_plast.settings import ReadSettings
 
     path = Path(name)
@@ -58,16 +57,12 @@ def _read_channels(name: str) -> list[tuple[Any, dict[str, Any], str]]:
         return np.zeros(plane)
 
     titles = first.channel_names or [f"channel {n + 1}" for n in range(first.count("C"))]
-    numbers: dict[str, int] = {}
-    for number, title in enumerate(titles):
-        role = (read_role(ChannelName(name=title)) or [""])[0]
-        numbers[role if role and role not in numbers else str(number)] = number
     layers = []
-    for key, look in choose_looks({key: titles[n] for key, n in numbers.items()}).items():
-        data = LazyPlanes((*sizes.values(), *plane), np.float32, partial(read, numbers[key]))
+    for number, look in guess_looks(titles).items():
+        data = LazyPlanes((*sizes.values(), *plane), np.float32, partial(read, number))
         middle = data[tuple(size // 2 if axis == "Z" else 0 for axis, size in sizes.items())]
         low, high = np.nanquantile(middle, [0.02, 0.9995])
-        about = {"name": titles[numbers[key]], "contrast_limits": (low, max(high, low + 1e-6))}
+        about = {"name": titles[number], "contrast_limits": (low, max(high, low + 1e-6))}
         labels = {"axis_labels": (*(_AXES[axis] for axis in sizes), "y", "x"), "rgb": False}
         layers.append((data, about | labels | look, "image"))
     return layers

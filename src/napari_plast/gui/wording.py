@@ -54,6 +54,20 @@ CHOICE_WORDS = {
 }
 """What a form calls the values of settings."""
 
+DEMO_HINTS = {
+    "Did it move?": "A simulated demo. The drug sends Mover into the nucleus: each small dot is a "
+    "cell, and a click goes to it. Next, try the other tabs.",
+    "Where is it?": "Click a row for its cells. Spots was taken as Z-stacks and Pulse as movies: "
+    "move the slider below the image.",
+    "On the marker?": "The marker shows peroxisomes, and Spots is on them only with the drug. "
+    "Click its rows, and then a cell.",
+    "How many foci?": "Click Spots under “Where is it?”, then move Threshold here.",
+    "Over time": "With the drug, Pulse enters the nucleus and leaves it again.",
+    "Outlines": "Take a tool and change an outline; the answers follow. Undo takes it back.",
+    "Images": "For your own images, press Open and choose their folder.",
+}
+"""What to try in the demo, by the title of the tab in front."""
+
 REMEDY_WORDS = {
     Remedy.ADD: "Add",
     Remedy.AXES: "Axes",

@@ -1,14 +1,15 @@
-"""A small simulated screen, to try the product on."""
+"""A small simulated experiment, with an answer to each of the window's questions."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from napari_plast.io.outputs import locate_cache
 from napari_plast.parallel.workers import Progress
 from napari_plast.project.project import Project
-from napari_plast.simulation.screen import ScreenDesign, simulate_screen
 
-DESIGN = ScreenDesign(proteins=150, shape=(320, 320), cells=16)
+MANIFEST = "simulated-experiment.csv"
+"""The window knows the demo by this name."""
 
 
 def locate_demo() -> Path:
@@ -17,17 +18,14 @@ def locate_demo() -> Path:
 
 
 def run_demo(folder: Path, progress: Progress) -> Project:
-    """Simulate the screen, unless that is done, and run it. Corrections made in it are kept."""
-    screen = folder / "screen"
-    if not (screen / "manifest.csv").is_file():
-        for unfinished in screen.glob(".*"):
+    """Simulate the experiment, unless that is done, and run it. Corrections made in it are kept."""
+    from napari_plast.simulation.experiment import simulate_experiment
+
+    images = folder / "images"
+    if not (images / MANIFEST).is_file():
+        for unfinished in images.glob(".*"):
             shutil.rmtree(unfinished, ignore_errors=True)
-        simulate_screen(screen, DESIGN, lambda done, total: progress("Simulating", done, total))
-    catalog = None if (folder / "project" / "catalog.json").is_file() else screen / "catalog.csv"
+        simulate_experiment(images / MANIFEST, partial(progress, "Simulating"))
     return Project.run(
-        screen / "manifest.csv",
-        folder / "project",
-        catalog=catalog,
-        processes=True,
-        progress=progress,
+        images / MANIFEST, folder / "project", replace=True, processes=True, progress=progress
     )

@@ -17,6 +17,7 @@ from napari_plast.gui.widgets.saving import (
     ask_output,
     write_output,
 )
+from napari_plast.gui.widgets.search_menu import MeasureMenu
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report import trace_plots
@@ -36,7 +37,7 @@ class OverTimePanel(PlotPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "traces")
-        self.movie, self.measure, self.kind = Menu(), Menu(), Menu(_PLOTS)
+        self.movie, self.measure, self.kind = Menu(), MeasureMenu(), Menu(_PLOTS)
         self.editing, self.notes = TrackEditing(bench), make_note()
         form = QFormLayout()
         for title, box in (("Movie", self.movie), ("Measure", self.measure), ("Plot", self.kind)):
@@ -88,8 +89,7 @@ class OverTimePanel(PlotPanel):
     def _follow(self, measures: list[Measure]) -> None:
         project, queries = self.bench.project, self.bench.queries
         assert project is not None
-        offered = {one.name: one.label for one in measures if one.name != "expressing"}
-        self.measure.offer(offered, self.measure.value())
+        self.measure.offer_measures([one for one in measures if one.name != "expressing"])
         measure, kind = self.measure.value(), self.kind.value()
         if kind in SUMMARIES:
             test = partial(project.comparison, f"{measure}:{kind}")

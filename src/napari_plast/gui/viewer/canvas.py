@@ -210,10 +210,12 @@ class Canvas:
 
     def fit(self) -> None:
         """Fill the canvas with our images, and keep it filled until the user zooms or moves."""
-        images = [one for one in self.viewer.layers if is_ours(one) and one.visible]
-        images = [one for one in images if isinstance(one, layers.Image)]
-        self.viewer.fit_to_view(layers=images or None, margin=0.01)
-        self._whole = self._get_camera()
+        ours = [one for one in self.viewer.layers if is_ours(one) and one.visible]
+        if images := [one for one in ours if isinstance(one, layers.Image)]:
+            size = np.max([np.multiply(one.data.shape[-2:], one.scale[-2:]) for one in images], 0)
+            camera = self.viewer.scene.camera
+            camera.center, camera.zoom = tuple((size - 1) / 2), min(self.viewer.canvas.size / size)
+            self._whole = self._get_camera()
 
     def look_at(self, point: tuple[float, float], width: float) -> None:
         """Centre on a point of the signal, with about ``width`` of its pixels in view."""
@@ -221,6 +223,7 @@ class Canvas:
         camera.center, camera.zoom = point, min(self.viewer.canvas.size) / width
 
     def _get_camera(self) -> tuple[object, ...]:
+        """The zoom is left out, since napari changes that with the size of the canvas."""
         return tuple(np.round(self.viewer.scene.camera.center[-2:], 1))
 
     def _keep_whole(self) -> None:

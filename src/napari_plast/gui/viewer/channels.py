@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_plast.arrays import Image
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.viewer.canvas import KEPT, Canvas, is_ours
-from napari_plast.gui.viewer.colours import choose_looks
+from napari_plast.gui.viewer.colours import choose_looks, guess_looks
 from napari_plast.gui.viewer.planes import LazyPlanes
 from napari_plast.gui.wording import name_channel
 from napari_plast.model import Role
@@ -102,7 +102,8 @@ class Channels(QObject):
         """Show single planes whose roles are not known yet, by their names."""
         self.clear()
         largest = max(image.shape for image in images.values())
-        for name, look in choose_looks({name: name for name in images}).items():
+        for place, look in guess_looks(names := list(images)).items():
+            name = names[place]
             image, role = images[name], f"preview: {name}"
             if name == Role.MASK:
                 layer = self._canvas.show_labels(role, image, (0, 0), KEPT)

@@ -1,9 +1,10 @@
 """The colour of each channel, from its name and its role."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from napari_plast.io.screen.channels.roles import ChannelName, read_role
 from napari_plast.model import Role
 
 # Red light is shown as magenta, which everybody can tell from green.
@@ -35,3 +36,13 @@ def choose_looks(names: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         else {"colormap": colours[key], "blending": "additive"}
         for key in sorted(names, key=lambda key: (key != Role.CELL, key == Role.SIGNAL))
     }
+
+
+def guess_looks(names: Sequence[str]) -> dict[int, dict[str, Any]]:
+    """Give the same for channels of which only the names are known, by their places."""
+    places: dict[str, int] = {}
+    for place, name in enumerate(names):
+        role = (read_role(ChannelName(name=name)) or [""])[0]
+        places[role if role and role not in places else str(place)] = place
+    looks = choose_looks({key: names[place] for key, place in places.items()})
+    return {places[key]: look for key, look in looks.items()}

@@ -96,6 +96,10 @@ class MaskPlaces:
             if alias and len({key for key, _ in places}) == 1:
                 key, time = next(iter(places))
                 return key, time if len(places) == 1 else None, marked
+        # A file that is called only "mask" can be of nothing but a folder's only field.
+        if not _fold(rest) and len(self._ids) == 1:
+            key, _ = min(next(iter(self._ids.values())))
+            return key, None, word
         return "", None, word
 
 

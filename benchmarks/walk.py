@@ -85,6 +85,8 @@ class Walk:
             while len(self.done) < count:
                 (action,) = self.random.choices(list(weights), list(weights.values()))
                 action()
+                if len(self.done) % 100 == 0:
+                    print(f"{len(self.done)} actions, {time.process_time():.0f} s", flush=True)
                 command = self.bench.command
                 if command.is_running and self.random.random() > _SHARE_OF_RUNS_LEFT_TO_END:
                     command.cancel()
@@ -238,6 +240,7 @@ class Walk:
 
     def _note(self, fault: str) -> None:
         self.faults.append(f"At action {len(self.done)}, after {self.done[-8:]}:\n{fault}")
+        print(self.faults[-1], flush=True)
 
     @contextmanager
     def _watching(self, scratch: Path) -> Iterator[None]:
@@ -280,7 +283,7 @@ def main(count: int = 2000, seed: int = 0) -> int:
         walk = Walk(viewer, [demo, screen / "project"], sorted(files), seed)
         walk.go(count, scratch)
         viewer.close()
-    print(*walk.faults, dict(Counter(one.split()[0] for one in walk.done)), sep="\n")
+    print(dict(Counter(one.split()[0] for one in walk.done)))
     print(f"{len(walk.done)} actions, {walk.checked} deletions checked, {len(walk.faults)} faults")
     return bool(walk.faults)
 

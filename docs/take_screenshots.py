@@ -1,4 +1,4 @@
-"""Take the tutorial's pictures of a simulated screen: ``python docs/take_screenshots.py``.
+"""Take the tutorial's pictures of the demo: ``python docs/take_screenshots.py``.
 
 With a project and a folder as arguments, take every tab in both themes there instead.
 """
@@ -12,25 +12,18 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.gui.launch import open_docks
+from napari_plast.project.demo import run_demo
 
 IMAGES = Path(__file__).with_name("images")
-FOR_DOCS = ("Screen", "Steps", "Fields", "Results", "Compartments", "Map")
-COMPARTMENTS = ("nucleus", "cell periphery", "mitochondrion", "nucleolus", "ER", "bud neck")
-
-
-def make_project(folder: Path) -> Path:
-    design = ScreenDesign(
-        proteins=24, compartments=COMPARTMENTS, shape=(320, 320), cells=16, mixed=0
-    )
-    simulate_screen(folder, design)
-    project = Project.run(folder / "images", folder / "images-plast", workers=1)
-    labels = {"signal": "GFP", "nucleus": "DNA", "cell": "DIC"}
-    project.set_pixel_size(0.15)
-    panel = project.figures.cells("SIM001", "SIM002", "SIM003", count=2, labels=labels)
-    panel.savefig(IMAGES / "panel.png", dpi=150)
-    return project.path
+# For each tab: its picture's name, and the field on view.
+FOR_DOCS = {
+    "Images": ("images", "Spots_drug_day1"),
+    "Steps": ("steps", "Spots_drug_day1"),
+    "Outlines": ("outlines", "Mover_drug_day1"),
+    "Where is it?": ("where", "Mover_drug_day1"),
+    "Did it move?": ("compare", "Mover_drug_day1"),
+}
 
 
 def settle(bench: Any) -> None:
@@ -42,34 +35,30 @@ def settle(bench: Any) -> None:
         quiet_since = time.monotonic() if was_busy or bench.is_busy else quiet_since
 
 
-def photograph(viewer: Any, folder: Path, is_for_docs: bool) -> None:
-    docks = open_docks(viewer)
-    bench = docks["Search"].bench
-    bench.select([bench.queries.fit.profiles.proteins[:3][-1]])
-    for name, dock in docks.items():
-        dock.bring_forward()
-        for number in range(dock.tabs.count()):
-            tab = dock.tabs.tabText(number)
-            if tab in FOR_DOCS or not is_for_docs:
-                dock.tabs.setCurrentIndex(number)
-                settle(bench)
-                if tab == "Steps":
-                    dock.steps.rows["segmentation"].click()
-                docks["Explore"].where.compartments.overlay.setChecked(tab == "Compartments")
-                settle(bench)
-                file = tab.lower() if is_for_docs else f"{viewer.theme}-{name}-{number}"
-                viewer.screenshot(str(folder / f"{file}.png"), canvas_only=False, flash=False)
-
-
 def main(project: Path, folder: Path, is_for_docs: bool) -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
-    bench = open_docks(viewer)["Pipeline"].bench
+    docks = open_docks(viewer)
+    bench = docks["Pipeline"].bench
     bench.open(project)
     settle(bench)
+    tabs = [(dock, tab) for dock in docks.values() for tab in dock.pages if tab.can()]
     for theme in ("dark",) if is_for_docs else ("dark", "light"):
         viewer.theme = theme
-        photograph(viewer, folder, is_for_docs)
+        for number, (dock, tab) in enumerate(tabs):
+            name, field = FOR_DOCS.get(tab.title, ("", ""))
+            if not is_for_docs:
+                name = f"{theme}-{number}"
+            elif name:
+                bench.show_field(field)
+            else:
+                continue
+            dock.bring_forward(tab.panel)
+            settle(bench)
+            if tab.title == "Steps":
+                dock.steps.rows["alignment"].click()
+                settle(bench)
+            viewer.screenshot(str(folder / f"{name}.png"), canvas_only=False, flash=False)
     viewer.close()
 
 
@@ -78,4 +67,7 @@ if __name__ == "__main__":
         main(Path(sys.argv[1]), Path(sys.argv[2]), False)
     else:
         with TemporaryDirectory() as scratch:
-            main(make_project(Path(scratch)), IMAGES, True)
+            demo = run_demo(Path(scratch), lambda *_: None)
+            panel = demo.figures.cells("Mover", count=3)
+            panel.savefig(IMAGES / "panel.png", dpi=150)
+            main(demo.path, IMAGES, True)

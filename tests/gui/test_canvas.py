@@ -94,7 +94,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     viewer.dims.set_current_step(0, 4)
     movie = tifffile.imread(demo / "images/Pulse_drug_day1_GFP.tif")
     assert np.array_equal(stack_on_view(window), movie[4])
-    assert "Frame 5 of 6, at 16 min" in overlay.text
+    assert "Frame 4, at 16 min" in overlay.text
     assert not window.layer("outlines").visible
     window.settle()
     assert (bench.on_view.id, window.layer("outlines").visible) == ("Pulse_drug_day1#t0005", True)

@@ -38,6 +38,8 @@ from napari_plast.gui.wording import DEMO_HINTS
 from napari_plast.project.demo import MANIFEST
 
 _NARROWEST_WINDOW = 1366
+# So many letters fit on a button beside the message.
+_SHORT_CHOICE = 12
 # On a dark background, and on a light one.
 _TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
 
@@ -82,8 +84,11 @@ class Dock(Panel):
         self.add(self.guide)
         self.add(self.tabs, stretch=1)
         self.tabs.currentChanged.connect(self._show_guide)
-        self.add(self.messages)
-        self.add(self.choices)
+        self._remarks = QHBoxLayout()
+        self._remarks.addWidget(self.messages)
+        self._remarks.addWidget(self.choices)
+        self.choices.setMinimumWidth(100)
+        self.column.addLayout(self._remarks)
         self.add(self.progress, self.cancel)
         self.footer.addWidget(self._conditions, 3)
         self.footer.addWidget(self.more, 1)
@@ -263,6 +268,9 @@ class Dock(Panel):
         speaks = next((dock for dock in self.bench.docks if dock.is_in_front), self) is self
         self.messages.setVisible(speaks and bool(self.messages.toPlainText()))
         self.choices.offer(self.bench.choices if speaks else {})
+        is_short = len("".join(self.bench.choices)) < _SHORT_CHOICE and len(self.bench.choices) < 2
+        ways = QHBoxLayout.Direction
+        self._remarks.setDirection(ways.LeftToRight if is_short else ways.TopToBottom)
 
     def _show_conditions(self) -> None:
         conditions = self.bench.conditions

@@ -99,9 +99,7 @@ class Runs(QObject):
             if bench.on_view.id in set(bench.fields["field"]):
                 bench.show_field(bench.on_view.id)
             if was_run:
-                bench.say(
-                    _sum_up(bench), {"What was left out or decided?": bench.notes_wanted.emit}
-                )
+                bench.say(_sum_up(bench), {"Run notes": bench.notes_wanted.emit})
             if bench.queries is not None and not had_results:
                 bench.first_results.emit()
 
@@ -118,7 +116,9 @@ def _sum_up(bench: Workbench) -> str:
     assert bench.experiment is not None
     fields = bench.fields
     failed = int(fields["error"].ne("").sum())
-    cells = f"{count(int(fields['cells'].sum()), 'cell')} in " if bench.has_outlines else ""
+    # A movie has the same cells in every frame.
+    has_cells = bench.has_outlines and "position" not in fields
+    cells = f"{count(int(fields['cells'].sum()), 'cell')} in " if has_cells else ""
     said = [f"Done: {cells}{count(len(fields) - failed, 'field')}."]
     if failed:
         said.append(f"{count(failed, 'field')} could not be measured.")

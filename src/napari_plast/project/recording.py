@@ -29,7 +29,7 @@ class Recording:
     Attributes
     ----------
     frames
-        The id and the time in seconds of each frame of its movie; for a still image, its own.
+        The number and the seconds of each frame of its movie, by id; for a still image, its own.
     find_field
         Gives the field that has one of those ids.
     """
@@ -37,7 +37,7 @@ class Recording:
     field: Field
     images: FieldImages
     read: ReadSettings
-    frames: Mapping[str, float | None]
+    frames: Mapping[str, tuple[int, float | None]]
     find_field: Callable[[str], Field]
     shifts: Shifts = Shifts()  # noqa: RUF009 - it is frozen
     pixel_size: float | None = None
@@ -80,8 +80,8 @@ class Recording:
         """Say which frame and plane these are, and which planes were measured."""
         lines = []
         if len(self.frames) > 1:
-            time = _word_time(self.frames[self.ids[frame]])
-            lines.append(f"Frame {frame + 1} of {len(self.frames)}{time}")
+            number, seconds = self.frames[self.ids[frame]]
+            lines.append(f"Frame {number}{_word_time(seconds)}")
         if shows_maximum and plane == AS_MEASURED:
             lines.append("The maximum of all planes")
         elif self.depth:
@@ -123,7 +123,7 @@ def read_recording(screen: Screen, field: Field, read: ReadSettings) -> Recordin
     movie = [one for one in screen.fields if field.position and one.position == field.position]
     by_number = {one.frame: one for one in (*movie, field)}
     frames = {one.id: one for _, one in sorted(by_number.items())}
-    times = {name: one.seconds for name, one in frames.items()}
+    times = {name: (one.frame, one.seconds) for name, one in frames.items()}
     return Recording(field, read_field(field, read), read, times, frames.__getitem__)
 
 
@@ -141,7 +141,7 @@ def recall_recording(project: "ProjectView", view: "FieldView") -> Recording:
         field,
         view.prepared.raw,
         view.folder.settings.read,
-        {one.id: one.seconds for one in frames},
+        {one.id: (one.frame, one.seconds) for one in frames},
         store.read_field,
         view.prepared.shifts,
         size.microns if size else None,

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QFormLayout, QLineEdit
 
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
+from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.saving import ask_and_write_table
 from napari_plast.gui.widgets.search_menu import MeasureMenu, name_measure
 from napari_plast.gui.widgets.stage import StagedPanel
@@ -43,33 +43,36 @@ class ComparePanel(StagedPanel):
         )
         boxes = self.measure, self.protein, self.reference, self.cells, self.pairing
         titles = "Measure", "Protein", "Reference", "Cells", "Replicates"
-        form = QFormLayout()
+        form, rarer = QFormLayout(), QFormLayout()
         for title, box in zip(titles, boxes, strict=True):
             box.setMaxVisibleItems(24)
             box.activated.connect(self.invalidate)
-            form.addRow(title, box)
+            (form if box in boxes[:3] else rarer).addRow(title, box)
         self.colours, self.italic = QLineEdit(), QLineEdit()
         self.colours.setPlaceholderText("Of the replicates, as teal, orange")
         self.italic.setPlaceholderText("Words, besides ste5Δ and such")
         for title, line in (("Colours", self.colours), ("In italics", self.italic)):
             line.editingFinished.connect(self._draw)
-            form.addRow(title, line)
+            rarer.addRow(title, line)
         self.reported = QCheckBox("Put this in the report and the Methods")
         self.reported.setToolTip("They test and describe only the comparisons that you tick.")
         self.reported.clicked.connect(self._report)
         self._asked: tuple[object, Callable[[], Comparison]] | None = None
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.result, self.notes, self.table = make_label(), make_label(), Table()
+        for one in (form, rarer):
+            one.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.result, self.notes, self.table = make_label(), make_note(), Table()
         self.saves = {
             part: self.button(text, partial(self._save_table, part))
             for part, text in (("table", "Save table…"), ("cells", "Save each cell's value…"))
         }
+        self.table.setMinimumHeight(130)
         self.column.addLayout(form)
+        self.add_fold("Cells, pairing and colours").column.addLayout(rarer)
         self.add(self.result)
         self.add(self.table, stretch=1)
-        self.add(self.notes)
         self.add(self.reported)
         self.add(*self.saves.values())
+        self.add(self.notes)
         self.comparison: Comparison | None = None
         self.drawn: SuperPlot | None = None
         self.zoom.directions = "y"
@@ -184,7 +187,7 @@ class ComparePanel(StagedPanel):
         self._draw()
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
         self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *_SHOWN]))
-        self.notes.setText(" ".join([*table.attrs["notes"], *self._describe_choice(table)]))
+        self.notes.setText("\n".join([*table.attrs["notes"], *self._describe_choice(table)]))
         self.shared.setChecked(table["condition"].nunique() > 1)
         self._show_cells(table["p"].fillna(2).idxmin())
 

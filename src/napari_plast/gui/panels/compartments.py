@@ -17,6 +17,7 @@ from napari_plast.gui.wording import NEEDS_CATALOG, WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
 from napari_plast.patterns.calling import Location
 from napari_plast.patterns.compartments import BUILT_IN, CATALOG
+from napari_plast.phrases import count
 from napari_plast.profiles.trust import count_cell_shares
 from napari_plast.project.project import Project
 from napari_plast.report.figures import plan_z_scores
@@ -216,7 +217,7 @@ def _describe_location(name: str, location: Location, place: _Place | None = Non
     said = f"{name}: {location.call}" if location.call else f"{name}. {describe_call(location)}"
     if location.call and location.call == location.compartment:
         said += f", with confidence {location.confidence:.2f}"
-    said += f". From {len(location.cells):,} cells."
+    said += f". From {count(len(location.cells), 'cell')}."
     plot = Plot(name, lambda axes, theme: draw_location(axes, location, theme))
     return _Answer(name, BUILT_IN, said, plot, location.cells, place)
 

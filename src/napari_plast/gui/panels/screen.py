@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _MOST_ADVICE = 3
 _NO_OUTLINES = (
-    "Such outlines depend on the protein's pattern. Without them, fields are measured whole."
+    "Yeast is found without this. Tick it for other cells, if the protein shows their edges."
 )
 _CHOOSE_ROLES = (
     "Choose “Protein” below the picture of the tagged protein, then the other channels' roles."

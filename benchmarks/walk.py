@@ -4,6 +4,7 @@ It presses whatever can be pressed, edits outlines and opens files and projects,
 waiting for the window. Nothing may raise, and no body that it deleted may come back.
 """
 
+import gc
 import logging
 import random
 import sys
@@ -281,6 +282,8 @@ def main(count: int = 2000, seed: int = 0) -> int:
         viewer = napari.Viewer()
         viewer.window.resize(1366, 768)
         walk = Walk(viewer, [demo, screen / "project"], sorted(files), seed)
+        # napari collects all garbage whenever a layer is removed.
+        gc.freeze()
         walk.go(count, scratch)
         viewer.close()
     print(dict(Counter(one.split()[0] for one in walk.done)))

@@ -205,7 +205,7 @@ def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project
     assert tools.checked.isChecked()
     window.key(Qt.Key.Key_N)
     assert on_view.id != field
-    assert "Doubtful cell 1 of" in window.pipeline.messages.toPlainText()
+    assert "Unsure outline 1 of" in window.pipeline.messages.toPlainText()
     close = window.viewer.scene.camera.zoom
     window.key(Qt.Key.Key_PageDown)
     assert window.viewer.scene.camera.zoom < close

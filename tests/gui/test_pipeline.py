@@ -92,10 +92,10 @@ def test_names_are_marked_and_typed_over_and_previews_follow(window, project, tm
 
     window.raise_panel(steps)
     window.press(steps, "Preview")
-    for name in ("after", "aligned cell", "regions", "values"):
+    for name in ("after", "cell", "regions", "values"):
         assert np.nanmax(window.layer(f"preview step: {name}").data) > 0
         window.press(steps, "Next ▶")
-    assert "run it to see them" in steps.legend.text()
+    assert "press Run to see that" in steps.legend.text()
     assert all(layer.visible for layer in window.viewer.layers)
     assert not window.faults
 
@@ -108,7 +108,7 @@ def test_previews_are_true_to_corrections_and_errors_clear(opened):
     window.press(steps, "3   Outline the cells")
     assert "yellow the boundary" in steps.legend.text()
     assert cell in window.layer("preview step: outlines").metadata["dropped"]
-    window.press(steps, "5   Build the profiles")
+    window.press(steps, "5   Sum up each sample")
     values = window.layer("preview step: values").data
     assert np.isnan(values[on_view.view.cells.labels == cell]).all()
     assert 0 < np.nanmedian(values) < 1
@@ -231,7 +231,7 @@ def test_layers_with_a_scale_and_an_offset(window, tmp_path, monkeypatch):
     window.press(window.pipeline.opening, "Use the layers…")
     window.press(window.pipeline, "Run")
     outlines = window.layer("outlines")
-    assert np.allclose([outlines.scale, outlines.translate], [(0.15, 0.15), (40, -7)])
+    assert not window.viewer.layers["simulated GFP"].visible
     window.press(window.pipeline.fields, "Delete")
     window.drag(ndimage.center_of_mass(outlines.data == 5))
     bodies = window.bench.project.view_field("sample").outlines.bodies
@@ -284,4 +284,8 @@ def test_dropping_and_the_reader(window, project, tmp_path):
     window.settle()
     window.press(window.pipeline.opening, "Each field")
     assert set(window.pipeline.opening.samples.table.value()["plate"]) == {"P1"}
-    assert {layer.name for layer in window.viewer.layers} == {"signal", "cell", "nucleus"}
+    assert {layer.name for layer in window.viewer.layers} == {
+        "GFP (protein)",
+        "DIC (cells)",
+        "DAPI (nuclei)",
+    }

@@ -169,7 +169,7 @@ def test_a_preview_is_of_the_field_on_view_whichever_folder_is_chosen(window, bo
         window.press(steps, "1   Remove the background")
         shown = window.layer("preview step: before").data
         assert np.array_equal(shown, window.layer("signal").data)
-        window.press(steps, "5   Build the profiles")
+        window.press(steps, "5   Sum up each sample")
         assert np.nanmax(window.layer("preview step: values").data) > 0
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -143,3 +145,24 @@ def test_no_cell_is_made_of_noise():
     y, x = np.ogrid[:200, :200]
     faint = noise + np.float32(8) * (np.hypot(y - 100, x - 100) < 12)
     assert edits.find_missed_body(labels, None, (100, 100), 30, [noise, faint]).sum() > 400
+
+
+def test_a_bud_that_the_network_cannot_see_is_added_at_its_own_size(monkeypatch):
+    y, x = np.indices((120, 120))
+    wall = np.exp(-((np.hypot(y - 60, x - 63) - 10) ** 2) / 3)
+    cell = np.random.default_rng(0).normal(1000 - 300 * wall, 5).astype(np.float32)
+    nothing = SimpleNamespace(bodies=0)
+    monkeypatch.setattr(edits, "segment_with_network", lambda *_: nothing)
+    body = edits.find_missed_body(np.zeros(cell.shape, np.int32), cell, (61, 60), 42)
+    assert body.sum() == pytest.approx(np.pi * 10**2, rel=0.2)
+    assert x[body].mean() == pytest.approx(63, abs=1)
+
+
+def test_a_closed_loop_is_filled_around_other_cells_and_an_open_one_is_not():
+    labels = np.zeros((12, 12), np.int32)
+    labels[1:10, 1:10] = 3
+    labels[2:9, 2:9] = 0
+    labels[4, 4] = 7
+    assert np.bincount(edits.fill_loop(labels, 3).ravel())[[3, 7]].tolist() == [80, 1]
+    labels[5, 1] = 0
+    assert np.array_equal(edits.fill_loop(labels, 3), labels)

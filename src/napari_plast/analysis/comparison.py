@@ -398,7 +398,7 @@ def _explain(
             "nuclear_ratio": "they show no nucleus, or no cytoplasm around it",
             "bud_ratio": "they have no bud",
         }
-        why = lacks.get(measure.name, "they are too faint or too small for this measure")
+        why = lacks.get(measure.name, "they are too faint, too small or lack a channel for it")
         why = "no pattern shows in them" if measure.kind == "share" else why
         notes.append(f"{lacking:,} of {len(values):,} cells are left out, since {why}.")
     if (pairs := sorted({name for row in rows.values() for name in row.pairs})) and not paired:

@@ -64,6 +64,8 @@ class Dock(Panel):
         self.setMinimumWidth(410)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.tabs, self.progress, self.messages = QTabWidget(), QProgressBar(), Messages()
+        # Five questions must fit side by side.
+        self.tabs.setStyleSheet("QTabBar::tab { font-size: 11px; padding: 4px 3px }")
         self.choices, self.condition, self.export = Choices(bench), Menu(), ExportButton(bench)
         self.condition.setToolTip("Work within one condition, or across all of them.")
         self.cancel = self.button(

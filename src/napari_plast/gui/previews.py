@@ -17,6 +17,7 @@ from napari_plast.imaging.cells import Region
 from napari_plast.model import Role
 from napari_plast.project.previewing import find_stale_steps, preview_field
 from napari_plast.project.recipe import Recipe
+from napari_plast.project.recording import list_names
 
 if TYPE_CHECKING:
     from napari_plast.gui.workbench import Workbench
@@ -151,7 +152,7 @@ class Previews(QObject):
     def _show_alignment(self, view: "FieldView") -> str:
         assert view.field is not None
         planes, shifts = view.prepared.corrected.planes, view.prepared.shifts
-        names = {one.key: one.name for one in view.field.channels if one.key in planes}
+        names = list_names(view.field, view.prepared.raw)
         self._movable = {key: name_channel(key, name) for key, name in names.items()}
         for key, look in choose_looks(names).items():
             image = view.prepared.raw.planes[key] if key == Role.CELL else planes[key]

@@ -11,6 +11,7 @@ from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, FieldImages, Role, Screen
+from napari_plast.project.outputs.channel_names import name_channels
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.settings.inputs import ReadSettings
 
@@ -114,6 +115,12 @@ class Recording:
             ).planes
 
         return read
+
+
+def list_names(field: Field, images: FieldImages) -> dict[str, str]:
+    """Give the name of each of a field's channels that was read, by its key. It may be empty."""
+    told = name_channels([field])
+    return {c.key: told.get(c.key, c.name) for c in field.channels if c.key in images.planes}
 
 
 def read_recording(screen: Screen, field: Field, read: ReadSettings) -> Recording:

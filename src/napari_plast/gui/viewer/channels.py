@@ -14,7 +14,7 @@ from napari_plast.gui.viewer.colours import choose_looks, guess_looks
 from napari_plast.gui.viewer.planes import LazyPlanes
 from napari_plast.gui.wording import name_channel
 from napari_plast.model import Role
-from napari_plast.project.recording import AS_MEASURED, Recording
+from napari_plast.project.recording import AS_MEASURED, Recording, list_names
 
 _REST_MS = 200
 
@@ -75,7 +75,7 @@ class Channels(QObject):
         is_same_movie = before is not None and before.ids[1:] and before.ids == recording.ids
         keeps_contrast = bool(before and is_same_movie and before.read == recording.read)
         self.recording, self._maxima = recording, {}
-        names = {one.key: one.name for one in recording.field.channels if one.key in planes}
+        names = list_names(recording.field, recording.images)
         for key, look in choose_looks(names).items():
             own = axes if "frame" in axes or key in recording.images.volumes else {}
             shape, read = (*own.values(), *planes[key].shape), partial(self._read, recording, key)

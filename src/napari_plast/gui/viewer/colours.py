@@ -11,11 +11,11 @@ from napari_plast.model import Role
 _BY_NAME = {
     "green": "gfp|fitc|neon|mng|green|488",
     "magenta": "rfp|cherry|mch|scarlet|ruby|kate|tomato|tritc|cy3|red|fm4|56[18]|594",
-    "bop blue": "dapi|hoechst|bfp|blue|405",
+    "blue": "dapi|hoechst|bfp|blue|405",
     "cyan": "cfp|turquoise|cyan",
     "yellow": "yfp|venus|citrine|yellow",
 }
-_SPARE = ("green", "magenta", "cyan", "yellow", "bop blue", "bop orange")
+_SPARE = ("green", "magenta", "cyan", "yellow", "blue", "bop orange")
 _TRANSMITTED = {"colormap": "gray", "gamma": 1.6, "opacity": 0.6}
 
 
@@ -28,7 +28,7 @@ def choose_looks(names: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         if (colour := next(own, None)) and colour not in colours.values():
             colours[key] = colour
     for key in glowing:
-        spare = ("bop blue", *_SPARE) if key == Role.NUCLEUS else _SPARE
+        spare = ("blue", *_SPARE) if key == Role.NUCLEUS else _SPARE
         colours.setdefault(key, next((c for c in spare if c not in colours.values()), "gray"))
     return {
         key: _TRANSMITTED

@@ -81,6 +81,7 @@ class MeasureMenu(SearchMenu):
     def offer_measures(self, measures: Sequence[Measure]) -> None:
         """Offer these, and keep the choice if it is among them."""
         usual = [one for one in measures if _USUAL.match(one.name)]
+        usual.sort(key=lambda one: one.name != "nuclear_ratio")
         names = {one.name: name_measure(one) for one in (*usual, *measures)}
         self.offer(names, self.value(), len(usual) or FEW)
 

@@ -154,7 +154,8 @@ def _redraw(
         return outlines, bodies
     labels, bodies = outlines.bodies.copy(), dict(bodies)
     confidence, mended = dict(outlines.confidence), set()
-    labels[np.isin(labels, movie.body[plan.dirt])] = 0
+    for row in plan.dirt:
+        labels[labels == movie.body[row]] = 0
     odd = [bodies[track] for copy in plan.copies if (track := movie.track[copy.source]) in bodies]
     loose, free_id = [*odd, *movie.body[plan.brief]], int(movie.body[rows].max(initial=0)) + 1
     for copy in sorted(plan.copies, key=lambda copy: -movie.area[copy.source]):
@@ -174,15 +175,16 @@ def _redraw(
                 confidence.setdefault(body, float(movie.confidence[copy.source]))
     for row in plan.brief:
         mended |= _give_back_piece(movie, read, row, labels, bodies)
-    left = set(np.unique(labels[labels != outlines.bodies]).tolist())
-    lost = set(np.unique(outlines.bodies[labels != outlines.bodies]).tolist()) - left - {0}
-    gone = {body for body in lost if not (labels == body).any()}
+    ids, taken = np.unique(outlines.bodies[labels != outlines.bodies], return_counts=True)
+    areas = dict(zip(movie.body[rows].tolist(), movie.area[rows], strict=True))
+    lost = {body: part for body, part in zip(ids.tolist(), taken, strict=True) if body}
+    gone = {body for body, part in lost.items() if part == areas[body]} - mended
     return (
         replace(
             outlines,
             bodies=labels,
             confidence={body: value for body, value in confidence.items() if body not in gone},
-            mended=frozenset((mended | lost) - gone),
+            mended=frozenset((mended | lost.keys()) - gone),
         ),
         {track: body for track, body in bodies.items() if body not in gone},
     )
@@ -192,7 +194,7 @@ def _move_shape(
     movie: MovieBodies, labels: Labels, copy: _Copy
 ) -> tuple[tuple[slice, slice], Matrix]:
     """Give a window around a copy's place, wide enough for its neighbours, and its shape there."""
-    reach = 3 * movie.radius[copy.source] + 2 * movie.diameter
+    reach = 2 * movie.radius[copy.source] + 1.5 * movie.diameter
     window, there = (
         _find_window(centre, reach, labels.shape)
         for centre in (copy.centre, movie.centre[copy.source])
@@ -249,9 +251,10 @@ def _give_back_piece(
     bodies: dict[int, int],
 ) -> set[int]:
     """Join a brief body to the one that lies there both before and after, and give that one."""
-    frame, own = movie.frame[row], labels == movie.body[row]
+    window = _find_window(movie.centre[row], 3 * movie.radius[row] + 3, labels.shape)
+    frame, own = movie.frame[row], labels[window] == movie.body[row]
     seen, owners = movie.frame[movie.tracks[movie.track[row]]], set()
-    if not (pixels := np.argwhere(own)).size:
+    if not (pixels := np.argwhere(own) + [side.start for side in window]).size:
         return set()
     for other in (seen[0] - 1, seen[-1] + 1):
         shift = movie.drift[min(other, len(movie.drift) - 1)] - movie.drift[frame]
@@ -262,8 +265,7 @@ def _give_back_piece(
         owners.add(bodies.get(tracks[0], 0) if len(tracks) and 2 * counts.max() > len(there) else 0)
     if len(owners) > 1 or not (owner := owners.pop()):
         return set()
-    window = _find_window(movie.centre[row], 3 * movie.radius[row] + 3, labels.shape)
-    if not dilate(own[window], 2)[labels[window] == owner].any():
+    if not dilate(own, 2)[labels[window] == owner].any():
         return set()
     labels[window] = merge_labels(labels[window], owner, int(movie.body[row]))
     return {owner}

@@ -131,12 +131,12 @@ def process_together(
         _prepare_view(own, recipe, job.folder, job.field)
         for own, job in zip(images, jobs, strict=True)
     ]
+    if not any(job.feature_sets for job in jobs):
+        return list(map(_describe_outlines, views, jobs))
     views = [
         _outline_view(view, decode_outlines(job.automatic) if job.automatic else None)
         for view, job in zip(views, jobs, strict=True)
     ]
-    if not any(job.feature_sets for job in jobs):
-        return list(map(_describe_outlines, views, jobs))
     views = [view.with_correction(job.correction) for view, job in zip(views, jobs, strict=True)]
     return measure_views(views, jobs)
 
@@ -190,26 +190,34 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
     view = replace(view, pixels=digest_pixels(prepared.recorded, settings.read))
     if not view.recipe.has_cells:
         return view
-    typed, pixel_size = settings.segmentation.diameter, prepared.raw.spacing.pixel_size
+    automatic = automatic or _find_outlines(view)
     if view.recipe.seeks_in_signal:
-        from napari_plast.patterns.outlining import outline_signal
-
-        automatic = automatic or outline_signal(prepared.raw.signal, typed, pixel_size)
         own = automatic.diameter
-    elif prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
-        raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
     else:
-        automatic = automatic or outline_field(prepared, settings)
         # Where nothing else says what the magnification is, the cells themselves do.
-        own = None if typed or pixel_size else find_own_diameter(prepared, automatic)
+        is_known = settings.segmentation.diameter or prepared.raw.spacing.pixel_size
+        own = None if is_known else find_own_diameter(prepared, automatic)
     if own and own != prepared.diameter:
         prepared = _prepare(prepared.recorded, view.folder, view.field, own)
     return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
 
 
+def _find_outlines(view: FieldView) -> Outlines:
+    prepared, settings = view.prepared, _settle_organism(view.folder)
+    if view.recipe.seeks_in_signal:
+        from napari_plast.patterns.outlining import outline_signal
+
+        typed, pixel_size = settings.segmentation.diameter, prepared.raw.spacing.pixel_size
+        return outline_signal(prepared.raw.signal, typed, pixel_size)
+    if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
+        raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
+    return outline_field(prepared, settings)
+
+
 def _describe_outlines(view: FieldView, job: Job) -> FieldResult:
-    tiff = encode_outlines(view.automatic) if view.automatic else None
-    return FieldResult(job.field.id, job.key, job.outline_key, pixels=view.pixels, automatic=tiff)
+    pixels = digest_pixels(view.prepared.recorded, view.folder.settings.read)
+    tiff = encode_outlines(_find_outlines(view))
+    return FieldResult(job.field.id, job.key, job.outline_key, pixels=pixels, automatic=tiff)
 
 
 def _list_bodies(outlines: Outlines, shift: Shift) -> NDArray[np.void]:

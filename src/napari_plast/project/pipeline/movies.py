@@ -68,10 +68,7 @@ def mend_movies(
     for movie in movies:
         mended |= store.movies.read_mended(movie.key, movie.keys)
     waiting = [movie for movie in movies if not mended.keys() >= set(movie.keys)]
-    loaded = (
-        replace(movie, tiffs=[store.results.read_automatic(key) or b"" for key in movie.keys])
-        for movie in waiting
-    )
+    loaded = (replace(movie, tiffs=store.movies.read_found(movie.keys)) for movie in waiting)
     for done, ((movie_key, frames),) in enumerate(
         workers.map(_mend_each, loaded, len(waiting), _give_up, batch=1), 1
     ):

@@ -39,6 +39,13 @@ class MovieStore:
             found = db.execute("SELECT 1 FROM fields WHERE position != ''").fetchone()
         return (FIRST_FRAMES,) if found else ()
 
+    def read_found(self, keys: Sequence[str]) -> list[bytes]:
+        """Give the encoded outlines under some keys, all of which are stored."""
+        with self._database.reading() as db:
+            query = f"SELECT key, tiff FROM outlines WHERE key {AMONG}"
+            found = dict(db.execute(query, [json.dumps(keys)]))
+        return [found[key] for key in keys]
+
     def read_mended(self, movie_key: str, found: Collection[str]) -> dict[str, str]:
         """Give the key of the mended outlines for each key of those that were ``found``."""
         with self._database.reading() as db:

@@ -5,6 +5,7 @@ The real movies are read from ``../shared/data``. laptrack is scored too if it i
 
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -131,18 +132,45 @@ def run_colony(folder: Path, seed: int) -> tuple[int, int]:
     return score_mothers(pd.concat([one.truth for one in frames], ignore_index=True), tracks, 10)
 
 
+def time_frames(folder: Path) -> tuple[float, float]:
+    """Give the processor time for 100 frames over that for the same images as still fields.
+
+    The first ratio is of whole runs, and the second leaves out finding the diameter and shifts.
+    """
+    for kind in ("movie", "stills"):
+        (folder / kind).mkdir(parents=True)
+    for name, word in {"protein": "GFP", "brightfield": "DIC", "nucleus": "DAPI"}.items():
+        planes = tifffile.imread(DATA / f"movie-translocation/{name}.tif")
+        for at, plane in enumerate([*planes, *planes[::-1]] * 5, 1):
+            tifffile.imwrite(folder / f"movie/P_t{at:03}_{word}.tif", plane)
+            tifffile.imwrite(folder / f"stills/P_{at}_{word}.tif", plane)
+
+    def time_run(kind: str) -> tuple[float, float]:
+        shutil.rmtree(folder / "project", ignore_errors=True)
+        marks = [time.process_time()]
+
+        def mark(stage: str, done: int, total: int) -> None:
+            marks.extend([time.process_time()] if total else [])
+
+        Project.run(folder / kind, folder / "project", workers=1, progress=mark)
+        return time.process_time() - marks[0], time.process_time() - marks[1]
+
+    movie, stills = np.min([[time_run("movie"), time_run("stills")] for _ in range(3)], axis=0)
+    return tuple(movie / stills)
+
+
 def count_false_calls(summary: str, trials: int) -> float:
     """Give the share of P < 0.05 between two like samples of three cultures that differ.
 
     The traces are drawn as numbers: cultures, cells and frames each vary, and frames follow on.
     """
     rng, ratio, calls = np.random.default_rng(0), Measure("ratio", "ratio", "amount"), 0
-    samples, time = [Sample("P", "control"), Sample("P", "other")], np.arange(12)
+    samples, steps = [Sample("P", "control"), Sample("P", "other")], np.arange(12)
     for _ in range(trials):
         parts = []
         for culture in range(6):
             cells, (level, strength, pace) = rng.integers(15, 50), rng.lognormal(0, [0.1, 0.3, 0.2])
-            age = np.maximum(time - 2, 0) / (3 * pace * rng.lognormal(0, 0.2, (cells, 1)))
+            age = np.maximum(steps - 2, 0) / (3 * pace * rng.lognormal(0, 0.2, (cells, 1)))
             responds = rng.random((cells, 1)) < rng.beta(6, 4)
             noise = rng.normal(0, 0.15, (cells, 1)) + rng.normal(0, 0.03, (cells, 12)).cumsum(
                 axis=1
@@ -189,9 +217,14 @@ def main() -> None:
         table = run_movie(work / "c", **channels).movies.traces("nuclear_ratio").table
         print(f"movie-translocation: {table.value.round(2).tolist()}, {table.cells.min()}+ cells")
 
-        # The weights of the signs of a mother were fitted on the seeds below 10.
-        scores = [run_colony(work / f"colony{seed}", seed) for seed in range(10, 15)]
+        # The weights of the signs of a mother were settled on the seeds below 20.
+        scores = [run_colony(work / f"colony{seed}", seed) for seed in range(20, 30)]
         print("simulated colonies: {} of {} mothers".format(*np.sum(scores, axis=0)), scores)
+        print(
+            "a frame costs {:.2f} fields; {:.2f} without calibration".format(
+                *time_frames(work / "d")
+            )
+        )
     for summary in SUMMARIES:
         print(f"no true difference, {summary}: P < 0.05 in {count_false_calls(summary, 400):.1%}")
 

@@ -21,7 +21,18 @@ _SMALLEST_MOTHER = 0.4
 # A bud is judged by its first frames, up to this share of a typical cell's area.
 _YOUTH, _HALF_GROWN = 30, 0.5
 # Of the signs in `_score_mother`. They are rounded from a fit to simulated colonies.
-_WEIGHTS = (1.0, 0.7, 0.15, 0.7, -3.0, -1.5, -0.6)
+_WEIGHTS = {
+    "neck": 4.5,
+    "sunk": 2.0,
+    "single frames": 0.7,
+    "points away": 6.5,
+    "at a pole": 5.0,
+    "bobs": -7.0,
+    "slides": -14.0,
+    "she grows": -7.5,
+}
+# A bud has some mother, so even a poor one counts for more than none.
+_ANY_NEIGHBOUR = 6.0
 # A small body that comes alone and never grows has washed in.
 _FRAMES_TO_GROW, _LEAST_GROWTH, _SMALLEST_CELL = 5, 1.05, 0.25
 
@@ -76,7 +87,7 @@ def _may_be_bud(movie: MovieBodies, rows: Indices) -> bool:
 def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     """Weigh the signs that a track is a bud's mother; 0 if she cannot be.
 
-    A mother holds her bud by a wide neck, at one place on her outline. It grows straight away from
+    A mother holds her bud by a wide neck, at one place near a pole. It grows straight away from
     her, while she herself hardly grows.
     """
     typical, born = disc_area(movie.diameter), movie.frame[rows[0]]
@@ -94,16 +105,21 @@ def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     away = np.exp(1j * np.arctan2(*(movie.centre[own] - movie.centre[hers]).T))
     # Each one's elongation, as a complex number that is real where it points at the other.
     along, her_axis = (movie.elongation[one] / away**2 for one in (own, hers))
-    signs = (
-        np.minimum(neck / (2 * movie.radius[own]), 1.5).mean(),
-        (neck > 0).mean(),
-        (movie.linked[own] == hers).mean(),
-        along.real.mean(),
-        np.abs(her_axis - her_axis.mean()).mean(),
-        np.abs(np.angle(away * away.mean().conjugate())).mean(),
-        np.clip(np.log(movie.area[hers[-1]] / movie.area[hers[0]]), -0.1, 0.4),
-    )
-    return max(float(np.dot(_WEIGHTS, signs)), 0.01) if (neck > 0).mean() >= 0.5 else 0
+    apart = np.hypot(*(movie.centre[own] - movie.centre[hers]).T)
+    reach = movie.radius[hers] * (1 + her_axis.real / 2) + movie.radius[own] * (1 + along.real / 2)
+    sunk = np.clip((reach - apart) / movie.radius[own], -1, 1)
+    signs = {
+        "neck": np.minimum(neck / (2 * movie.radius[own]), 1.5).mean(),
+        "sunk": sunk.mean(),
+        "single frames": (movie.linked[own] == hers).mean(),
+        "points away": np.average(along.real, weights=movie.area[own] ** 2),
+        "at a pole": her_axis.real.mean(),
+        "bobs": sunk.std(),
+        "slides": np.abs(np.angle(away * away.mean().conjugate())).mean(),
+        "she grows": np.clip(np.log(movie.area[hers[-1]] / movie.area[hers[0]]), -0.1, 0.4),
+    }
+    score = _ANY_NEIGHBOUR + sum(_WEIGHTS[name] * sign for name, sign in signs.items())
+    return max(float(score), 0.01) if (neck > 0).mean() >= 0.5 else 0
 
 
 def _follow(movie: MovieBodies, track: int, mother: int) -> tuple[int, int]:

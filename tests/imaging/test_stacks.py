@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
@@ -147,6 +149,20 @@ def test_a_project_tells_which_planes_it_took(tmp_path):
     assert list(project.cells()["plane"]) == depths
     assert list(project.fields()["planes"]) == ["signal 2, 6"]
     assert "planes 2 to 6" in " ".join(project.summary())
+
+
+def test_a_cell_that_is_drawn_by_hand_is_measured_at_its_own_depth(tmp_path):
+    depths = [2] * 8 + [6]
+    write(tmp_path / "images", signal=photograph(6, depths), mask=CELLS % 9)
+    given = {"input": {"channels": {"signal": "signal"}}}
+    project = Project.run(tmp_path / "images", tmp_path / "project", given, workers=1)
+    before, view = project.cells(), project.view_field("ABC1")
+    drawn = project.save_outlines(view, replace(view.outlines, bodies=CELLS.astype(np.int32)))
+    project.remeasure("ABC1")
+    assert list(project.cells()["plane"]) == list(drawn.cells.table.plane) == depths
+    assert project.cells()["peak"][8] == pytest.approx(before["peak"].mean(), rel=0.03)
+    undone = project.save_outlines(drawn, None)
+    assert np.array_equal(undone.prepared.corrected.signal, view.prepared.corrected.signal)
 
 
 def test_a_border_changes_neither_the_planes_nor_the_ratios_of_real_cells(real_data, tmp_path):

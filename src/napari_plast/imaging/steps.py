@@ -145,11 +145,20 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
     return Outlines(found.bodies, nuclei, links, confidence=found.confidence)
 
 
-def refine_field(prepared: PreparedField, outlines: Outlines, settings: Settings) -> PreparedField:
-    """Use the outlines: take each cell's plane in a stack, and the background from outside them."""
-    if outlines.bodies.shape != prepared.raw.signal.shape or not outlines.bodies.any():
+def refine_field(
+    prepared: PreparedField, outlines: Outlines, settings: Settings, corrected: Labels | None = None
+) -> PreparedField:
+    """Use the outlines: take each cell's plane in a stack, and the background from outside them.
+
+    The user's ``corrected`` bodies choose their planes, but leave the background where it is.
+    """
+    focused = outlines.bodies if corrected is None else corrected
+    if not outlines.bodies.shape == focused.shape == prepared.raw.signal.shape:
         return prepared
-    prepared = _focus_on_cells(prepared, outlines.bodies, settings)
+    if focused.any():
+        prepared = _focus_on_cells(prepared, focused, settings)
+    if not outlines.bodies.any():
+        return prepared
     bodies, raw = move(outlines.bodies, prepared.shifts.cell), prepared.raw
     clear = find_clear_ground(bodies, raw.gaps.get(Role.SIGNAL), prepared.diameter)
     radius = settings.background.ball_radius * prepared.diameter
@@ -158,8 +167,8 @@ def refine_field(prepared: PreparedField, outlines: Outlines, settings: Settings
         for key, ball in prepared.backgrounds.items()
     }
     planes = {key: one.subtract_from(raw.planes[key]) for key, one in backgrounds.items()}
-    corrected = prepared.corrected.with_planes(**planes)
-    return replace(prepared, corrected=corrected, backgrounds=backgrounds)
+    lowered = prepared.corrected.with_planes(**planes)
+    return replace(prepared, corrected=lowered, backgrounds=backgrounds)
 
 
 def find_own_diameter(prepared: PreparedField, outlines: Outlines) -> float | None:

@@ -100,8 +100,17 @@ class FieldView:
         if any(one.pixels not in self.pixels.values() for one in correction.in_use.values()):
             raise PlastError("Its images have changed since they were read; try again.")
         outlines = apply_correction(self.automatic, correction, self.pixels, self.prepared.shifts)
-        cells = find_cells(self.prepared, outlines, self.folder.settings)
-        return replace(self, outlines=outlines, cells=cells, correction=correction)
+        prepared, settings = self.prepared, _settle_organism(self.folder)
+        is_stack = settings.read.z == "focus" and Role.SIGNAL in prepared.recorded.volumes
+        shown = self.outlines or self.automatic
+        if is_stack and not np.array_equal(outlines.bodies, shown.bodies):
+            # A cell that the user adds has often been missed because it lies at another depth.
+            prepared = _prepare(prepared.recorded, self.folder, self.field, prepared.diameter)
+            prepared = refine_field(prepared, self.automatic, settings, outlines.bodies)
+        cells = find_cells(prepared, outlines, settings)
+        return replace(
+            self, prepared=prepared, outlines=outlines, cells=cells, correction=correction
+        )
 
     def measure(self) -> Matrix:
         """Give a row of all features for each kept cell, or one for the whole field."""

@@ -1,5 +1,6 @@
 """A field is every channel, plane and frame recorded, and each folder is read its own way."""
 
+import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -263,6 +264,44 @@ def test_a_binned_signal_is_measured_in_the_pixels_that_it_is_enlarged_to():
         [7.07] * 4, rel=0.02
     )
     assert project.typical_cells("MSN2", 1)[0].pixel_size.microns == pytest.approx(0.1)
+
+
+def test_a_typed_diameter_is_scaled_for_an_added_folder_of_another_magnification():
+    for folder, zoom in (("coarse", 1), ("fine", 2)):
+        Path(folder).mkdir()
+        about = {"imagej": True, "resolution": (5 * zoom,) * 2, "metadata": {"unit": "um"}}
+        signal = np.random.default_rng(0).normal(200 + draw(2, 1, 1), 3)
+        for name, plane in (("GFP", signal), ("mask", (draw(2, 1, 1) > 0) * (DISC + 1))):
+            enlarged = plane.repeat(zoom, 0).repeat(zoom, 1).astype(np.uint16)
+            tifffile.imwrite(f"{folder}/MSN2_{name}.tif", enlarged, **about)
+    Project.run("coarse", "project", {"segmentation": {"diameter": 30}}, condition="a", workers=1)
+    project = Project.run("fine", "project", condition="b", add=True, workers=1)
+    assert list(project.fields()["diameter"]) == [30, 60]
+    project = Project.run("fine", "project", {"segmentation": {"diameter": 50}}, workers=1)
+    assert list(project.fields()["diameter"]) == [30, 50]
+
+
+def test_a_marker_that_was_away_during_a_correction_is_measured_when_it_is_back():
+    write_discs("discs")
+    marker = Path(shutil.copy("discs/MSN2_GFP.tif", "discs/MSN2_mCherry.tif"))
+    project = Project.run("discs", "project", workers=1)
+    marker.rename("away.tif")
+    project.correct("MSN2", replace(project.view_field("MSN2").outlines, verdicts={1: False}))
+    Path("away.tif").rename(marker)
+    cells = Project.run("discs", "project", workers=1).cells()
+    assert list(cells["marker_brightness"].notna()) == [False, True, True, True]
+
+
+def test_new_images_are_not_moved_by_the_shift_that_was_typed_for_the_project():
+    channels = ["GFP", "DIC", "DAPI"]
+    write_strains("aligned", channels)
+    shutil.copytree("aligned", "shifted")
+    for path in Path("shifted").glob("*DAPI.png"):
+        Image.fromarray(np.roll(Image.open(path), 9, axis=1)).save(path)
+    typed = {"alignment": {"shifts": "nucleus=0,-9"}, "profiles": {"method": "mean"}}
+    project = Project.run("shifted", "project", typed, workers=1)
+    own, other = (project.search_images(f, top=1)["dissimilarity"] for f in ("shifted", "aligned"))
+    assert list(other) == pytest.approx(list(own), abs=0.02)
 
 
 def test_an_entered_pixel_size_follows_its_pixels_and_is_missed_when_they_go():

@@ -13,7 +13,7 @@ from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
-from napari_plast.project.pipeline.calibrate import calibrate
+from napari_plast.project.pipeline.calibrate import calibrate, scale_typed_diameter
 from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.request import Request, place_request
@@ -71,11 +71,14 @@ def preview_field(
     own = find_folder(folders, source) if source else next(iter(folders), None)
     number = own.number if own else max((one.number + 1 for one in folders), default=0)
     earlier = known.folders if known else {}
-    first = next((one.calibration for n, one in earlier.items() if n < number), None)
+    chosen = {n: one for n, one in earlier.items() if n < number}
+    first = next(iter(chosen.values()), None)
+    settings = scale_typed_diameter(settings, screen.fields, first)
     last = earlier[number].calibration if number in earlier else None
     stamps = _Stamps(screen, source or Path())
-    calibration = calibrate(screen.fields, settings, stamps, Workers(), last, first)
-    chosen = {n: one for n, one in earlier.items() if n < number}
+    calibration = calibrate(
+        screen.fields, settings, stamps, Workers(), last, first and first.calibration
+    )
     chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     recipe = Recipe.choose({number: chosen[number]}, screen.fields)
     recipe = recipe.model_copy(update={"folders": chosen})

@@ -41,13 +41,27 @@ def choose_recipe(
     No folder's calibration depends on a later one, so adding a folder changes no other.
     """
     chosen: dict[int, FolderRecipe] = {}
-    for number, (settings, fields) in folders.items():
+    for number, (given, fields) in folders.items():
         last = known.folders[number].calibration if known and number in known.folders else None
-        first = next((one.calibration for one in chosen.values()), None)
-        calibration = calibrate(fields, settings, stamps, workers, last, first)
+        first = next(iter(chosen.values()), None)
+        settings = scale_typed_diameter(given, fields, first)
+        calibration = calibrate(
+            fields, settings, stamps, workers, last, first and first.calibration
+        )
         calibration = _align_markers(fields, settings, stamps, workers, calibration)
         chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     return Recipe.choose(chosen, [field for _, fields in folders.values() for field in fields])
+
+
+def scale_typed_diameter(
+    settings: Settings, fields: Iterable[Field], first: FolderRecipe | None
+) -> Settings:
+    """A diameter that was typed for the ``first`` folder is in its pixels, wherever it is used."""
+    typed = settings.segmentation.diameter
+    if first is None or not typed or typed != first.settings.segmentation.diameter:
+        return settings
+    scaled = first.calibration.get_diameter(_find_usual_pixel_size(fields))
+    return settings.with_changes("segmentation", diameter=scaled)
 
 
 def calibrate(
@@ -91,7 +105,7 @@ def calibrate(
     if known and known.key in (key, key_by_field):
         return known
     workers.expect(len(fields), load_steps)
-    # Workers that have started have loaded what this takes.
+    # A worker looks, since it has loaded the segmenters and this process need not.
     look = partial(recognise_fields, first=first) if is_guided else seek_yeast
     found, fields_read = workers.call(partial(look, settings, sized), _LOST)
     # A worker that cannot reach the files gives defaults, which must not outlast this run.
@@ -99,10 +113,8 @@ def calibrate(
     if not is_guided:
         return found
     settings = settings.with_organism(found.organism)
-    work, fallback = (
-        partial(align_fields, settings, found.diameter, False),
-        found.borrow_shifts(first),
-    )
+    work = partial(align_fields, settings, found.diameter, False)
+    fallback = found.borrow_shifts(first)
     shifts, notes = _find_shifts(work, aligned, sessions, settings, fallback, workers)
     found = found.with_shifts(fields, shifts)
     key = found.key and (key_by_field if found.other_shifts else key)

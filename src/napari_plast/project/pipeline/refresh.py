@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError, Remedy
@@ -67,11 +66,13 @@ def _make_result(
             )
         return carry_over(store, record, view, outline_key)
     keys = ResultKeys(view.recipe, record.folder)
-    # Images that changed since the run get a key that no run will make, or reuse.
-    changed = (*FileStamps(Path()).stamp(field), ("changed", ""))
-    outline_key = outline_key or keys.for_outlines(field, changed)
+    # The files are stamped as they are now: a marker's may have changed or left since the run.
+    roots = (one.root for one in store.folder.image_folders if one.number == record.folder)
+    stamps = FileStamps(next(roots, store.folder.path)).stamp(field)
+    # Other images than the run's get a key that no run will make, or reuse.
+    outline_key = outline_key or keys.for_outlines(field, (*stamps, ("changed", "")))
     key = keys.for_cells(outline_key, view.correction.key)
-    feature_keys = keys.for_features(field, record.stamps)
+    feature_keys = keys.for_features(field, stamps)
     job = Job(field, view.recipe.features.keys, record.folder, key, outline_key, feature_keys)
     return measure_views([view], [job])[0]
 

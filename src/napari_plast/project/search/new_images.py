@@ -10,6 +10,7 @@ import pandas as pd
 
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
+from napari_plast.imaging.outlines import Shifts
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import FieldImages, Role
 from napari_plast.parallel.workers import Workers
@@ -17,7 +18,7 @@ from napari_plast.project.pipeline.calibrate import calibrate, calibrate_images
 from napari_plast.project.pipeline.fit import gather_cells, profile_sample
 from napari_plast.project.pipeline.measure import ignore_progress, measure_unstored
 from napari_plast.project.pipeline.screen_summary import describe_reading
-from napari_plast.project.recipe import FolderRecipe, Recipe
+from napari_plast.project.recipe import Calibration, FolderRecipe, Recipe
 from napari_plast.project.search.queries import Queries, describe_signal
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.profiles import Fit, SampleProfile
@@ -59,7 +60,7 @@ def profile_folder(
     unused = _list_unused_channels(fit.recipe, [one.role for one in screen.fields[0].channels])
     fields = [field.without(unused) for field in screen.fields]
     with Workers() as workers:
-        calibration = _get_first(fit.recipe).calibration
+        calibration = _recall_calibration(fit.recipe)
         if fit.recipe.has_cells:
             calibration = calibrate(
                 fields, settings, defaultdict(tuple), workers, first=calibration
@@ -88,7 +89,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     recipe = fit.recipe
     roles = [role for role in Role if role in images.everything]
     images = images.with_planes(**_list_unused_channels(recipe, roles))
-    settings, calibration = _settings_for_new_images(recipe), _get_first(recipe).calibration
+    settings, calibration = _settings_for_new_images(recipe), _recall_calibration(recipe)
     if recipe.has_cells and not recipe.seeks_in_signal:
         calibration = calibrate_images(images, settings, calibration)
     recipe = recipe.with_folder(FolderRecipe(settings=settings, calibration=calibration))
@@ -101,13 +102,18 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     return fit.model.profile(gather_cells([field], recipe.features))
 
 
-def _get_first(recipe: Recipe) -> FolderRecipe:
-    return next(iter(recipe.folders.values()))
+def _recall_calibration(recipe: Recipe) -> Calibration:
+    """The first folder's, typed shifts included, for whatever new images leave open."""
+    first = next(iter(recipe.folders.values()))
+    found, typed = first.calibration.shifts or {"": Shifts()}, first.settings.alignment.shifts
+    shifts = {plate: own.with_shifts(typed) for plate, own in found.items()}
+    return first.calibration.model_copy(update={"shifts": shifts})
 
 
 def _settings_for_new_images(recipe: Recipe) -> Settings:
     """They show the project's organism, but may come from another microscope."""
     settings = recipe.settings.with_changes("segmentation", organism=recipe.organism)
+    settings = settings.with_changes("alignment", shifts={})
     if settings.segmentation.segmenter in ("auto", "network", "rods"):
         return settings.with_changes("segmentation", diameter=None)
     return settings

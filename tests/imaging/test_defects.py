@@ -196,6 +196,14 @@ def test_the_haze_of_a_colony_is_not_background():
     assert table.brightness == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.parametrize("every", [2, 6])
+def test_cells_that_have_no_outline_are_not_background(every):
+    labels = draw_discs([(y, x) for y in range(16, SIDE, 35) for x in range(16, SIDE, 35)])
+    light = ndimage.gaussian_filter(100.0 * (labels > 0), 1)
+    table = measure(FieldImages.of(shoot(light), mask=labels * (labels % every > 0)))[1]
+    assert table.brightness == pytest.approx(ndimage.mean(light, labels, table.cell), rel=0.04)
+
+
 CLIPPED = np.minimum(shoot(LIGHT * np.where(CELLS % 2, 30, 8)), 4095)
 SHADING = (1 + ((Y - 128) ** 2 + (X - 128) ** 2) / 80_000).astype(np.float32)
 PROCESSED = {

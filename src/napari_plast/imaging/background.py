@@ -98,18 +98,21 @@ def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float
 
     The gaps of a colony are filled with its own haze, into which a ball rises.
     """
+    side = min(image.shape[0] // clear.shape[0], image.shape[1] // clear.shape[1])
+    blocks, error = resize(shrink(image, side), clear.shape), np.float32(ball.noise / side)
+    # In a dense field, what lies farthest from the outlines is often a cell that has none.
+    highest = resize(ball.level, clear.shape)
+    clear = clear & (blocks <= highest + 4 * error)
     known = clear & resize_labels(ball.empty, clear.shape)
     if np.count_nonzero(known) < _LEAST_CLEAR_SHARE / 4 * known.size:
         return ball
-    side = min(image.shape[0] // clear.shape[0], image.shape[1] // clear.shape[1])
-    blocks = resize(shrink(image, side), clear.shape)
     level, scatter = extend_level(blocks, known, radius / side / 2), _measure_scatter(blocks)
     # A ball that a large colony has misled misses much of the empty ground.
     if np.count_nonzero(known) < 0.7 * np.count_nonzero(clear):
         known |= clear & erode(blocks < level + 3 * scatter, 1)
         level = extend_level(blocks, known, radius / side / 2)
-    # Where a fit goes astray, the background is still not brighter than the image.
-    level = np.minimum(level, blocks + np.float32(4 * scatter))
+    # Where a fit goes astray, the background is still not brighter than the image or the ball.
+    level = np.minimum(level, np.minimum(blocks + np.float32(4 * scatter), highest + error))
     return replace(ball, level=resize(level, image.shape))
 
 

@@ -47,7 +47,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 # Raise a step's number when its code or one of its defaults gives other results. Each feature
 # set has its own.
 VERSIONS = {
-    Step.BACKGROUND: 3,
+    Step.BACKGROUND: 4,
     Step.ALIGNMENT: 2,
     Step.SEGMENTATION: 2,
     Step.QUALITY: 4,

@@ -104,6 +104,18 @@ def test_one_folder_at_two_time_points_is_two_conditions():
     assert Project.run("moved", "project", workers=1).fields()["cells"].sum() == 7
 
 
+def test_an_option_for_a_folder_holds_at_both_of_its_time_points():
+    def list_peaks(project):
+        return list(project.cells().groupby("condition")["peak"].mean().round(-2))
+
+    Project.run("before", "project", choose(), condition="a", workers=1)
+    Project.run("before", "project", choose(time=2), condition="b", add=True, workers=1)
+    deeper, shallower = ({"read": {"z": z}} for z in (3, 2))
+    assert list_peaks(Project.run("before", "project", deeper, workers=1)) == [700, 1000]
+    only_first = Project.run("before", "project", shallower, condition="a", workers=1)
+    assert list_peaks(only_first) == [600, 1000]
+
+
 FOLDERS = st.sampled_from(["before", "after"])
 OPTIONS = [
     *(("signal", name) for name in ("GFP", "YFP")),

@@ -12,7 +12,7 @@ from napari_plast.model import Role
 from napari_plast.phrases import list_some
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.image_folders import ImageFolder, find_folder
-from napari_plast.settings import Settings
+from napari_plast.settings import FOLDER_OPTIONS, Settings
 
 
 class WouldDropResultsError(PlastError):
@@ -93,9 +93,24 @@ def place_request(
     named = replace(named, path=request.source, settings=request.settings, condition=condition)
     if same is None:
         return [*others, named], named
-    # A place that the project has twice moves as one.
-    moved = (replace(one, path=named.path) if one.path == same.path else one for one in others)
-    return [named if one.number == named.number else one for one in moved], named
+
+    def follow(one: ImageFolder) -> ImageFolder:
+        """A place that the project has twice moves as one, and changes as one unless told which."""
+        if one.path != same.path:
+            return one
+        if request.condition is None:
+            one = replace(one, settings=_change_alike(one.settings, same.settings, named.settings))
+        return replace(one, path=named.path)
+
+    return [named if one.number == named.number else follow(one) for one in others], named
+
+
+def _change_alike(own: Settings, before: Settings, after: Settings) -> Settings:
+    """Give ``own`` the new values of the options that it had in common with ``before``."""
+    for section in FOLDER_OPTIONS:
+        mine, old, new = (dict(getattr(one, section)) for one in (own, before, after))
+        own = own.with_changes(section, **{n: new[n] for n in mine if mine[n] == old[n]})
+    return own
 
 
 def _choose_prefix(others: Sequence[ImageFolder], source: Path) -> str:

@@ -31,6 +31,9 @@ from napari_plast.phrases import count, join_words, list_some
 
 _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "average", "reference_average", "effect", "effect_type", "low", "high", "p"]
+MATCHED = "matched in "
+"""In the note of a row whose images were brought to an equal footing."""
+
 _NOT_COMPARED = "not compared: "
 _FEWEST_PAIRS = 3
 # In SDs between cells. Measuring the same cells again on other pixels moves a sample this far.
@@ -340,7 +343,7 @@ def _test(
         if len(shared) < max(len(own.replicates), len(base.replicates)):
             row.notes.append(f"tested on the {len(shared)} replicates that both have")
     if match.matched:
-        row.notes.append(f"matched in {join_words(match.matched)}")
+        row.notes.append(f"{MATCHED}{join_words(match.matched)}")
 
 
 def _doubt_gaps(own: _Cells, base: _Cells) -> list[Doubt]:

@@ -12,10 +12,9 @@ from napari_plast.arrays import Vector
 Fields = Mapping[str, Vector]
 """A sample's fields, by column; NaN where one cannot tell.
 
-The columns are those of `napari_plast.imaging.footing.Footing`, the ``pixel_size``, the
-``diameter`` that a field was measured at, whether it ``is_stack`` and ``has_mask``,
- the ``noise`` of its
-background, and the typical ``width`` and ``brightness`` of its cells that are compared.
+The columns are those of `napari_plast.imaging.acquisition.Footing`; the ``pixel_size``; the
+``diameter`` that a field was measured at; whether it ``is_stack``, ``has_mask`` and ``is_shifted``;
+the ``noise`` of its background; and the typical ``width`` and ``brightness`` of its compared cells.
 """
 
 # Pixels, and cells, whose widths differ by less than these factors are taken to be alike.

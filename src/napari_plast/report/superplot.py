@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from napari_plast.analysis.comparison import Comparison, is_adjusted
+from napari_plast.analysis.comparison import MATCHED, Comparison, is_adjusted
 from napari_plast.arrays import Vector
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report.brackets import ROOMY, Bracket, arrange_brackets, draw_brackets
@@ -114,6 +114,9 @@ def draw_superplot(
     if len(table) < len(comparison.table):
         shown = f"{len(table)} of {len(comparison.table):,} samples"
         axes.set_xlabel(shown, color=theme.ink, size=SMALL + 1)
+    if table["note"].str.contains(MATCHED).any():
+        said = filter(None, [axes.get_xlabel(), "after matching the imaging"])
+        axes.set_xlabel(", ".join(said), color=theme.ink, size=SMALL + 1)
     return SuperPlot(axes, points)
 
 

@@ -186,8 +186,12 @@ def _match_scale(matching: Matching) -> bool:
         if is_other.any() or (zoom < 1).any():
             diameter = [common if changes else None for changes in is_other]
             matching.sides[at], is_done = side.degrade(zoom=zoom.tolist(), diameter=diameter), True
-            shift = matching.measure_shift(side, matching.sides[at])
-            matching.doubts.append(Doubt("scale differs", _INEXACT * shift))
+            binned = matching.sides[at]
+            shift = _INEXACT * matching.measure_shift(side, binned)
+            if (zoom < 1).any() and any(one["is_shifted"].any() for one in matching.fields):
+                # Channels are aligned by whole pixels, which are now too coarse to do it alike.
+                shift += matching.measure_shift(binned, binned.degrade(is_misaligned=True))
+            matching.doubts.append(Doubt("scale differs", shift))
     return is_done
 
 

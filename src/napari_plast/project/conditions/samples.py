@@ -36,7 +36,7 @@ _FEWEST_LOST, _SOME_SATURATED = 3, 0.1
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.0
 # Where a cell lies says nothing of it, and users know what they excluded.
 _HARMLESS = (Reason.EDGE, Reason.USER)
-_COLUMNS = (*Footing.model_fields, "diameter", "pixel_size", "is_stack", "has_mask")
+_COLUMNS = (*Footing.model_fields, "diameter", "pixel_size", "is_stack", "has_mask", "is_shifted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +169,7 @@ class ImagedSamples:
                     )
             about = about | {"diameter": taken.diameter, "pixel_size": size and size.microns}
             about["is_stack"] = Role.SIGNAL in taken.planes
+            about["is_shifted"] = bool(taken.shifts)
             about["has_mask"] = Role.MASK in dict(self._records[name].stamps)
             rows.append([about.get(column) for column in _COLUMNS])
         return dict(zip(_COLUMNS, np.array(rows, float).reshape(-1, len(_COLUMNS)).T, strict=True))

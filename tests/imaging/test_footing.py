@@ -93,6 +93,6 @@ def test_binning_and_stretching_keep_the_cells(field):
     assert list(cells.table.kept) == list(before.kept)
     assert cells.table.area.sum() == pytest.approx(before.area.sum() / 4, rel=0.03)
     assert np.median(cells.table.brightness / before.brightness) == pytest.approx(1, abs=0.05)
-    misaligned = degrade_field(*field, Degradation(is_misaligned=True), SETTINGS)[1]
-    assert misaligned.table.y == pytest.approx(before.y + 1)
+    misaligned = degrade_field(*field, Degradation(misaligned="cell"), SETTINGS)[1]
+    assert misaligned.table.x == pytest.approx(before.x + 1)
     assert degrade(field, stretch=2).elongation == pytest.approx(2, rel=0.15)

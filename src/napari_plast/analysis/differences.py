@@ -39,7 +39,8 @@ _OTHER_NOISE, _NOISE_STEP = 1.35, 1.05
 _OTHER_CROWDING = 0.1
 _OTHER_SHAPE = 1.25
 _OTHER_EXPOSURE, _OTHER_UNITS = 1.15, 3.0
-_MOSTLY_BLACK, _HARDLY_BLACK = 0.75, 0.35
+# Taking off a background's own level leaves half of it black, and no more.
+_MOSTLY_BLACK, _BLACKER = 0.6, 0.4
 _COMPRESSED = 0.85
 
 
@@ -209,7 +210,7 @@ def compare_exposures(first: Fields, second: Fields) -> float:
 def find_altered_contrast(first: Fields, second: Fields) -> str:
     """Say how one sample's values were changed beyond matching, and the other's not."""
     black = sorted(find_middle(one["black"]) for one in (first, second))
-    if black[1] >= _MOSTLY_BLACK and black[0] <= _HARDLY_BLACK:
+    if black[1] >= _MOSTLY_BLACK and black[1] - black[0] >= _BLACKER:
         return "one's background was cut off at black"
     # Light only adds noise. Less of it in the cells shows that bright values were compressed.
     gain = sorted(

@@ -29,8 +29,8 @@ class Degradation:
         Light that is added to every cell, in the signal's units, as its neighbours would add it.
     growth
         By how many pixels the outlines are widened, as if the cells were cut off their middle.
-    is_misaligned
-        Whether the outlines and the nuclei are laid one pixel off.
+    misaligned
+        The key of a channel that is laid one pixel off.
     is_flat
         Whether a stack's other planes are taken away.
     """
@@ -44,5 +44,5 @@ class Degradation:
     added: Noise = (0.0, 0.0)
     glow: float = 0.0
     growth: int = 0
-    is_misaligned: bool = False
+    misaligned: str = ""
     is_flat: bool = False

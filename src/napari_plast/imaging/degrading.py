@@ -40,9 +40,9 @@ def degrade_field(
         how.diameter or field.diameter * how.zoom,
         _scale_shifts(field.shifts, *factors),
     )
-    if how.is_misaligned:
-        (down, across), (row, column) = shifts.cell, shifts.nucleus
-        shifts = replace(shifts, cell=(down + 1, across), nucleus=(row, column + 1))
+    if how.misaligned:
+        row, column = shifts.get(how.misaligned)
+        shifts = shifts.with_shifts({how.misaligned: (row, column + 1)})
     # Without the stacks, no plane is chosen anew. In more noise they must be, and less well.
     refocuses = any(how.added) and field.focus is not None and not how.is_flat
     given = (

@@ -14,6 +14,7 @@ from napari_plast.analysis.doubts import Doubt
 from napari_plast.arrays import Indices, Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.imaging.degradation import Degradation, Noise
+from napari_plast.model import Role
 
 _SAME_DIAMETER = 1.03
 # Even what is simply matched may be off by this share of the correction.
@@ -190,7 +191,8 @@ def _match_scale(matching: Matching) -> bool:
             shift = _INEXACT * matching.measure_shift(side, binned)
             if (zoom < 1).any() and any(one["is_shifted"].any() for one in matching.fields):
                 # Channels are aligned by whole pixels, which are now too coarse to do it alike.
-                shift += matching.measure_shift(binned, binned.degrade(is_misaligned=True))
+                for key in (Role.CELL.value, Role.NUCLEUS.value):
+                    shift += matching.measure_shift(binned, binned.degrade(misaligned=key))
             matching.doubts.append(Doubt("scale differs", shift))
     return is_done
 

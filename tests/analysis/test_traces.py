@@ -60,6 +60,12 @@ def test_a_longer_movie_has_no_higher_peak():
     assert sum_up(cells, "peak") == [4.5, 4.5]
 
 
+def test_the_baseline_is_the_first_frame_with_cells():
+    cells = film([[1, 1, 1, 1, 1, 2, 2, 2, 2]])
+    found = summarise_traces(cells[2:], frames(cells), RATIO, "responds")[0]
+    assert found["value"].tolist() == [1]
+
+
 def test_noise_is_no_response():
     noisy = np.random.default_rng(0).lognormal(0, 0.3, (200, 12))
     assert np.mean(sum_up(film(noisy), "responds")) < 0.05

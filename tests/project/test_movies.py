@@ -212,6 +212,18 @@ def test_a_missing_frame_is_a_gap(film):
     assert movies.traces("area").table["frame"].tolist() == [0, 1, 2, 4, 5, 6]
 
 
+def test_time_points_of_other_cells_have_no_summary(film):
+    Path("other").mkdir()
+    for word in ("GFP", "DIC"):
+        paths = sorted(Path("images").glob(f"*_{word}.tif"))
+        for frame, path in enumerate(paths, 1):
+            tifffile.imwrite(f"other/MSN2_t{frame:03}_{word}.tif", tifffile.imread(path)[0])
+    project = Project.run("other", "apart", SIZED, workers=1)
+    assert "cannot be followed" in " ".join(project.movies.traces("area").table.attrs["notes"])
+    with pytest.raises(PlastError, match="no summary"):
+        project.compare("area:peak")
+
+
 def test_figures_show_every_sample_cell_and_channel(film):
     traces = film.movies.traces("nuclear_ratio")
     means, cells = film.figures.traces(traces).axes[0], film.figures.trace_heat_map(traces).axes[0]

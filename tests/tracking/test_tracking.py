@@ -112,6 +112,12 @@ def test_masks_and_a_dark_frame_are_not_redrawn():
     assert not list(mend_movie(dark, 30))[4].bodies.any()
 
 
+def test_frames_of_other_cells_do_not_mend_each_other():
+    design = MovieDesign(shape=(200, 200), frames=2, cells=12)
+    frames = [Outlines(next(simulate_movie(design, seed)).bodies) for seed in range(8)]
+    assert list(mend_movie(frames, 30)) == frames
+
+
 def test_a_movie_with_no_cells_stays_so():
     assert not any(one.bodies.any() for one in mend_movie([draw([])] * 3, 30))
 

@@ -94,6 +94,9 @@ def summarise_traces(
     end = frames.groupby("position")[clock].max().min()
     step = frames.groupby("position")[clock].diff().min()
     frames = frames[frames[clock] <= end + step / 2]
+    # The baseline begins when there are cells to measure.
+    begins = frames["position"].map(cells.groupby("position")["frame"].min())
+    frames = frames[~(frames["frame"] < begins)]
     frames = frames.assign(order=frames.groupby("position").cumcount())
     length = frames.groupby("position").size()
     if not 1 <= baseline < length.min():

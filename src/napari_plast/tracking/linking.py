@@ -18,7 +18,7 @@ LONGEST_GAP = 3
 _LONGEST_STEP = 1.25
 _SIZE_WEIGHT = 1.5
 _COST_OF_A_GAP = 0.15
-_SAME_PLACE = 0.2
+_SAME_PLACE, _USUAL_STEP = 0.2, 0.33
 _LONGEST_LONE_JUMP = 2.0
 # A few bodies that move alike show that the stage has moved, however far.
 _FEWEST_WITNESSES = 3
@@ -76,6 +76,20 @@ def link_bodies(frames: Indices, centres: Matrix, areas: Vector, diameter: float
 def number_tracks(previous: Indices) -> Indices:
     """Give each body its track. They count from 1, in the order in which they start."""
     return np.asarray(np.cumsum(previous < 0)[find_starts(previous)])
+
+
+def are_steady(frames: Indices, tracks: Indices, centres: Matrix, diameter: float) -> bool:
+    """Tell whether most bodies go on from close by, once each frame's drift is taken away.
+
+    If not, the frames show other cells or are too far apart, and many links are by chance.
+    """
+    order = np.lexsort((frames, tracks))
+    goes_on = np.diff(tracks[order]) == 0
+    steps, when = np.diff(centres[order].astype(float), axis=0)[goes_on], frames[order][1:][goes_on]
+    for frame in np.unique(when):
+        steps[when == frame] -= np.median(steps[when == frame], axis=0)
+    close = (np.hypot(*steps.T) < _USUAL_STEP * diameter).sum()
+    return bool(2 * close >= (frames > frames.min(initial=frames.max(initial=0))).sum())
 
 
 def find_starts(previous: Indices) -> Indices:

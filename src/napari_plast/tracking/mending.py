@@ -15,7 +15,7 @@ from napari_plast.imaging.filters import dilate, label_components
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.scale import disc_area
 from napari_plast.tracking.bodies import MovieBodies
-from napari_plast.tracking.linking import LONGEST_GAP
+from napari_plast.tracking.linking import LONGEST_GAP, are_steady
 from napari_plast.tracking.mothers import Bud, find_buds
 
 # A track of so few frames may be a piece of another body, or two bodies taken for one.
@@ -56,10 +56,8 @@ def mend_movie(
     around them, and flickering dirt is removed. With ``has_buds``, a bud keeps one mother.
     """
     movie = MovieBodies.survey(frames, diameter)
-    # Where most bodies are never seen again, the frames are too far apart to speak for each other.
-    if 2 * sum(len(rows) for rows in movie.tracks.values() if len(rows) > _BRIEF) <= len(
-        movie.body
-    ):
+    # In two frames, neither can be outvoted.
+    if len(frames) <= _BRIEF or not are_steady(movie.frame, movie.track, movie.centre, diameter):
         yield from frames
         return
     plans: dict[int, _Plan] = defaultdict(_Plan)

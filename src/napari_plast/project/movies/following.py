@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -73,6 +73,15 @@ class Movie:
         """Of a typical cell, in pixels."""
         first = next(iter(self.frames.values()))
         return self.store.results.read_acquisitions([first])[first.id].diameter
+
+    @cached_property
+    def is_steady(self) -> bool:
+        """Whether its frames are close enough for most cells to be followed."""
+        from napari_plast.tracking.linking import are_steady
+
+        rows = self.read_tracks()
+        frames, tracks, centres = (rows[one].to_numpy() for one in ("frame", "track", ["y", "x"]))
+        return are_steady(frames, tracks, centres, self.diameter)
 
     def read_tracks(self) -> pd.DataFrame:
         """Give the rows of `MovieStore.read_bodies`, with ``track`` and ``mother``, 0 for none."""
@@ -167,8 +176,8 @@ def tabulate_tracks(movie: Movie) -> pd.DataFrame:
     return table[[*TRACK_COLUMNS, *about]]
 
 
-def describe_edits(store: Store, movies: Sequence[Movie]) -> list[str]:
-    """Say how many edits of these movies' tracks find no outline, and which files are damaged."""
+def describe_doubts(store: Store, movies: Sequence[Movie]) -> list[str]:
+    """Say which movies' tracks cannot be trusted, and which edits are not in use."""
     lost = sum(
         rows is None
         for movie in movies
@@ -179,6 +188,11 @@ def describe_edits(store: Store, movies: Sequence[Movie]) -> list[str]:
         f"The edit {path} is damaged, so the save before it, if there is one, is used."
         for path in store.track_edits.read_latest()[1]
     ]
+    if unsteady := [movie.position for movie in movies if not movie.is_steady]:
+        notes.append(
+            f"Most cells of {list_some(unsteady)} cannot be followed: the frames show other cells, "
+            "or are too far apart. The samples' values hold, but single cells' traces do not."
+        )
     if lost:
         notes.append(
             f"Edits of tracks that are kept, but not in use for want of an outline: {lost}."

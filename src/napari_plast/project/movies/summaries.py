@@ -41,7 +41,13 @@ def compare_summary(
     @cache
     def sum_up(*samples: Sample) -> tuple[pd.DataFrame, Measure]:
         traces = trace_measure(project, chosen, samples)
-        frames = list_frames(open_movies(project.store, samples))
+        movies = open_movies(project.store, samples)
+        if not (movies := {name: movie for name, movie in movies.items() if movie.is_steady}):
+            raise PlastError(
+                "No cells can be followed in these movies, so their traces have no summary; if "
+                "the time points show other cells, run each as a condition."
+            )
+        frames = list_frames(movies)
         summed, measure = summarise_traces(traces.cells, frames, chosen, summary, baseline)
         notes.extend(traces.table.attrs["notes"])
         return traces.cells[[*TRACK, "field", "cell"]].merge(summed[[*TRACK, "value"]]), measure

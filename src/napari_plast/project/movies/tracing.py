@@ -13,7 +13,7 @@ from napari_plast.errors import PlastError
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Sample
 from napari_plast.project.conditions.comparing import read_values
-from napari_plast.project.movies.following import Movie, describe_edits, open_movies
+from napari_plast.project.movies.following import Movie, describe_doubts, open_movies
 from napari_plast.project.view import ProjectView
 
 _CELL_COLUMNS = [*SAMPLE, "replicate", *TRACK, "frame", "time", "field", "cell", "value"]
@@ -28,7 +28,7 @@ def trace_measure(
         raise PlastError("Which cells express a protein is judged once; follow their brightness.")
     movies = open_movies(project.store, samples)
     cells, frames = _read_cells(project, measure, movies), list_frames(movies)
-    notes = [*describe_replicates(cells), *describe_edits(project.store, list(movies.values()))]
+    notes = [*describe_replicates(cells), *describe_doubts(project.store, list(movies.values()))]
     if bleaching and measure.name == "brightness":
         kept, note = _find_bleaching(project, measure, cells)
         cells["value"] /= cells["protein"].map(kept) ** cells["exposure"]

@@ -188,3 +188,43 @@ def test_what_was_drawn_by_hand_is_not_carried_over():
     own = replace(true, by_hand=frozenset({1, 2}))
     carried = carry_correction(true, merge_bodies(true, 1, 2), own, (0, 0), 30)
     assert np.array_equal(carried.bodies, true.bodies)
+
+
+def test_cells_that_are_pushed_together_keep_their_tracks():
+    """One end of a band of cells moves sideways, by most of the distance between them."""
+    places = 28.0 * np.argwhere(np.ones((4, 30))) + np.random.default_rng(1).normal(0, 3, (120, 2))
+    pushed = places + np.outer(np.clip((places[:, 1] - 500) / 10, 0, 20), (1, 0))
+    assert link([places, pushed])[0] == 2 * [*range(1, 121)]
+
+
+def test_a_bud_and_a_cell_are_told_apart_by_size():
+    centres = np.array([[0.0, 0], [0, 20], [0, 9], [0, 11]])
+    found = link_bodies(np.array([0, 0, 1, 1]), centres, np.array([700, 80, 90, 700]), 30)
+    assert found.previous.tolist() == [-1, -1, 1, 0]
+
+
+def test_a_bud_is_not_given_to_a_neighbour_that_slides_along_it():
+    def draw_frame(frame):
+        turn = 0.12 * (frame - 6)
+        other = 75 + 20 * np.sin(turn), 80 + 20 * np.cos(turn), 15
+        return draw([(75, 58, 15), other, *[(75, 80, 6 + frame / 8)] * (frame > 1)])
+
+    assert list(mend_movie([draw_frame(n) for n in range(11)], 30))[5].links == {3: 1}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_faults_give_valid_outlines(seed):
+    rng = np.random.default_rng(seed)
+    discs = np.column_stack([rng.uniform(-5, 160, (30, 2)), rng.choice([1, 3, 6, 12, 16], 30)])
+    born, frames = rng.integers(-8, 8, 30), []
+    for frame in range(10):
+        discs += rng.normal([0.5, -0.5, 0.2], [1.5, 1.5, 0.3], (30, 3))
+        found = draw(discs[(born <= frame) & (rng.random(30) > 0.12)])
+        first, second, third = rng.integers(1, 20, 3)
+        bodies = np.where(found.bodies == first, second, found.bodies).astype(np.int32)
+        bodies[(bodies == third) & (np.arange(160) % 20 > 9)] = 70_000
+        frames.append(replace(found, bodies=bodies))
+    for before, after in zip(frames, mend_movie(frames, 30), strict=True):
+        ids = set(np.unique(after.bodies).tolist()) - {0}
+        assert {*after.links, *after.links.values(), *after.mended} <= ids
+        assert set(np.unique(after.bodies[after.bodies != before.bodies])) <= {0, *after.mended}

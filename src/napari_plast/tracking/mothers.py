@@ -94,6 +94,8 @@ def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     young = rows[: max(2, int((movie.area[rows[:_YOUTH]] < _HALF_GROWN * typical).sum()))]
     found = [(row, movie.find_row(mother, movie.frame[row])) for row in young.tolist()]
     pairs = [(row, other) for row, other in found if other is not None]
+    if not pairs:
+        return 0
     own, hers = np.transpose(pairs)
     neck = np.array([movie.contacts.of(row).get(other, 0) for row, other in pairs])
     if (

@@ -68,6 +68,17 @@ def test_sessions_that_differ_by_chance_share_one_shift():
     assert set(shifts.values()) == {Shifts(nucleus=(-1, -4))}
 
 
+def test_a_few_nuclei_that_lie_off_centre_by_chance_hardly_ever_move_their_channel():
+    cells, found = np.where(MASK <= 4, MASK, 0).astype("i4"), []
+    for rng in map(np.random.default_rng, range(200)):
+        nuclei = draw((CENTRES + scatter(rng, 6))[:4], 6).any(axis=0)
+        signal, dna = (shoot(rng, light[:70]) for light in (100 * (cells > 0), 400 * nuclei))
+        images = FieldImages.of(signal, nucleus=dna, mask=cells[:70])
+        evidence = steps.measure_alignment(images, SETTINGS, 30)
+        found.append(steps.pool_alignment([evidence], SETTINGS)[0].nucleus)
+    assert np.mean(np.hypot(*np.transpose(found)) > 1.5) < 0.02
+
+
 def align_marker(seeds, offset, distance):
     evidence = []
     for rng in map(np.random.default_rng, seeds):

@@ -114,7 +114,12 @@ def _estimate_shift(
         return cell
     ways = [locate([one.on_signal.get(key) for one in fields])]
     if cell and (between := locate([one.bodies_on.get(key) for one in fields])):
-        ways.append(_Estimate(cell.shift - between.shift, np.hypot(cell.error, between.error)))
+        # This lays nuclei in the middle of their cells, and a few may all be off it by chance. So
+        # the error is widened, as Student's t is for a small sample.
+        freedom = sum(len(one.bodies_on.get(key, ())) for one in fields) - 1
+        widening = scipy.special.stdtrit(freedom, _CONFIDENCE) / scipy.special.ndtri(_CONFIDENCE)
+        error = np.hypot(cell.error, widening * between.error)
+        ways.append(_Estimate(cell.shift - between.shift, error))
     return min(filter(None, ways), key=lambda way: way.error, default=None)
 
 

@@ -48,7 +48,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 # set has its own.
 VERSIONS = {
     Step.BACKGROUND: 4,
-    Step.ALIGNMENT: 2,
+    Step.ALIGNMENT: 3,
     Step.SEGMENTATION: 2,
     Step.QUALITY: 4,
     Step.PROFILES: 2,

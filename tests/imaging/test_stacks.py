@@ -113,6 +113,23 @@ def test_a_mean_projection_does_not_hide_saturation(tmp_path):
     assert list(reasons) == ["saturated"] * 9
 
 
+def test_thin_structures_that_saturate_are_recognised_at_every_depth(tmp_path):
+    rng, depths = np.random.default_rng(0), [2] * 6 + [6] * 3
+    rings = [abs(away - 12) < 1 for away in AWAY]
+    planes = [
+        sum(
+            ndimage.gaussian_filter(1.0 * ring, np.hypot(0.5, z - at))
+            for ring, at in zip(rings, depths, strict=True)
+        )
+        for z in range(1, 8)
+    ]
+    medium = np.linspace(130, 100, 7)[:, None, None]
+    signal = np.minimum(rng.poisson(6000 * np.array(planes) + medium), 4095).astype(np.uint16)
+    table = measure(write(tmp_path, signal=signal, mask=CELLS))[1].table
+    assert list(table.plane) == depths
+    assert set(table.reason) == {"saturated"}
+
+
 @pytest.mark.parametrize("way", [1, -1])
 def test_brightfield_is_outlined_on_the_side_of_the_focus_where_cells_are_bright(tmp_path, way):
     # Light that has passed a clear cell, at planes on both sides of the focus.

@@ -69,7 +69,12 @@ class PreparedField:
 
     @cached_property
     def brightest(self) -> Image:
-        """The signal or, for a projection, each pixel's maximum, in which saturation shows."""
+        """The signal in which saturation shows: for a projection, each pixel's maximum."""
+        if self.focus is not None and len(taken := self.raw.depths[Role.SIGNAL]) > 1:
+            # Each plane of `raw` was lifted to one background, and the camera's limit with it.
+            volume = self.recorded.volumes[Role.SIGNAL]
+            planes = [volume[number]() for number in taken]
+            return mend_hot_pixels(np.select([self.focus == number for number in taken], planes))
         depths = self.recorded.depths.get(Role.SIGNAL, ())
         if len(depths) < 2:
             return self.raw.signal

@@ -121,6 +121,25 @@ def test_a_project_aligns_each_day_and_takes_a_typed_shift(plast, tmp_path):
     assert set(Project(tmp_path / "project").fields()["shifts"]) == {"nucleus 1, -1"}
 
 
+def test_a_typed_shift_serves_an_added_folder_only_if_its_own_cells_say_too_little(tmp_path):
+    typed = {"alignment": {"shifts": "nucleus=1,-1"}, "read": {"interval": 60}}
+    for day, glow in (("first", 100), ("second", 100), ("third", 0)):
+        (tmp_path / day).mkdir()
+        images = make_field(0, (3, -2), 3 * glow, glow)
+        for name, plane in (("GFP", images.signal), ("DAPI", images.nucleus), ("mask", MASK)):
+            tifffile.imwrite(tmp_path / day / f"MSN2_{name}.tif", plane)
+        given = {"segmentation": {"diameter": 30}} | (typed if day == "first" else {})
+        project = Project.run(
+            tmp_path / day, tmp_path / "p", given, condition=day, add=True, workers=1
+        )
+    assert list(project.fields()["shifts"]) == ["nucleus 1, -1", "nucleus -3, 2", "nucleus 1, -1"]
+    assert [one.settings.read.interval for one in project.store.folder.image_folders] == [
+        60,
+        None,
+        None,
+    ]
+
+
 @pytest.mark.parametrize("typed", ["signal=1,1", "nucleus=3", "nucleus", "cell=1.5,0", "cell=a,b"])
 def test_a_shift_that_cannot_be_meant_is_refused(typed):
     with pytest.raises(PlastError, match=r"alignment\.shifts"):

@@ -77,7 +77,7 @@ def preview_field(
     last = earlier[number].calibration if number in earlier else None
     stamps = _Stamps(screen, source or Path())
     calibration = calibrate(
-        screen.fields, settings, stamps, Workers(), last, first and first.calibration
+        screen.fields, settings, stamps, Workers(), last, first and first.lend_calibration()
     )
     chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     recipe = Recipe.choose({number: chosen[number]}, screen.fields)

@@ -170,6 +170,12 @@ class FolderRecipe(_Stored):
     settings: Settings
     calibration: Calibration = Calibration()
 
+    def lend_calibration(self) -> Calibration:
+        """Give what other images fall back on: its calibration, with the shifts that were typed."""
+        found, typed = self.calibration.shifts or {"": Shifts()}, self.settings.alignment.shifts
+        shifts = {plate: own.with_shifts(typed) for plate, own in found.items()}
+        return self.calibration.model_copy(update={"shifts": shifts})
+
 
 class Recipe(_Stored):
     """How a project's results are made.

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
+from napari_plast.model import is_marker
 from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.project.store.image_folders import ImageFolder, find_folder
 from napari_plast.settings import InputSettings, Settings
@@ -57,8 +58,11 @@ def read_settings(
     settings = home.settings
     if not add:
         return settings
-    # Another folder is likely to be named and read alike, but to hold other plates.
+    # Another folder is likely to be named and read alike, but to hold other plates, and to be from
+    # another day. Its own files and cells tell its times and shifts; a marker's seldom can.
     inputs = InputSettings(pattern=settings.input.pattern, channels=settings.input.channels)
+    shifts = {key: one for key, one in settings.alignment.shifts.items() if is_marker(key)}
+    settings = settings.with_changes("read", interval=None).with_changes("alignment", shifts=shifts)
     return settings.model_copy(update={"input": inputs})
 
 

@@ -46,7 +46,7 @@ def choose_recipe(
         first = next(iter(chosen.values()), None)
         settings = scale_typed_diameter(given, fields, first)
         calibration = calibrate(
-            fields, settings, stamps, workers, last, first and first.calibration
+            fields, settings, stamps, workers, last, first and first.lend_calibration()
         )
         calibration = _align_markers(fields, settings, stamps, workers, calibration)
         chosen[number] = FolderRecipe(settings=settings, calibration=calibration)

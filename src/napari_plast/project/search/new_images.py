@@ -10,7 +10,6 @@ import pandas as pd
 
 from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
-from napari_plast.imaging.outlines import Shifts
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import FieldImages, Role
 from napari_plast.parallel.workers import Workers
@@ -60,7 +59,7 @@ def profile_folder(
     unused = _list_unused_channels(fit.recipe, [one.role for one in screen.fields[0].channels])
     fields = [field.without(unused) for field in screen.fields]
     with Workers() as workers:
-        calibration = _recall_calibration(fit.recipe)
+        calibration = _borrow_calibration(fit.recipe)
         if fit.recipe.has_cells:
             calibration = calibrate(
                 fields, settings, defaultdict(tuple), workers, first=calibration
@@ -89,7 +88,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     recipe = fit.recipe
     roles = [role for role in Role if role in images.everything]
     images = images.with_planes(**_list_unused_channels(recipe, roles))
-    settings, calibration = _settings_for_new_images(recipe), _recall_calibration(recipe)
+    settings, calibration = _settings_for_new_images(recipe), _borrow_calibration(recipe)
     if recipe.has_cells and not recipe.seeks_in_signal:
         calibration = calibrate_images(images, settings, calibration)
     recipe = recipe.with_folder(FolderRecipe(settings=settings, calibration=calibration))
@@ -102,12 +101,8 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
     return fit.model.profile(gather_cells([field], recipe.features))
 
 
-def _recall_calibration(recipe: Recipe) -> Calibration:
-    """The first folder's, typed shifts included, for whatever new images leave open."""
-    first = next(iter(recipe.folders.values()))
-    found, typed = first.calibration.shifts or {"": Shifts()}, first.settings.alignment.shifts
-    shifts = {plate: own.with_shifts(typed) for plate, own in found.items()}
-    return first.calibration.model_copy(update={"shifts": shifts})
+def _borrow_calibration(recipe: Recipe) -> Calibration:
+    return next(iter(recipe.folders.values())).lend_calibration()
 
 
 def _settings_for_new_images(recipe: Recipe) -> Settings:

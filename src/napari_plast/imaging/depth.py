@@ -34,6 +34,7 @@ def map_focus(images: FieldImages, cells: Labels, shifts: Shifts, diameter: floa
     ``cells`` lie on the signal, with each bud under its mother's label.
     """
     numbers, objects = np.array(list(images.volumes[Role.SIGNAL])), Objects(cells)
+    # Both have a row for each plane and a column for each cell.
     scores, variance = np.zeros((2, len(numbers), len(objects)))
     for key in (key for key in _list_stacked(images) if key in VOTES):
         planes, (down, right) = measure_details(images.volumes[key]), shifts.get(key)

@@ -94,7 +94,8 @@ def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image)
         0,
     )
     near, around = np.empty(8, np.float32), np.empty(16, np.float32)
-    # Few pixels are odd, so they are sought eight at a time. Those at the ends always are.
+    # A quick pass flags the pixels that bend sharply, and the flags are then read eight at a time.
+    # It cannot test the first and last of a row, so those are always flagged.
     is_odd = np.zeros(columns + -columns % 8, np.uint8)
     is_odd[0] = is_odd[columns - 1] = 1
     eights, inner = is_odd.view(np.uint64), is_odd[1:]

@@ -113,9 +113,10 @@ class Calibration(_Stored):
     diameter, pixel_size
         The diameter is in pixels of that size, the commonest among the fields that state theirs.
     shifts, other_shifts
-        The commonest of each plate; and by their ids, those of the fields that have others.
+        Each plate's commonest shifts, and by their ids those of the fields that differ from them.
     key, marker_key
-        What all but the markers' shifts were found from, and what those were.
+        Digests of the files and settings that it was found from, and that the markers' shifts
+        were. It is found again when they change.
     has_cells
         Whether its cells can be outlined, or else its fields are measured whole.
     around_nuclei

@@ -79,7 +79,8 @@ def place_request(
     if request.replace and (same is None or same.path != request.source):
         same, others = None, []
     elif same is None and others and not request.add:
-        # It may be the first folder in another form; if it is not, the run is refused.
+        # It may hold the first folder's images, converted or listed in a manifest. If it does not,
+        # `acceptance` refuses the run.
         same = others[0]
     elif same is not None and _is_second_reading(request, same):
         same = None
@@ -87,7 +88,7 @@ def place_request(
     named = same or ImageFolder(
         request.source, request.settings, number, _choose_prefix(others, request.source)
     )
-    # The folder above holds more than the one that was given this condition.
+    # A parent folder does not take over its sub-folder's condition, since it holds others too.
     kept = "" if request.source in named.path.parents else named.condition
     condition = kept if request.condition is None else request.condition.strip()
     named = replace(named, path=request.source, settings=request.settings, condition=condition)

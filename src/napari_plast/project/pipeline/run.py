@@ -45,7 +45,7 @@ def run_screen(path: Path, request: Request, workers: Workers, progress: Progres
     def run(store: Store) -> int:
         before = store.read_records()
         if not before and _has_many_images(request.source):
-            # They get ready while this process looks through the files.
+            # The workers get ready while this process looks through the files.
             workers.start(load_steps)
         found = _accept(store, request, before)
         progress(CALIBRATING, 0, 0)
@@ -121,9 +121,9 @@ def _choose_recipe(found: FoundFields, known: Recipe | None, workers: Workers) -
     for number in {found.records[name].folder for name in found.away}:
         calibration = folders[number].calibration
         if number not in earlier or calibration != earlier[number].calibration:
-            # It was found without the fields that are away, so it must not outlast their absence.
-            passing = calibration.model_copy(update={"key": ""})
-            folders[number] = folders[number].model_copy(update={"calibration": passing})
+            # This was found without the fields that are away. With no key, it is found again.
+            interim = calibration.model_copy(update={"key": ""})
+            folders[number] = folders[number].model_copy(update={"calibration": interim})
     return recipe.model_copy(update={"folders": folders})
 
 

@@ -175,7 +175,7 @@ def read_readable(
 
 @cache
 def _keep_freed_memory() -> None:
-    """Or Linux's allocator returns each image's memory to the system, and has to ask for it again.
+    """Keep Linux's allocator from returning each image's memory, only to ask for it again.
 
     It keeps twice the largest block that was ever freed, of those under 32 MiB: see mallopt(3).
     """

@@ -13,9 +13,7 @@ from napari_plast.io.atomic import write_bytes
 from napari_plast.model import PROJECT_FILE
 from napari_plast.project.store.image_folders import TABLE_SETTINGS, ImageFolder
 from napari_plast.project.store.locks import holding
-from napari_plast.project.store.stamps import (
-    make_relative,
-)
+from napari_plast.project.store.stamps import make_relative
 from napari_plast.settings import FOLDER_OPTIONS, Settings
 from napari_plast.settings.combining import combine_settings
 

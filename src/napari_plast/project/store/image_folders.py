@@ -19,7 +19,7 @@ class ImageFolder:
     settings
         The project's, with this folder's own options.
     number
-        By which its fields refer to it. No later folder gets it again.
+        By which its fields refer to it. It stays the same when another folder is dropped.
     prefix
         Goes before its fields' ids, to tell them from those of earlier folders.
     condition

@@ -34,7 +34,7 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
                 with suppress(PlastError):
                     if (plane := read_plane()).any():
                         keys[f"{key} {number}"] = _digest_plane(plane)
-            # A mean of several planes would not be among them.
+            # Outlines may be drawn on a mean of planes, which then goes by the first one's key.
             keys[key] = keys.get(f"{key} {images.depths.get(key, [0])[0]}", keys[key])
     return keys
 

@@ -74,7 +74,7 @@ class Store:
         self.annotations = Annotations(self.folder.path)
 
     def require_writable(self) -> None:
-        """Refuse a change that would be made to a passing copy."""
+        """Refuse a change that would be made to a temporary copy."""
         if self._copy:
             raise PlastError(
                 f"{self.folder.path} is read-only or in use by an earlier napari-plast; copy it "

@@ -53,7 +53,7 @@ def _pick_foci(mended: Image, bright: Indices, noise: float) -> Indices:
     inside, outside = (is_first & is_lit).sum(), (is_first & ~is_lit).sum()
     is_denser = inside * (1 - share) > _DENSER * outside * share
     chance = scipy.special.bdtrc(inside - 1, inside + outside, share)
-    return bright[is_lit & is_denser & (chance < _BY_CHANCE)]
+    return bright.compress(is_lit & is_denser & (chance < _BY_CHANCE))
 
 
 def _find_lit(image: Image, places: Indices, noise: float) -> Mask:
@@ -65,7 +65,7 @@ def _find_lit(image: Image, places: Indices, noise: float) -> Mask:
             np.clip(np.add.outer(at, offsets), 0, length - 1)
             for at, length in zip(np.divmod(places, image.shape[1]), image.shape, strict=True)
         )
-        return image[y[:, :, None], x[:, None, :]].reshape(len(places), -1)
+        return np.asarray(image[y[:, :, None], x[:, None, :]]).reshape(len(places), -1)
 
     # Most of the wide grid may fall on other cells, so the background is among its darkest.
     return np.asarray(read_grid(1).mean(axis=1) > np.sort(read_grid(11))[:, 6] + 1.5 * noise)

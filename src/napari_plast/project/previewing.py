@@ -76,9 +76,8 @@ def preview_field(
     settings = scale_typed_diameter(settings, screen.fields, first)
     last = earlier[number].calibration if number in earlier else None
     stamps = _Stamps(screen, source or Path())
-    calibration = calibrate(
-        screen.fields, settings, stamps, Workers(), last, first and first.lend_calibration()
-    )
+    lent = first.lend_calibration() if first else None
+    calibration = calibrate(screen.fields, settings, stamps, Workers(), last, lent)
     chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     recipe = Recipe.choose({number: chosen[number]}, screen.fields)
     recipe = recipe.model_copy(update={"folders": chosen})

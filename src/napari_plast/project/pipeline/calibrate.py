@@ -45,9 +45,8 @@ def choose_recipe(
         last = known.folders[number].calibration if known and number in known.folders else None
         first = next(iter(chosen.values()), None)
         settings = scale_typed_diameter(given, fields, first)
-        calibration = calibrate(
-            fields, settings, stamps, workers, last, first and first.lend_calibration()
-        )
+        lent = first.lend_calibration() if first else None
+        calibration = calibrate(fields, settings, stamps, workers, last, lent)
         calibration = _align_markers(fields, settings, stamps, workers, calibration)
         chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
     return Recipe.choose(chosen, [field for _, fields in folders.values() for field in fields])

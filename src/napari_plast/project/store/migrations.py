@@ -20,7 +20,7 @@ _CONVERTERS = {1: format_1.convert, 2: format_2.convert}
 
 
 def migrate(folder: ProjectFolder) -> Path | None:
-    """Convert a project to today's format; or give, if it cannot be changed, a temporary copy of it."""
+    """Convert a project to today's format. If it cannot be changed, give a converted copy."""
     old = Database(folder.path / DATABASE_FILE)
     if not folder.exists or old.read_format() == FORMAT:
         return None

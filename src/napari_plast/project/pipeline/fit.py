@@ -85,7 +85,7 @@ def fit_profiles(
 
     counts = store.results.count_kept(records)
     rows = sum(counts.get(record.result, 0) for record in records)
-    if not (rows := rows - sum(result in counts for result, _, _ in left_out)):
+    if not rows or (left_out and next(iter(stream()), None) is None):
         return NewFit(key, None, ())
     read = list(stream()).copy if rows * len(features.columns) <= _MOST_VALUES_HELD else stream
     with one_thread():

@@ -114,9 +114,10 @@ class Taught:
     def learner(self) -> Learner:
         """The classifier."""
         if not self.learnt:
+            has = f"only {self.classes[self.labels[0]]} has" if len(self.labels) else "none has"
             raise PlastError(
-                "Examples of two classes are needed, and the project has them of "
-                f"{len(set(self.labels))}; sort some more of its kept cells."
+                f"Two classes need examples among the kept cells, and {has} any yet; sort some "
+                "cells first."
             )
         return Learner.fit(self.space.place(self.features), self.labels)
 

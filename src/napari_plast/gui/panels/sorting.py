@@ -27,11 +27,12 @@ from napari_plast.gui.workbench import Workbench
 from napari_plast.project.sorting import Sorting
 from napari_plast.project.teaching.examples import CellId
 from napari_plast.report.class_plots import colour_class
+from napari_plast.report.style import MUTED
 
 _LAYER = "classes"
 _CLICK_SLIP = 4
 _PAUSE_MS = 700
-_UNSURE, _ANY, _LIKE = "Least sure", "Any cells", "Like the selected"
+_UNSURE, _ANY, _LIKE = "Least sure", "Any cells", "Similar cells"
 _HINT = (
     "Name your classes. Then select cells, here or in the image, and press a class's key. "
     "Strains' names are hidden meanwhile."
@@ -55,7 +56,9 @@ class SortPanel(LazyPanel):
         self.showing, self.name, self.note = Menu(), QLineEdit(), make_note(_HINT)
         self.shared, self.coloured = QCheckBox("Same contrast"), QCheckBox("Colour the image")
         self.shared.setToolTip("Show all cells on one scale of brightness, not each on its own.")
-        self.coloured.setToolTip("Outline each cell of the image in the colour of its class.")
+        self.coloured.setToolTip(
+            "Outline each cell of the image in its class's colour; dropped ones in grey."
+        )
         self.coloured.setChecked(True)
         self.name.setPlaceholderText("New class: type its name, then Enter")
         self._grid, self._buttons = QGridLayout(), list[QPushButton]()
@@ -263,6 +266,9 @@ class SortPanel(LazyPanel):
                 return
             colours = {name: colour_class(at) for at, name in enumerate(self.counts)}
             chosen = {cell: colours.get(name, "transparent") for cell, name in classes.items()}
+            # A dropped cell's own outline is orange, which is also the second class's colour.
+            table = view.cells.table
+            chosen |= dict.fromkeys(table.cell[table.reason != ""].tolist(), MUTED)
             layer = canvas.show_labels(_LAYER, view.cells.labels, (0, 0))
             layer.colormap = LabelColours(
                 color_dict={0: "transparent", None: "transparent", **chosen}

@@ -1,7 +1,7 @@
 """Which proteins moved between two conditions, each judged on an equal footing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from napari_plast.analysis.changes import (
 from napari_plast.analysis.doubts import find_bar
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.annotations.index import ProteinIndex
+from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.cell_table import stream_cells
@@ -36,8 +37,10 @@ _Summaries = dict[str, SampleSummary | None]
 class _Condition:
     """The samples of a project in one condition, as rows of the same features."""
 
-    def __init__(self, project: ProjectView, columns: Sequence[str]) -> None:
+    def __init__(self, project: ProjectView, columns: Sequence[str], by_roots: bool) -> None:
         self.project, self.columns = project, list(columns)
+        # Roots vary about equally, whether a probability is small or large.
+        self.derive: Callable[[Matrix], Matrix] = np.sqrt if by_roots else np.asarray
         self.samples = {sample.protein: sample for sample in project.list_samples()}
         records = project.store.read_records(self.samples.values())
         self.places = pd.DataFrame(map(vars, project.store.results.take_first_frames(records)))
@@ -53,7 +56,7 @@ class _Condition:
         ):
             if table.empty:
                 continue
-            features = table.iloc[:, -len(self.columns) :].to_numpy()
+            features = self.derive(table.iloc[:, -len(self.columns) :].to_numpy())
             table = table.iloc[:, : -len(self.columns)]
             table = samples.add_populations(table) if self.is_imaged else table
             columns = {str(name): column.to_numpy() for name, column in table.items()}
@@ -88,14 +91,20 @@ def compare_conditions(
         _find_common_features(before, after),
         [one.store.require_recipe() for one in (before, after)],
     )
-    first, second = _Condition(before, columns), _Condition(after, columns)
+    # Features of outlines that follow the signal hardly tell one kind of spots from another.
+    if by_roots := all(one.seeks_in_signal and one.features.has_patterns for one in recipes):
+        columns = whole_fields.FEATURES
+    first, second = (_Condition(one, columns, by_roots) for one in (before, after))
     # One project may have been given gene names and the other not.
     index = ProteinIndex(list(first.samples), before.queries().names or after.queries().names)
     found = {name: index.find(name) or name for name in second.samples}
     claims = Counter(found.values())
     own_names = {match if claims[match] == 1 else name: name for name, match in found.items()}
 
-    has_cells, notes = all(recipe.has_cells for recipe in recipes), list[str]()
+    has_cells, notes = (
+        all(recipe.has_cells for recipe in recipes),
+        [whole_fields.FROM_SIGNAL] * by_roots,
+    )
     compartments = [_name_compartments(before, after), _name_compartments(after, before)]
     are_fields = recipes[0].features.rows == "field" and not recipes[0].features.is_imported
     if are_fields and (in_signal := whole_fields.find_cells(before, after)):
@@ -159,7 +168,9 @@ def _match_proteins(
         name, own = pair[0], [one.samples[n] for one, n in zip(conditions, pair, strict=True)]
         cells = [next(one.read([n]))[1] for one, n in zip(conditions, pair, strict=True)]
         both = [
-            imaged[at].describe(own[at], cells[at], cells[at]["features"], first.columns)
+            imaged[at].describe(
+                own[at], cells[at], cells[at]["features"], first.columns, first.derive
+            )
             for at in (0, 1)
         ]
         doubts = [*samples.doubt_values(*both), *samples.doubt_losses(both[0], both[1], _WHOSE)]

@@ -104,9 +104,8 @@ def _degrade_images(
     if len(used := field.recorded.depths.get(Role.SIGNAL, ())) > 1:
         # A projection is made again, since the highest of noisy values is too high.
         stack = (volumes[Role.SIGNAL][number]() for number in used)
-        planes[Role.SIGNAL] = (
-            reduce(np.maximum, stack) if z == "max" else reduce(np.add, stack) / len(used)
-        )
+        whole = reduce(np.maximum, stack) if z == "max" else reduce(np.add, stack) / len(used)
+        planes[Role.SIGNAL] = np.asarray(whole, np.float32)
     across, down, depth = raw.spacing
     spacing = Spacing(across and across / how.zoom, down and down / how.zoom, depth)
     gaps = {key: resize_labels(gap, shape) for key, gap in raw.gaps.items()}

@@ -46,8 +46,7 @@ def test_the_papers_method_from_end_to_end(plast, tmp_path):
         "run", screen / "images", project, "--preset", "paper", "--catalog", screen / "catalog.csv"
     ).err
     assert all(
-        word in said
-        for word in ("watershed", "svm", "alignment.method = paper", "map.method = paper")
+        word in said for word in ("watershed", "svm", "the shifts: paper", "a catalog: paper")
     )
     plast("map", project, "--out", tmp_path / "map.tsv")
     scores = pd.read_csv(tmp_path / "map.tsv", sep="\t")

@@ -41,7 +41,10 @@ class Channels(QObject):
     @property
     def place(self) -> tuple[int, int]:
         """The frame and the plane at which the sliders stand."""
-        axes = _list_axes(self.recording)
+        recording, axes = self.recording, _list_axes(self.recording)
+        # The sliders go with the last channel that the user deletes.
+        if recording and all(self._canvas.find(key) is None for key in recording.images.planes):
+            return recording.frame, AS_MEASURED
         at = dict(zip(reversed(axes), self._dims.point[-3::-1], strict=False))
         frame, plane = (
             min(max(round(at.get(axis, 0)), 0), axes.get(axis, 1) - 1)
@@ -154,7 +157,7 @@ class Channels(QObject):
                 self._hidden.append(layer)
 
     def _announce_frame(self) -> None:
-        if self.recording is not None:
+        if self.recording is not None and self.is_elsewhere:
             self.frame_chosen.emit(self.recording.ids[self.place[0]])
 
 

@@ -24,10 +24,6 @@ def list_clicks(
 ) -> Iterator[tuple[str, Callable[[], object]]]:
     pipeline, search = docks["Pipeline"], docks["Search"]
 
-    def open_tab(dock: Any, tab: int) -> None:
-        dock.tabs.setCurrentIndex(tab)
-        dock.bring_forward()
-
     def type_name() -> None:
         search.bring_forward(search.ranking)
         search.ranking.query.setText(protein)
@@ -40,8 +36,8 @@ def list_clicks(
         yield "Run, unchanged", pipeline.run.click
     yield "Search for a protein", type_name
     for name in ("Search", "Explore"):
-        for tab in range(docks[name].tabs.count()):
-            yield f"{name}: {docks[name].tabs.tabText(tab)}", partial(open_tab, docks[name], tab)
+        for tab in (one for one in docks[name].pages if one.can()):
+            yield f"{name}: {tab.title}", partial(docks[name].bring_forward, tab.panel)
 
 
 def main(work: Path) -> None:

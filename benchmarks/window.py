@@ -2,7 +2,7 @@
 
 ``python -m benchmarks.window WORK`` uses the 4,156-field project that `benchmarks.scale` left, and
 ``--against RELEASE`` then runs a checkout of a release's own benchmark, on its own project. With no
-folder, one large simulated field is edited.
+folder, one large simulated field is edited; with ``--sliders``, a stack and a movie are scrolled.
 """
 
 import argparse
@@ -20,8 +20,9 @@ from typing import Any
 
 import napari
 import numpy as np
+import tifffile
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from benchmarks.scale import PROTEOME
 from napari_plast import Project
@@ -116,6 +117,35 @@ def edit_large_field(work: Path) -> None:
     viewer.close()
 
 
+def time_sliders(work: Path) -> None:
+    """Step through three channels of 1024 px, which are a small simulated field tiled."""
+    images = simulate_field("nucleus", 0, FieldDesign(shape=(256, 256), cells=6)).images
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    bench = open_docks(viewer)["Pipeline"].bench
+    surface = viewer.window.main_menu.window().findChild(QOpenGLWidget)
+    for name, axes in {"stack": "ZYX", "movie": "TYX"}.items():
+        (folder := work / name).mkdir()
+        for key, word in {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI"}.items():
+            planes = [np.roll(np.tile(images.planes[key], (4, 4)), n, 1) for n in range(6)]
+            about = {"imagej": True, "metadata": {"axes": axes}}
+            tifffile.imwrite(folder / f"A_{word}.tif", np.array(planes, np.uint16), **about)
+        settings = {"segmentation": {"diameter": 30}}
+        bench.open(Project.run(folder, work / f"{name}-plast", settings, workers=1).path)
+        spin(lambda: bench.on_view.id and not bench.is_busy)
+        steps = []
+        for place in (1, 2, 3, 4, 5) * 3:
+            start = time.process_time()
+            viewer.dims.set_current_step(0, place)
+            sliced = time.process_time()
+            surface.repaint()
+            steps.append((sliced - start, time.process_time() - start))
+        sliced, drawn = 1000 * np.median(steps, axis=0)
+        print(f"A step in a {name}, in processor time: {sliced:.0f} ms; {drawn:.0f} ms when drawn")
+        spin(lambda: not bench.is_busy)
+    viewer.close()
+
+
 def time_screen(work: Path) -> dict[str, tuple[float, float]]:
     """Give the median and the longest milliseconds of each thing."""
     times = {}
@@ -195,10 +225,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, nargs="?")
     parser.add_argument("--against", type=Path, metavar="RELEASE", help="a release's checkout")
+    parser.add_argument("--sliders", action="store_true", help="scroll a stack and a movie")
     given = parser.parse_args()
     if given.work is None:
         with TemporaryDirectory() as scratch:
-            edit_large_field(Path(scratch))
+            (time_sliders if given.sliders else edit_large_field)(Path(scratch))
         return
     work = given.work.resolve()
     before = time_release(given.against.resolve(), work) if given.against else {}

@@ -62,7 +62,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     stack = tifffile.imread(demo / "images/Spots_drug_day1_GFP.tif")
     assert np.array_equal(stack_on_view(window), bench.on_view.view.prepared.raw.signal)
     viewer.dims.set_current_step(0, 5)
-    assert np.mean(stack_on_view(window) == stack[4]) > 0.99
+    assert np.array_equal(stack_on_view(window), stack[4])
     assert "Plane 5 of 5" in overlay.text
     words, width = bench.canvas.scale_bar.choose_length()
     assert width == round(float(words.removesuffix(" µm")) / 0.16 * viewer.scene.camera.zoom)
@@ -99,6 +99,9 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     window.settle()
     assert (bench.on_view.id, window.layer("outlines").visible) == ("Pulse_drug_day1#t0005", True)
     assert np.array_equal(window.layer("outlines").data, bench.on_view.view.outlines.bodies)
+    viewer.layers.clear()
+    window.settle()
+    assert len(viewer.layers) == 0
     assert not window.faults
 
 

@@ -111,3 +111,12 @@ def test_the_pixels_tell_whether_a_masks_word_inside_a_name_is_meant(scope, labe
     (scope.folder / "NUP49_GFP.tif").replace(scope.folder / f"{name}.tif")
     (field,) = scope.find().fields
     assert field.signal.path.stem == name
+
+
+def test_a_file_called_only_mask_belongs_to_a_folders_only_field(scope, labels):
+    photons = np.random.default_rng(0).poisson(20, labels.shape).astype(np.uint16)
+    tifffile.imwrite(scope.folder / "mask.tif", labels)
+    tifffile.imwrite(scope.folder / "NUP49.tif", photons)
+    assert [bool(field.mask) for field in scope.find().fields] == [True]
+    tifffile.imwrite(scope.folder / "SEC7.tif", photons)
+    assert [bool(field.mask) for field in scope.find().fields] == [False, False]

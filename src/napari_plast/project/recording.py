@@ -1,7 +1,7 @@
 """A field as the microscope recorded it, with its other planes and frames, to be looked at."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -146,7 +146,8 @@ def recall_recording(project: "ProjectView", view: "FieldView") -> Recording:
     size = read_pixel_sizes(store, [record]).get(field.id)
     return Recording(
         field,
-        view.prepared.raw,
+        # Other planes are shown as they were taken, since cleaning each would slow the slider.
+        replace(view.prepared.raw, volumes=view.prepared.recorded.volumes),
         view.folder.settings.read,
         {one.id: (one.frame, one.seconds) for one in frames},
         store.read_field,

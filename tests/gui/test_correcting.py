@@ -266,12 +266,11 @@ def test_a_gesture_never_lands_on_the_next_field(opened, project):
 def test_an_edit_survives_the_process_being_killed(project):
     script = f"""
 import os, signal, time, pathlib
-from napari.components import ViewerModel
-from PIL import Image
+import napari
 from qtpy.QtWidgets import QApplication
 from napari_plast.gui.benches import find_workbench
-app = QApplication([])
-bench = find_workbench(ViewerModel())
+bench = find_workbench(napari.Viewer(show=False))
+app = QApplication.instance()
 bench.open(pathlib.Path({str(project.path)!r}))
 while not bench.on_view.id:
     app.processEvents()

@@ -191,6 +191,7 @@ def test_the_results_list_holds_nothing_of_the_last_project(opened, shuttling):
         window.qtbot.waitUntil(lambda: window.bench.queries is not None, timeout=60_000)
         assert results.table.value().empty
     window.settle()
+    window.raise_panel(results)
     assert {sample.protein for sample in results.pictures} == {"MSN2"}
 
 

@@ -21,6 +21,7 @@ from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 from napari_plast.report.style import Drawn, Plot, Theme, draw_message, make_figure, set_title
 
+_NO_PLOT = "There is no plot to save yet."
 REACH = 7
 """How far, in pixels of the screen, a click may stray."""
 
@@ -46,7 +47,10 @@ class PlotPanel(LazyPanel):
         self.plot.mpl_connect("button_release_event", self._release)
         self.plot.mpl_connect("motion_notify_event", self._hover)
         bench.viewer.events.theme.connect(self.invalidate)
-        self.tell("")
+        # Clearing axes is slow, and most panels are never looked at.
+        self.axes.set_axis_off()
+        self.figure.set_facecolor(self.theme.paper)
+        enable(self.save, _NO_PLOT)
 
     @property
     def theme(self) -> Theme:
@@ -111,7 +115,7 @@ class PlotPanel(LazyPanel):
     def _set_shown(self, plot: Plot[Any] | None) -> None:
         self.shown = plot
         self.zoom.forget()
-        enable(self.save, "" if plot else "There is no plot to save yet.")
+        enable(self.save, "" if plot else _NO_PLOT)
         self.plot.draw_idle()
 
     def _press(self, event: Any) -> None:

@@ -215,6 +215,7 @@ def test_doubtful_cells_checked_fields_and_corrections_set_aside(opened, project
     Project.run(project.sources[0], project.path, workers=1)
     window.bench.open(project.path)
     window.settle()
+    window.raise_panel(tools)
     assert tools.aside.isVisible()
     window.press(tools, "Reattach")
     assert (on_view.id, on_view.view.corrected, tools.aside.isVisible()) == (field, True, False)
@@ -272,7 +273,7 @@ from napari_plast.gui.benches import find_workbench
 bench = find_workbench(napari.Viewer(show=False))
 app = QApplication.instance()
 bench.open(pathlib.Path({str(project.path)!r}))
-while not bench.on_view.id:
+while bench.is_busy:
     app.processEvents()
 bench.canvas.find("outlines").paint((5, 5), 77)
 end = time.monotonic() + 0.3

@@ -35,7 +35,7 @@ class SearchMenu(Menu):
         self._box.setPlaceholderText("Type to find more")
         self._box.textEdited.connect(self._find)
         self._box.editingFinished.connect(self._settle)
-        self._finder.activated[str].connect(self._take)
+        self._finder.activated.connect(self._take)
 
     def offer(
         self, choices: Mapping[Any, str], chosen: object = None, listed: int | None = None

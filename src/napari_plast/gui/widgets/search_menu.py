@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from qtpy.QtCore import QStringListModel, Qt, QTimer
-from qtpy.QtWidgets import QCompleter
+from qtpy.QtWidgets import QCompleter, QLineEdit
 
 from napari_plast.analysis.comparison import Measure
 from napari_plast.gui.widgets.controls import Menu
@@ -31,7 +31,7 @@ class SearchMenu(Menu):
         self._finder.setFilterMode(Qt.MatchFlag.MatchContains)
         self._finder.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self._finder.setWidget(self)
-        self._box: Any = self.lineEdit()
+        self._box = cast(QLineEdit, self.lineEdit())
         self._box.setPlaceholderText("Type to find more")
         self._box.textEdited.connect(self._find)
         self._box.editingFinished.connect(self._settle)

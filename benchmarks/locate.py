@@ -1,11 +1,16 @@
 """Score `plast locate` and the profiles: ``python -m benchmarks.locate WORK [PART ...]``.
 
 All runs have default settings and no diameter, and the files are renamed to tell nothing.
+``--folder DIR`` scores other images, each by itself, and prints only the totals. DIR has a file
+NAME.tif for each row of its labels.csv: ``name``, ``accepted`` (joined by ;) and ``group``.
 """
 
-import subprocess
-import sys
+import argparse
+import io
+import shutil
+import tempfile
 from collections.abc import Iterable
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import cv2
@@ -17,23 +22,21 @@ from sklearn.metrics import average_precision_score
 from benchmarks import REAL_DATA
 from benchmarks.profiles import measure_precision, split_replicates
 from benchmarks.timing import time_call
-from napari_plast import Project, ScreenDesign, locate, simulate_screen
+from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.arrays import Image
+from napari_plast.cli import main as plast
 from napari_plast.io.images.read import read_image
-from napari_plast.patterns.calling import SURE, weigh_evidence
-from napari_plast.patterns.compartments import COMPARTMENTS, PRIOR, PUNCTATE
-from napari_plast.patterns.reading import read_patterns
+from napari_plast.patterns.calling import SURE
+from napari_plast.patterns.compartments import PUNCTATE
 from napari_plast.settings import ProfileSettings, Settings
 from napari_plast.simulation.strains import CONTROL
-from training.organelles.camera import photograph
-from training.organelles.cultures import draw_culture
-from training.organelles.scenes import compose_scene, draw_protein
 
 CROPS = {
     "AAC1": ("mitochondrion",),
     "AAC3": ("mitochondrion",),
     **dict.fromkeys(["AAH1", "AAP1", "AAR2"], ("cytoplasm", "nucleus")),
 }
+REFUSED = {"compartment": "", "confidence": np.nan, "call": "", "reason": "refused"}
 NOT_YEAST = (
     "human-fields/*_green.png",
     "human-fields/*_[bry]*[edw].png",
@@ -43,6 +46,8 @@ NOT_YEAST = (
     "brightfield-centres/*.tif",
     "phase-crowded/*_image.tif",
     "fission-yeast/*.tif",
+    "phase-nuclear/frame100_phase.tif",
+    "dic-mito/*_DIC_*.tif",
     "opera-fields/r02c01f03*.tiff",
     "opera-fields/r01*-ch1*.tiff",
 )
@@ -67,51 +72,116 @@ def write_manifest(folder: Path, rows: Iterable[dict[str, object]]) -> Path:
 
 
 def run_locate(source: Path, *options: str) -> pd.DataFrame:
-    out = source.with_name(f"{source.stem}-located.csv")
-    command = ["-m", "napari_plast", "locate", source, "--out", out, "--workers", "1", *options]
-    subprocess.run([sys.executable, *command], check=True, capture_output=True)
-    return pd.read_csv(
-        out, index_col="protein", keep_default_na=False, na_values={"confidence": ""}
+    """Run the command, in this process. A source that it refuses gets no compartment."""
+    with tempfile.TemporaryDirectory() as scratch:
+        out, said = Path(scratch, "located.csv"), io.StringIO()
+        with redirect_stdout(said), redirect_stderr(said), suppress(SystemExit):
+            plast(["locate", str(source), "--out", str(out), "--workers", "1", *options])
+        if not out.exists():
+            return pd.DataFrame([REFUSED])
+        return pd.read_csv(
+            out, index_col="protein", keep_default_na=False, na_values={"confidence": ""}
+        )
+
+
+def locate_alone(images: Iterable[Path | Image]) -> pd.DataFrame:
+    """Give a row for each file or array, from a run that has nothing else to go by."""
+    rows = []
+    for image in images:
+        with tempfile.TemporaryDirectory() as scratch:
+            if isinstance(image, Path):
+                path = Path(shutil.copy(image, Path(scratch, "P01" + image.suffix)))
+            else:
+                tifffile.imwrite(path := Path(scratch, "P01.tif"), image.astype(np.float32))
+            rows.append(run_locate(path).iloc[0])
+    return pd.DataFrame(rows).reset_index(drop=True)
+
+
+def judge_calls(table: pd.DataFrame, accepted: Iterable[Iterable[str]]) -> pd.DataFrame:
+    """Say of each row whether its compartment is right, and whether it has a call, and a wrong one.
+
+    A call of two compartments, or of ``punctate``, stands if an accepted one is among them.
+    """
+    rows = []
+    for row, own in zip(table.itertuples(), map(set, accepted), strict=True):
+        named = set(PUNCTATE if row.call == "punctate" else filter(None, row.call.split(" or ")))
+        rows.append(
+            (row.compartment in own, bool(named), len(named) > 1, bool(named) and not named & own)
+        )
+    return pd.DataFrame(rows, table.index, ["right", "called", "loosely", "wrongly"])
+
+
+def describe_totals(judged: pd.DataFrame) -> str:
+    right, called, loosely, wrongly = judged.sum()
+    return (
+        f"{right} of {len(judged)} right ({right / len(judged):.2f}); {called} called "
+        f"({loosely} as punctate or as one of two), {wrongly} wrongly"
     )
 
 
 def report_calls(title: str, table: pd.DataFrame, accepted: Iterable[Iterable[str]]) -> None:
-    answers = [{*own, *(["punctate"] if set(own) & set(PUNCTATE) else [])} for own in accepted]
-    right, stands = (
-        np.array([name in own for name, own in zip(table[column], answers, strict=True)])
-        for column in ("compartment", "call")
-    )
-    called, sure = table["call"] != "", table["confidence"] >= SURE
+    answers = list(accepted)
+    judged, sure = judge_calls(table, answers), table["confidence"] >= SURE
+    right = judged["right"].to_numpy()
     print(
-        f"{title}: {right.sum()} of {len(table)} right ({right.mean():.2f}); {called.sum()} called "
-        f"({(table['call'] == 'punctate').sum()} as punctate), {(called & ~stands).sum()} wrongly. "
+        f"{title}: {describe_totals(judged)}. "
         f"Mean confidence {table['confidence'].fillna(0).mean():.2f}; from {SURE} up, "
         f"{table['confidence'][sure].mean():.2f}, of which {right[sure].mean():.2f} are right."
     )
     missed = [
-        f"{min(own - {'punctate'})} as {name or 'nothing'}"
+        f"{min(own)} as {name or 'nothing'}"
         for own, name in zip(answers, table["compartment"], strict=True)
     ]
-    print("  Missed:", pd.Series(missed)[~right].value_counts().head(10).to_dict())
+    print(
+        "  Missed:",
+        pd.Series(missed)[~right].value_counts().head(10).to_dict(),
+    )
+    print("  No call:", table["reason"][table["reason"] != ""].value_counts().to_dict())
+
+
+def score_folder(folder: Path) -> None:
+    """Print totals only, so that the images can stay unseen."""
+    labels = pd.read_csv(folder / "labels.csv", dtype=str, keep_default_na=False)
+    table = locate_alone(folder / f"{name}.tif" for name in labels["name"])
+    judged = judge_calls(table, [map(str.strip, own.split(";")) for own in labels["accepted"]])
+    groups = judged["right"].groupby(labels["group"]).mean()
+    print(describe_totals(judged))
+    print(f"With each of {len(groups)} groups counted once: {groups.mean():.2f}")
+
+
+def score_laboratories(work: Path) -> None:
+    folder = REAL_DATA / "yeast-labs"
+    labels = pd.read_csv(folder / "labels.csv")
+    table = locate_alone(folder / f"{name}.tif" for name in labels["name"])
+    report_calls("yeast-labs", table, labels["accepted"].str.split(";"))
+    paths = [*sorted(folder.glob("stacks/*.tif")), folder / "nce102/Nce102.czi"]
+    for path, row in zip(paths, locate_alone(paths).itertuples(), strict=True):
+        print(f"  {path.name}: {row.compartment} at {row.confidence:.2f}; {row.call or row.reason}")
+
+
+def blur(signal: Image, sigma: float, rng: np.random.Generator) -> Image:
+    """Blur an image, and add back the noise that this smooths away."""
+    noise = 1.4826 * np.median(np.abs(signal - cv2.blur(signal, (3, 3)))) * (9 / 8) ** 0.5
+    return cv2.GaussianBlur(signal, (0, 0), sigma) + rng.normal(0, noise, signal.shape)
 
 
 def score_fields(work: Path) -> None:
     labels = pd.read_csv(REAL_DATA / "ucsf-gfp-fields/labels.csv")
-    images = [read(REAL_DATA / "ucsf-gfp-fields" / name) for name in labels["file"]]
-    for zoom in (1, 2):
-        rows = (
-            {"protein": f"P{number:02}", "signal": cv2.resize(image, None, fx=zoom, fy=zoom)}
-            for number, image in enumerate(images)
-        )
-        table = run_locate(write_manifest(work / f"ucsf-{zoom}", rows))
-        report_calls(f"ucsf-gfp-fields × {zoom}", table, labels["accepted"].str.split(";"))
+    paths = [REAL_DATA / "ucsf-gfp-fields" / name for name in labels["file"]]
+    accepted, images = list(labels["accepted"].str.split(";")), list(map(read, paths))
+    report_calls("ucsf-gfp-fields", locate_alone(paths), accepted)
+    enlarged = (cv2.resize(image, None, fx=2, fy=2) for image in images)
+    report_calls("The same, enlarged twofold", locate_alone(enlarged), accepted)
+    rng = np.random.default_rng(0)
+    blurred = (blur(image, sigma, rng) for sigma in (1.5, 2.5) for image in images)
+    report_calls("The same, blurred by 1.5 and 2.5 px", locate_alone(blurred), 2 * accepted)
 
 
 def score_cells(work: Path) -> None:
     labels = pd.read_csv(REAL_DATA / "yeast-cells/labels.csv").sort_values("protein")
     folder, truth = REAL_DATA / "yeast-cells/images", np.array(labels["compartment"].tolist())
-    alone = [locate(read(folder / f"{name}_GFP.tif")).compartment for name in labels["protein"]]
-    print(f"yeast-cells, each GFP image alone: {np.mean(alone == truth):.2f} right")
+    alone = locate_alone(folder / f"{name}_GFP.tif" for name in labels["protein"])
+    report_calls("yeast-cells, each GFP image alone", alone, truth[:, None].tolist())
     for name in ("auto", "plast"):
         project = Project.run(
             folder, work / f"cells-{name}", {"features": {"set": name}}, workers=1
@@ -152,8 +222,11 @@ def score_refusals(work: Path) -> None:
     sets = {"noise": noises} | {
         pattern: [read(path) for path in sorted(REAL_DATA.glob(pattern))] for pattern in NOT_YEAST
     }
+    atlas = sorted(REAL_DATA.glob("human-patterns/**/*.jp*g"))[::4]
+    sets["human-patterns"] = [cv2.imread(str(path))[..., 1] for path in atlas]
+    sets["two-colours"] = list(tifffile.imread(REAL_DATA / "two-colours/human_arsenite.tif"))
     for name, images in sets.items():
-        found = [locate(image) for image in images]
+        found = locate_alone(images).itertuples()
         verdicts = pd.Series([f"CALLED {one.call}" if one.call else one.reason for one in found])
         print(f"{name}: {verdicts.value_counts().to_dict()}")
     screen = simulate(work / "control", proteins=16, control=True, faint=0.25, mixed=0, seed=2)
@@ -227,29 +300,6 @@ def score_simulated(work: Path) -> None:
         print(f"Five nuclear proteins {name}: {apart.mean():.2f} apart, at most {apart.max():.2f}")
 
 
-def score_confidence(work: Path) -> None:
-    """Calibration on new strains of the simulator that trained the network, by number of cells."""
-    rng, strains = np.random.default_rng(1), []
-    for culture in (draw_culture(rng, 14) for _ in range(24)):
-        for truth in rng.choice(len(PRIOR), 15, p=PRIOR):
-            protein = draw_protein(rng, COMPARTMENTS[truth])
-            scene = compose_scene(rng, culture, protein, 190, 25, 14)
-            seen = read_patterns(photograph(rng, scene.light, 25), scene.bodies[:, 0, :2], 25)
-            strains.append((truth, seen.probabilities))
-    truths = np.array([truth for truth, _ in strains])
-    for most in (2, 3, 4, 5, 7):
-        found = np.array([weigh_evidence(cells, most) for _, cells in strains])
-        loss = -np.log(found[range(len(found)), truths]).mean()
-        print(f"At most {most} cells' evidence: log loss {loss:.3f}")
-    for count in (1, 3, 14):
-        found = np.array([weigh_evidence(cells[:count]) for _, cells in strains])
-        right, sure = found.argmax(1) == truths, found.max(1) >= SURE
-        print(
-            f"{count} cells: confidence {found.max(1).mean():.2f}, right {right.mean():.2f}; from "
-            f"{SURE} up, {found.max(1)[sure].mean():.2f} and {right[sure].mean():.2f}"
-        )
-
-
 def time_network(work: Path) -> None:
     folder = work / "timed"
     if not folder.exists():
@@ -260,23 +310,33 @@ def time_network(work: Path) -> None:
     for one in view.recipe.require_feature_sets().values():
         seconds = time_call(lambda one=one: one.measure([(view.prepared, view.cells)]), 15)
         print(f"{one.name}: {1000 * seconds / len(view.cells.table.kept):.2f} ms a cell")
-    command = [sys.executable, "-X", "importtime", "-m", "napari_plast", "locate"]
-    image = view.field.signal.path
-    imports = subprocess.run([*command, image], check=True, capture_output=True, text=True).stderr
-    modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
-    print(f"plast locate on one image imports numba: {'numba' in modules}")
 
 
 PARTS = {
+    "laboratories": score_laboratories,
     "fields": score_fields,
     "cells": score_cells,
     "refusals": score_refusals,
     "crops": score_crops,
     "simulated": score_simulated,
-    "confidence": score_confidence,
     "speed": time_network,
 }
 
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, nargs="?", help="a folder for projects and their images")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--folder", type=Path)
+    arguments = parser.parse_args()
+    if arguments.folder:
+        score_folder(arguments.folder)
+    elif arguments.work is None:
+        parser.error("give WORK or --folder")
+    else:
+        for part in arguments.parts or PARTS:
+            PARTS[part](arguments.work)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[2:] or PARTS:
-        PARTS[part](Path(sys.argv[1]))
+    main()

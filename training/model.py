@@ -50,8 +50,14 @@ class CellNetwork(nn.Module):
         self.organism = nn.Conv2d(80, len(ORGANISMS), 1)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        return self.rise(*self.descend(image))
+
+    def descend(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Give the features at a half, a quarter and an eighth of the resolution."""
         half = self.to_half(image)
         quarter = self.to_quarter(half)
-        eighth = self.to_eighth(quarter)
+        return half, quarter, self.to_eighth(quarter)
+
+    def rise(self, half: Tensor, quarter: Tensor, eighth: Tensor) -> tuple[Tensor, Tensor]:
         half = self.rise_to_half(self.rise_to_quarter(eighth, quarter), half)
         return functional.pixel_shuffle(self.head(half), 2), self.organism(eighth)

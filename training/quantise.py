@@ -20,11 +20,7 @@ from onnxruntime.quantization import (
 )
 
 from napari_plast.imaging.segmentation.network import Network
-from napari_plast.patterns.weights import CLASSIFIER
 from training import WEIGHTS, tiles
-from training.organelles.cultures import draw_culture
-from training.patterns.cultures import CELLS
-from training.patterns.examples import generate_crops
 from training.rearranging import rearrange
 from training.train import COURSES
 
@@ -60,30 +56,26 @@ def quantise(
     )
 
 
-def quantise_segmenter(network: Network) -> None:
-    model = onnx.load(WEIGHTS / network.weights.name)
+def quantise_segmenter(
+    model: onnx.ModelProto, batches: Iterable[NDArray[np.float32]], path: Path
+) -> None:
+    quantise(model, batches, path, "Add", "Resize")
+    rearrange(model := onnx.load(path))
+    onnx.save(model, path)
+
+
+def package_network(network: Network) -> None:
+    """Make the package's file of a network in ``training/weights``."""
     examples = islice(tiles.generate_tiles(COURSES[network].shares, seed=0), _EXAMPLES)
     images = np.array([tile[:1] for tile, _ in examples])
-    quantise(model, images[:, None], network.weights, "Add", "Resize")
-    rearrange(model := onnx.load(network.weights))
-    onnx.save(model, network.weights)
-
-
-def quantise_classifier() -> None:
-    rng = np.random.default_rng(0)
-    examples = generate_crops(rng, [draw_culture(rng, CELLS) for _ in range(8)])
-    pairs = np.array([pair for pair, _ in islice(examples, _EXAMPLES)])
-    quantise(onnx.load(WEIGHTS / CLASSIFIER.name), np.split(pairs[:, 0], 20), CLASSIFIER)
+    quantise_segmenter(onnx.load(WEIGHTS / network.weights.name), images[:, None], network.weights)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", choices=[*map(str, Network), CLASSIFIER.stem], nargs="+")
-    for name in parser.parse_args().networks:
-        if name == CLASSIFIER.stem:
-            quantise_classifier()
-        else:
-            quantise_segmenter(Network(name))
+    parser.add_argument("networks", type=Network, choices=list(COURSES), nargs="+")
+    for network in parser.parse_args().networks:
+        package_network(network)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,18 @@ def show_yeast(rng: Chance) -> Iterator[Tile]:
     return _show_through_microscopes(make_scene(rng), rng)
 
 
+def show_unstained_yeast(rng: Chance) -> Iterator[Tile]:
+    """Budding or fission yeast in transmitted light."""
+    scene = make_scene(rng) if rng.happens(0.8) else make_rods(rng)
+    ways = (
+        microscopes.photograph_brightfield,
+        microscopes.photograph_far_from_focus,
+        microscopes.photograph_dic,
+        microscopes.photograph_phase,
+    )
+    return _show_through_microscopes(scene, rng, dict.fromkeys(ways, 1 / len(ways)))
+
+
 def show_odd_yeast(rng: Chance) -> Iterator[Tile]:
     return _show_through_microscopes(make_odd_scene(rng), rng)
 
@@ -62,32 +74,27 @@ def show_nuclei(rng: Chance) -> Iterator[Tile]:
 
 def show_yeast_nuclei(rng: Chance) -> Iterator[Tile]:
     scene, images = signals.photograph_dna(rng)
-    return _show_fluorescence(scene, images, 0.2, rng)
+    return show_fluorescence(scene, images, 0.2, rng)
 
 
 def show_monolayer(rng: Chance) -> Iterator[Tile]:
     return _show_stain(animals.make_monolayer(rng), animals.photograph_monolayer, rng)
 
 
-def show_signal(rng: Chance) -> Iterator[Tile]:
-    scene, images = signals.photograph_signal(rng.log_uniform(0.012, 0.9), rng)
-    return _show_fluorescence(scene, images, 0.3, rng)
-
-
 def show_glowing_signal(rng: Chance) -> Iterator[Tile]:
     """A tagged protein that shows the whole cell, as one that serves as a cell stain does."""
     scene, images = signals.photograph_signal(rng.log_uniform(0.25, 1.5), rng)
-    return _show_fluorescence(scene, images, 0.25, rng)
+    return show_fluorescence(scene, images, 0.25, rng)
 
 
 def _show_stain(
     scene: Scene, photograph: Callable[[Scene, Chance], Image], rng: Chance
 ) -> Iterator[Tile]:
     images = [photograph(scene, rng) for _ in range(_VIEWS_OF_A_SCENE)]
-    return _show_fluorescence(scene, images, 0.18, rng)
+    return show_fluorescence(scene, images, 0.18, rng)
 
 
-def _show_fluorescence(
+def show_fluorescence(
     scene: Scene, images: list[Image], noisiest: float, rng: Chance
 ) -> Iterator[Tile]:
     answer = _make_answer(scene)
@@ -95,7 +102,7 @@ def _show_fluorescence(
         contrast = _measure_contrast(image, scene)
         shaded = artefacts.add_shadows(image, contrast, rng)
         recorded = artefacts.record(shaded.astype(np.float32), contrast, rng, noisiest)
-        yield _make_tile(recorded, answer, rng), scene.organism
+        yield make_tile(recorded, answer, rng), scene.organism
 
 
 def _show_through_microscopes(
@@ -114,7 +121,7 @@ def _show_through_microscopes(
             image = -image
         if rng.happens(0.06):
             image = artefacts.add_lettering(image, contrast, rng)
-        yield _make_tile(image, answer, rng), scene.organism
+        yield make_tile(image, answer, rng), scene.organism
 
 
 def _measure_contrast(image: Image, scene: Scene) -> float:
@@ -125,7 +132,7 @@ def _measure_contrast(image: Image, scene: Scene) -> float:
     return max(float(np.percentile(departures, 90)), float(image[near_cells].std()), 0.01)
 
 
-def _make_tile(image: Image, answer: Image, rng: Chance) -> Image:
+def make_tile(image: Image, answer: Image, rng: Chance) -> Image:
     # In a whole field, what lies beyond the tile also bears on its contrast and background.
     gain = rng.log_uniform(0.7, 1.6) if rng.happens(0.75) else rng.log_uniform(0.2, 0.8)
     departure = np.sinh(normalise_contrast(image.astype(np.float32))) + rng.normal(0, 0.15)

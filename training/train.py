@@ -31,7 +31,7 @@ class Course(NamedTuple):
 
 COURSES = {
     Network.CELLS: Course(
-        12_000,
+        36_000,
         {
             tiles.show_yeast: 0.55,
             tiles.show_odd_yeast: 0.25,
@@ -42,7 +42,6 @@ COURSES = {
     ),
     Network.NUCLEI: Course(3_000, {tiles.show_nuclei: 0.8, tiles.show_yeast_nuclei: 0.2}),
     Network.RODS: Course(8_000, {tiles.show_rods: 1}),
-    Network.SIGNAL: Course(6_000, {tiles.show_signal: 1}),
 }
 SCHEDULE = Schedule(muon_rate=0.006, adam_rate=0.002, adam_decay=0, warm_up=50, fall=1.3)
 BATCH = 16
@@ -106,7 +105,7 @@ def export(network: CellNetwork, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", type=Network, choices=list(Network))
+    parser.add_argument("network", type=Network, choices=list(COURSES))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="instead of its file in training/weights")
     parser.add_argument("--start", type=Path, help="an exported network to go on from")

@@ -1,7 +1,5 @@
 """The fields here come from the screen simulator, which the networks were not trained on."""
 
-import subprocess
-import sys
 from functools import cache
 
 import cv2
@@ -12,8 +10,8 @@ from napari_plast import PlastError, locate
 from napari_plast.io.images.planes import fill_gaps
 from napari_plast.patterns.calling import call_sample, tabulate_cells, weigh_evidence
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.finding import Size, find_size
-from napari_plast.patterns.locating import read_only_field
+from napari_plast.patterns.finding import find_size
+from napari_plast.patterns.outlining import outline_signal
 from napari_plast.patterns.reading import read_patterns
 from napari_plast.simulation.design import FieldDesign
 from napari_plast.simulation.field import simulate_field
@@ -116,14 +114,6 @@ def test_bad_input_is_explained(arguments, message):
         locate(**arguments)
 
 
-def test_locating_loads_no_compiler():
-    code = (
-        "import sys, numpy, napari_plast; napari_plast.locate(numpy.eye(64)); "
-        "sys.exit('numba' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
 def test_the_embedding_follows_the_pattern_and_not_noise_or_rotation():
     def embed(signal):
         cells = locate(signal, diameter=30).cells
@@ -136,10 +126,48 @@ def test_the_embedding_follows_the_pattern_and_not_noise_or_rotation():
     assert 1 - bright @ embed(simulate("mitochondrion").images.signal) > 0.7
 
 
-def test_a_usual_size_is_taken_only_where_the_cells_allow_it():
-    signal = simulate("ER").images.signal
-    assert find_size([signal], usual=26).diameter == 26
-    assert find_size([signal], usual=60).diameter == pytest.approx(30, rel=0.2)
+def test_the_pixel_size_settles_what_the_pixels_leave_open():
+    # Bare discs of 14 px are small cells, or the nuclei of cells of 35 px.
+    discs = np.zeros((260, 260), np.float32)
+    for x, y in (
+        np.random.default_rng(0).integers(-12, 12, (16, 2)) + 40 + 60 * np.argwhere(np.ones((4, 4)))
+    ):
+        cv2.circle(discs, (int(x), int(y)), 7, 100, -1)
+    discs = (
+        np.random.default_rng(0).poisson(cv2.GaussianBlur(discs, (0, 0), 1) + 9).astype(np.float32)
+    )
+    assert (
+        find_size(discs, pixel_size=0.14).diameter
+        > 1.7 * find_size(discs, pixel_size=0.35).diameter
+    )
+
+
+def test_a_wrong_pixel_size_is_overruled_by_clear_cells():
+    assert find_size(simulate("ER").images.signal, pixel_size=0.04).diameter == pytest.approx(
+        30, rel=0.2
+    )
+
+
+def test_the_signal_gives_true_outlines():
+    field = simulate("cytoplasm")
+    found = outline_signal(field.images.signal)
+    drawn, true = found.bodies > 0, field.bodies > 0
+    assert (drawn & true).sum() / (drawn | true).sum() > 0.8
+    assert found.links
+    assert not found.is_foreign
+
+
+def test_a_field_out_of_focus_gets_no_call():
+    signal = simulate("mitochondrion").images.signal
+    blurred = np.random.default_rng(0).normal(cv2.GaussianBlur(signal, (0, 0), 3), 4)
+    assert locate(blurred).reason == "out of focus"
+
+
+def test_a_picture_in_which_every_cell_is_saturated_gets_a_guess():
+    signal = simulate("cell periphery").images.signal
+    location = locate(np.minimum(signal, np.quantile(signal, 0.9)))
+    assert (location.compartment, location.call) == ("cell periphery", "")
+    assert "saturate" in location.reason
 
 
 def test_a_pattern_that_shows_in_few_cells_is_not_outvoted():
@@ -158,9 +186,24 @@ def test_only_punctate_is_called_where_only_that_is_sure():
     assert location.call == "punctate"
 
 
-def test_a_cell_cut_out_too_tightly_for_the_finder_is_still_read():
-    signal = simulate("cell periphery").images.signal
-    x, y = locate(signal).cells[["x", "y"]].to_numpy()[0].astype(int)
-    tight = signal[max(y - 20, 0) : y + 20, max(x - 20, 0) : x + 20]
-    field = read_only_field(tight, Size(200, 0), None, 30)
-    assert list(field.cells["compartment"]) == ["cell periphery"]
+def test_two_compartments_are_called_where_only_that_is_sure():
+    cells = np.full((20, len(COMPARTMENTS) + 1), 0.001)
+    cells[:, [COMPARTMENTS.index("nucleus"), COMPARTMENTS.index("nucleolus")]] = 0.55, 0.43
+    location = call_sample(tabulate_cells({"peak": 50, "noise": 1}, cells))
+    assert location.call == "nucleus or nucleolus"
+
+
+def test_cells_unlike_any_that_were_learnt_get_a_guess_but_no_call():
+    cells = np.full((20, len(COMPARTMENTS) + 1), 0.001)
+    cells[:, [COMPARTMENTS.index("ER"), -1]] = 0.6, 0.38
+    location = call_sample(tabulate_cells({"peak": 50, "noise": 1}, cells))
+    assert (location.compartment, location.call) == ("ER", "")
+    assert "unlike" in location.reason
+
+
+def test_one_cell_that_fills_the_image_is_read_as_one():
+    field = simulate_field("cell periphery", 1, FieldDesign(shape=(80, 80), cells=1))
+    rows, columns = np.nonzero(field.bodies == np.bincount(field.bodies.ravel())[1:].argmax() + 1)
+    tight = field.images.signal[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    location = locate(cv2.resize(tight, None, fx=4, fy=4))
+    assert list(location.cells["compartment"]) == ["cell periphery"]

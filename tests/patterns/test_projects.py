@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from skimage.io import imread
 
-from napari_plast import PlastError, Project, ScreenDesign, simulate_screen
+from napari_plast import PlastError, Project, ScreenDesign, locate, simulate_screen
 from napari_plast.annotations.catalog import Catalog
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.simulation.strains import CONTROL
@@ -162,3 +163,24 @@ def test_files_that_are_not_read_are_named(project, tmp_path, plast):
     (new / "SEC7.oib").touch()
     for command in (("locate", new), ("search", project.path, "--images", new)):
         assert "Left out: SEC7.oib" in plast(*command).err
+
+
+@pytest.mark.parametrize("white", [1, 0.9])
+def test_an_array_and_its_file_get_one_answer(tmp_path, finished, plast, white):
+    image = imread(next((finished / "screen/images").glob("SIM002*GFP.png")))
+    image = np.minimum(image, np.quantile(image, white)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", image)
+    plast("locate", tmp_path / "a.tif", "--out", tmp_path / "out.csv", "--workers", 1)
+    (row,), found = pd.read_csv(tmp_path / "out.csv").fillna("").itertuples(), locate(image)
+    assert (row.call, row.reason, row.cells) == (found.call, found.reason, len(found.cells))
+    assert row.confidence == pytest.approx(found.confidence, abs=1e-3)
+
+
+def test_a_cell_channel_that_shows_nothing_costs_no_answer(tmp_path, finished, plast):
+    signal = next((finished / "screen/images").glob("SIM001*GFP.png"))
+    blank = np.random.default_rng(0).poisson(900, imread(signal).shape).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "blank.tif", blank)
+    (tmp_path / "manifest.csv").write_text(f"protein,signal,cell\nA,{signal},blank.tif\n")
+    printed = plast("locate", tmp_path / "manifest.csv", "--workers", 1)
+    assert read_truth(finished / "screen")["compartment"]["SIM001"] in printed.out
+    assert "signal alone" in printed.err

@@ -68,7 +68,7 @@ class Cell:
     @cached_property
     def lumen(self) -> Volume:
         """The inside of the vacuoles."""
-        return _unite(self.vacuoles) * (1 - self.nucleoplasm) * self.inside
+        return _unite(self.vacuoles) * self.inside
 
     @cached_property
     def cytosol(self) -> Volume:
@@ -79,6 +79,14 @@ class Cell:
     def envelope(self) -> Volume:
         """The membrane around the nuclei."""
         return _unite(self.nuclei, 0.08) - _unite(self.nuclei, -0.08)
+
+    @cached_property
+    def tonoplast(self) -> Volume:
+        """The membrane around the vacuoles. It is double where lobes press on each other."""
+        membranes = empty_volume()
+        for lobe in self.vacuoles:
+            membranes += lobe.shell()
+        return membranes
 
     def draw_places(self, rng: Generator, count: int, depth: tuple[float, float]) -> Matrix:
         """Draw places in the cytosol, between two relative distances from a body's centre."""
@@ -103,13 +111,46 @@ def _unite(bodies: list[Ellipsoid], grow: float = 0.0) -> Volume:
     return volume
 
 
-def draw_cell(
-    rng: Generator, lobes: float = 2.5, vacuole: float = 0.5, nucleus: float = 0.42
-) -> Cell:
-    """Draw a cell whose vacuole has about `lobes` lobes. Sizes are shares of the cell's radius."""
-    progress = rng.uniform(-0.75, 1)
-    radius = DIAMETER / 2 * np.clip(rng.lognormal(-0.07 if progress < 0 else 0.03, 0.11), 0.7, 1.25)
-    aspect, angle = 1 + min(rng.gamma(2.5, 0.07), 0.55), rng.normal(0, 0.45)
+@dataclass(frozen=True)
+class Growth:
+    """How a strain and its medium shape the cells. Sizes are shares of the cell's radius.
+
+    Attributes
+    ----------
+    lobes
+        The vacuole's usual number of them.
+    spread
+        The log-normal spread of the cells' sizes.
+    waiting
+        The length of G1, where the budded phase is 1. It is long in a starved culture.
+    """
+
+    lobes: float = 2.5
+    vacuole: float = 0.5
+    nucleus: float = 0.42
+    spread: float = 0.11
+    elongation: float = 0.07
+    waiting: float = 0.75
+
+
+def draw_growth(rng: Generator) -> Growth:
+    """Draw anything from a fast culture with many small lobes to a starved one with one large."""
+    return Growth(
+        lobes=float(np.exp(rng.uniform(0, 2.1))),
+        vacuole=rng.uniform(0.44, 0.72),
+        nucleus=rng.uniform(0.32, 0.48),
+        spread=rng.uniform(0.08, 0.17),
+        elongation=rng.uniform(0.03, 0.11),
+        waiting=rng.uniform(0.5, 1) if rng.random() < 0.85 else 3,
+    )
+
+
+def draw_cell(rng: Generator, growth: Growth) -> Cell:
+    """Draw a cell at any point of its cycle."""
+    progress = rng.uniform(-growth.waiting, 1)
+    size = rng.lognormal(-0.06 if progress < 0 else 0.03, growth.spread)
+    radius = DIAMETER / 2 * np.clip(size, 0.65, 1.3)
+    aspect, angle = 1 + min(rng.gamma(2.5, growth.elongation), 0.6), rng.normal(0, 0.45)
     reach = radius * (0.2 + 0.66 * progress**0.6) if progress > 0 else 0.0
     mother = Ellipsoid(np.array([-0.85 * reach, 0, rng.uniform(-0.2, 0.2)]), radius, aspect, angle)
     towards = unit(np.array([np.cos(angle), -np.sin(angle), rng.normal(0, 0.2)]))
@@ -120,7 +161,8 @@ def draw_cell(
         stretch = rng.uniform(1, 1.3)
         centre = neck + axis * (reach * stretch**0.5 - min(0.15, 0.3 * reach))
         bud = Ellipsoid(centre, reach, stretch, float(np.arctan2(axis[1], axis[0])))
-    nuclei, poles = _draw_nuclei(rng, progress, mother, bud, axis, nucleus)
+    nuclei, poles = _draw_nuclei(rng, progress, mother, bud, axis, growth)
+    lobes, vacuole = growth.lobes, growth.vacuole
     vacuoles = _draw_vacuoles(rng, mother, nuclei[:1], lobes, vacuole * rng.uniform(0.8, 1.2))
     if bud and progress > 0.25:
         vacuoles += _draw_vacuoles(rng, bud, nuclei[1:], lobes * 0.7, vacuole * rng.uniform(0.5, 1))
@@ -133,14 +175,16 @@ def _draw_nuclei(
     mother: Ellipsoid,
     bud: Ellipsoid | None,
     axis: Matrix,
-    size: float,
+    growth: Growth,
 ) -> tuple[list[Ellipsoid], list[Matrix]]:
-    radius = mother.radius * rng.normal(size, 0.03)
+    radius = mother.radius * rng.normal(growth.nucleus, 0.03)
     aside, pole = draw_directions(rng, 2, 0.35)
     if bud is None or progress < _ANAPHASE:
         pull = max(progress, 0) / _ANAPHASE
-        offset = unit(aside + 2.5 * pull * axis) * (mother.radius - radius) * rng.uniform(0.3, 0.9)
-        shape = 1 + rng.exponential(0.12), rng.uniform(0, np.pi)
+        # A large vacuole pushes the nucleus aside.
+        out = max(rng.uniform(0.3, 0.9), 3 * (growth.vacuole - 0.38))
+        offset = unit(aside + 2.5 * pull * axis) * (mother.radius - radius) * out
+        shape = 1 + rng.exponential(0.18), rng.uniform(0, np.pi)
         return [Ellipsoid(mother.centre + offset, radius, *shape)], [unit(pole + 2 * pull * axis)]
     stretched = progress < _TELOPHASE
     nuclei = []
@@ -156,19 +200,22 @@ def _draw_vacuoles(
     rng: Generator, body: Ellipsoid, nuclei: list[Ellipsoid], lobes: float, size: float
 ) -> list[Ellipsoid]:
     """Pack lobes against each other, in the room that the nucleus leaves."""
-    count = 1 + min(rng.poisson(max(lobes - 1, 0)), 7)
+    count = 1 + min(rng.poisson(max(lobes - 1, 0)), 11)
     radii = np.sort(rng.lognormal(0, 0.28, count))[::-1]
     # Lobes fuse when a cell starves or ages, and the vacuole swells.
-    size *= 1.1 if count == 1 else 1
-    radii *= size * body.radius / (radii**2.6).sum() ** (1 / 2.6)
+    size = min(size * (1.1 if count == 1 else 1), 0.82)
+    radii *= size * body.radius / (radii**3).sum() ** (1 / 3)
     placed: list[Ellipsoid] = []
     for radius in radii:
         room = max(body.radius - radius - 0.2, 0.05) * rng.random((40, 1)) ** (1 / 3)
         tries = body.place(draw_directions(rng, 40, 0.6) * room / body.radius)
         cost = np.zeros(40)
         for other in nuclei + placed:
-            gap = np.linalg.norm(tries - other.centre, axis=1) - 0.95 * (radius + other.radius)
-            cost += np.where(gap < 0, -7 * gap, 0.5 * gap)
+            gap = np.linalg.norm(tries - other.centre, axis=1) - 0.85 * (radius + other.radius)
+            cost += np.where(gap < 0, -4 * gap, 0.8 * gap)
         centre = tries[cost.argmin()]
+        for nucleus in nuclei:
+            overlap = radius + nucleus.radius - np.linalg.norm(centre - nucleus.centre)
+            radius = max(radius - 0.3 * max(overlap, 0), 0.25)
         placed.append(Ellipsoid(centre, radius, rng.uniform(1, 1.2), rng.uniform(0, np.pi)))
     return placed

@@ -59,10 +59,10 @@ def _spots(rng: Generator, places: Matrix, radius: float, spread: float, long: f
     """Draw bodies of about a radius, whose brightness has the log-normal `spread`."""
     count = len(places)
     brightness = rng.lognormal(0, spread, count)
-    cloud = draw_directions(rng, count * 24).reshape(count, 24, 3)
-    cloud += draw_directions(rng, count)[:, None] * np.linspace(1 - long, long - 1, 24)[:, None]
+    cloud = draw_directions(rng, count * 48).reshape(count, 48, 3)
+    cloud += draw_directions(rng, count)[:, None] * np.linspace(1 - long, long - 1, 48)[:, None]
     points = places[:, None] + cloud * radius * brightness[:, None, None] ** 0.35
-    return scatter(points.reshape(-1, 3), np.repeat(brightness, 24))
+    return scatter(points.reshape(-1, 3), np.repeat(brightness, 48))
 
 
 def _line(start: Matrix, end: Matrix) -> Matrix:
@@ -78,7 +78,7 @@ def _wander(rng: Generator, body: Ellipsoid, start: Matrix, length: float, bend:
     arc = np.arange(steps)[:, None] * 0.1 / (0.8 * body.radius)
     path = first * np.cos(arc) + side * np.sin(arc) + np.cumsum(turns, axis=0) * 0.1 / body.radius
     depth = np.linalg.norm(start) + np.cumsum(rng.normal(0, 0.018, (steps, 1)), axis=0)
-    return np.asarray(unit(path) * np.clip(depth, 0.3, 0.88))
+    return np.asarray(unit(path) * np.clip(depth, 0.4, 0.92))
 
 
 def _cytoplasm(cell: Cell, traits: Traits, rng: Generator) -> Volume:
@@ -98,21 +98,30 @@ def _nucleolar_caps(cell: Cell, size: float) -> Volume:
 def _nucleus(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     # Chromatin and most of what binds it leave the nucleolus dark.
     nucleolar = np.float32(np.interp(traits.kind, [0, 0.5, 0.9, 1], [-0.9, -0.4, 0, 0.4]))
-    light = cell.nucleoplasm + nucleolar * _nucleolar_caps(cell, 0.8)
-    return light * _mottle(rng, 0.35, _between(traits.patchiness, 0.05, 0.4))
+    light = cell.nucleoplasm + nucleolar * _nucleolar_caps(cell, _between(traits.size, 0.75, 1.05))
+    light *= _mottle(rng, 0.35, _between(traits.patchiness, 0.06, 0.5))
+    if traits.spill < 0.88:
+        return light
+    # A DNA dye shows the mitochondria's nucleoids too.
+    nucleoids = _spots(rng, cell.draw_places(rng, _count(rng, cell, 18), (0.6, 0.9)), 0.1, 0.4)
+    return _blend(light, nucleoids, _between(traits.number, 0.08, 0.5))
 
 
 def _nucleolus(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    caps = _nucleolar_caps(cell, _between(traits.size, 0.75, 1.05) * rng.lognormal(0, 0.08))
+    caps = _nucleolar_caps(cell, _between(traits.size, 0.75, 1.15) * rng.lognormal(0, 0.1))
     if traits.kind < 0.3:
         for nucleus, pole in zip(cell.nuclei, cell.poles, strict=True):
             caps *= 1 - Ellipsoid(nucleus.centre + 0.25 * pole, 0.8 * nucleus.radius).fill()
-    caps *= _mottle(rng, 0.35, _between(traits.patchiness, 0.1, 0.6))
-    return _blend(caps, cell.nucleoplasm, _between(traits.spill, 0.02, 0.8))
+    caps *= _mottle(rng, 0.35, _between(traits.patchiness, 0.15, 0.7))
+    return _blend(caps, cell.nucleoplasm, _between(traits.spill, 0.03, 1.3))
 
 
 def _nuclear_periphery(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    pores = cell.envelope * _mottle(rng, 0.3, _between(traits.patchiness, 0.2, 0.8))
+    pores = cell.envelope * _mottle(rng, 0.25, _between(traits.patchiness, 0.15, 1))
+    if traits.kind < 0.15:  # The basket's proteins avoid the nucleolus
+        pores *= 1 - 0.85 * np.minimum(3 * _nucleolar_caps(cell, 0.9), 1)
+    elif traits.kind > 0.85:  # Those of the membrane leak into the rest of the ER
+        pores = _blend(pores, _cortical_er(cell, traits, rng), 0.5)
     return _blend(pores, cell.nucleoplasm, _between(traits.spill, 0.01, 0.4))
 
 
@@ -121,57 +130,90 @@ def _cortex(cell: Cell, inset: float, bud: float) -> Volume:
     return membrane + cell.bud.shell(inset) * np.float32(bud) if cell.bud else membrane
 
 
+def _cortical_er(cell: Cell, traits: Traits, rng: Generator) -> Volume:
+    """A net of tubules under the plasma membrane, with more or less of it filled in as sheets."""
+    grain = _between(traits.size, 0.28, 0.6)
+    tubules = np.exp(-((draw_texture(rng, grain) / np.float32(0.35)) ** 2))
+    sheets = 2 * (draw_texture(rng, 1.3 * grain) + np.float32(0.6 - 2 * traits.patchiness))
+    cover = np.maximum(tubules * _mottle(rng, 0.4, 0.35), np.clip(sheets, 0.04, 1))
+    return _cortex(cell, rng.uniform(0.1, 0.22), 1.1) * cover
+
+
 def _er(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    cover = draw_texture(rng, _between(traits.size, 0.4, 0.8)) + np.float32(1.3 - traits.patchiness)
-    cortical = _cortex(cell, rng.uniform(0.12, 0.25), 1.1) * np.clip(cover, 0.1, 1.3)
+    cortical = _cortical_er(cell, traits, rng)
     ends = cell.mother.place(0.9 * draw_directions(rng, 2 + rng.poisson(3), 0.6))
     nucleus = cell.nuclei[0]
     lines = [_line(nucleus.place(unit(end - nucleus.centre)), end) for end in ends]
     tubules = [line + np.cumsum(rng.normal(0, 0.05, line.shape), axis=0) for line in lines]
-    light = cortical + cell.envelope * _mottle(rng, 0.5, 0.2) * _between(traits.kind, 0.6, 2.6)
+    # Reticulons keep to curved membrane, and so off the nuclear envelope.
+    envelope = 0.15 if traits.kind < 0.1 else _between(traits.kind, 0.5, 2.2)
+    light = cortical + cell.envelope * _mottle(rng, 0.5, 0.2) * envelope
     light = _blend(light, scatter(np.concatenate(tubules)), _between(traits.number, 0.02, 0.1))
-    return _blend(light, cell.cytosol * _mottle(rng, 0.4, 0.7), _between(traits.spill, 0.05, 0.7))
+    return _blend(light, cell.cytosol * _mottle(rng, 0.4, 0.7), _between(traits.spill, 0.02, 0.7))
 
 
 def _cell_periphery(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     # Long-lived transporters and eisosomes stay in the mother, so young buds are dark.
     bud = max(cell.progress, 0) ** 2 if traits.kind < 0.4 else rng.uniform(0.7, 1.4)
-    light = _cortex(cell, 0.05, bud) * _mottle(rng, 0.35, _between(traits.patchiness**2, 0.08, 0.9))
-    return _blend(light, cell.lumen, 0.5 * max(traits.spill - 0.5, 0))
+    light = _cortex(cell, 0.05, bud)
+    if traits.patchiness > 0.72:  # Eisosomes
+        count = _count(rng, cell, _between(traits.number, 45, 130))
+        places = cell.mother.place(0.98 * draw_directions(rng, count))
+        patches = _spots(rng, places, 0.05, 0.3, 2.5)
+        light = _blend(patches, light, _between(traits.size, 0.1, 2.5))
+    else:
+        light *= _mottle(rng, _between(traits.size, 0.25, 0.7), 0.05 + traits.patchiness**2)
+    if traits.kind > 0.88:  # A dye of the wall, which is brightest at the neck and at old scars
+        scars = unit(draw_directions(rng, rng.poisson(1.2), 0.7) + cell.axis)
+        rings = [_ring(cell.mother.place(0.95 * way), way, 0.5, np.zeros(1)) for way in scars]
+        neck = _ring(cell.neck, cell.axis, 0.5, np.zeros(1))
+        return _blend(light, sum(rings, neck), 0.05 * (1 + len(scars)))
+    # What is on its way to the surface, or has been taken in from it.
+    inner = (cell.lumen, cell.lumen, cell.tonoplast, cell.envelope)[int(400 * traits.size) % 4]
+    most = 1.2 if inner is cell.lumen else 0.2
+    return _blend(light, inner, most * max(traits.spill - 0.5, 0) * rng.lognormal(0, 0.5))
 
 
 def _vacuolar_membrane(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    light = sum((lobe.shell() for lobe in cell.vacuoles), empty_volume())
-    light *= _mottle(rng, 0.5, _between(traits.patchiness, 0.06, 0.4))
-    return _blend(light, cell.lumen, _between(traits.spill, 0.01, 0.4))
+    light = cell.tonoplast * _mottle(rng, 0.5, _between(traits.patchiness, 0.06, 0.55))
+    if traits.kind < 0.3:  # A dye, or a protein that is also on the endosomes beside the vacuole
+        light = _blend(light, _draw_endosomes(cell, traits, rng), 0.5 * traits.kind)
+    return _blend(light, cell.lumen, _between(traits.spill, 0.01, 0.7))
 
 
 def _vacuole(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    light = cell.lumen * _mottle(rng, 0.6, _between(traits.patchiness, 0.04, 0.35))
+    light = cell.lumen * _mottle(rng, 0.6, _between(traits.patchiness, 0.04, 0.45))
+    if traits.kind < 0.5:  # Membranes part the lobes, and fold into them
+        light *= np.maximum(1 - 1.5 * cell.tonoplast, 0)
     if traits.spill < 0.7:
         return light
-    return _blend(light, _endosome(cell, traits, rng), 0.4 * (traits.spill - 0.7))
+    # Cargo on its way to be degraded.
+    way = _draw_endosomes(cell, traits, rng) if traits.number < 0.6 else _cortex(cell, 0.05, 1)
+    return _blend(light, way, (traits.spill - 0.7) * (0.4 if traits.number < 0.6 else 1.5))
 
 
 def _mitochondrion(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    length = 1.6 if traits.kind < 0.08 else _between(traits.size, 3.5, 8)
+    is_fragmented = traits.kind < 0.06
+    length = rng.uniform(1, 2) if is_fragmented else _between(traits.size, 4.5, 10)
     paths = []
     for body in cell.bodies:
-        total = _between(traits.number, 9, 26) * (body.radius / 2.3) ** 2 * rng.lognormal(0, 0.25)
+        total = _between(traits.number, 12, 55) * (body.radius / 2.3) ** 2 * rng.lognormal(0, 0.25)
         path: Matrix = np.empty((0, 3))
         for _ in range(max(round(total / length), int(body.radius > 0.8))):
-            branches = len(path) and length > 2 and rng.random() < 0.5
-            start = draw_directions(rng, 1, 0.6)[0] * rng.uniform(0.5, 0.88)
+            branches = len(path) and not is_fragmented and rng.random() < 0.6
+            start = draw_directions(rng, 1, 0.6)[0] * rng.uniform(0.65, 0.9)
             start = path[rng.integers(len(path))] if branches else start
-            path = _wander(rng, body, start, length * rng.uniform(0.5, 1.5), 0.13)
-            paths.append(body.place(path * (1, 1, 0.75)))
+            path = _wander(rng, body, start, length * rng.uniform(0.5, 1.5), 0.1)
+            paths.append(body.place(path * (1, 1, 0.45 + 0.5 * traits.spill)))
     if cell.bud and rng.random() < 0.6:
         paths.append(_line(cell.neck - cell.axis * rng.uniform(0.5, 1.5), cell.bud.centre))
     points = np.concatenate(paths)
-    beads = np.convolve(rng.normal(size=len(points) + 4), np.full(5, 5**-0.5), "valid")
-    weights = np.exp(beads * _between(traits.patchiness**2, 0.12, 0.7))
-    around = np.repeat(points, 4, axis=0) + 0.17 * draw_directions(rng, 4 * len(points))
-    return scatter(around, np.repeat(weights, 4))
+    width = rng.uniform(0.13, 0.27) + 0.08 * is_fragmented
+    tubes = scatter(np.repeat(points, 24, axis=0) + width * draw_directions(rng, 24 * len(points)))
+    # Where tubules meet they fuse, and are no brighter than elsewhere.
+    tubes = np.minimum(tubes, np.quantile(tubes[tubes > 0.05], 0.7).astype(np.float32))
+    # Most proteins fill them evenly. Those of the nucleoids lie in them like beads.
+    return tubes * _mottle(rng, 0.3, _between(traits.patchiness**4, 0.08, 1.1))
 
 
 def _count(rng: Generator, cell: Cell, mean: float) -> int:
@@ -185,12 +227,14 @@ def _golgi(cell: Cell, traits: Traits, rng: Generator) -> Volume:
             rng, _count(rng, cell, _between(traits.number, 35, 80)), (0.4, 0.9)
         )
         return _spots(rng, places, 0.1, 0.35)
-    places = cell.draw_places(rng, _count(rng, cell, _between(traits.number, 12, 40)), (0.3, 0.88))
-    cisternae = _spots(rng, places, _between(traits.size, 0.11, 0.26), 0.45, rng.uniform(1.5, 3))
+    places = cell.draw_places(rng, _count(rng, cell, _between(traits.number, 8, 36)), (0.3, 0.88))
+    cisternae = _spots(rng, places, _between(traits.size, 0.14, 0.3), 0.5, rng.uniform(1.5, 3))
+    if traits.kind > 0.8:  # What cycles through the ER shows there too
+        return _blend(cisternae, _er(cell, traits, rng), _between(traits.spill, 0.3, 2))
     return _blend(cisternae, cell.cytosol * _mottle(rng, 0.3, 0.6), _between(traits.spill, 0.05, 1))
 
 
-def _endosome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
+def _draw_endosomes(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     # A tag on an ESCRT protein often makes one large class E compartment beside the vacuole.
     class_e = traits.kind < 0.3
     count = _count(rng, cell, 1.2 if class_e else _between(traits.number, 3, 11))
@@ -200,21 +244,26 @@ def _endosome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
         beside = lobe.centre + draw_directions(rng, 1, 0.7)[0] * (lobe.radius + 0.15)
         if min(body.depth(beside) for body in cell.bodies) < 0.92:
             places[index] = beside
-    radius = _between(traits.size, 0.18, 0.36) if class_e else _between(traits.size, 0.1, 0.24)
-    light = _spots(rng, places, radius, 0.7, rng.uniform(1, 3))
-    if traits.spill < 0.5:
-        return light
-    return _blend(light, _vacuolar_membrane(cell, traits, rng), 3 * (traits.spill - 0.5))
+    radius = _between(traits.size, 0.2, 0.4) if class_e else _between(traits.size, 0.12, 0.28)
+    return _spots(rng, places, radius, 0.7, rng.uniform(1, 2.5))
+
+
+def _endosome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
+    return _blend(
+        _draw_endosomes(cell, traits, rng), cell.tonoplast, 3 * max(traits.spill - 0.55, 0)
+    )
 
 
 def _peroxisome(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    places = cell.draw_places(rng, _count(rng, cell, _between(traits.number, 4, 14)), (0.55, 0.9))
+    places = cell.draw_places(rng, _count(rng, cell, _between(traits.number, 3, 15)), (0.55, 0.92))
     places[:, 2] *= 0.8
-    return _spots(rng, places, _between(traits.size, 0.04, 0.14), 0.3)
+    if traits.kind < 0.4:  # On fatty acids they swell and cluster, and a long exposure smears them
+        return _spots(rng, places, _between(traits.size, 0.15, 0.28), 0.55, rng.uniform(1, 2.4))
+    return _spots(rng, places, _between(traits.size, 0.04, 0.14), 0.35)
 
 
 def _lipid_particle(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    count = _count(rng, cell, _between(traits.number, 4, 14))
+    count = _count(rng, cell, _between(traits.number, 2.5, 14))
     places = cell.draw_places(rng, count, (0.3, 0.88))
     # Droplets bud from the nuclear ER, often in a bunch where it meets the vacuole.
     nucleus, near = cell.nuclei[0], rng.random(count) < rng.uniform(0.3, 0.9)
@@ -222,10 +271,15 @@ def _lipid_particle(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     around = unit(draw_directions(rng, count, 0.7) + junction) * (nucleus.radius + 0.25)
     near &= cell.mother.depth(nucleus.centre + around) < 0.92
     places[near] = nucleus.centre + around[near]
-    light = _spots(rng, places, _between(traits.size, 0.13, 0.28), 0.55)
-    return (
-        _blend(light, _er(cell, traits, rng), traits.spill - 0.4) if traits.spill > 0.4 else light
-    )
+    radius = _between(traits.size, 0.12, 0.3)
+    if traits.kind < 0.35:  # A dye fills them, where a protein coats them
+        sizes = 1.2 * radius * rng.lognormal(0, 0.2, count)
+        light = sum(Ellipsoid(*drop).fill() for drop in zip(places, sizes, strict=True))
+    else:
+        light = _spots(rng, places, radius, 0.55)
+    if traits.spill < 0.4:
+        return light
+    return _blend(light, _er(cell, traits, rng), 2 * (traits.spill - 0.4))
 
 
 def _spindle_poles(cell: Cell, rng: Generator) -> Matrix:
@@ -239,8 +293,8 @@ def _spindle_poles(cell: Cell, rng: Generator) -> Matrix:
 
 def _spindle_pole(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     # Kinetochores, which Huh et al. count here, cluster a little more loosely.
-    radius = _between(traits.size, 0.12, 0.22) if traits.kind < 0.4 else 0.05
-    light = _spots(rng, _spindle_poles(cell, rng), radius, 0.2)
+    radius = _between(traits.size, 0.12, 0.26) if traits.kind < 0.5 else 0.05
+    light = _spots(rng, _spindle_poles(cell, rng), radius, 0.2, rng.uniform(1, 2))
     return _blend(light, cell.nucleoplasm, 5 * max(traits.spill - 0.55, 0))
 
 
@@ -253,7 +307,7 @@ def _microtubule(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     else:
         tufts = [
             _line(
-                pole, pole + (nucleus.centre - pole) * rng.uniform(0.5, 1.4) + rng.normal(0, 0.2, 3)
+                pole, pole + (nucleus.centre - pole) * rng.uniform(0.5, 1.2) + rng.normal(0, 0.2, 3)
             )
             for pole, nucleus in zip(poles, cell.nuclei, strict=True)
             for _ in range(3)
@@ -263,16 +317,16 @@ def _microtubule(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     for pole in poles[rng.integers(len(poles), size=1 + rng.poisson(1.5))]:
         body = min(cell.bodies, key=lambda body: float(body.depth(pole)))
         astral.append(_line(pole, body.place(0.9 * draw_directions(rng, 1, 0.5)[0])))
-    light = _blend(light, scatter(np.concatenate(astral)), _between(traits.kind, 0.05, 1))
-    return _blend(light, cell.nucleoplasm, 4 * max(traits.spill - 0.6, 0))
+    light = _blend(light, scatter(np.concatenate(astral)), _between(traits.kind, 0.1, 1.2))
+    return _blend(light, cell.nucleoplasm, 5 * max(traits.spill - 0.8, 0))
 
 
 def _actin(cell: Cell, traits: Traits, rng: Generator) -> Volume:
-    count = _count(rng, cell, _between(traits.number, 12, 50))
+    count = _count(rng, cell, _between(traits.number, 14, 60))
     directions = draw_directions(rng, count)
     places = cell.mother.place(0.94 * directions)
     # Patches gather where the cell grows: the bud site, the bud, and last the neck.
-    polar = rng.random(count) < rng.uniform(0.3, 0.8)
+    polar = rng.random(count) < rng.uniform(0.4, 0.85)
     if cell.progress > 0.9 or -0.15 < cell.progress <= 0:
         places[polar] = cell.neck + directions[polar] * (0.5, 0.8, 0.8) - 0.2 * cell.axis
     elif cell.bud:
@@ -280,8 +334,8 @@ def _actin(cell: Cell, traits: Traits, rng: Generator) -> Volume:
     light = _spots(rng, places, _between(traits.size, 0.05, 0.13), 0.4)
     if traits.kind > 0.3:
         return light
-    cables = [_wander(rng, cell.mother, 0.88 * cell.axis, 4.5, 0.05) for _ in range(5)]
-    return _blend(light, scatter(cell.mother.place(np.concatenate(cables))), 2.5 * traits.kind)
+    cables = [_wander(rng, cell.mother, 0.88 * cell.axis, 4.5, 0.05) for _ in range(7)]
+    return _blend(light, scatter(cell.mother.place(np.concatenate(cables))), 4 * traits.kind)
 
 
 def _ring(centre: Matrix, axis: Matrix, radius: float, offsets: Matrix) -> Volume:

@@ -1,5 +1,6 @@
 """Widefield and confocal images of a volume, by scalar diffraction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from training.organelles.space import PIXEL, PLANE_STEP, PLANES, SIDE, Volume
 
 _WAVELENGTH = 0.51
-_FOCUS_RANGE = 5
+_FOCUS_RANGE = 11
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,19 @@ class Microscope:
     ----------
     transfer
         The optical transfer function for each distance from the focal plane.
-    projects
-        Whether its images are maximum projections of a stack.
+    blur
+        The standard deviation of a point's image in focus, in micrometres.
     """
 
     transfer: NDArray[np.float32]
-    projects: bool
+    blur: float
 
-    def image(self, volume: Volume, focus: int) -> NDArray[np.float32]:
-        """Image a volume with the focus a number of planes from its middle."""
+    def image(self, volume: Volume, foci: Sequence[int]) -> NDArray[np.float32]:
+        """Take a stack of a volume, with the focus these numbers of planes from its middle."""
         lit = np.flatnonzero(volume.max(axis=(1, 2)))
         spectra = fft.rfft2(volume[lit])
-        foci = [-4, -2, 0, 2, 4] if self.projects else [focus]
         planes = [(spectra * self.transfer[lit + _FOCUS_RANGE - at]).sum(0) for at in foci]
-        return np.asarray(fft.irfft2(np.array(planes)).max(0))
+        return np.asarray(fft.irfft2(np.array(planes)))
 
 
 def build_microscope(
@@ -43,7 +43,6 @@ def build_microscope(
     pinhole: float | None = None,
     crosstalk: float = 0.0,
     aberration: float = 0.0,
-    projects: bool = False,
     blur: tuple[float, float] = (0.0, 0.0),
 ) -> Microscope:
     """Compute a microscope's blur.
@@ -80,16 +79,16 @@ def build_microscope(
     transfer *= np.exp(-2 * (np.pi * blur[0] * radial[:, : SIDE + 1]) ** 2)
     transfer = gaussian_filter1d(transfer, blur[1] / PLANE_STEP + 1e-3, axis=0)
     kept = transfer[:, np.r_[: SIDE // 2, -SIDE // 2 : 0], : SIDE // 2 + 1]
-    return Microscope((kept / kept[:, 0, 0].max()).astype(np.float32), projects)
+    width = np.hypot(0.21 * _WAVELENGTH / aperture, blur[0])
+    return Microscope((kept / kept[:, 0, 0].max()).astype(np.float32), float(width))
 
 
-def draw_microscope(rng: Generator) -> Microscope:
-    """Draw one of the microscopes that yeast is imaged on."""
-    aberration, projects = rng.normal(0, 2.5), rng.random() < 0.14
-    softness = rng.random()
+def draw_microscope(rng: Generator, widefield: bool, softest: float = 1.0) -> Microscope:
+    """Draw one of the microscopes that yeast is imaged on, from a 40× screen to the sharpest."""
+    aberration, softness = rng.normal(0, 2.2), softest * rng.random()
     blur = 0.24 * softness, softness * rng.uniform(0.2, 1)
-    if rng.random() < 0.42:
-        sharper = 0.6 * blur[0], 0.6 * blur[1]
-        return build_microscope(rng.uniform(0.95, 1.4), None, 0, aberration, projects, sharper)
-    pinhole, crosstalk = rng.uniform(0.25, 1.0), rng.uniform(0, 0.2) ** 2
-    return build_microscope(rng.uniform(0.75, 1.35), pinhole, crosstalk, aberration, projects, blur)
+    aperture = 1.45 - 0.65 * rng.random() * (0.3 + 0.7 * softness)
+    if widefield:
+        return build_microscope(aperture, None, 0, aberration, (0.6 * blur[0], 0.6 * blur[1]))
+    pinhole, crosstalk = rng.uniform(0.15, 0.5 + 0.5 * softness), rng.uniform(0, 0.2) ** 2
+    return build_microscope(aperture, pinhole, crosstalk, aberration, blur)

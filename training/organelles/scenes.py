@@ -40,6 +40,9 @@ def draw_protein(rng: Generator, compartment: str, mixed: float = 0.12) -> Prote
     free[_AT["cytoplasm"]] = 1
     free[_AT["nucleoplasm"]] = rng.uniform(0.25, 1.25)
     free[_AT["lumen"]] = 0.9 * rng.random() ** 2.5
+    if compartment not in ("cytoplasm", "vacuolar membrane") and rng.random() < 0.12:
+        # Red tags outlast their proteins in the vacuole, where pigments gather too.
+        free[_AT["lumen"]] = rng.uniform(1, 2.5)
     free[_AT["mitochondrion"]] = 0.2 * rng.random() ** 4
     if compartment == "cytoplasm":
         # Often as faint as another protein's pool, or faintness would hint at a hidden pattern.
@@ -50,8 +53,9 @@ def draw_protein(rng: Generator, compartment: str, mixed: float = 0.12) -> Prote
         bound[rng.integers(1, len(PAINTERS))] += draw_log_uniform(rng, 0.15, 0.8)
     # Coats and adaptors cycle on and off their membranes; residents of an organelle do not.
     cycles = compartment in _CYCLING
-    clean = rng.random() < (0.12 if cycles else 0.3)
-    pool = draw_log_uniform(rng, *((0.003, 0.04) if clean else (0.04, 1.8 if cycles else 1.1)))
+    clean = rng.random() < (0.2 if cycles else 0.33)
+    pool = draw_log_uniform(rng, *((0.002, 0.04) if clean else (0.04, 1.3 if cycles else 0.85)))
+    free[_AT["lumen"]] = min(free[_AT["lumen"]], max(0.3 / pool, 0.9))
     if compartment in _EVEN:
         free[_AT["nucleoplasm" if compartment == "nucleus" else "lumen"]] = 1
     shares = bound[: len(PAINTERS)] ** 2
@@ -85,58 +89,71 @@ class Scene:
 def compose_scene(
     rng: Generator, culture: Culture, protein: Protein, side: int, diameter: float, cells: int
 ) -> Scene:
-    """Lay up to `cells` cells of a typical `diameter`, singly and in clumps, on a square."""
+    """Lay up to `cells` cells of a typical `diameter` on a square: singly, in clumps or packed."""
     zoom = diameter * PIXEL / DIAMETER
-    reach = int(SIDE * zoom / 2) + 1
-    padded = side + 2 * reach
-    light, nuclei = np.zeros((2, padded, padded), np.float32)
-    outlines = np.zeros((padded, padded), np.int32)
+    light, nuclei = np.zeros((2, side, side), np.float32)
+    outlines = np.zeros((side, side), np.int32)
     used = np.flatnonzero(protein.bound + protein.free)
-    variation, clumping = rng.uniform(0.1, 0.55), rng.uniform(0.2, 1)
+    # From a plasmid, or with a dye, cells differ far more than from a tag in the genome.
+    variation, lost = (rng.uniform(0.1, 0.5), 0.04) if rng.random() < 0.8 else (0.7, 0.15)
+    clumping = max(rng.uniform(0.2, 1), 2 * cells * (diameter / side) ** 2 - 0.3)
     bodies, expressing = np.zeros((0, 2, 3)), []
+    sources: dict[int, Image] = {}
     for index in rng.permutation(max(cells, len(culture.layers)))[:cells] % len(culture.layers):
         angle = rng.uniform(0, 2 * np.pi)
         cos, sin = np.cos(angle), np.sin(angle)
-        turn = np.array([[cos, -sin], [sin, cos]]) * (1, rng.choice((-1, 1))) * zoom
+        turn = np.array([[cos, -sin], [sin, cos]]) * (1, 1 if rng.random() < 0.5 else -1) * zoom
         own = np.column_stack([culture.bodies[index, :, :2] @ turn.T, culture.bodies[index, :, 2]])
         own[:, 2] *= zoom
         place = _find_room(rng, own, bodies, side, rng.random() < clumping)
         if place is None:
             continue
-        fate = rng.random()
-        weights = protein.bound * rng.lognormal(0, variation) * (fate > 0.05)
+        fate = rng.random() if len(bodies) else 1
+        weights = protein.bound * rng.lognormal(0, 0.8 * variation) * (fate > lost)
         weights = (weights + protein.free * rng.lognormal(0, 0.15)) * rng.lognormal(
-            0, variation / 2
+            0, 0.7 * variation
         )
         if fate < 0.015:  # Dead cells glow throughout
             weights = protein.free / protein.free.max() * rng.uniform(0.5, 3)
-        layers = culture.layers[index]
-        planes = np.empty((SIDE, SIDE, 4), np.float32)
-        planes[..., 0] = np.einsum("l,lyx->yx", weights[used], layers[used].astype(np.float32))
-        planes[..., 1:] = np.moveaxis(layers[-3:], 0, -1)
-        shift = reach - turn.sum(1) * (SIDE - 1) / 2
-        placed = cv2.warpAffine(planes, np.column_stack([turn, shift]), (2 * reach, 2 * reach))
-        window = np.s_[place[1] : place[1] + 2 * reach, place[0] : place[0] + 2 * reach]
+        if index not in sources:
+            sources[index] = culture.layers[index, [*used, -3, -2, -1]].astype(np.float32)
+        layers = sources[index]
+        shining = np.tensordot(weights[used].astype(np.float32), layers[:-3], 1)
+        left, top = np.maximum(place - SIDE * zoom / 2, 0).astype(int)
+        right, bottom = np.minimum(place + SIDE * zoom / 2, side).astype(int)
+        placed = cv2.warpAffine(
+            cv2.merge([shining, *layers[-3:]]),
+            np.column_stack([turn, place - (left, top) - turn.sum(1) * (SIDE - 1) / 2]),
+            (right - left, bottom - top),
+            flags=cv2.INTER_CUBIC if zoom > 1.3 else cv2.INTER_LINEAR,
+        )
+        window = np.s_[top:bottom, left:right]
         light[window] += placed[..., 0]
         nuclei[window] += placed[..., 3]
         for part in (2, 1):
             outlines[window][placed[..., part] > 0.5] = 2 * len(bodies) + part
         own[:, :2] += place
         bodies = np.concatenate([bodies, own[None]])
-        expressing.append(fate > 0.05)
-    inner = np.s_[reach:-reach, reach:-reach]
-    return Scene(light[inner], outlines[inner], nuclei[inner], bodies, expressing)
+        expressing.append(fate > lost)
+    return Scene(np.maximum(light, 0), outlines, nuclei, bodies, expressing)
 
 
 def _find_room(
     rng: Generator, own: Matrix, bodies: Matrix, side: int, clumped: bool
-) -> Labels | None:
-    """Find where a cell overlaps no other: anywhere, or as near to another as it can be."""
+) -> Matrix | None:
+    """Find where a cell overlaps no other: anywhere, or in a nook between others."""
     if not len(bodies):
-        return rng.integers(side // 3, 2 * side // 3, 2, dtype=np.int32)
+        return np.asarray(rng.uniform(0.38 * side, 0.62 * side, 2))
     others, own = bodies[bodies[..., 2] > 0], own[own[:, 2] > 0]
-    tries = rng.integers(0, side, (48, 2), dtype=np.int32)
+    tries = rng.uniform(0, side, (64, 2))
+    if clumped:
+        beside, angles = others[rng.integers(len(others), size=64)], rng.uniform(0, 7, 64)
+        ways = np.column_stack([np.cos(angles), np.sin(angles)])
+        tries = beside[:, :2] + ways * (beside[:, 2:] + own[0, 2]) - own[0, :2]
     apart = tries[:, None, None] + own[:, None, :2] - others[:, :2]
-    gaps = (np.hypot(apart[..., 0], apart[..., 1]) - own[:, None, 2] - others[:, 2]).min((1, 2))
-    free = np.flatnonzero(gaps > -0.15 * own[0, 2])
-    return np.asarray(tries[free[gaps[free].argmin() if clumped else 0]]) if len(free) else None
+    gaps = (np.hypot(apart[..., 0], apart[..., 1]) - own[:, None, 2] - others[:, 2]).min(1)
+    is_in = np.abs(tries - side / 2).max(1) < side / 2 + 0.6 * own[0, 2]
+    free = np.flatnonzero(is_in & (gaps.min(1) > -0.13 * own[0, 2]))
+    if not len(free):
+        return None
+    return np.asarray(tries[free[np.sort(gaps[free])[:, :3].sum(1).argmin() if clumped else 0]])

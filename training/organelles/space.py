@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 
-PIXEL = 0.16
-SIDE = 80
+PIXEL = 0.128
+SIDE = 100
 PLANE_STEP = 0.4
 PLANES = 16
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from training.organelles.cultures import Culture, draw_culture
+from training.organelles.cultures import Culture, View, draw_culture
 
-CELLS = 14
+CELLS = 8
 
 
 def load_cultures(numbers: range, seed: int, cache: Path) -> list[Culture]:
@@ -14,10 +14,12 @@ def load_cultures(numbers: range, seed: int, cache: Path) -> list[Culture]:
     cache.mkdir(parents=True, exist_ok=True)
     cultures = []
     for number in numbers:
-        layers, bodies = (cache / f"{seed}-{number}-{part}.npy" for part in ("layers", "bodies"))
-        if not bodies.exists():
+        layers, about = cache / f"{seed}-{number}.npy", cache / f"{seed}-{number}.npz"
+        if not about.exists():
             culture = draw_culture(np.random.default_rng([seed, number]), CELLS)
             np.save(layers, culture.layers)
-            np.save(bodies, culture.bodies)
-        cultures.append(Culture(np.load(layers), np.load(bodies)))
+            np.savez(about, bodies=culture.bodies, view=str(culture.view), blur=culture.blur)
+        with np.load(about) as kept:
+            facts = kept["bodies"], View(str(kept["view"])), float(kept["blur"])
+        cultures.append(Culture(np.asarray(np.load(layers, mmap_mode="r")), *facts))
     return cultures

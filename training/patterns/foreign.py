@@ -5,17 +5,19 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_plast.arrays import Image
+from training import animals
+from training.chance import Chance
 from training.organelles.camera import draw_clouds
 from training.organelles.scenes import Scene, draw_log_uniform
+from training.scenes import SIDE
 
 
 def draw_foreign(rng: Generator, side: int) -> Image:
     """Light that peaks at about 1, or none."""
-    kind = rng.random()
-    if kind < 0.12:
+    if rng.random() < 0.08:
         return np.zeros((side, side), np.float32)
-    draw = _draw_texture if kind < 0.22 else _draw_rods if kind < 0.34 else _draw_animal_cells
-    light = draw(rng, side)
+    ways = {_draw_texture: 0.1, _draw_rods: 0.1, _draw_round_cells: 0.5, _draw_animal_cells: 0.3}
+    light = rng.choice(list(ways), p=list(ways.values()))(rng, side)
     return (light / (light.max() + 1e-6)).astype(np.float32)
 
 
@@ -54,6 +56,38 @@ def _draw_rods(rng: Generator, side: int) -> Image:
             cv2.line(light, *ends, level * 0.4, max(int(width) - 4, 1))
     light *= np.exp(draw_clouds(rng, side, width / 3) * rng.uniform(0, 0.4))
     return cv2.GaussianBlur(light, (0, 0), 0.5 + width / 14)
+
+
+def _draw_round_cells(rng: Generator, side: int) -> Image:
+    """What is most like yeast: small nuclei, even or lumpy, and cells that hardly spread."""
+    chance = Chance(int(rng.integers(2**31)))
+    if chance.happens(0.7):
+        colony, lumpiness = animals.make_nuclei(chance).colony, rng.uniform(0.05, 0.45)
+        lumps = lumpiness * draw_clouds(rng, SIDE, colony.diameter * rng.uniform(0.12, 0.25))
+        light = np.clip(colony.depth / 2 + 0.5 + lumps, 0, 1) * np.exp(lumps)
+        light *= rng.lognormal(0, 0.3, len(colony.bodies) + 1)[colony.labels]
+        light = cv2.GaussianBlur(light.astype(np.float32), (0, 0), 0.4 + 3 * lumpiness)
+        if chance.happens(0.5):  # Bright chromocentres, in the haze of a wide field
+            centres = np.maximum(
+                draw_clouds(rng, SIDE, colony.diameter * rng.uniform(0.12, 0.2)), 0
+            )
+            light *= 1 + rng.uniform(0.3, 1) * centres
+            light = cv2.GaussianBlur(light, (0, 0), 0.8) + rng.random() * cv2.blur(light, (11, 11))
+        elif chance.happens(0.7):  # Far apart, and of the size of a yeast's nucleus
+            is_shown = rng.random(len(colony.bodies) + 1) < rng.uniform(0.25, 0.7)
+            light *= cv2.dilate(
+                (is_shown[colony.labels] & (colony.labels > 0)).view(np.uint8), None
+            )
+            light = np.block([[np.rot90(light, 2 * row + at) for at in (0, 1)] for row in (0, 1)])
+    else:
+        scene = animals.make_monolayer(chance)
+        light = animals.photograph_monolayer(scene, chance) - 0.1
+        granules = np.maximum(draw_clouds(rng, SIDE, rng.uniform(2, 4)) - 1.6, 0)
+        is_outer = (scene.colony.depth > 1) & (scene.colony.depth < 0.25 * scene.colony.diameter)
+        light = light + granules * is_outer * rng.uniform(0, 8) * chance.happens(0.5)
+    return np.asarray(
+        cv2.resize(light.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    )
 
 
 def _draw_animal_cells(rng: Generator, side: int) -> Image:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_plast.arrays import Matrix
-from napari_plast.model import Role
 from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST
 from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING
 from napari_plast.settings.features import FeatureSettings
@@ -22,21 +21,23 @@ EMBEDDED = tuple(f"pattern_embedding_{index:02}" for index in range(EMBEDDING))
 PROBABILITIES = tuple(
     f"probability_{name.replace(' ', '_')}" for name in (*COMPARTMENTS, NOT_YEAST)
 )
+ANSWERED = (*PROBABILITIES, "pattern_blur")
+"""The columns of `compartments.ANSWERS`. Projects of release 0.2.0 lack the last."""
 
 
 @dataclass(frozen=True)
 class PatternFeatures:
-    """Each cell's embedding, which enters profiles, and its probabilities, which do not."""
+    """Each cell's embedding, which enters profiles, and its other answers, which do not."""
 
     name: str = "patterns"
     rows: "Rows" = "cell"
-    columns: tuple[str, ...] = EMBEDDED + PROBABILITIES
+    columns: tuple[str, ...] = EMBEDDED + ANSWERED
     markers: tuple[str, ...] = ()
 
     @property
     def version(self) -> str:
         """Changes with the network's weights."""
-        return f"1-{_hash_weights()}"
+        return f"2-{_hash_weights()}"
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """See `FeatureSet`."""
@@ -48,17 +49,12 @@ class PatternFeatures:
 
     def measure_one(self, field: "PreparedField", cells: "Cells | None") -> Matrix:
         """Give a row for each kept cell."""
-        from napari_plast.patterns.reading import read_patterns
+        from napari_plast.patterns.reading import read_cells
 
         if cells is None or not len(cells.table.kept):
             return np.empty((0, len(self.columns)), np.float32)
-        centres = np.column_stack([cells.table.x, cells.table.y])[cells.table.reason == ""]
-        # A disc around a nucleus, or a guess from the signal, tells the network nothing true.
-        is_outlined = field.drawn_on is Role.CELL or field.raw.mask is not None
-        outlines = (cells.labels, cells.table.kept) if is_outlined else None
-        # The network finds each cell's background itself, and reads the noise best uncut.
-        found = read_patterns(field.raw.signal, centres, cells.diameter, outlines, cells.dna)
-        return np.hstack([found.embedding, found.probabilities])
+        found = read_cells(field, cells)
+        return np.hstack([found.embedding, found.answers])
 
 
 @cache

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_plast.arrays import Matrix, Vector
-from napari_plast.patterns.compartments import COMPARTMENTS, NOT_YEAST, PRIOR, PUNCTATE
+from napari_plast.patterns.compartments import ANSWERS, COMPARTMENTS, PRIOR, PUNCTATE
 from napari_plast.profiles.trust import FAINT, measure_signal_to_noise
 
 CELL_COLUMNS = {"cell": int} | dict.fromkeys(
     ("x", "y", "diameter", "brightness", "peak", "noise"), float
 )
-_ANSWERS = [*COMPARTMENTS, NOT_YEAST]
+_NAMED = len(COMPARTMENTS)
 
 FEWEST_CELLS = 3
 SURE = 0.7
@@ -27,7 +27,11 @@ _DOUBT = 0.02
 # only as much as this many independent ones. Simulated strains bear 5; real ones hold surprises.
 _MOST_EVIDENCE = 3.0
 _SURELY_PUNCTATE = 0.8
-_MOST_FOREIGN = 0.5
+_SURELY_EITHER = 0.9
+# The cells' mean probability of being no yeast that the classifier knows.
+_MOST_UNKNOWN, _MOST_FOREIGN = 0.1, 0.6
+# As a share of the diameter, which makes 0.3 µm.
+_MOST_BLUR = 0.065
 _TOO_FAINT = 2.0
 
 
@@ -39,6 +43,8 @@ class Reason(StrEnum):
     UNTAGGED = "no brighter than the untagged control"
     SATURATED = "too many cells saturate the camera"
     FAINT = "too faint"
+    BLURRED = "out of focus"
+    UNKNOWN = "unlike the patterns that it has learnt"
     FEW = "too few cells"
     AUTOFLUORESCENCE = "faint and even, like an untagged strain"
     UNSURE = "no compartment stands out"
@@ -51,11 +57,12 @@ class Location:
     Attributes
     ----------
     compartment, second
-        The likeliest compartment and the next; empty where there are no yeast cells.
+        The likeliest compartment and the next; empty where no cells were found.
     confidence
         The probability that `compartment` is the protein's main one.
     call
-        What can be stood behind: `compartment`, ``punctate`` where only that is sure, or empty.
+        What can be stood behind: `compartment`; where only so much is sure, ``punctate`` or two
+        compartments joined by `` or ``; or empty.
     reason
         Why `call` is empty.
     signal_to_noise
@@ -65,7 +72,8 @@ class Location:
         of the cells for which it is the likeliest.
     cells
         A row for each: ``cell``, ``x``, ``y``, ``diameter``, ``brightness``, ``peak``, ``noise``,
-        its likeliest ``compartment``, and a probability for each compartment and ``not yeast``.
+        its likeliest ``compartment``, a probability for each compartment and ``not yeast``, and
+        its ``blur``, as a share of the diameter.
     """
 
     compartment: str
@@ -85,15 +93,15 @@ class Location:
         return f"Location({call}, {len(self.cells)} cells)"
 
 
-def tabulate_cells(about: Mapping[str, ArrayLike], probabilities: Matrix) -> pd.DataFrame:
+def tabulate_cells(about: Mapping[str, ArrayLike], answers: Matrix) -> pd.DataFrame:
     """Give the table of `Location.cells`, from the `CELL_COLUMNS` and the classifier's answers."""
-    count = len(probabilities)
+    count = len(answers)
     columns = {
         name: np.broadcast_to(about.get(name, 0), count).astype(kind)
         for name, kind in CELL_COLUMNS.items()
     }
-    columns["compartment"] = np.array(COMPARTMENTS)[probabilities[:, :-1].argmax(1)]
-    return pd.DataFrame(columns | dict(zip(_ANSWERS, probabilities.T, strict=True)))
+    columns["compartment"] = np.array(COMPARTMENTS)[answers[:, :_NAMED].argmax(1)]
+    return pd.DataFrame(columns | dict(zip(ANSWERS, answers.T, strict=False)))
 
 
 def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE) -> Vector:
@@ -102,8 +110,8 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
     Likelihoods are multiplied, not averaged, so that a pattern which shows in only part of the
     cell cycle, such as the bud neck, is not outvoted by the cells in which nothing shows.
     """
-    is_yeast = probabilities[:, :-1].sum(1) + 1e-12
-    own = probabilities[:, :-1] / is_yeast[:, None]
+    is_yeast = probabilities[:, :_NAMED].sum(1) + 1e-12
+    own = probabilities[:, :_NAMED] / is_yeast[:, None]
     likelihood = np.average(np.log(own + _DOUBT) - np.log(np.add(PRIOR, _DOUBT)), 0, is_yeast)
     independent = most_evidence * len(own) / (most_evidence + len(own) - 1)
     posterior = independent * likelihood + np.log(np.add(PRIOR, _DOUBT))
@@ -112,32 +120,52 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
 
 
 def decide_call(
-    probabilities: Matrix, clarity: float, above_control: bool | None
+    answers: Matrix,
+    clarity: float,
+    above_control: bool | None,
+    foreign: bool = False,
+    saturated: bool = False,
 ) -> tuple[str, str]:
     """Give what can be stood behind, or else the `Reason` why nothing can; the other is empty.
 
-    ``clarity`` is the cells' signal to noise. For ``above_control`` see `call_sample`.
+    ``clarity`` is the cells' signal to noise. For the other arguments see `call_sample`.
     """
-    unknown = probabilities[:, -1].mean() > _MOST_FOREIGN
-    confidence = weigh_evidence(probabilities)
-    best = COMPARTMENTS[confidence.argmax()]
-    punctate = sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE
-    call = best if confidence.max() >= SURE else "punctate" if punctate else ""
-    may_be_untagged = above_control is None and best == "cytoplasm" and clarity < FAINT
+    unknown, blurs = answers[:, _NAMED].mean(), answers[:, _NAMED + 1 :]
+    confidence = weigh_evidence(answers)
+    call = _word_call(confidence)
+    is_even = COMPARTMENTS[confidence.argmax()] == "cytoplasm"
     objections = {
-        Reason.NOT_YEAST: unknown and clarity >= FAINT,
+        Reason.NOT_YEAST: foreign or (unknown > _MOST_FOREIGN and clarity >= FAINT),
         Reason.UNTAGGED: above_control is False,
-        Reason.FAINT: unknown or clarity < (_TOO_FAINT if call else FAINT),
-        Reason.FEW: len(probabilities) < FEWEST_CELLS,
-        Reason.AUTOFLUORESCENCE: may_be_untagged,
+        Reason.SATURATED: saturated,
+        Reason.FAINT: clarity < (_TOO_FAINT if call and unknown <= _MOST_UNKNOWN else FAINT),
+        Reason.BLURRED: 2 * (blurs > _MOST_BLUR).sum() > len(answers),
+        Reason.UNKNOWN: unknown > _MOST_UNKNOWN,
+        Reason.FEW: len(answers) < FEWEST_CELLS,
+        Reason.AUTOFLUORESCENCE: above_control is None and is_even and clarity < FAINT,
         Reason.UNSURE: not call,
     }
     objection = next((str(reason) for reason, holds in objections.items() if holds), "")
     return "" if objection else call, objection
 
 
+def _word_call(confidence: Vector) -> str:
+    first, second = np.argsort(-confidence, kind="stable")[:2]
+    # One kind of spot is taken for another more often than its confidence admits.
+    if confidence[first] >= (_SURELY_PUNCTATE if COMPARTMENTS[first] in PUNCTATE else SURE):
+        return COMPARTMENTS[first]
+    if sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE:
+        return "punctate"
+    if confidence[first] + confidence[second] >= _SURELY_EITHER:
+        return " or ".join(COMPARTMENTS[index] for index in sorted((first, second)))
+    return ""
+
+
 def call_sample(
-    cells: pd.DataFrame, above_control: bool | None = None, foreign: bool = False
+    cells: pd.DataFrame,
+    above_control: bool | None = None,
+    foreign: bool = False,
+    saturated: bool = False,
 ) -> Location:
     """Name the compartment of a sample's cells, which have the columns of `Location.cells`.
 
@@ -146,17 +174,18 @@ def call_sample(
     above_control
         Whether it is brighter than an untagged control; None where there is no control.
     foreign
-        Whether its images are known to show something other than budding yeast.
+        Whether its images seem to show something other than budding yeast.
+    saturated
+        Whether so many cells saturate the camera that the rest may not speak for the sample.
     """
-    if foreign or cells.empty:
-        return _name_nothing(cells, Reason.NOT_YEAST if foreign else Reason.NO_CELLS)
-    probabilities = cells[_ANSWERS].to_numpy(float)
+    if cells.empty:
+        lost = Reason.SATURATED if saturated else Reason.NO_CELLS
+        return _name_nothing(cells, Reason.NOT_YEAST if foreign else lost)
+    probabilities = cells.reindex(columns=ANSWERS).to_numpy(float)
     clarity = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
-    call, objection = decide_call(probabilities, clarity, above_control)
-    if objection == Reason.NOT_YEAST:
-        return _name_nothing(cells, Reason.NOT_YEAST)
+    call, objection = decide_call(probabilities, clarity, above_control, foreign, saturated)
     confidence = weigh_evidence(probabilities)
-    shares = np.bincount(probabilities[:, :-1].argmax(1), minlength=len(COMPARTMENTS)) / len(cells)
+    shares = np.bincount(probabilities[:, :_NAMED].argmax(1), minlength=_NAMED) / len(cells)
     order = np.argsort(-confidence, kind="stable")
     names = [COMPARTMENTS[index] for index in order]
     ranking = {"compartment": names, "confidence": confidence[order], "share": shares[order]}
@@ -182,7 +211,8 @@ def describe_calls() -> str:
     return (
         "Compartments were called by a convolutional network trained on simulated yeast, from the "
         f"combined probabilities of a sample's cells: one of {len(COMPARTMENTS)} at a confidence "
-        f"of at least {SURE:g}, or else 'punctate' if the {len(PUNCTATE)} punctate ones together "
-        f"reached {_SURELY_PUNCTATE:g}. A sample got no call if it had under {FEWEST_CELLS} cells, "
-        "or was too faint or unlike yeast."
+        f"of at least {SURE:g} ({_SURELY_PUNCTATE:g} for a punctate one); or else 'punctate' if "
+        f"the {len(PUNCTATE)} punctate ones together reached {_SURELY_PUNCTATE:g}; or else the two "
+        f"likeliest, if they reached {_SURELY_EITHER:g} together. A sample got no call if it had "
+        f"under {FEWEST_CELLS} cells, or was too faint, saturated, out of focus or unlike yeast."
     )

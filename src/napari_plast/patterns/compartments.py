@@ -25,6 +25,9 @@ COMPARTMENTS = (
 NOT_YEAST = "not yeast"
 """The classifier's last answer: no cell, or none that it knows."""
 
+ANSWERS = (*COMPARTMENTS, NOT_YEAST, "blur")
+"""What the classifier gives for a cell: probabilities, and its blur as a share of the diameter."""
+
 PUNCTATE = ("Golgi", "endosome", "peroxisome", "lipid particle", "actin", "spindle pole")
 
 # Most of the proteome lies in these, so they were simulated more often and win a close contest.

@@ -1,81 +1,104 @@
-"""Finding yeast cells, and their size, in the signal alone."""
+"""Finding how large the yeast in a signal are, and whether they are yeast."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
-from napari_plast.arrays import Image, Matrix, Vector
+from napari_plast.arrays import Image, Vector
+from napari_plast.imaging.segmentation.network import Network
+from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.patterns.networks import run_finder
-from napari_plast.patterns.views import DIAMETER, STRIDE, resample
+from napari_plast.patterns.views import SIZES, resample
 
-SIZES = DIAMETER * 2 ** (np.arange(-1, 7) / 2)
-"""The diameters that are tried. Each finds cells up to a third larger or smaller."""
-
+# The image is looked at as if its cells were each of these diameters in turn.
+_GUESSES = (24, 48, 96, 192)
+_DOUBLINGS = np.arange(np.log2(10), np.log2(280), 1 / 16)
 # Cells of 20 to 70 px are the usual, which settles what the pixels leave open.
-_PLAUSIBILITY = np.exp(-0.12 * np.log2(SIZES / 30) ** 2)
-_SAME_OBJECTIVE = 1.45
-_WINDOW = 320
-_LEAST_PROBABILITY = 0.4
-_CLOSEST = 0.6 * DIAMETER
+_PLAUSIBILITY = np.exp(-0.2 * (_DOUBLINGS - np.log2(36)) ** 2)
+# Haploid to diploid mothers, in µm and doublings. Some files state a wrong pixel size.
+_MICROMETRES, _SPREAD, _MISSTATED = 4.9, 0.3, 0.05
+_CELLS_ACROSS_WINDOW = 12
+# No one look can rule a size out.
+_DOUBT = 0.05
+_SURELY_THERE = 0.6
+_NEAR = np.abs(SIZES) <= 0.75
 
 
 @dataclass(frozen=True)
 class Size:
-    """The cells' diameter in pixels, and the share of the light that lies in cells of that size."""
+    """What the finder makes of a field.
+
+    Attributes
+    ----------
+    diameter
+        Of a typical mother cell, in pixels.
+    shows
+        Whether there is anything but noise and uneven light.
+    foreign
+        The probability that it is no fluorescent budding yeast.
+    """
 
     diameter: float
-    explained: float
-
-    @property
-    def fits(self) -> bool:
-        """Whether yeast of this size account for the image."""
-        return self.explained >= 0.5
+    shows: bool
+    foreign: float
 
 
-def find_size(
-    images: Iterable[Image], diameter: float | None = None, usual: float | None = None
-) -> Size:
-    """Find the size at which yeast best explain the light in fields of one magnification.
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """As `Size`, at one magnification, with the votes for each of `SIZES`."""
 
-    With a `diameter`, only that is tried. The `usual` one of other samples from the same camera is
-    taken if theirs is near it, since some patterns hardly show how large the cells are.
+    votes: Vector
+    shows: bool
+    foreign: float
+
+
+def find_size(image: Image, diameter: float | None = None, pixel_size: float | None = None) -> Size:
+    """Find the size at which yeast best explain what shows in one field.
+
+    A `diameter` is taken as it is. The `pixel_size`, in µm, settles what the pixels leave open,
+    such as whether a bright disc is a small cell or the nucleus of a large one.
     """
-    sizes = SIZES if diameter is None else np.array([diameter])
-    trials = np.array([[_try_size(image, size) for size in sizes] for image in images])
-    evidence, corrections, explained = trials.mean(0).T
     if diameter is not None:
-        return Size(diameter, float(explained[0]))
-    best = int(np.argmax(evidence * _PLAUSIBILITY))
-    near = slice(max(best - 1, 0), best + 2)
-    votes = np.log(sizes) + corrections / (evidence + 1e-12)
-    found = np.exp(np.average(votes[near], weights=evidence[near] ** 4 + 1e-30))
-    if usual is not None and abs(np.log(found / usual)) < np.log(_SAME_OBJECTIVE):
-        found = usual
-    return Size(float(found), float(explained[best]))
+        look = _look(image, diameter)
+        return Size(diameter, look.shows, look.foreign)
+    prior = _PLAUSIBILITY
+    if pixel_size:
+        expected = np.log2(_MICROMETRES / pixel_size)
+        prior = _MISSTATED * prior + np.exp(-0.5 * ((_DOUBLINGS - expected) / _SPREAD) ** 2)
+    support, consent = np.full(len(_DOUBLINGS), 1e-9), np.ones(len(_DOUBLINGS))
+    for guess in _GUESSES:
+        if guess == _GUESSES[0] or guess < 1.6 * min(image.shape):
+            votes, sizes = _look(image, guess).votes, _DOUBLINGS - np.log2(guess)
+            # The sizes at either end stand for all beyond, so they allow a size but name none.
+            support += np.interp(sizes, SIZES[1:-1], votes[1:-1], left=0, right=0)
+            consent *= np.sqrt(np.interp(sizes, SIZES, votes) + _DOUBT)
+    rough = 2 ** _DOUBLINGS[np.argmax(support * consent * prior)]
+    closer = _look(image, rough)
+    weights = closer.votes[_NEAR] ** 2 * np.interp(np.log2(rough) + SIZES[_NEAR], _DOUBLINGS, prior)
+    found = rough * 2 ** np.average(SIZES[_NEAR], weights=weights + 1e-30)
+    return Size(float(found), closer.shows, closer.foreign)
 
 
-def _try_size(image: Image, diameter: float) -> tuple[float, float, float]:
-    """The evidence for cells of about this size, that times their log size, and their light."""
-    zoom = DIAMETER / diameter
-    if min(image.shape) * zoom < DIAMETER:
-        return 0.0, 0.0, 0.0
-    view = resample(_brightest_window(image, int(_WINDOW / zoom)), zoom)
-    probability, _, _, size = run_finder(view)
-    light = cv2.resize(view, probability.shape[::-1], interpolation=cv2.INTER_AREA)
-    floor, typical = np.quantile(light, [0.1, 0.4])
-    light = np.maximum(light - 2 * typical + floor, 0)
-    light = np.minimum(light, np.quantile(light[light > 0], 0.95)) if light.any() else light
-    covered = cv2.dilate(probability, np.ones((3, 3), np.uint8))
-    explained = float((light * covered).sum() / (light.sum() + 1e-30))
-    sure = probability**3
-    evidence = float(sure.mean() / diameter**1.5) ** 0.5 * explained
-    return evidence, evidence * float((sure * size).sum() / (sure.sum() + 1e-30)), explained
+def _look(image: Image, diameter: float) -> _Look:
+    window = _find_busiest_window(image, int(_CELLS_ACROSS_WINDOW * diameter))
+    view = Network.SIGNAL.prepare(window, diameter)
+    present, foreign, sizes = run_finder(view)
+    # A square votes by how much shows in it, so that a wide empty ground does not outvote cells.
+    smooth = cv2.GaussianBlur(view, (0, 0), 1.2)
+    detail = cv2.blur((smooth - cv2.blur(smooth, (21, 21))) ** 2, (STRIDE + 1,) * 2)
+    detail = cv2.resize(detail, present.shape[::-1], interpolation=cv2.INTER_AREA)
+    weights = present**2 * detail / (detail.sum() + 1e-12)
+    squares = (present**2).sum()
+    votes = (sizes * weights).sum((1, 2)) * squares / (squares + 3)
+    return _Look(
+        votes,
+        bool(present.max() > _SURELY_THERE),
+        float((foreign * weights).sum() / (weights.sum() + 1e-12)),
+    )
 
 
-def _brightest_window(image: Image, side: int) -> Image:
+def _find_busiest_window(image: Image, side: int) -> Image:
     if max(image.shape) <= side:
         return image
     step = max(side // 16, 1)
@@ -85,25 +108,3 @@ def _brightest_window(image: Image, side: int) -> Image:
     middle = np.array(np.unravel_index(sums.argmax(), sums.shape)) * step
     top, left = np.clip(middle - side // 2, 0, np.maximum(np.array(image.shape) - side, 0))
     return image[top : top + side, left : left + side]
-
-
-def find_cells(image: Image, diameter: float) -> tuple[Matrix, Vector]:
-    """Give the centres (x, y) of the cells that lie mostly in the image, and how sure each is."""
-    zoom = DIAMETER / diameter
-    if min(image.shape) * zoom < STRIDE:
-        return np.zeros((0, 2)), np.zeros(0)
-    view = resample(image, zoom)
-    maps = run_finder(view).reshape(4, -1)
-    likely = np.flatnonzero(maps[0] > _LEAST_PROBABILITY)
-    likely = likely[np.argsort(-maps[0, likely], kind="stable")]
-    weights, votes = maps[0, likely], maps[1:3, likely].T
-    tree, taken, cells = KDTree(votes), np.zeros(len(votes), bool), []
-    for index, vote in enumerate(votes):
-        if not taken[index]:
-            same = tree.query_ball_point(vote, _CLOSEST / 3)
-            cells.append([*np.average(votes[same], axis=0, weights=weights[same]), weights[index]])
-            taken[tree.query_ball_point(vote, _CLOSEST)] = True
-    found = np.reshape(cells, (-1, 3))
-    margin = np.minimum(found[:, :2], np.array(view.shape[::-1]) - 1 - found[:, :2]).min(1)
-    found = found[margin > 0.4 * DIAMETER]
-    return (found[:, :2] + 0.5) / zoom - 0.5, found[:, 2]

@@ -1,31 +1,28 @@
 """Naming the compartment in images that are at hand as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import cv2
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_plast.arrays import Image, Labels, Matrix
+from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
+from napari_plast.imaging.cells import MOST_SATURATED, Reason
+from napari_plast.imaging.defects import clean_plane
+from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.imaging.steps import find_cells, prepare_field, refine_field
 from napari_plast.io.images.planes import as_plane
+from napari_plast.model import FieldImages, Spacing
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
-from napari_plast.patterns.finding import Size, find_cells, find_size
-from napari_plast.patterns.reading import WITHIN_CELL, cut_cells, read_patterns
-from napari_plast.patterns.views import CROP
+from napari_plast.patterns.outlining import outline_signal
+from napari_plast.patterns.reading import read_cells
+from napari_plast.patterns.views import DIAMETER
+from napari_plast.settings import Settings
 
-_LEAST_PEAK = 1.5
-_LARGEST_CUT_OUT = 128
 _DIAMETERS = (8, 400)
-
-
-@dataclass(frozen=True, eq=False)
-class FieldCells:
-    """A field's cells, as in `Location.cells`, and whether it shows something other than yeast."""
-
-    cells: pd.DataFrame
-    foreign: bool
+# Nuclei are not outlined here, so no cell can lack one.
+_SETTINGS = Settings().with_changes("quality", drop_without_nucleus=False, drop_dead=False)
 
 
 def locate(
@@ -34,6 +31,7 @@ def locate(
     outlines: ArrayLike | None = None,
     nucleus: ArrayLike | None = None,
     diameter: float | None = None,
+    pixel_size: float | None = None,
 ) -> Location:
     """Name the compartment of a fluorescent protein in one field of budding yeast.
 
@@ -49,6 +47,8 @@ def locate(
     diameter
         Of a typical mother cell, in pixels; found if it is not given. Give it for a bright nuclear
         protein in a few cells, where nothing else shows how large they are.
+    pixel_size
+        In µm. It serves the same end, since yeast are all about 5 µm across.
 
     Returns
     -------
@@ -64,16 +64,34 @@ def locate(
     image = as_plane(signal, "signal")
     stain = None if nucleus is None else as_plane(nucleus, "nucleus image", image.shape)
     check_diameter(diameter)
+    images = replace(FieldImages.of(image, nucleus=stain), spacing=Spacing(pixel_size, pixel_size))
     if outlines is None:
-        field = read_only_field(image, find_size([image], diameter), stain, diameter)
+        found = outline_signal(clean_plane(image), diameter, pixel_size)
     else:
         # A gap among labels is background, and must not be filled from its neighbours.
         drawn = np.nan_to_num(np.asarray(outlines), posinf=0, neginf=0)
-        labels = as_plane(drawn, "outlines", image.shape).astype(np.int32)
-        if len(np.unique(labels[labels > 0])) == 1:
-            labels = cv2.connectedComponents((labels > 0).astype(np.uint8))[1].astype(np.int32)
-        field = read_outlined(image, labels, stain, diameter)
-    return call_sample(field.cells, foreign=field.foreign)
+        found = _adopt_labels(as_plane(drawn, "outlines", image.shape).astype(np.int32), diameter)
+        images = replace(images, mask=found.bodies)
+    prepared = prepare_field(images, _SETTINGS, found.diameter or DIAMETER, Shifts())
+    prepared = refine_field(prepared, found, _SETTINGS)
+    cells = find_cells(prepared, found, _SETTINGS)
+    lost = np.count_nonzero(cells.table.reason == Reason.SATURATED)
+    saturated = bool(lost and lost >= MOST_SATURATED * (lost + len(cells.table.kept)))
+    if lost and not len(cells.table.kept):
+        cells = find_cells(prepared, found, keep_saturated(_SETTINGS))
+    about = {name: values[cells.table.reason == ""] for name, values in vars(cells.table).items()}
+    table = tabulate_cells(
+        about | {"diameter": cells.diameter}, read_cells(prepared, cells).answers
+    )
+    return call_sample(table, foreign=found.is_foreign, saturated=saturated)
+
+
+def keep_saturated(settings: Settings) -> Settings:
+    """Give the settings for a sample whose every cell is saturated, as in a stretched picture.
+
+    Such cells cannot be measured, but their pattern still allows a guess.
+    """
+    return settings.with_changes("quality", max_saturated=1)
 
 
 def check_diameter(diameter: float | None) -> None:
@@ -85,82 +103,16 @@ def check_diameter(diameter: float | None) -> None:
         )
 
 
-def read_signal(signal: Image, size: Size, nucleus: Image | None = None) -> FieldCells:
-    """Find and classify the cells of a field, by its signal alone."""
-    centres, _ = find_cells(signal, size.diameter)
-    cells = _describe_cells(signal, centres, size.diameter, None, nucleus)
-    if size.fits:
-        # In a long stretch of background, noise now and then looks like a faint cell.
-        is_seen = cells["peak"] > _LEAST_PEAK * cells["noise"]
-        return FieldCells(cells[is_seen].reset_index(drop=True), False)
-    return FieldCells(cells, True) if _shows_something(signal) else FieldCells(cells[:0], False)
-
-
-def read_only_field(
-    signal: Image, size: Size, nucleus: Image | None, diameter: float | None
-) -> FieldCells:
-    """As `read_signal`, for a sample of one image, which may be a cell that was cut out.
-
-    The finder has little to go by there. One cell gets a likeliest compartment, but never a call.
-    """
-    field = read_signal(signal, size, nucleus)
-    is_lost = field.foreign or field.cells.empty
-    if not (is_lost and max(signal.shape) <= _LARGEST_CUT_OUT and _shows_something(signal)):
-        return field
-    middle = (np.array([signal.shape[::-1]]) - 1) / 2
-    diameter = diameter or max(min(signal.shape) / 2, _DIAMETERS[0])
-    return FieldCells(_describe_cells(signal, middle, diameter, None, nucleus), False)
-
-
-def read_outlined(
-    signal: Image, labels: Labels, nucleus: Image | None = None, diameter: float | None = None
-) -> FieldCells:
-    """Classify the outlined cells of a field. Their labels become the column ``cell``."""
-    y, x = np.nonzero(labels > 0)
-    ids, owners, areas = np.unique(labels[y, x], return_inverse=True, return_counts=True)
-    centres = np.column_stack([np.bincount(owners, x), np.bincount(owners, y)]) / areas[:, None]
-    if diameter is None:
+def _adopt_labels(labels: Labels, diameter: float | None) -> Outlines:
+    """Take the user's outlines as they are, but for specks and small buds."""
+    labels = np.maximum(labels, 0)
+    if len(np.unique(labels[labels > 0])) == 1:
+        labels = cv2.connectedComponents((labels > 0).astype(np.uint8))[1].astype(np.int32)
+    ids, areas = np.unique(labels[labels > 0], return_counts=True)
+    if diameter is None and len(ids):
         # Weighing by area keeps small buds from setting the size.
-        typical = np.median(areas[owners]) if len(ids) else CROP**2
+        typical = np.median(np.repeat(areas, areas))
         diameter = max(float(2 * np.sqrt(typical / np.pi)), _DIAMETERS[0])
-    whole = areas > 0.25 * diameter**2
-    cells = _describe_cells(signal, centres[whole], diameter, (labels, ids[whole]), nucleus)
-    return FieldCells(cells, False)
-
-
-def _describe_cells(
-    signal: Image,
-    centres: Matrix,
-    diameter: float,
-    outlines: tuple[Labels, Labels] | None,
-    nucleus: Image | None,
-) -> pd.DataFrame:
-    smooth = cv2.GaussianBlur(signal, (0, 0), diameter / 30).astype(np.float32)
-    crops = cut_cells(smooth, centres, diameter)
-    blocks = crops.reshape(-1, 8, CROP // 8, 8, CROP // 8).mean((2, 4))
-    floors = np.sort(blocks.reshape(-1, 64))[:, 6]
-    inside = crops[:, WITHIN_CELL] - floors[:, None]
-    about = {
-        "cell": outlines[1] if outlines else np.arange(1, len(centres) + 1),
-        "x": centres[:, 0],
-        "y": centres[:, 1],
-        "diameter": diameter,
-        "brightness": inside.mean(1),
-        "peak": inside.max(1),
-        "noise": _find_noise(signal),
-    }
-    patterns = read_patterns(signal, centres, diameter, outlines, nucleus)
-    return tabulate_cells(about, patterns.probabilities)
-
-
-def _find_noise(signal: Image) -> float:
-    """The standard deviation of the pixels in the darkest third of the image."""
-    smooth = cv2.blur(signal, (9, 9))
-    return float((signal - smooth)[smooth <= np.quantile(smooth[::3, ::3], 1 / 3)].std())
-
-
-def _shows_something(signal: Image) -> bool:
-    if min(signal.shape) < _DIAMETERS[0]:
-        return False
-    smooth = cv2.blur(signal, (5, 5))
-    return bool(np.quantile(smooth - cv2.blur(smooth, (101, 101)), 0.99) > 2 * _find_noise(signal))
+    is_grown = areas > 0.25 * (diameter or 0) ** 2
+    verdicts = dict(zip(ids.tolist(), is_grown.tolist(), strict=True))
+    return Outlines(labels, verdicts=verdicts, diameter=diameter)

@@ -1,36 +1,38 @@
-"""The two networks: the finder marks cells in a field, and the classifier reads each."""
+"""The two networks: the finder sizes the cells of a field, and the classifier reads each."""
 
 import numpy as np
 
 from napari_plast.arrays import Image, Matrix
 from napari_plast.inference import open_network
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.views import STRIDE, Crops, level_contrast
+from napari_plast.patterns.views import Crops
 from napari_plast.patterns.weights import CLASSIFIER, EMBEDDING, FINDER
 
 # A few cells at a time stay in the processor's cache.
 _BATCH = 16
 
 
-def run_finder(image: Image) -> Matrix:
-    """Give four maps with a value per square of `STRIDE` pixels of a resampled image.
+def run_finder(view: Image) -> tuple[Image, Image, Matrix]:
+    """Judge each square of an image that was prepared for the signal's segmenter.
 
-    They are the probability that a cell of the expected size is there, that cell's x and y, and
-    the logarithm of how much larger than expected the cells seem.
+    Gives the probabilities that something is there, that this is no fluorescent budding yeast,
+    and, in a map for each, that the cells are of each of `views.SIZES`.
     """
-    padded = np.pad(level_contrast(image), [(0, -side % STRIDE) for side in image.shape], "edge")
-    maps = open_network(FINDER).run(None, {"image": padded[None, None]})[0][0]
-    maps[0] = 0.5 + 0.5 * np.tanh(maps[0] / 2)
-    maps[1:3] = (maps[1:3] + np.indices(maps.shape[1:])[::-1] + 0.5) * STRIDE - 0.5
-    return np.asarray(maps)
+    logits = open_network(FINDER).run(None, {"image": view[None, None]})[0][0]
+    present, foreign = 0.5 + 0.5 * np.tanh(logits[:2] / 2)
+    sizes = np.exp(logits[2:] - logits[2:].max(0))
+    return present, foreign, sizes / sizes.sum(0)
 
 
-def run_classifier(crops: Crops) -> tuple[Matrix, Matrix]:
-    """Give probabilities and embeddings of crops: (cell, signal outline nuclei, row, column)."""
-    probabilities = np.empty((len(crops), len(COMPARTMENTS) + 1), np.float32)
-    embedding = np.empty((len(crops), EMBEDDING), np.float32)
+def run_classifier(crops: Crops) -> tuple[Matrix, Matrix, Matrix]:
+    """Give probabilities, embeddings and blurs of crops: (cell, signal outline nuclei, y, x).
+
+    A blur is the standard deviation of a point's image, as a share of the cells' diameter.
+    """
+    widths = len(COMPARTMENTS) + 1, EMBEDDING, 1
+    probabilities, embedding, blur = (np.empty((len(crops), one), np.float32) for one in widths)
     for start in range(0, len(crops), _BATCH):
         part = slice(start, start + _BATCH)
         answers = open_network(CLASSIFIER).run(None, {"crops": crops[part]})
-        probabilities[part], embedding[part] = answers
-    return probabilities, embedding
+        probabilities[part], embedding[part], blur[part] = answers
+    return probabilities, embedding, blur

@@ -6,12 +6,18 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image, Labels, Matrix
+from napari_plast.imaging.cells import Cells
+from napari_plast.imaging.prepared import PreparedField
+from napari_plast.model import Role
 from napari_plast.patterns.networks import run_classifier
 from napari_plast.patterns.views import CROP, DIAMETER, Crops, cut_crops, gather, resample
 from napari_plast.quantiles import interpolate_quantile
 
 _FROM_MIDDLE = np.hypot(*(np.indices((CROP, CROP)) - (CROP - 1) / 2))
 WITHIN_CELL = _FROM_MIDDLE < DIAMETER / 2
+# Where there is room for few cells, each is read in all its turns and mirror images. The room is in
+# squares of a diameter.
+_SMALL_IMAGE, _TURNS = 16, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +26,13 @@ class Patterns:
 
     Attributes
     ----------
-    probabilities
-        A column for each of `COMPARTMENTS`, and a last for `NOT_YEAST`.
+    answers
+        A column for each of `compartments.ANSWERS`.
     embedding
         Unit vectors, near each other for like patterns whatever their brightness and noise.
     """
 
-    probabilities: Matrix
+    answers: Matrix
     embedding: Matrix
 
 
@@ -34,6 +40,16 @@ def cut_cells(image: Image, centres: Matrix, diameter: float) -> Crops:
     """Cut out a square around each (x, y), with cells brought to the networks' size."""
     zoom = DIAMETER / diameter
     return cut_crops(resample(image, zoom), (centres + 0.5) * zoom - 0.5)
+
+
+def read_cells(field: PreparedField, cells: Cells) -> Patterns:
+    """Classify the cells of a field that quality control has kept."""
+    centres = np.column_stack([cells.table.x, cells.table.y])[cells.table.reason == ""]
+    # A disc around a nucleus, or a guess from the signal, tells the network nothing true.
+    is_outlined = field.drawn_on is Role.CELL or field.raw.mask is not None
+    outlines = (cells.labels, cells.table.kept) if is_outlined else None
+    # The network finds each cell's background itself, and reads the noise best uncut.
+    return read_patterns(field.raw.signal, centres, cells.diameter, outlines, cells.dna)
 
 
 def read_patterns(
@@ -65,7 +81,17 @@ def read_patterns(
         for crop, stain in zip(crops, cut_cells(nucleus, centres, diameter), strict=True):
             crop[2] = cv2.GaussianBlur(stain, (7, 7), DIAMETER / 20)
         crops[:, 2] = _outline_nuclei(_stretch(crops[:, 2]))
-    return Patterns(*run_classifier(crops))
+    turns = _TURNS if signal.size < _SMALL_IMAGE * diameter**2 else 1
+    turned = np.concatenate([_turn(crops, turn) for turn in range(turns)])
+    probabilities, embedding, blur = (
+        part.reshape(turns, len(crops), part.shape[1]).mean(0) for part in run_classifier(turned)
+    )
+    embedding /= np.linalg.norm(embedding, axis=1, keepdims=True)
+    return Patterns(np.hstack([probabilities, blur]), embedding)
+
+
+def _turn(crops: Crops, turn: int) -> Crops:
+    return np.rot90(crops if turn < 4 else crops[..., ::-1], turn, axes=(2, 3))
 
 
 def _stretch(crops: Crops) -> Crops:

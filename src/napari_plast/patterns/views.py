@@ -11,12 +11,16 @@ from napari_plast.imaging.averaging import average_areas
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
-DIAMETER = 25.0
+DIAMETER = 28.0
 """Images are resampled so that a typical mother cell is this many pixels across."""
 
 CROP = 48
-STRIDE = 8
-"""The finder answers once for each square of this many pixels."""
+
+SIZES = np.arange(-7, 8) / 4
+"""The sizes that the finder tells apart, in doublings from the one at which it outlines cells.
+
+The first stands for all that are smaller too, and the last for all that are larger.
+"""
 
 Crops = NDArray[np.float32]
 """(cell, row, column)."""
@@ -43,14 +47,3 @@ def gather(image: NDArray[Pixel], rows: Indices, columns: Indices) -> NDArray[Pi
     rows = np.minimum(np.maximum(rows, 0), height - 1)
     columns = np.minimum(np.maximum(columns, 0), width - 1)
     return np.asarray(image.take(rows[:, :, None] * width + columns[:, None, :]))
-
-
-def level_contrast(image: Image) -> Image:
-    """Scale each neighbourhood from its floor to its peak, so that faint cells show too."""
-    height, width = image.shape
-    coarse = cv2.resize(image, (-(-width // 4), -(-height // 4)), interpolation=cv2.INTER_AREA)
-    floor = cv2.blur(cv2.erode(coarse, np.ones((13, 13), np.uint8)), (9, 9))
-    peak = cv2.blur(cv2.dilate(coarse, np.ones((9, 9), np.uint8)), (7, 7))
-    span = np.maximum(peak - floor, 0) + 0.005 * np.ptp(coarse) + np.finfo(np.float32).tiny
-    levelled = (image - cv2.resize(floor, (width, height))) / cv2.resize(span, (width, height))
-    return np.asarray(np.clip(levelled, -2, 6), np.float32)

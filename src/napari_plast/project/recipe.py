@@ -13,7 +13,7 @@ from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.features.interface import FeatureSet
 from napari_plast.features.natural_set import NaturalMeasures
-from napari_plast.features.patterns import EMBEDDED, PROBABILITIES, PatternFeatures
+from napari_plast.features.patterns import ANSWERED, EMBEDDED, PatternFeatures
 from napari_plast.features.sets import choose_feature_sets
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Field, Role, is_marker, list_channels
@@ -95,9 +95,14 @@ class FeatureColumns(_Stored):
         return [self.has_patterns and name in EMBEDDED for name in self.profile_columns]
 
     def pick_probabilities(self, rows: Matrix) -> Matrix:
-        """Give the pattern network's probabilities among rows of features; no column if none."""
-        first = self.columns.index(PROBABILITIES[0]) if self.has_patterns else len(self.columns)
-        return rows[:, first : first + len(PROBABILITIES)]
+        """Give the pattern network's answers among rows of features; no column if none."""
+        return rows[:, self._answer_columns]
+
+    @cached_property
+    def _answer_columns(self) -> list[int]:
+        return [
+            at for at, name in enumerate(self.columns) if self.has_patterns and name in ANSWERED
+        ]
 
     @property
     def is_imported(self) -> bool:

@@ -39,7 +39,7 @@ def draw_location(axes: Axes, location: Location, theme: Theme = LIGHT, most: in
         return []
     prepare_axes(axes, theme, x=_AXIS)
     shown = location.compartments.head(most)
-    called = PUNCTATE if location.call == "punctate" else (location.call,)
+    called = PUNCTATE if location.call == "punctate" else location.call.split(" or ")
     colours = [PALETTE[0] if name in called else MUTED for name in shown["compartment"]]
     bars = axes.barh(range(len(shown)), shown["confidence"], color=colours)
     labels = [f"{value:.2f}" for value in shown["confidence"]]

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from napari_plast.model import Field, is_marker
+from napari_plast.patterns.weights import FINDER
 from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import Pairs, describe_source
@@ -49,7 +50,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 VERSIONS = {
     Step.BACKGROUND: 4,
     Step.ALIGNMENT: 3,
-    Step.SEGMENTATION: 2,
+    Step.SEGMENTATION: 3,
     Step.QUALITY: 4,
     Step.PROFILES: 2,
 }
@@ -145,5 +146,5 @@ class ResultKeys:
 @cache
 def _digest_weights() -> str:
     folder = files("napari_plast") / "imaging" / "segmentation"
-    weights = (file for file in folder.iterdir() if file.name.endswith(".onnx"))
+    weights = [FINDER, *(file for file in folder.iterdir() if file.name.endswith(".onnx"))]
     return digest(sorted(digest_bytes(file.read_bytes()) for file in weights))

@@ -214,10 +214,11 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
 def _find_outlines(view: FieldView) -> Outlines:
     prepared, settings = view.prepared, _settle_organism(view.folder)
     if view.recipe.seeks_in_signal:
-        from napari_plast.patterns.outlining import outline_signal
+        from napari_plast.patterns.outlining import outline_signal, see_through
 
         typed, pixel_size = settings.segmentation.diameter, prepared.raw.spacing.pixel_size
-        return outline_signal(prepared.raw.signal, typed, pixel_size)
+        shown = see_through(prepared) if settings.read.z == "focus" else prepared.raw.signal
+        return outline_signal(shown, typed, pixel_size)
     if prepared.drawn_on is Role.SIGNAL and settings.segmentation.segmenter != "signal":
         raise PlastError("It has no mask, and no cell or nucleus channel to outline cells on.")
     return outline_field(prepared, settings)

@@ -11,15 +11,14 @@ import pandas as pd
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
-from napari_plast.features.patterns import PROBABILITIES, PatternFeatures
+from napari_plast.features.patterns import ANSWERED, PatternFeatures
 from napari_plast.io.images.read import read_field
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.model import Field, Role, Sample
 from napari_plast.parallel.workers import Progress, Workers
-from napari_plast.patterns import calling
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.locating import check_diameter
+from napari_plast.patterns.locating import check_diameter, keep_saturated
 from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
@@ -158,7 +157,39 @@ def _measure_patterns(
     if not measured:
         raise PlastError(failures[0])
     notes += failures
-    return measured, True
+    return _look_again(measured, fields, settings, workers, progress, notes), True
+
+
+def _look_again(
+    measured: list[MeasuredField],
+    fields: Sequence[Field],
+    settings: Settings,
+    workers: Workers,
+    progress: Progress,
+    notes: list[str],
+) -> list[MeasuredField]:
+    """Seek the cells of samples that have none in their signal alone, saturated ones too."""
+    by_id = {field.id: field for field in fields}
+    lost = [
+        by_id[one.record.id]
+        for sample in _group_by_sample(measured)
+        if not any(len(one.features) for one in sample)
+        for one in sample
+        if len(by_id[one.record.id].channels) > 1 or is_saturated(sample)
+    ]
+    if not lost:
+        return measured
+    alone = [field.without([Role.CELL, Role.NUCLEUS, Role.MASK]) for field in lost]
+    settings = keep_saturated(settings).with_changes("segmentation", segmenter="auto")
+    chosen = {0: (settings.with_organism("budding-yeast"), alone)}
+    recipe = choose_recipe(chosen, defaultdict(tuple), workers)
+    recipe = recipe.model_copy(update={"features": _READ_PATTERNS})
+    found = {one.record.id: one for one in measure_unstored(alone, recipe, workers, progress)[0]}
+    for name in sorted({one.record.sample.name for one in found.values() if len(one.features)}):
+        notes.append(f"{name} has no cell fit to be measured, so its signal alone was read.")
+    # The cells that were dropped as saturated stay on record, and so still stand against a call.
+    stay = [one for one in measured if one.record.id not in found or is_saturated([one])]
+    return [*stay, *found.values()]
 
 
 def _find_cells_afresh(
@@ -226,18 +257,18 @@ def _call_samples(
         if limits and len(cells):
             above_control = not is_dim(gather_cells(fields, features), limits)
         foreign = 2 * sum(field.acquisition.is_foreign for field in fields) > len(fields)
-        location = call_sample(cells, above_control, foreign)
-        if not foreign and is_saturated(fields):
-            location = replace(location, call="", reason=calling.Reason.SATURATED.value)
-        found[fields[0].record.sample] = location
+        found[fields[0].record.sample] = call_sample(
+            cells, above_control, foreign, is_saturated(fields)
+        )
     nothing = call_sample(_tabulate_patterns([], features), foreign=is_foreign)
     return {sample: found.get(sample, nothing) for sample in samples}
 
 
 def _tabulate_patterns(fields: Sequence[MeasuredField], features: FeatureColumns) -> pd.DataFrame:
     """Give the kept cells with the columns of `Location.cells`, after their ``field``."""
-    cells = cell_table.tabulate_cells(fields, features, PROBABILITIES if fields else ())
+    stored = [name for name in ANSWERED if name in features.columns]
+    cells = cell_table.tabulate_cells(fields, features, stored if fields else ())
     about = dict(cells.items()) | {"diameter": cell_table.find_diameters(fields)}
-    table = tabulate_cells(about, cells.reindex(columns=PROBABILITIES).to_numpy(np.float32))
+    table = tabulate_cells(about, cells.reindex(columns=ANSWERED).to_numpy(np.float32))
     table.insert(0, "field", cells["field"])
     return table

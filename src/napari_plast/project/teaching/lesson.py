@@ -16,7 +16,7 @@ from napari_plast.analysis.teaching.space import Block, Space
 from napari_plast.arrays import Indices, Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.features import columns as published
-from napari_plast.features.patterns import PROBABILITIES
+from napari_plast.features.patterns import ANSWERED, PROBABILITIES
 from napari_plast.phrases import count
 from napari_plast.project.cell_table import FIELD_COLUMNS, tabulate_cells
 from napari_plast.project.digests import digest
@@ -346,7 +346,7 @@ def list_blocks(features: FeatureColumns) -> list[Block]:
     is_published = names.isin([*published.PLAST, *published.CHEN, *published.FIELD])
     is_texture = is_published & ~names.isin([*published.SHAPE, published.BRIGHTNESS])
     # How blurred the network finds a cell is a matter of the imaging.
-    is_plain = ~(is_embedded | is_probability | is_texture) & (names != "pattern_blur")
+    is_plain = ~(is_embedded | names.isin(ANSWERED) | is_texture)
     return [
         Block(np.flatnonzero(is_embedded), 1.5, is_embedding=True),
         Block(np.flatnonzero(is_probability), is_embedding=True),

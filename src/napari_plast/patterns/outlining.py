@@ -14,6 +14,7 @@ from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import disc_area
+from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.signal import segment_with_signal
 from napari_plast.model import Role
 from napari_plast.patterns.finding import find_size
@@ -47,7 +48,7 @@ def outline_signal(
     diameter = diameter or round(size.diameter, 1)
     found = segment_with_signal(signal, None, diameter)
     coarse = resample(signal, min(_COARSE / diameter, 1))
-    is_unclear = median(found.confidence.values() or [0]) < _CLEAR
+    is_unclear = _rate_outlines(found) < _CLEAR
     signs = (size.foreign > _DOUBTFUL) + (size.foreign > _VERY_DOUBTFUL) + is_unclear
     if signs == 3 or _casts_shadows(coarse, found.bodies):
         return replace(nothing, is_foreign=True)
@@ -69,6 +70,13 @@ def see_through(field: PreparedField) -> Image:
         return field.raw.signal
     planes = (read() for read in field.recorded.volumes[Role.SIGNAL].values())
     return clean_plane(reduce(np.maximum, planes))
+
+
+def _rate_outlines(found: Segmentation) -> float:
+    """The usual confidence of the bodies. Those that the edge cuts count only if all are cut."""
+    bodies = Objects(found.bodies)
+    whole = bodies.ids[~bodies.touch_edge()].tolist() or bodies.ids.tolist()
+    return median([found.confidence[body] for body in whole] or [0])
 
 
 def _shrink(bodies: Labels, like: Image) -> Labels:

@@ -85,8 +85,9 @@ class Walk:
             self.settle()
             while len(self.done) < count:
                 (action,) = self.random.choices(list(weights), list(weights.values()))
+                before = len(self.done)
                 action()
-                if len(self.done) % 100 == 0:
+                if len(self.done) // 100 > before // 100:
                     print(f"{len(self.done)} actions, {time.process_time():.0f} s", flush=True)
                 command = self.bench.command
                 if command.is_running and self.random.random() > _SHARE_OF_RUNS_LEFT_TO_END:

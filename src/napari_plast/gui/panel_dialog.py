@@ -156,7 +156,10 @@ class PanelDialog(QDialog):
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
         self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
-        self.pixel_size, self.for_all = QDoubleSpinBox(), QCheckBox("of unticked samples too")
+        self.pixel_size, self.for_all = (
+            QDoubleSpinBox(),
+            QCheckBox("This size holds for all samples"),
+        )
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
         self.pixel_size.setSingleStep(0.01)

@@ -12,7 +12,7 @@ from napari_plast.errors import PlastError, Remedy, find_remedies
 from napari_plast.features.dinov2.weights import fetch_dinov2
 from napari_plast.gui.folders import choose_project_folder
 from napari_plast.gui.jobs import attempt
-from napari_plast.gui.wording import REMEDY_WORDS
+from napari_plast.gui.wording import GUESSED, REMEDY_WORDS
 from napari_plast.gui.workbench import WaysOut, Workbench
 from napari_plast.phrases import count
 from napari_plast.project.project import Project
@@ -122,6 +122,8 @@ def _sum_up(bench: Workbench) -> str:
     said = [f"Done: {cells}{count(len(fields) - failed, 'field')}."]
     if failed:
         said.append(f"{count(failed, 'field')} could not be measured.")
+    if bench.queries and bench.has_outlines and not bench.queries.fit.recipe.has_true_outlines:
+        said.append(GUESSED)
     return " ".join([*said, *bench.experiment.notes])
 
 

@@ -14,6 +14,7 @@ WHERE_TIP = "Name the compartment of the yeast protein in the image on the canva
 NEEDS_PROFILES = (
     "Open a folder of images in the Pipeline dock and press Run, or drop a project here."
 )
+GUESSED = "No channel shows the cells' edges, so their outlines are estimates."
 NEEDS_CATALOG = "To name compartments here, say where some proteins are: see More ▸ Known proteins."
 
 COLUMNS = {

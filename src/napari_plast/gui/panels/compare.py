@@ -187,7 +187,8 @@ class ComparePanel(StagedPanel):
         self._draw()
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
         self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *_SHOWN]))
-        self.notes.setText("\n".join([*table.attrs["notes"], *self._describe_choice(table)]))
+        notes = [*_describe_left_out(table), *self._describe_choice(table), *table.attrs["notes"]]
+        self.notes.setText("\n".join(notes))
         self.shared.setChecked(table["condition"].nunique() > 1)
         self._show_cells(table["p"].fillna(2).idxmin())
 
@@ -224,6 +225,16 @@ class ComparePanel(StagedPanel):
         if self.comparison is not None:
             name = self.comparison.measure.name + ("-by-cell" if part == "cells" else "")
             ask_and_write_table(self, name, getattr(self.comparison, part).copy)
+
+
+def _describe_left_out(table: pd.DataFrame) -> list[str]:
+    """The table's last column says this too, but is out of sight in a narrow dock."""
+    return [
+        f"{name}: {remark} of this plot and table."
+        for name, note in zip(name_samples(table), table["note"], strict=True)
+        for remark in note.split("; ")
+        if remark.endswith("left out")
+    ]
 
 
 def _describe_result(row: pd.Series, comparison: Comparison) -> str:

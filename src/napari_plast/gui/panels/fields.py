@@ -11,7 +11,7 @@ from napari_plast.gui.doubts import rate_fields
 from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Editing
 from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
 from napari_plast.gui.widgets.toolbar import Toolbar
-from napari_plast.gui.wording import name_controls
+from napari_plast.gui.wording import GUESSED, name_controls
 from napari_plast.gui.workbench import Workbench
 
 _COLUMNS = ["protein", "condition", "cells", "dropped", "doubt", "state", "field", "error"]
@@ -80,7 +80,8 @@ class FieldsPanel(Panel):
             self.aside.hide()
         else:
             is_whole = queries is not None and queries.fit.recipe.features.rows == "field"
-            self.hint.setText(_WHOLE if is_whole else _LEGEND)
+            is_guessed = queries is not None and not queries.fit.recipe.has_true_outlines
+            self.hint.setText(_WHOLE if is_whole else f"{_LEGEND} {GUESSED * is_guessed}")
             table = _tabulate(fields)
             self.table.setValue(table.drop(columns=_COLUMNS[2:6]) if is_whole else table)
             # A field that was just checked sinks in the list; Next must not follow it there.

@@ -101,7 +101,10 @@ class MarkerPanel(PlotPanel):
 
     def _plot_cell(self) -> None:
         view, key, (field, cell) = self.bench.on_view.view, self.marker.value(), self._cell
-        if key is None or view is None or field != self.bench.on_view.id:
+        if field != self.bench.on_view.id:
+            # Until one is clicked, the plot is of the first cell; its title says which that is.
+            cell = int(next(iter(view.cells.table.kept), 0)) if view and view.cells else 0
+        if key is None or view is None or not cell:
             self._awaited = None
             self.tell("Click a cell, to plot its two channels." if key else _NEEDS_MARKER)
         else:

@@ -8,7 +8,7 @@ import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QTableView
 
-from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, remove
+from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_note, remove
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.model import Field, Sample
@@ -33,6 +33,7 @@ class NamePanel(Panel):
         for column in range(_IN_A_ROW):
             self._grid.setColumnStretch(column, 1)
         self.column.addLayout(self._grid)
+        self.add(make_note("Change these only if the samples below are wrong."))
         bench.screen_found.connect(self._refresh)
         self._refresh()
 

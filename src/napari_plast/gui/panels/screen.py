@@ -235,7 +235,7 @@ class ScreenPanel(Panel):
                 )
             channels = bench.preview.channels if bench.preview else ()
             if unused := [channel.title for channel in channels if channel.role is None]:
-                said.append(f"Ignored unless you choose a role: {', '.join(unused)}.")
+                said.append(f"Not used until you choose a role: channel {' and '.join(unused)}.")
             elif screen.ignored:
                 said.append(f"Other files, not used: {len(screen.ignored):,} (see More options).")
             self.summary.setText(" ".join(said))

@@ -85,6 +85,15 @@ def test_compare_and_the_cells_have_the_markers_measures(marked, capsys):
         marked.compare("colocalization", marker="RFP")
 
 
+def test_an_overlap_that_may_be_bleed_through_is_not_compared(marked):
+    for measure in ("colocalization", "marker_spots"):
+        table = marked.compare(measure, "NUC").set_index("protein")
+        assert table["note"]["ONLY"].startswith("not compared: its overlap may be only bleed")
+        assert table["effect"].notna().to_dict() == {"NUC": False, "ONLY": False, "PEX": True}
+    table = marked.compare("colocalization", "ONLY").set_index("protein")
+    assert table["note"]["PEX"].startswith("not compared: its reference's overlap")
+
+
 def test_a_single_colour_control_takes_the_bleed_through_away(marked):
     before = marked.cells("PEX")["spots"]
     assert marked.markers.correct_bleed_through("ONLY") == pytest.approx((LEAK, 0), abs=0.015)

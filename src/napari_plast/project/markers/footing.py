@@ -1,9 +1,10 @@
-"""How much of a difference in a marker's measures the channels' brightness could explain."""
+"""How much of a difference in a marker's measures a leak or their brightness could explain."""
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.doubts import Doubt
+from napari_plast.analysis.markers import Answer, answer_overlap
 from napari_plast.model import Sample
 from napari_plast.project.markers.answers import read_marker_cells
 from napari_plast.project.store.store import Store
@@ -20,7 +21,11 @@ def doubt_marker(
 
     How far the measure follows the marker's brightness shows among the fainter sample's cells.
     """
-    sides = [read_marker_cells(store, [one], key).dropna(subset=name) for one in pair]
+    sides = [read_marker_cells(store, [one], key) for one in pair]
+    for whose, side in zip(("its reference's", "its"), sides, strict=True):
+        if answer_overlap(side) is Answer.LEAK:
+            return [Doubt.barring(f"{whose} overlap may be only bleed-through")]
+    sides = [side.dropna(subset=name) for side in sides]
     if name == "marker_brightness" or any(side.empty for side in sides):
         return []
     signal, marker = (_compare(sides, column) for column in ("brightness", "marker_brightness"))

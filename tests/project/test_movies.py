@@ -93,6 +93,21 @@ def test_summaries_are_compared_by_replicate(film):
         film.compare("nuclear_ratio:top")
 
 
+def test_spots_are_not_tested_between_movies_that_bleach_differently(film):
+    assert "fades" not in "".join(film.compare("spots:responds")["note"])
+    for path in Path("images").glob("*_treated_*_GFP.tif"):
+        with tifffile.TiffFile(path) as file:
+            frames, about = file.asarray(), file.imagej_metadata
+        ground, left = np.median(frames), 0.8 ** np.arange(len(frames))[:, None, None]
+        faded = (ground + (frames - ground) * left).astype(frames.dtype)
+        tifffile.imwrite(path, faded, imagej=True, metadata=about | {"axes": "TYX"})
+    film = run()
+    assert film.compare("spots:responds")["note"][0].startswith("not compared: one fades more")
+    texture = film.compare("texture_inner_d1_entropy:mean")
+    assert texture["note"][0].startswith("not compared: one fades more")
+    assert film.compare("nuclear_ratio:peak")["p"][0] < 0.05
+
+
 def test_mended_outlines_are_measured_and_a_correction_wins(film, monkeypatch, delete_cell):
     keep_one_movie()
     outline, calls = steps.outline_field, []

@@ -174,9 +174,13 @@ def test_classes_that_were_imaged_apart_are_noticed(rings, run_rings, tmp_path):
     project = run_rings(tmp_path, haze=60)
     project.teaching.teach("examples.csv")
     assert len(project.teaching.assess().notes) == 1
+    assert project.compare("class_ring")["effect"].count() == 1
     apart = [(f"{strain}{n}", 1, strain) for strain in ("WT", "mutant") for n in "123"]
     project.teaching.teach(pd.DataFrame(apart, columns=["field", "cell", "class"]))
-    assert "background alone" in project.compare("class_mutant").attrs["notes"][-1]
+    table = project.compare("class_mutant")
+    assert "background alone" in table.attrs["notes"][-1]
+    assert table["note"][1].startswith("not compared: their backgrounds differ")
+    assert table[["effect", "p"]].isna().all(axis=None)
 
 
 def test_locate_skips_those_cells_even_where_it_reads_the_images_again(rings, run_rings, tmp_path):

@@ -45,6 +45,12 @@ class Assessment:
         return float(right.mean()) if len(right) > 1 else np.nan
 
     @property
+    def follows_background(self) -> bool:
+        """Whether the background alone gets at least halfway from chance to telling them apart."""
+        chance = 1 / max((self.confusion.sum(axis=1) > 0).sum(), 1)
+        return bool(not np.isnan(self.accuracy) and self.background >= (1 + chance) / 2)
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """The result, and any doubts about it, in words."""
         tested, notes = self.confusion.sum(axis=1), []
@@ -60,7 +66,7 @@ class Assessment:
                 f"How well {join_words(untested)} {'is' if len(untested) == 1 else 'are'} "
                 "recognised cannot be tested yet: that needs examples of each from several fields."
             )
-        if not np.isnan(self.accuracy) and self.background >= (1 + chance) / 2:
+        if self.follows_background:
             notes.append(
                 "The background alone tells these classes apart (balanced accuracy "
                 f"{self.background:.2f}), so it may have learnt how the fields were imaged; sort "
@@ -94,6 +100,12 @@ def assess(rows: Matrix, labels: Indices, names: Sequence[str], places: pd.DataF
     background = pd.Series(votes).groupby(labels).mean().mean()
     table = pd.DataFrame(confusion, pd.Index(names, name="class"), pd.Index(names))
     return Assessment(table, held_out, float(background))
+
+
+def are_backgrounds_alike(levels: Sequence[float], noises: Sequence[float]) -> bool:
+    """Tell whether two backgrounds are too close for a classifier to have told them apart."""
+    is_as_noisy = max(noises) <= _SAME_NOISE * min(noises)
+    return is_as_noisy and max(levels) - min(levels) <= _SAME_LEVEL * max(noises)
 
 
 def _choose_groups(places: pd.DataFrame, labels: Indices) -> tuple[str, Indices]:

@@ -17,11 +17,21 @@ from napari_plast.project.conditions.matching import Respect, has_only_stacks, m
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples
 from napari_plast.project.markers.footing import doubt_marker
 from napari_plast.project.markers.measures import find_marker_measure
+from napari_plast.project.teaching.measures import ClassMeasure
 from napari_plast.project.view import ProjectView
 
 _WHOSE = ("its reference's cells", "its cells")
 _RATIOS = ("nuclear_ratio", "periphery_ratio", "bud_ratio")
+_CORRECTED_OF_MARKERS = ("colocalization", "marker_enrichment")
 _OTHER_BRIGHTNESS = 1.3
+
+
+def is_lost_in_noise(name: str) -> bool:
+    """Tell whether a measure changes as the signal fades, although the pattern stays."""
+    if name in ("area", "area_um2", *SHAPE, *_RATIOS, "brightness"):
+        return False
+    of_marker_alone = ("marker_brightness", "marker_area", "marker_spots")
+    return not name.startswith((*_CORRECTED_OF_MARKERS, *of_marker_alone))
 
 
 class MeasureMatcher:
@@ -52,6 +62,9 @@ class MeasureMatcher:
         self._imaged, self._measure = ImagedSamples(project), measure
         self._store = project.store
         self._marked = find_marker_measure(project.store.require_recipe(), measure.name)
+        self._follows_background = (
+            isinstance(measure, ClassMeasure) and project.lesson.read().assess().follows_background
+        )
         self._columns, self._derive, self._faint, self._matched = columns, derive, faint, matched
         self._rows: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
         self._cells = {str(name): column.to_numpy() for name, column in cells.items()}
@@ -72,6 +85,8 @@ class MeasureMatcher:
             return Match(doubts=(*doubts, *samples.doubt_brightness(*marked)))
         if self._marked:
             doubts += doubt_marker(self._store, *self._marked, pair, self._measure.kind == "amount")
+        if self._follows_background:
+            doubts += self._imaged.doubt_backgrounds(first, second)
         if name == "expressing" and any(one in self._faint for one in pair):
             # Which of a faint sample's cells stand out from the noise depends on the camera.
             unlike = samples.doubt_brightness(first, second)
@@ -111,7 +126,7 @@ class MeasureMatcher:
         if name in _RATIOS:
             # Their means are corrected for the noise, but not the choice among a stack's planes.
             return usual if are_stacks else usual - {Respect.NOISE}
-        if self._marked and self._marked[1] in ("colocalization", "marker_enrichment"):
+        if self._marked and self._marked[1] in _CORRECTED_OF_MARKERS:
             # These are corrected for the noise too, and are taken against the cell's own glow.
             return usual - {Respect.NOISE, Respect.SIZE, Respect.SHAPE}
         if "spot" in name:

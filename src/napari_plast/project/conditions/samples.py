@@ -16,6 +16,7 @@ from napari_plast.analysis import differences
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.populations import find_dark_cells
 from napari_plast.analysis.replicates import name_replicates
+from napari_plast.analysis.teaching.checks import are_backgrounds_alike
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.features.noise_floor import remove_noise_floor
@@ -137,6 +138,15 @@ class ImagedSamples:
         noise = np.array([self._acquisitions[n].marker_noise.get(key) for n in side.names], float)
         fields = {**side.fields, "noise": noise, "cell_noise": noise}
         return replace(sample, side=replace(side, fields=fields))
+
+    def doubt_backgrounds(self, *pair: ImagedSample) -> list[Doubt]:
+        """Give the doubt of classes that may have been learnt from the fields' backgrounds."""
+        taken = [[self._acquisitions[name] for name in one.side.names] for one in pair]
+        rows = ([(one.background, one.background_noise) for one in own] for own in taken)
+        levels, noises = np.transpose([np.median(np.array(own, float), axis=0) for own in rows])
+        if are_backgrounds_alike(levels, noises):
+            return []
+        return [Doubt.barring("their backgrounds differ, as did those of the classes' examples")]
 
     def find_shared_defocus(self, before: str, other: "ImagedSamples", after: str) -> float:
         """Give the blur that the proteins share, from a condition here to one of ``other``."""

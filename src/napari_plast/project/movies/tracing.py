@@ -33,7 +33,7 @@ def trace_measure(
         kept, note = _find_bleaching(project, measure, cells)
         cells["value"] /= cells["protein"].map(kept) ** cells["exposure"]
         notes.append(note)
-    elif len(cells) and (left := _find_light_left(cells)) < _NOTABLE_FADING:
+    elif len(cells) and (left := min(_find_light_left(cells).values())) < _NOTABLE_FADING:
         notes.append(
             f"Cells keep as little as {left:.0%} of their brightness to the end. Ratios do not "
             "depend on that, but faint spots and patterns are lost in the noise."
@@ -43,6 +43,15 @@ def trace_measure(
     table = average_traces(cells, frames, measure)
     table.attrs["notes"] = tuple(notes)
     return Traces(measure, table, cells)
+
+
+def measure_light_left(
+    project: ProjectView, measure: Measure, samples: Collection[Sample]
+) -> dict[Sample, float]:
+    """Give the share of its light that each sample keeps to the end of the shortest movie."""
+    cells = _read_cells(project, measure, open_movies(project.store, samples))
+    last = cells.groupby("position")["exposure"].max().min()
+    return _find_light_left(cells[cells["exposure"] <= last])
 
 
 def list_frames(movies: Mapping[str, Movie]) -> pd.DataFrame:
@@ -103,6 +112,8 @@ def _find_bleaching(
     return kept, f"Brightness is corrected for bleaching of {rates} a frame, as found {whose}."
 
 
-def _find_light_left(cells: pd.DataFrame) -> float:
-    samples = (own for _, own in cells.groupby(SAMPLE))
-    return min(measure_fading(own) ** int(own["exposure"].max()) for own in samples)
+def _find_light_left(cells: pd.DataFrame) -> dict[Sample, float]:
+    return {
+        Sample(*name): measure_fading(own) ** int(own["exposure"].max())
+        for name, own in cells.groupby(SAMPLE)
+    }

@@ -380,7 +380,8 @@ class Workbench(QObject):
     def show_unmeasured(self, field: Field) -> None:
         """Show one of the source's fields as the next run would read it."""
         assert self.screen is not None
-        show = partial(self.on_view.show_unmeasured, caption=f"{field.id} (not run yet)")
+        caption = f"{field.position or field.id} (not run yet)"
+        show = partial(self.on_view.show_unmeasured, caption=caption)
         self.jobs.start(
             "field", partial(read_recording, self.screen, field, self.settings.read), show
         )

@@ -43,11 +43,12 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
         for column, (label, colour, ink) in _COUNTS.items():
             shares = 100 * shown[column].to_numpy()
             bars = axes.barh(rows, shares, 0.75, left, color=colour, label=label)
-            texts = [f"{share:.0f}" if share >= 8 else "" for share in shares]
+            texts = [f"{share:.0f}%" if share >= 10 else "" for share in shares]
             axes.bar_label(bars, texts, label_type="center", color=ink, size=SMALL - 1)
             left += shares
-        for row, cells in enumerate(shown["cells"]):
-            axes.text(101.5, row, f"n = {cells:,}", va="center", color=theme.ink, size=SMALL - 1)
+        for row, (cells, mean) in enumerate(zip(shown["cells"], shown["spots"], strict=True)):
+            words = f"mean {mean:.3g}\nn = {cells:,}"
+            axes.text(101.5, row, words, va="center", color=theme.ink, size=SMALL - 1)
         label_rows(axes, names, 26)
         # One sample's bar must not fill the plot.
         axes.set(xlim=(0, 100), ylim=(max(len(shown), _FEWEST_ROWS) - 0.5, -0.5))

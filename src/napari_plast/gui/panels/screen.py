@@ -229,6 +229,8 @@ class ScreenPanel(Panel):
         self.notes.setText("")
         if screen is not None:
             said = [f"{count_screen(screen)}."]
+            if movies := {field.position for field in screen.fields} - {""}:
+                said.append(f"Each frame of {count(len(movies), 'movie')} counts as a field.")
             if screen.incomplete:
                 said.append(
                     f"{count(len(screen.incomplete), 'field')} cannot be run: see More options."

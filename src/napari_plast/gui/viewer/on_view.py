@@ -66,8 +66,9 @@ class FieldOnView(QObject):
 
     @property
     def caption(self) -> str:
-        """The field's name, with its sample's if that is no part of it."""
-        return self.id if self.sample in self.id else f"{self.sample}\n{self.id}"
+        """The name of the field or its movie, with its sample's if that is no part of it."""
+        name = (self.view.field.position if self.view and self.view.field else "") or self.id
+        return name if self.sample in name else f"{self.sample}\n{name}"
 
     def clear(self) -> bool:
         """Show nothing, and tell whether that could be done with no edit lost."""

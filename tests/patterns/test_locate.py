@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from napari_plast import PlastError, locate
+from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.io.images.planes import fill_gaps
+from napari_plast.patterns import outlining
 from napari_plast.patterns.calling import call_sample, tabulate_cells, weigh_evidence
 from napari_plast.patterns.compartments import COMPARTMENTS
-from napari_plast.patterns.finding import find_size
+from napari_plast.patterns.finding import Size, find_size
 from napari_plast.patterns.outlining import outline_signal
 from napari_plast.patterns.reading import read_patterns
 from napari_plast.simulation.design import FieldDesign
@@ -155,6 +157,39 @@ def test_the_signal_gives_true_outlines():
     assert (drawn & true).sum() / (drawn | true).sum() > 0.8
     assert found.links
     assert not found.is_foreign
+
+
+def outline_as(monkeypatch, signal, bodies):
+    """Outline a field in which the networks see these bodies, and are sure that they are yeast."""
+    found = Segmentation(bodies.astype(np.int32), dict.fromkeys(np.unique(bodies)[1:].tolist(), 1))
+    monkeypatch.setattr(outlining, "find_size", lambda *_: Size(30, True, 0))
+    monkeypatch.setattr(outlining, "segment_with_signal", lambda *_: found)
+    return outline_signal(signal.astype(np.float32))
+
+
+def test_cells_darker_than_their_ground_are_not_fluorescent(monkeypatch):
+    field = simulate("cytoplasm")
+    assert outline_as(monkeypatch, -field.images.signal, field.bodies).is_foreign
+    assert not outline_as(monkeypatch, field.images.signal, field.bodies).is_foreign
+
+
+def test_outlines_follow_the_light(monkeypatch):
+    signal, bodies = np.zeros((2, 200, 200))
+    signal[48:52, 48:52] = signal[48:52, 148:152] = 100
+    bodies[135:165, 85:115] = 1
+    found = outline_as(monkeypatch, signal, bodies).bodies
+    assert found[150, 100] == 0
+    assert 0 != found[50, 50] != found[50, 150] != 0
+    assert (found > 0).sum() == pytest.approx(2 * np.pi * 15**2, rel=0.1)
+
+
+@pytest.mark.parametrize(("first", "call"), [("actin", "punctate"), ("ER", "ER")])
+def test_a_kind_of_spot_needs_more_confidence(first, call):
+    cells = np.full((20, len(COMPARTMENTS) + 1), 0.001)
+    cells[:, [COMPARTMENTS.index(first), COMPARTMENTS.index("Golgi")]] = 0.62, 0.37
+    location = call_sample(tabulate_cells({"peak": 50, "noise": 1}, cells))
+    assert 0.7 < location.confidence < 0.8
+    assert location.call == call
 
 
 def test_a_field_out_of_focus_gets_no_call():

@@ -344,3 +344,22 @@ def test_examples_and_edits_of_tracks_are_kept_apart_from_a_fields_history():
     now = {"MSN4": project.view_field("MSN4").pixels}
     for kept, part in ((store.examples, Part.CLASSES), (store.track_edits, Part.TRACKS)):
         assert kept.assign(now)["MSN4"].in_use[part].read().points == ((35, 35, "mine"),)
+
+
+def test_a_folders_shift_is_scaled_to_its_fields_of_another_pixel_size(tmp_path):
+    """The binned field has too few cells to show a shift of its own."""
+    rows = []
+    for seed, (cells, step) in enumerate([(8, 1), (8, 1), (1, 2)]):
+        field = simulate_field("nucleus", seed, FieldDesign(shape=(200, 200), cells=cells))
+        nucleus, mask = np.roll(field.images.nucleus, 4, 1), field.bodies.astype(np.uint16)
+        rows.append({"protein": f"P{seed}"})
+        size = {"resolution": (1 / (0.15 * step),) * 2, "metadata": {"unit": "um"}}
+        planes = {"signal": field.images.signal, "nucleus": nucleus, "mask": mask}
+        for role, plane in planes.items():
+            rows[-1][role] = name = f"P{seed}_{role}.tif"
+            tifffile.imwrite(tmp_path / name, plane[::step, ::step], imagej=True, **size)
+    pd.DataFrame(rows).to_csv(manifest := tmp_path / "manifest.csv", index=False)
+    sized = {"segmentation": {"diameter": 30}}
+    project = Project.run(manifest, tmp_path / "project", sized, workers=1)
+    views = map(project.view_field, project.fields()["field"])
+    assert [one.prepared.shifts.nucleus for one in views] == [(0, -4), (0, -4), (0, -2)]

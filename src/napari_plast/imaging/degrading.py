@@ -12,7 +12,7 @@ from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.degradation import Degradation, Noise
 from napari_plast.imaging.filters import blur_exactly, make_disc, resize_labels
-from napari_plast.imaging.outlines import Outlines, Shift, Shifts
+from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import find_cells, outline_nuclei, prepare_field, refine_field
 from napari_plast.model import FieldImages, Role, Spacing
@@ -38,7 +38,7 @@ def degrade_field(
     images = replace(images, mask=None if field.raw.mask is None else bodies)
     diameter, shifts = (
         how.diameter or field.diameter * how.zoom,
-        _scale_shifts(field.shifts, *factors),
+        field.shifts.scale(*factors),
     )
     if how.misaligned:
         row, column = shifts.get(how.misaligned)
@@ -123,14 +123,6 @@ def _grow(labels: Labels, pixels: int) -> Labels:
         return labels
     grown = cv2.dilate(labels.astype(np.float32), make_disc(pixels))
     return np.where(labels > 0, labels, grown).astype(np.int32)
-
-
-def _scale_shifts(shifts: Shifts, down: float, across: float) -> Shifts:
-    def scale(shift: Shift) -> Shift:
-        return round(shift[0] * down), round(shift[1] * across)
-
-    markers = tuple((key, scale(shift)) for key, shift in shifts.markers)
-    return Shifts(scale(shifts.cell), scale(shifts.nucleus), markers)
 
 
 def _make_noise(

@@ -76,6 +76,15 @@ class Shifts:
         """Give the shift of the channel with this key."""
         return {"cell": self.cell, "nucleus": self.nucleus, **dict(self.markers)}.get(key, (0, 0))
 
+    def scale(self, down: float, across: float) -> "Shifts":
+        """Give them for an image that is enlarged by these factors."""
+
+        def scale(shift: Shift) -> Shift:
+            return round(shift[0] * down), round(shift[1] * across)
+
+        markers = tuple((key, scale(shift)) for key, shift in self.markers)
+        return Shifts(scale(self.cell), scale(self.nucleus), markers)
+
     def with_shifts(self, shifts: Mapping[str, Shift]) -> "Shifts":
         """Give these with some replaced, by the channels' keys."""
         every = {"cell": self.cell, "nucleus": self.nucleus, **dict(self.markers), **shifts}

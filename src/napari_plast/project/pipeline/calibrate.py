@@ -29,6 +29,8 @@ CALIBRATING = "Finding the cell diameter and channel shifts"
 _FIELDS_FOR_DIAMETER = 40
 _LOST = "Looking at the first fields killed a worker, perhaps for lack of memory."
 
+_Found = tuple[dict[str, Shifts], tuple[str, ...]]
+
 
 def choose_recipe(
     folders: Mapping[int, tuple[Settings, Sequence[Field]]],
@@ -112,9 +114,8 @@ def calibrate(
     if not is_guided:
         return found
     settings = settings.with_organism(found.organism)
-    work = partial(align_fields, settings, found.diameter, False)
-    fallback = found.borrow_shifts(first)
-    shifts, notes = _find_shifts(work, aligned, sessions, settings, fallback, workers)
+    find = partial(_find_shifts, False, aligned, settings, workers)
+    shifts, notes = _find_at_each_scale(find, fields, sessions, found, found.borrow_shifts(first))
     found = found.with_shifts(fields, shifts)
     key = found.key and (key_by_field if found.other_shifts else key)
     return found.model_copy(update={"key": key, "notes": found.notes + notes})
@@ -143,8 +144,8 @@ def _align_markers(
     )
     if key == known.marker_key:
         return known
-    work = partial(align_fields, settings, known.diameter, True)
-    found, notes = _find_shifts(work, sample, sessions, settings, Shifts(), workers)
+    find = partial(_find_shifts, True, sample, settings, workers)
+    found, notes = _find_at_each_scale(find, fields, sessions, known, Shifts())
     shifts = {f.id: replace(known.get_shifts(f), markers=found[f.id].markers) for f in fields}
     changes = {"marker_key": key, "marker_notes": notes}
     return known.with_shifts(fields, shifts).model_copy(update=changes)
@@ -166,15 +167,39 @@ def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
     return min(counts, key=lambda size: (-counts[size], size), default=None)
 
 
-def _find_shifts(
-    work: Callable[[Sequence[Field]], list[tuple[Field, AlignmentEvidence | None]]],
-    sample: Sequence[Field],
+def _find_at_each_scale(
+    find: Callable[[Mapping[str, Session], float, Shifts], _Found],
+    fields: Sequence[Field],
     sessions: Mapping[str, Session],
-    settings: Settings,
+    known: Calibration,
     fallback: Shifts,
+) -> _Found:
+    """Shifts are in pixels, so other pixels get their own, or else the usual ones scaled."""
+    scales: dict[float, dict[str, Session]] = {}
+    for field in fields:
+        diameter = known.get_diameter(round_pixel_size(field.spacing))
+        scales.setdefault(diameter, {})[field.id] = sessions[field.id]
+    shifts, notes = find(scales.pop(known.diameter, {}), known.diameter, fallback)
+    usual = Counter(shifts.values()).most_common(1)[0][0] if shifts else fallback
+    for diameter, own in scales.items():
+        zoom = diameter / known.diameter
+        found, said = find(own, diameter, usual.scale(zoom, zoom))
+        shifts, notes = shifts | found, notes + said
+    return shifts, tuple(dict.fromkeys(notes))
+
+
+def _find_shifts(
+    of_markers: bool,
+    sample: Sequence[Field],
+    settings: Settings,
     workers: Workers,
-) -> tuple[dict[str, Shifts], tuple[str, ...]]:
+    sessions: Mapping[str, Session],
+    diameter: float,
+    fallback: Shifts,
+) -> _Found:
     """Give the shifts of every field that has a session, by its id, and the notes."""
+    sample = [field for field in sample if field.id in sessions]
+    work = partial(align_fields, settings, diameter, of_markers)
     batches = workers.map(work, sample, len(sample), lost=lambda field: (field, None))
     seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
     evidence: dict[Session, list[AlignmentEvidence]] = {own: [] for own in sessions.values()}

@@ -106,7 +106,9 @@ def summarise_traces(
         )
     cells = cells.merge(frames[["position", "frame", "order"]]).sort_values([*TRACK, "frame"])
     seen = cells.groupby(TRACK)["value"].transform("size")
-    cells = cells[seen >= _LEAST_SEEN * cells["position"].map(length)].reset_index(drop=True)
+    cells = cells[seen >= _LEAST_SEEN * cells["position"].map(length).astype(float)].reset_index(
+        drop=True
+    )
     track = cells.groupby(TRACK).ngroup()
     smooth = _smooth(cells["value"], track)
     label, kind = f"{measure.label}, {SUMMARIES[summary]}", measure.kind

@@ -55,6 +55,11 @@ def test_summaries_pass_over_one_bad_frame_and_a_cell_seen_briefly():
         sum_up(cells, "responds", baseline=10)
 
 
+def test_a_measure_that_no_cell_has_gives_no_summaries():
+    cells = film([[1, 2, 3]])
+    assert summarise_traces(cells[:0], frames(cells), RATIO, "peak")[0].empty
+
+
 def test_a_longer_movie_has_no_higher_peak():
     cells = pd.concat([film([range(1, 6)], "a"), film([range(1, 11)], "b")])
     assert sum_up(cells, "peak") == [4.5, 4.5]

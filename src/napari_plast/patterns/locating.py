@@ -9,14 +9,10 @@ from numpy.typing import ArrayLike
 from napari_plast.arrays import Labels
 from napari_plast.errors import PlastError
 from napari_plast.imaging.cells import MOST_SATURATED, Reason
-from napari_plast.imaging.defects import clean_plane
 from napari_plast.imaging.outlines import Outlines, Shifts
-from napari_plast.imaging.steps import find_cells, prepare_field, refine_field
 from napari_plast.io.images.planes import as_plane
 from napari_plast.model import FieldImages, Spacing
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
-from napari_plast.patterns.outlining import outline_signal
-from napari_plast.patterns.reading import read_cells
 from napari_plast.patterns.views import DIAMETER
 from napari_plast.settings import Settings
 
@@ -61,6 +57,12 @@ def locate(
     >>> locate(imread("untreated/images/SIM003_ver00-A-2000ms_GFP.png")).call
     'mitochondrion'
     """
+    # These load the compiler, which a project's stored answers do not need.
+    from napari_plast.imaging.defects import clean_plane
+    from napari_plast.imaging.steps import find_cells, prepare_field, refine_field
+    from napari_plast.patterns.outlining import outline_signal
+    from napari_plast.patterns.reading import read_cells
+
     image = as_plane(signal, "signal")
     stain = None if nucleus is None else as_plane(nucleus, "nucleus image", image.shape)
     check_diameter(diameter)

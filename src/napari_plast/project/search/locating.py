@@ -19,7 +19,6 @@ from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.locating import check_diameter, keep_saturated
-from napari_plast.patterns.reading import cut_cells
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project import cell_table
@@ -67,6 +66,8 @@ class Locations:
 
     def cut_examples(self, sample: Sample, count: int) -> list[Image]:
         """Cut out cells from the surest of the sample's compartment down to the median one."""
+        from napari_plast.patterns.reading import cut_cells
+
         location = self.samples[sample]
         if not location.compartment:
             return []

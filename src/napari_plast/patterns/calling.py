@@ -62,7 +62,7 @@ class Location:
         The probability that `compartment` is the protein's main one.
     call
         What can be stood behind: `compartment`; where only so much is sure, ``punctate`` or two
-        compartments joined by `` or ``; or empty.
+        compartments, as in ``nucleus or nucleolus``; or empty.
     reason
         Why `call` is empty.
     signal_to_noise

@@ -113,3 +113,19 @@ def test_a_picture_is_the_one_plane_in_which_its_cell_was_measured(run_cells):
     assert "the single plane that was measured" in " ".join(
         project.figures.cells().axes[0].texts[0].get_text().split()
     )
+    (ringed,) = project.picture_cells(project.rank_cells("MSN2")[:1], spots=True)
+    top, left = (round(at - 27) for at in ringed.centre)
+    assert np.allclose(ringed.channels["signal"], stack.max(0)[top : top + 54, left : left + 54])
+
+
+def test_rings_lie_on_the_foci_that_were_counted(run_cells):
+    project = run_cells(foci=True)
+    place = project.rank_cells("MSN2")[0]
+    project.spots.toggle(place.field, y=place.centre[0] + 8, x=place.centre[1] - 6)
+    picked = [(place.field, place.cell)]
+    for shown in (["signal", "nucleus", "merge"], ["merge"]):
+        (axes,) = project.figures.cells(picked=picked, channels=shown, spots=True).axes
+        left, right, bottom, top = axes.images[0].get_extent()
+        rings = np.array([one.center for one in axes.patches if one.get_gid() == "ring"])
+        rings = (rings - [(left + right) / 2, (top + bottom) / 2]) * 54 / (right - left)
+        assert rings - 0.5 == pytest.approx(np.array([(10, 0), (-6, 8)]), abs=0.5)

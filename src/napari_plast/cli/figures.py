@@ -47,6 +47,10 @@ def panel(
     title: str = "",
     compartments: Annotated[bool, Option(help="Write each sample's call under its name.")] = True,
     outlines: Annotated[bool, Option("--outlines", help="Draw each cell's outline.")] = False,
+    spots: Annotated[bool, Option("--spots", help="Ring the spots that were counted.")] = False,
+    marker: Annotated[
+        str | None, Option(metavar="NAME", help="Ring this marker's spots, not the protein's.")
+    ] = None,
     colour: Annotated[
         list[str] | None,
         Option(metavar="CHANNEL=COLOUR", help="As in signal=cyan; may be repeated."),
@@ -73,6 +77,7 @@ def panel(
         title=title,
         compartments=compartments,
         outlines=outlines,
+        spots=marker or spots,
         colours=dict(map(_parse_colour, colour or ())),
         italic=italic or (),
     )

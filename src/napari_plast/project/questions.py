@@ -324,12 +324,17 @@ class Questions(ProjectView):
         return picture_cells(self.store, keep_to_few_fields(self.rank_cells(protein), count), False)
 
     def picture_cells(
-        self, places: "Sequence[CellPlace]", outlines: bool = False
+        self, places: "Sequence[CellPlace]", outlines: bool = False, spots: bool | str = False
     ) -> "list[CellPicture]":
-        """Give pictures of some of `rank_cells`, in every channel and, if asked, with outlines."""
+        """Give pictures of some of `rank_cells`, in every channel; see `Figures.cells`."""
+        from napari_plast.project.markers.spot_tables import find_channel, require_spots
         from napari_plast.project.outputs.pictures import picture_cells
 
-        return picture_cells(self.store, places, True, outlines)
+        recipe, key = self.store.require_recipe(), None
+        if spots:
+            require_spots(recipe)
+            key = find_channel(recipe, None if spots is True else spots)
+        return picture_cells(self.store, places, True, outlines, key)
 
     def methods(
         self,

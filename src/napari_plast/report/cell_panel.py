@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Circle, Rectangle
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask
@@ -38,7 +38,7 @@ COLOURS = {
     "grey": (0.45, 0.45, 0.45),
 }
 
-_OUTLINE, _CALL = "#FFD84D", "#5A5F66"
+_OUTLINE, _RING, _CALL = "#FFD84D", "#FF5A36", "#5A5F66"
 _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 # In mm.
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
@@ -167,6 +167,9 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     }
     channels = _choose_channels(roles, [_find_channel(n, roles, own_names) for n in style.channels])
     merged = _choose_merged(roles, channels if style.channels else []) if MERGE in channels else []
+    # Rings are drawn where a channel stands alone, or else on the merge.
+    ringed = {role: role for role in channels}
+    ringed[MERGE] = next((r for r in merged if r in pictures[0].spots and r not in channels), MERGE)
     chosen = _read_colours(style.colours, roles, own_names)
     colours = {role: {role: chosen.get(role, "grey")} for role in roles}
     colours[MERGE] = _choose_colours(merged, chosen, any(one.is_transmitted for one in pictures))
@@ -210,8 +213,10 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     for tile in tiles:
         extent = (tile.x, tile.x + grid.side, tile.y + grid.side, tile.y)
         axes.imshow(tile.pixels, extent=extent, interpolation="none")
-        if (inside := rows[tile.row].pictures[tile.number].outline) is not None:
-            _draw_outline(axes, tile, grid.side, inside)
+        picture = rows[tile.row].pictures[tile.number]
+        if picture.outline is not None:
+            _draw_outline(axes, tile, grid.side, picture.outline)
+        _draw_rings(axes, tile, grid.side, picture.spots.get(ringed[tile.channel], ()))
         own = bars[tile.row]
         is_new = tile.number == 0 or own[tile.number] != own[tile.number - 1]
         if tile.channel == channels[0] and is_new:
@@ -348,6 +353,18 @@ def _draw_outline(axes: Axes, tile: Tile, side: float, inside: Mask) -> None:
         axes.plot(tile.x + x, tile.y + y, color=_OUTLINE, lw=0.5, dashes=(3, 2), gid="outline")
 
 
+def _draw_rings(
+    axes: Axes, tile: Tile, side: float, spots: Sequence[tuple[float, float, float]]
+) -> None:
+    """A ring is twice as wide as its spot, so that it hides none of it."""
+    pixel, frame = side / len(tile.pixels), Rectangle((tile.x, tile.y), side, side)
+    frame.set_transform(axes.transData)
+    for y, x, width in spots:
+        centre = tile.x + (x + 0.5) * pixel, tile.y + (y + 0.5) * pixel
+        ring = Circle(centre, max(width * pixel, 0.4), fill=False, ec=_RING, lw=0.4, gid="ring")
+        axes.add_patch(ring).set_clip_path(frame)
+
+
 def _measure_bar(picture: CellPicture) -> tuple[float, str]:
     """Give a round length's share of a picture's width, and its label: in µm only if known."""
     size, unit = (picture.pixel_size.microns, "µm") if picture.pixel_size else (1.0, "px")
@@ -391,6 +408,8 @@ def _write_caption(
     caption = f"{which} cells"
     if depths := sorted({one.depth for one in pictures if one.depth}):
         caption += f"; of Z-stacks, the {' or '.join(depths)} that was measured"
+    if any(key in (*channels, *merged) for one in pictures for key in one.spots):
+        caption += ". Rings are the foci that were counted in the central cell"
     if any(one.outline is not None for one in pictures):
         caption += ". Dashed lines are the outlines that were measured"
     if any(row.call for row in rows):

@@ -64,6 +64,7 @@ class Figures:
         title: str = "",
         compartments: bool = True,
         outlines: bool = False,
+        spots: bool | str = False,
         colours: Mapping[str, str] | None = None,
         italic: Sequence[str] = (),
     ) -> Figure:
@@ -87,6 +88,9 @@ class Figures:
             Whether to write each sample's call under its name; see `Project.locate`.
         outlines
             Whether to draw the outline that each cell was measured in.
+        spots
+            Whether to ring the protein's spots that were counted, or the marker whose spots to
+            ring. A Z-stack that was searched in all planes is then shown as its maximum.
         colours
             For some channels, as in ``{"signal": "cyan"}``: green, magenta, cyan, yellow, red, blue
             or grey.
@@ -101,7 +105,7 @@ class Figures:
         places = choose_typical(project, [name for name in names if name not in chosen], count)
         places = {name: (places | chosen)[name] for name in (*names, *chosen)}
         style = PanelStyle(channels, labels or {}, contrast, title, colours or {}, italic)
-        rows = picture_rows(project, places, chosen, compartments, outlines)
+        rows = picture_rows(project, places, chosen, compartments, outlines, spots)
         return self._keep(draw_cell_panel(rows, style).figure, out)
 
     def map(
@@ -265,6 +269,7 @@ def picture_rows(
     picked: Iterable[str] = (),
     compartments: bool = False,
     outlines: bool = False,
+    spots: bool | str = False,
 ) -> list[PanelRow]:
     """Read the cells of some samples in every channel, all equally many pixels wide.
 
@@ -287,7 +292,7 @@ def picture_rows(
         if compartments and queries.fit.recipe.shows_yeast:
             call = project.locations(sample.name).samples[sample].call or NO_CALL
         pictures = project.picture_cells(
-            [replace(place, diameter=diameter) for place in own], outlines
+            [replace(place, diameter=diameter) for place in own], outlines, spots
         )
         rows.append(
             PanelRow(queries.display_name(protein), condition, pictures, name in picked, call)

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from napari_plast.analysis.populations import find_dark_cells
 from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Shift
-from napari_plast.model import Role
+from napari_plast.model import FieldImages, Role
 from napari_plast.project.cell_table import find_diameters, tabulate_cells
 from napari_plast.project.outputs.channel_names import name_channels
 from napari_plast.project.pipeline.fit import gather_cells
@@ -46,6 +46,11 @@ class CellPlace:
     centre: tuple[float, float]
     diameter: float
 
+    @property
+    def width(self) -> int:
+        """The side of its picture, in pixels."""
+        return round(_WIDTH_IN_DIAMETERS * self.diameter)
+
 
 @dataclass(frozen=True, eq=False)
 class CellPicture:
@@ -60,9 +65,12 @@ class CellPicture:
     names
         What the files call the channels, by their keys, where they do.
     depth
-        Of a Z-stack, what was measured and is shown, such as ``single plane``.
+        Of a Z-stack, what is shown, such as ``single plane``.
     outline
         The cell's own pixels, if they were asked for.
+    spots
+        For a channel whose spots were asked for, the y, x and width of those counted in this cell,
+        in pixels of the picture.
     """
 
     place: CellPlace
@@ -72,6 +80,9 @@ class CellPicture:
     names: Mapping[str, str] = dataclasses.field(default_factory=dict)
     depth: str = ""
     outline: Mask | None = None
+    spots: Mapping[str, Sequence[tuple[float, float, float]]] = dataclasses.field(
+        default_factory=dict
+    )
 
     @property
     def field(self) -> str:
@@ -133,25 +144,37 @@ def keep_to_few_fields(places: Sequence[CellPlace], count: int) -> list[CellPlac
 
 
 def picture_cells(
-    store: Store, places: Sequence[CellPlace], whole: bool, outlines: bool = False
+    store: Store,
+    places: Sequence[CellPlace],
+    whole: bool,
+    outlines: bool = False,
+    spots_in: str | None = None,
 ) -> list[CellPicture]:
-    """Cut out some cells: in every channel if ``whole``, or else in the signal, which is faster."""
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    for row, place in enumerate(places):
-        rows_of[place.field].append(row)
-    sizes = read_pixel_sizes(store, map(store.read_record, rows_of))
-    pictures: dict[int, CellPicture] = {}
-    for name, rows in rows_of.items():
+    """Cut out some cells: in every channel if ``whole``, or else in the signal, which is faster.
+
+    ``spots_in`` is the key of the channel whose counted spots the pictures are to carry.
+    """
+    places_of: dict[str, list[CellPlace]] = defaultdict(list)
+    for place in places:
+        places_of[place.field].append(place)
+    sizes = read_pixel_sizes(store, map(store.read_record, places_of))
+    pictures: dict[CellPlace, CellPicture] = {}
+    for name, own in places_of.items():
         field = store.read_field(name)
-        needs_view = outlines or (whole and field.has(Role.CELL, Role.NUCLEUS, Role.MARKER))
+        has_others = whole and field.has(Role.CELL, Role.NUCLEUS, Role.MARKER)
         # One flat channel needs none of the steps of a run, which are slow to load.
-        if needs_view or (images := store.read_images(name)).volumes:
-            cut = partial(_picture_in_view, view_field(store, name), whole, outlines)
+        if outlines or has_others or (images := store.read_images(name)).volumes:
+            view = view_field(store, name)
+            images = view.prepared.raw
+            cut = list(_picture_in_view(view, own, whole, outlines, bool(spots_in)))
         else:
-            cut = partial(_picture_signal, images.signal)
-        about: dict[str, Any] = {"pixel_size": sizes.get(name), "names": name_channels([field])}
-        pictures |= {row: replace(cut(places[row]), **about) for row in rows}
-    return [pictures[row] for row in range(len(places))]
+            cut = [CellPicture(one, {Role.SIGNAL: _cut(images.signal, (0, 0), one)}) for one in own]
+        if spots_in and spots_in in images.planes:
+            cut = [_add_spots(store, one, spots_in, images.signal.shape) for one in cut]
+        names = name_channels([field])
+        for one in cut:
+            pictures[one.place] = replace(one, pixel_size=sizes.get(name), names=names)
+    return [pictures[place] for place in places]
 
 
 def read_shown_signal(store: Store, field_id: str) -> Image:
@@ -185,42 +208,71 @@ def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_PLACE).assign(brightness=0.0, likeness=0.0, is_lit=True)
 
 
-def _picture_signal(signal: Image, place: CellPlace) -> CellPicture:
-    return CellPicture(place, {Role.SIGNAL: _cut(signal, (0, 0), place)})
-
-
 def _picture_in_view(
-    view: "FieldView", whole: bool, outlines: bool, place: CellPlace
-) -> CellPicture:
+    view: "FieldView", places: Sequence[CellPlace], whole: bool, outlines: bool, has_spots: bool
+) -> Iterator[CellPicture]:
     from napari_plast.imaging.depth import piece_together
 
-    prepared, cells, z = view.prepared, view.cells, view.folder.settings.read.z
-    images = prepared.raw
-    if cells and prepared.focus is not None:
-        # What was measured is a patchwork of each cell's plane. A picture must be of one plane.
-        for plane in cells.table.plane[cells.table.cell == place.cell]:
-            depths = np.full_like(prepared.focus, plane)
-            images = piece_together(images, depths, prepared.shifts)
+    prepared, cells, images = view.prepared, view.cells, view.prepared.raw
     keys = (Role.SIGNAL, *images.markers, Role.NUCLEUS, Role.CELL) if whole else (Role.SIGNAL,)
-    channels = {
-        key: _cut(images.planes[key], prepared.shifts.get(key), place)
-        for key in keys
-        if key in images.planes
-    }
-    return CellPicture(
-        place,
-        channels,
-        Role.CELL in channels and not prepared.cell_is_stain,
-        depth=_DEPTHS.get(str(z), _ONE_PLANE) if Role.SIGNAL in images.volumes else "",
-        outline=_cut(cells.labels, (0, 0), place) == place.cell if cells and outlines else None,
+    is_stack = Role.SIGNAL in images.volumes
+    depth = _DEPTHS.get(str(view.folder.settings.read.z), _ONE_PLANE) if is_stack else ""
+    # Spots are counted in all planes. In one plane, most of their rings would be empty.
+    if is_stack and has_spots and view.recipe.settings.spots.in_depth:
+        images, depth = _project_stacks(images), _DEPTHS["max"]
+    for place in places:
+        if cells and prepared.focus is not None and depth == _ONE_PLANE:
+            # What was measured is a patchwork of each cell's plane. A picture must be of one plane.
+            for plane in cells.table.plane[cells.table.cell == place.cell]:
+                depths = np.full_like(prepared.focus, plane)
+                images = piece_together(prepared.raw, depths, prepared.shifts)
+        channels = {
+            key: _cut(images.planes[key], prepared.shifts.get(key), place)
+            for key in keys
+            if key in images.planes
+        }
+        yield CellPicture(
+            place,
+            channels,
+            Role.CELL in channels and not prepared.cell_is_stain,
+            depth=depth,
+            outline=_cut(cells.labels, (0, 0), place) == place.cell if cells and outlines else None,
+        )
+
+
+def _add_spots(store: Store, picture: CellPicture, key: str, shape: tuple[int, ...]) -> CellPicture:
+    """The spots are the stored ones, so that the rings agree with the counts."""
+    place, features = picture.place, store.require_recipe().features
+    ((_, spots),) = store.results.read_spots([store.read_record(place.field)], features)
+    top, left = _find_corner(place, shape)
+    own = (spot for spot in spots if (spot.channel, spot.cell) == (key, place.cell))
+    return replace(picture, spots={key: [(one.y - top, one.x - left, one.size) for one in own]})
+
+
+def _project_stacks(images: FieldImages) -> FieldImages:
+    """Put each fluorescent stack's maximum in the place of its measured plane."""
+    stacks = {key: stack for key, stack in images.volumes.items() if key != Role.CELL}
+    return images.with_planes(
+        **{
+            key: reduce(np.maximum, (read() for read in one.values()))
+            for key, one in stacks.items()
+        }
     )
 
 
+def _find_corner(place: CellPlace, shape: tuple[int, ...]) -> tuple[int, int]:
+    """Give the top left of a cell's picture, which is moved inwards at the edge of its field."""
+    top, left = (
+        max(min(round(at - place.width / 2), side - place.width), 0)
+        for at, side in zip(place.centre, shape, strict=True)
+    )
+    return top, left
+
+
 def _cut(image: Image | Labels, shift: Shift, place: CellPlace) -> Image:
-    width = round(_WIDTH_IN_DIAMETERS * place.diameter)
     rows, columns = (
-        np.arange(width) + max(min(round(at - width / 2), side - width), 0) - step
-        for at, side, step in zip(place.centre, image.shape, shift, strict=True)
+        np.arange(place.width) + start - step
+        for start, step in zip(_find_corner(place, image.shape), shift, strict=True)
     )
     crop = image.take(rows, 0, mode="clip").take(columns, 1, mode="clip").astype(np.float32)
     crop[(rows < 0) | (rows >= image.shape[0])] = np.nan

@@ -83,6 +83,23 @@ def test_markers_keep_apart_and_have_one_spelling(scope):
     assert [markers(scope, field) for field in screen.fields] == [expected] * 2
 
 
+def test_a_marker_takes_the_users_name(scope):
+    save_channels(scope, "SEC7.ome.tif", ["", "GFP", "Cy5", ""])
+    screen = scope.find("--channel marker_Pex3=1 --channel marker_Vph1_RFP=cy5 --channel marker=4")
+    expected = {"marker_Pex3": 1, "marker_Vph1_RFP": 3, "marker_channel4": 4}
+    assert markers(scope, screen.fields[0]) == expected
+    with pytest.raises(ValueError, match="signal_A is no role"):
+        InputSettings(channels={"signal_A": "1"})
+
+
+@pytest.mark.parametrize("form", ["%s", "{Eci1|Pex3}_%s", "{Eci1|Pex3}/%s"])
+def test_files_may_be_called_protein_and_marker(scope, form):
+    field = scope.save(form % "{brightfield|marker|protein}" + ".tif").find().fields[0]
+    shown = {key: source.path.stem.rpartition("_")[2] for key, source in field.sources.items()}
+    assert shown == {"signal": "protein", "cell": "brightfield", "marker": "marker"}
+    assert field.id in ("protein", "Eci1")
+
+
 def test_the_users_marker_is_never_the_signal(scope):
     (field,) = scope.save("SEC7_{GFP|YFP}.tif").find("--channel marker=GFP").fields
     assert (scope.numbers(field), markers(scope, field)) == ([2], {"marker_GFP": 1})

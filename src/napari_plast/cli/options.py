@@ -91,10 +91,14 @@ def parse_channels(pairs: list[str] | None) -> Mapping[str, str | list[str]] | N
     markers: list[str] = []
     for pair in pairs:
         role, _, word = (part.strip() for part in pair.partition("="))
+        kind, _, name = role.partition("_")
+        if kind.lower() == "marker" and name and word:
+            channels[f"marker_{name}"] = word
+            continue
         if role.lower() not in ("signal", "cell", "nucleus", "marker", "mask") or not word:
             raise PlastError(
                 f"--channel {pair} is not ROLE=WORD; the roles are signal, cell, nucleus, marker "
-                "and mask."
+                "(or marker_NAME) and mask."
             )
         if role.lower() == "marker":
             markers.append(word)

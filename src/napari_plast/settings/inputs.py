@@ -1,15 +1,18 @@
 """How a screen's files are found and read."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from napari_plast.model import Role
+from napari_plast.model import Role, is_marker, name_marker
 from napari_plast.settings.base import StepSettings
 
 NONE = "none"
 """The word that leaves a role without a channel."""
+
+_KEY = re.compile(rf"{'|'.join(Role)}|{Role.MARKER}_\S(?:.*\S)?")
 
 
 class InputSettings(StepSettings):
@@ -20,12 +23,12 @@ class InputSettings(StepSettings):
         title="File pattern",
         description="Names with placeholders and *, such as {protein}/*_{field}_{channel}.tif.",
     )
-    channels: dict[Role, str | tuple[str, ...]] = Field(
+    channels: dict[str, str | tuple[str, ...]] = Field(
         default_factory=dict,
         title="Channels",
         description="For each role, the word in the file name or metadata that marks its channel, "
         "or its number in a file of several; none to use no channel in that role. There may be "
-        "several markers.",
+        "several markers, and marker_NAME gives one a name of your own.",
     )
     plate_map: Path | None = Field(
         None, title="Plate map", description="A table that names the protein in each well."
@@ -42,30 +45,37 @@ class InputSettings(StepSettings):
     @field_validator("channels")
     @classmethod
     def _check_channels(
-        cls, channels: dict[Role, str | tuple[str, ...]]
-    ) -> dict[Role, str | tuple[str, ...]]:
-        checked: dict[Role, str | tuple[str, ...]] = {}
-        for role, given in channels.items():
+        cls, channels: dict[str, str | tuple[str, ...]]
+    ) -> dict[str, str | tuple[str, ...]]:
+        checked: dict[str, str | tuple[str, ...]] = {}
+        for key, given in channels.items():
+            if not _KEY.fullmatch(key):
+                raise ValueError(f"{key} is no role; give {', '.join(Role)} or marker_NAME")
             words = tuple(dict.fromkeys([given] if isinstance(given, str) else given)) or (NONE,)
-            if len(words) > 1 and role is not Role.MARKER:
-                raise ValueError(f"give one {role} channel; only markers may be several")
+            if len(words) > 1 and key != Role.MARKER:
+                raise ValueError(f"give one {key} channel; only markers may be several")
             if len(words) > 1 and NONE in map(str.casefold, words):
                 raise ValueError("give either markers or none")
-            checked[role] = words if len(words) > 1 else words[0]
+            checked[key] = words if len(words) > 1 else words[0]
         return checked
 
     @property
     def words(self) -> dict[Role, str]:
         """The word that was given for each role but the marker."""
-        return {role: str(word) for role, word in self.channels.items() if role is not Role.MARKER}
+        return {Role(key): str(word) for key, word in self.channels.items() if not is_marker(key)}
 
     @property
     def markers(self) -> tuple[str, ...] | None:
         """The words that were given for markers. With None, their usual words tell them."""
-        given = self.channels.get(Role.MARKER)
-        if isinstance(given, str):
-            return () if given.casefold() == NONE else (given,)
-        return given
+        given = [own for key, own in self.channels.items() if is_marker(key)]
+        words = (word for own in given for word in ([own] if isinstance(own, str) else own))
+        return tuple(word for word in words if word.casefold() != NONE) if given else None
+
+    @property
+    def marker_names(self) -> dict[str, str]:
+        """The user's own name for a marker, by the word that was given for it."""
+        named = (key for key in self.channels if is_marker(key) and key != Role.MARKER)
+        return {str(self.channels[key]): name_marker(key) for key in named}
 
 
 class ReadSettings(StepSettings):

@@ -42,7 +42,8 @@ def settle_screen(
     """Make the screen of what was surveyed."""
     require_time(survey.found.times, read)
     ask_questions(survey, settings)
-    screen = assign_samples(_list_fields(survey), settings.plate_map, survey.found.names_plates)
+    screen = _list_fields(survey, settings.marker_names)
+    screen = assign_samples(screen, settings.plate_map, survey.found.names_plates)
     screen = exclude_fields(_rename(screen, settings.renamed), settings.exclude)
     screen = _require_same_channels(screen, settings)
     if survey.found.times > 1 and read.time is None:
@@ -55,7 +56,7 @@ def settle_screen(
     return replace(screen, fields=fields, notes=(*screen.notes, *_describe(survey, fields)))
 
 
-def _list_fields(survey: ScreenSurvey) -> Screen:
+def _list_fields(survey: ScreenSurvey, marker_names: Mapping[str, str]) -> Screen:
     found = survey.found
     fields, incomplete, ignored = [], list(found.incomplete), list(found.ignored)
     for position in survey.positions:
@@ -67,7 +68,7 @@ def _list_fields(survey: ScreenSurvey) -> Screen:
             continue
         ignored += _list_unused(position)
         if signal := position.signal:
-            channels = (*_name_channels(position), *position.field.channels)
+            channels = (*_name_channels(position, marker_names), *position.field.channels)
             fields.append(replace(position.field, channels=channels, spacing=signal.spacing))
     return Screen(tuple(fields), tuple(incomplete), tuple(ignored), tuple(found.notes))
 
@@ -85,12 +86,13 @@ def _list_unused(position: Position) -> Iterator[Skipped]:
         yield Skipped(f"{name} (channel {called.number})" if is_inside else name, why)
 
 
-def _name_channels(position: Position) -> Iterator[Channel]:
+def _name_channels(position: Position, marker_names: Mapping[str, str]) -> Iterator[Channel]:
     for role in (Role.SIGNAL, Role.CELL, Role.NUCLEUS):
         own = (channel for channel in position.channels if channel.role is role)
         yield from (Channel(role, channel.source, name_channel(channel.called)) for channel in own)
     markers = [channel for channel in position.channels if channel.role is Role.MARKER]
-    for marker, name in zip(markers, name_markers([m.called for m in markers]), strict=True):
+    names = name_markers([marker.called for marker in markers], marker_names) if markers else []
+    for marker, name in zip(markers, names, strict=True):
         yield Channel(Role.MARKER, marker.source, name)
 
 

@@ -4,11 +4,11 @@ Markers are chosen after every other role, so that having one changes nothing el
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from napari_plast.io.screen.channels.roles import ChannelName, match_any, read_role
+from napari_plast.io.screen.channels.roles import ChannelName, find_given, match_any, read_role
 from napari_plast.model import Field, Role
 
 _DYES = (
@@ -30,7 +30,9 @@ _DYE_IN_NAME = re.compile(rf"(?<![a-z])(?:{DYE})(?![a-z])", re.I)
 
 @lru_cache(maxsize=1024)
 def is_dye(channel: ChannelName) -> bool:
-    """Tell whether a channel is named after a fluorophore that shows neither cells nor nuclei."""
+    """Tell whether a channel is called "marker", or after a dye of neither cells nor nuclei."""
+    if channel.choice.casefold() == Role.MARKER:
+        return True
     said = read_role(channel)
     is_free = said is None or said[0] is Role.SIGNAL
     return is_free and bool(_DYE_IN_NAME.search(f"{channel.word} {channel.name}"))
@@ -51,9 +53,17 @@ def _respell(dye: re.Match[str]) -> str:
     return _SPELLINGS.get(folded, dye[0])
 
 
-def name_markers(channels: Sequence[ChannelName]) -> list[str]:
-    """Name one field's markers so that no two are alike. A manifest's ``marker`` has no name."""
-    names = [name_channel(c) or (f"channel{c.number}" if c.number else "") for c in channels]
+def name_markers(channels: Sequence[ChannelName], given: Mapping[str, str]) -> list[str]:
+    """Name one field's markers so that no two are alike. One called just "marker" has no name.
+
+    ``given`` has the user's own names, by the word or number of the channel.
+    """
+    own = {at: name for word, name in given.items() for at in find_given(channels, word)}
+    names = [
+        own.get(at) or name_channel(c) or (f"channel{c.number}" if c.number else "")
+        for at, c in enumerate(channels)
+    ]
+    names = ["" if name.casefold() == Role.MARKER else name for name in names]
     folded = [name.casefold() for name in names]
     return [
         name if folded.count(name.casefold()) == 1 else f"{name} {channel.word or channel.number}"

@@ -12,6 +12,8 @@ from napari_plast.settings.inputs import NONE
 COLOURS = ("red", "green", "blue")
 UNNAMED = "unnamed"
 """The word for the files whose names show no channel, beside others that do."""
+PROTEIN = "protein"
+"""Too many names hold this word for it to mark a channel, but a channel called so is the signal."""
 
 _USUAL_WORDS: dict[Role, str] = {
     Role.SIGNAL: "signal gfp egfp sfgfp yegfp yfp eyfp fitc mneongreen neongreen mneon mng green",
@@ -110,6 +112,9 @@ def find_roles(
         best = tuple(at for rank, at in ranked if rank == ranked[0][0])
         # Either of two transmitted-light images serves, but two signals need a choice.
         found.setdefault(role, best if role == Role.SIGNAL else best[:1])
+    if not found[Role.SIGNAL] and Role.SIGNAL not in given:
+        free = (at for at in range(len(names)) if at not in taken)
+        found[Role.SIGNAL] = tuple(at for at in free if names[at].choice.casefold() == PROTEIN)
     return found
 
 

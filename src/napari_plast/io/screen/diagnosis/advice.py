@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.model import Role
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,7 @@ class Advice:
     """One way to go on: what it would mean, and the settings to add for it."""
 
     meaning: str
-    channels: Mapping[Role, str | tuple[str, ...]] = field(default_factory=dict)
+    channels: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
     pattern: str | None = None
 
     @property

@@ -14,7 +14,13 @@ from napari_plast.io.images.masks import ROI_ENDINGS, explain_unfit_mask, is_exp
 from napari_plast.io.images.ome_zarr import list_labels
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.images.stack import UNKNOWN, Stack, fill_spacing, to_microns
-from napari_plast.io.screen.channels.roles import NUMBERED, USUAL_ROLES, ChannelName, assign_words
+from napari_plast.io.screen.channels.roles import (
+    NUMBERED,
+    PROTEIN,
+    USUAL_ROLES,
+    ChannelName,
+    assign_words,
+)
 from napari_plast.io.screen.files.folders import Listing
 from napari_plast.io.screen.files.mask_files import MaskPlaces
 from napari_plast.io.screen.names.naming import Name
@@ -125,8 +131,10 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
     return found
 
 
-def _rank_first(name: Name, roles: Mapping[str, Role]) -> bool:
-    return roles.get(name.channel.casefold()) != Role.SIGNAL
+def _rank_first(name: Name, roles: Mapping[str, Role]) -> tuple[bool, bool]:
+    """A set is named after its signal's file, as far as words tell which that is."""
+    word = name.channel.casefold()
+    return roles.get(word) != Role.SIGNAL, word != PROTEIN
 
 
 def require_time(count: int, read: ReadSettings) -> None:

@@ -90,7 +90,7 @@ def find_clear_ground(bodies: Labels, gaps: Mask | None, diameter: float) -> Mas
     if gaps is not None:
         away[dilate(resize_labels(gaps, shape), 1)] = 0
     farthest = find_quantile(away, 1 - _LEAST_CLEAR_SHARE)
-    return np.asarray(away >= np.clip(farthest, 1.3, _HALO * diameter / side + 0.5))
+    return np.asarray(away >= min(max(farthest, 1.3), _HALO * diameter / side + 0.5))
 
 
 def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float) -> Background:
@@ -235,8 +235,11 @@ def _fit_shading(image: Image, known: Indices, stiffness: float = 0) -> Image:
     y, x = np.divmod(sample, len(across))
     terms = down.take(y, axis=0) * across.take(x, axis=0)
     sums = terms.T @ image.take(sample)[:, None]
-    resistance = np.diag([0.0, 1, 1, 1, 1, 1]) * (stiffness * len(sample))
-    weights = cv2.solve(terms.T @ terms + resistance, sums, flags=cv2.DECOMP_SVD)[1]
+    products = terms.T @ terms
+    if stiffness:
+        # This draws every term but the constant towards 0.
+        products.ravel()[7::7] += stiffness * len(sample)
+    weights = cv2.solve(products, sums, flags=cv2.DECOMP_SVD)[1]
     return np.asarray(down @ (weights * across.T), np.float32)
 
 

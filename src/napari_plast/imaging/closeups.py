@@ -10,8 +10,8 @@ from napari_plast.imaging.objects import Objects
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
-# Cutting out more of the image than this costs more than it saves.
-_LARGEST_SHARE = 0.7
+# Cutting out more of an image than this, or cutting a smaller one, costs more than it saves.
+_LARGEST_SHARE, _FEWEST_PIXELS = 0.7, 8000
 
 
 class Closeups:
@@ -29,13 +29,17 @@ class Closeups:
     def __init__(self, objects: Objects, margin: int) -> None:
         self.pixels = objects.pixels
         self._windows: list[tuple[slice, slice | Indices]] = []
-        (height, width), (top, left, bottom, right) = objects.shape, objects.boxes
+        height, width = objects.shape
+        if height * width < _FEWEST_PIXELS:
+            return
+        top, left, bottom, right = objects.boxes
         rows = int((bottom - top).max(initial=0)) + 2 * margin
         widths = right - left + 2 * margin
         if rows > height or not 0 < rows * widths.sum() < _LARGEST_SHARE * height * width:
             return
         top, left = (top - margin).clip(0, height - rows), left - margin
-        mirrored = np.pad(np.arange(width), margin, "symmetric")
+        mirrored = np.arange(-margin, width + margin) % (2 * width)
+        mirrored = np.minimum(mirrored, 2 * width - 1 - mirrored)
         for y, x, end in zip(top.tolist(), left.tolist(), (left + widths).tolist(), strict=True):
             is_inside = x >= 0 and end <= width
             columns = slice(x, end) if is_inside else mirrored[x + margin : end + margin]

@@ -5,11 +5,12 @@ follows the cells or the noise, while fill ends in long straight lines or one wi
 """
 
 from collections import Counter
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from napari_plast.arrays import Image, Mask
+from napari_plast.arrays import Image, Indices, Mask
 from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import dilate
 from napari_plast.quantiles import find_quantile
@@ -44,52 +45,47 @@ def is_cut_out(data: Mask) -> bool:
 
 def _list_suspects(image: Image) -> list[float]:
     """The values of flat patches that mostly end abruptly. One that was clipped frays instead."""
-    values, is_abrupt = np.empty(_MOST_ENDS, np.float32), np.empty(_MOST_ENDS, np.bool_)
-    count = _list_ends(image, values, is_abrupt)
-    ends = Counter(values[:count].tolist())
-    abrupt = Counter(values[:count][is_abrupt[:count]].tolist()).most_common(_MOST_VALUES)
+    at, ways = np.empty((2, _MOST_ENDS), np.intp)
+    if not (count := _list_ends(image.ravel(), *image.shape, at, ways)):
+        return []
+    # After an abrupt end comes noise or quite another level, not the next grey level of a slope.
+    beyond = image.take(at[:count, None] + ways[:count, None] * np.arange(11))
+    values = beyond[:, 0]
+    again = np.count_nonzero(beyond[:, 3:] == values[:, None], axis=1)
+    changes = np.count_nonzero(beyond[:, 3:] != beyond[:, 2:-1], axis=1)
+    step, whole = np.abs(beyond[:, 3] - values), np.abs(beyond[:, 10] - values)
+    is_abrupt = (again <= 2) & ((changes >= 6) | (step > np.maximum(4, whole / 2)))
+    ends = Counter(values.tolist())
+    abrupt = Counter(values[is_abrupt].tolist()).most_common(_MOST_VALUES)
     return [value for value, times in abrupt if times >= max(2, 0.6 * ends[value])]
 
 
 @kernel
-def _list_ends(image: Image, values: Image, is_abrupt: Mask) -> int:
-    """Walk along some rows and columns, both ways, and note where a flat patch ends."""
-    rows, columns = image.shape
-    flat, count = image.ravel(), 0
+def _list_ends(flat: Image, rows: int, columns: int, ends: Indices, ways: Indices) -> int:
+    """Walk along some columns and rows, and count the places where a flat patch ends.
+
+    List their flat indices, and the steps that lead out of the patch.
+    """
+    count = 0
     for step, length, aside, width in ((columns, rows, 1, columns), (1, columns, columns, rows)):
         for line in range(0, width - 1, max(_RUN, width // 24)):
             beside = aside if line + _RUN <= width else -aside
             for place in range(length):
                 at = line * aside + place * step
-                if flat[at] != flat[at + aside] and flat[at] != flat[at - aside * (line > 0)]:
+                value = flat[at]
+                if value != flat[at + aside] and value != flat[at - aside * (line > 0)]:
                     continue
                 for way, ahead in ((step, length - 1 - place), (-step, place)):
-                    if ahead < 10 or flat[at + way] == flat[at] or count == len(values):
+                    if ahead < 10 or flat[at + way] == value or count == _MOST_ENDS:
                         continue
-                    is_flat = length - ahead >= _RUN and _is_run(flat, at, -way)
-                    if is_flat or _is_run(flat, at, beside):
-                        values[count], is_abrupt[count] = flat[at], _ends_abruptly(flat, at, way)
-                        count += 1
+                    along = across = 1
+                    while along < _RUN <= length - ahead and flat[at - along * way] == value:
+                        along += 1
+                    while across < _RUN and flat[at + across * beside] == value:
+                        across += 1
+                    ends[count], ways[count] = at, way
+                    count += max(along, across) == _RUN
     return count
-
-
-@kernel
-def _ends_abruptly(flat: Image, at: int, way: int) -> bool:
-    """Whether noise or quite another level follows, and not the next grey level of a slope."""
-    again = changes = 0
-    for beyond in range(at + 3 * way, at + 11 * way, way):
-        again += flat[beyond] == flat[at]
-        changes += flat[beyond] != flat[beyond - way]
-    step, whole = abs(flat[at + 3 * way] - flat[at]), abs(flat[at + 10 * way] - flat[at])
-    return again <= 2 and (changes >= 6 or step > max(4, whole / 2))
-
-
-@kernel
-def _is_run(flat: Image, at: int, step: int) -> bool:
-    run = 1
-    while run < _RUN and flat[at + run * step] == flat[at]:
-        run += 1
-    return run == _RUN
 
 
 def _find_patches(image: Image, value: float) -> Mask:
@@ -166,29 +162,35 @@ def _measure_sides(
 
 
 def _find_dark_rim(image: Image) -> Mask | None:
-    """Lines along the edge that are part fill, as a shift by a fraction of a pixel leaves."""
-    top, bottom, left, right = (_measure_rim(image, side) for side in range(4))
-    if not (top or bottom or left or right):
+    """Lines along the edge that are part fill, as a shift by a fraction of a pixel leaves.
+
+    They end at the innermost line at which three pixels in four step up.
+    """
+    pixels, starts, needed = _plan_rim(image.shape)
+    lines = image.take(pixels)
+    first = lines[1:-2]
+    ripple = np.abs(lines[2:-1] - first) + np.abs(lines[3:] - first)
+    is_step = np.add.reduceat(first - lines[:-3] > 2 * ripple, starts, axis=1) >= needed
+    if not is_step.any():
         return None
+    top, bottom, left, right = (is_step.T * np.arange(1, len(is_step) + 1)).max(axis=1)
     rim = np.ones(image.shape, np.bool_)
     rim[top : len(image) - bottom, left : image.shape[1] - right] = False
     return rim
 
 
-@kernel
-def _measure_rim(image: Image, side: int) -> int:
-    """How many lines lie outside the innermost one at which nearly every pixel steps up."""
-    lines = image[:: -1 if side == 1 else 1, :: -1 if side == 3 else 1]
-    lines = lines.T if side > 1 else lines
-    places = range(0, lines.shape[1], max(1, lines.shape[1] // 32))
-    for depth in range(min(_DEEPEST_RIM, len(lines) // 16), 0, -1):
-        misses = 0
-        for at in places:
-            edge, first = lines[depth - 1, at], lines[depth, at]
-            ripple = abs(lines[depth + 1, at] - first) + abs(lines[depth + 2, at] - first)
-            misses += first - edge <= 2 * ripple
-            if misses > len(places) // 4:
-                break
-        else:
-            return depth
-    return 0
+@lru_cache(4)
+def _plan_rim(shape: tuple[int, ...]) -> tuple[Indices, Indices, Indices]:
+    """Give flat indices, with a row for each depth and about 32 columns for each of the four sides.
+
+    With them come each side's first column, and how many pixels must step up at each depth there.
+    """
+    rows, columns = shape
+    depth = np.arange(min(_DEEPEST_RIM, max(shape) // 16) + 3)[:, None]
+    y, x = (np.arange(0, length, max(1, length // 32)) for length in shape)
+    sides = [depth * columns + x, (rows - 1 - depth) * columns + x]
+    sides += [y * columns + depth, y * columns + columns - 1 - depth]
+    counts = np.array([side.shape[1] for side in sides])
+    is_near_edge = depth[1:-2] <= np.repeat(shape, 2) // 16
+    needed = np.where(is_near_edge, counts - counts // 4, counts + 1)
+    return np.hstack(sides).clip(0, rows * columns - 1), counts.cumsum() - counts, needed

@@ -35,10 +35,11 @@ def find_blur_reach(sigma: float) -> int:
 
 def shrink(image: Image, factor: int) -> Image:
     """Average square blocks, leaving out the few pixels that fill no block."""
-    down, across = (min(factor, length) for length in image.shape)
-    rows, columns = image.shape[0] // down, image.shape[1] // across
+    height, width = image.shape
+    down, across = min(factor, height), min(factor, width)
+    rows, columns = height // down, width // across
     # OpenCV is several times faster on whole blocks; centring them halves the offset.
-    top, left = image.shape[0] % down // 2, image.shape[1] % across // 2
+    top, left = height % down // 2, width % across // 2
     whole = image[top : top + rows * down, left : left + columns * across]
     if factor > 2:
         # OpenCV has fast code for halving alone, and is left fewer rows to do.
@@ -51,7 +52,9 @@ def resize(image: Image, shape: tuple[int, ...]) -> Image:
 
 
 def resize_labels(labels: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
-    """Resize without mixing values."""
+    """Resize without mixing values. The same shape makes no copy."""
+    if labels.shape == shape:
+        return labels
     rows, columns = map(_find_nearest, labels.shape, shape)
     return labels.take(rows, axis=0).take(columns, axis=1)
 

@@ -5,12 +5,13 @@ coarse, as after binning, a focus hardly does either; but foci lie in cells, and
 """
 
 import math
+from itertools import product
 
 import numpy as np
 import scipy
 
-from napari_plast.arrays import Image, Indices, Mask
-from napari_plast.compiled import inlined, kernel
+from napari_plast.arrays import Image, Indices, Mask, Matrix
+from napari_plast.compiled import kernel
 from napari_plast.quantiles import find_quantile
 
 # In SDs of the noise, how far a lone pixel and a clump of a few must stand out.
@@ -23,6 +24,12 @@ _SAMPLE = 2000
 # Bright pixels in cells are foci if they are this many times as dense there as elsewhere, and if
 # chance would make faults gather there less often than this.
 _DENSER, _BY_CHANCE = 3, 0.02
+# Steps (down, right) from a pixel, nearest first: itself, its 4 sides and 4 corners, and the 16
+# around those. Then come the 24 around those in turn, and their sides, which show the noise.
+_SQUARE = np.array(sorted(product(range(-3, 4), repeat=2), key=lambda step: math.hypot(*step)))
+_AROUND = np.vstack([_SQUARE[:25], *(_SQUARE[25:] + step for step in _SQUARE[:5])])
+# Noise of one SD bends 5 of those 24 pixels by more than this.
+_NOISY, _BEND_OF_NOISE = 5, 1.15 * math.sqrt(20)
 
 
 def mend_hot_pixels(image: Image) -> Image:
@@ -30,14 +37,17 @@ def mend_hot_pixels(image: Image) -> Image:
     if min(image.shape) < 8 or not (noise := _measure_noise(image)):
         return image
     image = np.ascontiguousarray(image, np.float32)
-    most = max(int(_MOST * image.size), 4)
-    places, levels = np.empty(most, np.intp), np.empty(most, np.float32)
-    count = _find_bad_pixels(image, noise, places, levels)
-    if not 0 < count < most:
+    places, is_odd = np.empty(image.size, np.intp), np.ones(image.shape[1], np.bool_)
+    if not (count := _list_sharp(image, np.float32(noise), places, is_odd)):
         return image
-    places, mended = places[:count], image.copy()
-    mended.ravel()[places] = levels[:count]
-    foci = _pick_foci(mended, places[image.take(places) > levels[:count]], noise)
+    places = places[:count]
+    levels = _judge_pixels(image, places, noise)
+    is_bad = levels != image.take(places)
+    if not 0 < np.count_nonzero(is_bad) < max(int(_MOST * image.size), 4):
+        return image
+    places, levels, mended = places[is_bad], levels[is_bad], image.copy()
+    mended.ravel()[places] = levels
+    foci = _pick_foci(mended, places[image.take(places) > levels], noise)
     mended.ravel()[foci] = image.take(foci)
     return mended
 
@@ -79,117 +89,85 @@ def _measure_noise(image: Image) -> float:
     if steps.size <= 20:
         return 0.0
     # A detector that counts photons leaves much of the image at zero, and its noise a long tail.
-    is_sparse = np.count_nonzero(rows[:, ::4] == rows[:, ::4].min()) > 0.02 * rows.size / 4
+    sample = rows[:, ::4].ravel()
+    is_sparse = np.count_nonzero(sample == sample[sample.argmin()]) > 0.02 * rows.size / 4
     share, sds = (0.99, 1.0) if is_sparse else (0.9, 1.645)
     return find_quantile(steps, share) / (sds * math.sqrt(6))
 
 
 @kernel
-def _find_bad_pixels(image: Image, noise: float, places: Indices, levels: Image) -> int:
-    """List flat indices and the levels that they should have, until there is no more room."""
-    rows, columns = image.shape
-    lone, clump, count = (
-        np.float32(1.7 * _LEAST_LONE * noise),
-        np.float32(1.7 * _LEAST_CLUMP * noise),
-        0,
-    )
-    near, around = np.empty(8, np.float32), np.empty(16, np.float32)
-    # A quick pass flags the pixels that bend sharply, and the flags are then read eight at a time.
-    # It cannot test the first and last of a row, so those are always flagged.
-    is_odd = np.zeros(columns + -columns % 8, np.uint8)
-    is_odd[0] = is_odd[columns - 1] = 1
-    eights, inner = is_odd.view(np.uint64), is_odd[1:]
-    for y in range(rows):
-        above, below = image[abs(y - 1), 1:], image[_mirror(y + 1, rows), 1:]
-        left, row, right = image[y], image[y, 1:], image[y, 2:]
-        for x in range(columns - 2):
-            twice = row[x] + row[x]
-            across, down = abs(twice - left[x] - right[x]), abs(twice - above[x] - below[x])
-            inner[x] = (min(across, down) > lone) | (across + down > clump)
-        for eight in range(len(eights)):
-            for x in range(8 * eight, 8 * eight + 8 * (eights[eight] > 0)):
-                if not is_odd[x]:
-                    continue
-                # A smooth peak bends a quarter as much over one pixel as over two; a clump half.
-                bend = abs(_measure_bend(image, y, x, 1))
-                if bend <= 2 * lone or bend <= 0.42 * abs(_measure_bend(image, y, x, 2)):
-                    continue
-                level = _judge_pixel(image, y, x, noise, near, around)
-                if level != image[y, x]:
-                    places[count], levels[count] = y * columns + x, level
-                    count += 1
-                    if count == len(places):
-                        return count
+def _list_sharp(image: Image, noise: np.float32, places: Indices, is_odd: Mask) -> int:
+    """List and count the flat indices of pixels that are too sharp for noise or a smooth peak."""
+    bottom, end, inner, count = image.shape[0] - 1, image.shape[1] - 1, is_odd[1:], 0
+    lone, clump = np.float32(1.7 * _LEAST_LONE * noise), np.float32(1.7 * _LEAST_CLUMP * noise)
+    # Plain numbers would each have their own copy of the kernel compiled.
+    one, two = np.intp(1), np.intp(2)
+    for y in range(bottom + 1):
+        above, row, below = image[abs(y - 1)], image[y], image[bottom - abs(bottom - y - 1)]
+        # A quick pass flags the pixels that bend sharply. The first and last stay flagged.
+        up, middle, right, under, odd = above[1:], row[1:], row[2:], below[1:], False
+        for x in range(end - 1):
+            twice = middle[x] + middle[x]
+            across, down = abs(twice - row[x] - right[x]), abs(twice - up[x] - under[x])
+            inner[x] = flag = (across > lone) & (down > lone) | (across + down > clump)
+            odd |= flag
+        for x in range(0, end + 1, 1 if odd else end):
+            if not is_odd[x]:
+                continue
+            # A smooth peak bends a quarter as much over one pixel as over two, and a clump half.
+            bend = _measure_bend(image, y, x, one)
+            if bend <= 4 * _LEAST_LONE * noise or bend <= 0.42 * _measure_bend(image, y, x, two):
+                continue
+            # It must stand out of the noise nearby too, which is greater in a bright cell.
+            limit, noisy, at = bend / (4 * _LEAST_LONE) * _BEND_OF_NOISE, 0, 25
+            while at < len(_SQUARE) and noisy <= _NOISY:
+                noisy += _measure_bend(image, y + _SQUARE[at, 0], x + _SQUARE[at, 1], one) >= limit
+                at += 1
+            places[count] = y * (end + 1) + x
+            count += noisy <= _NOISY
     return count
 
 
-@inlined
+@kernel
 def _measure_bend(image: Image, y: int, x: int, reach: int) -> float:
-    rows, columns = image.shape
-    down = image[abs(y - reach), x] + image[_mirror(y + reach, rows), x]
-    across = image[y, abs(x - reach)] + image[y, _mirror(x + reach, columns)]
-    return float(4 * image[y, x] - down - across)
+    """How far a pixel lies off those at this distance on its four sides, mirrored at the edges."""
+    bottom, end = image.shape[0] - 1, image.shape[1] - 1
+    y, x = bottom - abs(bottom - abs(y)), end - abs(end - abs(x))
+    down = image[abs(y - reach), x] + image[bottom - abs(bottom - y - reach), x]
+    across = image[y, abs(x - reach)] + image[y, end - abs(end - x - reach)]
+    return float(abs(4 * image[y, x] - down - across))
 
 
-@kernel
-def _measure_own_noise(image: Image, y: int, x: int) -> float:
-    """The noise around a pixel, which is greater in a bright cell than in the image as a whole."""
-    rows, columns = image.shape
-    bends = np.empty(24, np.float32)
-    for step in range(6):
-        for side, (down, right) in enumerate(((-3, step - 3), (step - 3, 3))):
-            for turn, sign in enumerate((-1, 1)):
-                row, column = _mirror(y + sign * down, rows), _mirror(x + sign * right, columns)
-                bends[4 * step + 2 * side + turn] = abs(_measure_bend(image, row, column, 1))
-    return _find_rank(bends, 18, 1.0) / (1.15 * math.sqrt(20))
+def _judge_pixels(image: Image, places: Indices, noise: float) -> Image:
+    """The level that each pixel should have, which is its own if nothing is wrong with it."""
+    around = _read_around(image, places)
+    # Dead pixels are turned upside down, and then judged as hot ones are.
+    sign = np.where(4 * around[0] > around[1:5].sum(axis=0), 1, -1)
+    around *= sign
+    value, sides, corners = around[0], around[1:5].sum(axis=0) / 4, around[5:9].sum(axis=0) / 4
+    near, far = np.sort(around[1:9], axis=0), np.sort(around[9:25], axis=0)
+    rim = around[25:].reshape(5, -1, len(places))
+    bends = np.sort(np.abs(4 * rim[0] - rim[1:].sum(axis=0)), axis=0)
+    own = np.maximum(bends[-1 - _NOISY] / _BEND_OF_NOISE, noise)
+
+    height = value - sides
+    is_lone = value - near[7] > 0.6 * height
+    spills = sides - corners >= _LONE_SPILL * height + 0.7 * own
+    as_lone = np.where(spills, value, sides)
+
+    rise = value - np.maximum(near[3], far[8])
+    is_clump = (height >= _LEAST_CLUMP * noise / 2) & (rise > _LEAST_CLUMP * own)
+    is_clump &= near[4] - far[8] < _CLUMP_SPILL * rise + 2 * noise
+    is_clump &= far[13] - far[8] < _CLUMP_SPILL * rise + 4 * noise
+    levels = np.where(is_lone, as_lone, np.where(is_clump, near[3], value))
+    return np.asarray(sign * levels, np.float32)
 
 
-@kernel
-def _judge_pixel(image: Image, y: int, x: int, noise: float, near: Image, around: Image) -> float:
-    """The level that a pixel should have, which is its own if nothing is wrong with it."""
-    rows, columns = image.shape
-    value, sides, corners, inner, outer = float(image[y, x]), 0.0, 0.0, 0, 0
-    for down in range(-2, 3):
-        for right in range(-2, 3):
-            other = image[_mirror(y + down, rows), _mirror(x + right, columns)]
-            if max(abs(down), abs(right)) == 2:
-                around[outer] = other
-                outer += 1
-            elif down or right:
-                near[inner] = other
-                inner += 1
-                corners += other / 4 if down and right else 0.0
-                sides += 0.0 if down and right else other / 4
-    sign = 1.0 if value > sides else -1.0
-    height, spill = sign * (value - sides), sign * (sides - corners)
-    if height > _LEAST_LONE * noise and sign * (value - _find_rank(near, 7, sign)) > 0.6 * height:
-        noise = max(noise, _measure_own_noise(image, y, x))
-        is_bad = height > _LEAST_LONE * noise and spill < _LONE_SPILL * height + 0.7 * noise
-        return sides if is_bad else value
-    if height < _LEAST_CLUMP * noise / 2:
-        return value
-    level, beyond = _find_rank(near, 3, sign), _find_rank(around, 8, sign)
-    height = min(sign * (value - level), sign * (value - beyond))
-    is_bare = sign * (_find_rank(near, 4, sign) - beyond) < _CLUMP_SPILL * height + 2 * noise
-    is_alone = sign * (_find_rank(around, 13, sign) - beyond) < _CLUMP_SPILL * height + 4 * noise
-    if is_bare and is_alone and height > _LEAST_CLUMP * max(noise, _measure_own_noise(image, y, x)):
-        return level
-    return value
-
-
-@kernel
-def _mirror(place: int, length: int) -> int:
-    return abs(place) if place < length else 2 * length - 2 - place
-
-
-@kernel
-def _find_rank(values: Image, rank: int, sign: float) -> float:
-    """The value that has ``rank`` others below it or, with a negative sign, above it."""
-    best = np.inf
-    for value in values:
-        reached = 0
-        for other in values:
-            reached += sign * other <= sign * value
-        if reached > rank:
-            best = min(best, sign * value)
-    return sign * best
+def _read_around(image: Image, places: Indices) -> Matrix:
+    """Give a row for each of `_AROUND` and a column for each place, mirrored at the edges."""
+    steps, (rows, columns) = np.arange(-4, 5)[:, None], image.shape
+    y, x = (
+        last - np.abs(last - np.abs(at + steps))
+        for at, last in zip(np.divmod(places, columns), (rows - 1, columns - 1), strict=True)
+    )
+    return image.take((y * columns)[_AROUND[:, 0] + 4] + x[_AROUND[:, 1] + 4]).astype(np.float64)

@@ -42,7 +42,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
         return np.asarray(np.bincount(row_of_body, values, ids.size), np.float64)
 
     labels = move(bodies.paint(cell_of_body), shifts.cell)
-    cells = Objects(labels)
+    cells = Objects(labels) if outlines.links or any(shifts.cell) else bodies
     in_view = np.searchsorted(ids, cells.ids)
     nuclei, nuclear = None, np.zeros(cells.pixels.size, np.bool_)
     if dna is not None and outlines.nuclei is not None:

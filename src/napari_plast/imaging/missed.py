@@ -64,9 +64,9 @@ def _count_foreground(field: PreparedField, cells: Labels) -> int:
     left = (strength > level) & ~dilate(outlined, max(round(diameter / 5), 1))
     solid = cv2.morphologyEx(left.view(np.uint8), cv2.MORPH_OPEN, make_disc(round(diameter / 4)))
     rim = round(diameter / 3)
-    if min(solid.shape) <= 2 * rim:
+    if not (inner := solid[rim : -rim or None, rim : -rim or None] > 0).any():
         return 0
-    patches = Objects(label_components(solid[rim : -rim or None, rim : -rim or None] > 0))
+    patches = Objects(label_components(inner))
     sizes = patches.area / disc_area(diameter)
     if (
         field.drawn_on in (Role.CELL, Role.MASK)

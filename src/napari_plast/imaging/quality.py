@@ -29,6 +29,7 @@ _WIDEST_ROD = 1.7
 _EVEN = 0.4
 # What is left of the rules on size and shape for cells that they were not made for: no specks.
 _LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
+_DEFAULTS, _LAST_FIRST = QualitySettings(), tuple(reversed(Reason))
 
 
 def judge_cells(
@@ -51,8 +52,8 @@ def judge_cells(
     def find_limit(name: str) -> Measures:
         """A limit that was made for budding yeast is lifted; one that the user changed stays."""
         value = getattr(settings, name)
-        is_default = value == QualitySettings.model_fields[name].default
-        return np.where(is_lenient & is_default, _LENIENT[name], value)
+        is_default = value == getattr(_DEFAULTS, name)
+        return np.where(is_lenient, _LENIENT[name] if is_default else value, value)
 
     size = cells.area / disc_area(field.diameter)
     faults = {
@@ -76,9 +77,9 @@ def judge_cells(
         sharpness = _measure_sharpness(field, field.aligned_cell, cells)
         faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * median(sharpness.tolist())
     reasons = np.full(len(cells), "", REASON_TYPE)
-    for reason in reversed(Reason):
+    for reason in _LAST_FIRST:
         if reason in faults:
-            reasons[faults[reason]] = reason.value
+            reasons[faults[reason]] = reason
     return reasons
 
 

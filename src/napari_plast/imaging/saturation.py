@@ -29,7 +29,7 @@ def find_saturated(signal: Image, cells: Objects) -> Mask:
     if not values.size:
         return np.zeros(0, np.bool_)
     saturated = np.asarray(values == signal.max())
-    if cells.total(saturated).max() < _FEWEST_AT_THE_LIMIT:
+    if saturated.any() and cells.total(saturated).max() < _FEWEST_AT_THE_LIMIT:
         saturated[:] = False
     sample = np.arange(0, signal.size, max(1, signal.size // _SAMPLE) | 1)
     floor = find_quantile(signal.take(sample), 0.1)

@@ -15,6 +15,7 @@ from .model import Sample as Sample
 from .parallel.workers import Workers as Workers
 from .patterns.calling import Location as Location
 from .patterns.locating import locate as locate
+from .project.arguments import ComparisonOptions as ComparisonOptions
 from .project.marker_groups import Markers as Markers
 from .project.marker_groups import Spots as Spots
 from .project.movies.group import Movies as Movies

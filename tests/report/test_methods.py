@@ -109,6 +109,7 @@ def test_the_replicate_the_test_and_the_correction_are_those_used(run_cells, pla
 
     out = project.path.parent / "methods.txt"
     asked = "--measure", "nuclear_ratio", "--unpaired", "--reference", "low", "--min-area", 500
+    plast("compare", project.path, *asked[:2], "--methods", out)
     plast("compare", project.path, *asked, "--methods", out)
     text = out.read_text(encoding="utf-8")
     assert "Only cells of at least 500 pixels" in text

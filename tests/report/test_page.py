@@ -69,7 +69,8 @@ def test_by_default_measures_are_described_and_only_the_pattern_is_tested(shuttl
     assert row["cells with foci"] == f"{(kept['spots'] > 0).mean():.0%}"
     ratio = float(row["nuclear / cytoplasmic signal (median)"])
     assert ratio == pytest.approx(kept["nuclear_ratio"].median(), abs=0.005)
-    assert page.find(id="methods").text == shuttling.methods()
+    assert page.find(id="methods").text.startswith(shuttling.methods())
+    assert ("change of pattern" in page.text, "change of" in shuttling.methods()) == (True, False)
     assert "t-test" not in page.text
     assert not re.search(r"--\w|`|\byou\b|[;.] [Ss]et |plast run", page.text)
 

@@ -91,7 +91,7 @@ def compare(
         max_area=max_area,
         expressing=expressing,
         min_brightness=min_brightness,
-        **({"baseline": baseline} if ":" in measure and baseline != 1 else {}),
+        baseline=baseline,
     )
     tables = {
         name: table if opened.conditions else table.drop(columns="condition")

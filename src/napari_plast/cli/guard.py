@@ -5,7 +5,18 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-_OUTPUTS = ("out", "plot", "details", "cells", "shares", "suggest", "save")
+_OUTPUTS = (
+    "out",
+    "plot",
+    "details",
+    "cells",
+    "shares",
+    "suggest",
+    "save",
+    "methods",
+    "heat_map",
+    "filmstrip",
+)
 
 
 def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:

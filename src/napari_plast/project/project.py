@@ -22,7 +22,6 @@ from napari_plast.project.corrections import correcting
 from napari_plast.project.corrections.seen_fields import SeenFields
 from napari_plast.project.pipeline import refresh
 from napari_plast.project.pipeline.cache_keys import find_first_stale
-from napari_plast.project.pipeline.measure import ignore_progress
 from napari_plast.project.questions import Questions
 from napari_plast.project.search import reviewing
 from napari_plast.project.sources import is_project, read_settings, relocate
@@ -31,12 +30,11 @@ from napari_plast.project.store.store import Store
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from napari_plast.analysis.classification import Classification
+    from napari_plast.analysis.classifier import Method
     from napari_plast.analysis.comparison import Comparison
     from napari_plast.imaging.outlines import Outlines
-    from napari_plast.parallel.workers import Progress
+    from napari_plast.parallel.workers import Progress, Workers
     from napari_plast.project.marker_groups import Markers, Spots
     from napari_plast.project.pipeline.field import FieldView
     from napari_plast.project.teach import Teaching
@@ -122,6 +120,7 @@ class Project(Questions):
         0
         """
         from napari_plast.parallel.workers import Workers
+        from napari_plast.project.pipeline.measure import ignore_progress
         from napari_plast.project.pipeline.request import Request
         from napari_plast.project.pipeline.run import run_screen
 
@@ -277,7 +276,7 @@ class Project(Questions):
 
     @property
     def figures(self) -> "Figures":
-        """The panel of ``cells``, the ``map``, ``heat_map``, ``plate`` and ``comparison``."""
+        """The panel of ``cells``, a ``comparison``, ``spots``, ``traces`` and the other plots."""
         from napari_plast.report.project_figures import Figures
 
         return Figures(self)
@@ -334,15 +333,24 @@ class Project(Questions):
         with self.protecting_inputs():
             write_report(self, Path(out), catalog, self._compare_all(measures), changes)
 
-    def classify(self, labels: CatalogSource | None = None, **options: Any) -> "Classification":
+    def classify(
+        self,
+        labels: CatalogSource | None = None,
+        *,
+        method: "Method" = "svm",
+        repeats: int = 10,
+        seed: int = 0,
+        workers: "Workers | None" = None,
+        progress: "Progress | None" = None,
+    ) -> "Classification":
         """Predict every sample's class, and keep the predictions with the project.
 
         Parameters
         ----------
         labels
             A catalog, whose single-label proteins are learnt from; by default the project's.
-        options
-            ``method``, ``repeats``, ``seed`` and ``workers``; see `classifying.classify`.
+        method, repeats
+            See `classifying.classify`.
 
         Examples
         --------
@@ -352,7 +360,7 @@ class Project(Questions):
         """
         from napari_plast.project.classifying import classify
 
-        result = classify(self, labels, **options)
+        result = classify(self, labels, method, repeats, seed, workers, progress)
         try:
             if labels is not None and not self.catalog.members:
                 self.set_catalog(labels)

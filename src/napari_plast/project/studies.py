@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -113,9 +112,11 @@ def study_pairs(
     abundance: AnyPath | None = None,
     group: str | None = None,
     covariates: Sequence[str] = (),
-    **options: Any,
+    *,
+    percentile: float = 10,
+    seed: int = 0,
 ) -> pairs.PairStudy:
-    """Measure the pairs in some files. ``options`` are ``percentile`` and ``seed``."""
+    """Measure the pairs in some files; see `Project.pairs`."""
     queries = project.in_only_condition().queries(catalog)
     listed = pd.concat(
         [read_pairs(Path(file), group, covariates) for file in files], ignore_index=True
@@ -132,7 +133,9 @@ def study_pairs(
         found = queries.index.match(given).proteins
         amounts = {protein: given[name] for name in found for protein in found[name]}
     assigned = queries.list_assigned() if queries.catalog.members else None
-    study = pairs.study_pairs(queries.fit.bright, matched[~has_dim], assigned, amounts, **options)
+    study = pairs.study_pairs(
+        queries.fit.bright, matched[~has_dim], assigned, amounts, percentile, seed
+    )
     study.pairs.attrs["notes"] = notes
     _note_dim(study.pairs, dim)
     return study
@@ -142,12 +145,13 @@ def search_complexes(
     projects: Sequence[ProjectView],
     catalog: AnyPath,
     baselines: Sequence[AnyPath] = (),
-    **options: Any,
+    *,
+    largest_query: int = 10,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """Compare the profiles of some projects, and some annotations, at finding subunits.
 
-    With no ``baselines``, the first project's catalog is the annotation. ``options`` are
-    ``largest_query`` and ``seed``.
+    With no ``baselines``, the first project's catalog is the annotation.
     """
     projects = [project.in_only_condition() for project in projects]
     first = projects[0]
@@ -157,7 +161,7 @@ def search_complexes(
     annotations = {Path(path).name: read_terms(first, path, "component") for path in baselines}
     annotations = annotations or {"catalog": first.queries().matched.members}
     table = complexes.search_complexes(
-        profiles, read_terms(first, catalog, "component"), annotations, **options
+        profiles, read_terms(first, catalog, "component"), annotations, largest_query, seed
     )
     return _note_dim(table, {name for one in projects for name in one.queries().fit.dim})
 

@@ -8,11 +8,7 @@ from napari_plast.annotations.catalog import Catalog
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import PROJECT_FILE, Sample
 from napari_plast.project import pixel_sizes
-from napari_plast.project.arguments import (
-    AnyPath,
-    CatalogSource,
-    load_catalog,
-)
+from napari_plast.project.arguments import AnyPath, CatalogSource, load_catalog
 from napari_plast.project.corrections import correcting
 from napari_plast.project.pipeline import refresh
 from napari_plast.project.search import samples

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Unpack
 
 from matplotlib.figure import Figure
 
@@ -13,10 +13,9 @@ from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.traces import Traces
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
-from napari_plast.project.arguments import AnyPath
-from napari_plast.project.markers.spot_tables import find_channel
+from napari_plast.project.arguments import AnyPath, ComparisonOptions
+from napari_plast.project.markers.spot_tables import count_spots, find_channel
 from napari_plast.project.outputs.pictures import CellPlace
-from napari_plast.project.outputs.report_tables import tabulate_spot_counts
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.teach import Teaching
@@ -143,18 +142,18 @@ class Figures:
         measure: str,
         out: AnyPath | None = None,
         *,
+        reference: str | None = None,
         colours: Sequence[str] = (),
         italic: Sequence[str] = (),
-        **options: Any,
+        **options: Unpack[ComparisonOptions],
     ) -> Figure:
         """Show a measure by sample, cell and replicate; see `Project.comparison`.
 
         The replicates take the ``colours`` in turn, such as ``teal`` or ``#0072B2``. ``italic`` is
         as in `cells`.
         """
-        plot = figures.plan_comparison(
-            self._project.comparison(measure, **options), colours, italic
-        )
+        comparison = self._project.comparison(measure, reference, **options)
+        plot = figures.plan_comparison(comparison, colours, italic)
         return self._keep(plot.make_figure(), out)
 
     def spots(
@@ -163,7 +162,7 @@ class Figures:
         """Show the share of each sample's cells with 0, 1, 2 or more spots, or with a marker's."""
         project = self._project
         key = find_channel(project.queries().fit.recipe, marker)
-        counts = tabulate_spot_counts(project, proteins, key)
+        counts = count_spots(project.store, project.list_samples(*proteins), key)
         return self._keep(plan_spot_counts(counts, key).make_figure(), out)
 
     def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:

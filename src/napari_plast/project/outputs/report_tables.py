@@ -13,7 +13,6 @@ from napari_plast.project.conditions.comparing import read_values
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.markers.answers import call_named, tabulate_answers
 from napari_plast.project.markers.measures import list_markers
-from napari_plast.project.markers.spot_tables import count_spots
 from napari_plast.project.outputs.image_methods import word_dropped
 from napari_plast.project.outputs.summary import read_input_report
 from napari_plast.project.search.queries import Queries, name_samples
@@ -48,11 +47,6 @@ def tabulate_measures(
         said.index = pd.Index(map(samples.get, map(Sample, rows["protein"], rows["condition"])))
         table[f"on {call_named(str(marker), str(compartment))}?"] = said
     return table, [*notes, *answers.attrs["notes"]]
-
-
-def tabulate_spot_counts(project: ProjectView, proteins: Sequence[str], key: str) -> pd.DataFrame:
-    """Give the shares of cells with 0, 1, 2 or more spots, for some proteins or for all."""
-    return count_spots(project.store, project.list_samples(*proteins), key)
 
 
 def describe_quality(project: ProjectView, queries: Queries) -> tuple[pd.DataFrame, list[str]]:

@@ -11,7 +11,8 @@ class Remedy(Enum):
     Put it in a message or a note, as in ``f"choose one with {Remedy.TIME}"``. It stands there in
     backticks, as the command line spells it. So it lasts through the database and between
     processes, and can be read in a notebook, where nobody words it. The window offers a button for
-    those in a refusal that a click can apply, so name only what would help.
+    those in a refusal that a click can apply, so name only what would help. The report leaves out
+    each clause of a note that names one, since its reader can act on none.
     """
 
     ADD = "--add"
@@ -30,11 +31,13 @@ class Remedy(Enum):
     PATTERN = "--pattern"
     PLATE_MAP = "--plate-map"
     PROTEIN = "--protein"
+    REFERENCE = "--reference"
     REPLACE = "--replace"
     SEGMENTER = "--segmenter"
     SETTINGS = "--settings"
     SHIFT = "--shift"
     TIME = "--time"
+    UNPAIRED = "--unpaired"
     Z = "--z"
 
     EXPORT_CELLS = "plast export PROJECT cells"

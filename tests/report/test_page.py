@@ -110,10 +110,10 @@ def test_the_settings_are_each_folders_own(shuttling, tmp_path):
     ("note", "read"),
     [
         (f"Taken for yeast; set {Remedy.ORGANISM} if that is wrong.", "Taken for yeast."),
-        ("The reference is set2; you can name another.", "The reference is set2."),
-        ("There is no P. Repeat the experiment, and name each `replicate`.", "There is no P."),
+        ("A stored note; give --shift.", "A stored note."),
+        (f"It is weak. Check {Remedy.Z}; or {Remedy.AXES}.", "It is weak."),
+        ("Run 2 is dim; use of it is unwise.", "Run 2 is dim; use of it is unwise."),
         ("No verdict on 2; `reason` says how.", "No verdict on 2; reason says how."),
-        ("no P: focus differs (to match that, compare fewer proteins)", "no P: focus differs"),
         ("It failed. The file /data/monday/a.tif is cut short.", "It failed."),
         ("mCherry is dim in 1/2 of the cells.", "mCherry is dim in 1/2 of the cells."),
     ],

@@ -26,6 +26,7 @@ from napari_plast.analysis.replicates import (
     name_replicates,
 )
 from napari_plast.arrays import Vector
+from napari_plast.errors import Remedy
 from napari_plast.model import Sample
 from napari_plast.phrases import count, join_words, list_some
 
@@ -407,7 +408,7 @@ def _explain(
     if (pairs := sorted({name for row in rows.values() for name in row.pairs})) and not paired:
         notes.append(
             f"Replicates of one name ({list_some(pairs, 3)}) are tested as pairs, as those of one "
-            "day are; choose unpaired if they have nothing in common."
+            f"day are; choose {Remedy.UNPAIRED} if they have nothing in common."
         )
     if table["reference"].any() and table["replicates"].max() == 1:
         notes.append(

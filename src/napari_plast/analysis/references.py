@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
 
@@ -55,10 +55,14 @@ def choose_references(
         if len(conditions) > 1:
             name = choose_reference(samples)
         elif (name := next(filter(_CONTROL.fullmatch, proteins), None)) is None:
-            return {}, ("Name a reference to get effects and P-values.",) if samples[1:] else ()
+            note = (
+                f"No sample is the reference, so there is no P; name one with {Remedy.REFERENCE}."
+            )
+            return {}, (note,) if samples[1:] else ()
         is_usual = not name or any(usual.search(name) for usual in _USUAL_CONDITIONS)
         why = "" if is_usual else ", though its name does not say that it is the control"
-        notes = (f"The reference is {name or 'the unnamed condition'}{why}; you can name another.",)
+        which = name or "the unnamed condition"
+        notes = (f"The reference is {which}{why}; {Remedy.REFERENCE} names another.",)
 
     for spell in (str, str.casefold):
         wanted = spell(name.strip())

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_plast.arrays import Image, Labels
+from napari_plast.errors import Remedy
 from napari_plast.imaging.background import is_stain
 from napari_plast.imaging.buds import link_buds_by_size
 from napari_plast.imaging.defects import clean_field
@@ -79,7 +80,7 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
     if seen is None and (evidence.masks or evidence.unmasked):
         notes.append(
             f"No cells were seen in the fields sampled, so they are taken to be "
-            f"{PAPER_DIAMETER:.0f} px across; set the cell diameter if that is wrong."
+            f"{PAPER_DIAMETER:.0f} px across; set {Remedy.DIAMETER} if that is wrong."
         )
     return Specimen(organism, diameter, tuple(notes), around_nuclei)
 

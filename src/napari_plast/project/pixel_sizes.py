@@ -58,8 +58,8 @@ def describe_lost_pixel_sizes(store: Store) -> list[str]:
     if not (lost := sorted({one.id for one in records} - _match_entered(store, records).keys())):
         return []
     return [
-        f"The pixel size that you entered for {list_some(lost)} is not in use, since other images "
-        "have taken their place; enter it again."
+        f"The pixel size that was entered for {list_some(lost)} is not in use, since other images "
+        "have taken their place."
     ]
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from napari_plast.errors import Remedy
 from napari_plast.imaging.cells import Reason
 from napari_plast.phrases import list_some
 from napari_plast.project.search.queries import name_samples
@@ -27,8 +28,8 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
     """Say which rules drop many cells or favour some samples, and where cells lack outlines."""
     dropped, judged = _count_dropped(status)
     lines = [
-        f"{number / judged.sum():.0%} of the cells in view were dropped as '{reason}'; look at "
-        "some, since the rest may not stand for them."
+        f"{number / judged.sum():.0%} of the cells in view were dropped as '{reason}', so "
+        "the rest may not stand for them."
         for reason, number in dropped.sum().items()
         if number >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS)
     ]
@@ -39,8 +40,8 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
         worst = list(poor["field"][share[poor.index].sort_values(ascending=False).index])
         lines.append(
             f"About {poor['missed'].sum():,} nuclei or patches that look like cells have no "
-            f"outline, in {len(poor):,} of the fields: {list_some(worst, 5)}. Look at those, and "
-            "check the organism and the cell diameter."
+            f"outline, in {len(poor):,} of the fields: {list_some(worst, 5)}. Check "
+            f"{Remedy.ORGANISM} and {Remedy.DIAMETER} on those."
         )
     return lines
 

@@ -93,7 +93,7 @@ class MeasureMatcher:
             doubts += [Doubt.barring(one.cause) for one in unlike]
         if name == "area" and samples.is_scale_unlike(first, second):
             doubts.append(
-                Doubt.barring("they seem to differ in magnification; enter the pixel sizes")
+                Doubt.barring("they seem to differ in magnification, and no pixel size is entered")
             )
         if not self._columns or find_bar(doubts):
             return Match(doubts=tuple(doubts))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import Cells
@@ -273,5 +273,5 @@ def _describe_scale(view: FieldView) -> tuple[str, ...]:
     size = "larger" if own > usual else "smaller"
     return (
         f"Measured at its own scale, since its cells are much {size} than the screen's; if the "
-        "magnification is the same, set the cell diameter.",
+        f"magnification is the same, set {Remedy.DIAMETER}.",
     )

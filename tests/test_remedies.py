@@ -45,7 +45,8 @@ def test_only_the_command_line_spells_an_option():
 
 @pytest.mark.parametrize("remedy", Remedy)
 def test_each_front_end_has_each_remedy(remedy):
-    options = {name for one in COMMANDS.values() for given in one.params for name in given.opts}
+    given = [option for one in COMMANDS.values() for option in one.params]
+    options = {name for option in given for name in (*option.opts, *option.secondary_opts)}
     assert remedy.value in options or remedy.value.split()[1] in COMMANDS
     assert name_controls(f"try {remedy}.") == f"try “{REMEDY_WORDS[remedy]}”."
 

@@ -66,11 +66,11 @@ class WorkerProcess:
 
 def _serve(pipe: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    # Or a plugin's segmenter could not start processes of its own.
+    # A daemon may not start processes, and a plugin's segmenter may need to.
     multiprocessing.current_process().daemon = False
     # Ctrl-C reaches all processes, and is the parent's to act on.
     signal.signal(signal.SIGINT, lambda *_: None)
-    # Or the libraries' many objects are searched for garbage again and again.
+    # At the usual threshold, the libraries' many objects are searched for garbage again and again.
     gc.set_threshold(100_000)
     with suppress(EOFError, ConnectionError):
         pipe.send(True)

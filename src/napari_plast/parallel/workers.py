@@ -102,7 +102,8 @@ class Workers:
         supply, timed = _Supply(items, total, batch), partial(_time_work, work)
         while self._pool is None and (part := supply.take()):
             results = supply.record(*timed(part))
-            # Large images need workers however few they are. The first also loads the code.
+            # A few large images are worth workers too. The first item's time does not show that,
+            # since it includes loading the code.
             if supply.done > 1:
                 worth = supply.seconds * supply.left / _SECONDS_FOR_A_WORKER
                 self.start(_do_nothing, min(int(worth), supply.left))
@@ -128,7 +129,7 @@ class _Supply(Generic[Item]):
 
     def take(self, shares: int = 1) -> list[Item]:
         """Give the next batch, which is empty at the end, and at most a share of what is left."""
-        # The first few may be quicker than the rest.
+        # A batch is no larger than all before it, since the first items may be the quick ones.
         size = min(_SECONDS_FOR_A_BATCH / self.seconds, self.done, self.left / shares, self._most)
         part = list(islice(self._items, max(math.ceil(size), 1)))
         self.left -= len(part)

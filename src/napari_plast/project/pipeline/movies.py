@@ -22,24 +22,24 @@ VERSION = 2
 
 @dataclass(frozen=True, eq=False)
 class _Movie:
-    """``tiffs`` are its frames' outlines as they were found, which are stored under ``keys``."""
+    """``encoded`` are its frames' outlines as they were found, which are stored under ``keys``."""
 
     key: str
     keys: Sequence[str]
     diameter: float
     redraw: bool
     has_buds: bool
-    tiffs: Sequence[bytes] = ()
+    encoded: Sequence[bytes] = ()
 
 
 @dataclass(frozen=True)
 class _Decoded(Sequence[Outlines]):
     """A long movie's outlines fit in memory only while they are compressed."""
 
-    tiffs: Sequence[bytes]
+    encoded: Sequence[bytes]
 
     def __len__(self) -> int:
-        return len(self.tiffs)
+        return len(self.encoded)
 
     @overload
     def __getitem__(self, at: int) -> Outlines: ...
@@ -47,7 +47,9 @@ class _Decoded(Sequence[Outlines]):
     def __getitem__(self, at: slice) -> "_Decoded": ...
     def __getitem__(self, at: int | slice) -> "Outlines | _Decoded":
         return (
-            _Decoded(self.tiffs[at]) if isinstance(at, slice) else decode_outlines(self.tiffs[at])
+            _Decoded(self.encoded[at])
+            if isinstance(at, slice)
+            else decode_outlines(self.encoded[at])
         )
 
 
@@ -59,7 +61,7 @@ def mend_movies(
     workers: Workers,
     progress: Callable[[int, int], None],
 ) -> dict[str, str]:
-    """Give each frame the key of its mended outlines, for that of those that are stored as found.
+    """Take the key of each frame's outlines as they were found, and give that of the mended ones.
 
     The new key follows what the outlines hold, so a frame that mending leaves as it was is not
     measured again when its movie has grown.
@@ -68,7 +70,7 @@ def mend_movies(
     for movie in movies:
         mended |= store.movies.read_mended(movie.key, movie.keys)
     waiting = [movie for movie in movies if not mended.keys() >= set(movie.keys)]
-    loaded = (replace(movie, tiffs=store.movies.read_found(movie.keys)) for movie in waiting)
+    loaded = (replace(movie, encoded=store.movies.read_found(movie.keys)) for movie in waiting)
     for done, ((movie_key, frames),) in enumerate(
         workers.map(_mend_each, loaded, len(waiting), _give_up, batch=1), 1
     ):
@@ -87,7 +89,7 @@ def _list_movies(found: FoundFields, recipe: Recipe, keys: Mapping[str, str]) ->
             and recipe.has_true_outlines
             and folder.settings.segmentation.bud_links != "none"
         )
-        # Another tool's masks are the user's word.
+        # Masks from another tool are never redrawn, since the user has chosen them.
         redraw = all(record.id not in masked for record in frames)
         diameter = folder.calibration.get_diameter(frames[0].spacing.pixel_size)
         yield _Movie(digest(own, has_buds, VERSION), own, diameter, redraw, has_buds)
@@ -100,13 +102,13 @@ def _mend_each(movies: list[_Movie]) -> list[tuple[str, dict[str, tuple[str, byt
 def _mend(movie: _Movie) -> Iterator[tuple[str, tuple[str, bytes]]]:
     from napari_plast.tracking.mending import mend_movie
 
-    frames = _Decoded(movie.tiffs)
+    frames = _Decoded(movie.encoded)
     # Cells that were sought in the signal bring their own size.
     diameter = frames[0].diameter or movie.diameter
     with one_thread():
         mended = mend_movie(frames, diameter, movie.redraw, movie.has_buds)
-        for key, tiff in zip(movie.keys, map(encode_outlines, mended), strict=True):
-            yield key, (digest(key, digest_bytes(tiff)), tiff)
+        for key, data in zip(movie.keys, map(encode_outlines, mended), strict=True):
+            yield key, (digest(key, digest_bytes(data)), data)
 
 
 def _give_up(movie: _Movie) -> tuple[str, dict[str, tuple[str, bytes]]]:

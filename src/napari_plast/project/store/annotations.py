@@ -124,7 +124,7 @@ def _apply_changes(
     spellings = ProteinIndex(list(moves), names).match(listed, catalog.names).proteins
     for protein, move in moves.items():
         before = members.get(move["was"], frozenset())
-        # A review is of one label, and says nothing of a catalog that has another.
+        # A review that moved a protein out of "ER" is ignored by a catalog that has it elsewhere.
         if own := {name for name in before if protein in spellings.get(name, ())}:
             members[move["was"]] = before - own
             members[move["is"]] = members.get(move["is"], frozenset()) | {protein}

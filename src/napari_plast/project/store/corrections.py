@@ -24,7 +24,7 @@ from napari_plast.project.store.locks import holding
 from napari_plast.project.store.outline_files import (
     decode_description,
     decode_outlines,
-    encode_outlines,
+    encode_tiff,
 )
 from napari_plast.project.store.stamps import Pixels, list_pixel_keys, make_file_name
 
@@ -190,7 +190,7 @@ class Corrections:
                 "drawn": edit.outlines is not None,
                 "points": edit.points,
             }
-            tiff = encode_outlines(edit.outlines or _NO_PLANE, about, "zlib")
+            tiff = encode_tiff(edit.outlines or _NO_PLANE, about)
             name = f"{make_file_name(field_id)[:60]}-{part}-{uuid.uuid4().hex[:8]}"
             folder = folders.get(part, self.folder / name)
             path = folder / f"{max(steps, default=0) + 1:04}-{digest_bytes(tiff)}.tif"

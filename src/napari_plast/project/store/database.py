@@ -25,10 +25,10 @@ _SCHEMA = (
         folder INTEGER, files TEXT, stamps TEXT, image TEXT, result TEXT, feature_keys TEXT,
         error TEXT)""",
     "INDEX fields_by_protein ON fields (protein)",
-    "TABLE outlines (key TEXT PRIMARY KEY, pixels TEXT, tiff BLOB)",
+    "TABLE outlines (key TEXT PRIMARY KEY, pixels TEXT, data BLOB)",
     """TABLE results (key TEXT PRIMARY KEY, field TEXT, outline_key TEXT, correction TEXT,
         checked INTEGER, notes TEXT, kept INTEGER, dropped TEXT, confidence REAL, missed INTEGER,
-        acquisition TEXT, corrected_tiff BLOB)""",
+        acquisition TEXT, corrected BLOB)""",
     """TABLE cells (result TEXT, cell INTEGER, y REAL, x REAL, area INTEGER, bud_share REAL,
         confidence REAL, brightness REAL, peak REAL, noise REAL, plane REAL, reason TEXT,
         PRIMARY KEY (result, cell)) WITHOUT ROWID""",
@@ -38,7 +38,8 @@ _SCHEMA = (
     "TABLE mended (found TEXT PRIMARY KEY, movie TEXT, key TEXT)",
     "TABLE bodies (result TEXT PRIMARY KEY, data BLOB)",
     "TABLE tracks (position TEXT PRIMARY KEY, key TEXT, data BLOB)",
-    # Only the cells of taught classes that are left out. The others' are worked out when asked for.
+    # This holds only the cells that are left out for their taught class. Any other cell's class
+    # is worked out when it is asked for.
     """TABLE classes (result TEXT, cell INTEGER, class TEXT,
         PRIMARY KEY (result, cell)) WITHOUT ROWID""",
     "TABLE features (result TEXT, feature_set TEXT, data BLOB, PRIMARY KEY (result, feature_set))",
@@ -146,7 +147,7 @@ def _taking_turns(path: Path | str) -> Iterator[str]:
         yield str(path)
         return
     with ExitStack() as turn:
-        # Who may not write to the folder cannot undo anything either.
+        # A reader who may not write to the folder cannot undo a journal, and so needs no turn.
         with suppress(OSError):
             turn.enter_context(holding_by_name(path, f"{path} is in use.", _WAIT_SECONDS))
         yield f"{path.absolute().as_uri()}?vfs=unix-none"

@@ -30,7 +30,7 @@ def apply_correction(
     }
 
     def find_shift(edit: Edit, target: tuple[int, int]) -> tuple[int, int]:
-        """It is not zero if a channel was added, or changed its role, since the edit."""
+        """An edit needs moving only if a channel has since been added, or changed its role."""
         moves = [
             onto_signal.get(name.partition(" ")[0], (0, 0))
             for name, key in pixels.items()

@@ -147,7 +147,7 @@ class ProjectFolder:
         return list({place["absolute"]: place for place in places}.values())
 
     def _list_candidates(self, place: Place) -> tuple[Path, Path]:
-        """The first holds if it moved with the project, the second if the project moved alone."""
+        """Give where a file is if it moved with the project, and if the project moved alone."""
         return Path(os.path.normpath(self.path / place["relative"])), Path(place["absolute"])
 
     def _describe_folder(self, images: ImageFolder) -> dict[str, Any]:

@@ -36,11 +36,12 @@ def convert(folder: ProjectFolder, old: sqlite3.Connection, db: sqlite3.Connecti
         row = dict(old.execute("SELECT * FROM results WHERE key = ?", [record.result]).fetchone())
         write_cells(db, record.result, convert_cells(row.pop("cells")))
         row["acquisition"] = infer_acquisition(recipe, record).model_dump_json()
+        row["corrected"] = row.pop("corrected_tiff")
         put_rows(db, "results", [row])
         sets = old.execute("SELECT * FROM features WHERE result = ?", [record.result])
         put_rows(db, "features", map(dict, sets))
-        outlines = old.execute("SELECT * FROM outlines WHERE key = ?", [row["outline_key"]])
-        put_rows(db, "outlines", map(dict, outlines))
+        outlines = "SELECT key, pixels, tiff AS data FROM outlines WHERE key = ?"
+        put_rows(db, "outlines", map(dict, old.execute(outlines, [row["outline_key"]])))
 
 
 def convert_recipe(stored: Mapping[str, Any], numbers: Iterable[int]) -> Recipe:

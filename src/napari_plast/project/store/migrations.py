@@ -27,7 +27,8 @@ def migrate(folder: ProjectFolder) -> Path | None:
     try:
         with folder.lock():
             if (version := old.read_format()) < FORMAT:
-                # The earlier release then refuses the project, instead of misreading it.
+                # project.json changes first, so that an earlier release refuses the project
+                # instead of misreading its new database.
                 folder.write(format_1.add_landmarks(folder, old) if version == 1 else folder.read())
                 draft = folder.path / ".migrating.sqlite"
                 _convert(folder, old, draft)

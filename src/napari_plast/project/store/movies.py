@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_plast.project.store.database import AMONG, Database, put_rows
 from napari_plast.project.store.fields import FieldRecord
-from napari_plast.project.store.results import BODY
+from napari_plast.project.store.results import BODY, read_class_reasons
 
 FIRST_FRAMES = (
     "So that each cell counts once, compartments, profiles and plain measures are of each movie's "
@@ -27,7 +27,7 @@ def group_movies(records: Iterable[FieldRecord]) -> dict[str, list[FieldRecord]]
 
 
 class MovieStore:
-    """Everything here is under a key of what it was made from, as results are."""
+    """A project's movies. As with results, each thing's key says what it was made from."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -42,7 +42,7 @@ class MovieStore:
     def read_found(self, keys: Sequence[str]) -> list[bytes]:
         """Give the encoded outlines under some keys, all of which are stored."""
         with self._database.reading() as db:
-            query = f"SELECT key, tiff FROM outlines WHERE key {AMONG}"
+            query = f"SELECT key, data FROM outlines WHERE key {AMONG}"
             found = dict(db.execute(query, [json.dumps(keys)]))
         return [found[key] for key in keys]
 
@@ -55,9 +55,9 @@ class MovieStore:
     def write_mended(self, movie_key: str, frames: Mapping[str, tuple[str, bytes]]) -> None:
         """Store a movie's mended outlines and their keys, by the keys of those that were found."""
         with self._database.writing() as db:
-            for found, (key, tiff) in frames.items():
+            for found, (key, data) in frames.items():
                 copy = "REPLACE INTO outlines SELECT ?, pixels, ? FROM outlines WHERE key = ?"
-                db.execute(copy, [key, tiff, found])
+                db.execute(copy, [key, data, found])
                 put_rows(db, "mended", [{"found": found, "movie": movie_key, "key": key}])
 
     def read_bodies(self, records: Sequence[FieldRecord]) -> pd.DataFrame:
@@ -72,10 +72,13 @@ class MovieStore:
     def read_dropped(self, records: Sequence[FieldRecord]) -> dict[tuple[int, int], str]:
         """Give the reason why each dropped cell of some frames was, by frame and cell."""
         frames = {record.result: record.frame for record in records}
+        keys = json.dumps(list(frames))
         query = f"SELECT result, cell, reason FROM cells WHERE reason != '' AND result {AMONG}"
         with self._database.reading() as db:
-            rows = db.execute(query, [json.dumps(list(frames))])
-            return {(frames[key], cell): reason for key, cell, reason in rows}
+            reasons = {(frames[key], cell): why for key, cell, why in db.execute(query, [keys])}
+            for key, classed in read_class_reasons(db, keys).items():
+                reasons |= {(frames[key], cell): why for cell, why in classed.items()}
+        return reasons
 
     def read_tracks(self, position: str, key: str) -> pd.DataFrame | None:
         """Give ``track`` and ``mother`` for the rows of `read_bodies`, if they still hold."""
@@ -85,7 +88,7 @@ class MovieStore:
         return pd.DataFrame(np.load(io.BytesIO(row["data"]))) if row else None
 
     def write_tracks(self, position: str, key: str, tracks: pd.DataFrame) -> None:
-        """Keep those, in the place of the position's earlier ones."""
+        """Store each body's track and mother, in the place of the position's earlier ones."""
         np.save(data := io.BytesIO(), tracks[["track", "mother"]].to_records(index=False))
         with self._database.writing() as db:
             put_rows(db, "tracks", [{"position": position, "key": key, "data": data.getvalue()}])

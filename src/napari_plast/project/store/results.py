@@ -156,7 +156,7 @@ class Results:
             return list(map(tuple, db.execute("SELECT result, cell, class FROM classes")))
 
     def write_left_out(self, cells: Iterable[tuple[str, int, str]]) -> None:
-        """Replace those."""
+        """Replace the cells that `read_left_out` gives."""
         with self._database.writing() as db:
             db.execute("DELETE FROM classes")
             db.executemany("REPLACE INTO classes (result, cell, class) VALUES (?, ?, ?)", cells)
@@ -187,20 +187,20 @@ class Results:
     def read_automatic(self, outline_key: str) -> bytes | None:
         """Give encoded automatic outlines, if they are stored."""
         with self._database.reading() as db:
-            row = db.execute("SELECT tiff FROM outlines WHERE key = ?", [outline_key]).fetchone()
-        return row["tiff"] if row else None
+            row = db.execute("SELECT data FROM outlines WHERE key = ?", [outline_key]).fetchone()
+        return row["data"] if row else None
 
     def read_outlines(self, record: FieldRecord) -> bytes:
         """Give the encoded outlines that a field's cells were measured in."""
         with self._database.reading() as db:
             row = db.execute(
-                "SELECT ifnull(corrected_tiff, tiff) AS tiff FROM results "
+                "SELECT ifnull(corrected, data) AS data FROM results "
                 "JOIN outlines ON outlines.key = outline_key WHERE results.key = ?",
                 [record.result],
             ).fetchone()
         if row is None:
             raise _overtaken()
-        return bytes(row["tiff"])
+        return bytes(row["data"])
 
     def read_samples(
         self, records: Iterable[FieldRecord], features: FeatureColumns, with_left_out: bool = False
@@ -335,7 +335,7 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
     """Store one result. One with no features has only been outlined."""
     if result.pixels or result.automatic is not None:
         found = {"key": result.outline_key, "pixels": json.dumps(result.pixels)}
-        put_rows(db, "outlines", [found | {"tiff": result.automatic}])
+        put_rows(db, "outlines", [found | {"data": result.automatic}])
     if not result.features:
         return
     reasons = Counter(map(str, filter(None, result.cells.get("reason", ()))))
@@ -352,7 +352,7 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
         "confidence": float(np.mean(confidences)) if confidences else None,
         "missed": result.missed,
         "acquisition": result.acquisition.model_dump_json(),
-        "corrected_tiff": result.corrected,
+        "corrected": result.corrected,
     }
     put_rows(db, "results", [row])
     write_cells(db, result.key, result.cells)

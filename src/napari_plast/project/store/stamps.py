@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISDIR
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
@@ -30,7 +31,7 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
     for key, volume in images.volumes.items():
         if key in keys and (read.z == "focus" or (key == Role.CELL and isinstance(read.z, str))):
             for number, read_plane in volume.items():
-                # A plane that was not taken is missing or blank, and so is like any other such.
+                # A missing or blank plane gets no key, since every other blank one would share it.
                 with suppress(PlastError):
                     if (plane := read_plane()).any():
                         keys[f"{key} {number}"] = _digest_plane(plane)
@@ -58,7 +59,7 @@ def _digest_plane(plane: Image | Labels) -> str:
 def stamp_file(path: Path) -> tuple[int, int]:
     """Give the size and time of a file, or of the files in a folder; zeros if it is gone."""
     try:
-        stats = [file.stat() for file in _list_files(path)]
+        stats = [stat for _, stat in _list_files(path)]
     except OSError:
         return 0, 0
     return sum(s.st_size for s in stats), max((s.st_mtime_ns for s in stats), default=0)
@@ -69,11 +70,14 @@ def fingerprint_file(path: Path, blocks: int = 8, length: int = 4096) -> str:
     content = hashlib.blake2b(digest_size=12)
     try:
         files = _list_files(path)
-        for file in files[:: max(1, len(files) // blocks)]:
-            size = file.stat().st_size
+        for file, stat in files[:: max(1, len(files) // blocks)]:
+            size = stat.st_size
             content.update(str(size).encode())
             with file.open("rb", buffering=0) as stream:
-                for start in range(0, size, max(length, size // blocks)):
+                if size <= blocks * length:
+                    content.update(stream.read(size))
+                    continue
+                for start in range(0, size, size // blocks):
                     stream.seek(start)
                     content.update(stream.read(length))
     except OSError:
@@ -102,6 +106,8 @@ def find_image_root(source: Path) -> Path:
     return source.parent if source.is_file() else source
 
 
-def _list_files(path: Path) -> list[Path]:
-    # An OME-Zarr image is a folder.
-    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+def _list_files(path: Path) -> list[tuple[Path, os.stat_result]]:
+    """Give a file with its status, or all the files of a folder, as an OME-Zarr image is."""
+    if not S_ISDIR((stat := path.stat()).st_mode):
+        return [(path, stat)]
+    return [(file, file.stat()) for file in sorted(filter(Path.is_file, path.rglob("*")))]

@@ -60,7 +60,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.folder = ProjectFolder(path)
-        # Of an earlier format that cannot be changed where it lies, a copy is read.
+        # A read-only project of an earlier format is converted into a copy, which is read instead.
         self._copy = migrations.migrate(self.folder)
         home = self._copy or self.folder.path
         self.database = Database(home / DATABASE_FILE)
@@ -68,7 +68,8 @@ class Store:
         self.profiles = ProfileStore(self.database)
         self.movies = MovieStore(self.database)
         self.corrections = Corrections(home / "corrections")
-        # These change no measurement, so going back in a field's history leaves them alone.
+        # Edits of tracks and taught examples change no measurement. They have histories of their
+        # own, so that undoing a correction of a field's outlines does not undo them.
         self.track_edits = Corrections(home / "corrections" / "tracks")
         self.examples = Corrections(home / "corrections" / "classes")
         self.annotations = Annotations(self.folder.path)
@@ -161,7 +162,7 @@ class Store:
             rows = db.execute(
                 "SELECT id, outline_key, pixels, correction FROM fields "
                 "JOIN results ON results.key = result JOIN outlines ON outlines.key = outline_key "
-                f"WHERE tiff NOT NULL {chosen}",
+                f"WHERE data NOT NULL {chosen}",
                 [] if among is None else [json.dumps(list(among))],
             )
             return {name: Outlined(key, json.loads(pixels), c) for name, key, pixels, c in rows}

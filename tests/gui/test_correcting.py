@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
@@ -143,7 +144,10 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     cell = bench.on_view.view.cells.table.kept[0]
     window.key(Qt.Key.Key_D, SHIFT)
     window.drag(middle(bench.on_view.editor.outlines.bodies, cell))
-    assert not window.search.ranking.table.value()["dissimilarity"].equals(ranking["dissimilarity"])
+    now, afresh = window.search.ranking.table.value(), Project(project.path)
+    assert not now["dissimilarity"].equals(ranking["dissimilarity"])
+    assert now.equals(afresh.search("SIM001")[now.columns])
+    pd.testing.assert_frame_equal(bench.fields, afresh.fields(), check_like=True)
 
     window.key(Qt.Key.Key_PageDown)
     untouched = window.layer("outlines").data.copy()

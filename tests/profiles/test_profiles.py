@@ -7,6 +7,7 @@ import pytest
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.learning import fit_model
+from napari_plast.profiles.metric import LocalMetric
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.neighbour_scores import make_neighbour_test
 from napari_plast.profiles.paper_scores import standardise_as_paper
@@ -111,6 +112,22 @@ def test_the_null_is_exact(members):
     for total in np.unique(totals):
         assert test.p[total] == pytest.approx((totals >= total).mean())
     assert np.isfinite(test.z).all()
+
+
+def test_the_local_metric_is_the_plain_one_whether_or_not_it_builds_on_an_earlier():
+    rng, metric = np.random.default_rng(0), None
+    vectors = scale_to_unit(rng.normal(size=(60, 8))).astype(np.float32)
+    for moved in range(20):
+        vectors = vectors.copy()
+        vectors[moved] = scale_to_unit(rng.normal(size=8))
+        nearest = np.argsort(-vectors @ vectors.T, axis=1)[:, 1:4]
+        steps = (vectors[:, None] - vectors[nearest]).reshape(-1, 8)
+        scatter = steps.T @ steps
+        ridge = (0.01 + 1.5 * 8 / 60) * np.trace(scatter) / 8
+        products = vectors @ np.linalg.inv(np.eye(8) + scatter / ridge) @ vectors.T
+        lengths = np.sqrt(np.diag(products))
+        weighed = (metric := LocalMetric(vectors, metric)).weigh(vectors)
+        assert np.allclose(weighed @ weighed.T, products / np.outer(lengths, lengths), atol=1e-5)
 
 
 def test_a_protein_is_left_out_of_its_own_compartments_and_a_dim_one_out_of_all():

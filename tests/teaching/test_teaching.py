@@ -125,6 +125,18 @@ def test_a_class_is_left_out_of_everything_else(taught, plast, run_rings, tmp_pa
     pd.testing.assert_frame_equal(project.profiles(), before)
 
 
+def test_a_correction_changes_only_its_own_profile_while_a_class_is_left_out(taught):
+    taught.teaching.leave_out("ring")
+    before, cells = taught.profiles().set_index("protein"), taught.cells()
+    cell = cells.query("field == 'WT2' and reason == ''")["cell"].iloc[-1]
+    taught.correct("WT2", replace(taught.view_field("WT2").outlines, verdicts={cell: False}))
+    assert list(taught.proteins()["cells"]) == [35, 12]
+    is_same = taught.profiles().set_index("protein").eq(before).all(axis=1)
+    assert is_same.to_dict() == {"WT": False, "mutant": True}
+    taught.restore("WT2", 0)
+    pd.testing.assert_frame_equal(taught.profiles().set_index("protein"), before)
+
+
 def test_a_saved_classifier_serves_cells_like_its_own(taught, plast, run_rings, true_classes):
     plast("teach", "project", "--save", "rings.npz")
     other = run_rings(Path("other").resolve(), seed=1)

@@ -77,7 +77,7 @@ class Editing(QObject):
         def adopt(_: None) -> None:
             # Every sample is judged against the control.
             bench.remeasured.emit("" if bench.settings.profiles.control else sample)
-            bench.reload(stay=bench.on_view.id == field)
+            bench.reload(stay=bench.on_view.id == field, edited=field)
 
         bench.say(f"Saved at {time.strftime('%H:%M:%S')}. {bench.on_view.tools.hint}".strip())
         work = partial(bench.experiment.remeasure, field)

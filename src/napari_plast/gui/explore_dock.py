@@ -98,7 +98,7 @@ class ExploreDock(Dock):
             "Plates",
             self.plates,
             "The number of cells and the brightness in each well.",
-            can=lambda: bench.queries and any(bench.fields.get("well", ())),
+            can=lambda: bench.queries and bench.fields["well"].ne("").any(),
             leads=lambda: bench.has_many_proteins,
         )
         self._has_results = self._has_conditions = False

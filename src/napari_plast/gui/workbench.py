@@ -15,6 +15,7 @@ from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import name_controls, name_setting
 from napari_plast.model import PROJECT_FILE, Field, Screen
+from napari_plast.project.outputs.export import update_fields
 from napari_plast.project.project import Project
 from napari_plast.project.recording import read_recording
 from napari_plast.project.search.queries import Queries, name_samples
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from napari_plast.io.screen.preview import Preview
 
 FEW_PROTEINS = 20
+_EVERY_FIELD = ""
 WaysOut = Mapping[str, Callable[[], object]]
 Part = TypeVar("Part", bound=QObject)
 
@@ -104,6 +106,7 @@ class Workbench(QObject):
         self.obstacle = ""
         self.reported: dict[object, Callable[[], Any]] = {}
         self._after_reload: list[Callable[[], object]] = []
+        self._changed: frozenset[str] = frozenset()
         self.folder: Path | None = None
         self.preview: Preview | None = None
         self.settings = Settings()
@@ -299,31 +302,45 @@ class Workbench(QObject):
 
     # Results
 
-    def reload(self, then: Callable[[], object] | None = None, stay: bool = False) -> None:
+    def reload(
+        self,
+        then: Callable[[], object] | None = None,
+        stay: bool = False,
+        edited: str = _EVERY_FIELD,
+    ) -> None:
         """Read the project's results again, and tell the docks.
 
         A field on view that is not among them gives way to one that is, unless it is to ``stay``.
+        If nothing has changed but an ``edited`` field, the other fields' rows are not read again.
         """
         folder, known, condition = self.folder, self.experiment, self.condition
         if folder is None or not is_project(folder):
             return
-        # This replaces a reload that is under way, but not what was to follow that.
+        # This replaces a reload that is under way, so it must also do what that was to do.
         self._after_reload += [then] if then else []
+        changed = self._changed = self._changed | {edited}
+        before, rows, conditions = self.project, self.fields, self.conditions
 
         def read() -> tuple[Project, list[str], Project, pd.DataFrame, Queries | None]:
             whole = known or Project(folder)
-            conditions = whole.conditions
-            project = whole.in_condition(condition) if condition in conditions else whole
-            fields = project.fields()
+            # An edit can move cells of other fields into or out of a class that is left out.
+            if before is None or _EVERY_FIELD in changed or whole.lesson.is_begun:
+                now = whole.conditions
+                project = whole.in_condition(condition) if condition in now else whole
+                fields = project.fields()
+            else:
+                now, project = conditions, before
+                fields = update_fields(project.store, rows, changed)
             has_cells = project.has_profiles and fields["cells"].any()
             queries = project.queries() if has_cells else None
             if queries is not None:
                 queries.prepare()
-            return whole, conditions, project, fields, queries
+            return whole, now, project, fields, queries
 
         def adopt(found: tuple[Project, list[str], Project, pd.DataFrame, Queries | None]) -> None:
             self.experiment, self.conditions, self.project, self.fields, self.queries = found
-            self.condition, ids = self.project.condition, list(self.fields["field"])
+            self.condition, ids = self.project.condition, self.fields["field"].tolist()
+            self._changed = frozenset()
             if known is None:
                 folders.remember(folder)
                 if notes := self.project.notes:

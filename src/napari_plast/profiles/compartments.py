@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.profiles.metric import learn_local_metric
+from napari_plast.profiles.metric import LocalMetric
 from napari_plast.profiles.neighbour_scores import make_neighbour_test
 from napari_plast.profiles.paper_scores import FEWEST_FOR_A_NULL, standardise_as_paper
-from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
+from napari_plast.profiles.search import Profiles, measure_dissimilarity
 from napari_plast.settings.profiles import MapSettings
 
 Members = Mapping[str, Collection[str]]
@@ -29,10 +29,17 @@ class CompartmentScorer:
     ----------
     dim
         Proteins with no usable signal. They are nobody's neighbours, and no compartment's members.
+    earlier
+        The ``metric`` of a scorer of nearly the same profiles, which saves time.
     """
 
     def __init__(
-        self, profiles: Profiles, members: Members, settings: MapSettings, dim: Collection[str] = ()
+        self,
+        profiles: Profiles,
+        members: Members,
+        settings: MapSettings,
+        dim: Collection[str] = (),
+        earlier: LocalMetric | None = None,
     ) -> None:
         self._settings, dim = settings, frozenset(dim)
         usable = [row for row, name in enumerate(profiles.proteins) if name not in dim]
@@ -52,7 +59,7 @@ class CompartmentScorer:
             inside[places[name]] = True
         self._sizes = self._inside.sum(axis=1)
         self._sums = np.array([self._vectors[inside].sum(axis=0) for inside in self._inside])
-        self._metric = learn_local_metric(self._vectors) if settings.method != "paper" else None
+        self.metric = LocalMetric(self._vectors, earlier) if settings.method != "paper" else None
         self._neighbours = self._weigh(self._vectors)
 
     def score_vectors(self, vectors: Matrix, leave_out: str | Sequence[str] = "") -> pd.DataFrame:
@@ -120,7 +127,7 @@ class CompartmentScorer:
         return z, p
 
     def _weigh(self, vectors: Matrix) -> Matrix:
-        return vectors if self._metric is None else scale_to_unit(vectors @ self._metric)
+        return vectors if self.metric is None else self.metric.weigh(vectors)
 
     def explain_limits(self) -> tuple[str, ...]:
         """Say what cannot be assigned with so few proteins or compartments."""

@@ -1,13 +1,16 @@
 """Weighing directions so that a protein's nearest neighbours are more often of its compartment."""
 
 import numpy as np
+import scipy
 
 from napari_plast.arrays import Matrix
+from napari_plast.profiles.search import scale_to_unit
 
 _SAMPLE = 1500
 _MOST_CANDIDATES = 5000
 _NEIGHBOURS = 3
 _MOST_FEATURES = 2000
+_ROUNDING = 1e-5
 
 
 def whitening_matrix(nuisance: Matrix) -> Matrix:
@@ -16,21 +19,54 @@ def whitening_matrix(nuisance: Matrix) -> Matrix:
     return np.asarray((axes / np.sqrt(1 + np.maximum(variances, 0))) @ axes.T, np.float32)
 
 
-def learn_local_metric(vectors: Matrix) -> Matrix | None:
-    """Give a transform that weakens the ways in which close neighbours differ; None if unknown.
+class LocalMetric:
+    """Weakens the ways in which close neighbours differ, if there are enough vectors to tell.
 
-    It uses no catalog, so a test of a catalog's members against chance stays exact.
+    It uses no catalog, so a test of a catalog's members against chance stays exact. Given the
+    ``earlier`` metric of nearly the same vectors, as after a correction, it is the same but is
+    learnt faster.
     """
-    count, width = vectors.shape
-    if count <= 2 * _NEIGHBOURS or width > _MOST_FEATURES:
-        return None
-    candidates = vectors[np.random.default_rng(0).permutation(count)[:_MOST_CANDIDATES]]
-    sample = candidates[:_SAMPLE]
-    cosines = sample @ candidates.T
-    np.fill_diagonal(cosines, -np.inf)
-    nearest = np.argpartition(-cosines, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
-    steps = (sample[:, None] - candidates[nearest]).reshape(-1, width)
-    scatter = steps.T @ steps
-    # Fewer proteins a feature show the covariance less well.
-    ridge = (0.01 + 1.5 * width / count) * np.trace(scatter) / width
-    return whitening_matrix(scatter / ridge) if ridge > 0 else None
+
+    def __init__(self, vectors: Matrix, earlier: "LocalMetric | None" = None) -> None:
+        count, width = vectors.shape
+        self._root: Matrix | None = None
+        self._candidates = vectors[:0]
+        if count <= 2 * _NEIGHBOURS or width > _MOST_FEATURES:
+            return
+        self._candidates = vectors[np.random.default_rng(0).permutation(count)[:_MOST_CANDIDATES]]
+        self._find_nearest(earlier)
+        steps = (self._candidates[:_SAMPLE, None] - self._candidates[self._nearest]).reshape(
+            -1, width
+        )
+        scatter = (steps.T @ steps).astype(np.float64)
+        # Fewer proteins a feature show the covariance less well.
+        if ridge := (0.01 + 1.5 * width / count) * np.trace(scatter) / width:
+            self._root = np.linalg.cholesky(np.eye(width) + scatter / ridge).astype(np.float32)
+
+    def weigh(self, vectors: Matrix) -> Matrix:
+        """Give unit vectors whose cosines are those of this metric. Their axes mean nothing."""
+        if self._root is None:
+            return vectors
+        whitened = scipy.linalg.solve_triangular(
+            self._root, vectors.T, lower=True, check_finite=False
+        )
+        return scale_to_unit(whitened.T)
+
+    def _find_nearest(self, earlier: "LocalMetric | None") -> None:
+        """Find the nearest candidates of the first few, and the cosine of the last of each."""
+        candidates, sample = self._candidates, self._candidates[:_SAMPLE]
+        rows = np.arange(len(sample))
+        self._nearest = np.zeros((len(sample), _NEIGHBOURS), np.intp)
+        self._reach = np.zeros(len(sample))
+        if earlier is not None and earlier._candidates.shape == candidates.shape:
+            self._nearest[:], self._reach[:] = earlier._nearest, earlier._reach
+            moved = np.flatnonzero((candidates != earlier._candidates).any(axis=1))
+            came = (sample @ candidates[moved].T >= self._reach[:, None] - _ROUNDING).any(axis=1)
+            left = np.isin(self._nearest, moved).any(axis=1)
+            # A vector that has moved is among those that came within its own reach.
+            rows = rows[came | left]
+        cosines, places = sample[rows] @ candidates.T, np.arange(len(rows))
+        cosines[places, rows] = -np.inf
+        for rank in range(_NEIGHBOURS):
+            self._nearest[rows, rank] = best = cosines.argmax(axis=1)
+            self._reach[rows], cosines[places, best] = cosines[places, best], -np.inf

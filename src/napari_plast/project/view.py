@@ -36,7 +36,7 @@ class ProjectView:
         self.lesson = Lesson(self.store)
         self._left_out_notes: tuple[str, ...] = ()
         self._pending_notes: list[str] | None = None
-        self._queries: tuple[object, Queries] | None = None
+        self._queries: tuple[tuple[object, ...], Queries] | None = None
 
     @property
     def sources(self) -> list[Path]:
@@ -119,7 +119,10 @@ class ProjectView:
             if self.condition is not None and self.condition not in fit.conditions:
                 raise PlastError(f"No cell of the condition {self.condition} was kept.")
             chosen = fit if self.condition is None else fit.select(self.condition)
-            held = self._queries = state, Queries(chosen, *state[1:], self.list_samples)
+            queries = Queries(chosen, *state[1:], self.list_samples)
+            if held and held[0][1:] == state[1:]:
+                queries.take_over(held[1])
+            held = self._queries = state, queries
         return held[1]
 
     def _apply_pending_corrections(self) -> None:

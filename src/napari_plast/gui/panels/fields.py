@@ -85,7 +85,7 @@ class FieldsPanel(Panel):
             table = _tabulate(fields)
             self.table.setValue(table.drop(columns=_COLUMNS[2:6]) if is_whole else table)
             # A field that was just checked sinks in the list; Next must not follow it there.
-            if set(bench.order) != set(fields["field"]):
+            if set(bench.order) != set(fields["field"].tolist()):
                 self._follow_order()
             if self._may_have_aside:
                 self._may_have_aside = False
@@ -136,7 +136,7 @@ class FieldsPanel(Panel):
         self.bench.show_field(row["field"])
 
     def _mark_field(self) -> None:
-        on_view, shown = self.bench.on_view, list(self.table.value().get("field", ()))
+        on_view, shown = self.bench.on_view, self.table.value().get("field", pd.Series()).tolist()
         if on_view.id in shown:
             self.table.selectRow(shown.index(on_view.id))
         for button in self.steps:
@@ -154,7 +154,7 @@ def _tabulate(fields: pd.DataFrame) -> pd.DataFrame:
     table = fields.assign(
         doubt=rate_fields(fields).round(2),
         state=state.mask(fields["error"] != "", "failed"),
-        error=[error and name_controls(error) for error in fields["error"]],
+        error=[error and name_controls(error) for error in fields["error"].tolist()],
     )
     table = table[[name for name in _COLUMNS if name in table]]
     return table if fields["error"].any() else table.drop(columns="error")

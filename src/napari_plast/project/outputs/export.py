@@ -18,6 +18,7 @@ from napari_plast.project.store.stamps import make_file_name
 from napari_plast.project.store.store import Store
 
 _PLACES = ("plate", "well", "replicate")
+_IF_USED = ("condition", "checked", "missed", "doubt")
 _OF_MOVIES = ("position", "frame", "seconds")
 
 
@@ -60,22 +61,38 @@ def tabulate_profiles(queries: Queries) -> pd.DataFrame:
 
 def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
     """Give a row per field. Columns that no field has a use for are left out."""
-    table = store.read_status()
-    if (doubt := rate_doubt(table)).any():
-        table.insert(list(table).index("missed") + 1, "doubt", doubt)
-    table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
-    table["notes"] = [" ".join(notes) for notes in table["notes"]]
+    table = _tabulate_status(store)
     if store.movies.notes:
         rows = {r.id: (r.position, r.frame, r.seconds) for r in store.read_records()}
         frames = pd.DataFrame(map(rows.get, table["field"]), columns=["position", "frame", "time"])
         table = _add_columns(table, frames.astype({"time": float}), table.columns.get_loc("done"))
     metadata = tabulate_metadata(store.read_described()).reindex(table["field"], fill_value="")
     table = _add_columns(table, metadata, table.columns.get_loc("done"))
-    unused = [name for name in ("condition", "checked", "missed") if not table[name].any()]
+    unused = [name for name in _IF_USED if not table[name].any()]
     table = _add_columns(table, _tabulate_acquisitions(store, table["field"]), len(table.columns))
     if condition is not None:
         table = table[table["condition"] == condition].reset_index(drop=True)
     return table.drop(columns=unused)
+
+
+def update_fields(store: Store, table: pd.DataFrame, corrected: Collection[str]) -> pd.DataFrame:
+    """Give a table of `tabulate_fields` with the present counts and states of some fields."""
+    is_corrected = table["field"].isin(corrected).to_numpy()
+    now, changes = _tabulate_status(store, table["field"][is_corrected].tolist()), {}
+    for name in now.columns[now.columns.get_loc("done") :]:
+        column = table[name].array if name in table else np.zeros(len(table), now[name].dtype)
+        if (column[is_corrected] != now[name].array).any():
+            changes[name] = column.copy()
+            changes[name][is_corrected] = now[name].array
+    return table.assign(**changes)
+
+
+def _tabulate_status(store: Store, among: Collection[str] | None = None) -> pd.DataFrame:
+    table = store.read_status(among)
+    table.insert(list(table).index("missed") + 1, "doubt", rate_doubt(table))
+    table["dropped"] = [sum(reasons.values()) for reasons in table["dropped"]]
+    table["notes"] = [" ".join(notes) for notes in table["notes"]]
+    return table
 
 
 def tabulate_metadata(records: Sequence[FieldRecord]) -> pd.DataFrame:

@@ -93,6 +93,13 @@ def fit_profiles(
         return NewFit(key, model, [profile_sample(cells, model) for cells in read()])
 
 
+def profile_samples(store: Store, records: Sequence[FieldRecord]) -> list[SampleProfile]:
+    """Profile the samples of some fields with the stored model, if there is one."""
+    model, features = store.profiles.read_model(), store.require_recipe().features
+    samples = _gather_samples(store.results.read_samples(records, features), features)
+    return [profile_sample(cells, model) for cells in samples] if model else []
+
+
 def profile_sample(cells: ProteinCells, model: ProfileModel) -> SampleProfile:
     """Give a sample's profile, and the evidence behind it."""
     sample = Sample(cells.protein, cells.condition)

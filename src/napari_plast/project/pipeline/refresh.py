@@ -8,7 +8,7 @@ from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Field
 from napari_plast.phrases import list_some
 from napari_plast.project.pipeline.cache_keys import FileStamps, ResultKeys
-from napari_plast.project.pipeline.fit import gather_cells, profile_sample
+from napari_plast.project.pipeline.fit import profile_samples
 from napari_plast.project.pipeline.job import Job
 from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
@@ -41,14 +41,11 @@ def remeasure(store: Store, field_id: str) -> None:
         record = store.read_record(field_id)
         result = _make_result(store, field, record, view, outline_key)
         store.results.write([result])
-        features = view.recipe.features
         record = replace(record, result=result.key, feature_keys=result.feature_keys, error="")
         records = [record if r.id == field_id else r for r in store.read_records([record.sample])]
-        cells = gather_cells(next(store.results.read_samples(records, features)), features)
-        model = store.profiles.read_model()
-        profiles = [profile_sample(cells, model)] if model and len(cells) else []
+        profiles = profile_samples(store, records)
         # A run, or a correction in another window, may have come between.
-        if store.publish_field(edition, record, profiles):
+        if store.publish_samples(edition, [record.sample], profiles, [record]):
             return
 
 

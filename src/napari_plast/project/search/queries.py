@@ -18,6 +18,7 @@ from napari_plast.model import Sample
 from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
+from napari_plast.profiles.metric import LocalMetric
 from napari_plast.profiles.search import search, search_by_vector
 from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
@@ -73,6 +74,14 @@ class Queries:
             self._names_of[sample.protein].append(name)
         self.index = ProteinIndex(list(self._names_of), names or catalog.names)
         self.reference = choose_reference(fit.samples.values()) if fit.conditions else ""
+        self._metric: LocalMetric | None = None
+
+    def take_over(self, earlier: "Queries") -> None:
+        """Keep what still holds of earlier ones with the same names and catalog, to save time."""
+        self._metric = earlier._metric
+        if earlier.fit.samples == self.fit.samples:
+            lasting = vars(earlier).keys() & {"index", "matched", "markers", "completions"}
+            vars(self).update({name: getattr(earlier, name) for name in lasting})
 
     def list_samples(self, name: str) -> list[str]:
         """Give the names of a protein's profiles, or the one profile that has this name."""
@@ -134,7 +143,10 @@ class Queries:
                 f"The project has no catalog of compartments; give one with {Remedy.CATALOG}."
             )
         fit = self.fit.select(self.reference) if self.fit.conditions else self.fit
-        return CompartmentScorer(fit.profiles, self.matched.members, self.settings, fit.dim)
+        members = self.matched.members
+        scorer = CompartmentScorer(fit.profiles, members, self.settings, fit.dim, self._metric)
+        self._metric = scorer.metric
+        return scorer
 
     @cached_property
     def can_score(self) -> bool:
@@ -242,7 +254,8 @@ class Queries:
     def calls(self) -> dict[str, str]:
         """The compartment of each profile for which the built-in reference stands behind one."""
         calls = self.fit.trust.set_index("protein").get("call", pd.Series()).dropna()
-        return dict(calls[calls != ""].to_dict())
+        calls = calls[calls != ""]
+        return dict(zip(calls.index.tolist(), calls.tolist(), strict=True))
 
     def add_compartments(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add ``compartment`` and ``compartment_source`` to a table of profiles, if any can be had.

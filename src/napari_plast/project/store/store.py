@@ -232,8 +232,9 @@ class Store:
             names = [c for (c,) in db.execute("SELECT DISTINCT condition FROM fields ORDER BY 1")]
         return names if any(names) else []
 
-    def read_status(self) -> pd.DataFrame:
-        """Give a row per field, with what is known of its result."""
+    def read_status(self, among: Collection[str] | None = None) -> pd.DataFrame:
+        """Give a row for each field, or for some, with what is known of its result."""
+        chosen = "" if among is None else f"WHERE id {AMONG}"
         with self.database.reading() as db:
             cursor = db.execute(
                 "SELECT id AS field, protein, condition, plate, well, replicate, "
@@ -241,7 +242,8 @@ class Store:
                 "ifnull(dropped, '{}') AS dropped, confidence, ifnull(missed, 0) AS missed, "
                 "ifnull(correction != '', 0) AS corrected, ifnull(checked, 0) AS checked, error, "
                 "ifnull(notes, '[]') AS notes, result "
-                "FROM fields LEFT JOIN results ON key = result ORDER BY id"
+                f"FROM fields LEFT JOIN results ON key = result {chosen} ORDER BY id",
+                [] if among is None else [json.dumps(list(among))],
             )
             table = pd.DataFrame(map(tuple, cursor), columns=[c[0] for c in cursor.description])
             results = table.pop("result").tolist()
@@ -285,21 +287,25 @@ class Store:
             _write_fit(db, new_fit)
             return str(read_fact(db, "edition"))
 
-    def publish_field(
-        self, edition: str, record: FieldRecord, profiles: Sequence[SampleProfile]
-    ) -> bool:
-        """Give a field another result, and its sample its profile, if any, in one step.
+    def publish_samples(
+        self,
+        edition: str,
+        samples: Collection[Sample],
+        profiles: Sequence[SampleProfile],
+        records: Sequence[FieldRecord] = (),
+    ) -> str | None:
+        """Replace some samples' profiles and some fields in one step, as `publish_fit` does all.
 
-        Nothing is changed, and False is given, if the profiles are no longer that ``edition``.
+        A sample that has none of the ``profiles`` loses its own.
         """
         with self.database.writing() as db:
             if read_fact(db, "edition") != edition:
-                return False
-            write_records(db, [record])
-            db.execute("DELETE FROM profiles WHERE protein = ? AND condition = ?", record.sample)
+                return None
+            write_records(db, records)
+            db.executemany("DELETE FROM profiles WHERE protein = ? AND condition = ?", samples)
             write_profiles(db, profiles)
             write_facts(db, fit_key=None)
-        return True
+            return str(read_fact(db, "edition"))
 
 
 def _write_fit(db: sqlite3.Connection, new_fit: NewFit | None) -> None:

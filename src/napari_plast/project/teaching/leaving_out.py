@@ -2,7 +2,8 @@
 
 from napari_plast.errors import PlastError
 from napari_plast.project.digests import digest
-from napari_plast.project.pipeline.fit import fit_profiles
+from napari_plast.project.pipeline.fit import fit_profiles, profile_samples
+from napari_plast.project.store.store import Store
 from napari_plast.project.teaching.examples import ClassList
 from napari_plast.project.teaching.lesson import Lesson
 
@@ -21,31 +22,35 @@ def update_left_out(lesson: Lesson) -> tuple[str, ...]:
 
 
 def _update(lesson: Lesson) -> None:
-    store = lesson.store
-    while (lesson.is_begun or store.database.read_fact("left_out")) and store.is_whole:
-        names, edition = ClassList.read(store).left_out, store.database.read_fact("edition")
-        examples = lesson.digest_examples() if names else ""
-        if (store.database.read_fact("left_out") or "") == _make_key(examples, edition):
+    store, read_fact = lesson.store, lesson.store.database.read_fact
+    while (lesson.is_begun or read_fact("left_out")) and store.is_whole:
+        names, edition = ClassList.read(store).left_out, read_fact("edition")
+        examples, done = lesson.digest_examples() if names else "", read_fact("left_out") or ""
+        if done == _make_key(store, examples, edition):
             return
         store.require_writable()
         cells = _list_cells(lesson, names) if names else []
+        changed = {result for result, _, _ in set(cells) ^ set(store.results.read_left_out())}
         store.database.write_facts(left_out="unfinished")
         store.results.write_left_out(cells)
-        annotations, recipe = store.annotations, store.require_recipe()
-        fit = fit_profiles(
-            store,
-            store.read_records(),
-            recipe,
-            annotations.names.read(),
-            annotations.read_catalog(),
-        )
+        records, annotations = store.read_records(), store.annotations
+        # With the same examples and model, only corrections lie between. As without classes, they
+        # change their own samples' profiles, and the model waits for the next run.
+        if examples and done.startswith(_make_key(store, examples, "")) and read_fact("model"):
+            samples = {record.sample for record in records if record.result in changed}
+            profiles = profile_samples(store, store.read_records(samples))
+            published = store.publish_samples(edition, samples, profiles)
+        else:
+            catalog, recipe = annotations.read_catalog(), store.require_recipe()
+            fit = fit_profiles(store, records, recipe, annotations.names.read(), catalog)
+            published = store.publish_fit(edition, fit)
         # A run, or a correction in another window, may have come between.
-        if published := store.publish_fit(edition, fit):
-            store.database.write_facts(left_out=_make_key(examples, published))
+        if published:
+            store.database.write_facts(left_out=_make_key(store, examples, published))
 
 
-def _make_key(examples: str, edition: str) -> str:
-    return examples and digest(examples, edition)
+def _make_key(store: Store, examples: str, edition: str) -> str:
+    return examples and f"{digest(examples, store.database.read_fact('model_key'))} {edition}"
 
 
 def _list_cells(lesson: Lesson, names: list[str]) -> list[tuple[str, int, str]]:

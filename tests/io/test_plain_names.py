@@ -278,6 +278,17 @@ def test_a_preview_shows_parts_and_channels_where_a_run_would_stop(scope):
     assert (samples(screen), {f.replicate for f in screen.fields}) == (BOTH, {"dry", "wet"})
 
 
+def test_the_example_of_a_preview_agrees_with_its_sample(scope):
+    scope.save("{WT|9ArrD|9ArrD Aly2|9ArrD Rod1} Git1GFPA_00{1|2}.tif")
+    preview = preview_screen(scope.folder, InputSettings(), ReadSettings())
+    assert [tuple(part) for part in preview.example if part.meaning] == [
+        ("9ArrD", "condition"),
+        ("Aly2", "condition"),
+        ("Git1", "protein"),
+        ("001", "field"),
+    ]
+
+
 def test_our_own_masks_are_input_only_if_asked_for(scope):
     labels = np.pad([[1, 1]], ((1, 2), (1, 1)))
     scope.save("{SEC7|VPH1}.tif")

@@ -69,8 +69,11 @@ def preview_screen(source: Path, settings: InputSettings, read: ReadSettings) ->
         stop = error
     ranked = sorted(survey.positions, key=lambda p: (bool(p.fault), -len(p.channels)))
     example: tuple[NamePart, ...] = ()
-    if ranked and (name := (ranked[0].signal or ranked[0].channels[0]).name):
-        example = survey.split_name(ranked[0], name)
+    # The name that says most of its condition shows best how the others are read.
+    sound = [position for position in ranked if not position.fault] or ranked
+    fullest = max(sound, key=lambda p: len(p.field.condition.split()), default=None)
+    if fullest and (name := (fullest.signal or fullest.channels[0]).name):
+        example = survey.split_name(fullest, name)
     channels: dict[str, FoundChannel] = {}
     for channel in (channel for position in ranked for channel in position.channels):
         called = channel.called

@@ -51,7 +51,11 @@ class ScreenSurvey:
                     m for text, m in meanings.items() if part.text in text and m != Meaning.IGNORE
                 )
                 meaning = meanings.get(part.text) or next(inside, Meaning.IGNORE)
-                spans.append(Span(part.start, part.end, meaning))
+                end = part.end
+                if position.field.protein == find_tagged_gene(part.text) != "":
+                    # Of Git1GFP, only Git1 is the protein.
+                    end, meaning = part.start + len(position.field.protein), Meaning.PROTEIN
+                spans.append(Span(part.start, end, meaning))
         parts, at = [], 0
         for start, end, meaning in sorted(spans):
             parts += [NamePart(name.path[at:start], None), NamePart(name.path[start:end], meaning)]

@@ -88,7 +88,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     assert bench.settings.alignment.shifts == {}
 
     window.raise_panel(opening)
-    bench.show_field("Pulse_drug_day1#t0002")
+    bench.show_field("Pulse_drug_day1#frame0001")
     window.settle()
     assert (viewer.dims.current_step[0], opening.planes.isVisible()) == (1, False)
     viewer.dims.set_current_step(0, 4)
@@ -97,7 +97,10 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     assert "Frame 4, at 16 min" in overlay.text
     assert not window.layer("outlines").visible
     window.settle()
-    assert (bench.on_view.id, window.layer("outlines").visible) == ("Pulse_drug_day1#t0005", True)
+    assert (bench.on_view.id, window.layer("outlines").visible) == (
+        "Pulse_drug_day1#frame0004",
+        True,
+    )
     assert np.array_equal(window.layer("outlines").data, bench.on_view.view.outlines.bodies)
     viewer.layers.clear()
     window.settle()

@@ -36,9 +36,9 @@ def test_every_frame_is_the_field_that_its_time_point_gives(scope):
     save(scope.folder / "VPH1.ome.tif", [20, 21], axes="CYX", Channel=names)
     assert frames(scope, "--z 2") == [(0, 4, 3), (1, 8, 7), (2, 12, 11), (0, 21, 20)]
     assert [(f.id, f.position, f.protein, f.seconds) for f in scope.find().fields] == [
-        ("SEC7#t0001", "SEC7", "SEC7", 0),
-        ("SEC7#t0002", "SEC7", "SEC7", 90),
-        ("SEC7#t0003", "SEC7", "SEC7", 180),
+        ("SEC7#frame0000", "SEC7", "SEC7", 0),
+        ("SEC7#frame0001", "SEC7", "SEC7", 90),
+        ("SEC7#frame0002", "SEC7", "SEC7", 180),
         ("VPH1", "", "VPH1", None),
     ]
     assert seconds(scope, "--interval 20") == [0, 20, 40, None]
@@ -49,7 +49,7 @@ def test_every_frame_is_the_field_that_its_time_point_gives(scope):
     ]
     with pytest.raises(PlastError, match="3 time points, so `--time` cannot be 4"):
         scope.find("--time 4")
-    renamed = scope.find(renamed={"SEC7#t0002": ("ACT1", "")}).fields
+    renamed = scope.find(renamed={"SEC7#frame0001": ("ACT1", "")}).fields
     assert [field.protein for field in renamed] == ["ACT1"] * 3 + ["VPH1"]
 
 
@@ -114,11 +114,11 @@ def test_a_file_for_each_frame_and_plane(scope):
     scope.save("SEC7_t{1|2|4|5}_z{1|2}_GFP.tif", "SEC7_t{1|5}_DIC.tif", "VPH1_t{2|4}_DIC.tif")
     screen = scope.save("VPH1_t2_z{1|2}_GFP.tif").find("--z 2 --interval 60")
     assert [(f.id, f.frame, f.seconds, *scope.origins(f)) for f in screen.fields] == [
-        ("SEC7#t0001", 0, 0, "SEC7_t1_z2_GFP.tif", "SEC7_t1_DIC.tif"),
-        ("SEC7#t0002", 1, 60, "SEC7_t2_z2_GFP.tif", "SEC7_t1_DIC.tif"),
-        ("SEC7#t0004", 3, 180, "SEC7_t4_z2_GFP.tif", "SEC7_t5_DIC.tif"),
-        ("SEC7#t0005", 4, 240, "SEC7_t5_z2_GFP.tif", "SEC7_t5_DIC.tif"),
-        ("VPH1#t0002", 1, 60, "VPH1_t2_z2_GFP.tif", "VPH1_t2_DIC.tif"),
+        ("SEC7#frame0000", 0, 0, "SEC7_t1_z2_GFP.tif", "SEC7_t1_DIC.tif"),
+        ("SEC7#frame0001", 1, 60, "SEC7_t2_z2_GFP.tif", "SEC7_t1_DIC.tif"),
+        ("SEC7#frame0003", 3, 180, "SEC7_t4_z2_GFP.tif", "SEC7_t5_DIC.tif"),
+        ("SEC7#frame0004", 4, 240, "SEC7_t5_z2_GFP.tif", "SEC7_t5_DIC.tif"),
+        ("VPH1#frame0001", 1, 60, "VPH1_t2_z2_GFP.tif", "VPH1_t2_DIC.tif"),
     ]
     (note,) = (note for note in screen.notes if "other cells" in note)
     assert not any(field.position for field in scope.find(note.partition("add: ")[2]).fields)

@@ -24,7 +24,7 @@ def run(path="project", **options):
 
 
 def name(frame):
-    return f"{MOVIE}#t{frame + 1:04}"
+    return f"{MOVIE}#frame{frame:04}"
 
 
 def keep_one_movie():
@@ -76,7 +76,7 @@ def test_traces_show_the_translocation_and_no_bleaching(film):
 
 def test_a_cell_counts_once(film):
     fields = film.fields()
-    first = fields[fields["field"].str.endswith("#t0001")].groupby("condition")["cells"].sum()
+    first = fields[fields["field"].str.endswith("#frame0000")].groupby("condition")["cells"].sum()
     for table in (film.proteins(), film.locate(), film.compare("nuclear_ratio")):
         assert table.set_index("condition")["cells"].to_dict() == first.to_dict()
     assert len(film.cells().query("reason == ''")) == fields["cells"].sum() > 5 * first.sum()

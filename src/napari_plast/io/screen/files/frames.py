@@ -21,7 +21,7 @@ from napari_plast.model import Channel, Field, Role, Screen, Skipped, Source
 from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import ReadSettings
 
-_FRAME_IN_ID = re.compile(r"#t\d{4,}$")
+_FRAME_IN_ID = re.compile(r"#frame\d{4,}$")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class _Splitter:
         for frame in sorted(signal.sources):
             yield replace(
                 field,
-                id=f"{field.id}#t{frame + 1:04}",
+                id=f"{field.id}#frame{frame:04}",
                 channels=tuple(replace(c, source=own[frame]) for c, own in placed if frame in own),
                 position=field.id,
                 frame=frame,

@@ -8,6 +8,7 @@ import pytest
 
 from napari_plast import PlastError
 from napari_plast.io import limits
+from napari_plast.io.tables import xlsx
 from napari_plast.io.tables.features import read_feature_table
 from napari_plast.io.tables.read import read_table
 from napari_plast.io.tables.write import write_profiles, write_table
@@ -28,6 +29,38 @@ def test_a_spreadsheet_gets_no_formula(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
     assert {(cell.data_type, cell.number_format) for cell in cells} == {("s", "@")}
     assert "\n'=A1,-2" in (tmp_path / "a.csv").read_text()
+
+
+def test_a_workbook_holds_every_kind_of_value(tmp_path, monkeypatch):
+    monkeypatch.setattr(xlsx, "_ROWS_AT_ONCE", 2)
+    columns = {
+        "text": [" a & <b>\n", "", "ste5Δ"],
+        "gaps": [np.nan, 1e-30, 2 / 3],
+        "infinite": [-np.inf, None, 2],
+        "mixed": ["1", 1.5, None],
+        "count": pd.array([1, None, 2], "Int64"),
+        "class": pd.Categorical(["a", None, "b"]),
+        "kept": [True, False, True],
+    }
+    table = pd.DataFrame(columns | {n: np.float32([0.1, n, 0]) for n in range(30)})
+    write_table([table[:0], table, table], path := tmp_path / "a.xlsx")
+    header, *rows = openpyxl.load_workbook(path).active.values
+    assert header == tuple(map(str, table.columns))
+    assert [row[:7] + row[-1:] for row in rows] == 2 * [
+        (" a & <b>\n", None, "-inf", "1", 1, "a", True, 0.1),
+        (None, 1e-30, None, 1.5, None, None, False, 29),
+        ("ste5Δ", 2 / 3, 2, None, 2, "b", True, 0),
+    ]
+    write_table(pd.DataFrame({"a": ["b\x01c", "_x0041_"]}), path)
+    assert list(read_table(path)["a"]) == ["b\x01c", "_x0041_"]
+
+
+@pytest.mark.parametrize("limit", ["_MOST_ROWS", "_MOST_COLUMNS", "_MOST_BYTES"])
+def test_a_table_too_large_for_a_sheet_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(xlsx, limit, 1)
+    with pytest.raises(PlastError, match="A worksheet holds only"):
+        write_table(TEXTS, tmp_path / "a.xlsx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_profiles_for_other_tools(tmp_path):

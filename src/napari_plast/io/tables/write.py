@@ -1,14 +1,9 @@
 """Writing tables, so that names stay text and numbers stay numbers."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
-from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
@@ -17,11 +12,7 @@ from napari_plast.io.names import guard_formula
 from napari_plast.io.outputs import writing_output
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX, OBJECTS
 
-_SHEET_ROWS = 1_048_576
-_SHEET_COLUMNS = 16_384
 _METADATA = "Metadata_"
-# With the text format a name stays text even when its cell is edited.
-_TEXT_FORMAT = {"num_format": "@"}
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
@@ -113,56 +104,10 @@ def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
             writer.write_table(pa.Table.from_pandas(chunk, first.schema, preserve_index=False))
 
 
-class _LastingBytes(BytesIO):
-    """After a failed write, XlsxWriter's zip file writes its end only when it is collected."""
-
-    def close(self) -> None:
-        pass
-
-
 def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
+    from napari_plast.io.tables.xlsx import write_xlsx
 
-    # XlsxWriter neither closes nor removes its temporary files if their disk fills.
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        book = Workbook(content := _LastingBytes(), {"constant_memory": True, "tmpdir": scratch})
-        sheet = book.add_worksheet()
-        try:
-            _fill_sheet(sheet, chunks, book.add_format(_TEXT_FORMAT))
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
-        finally:
-            for file in (sheet.fh, sheet.row_data_fh):
-                with suppress(OSError):
-                    file.close()
-    path.write_bytes(content.getbuffer())
-
-
-def _fill_sheet(sheet: Any, chunks: Iterator[pd.DataFrame], as_text: Any) -> None:
-    sheet.freeze_panes(1, 0)
-    written = 0
-    for chunk in chunks:
-        if written + len(chunk) >= _SHEET_ROWS or chunk.shape[1] > _SHEET_COLUMNS:
-            raise PlastError(
-                f"A worksheet holds only {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns: "
-                "write this table as .csv or .parquet."
-            )
-        rows = chunk.itertuples(index=False, name=None)
-        for row in chain([] if written else [map(str, chunk.columns)], rows):
-            for column, value in enumerate(row):
-                _write_cell(sheet, (written, column), value, as_text)
-            written += 1
-
-
-def _write_cell(sheet: Any, place: tuple[int, int], value: Any, as_text: Any) -> None:
-    if pd.api.types.is_bool(value):
-        sheet.write_boolean(*place, bool(value))
-    elif pd.api.types.is_number(value) and math.isfinite(value):
-        sheet.write_number(*place, value)
-    elif not pd.isna(value) and value != "":
-        sheet.write_string(*place, str(value), as_text)
+    write_xlsx(chunks, path)
 
 
 _WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path], None]] = {

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from scipy import ndimage, special
+from scipy import ndimage, spatial, special
 
 from napari_plast.features.markers import measure_marker
 from napari_plast.imaging import steps
@@ -186,6 +186,21 @@ def test_foci_narrower_than_a_pixel_stay_while_hot_pixels_beside_the_cells_go(si
     assert np.abs(clean_plane(spoilt) - image).max() < 60
 
 
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("photons", [400, 10_000])
+def test_one_or_two_narrow_foci_stay(count, photons):
+    places = np.add(CENTRES[:count], 0.1)
+    shares = np.diff(special.ndtr((np.arange(SIDE + 1) - 0.5 - places[..., None]) / 0.27))
+    image = shoot(60.0 * (CELLS > 0) + photons * shares[:, 0].T @ shares[:, 1])
+    assert np.array_equal(clean_plane(image), image)
+
+
+def test_one_cosmic_ray_in_a_cell_is_no_focus():
+    spoilt = SIGNAL.copy()
+    spoilt[78, 88] += 5000
+    assert np.abs(clean_plane(spoilt) - SIGNAL).max() < 60
+
+
 def test_the_haze_of_a_colony_is_not_background():
     grid = [(128 + 28 * j, 128 + 32 * (i + j % 2 / 2)) for i in range(-3, 4) for j in range(-3, 4)]
     labels = draw_discs([at for at in grid if np.hypot(*np.subtract(at, 128)) < 85])
@@ -202,6 +217,37 @@ def test_cells_that_have_no_outline_are_not_background(every):
     light = ndimage.gaussian_filter(100.0 * (labels > 0), 1)
     table = measure(FieldImages.of(shoot(light), mask=labels * (labels % every > 0)))[1]
     assert table.brightness == pytest.approx(ndimage.mean(light, labels, table.cell), rel=0.04)
+
+
+def draw_monolayer(pitch, radius):
+    steps = np.arange(-1, SIDE // pitch + 3)
+    centres = np.array([(0.866 * j, i + j % 2 / 2) for j in steps for i in steps]) * pitch
+    centres += np.random.default_rng(0).normal(0, pitch / 20, centres.shape)
+    distance, nearest = spatial.KDTree(centres).query(np.dstack([Y, X]))
+    return np.where(distance < radius, nearest + 1, 0).astype(np.int32)
+
+
+@pytest.mark.parametrize("photons", [8, 15, 100])
+@pytest.mark.parametrize("every", [12, 1000])
+def test_a_dim_monolayer_keeps_its_light(photons, every):
+    labels = draw_monolayer(33, 15)
+    light = ndimage.gaussian_filter(float(photons) * (labels > 0), 1)
+    image = shoot(light, medium=130 - ((Y - 100) ** 2 + (X - 150) ** 2) / 1500)
+    prepared, _ = measure(FieldImages.of(image, mask=labels * (labels % every > 0)))
+    above = image - prepared.backgrounds["signal"].level
+    assert above[labels > 0].mean() == pytest.approx(light[labels > 0].mean(), rel=0.12)
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_the_spaces_in_a_monolayer_that_was_cut_out_are_no_fill(tmp_path, value):
+    is_cell = (draw_monolayer(30, 16) > 0) & (np.hypot(Y - 200, X - 200) < 200)
+    images = read_floats(tmp_path, np.where(is_cell, shoot(100.0 * is_cell), value))
+    assert not clean_field(replace(images, mask=None)).gaps
+
+
+def test_saturated_pixels_that_were_left_out_are_no_background(tmp_path):
+    images = read_floats(tmp_path, np.where(draw_discs(CENTRES, 6) > 0, np.nan, SIGNAL))
+    assert clean_field(replace(images, mask=None)).gaps
 
 
 CLIPPED = np.minimum(shoot(LIGHT * np.where(CELLS % 2, 30, 8)), 4095)

@@ -33,6 +33,7 @@ _FIT_POINTS = 500
 _HALO = 0.5
 _BLOCKS_ACROSS_A_CELL = 4
 _LEAST_CLEAR_SHARE = 0.04
+_CROWDED = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +115,39 @@ def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float
     # Where a fit goes astray, the background is still not brighter than the image or the ball.
     level = np.minimum(level, np.minimum(blocks + np.float32(4 * scatter), highest + error))
     return replace(ball, level=resize(level, image.shape))
+
+
+def find_chinks(bodies: Labels, gaps: Mask | None, diameter: float) -> Mask | None:
+    """Mark the middles of the spaces between crowded cells; None if there is room around them.
+
+    A crop has too few such spaces.
+    """
+    sample = bodies[::4, ::4]
+    if np.count_nonzero(sample) < _CROWDED * sample.size or bodies.size < 16 * diameter**2:
+        return None
+    if not (is_free := bodies == 0 if gaps is None else (bodies == 0) & ~gaps).any():
+        return None
+    away = cv2.distanceTransform((bodies == 0).view(np.uint8), cv2.DIST_L2, 3)
+    return np.asarray(is_free & (away >= min(find_quantile(away[is_free], 0.7), diameter / 10)))
+
+
+def lower_to_chinks(image: Image, found: Background, chinks: Mask, radius: float) -> Background:
+    """Bring the background down to the light between crowded cells, if that is clearly darker.
+
+    Dim cells hide such narrow spaces in the noise, so only the outlines can say where they are.
+    """
+    side, coarse = max(2, round(radius / 2)), shrink(found.level, 4)
+    # So few pixels need large blocks, whose means would be skewed by the shading.
+    shading = resize(_fit_shading(coarse, np.arange(coarse.size)), image.shape)
+    share = np.maximum(shrink(chinks.astype(np.float32), side), np.float32(1e-6))
+    light, level = (shrink((one - shading) * chinks, side) / share for one in (image, found.level))
+    counts, known = share * side**2, share > 0.3 * share.mean()
+    # A chink that is much brighter than the others is a cell that has no outline.
+    known &= light <= find_quantile(light[known], 0.3) + 3 * found.noise / np.sqrt(counts)
+    if ((level - light) * counts)[known].sum() <= 4 * found.noise * counts[known].sum() ** 0.5:
+        return found
+    lowered = shading + resize(extend_level(light, known, 1.5), image.shape)
+    return replace(found, level=np.minimum(found.level, lowered))
 
 
 def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:

@@ -9,13 +9,14 @@ import numpy as np
 
 from napari_plast.arrays import Image, Mask
 from napari_plast.imaging.background import extend_level
-from napari_plast.imaging.fill import find_fill, is_cut_out
+from napari_plast.imaging.fill import find_fill
 from napari_plast.imaging.filters import blur, dilate, measure_gradient, resize, shrink
 from napari_plast.imaging.hot_pixels import mend_hot_pixels
 from napari_plast.model import FieldImages, Role
 from napari_plast.quantiles import find_quantile
 
 _BLOCKS_ACROSS = 48
+_MANY_HOLES = 20
 
 
 def clean_field(images: FieldImages) -> FieldImages:
@@ -41,7 +42,7 @@ def clean_plane(image: Image) -> Image:
 def clean_channel(images: FieldImages, key: str, plane: Image) -> tuple[Image, Mask | None]:
     """Clean one plane of a field as it was read, and say where it has no data."""
     gap = _keep_wide(images.gaps[key]) if key in images.gaps else None
-    if gap is not None and (is_cut_out(~gap) or _holds_only_cells(images, ~gap)):
+    if gap is not None and (_is_cut_out(plane, gap) or _holds_only_cells(images, ~gap)):
         # What was thresholded away is background, and has no light.
         return mend_hot_pixels(np.where(gap, min(plane.min(), np.float32(0)), plane)), None
     fill = find_fill(plane, is_fluorescent=key != Role.CELL)
@@ -59,6 +60,24 @@ def _keep_wide(missing: Mask) -> Mask | None:
     """A lone missing pixel is known well enough from its neighbours."""
     wide = cv2.morphologyEx(missing.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     return missing & dilate(wide.view(np.bool_), 2) if wide.any() else None
+
+
+def _is_cut_out(plane: Image, missing: Mask) -> bool:
+    """Whether what is missing is the ground between cells, and not a part of the field of view.
+
+    The cells are then islands or, where they are confluent, a sheet with many holes. Saturated
+    pixels that were left out make holes too, but those lie in the brightest light.
+    """
+    islands, holes = (
+        cv2.connectedComponentsWithStats(part.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+        for part in (~missing, missing)
+    )
+    if islands.max(initial=0) < 0.2 * missing.size:
+        return True
+    if len(holes) < _MANY_HOLES or holes.sum() < 0.03 * missing.size:
+        return False
+    rims = plane[dilate(missing, 1) & ~missing]
+    return find_quantile(rims, 0.5) <= find_quantile(plane[~missing], 0.75)
 
 
 def _holds_only_cells(images: FieldImages, data: Mask) -> bool:

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Indices, Mask
 from napari_plast.compiled import kernel
@@ -20,6 +21,8 @@ _RUN = 17
 _MOST_ENDS, _MOST_VALUES, _MOST_PATCHES = 2000, 3, 24
 _SHORTEST_SIDE, _LONG_SIDE = 24, 96
 _STRAIGHT_SHARE = 0.8
+# In pixels. A smaller patch may be a clump of dead ones.
+_SMALLEST_OTHER = 12
 # Interpolation blends this many pixels of data with the fill.
 BLENDED = 2
 _DEEPEST_RIM = 32
@@ -35,12 +38,6 @@ def find_fill(image: Image, is_fluorescent: bool) -> Mask | None:
         if (patches := _find_patches(image, value)).any():
             fill = patches if fill is None else fill | patches
     return None if fill is None else dilate(fill, BLENDED)
-
-
-def is_cut_out(data: Mask) -> bool:
-    """Whether these pixels are islands, as cells are, and not a field of view."""
-    areas = cv2.connectedComponentsWithStats(data.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    return bool(areas.max(initial=0) < 0.2 * data.size)
 
 
 def _list_suspects(image: Image) -> list[float]:
@@ -95,19 +92,19 @@ def _find_patches(image: Image, value: float) -> Mask:
     for line in ((1, _RUN), (_RUN, 1)):
         solid |= cv2.morphologyEx(equal, cv2.MORPH_OPEN, np.ones(line, np.uint8), borderValue=(0,))
     loose = np.count_nonzero(equal > solid) / image.size
-    # A background that was clipped has small patches of every shape.
-    is_clipped = loose > 0.005 and value == image.min()
-    shortest = min(image.shape) / 2 if is_clipped else _SHORTEST_SIDE
     _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
-    fill = np.zeros(image.shape, np.bool_)
+    sides = np.zeros(len(stats))
     for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_PATCHES]:
         left, top, width, height, _ = stats[label].tolist()
         window = np.s_[max(top - 8, 0) : top + height + 8, max(left - 8, 0) : left + width + 8]
-        if max(width, height) >= shortest:
-            patch = labels[window] == label
-            fill[window] |= patch & _is_fill(image, window, patch, value)
-    if not fill.any():
-        return fill
+        if max(width, height) >= _SHORTEST_SIDE:
+            sides[label] = _measure_fill(image, window, labels[window] == label, value)
+    if not sides.any():
+        return np.zeros(image.shape, np.bool_)
+    fill: Mask = sides[labels] > 0
+    # A background that was clipped or masked has patches of every shape, and a few look like fill.
+    if value == image.min() and (loose > 0.005 or _has_others(equal, fill)):
+        fill = sides[labels] >= min(image.shape) / 2
     # The corners of a patch are too narrow for a line.
     if loose < 0.002:
         fill |= equal.view(np.bool_) & dilate(fill, 8)
@@ -117,19 +114,27 @@ def _find_patches(image: Image, value: float) -> Mask:
     return fill
 
 
-def _is_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: float) -> bool:
+def _has_others(equal: NDArray[np.uint8], fill: Mask) -> bool:
+    """Whether the fill's value also makes patches elsewhere, such as the spaces between cells."""
+    others = equal & ~dilate(fill, 8)
+    areas = cv2.connectedComponentsWithStats(others)[2][1:, cv2.CC_STAT_AREA]
+    return bool(np.count_nonzero(areas >= _SMALLEST_OTHER) >= 3)
+
+
+def _measure_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: float) -> float:
+    """The length of the longest straight side of a patch that is fill; 0 for any other patch."""
     lengths, crosses = _measure_sides(patch, (window[0].start, window[1].start), image.shape)
     side = min(image.shape)
     is_long = crosses | (lengths >= np.clip(side / 8, _SHORTEST_SIDE, _LONG_SIDE))
     is_straight = lengths[is_long].sum() > _STRAIGHT_SHARE * lengths.sum()
     is_curve = lengths.sum() > side / 4 and lengths[lengths >= 14].sum() > 0.8 * lengths.sum()
     if not (is_straight or is_curve) or patch.sum() > 0.8 * image.size:
-        return False
+        return 0
     reach = cv2.distanceTransform((~patch).view(np.uint8), cv2.DIST_C, 3)
     near, far = (image[window][reach == distance] for distance in (BLENDED + 1, 7))
     # Shapes that were drawn have no noise around them.
     if not far.size or np.mean(near == find_quantile(near, 0.5)) > 0.75:
-        return False
+        return 0
     step, whole = (abs(find_quantile(ring, 0.5) - value) for ring in (near, far))
     low, middle, high = (find_quantile(near, share) for share in (0.05, 0.4, 0.95))
     levels = np.unique(near)
@@ -138,12 +143,14 @@ def _is_fill(image: Image, window: tuple[slice, slice], patch: Mask, value: floa
     is_cliff = step > 0.8 * whole and step > max(2 * (middle - low), 3 * np.diff(levels).min())
     is_cliff |= low < value < high and len(levels) >= 10
     if is_straight:
-        return bool(is_cliff or lengths.max() > 0.9 * side)
-    # Only background lies along a field stop; and one cell that was cut out leaves less data.
+        return float(lengths.max()) if is_cliff or lengths.max() > 0.9 * side else 0
+    # A curve is a field stop only if background lies along it and most of the image within it.
+    # The edge of one large cell that was cut out has neither.
     data = image[::4, ::4][image[::4, ::4] != value]
     is_background = np.mean(data <= find_quantile(near, 0.5)) < 0.75
     is_field = side >= 200 and data.size > 0.6 * image[::4, ::4].size
-    return bool(is_cliff and is_background and is_field and patch[[0, -1]][:, [0, -1]].any())
+    is_stop = is_cliff and is_background and is_field and patch[[0, -1]][:, [0, -1]].any()
+    return float(lengths.max()) if is_stop else 0
 
 
 def _measure_sides(

@@ -10,14 +10,16 @@ from itertools import product
 import numpy as np
 import scipy
 
-from napari_plast.arrays import Image, Indices, Mask, Matrix
+from napari_plast.arrays import Image, Indices, Mask, Matrix, Vector
 from napari_plast.compiled import kernel
 from napari_plast.quantiles import find_quantile
 
-# In SDs of the noise, how far a lone pixel and a clump of a few must stand out.
-_LEAST_LONE, _LEAST_CLUMP = 5.5, 25.0
+# In SDs of the noise, how far a lone pixel, a lone focus and a clump of a few must stand out.
+_LEAST_LONE, _LEAST_FOCUS, _LEAST_CLUMP = 5.5, 8.0, 25.0
 # The share of their height that they may seem to spill. Foci on fine pixels spill a sixth.
 _LONE_SPILL, _CLUMP_SPILL = 0.06, 0.01
+# Even a focus half a pixel wide spills this share of its height into its four sides together.
+_FOCUS_SPILL = 0.05
 # No camera has so large a share of bad pixels. They are single photons.
 _MOST = 0.01
 _SAMPLE = 2000
@@ -47,14 +49,14 @@ def mend_hot_pixels(image: Image) -> Image:
         return image
     places, levels, mended = places[is_bad], levels[is_bad], image.copy()
     mended.ravel()[places] = levels
-    foci = _pick_foci(mended, places[image.take(places) > levels], noise)
+    foci = _pick_foci(image, mended, places[image.take(places) > levels], noise)
     mended.ravel()[foci] = image.take(foci)
     return mended
 
 
-def _pick_foci(mended: Image, bright: Indices, noise: float) -> Indices:
-    """Those of the bright pixels that lie in cells, if more do than chance explains."""
-    if len(bright) < 2 or (is_lit := _find_lit(mended, bright, noise)).sum() < 2:
+def _pick_foci(image: Image, mended: Image, bright: Indices, noise: float) -> Indices:
+    """Those of the bright pixels that lie in cells, unless faults explain them as well."""
+    if not bright.size or not (is_lit := _find_lit(mended, bright, noise)).any():
         return bright[:0]
     # The pixels of one clump are one event.
     is_first = ~np.isin(bright, np.add.outer(bright, [1, *(mended.shape[1] + np.arange(-1, 2))]))
@@ -62,8 +64,18 @@ def _pick_foci(mended: Image, bright: Indices, noise: float) -> Indices:
     share = max(float(_find_lit(mended, anywhere, noise).mean()), 0.02)
     inside, outside = (is_first & is_lit).sum(), (is_first & ~is_lit).sum()
     is_denser = inside * (1 - share) > _DENSER * outside * share
-    chance = scipy.special.bdtrc(inside - 1, inside + outside, share)
-    return bright.compress(is_lit & is_denser & (chance < _BY_CHANCE))
+    if is_denser and scipy.special.bdtrc(inside - 1, inside + outside, share) < _BY_CHANCE:
+        return bright.compress(is_lit)
+    if outside:
+        return bright[:0]
+    # The camera has shown no fault elsewhere. So these are foci, unless they could be the tips of
+    # the noise or, as a cosmic ray does, clearly spill nothing.
+    around = _read_around(mended, bright)
+    height, own = image.take(bright) - around[0], _measure_own_noise(around, noise)
+    spilt, error = around[1:5].sum(axis=0) - around[5:9].sum(axis=0), math.sqrt(8) * own
+    return bright.compress(
+        (height > _LEAST_FOCUS * own) & (spilt > _FOCUS_SPILL * height - 2 * error)
+    )
 
 
 def _find_lit(image: Image, places: Indices, noise: float) -> Mask:
@@ -146,9 +158,7 @@ def _judge_pixels(image: Image, places: Indices, noise: float) -> Image:
     around *= sign
     value, sides, corners = around[0], around[1:5].sum(axis=0) / 4, around[5:9].sum(axis=0) / 4
     near, far = np.sort(around[1:9], axis=0), np.sort(around[9:25], axis=0)
-    rim = around[25:].reshape(5, -1, len(places))
-    bends = np.sort(np.abs(4 * rim[0] - rim[1:].sum(axis=0)), axis=0)
-    own = np.maximum(bends[-1 - _NOISY] / _BEND_OF_NOISE, noise)
+    own = _measure_own_noise(around, noise)
 
     height = value - sides
     is_lone = value - near[7] > 0.6 * height
@@ -161,6 +171,13 @@ def _judge_pixels(image: Image, places: Indices, noise: float) -> Image:
     is_clump &= far[13] - far[8] < _CLUMP_SPILL * rise + 4 * noise
     levels = np.where(is_lone, as_lone, np.where(is_clump, near[3], value))
     return np.asarray(sign * levels, np.float32)
+
+
+def _measure_own_noise(around: Matrix, noise: float) -> Vector:
+    """The SD of the noise around each place, and at least the image's."""
+    rim = around[25:].reshape(5, -1, around.shape[1])
+    bends = np.sort(np.abs(4 * rim[0] - rim[1:].sum(axis=0)), axis=0)
+    return np.asarray(np.maximum(bends[-1 - _NOISY] / _BEND_OF_NOISE, noise))
 
 
 def _read_around(image: Image, places: Indices) -> Matrix:

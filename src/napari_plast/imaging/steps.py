@@ -16,8 +16,10 @@ from napari_plast.imaging.alignment import (
     score_structures,
 )
 from napari_plast.imaging.background import (
+    find_chinks,
     find_clear_ground,
     flatten_field,
+    lower_to_chinks,
     lower_under_cells,
     roll_ball,
 )
@@ -160,12 +162,18 @@ def refine_field(
     if not outlines.bodies.any():
         return prepared
     bodies, raw = move(outlines.bodies, prepared.shifts.cell), prepared.raw
-    clear = find_clear_ground(bodies, raw.gaps.get(Role.SIGNAL), prepared.diameter)
+    gaps = raw.gaps.get(Role.SIGNAL)
+    clear = find_clear_ground(bodies, gaps, prepared.diameter)
     radius = settings.background.ball_radius * prepared.diameter
     backgrounds = {
         key: lower_under_cells(raw.planes[key], ball, clear, radius)
         for key, ball in prepared.backgrounds.items()
     }
+    if (chinks := find_chinks(bodies, gaps, prepared.diameter)) is not None:
+        backgrounds = {
+            key: lower_to_chinks(raw.planes[key], found, chinks, radius)
+            for key, found in backgrounds.items()
+        }
     planes = {key: one.subtract_from(raw.planes[key]) for key, one in backgrounds.items()}
     lowered = prepared.corrected.with_planes(**planes)
     return replace(prepared, corrected=lowered, backgrounds=backgrounds)

@@ -48,7 +48,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 # Raise a step's number when its code or one of its defaults gives other results. Each feature
 # set has its own.
 VERSIONS = {
-    Step.BACKGROUND: 4,
+    Step.BACKGROUND: 5,
     Step.ALIGNMENT: 3,
     Step.SEGMENTATION: 3,
     Step.QUALITY: 4,

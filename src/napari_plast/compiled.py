@@ -29,6 +29,11 @@ def kernel(function: Function, **options: Any) -> Function:
         return cast(Function, _compile(function, **options))
 
 
+def summing(function: Function) -> Function:
+    """Make a kernel that may add in any order, which lets its sums be vectorised."""
+    return kernel(function, fastmath={"reassoc", "nsz"})
+
+
 def inlined(function: Function) -> Function:
     """Make a function part of the kernels that call it, which spares compiling it twice."""
     return cast(Function, _compile(function, inline="always"))

@@ -92,7 +92,7 @@ def test_a_masks_objects_are_those_that_scipy_finds(rng):
     mask = np.pad(rng.random(rng.integers(1, 30, 2)) < rng.uniform(0.2, 0.7), 1)
     weights = rng.random(mask.shape)
     labels, count = ndimage.label(mask, EIGHT)
-    table = geometry.measure_objects(mask, weights)
+    table = geometry.measure_objects(geometry.find_runs(mask), weights)
     assert len(table) == count + 1
     for label in range(1, count + 1):
         y, x = np.nonzero(labels == label)

@@ -59,7 +59,7 @@ def measure_foreground(signal: Image, diameter: float, denoise: bool) -> Plane:
     for y, x in _find_foreground(signal):
         patch = padded[y : y + len(disc), x : x + len(disc)] * disc
         if denoise:
-            patch = np.maximum(remove_noise(patch, disc, estimate_noise(patch, disc)), 0)
+            remove_noise(patch, disc, estimate_noise(patch, disc))
         if patch.any():
             rows.append(_describe_patch(patch))
     if not rows:

@@ -41,10 +41,10 @@ def describe_skeletons(image: Plane, found: Mask) -> list[float]:
         return np.bincount(labels.ravel(), values.ravel(), count + 1)[1:].astype(float)
 
     length = np.maximum(total(skeleton), 1)
-    hulls = [objects.find_hull(skeleton & (labels == label + 1)) for label in range(count)]
+    branches = [objects.find_runs(skeleton & (labels == label + 1)) for label in range(count)]
     each = [
         length,
-        length / np.maximum([objects.measure_hull_area(hull) for hull in hulls], 1),
+        length / np.maximum([*map(objects.measure_hull_area, branches)], 1),
         length / total(found),
         total(image * skeleton) / total(image),
         total(skeleton & (neighbours > 2)) / length,
@@ -54,7 +54,7 @@ def describe_skeletons(image: Plane, found: Mask) -> list[float]:
 
 def describe_objects(image: Plane, found: Mask) -> list[float]:
     """Give the share of light outside the objects, then the eight object features."""
-    table = objects.measure_objects(found, image)
+    table = objects.measure_objects(objects.find_runs(found), image)
     distances = np.hypot(*(table[1:, _WEIGHTED_CENTRE] - table[0, _WEIGHTED_CENTRE]).T)
     return [
         1 - table[0, objects.WEIGHT] / image.sum(),
@@ -70,8 +70,8 @@ def describe_dna(image: Plane, found: Mask, dna: Plane) -> list[float]:
     if not dna.any():
         return [math.nan] * 6
     on_dna = threshold(dna)
-    centre = objects.measure_objects(on_dna, dna)[0, _WEIGHTED_CENTRE]
-    table = objects.measure_objects(found, image)
+    centre = objects.measure_objects(objects.find_runs(on_dna), dna)[0, _WEIGHTED_CENTRE]
+    table = objects.measure_objects(objects.find_runs(found), image)
     distances = np.hypot(*(table[:, _WEIGHTED_CENTRE] - centre).T)
     shares = [on_dna.sum() / found.sum(), (found & on_dna).sum() / found.sum()]
     return [*_summarise(distances[1:]), distances[0], *shares]

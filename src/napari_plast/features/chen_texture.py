@@ -100,7 +100,8 @@ def _average_directions(grey: NDArray[np.int64]) -> Plane:
     height, width = grey.shape
     total, directions = np.zeros(13), 0
     slots = np.zeros((GREY_LEVELS, GREY_LEVELS), np.int64)
-    first, second = np.empty(grey.size, np.int64), np.empty(grey.size, np.int64)
+    first, second = np.zeros(grey.size, np.uint8), np.zeros(grey.size, np.uint8)
+    statistics, spare = np.zeros(13), np.zeros(4 * GREY_LEVELS)
     for dy, dx in ((0, 1), (1, 1), (1, 0), (1, -1)):
         counts, found = np.zeros(grey.size), 0
         for y in range(height - dy):
@@ -115,7 +116,7 @@ def _average_directions(grey: NDArray[np.int64]) -> Plane:
         for pair in range(found):
             slots[first[pair], second[pair]] = 0
         if found:
-            statistics = describe_pairs(first, second, counts[:found], np.intp(GREY_LEVELS))
+            describe_pairs(first, second, counts[:found], spare, statistics)
             directions += 1
             for k in range(13):
                 total[k] += statistics[k]

@@ -5,21 +5,21 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.compiled import inlined, kernel
+from napari_plast.compiled import inlined, summing
 from napari_plast.features.filters import Plane
 
-Integers = NDArray[np.int64]
+Levels = NDArray[np.uint8]
 
-_LOGS = np.log2(np.arange(512).clip(1))
+_LOGS = np.log2(np.arange(2048).clip(1))
 
 
-@kernel
-def measure_entropy(counts: Plane, total: float) -> float:
+@summing
+def _measure_entropy(counts: Plane, total: float) -> float:
     """Give the entropy, in bits, of whole counts that add up to ``total``."""
-    entropy, whole = 0.0, _log2(total)
+    entropy = 0.0
     for i in range(len(counts)):
-        entropy += counts[i] * (whole - _log2(counts[i]))
-    return entropy / total
+        entropy += counts[i] * _log2(counts[i])
+    return (total * _log2(total) - entropy) / total
 
 
 @inlined
@@ -28,24 +28,28 @@ def _log2(count: float) -> float:
     return logarithm
 
 
-@kernel
-def describe_pairs(first: Integers, second: Integers, counts: Plane, levels: np.intp) -> Plane:
-    """Give the statistics of `columns.HARALICK` for a symmetric co-occurrence matrix.
+@summing
+def describe_pairs(first: Levels, second: Levels, counts: Plane, spare: Plane, out: Plane) -> None:
+    """Write the statistics of `columns.HARALICK` for a symmetric co-occurrence matrix to ``out``.
 
-    The matrix is sparse: each unordered pair of levels that occurs, once, with its count. With no
-    pair, every statistic is NaN.
+    The matrix is sparse: each pair of levels that occurs, the lower first, with its count. With no
+    pair, every statistic is NaN. ``spare`` is room to work in, four numbers for each grey level.
     """
-    out = np.full(13, np.nan)
     if len(counts) == 0:
-        return out
-    margin, sums, differences = np.zeros(levels), np.zeros(2 * levels), np.zeros(levels)
+        for k in range(len(out)):
+            out[k] = np.nan
+        return
+    levels = len(spare) // 4
+    for k in range(len(spare)):
+        spare[k] = 0
+    margin, differences, sums = spare[:levels], spare[levels : 2 * levels], spare[2 * levels :]
     total, squares, unequal = 0.0, 0.0, 0.0
     for k in range(len(counts)):
         a, b, count = first[k], second[k], counts[k]
         margin[a] += count
         margin[b] += count
-        sums[a + b] += count
-        differences[abs(a - b)] += count
+        sums[np.uintp(a + b)] += count
+        differences[np.uintp(b - a)] += count
         total += count
         # A pair of unequal levels is shared between two entries of the full matrix.
         squares += count * count * (1.0 if a == b else 0.5)
@@ -59,8 +63,8 @@ def describe_pairs(first: Integers, second: Integers, counts: Plane, levels: np.
         homogeneity += differences[level] / (1 + level * level)
     mean, contrast = mean / (2 * total), contrast / total
     variance = mean_square / (2 * total) - mean * mean
-    entropy = measure_entropy(counts, total) + unequal / total
-    margin_entropy = measure_entropy(margin, 2 * total)
+    entropy = _measure_entropy(counts, total) + unequal / total
+    margin_entropy = _measure_entropy(margin, 2 * total)
     information = max(2 * margin_entropy - entropy, 0.0)
     out[0] = squares / (total * total)
     out[1] = contrast
@@ -69,10 +73,9 @@ def describe_pairs(first: Integers, second: Integers, counts: Plane, levels: np.
     out[4] = homogeneity / total
     out[5] = 2 * mean
     out[6] = 4 * variance - contrast
-    out[7] = measure_entropy(sums, total)
+    out[7] = _measure_entropy(sums, total)
     out[8] = entropy
     out[9] = contrast - (mean_difference / total) ** 2
-    out[10] = measure_entropy(differences, total)
+    out[10] = _measure_entropy(differences, total)
     out[11] = -information / margin_entropy if margin_entropy > 0 else 0.0
     out[12] = math.sqrt(1 - math.exp(-2 * information))
-    return out

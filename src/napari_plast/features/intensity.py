@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import summing
 from napari_plast.features import columns
 from napari_plast.features.filters import Plane
-from napari_plast.features.patches import TIE, Patches, is_in_region
+from napari_plast.features.patches import TIE, Layout, Patches, is_in_region
 
 PERCENTILES = columns.PERCENTILES
 REGION_COUNT = len(columns.REGIONS)
@@ -16,33 +16,31 @@ REGION_COUNT = len(columns.REGIONS)
 
 def measure_intensity(patches: Patches) -> Plane:
     """Give the columns of `columns.INTENSITY`; NaN for a region that a cell lacks."""
-    sizes = patches.layout[:, 1] * patches.layout[:, 2]
-    cell = np.repeat(np.arange(len(sizes)), sizes)[patches.mask]
-    # One sort orders every cell's pixels: the bits of a positive float rise with its value.
-    bits = patches.signal[patches.mask].astype(np.float32).view(np.int32).astype(np.int64)
-    keys = np.sort(cell << 33 | bits << 2 | patches.regions[patches.mask])
-    values = (keys >> 2 & 0x7FFFFFFF).astype(np.int32).view(np.float32)
-    starts = np.searchsorted(cell, np.arange(len(sizes) + 1))
-    described = np.full((len(sizes), REGION_COUNT, 4 + len(PERCENTILES)), np.nan)
-    _describe_regions(values, keys & 3, starts, described)
+    # Sorted, these keys order the pixels: the bits of a positive float rise with its value.
+    # Their last two bits give way to the region, at a cost of less than a millionth.
+    keys = patches.signal.astype(np.float32).view(np.int32) & ~3 | patches.regions
+    for own in patches.split(keys):
+        own.ravel().sort()
+    described = np.full((len(patches.layout), REGION_COUNT, 4 + len(PERCENTILES)), np.nan)
+    _describe_regions((keys & ~3).view(np.float32), keys, patches.layout, described)
     described[:, 0, 0] = patches.brightness
-    return described.reshape(len(sizes), -1)
+    return described.reshape(len(described), -1)
 
 
-@kernel
+@summing
 def _describe_regions(
-    values: NDArray[np.float32],
-    regions: NDArray[np.int64],
-    starts: NDArray[np.intp],
-    described: Plane,
+    values: NDArray[np.float32], keys: NDArray[np.int32], layout: Layout, described: Plane
 ) -> None:
     ordered = np.zeros(len(values))
     for cell in range(len(described)):
+        first, end = layout[cell, 0], layout[cell, 0] + layout[cell, 1] * layout[cell, 2]
+        while first < end and not keys[first]:
+            first += 1
         for region in range(REGION_COUNT):
             count = 0
-            for i in range(starts[cell], starts[cell + 1]):
-                ordered[count] = values[i]
-                count += is_in_region(regions[i], region)
+            for i in range(first, end):
+                ordered[np.uintp(count)] = values[np.uintp(i)]
+                count += is_in_region(keys[np.uintp(i)] & 3, region)
             if count == 0:
                 continue
             total, second, third, fourth = 0.0, 0.0, 0.0, 0.0

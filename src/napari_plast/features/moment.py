@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.compiled import kernel
+from napari_plast.compiled import inlined, kernel
 from napari_plast.features.filters import Plane
 from napari_plast.features.patches import NUCLEUS, TIE, Patches
 
@@ -68,12 +68,12 @@ def _sum_moments(
         bright, middle, nuclear = 0j, 0j, 0j
         for y in range(height):
             for x in range(width):
-                pixel = start + y * width + x
+                pixel = np.uintp(start + y * width + x)
                 if patches.mask[pixel]:
                     weight = patches.level[pixel] ** 2 + LEAST_WEIGHT
                     total += weight
                     area += 1
-                    bright += weight * complex(x, y)
+                    bright += complex(weight * x, weight * y)
                     middle += complex(x, y)
                     dna_total += patches.dna[pixel]
                     thickness = max(thickness, patches.depth[pixel])
@@ -83,32 +83,43 @@ def _sum_moments(
         bright, middle = bright * (1 / total), middle * (1 / area)
         centres[cell, _SIGNAL], centres[cell, _CELL] = bright, middle
         centres[cell, _NUCLEUS] = nuclear * (1 / nuclear_area)
-        both, signal_squares, dna_squares = 0.0, 0.0, 0.0
+        # Sums are kept in variables, since adding to an array's element is several times slower.
+        both, signal_squares, dna_squares, depth, c11, cell_c11 = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        c20, c30, c21, cell_c20, first, second, third, fourth = 0j, 0j, 0j, 0j, 0j, 0j, 0j, 0j
         for y in range(height):
             for x in range(width):
-                pixel = start + y * width + x
+                pixel = np.uintp(start + y * width + x)
                 if not patches.mask[pixel]:
                     continue
-                share = (patches.level[pixel] ** 2 + LEAST_WEIGHT) / total
+                share = (patches.level[pixel] ** 2 + LEAST_WEIGHT) * (1 / total)
                 z = complex(x, y) - bright
-                square = z.real**2 + z.imag**2
-                moments[cell, _SIGNAL, 0] += share * square
-                moments[cell, _SIGNAL, 1] += share * z * z
-                moments[cell, _SIGNAL, 2] += share * z * z * z
-                moments[cell, _SIGNAL, 3] += share * square * z
+                square, weighted = z.real**2 + z.imag**2, _scale(z * z, share)
+                c11, c20 = c11 + share * square, c20 + weighted
+                c30, c21 = c30 + weighted * z, c21 + _scale(z, share * square)
                 z = complex(x, y) - middle
                 square = z.real**2 + z.imag**2
-                moments[cell, _CELL, 0] += square / area
-                moments[cell, _CELL, 1] += z * z * (1 / area)
+                cell_c11, cell_c20 = cell_c11 + square, cell_c20 + z * z
+                turn = _scale(z, 1 / (math.sqrt(square) + TIE))
                 # Less the even share, so that the cell's own outline adds nothing.
-                turn, term = z * (1 / (math.sqrt(square) + TIE)), complex(share - 1 / area, 0)
-                for order in range(HARMONICS):
-                    term *= turn
-                    harmonics[cell, order] += term
-                depths[cell] += share * patches.depth[pixel] / thickness
+                once, twice = _scale(turn, share - 1 / area), turn * turn
+                first, third = first + once, third + once * twice
+                second, fourth = second + once * turn, fourth + once * turn * twice
+                depth += share * patches.depth[pixel]
                 signal, dna = patches.signal[pixel] - 1, patches.dna[pixel] - dna_total / area
                 both += signal * dna
                 signal_squares += signal * signal
                 dna_squares += dna * dna
+        own = moments[cell]
+        own[_SIGNAL, 0], own[_SIGNAL, 1], own[_SIGNAL, 2], own[_SIGNAL, 3] = c11, c20, c30, c21
+        own[_CELL, 0], own[_CELL, 1] = cell_c11 / area, _scale(cell_c20, 1 / area)
+        harmonics[cell, 0], harmonics[cell, 1] = first, second
+        harmonics[cell, 2], harmonics[cell, 3] = third, fourth
+        depths[cell] = depth / thickness
         if signal_squares > TIE and dna_squares > 0:
             correlations[cell] = both / math.sqrt(signal_squares * dna_squares)
+
+
+@inlined
+def _scale(z: complex, by: float) -> complex:
+    """numba's own product makes the real number complex, and so takes twice the work."""
+    return complex(z.real * by, z.imag * by)

@@ -16,7 +16,7 @@ from napari_plast.features.objects import (
     YY,
     X,
     Y,
-    find_hull,
+    find_runs,
     fit_ellipse,
     measure_hull_area,
     measure_objects,
@@ -129,16 +129,17 @@ def _describe_masks(patches: Patches, described: Plane) -> None:
 @inlined
 def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
     start = patches.layout[cell, 0]
-    table = measure_objects(mask, patches.signal[start : start + mask.size].reshape(mask.shape))
-    count = len(table) - 1
+    runs = find_runs(mask)
+    count = runs.objects
     if count == 0:
         return
+    table = measure_objects(runs, patches.signal[start : start + mask.size].reshape(mask.shape))
     perimeter, euler = trace_outline(mask)
     area = table[0, AREA]
     out[_COUNT], out[_HOLES], out[_AREA] = count, count - euler, area
     out[_SIGNAL], out[_Y], out[_X] = table[0, WEIGHT], table[0, Y], table[0, X]
     out[_PERIMETER], out[_CIRCULARITY] = perimeter, 4 * math.pi * area / (perimeter * perimeter)
-    out[_SOLIDITY] = area / measure_hull_area(find_hull(mask))
+    out[_SOLIDITY] = area / measure_hull_area(runs)
     out[_SPREAD] = math.sqrt(abs(table[0, YY] + table[0, XX]))
     for label in range(1, count + 1):
         share = table[label, AREA] / area
@@ -150,10 +151,9 @@ def _describe_mask(mask: Mask, patches: Patches, cell: int, out: Plane) -> None:
         out[_WIDTH] += share * minor
         out[_ECCENTRICITY] += share * eccentricity
     depth, thickness, distance, overlap, bud, boundary = 0.0, 0.0, 0.0, 0, 0, 0
-    flat = mask.ravel()
-    for i in range(len(flat)):
-        if flat[i]:
-            pixel = start + i
+    for run in range(len(runs.labels)):
+        for i in range(runs.ends[2 * run], runs.ends[2 * run + 1]):
+            pixel = np.uintp(start + i)
             depth += patches.depth[pixel]
             thickness = max(thickness, patches.depth[pixel])
             distance += abs(patches.from_nucleus[pixel])

@@ -49,8 +49,10 @@ def measure_natural(
     in_bud = around.pick(bodies) != objects.ids.repeat(objects.area)
     # Each ratio's numerator, and then its denominator.
     parts = np.array([around.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
+    starts = objects.area.cumsum() - objects.area
+    light = np.add.reduceat(signal * parts, starts, axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = remove_noise_floor(objects.total(signal * parts) / objects.total(parts), noise)
+        means = remove_noise_floor(light / np.add.reduceat(parts, starts, 1, np.float32), noise)
         ratios = means[::2] / means[1::2]
     ratios[~np.isfinite(ratios)] = np.nan
     spots = find_signal_spots(prepared, cells, settings)

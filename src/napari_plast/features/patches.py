@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Labels, Mask
-from napari_plast.compiled import inlined, kernel
+from napari_plast.compiled import inlined, kernel, summing
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.imaging.cells import Cells, Region
 
@@ -159,33 +159,35 @@ def _resample(
         )
         step_y, step_x = (bottom - top) / (height - 2), (right - left) / (width - 2)
         reach_y, reach_x = max(step_y, 1.0), max(step_x, 1.0)
+        # The tent is summed down each column first, and then across.
+        areas, light, stain = np.zeros(right - left), np.zeros(right - left), np.zeros(right - left)
         for row in range(1, height - 1):
             centre_y = (row - 0.5) * step_y
-            nearest_y = top + int(centre_y)
-            # The tent is summed down each column first, and then across.
-            sums = np.zeros((3, right - left))
+            nearest_y = np.uintp(top + int(centre_y))
+            for x in range(right - left):
+                areas[x], light[x], stain[x] = 0, 0, 0
             first_y = max(int(centre_y - reach_y + 0.5), 0)
             for y in range(first_y, min(math.ceil(centre_y + reach_y - 0.5), bottom - top)):
-                weight_y, at = reach_y - abs(y + 0.5 - centre_y), top + y
+                weight_y, at = reach_y - abs(y + 0.5 - centre_y), np.uintp(top + y)
                 for x in range(right - left):
                     source = np.uintp(left + x)
                     weight = weight_y * (labels[at, source] == label)
-                    sums[0, x] += weight
-                    sums[1, x] += weight * signal[at, source]
-                    sums[2, x] += weight * dna[at, source]
+                    areas[x] += weight
+                    light[x] += weight * signal[at, source]
+                    stain[x] += weight * dna[at, source]
             for column in range(1, width - 1):
                 centre_x = (column - 0.5) * step_x
-                nearest_x = left + int(centre_x)
+                nearest_x = np.uintp(left + int(centre_x))
                 if labels[nearest_y, nearest_x] != label:
                     continue
                 first_x = max(int(centre_x - reach_x + 0.5), 0)
                 total, signal_sum, dna_sum = 0.0, 0.0, 0.0
                 for x in range(first_x, min(math.ceil(centre_x + reach_x - 0.5), right - left)):
-                    weight = reach_x - abs(x + 0.5 - centre_x)
-                    total += weight * sums[0, x]
-                    signal_sum += weight * sums[1, x]
-                    dna_sum += weight * sums[2, x]
-                pixel = start + row * width + column
+                    weight, source = reach_x - abs(x + 0.5 - centre_x), np.uintp(x)
+                    total += weight * areas[source]
+                    signal_sum += weight * light[source]
+                    dna_sum += weight * stain[source]
+                pixel = np.uintp(start + row * width + column)
                 region = regions[nearest_y, nearest_x]
                 patches.mask[pixel] = True
                 patches.bud[pixel] = bodies[nearest_y, nearest_x] != label
@@ -209,37 +211,35 @@ def _denoise(
         # Noise is white only on the camera's own pixels, so it is estimated there.
         box = np.s_[top:bottom, left:right]
         noise = estimate_noise(signal[box].astype(np.float64), labels[box] == id_) * scale
-        np.maximum(remove_noise(image, mask, noise), 0, out=image)
+        remove_noise(image, mask, noise)
 
 
-@kernel
+@summing
 def _normalise(patches: Patches) -> None:
-    layout, mask, signal = patches.layout, patches.mask, patches.signal
+    layout = patches.layout
     for cell in range(len(layout)):
-        pixels = range(layout[cell, 0], layout[cell, 0] + layout[cell, 1] * layout[cell, 2])
-        total, area = 0.0, 0
-        for pixel in pixels:
-            total += signal[pixel]
-            area += mask[pixel]
+        start, size = layout[cell, 0], layout[cell, 1] * layout[cell, 2]
+        mask, signal, level = patches.mask[start:], patches.signal[start:], patches.level[start:]
+        total, area, peak = 0.0, 0, 0.0
+        for i in range(size):
+            total += signal[i]
+            area += mask[i]
+            peak = max(peak, signal[i])
         mean = patches.brightness[cell] = total / area
-        peak = 0.0
-        for pixel in pixels:
-            if mask[pixel]:
-                signal[pixel] = signal[pixel] / mean if mean > 0 else 1.0
-                peak = max(peak, signal[pixel])
+        for i in range(size):
+            signal[i] = signal[i] / mean if mean > 0 else mask[i]
         # The mean of the dimmer half of the dimmer half: steadier than the minimum.
         floor = 1.0
         for _ in range(2):
             total, area = 0.0, 0
-            for pixel in pixels:
-                dim = mask[pixel] & (signal[pixel] < floor + TIE)
-                total += dim * signal[pixel]
+            for i in range(size):
+                dim = mask[i] & (signal[i] < floor + TIE)
+                total += dim * signal[i]
                 area += dim
             floor = total / area
-        span = max(peak - floor, LEAST_CONTRAST)
-        for pixel in pixels:
-            if mask[pixel]:
-                patches.level[pixel] = max(signal[pixel] - floor, 0.0) / span
+        span = max(peak / mean - floor if mean > 0 else 0.0, LEAST_CONTRAST)
+        for i in range(size):
+            level[i] = mask[i] * max(signal[i] - floor, 0.0) / span
 
 
 @kernel
@@ -269,18 +269,21 @@ def _square_distances(regions: NDArray[np.uint8], width: int, wanted: np.int64) 
     across, nearest = np.empty(size, np.int32), np.empty(size, np.int32)
     # First within each row: the gap to a wanted pixel on the left, and then on either side.
     for row in range(0, size, width):
-        kinds, gaps, squares, gap = regions[row:], across[row:], nearest[row:], _FAR
+        gap = _FAR
         for x in range(width):
-            gaps[x] = gap = (gap + 1) * (~wanted >> kinds[x] & 1)
+            at = np.uintp(row + x)
+            across[at] = gap = (gap + 1) & ((wanted >> regions[at] & 1) - 1)
         for x in range(width):
-            at = np.uintp(width - 1 - x)
-            gap = min(gap + 1, gaps[at])
-            squares[at] = gaps[at] = min(gap, _FAR) * min(gap, _FAR)
-            widest = max(widest, gap)
+            at = np.uintp(row + width - 1 - x)
+            across[at] = gap = min(gap + 1, across[at])
+    for i in range(size):
+        widest = max(widest, across[i])
+        nearest[i] = across[i] = min(across[i], _FAR) * min(across[i], _FAR)
     # Then by way of the rows above and below, which cannot help beyond the widest gap.
     for rows in range(1, min(size // width, widest)):
         step, square = rows * width, np.int32(rows * rows)
-        for target, source in ((nearest[step:], across), (nearest, across[step:])):
+        for to, source in ((0, step), (step, 0)):
             for i in range(size - step):
-                target[i] = min(target[i], np.int32(source[i] + square))
+                at, other = np.uintp(to + i), np.uintp(source + i)
+                nearest[at] = min(nearest[at], np.int32(across[other] + square))
     return nearest

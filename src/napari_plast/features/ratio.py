@@ -100,7 +100,7 @@ def _sum_zones(patches: Patches) -> tuple[Plane, Plane]:
         neck_y, neck_x = _find_neck(patches, cell)
         for y in range(height):
             for x in range(width):
-                pixel = start + y * width + x
+                pixel = np.uintp(start + y * width + x)
                 if not patches.mask[pixel]:
                     continue
                 region, bud = patches.regions[pixel], patches.bud[pixel]
@@ -126,6 +126,6 @@ def _sum_zones(patches: Patches) -> tuple[Plane, Plane]:
                     zones[count] = Zone.NECK.value
                     count += 1
                 for k in range(count):
-                    totals[cell, zones[k]] += patches.signal[pixel]
-                    areas[cell, zones[k]] += 1
+                    totals[cell, np.uintp(zones[k])] += patches.signal[pixel]
+                    areas[cell, np.uintp(zones[k])] += 1
     return totals, areas

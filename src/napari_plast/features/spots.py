@@ -182,7 +182,8 @@ def _search(
     # Shot noise makes a bright cell noisier than the background.
     grain = around.pick(np.asarray(cv2.Laplacian(planes[brightest], -1, borderType=_MIRROR)))
     cell_noise = np.fmax(noise, _measure_spread(grain, np.isfinite(grain), bounds) / math.sqrt(20))
-    inside = find_cores(around.cut(labels), 1) & (around.cut(labels) > 0)
+    owners = around.cut(labels)
+    inside = find_cores(owners, 1) & (owners > 0)
     depth = around.pick(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3))
 
     planes, gain = _blur_in_depth(planes, scales[0], spacing)

@@ -76,7 +76,7 @@ def _describe_structures(patches: Patches, ratios: Plane) -> None:
                 out[1] = peak
                 continue
             if changes:
-                count = find_runs(structure)[2]
+                count = find_runs(structure).objects
             variance = max(squares / area - (total / area) ** 2, 0.0)
             out[0], out[1] = total / cell_area, total / area
             out[2] = math.sqrt(variance * cell_area / cell_squares)

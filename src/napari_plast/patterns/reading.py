@@ -82,7 +82,7 @@ def read_patterns(
             crop[2] = cv2.GaussianBlur(stain, (7, 7), DIAMETER / 20)
         crops[:, 2] = _outline_nuclei(_stretch(crops[:, 2]))
     turns = _TURNS if signal.size < _SMALL_IMAGE * diameter**2 else 1
-    turned = np.concatenate([_turn(crops, turn) for turn in range(turns)])
+    turned = np.concatenate([_turn(crops, turn) for turn in range(turns)]) if turns > 1 else crops
     probabilities, embedding, blur = (
         part.reshape(turns, len(crops), part.shape[1]).mean(0) for part in run_classifier(turned)
     )
@@ -95,8 +95,9 @@ def _turn(crops: Crops, turn: int) -> Crops:
 
 
 def _stretch(crops: Crops) -> Crops:
-    above = crops - crops.min((1, 2), keepdims=True)
-    return np.asarray(above / (above.max((1, 2), keepdims=True) + np.finfo(np.float32).tiny))
+    above: Crops = crops - crops.min((1, 2), keepdims=True)
+    above /= above.max((1, 2), keepdims=True) + np.finfo(np.float32).tiny
+    return above
 
 
 def _outline_nuclei(stain: Crops) -> Crops:

@@ -15,6 +15,7 @@ DIAMETER = 28.0
 """Images are resampled so that a typical mother cell is this many pixels across."""
 
 CROP = 48
+_STEPS = np.arange(CROP)[None]
 
 SIZES = np.arange(-7, 8) / 4
 """The sizes that the finder tells apart, in doublings from the one at which it outlines cells.
@@ -36,9 +37,13 @@ def resample(image: Image, zoom: float) -> Image:
 
 def cut_crops(image: Image, centres: Matrix) -> Crops:
     """Cut a square around each (x, y), repeating the image's edge where it ends."""
-    steps = np.arange(CROP) - CROP // 2
-    x, y = np.ceil(centres).astype(int).T[..., None]
-    return gather(image, y + steps, x + steps)
+    corners = np.ceil(centres).astype(int) - CROP // 2
+    crops = np.empty((len(corners), CROP, CROP), image.dtype)
+    for crop, (x, y) in zip(crops, corners.tolist(), strict=True):
+        window = image[y : y + CROP, x : x + CROP]
+        is_whole = min(x, y) >= 0 and window.shape == crop.shape
+        crop[:] = window if is_whole else gather(image, y + _STEPS, x + _STEPS)[0]
+    return crops
 
 
 def gather(image: NDArray[Pixel], rows: Indices, columns: Indices) -> NDArray[Pixel]:

@@ -18,11 +18,12 @@ from benchmarks.replicates import REPLICATES, Cultures
 from napari_plast import Project
 from napari_plast.analysis.changes import rank_changes
 from napari_plast.analysis.comparison import compare_samples
+from napari_plast.analysis.complexes import compare_searches, search_complexes
 from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.pairs import study_pairs
 from napari_plast.model import Sample
 from napari_plast.profiles.compartments import CompartmentScorer
-from napari_plast.profiles.search import Profiles
+from napari_plast.profiles.search import Profiles, scale_to_unit
 from napari_plast.project import studies
 from napari_plast.settings import MapSettings
 
@@ -110,6 +111,25 @@ def pair_at_random(project: Project) -> Nulls:
         yield from ((f"pairs: {network}, {test}", p) for test, p in found.items())
 
 
+def search_by_equals(project: Project) -> Nulls:
+    """Search for real complexes by two copies of the same profiles, each with its own noise."""
+    everyone = project.queries().fit.profiles
+    complexes = studies.read_terms(project, ANNOTATIONS / "CYC2008_complex.tab", "component")
+    names = tuple(sorted(set().union(*complexes.values())))
+    vectors = everyone.vectors[list(map(everyone.index, names))]
+    found: dict[str, list[float]] = {"families": [], "paper": []}
+    for run in range(RUNS):
+        copies = {
+            name: Profiles(names, scale_to_unit(vectors + rng.normal(0, 0.05, vectors.shape)))
+            for name in "AB"
+        }
+        scores = search_complexes(copies, complexes, {}, largest_query=1)
+        for test, p in found.items():
+            p.extend(compare_searches(scores, test, run)["p"])
+    yield "complexes: equal methods", found["families"]
+    yield "(only on request: complexes, the paper's test)", found["paper"]
+
+
 def shuffle_annotations(project: Project) -> Nulls:
     queries = project.queries()
     profiles, proteins = queries.fit.profiles, list(queries.fit.profiles.proteins)
@@ -144,6 +164,7 @@ def main(work: Path) -> None:
         compare_nothing(cultures),
         change_nothing(cultures),
         pair_at_random(wt2),
+        search_by_equals(wt2),
         shuffle_annotations(wt2),
     ):
         for name, p in nulls:

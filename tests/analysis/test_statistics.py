@@ -13,7 +13,7 @@ from napari_plast.analysis.complexes import compare_searches, search_complexes
 from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.exemplars import find_exemplars
 from napari_plast.analysis.pairs import study_pairs
-from napari_plast.analysis.statistics import permute_counts, permute_difference, regress
+from napari_plast.analysis.statistics import permute_difference, regress
 from napari_plast.profiles.search import Profiles, scale_to_unit
 
 NAMES = tuple(f"P{n:02}" for n in range(60))
@@ -137,9 +137,11 @@ def test_complex_search_agrees_with_scikit_learn(rng):
         best.append((2 * precision * recall / (precision + recall + 1e-12)).max())
     assert list(table["method"][:3]) == ["profiles", "catalog as profiles", "catalog"]
     assert list(table["f1"][:3]) == pytest.approx([np.mean(best), *[2 * 5 / (5 + 14)] * 2])
-    tests = compare_searches(table).set_index(["method", "against"])
+    tests = compare_searches(table, "paper").set_index(["method", "against"])
     p = stats.ttest_rel(table["f1"][::3], table["f1"][2::3], alternative="greater").pvalue
-    assert list(tests.loc[("profiles", "catalog"), ["p", "p_adjusted"]]) == [p, min(6 * p, 1)]
+    assert list(tests.loc[("profiles", "catalog"), ["p", "p_adjusted"]]) == pytest.approx(
+        [p, min(6 * p, 1)]
+    )
     assert tests["p"]["catalog", "profiles"] == pytest.approx(1 - p)
 
 
@@ -158,11 +160,13 @@ def test_clusters_are_the_classes(rng, method, monkeypatch):
     assert bool(found.notes) == (method in ("unconverged", "sampled"))
 
 
-def test_counts_are_permuted_as_other_numbers_are():
-    rng = np.random.default_rng(0)
-    first, second = rng.poisson(1.0, 60).astype(float), rng.poisson(1.2, 45).astype(float)
-    expected = permute_difference(first, second)["mean"]
-    assert 0.05 < expected < 0.95
-    assert permute_counts(first, second) == pytest.approx(expected, abs=0.02)
-    assert permute_counts(first, first + 9) == 1 / 10_001
-    assert np.isnan(permute_counts(first[:0], second[:0]))
+def test_complexes_that_share_subunits_count_once(rng):
+    chain = {f"c{n}": set(NAMES[8 * n : 8 * n + 9 : 4]) for n in range(6)}
+    complexes = chain | {"apart": set(NAMES[1:10:4]), "too small": {NAMES[0], NAMES[1]}}
+    table = search_complexes({"a": make_profiles(rng, 0.4)}, complexes, {}, 1)
+    assert list(table["family"]) == ["c0"] * 6 + ["apart"]
+    worse = table.assign(method="b", f1=table["f1"] - np.linspace(0.1, 0.11, 7))
+    both = pd.concat([table, worse])
+    # Two families both favour a, as they would one time in four by chance.
+    assert list(compare_searches(both)["p"]) == pytest.approx([1 / 4, 1], abs=0.02)
+    assert compare_searches(both, "paper")["p"][0] < 1e-6

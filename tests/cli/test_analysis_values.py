@@ -81,6 +81,11 @@ def test_count(run, tmp_path):
     assert table.query("annotated != 1")["annotated"].to_dict() == {"E00": 2}
 
 
+def test_the_papers_p_of_counts_comes_only_on_request(imported, plast):
+    assert "P =" not in plast("count", imported).err
+    assert "P = 1." in plast("count", imported, "--test", "paper").err
+
+
 def test_complexes(run, tmp_path):
     complexes = write_catalog(
         tmp_path / "c.csv", {"whole": CLASSES["ER"], "part": LISTED["Golgi"][:5]}

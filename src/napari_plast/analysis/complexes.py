@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from itertools import combinations, permutations
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import scipy
-from numpy.typing import NDArray
 
-from napari_plast.arrays import Mask, Matrix
+from napari_plast.analysis.statistics import PERMUTATIONS
+from napari_plast.arrays import Indices, Mask, Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
 from napari_plast.profiles.search import Profiles, scale_to_unit
@@ -34,8 +35,8 @@ def search_complexes(
 
     Returns
     -------
-    ``complex``, ``subunits``, ``query_size``, ``method``, and the mean ``precision``, ``recall``
-    and ``f1`` over at most 100 queries.
+    ``complex``, ``subunits``, ``query_size``, ``method``, the mean ``precision``, ``recall`` and
+    ``f1`` over at most 100 queries, and ``family``, which complexes that share subunits share.
     """
     proteins = sorted(set.intersection(*(set(one.proteins) for one in profiles.values())))
     place = {name: row for row, name in enumerate(proteins)}
@@ -47,11 +48,15 @@ def search_complexes(
     }
     for name, inside in categories.items():
         vectors[f"{name} as profiles"] = scale_to_unit(inside.T.astype(np.float32))
+    present = {name: place.keys() & listed for name, listed in complexes.items()}
+    present = {name: own for name, own in present.items() if len(own) >= _FEWEST_SUBUNITS}
+    if not present:
+        raise PlastError(
+            f"No complex has {_FEWEST_SUBUNITS} subunits in the project; check the names."
+        )
     rng, rows = np.random.default_rng(seed), []
-    for name, listed in complexes.items():
-        subunits = np.array(sorted(place[protein] for protein in listed if protein in place))
-        if len(subunits) < _FEWEST_SUBUNITS:
-            continue
+    for name, listed in present.items():
+        subunits = np.array(sorted(place[protein] for protein in listed))
         cosines = {method: matrix[subunits] @ matrix.T for method, matrix in vectors.items()}
         for size in range(1, min(largest_query, len(subunits) - 1) + 1):
             queries = _draw_queries(len(subunits), size, rng)
@@ -65,33 +70,53 @@ def search_complexes(
                     2 * hits / (predicted + wanted),
                 )
                 rows.append((name, len(subunits), size, method, *np.mean(scores, axis=1)))
-    if not rows:
-        raise PlastError(
-            f"No complex has {_FEWEST_SUBUNITS} subunits in the project; check the names."
-        )
     columns = ["complex", "subunits", "query_size", "method", "precision", "recall", "f1"]
-    return pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(rows, columns=columns)
+    return table.assign(family=table["complex"].map(_name_families(present)))
 
 
-def compare_searches(scores: pd.DataFrame) -> pd.DataFrame:
-    """Is each method better than each other? One-sided paired t-tests on each complex's best F1.
+def compare_searches(
+    scores: pd.DataFrame, test: Literal["families", "paper"] = "families", seed: int = 0
+) -> pd.DataFrame:
+    """Is each method better than each other, by each complex's best F1? The tests are one-sided.
+
+    Complexes that share subunits are found or missed together. So the default test swaps the two
+    methods at random for whole ``families``. The ``paper``'s paired t-test takes complexes as
+    independent.
 
     Returns
     -------
-    ``method``, ``against``, the number of ``complexes``, the mean ``f1`` and ``f1_against``, ``t``,
-    ``p``, and ``p_adjusted`` (Bonferroni, over all rows).
+    ``method``, ``against``, the number of ``complexes``, the mean ``f1`` and ``f1_against``, the
+    paired ``t`` over families or complexes, ``p``, and ``p_adjusted`` (Bonferroni, over all rows).
     """
-    best = scores.pivot_table("f1", "complex", "method", "max", sort=False)
+    best = scores.pivot_table("f1", ["family", "complex"], "method", "max", sort=False)
     contests = list(permutations(best.columns, 2))
     rows = []
     for one, other in contests:
+        leads = (best[one] - best[other]).groupby("complex" if test == "paper" else "family").sum()
         t = p = np.nan
-        if (best[one] - best[other]).std() > 1e-12:
-            t, p = scipy.stats.ttest_rel(best[one], best[other], alternative="greater")
+        if leads.std() > 1e-12:
+            t, p = scipy.stats.ttest_1samp(leads, 0, alternative="greater")
+        if test != "paper":
+            p = _flip_signs(leads.to_numpy(), seed)
         adjusted = np.minimum(p * len(contests), 1)
         rows.append((one, other, len(best), best[one].mean(), best[other].mean(), t, p, adjusted))
     columns = ["method", "against", "complexes", "f1", "f1_against", "t", "p", "p_adjusted"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _name_families(complexes: Members) -> dict[str, str]:
+    """Give each complex the name of the first that a chain of shared subunits joins it to."""
+    names = list(complexes)
+    overlaps = [[not set(complexes[a]).isdisjoint(complexes[b]) for b in names] for a in names]
+    families = scipy.sparse.csgraph.connected_components(np.array(overlaps))[1].tolist()
+    return {name: names[families.index(own)] for name, own in zip(names, families, strict=True)}
+
+
+def _flip_signs(leads: Vector, seed: int) -> float:
+    """The chance of so high a total, were each sign a toss. The observed signs count as a draw."""
+    signs = np.random.default_rng(seed).choice([-1, 1], (PERMUTATIONS, len(leads)))
+    return (1 + int(np.count_nonzero(signs @ leads >= leads.sum() - 1e-9))) / (PERMUTATIONS + 1)
 
 
 def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Mask:
@@ -104,11 +129,10 @@ def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Mask:
     return np.asarray(np.eye(count, dtype=bool)[np.array(sorted(chosen))].any(axis=1))
 
 
-def _cut_rankings(
-    cosines: Matrix, subunits: NDArray[np.intp], queries: Mask
-) -> tuple[Matrix, Matrix]:
-    # Rounding errors must not order proteins whose annotations are the same.
+def _cut_rankings(cosines: Matrix, subunits: Indices, queries: Mask) -> tuple[Matrix, Matrix]:
+    """For each query, the subunits and all the proteins that come before the cut of best F1."""
     closeness = queries.astype(float) @ cosines
+    # Rounding errors must not order proteins whose annotations are the same.
     closeness.round(5, closeness)
     wanted = np.sort(closeness[:, subunits][~queries].reshape(len(queries), -1))[:, ::-1]
     # Only other proteins count as ahead.
@@ -121,9 +145,8 @@ def _cut_rankings(
     return hits[best], predicted[np.arange(len(queries)), best]
 
 
-def _predict_category(
-    categories: Mask, subunits: NDArray[np.intp], queries: Mask
-) -> tuple[Matrix, Matrix]:
+def _predict_category(categories: Mask, subunits: Indices, queries: Mask) -> tuple[Matrix, Matrix]:
+    """For each query, the other subunits and all the other proteins in its commonest category."""
     sizes, inside = categories.sum(axis=1), categories[:, subunits].astype(float)
     votes = queries @ inside.T
     # Of categories with equal votes, the smallest says most.

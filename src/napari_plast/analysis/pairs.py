@@ -11,12 +11,7 @@ import pandas as pd
 import scipy
 
 from napari_plast.analysis import network_null
-from napari_plast.analysis.statistics import (
-    REGRESSION_COLUMNS,
-    permute_counts,
-    permute_difference,
-    regress,
-)
+from napari_plast.analysis.statistics import REGRESSION_COLUMNS, permute_difference, regress
 from napari_plast.arrays import Indices, Mask
 from napari_plast.errors import PlastError
 from napari_plast.profiles.compartments import Members
@@ -215,20 +210,15 @@ def study_pairs(
 
 
 def count_compartments(assigned: Mapping[str, Collection[str]], members: Members) -> pd.DataFrame:
-    """Count the compartments ``assigned`` and ``annotated`` for each annotated protein.
-
-    A note compares the two by permutation.
-    """
+    """Count the compartments ``assigned`` and ``annotated`` for each annotated protein."""
     annotated = invert(members)
     rows = [
         (name, len(assigned[name]), len(annotated[name])) for name in assigned if name in annotated
     ]
     table = pd.DataFrame(rows, columns=["protein", "assigned", "annotated"])
-    p = permute_counts(*table[["assigned", "annotated"]].to_numpy(float).T)
     table.attrs["notes"] = (
         f"A protein has {table['assigned'].mean():.2f} assigned and "
-        f"{table['annotated'].mean():.2f} annotated compartments on average (permutation "
-        f"P = {p:.2g}, by the paper's test, which is not calibrated).",
+        f"{table['annotated'].mean():.2f} annotated compartments on average.",
     )
     return table
 
@@ -247,6 +237,7 @@ def _find_ends(profiles: Profiles, pairs: pd.DataFrame) -> Indices:
 
 
 def _draw_random_pairs(profiles: Profiles, pairs: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Draw distinct pairs of two proteins that are not among the given ones."""
     count = len(profiles)
     drawn = np.sort(np.random.default_rng(seed).integers(count, size=(3 * RANDOM_PAIRS, 2)))
     codes, listed = (ends @ (count, 1) for ends in (drawn, np.sort(_find_ends(profiles, pairs))))

@@ -38,17 +38,6 @@ def permute_difference(first: Vector, second: Vector, seed: int = 0) -> dict[str
     return {name: count / (PERMUTATIONS + 1) for name, count in as_large.items()}
 
 
-def permute_counts(first: Vector, second: Vector, seed: int = 0) -> float:
-    """Give `permute_difference`'s P for the mean, far faster, of numbers that take few values."""
-    if not (first.size and second.size):
-        return np.nan
-    values, times = np.unique(np.concatenate([first, second]), return_counts=True)
-    drawn = np.random.default_rng(seed).multivariate_hypergeometric(times, first.size, PERMUTATIONS)
-    differences = np.abs(drawn @ values / first.size - (times - drawn) @ values / second.size)
-    as_large = np.count_nonzero(differences >= abs(first.mean() - second.mean()) - _ROUNDING)
-    return (1 + int(as_large)) / (PERMUTATIONS + 1)
-
-
 def regress(
     response: pd.Series, factors: pd.DataFrame, ends: NDArray[np.generic] | None = None
 ) -> pd.DataFrame:

@@ -226,6 +226,9 @@ def complexes(
         list[Path] | None, Option(metavar="FILE", help="An annotation; by default the project's.")
     ] = None,
     largest_query: Annotated[int, Option(min=1, help="The most subunits to search by.")] = 10,
+    test: Annotated[
+        Literal["families", "paper"], Option(help="The paper's takes complexes as independent.")
+    ] = "families",
     seed: options.Seed = 0,
     condition: options.Condition = None,
     out: options.Out = None,
@@ -243,8 +246,7 @@ def complexes(
     )
     means = table.groupby(["method", "query_size"], as_index=False)[["precision", "recall", "f1"]]
     show(table, out, means.mean())
-    _show_details({"paired tests": compare_searches(table)}, details)
-    say("These are the paper's tests. They take complexes as independent, and are not calibrated.")
+    _show_details({"paired tests": compare_searches(table, test, seed)}, details)
     if plot is not None:
         from napari_plast.report.figures import plot_complexes
 
@@ -255,6 +257,9 @@ def complexes(
 def count(
     project: options.ProjectPath,
     catalog: options.Catalogs = None,
+    test: Annotated[
+        Literal["none", "paper"], Option(help="The paper's takes the counts as independent.")
+    ] = "none",
     condition: options.Condition = None,
     out: options.Out = None,
     plot: options.Plot = None,
@@ -263,6 +268,11 @@ def count(
 
     check_outputs(out, plot)
     show(table := open_project(project, condition).count_compartments(catalog or None), out)
+    if test == "paper":
+        from napari_plast.analysis.statistics import permute_difference
+
+        p = permute_difference(*table[["assigned", "annotated"]].to_numpy(float).T)["mean"]
+        say(f"By the paper's permutation test, which is not calibrated, P = {p:.2g}.")
     if plot is not None:
         from napari_plast.report.figures import plot_counts
 

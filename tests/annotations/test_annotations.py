@@ -44,6 +44,13 @@ def test_names_resolve_by_orf_then_name_then_alias_and_are_never_guessed():
     )
 
 
+def test_a_place_that_is_not_known_is_no_compartment(tmp_path):
+    places = ["ER", "Unknown", "?", "n.d.", "not determined", "None"]
+    table = pd.DataFrame({"protein": [f"P{n}" for n in range(6)], "compartment": places})
+    table.to_csv(path := tmp_path / "catalog.csv", index=False)
+    assert read_catalog([path]).members == {"ER": {"P0"}}
+
+
 @given(
     rows=st.lists(
         st.tuples(

@@ -28,7 +28,11 @@ _GO_CATCH_ALLS = (
     "cellular component", "biological process", "molecular function", "other", "not yet annotated",
     "unknown", "organelle", "intracellular anatomical structure", "protein-containing complex",
 )  # fmt: skip
-_NO_COMPARTMENT = {"", "-", "na", "n/a", "#n/a", "nan", "ambiguous"}
+# How people write that a protein's place is not known, as `fold_name` spells it.
+_NO_COMPARTMENT = {
+    "", "-", "–", "—", "?", "??", "???", "na", "n.a", "n/a", "#n/a", "nan", "nd", "n.d", "none",
+    "tbd", "ambiguous", "unknown", "unassigned", "unclear", "not determined", "not known",
+}  # fmt: skip
 # The papers train on no protein with one of these marks.
 _NO_LABEL = {"ambiguous", "punctate composite"}
 
@@ -124,7 +128,7 @@ def read_catalog(
     files = [open_annotations(path, (*PROTEIN_COLUMNS, *_CATEGORY_COLUMNS)) for path in paths]
     for file in files:
         entries = [(name, part) for name, part in _list_entries(file, aspect) if name]
-        if all(part.lower() in _NO_COMPARTMENT for _, part in entries):
+        if all(fold_name(part) in _NO_COMPARTMENT for _, part in entries):
             raise PlastError(
                 f"{file.path} puts no protein in any category; check that it is the right file."
             )

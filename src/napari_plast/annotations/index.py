@@ -55,7 +55,7 @@ class ProteinIndex:
         if protein is not None:
             return protein
         orfs = self.names.candidates(name)
-        if several := self.find_all(name) or orfs[len(orfs) == 1 :]:
+        if several := self.find_all(name) or (orfs if len(orfs) > 1 else ()):
             choices = list_some([self._describe(choice) for choice in several])
             raise PlastError(f"{name} is ambiguous: it may mean {choices}; give one of those.")
         if orfs:

@@ -67,8 +67,7 @@ def read_pairs(
         if is_text.any():
             raise PlastError(
                 f"The column {name} of {path} holds '{cells[is_text].iloc[0]}', which is no "
-                "number; "
-                "a covariate must be numeric, so use that column as the group instead."
+                "number; a covariate must be numeric, so use that column as the group instead."
             )
     return pairs.reset_index(drop=True)
 

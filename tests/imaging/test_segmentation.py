@@ -175,6 +175,16 @@ def test_evaluation_on_known_masks():
     assert loose["boundary_error"] == pytest.approx((6 + 16 + 14) / 36)
 
 
+def test_masks_are_scored_alike_however_they_were_saved():
+    labels = np.zeros((20, 30), np.int32)
+    labels[2:12, 2:12], labels[14:18, 20:24] = 5, 7
+    for saved in (labels > 0, 255 * (labels > 0), labels.astype(float), labels.astype(np.uint64)):
+        assert evaluate_masks([(labels, saved), (saved, labels)])["f1"][0] == 1
+    for wrong in (labels - 1, labels / 7, np.stack([labels] * 3)):
+        with pytest.raises(PlastError, match="whole positive numbers"):
+            evaluate_masks([(labels, wrong)])
+
+
 @pytest.mark.parametrize(
     ("image", "reference", "least"),
     [

@@ -4,18 +4,21 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from napari_plast.arrays import Labels, Vector
 from napari_plast.errors import PlastError
+from napari_plast.imaging.filters import label_components
 
 
 def evaluate_masks(
-    pairs: Iterable[tuple[Labels, Labels]], thresholds: Sequence[float] = (0.5, 0.75)
+    pairs: Iterable[tuple[ArrayLike, ArrayLike]], thresholds: Sequence[float] = (0.5, 0.75)
 ) -> pd.DataFrame:
     """Compare masks with their references, pooling the counts over all pairs.
+
+    Each is a label image, or a binary mask whose objects do not touch.
 
     Returns
     -------
@@ -28,7 +31,8 @@ def evaluate_masks(
         raise PlastError("An IoU threshold must lie from 0.5 to 1, where matches are one to one.")
     overlaps, boundary, rand = [np.zeros(0)], [], []
     found = expected = 0
-    for mask, reference in pairs:
+    for pair in pairs:
+        mask, reference = map(_as_labels, pair)
         if mask.shape != reference.shape:
             raise PlastError("A mask and its reference differ in size; compare masks of one image.")
         keys, shared = np.unique(mask.astype(np.int64) << 32 | reference, return_counts=True)
@@ -59,6 +63,18 @@ def evaluate_masks(
             "rand_error": np.mean(rand) if rand else np.nan,
         }
     )
+
+
+def _as_labels(mask: ArrayLike) -> Labels:
+    values = np.asarray(mask)
+    if values.ndim != 2 or not ((values >= 0) & (values < 2**31) & (values % 1 == 0)).all():
+        raise PlastError(
+            "A mask must be one plane, with 0 for the background and whole positive numbers."
+        )
+    top = values.max(initial=0)
+    if top in (1, 255, 2**16 - 1) and (values[values > 0] == top).all():
+        return label_components(values > 0, connectivity=4)
+    return values.astype(np.int32, copy=False)
 
 
 def _sum_by(keys: NDArray[np.int64], values: NDArray[np.intp]) -> Vector:

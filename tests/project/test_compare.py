@@ -177,6 +177,7 @@ def test_a_dim_protein_is_left_out_of_the_studies(project, finished, tmp_path):
     (tmp_path / "pairs.csv").write_text(f"{dimmest},{bright[0]}\n{bright[0]},{bright[1]}")
     pairs = project.pairs(tmp_path / "pairs.csv")
     assert len(pairs.given) == 1
+    assert project.map_protein(dimmest)["cell_share"].isna().all()
     assert {*pairs.pairs["protein_a"], *pairs.pairs["protein_b"]} == set(bright)
     complexes, counts = search_complexes([project], catalog), project.count_compartments()
     assert complexes.groupby("complex")["subunits"].first().sum() <= len(bright)

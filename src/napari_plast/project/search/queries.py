@@ -20,6 +20,7 @@ from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
 from napari_plast.profiles.metric import LocalMetric
 from napari_plast.profiles.search import search, search_by_vector
+from napari_plast.profiles.trust import FAINT
 from napari_plast.project.store.profiles import Fit
 from napari_plast.settings import MapSettings
 
@@ -39,10 +40,10 @@ def find_sample(name: str, samples: Iterable[Sample], index: ProteinIndex) -> Sa
 
 
 def describe_signal(name: str, dim: bool, faint: bool) -> tuple[str, ...]:
-    """Warn of a query whose profile rests on little signal."""
+    """Say so if a query has little signal."""
     if dim:
-        return (f"{name} is too dim for its profile to mean much.",)
-    return (f"{name} is faint, so its finer pattern is lost in noise.",) if faint else ()
+        return (f"{name} is dim: what is compared is its cells' own glow, not a protein.",)
+    return (f"{name} is faint: its signal to noise is under {FAINT:g}.",) if faint else ()
 
 
 class Queries:

@@ -12,18 +12,22 @@ from napari_plast.project.store.store import Store
 
 def score_protein(store: Store, queries: Queries, protein: str) -> pd.DataFrame:
     """Give the table of `Project.map_protein`."""
-    parts = []
+    parts, notes = [], []
     for name in queries.list_samples(protein):
         scores = queries.score([name]).sort_values("z")
         shares = count_cell_shares(score_cells(store, queries, name)).set_index("compartment")
-        parts.append(scores.assign(cell_share=scores["compartment"].map(shares["share"]).fillna(0)))
+        scores["cell_share"] = scores["compartment"].map(shares["share"]).fillna(0)
+        if name in queries.fit.dim:
+            scores["cell_share"] = np.nan
+            notes.append(f"{name} is too dim for it or its cells to be given a compartment.")
+        elif not scores["assigned"].any():
+            notes.append(
+                f"{name} is assigned no compartment. Its cell_share counts which of the catalog's "
+                "is least far from each cell."
+            )
+        parts.append(scores)
     table = queries.fit.split_names(pd.concat(parts, ignore_index=True))
-    if not table["assigned"].any():
-        table.attrs["notes"] = (
-            *table.attrs.get("notes", ()),
-            "No compartment is assigned, so cell_share tells only which of the catalog's is "
-            "least far from each cell, not where the protein is.",
-        )
+    table.attrs["notes"] = (*parts[0].attrs["notes"], *notes)
     return table
 
 

@@ -56,6 +56,7 @@ def subtract_class_means(values: Matrix, labels: NDArray[np.intp]) -> Matrix:
 
 
 def _sweep(matrix: Matrix, column: int, sign: int) -> None:
+    """Regress the other features on this one, in place; a ``sign`` of -1 undoes that."""
     pivot, line = matrix[column, column], matrix[column].copy()
     # In place: BLAS wants columns, and the matrix is symmetric.
     matrix.T[:] = dger(-1 / pivot, line, line, a=matrix.T, overwrite_a=True)

@@ -13,7 +13,8 @@ _CONTROL = re.compile(
     r"|mock|vehicle|dmso|none|before|baseline|basal|normal|wt|wild[-_ ]?type)(?![a-z])",
     re.IGNORECASE,
 )
-# How a reference is named, surest first. A minus may take a drug away, or a nutrient.
+# How a reference is named, surest first: as a control; as a usual medium; or as no dose or time,
+# such as "-rap" or "t0". A minus comes last, since in "-glucose" it marks the treatment.
 _USUAL_CONDITIONS = (
     _CONTROL,
     re.compile(r"^(yp[ae]?da?|sd|sc|scd|sdc|emm|rich|glucose|log|fed|ut|nt|no)$", re.IGNORECASE),

@@ -15,7 +15,7 @@ from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.scale import disc_area
 from napari_plast.imaging.segmentation.interface import Segmentation
-from napari_plast.imaging.segmentation.signal import segment_with_signal
+from napari_plast.imaging.segmentation.network import segment_with_signal
 from napari_plast.model import Role
 from napari_plast.patterns.finding import find_size
 from napari_plast.patterns.views import resample

@@ -1,11 +1,14 @@
 """One protein's measured cells."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix, Vector
+
+_TEXTS, _LEVELS = ("fields", "replicates", "plates"), ("brightness", "peak", "noise")
+_FOR_EACH_ROW = ("features", *_TEXTS, *_LEVELS, "probabilities")
 
 
 def _no_text() -> NDArray[np.str_]:
@@ -48,10 +51,10 @@ class ProteinCells:
     is_saturated: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("fields", "replicates", "plates"):
+        for name in _TEXTS:
             given = np.asarray(getattr(self, name), str)
             setattr(self, name, given if len(given) else np.full(len(self), ""))
-        for name in ("brightness", "peak", "noise"):
+        for name in _LEVELS:
             given = np.asarray(getattr(self, name), float)
             setattr(self, name, given if len(given) else np.full(len(self), np.nan))
         if not self.probabilities.size:
@@ -62,19 +65,7 @@ class ProteinCells:
 
     def take(self, rows: NDArray[np.intp]) -> "ProteinCells":
         """Give the same protein with only these rows."""
-        return ProteinCells(
-            self.protein,
-            self.features[rows],
-            self.fields[rows],
-            self.replicates[rows],
-            self.plates[rows],
-            self.brightness[rows],
-            self.peak[rows],
-            self.noise[rows],
-            self.condition,
-            self.probabilities[rows],
-            self.is_saturated,
-        )
+        return replace(self, **{name: getattr(self, name)[rows] for name in _FOR_EACH_ROW})
 
     def in_fixed_order(self) -> "ProteinCells":
         """Order the rows by their values, so that no result depends on the order of files."""

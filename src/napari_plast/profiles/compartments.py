@@ -106,7 +106,7 @@ class CompartmentScorer:
     ) -> tuple[Matrix, Matrix]:
         z, p = np.zeros(is_member.shape), np.ones(is_member.shape)
         count = len(self._vectors)
-        # The smallest compartment looks furthest.
+        # The smaller a compartment, the more ranks score points, so the smallest sets the depth.
         smallest = int(self._sizes.min())
         depth = len(make_neighbour_test(count, max(smallest - 1, 1)).points)
         step = max(_PAIRS_AT_ONCE // count, 1)
@@ -115,6 +115,8 @@ class CompartmentScorer:
             ranked = _rank_nearest(self._weigh(vectors[block]), self._neighbours, own[block], depth)
             is_inside = own[block] >= 0
             for column, (inside, size) in enumerate(zip(self._inside, self._sizes, strict=True)):
+                # A vector's own protein is left out of the test: it is not in the screen (0),
+                # one of the ranked proteins (1), or one of this compartment's members too (2).
                 cases = is_inside.astype(int) + is_member[block, column]
                 for case in np.unique(cases).tolist():
                     others, members = count - (case > 0), int(size) - (case > 1)
@@ -149,8 +151,8 @@ class CompartmentScorer:
             return ()
         return (
             f"With so few proteins, {hopeless} of the {len(self._sizes)} compartments cannot "
-            "reach the threshold and are never assigned, and many z-scores tie. The nearest "
-            f"compartment is then a guess; {Remedy.LOCATE} names one without a catalog.",
+            "reach the threshold and are never assigned; "
+            f"{Remedy.LOCATE} names a compartment without a catalog.",
         )
 
 

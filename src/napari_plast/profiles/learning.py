@@ -141,7 +141,8 @@ def _weigh_detail(model: ProfileModel, moments: _Moments) -> ProfileModel:
     if moments.within is not None and moments.within[detail].any():
         within = moments.within[detail]
         whitening = _whiten(within)
-        # Few cells show only some of the ways in which cells differ, and new ones take others.
+        # With fewer cells than features, the covariance misses directions in which new cells will
+        # vary, and which whitening leaves large. Blending it with its diagonal allows for those.
         seen = moments.freedom / (moments.freedom + len(whitening))
         spread = seen * within + (1 - seen) * np.diag(np.diag(within))
         variance = np.sum(whitening @ spread * whitening)
@@ -191,7 +192,8 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
         model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
     )
     plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
-    # In a small screen, one pair's real difference must not pass for the plates' doing.
+    # Directions in which matched proteins still differ between plates are weakened. That is done
+    # less in a small screen, where they may be one pair of proteins' real difference.
     penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
     # Anchored profiles are longer, so that plates' differences are a smaller share of them.
     penalty *= _ANCHORED_PLATE_PENALTY if model.anchored.any() else 1

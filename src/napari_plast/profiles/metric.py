@@ -39,7 +39,7 @@ class LocalMetric:
             -1, width
         )
         scatter = (steps.T @ steps).astype(np.float64)
-        # Fewer proteins a feature show the covariance less well.
+        # With few proteins for each feature the covariance is noisy, so it is trusted less.
         if ridge := (0.01 + 1.5 * width / count) * np.trace(scatter) / width:
             self._root = np.linalg.cholesky(np.eye(width) + scatter / ridge).astype(np.float32)
 

@@ -21,9 +21,8 @@ SPREAD = 4.0
 """In an anchored model, the length of a cell's embedding, and how far apart the other features of
 one protein's cells lie."""
 
-# The most length that the other features reach, beside an embedding of length 1.
-_DETAIL = 1.0
-# The distance from the screen's average at which they reach 0.7 of that.
+# In a profile the embedding has length 1. The other features approach that length as they leave the
+# screen's average, and reach 0.7 at this distance from it.
 _FAR = 1.3
 
 
@@ -137,7 +136,7 @@ class ProfileModel:
         length = np.linalg.norm(detail, axis=-1, keepdims=True)
         # The mean of a few cells lies far from the average by chance alone.
         far = np.hypot(_FAR, 2 * SPREAD / np.sqrt(cells))
-        return scale_to_unit(scale_to_unit(pattern) + detail * _DETAIL / np.hypot(length, far))
+        return scale_to_unit(scale_to_unit(pattern) + detail / np.hypot(length, far))
 
     def _separate(self, rows: Matrix) -> Vector:
         """The normal of the plane between these cells and the reference cells."""

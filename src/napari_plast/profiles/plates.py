@@ -88,6 +88,8 @@ def _compare(
     nearest, is_near = others[order], np.take_along_axis(cosines, order, 1) > 1 - _SAME_PATTERN
     gaps = points[own, None] - points[nearest]
 
+    # A protein's witnesses are those of its plate that have another pattern, and a match elsewhere.
+    # What they are off by is expected of it too.
     among = unit[own] @ unit[own].T
     witnesses = (among < 1 - _SAME_PATTERN) & is_near[:, 0]
     expected = witnesses @ gaps[:, 0] / np.maximum(witnesses.sum(axis=1, keepdims=True), 1)

@@ -11,7 +11,7 @@ import tifffile
 
 from napari_plast.model import FieldImages
 from napari_plast.simulation.design import FieldDesign
-from napari_plast.simulation.field import MARKER, simulate_field
+from napari_plast.simulation.field import CHANNEL_WORDS, MARKER, simulate_field
 from napari_plast.simulation.movie import MovieDesign, simulate_movie
 from napari_plast.simulation.screen import drafting
 
@@ -21,7 +21,6 @@ MOVER, SPOTS, PULSE = "Mover", "Spots", "Pulse"
 _CONDITIONS, _DAYS = ("untreated", "drug"), ("day1", "day2", "day3")
 _FIELD = FieldDesign(shape=(224, 224), cells=9)
 _MOVIE = MovieDesign(shape=(192, 192), cells=6, frames=6, stimulus=1, minutes=4, rise=6)
-_WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI", MARKER: "mCherry"}
 _PIXEL_SIZE, _PLANES = 0.16, 5
 
 
@@ -34,7 +33,8 @@ def simulate_experiment(manifest: Path, progress: Callable[[int, int], None]) ->
             field = f"{protein}_{condition}_{day}"
             row = {"protein": protein, "condition": condition, "replicate": day, "field": field}
             for key in frames[0].planes:
-                row[key if key == MARKER else _WORDS[key]] = name = f"{field}_{_WORDS[key]}.tif"
+                word = CHANNEL_WORDS[key]
+                row[key if key == MARKER else word] = name = f"{field}_{word}.tif"
                 _write_channel(folder / name, frames, key)
             rows.append(row)
             progress(seed + 1, len(samples))

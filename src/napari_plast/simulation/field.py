@@ -30,6 +30,9 @@ __all__ = ["FieldDesign", "Offsets", "SimulatedField", "simulate_field", "simula
 MARKER = "marker_mCherry"
 """The key of the second colour."""
 
+CHANNEL_WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI", MARKER: "mCherry"}
+"""What each channel is called in the names of files."""
+
 State = Literal["healthy", "dead", "saturated", "blurred"]
 _STATES: tuple[State, ...] = ("dead", "saturated", "blurred", "healthy")
 
@@ -38,9 +41,10 @@ LAMP = 6000.0
 _DAPI = 1500.0
 _MARKER = 1000.0
 _DEAD_GLOW = 1500.0
-# Shares of the cell diameter.
+# The blur of a cell that is out of focus, and of the others, as shares of the cell diameter.
 _DEFOCUS = 0.12
 _FOCUS_SPREAD = 0.012
+# The share of the light that comes from outside the focal plane.
 HAZE = 0.2
 _PLAIN_FIELD = FieldDesign()
 

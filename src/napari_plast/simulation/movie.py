@@ -16,7 +16,7 @@ from napari_plast.model import FieldImages
 from napari_plast.simulation.anatomy import Anatomy
 from napari_plast.simulation.camera import expose
 from napari_plast.simulation.design import Acquisition
-from napari_plast.simulation.field import HAZE, LAMP, add_light, stain_dna
+from napari_plast.simulation.field import CHANNEL_WORDS, HAZE, LAMP, add_light, stain_dna
 from napari_plast.simulation.geometry import (
     Body,
     Colony,
@@ -150,8 +150,8 @@ def simulate_movies(
             own = design if condition == "treated" else replace(design, responders=0)
             frames = list(simulate_movie(own, seed * len(names) + done))
             row = {"protein": "SIM001", "condition": condition, "replicate": f"day{replicate}"}
-            for role, word in {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI"}.items():
-                row[role] = f"SIM001_{condition}_{replicate}_{word}.tif"
+            for role in frames[0].images.planes:
+                row[role] = f"SIM001_{condition}_{replicate}_{CHANNEL_WORDS[role]}.tif"
                 planes = np.array([one.images.planes[role] for one in frames], np.uint16)
                 about = {"axes": "TYX", "finterval": 60 * design.minutes}
                 tifffile.imwrite(draft / row[role], planes, imagej=True, metadata=about)

@@ -14,13 +14,18 @@ import tifffile
 
 from napari_plast.errors import PlastError
 from napari_plast.simulation.design import Acquisition, Offsets, ScreenDesign
-from napari_plast.simulation.field import MARKER, SimulatedField, TrueCell, simulate_strain
+from napari_plast.simulation.field import (
+    CHANNEL_WORDS,
+    MARKER,
+    SimulatedField,
+    TrueCell,
+    simulate_strain,
+)
 from napari_plast.simulation.strains import CONTROL, Strain, Stream, plan_strains
 
 __all__ = ["CONTROL", "Offsets", "ScreenDesign", "simulate_screen"]
 
 _AUTOFLUORESCENCE_WITH_CONTROL = 40.0
-_WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI", MARKER: "mCherry"}
 _MASK_NAME = "masks/{}_mask.png"
 _CELL_COLUMNS = ["protein", "field", *(column.name for column in fields(TrueCell))]
 
@@ -157,7 +162,7 @@ def _name_files(stem: str, design: ScreenDesign) -> dict[str, str]:
     """Each channel's file: a TIFF for a stack, and otherwise a PNG."""
     return {
         key: f"images/{stem}_{word}.{'tif' if design.planes > 1 and key != 'cell' else 'png'}"
-        for key, word in _WORDS.items()
+        for key, word in CHANNEL_WORDS.items()
         if design.marker or key != MARKER
     }
 

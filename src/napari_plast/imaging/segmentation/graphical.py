@@ -102,15 +102,9 @@ def _split_clump(edges: Image, dna: Image, clump: Mask) -> list[Mask]:
         seed = np.zeros(dna.shape, bool)
         seed[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = True
         start = np.where(seed[..., None], np.array([0, 0, 1], np.float32), belief)
-        parts = (np.ascontiguousarray(array[window]) for array in (start, prior, boundary))
-        near_start, near_prior, near_boundary = parts
+        near = (np.ascontiguousarray(a[window]) for a in (start, prior, boundary, free & ~seed))
         claimed = np.zeros(dna.shape, bool)
-        claimed[window] = (
-            _propagate(near_start, near_prior, near_boundary, (free & ~seed)[window].copy()).argmax(
-                axis=2
-            )
-            == _CLAIMED
-        )
+        claimed[window] = _propagate(*near).argmax(axis=2) == _CLAIMED
         pieces: Labels = label_components(claimed, connectivity=4)
         region = fill_holes(pieces == pieces[y, x])
         if region.sum() <= _STOP_AREA:
@@ -150,6 +144,7 @@ def _rate_boundaries(edges: Image) -> NDArray[np.float32]:
 
 @partial(kernel, fastmath=True)
 def _propagate(start: Image, prior: Image, boundary: Image, free: Mask) -> Image:
+    """Let the ``free`` pixels' beliefs follow their neighbours' votes, until they settle."""
     rows, columns = free.shape
     belief, updated = start.copy(), start.copy()
     votes = np.zeros(3, np.float32)

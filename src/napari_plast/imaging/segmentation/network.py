@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from napari_plast.arrays import Image
-from napari_plast.errors import PlastError
 from napari_plast.imaging.scale import disc_area
 from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import (
@@ -39,7 +38,7 @@ class Network(StrEnum):
 
     @property
     def zoom(self) -> float:
-        """How much larger than the working diameter it likes a body. Rods are narrow."""
+        """How many working diameters wide a body is shown. Rods, being narrow, are enlarged."""
         return 1.5 if self is Network.RODS else 1.0
 
     def prepare(self, image: Image, diameter: float) -> Image:
@@ -53,6 +52,7 @@ _TILE = 1024
 _OVERLAP = 80
 # Two tiles may place a body's centre a little differently, so both claim those near the seam.
 _SEAM = 4
+# An image is empty unless it has a grown body that is clear, or a small one that is certain.
 _CLEAR, _CERTAIN = 0.72, 0.9
 _GROWN_AREA = 0.5 * disc_area(WORKING_DIAMETER)
 
@@ -64,20 +64,27 @@ def segment_with_network(
 
     ``diameter`` may be off by a third either way. ``nucleus`` is not used.
     """
-    if cell is None:
-        raise PlastError(
-            "The network segmenter needs a cell channel (DIC, brightfield, phase contrast or a "
-            "whole-cell stain); name one, or choose another segmenter."
-        )
+    assert cell is not None
     return outline_bodies(cell, diameter)
+
+
+def segment_with_rods(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
+    """Find fission yeast in transmitted light or a stain, also where it is pressed side by side."""
+    assert cell is not None
+    return outline_bodies(cell, diameter, Network.RODS)
+
+
+def segment_with_signal(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
+    """Find yeast by its glow, or guess it around an organelle. ``cell`` is the tagged protein."""
+    assert cell is not None
+    return outline_bodies(cell, diameter, Network.SIGNAL)
 
 
 def outline_bodies(image: Image, diameter: float, network: Network = Network.CELLS) -> Segmentation:
     """Outline the bodies, about ``diameter`` pixels across, that a network finds in a raw image."""
     working = network.prepare(image, diameter)
     found = list(detect_bodies(working, network))
-    # Faint bodies are believed in company; where none is clear, they are dirt in an empty field.
-    # A bud does not come alone, so a small body must be surer still.
+    # Unsure bodies are kept beside a sure one. By themselves, they are dirt in an empty field.
     if not any(b.confidence >= (_CLEAR if b.area >= _GROWN_AREA else _CERTAIN) for b in found):
         found = []
     return paint_bodies(found, working.shape, image.shape)

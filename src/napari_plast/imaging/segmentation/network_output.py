@@ -15,18 +15,20 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network_input import STRIDE
 from napari_plast.settings.imaging import ORGANISMS
 
-# Nuclei have no wall between them, and pressed rods little, so centrality dips less there.
+# Each patch above this centrality is the seed of a body. Centrality dips less between nuclei, which
+# have no wall, and between pressed rods, so they need a higher level to come apart.
 _SEED_CENTRALITY = {"budding-yeast": 0.4, "fission-yeast": 0.55, "animal": 0.55}
 # The network hedges on faint rims, so an outline is drawn a little below even odds.
 _OUTLINE_LOGIT = -0.55
-# The network hedges on smooth yeast, which could be a pillar, and has no such reason with a stained
-# nucleus. A speck that lies alone is rarely a bud.
+# The least confidence at which a body is kept. It is low for yeast, since the network is unsure of
+# any smooth cell that could be a trap's pillar. A speck is a small body that touches no other:
+# unlike a bud, it is usually dirt.
 _LEAST_CONFIDENCE, _LEAST_FOR_A_NUCLEUS, _LEAST_FOR_A_SPECK = 0.55, 0.72, 0.85
 # In working pixels.
 _LEAST_AREA = 12
 _SPECK_AREA = 160
 _RIM = 2
-# Logits are capped, so that an outline falls midway between two neighbours.
+# Logits are capped, or enlarging a patch would shift the outline towards its less certain side.
 _CAP = 3.0
 
 
@@ -115,6 +117,7 @@ def _rate_bodies(bodies: Objects, foreground: Image, centrality: Image) -> Measu
 def _enlarge_patch(
     body: FoundBody, zoom: tuple[float, float], shape: tuple[int, ...]
 ) -> tuple[tuple[slice, slice], Image]:
+    """Give the body's window in the original image, and its patch at that resolution."""
     (y, x), (height, width), (down, across) = body.corner, body.patch.shape, zoom
     top, bottom = int(y * down), min(math.ceil((y + height) * down), shape[0])
     left, right = int(x * across), min(math.ceil((x + width) * across), shape[1])

@@ -33,7 +33,7 @@ class Registered:
 
     @property
     def uses_nucleus(self) -> bool:
-        """An installed one does not say what it needs."""
+        """Whether it reads the nucleus channel. Another package's segmenter is taken to."""
         return "nucleus" in self.needs or not self.needs
 
     def segment(self, cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
@@ -59,22 +59,22 @@ class Registered:
         return replace(found, bodies=found.bodies.astype(np.int32, copy=False))
 
 
-def _register(name: str, needs: tuple[str, ...], wants_corrected: bool) -> Registered:
-    target = f"{__package__}.{name}:segment_with_{name}"
+def _register(name: str, module: str, needs: tuple[str, ...], wants_corrected: bool) -> Registered:
+    target = f"{__package__}.{module}:segment_with_{name}"
     return Registered(EntryPoint(name, target, ENTRY_POINT_GROUP), needs, wants_corrected)
 
 
 _BUILT_IN = {
     segmenter.name: segmenter
     for segmenter in (
-        _register("network", ("cell",), wants_corrected=False),
-        _register("rods", ("cell",), wants_corrected=False),
-        _register("watershed", ("cell", "nucleus"), wants_corrected=True),
-        _register("graphical", ("cell", "nucleus"), wants_corrected=True),
-        _register("stain", ("cell",), wants_corrected=True),
-        _register("nuclei", ("nucleus",), wants_corrected=True),
-        _register("animal", ("nucleus",), wants_corrected=False),
-        _register("signal", (), wants_corrected=False),
+        _register("network", "network", ("cell",), wants_corrected=False),
+        _register("rods", "network", ("cell",), wants_corrected=False),
+        _register("watershed", "watershed", ("cell", "nucleus"), wants_corrected=True),
+        _register("graphical", "graphical", ("cell", "nucleus"), wants_corrected=True),
+        _register("stain", "stain", ("cell",), wants_corrected=True),
+        _register("nuclei", "nuclei", ("nucleus",), wants_corrected=True),
+        _register("animal", "animal", ("nucleus",), wants_corrected=False),
+        _register("signal", "network", (), wants_corrected=False),
     )
 }
 

@@ -23,9 +23,11 @@ from napari_plast.settings.imaging import ORGANISMS, Organism
 _GUESSES = (108.0, 72.0, 48.0, 32.0, 21.0, 14.0)
 _CROP = 600
 _PIXELS_FOR_GUESSING = 350_000
+# A body counts for nothing up to this confidence, and for one at a confidence of 1.
 _SURE = 0.75
+# The median confidence of bodies that are shown at the right size is at least this.
 _USUAL_CONFIDENCE = 0.85
-# In bodies that are certain and just as wide as the guess.
+# So many certain bodies, just as wide as a guess, settle that it is right.
 _CONVINCING = 2.0
 _ENOUGH_BODIES = 300
 
@@ -105,7 +107,10 @@ class _Sight:
 
 
 def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:
-    """The guess at which the sure bodies of about that width cover the most."""
+    """The guess at which the sure bodies of about that width cover the most.
+
+    The busiest images are tried first, and the others only if those show nothing.
+    """
     crops = sorted((_crop_busiest(image, _CROP) for image in images), key=_measure_busyness)[::-1]
     enough = 1 + int(np.searchsorted(np.cumsum([c.size for c in crops]), _PIXELS_FOR_GUESSING))
     for sample in (crops[:enough], crops[enough:]):

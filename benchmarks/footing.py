@@ -83,6 +83,10 @@ def compress(pixels: Matrix) -> Matrix:
     return cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
 
 
+def export(pixels: Matrix, gamma: float, black: float = 0) -> Matrix:
+    return (((pixels - black) / (pixels.max() - black)) ** gamma * 255).round()
+
+
 def shade(pixels: Matrix) -> Matrix:
     return pixels.min() + (pixels - pixels.min()) * np.linspace(0.5, 1, pixels.shape[1])
 
@@ -114,6 +118,11 @@ DIFFERENCES = {
     "shaded": on("signal", shade),
     "floats": on("signal", lambda pixels: pixels / 65535),
     "jpeg": on("signal", compress),
+    "8 bits": on("signal", lambda pixels: export(pixels, 1, pixels.min())),
+    "gamma": on("signal", lambda pixels: pixels**0.6),
+    "gamma, 8 bits": on("signal", lambda pixels: export(pixels, 0.6)),
+    "gamma as shown": on("signal", lambda pixels: export(pixels, 0.6, pixels.min())),
+    "high gamma": on("signal", lambda pixels: export(pixels, 1.4)),
     "black level": on("signal", lambda pixels: np.maximum(pixels - np.percentile(pixels, 75), 0)),
     "clipped": on("signal", lambda pixels: np.minimum(pixels, np.percentile(pixels, 99.8))),
     "border": on("signal nucleus cell", frame),

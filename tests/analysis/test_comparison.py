@@ -274,3 +274,21 @@ def test_cells_of_two_kinds_are_described_as_that():
     notes = compare(cells)["note"]
     assert notes[0] == "two populations: 55% of its cells near 1, and the rest near 10"
     assert notes[1] == "the reference"
+
+
+def doubt(shift):
+    return lambda *pair: Match(doubts=(Doubt("exposure differs", shift),))
+
+
+def test_a_doubt_that_the_interval_allows_for_leaves_no_difference_standing():
+    cells = make_cells([1, 1.2, 0.9], [1.1, 0.9, 1])
+    assert compare(cells, match=doubt(0.1))["p"][0] > 0.05
+    assert compare(cells, match=doubt(0.6))["note"][0].startswith("no P: exposure differs")
+
+
+def test_a_doubt_of_a_fold_still_counts_where_a_blank_sample_makes_the_effects_differences():
+    cells = make_cells([1500, 1510, 1505], [1000, 1010, 1000])
+    cells = pd.concat([cells, cells.assign(protein="B", value=0.0)], ignore_index=True)
+    sure, unsure = (compare(cells, match=doubt(np.log(fold))).iloc[0] for fold in (1.1, 2))
+    assert (sure["effect_type"], sure["p"] < 0.01) == ("difference", True)
+    assert unsure["note"].startswith("no P: exposure differs")

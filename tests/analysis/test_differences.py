@@ -6,7 +6,7 @@ from napari_plast.analysis import differences
 USUAL = {"level": 200, "brightness": 200, "cell_noise": 17, "medium_noise": 10, "noise": 10}
 USUAL |= {"smoothing": 1, "black": 0, "blur": 1.5, "nucleus_blur": 2.2, "spill": 0.24}
 USUAL |= {"diameter": 30, "pixel_size": np.nan, "crowding": 0.05, "elongation": 1.1}
-USUAL |= {"cell_blur": 1.5, "has_mask": 0}
+USUAL |= {"cell_blur": 1.5, "has_mask": 0, "comb": 1, "medium_level": 200}
 
 
 def fields(**changes):
@@ -37,6 +37,9 @@ def test_a_blur_is_shared_only_if_most_proteins_have_it():
     assert differences.find_shared_defocus([softer] * 4 + [same]) == pytest.approx(0.31 / 1.6)
     assert differences.find_shared_defocus([softer] * 3 + [same] * 2) == 0
     assert differences.find_shared_defocus([softer] * 2) == 0
+    for blur, is_found in ((1.5, False), (1.6, True), (np.nan, True)):
+        nuclei = fields(blur=blur if np.isnan(blur) else 1.5), fields(nucleus_blur=2.3, blur=blur)
+        assert (differences.find_shared_defocus([nuclei] * 3) > 0) == is_found
 
 
 def test_a_difference_within_the_scatter_of_the_fields_is_none():
@@ -76,7 +79,32 @@ def test_the_background_tells_another_exposure_from_more_protein():
     assert differences.compare_exposures(fields(), fields(noise=0.04)) == np.inf
 
 
-def test_altered_values_matter_only_on_one_side():
-    for altered, word in ((fields(black=0.95), "black"), (fields(cell_noise=7), "gamma")):
-        assert word in differences.find_altered_contrast(fields(), altered)
-        assert not differences.find_altered_contrast(altered, altered)
+GAMMA = {"level": 1300, "cell_noise": 91, "medium_noise": 72, "medium_level": 2400}
+
+
+@pytest.mark.parametrize(
+    ("changes", "word"),
+    [
+        ({"black": 0.95}, "black"),
+        ({"cell_noise": 7}, "gamma"),
+        ({"comb": 1.3}, "gamma"),
+        (GAMMA, "gamma"),
+        ({"level": 1400, "cell_noise": 119, "medium_noise": 70, "medium_level": 1400}, ""),  # Units
+        ({"cell_noise": 46, "medium_noise": 45, "medium_level": 2100}, ""),  # A glowing medium
+        ({"level": 100, "cell_noise": 10.3, "medium_level": 50}, ""),  # Less protein
+        ({"cell_noise": 8.5, "medium_noise": 5}, ""),  # An average of four exposures
+    ],
+)
+def test_altered_values_are_told_from_other_imaging_and_matter_only_on_one_side(changes, word):
+    altered = fields(**changes)
+    for pair in ((fields(), altered), (altered, fields())):
+        found = differences.find_altered_contrast(*pair)
+        assert word in found if word else not found
+    assert not differences.find_altered_contrast(altered, altered)
+
+
+def test_a_gamma_that_several_proteins_show_holds_for_all():
+    same, bent = (fields(), fields()), (fields(), fields(**GAMMA))
+    assert "gamma" in differences.find_shared_contrast([same] * 4 + [bent] * 2)
+    assert not differences.find_shared_contrast([same] * 5 + [bent] * 2)
+    assert not differences.find_shared_contrast([same, bent])

@@ -60,3 +60,12 @@ def test_a_projection_is_not_compared_with_a_plane(signals, tmp_path):
     projected = Project.run(signals.sources[0], tmp_path, {"read": {"z": "max"}}, workers=1)
     with pytest.raises(PlastError, match="projections"):
         find_changes(signals.in_condition("untreated"), projected.in_condition("drug"))
+
+
+def test_cells_that_are_too_dim_to_be_found_leave_a_doubt(signals, tmp_path):
+    with pytest.raises(PlastError, match="needs the dark cells too"):
+        signals.compare("expressing")
+    strains = {"FAINT": [("cell periphery", 70), ("cell periphery", 30)]}
+    project = run_signals(tmp_path, strains, FieldDesign(shape=(220, 220), cells=12))
+    notes = [one.compare("spots", "untreated")["note"].sum() for one in (project, signals)]
+    assert ["dimmest cells are not found" in note for note in notes] == [True, False]

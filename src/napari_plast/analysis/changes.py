@@ -36,14 +36,16 @@ _BRIGHTNESS_SPREAD = 0.4
 _FEWEST_CELLS = 5
 _NEIGHBOURS = 50
 _FEWEST_PROTEINS = 5
-# Among fewer, which were likely chosen because they may move, what most do is no background.
+# A change that similar proteins share is put down to the microscope only in a screen of this many.
+# A smaller set was probably chosen because its proteins may all move.
 FEWEST_FOR_SHARED_SHIFTS = 30
 # In SDs between cells. What similar proteins share beyond this is biology, not the microscope.
 _LARGEST_SHARED_SHIFT = 1.0
 # Noise begins to distort the features where the mean signal is under this many of its SDs.
 _CLEAR_SIGNAL = 5.0
-# Features bend away from their slope as cells fade. So it is taken this many times, with this
-# share of their SD between cells for those that have no slope yet.
+# How far fading may move a feature: so many times its slope against the cells' brightness, since
+# it changes faster as they near the noise, plus this share of its SD, since it may have no slope
+# among bright cells at all.
 _FADING_SLOPES = 3.0
 _FADING_SPREAD = 0.2
 # In SDs between cells. Cultures of one strain differ by as much, so a smaller doubt is passed over.
@@ -193,7 +195,7 @@ def rank_changes(
         table.loc[is_tested, "fdr"] = scipy.stats.false_discovery_control(table["p"][is_tested])
     for at, heading in enumerate(("from", "to")):
         table.insert(at, heading, [compartments[at].get(name, "") for name in pairs])
-    # With no test, an effect near the cut-off needs another witness.
+    # With no test, an effect near the cut-off is not called if the compartment stays the same.
     stays = (table["from"] == table["to"]) & (table["to"] != "") & (table["effect"] < 2 * cutoff)
     # The changes of a few other proteins are too rough a unit to call anything by.
     has_unit = rows_are_cells or len(usable) >= FEWEST_FOR_SHARED_SHIFTS

@@ -1,6 +1,7 @@
 """One measure of the cells, compared between samples."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
@@ -40,8 +41,8 @@ _FEWEST_PAIRS = 3
 # In SDs between cells. Measuring the same cells again on other pixels moves a sample this far.
 _INEXACT = 0.1
 _UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
-# A doubt is slight below this much of a fold, a count or a share; of any other number, below
-# this share of the SD between cells.
+# A doubt is slight if it could move a fold, a count or a share by less than the first of these,
+# or any other number by less than the second, in SDs between cells.
 _LEAST_DOUBT, _LEAST_SPREADS = 0.02, 0.1
 
 
@@ -167,7 +168,11 @@ class _Cells:
 
     @property
     def tested(self) -> Vector:
-        return self.scale(self.values[self.is_used])
+        """The used cells' values as they are tested. An amount of 0 counts as the next lowest."""
+        values = self.values[self.is_used]
+        if self.measure.kind == "amount" and (values > 0).any():
+            values = np.maximum(values, values[values > 0].min())
+        return self.scale(values)
 
 
 def find_withheld(note: str) -> str:
@@ -213,12 +218,13 @@ def compare_samples(
     notes = describe_replicates(cells[np.isfinite(cells["value"].to_numpy(float))])
     cells = cells.assign(replicate=name_replicates(cells), value=cells["value"].astype(float))
     cells = cells.reindex(columns=[*_SAMPLE, "replicate", "field", "cell", "value"])
-    if measure.kind == "amount":
+    if is_amount := measure.kind == "amount":
+        # No fold can be taken of nothing, so then the effects are differences.
         middles = cells.groupby([*_SAMPLE, "replicate"])["value"].median()
         measure = replace(measure, kind="number") if (middles <= 0).any() else measure
     measured = _split_samples(cells, samples, measure)
     references, chosen = choose_references(samples, reference)
-    served = pd.Series([other for one, other in references.items() if one != other]).value_counts()
+    served = Counter(other for one, other in references.items() if one != other)
 
     shown, rows, matched = dict(measured), {}, []
     for sample in samples:
@@ -239,6 +245,8 @@ def compare_samples(
             own, base = (
                 measured[one].with_values(found.values.get(one)) for one in (sample, other)
             )
+            if is_amount and measure.kind != "amount":
+                found = _unfold_doubts(found, own, base)
             shown[sample] = own
             if served[other] == 1:
                 shown[other] = base
@@ -301,6 +309,13 @@ def _average(cells: _Cells, names: Collection[str]) -> float:
     return float(np.exp(mean)) if cells.measure.kind == "amount" else mean
 
 
+def _unfold_doubts(match: Match, *sides: _Cells) -> Match:
+    """An amount's doubts are logarithms of folds, and a difference needs them in its own units."""
+    level = max((abs(value) for one in sides for _, value in one.replicates.values()), default=0)
+    doubts = (replace(one, shift=level * -np.expm1(-one.shift)) for one in match.doubts)
+    return replace(match, doubts=tuple(doubts))
+
+
 def _test(
     row: _Row, own: _Cells, base: _Cells, match: Match, named: set[str], paired: bool | None
 ) -> None:
@@ -329,12 +344,15 @@ def _test(
 
     spread = max(float(np.sqrt((own.tested.var() + base.tested.var()) / 2)), 1e-9)
     reach = find_reach(doubts, spread) + _INEXACT * spread * bool(match.matched)
-    # A slight doubt leaves "no difference" standing, but counts against a significant one.
+    # Every doubt counts against a significant difference. "No difference" stands if the doubts
+    # are slight, or could hide no more than the interval already allows for.
     least = _LEAST_SPREADS if measure.kind == "number" else _LEAST_DOUBT / spread
-    doubts = keep_weighty(doubts, spread, least) or (doubts if found.p < 0.05 else [])
+    weighty = keep_weighty(doubts, spread, least)
+    if not found.p < 0.05:
+        doubts = [] if reach <= (found.high - found.low) / 2 else weighty
     row.is_withheld = bool(doubts and np.nanmin(ends * np.sign(found.effect)) <= reach)
     if row.is_withheld:
-        row.notes.append(f"no P: {list_causes(doubts)}{COULD_EXPLAIN}")
+        row.notes.append(f"no P: {list_causes(weighty or doubts)}{COULD_EXPLAIN}")
     elif min(len(first), len(second)) < 2:
         row.notes.append("no P: one replicate" + ("" if len(first) < 2 else " of its reference"))
     elif not found.test:

@@ -1,7 +1,7 @@
 """How the imaging of two samples differs, judged from what was stored of their fields."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -15,7 +15,9 @@ Fields = Mapping[str, Vector]
 The columns are those of `napari_plast.imaging.acquisition.Footing`; the ``pixel_size``; the
 ``diameter`` that a field was measured at; whether it ``is_stack``, ``has_mask`` and ``is_shifted``;
 the ``noise`` of its background; and the typical ``width`` and ``brightness`` of its compared cells.
+Where a marker is measured, its own columns follow, and their names begin with `MARKER`.
 """
+MARKER = "marker_"
 
 # Pixels, and cells, whose widths differ by less than these factors are taken to be alike.
 _SAME_PIXELS, _SAME_CELLS = 1.03, 1.09
@@ -25,7 +27,8 @@ _OTHER_MAGNIFICATION = 1.33
 _BEYOND_CHANCE = 3.0
 # A blur of variance 1 adds about this much to the square of a field's `blur`.
 _BLUR_GAIN = 1.6
-# Variances of a blur, in squared thirtieths of a cell. The least shows only in many fields.
+# Variances of a blur, in squared thirtieths of a cell: the least that one protein's fields can
+# show, the least that several proteins' can, and the most that is matched.
 _LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, _MOST_DEFOCUS = 0.3, 0.12, 9.0
 _FEWEST_PROTEINS, _MOST_AGREE = 3, 0.75
 # A blur of variance 1 raises a field's `spill` by about this much.
@@ -41,7 +44,15 @@ _OTHER_SHAPE = 1.25
 _OTHER_EXPOSURE, _OTHER_UNITS = 1.15, 3.0
 # Taking off a background's own level leaves half of it black, and no more.
 _MOSTLY_BLACK, _BLACKER = 0.6, 0.4
+# Light only adds noise, so cells with less than this share of the medium's were compressed.
 _COMPRESSED = 0.85
+_COMBED = 1.12
+# A gamma is suspected where the light adds under this share of the noise that is expected of it.
+_FLATTER = 0.6
+# Light that raises the variance by less than this share shows too little of how noise grows.
+_LEAST_RISE = 0.5
+# The variance in the cells is known to within this share.
+_RISE_ERROR = 0.2
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,12 @@ def find_middle(values: Iterable[float]) -> float:
     """Give the median of a few values, passing over NaN; NaN if there is no other."""
     known = [float(value) for value in values if math.isfinite(value)]
     return median(known) if known else math.nan
+
+
+def take_marker(fields: Fields) -> Fields:
+    """Give the same fields with the marker's columns in place of the signal's."""
+    own = {name.removeprefix(MARKER): fields[name] for name in fields if name.startswith(MARKER)}
+    return {**fields, **own}
 
 
 def find_zooms(first: Fields, second: Fields) -> list[Vector]:
@@ -105,23 +122,33 @@ def compare_crowding(first: Fields, second: Fields) -> float:
     return _find_difference(first["crowding"], second["crowding"], _OTHER_CROWDING)
 
 
+def compare_blur(first: Fields, second: Fields, column: str = "blur") -> float:
+    """Give the variance of the blur that makes the first as soft as the second; 0 if alike."""
+    before, after = (one[column] ** 2 / _BLUR_GAIN for one in (first, second))
+    variance = _find_difference(before, after, _LEAST_DEFOCUS)
+    return float(np.clip(variance, -_MOST_DEFOCUS, _MOST_DEFOCUS))
+
+
 def find_shared_defocus(pairs: Iterable[tuple[Fields, Fields]]) -> float:
     """Give the variance of a blur that most proteins share between two conditions; else 0.
 
     Proteins do not all change their pattern in one way, so together they show a slighter loss of
-    focus than any one of them could.
+    focus than any one of them could. The nuclei or the transmitted light measure it best, but a
+    blur of theirs is none of the signals' if those are typically as sharp as before.
     """
     alike = [
         pair
         for pair in pairs
         if abs(math.log(find_middle(pair[0]["diameter"]) / find_middle(pair[1]["diameter"]))) < 0.05
     ]
+    of_signals = find_middle(_measure_defocus(a["blur"], b["blur"]) for a, b in alike)
     for name in (_choose_guide(*alike[0]), "blur") if alike else ():
         changes = np.array([_measure_defocus(a[name], b[name]) for a, b in alike])
         if len(changes := changes[np.isfinite(changes)]) >= _FEWEST_PROTEINS:
             middle = find_middle(changes)
             agreeing = np.mean(changes * np.sign(middle) > _LEAST_SHARED_DEFOCUS / 4)
-            if agreeing >= _MOST_AGREE and abs(middle) >= _LEAST_SHARED_DEFOCUS:
+            least = np.fmin(abs(middle), of_signals * np.sign(middle))
+            if agreeing >= _MOST_AGREE and least >= _LEAST_SHARED_DEFOCUS:
                 return middle
     return 0.0
 
@@ -133,12 +160,8 @@ def find_defocus(first: Fields, second: Fields, shared: float = 0.0) -> Defocus:
     the transmitted light, the other proteins (``shared``), noise that was smoothed, or more light
     beyond the outlines.
     """
-    softer, guide = (
-        _find_difference(
-            first[name] ** 2 / _BLUR_GAIN, second[name] ** 2 / _BLUR_GAIN, _LEAST_DEFOCUS
-        )
-        for name in ("blur", _choose_guide(first, second))
-    )
+    softer = compare_blur(first, second)
+    guide = compare_blur(first, second, _choose_guide(first, second))
     # Roughly the least variance of a filter that smooths the noise so.
     filtered = math.log(compare_smoothing(first, second)) / 2
     spill = _find_difference(first["spill"], second["spill"], _LEAST_SPILL)
@@ -166,8 +189,7 @@ def compare_outlines(first: Fields, second: Fields) -> float:
         return _MOST_OUTLINE_SHIFT
     if first["has_mask"].all():
         return 0.0
-    squares = (one["cell_blur"] ** 2 / _BLUR_GAIN for one in (first, second))
-    variance = _find_difference(next(squares), next(squares), _LEAST_DEFOCUS)
+    variance = compare_blur(first, second, "cell_blur")
     return min(_OUTLINE_SHIFT * math.sqrt(abs(variance)), _MOST_OUTLINE_SHIFT)
 
 
@@ -212,13 +234,55 @@ def find_altered_contrast(first: Fields, second: Fields) -> str:
     black = sorted(find_middle(one["black"]) for one in (first, second))
     if black[1] >= _MOSTLY_BLACK and black[1] - black[0] >= _BLACKER:
         return "one's background was cut off at black"
-    # Light only adds noise. Less of it in the cells shows that bright values were compressed.
-    gain = sorted(
-        find_middle(one["cell_noise"] / _positive(one["medium_noise"])) for one in (first, second)
-    )
-    if gain[0] < _COMPRESSED and gain[1] >= 1:
-        return "one's contrast was changed, as by a gamma"
+    ratios = sorted(find_middle(_measure_rise(one) + 1) ** 0.5 for one in (first, second))
+    is_compressed = ratios[0] < _COMPRESSED and ratios[1] >= 1
+    combs = [float(np.fmax(find_middle(one["comb"]), 1)) for one in (first, second)]
+    if is_compressed or max(combs) >= _COMBED * min(combs) or _is_noise_bent(first, second):
+        return "one was saved with another contrast, as by a gamma"
     return ""
+
+
+def find_shared_contrast(pairs: Sequence[tuple[Fields, Fields]]) -> str:
+    """Give `find_altered_contrast` of two conditions, if a third of their proteins show it.
+
+    A faint protein hides a gamma that the brighter ones saved with it give away.
+    """
+    found = [cause for pair in pairs if (cause := find_altered_contrast(*pair))]
+    return found[0] if len(found) >= max(len(pairs) / 3, 2) else ""
+
+
+def _is_noise_bent(first: Fields, second: Fields) -> bool:
+    """Tell whether noise grows with the light in two ways that nothing but a gamma accounts for.
+
+    Taking the medium's noise as the unit, new units or a new black level leave that growth as it
+    is. Another exposure or medium keeps the camera's gain; less protein keeps the medium's noise;
+    and a filter or an average keeps the medium's level. A gamma keeps none of the four.
+    """
+    sides = first, second
+    rise = np.array([find_middle(_measure_rise(one)) for one in sides])
+    ground = [find_middle(one["medium_level"]) for one in sides]
+    light, noise = (
+        np.array([find_middle(_positive(one[name])) for one in sides])
+        for name in ("level", "medium_noise")
+    )
+    steep = int(rise[1] * noise[1] / light[1] > rise[0] * noise[0] / light[0])
+    flat = 1 - steep
+    # The flatter side's rise, if it were the other in new units, and if it had the other's gain.
+    rescaled = rise[steep] * light[flat] / light[steep] * noise[steep] / noise[flat]
+    same_gain = rescaled * noise[steep] / noise[flat]
+    return bool(
+        min(rescaled, rise[steep]) >= _LEAST_RISE
+        and rise[flat] < _FLATTER * rescaled
+        and abs(rise[flat] - same_gain) > _RISE_ERROR * (1 + same_gain)
+        and noise.max() > _OTHER_EXPOSURE * noise.min()
+        and np.ptp(ground) > 2 * noise.min()
+        and compare_smoothing(first, second) == 1
+    )
+
+
+def _measure_rise(fields: Fields) -> Vector:
+    """By what share the variance in the cells exceeds that in the medium."""
+    return (fields["cell_noise"] / _positive(fields["medium_noise"])) ** 2 - 1
 
 
 def _choose_guide(first: Fields, second: Fields) -> str:
@@ -246,8 +310,8 @@ def _positive(values: Vector) -> Vector:
 
 
 def _find_fold(first: Vector, second: Vector, least: float) -> float:
-    logs = (np.log(_positive(one)) for one in (first, second))
-    return math.exp(_find_difference(next(logs), next(logs), math.log(least)))
+    before, after = (np.log(_positive(one)) for one in (first, second))
+    return math.exp(_find_difference(before, after, math.log(least)))
 
 
 def _find_difference(first: Vector, second: Vector, least: float) -> float:

@@ -13,8 +13,8 @@ from napari_plast.errors import PlastError
 FEWEST_CELLS = 3
 # A cell's median colocalization reaches these for each answer.
 _ON, _PARTLY, _PERHAPS = 0.8, 0.4, 0.2
-# A protein of the cytosol shuns the vacuole as most organelles do, which alone can give a
-# colocalization of 0.4, but no such enrichment as this.
+# A protein of the cytosol stays out of the vacuole, as most organelles do. That alone can give a
+# colocalization of 0.4, but it cannot give an enrichment as high as this.
 _ENRICHED = 1.5
 # Leaked light is the same share in every cell, where two proteins' ratio varies by a third or so.
 _STEADY, _FEWEST_FOR_A_LEAK = 0.1, 12
@@ -60,13 +60,13 @@ def guess_compartment(marker: str) -> str:
 
 
 def answer_overlap(cells: pd.DataFrame) -> Answer:
-    """Judge one sample from its cells, which have the columns of `Overlaps`."""
+    """Judge one sample from its cells, which have the columns of `Overlaps` and ``signal``."""
     if cells["colocalization"].count() < FEWEST_CELLS:
         return Answer.NONE
     colocalization, enrichment = cells[["colocalization", "marker_enrichment"]].median()
     if colocalization < _PERHAPS:
         return Answer.NOT
-    if shows_leak(cells["marker_slope"].to_numpy(), cells["brightness"].to_numpy()):
+    if shows_leak(cells["marker_slope"].to_numpy(), cells["signal"].to_numpy()):
         return Answer.LEAK
     if colocalization >= _ON:
         return Answer.ON

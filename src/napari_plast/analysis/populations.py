@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Mask, Vector
 
 _FEWEST_CELLS, _LEAST_SHARE = 3, 0.15
-# The gap between the two means, in SDs within them. Halves of one bell curve are 2.7 apart.
+# The least gap between two groups' means, in SDs within the groups. The two halves of a single
+# bell curve are 2.7 apart.
 _DARK_GAP, _CLEAR_GAP = 3.0, 5.5
 _DARK_FOLD = 5.0
 _FEWEST_FOR_A_GAP = 20
@@ -24,11 +25,8 @@ def find_dark_cells(brightness: Vector, noise: Vector, replicates: NDArray[Any])
         return np.zeros(len(brightness), bool)
     levels = np.log(np.maximum(brightness, floor))
     is_dark = _split(levels, replicates, _DARK_GAP)
-    if is_dark.any() and np.ptp([levels[part].mean() for part in (is_dark, ~is_dark)]) < np.log(
-        _DARK_FOLD
-    ):
-        is_dark[:] = False
-    return is_dark
+    fold = np.exp(levels[~is_dark].mean() - levels[is_dark].mean()) if is_dark.any() else 1
+    return is_dark & bool(fold >= _DARK_FOLD)
 
 
 def find_lower_population(values: Vector, replicates: NDArray[Any]) -> Mask:
@@ -47,9 +45,8 @@ def _split(values: Vector, replicates: NDArray[Any], least_gap: float) -> Mask:
     gap = ordered[count:].mean() - ordered[:count].mean()
     within = np.sqrt(max(ordered.var() - between.max(), 0))
     is_lower = np.asarray(values - values.mean() <= ordered[count - 1])
-    if gap <= least_gap * within or min(count, total - count) < max(
-        _FEWEST_CELLS, _LEAST_SHARE * total
-    ):
+    fewest = max(_FEWEST_CELLS, _LEAST_SHARE * total)
+    if gap <= least_gap * within or min(count, total - count) < fewest:
         return np.zeros(total, bool)
     # Replicates that differ from each other are no mixture.
     owner = np.unique(replicates, return_inverse=True)[1]

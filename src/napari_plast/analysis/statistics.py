@@ -12,7 +12,7 @@ from napari_plast.arrays import Matrix, Vector
 PERMUTATIONS = 10_000
 REGRESSION_COLUMNS = ("factor", "coefficient", "t", "f", "p", "r_squared", "pairs")
 _VALUES_AT_ONCE = 2_000_000
-# It must not make the observed difference exceed an equal one.
+# A shuffled difference that equals the observed one counts, even if rounding left it just below.
 _ROUNDING = 1e-9
 
 
@@ -87,7 +87,7 @@ def _leave_proteins_out(
     )
     np.add.at(scores, owners, np.repeat(errors[:, None] * basis, 2, axis=0))
     np.add.at(leverage, owners, np.repeat(basis[:, :, None] * basis[:, None], 2, axis=0))
-    # Nothing is left without a bait that is in every pair, so that shows nothing.
+    # Leaving out a protein that is in every pair leaves no row to fit, so it gets no weight.
     values, axes = np.linalg.eigh(np.eye(width) - leverage)
     weights = np.divide(1, values, out=np.zeros_like(values), where=values > 1e-8)
     back = np.linalg.inv(triangle).T

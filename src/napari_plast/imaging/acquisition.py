@@ -12,6 +12,8 @@ class Footing(BaseModel):
     ----------
     level
         Their mean signal above the background, in the file's units.
+    medium_level
+        The mean between the cells, in the same units.
     cell_noise, medium_noise
         The SD from pixel to pixel in the cells and between them, in the same units.
     smoothing
@@ -19,6 +21,9 @@ class Footing(BaseModel):
         filter, an enlargement or compression.
     black
         The share of the medium that has the lowest value, as where the background was cut off.
+    comb
+        How far apart the values that occur are in the medium, against that in the cells. It is
+        above 1 only where dim values were stretched more than bright ones, as a gamma does.
     blur, nucleus_blur, cell_blur
         The width of the finest detail, in thirtieths of a cell, in the signal and in those
         channels. It follows the pattern as well as the focus.
@@ -28,21 +33,26 @@ class Footing(BaseModel):
         The share of the cells' rims that other cells are near.
     elongation
         The typical cell's length over its width, without its bud.
+    markers
+        By each marker's key, those of these that describe one channel.
     """
 
     model_config = ConfigDict(frozen=True)
 
     level: float | None = None
+    medium_level: float | None = None
     cell_noise: float | None = None
     medium_noise: float | None = None
     smoothing: float | None = None
     black: float | None = None
+    comb: float | None = None
     blur: float | None = None
     nucleus_blur: float | None = None
     cell_blur: float | None = None
     spill: float | None = None
     crowding: float | None = None
     elongation: float | None = None
+    markers: dict[str, "Footing"] = {}
 
 
 class FieldAcquisition(BaseModel):

@@ -18,13 +18,13 @@ class Degradation:
         How much longer than wide a round cell becomes; its area stays.
     diameter
         The cell diameter to measure it at, if not its own times the zoom.
-    blur, nucleus_blur
-        The SDs of Gaussians: for the signal and the markers, and for the nucleus channel.
-    restored
-        The signal's noise, to put back what the blur takes: optics blur the light before it is
-        counted.
-    added
-        More noise for the signal.
+    blur, marker_blur, nucleus_blur
+        The SD of a Gaussian for each channel.
+    restored, marker_restored
+        The channel's own noise, of which to put back what the blur takes, since optics blur the
+        light before the camera counts it.
+    added, marker_added
+        More noise.
     glow
         Light that is added to every cell, in the signal's units, as its neighbours would add it.
     growth
@@ -39,9 +39,12 @@ class Degradation:
     stretch: float = 1.0
     diameter: float | None = None
     blur: float = 0.0
+    marker_blur: float = 0.0
     nucleus_blur: float = 0.0
     restored: Noise = (0.0, 0.0)
+    marker_restored: Noise = (0.0, 0.0)
     added: Noise = (0.0, 0.0)
+    marker_added: Noise = (0.0, 0.0)
     glow: float = 0.0
     growth: int = 0
     misaligned: str = ""

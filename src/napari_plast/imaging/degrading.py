@@ -15,7 +15,7 @@ from napari_plast.imaging.filters import blur_exactly, make_disc, resize_labels
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import find_cells, outline_nuclei, prepare_field, refine_field
-from napari_plast.model import FieldImages, Role, Spacing
+from napari_plast.model import FieldImages, Role, Spacing, is_marker
 from napari_plast.settings import Settings
 
 
@@ -36,14 +36,12 @@ def degrade_field(
     bodies = _grow(resize_labels(outlines.bodies, shape), how.growth)
     images = _degrade_images(field, cells, how, shape, settings.read.z)
     images = replace(images, mask=None if field.raw.mask is None else bodies)
-    diameter, shifts = (
-        how.diameter or field.diameter * how.zoom,
-        field.shifts.scale(*factors),
-    )
+    diameter, shifts = how.diameter or field.diameter * how.zoom, field.shifts.scale(*factors)
     if how.misaligned:
         row, column = shifts.get(how.misaligned)
         shifts = shifts.with_shifts({how.misaligned: (row, column + 1)})
-    # Without the stacks, no plane is chosen anew. In more noise they must be, and less well.
+    # A stack keeps the planes that were chosen, unless it gets noise: in noisier images the focus
+    # is found less well, and that is part of what must be matched.
     refocuses = any(how.added) and field.focus is not None and not how.is_flat
     given = (
         replace(images, depths=field.recorded.depths)
@@ -81,20 +79,25 @@ def _degrade_images(
     field: PreparedField, cells: Cells, how: Degradation, shape: tuple[int, ...], z: int | str
 ) -> FieldImages:
     raw = field.raw
-    background = _shrink(field.backgrounds[Role.SIGNAL].level, shape)
+    backgrounds = {key: _shrink(one.level, shape) for key, one in field.backgrounds.items()}
     in_cells = (resize_labels(cells.labels, shape) > 0).astype(np.float32)
     glow = how.glow * blur_exactly(in_cells, 1) if how.glow else 0
     # The noise is seeded by the field's own pixels, so that it always gives the same result.
     seed = int(np.ascontiguousarray(raw.signal).view(np.uint32).sum(dtype=np.uint64))
 
     def degrade(key: str, read: Callable[[], Image], number: int = 0) -> Image:
-        sigma = {Role.CELL.value: 0, Role.NUCLEUS.value: how.nucleus_blur}.get(key, how.blur)
         plane = _shrink(read(), shape)
-        plane = blur_exactly(plane, sigma) if sigma else plane
-        if key != Role.SIGNAL:
-            return plane
-        noise = _make_noise(plane, background, how, np.random.default_rng([seed, number]))
-        return np.asarray(plane + noise + glow, np.float32)
+        if key == Role.SIGNAL:
+            rng = np.random.default_rng([seed, number])
+            plane = _spoil(plane, backgrounds[key], how.blur, how.restored, how.added, rng)
+            return np.asarray(plane + glow, np.float32)
+        if is_marker(key):
+            # Noise that the two channels shared would pass for colocalization.
+            rng = np.random.default_rng([seed + 1, number])
+            noises = how.marker_restored, how.marker_added
+            return _spoil(plane, backgrounds[key], how.marker_blur, *noises, rng)
+        is_blurred = key == Role.NUCLEUS and how.nucleus_blur
+        return blur_exactly(plane, how.nucleus_blur) if is_blurred else plane
 
     planes = {key: degrade(key, plane.view) for key, plane in raw.planes.items()}
     volumes = {
@@ -125,22 +128,28 @@ def _grow(labels: Labels, pixels: int) -> Labels:
     return np.where(labels > 0, labels, grown).astype(np.int32)
 
 
-def _make_noise(
-    plane: Image, background: Image, how: Degradation, rng: np.random.Generator
+def _spoil(
+    plane: Image,
+    background: Image,
+    blur: float,
+    restored: Noise,
+    added: Noise,
+    rng: np.random.Generator,
 ) -> Image:
-    noise = np.zeros(plane.shape, np.float32)
-    if not any(how.added) and not any(how.restored):
-        return noise
-    signal = np.maximum(blur_exactly(plane - background, 0.7), 0)
+    """Blur a fluorescent plane and give it noise; see `Degradation`."""
+    plane = blur_exactly(plane, blur) if blur else plane
+    if not any(added) and not any(restored):
+        return plane
+    light = np.maximum(blur_exactly(plane - background, 0.7), 0)
 
     def spread(variance: Noise) -> Image:
-        return np.sqrt(np.maximum(variance[0] + variance[1] * signal, 0))
+        return np.sqrt(np.maximum(variance[0] + variance[1] * light, 0))
 
-    if any(how.restored):
+    if any(restored):
         down, across = np.fft.fftfreq(plane.shape[0])[:, None], np.fft.rfftfreq(plane.shape[1])
-        lost = np.sqrt(1 - np.exp(-((2 * np.pi * how.blur) ** 2) * (down**2 + across**2)))
+        lost = np.sqrt(1 - np.exp(-((2 * np.pi * blur) ** 2) * (down**2 + across**2)))
         white = scipy.fft.rfft2(rng.standard_normal(plane.shape, np.float32))
-        noise += scipy.fft.irfft2(white * lost, plane.shape) * spread(how.restored)
-    if any(how.added):
-        noise += rng.standard_normal(plane.shape, np.float32) * spread(how.added)
-    return noise
+        plane = plane + scipy.fft.irfft2(white * lost, plane.shape) * spread(restored)
+    if any(added):
+        plane = plane + rng.standard_normal(plane.shape, np.float32) * spread(added)
+    return np.asarray(plane, np.float32)

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 from statistics import median
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -29,7 +29,22 @@ _HALO = 4
 _LEAST_DETAIL = 0.5
 _BENDS = np.array([1, -2, 1], np.float32), np.array([1, 0, -2, 0, 1], np.float32)
 
+# The gaps between values tell of a camera's steps only if each value occurs this many times.
+_LEAST_REPEATS = 3
+
 Pixel = TypeVar("Pixel", bound=np.generic)
+
+
+class _Regions(NamedTuple):
+    """Pixels of the windows: in the cells, in or beside them, and well away from any cell.
+
+    ``rims`` lie just within the outlines, and just beyond them where no neighbour is near.
+    """
+
+    inside: Indices
+    near: Indices
+    medium: Indices
+    rims: tuple[Indices, Indices]
 
 
 def measure_footing(field: PreparedField, cells: Cells) -> Footing:
@@ -69,37 +84,72 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
     if inside.size < _FEWEST_PIXELS or not outer.size or not inner.size:
         return Footing()
 
-    signal = cut(field.raw.signal)
+    regions = _Regions(inside, near, medium, (inner, outer[is_free.take(outer)]))
+
+    def describe(key: str, image: Image, corrected: Image) -> dict[str, float | None]:
+        # A projection has less noise than the camera gave, so that is read in one of its planes.
+        depths, plane = field.recorded.depths.get(key, ()), image
+        if len(depths) > 1:
+            middle = field.raw.volumes[key][sorted(depths)[len(depths) // 2]]()
+            plane = cut(middle, field.shifts.get(key))
+        level = float(corrected.take(inside).mean())
+        return {"level": level, **_measure_channel(image, plane, regions, unit)}
+
+    found = describe(Role.SIGNAL, cut(field.raw.signal), cut(cells.signal))
     mothers = cut(cells.bodies).reshape(labels.shape) == table.cell[rows, None, None]
-    # A projection has less noise than the camera gave, so that is read in one of its planes.
-    depths, plane = field.recorded.depths.get(Role.SIGNAL, ()), signal
-    if len(depths) > 1:
-        plane = cut(field.raw.volumes[Role.SIGNAL][sorted(depths)[len(depths) // 2]]())
-    fine, coarse = (_measure_bend(plane, step) for step in (0, 1))
-    grain = fine if plane is signal else _measure_bend(signal, 0)
-    found: dict[str, float | None] = {
-        "level": float(cut(cells.signal).take(inside).mean()),
-        "cell_noise": _find_noise(fine, inside),
-        "blur": _measure_blur(signal, grain, near, unit),
-        "crowding": float(1 - is_free.take(outer).mean()),
-        "elongation": median(map(_measure_elongation, mothers)),
-    }
-    if medium.size >= _FEWEST_PIXELS:
-        noise, values = _find_noise(fine, medium), signal.take(medium)
-        found["medium_noise"] = noise
-        found["smoothing"] = _find_noise(coarse, medium) / noise if noise else None
-        found["black"] = float(np.mean(values == signal.min()))
-        outer = outer[is_free.take(outer)]
-        if outer.size >= _FEWEST_PIXELS:
-            within, without = (signal.take(ring).mean() - values.mean() for ring in (inner, outer))
-            # A protein that leaves the cell's edge dark shows nothing there.
-            is_lit = within > 10 * noise / math.sqrt(outer.size) and within > 0
-            found["spill"] = float(without / within) if is_lit else None
-    for key, name in ((Role.NUCLEUS, "nucleus_blur"), (Role.CELL, "cell_blur")):
-        if key in field.raw.planes:
-            other = cut(field.raw.planes[key], field.shifts.get(key))
+    found["crowding"] = float(1 - is_free.take(outer).mean())
+    found["elongation"] = median(map(_measure_elongation, mothers))
+    for role, name in ((Role.NUCLEUS, "nucleus_blur"), (Role.CELL, "cell_blur")):
+        if role in field.raw.planes:
+            other = cut(field.raw.planes[role], field.shifts.get(role))
             found[name] = _measure_blur(other, _measure_bend(other, 0), near, unit)
-    return Footing(**{name: value and float(f"{value:.4g}") for name, value in found.items()})
+    markers = {}
+    for key in field.raw.markers:
+        both = (cut(one.planes[key], field.shifts.get(key)) for one in (field.raw, field.corrected))
+        markers[key] = _round(describe(key, *both))
+    return Footing.model_validate({**_round(found), "markers": markers})
+
+
+def _round(values: dict[str, float | None]) -> dict[str, float | None]:
+    return {name: value and float(f"{value:.4g}") for name, value in values.items()}
+
+
+def _measure_channel(
+    image: Image, plane: Image, regions: _Regions, unit: float
+) -> dict[str, float | None]:
+    """Measure a fluorescent channel, which is either this ``plane`` or made of several such."""
+    inside, near, medium, rims = regions
+    fine = _measure_bend(plane, 0)
+    grain = fine if plane is image else _measure_bend(image, 0)
+    found = {
+        "cell_noise": _find_noise(fine, inside),
+        "blur": _measure_blur(image, grain, near, unit),
+    }
+    if medium.size < _FEWEST_PIXELS:
+        return found
+    noise, values = _find_noise(fine, medium), image.take(medium)
+    step, in_cells = (_measure_step(plane, one) for one in (medium, inside))
+    if rims[1].size >= _FEWEST_PIXELS:
+        within, without = (image.take(rim).mean() - values.mean() for rim in rims)
+        # A protein that leaves the cell's edge dark shows nothing there.
+        if within > 10 * noise / math.sqrt(rims[1].size):
+            found["spill"] = float(without / within)
+    return found | {
+        "medium_noise": noise,
+        "medium_level": float(values.mean()),
+        "smoothing": _find_noise(_measure_bend(plane, 1), medium) / noise if noise else None,
+        "black": float(np.mean(values == image.min())),
+        "comb": step / in_cells if step and in_cells else None,
+    }
+
+
+def _measure_step(plane: Image, pixels: Indices) -> float | None:
+    """How far apart the values are that occur in the middle half of some pixels' histogram."""
+    values = np.sort(plane.take(pixels[:: 1 + pixels.size // 4000]))
+    values = values[values.size // 4 : -(values.size // 4)]
+    steps = int(np.count_nonzero(np.diff(values)))
+    is_stepped = 0 < steps <= values.size / _LEAST_REPEATS
+    return float(values[-1] - values[0]) / steps if is_stepped else None
 
 
 def _measure_elongation(body: Mask) -> float:

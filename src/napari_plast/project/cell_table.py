@@ -1,12 +1,16 @@
 """The one table of cells, which every question about single cells groups by its columns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.arrays import Vector
+from napari_plast.analysis.populations import find_dark_cells
+from napari_plast.analysis.replicates import name_replicates
+from napari_plast.arrays import Mask, Vector
+from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Sample
+from napari_plast.phrases import list_some
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.results import MeasuredField, stack_kept
 from napari_plast.project.store.store import Store
@@ -96,11 +100,44 @@ def read_cell_table(
     return pd.concat(stream_cells(store, samples, columns, False, every_frame), ignore_index=True)
 
 
+def add_populations(cells: pd.DataFrame) -> pd.DataFrame:
+    """Add each cell's ``signal``, which is its brightness net of noise, and whether it ``is_dark``.
+
+    A dark cell belongs to a population that has far less signal than the rest of its sample.
+    """
+    is_dark: Mask = np.zeros(len(cells), bool)
+    if cells.empty:
+        return cells.assign(signal=0.0, is_dark=is_dark)
+    noise, names = cells["noise"].to_numpy(float), name_replicates(cells).to_numpy(str)
+    signal = remove_noise_floor(cells["brightness"].to_numpy(float), noise)
+    for rows in cells.groupby(["protein", "condition"]).indices.values():
+        is_dark[rows] = find_dark_cells(signal[rows], noise[rows], names[rows])
+    return cells.assign(signal=signal, is_dark=is_dark)
+
+
+def leave_out_dark(cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[Sample, str]]:
+    """Give the cells that are not ``is_dark``, and a remark on each sample that had some."""
+    dark = cells.groupby(["protein", "condition"])["is_dark"].mean()
+    remarks = {Sample(*name): describe_dark(dark[name]) for name in dark.index[dark > 0]}
+    return cells[~cells["is_dark"]], remarks
+
+
+def describe_dark(share: float, whose: str = "its cells") -> str:
+    """Say that a sample is of two populations."""
+    return f"two populations: {share:.0%} of {whose} are dark, and are left out"
+
+
+def note_dark(remarks: Mapping[Sample, str]) -> list[str]:
+    """Give those remarks as one note, for a table whose rows have none."""
+    said = [f"{sample.name} has {remark}" for sample, remark in remarks.items()]
+    return [f"{list_some(said, 3)}."] if said else []
+
+
 def find_diameters(fields: Sequence[MeasuredField]) -> Vector:
     """Give each kept cell of a sample the typical diameter in its field, in that field's pixels.
 
-    That is the one it was measured at, except for rods and swollen cells. A field with few cells
-    goes by its sample's.
+    That is the diameter that the field was measured at, unless its cells' areas give quite another,
+    as those of rods and swollen cells do. A field with few cells goes by its sample's areas.
     """
     counts = [len(field.features) for field in fields]
     usual = np.repeat([field.acquisition.diameter for field in fields], counts)

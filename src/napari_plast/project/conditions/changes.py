@@ -20,15 +20,15 @@ from napari_plast.annotations.index import ProteinIndex
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
-from napari_plast.project.cell_table import stream_cells
+from napari_plast.project.cell_table import add_populations, describe_dark, stream_cells
 from napari_plast.project.conditions import samples, whole_fields
 from napari_plast.project.conditions.matching import Respect, match_sides
 from napari_plast.project.conditions.samples import ImagedSamples
 from napari_plast.project.view import ProjectView
 
 _WHOSE = ("the cells before", "the cells after")
-# Of the allowance for fading, this much is kept where the noise is matched: a fainter protein
-# still shows more of the cell's own glow.
+# `rank_changes` excuses what fading could explain. Matching the noise removes most of that, but a
+# fainter protein still shows more of the cell's own glow, so this share of the excuse is kept.
 _FADING_LEFT = 1 / 3
 
 _Summaries = dict[str, SampleSummary | None]
@@ -39,7 +39,7 @@ class _Condition:
 
     def __init__(self, project: ProjectView, columns: Sequence[str], by_roots: bool) -> None:
         self.project, self.columns = project, list(columns)
-        # Roots vary about equally, whether a probability is small or large.
+        # Square roots vary about equally between cells, whether a probability is small or large.
         self.derive: Callable[[Matrix], Matrix] = np.sqrt if by_roots else np.asarray
         self.samples = {sample.protein: sample for sample in project.list_samples()}
         records = project.store.read_records(self.samples.values())
@@ -58,7 +58,7 @@ class _Condition:
                 continue
             features = self.derive(table.iloc[:, -len(self.columns) :].to_numpy())
             table = table.iloc[:, : -len(self.columns)]
-            table = samples.add_populations(table) if self.is_imaged else table
+            table = add_populations(table) if self.is_imaged else table
             columns = {str(name): column.to_numpy() for name, column in table.items()}
             columns["features"] = features
             is_dark = columns.get("is_dark", np.zeros(len(table), bool))
@@ -87,11 +87,9 @@ def compare_conditions(
     before: ProjectView, after: ProjectView, cutoff: float | None
 ) -> pd.DataFrame:
     """Give `rank_changes` of two projects that have one condition each."""
-    columns, recipes = (
-        _find_common_features(before, after),
-        [one.store.require_recipe() for one in (before, after)],
-    )
-    # Features of outlines that follow the signal hardly tell one kind of spots from another.
+    columns = _find_common_features(before, after)
+    recipes = [one.store.require_recipe() for one in (before, after)]
+    # Outlines that follow the signal make poor features, so the network's answers are compared.
     if by_roots := all(one.seeks_in_signal and one.features.has_patterns for one in recipes):
         columns = whole_fields.FEATURES
     first, second = (_Condition(one, columns, by_roots) for one in (before, after))
@@ -101,10 +99,8 @@ def compare_conditions(
     claims = Counter(found.values())
     own_names = {match if claims[match] == 1 else name: name for name, match in found.items()}
 
-    has_cells, notes = (
-        all(recipe.has_cells for recipe in recipes),
-        [whole_fields.FROM_SIGNAL] * by_roots,
-    )
+    has_cells = all(recipe.has_cells for recipe in recipes)
+    notes = [whole_fields.FROM_SIGNAL] if by_roots else []
     compartments = [_name_compartments(before, after), _name_compartments(after, before)]
     are_fields = recipes[0].features.rows == "field" and not recipes[0].features.is_imported
     if are_fields and (in_signal := whole_fields.find_cells(before, after)):
@@ -146,7 +142,14 @@ def compare_conditions(
             pairs = {name: pairs[name] for name in plain["protein"][is_claim]}
         table = rank(_match_proteins(first, second, pairs, summaries))
     else:
-        table = rank(whole_fields.doubt_scales(before, after, pairs))
+        bars = {
+            name: whole_fields.doubt_scales(
+                (before, first.samples[name]), (after, second.samples[own])
+            )
+            for name, own in pairs.items()
+            if not recipes[0].features.is_imported
+        }
+        table = rank({name: Caveats((), bar, bar) for name, bar in bars.items()})
     notes += [note for one in (first, second) for note in describe_replicates(one.places)]
     notes += [*before.store.movies.notes, *after.store.movies.notes]
     table.attrs["notes"] += tuple(dict.fromkeys(notes))
@@ -173,20 +176,21 @@ def _match_proteins(
             )
             for at in (0, 1)
         ]
-        doubts = [*samples.doubt_values(*both), *samples.doubt_losses(both[0], both[1], _WHOSE)]
+        shared = imaged[0].find_shared(own[0].condition, imaged[1], own[1].condition)
+        doubts = samples.doubt_values(both[0], both[1], shared.contrast)
+        doubts += samples.doubt_losses(both[0], both[1], _WHOSE)
         found = caveats[name] = Caveats(
             of_pattern=tuple(doubts),
             of_brightness=(*doubts, *samples.doubt_brightness(*both)),
             remarks=tuple(
-                samples.describe_dark(float(one["dark_share"]), whose)
+                describe_dark(float(one["dark_share"]), whose)
                 for one, whose in zip(cells, _WHOSE, strict=True)
                 if one["dark_share"]
             ),
         )
         if find_bar(doubts) or any(one.dim for side in summaries if (one := side[name])):
             continue
-        shared = imaged[0].find_shared_defocus(own[0].condition, imaged[1], own[1].condition)
-        matching = match_sides([one.side for one in both], imaged[0].respects, shared)
+        matching = match_sides([one.side for one in both], imaged[0].respects, shared.defocus)
         caveats[name] = replace(
             found, matched=tuple(matching.matched), of_pattern=(*doubts, *matching.doubts)
         )

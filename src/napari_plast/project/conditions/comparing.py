@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.comparison import Comparison, Measure, compare_samples
+from napari_plast.analysis.comparison import Comparison, Match, Measure, compare_samples
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.features import natural_set
@@ -19,9 +20,10 @@ from napari_plast.model import Role, Sample
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import get_control_limits
-from napari_plast.project.cell_table import read_cell_table
-from napari_plast.project.conditions.measure_matcher import MeasureMatcher
-from napari_plast.project.conditions.samples import MOST_FIELDS, add_populations, describe_dark
+from napari_plast.project.cell_table import add_populations, leave_out_dark, read_cell_table
+from napari_plast.project.conditions.measure_matcher import MeasureMatcher, is_of_signal
+from napari_plast.project.conditions.samples import CLEAR_PEAK, MOST_FIELDS, outlines_signal
+from napari_plast.project.conditions.whole_fields import doubt_scales
 from napari_plast.project.markers.measures import list_marker_measures
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
@@ -29,14 +31,10 @@ from napari_plast.project.teaching import measures as taught
 from napari_plast.project.view import ProjectView
 
 _PLACES = ("protein", "condition", "plate", "well", "replicate")
-# In SDs of the background; noise alone peaks at about 1.
-_EXPRESSING_PEAK = 3.0
 
 # In a sample with no signal, these describe its autofluorescence or the noise.
 _OF_PATTERN = ("nuclear_ratio", "periphery_ratio", "bud_ratio", *COMPARTMENTS)
 _OF_OUTLINES = ("periphery_ratio", "bud_ratio", "area", "area_um2")
-# A cell has these whether or not it has the protein.
-_OF_ALL_CELLS = ("area", "area_um2", "expressing")
 _EXPRESSING = Measure("expressing", "share of cells that express the protein", "share")
 _AREA_UM2 = Measure("area_um2", "cell area (µm²)", "amount")
 MEASURES = (
@@ -127,30 +125,17 @@ def compare_measure(
         cells = add_populations(cells)
         if chosen is _EXPRESSING:
             cells["value"] = _find_expressing(cells, control)
-        if (
-            cell_filter.min_brightness is None
-            and chosen.name not in _OF_ALL_CELLS
-            and not is_taught
-        ):
-            dark = cells.groupby(["protein", "condition"])["is_dark"].mean()
-            mixed = {Sample(*name): describe_dark(dark[name]) for name in dark.index[dark > 0]}
+        is_of_lit_cells = is_of_signal(chosen.name) and chosen is not _EXPRESSING and not is_taught
+        if is_of_lit_cells and cell_filter.min_brightness is None:
+            cells, mixed = leave_out_dark(cells)
             dim, faint, remarks = dim - mixed.keys(), faint - mixed.keys(), remarks | mixed
-            cells = cells[~cells["is_dark"]]
         cells = cells[_filter_cells(cells, cell_filter, control)].reset_index(drop=True)
     table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     # A sample whose median cell is dim may still have some cells that express the protein.
     picks_bright = cell_filter.expressing or cell_filter.min_brightness is not None
     blank = dim if chosen.name in _OF_PATTERN and not picks_bright else set()
-    compare = partial(
-        test,
-        table.astype({"cell": int}),
-        chosen,
-        samples,
-        reference,
-        paired,
-        remarks,
-        blank,
-    )
+    table = table.astype({"cell": int})
+    compare = partial(test, table, chosen, samples, reference, paired, remarks, blank)
     if is_imaged and len(cells):
         claims = None
         if cells["field"].nunique() > MOST_FIELDS:
@@ -158,8 +143,10 @@ def compare_measure(
             claims = set(map(Sample, rows["protein"], rows["condition"]))
         matcher = MeasureMatcher(project, cells, chosen, columns, derive, dim | faint, claims)
         comparison = compare(matcher.match)
-    else:
+    elif features.is_imported:
         comparison = compare()
+    else:
+        comparison = compare(lambda *pair: Match(doubts=doubt_scales(*product([project], pair))))
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
@@ -223,6 +210,11 @@ def _find_obstacle(project: ProjectView, name: str) -> str:
         )
     if name in _OF_OUTLINES and not recipe.has_true_outlines:
         return "needs the cells' true outlines; run the project with a cell channel or masks"
+    if name == "expressing" and outlines_signal(recipe):
+        return (
+            "needs the dark cells too, which cannot be found in the signal; run the project with a "
+            "cell channel, a nucleus or masks"
+        )
     if name == "bud_ratio" and not recipe.shows_yeast:
         return f"needs budding yeast; set {Remedy.ORGANISM} if that is what these are"
     if name == "area_um2" and len(read_pixel_sizes(store)) < len(store.read_records()):
@@ -287,7 +279,7 @@ def _filter_cells(cells: pd.DataFrame, wanted: CellFilter, control: ControlLimit
 
 
 def _find_expressing(cells: pd.DataFrame, control: ControlLimits) -> Mask:
-    is_lit = (cells["peak"] > _EXPRESSING_PEAK * cells["noise"]) & ~cells["is_dark"]
+    is_lit = (cells["peak"] > CLEAR_PEAK * cells["noise"]) & ~cells["is_dark"]
     if control:
         places = zip(cells["plate"], cells["condition"], strict=True)
         brightness, peak = np.transpose([get_control_limits(control, *at) for at in places])

@@ -15,8 +15,9 @@ _FEWEST_CELLS = 5
 # How far a sample's share must exceed the others', in all and in standard errors.
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.5
 _MISSED_SHARE, _FEWEST_MISSED = 0.15, 3
-# Where a cell lies says nothing of it, and users know what they excluded.
-_HARMLESS = (Reason.EDGE, Reason.USER)
+
+HARMLESS = (Reason.EDGE, Reason.USER)
+"""Drops that bias nothing: a cell's place says nothing of it, and users know what they excluded."""
 
 
 def rate_doubt(status: pd.DataFrame) -> "pd.Series[float]":
@@ -28,8 +29,8 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
     """Say which rules drop many cells or favour some samples, and where cells lack outlines."""
     dropped, judged = _count_dropped(status)
     lines = [
-        f"{number / judged.sum():.0%} of the cells in view were dropped as '{reason}', so "
-        "the rest may not stand for them."
+        f"{number / judged.sum():.0%} of the cells in view were dropped as '{reason}'; all "
+        "results are of the others."
         for reason, number in dropped.sum().items()
         if number >= max(_LARGE_SHARE * judged.sum(), _FEWEST_CELLS)
     ]
@@ -40,8 +41,8 @@ def describe_losses(status: pd.DataFrame) -> list[str]:
         worst = list(poor["field"][share[poor.index].sort_values(ascending=False).index])
         lines.append(
             f"About {poor['missed'].sum():,} nuclei or patches that look like cells have no "
-            f"outline, in {len(poor):,} of the fields: {list_some(worst, 5)}. Check "
-            f"{Remedy.ORGANISM} and {Remedy.DIAMETER} on those."
+            f"outline, in {len(poor):,} of the fields: {list_some(worst, 5)}. Comparisons allow "
+            f"for that; to outline them, check {Remedy.ORGANISM} and {Remedy.DIAMETER}."
         )
     return lines
 
@@ -67,7 +68,7 @@ def _describe_uneven_losses(status: pd.DataFrame) -> list[str]:
 def _count_dropped(status: pd.DataFrame) -> tuple[pd.DataFrame, "pd.Series[float]"]:
     """Each field's losses by the rules that may be selective, and how many cells they judged."""
     dropped = pd.DataFrame(list(status["dropped"]), index=status.index).fillna(0)
-    dropped = dropped.drop(columns=list(_HARMLESS), errors="ignore").sort_index(axis=1)
+    dropped = dropped.drop(columns=list(HARMLESS), errors="ignore").sort_index(axis=1)
     return dropped, status["cells"] + dropped.sum(axis=1)
 
 

@@ -1,5 +1,6 @@
 """Putting two samples on an equal footing: the better images are brought down to the worse."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.analysis import differences
-from napari_plast.analysis.differences import Fields, find_middle
+from napari_plast.analysis.differences import MARKER, Fields, find_middle, take_marker
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.arrays import Indices, Matrix, Vector
 from napari_plast.errors import PlastError
@@ -21,6 +22,7 @@ _SAME_DIAMETER = 1.03
 _INEXACT = 0.15
 # The light that neighbours on all sides add to a cell, as a share of their own.
 _NEIGHBOURS_GLOW = 0.3
+_MOST_BLURS = 3
 
 
 class Respect(StrEnum):
@@ -31,6 +33,8 @@ class Respect(StrEnum):
     SIZE = "cell size"
     FOCUS = "focus"
     NOISE = "noise"
+    MARKER_FOCUS = "the marker's sharpness"
+    MARKER_NOISE = "the marker's noise"
     OUTLINES = "outlining"
     SHAPE = "cell shape"
     CROWDING = "crowding"
@@ -130,6 +134,7 @@ def match_sides(
     shared_defocus: float = 0.0,
     scale: Callable[[Matrix], Matrix] = np.asarray,
     shrinks: bool = True,
+    marker_may_change: bool = False,
 ) -> Matching:
     """Match two samples in each of these respects in which they differ.
 
@@ -141,6 +146,9 @@ def match_sides(
         Takes the measures to the scale on which they are tested.
     shrinks
         Whether larger cells are brought to the others' size, or only leave a doubt.
+    marker_may_change
+        Whether the marker's own pattern is what is compared. That it softens then shows a loss of
+        focus only with a second witness, as for the signal.
     """
     matching = Matching(list(sides), scale)
     steps: dict[Respect, Callable[[], bool]] = {
@@ -148,7 +156,9 @@ def match_sides(
         Respect.DEPTH: lambda: _match_depth(matching),
         Respect.SIZE: lambda: _match_size(matching, shrinks),
         Respect.FOCUS: lambda: _match_focus(matching, shared_defocus),
-        Respect.NOISE: lambda: _match_noise(matching),
+        Respect.NOISE: lambda: _match_noise(matching, Respect.NOISE),
+        Respect.MARKER_FOCUS: lambda: _match_marker_focus(matching, marker_may_change),
+        Respect.MARKER_NOISE: lambda: _match_noise(matching, Respect.MARKER_NOISE),
         Respect.OUTLINES: lambda: _doubt_outlines(matching),
         Respect.SHAPE: lambda: _doubt_shape(matching),
         Respect.CROWDING: lambda: _doubt_crowding(matching),
@@ -237,12 +247,11 @@ def _match_focus(matching: Matching, shared: float) -> bool:
         round(max(variance * (-1) ** at, 0) ** 0.5 * unit, 1)
         for variance in (found.signal, found.guide)
     )
-    medium, cell, level = (sharper.fields[name] for name in ("medium_noise", "cell_noise", "level"))
-    # Noise that was added comes after the blur, and needs no restoring.
-    noises = zip(_describe_noise(medium**2, cell**2, level), sharper.plans, strict=True)
-    own = [(now[0] - plan.added[0], now[1] - plan.added[1]) for now, plan in noises]
-    restored = (0.0, 0.0) if found.is_filtered else own
-    blurred = sharper.degrade(blur=sigma, nucleus_blur=of_nuclei, restored=restored)
+    changes: dict[str, Any] = {"blur": sigma, "nucleus_blur": of_nuclei}
+    if not found.is_filtered:
+        changes["restored"] = _find_own_noise(sharper.fields, [one.added for one in sharper.plans])
+        changes |= _blur_marker(sharper, sigma) if MARKER + "blur" in sharper.fields else {}
+    blurred = sharper.degrade(**changes)
     shift = matching.measure_shift(sharper, blurred)
     if not found.is_sure:
         matching.doubts.append(Doubt("focus seems to differ", 2 * shift))
@@ -254,16 +263,46 @@ def _match_focus(matching: Matching, shared: float) -> bool:
     return True
 
 
-def _match_noise(matching: Matching) -> bool:
-    """Add noise until it is as large beside the signal on both sides."""
-    is_done = False
-    for at, (medium, cell) in enumerate(differences.find_missing_noise(*matching.fields)):
+def _match_marker_focus(matching: Matching, needs_witness: bool) -> bool:
+    """Blur the sharper marker, be it for its focus or its pattern: a softer one overlaps more."""
+
+    first, second = map(take_marker, matching.fields)
+    variance = differences.compare_blur(first, second)
+    if not variance or (needs_witness and not differences.find_defocus(first, second).signal):
+        return False
+    sharper = matching.sides[at := int(variance < 0)]
+    # A wide blur is underrated, so what is left of it is measured and matched again.
+    for _ in range(_MOST_BLURS):
+        sigma = math.sqrt(abs(variance)) * sharper.diameter / 30
+        matching.sides[at] = matching.sides[at].degrade(**_blur_marker(matching.sides[at], sigma))
+        first, second = map(take_marker, matching.fields)
+        if (variance := differences.compare_blur(first, second)) * (-1) ** at <= 0:
+            break
+    shift = matching.measure_shift(sharper, matching.sides[at])
+    matching.doubts.append(Doubt(f"{Respect.MARKER_FOCUS} differs", shift))
+    return True
+
+
+def _blur_marker(side: Side, sigma: float) -> dict[str, Any]:
+    """Give the changes that blur a marker further and keep its noise."""
+    added = [plan.marker_added for plan in side.plans]
+    return {
+        "marker_blur": [round(math.hypot(plan.marker_blur, sigma), 1) for plan in side.plans],
+        "marker_restored": _find_own_noise(take_marker(side.fields), added),
+    }
+
+
+def _match_noise(matching: Matching, respect: Respect) -> bool:
+    """Add noise to the signal or the marker until it is as large beside the light on both sides."""
+    is_marker, is_done = respect is Respect.MARKER_NOISE, False
+    fields = [take_marker(one) if is_marker else one for one in matching.fields]
+    for at, (medium, cell) in enumerate(differences.find_missing_noise(*fields)):
         if medium.any() or cell.any():
-            side = matching.sides[at]
-            added = _describe_noise(medium, cell, side.fields["brightness"])
-            matching.sides[at], is_done = side.degrade(added=added), True
+            side, is_done = matching.sides[at], True
+            added = _describe_noise(medium, cell, fields[at]["brightness"])
+            matching.sides[at] = side.degrade(**{"marker_added" if is_marker else "added": added})
             shift = matching.measure_shift(side, matching.sides[at])
-            matching.doubts.append(Doubt("noise differs", _INEXACT * shift))
+            matching.doubts.append(Doubt(f"{respect} differs", _INEXACT * shift))
     return is_done
 
 
@@ -292,6 +331,14 @@ def _doubt_crowding(matching: Matching) -> bool:
         shift = matching.measure_shift(sparser, sparser.degrade(glow=glow.tolist()))
         matching.doubts.append(Doubt("crowding differs", shift))
     return False
+
+
+def _find_own_noise(fields: Fields, added: Sequence[Noise]) -> list[Noise]:
+    """Give the noise that a blur would smooth away. What was ``added`` comes after the blur."""
+    now = _describe_noise(fields["medium_noise"] ** 2, fields["cell_noise"] ** 2, fields["level"])
+    return [
+        (whole[0] - more[0], whole[1] - more[1]) for whole, more in zip(now, added, strict=True)
+    ]
 
 
 def _describe_noise(medium: Vector, cell: Vector, level: Vector) -> list[Noise]:

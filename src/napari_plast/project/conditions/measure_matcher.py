@@ -14,7 +14,7 @@ from napari_plast.features.columns import BRIGHTNESS, SHAPE
 from napari_plast.model import Sample
 from napari_plast.project.conditions import samples
 from napari_plast.project.conditions.matching import Respect, has_only_stacks, match_sides
-from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples
+from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples, Shared
 from napari_plast.project.markers.footing import doubt_marker
 from napari_plast.project.markers.measures import find_marker_measure
 from napari_plast.project.teaching.measures import ClassMeasure
@@ -22,16 +22,22 @@ from napari_plast.project.view import ProjectView
 
 _WHOSE = ("its reference's cells", "its cells")
 _RATIOS = ("nuclear_ratio", "periphery_ratio", "bud_ratio")
-_CORRECTED_OF_MARKERS = ("colocalization", "marker_enrichment")
+_OF_OUTLINES = ("area", "area_um2", *SHAPE)
+# Among several markers, these names go on with the marker's.
+_OF_MARKER_ALONE = ("marker_brightness", "marker_area", "marker_spots")
+_NET_OF_NOISE = ("colocalization", "marker_enrichment")
 _OTHER_BRIGHTNESS = 1.3
+
+
+def is_of_signal(name: str) -> bool:
+    """Tell whether a measure reads the tagged protein, and not only the outline or a marker."""
+    return name not in _OF_OUTLINES and not name.startswith(_OF_MARKER_ALONE)
 
 
 def is_lost_in_noise(name: str) -> bool:
     """Tell whether a measure changes as the signal fades, although the pattern stays."""
-    if name in ("area", "area_um2", *SHAPE, *_RATIOS, "brightness"):
-        return False
-    of_marker_alone = ("marker_brightness", "marker_area", "marker_spots")
-    return not name.startswith((*_CORRECTED_OF_MARKERS, *of_marker_alone))
+    is_corrected = name in (*_RATIOS, "brightness") or name.startswith(_NET_OF_NOISE)
+    return is_of_signal(name) and not is_corrected
 
 
 class MeasureMatcher:
@@ -74,17 +80,22 @@ class MeasureMatcher:
         name, pair = self._measure.name, (reference, sample)
         reads_images = self._matched is None or sample in self._matched
         first, second = (self._describe(one, reads_images) for one in pair)
-        is_of_signal = name not in ("area", "area_um2", *SHAPE)
-        doubts = samples.doubt_losses(first, second, _WHOSE, is_of_signal)
-        if is_of_signal:
-            doubts += samples.doubt_values(first, second)
+        shared = Shared()
+        if sample.protein == reference.protein:
+            shared = self._imaged.find_shared(reference.condition, self._imaged, sample.condition)
+        doubts = samples.doubt_losses(first, second, _WHOSE, is_of_signal(name))
+        if is_of_signal(name):
+            doubts += samples.doubt_values(first, second, shared.contrast)
         if name in ("brightness", BRIGHTNESS):
             return Match(doubts=(*doubts, *samples.doubt_brightness(first, second)))
-        if name.startswith("marker_brightness"):
-            marked = (self._imaged.describe_marker(one, name) for one in (first, second))
-            return Match(doubts=(*doubts, *samples.doubt_brightness(*marked)))
         if self._marked:
+            markers = first.of_marker(), second.of_marker()
+            doubts += samples.doubt_values(*markers)
+            if self._marked[1] == "marker_brightness":
+                return Match(doubts=(*doubts, *samples.doubt_brightness(*markers)))
             doubts += doubt_marker(self._store, *self._marked, pair, self._measure.kind == "amount")
+        if "spot" in name:
+            doubts += _doubt_spots(*((first, second) if is_of_signal(name) else markers))
         if self._follows_background:
             doubts += self._imaged.doubt_backgrounds(first, second)
         if name == "expressing" and any(one in self._faint for one in pair):
@@ -98,15 +109,13 @@ class MeasureMatcher:
         if not self._columns or find_bar(doubts):
             return Match(doubts=tuple(doubts))
 
-        shared = 0.0
-        if sample.protein == reference.protein:
-            shared = self._imaged.find_shared_defocus(
-                reference.condition, self._imaged, sample.condition
-            )
         respects = self._choose_respects(has_only_stacks([first.side, second.side]))
         # Ratios and spots are of the cells as they are. Other features mean little across sizes.
         shrinks = name not in _RATIOS and "spot" not in name
-        found = match_sides([first.side, second.side], respects, shared, self._scale, shrinks)
+        sides = [first.side, second.side]
+        found = match_sides(
+            sides, respects, shared.defocus, self._scale, shrinks, not is_of_signal(name)
+        )
         values = {
             one: pd.Series(side.values[:, 0], self._rows[one])
             for one, side in zip(pair, found.sides, strict=True)
@@ -114,9 +123,6 @@ class MeasureMatcher:
         }
         if name in _RATIOS:
             doubts += self._doubt_faintness(*pair)
-        if "spot" in name and compare_smoothing(first.side.fields, second.side.fields) != 1:
-            # Faint spots are told from a camera's noise, which a filter leaves nothing like.
-            doubts.append(Doubt("one was smoothed or compressed", spreads=1))
         return Match(values, tuple(found.matched), (*doubts, *found.doubts))
 
     def _choose_respects(self, are_stacks: bool) -> set[Respect]:
@@ -126,9 +132,13 @@ class MeasureMatcher:
         if name in _RATIOS:
             # Their means are corrected for the noise, but not the choice among a stack's planes.
             return usual if are_stacks else usual - {Respect.NOISE}
-        if self._marked and self._marked[1] in _CORRECTED_OF_MARKERS:
-            # These are corrected for the noise too, and are taken against the cell's own glow.
-            return usual - {Respect.NOISE, Respect.SIZE, Respect.SHAPE}
+        if self._marked:
+            usual |= {Respect.MARKER_NOISE, Respect.MARKER_FOCUS}
+            if not is_of_signal(name):
+                usual.remove(Respect.NOISE)
+            if self._marked[1] in _NET_OF_NOISE:
+                # These set one part of a cell against another, whatever its size and shape.
+                return usual - {Respect.SIZE, Respect.SHAPE}
         if "spot" in name:
             # Spots are sought in all planes. Stretching would leave none round.
             return usual - {Respect.SHAPE} | {Respect.DEPTH}
@@ -137,8 +147,9 @@ class MeasureMatcher:
     def _describe(self, sample: Sample, reads_images: bool) -> ImagedSample:
         cells = {name: column[self._rows[sample]] for name, column in self._cells.items()}
         values = cells["value"].astype(float)[:, None]
+        marker = self._marked[0] if self._marked else None
         return self._imaged.describe(
-            sample, cells, values, self._columns, self._derive, reads_images
+            sample, cells, values, self._columns, self._derive, reads_images, marker
         )
 
     def _scale(self, values: Matrix) -> Matrix:
@@ -160,3 +171,11 @@ class MeasureMatcher:
         x, y = (one[np.isfinite(values)] for one in (levels[at], values))
         slope = (x - x.mean()) @ y / (len(x) * x.var() or 1)
         return [Doubt("one is so faint that autofluorescence counts", abs(slope * change))]
+
+
+def _doubt_spots(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
+    doubts = samples.doubt_unseen(first, second)
+    if compare_smoothing(first.side.fields, second.side.fields) != 1:
+        # Faint spots are told from the noise by its grain, which a filter changes.
+        doubts.append(Doubt("one was smoothed or compressed", spreads=1))
+    return doubts

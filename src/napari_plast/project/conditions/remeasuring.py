@@ -2,10 +2,10 @@
 
 import io
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError, Remedy
+from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.degradation import Degradation
 from napari_plast.io.atomic import write_bytes
 from napari_plast.project.digests import digest
@@ -22,10 +23,19 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.store import Store
 
 # Raise this whenever degrading gives other pixels, so that kept results are made again.
-_VERSION = 2
+_VERSION = 3
 _FOLDER = "matched"
 
 _Arrays = dict[str, NDArray[Any]]
+
+
+class Remeasured(NamedTuple):
+    """A degraded field: its footing and cell diameter, and its kept cells' ids and features."""
+
+    footing: Footing
+    diameter: float
+    ids: NDArray[Any]
+    values: Matrix
 
 
 class Remeasurer:
@@ -35,10 +45,8 @@ class Remeasurer:
         self._store, self._folder = store, store.folder.path / _FOLDER
         self._sets, self._is_tidy = store.require_recipe().features.sets, False
 
-    def measure(
-        self, record: FieldRecord, how: Degradation, columns: Sequence[str]
-    ) -> tuple[Mapping[str, float], NDArray[Any], Matrix]:
-        """Give the degraded field's footing, its kept cells' ids, and these of their features."""
+    def measure(self, record: FieldRecord, how: Degradation, columns: Sequence[str]) -> Remeasured:
+        """Degrade a field, and measure the features in ``columns``."""
         sets = [one for one in self._sets if not set(columns).isdisjoint(one.columns)]
         own = dict(record.feature_keys)
         name = digest(_VERSION, astuple(how), [own.get(one.key, one.key) for one in sets])
@@ -56,8 +64,9 @@ class Remeasurer:
                 np.savez(data := io.BytesIO(), allow_pickle=False, **found)
                 write_bytes(path, data.getvalue())
         places = {name: at for at, name in enumerate(c for one in sets for c in one.columns)}
-        ids, values = found.pop("ids"), found.pop("values")[:, [places[name] for name in columns]]
-        return {name: float(value) for name, value in found.items()}, ids, values
+        values = found["values"][:, [places[name] for name in columns]]
+        footing = Footing.model_validate_json(found["footing"].item())
+        return Remeasured(footing, found["diameter"].item(), found["ids"], values)
 
     def _forget_stale(self) -> None:
         if self._is_tidy:
@@ -91,9 +100,8 @@ class Remeasurer:
             field, cells = degrade_field(field, view.outlines, cells, how, settings, is_corrected)
         sets = view.recipe.require_feature_sets() if keys else {}
         values = [sets[key].measure([(field, cells)])[0] for key in keys]
-        about = measure_footing(field, cells).model_dump()
         return {
-            **{name: np.array(value, float) for name, value in about.items()},
+            "footing": np.array(measure_footing(field, cells).model_dump_json()),
             "diameter": np.array(field.diameter),
             "ids": cells.table.kept,
             "values": np.hstack([np.zeros((len(cells.table.kept), 0), np.float32), *values]),

@@ -6,38 +6,39 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from napari_plast.analysis import differences
+from napari_plast.analysis.differences import MARKER, take_marker
 from napari_plast.analysis.doubts import Doubt
-from napari_plast.analysis.populations import find_dark_cells
-from napari_plast.analysis.replicates import name_replicates
 from napari_plast.analysis.teaching.checks import are_backgrounds_alike
-from napari_plast.arrays import Mask, Matrix
+from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
-from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.cells import MOST_SATURATED, Reason
 from napari_plast.imaging.degradation import Degradation
 from napari_plast.model import Role, Sample
+from napari_plast.project.conditions.dropped_cells import HARMLESS
 from napari_plast.project.conditions.matching import Respect, Side
 from napari_plast.project.conditions.remeasuring import Remeasurer
 from napari_plast.project.pixel_sizes import read_pixel_sizes
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.view import ProjectView
 
 MOST_FIELDS = 600
 """In a comparison of more fields, only the samples that would make a claim are matched."""
 
+CLEAR_PEAK = 3.0
+"""In SDs of the background, where noise alone peaks at about 1. A cell below it hardly shows."""
+
 _FEWEST_LOST, _SOME_SATURATED = 3, 0.1
 # How far one sample's share of dropped cells must exceed the other's, in all and in its errors.
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.0
-# Where a cell lies says nothing of it, and users know what they excluded.
-_HARMLESS = (Reason.EDGE, Reason.USER)
-_COLUMNS = (*Footing.model_fields, "diameter", "pixel_size", "is_stack", "has_mask", "is_shifted")
+_MISSED = "missed"
+_OF_FOOTING = [name for name in Footing.model_fields if name != "markers"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,10 @@ class ImagedSample:
     Attributes
     ----------
     dropped, kept
-        How many of its cells each rule dropped, and how many passed.
+        How many of its cells each rule dropped or got no outline, and how many passed.
+    barely_seen
+        The share of its compared cells that hardly show, if they were outlined in the signal;
+        None if they were outlined otherwise.
     projections
         How its stacks were flattened: ``max``, ``mean``, or empty for a plane.
     """
@@ -55,7 +59,19 @@ class ImagedSample:
     side: Side
     dropped: Mapping[str, int]
     kept: int
+    barely_seen: float | None
     projections: frozenset[str]
+
+    def of_marker(self) -> "ImagedSample":
+        """Give it with its marker's imaging in place of the signal's."""
+        return replace(self, side=replace(self.side, fields=take_marker(self.side.fields)))
+
+
+class Shared(NamedTuple):
+    """What the proteins of two conditions show together; see `differences.find_shared_...`."""
+
+    defocus: float = 0.0
+    contrast: str = ""
 
 
 class ImagedSamples:
@@ -68,7 +84,7 @@ class ImagedSamples:
         self._acquisitions = self._store.results.read_acquisitions(self._records.values())
         self._sizes = read_pixel_sizes(self._store, self._records.values())
         self._remeasurer = Remeasurer(self._store)
-        self._shared: dict[tuple[object, ...], float] = {}
+        self._shared: dict[tuple[object, ...], Shared] = {}
         self._names: dict[Sample, list[str]] = defaultdict(list)
         for name in self._acquisitions:
             self._names[self._records[name].sample].append(name)
@@ -76,12 +92,9 @@ class ImagedSamples:
     @property
     def respects(self) -> set[Respect]:
         """What one plane's features follow. Outlines that are a guess show no size or shape."""
-        guessed = (
-            ()
-            if self._recipe.has_true_outlines
-            else (Respect.SIZE, Respect.SHAPE, Respect.OUTLINES)
-        )
-        return set(Respect).difference(guessed, [Respect.DEPTH])
+        usual = {Respect.SCALE, Respect.FOCUS, Respect.NOISE, Respect.CROWDING}
+        of_outlines = {Respect.SIZE, Respect.SHAPE, Respect.OUTLINES}
+        return usual | of_outlines if self._recipe.has_true_outlines else usual
 
     def describe(
         self,
@@ -91,11 +104,12 @@ class ImagedSamples:
         columns: Sequence[str],
         derive: Callable[[Matrix], Matrix] = np.asarray,
         reads_images: bool = True,
+        marker: str | None = None,
     ) -> ImagedSample:
         """Describe a sample by the cells that are compared, which have these ``values``.
 
         ``cells`` are columns of the table of cells, with `add_populations`. ``derive`` makes such
-        values from the features in ``columns``.
+        values from the features in ``columns``. ``marker`` is the key of one that they measure.
         """
         unique, owner = np.unique(cells["field"], return_inverse=True)
         names, counts = unique.tolist(), np.bincount(owner)
@@ -103,7 +117,7 @@ class ImagedSamples:
         def average(values: Matrix) -> Matrix:
             return np.exp(np.bincount(owner, np.log(np.maximum(values, 1e-30))) / counts)
 
-        fields = self._tabulate(names, reads_images) | {
+        fields = self._tabulate(names, reads_images, marker) | {
             "width": average(np.sqrt(cells["area"])),
             "brightness": average(cells["signal"]),
             "noise": np.bincount(owner, cells["noise"]) / counts,
@@ -113,8 +127,9 @@ class ImagedSamples:
         def remeasure(name: str, how: Degradation) -> tuple[Mapping[str, float], Any, Matrix]:
             if not reads_images:
                 raise PlastError("to match that, compare fewer proteins at once")
-            about, ids, rows = self._remeasurer.measure(self._records[name], how, columns)
-            return {**about, "width": widths[name] * how.zoom}, ids, derive(rows)
+            found = self._remeasurer.measure(self._records[name], how, columns)
+            sizes = {"diameter": found.diameter, "width": widths[name] * how.zoom}
+            return _list_footing(found.footing, marker) | sizes, found.ids, derive(found.values)
 
         side = Side(
             names,
@@ -127,17 +142,14 @@ class ImagedSamples:
             self._recipe.seeks_in_signal,
         )
         status = [self._status[name] for name in self._names[sample]]
-        dropped: Counter[str] = sum((Counter(lost) for _, lost in status), Counter())
-        projections = frozenset(map(self._find_projection, names))
-        return ImagedSample(side, dropped, sum(kept for kept, _ in status), projections)
-
-    def describe_marker(self, sample: ImagedSample, column: str) -> ImagedSample:
-        """Give it the noise of the marker that a column measures, in place of the signal's."""
-        (key,) = next(one.markers for one in self._recipe.features.sets if column in one.columns)
-        side = sample.side
-        noise = np.array([self._acquisitions[n].marker_noise.get(key) for n in side.names], float)
-        fields = {**side.fields, "noise": noise, "cell_noise": noise}
-        return replace(sample, side=replace(side, fields=fields))
+        is_faint = cells["peak"] < CLEAR_PEAK * cells["noise"]
+        return ImagedSample(
+            side,
+            dropped=sum((lost for _, lost in status), Counter()),
+            kept=sum(kept for kept, _ in status),
+            barely_seen=float(is_faint.mean()) if outlines_signal(self._recipe) else None,
+            projections=frozenset(map(self._find_projection, names)),
+        )
 
     def doubt_backgrounds(self, *pair: ImagedSample) -> list[Doubt]:
         """Give the doubt of classes that may have been learnt from the fields' backgrounds."""
@@ -148,78 +160,90 @@ class ImagedSamples:
             return []
         return [Doubt.barring("their backgrounds differ, as did those of the classes' examples")]
 
-    def find_shared_defocus(self, before: str, other: "ImagedSamples", after: str) -> float:
-        """Give the blur that the proteins share, from a condition here to one of ``other``."""
+    def find_shared(self, before: str, other: "ImagedSamples", after: str) -> Shared:
+        """Compare the imaging of all proteins, from a condition here to one of ``other``."""
         if (key := (before, other, after)) not in self._shared:
-            self._shared[key] = differences.find_shared_defocus(
+            pairs = [
                 (self._tabulate(names), other._tabulate(other._names[Sample(protein, after)]))
-                for (protein, condition), names in list(self._names.items())
+                for (protein, condition), names in self._names.items()
                 if condition == before and Sample(protein, after) in other._names
+            ]
+            self._shared[key] = Shared(
+                differences.find_shared_defocus(pairs), differences.find_shared_contrast(pairs)
             )
         return self._shared[key]
 
     @cached_property
-    def _status(self) -> dict[str, tuple[int, dict[str, int]]]:
-        status = self._store.read_status()
+    def _status(self) -> dict[str, tuple[int, Counter[str]]]:
+        status = self._store.read_status()[["field", "cells", "dropped", "missed"]]
         return {
-            name: (kept, lost)
-            for name, kept, lost in status[["field", "cells", "dropped"]].to_numpy()
+            name: (kept, Counter({**dropped, _MISSED: missed}))
+            for name, kept, dropped, missed in status.to_numpy()
         }
 
-    def _tabulate(self, names: Iterable[str], reads_images: bool = False) -> dict[str, Matrix]:
+    def _tabulate(
+        self, names: Iterable[str], reads_images: bool = False, marker: str | None = None
+    ) -> dict[str, Matrix]:
         rows = []
         for name in names:
-            taken, size = self._acquisitions[name], self._sizes.get(name)
-            about: dict[str, Any] = vars(taken.footing) if taken.footing else {}
+            taken, size, record = (
+                self._acquisitions[name],
+                self._sizes.get(name),
+                self._records[name],
+            )
+            footing = taken.footing
             # An earlier release did not record the footing, so the images are asked.
-            if taken.footing is None and reads_images:
+            if footing is None and reads_images:
                 with suppress(PlastError):
-                    about = dict(
-                        self._remeasurer.measure(self._records[name], Degradation(), ())[0]
-                    )
-            about = about | {"diameter": taken.diameter, "pixel_size": size and size.microns}
-            about["is_stack"] = Role.SIGNAL in taken.planes
-            about["is_shifted"] = bool(taken.shifts)
-            about["has_mask"] = Role.MASK in dict(self._records[name].stamps)
-            rows.append([about.get(column) for column in _COLUMNS])
-        return dict(zip(_COLUMNS, np.array(rows, float).reshape(-1, len(_COLUMNS)).T, strict=True))
+                    footing = self._remeasurer.measure(record, Degradation(), ()).footing
+            row = _list_footing(footing or Footing(), marker) | {
+                "diameter": taken.diameter,
+                "pixel_size": size.microns if size else math.nan,
+                "is_stack": Role.SIGNAL in taken.planes,
+                "is_shifted": bool(taken.shifts),
+                "has_mask": Role.MASK in dict(record.stamps),
+            }
+            if marker:
+                row[MARKER + "noise"] = taken.marker_noise.get(marker, math.nan)
+                row[MARKER + "brightness"] = row[MARKER + "level"]
+            rows.append(row)
+        return {column: np.array([row[column] for row in rows], float) for column in rows[0]}
 
     def _find_projection(self, name: str) -> str:
         z = self._recipe.get_read(self._records[name].folder).z
         return z if z in ("max", "mean") and Role.SIGNAL in self._acquisitions[name].planes else ""
 
 
-def add_populations(cells: pd.DataFrame) -> pd.DataFrame:
-    """Add each cell's ``signal``, which is its brightness net of noise, and whether it ``is_dark``.
-
-    A dark cell belongs to a population that has far less signal than the rest of its sample.
-    """
-    noise, names = cells["noise"].to_numpy(float), name_replicates(cells).to_numpy(str)
-    signal = remove_noise_floor(cells["brightness"].to_numpy(float), noise)
-    is_dark: Mask = np.zeros(len(cells), bool)
-    for rows in cells.groupby(["protein", "condition"]).indices.values():
-        is_dark[rows] = find_dark_cells(signal[rows], noise[rows], names[rows])
-    return cells.assign(signal=signal, is_dark=is_dark)
+def _list_footing(footing: Footing, marker: str | None) -> dict[str, float]:
+    """Give a field's footing as its row of `Fields`."""
+    parts = {"": footing} | ({MARKER: footing.markers.get(marker, Footing())} if marker else {})
+    return {
+        prefix + name: math.nan if (value := getattr(part, name)) is None else value
+        for prefix, part in parts.items()
+        for name in _OF_FOOTING
+    }
 
 
-def describe_dark(share: float, whose: str = "its cells") -> str:
-    """Say that a sample is of two populations."""
-    return f"two populations: {share:.0%} of {whose} are dark, and are left out"
+def outlines_signal(recipe: Recipe) -> bool:
+    """Tell whether the outlines come from the signal, so that a dark cell has none."""
+    is_chosen = recipe.settings.segmentation.segmenter == "signal"
+    return recipe.seeks_in_signal or (is_chosen and not recipe.has_true_outlines)
 
 
 def doubt_losses(
     first: ImagedSample, second: ImagedSample, whose: Sequence[str], of_signal: bool = True
 ) -> list[Doubt]:
-    """The cells that were dropped may be the very ones that responded."""
+    """The cells that were dropped or missed may be the very ones that responded."""
     doubts = []
-    for reason in sorted({*first.dropped, *second.dropped}.difference(_HARMLESS)):
+    for reason in sorted({*first.dropped, *second.dropped}.difference(HARMLESS)):
         lost = [one.dropped.get(reason, 0) for one in (first, second)]
         judged = [number + one.kept for number, one in zip(lost, (first, second), strict=True)]
         shares = [number / total for number, total in zip(lost, judged, strict=True)]
         at, pooled = int(shares[1] > shares[0]), sum(lost) / sum(judged)
         share, excess = shares[at], abs(shares[1] - shares[0])
         error = math.sqrt(pooled * (1 - pooled) * sum(1 / total for total in judged))
-        cause = f"{share:.0%} of {whose[at]} were dropped as '{reason}'"
+        fate = "have no outline" if reason == _MISSED else f"were dropped as '{reason}'"
+        cause = f"{share:.0%} of {whose[at]} {fate}"
         if lost[at] < _FEWEST_LOST:
             continue
         if reason == Reason.SATURATED and of_signal:
@@ -230,11 +254,26 @@ def doubt_losses(
     return doubts
 
 
-def doubt_values(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
-    """Nothing that is measured in the signal can be compared if only one's values were altered."""
+def doubt_unseen(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
+    """Cells that are outlined in the signal are found only if they show, as bright ones do.
+
+    For each cell that barely shows, one more is taken to have gone unseen. Two samples that lose
+    as many are not biased against each other.
+    """
+    shares = [(one.barely_seen or 0) / (1 + (one.barely_seen or 0)) for one in (first, second)]
+    if (excess := abs(shares[1] - shares[0])) < _UNEVEN_SHARE:
+        return []
+    return [Doubt.of_loss("one is so faint that its dimmest cells are not found", excess)]
+
+
+def doubt_values(first: ImagedSample, second: ImagedSample, shared: str = "") -> list[Doubt]:
+    """Nothing that is measured in the signal can be compared if only one's values were altered.
+
+    ``shared`` is `Shared.contrast`, where they are one protein in two conditions.
+    """
     if first.projections != second.projections:
         return [Doubt.barring("their stacks were projected differently")]
-    altered = differences.find_altered_contrast(first.side.fields, second.side.fields)
+    altered = differences.find_altered_contrast(first.side.fields, second.side.fields) or shared
     return [Doubt.barring(altered)] if altered else []
 
 
@@ -243,10 +282,16 @@ def doubt_brightness(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
     fields = first.side.fields, second.side.fields
     if is_scale_unlike(first, second):
         return [Doubt.barring("their pixels differ in size")]
-    reach = differences.compare_exposures(*fields)
+    reach, doubts = differences.compare_exposures(*fields), doubt_unseen(first, second)
     if math.isinf(reach):
         return [Doubt.barring("the files' scales differ, in number type, gain or exposure")]
-    return [Doubt("the background's noise shows another exposure or gain", reach)] if reach else []
+    if reach:
+        doubts.append(Doubt("the background's noise shows another exposure or gain", reach))
+    if first.barely_seen is not None and (ratio := differences.compare_widths(*fields)) != 1:
+        # The same light gives a lower mean in a wider outline.
+        shift = 2 * abs(math.log(ratio))
+        doubts.append(Doubt("the outlines follow the signal and differ in size", shift))
+    return doubts
 
 
 def is_scale_unlike(first: ImagedSample, second: ImagedSample) -> bool:

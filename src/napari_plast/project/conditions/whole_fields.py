@@ -4,20 +4,20 @@ A field's features follow its brightness and how crowded it is, and have no spre
 judge a change by. So yeast is found in the images again; of other cells, fading is ruled out.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.changes import Caveats, SampleSummary, measure_fading, summarise_sample
+from napari_plast.analysis.changes import SampleSummary, measure_fading, summarise_sample
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.replicates import name_replicates
 from napari_plast.errors import PlastError
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.io.screen.names.naming import spread
+from napari_plast.model import Sample
 from napari_plast.parallel.workers import Workers
 from napari_plast.patterns.calling import Reason
 from napari_plast.patterns.compartments import COMPARTMENTS
@@ -39,7 +39,8 @@ FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise
 _MOST_FIELDS_TO_READ = 600
 _DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
 _SAME_PIXELS = 1.03
-# A clear signal fades this far when it falls to 7 SDs of the noise, and a faint one by a fifth.
+# In the units of `measure_fading`. A clear signal has faded this far when it has fallen to 7 SDs
+# of the noise, and a faint one when it has lost a fifth.
 _MOST_FADING = 0.2
 _MOST_FIELDS = 4
 
@@ -69,22 +70,16 @@ def find_cells(*projects: ProjectView) -> list[FoundCells]:
     return []
 
 
-def doubt_scales(
-    before: ProjectView, after: ProjectView, pairs: Mapping[str, str]
-) -> dict[str, Caveats]:
-    """Bar the proteins, by their names in each, whose pixels differ in size."""
-    sizes: list[dict[str, list[float]]] = [{}, {}]
-    for project, found in zip((before, after), sizes, strict=True):
-        records = {one.id: one for one in project.store.read_records(project.list_samples())}
-        for name, size in read_pixel_sizes(project.store, records.values()).items():
-            found.setdefault(records[name].protein, []).append(size.microns)
-    bar = (Doubt.barring("their pixels differ in size, and only outlined cells can be matched"),)
-    both = {name: sizes[0].get(name, []) + sizes[1].get(own, []) for name, own in pairs.items()}
-    return {
-        name: Caveats(of_pattern=bar, of_brightness=bar)
-        for name, own in both.items()
-        if own and max(own) > _SAME_PIXELS * min(own)
-    }
+def doubt_scales(*sides: tuple[ProjectView, Sample]) -> tuple[Doubt, ...]:
+    """Bar the comparison of samples, each in its project, whose pixels differ in size."""
+    sizes = [
+        size.microns
+        for project, sample in sides
+        for size in read_pixel_sizes(project.store, project.store.read_records([sample])).values()
+    ]
+    if sizes and max(sizes) > _SAME_PIXELS * min(sizes):
+        return (Doubt.barring("their pixels differ in size, and only outlined cells are matched"),)
+    return ()
 
 
 def suspect_fading(before: ProjectView, after: ProjectView, first: str, second: str) -> str:
@@ -108,7 +103,7 @@ def _read_signal(project: ProjectView, places: pd.DataFrame) -> FoundCells:
         if len(table := location.cells):
             cells = ProteinCells(
                 protein,
-                # Roots vary about equally, whether a probability is small or large.
+                # Square roots vary about equally, whether a probability is small or large.
                 np.sqrt(table[list(COMPARTMENTS)].to_numpy(float)),
                 replicates=np.array([replicate_of[field] for field in table["field"]]),
                 brightness=table["brightness"].to_numpy(),

@@ -13,10 +13,14 @@ from napari_plast.analysis.markers import (
 )
 from napari_plast.errors import Remedy
 from napari_plast.features.marker_set import name_columns
-from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Role, Sample, name_marker
 from napari_plast.phrases import list_some
-from napari_plast.project.cell_table import read_cell_table
+from napari_plast.project.cell_table import (
+    add_populations,
+    leave_out_dark,
+    note_dark,
+    read_cell_table,
+)
 from napari_plast.project.markers.measures import find_marker_measure, list_markers
 from napari_plast.project.store.store import Store
 
@@ -27,14 +31,10 @@ _MOST_SENTENCES = 12
 
 
 def read_marker_cells(store: Store, samples: Collection[Sample] | None, key: str) -> pd.DataFrame:
-    """Give the table of cells with one marker's measures, under their plain names."""
+    """Give the table of cells with `add_populations`, and one marker's measures by plain names."""
     columns = name_columns(key, list_markers(store.require_recipe()))
     cells = read_cell_table(store, samples, list(columns.values()))
-    cells = cells.rename(columns={column: name for name, column in columns.items()})
-    if "noise" not in cells:
-        return cells.assign(brightness=0.0)
-    recorded = cells["brightness"].to_numpy(), cells["noise"].to_numpy()
-    return cells.assign(brightness=remove_noise_floor(*recorded))
+    return add_populations(cells.rename(columns={own: name for name, own in columns.items()}))
 
 
 def find_compartment(store: Store, key: str) -> str:
@@ -48,16 +48,17 @@ def tabulate_answers(
     store: Store, samples: Collection[Sample] | None, keys: Sequence[str]
 ) -> pd.DataFrame:
     """Give a row for each sample that has one of these markers; see `Markers.answers`."""
-    rows = []
+    rows, dark = [], dict[Sample, str]()
     for key in keys:
-        cells = read_marker_cells(store, samples, key).dropna(subset="marker_brightness")
+        cells, dark = leave_out_dark(read_marker_cells(store, samples, key))
+        cells = cells.dropna(subset="marker_brightness")
         about = name_marker(key), find_compartment(store, key)
         for sample, own in cells.groupby(["protein", "condition"]):
             judged = own.dropna(subset="colocalization")
             answer = answer_overlap(own).value
             rows.append((*sample, *about, answer, len(judged), *judged[_MEDIANS].median()))
     table = pd.DataFrame(rows, columns=_COLUMNS)
-    table.attrs["notes"] = tuple(list_doubts(table))
+    table.attrs["notes"] = (*list_doubts(table), *note_dark(dark))
     return table
 
 
@@ -79,13 +80,13 @@ def describe_marker_measure(store: Store, samples: Collection[Sample], column: s
     if (found := find_marker_measure(store.require_recipe(), column)) is None:
         return []
     table = tabulate_answers(store, samples, found[:1])
-    return [*(word_answers(table) if found[1] == "colocalization" else ()), *table.attrs["notes"]]
+    return [*(word_answers(table) if found[1] == "colocalization" else ()), *list_doubts(table)]
 
 
 def measure_leak(store: Store, control: Sequence[Sample], key: str, has_protein: bool) -> float:
     """Give the share of a single-colour control's light that shows in the other channel."""
     cells = read_marker_cells(store, control, key)
-    signal, marker = cells["brightness"].to_numpy(float), cells["marker_brightness"].to_numpy(float)
+    signal, marker = cells["signal"].to_numpy(float), cells["marker_brightness"].to_numpy(float)
     name = list_some(sample.name for sample in control)
     pair = (signal, marker) if has_protein else (marker, signal)
     return round(estimate_leak(*pair, name), 4)

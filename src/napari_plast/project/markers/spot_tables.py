@@ -9,7 +9,12 @@ from napari_plast.errors import PlastError, Remedy
 from napari_plast.features.marker_set import name_columns
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.model import Role, Sample, name_marker
-from napari_plast.project.cell_table import read_cell_table
+from napari_plast.project.cell_table import (
+    add_populations,
+    leave_out_dark,
+    note_dark,
+    read_cell_table,
+)
 from napari_plast.project.markers.measures import find_marker, list_markers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.results import SpotRow
@@ -44,15 +49,7 @@ def tabulate_spots(store: Store, samples: Collection[Sample] | None, key: str) -
     require_spots(recipe)
     about = ["protein", "condition", "field", "replicate", "position", "frame"]
     rows = [
-        (
-            record.protein,
-            record.condition,
-            record.id,
-            record.replicate,
-            record.position,
-            record.frame,
-            *spot,
-        )
+        (*record.sample, record.id, record.replicate, record.position, record.frame, *spot)
         for record, spots in store.results.read_spots(records, recipe.features)
         for spot in spots
         if spot.channel == key
@@ -74,10 +71,13 @@ def count_spots(store: Store, samples: Collection[Sample] | None, key: str) -> p
     require_spots(recipe)
     keys = list_markers(recipe)
     column = name_columns(key, keys)["marker_spots"] if key in keys else "spots"
-    rows = []
-    cells = read_cell_table(store, samples, [column]).dropna(subset=column)
-    for sample, counts in cells.groupby(["protein", "condition"])[column]:
+    rows, cells, dark = [], read_cell_table(store, samples, [column]), dict[Sample, str]()
+    if key == Role.SIGNAL:
+        cells, dark = leave_out_dark(add_populations(cells))
+    for sample, counts in cells.dropna(subset=column).groupby(["protein", "condition"])[column]:
         cut = np.minimum(counts.to_numpy(int), len(SHARES) - 1)
         shares = np.bincount(cut, minlength=len(SHARES)) / len(counts)
         rows.append((*sample, len(counts), float(counts.mean()), *shares))
-    return pd.DataFrame(rows, columns=["protein", "condition", "cells", "spots", *SHARES])
+    table = pd.DataFrame(rows, columns=["protein", "condition", "cells", "spots", *SHARES])
+    table.attrs["notes"] = tuple(note_dark(dark))
+    return table

@@ -228,3 +228,15 @@ def test_frames_that_an_index_lacks(scope, real_data):
     scope.write("NDTiff.index", index[: 3 * size] + index[4 * size : 6 * size] + index[7 * size :])
     found = [(f.frame, f.signal.frame, f.nucleus.frame) for f in scope.find().fields]
     assert found == [(0, 0, 0), (2, 2, 2), (3, 3, 2)]
+
+
+def test_a_movie_past_the_limit_is_left_out_unread(scope, monkeypatch):
+    save(scope.folder / "SEC7_GFP.tif", [1, 2, 3])
+    scope.save("VPH1_t{1|2|3}_GFP.tif", "TOM70_t{1|2}_GFP.tif")
+    monkeypatch.setattr("napari_plast.io.limits.MAX_FRAMES", 2)
+    monkeypatch.setattr("napari_plast.io.images.stack.Stack.take", None)
+    screen = scope.find()
+    assert [field.position for field in screen.fields] == ["TOM70"] * 2
+    assert [one.name for one in screen.incomplete] == ["SEC7", "VPH1"]
+    assert "3 frames, past the limit of 2" in screen.incomplete[0].reason
+    assert len(scope.find("--time 2").fields) == 3

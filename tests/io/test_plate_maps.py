@@ -266,3 +266,15 @@ def test_excluding_proteins(tmp_path, text):
     left = exclude_fields(screen, tmp_path / "list.txt")
     assert name_all(left) == "C"
     assert left.notes == ("To exclude, but not in the screen: Z.",)
+
+
+def test_a_strain_to_exclude_that_became_a_date_stops_the_run(tmp_path):
+    (path := tmp_path / "list.txt").write_text("1-Oct\n")
+    with pytest.raises(PlastError, match=r"\(1-Oct\), as a spreadsheet makes of OCT1"):
+        exclude_fields(Screen((Field("a", "OCT1"),)), path)
+    assert exclude_fields(Screen((Field("a", "SEC7"),)), path).fields
+
+
+def test_a_well_is_of_one_replicate(apply_map):
+    with pytest.raises(PlastError, match="both 1 and 2 in well A1"):
+        apply_map("well,protein,replicate\nA1,X,1\nA1,X,2\n", "A01")

@@ -1,3 +1,4 @@
+import os
 import tempfile
 from pathlib import Path
 
@@ -186,3 +187,16 @@ def test_every_form_of_a_manifest_and_a_catalog_is_read_alike(tmp_path):
     assert members == {"bud neck": set(AWKWARD)}
     for path in tmp_path.glob("a.*"):
         assert read(path) == (screen, members), path.name
+
+
+def test_a_folder_that_cannot_be_opened_is_listed(scope, monkeypatch):
+    def scan(path, scandir=os.scandir):
+        if path.endswith("VPH1"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    scope.save("{SEC7|VPH1}/1_GFP.tif")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scan)
+        (left,) = scope.find().ignored
+    assert (left.name, left.reason) == ("VPH1", "the folder cannot be opened (Permission denied)")

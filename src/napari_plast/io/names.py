@@ -47,6 +47,11 @@ def is_date_like(name: str) -> bool:
     return _DATE.fullmatch(name) is not None
 
 
+def could_become_date(name: str) -> bool:
+    """Tell whether a spreadsheet may take a name for a date, as it does OCT1 and MARCH5."""
+    return re.fullmatch(rf"(?:{_MONTH}|march)[- ]?\d\d?", name, re.IGNORECASE) is not None
+
+
 def report_dates(names: Iterable[str], file_name: str) -> tuple[str, ...]:
     """Give a note on the names that a spreadsheet turned into dates, or none."""
     dates = [name for name in dict.fromkeys(names) if is_date_like(name)]

@@ -1,6 +1,7 @@
 """Opening an image file of any format as positions of numbered planes, without reading pixels."""
 
 import logging
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,16 @@ from napari_plast.io import limits
 from napari_plast.io.images import vendors
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, open_zarr
 from napari_plast.io.images.pictures import PICTURES, open_picture
+from napari_plast.io.images.plain_tiff import open_plain_tiff
 from napari_plast.io.images.stack import Stack, Stamp, stamp
-from napari_plast.io.images.tiff import open_tiff
+
+
+def _open_tiff(path: Path) -> list[Stack]:
+    if stacks := open_plain_tiff(path):
+        return stacks
+    from napari_plast.io.images.tiff import open_tiff
+
+    return open_tiff(path)
 
 
 def _open_czi(path: Path) -> list[Stack]:
@@ -24,7 +33,7 @@ def _open_czi(path: Path) -> list[Stack]:
 
 
 _OPENERS = {
-    **dict.fromkeys((".tif", ".tiff", ".btf", ".stk", ".lsm"), open_tiff),
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".stk", ".lsm"), _open_tiff),
     **dict.fromkeys(PICTURES, open_picture),
     **dict.fromkeys((".dv", ".r3d"), vendors.open_deltavision),
     ".nd2": vendors.open_nd2,
@@ -51,13 +60,17 @@ def open_stacks(path: Path, axes: str | None = None) -> Iterator[tuple[Stack, ..
 
     The last few files stay parsed, so that reading one position does not parse the others again.
     """
-    if not path.exists():
-        raise PlastError(f"{path} does not exist; check its name.")
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise PlastError(f"{path} does not exist; check its name.") from error
     if path.suffix.lower() in FOREIGN:
         raise PlastError(f"{path} {describe_foreign(path.suffix)}.")
     with naming_faults(path):
-        marks = [path / name for name in ATTRIBUTE_FILES] if path.is_dir() else []
-        yield _parse(path, stamp(next(filter(Path.exists, marks), path)), axes)
+        if is_folder := stat.S_ISDIR(status.st_mode):
+            marks = filter(Path.exists, (path / name for name in ATTRIBUTE_FILES))
+            status = next(marks, path).stat()
+        yield _parse(path, is_folder, stamp(status), axes)
 
 
 @contextmanager
@@ -103,8 +116,8 @@ def _quiet_tifffile() -> Iterator[None]:
 
 
 @lru_cache(maxsize=8)
-def _parse(path: Path, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
-    opener = open_zarr if path.is_dir() else _OPENERS.get(path.suffix.lower(), open_tiff)
+def _parse(path: Path, is_folder: bool, _: Stamp, axes: str | None) -> tuple[Stack, ...]:
+    opener = open_zarr if is_folder else _OPENERS.get(path.suffix.lower(), _open_tiff)
     stacks = [s if s.refusal else _limit_size(_apply_axes(s, axes)) for s in opener(path)]
     if not stacks:
         raise PlastError(f"{path} holds no image; leave it out, or save it again.")
@@ -136,13 +149,6 @@ def _doubt_depth(stack: Stack) -> Stack:
 
 
 def _limit_size(stack: Stack) -> Stack:
-    pixels = stack.count("Y") * stack.count("X")
-    depth = max(stack.count("Z"), stack.count("Q"))
-    if pixels <= limits.MAX_PLANE_PIXELS and pixels * depth <= limits.MAX_STACK_PIXELS:
-        return stack
-    return replace(
-        stack,
-        refusal=f"has {depth} × {stack.count('X'):,} × {stack.count('Y'):,} px, past the limit of "
-        f"{limits.MAX_PLANE_PIXELS:,} in a plane and {limits.MAX_STACK_PIXELS:,} in a stack; cut "
-        "it into fields",
-    )
+    planes = max(stack.count("Z"), stack.count("Q"))
+    excess = limits.explain_large_stack(planes, stack.count("Y"), stack.count("X"))
+    return replace(stack, refusal=excess) if excess else stack

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import cv2
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Labels
@@ -94,6 +93,8 @@ def _read_shape(path: Path) -> tuple[int, ...]:
 
 def write_mask(labels: Labels, path: Path, overwrite: bool = False) -> None:
     """Write a label TIFF, in 16 bits where the ids allow."""
+    import tifffile
+
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
     with writing_output(path, overwrite or is_exported_mask(path)) as draft:
         about = {"axes": "YX", _MARK: _sum_up(labels)}
@@ -111,6 +112,8 @@ def is_exported_mask(path: Path) -> bool:
         with path.open("rb") as start:
             if _MARK.encode() not in start.read(1024):
                 return False
+        import tifffile
+
         with tifffile.TiffFile(path) as file:
             return bool((file.shaped_metadata or [{}])[0].get(_MARK) == _sum_up(file.asarray()))
     except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):

@@ -9,8 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tifffile
 
-from napari_plast.io.images.stack import Index, MissingPlaneError, Pixels, Stack
-from napari_plast.io.images.tiff_sets import read_elapsed, read_micromanager_spacing
+from napari_plast.io.images.stack import (
+    Index,
+    MissingPlaneError,
+    Pixels,
+    Stack,
+    read_micromanager_spacing,
+)
+from napari_plast.io.images.tiff_sets import read_elapsed
 
 _AXES = ("time", "z", "channel")
 _PLACES = ("position", "row", "column")

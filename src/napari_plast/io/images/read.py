@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_plast.arrays import Image, Mask
 from napari_plast.errors import PlastError, Remedy
+from napari_plast.io import limits
 from napari_plast.io.images import planes
 from napari_plast.io.images.focus import KeptVolume, choose_focus, choose_outlining
 from napari_plast.io.images.formats import naming_faults, open_stacks
@@ -88,7 +89,7 @@ def read_plane(
     is_one_channel: bool = False,
     gaps: list[Mask] | None = None,
 ) -> Image:
-    """Read one channel, of any kind, as one plane; see `open_volume`."""
+    """Read one channel, of any kind, as one plane; see `_open_volume`."""
     channel = _open_channel(source, read, notes, is_one_channel)
     if gaps is not None:
         gaps += channel.gaps
@@ -96,12 +97,12 @@ def read_plane(
     return channel.combine(depths, read.z == "max")
 
 
-def open_volume(
+def _open_volume(
     source: Source,
     read: ReadSettings,
     notes: list[str],
-    is_one_channel: bool = False,
-    gaps: list[Mask] | None = None,
+    is_one_channel: bool,
+    gaps: list[Mask],
 ) -> Volume:
     """Give one channel's planes unread, adding to ``notes`` what the user should know of them.
 
@@ -110,6 +111,10 @@ def open_volume(
     """
     if source.more_planes or source.planes:
         paths = source.paths
+        with open_stacks(source.path, read.axes) as stacks:
+            first = _choose_position(source, stacks)
+        if excess := limits.explain_large_stack(len(paths), first.count("Y"), first.count("X")):
+            raise PlastError(f"The stack of {source.path} {excess}.")
         files = {
             number: replace(source, path=path, more_planes=(), planes=())
             for number, path in zip(source.planes or range(1, len(paths) + 1), paths, strict=True)
@@ -146,7 +151,7 @@ def open_volume(
         if pixels.dtype.kind != "f":
             return plane
         filled = planes.fill_gaps(plane, path, notes)
-        if filled is not plane and gaps is not None:
+        if filled is not plane:
             gaps[:] = [np.logical_or.reduce([~np.isfinite(plane), *gaps])]
         return filled
 
@@ -191,7 +196,7 @@ def _open_channel(
     source: Source, read: ReadSettings, notes: list[str], is_one_channel: bool
 ) -> _OpenChannel:
     gaps: list[Mask] = []
-    volume = open_volume(source, read, notes, is_one_channel, gaps)
+    volume = _open_volume(source, read, notes, is_one_channel, gaps)
     wanted = _read_wanted(source.path, volume, read, notes)
     volume = {**volume, **wanted} if isinstance(read.z, int) else wanted
     return _OpenChannel(source.path, volume, wanted, gaps, next(iter(wanted.values()))().shape)
@@ -200,7 +205,7 @@ def _open_channel(
 def _choose_depths(volumes: Mapping[str, Volume], read: ReadSettings) -> dict[str, tuple[int, ...]]:
     fluorescent = {key: volume for key, volume in volumes.items() if key != Role.CELL}
     depths = {key: tuple(volume) for key, volume in fluorescent.items()}
-    if read.z == "focus":
+    if read.z == "focus" and any(len(volume) > 1 for volume in fluorescent.values()):
         depths = {key: (number,) for key, number in choose_focus(fluorescent).items()}
     if Role.CELL in volumes:
         depths[Role.CELL] = choose_outlining(volumes[Role.CELL])
@@ -223,7 +228,8 @@ def _label_unknown_axis(
     source: Source, stack: Stack, is_one_channel: bool, notes: list[str]
 ) -> Stack:
     sizes = zip(stack.axes, stack.shape, strict=True)
-    stack = replace(stack, axes="".join("-" if a in "QC" and n == 1 else a for a, n in sizes))
+    if (axes := "".join("-" if a in "QC" and n == 1 else a for a, n in sizes)) != stack.axes:
+        stack = replace(stack, axes=axes)
     count = stack.count("Q")
     if stack.axes.count("Q") == 1 and source.channel is not None and "C" not in stack.axes:
         return replace(stack, axes=stack.axes.replace("Q", "C"))

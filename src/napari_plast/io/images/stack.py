@@ -1,5 +1,6 @@
 """What every format is opened as: for each position, a stack of numbered planes."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -134,10 +135,9 @@ def order_tiles(scenes: Sequence[Sequence[Stack]]) -> list[Stack]:
     return [tiles[0] for tiles in scenes] + [tile for tiles in scenes for tile in tiles[1:]]
 
 
-def stamp(path: Path) -> Stamp:
+def stamp(status: os.stat_result) -> Stamp:
     """Give numbers that change when a file is rewritten or swapped for another."""
-    about = path.stat()
-    return about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def to_microns(length: Any, unit: str = "µm") -> float | None:
@@ -155,6 +155,13 @@ def make_spacing(x: Any, y: Any = None, z: Any = None, *, unit: str = "µm") -> 
     if x in (None, 1):
         return Spacing(z=None if z == 1 else z)
     return Spacing(x, x if y in (None, 1) else y, z)
+
+
+def read_micromanager_spacing(*records: Mapping[str, Any]) -> Spacing:
+    """Give the spacing by the first of Micro-Manager's records that states it."""
+    sizes = (record.get(key) for record in records for key in ("PixelSizeUm", "PixelSize_um"))
+    steps = (record.get("z-step_um") for record in records)
+    return make_spacing(next(filter(None, sizes), None), z=next(filter(None, steps), None))
 
 
 def fill_spacing(first: Spacing, second: Spacing) -> Spacing:

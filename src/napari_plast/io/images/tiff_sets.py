@@ -8,7 +8,8 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -28,6 +29,7 @@ from napari_plast.io.images.stack import (
     Stack,
     Stamp,
     make_spacing,
+    read_micromanager_spacing,
     stamp,
     time_evenly,
     to_microns,
@@ -82,7 +84,7 @@ def read_ome(path: Path, file: tifffile.TiffFile) -> tuple[OmeImage, ...]:
     text = file.ome_metadata or ""
     if pointer := re.search(r'BinaryOnly[^>]*MetadataFile="([^"]+)"', text):
         master = _beside(path, pointer[1])
-        text = _read_master(master, stamp(master)) if master.is_file() else ""
+        text = _read_master(master, stamp(master.stat())) if master.is_file() else ""
     # The files of a set differ only in their own id, so without it they are parsed once.
     return _parse_ome(_OWN_ID.sub(r"\1", text, count=1)) if text else ()
 
@@ -128,23 +130,16 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
         def read(index: Index) -> Pixels:
             if index[:3] not in planes:
                 raise MissingPlaneError
-            part, offset = planes[index[:3]]
-            other, reopener = _open_member(part, stamp(part))
-            with reopener.opened():
-                other.filehandle.seek(offset)
-                return np.asarray(tifffile.TiffPage(other, 0).asarray(maxworkers=1)[index[3:]])
+            with _open_page(*planes[index[:3]]) as own:
+                return np.asarray(own.asarray(maxworkers=1)[index[3:]])
 
         starts = {at[0]: planes[at] for at in reversed(list(planes))}
 
         def read_time(frame: int) -> float | None:
             if frame not in starts:
                 return None
-            part, offset = starts[frame]
-            other, reopener = _open_member(part, stamp(part))
-            with reopener.opened():
-                other.filehandle.seek(offset)
-                tags = tifffile.TiffPage(other, 0).tags
-                return read_elapsed(tags.valueof("MicroManagerMetadata") or {})
+            with _open_page(*starts[frame]) as own:
+                return read_elapsed(own.tags.valueof("MicroManagerMetadata") or {})
 
         return Stack(
             "TZC" + page.axes,
@@ -160,13 +155,6 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
 
     count = max(summary.get("Positions", 1), max(positions) + 1)
     return [describe(n) if n in positions else ELSEWHERE for n in range(count)]
-
-
-def read_micromanager_spacing(*records: Mapping[str, Any]) -> Spacing:
-    """Give the spacing by the first of Micro-Manager's records that states it."""
-    sizes = (record.get(key) for record in records for key in ("PixelSizeUm", "PixelSize_um"))
-    steps = (record.get("z-step_um") for record in records)
-    return make_spacing(next(filter(None, sizes), None), z=next(filter(None, steps), None))
 
 
 def read_elapsed(plane: Mapping[str, Any]) -> float | None:
@@ -203,7 +191,7 @@ def _link(image: OmeImage, path: Path, own: Collection[str], first: tifffile.Tif
             raise MissingPlaneError
         if not (part := paths[run.file_name]).is_file():
             raise PlastError(f"{part}, one of a set of OME-TIFF files, is missing; put it back.")
-        other, reopener = _open_member(part, stamp(part))
+        other, reopener = _open_member(part, stamp(part.stat()))
         with reopener.opened():
             page = other.pages[run.first_page + plane - run.first_plane]
             return np.asarray(page.asarray(maxworkers=1)[index[3:]])
@@ -212,6 +200,14 @@ def _link(image: OmeImage, path: Path, own: Collection[str], first: tifffile.Tif
     shape = (*image.shape, *(sizes[axis] for axis in first.axes))
     files = tuple(dict.fromkeys(paths.values()))
     return image.describe(Stack(image.axes + first.axes, shape, read, files=files))
+
+
+@contextmanager
+def _open_page(path: Path, offset: int) -> Iterator[tifffile.TiffPage]:
+    file, reopener = _open_member(path, stamp(path.stat()))
+    with reopener.opened():
+        file.filehandle.seek(offset)
+        yield tifffile.TiffPage(file, 0)
 
 
 @lru_cache(maxsize=8)
@@ -232,9 +228,7 @@ def _read_master(path: Path, _: Stamp) -> str:
 def _parse_ome(text: str) -> tuple[OmeImage, ...]:
     root = ElementTree.fromstring(text)
     wells = {
-        reference.get(
-            "ID"
-        ): f"r{int(well.attrib['Row']) + 1:02}c{int(well.attrib['Column']) + 1:02}"
+        reference.get("ID"): _name_well(well)
         for well in root.iterfind("{*}Plate/{*}Well")
         for reference in well.iterfind(".//{*}ImageRef")
     }
@@ -247,6 +241,10 @@ def _parse_ome(text: str) -> tuple[OmeImage, ...]:
         for image in root.iterfind("{*}Image")
         for pixels in image.iterfind("{*}Pixels")
     )
+
+
+def _name_well(well: ElementTree.Element) -> str:
+    return f"r{int(well.attrib['Row']) + 1:02}c{int(well.attrib['Column']) + 1:02}"
 
 
 def _parse_image(name: str, pixels: ElementTree.Element) -> OmeImage:

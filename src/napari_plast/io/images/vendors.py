@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 
 from napari_plast.io.images.stack import Index, Pixels, Reopener, Stack, make_spacing, order_tiles
 
@@ -50,6 +49,7 @@ def open_nd2(path: Path) -> list[Stack]:
 def open_lif(path: Path) -> list[Stack]:
     """Give each series, and each tile of a tile scan."""
     import liffile
+    import tifffile
 
     handle: Any = tifffile.FileHandle(path)
     reopener = Reopener(handle)

@@ -152,7 +152,7 @@ def _describe(survey: ScreenSurvey, fields: tuple[Field, ...]) -> Iterator[str]:
     for position in survey.positions:
         if field := by_id.get(position.field.id):
             samples.setdefault(field.sample, position)
-    shown = [replace(p, field=by_id[p.field.id]) for p in spread(list(samples.values()), 3)]
+    shown = [p._replace(field=by_id[p.field.id]) for p in spread(list(samples.values()), 3)]
     first = shown[0]
     roles = [
         f"{c.role} {c.called}"

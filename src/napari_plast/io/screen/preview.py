@@ -91,7 +91,7 @@ def _look_inside(source: Source, read: ReadSettings) -> list[FoundChannel]:
     """Offer the colours or the unlabelled planes of an image that cannot be read as one channel."""
     try:
         stack = list_positions(source.path, read)[source.position]
-    except PlastError:
+    except (PlastError, KeyError):
         return []
     try:
         read_plane(source, read.model_copy(update={"time": read.time or 1}), [])

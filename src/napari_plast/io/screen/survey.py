@@ -18,7 +18,6 @@ from napari_plast.io.screen.files.image_sets import (
     SurveyedChannel,
     gather_sets,
 )
-from napari_plast.io.screen.files.manifest import read_manifest
 from napari_plast.io.screen.names.file_patterns import NamePart
 from napari_plast.io.screen.names.naming import Meaning, Name, Span, spread, strip_ending
 from napari_plast.io.screen.names.rule.labels import Reading, read_labels
@@ -128,10 +127,12 @@ def _give_protein(position: Position, genes: Mapping[Label, str]) -> Position:
     if position.label is None or not (gene := genes.get(position.label)):
         return position
     field = replace(position.field, protein=gene)
-    return replace(position, field=field, label=position.label._replace(protein=gene))
+    return position._replace(field=field, label=position.label._replace(protein=gene))
 
 
 def _gather_manifest(path: Path, settings: InputSettings) -> FoundFiles:
+    from napari_plast.io.screen.files.manifest import read_manifest
+
     screen = read_manifest(path, settings.words, settings.plate_map is not None, settings.markers)
     unwanted = settings.words.keys() - keep_named(settings.words).keys() - {Role.SIGNAL}
     unwanted |= {Role.MARKER} if settings.markers == () else set()
@@ -150,7 +151,7 @@ def _gather_manifest(path: Path, settings: InputSettings) -> FoundFiles:
 
 def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position:
     if position.label is None or position.label not in readings:
-        return replace(position, label=None)
+        return position._replace(label=None)
     said, known = readings[position.label], position.field
     field = replace(
         known,
@@ -160,4 +161,4 @@ def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position
         well=known.well or (said.well and (position.well or said.well)),
         replicate=known.replicate or said.replicate,
     )
-    return replace(position, field=field)
+    return position._replace(field=field)

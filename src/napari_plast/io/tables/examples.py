@@ -1,13 +1,13 @@
 """Reading a table of example cells: field, cell and class."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from napari_plast.errors import PlastError
+from napari_plast.io.names import fold_name
 from napari_plast.io.tables.columns import find_columns
 from napari_plast.io.tables.read import read_table
 from napari_plast.phrases import join_words
@@ -30,10 +30,8 @@ def read_examples(
     if isinstance(source, Path):
         name, table = str(source), read_table(source, [*_HEADINGS])
     else:
-        name, table = (
-            "The table of examples",
-            source.astype("string").fillna("").rename(columns=str),
-        )
+        name = "The table of examples"
+        table = source.astype("string").fillna("").rename(columns=str)
     columns = find_columns(table.columns, _HEADINGS)
     needed = [meaning for meaning in _HEADINGS if has_cells or meaning != "cell"]
     if lacking := [meaning for meaning in needed if meaning not in columns]:
@@ -64,9 +62,5 @@ def read_examples(
 
 def spell_class(name: str, known: Iterable[str]) -> str:
     """Give a class's name as it is known already, if it differs only in how it was typed."""
-
-    def fold(text: str) -> str:
-        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-
     name = " ".join(name.split())
-    return next((one for one in known if fold(one) == fold(name)), name)
+    return next((one for one in known if fold_name(one) == fold_name(name)), name)

@@ -17,8 +17,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
 
-import chardet
-
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
 from napari_plast.io.names import unguard_formula
@@ -100,6 +98,8 @@ def stream_text(
     path: Path, stream: IO[bytes], start: bytes, expected: Collection[str]
 ) -> Iterator[Sheet]:
     """Split delimited text into rows as they are asked for. ``start`` tells its encoding."""
+    import chardet
+
     found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=len(start) + 1)
     with io.TextIOWrapper(stream, found["encoding"] or "utf-8", "backslashreplace") as text:
         top = text.readlines(_TOP_CHARACTERS)

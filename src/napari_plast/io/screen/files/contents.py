@@ -4,9 +4,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.masks import is_exported_mask
@@ -45,8 +46,7 @@ _SCENE_FORMS = {
 _TAKEN = ChannelName("-")
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(NamedTuple):
     """One field before its sample is known: its channels, with the roles that could be told.
 
     ``fault`` says why it cannot be run; ``is_undecided`` that the user could settle it.
@@ -149,6 +149,8 @@ class _Opener:
 
     def _choose_main(self, channels: Sequence[SurveyedChannel]) -> SurveyedChannel | None:
         """Give the file that may hold several channels, unless none needs opening."""
+        if not self._found.holds_channels and not (self._by_colour or self._by_number):
+            return None
         signal = [c for c in channels if c.role == Role.SIGNAL] or [
             channels[at] for at in self._find_roles(tuple(c.called for c in channels))[Role.SIGNAL]
         ]
@@ -176,8 +178,7 @@ class _Opener:
             elif not stack.files:
                 yield number, stack
             elif (place := (stack.files[0], number)) not in self._seen:
-                # A position that lies in several files of a set is given once, by the first of
-                # them.
+                # A position that lies in several files of a set is given only by the first.
                 self._seen.add(place)
                 yield number, stack
 
@@ -190,13 +191,15 @@ class _Opener:
     ) -> tuple[SurveyedChannel, ...]:
         path = main.source.path
         linked = tuple(_relate(other, path) for other in stack.files or () if other != path)
-        source = replace(main.source, position=number, linked=linked)
-        own = replace(main, source=source, spacing=fill_spacing(main.spacing, stack.spacing))
-        placed = [replace(c, source=replace(c.source, position=number)) for c in channels]
+        source, placed = main.source, channels
+        if number is not None or linked:
+            source = replace(source, position=number, linked=linked)
+            placed = [c._replace(source=replace(c.source, position=number)) for c in channels]
+        own = main._replace(source=source, spacing=fill_spacing(main.spacing, stack.spacing))
         apart = [c for c in placed if c.source.path not in (stack.files or (path,))]
         names = self._name_channels(stack, main, bool(apart))
         if len(names) == 1:
-            own = replace(own, called=main.called._replace(name=main.called.name or names[0]))
+            own = own._replace(called=main.called._replace(name=main.called.name or names[0]))
             return own, *(c for c in placed if c in apart or c.role not in (None, main.role))
         inside = (
             SurveyedChannel(
@@ -245,20 +248,20 @@ class _Opener:
                 return position
         for role, places in roles.items():
             if len(places) == 1:
-                channels[places[0]] = replace(channels[places[0]], role=role)
+                channels[places[0]] = channels[places[0]]._replace(role=role)
         # A file that cannot be read fails by itself when it is run, and is tried again later.
-        position = replace(position, channels=tuple(channels), fault="")
+        position = position._replace(channels=tuple(channels), fault="")
         for role, places in roles.items():
             if len(places) > 1:
                 return _report_rivals(position, role, [channels[at] for at in places])
         if position.signal is None:
             is_whole = all(channel.source.channel is not None for channel in channels)
-            return replace(position, fault=NO_SIGNAL, is_undecided=is_whole)
+            return position._replace(fault=NO_SIGNAL, is_undecided=is_whole)
         sources = [
             channel.source for channel in channels if channel.role not in (None, Role.MARKER)
         ]
         if len(set(sources)) < len(sources):
-            return replace(position, fault="one image is given as two of its channels")
+            return position._replace(fault="one image is given as two of its channels")
         return self._add_markers(position)
 
     def _add_markers(self, position: Position) -> Position:
@@ -271,10 +274,10 @@ class _Opener:
             if names.count(names[at]) > 1:
                 continue
             if channels[at].role is None:
-                channels[at] = replace(channels[at], role=Role.MARKER)
+                channels[at] = channels[at]._replace(role=Role.MARKER)
             elif self._markers and channels[at].role in (Role.CELL, Role.NUCLEUS):
-                channels.append(replace(channels[at], role=Role.MARKER))
-        return replace(position, channels=tuple(channels))
+                channels.append(channels[at]._replace(role=Role.MARKER))
+        return position._replace(channels=tuple(channels))
 
 
 def _report_rivals(position: Position, role: Role, rivals: Sequence[SurveyedChannel]) -> Position:
@@ -284,7 +287,7 @@ def _report_rivals(position: Position, role: Role, rivals: Sequence[SurveyedChan
     else:
         paths = (channel.name.path for channel in rivals if channel.name)
         fault = f"several files could be its {role} ({list_some(paths, 3)})"
-    return replace(position, fault=fault, is_undecided=len(names) > 1)
+    return position._replace(fault=fault, is_undecided=len(names) > 1)
 
 
 def _relate(other: Path, path: Path) -> str:

@@ -47,16 +47,18 @@ class Listing:
     layout: str
     names: list[Name]
     masks: list[str]
-    ignored: list[Skipped]
     holds_channels: bool = True
+    ignored: tuple[Skipped, ...] = ()
 
 
 def list_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Listing:
     """Read the names of a folder's images, or of one image."""
     is_image = source.is_file() or is_zarr_image(source)
     root = source.parent if is_image else source
-    paths = {make_text(path): root / path for path in ([source.name] if is_image else _walk(root))}
-    ignored = [Skipped(path, why) for path in paths if (why := _explain_unused(path, paths))]
+    ignored: list[Skipped] = []
+    found = [source.name] if is_image else _walk(root, ignored)
+    paths = {make_text(path): root / path for path in found}
+    ignored += [Skipped(path, why) for path in paths if (why := _explain_unused(path, paths))]
     ignored += [] if settings.pattern else _find_exports(paths)
     unused = {skipped.name for skipped in ignored}
     folder = Folder(root, {path: paths[path] for path in sorted(paths) if path not in unused})
@@ -72,7 +74,8 @@ def list_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Li
     why = "it does not fit the pattern" if settings.pattern else "it is not named like the others"
     ignored += [Skipped(path, why) for path in folder.files if path not in known]
     ignored += [Skipped(name.path, name.left_out) for name in listing.names if name.left_out]
-    return replace(listing, names=[n for n in listing.names if not n.left_out], ignored=ignored)
+    names = [name for name in listing.names if not name.left_out]
+    return replace(listing, names=names, ignored=tuple(ignored))
 
 
 def make_text(path: str) -> str:
@@ -80,10 +83,16 @@ def make_text(path: str) -> str:
     return unicodedata.normalize("NFC", os.fsencode(path).decode(errors="backslashreplace"))
 
 
-def _walk(root: Path) -> Iterator[str]:
+def _walk(root: Path, unopened: list[Skipped]) -> Iterator[str]:
+    """Give the paths of images and masks from the root. Note any folder that cannot be listed."""
+
+    def note(error: OSError) -> None:
+        name = make_text(Path(error.filename).relative_to(root).as_posix())
+        unopened.append(Skipped(name, f"the folder cannot be opened ({error.strerror})"))
+
     seen = set()
     endings = (*ENDINGS, *MASK_ENDINGS, *FOREIGN, "_seg.npy")
-    for folder, folders, files in os.walk(root, followlinks=True):
+    for folder, folders, files in os.walk(root, onerror=note, followlinks=True):
         here = Path(folder)
         prefix = f"{here.relative_to(root).as_posix()}/" if here != root else ""
         is_new = (real := here.resolve()) not in seen
@@ -157,9 +166,9 @@ def _read_by_pattern(
     # With conditions alone, the folder is the protein.
     protein = make_text(folder.root.absolute().name)
     names = [
-        name if name.protein or name.well else replace(name, protein=protein) for name in names
+        name if name.protein or name.well else name._replace(protein=protein) for name in names
     ]
-    return Listing(folder, f"the pattern {pattern}", names, [], [])
+    return Listing(folder, f"the pattern {pattern}", names, [])
 
 
 def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings) -> Listing:
@@ -174,12 +183,12 @@ def _read_by_layout(folder: Folder, settings: InputSettings, read: ReadSettings)
             with suppress(PlastError):
                 plain = read_plain_names(sorted(others), settings.words, False)
                 names += [name for name in plain if name.channel]
-        return Listing(folder, layout.name, names, sorted(masks), [], layout.holds_channels)
+        return Listing(folder, layout.name, names, sorted(masks), layout.holds_channels)
     sample = spread(list(images.files.values()), 8)
     holds_channels = all(_holds_channels(path, settings, read) for path in sample)
     names = read_plain_names(list(images.files), settings.words, holds_channels)
     names = pair_marker_files(names, settings.markers or ())
-    return Listing(folder, PLAIN, names, sorted(masks), [])
+    return Listing(folder, PLAIN, names, sorted(masks))
 
 
 def _holds_channels(path: Path, settings: InputSettings, read: ReadSettings) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from napari_plast.errors import PlastError, Remedy
+from napari_plast.io import limits
 from napari_plast.io.images.formats import naming_faults
 from napari_plast.io.images.masks import count_mask_planes
 from napari_plast.io.images.read import list_positions
@@ -71,11 +72,20 @@ class _Splitter:
 
     def split(self, field: Field) -> Iterator[Field]:
         """Give a position's frames."""
+        in_file = self._count_frames(field.signal)
+        length = max(in_file, len(self._found.series.get(field.signal.path, ())))
+        if length > limits.MAX_FRAMES:
+            why = (
+                f"it has {length:,} frames, past the limit of {limits.MAX_FRAMES:,}; save it in "
+                f"parts, or choose one with {Remedy.TIME}"
+            )
+            self.incomplete.append(Skipped(field.id, why))
+            return
         signal = self._open(field.signal)
         if signal is None:
             yield field
             return
-        if not signal.sources or (signal.length is None and self._count_frames(field.signal) > 1):
+        if not signal.sources or (signal.length is None and in_file > 1):
             why = (
                 "each of its time points' files holds several" if signal.sources else "it is blank"
             )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.formats import FILE_ENDINGS
@@ -36,8 +37,7 @@ _Offer = tuple[str, str, Path]
 """A file that could be a field's mask: its name, the word that marks it, and its path."""
 
 
-@dataclass(frozen=True, slots=True)
-class SurveyedChannel:
+class SurveyedChannel(NamedTuple):
     """One channel of one field, whose role may not be known yet."""
 
     called: ChannelName
@@ -47,8 +47,7 @@ class SurveyedChannel:
     name: Name | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ImageSet:
+class ImageSet(NamedTuple):
     """The files of one field, or of several that lie in the same files.
 
     ``field`` has all that is known, but no channel other than a mask. ``label`` is as in `Name`.

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError
@@ -75,7 +74,7 @@ def parse_by_pattern(
     for field, name in zip(fields, names, strict=True):
         if field not in keys or roles.get(name.channel.casefold()) == Role.SIGNAL:
             keys[field] = name.key
-    return [replace(name, key=keys[field]) for field, name in zip(fields, names, strict=True)]
+    return [name._replace(key=keys[field]) for field, name in zip(fields, names, strict=True)]
 
 
 def make_pattern(parts: Iterable[NamePart]) -> str:

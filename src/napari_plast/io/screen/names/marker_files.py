@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from napari_plast.io.screen.channels.markers import DYE
 from napari_plast.io.screen.channels.roles import match_any
@@ -38,7 +37,7 @@ def pair_marker_files(names: Sequence[Name], given: Iterable[str]) -> list[Name]
             key = drop_images_folder(cut_out(stem, [span[:2] for span in spans]))
             partners = words.get(key.casefold(), set()) - {""}
             if partners and partners.isdisjoint({found[0].casefold()}) and key != name.key:
-                return replace(name, key=key, channel=found[0], channel_name="", spans=spans)
+                return name._replace(key=key, channel=found[0], channel_name="", spans=spans)
         return name
 
     return [move(name) if len(words[name.key.casefold()]) == 1 else name for name in names]

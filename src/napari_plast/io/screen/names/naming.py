@@ -53,8 +53,7 @@ class Folder:
     files: Mapping[str, Path]
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(NamedTuple):
     """What a file's path says, and what the instrument's index says of the file.
 
     Attributes

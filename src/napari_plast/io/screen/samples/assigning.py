@@ -41,10 +41,10 @@ def assign_samples(
     names = [field.protein or unnamed[field.plate, field.well] for field in fields]
     proteins = _choose_spellings(names, fold_name)
     conditions = _choose_spellings((field.condition for field in fields), fold_name)
-    fields = [
-        replace(f, protein=proteins[name], condition=conditions[f.condition], plate=plates[f.plate])
-        for f, name in zip(fields, names, strict=True)
-    ]
+    for at, (f, name) in enumerate(zip(fields, names, strict=True)):
+        protein, condition, plate = proteins[name], conditions[f.condition], plates[f.plate]
+        if (protein, condition, plate) != (f.protein, f.condition, f.plate):
+            fields[at] = replace(f, protein=protein, condition=condition, plate=plate)
     return replace(screen, fields=tuple(unify_markers(fields)), notes=notes)
 
 

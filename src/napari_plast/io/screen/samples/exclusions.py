@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.io.names import fold_name, report_dates
+from napari_plast.io.names import could_become_date, fold_name, is_date_like
 from napari_plast.io.screen.samples.plate_maps import (
     EXPECTED,
     MEANINGS,
@@ -67,9 +67,19 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
             kept.append(field)
     found = {name for name, entry in entries if entry in used}
     unused = [name for name in dict(entries) if name not in found]
+    if dates := list(filter(is_date_like, unused)):
+        _require_no_dated_gene(path, dates, {field.protein for field in kept})
     absent = (f"To exclude, but not in the screen: {list_some(unused)}.",) if unused else ()
-    notes = absent + report_dates(unused, path.name)
-    return replace(screen, fields=tuple(kept), ignored=tuple(ignored), notes=screen.notes + notes)
+    return replace(screen, fields=tuple(kept), ignored=tuple(ignored), notes=screen.notes + absent)
+
+
+def _require_no_dated_gene(path: Path, dates: list[str], proteins: set[str]) -> None:
+    """A list that has 1-Oct for OCT1 would leave that strain in the screen."""
+    if genes := sorted(filter(could_become_date, proteins)):
+        raise PlastError(
+            f"{path} has dates where names should be ({list_some(dates)}), as a spreadsheet makes "
+            f"of {list_some(genes)}; retype them in a column formatted as text, or remove them."
+        )
 
 
 def _read_entries(path: Path, keys: list[_Key]) -> list[tuple[str, _Key]]:

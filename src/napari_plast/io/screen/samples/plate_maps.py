@@ -174,7 +174,7 @@ def _index_wells(
         metadata = tuple((h, text) for h, text in record.items() if h not in columns)
         well = Well(record.get("protein", ""), condition, record.get("replicate", ""), metadata)
         known = wells.setdefault((fold_plate(record["plate"]), place), well)
-        for one, other in zip(known[:2], well[:2], strict=True):
+        for one, other in zip(known[:3], well[:3], strict=True):
             if fold_name(one) != fold_name(other):
                 raise PlastError(
                     f"{path} puts both {one or 'nothing'} and {other or 'nothing'} in well {name}; "

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.io.images.stack import make_spacing, to_seconds
@@ -36,8 +35,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         # Cell-ACDC writes 1 where it was told no interval.
         interval = to_seconds(about.get("TimeIncrement"))
         names.append(
-            replace(
-                name,
+            name._replace(
                 key=drop_images_folder(name.key),
                 spacing=spacing,
                 interval=None if interval == 1 else interval,

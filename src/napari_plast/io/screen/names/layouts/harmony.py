@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -42,8 +42,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
     for at, (name, home) in enumerate(zip(names, homes, strict=True)):
         index, channel = indexes[home], read_number(name.channel)
         titled = re.search(r"([^/]+?)__\d{4}-\d\d-\d\dT", home)
-        names[at] = replace(
-            name,
+        names[at] = name._replace(
             plate=name.plate or index.plate or (titled[1] if titled else ""),
             channel_name=index.names.get(channel, ""),
             spacing=index.spacings.get(channel, UNKNOWN),

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.io.screen.names.layouts.layout import (
@@ -46,7 +45,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         is_projection = (home, name.plate) in stacked and not name.z
         wave = waves[home, name.plate].get(f"WaveName{read_number(name.channel) or 1}", "")
         names.append(
-            replace(name, channel_name=wave, z=name.z or None, is_projection=is_projection)
+            name._replace(channel_name=wave, z=name.z or None, is_projection=is_projection)
         )
     return name_plates(names, homes)
 

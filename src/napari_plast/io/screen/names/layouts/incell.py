@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.io.images.stack import UNKNOWN, make_spacing, to_seconds
@@ -31,8 +30,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         light, _, dye = name.channel.removeprefix("wv ").partition(" - ")
         is_transmitted = light.upper().startswith("TL")
         names.append(
-            replace(
-                name,
+            name._replace(
                 well=name.well.replace(" - ", ""),
                 channel=light if is_transmitted or not dye else dye,
                 channel_name="" if is_transmitted or not dye else f"{light} - {dye}",

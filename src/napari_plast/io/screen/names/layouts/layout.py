@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -125,7 +125,7 @@ def name_plates(names: Sequence[Name], homes: Sequence[str]) -> list[Name]:
             )
     conditions = read_known_conditions([f"{home}/{plate}" for home, plate in places])
     return [
-        replace(n, plate=own[home, n.plate], condition=conditions[f"{home}/{n.plate}"], label=None)
+        n._replace(plate=own[home, n.plate], condition=conditions[f"{home}/{n.plate}"], label=None)
         for home, n in zip(homes, names, strict=True)
     ]
 

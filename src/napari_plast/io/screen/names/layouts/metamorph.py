@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.io.images.stack import to_microns
@@ -44,8 +43,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         # Positions may be named after wells or strains.
         stage = index.get(f"Stage{read_number(match['field'])}", "").replace("/", " ")
         names.append(
-            replace(
-                name,
+            name._replace(
                 key=drop_images_folder(name.key),
                 label=f"{name.label}{stage}",
                 spacing=Spacing(z=to_microns(index.get("ZStepSize"))),

@@ -3,12 +3,10 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from napari_plast.io.images.stack import to_seconds
-from napari_plast.io.images.tiff_sets import read_micromanager_spacing
+from napari_plast.io.images.stack import read_micromanager_spacing, to_seconds
 from napari_plast.io.screen.names.layouts.layout import (
     TIFF,
     UNREADABLE_INDEX,
@@ -32,8 +30,7 @@ def _read_planes(folder: Folder, matches: Matches) -> list[Name]:
         name, summary = name_match(match), summaries[home]
         listed = dict(enumerate(summary.get("ChNames", ())))
         names.append(
-            replace(
-                name,
+            name._replace(
                 channel=match["channel"] or match["channel_2"],
                 channel_name=listed.get(read_number(match["channel_2"]), ""),  # type: ignore[arg-type]
                 time=read_number(match["time"] or match["time_2"]),

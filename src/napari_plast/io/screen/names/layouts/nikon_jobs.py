@@ -1,7 +1,6 @@
 """Files of NIS-Elements' JOBS, named after its loops: ``WellB02_Point0001_Seq0001.nd2``."""
 
 import re
-from dataclasses import replace
 
 from napari_plast.io.screen.names.layouts.layout import (
     Layout,
@@ -27,10 +26,10 @@ def _read(_: Folder, matches: Matches) -> list[Name]:
     for match in matches:
         name = name_match(match)
         if not is_split:
-            name = replace(name, channel="")
+            name = name._replace(channel="")
         if not (is_split or match["time"] or match["z"]):
             # Seq counts the files, so it tells apart those that no loop does.
-            name = replace(name, key=strip_ending(name.path))
+            name = name._replace(key=strip_ending(name.path))
         names.append(name)
     if all(name.well for name in names):
         return name_plates(names, [find_parent(name.path) for name in names])

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from napari_plast.errors import PlastError
@@ -74,7 +73,7 @@ def _read_plates(folder: Folder, matches: Matches) -> list[Name]:
         # The ids of a plate that is opened by itself begin with its name.
         key = match.string if match.start() else f"{plate}/{match.string}"
         well = name_well(*match["well"].split("/"))
-        names.append(replace(name_match(match), key=key, plate=strip_ending(plate), well=well))
+        names.append(name_match(match)._replace(key=key, plate=strip_ending(plate), well=well))
     return name_plates(names, [match.string[: match.start()] for match in matches])
 
 

@@ -1,7 +1,6 @@
 """Layouts whose names say everything, so that no index is read."""
 
 import re
-from dataclasses import replace
 
 from napari_plast.io.screen.names.layouts.layout import (
     TIFF,
@@ -18,7 +17,7 @@ from napari_plast.io.tables.columns import name_well
 
 def _read_ucsf(_: Folder, matches: Matches) -> list[Name]:
     return [
-        replace(name, key=drop_images_folder(name.key), label=f"{find_parent(name.path)}/")
+        name._replace(key=drop_images_folder(name.key), label=f"{find_parent(name.path)}/")
         for name in map(name_match, matches)
     ]
 
@@ -38,7 +37,7 @@ UCSF = Layout(
 
 def _read_scanr(_: Folder, matches: Matches) -> list[Name]:
     # A well that was given no name is known by its number.
-    names = [replace(name_match(m), well=m["well"] or m["number"]) for m in matches]
+    names = [name_match(m)._replace(well=m["well"] or m["number"]) for m in matches]
     homes = [re.sub("(?:^|/)data$", "", find_parent(n.path), flags=re.I) for n in names]
     return name_plates(names, homes)
 
@@ -57,7 +56,7 @@ SCANR = Layout(
 def _read_matrix(_: Folder, matches: Matches) -> list[Name]:
     # U counts a plate's columns and V its rows, both from 0.
     wells = [name_well(f"{int(m['v']) + 1:02}", f"{int(m['u']) + 1:02}") for m in matches]
-    names = [replace(name_match(m), well=well) for m, well in zip(matches, wells, strict=True)]
+    names = [name_match(m)._replace(well=well) for m, well in zip(matches, wells, strict=True)]
     homes = [re.sub("/?chamber--.*", "", find_parent(name.path)) for name in names]
     return name_plates(names, homes)
 

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
@@ -37,8 +36,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
         about = channels[home].get(read_number(match["channel"]), {})
         is_light = about.get("Kind", "").startswith(("Bright", "Phase"))
         names.append(
-            replace(
-                name_match(match),
+            name_match(match)._replace(
                 channel_name="Brightfield" if is_light else about.get("Target", ""),
                 spacing=make_spacing(*map(about.get, _SPACING)),
                 seconds=clocks.get(home, {}).get(match.string.rpartition("/")[2]),

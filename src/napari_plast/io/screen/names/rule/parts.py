@@ -145,6 +145,7 @@ _RUN = r"(?-i:(?:xy|ch|[cstz])\d+)"
 RUN_ON = re.compile(r"e?[gycrb]fp|mcherry|fitc|dic|bf|brightfield|phase|dapi|hoechst", re.I)
 """Channels' words that people join to others, as in NUP49DIC or DIC001."""
 _BREAK = r"(?=$|[-_. /:\x00])"
+_SEPARATORS = tuple("-_. :\0")
 
 # NIS-Elements adds 001 to a name that is taken. Two letters before it could be initials.
 _NUMBERED_ON = (
@@ -160,10 +161,7 @@ def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -
     """
     parts, offset = [], 0
     for segment in path.split("/"):
-        parts += [
-            TypedPart(text, kind, start + offset, gap)
-            for text, kind, start, gap in _split_segment(segment, tuple(words), is_run_on)
-        ]
+        parts += _split_rest(segment, offset, "/", tuple(words), is_run_on)
         offset += len(segment) + 1
     return parts
 
@@ -173,7 +171,8 @@ def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
     phrases = match_any([*words, *(word for word in CHANNEL_WORDS if not word.isalnum())])
     inner = RUN_ON.pattern if is_run_on else "(?!)"
     return re.compile(
-        rf"(?:{phrases}|{_PHRASES}){_BREAK}|{_NUMBERED_ON}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"
+        rf"(?:{phrases}|(?![-_. :\x00])(?:{_PHRASES})){_BREAK}"
+        rf"|{_NUMBERED_ON}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"
         rf"|[^-_. :\x00]+?(?:{_BREAK}|(?={inner}|{_BRACKETED}|\+[a-z])"
         rf"|(?-i:(?<=[\dA-Z]))(?=(?!s){_RUN}+{_BREAK}))",
         re.I,
@@ -181,14 +180,23 @@ def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=4096)
-def _split_segment(segment: str, words: tuple[str, ...], is_run_on: bool) -> tuple[TypedPart, ...]:
-    parts: list[TypedPart] = []
-    for match in _compile(words, is_run_on).finditer(segment):
-        kind = _tell_kind(match[0])
-        if kind is not Kind.TAG and match[0].casefold() in words:
+def _split_rest(
+    text: str, offset: int, gap: str, words: tuple[str, ...], is_run_on: bool
+) -> tuple[TypedPart, ...]:
+    """Split a folder's or a file's name, or what follows a part of it, from ``offset`` in the path.
+
+    A screen's names end alike, as in ``_1_GFP``, so each such ending is split only once.
+    """
+    parts, end = [], 0
+    for match in _compile(words, is_run_on).finditer(text):
+        kind = _tell_kind(part := match[0])
+        if kind is not Kind.TAG and part.casefold() in words:
             kind = Kind.CHANNEL
-        gap = segment[parts[-1].end : match.start()] if parts else "/"
-        parts.append(TypedPart(match[0], kind, match.start(), gap))
+        start = match.start()
+        parts.append(TypedPart(part, kind, offset + start, gap or text[end:start]))
+        end, gap = match.end(), ""
+        if text.startswith(_SEPARATORS, end):
+            return *parts, *_split_rest(text[end:], offset + end, "", words, is_run_on)
     return tuple(parts)
 
 

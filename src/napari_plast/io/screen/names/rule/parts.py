@@ -159,7 +159,7 @@ def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -
     ``words`` are further channels' words. ``is_run_on`` takes the words of `RUN_ON` out of the
     parts that they lie in.
     """
-    parts, offset = [], 0
+    parts, offset = list[TypedPart](), 0
     for segment in path.split("/"):
         parts += _split_rest(segment, offset, "/", tuple(words), is_run_on)
         offset += len(segment) + 1

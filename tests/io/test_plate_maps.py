@@ -275,6 +275,15 @@ def test_a_strain_to_exclude_that_became_a_date_stops_the_run(tmp_path):
     assert exclude_fields(Screen((Field("a", "SEC7"),)), path).fields
 
 
+def test_one_value_typed_in_two_ways_is_one_condition_and_replicate(apply_map):
+    rows = ["A1;X;HU;0.5;1", "A2;X;hu.;0,50;1.0", "A3;X;HU;1;rep1", 'A4;"X\n";HU;1,000;2']
+    text = "\n".join(["well;protein;condition;dose;replicate", *rows, 'A5;"Y\nZ";HU;1;02'])
+    fields = apply_map(text, "A01 A02 A03 A04 A05").fields
+    assert [field.condition[8:] for field in fields] == ["0,50", "0,50", "1", "1,000", "1"]
+    assert [field.replicate for field in fields] == ["1", "1", "1", "02", "02"]
+    assert fields[-1].protein == "Y Z"
+
+
 def test_a_well_is_of_one_replicate(apply_map):
     with pytest.raises(PlastError, match="both 1 and 2 in well A1"):
         apply_map("well,protein,replicate\nA1,X,1\nA1,X,2\n", "A01")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from napari_plast.phrases import list_some
 
@@ -29,6 +29,21 @@ _TOTAL = re.compile(
 def fold_name(name: str) -> str:
     """One spelling for names that differ in case, spaces, a closing stop or a letter's form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def fold_replicate(name: str) -> str:
+    """One spelling for ``1``, ``01``, ``rep1`` and the ``1.0`` that a program makes of it."""
+    numbered = re.fullmatch(
+        r"(?:r(?:ep(?:licate)?)?\W?)?0*(\d+)(?:[.,]0)?", name := fold_name(name)
+    )
+    return numbered[1] if numbered else name
+
+
+def choose_spellings(names: Iterable[str], fold: Callable[[str], Hashable]) -> dict[str, str]:
+    """Map each name to the first in the alphabet of those that fold alike, on one line."""
+    distinct = sorted(set(names), reverse=True)
+    chosen = {fold(name): re.sub(r"\s*[\t\r\n]\s*", " ", name) for name in distinct}
+    return {name: chosen[fold(name)] for name in distinct}
 
 
 def join_conditions(first: str, second: str) -> str:

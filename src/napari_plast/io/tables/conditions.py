@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from napari_plast.errors import PlastError
-from napari_plast.io.names import fold_name, is_date_like
+from napari_plast.io.names import choose_spellings, fold_name, is_date_like
 from napari_plast.io.tables.columns import Record, find_well, fold_column
 from napari_plast.phrases import list_some
 
@@ -26,6 +26,8 @@ _NO_CONDITION = re.compile(
     r"|row|col|column|x|y|z|cell|count|id|barcode|technical)s?(?![a-z])"
 )
 _NUMERIC = re.compile(r"[-+]?[\d.,:]+(?:e[-+]?\d+)?", re.I)
+# 1,000 is left as it was typed, since it may be a thousand.
+_PLAIN_NUMBER = re.compile(r"(?![1-9]\d{0,2}[.,]\d{3}$)\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 _SWITCH = re.compile(r"yes|no|[ynx]|true|false|[-+−]", re.I)
 _MOST_LEVELS = 24
 
@@ -55,7 +57,7 @@ def read_conditions(
     is_mapped
         Wells that have no protein here may get one elsewhere, so they are not kept apart.
     """
-    conditions = [record.get(columns.get("condition", ""), "") for record in records]
+    conditions = _read_levels(records, columns.get("condition", ""))
     proteins = [
         fold_name(r.get(columns.get("protein", ""), ""))
         or ("" if is_mapped else (r.get(columns.get("plate", "")), find_well(r, columns)))
@@ -66,7 +68,7 @@ def read_conditions(
         _require_plain_genotypes({record[heading] for record in records}, heading, file_name)
     used = []
     for heading in sorted(others, key=_rank_heading):
-        cells = [record[heading] for record in records]
+        cells = _read_levels(records, heading)
         samples = list(zip(proteins, map(fold_name, conditions), strict=True))
         if telling := _find_telling(heading, cells, samples):
             used.append(heading)
@@ -77,6 +79,21 @@ def read_conditions(
         "them, put the word note before that heading."
     )
     return conditions, (note,) if used else ()
+
+
+def _read_levels(records: Sequence[Record], heading: str) -> list[str]:
+    """Give a column with one spelling of each value, or the doses 0.5 and 0,50 would be two."""
+    is_amount = re.match(rf"{_AMOUNT}|{_LOGGED}", fold_column(heading))
+
+    def fold(cell: str) -> str | float:
+        cell = fold_name(cell)
+        return (
+            float(cell.replace(",", ".")) if is_amount and _PLAIN_NUMBER.fullmatch(cell) else cell
+        )
+
+    cells = [record.get(heading, "") for record in records]
+    spellings = choose_spellings(cells, fold)
+    return [spellings[cell] for cell in cells]
 
 
 def _require_plain_genotypes(cells: Collection[str], heading: str, file_name: str) -> None:

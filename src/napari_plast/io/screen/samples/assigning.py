@@ -1,10 +1,9 @@
 """Giving every field of a screen its sample."""
 
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.names import fold_name
+from napari_plast.io.names import choose_spellings, fold_name, fold_replicate
 from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.samples.plate_maps import Well, fold_plate, look_up_wells
 from napari_plast.io.screen.wells import locate_well
@@ -16,7 +15,7 @@ def assign_samples(
     screen: Screen, plate_map: Path | None = None, by_instrument: bool = False
 ) -> Screen:
     """Apply a plate map, name the fields that still lack a protein after their wells, and give
-    each protein, condition, plate and marker one spelling.
+    each protein, condition, plate, replicate and marker one spelling.
 
     See `look_up_wells` for ``by_instrument``.
     """
@@ -27,8 +26,8 @@ def assign_samples(
         )
         fields = [_fill(f, well) if well else f for f, well in zip(fields, wells, strict=True)]
         notes += map_notes
-    plates = _choose_spellings((field.plate for field in fields), fold_plate)
-    places = _choose_spellings((field.well for field in fields), lambda w: locate_well(w) or w)
+    plates = choose_spellings((field.plate for field in fields), fold_plate)
+    places = choose_spellings((field.well for field in fields), lambda w: locate_well(w) or w)
     several = len(set(plates.values())) > 1
     unnamed = {
         (f.plate, f.well): f"{plates[f.plate]}_{places[f.well]}" if several else places[f.well]
@@ -39,12 +38,15 @@ def assign_samples(
         listed = list_some(sorted(set(unnamed.values())))
         notes += (f"Not in the plate map, so named by well: {listed}.",)
     names = [field.protein or unnamed[field.plate, field.well] for field in fields]
-    proteins = _choose_spellings(names, fold_name)
-    conditions = _choose_spellings((field.condition for field in fields), fold_name)
+    proteins = choose_spellings(names, fold_name)
+    conditions = choose_spellings((field.condition for field in fields), fold_name)
+    replicates = choose_spellings((field.replicate for field in fields), fold_replicate)
     for at, (f, name) in enumerate(zip(fields, names, strict=True)):
-        protein, condition, plate = proteins[name], conditions[f.condition], plates[f.plate]
-        if (protein, condition, plate) != (f.protein, f.condition, f.plate):
-            fields[at] = replace(f, protein=protein, condition=condition, plate=plate)
+        new = proteins[name], conditions[f.condition], plates[f.plate], replicates[f.replicate]
+        if new != (f.protein, f.condition, f.plate, f.replicate):
+            fields[at] = replace(
+                f, protein=new[0], condition=new[1], plate=new[2], replicate=new[3]
+            )
     return replace(screen, fields=tuple(unify_markers(fields)), notes=notes)
 
 
@@ -56,9 +58,3 @@ def _fill(field: Field, well: Well) -> Field:
         replicate=well.replicate or field.replicate,
         metadata=tuple(dict(field.metadata + well.metadata).items()),
     )
-
-
-def _choose_spellings(names: Iterable[str], fold: Callable[[str], Hashable]) -> dict[str, str]:
-    distinct = sorted(set(names), reverse=True)
-    chosen = {fold(name): name for name in distinct}
-    return {name: chosen[fold(name)] for name in distinct}

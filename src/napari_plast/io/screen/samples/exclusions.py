@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.io.names import could_become_date, fold_name, is_date_like
+from napari_plast.io.names import could_become_date, fold_name, fold_replicate, is_date_like
 from napari_plast.io.screen.samples.plate_maps import (
     EXPECTED,
     MEANINGS,
@@ -40,7 +40,7 @@ def _fold(
         fold_name(condition),
         fold_plate(plate),
         locate_well(well) or well,
-        re.sub(r"^r(?:ep(?:licate)?)?\W?(?=\d)|^0+(?=\d)", "", fold_name(replicate)),
+        fold_replicate(replicate),
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.io.names import fold_name, join_conditions, report_dates
+from napari_plast.io.names import fold_name, fold_replicate, join_conditions, report_dates
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
 from napari_plast.io.screen.wells import ROWS, Place, locate_well
 from napari_plast.io.tables.columns import (
@@ -174,8 +174,10 @@ def _index_wells(
         metadata = tuple((h, text) for h, text in record.items() if h not in columns)
         well = Well(record.get("protein", ""), condition, record.get("replicate", ""), metadata)
         known = wells.setdefault((fold_plate(record["plate"]), place), well)
-        for one, other in zip(known[:3], well[:3], strict=True):
-            if fold_name(one) != fold_name(other):
+        for one, other, fold in zip(
+            known, well, (fold_name, fold_name, fold_replicate), strict=False
+        ):
+            if fold(str(one)) != fold(str(other)):
                 raise PlastError(
                     f"{path} puts both {one or 'nothing'} and {other or 'nothing'} in well {name}; "
                     "correct it, or name the plate of each."

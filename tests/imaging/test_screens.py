@@ -9,7 +9,7 @@ import tifffile
 from scipy.ndimage import gaussian_filter, zoom
 
 from napari_plast import PlastError, Project, evaluate_masks, segment
-from napari_plast.imaging import steps
+from napari_plast.imaging import recognition, steps
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.recognition import recognise
 from napari_plast.model import FieldImages
@@ -103,6 +103,27 @@ def test_each_magnification_is_measured_at_its_own_scale(tmp_path, is_stated):
     diameters = [project.view_field(name).prepared.diameter for name in project.fields()["field"]]
     assert diameters == pytest.approx([24, 24, 48], rel=0.12)
     assert any("Measured at its own" in line and "(1 field)" in line for line in project.summary())
+
+
+def test_where_the_sample_shows_no_cells_a_field_is_measured_at_its_own_scale(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recognition._Evidence, "measure_diameter", lambda *_: None)
+    field = simulate_field("ER", 0, replace(DESIGN, diameter=66, cells=3))
+    channels = {"GFP": field.images.signal, "mask": field.bodies.astype(np.uint16)}
+    write_field(tmp_path / "images", "ACT1", 0.07, **channels)
+    project = Project.run(tmp_path / "images", tmp_path / "project", workers=1)
+    assert project.fields()["diameter"][0] == pytest.approx(66, rel=0.2)
+
+
+def test_a_project_knows_whose_shift_its_images_do_not_show(tmp_path):
+    images = simulate_field({}, 0, DESIGN).images
+    noise = np.random.default_rng(0).normal(500, 9, DESIGN.shape).astype(np.float32)
+    write_field(tmp_path / "images", "ACT1", GFP=noise, DIC=images.cell, marker=images.nucleus)
+    project = Project.run(tmp_path / "images", tmp_path / "project", workers=1)
+    view = project.view_field(project.fields()["field"][0])
+    assert view.folder.calibration.unsure_shifts == ("cell", *view.prepared.raw.markers)
+    assert sum("gets no shift of its own" in line for line in project.summary()) == 2
 
 
 @pytest.mark.parametrize("has_nucleus", [True, False])

@@ -91,6 +91,15 @@ def test_each_cell_is_measured_at_its_own_depth_in_every_channel(tmp_path):
     assert np.ptp(nuclear_areas) < 0.1 * nuclear_areas.mean()
 
 
+def test_stored_nuclei_do_not_follow_the_settings_of_quality_control(tmp_path):
+    depths, cut = [2, 2, 2, 2, 2, 2, 6, 6, 6], np.s_[..., :140, :]
+    stacks = {"signal": photograph(6, depths), "nucleus": photograph(6, depths, 900, seed=1)}
+    field = write(tmp_path, **{key: one[cut] for key, one in stacks.items()}, mask=CELLS[cut])
+    prepared = steps.prepare_field(read_field(field, ReadSettings()), Settings(), 30, Shifts())
+    settings = (Settings().with_changes("quality", drop_edge=drops) for drops in (True, False))
+    assert np.array_equal(*(steps.outline_field(prepared, one).nuclei for one in settings))
+
+
 def test_a_strain_with_no_signal_is_measured_where_its_nuclei_are_sharp(tmp_path):
     blank, nucleus = photograph(15, [1] * 9, photons=0), photograph(6, [6] * 9, seed=1)
     field = write(tmp_path, signal=blank, nucleus=nucleus, mask=CELLS)

@@ -42,9 +42,9 @@ def test_offsets_are_recovered_whatever_the_pattern(pattern, offsets):
 
 def test_weak_evidence_moves_nothing_and_says_so():
     images = simulate_field({}, 0, FieldDesign(offsets=Offsets((4, 4), (4, 4)))).images
-    shifts, notes = steps.pool_alignment([steps.measure_alignment(images, DEFAULTS, 30)], DEFAULTS)
+    shifts, unsure = steps.pool_alignment([steps.measure_alignment(images, DEFAULTS, 30)], DEFAULTS)
     assert shifts == Shifts()
-    assert "no shift is applied" in notes[0]
+    assert "cell" in unsure
 
 
 @pytest.mark.parametrize("has_nucleus", [True, False])

@@ -41,13 +41,15 @@ _WIDE_NUCLEUS = 320.0
 class Specimen:
     """A screen's organism, its cell diameter in pixels, and notes for the user.
 
-    With ``around_nuclei``, no channel shows the cells' edges, and they get discs or rings.
+    With ``around_nuclei``, no channel shows the cells' edges, and they get discs or rings. With
+    ``is_diameter_open``, no cells were seen, and the diameter is only where the search begins.
     """
 
     organism: Organism
     diameter: float
     notes: tuple[str, ...] = ()
     around_nuclei: bool = False
+    is_diameter_open: bool = False
 
 
 def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
@@ -66,9 +68,8 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
         )
     if evidence.from_signal:
         notes.append(
-            "The outlines come from the signal, so they depend on its pattern: dim cells are "
-            "missed, and where only an organelle shows, its cell is a guess. This knows only "
-            "budding yeast, and does not check that the cells are."
+            "The outlines come from the signal, so they depend on its pattern. The cells are "
+            "taken to be budding yeast."
         )
     seen = options.diameter or evidence.measure_diameter(organism)
     diameter = options.diameter or round(seen or PAPER_DIAMETER, 1)
@@ -79,10 +80,10 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
         )
     if seen is None and (evidence.masks or evidence.unmasked):
         notes.append(
-            f"No cells were seen in the fields sampled, so they are taken to be "
-            f"{PAPER_DIAMETER:.0f} px across; set {Remedy.DIAMETER} if that is wrong."
+            "No cells were seen in the fields sampled, so any other field is measured at the size "
+            "of its own cells; if cells were missed, set the cell diameter."
         )
-    return Specimen(organism, diameter, tuple(notes), around_nuclei)
+    return Specimen(organism, diameter, tuple(notes), around_nuclei, seen is None)
 
 
 class _Evidence:

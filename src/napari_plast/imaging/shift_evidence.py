@@ -1,10 +1,12 @@
 """What workers report of a field's shifts. Importing this module loads no compiler."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+from napari_plast.errors import Remedy
 
 Session = tuple[int, ...]
 """What fields share that were surely taken together: their plate, day's folder and so on."""
@@ -31,3 +33,12 @@ class AlignmentEvidence:
     keys: tuple[str, ...] = ()
     bodies_on: Mapping[str, Scores] = field(default_factory=dict)
     on_signal: Mapping[str, Scores] = field(default_factory=dict)
+
+
+def describe_unsure(keys: Iterable[str]) -> tuple[str, ...]:
+    """Give the user a note for each channel whose shift the images leave open."""
+    return tuple(
+        f"These images do not show how the {key.replace('_', ' ', 1)} channel lies on the signal, "
+        f"so it gets no shift of its own; if you know one, give {Remedy.SHIFT}."
+        for key in keys
+    )

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import scipy
 
 from napari_plast.arrays import Matrix, Vector
-from napari_plast.errors import Remedy
 from napari_plast.imaging.filters import dilate
 from napari_plast.imaging.outlines import Shift, Shifts
 from napari_plast.imaging.scale import scale_length
@@ -38,14 +38,14 @@ class _Estimate(NamedTuple):
 def pool_shifts(
     evidence: Mapping[Session, Sequence[AlignmentEvidence]], fallback: Shifts
 ) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
-    """Give each session its shifts, with a note for each channel that the evidence leaves open."""
-    shifts, notes = dict.fromkeys(evidence, fallback), []
+    """Give each session its shifts, and name the channels for which the evidence is too weak."""
+    shifts, unsure = dict.fromkeys(evidence, fallback), []
     for key in dict.fromkeys(k for own in evidence.values() for one in own for k in one.keys):
         found, is_settled = _pool_channel(evidence, key, fallback.get(key))
         shifts = {session: shifts[session].with_shifts({key: found[session]}) for session in shifts}
         if not is_settled:
-            notes.append(_describe_fallback(key, fallback.get(key)))
-    return shifts, tuple(notes)
+            unsure.append(key)
+    return shifts, tuple(unsure)
 
 
 def _pool_channel(
@@ -136,7 +136,7 @@ def _locate_peak(fields: Sequence[Scores], diameter: float) -> _Estimate | None:
         return None
     # The peak must beat the average shift, and any other peak, by a paired t-test. A ring of peaks,
     # as two neighbouring structures give, must not lay one on the other.
-    is_rival = (mean > _RIVAL * mean[y, x]) & (mean == scipy.ndimage.maximum_filter(mean, 3))
+    is_rival = (mean > _RIVAL * mean[y, x]) & (mean == cv2.dilate(mean, np.ones((3, 3), np.uint8)))
     is_rival &= ~dilate(top, 1)
     gain = scores[:, y, x, None] - np.column_stack([np.zeros(count), scores[:, is_rival]])
     # That some cells are brighter than others is no disagreement.
@@ -157,15 +157,3 @@ def _find_middles(maps: Matrix) -> Matrix:
     shifts = np.arange(maps.shape[1]) - maps.shape[1] // 2
     sums = np.column_stack([weights.sum(axis=2) @ shifts, weights.sum(axis=1) @ shifts])
     return np.asarray(sums / (weights.sum(axis=(1, 2))[:, None] + np.finfo(np.float64).tiny))
-
-
-def _describe_fallback(key: str, shift: Shift) -> str:
-    outcome = (
-        f"the shift found elsewhere ({shift[0]} px down, {shift[1]} px right) is used"
-        if any(shift)
-        else "no shift is applied"
-    )
-    return (
-        f"The evidence for aligning the {key.replace('_', ' ', 1)} channel to the signal is weak, "
-        f"so {outcome}; if you know it, give {Remedy.SHIFT}."
-    )

@@ -91,9 +91,9 @@ def measure_marker_alignment(
 def pool_alignment(
     evidence: Sequence[AlignmentEvidence], settings: Settings, fallback: Shifts = _NO_SHIFTS
 ) -> tuple[Shifts, tuple[str, ...]]:
-    """The shifts of fields taken together; ``fallback``, with a note, where they say too little."""
-    shifts, notes = pool_sessions({(): evidence}, settings, fallback)
-    return shifts[()], notes
+    """The shifts of fields taken together, and the channels that had to take the ``fallback``."""
+    shifts, unsure = pool_sessions({(): evidence}, settings, fallback)
+    return shifts[()], unsure
 
 
 def pool_sessions(
@@ -130,7 +130,8 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
         prepared = replace(again, shifts=prepared.shifts)
         found = _segment(prepared, settings)
     if found.nuclei is None and prepared.raw.nucleus is not None:
-        prepared = _focus_on_cells(prepared, found.bodies, settings)
+        # Outlines are stored, and must not follow the settings of quality control.
+        prepared = _focus_on_cells(prepared, found.bodies, settings, skips_edge=True)
     diameter, dna = prepared.diameter, prepared.corrected.nucleus
     options, shift = settings.segmentation, _find_shift_onto_bodies(prepared.shifts)
     if found.nuclei is None:
@@ -158,7 +159,7 @@ def refine_field(
     if not outlines.bodies.shape == focused.shape == prepared.raw.signal.shape:
         return prepared
     if focused.any():
-        prepared = _focus_on_cells(prepared, focused, settings)
+        prepared = _focus_on_cells(prepared, focused, settings, settings.quality.drop_edge)
     if not outlines.bodies.any():
         return prepared
     bodies, raw = move(outlines.bodies, prepared.shifts.cell), prepared.raw
@@ -179,15 +180,18 @@ def refine_field(
     return replace(prepared, corrected=lowered, backgrounds=backgrounds)
 
 
-def find_own_diameter(prepared: PreparedField, outlines: Outlines) -> float | None:
+def find_own_diameter(
+    prepared: PreparedField, outlines: Outlines, is_open: bool = False
+) -> float | None:
     """The width of a field's bodies, if it is too far from the screen's for one magnification.
 
     Outlines that follow the signal's pattern, or are only drawn around yeast nuclei, cannot tell.
+    If the screen's ``is_open``, since its sample showed no cells, even one body says more.
     """
     is_guessed = prepared.drawn_on is Role.NUCLEUS and prepared.organism != "animal"
     if is_guessed or prepared.drawn_on is Role.SIGNAL:
         return None
-    width = measure_typical_width([outlines.bodies], _FEWEST_FOR_A_SCALE)
+    width = measure_typical_width([outlines.bodies], 1 if is_open else _FEWEST_FOR_A_SCALE)
     return None if width is None or is_same_scale(width, prepared.diameter) else round(width, 1)
 
 
@@ -291,7 +295,9 @@ def _correct_cell(cell: Image, settings: Settings, diameter: float) -> tuple[Ima
     return flatten_field(cell, settings.background.flat_field_sigma * diameter), False
 
 
-def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) -> PreparedField:
+def _focus_on_cells(
+    field: PreparedField, bodies: Labels, settings: Settings, skips_edge: bool
+) -> PreparedField:
     if settings.read.z != "focus" or Role.SIGNAL not in field.raw.volumes:
         return field
     cells = Objects(move(bodies, field.shifts.cell))
@@ -301,7 +307,7 @@ def _focus_on_cells(field: PreparedField, bodies: Labels, settings: Settings) ->
     labels = cells.paint(resolve_links(cells.ids, links).astype(np.int32))
     whole = Objects(labels)
     # Where the data ends, it looks sharp in every plane.
-    if settings.quality.drop_edge and not (at_edge := find_at_edge(field, whole)).all():
+    if skips_edge and not (at_edge := find_at_edge(field, whole)).all():
         labels = whole.keep(~at_edge)
     if (focus := map_focus(field.recorded, labels, field.shifts, field.diameter)) is None:
         return field

@@ -119,6 +119,10 @@ class Calibration(_Stored):
         The diameter is in pixels of that size, the commonest among the fields that state theirs.
     shifts, other_shifts
         Each plate's commonest shifts, and by their ids those of the fields that differ from them.
+    is_diameter_open
+        The sample showed no cells, so each field that has any is measured at their own size.
+    unsure_shifts
+        The keys of the channels whose shifts the images did not show.
     key, marker_key
         Digests of the files and settings that it was found from, and that the markers' shifts
         were. It is found again when they change.
@@ -131,9 +135,11 @@ class Calibration(_Stored):
     key: str = ""
     organism: Organism = "budding-yeast"
     diameter: float = 30.0
+    is_diameter_open: bool = False
     pixel_size: float | None = None
     shifts: dict[str, Shifts] = {}
     other_shifts: dict[str, Shifts] = {}
+    unsure_shifts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     marker_key: str = ""
     marker_notes: tuple[str, ...] = ()

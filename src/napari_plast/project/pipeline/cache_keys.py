@@ -121,6 +121,7 @@ class ResultKeys:
             digest_steps(settings, Step.SEGMENTATION),
             (recipe.has_cells, recipe.seeks_in_signal),
             (calibration.organism, calibration.diameter, calibration.pixel_size),
+            calibration.is_diameter_open,
         )
         self._judging = digest_steps(settings, Step.QUALITY)
 

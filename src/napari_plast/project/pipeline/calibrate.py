@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from functools import partial
 
 from napari_plast.imaging.outlines import Shifts
-from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session
+from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session, describe_unsure
 from napari_plast.model import Field, FieldImages, Role, is_marker, list_channels
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.digests import digest
@@ -115,10 +115,11 @@ def calibrate(
         return found
     settings = settings.with_organism(found.organism)
     find = partial(_find_shifts, False, aligned, settings, workers)
-    shifts, notes = _find_at_each_scale(find, fields, sessions, found, found.borrow_shifts(first))
+    shifts, unsure = _find_at_each_scale(find, fields, sessions, found, found.borrow_shifts(first))
     found = found.with_shifts(fields, shifts)
     key = found.key and (key_by_field if found.other_shifts else key)
-    return found.model_copy(update={"key": key, "notes": found.notes + notes})
+    notes = found.notes + describe_unsure(unsure)
+    return found.model_copy(update={"key": key, "notes": notes, "unsure_shifts": unsure})
 
 
 def _align_markers(
@@ -145,9 +146,10 @@ def _align_markers(
     if key == known.marker_key:
         return known
     find = partial(_find_shifts, True, sample, settings, workers)
-    found, notes = _find_at_each_scale(find, fields, sessions, known, Shifts())
+    found, unsure = _find_at_each_scale(find, fields, sessions, known, Shifts())
     shifts = {f.id: replace(known.get_shifts(f), markers=found[f.id].markers) for f in fields}
-    changes = {"marker_key": key, "marker_notes": notes}
+    every = (*(one for one in known.unsure_shifts if not is_marker(one)), *unsure)
+    changes = {"marker_key": key, "marker_notes": describe_unsure(unsure), "unsure_shifts": every}
     return known.with_shifts(fields, shifts).model_copy(update=changes)
 
 
@@ -157,8 +159,9 @@ def calibrate_images(images: FieldImages, settings: Settings, first: Calibration
 
     found = recognise_images([images], settings, first)
     evidence = [measure_alignment(images, settings.with_organism(found.organism), found.diameter)]
-    shifts, notes = pool_alignment(evidence, settings, found.borrow_shifts(first))
-    return found.model_copy(update={"shifts": {"": shifts}, "notes": found.notes + notes})
+    shifts, unsure = pool_alignment(evidence, settings, found.borrow_shifts(first))
+    notes = found.notes + describe_unsure(unsure)
+    return found.model_copy(update={"shifts": {"": shifts}, "notes": notes})
 
 
 def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
@@ -179,13 +182,13 @@ def _find_at_each_scale(
     for field in fields:
         diameter = known.get_diameter(round_pixel_size(field.spacing))
         scales.setdefault(diameter, {})[field.id] = sessions[field.id]
-    shifts, notes = find(scales.pop(known.diameter, {}), known.diameter, fallback)
+    shifts, unsure = find(scales.pop(known.diameter, {}), known.diameter, fallback)
     usual = Counter(shifts.values()).most_common(1)[0][0] if shifts else fallback
     for diameter, own in scales.items():
         zoom = diameter / known.diameter
-        found, said = find(own, diameter, usual.scale(zoom, zoom))
-        shifts, notes = shifts | found, notes + said
-    return shifts, tuple(dict.fromkeys(notes))
+        found, more = find(own, diameter, usual.scale(zoom, zoom))
+        shifts, unsure = shifts | found, unsure + more
+    return shifts, tuple(dict.fromkeys(unsure))
 
 
 def _find_shifts(
@@ -197,7 +200,7 @@ def _find_shifts(
     diameter: float,
     fallback: Shifts,
 ) -> _Found:
-    """Give the shifts of every field that has a session, by its id, and the notes."""
+    """Give the shifts of every field that has a session, by its id, and the unsure channels."""
     sample = [field for field in sample if field.id in sessions]
     work = partial(align_fields, settings, diameter, of_markers)
     batches = workers.map(work, sample, len(sample), lost=lambda field: (field, None))
@@ -206,5 +209,5 @@ def _find_shifts(
     for field in sample:
         if field.id in seen:
             evidence[sessions[field.id]].append(seen[field.id])
-    shifts, notes = workers.call(partial(pool_evidence, settings, evidence, fallback), _LOST)
-    return {field_id: shifts[own] for field_id, own in sessions.items()}, notes
+    shifts, unsure = workers.call(partial(pool_evidence, settings, evidence, fallback), _LOST)
+    return {field_id: shifts[own] for field_id, own in sessions.items()}, unsure

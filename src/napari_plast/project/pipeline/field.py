@@ -204,8 +204,9 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
         own = automatic.diameter
     else:
         # Where nothing else says what the magnification is, the cells themselves do.
+        is_open = view.folder.calibration.is_diameter_open
         is_known = settings.segmentation.diameter or prepared.raw.spacing.pixel_size
-        own = None if is_known else find_own_diameter(prepared, automatic)
+        own = None if is_known and not is_open else find_own_diameter(prepared, automatic, is_open)
     if own and own != prepared.diameter:
         prepared = _prepare(prepared.recorded, view.folder, view.field, own)
     return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
@@ -266,7 +267,7 @@ def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> 
 
 def _describe_scale(view: FieldView) -> tuple[str, ...]:
     own, usual = view.prepared.diameter, view.folder.calibration.diameter
-    if own == usual or view.recipe.seeks_in_signal:
+    if own == usual or view.recipe.seeks_in_signal or view.folder.calibration.is_diameter_open:
         return ()
     if view.prepared.raw.spacing.pixel_size:
         return (f"Measured at its own magnification, {own / usual:.2g} times the screen's.",)

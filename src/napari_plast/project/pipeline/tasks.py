@@ -158,7 +158,7 @@ def align_fields(
 def pool_evidence(
     settings: Settings, evidence: Mapping[Session, Sequence[AlignmentEvidence]], fallback: Shifts
 ) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
-    """Give each session's shifts, and the notes."""
+    """Give each session's shifts, and the channels for which the evidence is too weak."""
     from napari_plast.imaging.steps import pool_sessions
 
     return pool_sessions(evidence, settings, fallback)

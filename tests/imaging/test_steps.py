@@ -9,6 +9,7 @@ from napari_plast.imaging.background import roll_ball
 from napari_plast.imaging.cells import Region
 from napari_plast.imaging.filters import measure_depth
 from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.simulation.field import FieldDesign, Offsets, simulate_field
 from napari_plast.simulation.optics import render_fluorescence
@@ -38,6 +39,33 @@ def test_offsets_are_recovered_whatever_the_pattern(pattern, offsets):
         [steps.measure_alignment(f, DEFAULTS, 30) for f in fields], DEFAULTS
     )
     assert np.abs(np.add([shifts.cell, shifts.nucleus], [offsets.cell, offsets.nucleus])).max() <= 1
+
+
+def test_in_the_signal_alone_haze_is_out_of_focus_and_a_diffuse_protein_is_not():
+    y, x = np.mgrid[:240, :240]
+    centres = 30 + 60 * np.argwhere(np.ones((4, 4)))
+    away = np.hypot(y - centres[:, :1, None], x - centres[:, 1:, None])
+    rims, discs, vacuoles = 4.0 * (abs(away - 14) < 1.5), 1.0 * (away < 15), 3.0 * (away < 6)
+    # Cell 1 lies in another plane. Cell 2 has a diffuse protein, 3 a diffuse marker, and 4 both.
+    rims[[1, 3]], vacuoles[[2, 3]] = 0, 0.3 * discs[[2, 3]]
+    blurs, rng = [6] + [1] * 15, np.random.default_rng(0)
+    signal, marker = (
+        rng.poisson(100 + 300 * sum(map(ndimage.gaussian_filter, own, blurs))).astype(np.float32)
+        for own in (rims + discs, vacuoles)
+    )
+    confidence = dict(enumerate([0.8] * 3 + [0.97] * 13, 1))
+    bodies = ((away.argmin(axis=0) + 1) * (away.min(axis=0) < 16)).astype(np.int32)
+
+    def find_blurred(marker):
+        images = FieldImages.of(signal).with_planes(marker=marker)
+        prepared = steps.prepare_field(images, DEFAULTS, 30, Shifts())
+        table = steps.find_cells(prepared, Outlines(bodies, confidence=confidence), DEFAULTS).table
+        return list(table.cell[table.reason == "out of focus"])
+
+    assert find_blurred(marker) == [1]
+    assert find_blurred(None) == []
+    confidence[4] = 0.8
+    assert find_blurred(marker) == [1, 4]
 
 
 def test_weak_evidence_moves_nothing_and_says_so():

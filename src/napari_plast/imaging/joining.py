@@ -56,7 +56,9 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     confidence = _look_up(ids, outlines.confidence)
     by_hand = add_bodies(np.array([body in outlines.by_hand for body in bodies.ids.tolist()])) > 0
     by_hand = (by_hand | (np.isnan(confidence) & bool(outlines.confidence)))[in_view]
-    reason[in_view] = judge_cells(field, cells, nuclear, in_pieces, solidity, by_hand, quality)
+    reason[in_view] = judge_cells(
+        field, cells, nuclear, in_pieces, solidity, confidence[in_view], by_hand, quality
+    )
     verdict = _look_up(ids, outlines.verdicts)
     reason[in_view[verdict[in_view] == 1]] = ""
     reason[verdict == 0] = Reason.USER.value

@@ -6,6 +6,7 @@ protein is, or for having little of it; much of it drops a cell only where it sa
 
 from statistics import median
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,13 +18,15 @@ from napari_plast.imaging.objects import Flags, Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.saturation import find_saturated
 from napari_plast.imaging.scale import disc_area, scale_length
+from napari_plast.model import Role
 from napari_plast.quantiles import find_quantile
 from napari_plast.settings.imaging import QualitySettings
 
 # Fewer cells than this do not show what is usual in their field.
 _FEWEST_PEERS = 4
 _DEAD_GLOW = 3.0
-_LEAST_SHARPNESS = 0.5
+# As shares of the field's medians: a cell's sharpness, and the segmenter's confidence in it.
+_LEAST_SHARPNESS, _LEAST_CLARITY = 0.5, 0.95
 _WIDEST_ROD = 1.7
 # The dim part of a cell as a share of its bright part, above which it is lit throughout.
 _EVEN = 0.4
@@ -38,13 +41,14 @@ def judge_cells(
     nuclear: Flags,
     in_pieces: Flags,
     solidity: Measures,
+    confidence: Measures,
     by_hand: Flags,
     settings: QualitySettings,
 ) -> NDArray[np.str_]:
     """Give each cell the reason to drop it, or an empty string.
 
     ``cells`` lie on the signal, and ``nuclear`` marks their nuclear pixels. ``solidity`` is the
-    mother's alone, since a bud may point any way.
+    mother's alone, since a bud may point any way. ``confidence`` is the segmenter's, or NaN.
     """
     is_users = by_hand | (field.raw.mask is not None)
     is_lenient = is_users | (field.organism != "budding-yeast")
@@ -73,9 +77,11 @@ def judge_cells(
     has_peers = len(cells) >= _FEWEST_PEERS and field.organism != "animal"
     if settings.drop_dead and has_peers:
         faults[Reason.DEAD] = _find_dead(field, cells)
-    if settings.drop_out_of_focus and has_peers and field.aligned_cell is not None:
-        sharpness = _measure_sharpness(field, field.aligned_cell, cells)
-        faults[Reason.BLURRED] = sharpness < _LEAST_SHARPNESS * median(sharpness.tolist())
+    if settings.drop_out_of_focus and has_peers:
+        if field.aligned_cell is not None:
+            faults[Reason.BLURRED] = _is_dull(_measure_sharpness(field, field.aligned_cell, cells))
+        elif field.drawn_on is Role.SIGNAL and field.raw.markers:
+            faults[Reason.BLURRED] = _find_haze(field, cells, confidence) & ~by_hand
     reasons = np.full(len(cells), "", REASON_TYPE)
     for reason in _LAST_FIRST:
         if reason in faults:
@@ -127,6 +133,32 @@ def _measure_glow(light: Image, cells: Objects, noise: float = 0) -> tuple[Measu
     # The upper quartile, so that one part of a mixed population is not taken for dead.
     usual = find_quantile(floor, 0.75) + noise
     return floor / (usual + tiny), floor / (top + tiny)
+
+
+def _is_dull(sharpness: Measures) -> Flags:
+    return sharpness < _LEAST_SHARPNESS * median(sharpness.tolist())
+
+
+def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Flags:
+    """Outlines from the signal also go around the glow of cells that lie in another plane.
+
+    That glow has no fine detail, but neither has a diffuse protein. So no marker may show any
+    either, and the segmenter must have found the cell's edge less clear than the others'.
+    """
+    sigma = scale_length(1, field.diameter)
+    around = Closeups(cells, find_blur_reach(sigma) + 1)
+
+    def measure_detail(key: str) -> Measures:
+        # Only peaks and ridges count, since the flank of a bright neighbour bends the other way.
+        bend = cv2.Laplacian(blur_exactly(around.cut(field.align(key)), sigma), cv2.CV_32F)
+        return cells.find_quantiles(np.minimum(around.pick(bend), 0, dtype=np.float32), 0.95)[0]
+
+    light = cells.mean(cells.pick(field.corrected.signal)) + np.finfo(np.float32).tiny
+    is_haze = confidence < _LEAST_CLARITY * median(np.nan_to_num(confidence, nan=1).tolist())
+    is_haze &= _is_dull(measure_detail(Role.SIGNAL) / light)
+    for key in field.raw.markers:
+        is_haze &= _is_dull(measure_detail(key))
+    return is_haze
 
 
 def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Measures:

@@ -225,8 +225,8 @@ class QualitySettings(StepSettings):
     drop_out_of_focus: bool = Field(
         True,
         title="Drop cells out of focus",
-        description="Judged by the sharpness of the outline in the cell channel, never by the "
-        "signal.",
+        description="Judged by the sharpness of the outline in the cell channel. Outlines from the "
+        "signal are judged only together with a marker.",
     )
 
     @model_validator(mode="after")

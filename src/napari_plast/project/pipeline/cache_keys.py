@@ -1,5 +1,6 @@
 """What invalidates what. A result is reused for as long as its key holds."""
 
+from dataclasses import astuple
 from enum import IntEnum
 from functools import cache
 from importlib.resources import files
@@ -123,11 +124,15 @@ class ResultKeys:
             (calibration.organism, calibration.diameter, calibration.pixel_size),
             calibration.is_diameter_open,
         )
+        self._follows_signal = recipe.seeks_in_signal or settings.segmentation.segmenter == "signal"
         self._judging = digest_steps(settings, Step.QUALITY)
 
     def for_outlines(self, field: Field, stamps: Pairs) -> str:
         """Give the key of a field's automatic outlines."""
         shifts, size = self._calibration.get_shifts(field), field.spacing.pixel_size
+        if self._follows_signal:
+            # Markers show which outlines from the signal are only the haze of another plane.
+            return digest(self._outlining, stamps, size, astuple(shifts))
         return digest(self._outlining, leave_out_markers(stamps), size, shifts.cell, shifts.nucleus)
 
     def for_cells(self, outline_key: str, correction_key: str) -> str:

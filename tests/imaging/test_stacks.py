@@ -91,6 +91,14 @@ def test_each_cell_is_measured_at_its_own_depth_in_every_channel(tmp_path):
     assert np.ptp(nuclear_areas) < 0.1 * nuclear_areas.mean()
 
 
+def test_a_cell_that_fill_cuts_in_its_own_plane_is_at_the_edge(tmp_path):
+    signal = photograph(6, [6] * 3 + [2] * 6)
+    signal[5, :24] = 0
+    table = measure(write(tmp_path, signal=signal, mask=CELLS))[1].table
+    assert list(table.plane) == [6] * 3 + [2] * 6
+    assert list(table.reason) == ["at the edge"] * 3 + [""] * 6
+
+
 def test_stored_nuclei_do_not_follow_the_settings_of_quality_control(tmp_path):
     depths, cut = [2, 2, 2, 2, 2, 2, 6, 6, 6], np.s_[..., :140, :]
     stacks = {"signal": photograph(6, depths), "nucleus": photograph(6, depths, 900, seed=1)}

@@ -33,6 +33,7 @@ _FIT_POINTS = 500
 _HALO = 0.5
 _BLOCKS_ACROSS_A_CELL = 4
 _LEAST_CLEAR_SHARE = 0.04
+# Where outlines cover more of a field than this, the ball may rest on the cells.
 _CROWDED = 0.45
 
 

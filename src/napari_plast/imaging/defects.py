@@ -35,7 +35,7 @@ def clean_field(images: FieldImages) -> FieldImages:
 
 
 def clean_plane(image: Image) -> Image:
-    """Do the same to one fluorescence image."""
+    """Clean one fluorescence image as `clean_field` would."""
     return clean_field(FieldImages.of(image)).signal
 
 

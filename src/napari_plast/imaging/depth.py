@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_plast.arrays import Image, Labels, Matrix
+from napari_plast.imaging.defects import clean_channel
 from napari_plast.imaging.filters import move, resize_labels
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Shifts
@@ -54,21 +55,31 @@ def map_focus(images: FieldImages, cells: Labels, shifts: Shifts, diameter: floa
     return depths.astype(np.int32)
 
 
-def piece_together(images: FieldImages, depths: Labels, shifts: Shifts) -> FieldImages:
-    """Make each fluorescent channel's plane from the planes that ``depths`` names."""
+def piece_together(
+    recorded: FieldImages, clean: FieldImages, depths: Labels, shifts: Shifts
+) -> FieldImages:
+    """Give ``clean`` with each fluorescent channel made from the planes that ``depths`` names."""
     counts = np.bincount(depths.ravel())
     usual, *others = sorted(np.flatnonzero(counts).tolist(), key=lambda number: -counts[number])
-    planes, taken = dict(images.planes), dict(images.depths)
-    for key in _list_stacked(images):
-        volume, (down, right) = images.volumes[key], shifts.get(key)
+    planes, gaps, taken = dict(clean.planes), dict(clean.gaps), dict(clean.depths)
+    for key in _list_stacked(recorded):
+        volume, (down, right) = recorded.volumes[key], shifts.get(key)
         own = move(depths, (-down, -right), usual)
-        ground = volume[find_nearest_plane(volume, usual)]()
-        planes[key] = ground.copy()
+        nearest = {number: find_nearest_plane(volume, number) for number in (usual, *others)}
+        ground, gap = clean_channel(recorded, key, volume[nearest[usual]]())
+        planes[key], gaps[key] = (
+            ground.copy(),
+            np.zeros(own.shape, np.bool_) if gap is None else gap.copy(),
+        )
         for number in others:
-            plane, wanted = volume[find_nearest_plane(volume, number)](), own == number
+            plane, gap = clean_channel(recorded, key, volume[nearest[number]]())
+            wanted = own == number
             planes[key][wanted] = plane[wanted] + _measure_step(ground, plane)
-        taken[key] = tuple(dict.fromkeys(find_nearest_plane(volume, n) for n in (usual, *others)))
-    return replace(images, planes=planes, depths=taken)
+            # In a stack that was corrected for drift, each plane has its own fill.
+            gaps[key][wanted] = False if gap is None else gap[wanted]
+        taken[key] = tuple(dict.fromkeys(nearest.values()))
+    gaps = {key: gap for key, gap in gaps.items() if gap.any()}
+    return replace(clean, planes=planes, gaps=gaps, depths=taken)
 
 
 def _list_stacked(images: FieldImages) -> list[str]:
@@ -94,7 +105,7 @@ def _score_cells(
         energy = np.array(totals, np.float64) / binned.area
         noise = np.array([one.noise for one in planes.values()])
         detail, error = weigh_detail(light, energy, noise, binned.area.astype(np.float64))
-        # A cell that is little more than noise has little say.
+        # Dividing by the error too gives a cell that is mostly noise little say in the usual plane.
         scale = (detail + 3 * error).max(axis=0) + np.finfo(np.float64).tiny
         columns = np.searchsorted(cells.ids, binned.ids)
         scores[:, columns], errors[:, columns] = detail / scale, error / scale

@@ -6,18 +6,18 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes, map_coordinates
-from skimage.segmentation import expand_labels
+import scipy
+import skimage
 
 from napari_plast.arrays import Image, Labels, Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.buds import resolve_links
-from napari_plast.imaging.filters import blur, dilate, label_components
+from napari_plast.imaging.filters import blur, dilate, fill_holes, label_components
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.segmentation.network import segment_with_network
 
 Point = tuple[int, int]
-# In pure noise these two quantiles are about 5 to 1.
+# In pure noise, the 90th percentile of the detail is about 5 times its 25th. A cell must give more.
 _ABOVE_NOISE = 9
 
 
@@ -45,7 +45,7 @@ def split_labels(labels: Labels, line: Matrix, new_id: int) -> Labels:
         areas = np.bincount(pieces.ravel())[1:]
         # The cut's own pixels, and crumbs beside it, go to the nearest piece.
         kept = [piece + 1 for piece in np.argsort(-areas, kind="stable") if areas[piece] > 3]
-        pieces = expand_labels(pieces * np.isin(pieces, kept), 3)
+        pieces = skimage.segmentation.expand_labels(pieces * np.isin(pieces, kept), 3)
         for piece in kept[1:]:
             result[box][own & (pieces == piece)] = new_id
             new_id += 1
@@ -90,7 +90,7 @@ def fill_loop(labels: Labels, label: int) -> Labels:
     """Give an object the background that it encloses, as after a loop was drawn with a brush."""
     box = _find_box(labels == label)
     result = labels.copy()
-    result[box][binary_fill_holes(labels[box] == label) & (labels[box] == 0)] = label
+    result[box][fill_holes(labels[box] == label) & (labels[box] == 0)] = label
     return result
 
 
@@ -179,7 +179,7 @@ def _fit_wall(cell: Image, point: Point, diameter: float) -> tuple[Point, float]
 
     def read(at: Matrix) -> Matrix:
         places = middles.T[:, :, None, None] + at[:, None] * directions[:, None, None, :]
-        return np.asarray(map_coordinates(smooth, places, order=1, mode="nearest"))
+        return np.asarray(scipy.ndimage.map_coordinates(smooth, places, order=1, mode="nearest"))
 
     depth = (read(radii - 3 * step) + read(radii + 3 * step)) / 2 - read(radii)
     # A neighbour's wall marks only part of a circle, and the point must lie well inside.

@@ -16,7 +16,8 @@ from napari_plast.quantiles import find_quantile
 
 # In SDs of the noise, how far a lone pixel, a lone focus and a clump of a few must stand out.
 _LEAST_LONE, _LEAST_FOCUS, _LEAST_CLUMP = 5.5, 8.0, 25.0
-# The share of their height that they may seem to spill. Foci on fine pixels spill a sixth.
+# A lone fault and a clump may seem to spill these shares of their height into each neighbour.
+# A focus on fine pixels spills a sixth.
 _LONE_SPILL, _CLUMP_SPILL = 0.06, 0.01
 # Even a focus half a pixel wide spills this share of its height into its four sides together.
 _FOCUS_SPILL = 0.05
@@ -94,7 +95,7 @@ def _find_lit(image: Image, places: Indices, noise: float) -> Mask:
 
 
 def _measure_noise(image: Image) -> float:
-    """From the larger steps between neighbours, so that sparse photons count as noise too."""
+    """The noise's SD, from the larger steps between neighbours, so that sparse photons count."""
     rows = image[len(image) // 9 :: max(1, image.size // _SAMPLE // 4) | 1]
     steps = np.abs(rows[:, :-2:4] + rows[:, 2::4] - 2 * rows[:, 1:-1:4])
     steps = steps[steps > 0]
@@ -112,7 +113,7 @@ def _list_sharp(image: Image, noise: np.float32, places: Indices, is_odd: Mask) 
     """List and count the flat indices of pixels that are too sharp for noise or a smooth peak."""
     bottom, end, inner, count = image.shape[0] - 1, image.shape[1] - 1, is_odd[1:], 0
     lone, clump = np.float32(1.7 * _LEAST_LONE * noise), np.float32(1.7 * _LEAST_CLUMP * noise)
-    # Plain numbers would each have their own copy of the kernel compiled.
+    # Given a plain 1 and 2, numba would compile `_measure_bend` once for each.
     one, two = np.intp(1), np.intp(2)
     for y in range(bottom + 1):
         above, row, below = image[abs(y - 1)], image[y], image[bottom - abs(bottom - y - 1)]

@@ -20,9 +20,9 @@ from napari_plast.model import Role
 from napari_plast.quantiles import find_quantile
 
 _BLOCKS_ACROSS_A_CELL = 10
-# Of what outlined cells show.
+# A patch must be this strong, as a share of the outlined cells, to count as a missed cell.
 _LEAST_STRENGTH = 0.6
-# Of what the calm part of the field shows, where there is no outlined cell to compare with.
+# With no outlined cell to compare with, it must be this many times as strong as the background.
 _LEAST_OVER_CALM = 5.0
 # Blurred edges cover this many times the area of their cell.
 _SPREAD_OF_EDGES = 1.7

@@ -41,8 +41,8 @@ def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -
 
 def find_typical_peak(smooth: Image, diameter: float) -> float:
     """The height of the typical bright spot a cell holds; above every pixel if there is none."""
-    # Noise that was clipped at zero and smoothed has its median well above its spread.
-    # Smoothed less, as for small cells, it shows better in its own peaks.
+    # A spot must rise well above the background's level, which is that of its noise once clipped
+    # at zero. Images of small cells are smoothed less, so the ripples of the noise count too.
     ripples = find_local_maximum(smooth, scale_steps(3, diameter))
     noise_ceiling = max(
         8 * find_quantile(smooth[::2, ::2], 0.25), 4 * find_quantile(ripples[::2, ::2], 0.25)

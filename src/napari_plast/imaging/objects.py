@@ -136,6 +136,13 @@ class Objects:
         width = sum(_sum_hull_side(y, side, self._run_bounds) for side in (last, -first))
         return np.asarray(self.area / np.maximum(width + bottom - top, self.area), np.float64)
 
+    def measure_spreads(self) -> tuple[Measures, Measures]:
+        """The variance of each object's pixels across its long axis, and along it."""
+        y, x = (place - self.mean(place)[self.owner] for place in self.coordinates)
+        yy, xx, xy = self.mean(y * y), self.mean(x * x), self.mean(x * y)
+        middle, half = (yy + xx) / 2, np.hypot((yy - xx) / 2, xy)
+        return middle - half, middle + half
+
     def find_contacts(self, gap: int) -> tuple[Indices, Indices, Measures]:
         """Pairs of objects (as positions, both ways round) at most about twice ``gap`` apart.
 

@@ -30,7 +30,7 @@ _LEAST_SHARPNESS, _LEAST_CLARITY = 0.5, 0.95
 _WIDEST_ROD = 1.7
 # The dim part of a cell as a share of its bright part, above which it is lit throughout.
 _EVEN = 0.4
-# What is left of the rules on size and shape for cells that they were not made for: no specks.
+# The limits on size and shape suit budding yeast. Other cells, and the user's own, get these.
 _LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
 _DEFAULTS, _LAST_FIRST = QualitySettings(), tuple(reversed(Reason))
 
@@ -104,14 +104,15 @@ def find_at_edge(field: PreparedField, cells: Objects) -> Flags:
 
 def _find_clumps(rods: Objects) -> Flags:
     """A strain's rods are all of one width, so a much wider body is several taken for one."""
-    y, x = (place - rods.mean(place)[rods.owner] for place in rods.coordinates)
-    yy, xx, xy = rods.mean(y * y), rods.mean(x * x), rods.mean(x * y)
-    narrowest_variance = (yy + xx) / 2 - np.hypot((yy - xx) / 2, xy)
-    return np.asarray(narrowest_variance > _WIDEST_ROD**2 * np.median(narrowest_variance))
+    across, _ = rods.measure_spreads()
+    return np.asarray(across > _WIDEST_ROD**2 * np.median(across))
 
 
 def _find_dead(field: PreparedField, cells: Objects) -> Flags:
-    """A dead cell glows throughout, and leaks. A glow in the signal needs a second witness."""
+    """A dead cell glows evenly in the nucleus channel, and loses its cell stain.
+
+    A living cell may have a bright and even signal, so that counts only with one of those signs.
+    """
     dead, suspect = np.zeros((2, len(cells)), np.bool_)
     if field.aligned_nucleus is not None:
         glow, evenness = _measure_glow(field.aligned_nucleus, cells)

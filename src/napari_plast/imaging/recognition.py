@@ -81,7 +81,7 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
     if seen is None and (evidence.masks or evidence.unmasked):
         notes.append(
             "No cells were seen in the fields sampled, so any other field is measured at the size "
-            "of its own cells; if cells were missed, set the cell diameter."
+            f"of its own cells; if cells were missed, give {Remedy.DIAMETER}."
         )
     return Specimen(organism, diameter, tuple(notes), around_nuclei, seen is None)
 
@@ -176,7 +176,7 @@ class _Evidence:
         )
 
     def _has_rods(self, cells: Survey) -> bool:
-        """The network's word on rods is weak, so their outlines decide. Rods have no buds."""
+        """The network's vote for rods is unreliable, so the shapes decide. Rods have no buds."""
         if cells.votes["fission-yeast"] < _DOUBTFUL_VOTE or self._has_buds(cells.diameter):
             return False
         return _are_rods([*map(_keep_sure, self._outline(Network.RODS))])
@@ -228,7 +228,7 @@ class _Evidence:
         return [*map(_keep_sure, self._outlined)]
 
     def _has_animal_nuclei(self, diameter: float | None) -> bool:
-        """``diameter`` is that of cells that were clearly seen."""
+        """Whether the nuclei are an animal's. ``diameter`` is that of any cells clearly seen."""
         nuclei = self._nuclei
         if nuclei is None:
             return False
@@ -273,8 +273,7 @@ def _are_rods(masks: Sequence[Labels]) -> bool:
     """Whether most whole bodies are long and convex, which a mother with her bud is not."""
     verdicts = []
     for objects in map(Objects, masks):
-        y, x = (place - objects.mean(place)[objects.owner] for place in objects.coordinates)
-        spread = objects.mean(y * y + x * x)
+        spread = np.add(*objects.measure_spreads())
         # For an ellipse or a rod, this ratio is about half the sum of its aspect and the inverse.
         stretch = spread / (objects.area / disc_area(1) / 8)
         is_long = stretch > (_SHORTEST_ROD + 1 / _SHORTEST_ROD) / 2

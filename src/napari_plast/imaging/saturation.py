@@ -13,7 +13,7 @@ _FEWEST_LEVELS = 24
 _FEWEST_AT_THE_LIMIT = 3
 # Flat-fielding leaves the limit at different heights, down to this share of the greatest.
 _LOWEST_LIMIT = 0.4
-# Of the image's usual roughness. Light only adds noise, so nothing bright is ever this smooth.
+# Light only adds noise, so a bright patch with this share of the usual roughness was clipped.
 _SMOOTHEST = 0.2
 _SAMPLE = 600
 
@@ -49,7 +49,7 @@ def find_saturated(signal: Image, cells: Objects) -> Mask:
 
 
 def _keep_patches(cells: Objects, smooth: Indices) -> Mask:
-    """Chance makes lone pixels smooth. A patch includes the rim that its smoothness rests on."""
+    """Keep squares of 2 x 2 smooth pixels and their neighbours. Lone ones arise by chance."""
     marks = np.zeros(cells.shape, np.uint8)
     marks.ravel()[cells.pixels[smooth]] = 1
     square = np.ones((2, 2), np.uint8)

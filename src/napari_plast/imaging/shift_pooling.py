@@ -18,10 +18,10 @@ from napari_plast.model import Role
 
 _FEWEST_GROUPS = 4
 _CONFIDENCE = 0.995
-# Shares of a peak's height: above the first lies its top, and above the second any rival.
+# As shares of a peak's height: its top lies above the first, and a rival peak above the second.
 _TOP, _RIVAL = 0.8, 0.4
-# In the paper's pixels: the error of a shift that counts as known, and that no count of cells
-# removes, since a protein's pattern and the shading of DIC both pull a little.
+# In the paper's pixels. A shift is known if its error is under the first. The error never falls
+# below the second, since a protein's pattern and the shading of DIC both pull a little.
 _KNOWN, _LEAST_ERROR = 0.8, 0.2
 # In standard errors, how far a shift must lie from another to differ, and to overrule it.
 _DIFFERENT, _OVERRULING = 2.5, 4
@@ -77,9 +77,10 @@ def _split_sessions(
     estimate: Callable[[tuple[Session, ...]], _Estimate | None],
     known: float,
 ) -> dict[Session, Vector]:
-    """Sessions keep a shift unless some differ; then part them by what best explains that.
+    """Give sessions one shift or, if some clearly differ, group them and do so for each group.
 
-    So one that shows little follows the others of its day, whether that is a folder or a replicate.
+    They are grouped by the factor that explains most, such as the replicate or the folder. So a
+    blank strain, which shows no shift itself, takes that of the strains imaged on its day.
     """
     best, most = [], 0.0
     for factor in range(len(sessions[0])):

@@ -78,7 +78,7 @@ def measure_alignment(
 def measure_marker_alignment(
     images: FieldImages, settings: Settings, diameter: float
 ) -> AlignmentEvidence:
-    """The same for its markers, which takes no outlines."""
+    """Gather what one field says about its markers' shifts. That needs no outlines."""
     keys = tuple(key for key in images.markers if key not in _list_given(images, settings))
     if settings.alignment.method != "pooled" or not keys:
         return AlignmentEvidence(diameter)
@@ -99,7 +99,7 @@ def pool_alignment(
 def pool_sessions(
     evidence: Mapping[Session, Sequence[AlignmentEvidence]], settings: Settings, fallback: Shifts
 ) -> tuple[dict[Session, Shifts], tuple[str, ...]]:
-    """The same for each of several sessions, which share their shifts unless they differ."""
+    """As `pool_alignment`, for several sessions. They share their shifts unless they differ."""
     return pool_shifts(evidence, fallback if settings.alignment.method == "pooled" else _NO_SHIFTS)
 
 
@@ -172,8 +172,9 @@ def refine_field(
     }
     if (chinks := find_chinks(bodies, gaps, prepared.diameter)) is not None:
         backgrounds = {
-            key: lower_to_chinks(raw.planes[key], found, chinks, radius)
+            key: lower_to_chinks(raw.planes[key], found, move(chinks, (-down, -right)), radius)
             for key, found in backgrounds.items()
+            for down, right in [prepared.shifts.get(key)]
         }
     planes = {key: one.subtract_from(raw.planes[key]) for key, one in backgrounds.items()}
     lowered = prepared.corrected.with_planes(**planes)
@@ -267,9 +268,10 @@ def outline_nuclei(field: PreparedField, settings: Settings) -> Labels | None:
 def _find_other_diameter(
     field: PreparedField, found: Segmentation, settings: Settings
 ) -> float | None:
-    """The diameter of a field whose cells are not of the screen's size, unless the user set that.
+    """The diameter at which to outline a field again, if its cells are not of the screen's size.
 
-    Animal nuclei have been sought at their own size already. A signal's pattern would mislead.
+    Only the cell channel is surveyed: animal nuclei have been sought at their own size already,
+    and a signal's organelles would pass for small cells.
     """
     cell = field.raw.cell
     if (
@@ -301,19 +303,19 @@ def _focus_on_cells(
     if settings.read.z != "focus" or Role.SIGNAL not in field.raw.volumes:
         return field
     cells = Objects(move(bodies, field.shifts.cell))
-    # Links by DNA would need the planes that are being chosen.
+    # Buds are linked by size, since their DNA can be measured only once the planes are chosen.
     can_bud = field.organism == "budding-yeast"
     links = link_buds_by_size(cells.paint(cells.ids), field.diameter) if can_bud else {}
     labels = cells.paint(resolve_links(cells.ids, links).astype(np.int32))
     whole = Objects(labels)
-    # Where the data ends, it looks sharp in every plane.
+    # The end of the data looks sharp in every plane, so cells that touch it must not vote.
     if skips_edge and not (at_edge := find_at_edge(field, whole)).all():
         labels = whole.keep(~at_edge)
     if (focus := map_focus(field.recorded, labels, field.shifts, field.diameter)) is None:
         return field
     if field.raw.depths.get(Role.SIGNAL) == (focus.min(),) == (focus.max(),):
         return field
-    pieced = piece_together(field.raw, focus, field.shifts)
+    pieced = piece_together(field.recorded, field.raw, focus, field.shifts)
     again = _correct_field(field.recorded, settings, field.diameter, pieced)
     return replace(again, shifts=field.shifts, focus=focus)
 
@@ -348,7 +350,7 @@ def _correct_field(
 
 
 def _find_reach(settings: Settings, diameter: float) -> int:
-    # Room beyond the largest shift shows that the score falls again there.
+    # A best score counts only if it falls again on all sides, which takes 2 px beyond the limit.
     return round(settings.alignment.max_shift * diameter) + 2
 
 

@@ -225,7 +225,7 @@ def _picture_in_view(
             # What was measured is a patchwork of each cell's plane. A picture must be of one plane.
             for plane in cells.table.plane[cells.table.cell == place.cell]:
                 depths = np.full_like(prepared.focus, plane)
-                images = piece_together(prepared.raw, depths, prepared.shifts)
+                images = piece_together(prepared.recorded, prepared.raw, depths, prepared.shifts)
         channels = {
             key: _cut(images.planes[key], prepared.shifts.get(key), place)
             for key in keys

@@ -43,7 +43,7 @@ def find_fill(image: Image, is_fluorescent: bool) -> Mask | None:
 def _list_suspects(image: Image) -> list[float]:
     """The values of flat patches that mostly end abruptly. One that was clipped frays instead."""
     at, ways = np.empty((2, _MOST_ENDS), np.intp)
-    if not (count := _list_ends(image.ravel(), *image.shape, at, ways)):
+    if not (count := _list_ends(image.ravel(), len(image), image.shape[1], at, ways)):
         return []
     # After an abrupt end comes noise or quite another level, not the next grey level of a slope.
     beyond = image.take(at[:count, None] + ways[:count, None] * np.arange(11))

@@ -142,7 +142,7 @@ def _list_sharp(image: Image, noise: np.float32, places: Indices, is_odd: Mask) 
 
 
 @kernel
-def _measure_bend(image: Image, y: int, x: int, reach: int) -> float:
+def _measure_bend(image: Image, y: int, x: int, reach: np.intp) -> float:
     """How far a pixel lies off those at this distance on its four sides, mirrored at the edges."""
     bottom, end = image.shape[0] - 1, image.shape[1] - 1
     y, x = bottom - abs(bottom - abs(y)), end - abs(end - abs(x))
@@ -188,4 +188,5 @@ def _read_around(image: Image, places: Indices) -> Matrix:
         last - np.abs(last - np.abs(at + steps))
         for at, last in zip(np.divmod(places, columns), (rows - 1, columns - 1), strict=True)
     )
-    return image.take((y * columns)[_AROUND[:, 0] + 4] + x[_AROUND[:, 1] + 4]).astype(np.float64)
+    around = image.take((y * columns)[_AROUND[:, 0] + 4] + x[_AROUND[:, 1] + 4])
+    return np.asarray(around, np.float64)

@@ -137,7 +137,7 @@ def _measure_glow(light: Image, cells: Objects, noise: float = 0) -> tuple[Measu
 
 
 def _is_dull(sharpness: Measures) -> Flags:
-    return sharpness < _LEAST_SHARPNESS * median(sharpness.tolist())
+    return np.asarray(sharpness < _LEAST_SHARPNESS * median(sharpness.tolist()))
 
 
 def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Flags:
@@ -159,7 +159,7 @@ def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Fl
     is_haze &= _is_dull(measure_detail(Role.SIGNAL) / light)
     for key in field.raw.markers:
         is_haze &= _is_dull(measure_detail(key))
-    return is_haze
+    return np.asarray(is_haze)
 
 
 def _measure_sharpness(field: PreparedField, cell: Image, cells: Objects) -> Measures:

@@ -141,7 +141,7 @@ def lower_to_chinks(image: Image, found: Background, chinks: Mask, radius: float
     # So few pixels need large blocks, whose means would be skewed by the shading.
     shading = resize(_fit_shading(coarse, np.arange(coarse.size)), image.shape)
     share = np.maximum(shrink(chinks.astype(np.float32), side), np.float32(1e-6))
-    light: Image = shrink((image - shading) * chinks, side) / share
+    light = np.asarray(shrink((image - shading) * chinks, side) / share, np.float32)
     level = shrink((found.level - shading) * chinks, side) / share
     counts, known = share * side**2, share > 0.3 * share.mean()
     # A chink that is much brighter than the others is a cell that has no outline.

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from napari_plast.features.columns import NATURAL
 from napari_plast.features.natural import measure_natural
-from napari_plast.features.natural_set import COLUMNS
 from napari_plast.imaging.filters import erode
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.imaging.steps import find_cells, outline_field, prepare_field
@@ -27,7 +27,7 @@ def measure(field: SimulatedField, light: np.ndarray, rng: np.random.Generator) 
     images = FieldImages.of(expose(photons, optics, rng), field.images.cell, field.images.nucleus)
     prepared = prepare_field(images, settings, DESIGN.diameter, Shifts())
     cells = find_cells(prepared, outline_field(prepared, settings), settings)
-    return pd.DataFrame(measure_natural(prepared, cells), columns=COLUMNS)
+    return pd.DataFrame(measure_natural(prepared, cells), columns=NATURAL)
 
 
 def scatter_spots(field: SimulatedField, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
+from napari_plast.features.columns import NATURAL
 from napari_plast.features.natural import measure_natural
-from napari_plast.features.natural_set import COLUMNS
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.steps import find_cells, prepare_field
@@ -33,7 +33,7 @@ def measure(light, noise=1.0, blur=0.0, nuclei=NUCLEUS):
     outlines = Outlines(bodies, None if nuclei is None else nuclei.astype(np.int32), {9: 7})
     prepared = prepare_field(images, Settings(), 30, Shifts())
     cells = find_cells(prepared, replace(outlines, verdicts={7: True}), Settings())
-    return pd.Series(measure_natural(prepared, cells)[0], COLUMNS)
+    return pd.Series(measure_natural(prepared, cells)[0], NATURAL)
 
 
 @pytest.mark.parametrize("ratio", [0.25, 1, 6])
@@ -84,7 +84,7 @@ def test_a_large_cell_has_its_own_spots_however_much_lies_around_it(width):
     images = FieldImages.of(light.astype(np.float32), mask=bodies)
     prepared = prepare_field(images, Settings(), 400, Shifts())
     cells = find_cells(prepared, Outlines(bodies), Settings())
-    assert measure_natural(prepared, cells)[0, COLUMNS.index("spots")] == 4
+    assert measure_natural(prepared, cells)[0, NATURAL.index("spots")] == 4
 
 
 def test_a_nucleus_a_membrane_and_a_tubule_are_no_spots():

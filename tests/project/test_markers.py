@@ -227,3 +227,21 @@ def test_dimmer_imaging_is_no_change_of_overlap_and_a_true_one_is_found(tmp_path
     project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", SETTINGS, workers=1)
     for measure in ("colocalization", "marker_enrichment", "pearson"):
         assert list(project.compare(measure).query("p < 0.05")["protein"]) == ["LEAVES"]
+
+
+def test_spots_that_leak_from_the_marker_do_not_count_as_on_it(tmp_path):
+    field = simulate_field("cytoplasm", 0, DESIGN)
+    planes = field.images.planes
+    leaked = planes["signal"] + 0.5 * (planes[MARKER] - np.median(planes[MARKER]))
+    (tmp_path / "images").mkdir()
+    write_field(
+        tmp_path / "images", "CYT", replace(field, images=field.images.with_planes(signal=leaked))
+    )
+    with_spots = []
+    for share in (0, 0.5):
+        settings = SETTINGS | {"markers": {"into_signal": {"mCherry": share}}}
+        project = Project.run(tmp_path / "images", tmp_path / "project", settings, workers=1)
+        cells = project.cells()
+        with_spots.append(cells["spots_on_marker"].notna().sum() / cells["spots"].notna().sum())
+    assert with_spots[0] > 0.7
+    assert with_spots[1] < 0.2

@@ -1,6 +1,6 @@
 """The spots of a field's cells in one channel, with those that the user added or removed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -66,21 +66,59 @@ class CellSpots(NamedTuple):
     share: Vector
 
 
-# The protein's spots serve the measures of every marker too, and a stack is slow to search.
-_FOUND: WeakKeyDictionary[Cells, dict[SpotSettings, CellSpots]] = WeakKeyDictionary()
+class Leak(NamedTuple):
+    """Bleed-through with the ``other`` channel: the share of it that shows here, and the reverse."""
+
+    other: str
+    into_own: float
+    into_other: float
+
+    def reverse(self, own: str) -> "Leak":
+        """Give it as the other channel sees it."""
+        return Leak(own, self.into_other, self.into_own)
+
+    def remove(self, own: Image, other: Image) -> Image:
+        """Give a channel's own light, from the pixels of both."""
+        if not self.into_own:
+            return own
+        pure: Image = (own - self.into_own * other) / (1 - self.into_own * self.into_other)
+        return np.maximum(pure, 0)
 
 
-def find_signal_spots(prepared: PreparedField, cells: Cells, settings: SpotSettings) -> CellSpots:
-    """Give the protein's spots, which are sought once for the same cells."""
-    known = _FOUND.setdefault(cells, {})
-    if settings not in known:
-        channel = read_channel(prepared, cells, Role.SIGNAL, settings.in_depth)
-        known[settings] = find_cell_spots(channel, cells, settings)
-    return known[settings]
+# Spots are counted, listed and laid on each marker, and a stack is slow to search.
+_FOUND: WeakKeyDictionary[Cells, dict[object, CellSpots]] = WeakKeyDictionary()
 
 
-def read_channel(prepared: PreparedField, cells: Cells, key: str, in_depth: bool) -> SpotChannel:
+def find_channel_spots(
+    prepared: PreparedField,
+    cells: Cells,
+    settings: SpotSettings,
+    key: str = Role.SIGNAL,
+    leak: Leak | None = None,
+) -> CellSpots:
+    """Give the spots of the signal or a marker, which are sought once in the same images."""
+    leak = leak if leak and leak.into_own else None
+    known, asked = _FOUND.setdefault(cells, {}), (prepared, key, settings, leak)
+    if asked not in known:
+        channel = read_channel(prepared, cells, key, settings.in_depth, leak)
+        known[asked] = find_cell_spots(channel, cells, settings)
+    return known[asked]
+
+
+def read_channel(
+    prepared: PreparedField, cells: Cells, key: str, in_depth: bool, leak: Leak | None = None
+) -> SpotChannel:
     """Give the signal or a marker: every plane of a stack, or else the one that is measured."""
+    own = _read_planes(prepared, cells, key, in_depth)
+    if leak is None or not leak.into_own:
+        return own
+    other = _read_planes(prepared, cells, leak.other, in_depth)
+    if own.stack.shape != other.stack.shape:
+        own, other = (_read_planes(prepared, cells, one, False) for one in (key, leak.other))
+    return replace(own, stack=leak.remove(own.stack, other.stack))
+
+
+def _read_planes(prepared: PreparedField, cells: Cells, key: str, in_depth: bool) -> SpotChannel:
     background, images = prepared.backgrounds[key], prepared.raw
     volume = images.volumes.get(key, {})
     if len(volume) < 2 or not in_depth:
@@ -106,7 +144,7 @@ def find_cell_spots(channel: SpotChannel, cells: Cells, settings: SpotSettings) 
     if edits := [edit for edit in cells.spot_edits if edit.channel == channel.key]:
         # An added spot takes the place of one that other settings have since found there.
         places = np.array([_place(edit, channel) for edit in edits])
-        is_left = ~np.any([is_near(spots, place, cells.diameter) for place in places], axis=0)
+        is_left = ~np.any([_is_near(spots, place, cells.diameter) for place in places], axis=0)
         sigma = choose_scales(cells.diameter, channel.spacing, settings)[0]
         added = measure_spots(stack, labels, places[[edit.is_added for edit in edits]], sigma)
         spots = join_spots([spots.select(is_left), added])
@@ -153,7 +191,7 @@ def toggle_spot(
     return *others, edit
 
 
-def is_near(spots: Spots, place: Indices, diameter: float) -> Mask:
+def _is_near(spots: Spots, place: Indices, diameter: float) -> Mask:
     """Tell which spots an edit at this plane, row and column is about."""
     (z, y, x), reach = place, max(scale_length(_REACH, diameter), 1.5)
     is_beside = np.hypot(spots.y - y, spots.x - x) <= reach

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from napari_plast.arrays import Matrix
 from napari_plast.features.natural_set import describe_version
-from napari_plast.model import name_marker
+from napari_plast.model import Role, name_marker
 from napari_plast.settings.features import FeatureSettings, MarkerSettings, SpotSettings
 
 if TYPE_CHECKING:
@@ -68,10 +68,12 @@ class MarkerMeasures:
 
     def measure(self, fields: "Subjects") -> list[Matrix]:
         """See `FeatureSet`."""
+        from napari_plast.features.cell_spots import Leak
         from napari_plast.features.markers import measure_marker
 
+        leak = Leak(Role.SIGNAL, *self.leaks)
         return [
-            measure_marker(one, cells, self.name, self.spots, self.leaks)
+            measure_marker(one, cells, self.name, self.spots, leak)
             for one, cells in fields
             if cells is not None
         ]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.features.cell_spots import find_signal_spots
+from napari_plast.features.cell_spots import find_channel_spots
 from napari_plast.features.columns import NATURAL
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.cells import Cells, Region
@@ -55,6 +55,6 @@ def measure_natural(
         means = remove_noise_floor(light / np.add.reduceat(parts, starts, 1, np.float32), noise)
         ratios = means[::2] / means[1::2]
     ratios[~np.isfinite(ratios)] = np.nan
-    spots = find_signal_spots(prepared, cells, settings)
+    spots = find_channel_spots(prepared, cells, settings)
     values = [*ratios[:, np.searchsorted(objects.ids, kept)], spots.number, spots.share]
     return np.column_stack(values).astype(np.float32)

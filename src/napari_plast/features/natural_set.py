@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 # Raise this whenever a measure's value changes, so that stored ones are measured again.
 VERSION = 2
-COLUMNS = NATURAL
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class NaturalMeasures:
 
     name: str = "natural"
     rows: Literal["cell"] = "cell"
-    columns: tuple[str, ...] = COLUMNS
+    columns: tuple[str, ...] = NATURAL
     markers: tuple[str, ...] = ()
     spots: SpotSettings = SpotSettings()  # noqa: RUF009 - it is frozen
 

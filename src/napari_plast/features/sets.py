@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +14,6 @@ from napari_plast.features.marker_set import describe_marker
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.features.patterns import PatternFeatures
 from napari_plast.settings import FeatureSettings, Settings
-
-if TYPE_CHECKING:
-    pass
-
 
 # Raise this whenever a feature's value changes, so that stored features are measured again.
 VERSION = 1

@@ -388,7 +388,10 @@ def _follow_ridge(bend: Image, y: int, x: int, circles: Indices, paths: Matrix) 
             if k:
                 before = max(paths[k - 1, way - 1], paths[k - 1, (way + 1) % _DIRECTIONS])
                 paths[k, way] = min(paths[k, way], max(before, paths[k - 1, way]))
-    return float(paths[-1].max())
+    highest = paths[-1, 0]
+    for way in range(_DIRECTIONS):
+        highest = max(highest, paths[-1, way])
+    return float(highest)
 
 
 @inlined

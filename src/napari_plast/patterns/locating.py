@@ -66,6 +66,10 @@ def locate(
     image = as_plane(signal, "signal")
     stain = None if nucleus is None else as_plane(nucleus, "nucleus image", image.shape)
     check_diameter(diameter)
+    if pixel_size is not None and not 0 < pixel_size < np.inf:
+        raise PlastError(
+            f"A pixel cannot be {pixel_size:g} µm wide; give its size, or leave it out."
+        )
     images = replace(FieldImages.of(image, nucleus=stain), spacing=Spacing(pixel_size, pixel_size))
     if outlines is None:
         found = outline_signal(clean_plane(image), diameter, pixel_size)

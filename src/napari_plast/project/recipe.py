@@ -160,7 +160,12 @@ class Calibration(_Stored):
         """Give the shifts to take where the evidence is weak: the first folder's, at its scale."""
         if first is None or first.diameter != self.diameter:
             return Shifts()
-        return replace(next(iter(first.shifts.values()), Shifts()), markers=())
+        return first.usual_shifts
+
+    @property
+    def usual_shifts(self) -> Shifts:
+        """The commonest shifts of the cell channel and the nuclei."""
+        return replace(next(iter(self.shifts.values()), Shifts()), markers=())
 
     def get_shifts(self, field: Field | None) -> Shifts:
         """Give the channel shifts of a field, or of images that are in no folder."""

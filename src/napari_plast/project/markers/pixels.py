@@ -30,14 +30,16 @@ class CellPixels:
 
 def read_cell_pixels(view: "FieldView", key: str, cell: int) -> CellPixels:
     """Give a kept cell's pixels as they are measured: aligned, and less any bleed-through."""
-    from napari_plast.features.markers import measure_marker, unmix
+    from napari_plast.features.cell_spots import Leak
+    from napari_plast.features.markers import measure_marker
 
     cells, settings, name = _require_cells(view, key), view.recipe.settings, name_marker(key)
     if cell not in cells.table.kept:
         raise PlastError(f"The field has no kept cell {cell}; the table of cells lists them.")
-    leaks, inside = settings.markers.get_leaks(name), cells.labels == cell
-    pixels = unmix(cells.signal[inside], view.prepared.align(key)[inside], leaks)
-    values = measure_marker(view.prepared, cells, key, settings.spots, leaks)
+    leak, inside = Leak(Role.SIGNAL, *settings.markers.get_leaks(name)), cells.labels == cell
+    signal, marker = cells.signal[inside], view.prepared.align(key)[inside]
+    pixels = leak.reverse(key).remove(signal, marker), leak.remove(marker, signal)
+    values = measure_marker(view.prepared, cells, key, settings.spots, leak)
     own = values[cells.table.kept.searchsorted(cell)].tolist()
     field = view.field.id if view.field else ""
     return CellPixels(field, cell, name, *pixels, dict(zip(COLUMNS, own, strict=True)))
@@ -45,11 +47,11 @@ def read_cell_pixels(view: "FieldView", key: str, cell: int) -> CellPixels:
 
 def read_spot_channel(view: "FieldView", key: str, in_depth: bool) -> "SpotChannel":
     """Give the pixels in which a field's spots are sought. A stack takes a while to read."""
-    from napari_plast.features.markers import read_marker
+    from napari_plast.features.cell_spots import Leak, read_channel
 
     leaks = view.recipe.settings.markers.get_leaks(name_marker(key))
-    leaks = (0, 0) if key == Role.SIGNAL else leaks
-    return read_marker(view.prepared, _require_cells(view, key), key, in_depth, leaks)
+    leak = None if key == Role.SIGNAL else Leak(Role.SIGNAL, *leaks)
+    return read_channel(view.prepared, _require_cells(view, key), key, in_depth, leak)
 
 
 def preview_spots(view: "FieldView", channel: "SpotChannel", settings: SpotSettings) -> "CellSpots":

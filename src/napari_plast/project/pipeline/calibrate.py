@@ -99,7 +99,7 @@ def calibrate(
         digest_steps(settings, Step.SEGMENTATION),
         [(f.plate, sessions[f.id], leave_out_markers(stamps[f.id])) for f in sized + aligned],
         pixel_size,
-        first and (first.diameter, first.pixel_size, astuple(first.borrow_shifts(first))),
+        first and (first.diameter, first.pixel_size, astuple(first.usual_shifts)),
     )
     # Shifts that are kept by field hold only for the same fields.
     key_by_field = digest(key, sessions)

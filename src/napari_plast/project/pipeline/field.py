@@ -1,8 +1,9 @@
 """A field, from its images to its features. This is what workers run."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError, Remedy
+from napari_plast.features.interface import FeatureSet
 from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.imaging.buds import resolve_links
 from napari_plast.imaging.cells import Cells
@@ -166,13 +168,14 @@ def process_images(
 def measure_views(views: Sequence[FieldView], jobs: Sequence[Job]) -> list[FieldResult]:
     """Measure the feature sets that the jobs lack, and give all that is to be stored."""
     features: list[dict[str, Matrix]] = [{} for _ in jobs]
-    for key, feature_set in views[0].recipe.require_feature_sets().items():
+    sets = views[0].recipe.require_feature_sets()
+    for key, feature_set in sets.items():
         if not (lacking := [at for at, job in enumerate(jobs) if key in job.feature_sets]):
             continue
         measured = feature_set.measure([(views[at].prepared, views[at].cells) for at in lacking])
         for at, values in zip(lacking, measured, strict=True):
             features[at][key] = values
-    return list(map(_describe_result, views, jobs, features))
+    return list(map(partial(_describe_result, sets), views, jobs, features))
 
 
 def _prepare_view(
@@ -241,8 +244,9 @@ def _list_bodies(outlines: Outlines, shift: Shift) -> NDArray[np.void]:
     return table
 
 
-def _describe_result(view: FieldView, job: Job, features: dict[str, Matrix]) -> FieldResult:
-    sets = view.recipe.require_feature_sets()
+def _describe_result(
+    sets: Mapping[str, FeatureSet], view: FieldView, job: Job, features: dict[str, Matrix]
+) -> FieldResult:
     return FieldResult(
         job.field.id,
         job.key,

@@ -1,9 +1,8 @@
 """The spots that a feature set has counted, as rows to be stored."""
 
-from napari_plast.features.cell_spots import find_signal_spots
+from napari_plast.features.cell_spots import Leak, find_channel_spots
 from napari_plast.features.interface import FeatureSet
 from napari_plast.features.marker_set import MarkerMeasures
-from napari_plast.features.markers import find_marker_spots
 from napari_plast.features.natural_set import NaturalMeasures
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.prepared import PreparedField
@@ -18,9 +17,10 @@ def list_spot_rows(
     if cells is None or not len(cells.table.kept):
         return []
     if isinstance(features, NaturalMeasures):
-        key, found = Role.SIGNAL.value, find_signal_spots(prepared, cells, features.spots)
+        key, found = Role.SIGNAL.value, find_channel_spots(prepared, cells, features.spots)
     elif isinstance(features, MarkerMeasures) and (key := features.name) in prepared.raw.planes:
-        found = find_marker_spots(prepared, cells, key, features.spots, features.leaks)
+        leak = Leak(Role.SIGNAL, *features.leaks)
+        found = find_channel_spots(prepared, cells, features.spots, key, leak)
     else:
         return []
     spots = found.spots

@@ -232,7 +232,8 @@ def test_dimmer_imaging_is_no_change_of_overlap_and_a_true_one_is_found(tmp_path
 def test_spots_that_leak_from_the_marker_do_not_count_as_on_it(tmp_path):
     field = simulate_field("cytoplasm", 0, DESIGN)
     planes = field.images.planes
-    leaked = planes["signal"] + 0.5 * (planes[MARKER] - np.median(planes[MARKER]))
+    leaked = np.random.default_rng(0).normal(300, 5, field.bodies.shape) + 0.5 * planes[MARKER]
+    leaked += 30 * (field.bodies > 0)
     (tmp_path / "images").mkdir()
     write_field(
         tmp_path / "images", "CYT", replace(field, images=field.images.with_planes(signal=leaked))

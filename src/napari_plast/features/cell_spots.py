@@ -67,7 +67,7 @@ class CellSpots(NamedTuple):
 
 
 class Leak(NamedTuple):
-    """Bleed-through with the ``other`` channel: the share of it that shows here, and the reverse."""
+    """Bleed-through with the ``other`` channel: its share that shows here, and the reverse."""
 
     other: str
     into_own: float

@@ -13,7 +13,7 @@ import pandas as pd
 from napari_plast.analysis.comparison import Comparison, Match, Measure, compare_samples
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.features import natural_set
+from napari_plast.features.columns import NATURAL
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.model import Role, Sample
@@ -82,7 +82,7 @@ def list_measures(project: ProjectView) -> list[Measure]:
     plain += taught.list_class_measures(project.lesson)
     features = project.store.require_recipe().features
     marked = list_marker_measures(project.store.require_recipe())
-    taken = () if features.is_imported else (*natural_set.COLUMNS, *(one.name for one in marked))
+    taken = () if features.is_imported else (*NATURAL, *(one.name for one in marked))
     return marked + plain + [Measure(name, name) for name in features.columns if name not in taken]
 
 
@@ -226,7 +226,7 @@ def _find_obstacle(project: ProjectView, name: str) -> str:
             "needs each cell's compartment, which is stored only for budding yeast and the "
             "default features; run the project again with those"
         )
-    if name in (*natural_set.COLUMNS, "has_spots") and "spots" not in recipe.features.columns:
+    if name in (*NATURAL, "has_spots") and "spots" not in recipe.features.columns:
         return (
             "was not measured by the release that made this project; run it again with "
             f"{Remedy.RUN}, which keeps your corrections"

@@ -103,9 +103,9 @@ def changes(
     table = find_changes(opened.in_condition(before), second.in_condition(after), cutoff)
     show(table, out)
     if plot is not None:
-        from napari_plast.report.figures import plot_changes
+        from napari_plast.report.figures import plan_changes
 
-        plot_changes(table, plot)
+        plan_changes(table, before or "", after or "").save(plot)
 
 
 @app.command()

@@ -160,19 +160,19 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     roles = list(rows[0].pictures[0].channels)
     roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
     pictures = [picture for row in rows for picture in row.pictures]
-    own_names = {
-        role: name
-        for role, name in pictures[0].names.items()
-        if all(one.names.get(role, "").casefold() == name.casefold() for one in pictures)
-    }
+    own_names = _find_shared_names(pictures)
     channels = _choose_channels(roles, [_find_channel(n, roles, own_names) for n in style.channels])
+    chosen = _read_colours(style.colours, roles, own_names)
     merged = _choose_merged(roles, channels if style.channels else []) if MERGE in channels else []
+    is_transmitted = any(one.is_transmitted for one in pictures)
+    # Green and magenta add up to white where they overlap. Grey beneath them would look the same.
+    if is_transmitted and len(merged) > 2 and Role.CELL not in chosen:
+        merged = [role for role in merged if role != Role.CELL]
     # Rings are drawn where a channel stands alone, or else on the merge.
     ringed = {role: role for role in channels}
     ringed[MERGE] = next((r for r in merged if r in pictures[0].spots and r not in channels), MERGE)
-    chosen = _read_colours(style.colours, roles, own_names)
     colours = {role: {role: chosen.get(role, "grey")} for role in roles}
-    colours[MERGE] = _choose_colours(merged, chosen, any(one.is_transmitted for one in pictures))
+    colours[MERGE] = _choose_colours(merged, chosen, is_transmitted)
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     calls = [wrap(row.call, _CALL_LETTERS, break_long_words=False) for row in rows]
     letters = max(len(line) for lines in (*names, *calls) for line in lines)
@@ -182,7 +182,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
         for name, label in style.labels.items()
         if label
     }
-    bars = [[_measure_bar(picture) for picture in row.pictures] for row in rows]
+    bars = [[measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
     caption = _write_caption(rows, style.contrast, channels, colours[MERGE], headings)
     caption += _describe_scale(rows, bars[0][0][1] if is_one_scale else "")
@@ -233,6 +233,15 @@ def head_channels(roles: Sequence[str], own: Mapping[str, str]) -> dict[str, str
         key: name_marker(key) if markers[1:] and key != Role.MARKER else "Marker" for key in markers
     }
     return HEADINGS | usual | dict(own)
+
+
+def _find_shared_names(pictures: Sequence[CellPicture]) -> dict[str, str]:
+    """Give the channels' names on which all the pictures' files agree."""
+    return {
+        role: name
+        for role, name in pictures[0].names.items()
+        if all(one.names.get(role, "").casefold() == name.casefold() for one in pictures)
+    }
 
 
 def _find_channel(name: str, roles: Sequence[str], own: Mapping[str, str]) -> str:
@@ -365,7 +374,7 @@ def _draw_rings(
         axes.add_patch(ring).set_clip_path(frame)
 
 
-def _measure_bar(picture: CellPicture) -> tuple[float, str]:
+def measure_bar(picture: CellPicture) -> tuple[float, str]:
     """Give a round length's share of a picture's width, and its label: in µm only if known."""
     size, unit = (picture.pixel_size.microns, "µm") if picture.pixel_size else (1.0, "px")
     width = len(picture.pixels) * size
@@ -407,7 +416,8 @@ def _write_caption(
     pictures = [picture for row in rows for picture in row.pictures]
     caption = f"{which} cells"
     if depths := sorted({one.depth for one in pictures if one.depth}):
-        caption += f"; of Z-stacks, the {' or '.join(depths)} that was measured"
+        caption += f"; of Z-stacks, the {' or '.join(depths)}"
+        caption += "" if any(one.spots for one in pictures) else " that was measured"
     if any(key in (*channels, *merged) for one in pictures for key in one.spots):
         caption += ". Rings are the foci that were counted in the central cell"
     if any(one.outline is not None for one in pictures):

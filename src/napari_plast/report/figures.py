@@ -90,13 +90,12 @@ def plan_comparison(
         set_italic(axes, italic)
         return draw_superplot(axes, comparison, theme, palette)
 
-    table, measure = comparison.table, comparison.measure
-    what = measure.label if measure.kind == "share" else measure.name.replace("_", " ")
+    table = comparison.table
     proteins = list(table["protein"].unique())
     by = " by condition" if table["condition"].nunique() > 1 else ""
     whose = list_some(proteins) if len(proteins) <= 3 else f"{len(proteins):,} proteins"
     return Plot(
-        f"{whose}: {what}{by}",
+        f"{whose}{by}",
         draw,
         COLUMN if len(table) <= 2 else PAGE,
         (3.0 if len(table) <= ROOMY else 5.3) + max(measure_brackets(comparison), 0.2),
@@ -178,11 +177,6 @@ def plot_enrichment(table: pd.DataFrame, path: Path) -> None:
     if names:
         axes.axvline(-np.log10(0.05), color=LIGHT.ink, linestyle=":", linewidth=1)
     save_figure(figure, path)
-
-
-def plot_changes(table: pd.DataFrame, path: Path) -> None:
-    """Save the largest changes."""
-    plan_changes(table).save(path)
 
 
 def plot_classification(result: "Classification", path: Path) -> None:

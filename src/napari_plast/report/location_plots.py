@@ -23,7 +23,7 @@ from napari_plast.report.style import (
     prepare_axes,
 )
 
-_AXIS = "confidence, by the built-in reference"
+_AXIS = "confidence"
 _ROW_HEIGHT = 0.95
 
 

@@ -103,7 +103,7 @@ def draw_heat_map(axes: Axes, z_scores: pd.DataFrame, theme: Theme = LIGHT) -> A
     axes.set_xticks(range(0, len(names), step), names[::step], rotation=90)
     name_rows_that_fit(axes, list(z_scores.index))
     if len(z_scores) > _MOST_NAMED_ROWS:
-        axes.set_ylabel("rows are named where there is room")
+        axes.set_ylabel(f"{len(z_scores):,} samples")
     add_colour_bar(axes, image, "z-score (lower is closer)", theme)
     return image
 

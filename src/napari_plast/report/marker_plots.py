@@ -1,5 +1,7 @@
 """Plots of spots and of second colours."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -83,10 +85,10 @@ def plan_scatter(cell: CellPixels) -> Plot[None]:
         names = {
             "colocalization": "colocalization",
             "pearson": "Pearson's r",
-            "manders_tm1": "tM1",
-            "manders_tm2": "tM2",
+            "manders_tm1": "Manders' M1",
+            "manders_tm2": "M2",
         }
         known = (f"{text} {found[n]:.2f}" for n, text in names.items() if np.isfinite(found[n]))
-        axes.set_title(", ".join(known), color=theme.ink, size=SMALL - 1, loc="left")
+        axes.set_title(fill(", ".join(known), 44), color=theme.ink, size=SMALL, loc="left")
 
     return Plot(f"{cell.field}, cell {cell.cell}", draw)

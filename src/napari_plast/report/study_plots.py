@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,7 @@ from napari_plast.report.style import (
     prepare_axes,
 )
 
-_MOST_BARS = 20
+_MOST_BARS, _MOST_LETTERS = 20, 60
 
 
 def draw_distributions(
@@ -98,10 +100,12 @@ def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.Da
             words.insert(0, f"{literal(row['from'] or '?')} → {literal(row['to'] or '?')}")
         if row["reason"].startswith(WITHHELD):
             words.insert(0, row["reason"].removesuffix(COULD_EXPLAIN).partition(", and cannot")[0])
-        text = " " + ", ".join(words)
-        axes.annotate(text, (1, 0.5), xycoords=bar, va="center", size=SMALL, color=theme.ink)
+        look: dict[str, Any] = {"va": "center", "size": SMALL, "color": theme.ink}
+        text = " " + shorten(", ".join(words), _MOST_LETTERS, placeholder="…")
+        # A long text must not squeeze the plot to make room for itself.
+        axes.annotate(text, (1, 0.5), xycoords=bar, in_layout=False, **look)
     # The words lie beyond the bars' ends.
-    axes.margins(x=0.6)
+    axes.set_xlim(0, max(1.8 * rows["effect"].fillna(0).to_numpy().max(initial=0), 1))
     return rows
 
 

@@ -96,6 +96,11 @@ def literal(text: object, letters: int = LONGEST_LABEL) -> str:
     return text.replace("$", r"\$")
 
 
+def label_axis(text: str) -> str:
+    """Break a measure's label into lines that fit beside a small plot."""
+    return fill(literal(text, 3 * LONGEST_LABEL), LONGEST_LABEL)
+
+
 def check_colours(colours: Iterable[str]) -> list[str]:
     """Give the user's colours, by name or as in ``#0072B2``, and refuse what is none."""
     named = [colour.strip().lower() for colour in colours]

@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from napari_plast.analysis.comparison import MATCHED, Comparison, is_adjusted
 from napari_plast.arrays import Vector
+from napari_plast.phrases import count
 from napari_plast.project.search.queries import name_samples
 from napari_plast.report.brackets import ROOMY, Bracket, arrange_brackets, draw_brackets
 from napari_plast.report.style import (
@@ -20,6 +21,7 @@ from napari_plast.report.style import (
     SMALL,
     Theme,
     draw_message,
+    label_axis,
     literal,
     prepare_axes,
 )
@@ -60,7 +62,7 @@ def draw_superplot(
     if not table["cells"].any():
         draw_message(axes, "No cell has a value of this measure.", theme)
         return SuperPlot(axes, comparison.cells.iloc[:0].assign(x=0.0))
-    prepare_axes(axes, theme, y=measure.label.replace("$", r"\$"))
+    prepare_axes(axes, theme, y=label_axis(measure.label))
     is_log = measure.kind == "amount"
     places = table[_SAMPLE].assign(x=np.arange(len(table), dtype=float))
     replicates = comparison.replicates.merge(places)
@@ -147,7 +149,9 @@ def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
     is_crowded = len(table) > ROOMY
     parts = [name for name in _SAMPLE if table[name].nunique() > 1] or ["protein"]
     labels = [
-        (" " if is_crowded else "\n").join([*map(literal, filter(None, row)), f"({cells:,} cells)"])
+        (" " if is_crowded else "\n").join(
+            [*map(literal, filter(None, row)), f"({count(cells, 'cell')})"]
+        )
         for *row, cells in table[[*parts, "cells"]].itertuples(index=False)
     ]
     axes.set_xticks(range(len(table)), labels, rotation=90 if is_crowded else 0)
@@ -178,19 +182,21 @@ def _add_key(
         Line2D([], [], color=colour, marker=marker, mec=theme.ink, ls="")
         for colour, marker in styles.values()
     ]
-    labels = [literal(name or "all cells") for name in styles]
+    labels = [literal(name or "unnamed") for name in styles]
     if len(styles) > len(PALETTE):
         handles, labels = handles[:1], ["one replicate"]
-    summary = "geometric mean\n± SEM" if is_log else "mean ± SEM"
-    handles.append(Line2D([], [], color=theme.ink, marker="|", ms=8 if len(styles) > 1 else 0))
-    labels.append(summary if len(styles) > 1 else average)
+    if len(styles) > 1:
+        handles.append(Line2D([], [], color=theme.ink, marker="|", ms=8))
+        labels.append("geometric mean\n± SEM" if is_log else "mean ± SEM")
+    else:
+        labels = [f"{average} of the cells"]
     if has_matched:
         handles.append(Line2D([], [], color=theme.ink, ls=":"))
         labels.append("reference, at the\nsame imaging")
     key = axes.legend(
         handles,
         labels,
-        title=f"Replicate's {average}",
+        title=f"Replicate's {average}" if len(styles) > 1 else None,
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,

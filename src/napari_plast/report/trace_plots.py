@@ -9,11 +9,14 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from napari_plast.analysis.traces import SAMPLE, TRACK, Traces
-from napari_plast.model import Role, Sample
+from napari_plast.model import Sample
+from napari_plast.phrases import count, word_range
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
+from napari_plast.report.cell_panel import head_channels, measure_bar
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
@@ -24,8 +27,8 @@ from napari_plast.report.style import (
     Plot,
     Theme,
     add_colour_bar,
-    add_legend,
     draw_message,
+    label_axis,
     literal,
     make_figure,
     prepare_axes,
@@ -47,10 +50,17 @@ def read_clock(table: pd.DataFrame) -> tuple[pd.Series, str]:
 
 
 def plan_mean_traces(traces: Traces) -> Plot[None]:
-    """Plan each sample's mean over its replicates, with the 95% interval where there is one."""
-    has_interval = traces.table["low"].notna().any()
-    what = "Mean of replicates, with 95% interval" if has_interval else "One replicate's cells"
-    return Plot(what, partial(_draw_means, traces))
+    """Plan each sample's mean over its replicates, or its cells' spread if it has only one."""
+    if traces.table["replicates"].max() > 1:
+        what = "Mean of replicates, with 95% confidence interval"
+    elif traces.measure.kind == "share":
+        what = "The cells of one replicate"
+    else:
+        what = (
+            f"{traces.measure.average.capitalize()} of one replicate's cells, and their quartiles"
+        )
+    samples = min(traces.table.groupby(SAMPLE).ngroups, len(PALETTE))
+    return Plot(what, partial(_draw_means, traces), height=2.8 + 0.16 * samples)
 
 
 def plan_trace_heat_map(traces: Traces) -> Plot[None]:
@@ -67,14 +77,22 @@ def draw_cell_traces(
         draw_message(axes, _NO_CELL, theme)
         return cells.assign(x=0.0)
     x, label = read_clock(cells)
-    prepare_axes(axes, theme, label, literal(traces.measure.label, 60))
-    longest = cells["track"].value_counts().index[:_MOST_LINES]
-    cells = cells.assign(x=x)[cells["track"].isin([*longest, chosen])]
+    _prepare(axes, theme, label, traces.measure.label)
+    cells, average = cells.assign(x=x), traces.measure.average
+    middle, lengths = cells.groupby("x")["value"].agg(average), cells["track"].value_counts()
+    cells = cells[cells["track"].isin([*lengths.index[:_MOST_LINES], chosen])]
+    shown = f", {_MOST_LINES} drawn" if len(lengths) > _MOST_LINES else ""
+    handles: dict[str, Artist] = {}
     for track, own in cells.groupby("track"):
         if track == chosen:
-            axes.plot(own["x"], own["value"], ".-", color=ACCENT, linewidth=2, zorder=3)
+            (line,) = axes.plot(own["x"], own["value"], ".-", color=ACCENT, linewidth=2, zorder=4)
+            handles[f"track {track}"] = line
         else:
-            axes.plot(own["x"], own["value"], color=MUTED, linewidth=0.7, alpha=0.6)
+            (line,) = axes.plot(own["x"], own["value"], color=MUTED, linewidth=0.7, alpha=0.6)
+            handles["single cells"] = line
+    (line,) = axes.plot(middle, color=theme.ink, linewidth=2, zorder=3)
+    handles[f"{average} of {count(len(lengths), 'cell')}{shown}"] = line
+    _add_key(axes, handles, theme, len(handles))
     return cells
 
 
@@ -83,27 +101,30 @@ def draw_filmstrip(
 ) -> Figure:
     """Show one cell in some frames, all at one contrast, over its trace."""
     first = next(iter(pictures.values()))
-    roles = [role for role in (Role.SIGNAL, Role.NUCLEUS, Role.CELL) if role in first.channels]
-    side = PAGE / max(len(pictures), 6)
-    figure = make_figure(PAGE, side * len(roles) + 2.7, f"{position}, track {track}")
-    grid = figure.add_gridspec(
-        len(roles) + 1, len(pictures), height_ratios=[side] * len(roles) + [1.9]
-    )
+    roles, side = list(first.channels), PAGE / max(len(pictures), 6)
+    headings = head_channels(roles, first.names)
+    title = f"{position}, track {track} (each channel has one linear contrast)"
+    figure = make_figure(PAGE, 0.9 * side * len(roles) + 2.9, title)
+    strip, below = figure.subfigures(2, height_ratios=[0.9 * side * len(roles) + 0.25, 2.3])
+    grid = strip.subplots(len(roles), len(pictures), squeeze=False)
     own = traces.cells[traces.cells["position"] == position]
     times, label = read_clock(own)
     clock = dict(zip(own["frame"], times, strict=True))
     unit = label.partition("(")[2].rstrip(")")
-    for row, role in enumerate(roles):
+    for row, role in zip(grid, roles, strict=True):
         limits = find_limits(picture.channels[role] for picture in pictures.values())
-        for column, (frame, picture) in enumerate(pictures.items()):
-            axes = figure.add_subplot(grid[row, column], xticks=[], yticks=[], frameon=False)
+        for axes, picture in zip(row, pictures.values(), strict=True):
             axes.imshow(stretch(picture.channels[role], limits), cmap="gray", vmin=0, vmax=1)
-            if column == 0:
-                axes.set_ylabel(role, size=SMALL)
-            if row == 0:
-                when = f"{clock[frame]:.4g} {unit}" if unit and frame in clock else f"frame {frame}"
-                axes.set_title(when, size=SMALL)
-    draw_cell_traces(traces, position, track, figure.add_subplot(grid[-1, :]))
+            axes.set(xticks=[], yticks=[], frame_on=False)
+        row[0].set_ylabel(literal(headings[role], 14), size=SMALL)
+    for axes, frame in zip(grid[0], pictures, strict=True):
+        when = f"{clock[frame]:.4g} {unit}" if unit and frame in clock else f"frame {frame}"
+        axes.set_title(when, size=SMALL, pad=3)
+    (share, length), corner = measure_bar(first), grid[0, 0]
+    place = {"transform": corner.transAxes, "color": "white"}
+    corner.add_patch(Rectangle((0.05, 0.05), share, 0.03, lw=0, gid="bar", **place))
+    corner.text(0.05, 0.11, length, size=SMALL - 2, **place)
+    draw_cell_traces(traces, position, track, below.add_subplot())
     return figure
 
 
@@ -124,18 +145,50 @@ def _draw_means(traces: Traces, axes: Axes, theme: Theme) -> None:
         draw_message(axes, _NO_CELL, theme)
         return
     x, label = read_clock(table)
-    prepare_axes(axes, theme, label, literal(traces.measure.label, 60))
+    _prepare(axes, theme, label, traces.measure.label)
     samples = list(table.assign(x=x).groupby(SAMPLE))
     if len(samples) > len(PALETTE):
-        axes.set_title(f"The {len(PALETTE)} that change most", color=theme.ink, size=SMALL)
+        axes.set_xlabel(f"{label}; the {len(PALETTE)} of {len(samples)} samples that change most")
         samples.sort(key=lambda one: one[1]["mean"].min() - one[1]["mean"].max())
     handles: dict[str, Artist] = {}
-    for colour, (sample, own) in zip(PALETTE, samples, strict=False):
-        axes.fill_between(own["x"], own["low"], own["high"], color=colour, alpha=0.2, linewidth=0)
-        (handles[Sample(*map(str, sample)).name],) = axes.plot(
-            own["x"], own["mean"], color=colour, marker="." if len(own) <= 40 else ""
-        )
-    add_legend(axes, handles, theme)
+    # Without replicates the band is the cells' spread, which says nothing of the mean's error.
+    has_quartiles = table["replicates"].max() == 1 and traces.measure.kind != "share"
+    for colour, (key, own) in zip(PALETTE, samples, strict=False):
+        sample, band = Sample(*map(str, key)), own
+        if has_quartiles and own["cells"].any():
+            band = _find_quartiles(traces, sample).reindex(own["frame"])
+        axes.fill_between(own["x"], band["low"], band["high"], color=colour, alpha=0.2, linewidth=0)
+        (line,) = axes.plot(own["x"], own["mean"], ".-" if len(own) <= 40 else "-", color=colour)
+        replicates, cells = own["replicates"].max(), word_range(own["cells"])
+        n = f"n = {replicates}; " if replicates > 1 else ""
+        handles[f"{literal(sample.name, 30)} ({n}{cells} cell{'s' * (cells != '1')})"] = line
+    _add_key(axes, handles, theme, 1)
+
+
+def _find_quartiles(traces: Traces, sample: Sample) -> pd.DataFrame:
+    cells = traces.cells[(traces.cells[SAMPLE] == list(sample)).all(axis=1)]
+    values = cells.groupby("frame")["value"]
+    return pd.DataFrame({"low": values.quantile(0.25), "high": values.quantile(0.75)})
+
+
+def _prepare(axes: Axes, theme: Theme, clock: str, measure: str = "") -> None:
+    prepare_axes(axes, theme, clock, label_axis(measure))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=clock == "frame"))
+
+
+def _add_key(axes: Axes, handles: Mapping[str, Artist], theme: Theme, columns: int) -> None:
+    """The key stands above the plot, since traces leave no corner free."""
+    axes.legend(
+        handles.values(),
+        handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0,
+        frameon=False,
+        fontsize=SMALL,
+        labelcolor=theme.ink,
+    )
 
 
 def _draw_heat_map(traces: Traces, axes: Axes, theme: Theme) -> None:
@@ -143,7 +196,7 @@ def _draw_heat_map(traces: Traces, axes: Axes, theme: Theme) -> None:
         draw_message(axes, _NO_CELL, theme)
         return
     x, label = read_clock(traces.cells)
-    prepare_axes(axes, theme, label)
+    _prepare(axes, theme, label)
     low, high = traces.cells["value"].quantile([0.02, 0.98])
     colours = colormaps["viridis"].with_extremes(bad=theme.paper)
     top, ticks = 0, {}
@@ -163,8 +216,7 @@ def _draw_heat_map(traces: Traces, axes: Axes, theme: Theme) -> None:
             top += len(rows)
         axes.axhline(top, color=theme.ink, linewidth=0.8)
         name = literal(Sample(*map(str, sample)).name)
-        ticks[(start + top) / 2] = f"{name}\n{top - start:,} cells"
+        ticks[(start + top) / 2] = f"{name}\n{count(top - start, 'cell')}"
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set_ylim(top, 0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=label == "frame"))
-    add_colour_bar(axes, mesh, literal(traces.measure.label, 60), theme)
+    add_colour_bar(axes, mesh, label_axis(traces.measure.label), theme)

@@ -174,11 +174,17 @@ def test_the_demo_prints_results_with_no_display(plast, monkeypatch):
         assert re.search(answer, printed)
 
 
+def test_the_demo_deletes_nothing_in_the_users_folder(plast, tmp_path):
+    (hidden := tmp_path / "images/.snapshot").mkdir(parents=True)
+    assert "not an empty folder" in plast("demo", "--no-gui", "--folder", tmp_path, status=1).err
+    assert hidden.is_dir()
+
+
 @pytest.mark.parametrize("name", ["search", "count"])
 def test_a_question_to_a_project_loads_no_slow_library(project, name):
     command = [sys.executable, "-X", "importtime", "-m", "napari_plast", name, project.path]
     command += ["SIM001"] if name == "search" else []
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "pandas" in said
-    slow = r"\| +(numba|napari|qtpy|sklearn|distributed|matplotlib|scipy\.stats)\b"
+    slow = r"\| +(numba|cv2|napari|qtpy|sklearn|distributed|matplotlib|scipy\.stats)\b"
     assert not re.findall(slow, said)

@@ -431,7 +431,7 @@ def _explain(
     if table["reference"].any() and table["replicates"].max() == 1:
         notes.append(
             "There is no P, since each sample has one replicate: the cells and fields of one well "
-            "or slide are not independent. Repeat the experiment, and name each `replicate`."
+            "or slide are not independent. A test needs repeats, each with its `replicate` name."
         )
     if withheld := sum(row.is_withheld for row in rows.values()):
         notes.append(f"P is withheld for {count(withheld, 'sample')}; each one's note says why.")

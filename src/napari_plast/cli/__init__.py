@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -26,14 +27,7 @@ from napari_plast.cli.guard import guard_files
 from napari_plast.cli.output import FOR_WINDOW, say
 from napari_plast.errors import PlastError
 
-app = typer.Typer(
-    help="Protein localization screens: from images of cells to similar proteins and compartments.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for commands in (
+_GROUPS = (
     locate,
     screens,
     images,
@@ -45,12 +39,13 @@ for commands in (
     analyses,
     figures,
     corrections,
-):
-    for command in commands.app.registered_commands:
-        command.callback = command.callback and guard_files(command.callback)
-        # Without one, the list of commands cuts a long sentence short instead of wrapping it.
-        command.short_help = command.callback.__doc__
-    app.add_typer(commands.app)
+)
+_COMMANDS = {
+    command.name or command.callback.__name__: command.callback
+    for group in _GROUPS
+    for command in group.app.registered_commands
+    if command.callback
+}
 
 
 def _print_version(is_asked: bool) -> None:
@@ -61,13 +56,30 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _take_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     pass
+
+
+def _make_app(names: Iterable[str]) -> typer.Typer:
+    made = typer.Typer(
+        help="Protein localization from images of cells: where a protein is, and whether it moved.",
+        callback=_take_options,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        # Without a short help, the list of commands cuts a long sentence instead of wrapping it.
+        made.command(name, short_help=_COMMANDS[name].__doc__)(guard_files(_COMMANDS[name]))
+    return made
+
+
+app = _make_app(_COMMANDS)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -81,10 +93,13 @@ def main(arguments: list[str] | None = None) -> None:
         # Windows' usual encoding cannot write a name such as ste12Δ.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    FOR_WINDOW.set("--events" in (arguments or sys.argv))
+    given = sys.argv[1:] if arguments is None else arguments
+    FOR_WINDOW.set("--events" in given)
+    # Typer builds the options of all its commands before it runs one, so it gets only that one.
+    chosen = _make_app(given[:1]) if given and given[0] in _COMMANDS else app
     prefix = "" if FOR_WINDOW.get() else "Error: "
     try:
-        app(arguments, prog_name="plast")
+        chosen(arguments, prog_name="plast")
     except (PlastError, OSError) as error:
         first, *choices = error.lines if isinstance(error, PlastError) else (str(error),)
         say(prefix + first, *choices)

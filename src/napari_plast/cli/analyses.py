@@ -120,7 +120,6 @@ def cluster(
     layout: Layout = "tsne",
 ) -> None:
     """Cluster the proteins. Prints the clusters; --out has each protein's."""
-
     check_outputs(out, plot)
     opened = open_project(project, condition)
     clustering = opened.clusters(count, method=method, catalog=catalog or None)
@@ -150,7 +149,6 @@ def enrich(
     plot: options.Plot = None,
 ) -> None:
     """Test each compartment's known and newly assigned proteins for GO terms."""
-
     check_outputs(out, plot)
     opened = open_project(project, condition)
     table = opened.enrich(
@@ -189,13 +187,12 @@ def pairs(
 
     check_outputs(out, plot)
     opened = open_project(project, condition)
-    study = studies.study_pairs(
-        opened,
-        files,
-        catalog or None,
-        abundance,
-        group,
-        covariate or (),
+    study = opened.pairs(
+        *files,
+        catalog=catalog or None,
+        abundance=abundance,
+        group=group,
+        covariates=covariate or (),
         percentile=percentile,
         seed=seed,
     )
@@ -265,7 +262,6 @@ def count(
     plot: options.Plot = None,
 ) -> None:
     """Count each protein's assigned compartments, beside the catalog's."""
-
     check_outputs(out, plot)
     show(table := open_project(project, condition).count_compartments(catalog or None), out)
     if test == "paper":
@@ -310,7 +306,7 @@ def methods(
     catalog: options.Catalogs = None,
     condition: options.Condition = None,
 ) -> None:
-    """Print a paragraph for a paper's Methods, on the results that you name or the report's."""
+    """Print a paragraph for a paper's Methods, on the results that you name."""
     opened = open_project(project, condition)
     compared = _compare_measures(opened, measure, reference)
     print(opened.methods(catalog or None, measures=compared, analyses=analysis or ()))

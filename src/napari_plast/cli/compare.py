@@ -25,12 +25,8 @@ def compare(
             ":trough, :mean, :time_to_peak or :responds.",
         ),
     ] = None,
-    reference: Annotated[
-        str | None, Option(metavar="NAME", help="A condition, protein or sample to compare with.")
-    ] = None,
-    protein: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this one; may be repeated.")
-    ] = None,
+    reference: options.Reference = None,
+    protein: options.OnlyProteins = None,
     marker: options.Marker = None,
     condition: options.Condition = None,
     paired: Annotated[

@@ -21,9 +21,7 @@ Layout = Annotated[
 def panel(
     project: options.ProjectPath,
     out: Out,
-    samples: Annotated[
-        list[str] | None, Argument(metavar="[PROTEIN]...", help="By default, all.")
-    ] = None,
+    samples: options.Proteins = None,
     count: Annotated[int, Option(help="How many typical cells of each sample.")] = 3,
     cell: Annotated[
         list[str] | None,
@@ -48,9 +46,7 @@ def panel(
     compartments: Annotated[bool, Option(help="Write each sample's call under its name.")] = True,
     outlines: Annotated[bool, Option("--outlines", help="Draw each cell's outline.")] = False,
     spots: Annotated[bool, Option("--spots", help="Ring the spots that were counted.")] = False,
-    marker: Annotated[
-        str | None, Option(metavar="NAME", help="Ring this marker's spots, not the protein's.")
-    ] = None,
+    marker: options.SpotsOf = None,
     colour: Annotated[
         list[str] | None,
         Option(metavar="CHANNEL=COLOUR", help="As in signal=cyan; may be repeated."),

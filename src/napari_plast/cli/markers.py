@@ -2,20 +2,19 @@
 
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from napari_plast.cli import options
 from napari_plast.cli.output import check_outputs, say, show
 from napari_plast.cli.queries import open_project
 
 app = Typer()
-Proteins = Annotated[list[str] | None, Argument(metavar="[PROTEIN]...", help="By default, all.")]
 
 
 @app.command()
 def markers(
     project: options.ProjectPath,
-    proteins: Proteins = None,
+    proteins: options.Proteins = None,
     marker: options.Marker = None,
     shows: Annotated[
         str | None,
@@ -49,10 +48,8 @@ def markers(
 @app.command()
 def spots(
     project: options.ProjectPath,
-    proteins: Proteins = None,
-    marker: Annotated[
-        str | None, Option(metavar="NAME", help="Count this marker's spots, not the protein's.")
-    ] = None,
+    proteins: options.Proteins = None,
+    marker: options.SpotsOf = None,
     size: Annotated[
         float | None, Option(metavar="PX", help="Count again, spots this wide; 0 for any width.")
     ] = None,

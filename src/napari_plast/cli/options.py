@@ -73,6 +73,24 @@ Condition = Annotated[
 ]
 Add = Annotated[bool, Option("--add", help="Keep what the project holds beside these.")]
 Replace = Annotated[bool, Option("--replace", help="Drop the results that these lack.")]
+Italic = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="Set it in italics, as genotypes like ste5Δ are; may be repeated."),
+]
+Measures = Annotated[
+    list[str] | None,
+    Option("--measure", metavar="NAME", help="One that you compared; may be repeated."),
+]
+Reference = Annotated[
+    str | None, Option(metavar="NAME", help="The condition, protein or sample to compare with.")
+]
+Proteins = Annotated[list[str] | None, Argument(metavar="[PROTEIN]...", help="By default, all.")]
+OnlyProteins = Annotated[
+    list[str] | None, Option("--protein", metavar="NAME", help="Only this one; may be repeated.")
+]
+SpotsOf = Annotated[
+    str | None, Option("--marker", metavar="NAME", help="This marker's spots, not the protein's.")
+]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the random numbers.")]
 Events = Annotated[bool, Option("--events", hidden=True)]
 """For napari, which reads the progress as lines of JSON."""
@@ -104,16 +122,3 @@ def parse_channels(pairs: list[str] | None) -> Mapping[str, str | list[str]] | N
             markers.append(word)
         channels[role.lower()] = markers if role.lower() == "marker" else word
     return channels
-
-
-Italic = Annotated[
-    list[str] | None,
-    Option(metavar="WORD", help="Set it in italics, as genotypes like ste5Δ are; may be repeated."),
-]
-Measures = Annotated[
-    list[str] | None,
-    Option("--measure", metavar="NAME", help="One that you compared; may be repeated."),
-]
-Reference = Annotated[
-    str | None, Option(metavar="NAME", help="The condition, protein or sample to compare with.")
-]

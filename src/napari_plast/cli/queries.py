@@ -145,9 +145,7 @@ def export(
     ] = False,
     condition: options.Condition = None,
     overwrite: options.Overwrite = False,
-    marker: Annotated[
-        str | None, Option(metavar="NAME", help="For spots: this marker's, not the protein's.")
-    ] = None,
+    marker: options.SpotsOf = None,
 ) -> None:
     """Write a project's cells, spots, tracks, profiles or masks for other tools."""
     opened = open_project(project, condition)

@@ -16,11 +16,9 @@ app = Typer()
 def traces(
     project: options.ProjectPath,
     measure: Annotated[str, Option(metavar="NAME", help="Any that compare --list shows.")],
-    protein: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this one; may be repeated.")
-    ] = None,
+    protein: options.OnlyProteins = None,
     condition: options.Condition = None,
-    marker: Annotated[str | None, Option(metavar="NAME", help="If there are several.")] = None,
+    marker: options.Marker = None,
     bleaching: Annotated[bool, Option(help="Correct brightness for bleaching.")] = True,
     out: options.Out = None,
     cells: Annotated[

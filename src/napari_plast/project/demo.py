@@ -21,11 +21,12 @@ def run_demo(folder: Path, progress: Progress) -> Project:
     """Simulate the experiment, unless that is done, and run it. Corrections made in it are kept."""
     from napari_plast.simulation.experiment import simulate_experiment
 
-    images = folder / "images"
+    # Only in our own cache may what an interrupted demo left behind be deleted or replaced.
+    images, is_ours = folder / "images", folder == locate_demo()
     if not (images / MANIFEST).is_file():
-        for unfinished in images.glob(".*"):
-            shutil.rmtree(unfinished, ignore_errors=True)
+        if is_ours:
+            shutil.rmtree(images, ignore_errors=True)
         simulate_experiment(images / MANIFEST, partial(progress, "Simulating"))
     return Project.run(
-        images / MANIFEST, folder / "project", replace=True, processes=True, progress=progress
+        images / MANIFEST, folder / "project", replace=is_ours, processes=True, progress=progress
     )

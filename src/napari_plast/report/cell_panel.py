@@ -39,11 +39,13 @@ COLOURS = {
 }
 
 _OUTLINE, _RING, _CALL = "#FFD84D", "#FF5A36", "#5A5F66"
+BAR_BACKING = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 0.3}
+"""Keeps a scale bar's label legible over a bright cell."""
 _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 # In mm.
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
 _LINE, _LETTER = 3.2, 1.6
-_LARGEST_TILE, _AMPLE_TILE, _TALLEST = 24.0, 15.0, 215.0
+_LARGEST_TILE, _AMPLE_TILE, _TALLEST = 36.0, 15.0, 215.0
 _NAME_LETTERS, _CALL_LETTERS = 16, 14
 
 Limits = dict[str, tuple[float, float]]
@@ -385,7 +387,7 @@ def measure_bar(picture: CellPicture) -> tuple[float, str]:
 def _draw_bar(axes: Axes, tile: Tile, side: float, share: float, label: str) -> None:
     left, base, thickness = tile.x + 0.05 * side, tile.y + 0.92 * side, 0.03 * side
     axes.add_patch(Rectangle((left, base), share * side, thickness, fc="white", lw=0, gid="bar"))
-    _write(axes, left, base - 0.5, label, size=SMALL - 2, color="white")
+    _write(axes, left, base - 0.5, label, size=SMALL - 2, color="white", bbox=BAR_BACKING)
 
 
 def _write(axes: Axes, x: float, y: float, text: str, **look: object) -> None:
@@ -419,7 +421,7 @@ def _write_caption(
         caption += f"; of Z-stacks, the {' or '.join(depths)}"
         caption += "" if any(one.spots for one in pictures) else " that was measured"
     if any(key in (*channels, *merged) for one in pictures for key in one.spots):
-        caption += ". Rings are the foci that were counted in the central cell"
+        caption += ". Rings are the foci that were counted in the central cell and any bud"
     if any(one.outline is not None for one in pictures):
         caption += ". Dashed lines are the outlines that were measured"
     if any(row.call for row in rows):

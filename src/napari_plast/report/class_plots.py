@@ -10,14 +10,16 @@ from matplotlib.colors import to_hex
 
 from napari_plast.analysis.teaching.checks import Assessment
 from napari_plast.model import Sample
+from napari_plast.phrases import count
+from napari_plast.report.study_plots import draw_confusion
 from napari_plast.report.style import (
     COLUMN,
-    MUTED,
     PAGE,
     PALETTE,
     SMALL,
     Plot,
     Theme,
+    add_key_above,
     draw_message,
     label_rows,
     literal,
@@ -64,41 +66,20 @@ def _draw_shares(axes: Axes, counts: pd.DataFrame, classes: Sequence[str], theme
         draw_message(axes, "No cell has a class yet.", theme)
         return
     prepare_axes(axes, theme, x="share of cells")
-    totals, start, bars = counts.sum(axis=1).to_numpy(), np.zeros(len(counts)), []
+    totals, start, bars = counts.sum(axis=1).to_numpy(), np.zeros(len(counts)), {}
     for name, cells in counts.items():
         share, colour = cells.to_numpy() / totals, colour_class(classes.index(name))
-        bars.append(axes.barh(range(len(counts)), share, left=start, color=colour))
+        bars[literal(name, 22)] = axes.barh(range(len(counts)), share, left=start, color=colour)[0]
         start = start + share
     label_rows(axes, counts.index)
     axes.set_xlim(0, 1)
     for row, total in enumerate(totals):
-        axes.text(1.02, row, f"n = {total:,}", va="center", size=SMALL - 1, color=MUTED)
-    axes.legend(
-        bars,
-        [literal(name, 22) for name in counts.columns],
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        ncols=2 if len(bars) <= 4 else 4,
-        borderaxespad=0,
-        handlelength=1,
-        columnspacing=1,
-        frameon=False,
-        fontsize=SMALL,
-        labelcolor=theme.ink,
-    )
+        axes.text(1.02, row, count(total, "cell"), va="center", size=SMALL - 1, color=theme.ink)
+    add_key_above(axes, bars, theme, 2 if len(bars) <= 4 else 4)
 
 
 def _draw_confusion(axes: Axes, found: Assessment, theme: Theme) -> None:
-    counts = found.confusion.to_numpy()
-    if not counts.any():
+    if found.confusion.to_numpy().any():
+        draw_confusion(axes, found.confusion, "sorted as", theme)
+    else:
         draw_message(axes, "Sort cells of each class from several fields to test it.", theme)
-        return
-    prepare_axes(axes, theme, x="predicted", y="as you sorted it")
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (row, column), number in np.ndenumerate(counts):
-        ink = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, str(number), ha="center", va="center", size=SMALL, color=ink)
-    label_rows(axes, found.confusion.index, 18)
-    names = [literal(name, 18) for name in found.confusion.columns]
-    axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0)

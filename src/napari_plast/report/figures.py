@@ -104,7 +104,7 @@ def plan_comparison(
 
 def plan_changes(table: pd.DataFrame, before: str = "", after: str = "") -> Plot[pd.DataFrame]:
     """Give the largest changes between two conditions; see `study_plots.draw_changes`."""
-    rows = int(np.clip(len(table), 6, 20))
+    rows = int(np.clip(len(table), 3, 20))
 
     def draw(axes: Axes, theme: Theme) -> pd.DataFrame:
         drawn = study_plots.draw_changes(axes, table, theme)
@@ -113,7 +113,7 @@ def plan_changes(table: pd.DataFrame, before: str = "", after: str = "") -> Plot
         return drawn
 
     between = f" from {before} to {after}" if before and after else ""
-    return Plot(f"The largest changes{between}", draw, PAGE, 1.2 + _ROW * rows)
+    return Plot(f"The largest changes{between}", draw, PAGE, 1 + _ROW * rows)
 
 
 def plot_map(scores: pd.DataFrame, threshold: float, path: Path) -> None:
@@ -183,7 +183,7 @@ def plot_classification(result: "Classification", path: Path) -> None:
     """Save the confusion matrix, and precision against recall."""
     figure = make_figure(PAGE, 4.8, "Held-out predictions against the labels")
     left, right = figure.subplots(1, 2, width_ratios=(3, 1))
-    study_plots.draw_confusion(left, result.confusion())
+    study_plots.draw_confusion(left, result.confusion(), "label")
     study_plots.draw_curves(right, result.precision_by_confidence(), "recall", "precision")
     right.set(xlim=(0, 1.04), ylim=(0, 1.04), aspect="equal", anchor="N")
     save_figure(figure, path)

@@ -23,7 +23,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
 from napari_plast.phrases import count, join_words
 from napari_plast.project.arguments import CatalogSource
-from napari_plast.project.outputs.contents import FEWEST_MAPPED, choose_report_contents
+from napari_plast.project.outputs.contents import FEWEST_MAPPED, Contents, choose_report_contents
 from napari_plast.project.outputs.methods import write_methods
 from napari_plast.project.outputs.report_tables import (
     describe_quality,
@@ -33,11 +33,13 @@ from napari_plast.project.outputs.report_tables import (
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report import figures
+from napari_plast.report.cell_panel import measure_bar
 from napari_plast.report.italics import match_italics
 from napari_plast.report.plate_plots import WELL_MEASURES, draw_wells, tabulate_wells
 from napari_plast.report.project_figures import limit_clusters, list_panel_samples
 from napari_plast.report.style import make_figure
 from napari_plast.report.tables import drop_empty, word_clusters, word_comparison
+from napari_plast.report.trace_plots import plan_mean_traces
 from napari_plast.report.wording import word_for_reader, word_notes
 
 _PLAIN_FOLDERS = ("project", "manifest-plast")
@@ -50,6 +52,8 @@ _TEST = ["p_adjusted", "test", "note"]
 _HEADINGS = {
     "p": "P",
     "fdr": "FDR",
+    "effect": "effect (SDs)",
+    "brightness": "brightness (counts)",
     "abundance": "fold in brightness",
     "abundance_call": "amount",
 }
@@ -86,6 +90,7 @@ def write_report(
         cells=_picture_samples(project, list(samples.index[:_MOST_PICTURED])),
         measured=tabulate_measures(project, queries, contents.described, list(samples.index)),
         comparisons=list(map(_describe_comparison, comparisons)),
+        traces=_draw_traces(project, contents),
         changes=[_describe_changes(queries.reference, *one) for one in contents.changes.items()],
         exemplars=_describe_exemplars(project, queries),
         heat_map=_describe_heat_map(queries),
@@ -140,13 +145,27 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
     return table, notes
 
 
-def _picture_samples(project: Questions, names: list[str]) -> dict[str, list[str]]:
+def _picture_samples(project: Questions, names: list[str]) -> dict[str, list[tuple[str, object]]]:
+    """Give each picture with its scale bar, unless that is the same as the one before."""
     cells = {}
     for name in names:
         with suppress(PlastError):
             if pictures := project.typical_cells(name, 5):
-                cells[name] = [_encode_png(picture.pixels) for picture in pictures]
+                bars = list(map(measure_bar, pictures))
+                cells[name] = [
+                    (_encode_png(picture.pixels), None if bar == before else bar)
+                    for picture, bar, before in zip(pictures, bars, [None, *bars], strict=False)
+                ]
     return cells
+
+
+def _draw_traces(project: Questions, contents: Contents) -> dict[str, str]:
+    """Plot the measures whose traces were summed up and compared."""
+    names = [one.measure.name for one in contents.comparisons]
+    features = project.store.require_recipe().features.columns
+    plain = (name.rpartition(":")[0] for name in names if ":" in name and name not in features)
+    traces = map(project.movies.traces, dict.fromkeys(plain))
+    return {one.measure.label: _encode_png(plan_mean_traces(one).make_figure()) for one in traces}
 
 
 def _describe_comparison(comparison: Comparison) -> dict[str, Any]:

@@ -98,8 +98,11 @@ def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.Da
         words = [f"{row['abundance']:.2g}× as bright"] if row["abundance_call"] else []
         if row["call"] and row["from"] != row["to"]:
             words.insert(0, f"{literal(row['from'] or '?')} → {literal(row['to'] or '?')}")
-        if row["reason"].startswith(WITHHELD):
+        elif row["reason"].startswith(WITHHELD):
             words.insert(0, row["reason"].removesuffix(COULD_EXPLAIN).partition(", and cannot")[0])
+        else:
+            words.insert(0, row["call"] or "not called")
+        words += [f"FDR = {row['fdr']:.2g}"] if pd.notna(row["fdr"]) else []
         look: dict[str, Any] = {"va": "center", "size": SMALL, "color": theme.ink}
         text = " " + shorten(", ".join(words), _MOST_LETTERS, placeholder="…")
         # A long text must not squeeze the plot to make room for itself.
@@ -118,13 +121,14 @@ def draw_scatter(axes: Axes, table: pd.DataFrame, x: str, y: str) -> None:
         axes.plot(*np.polynomial.Polynomial.fit(rows[x], rows[y], 1).linspace(2), color=PALETTE[1])
 
 
-def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
+def draw_confusion(axes: Axes, counts: pd.DataFrame, truth: str, theme: Theme = LIGHT) -> None:
     """Draw each label's predictions as shares, with the counts written in."""
-    prepare_axes(axes, LIGHT, x="predicted", y="label")
-    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
-    image = axes.imshow(shares, "Blues", vmin=0, vmax=1)
-    axes.set_xticks(range(len(counts)), list(map(literal, counts.columns)), rotation=90)
-    label_rows(axes, counts.index)
+    prepare_axes(axes, theme, x="predicted", y=truth)
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).to_numpy()
+    image = axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto")
+    names = [literal(name, 24) for name in counts.columns]
+    axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 2 else 0)
+    label_rows(axes, counts.index, 24)
     for row, column in np.argwhere(shares > 0) if len(counts) <= 30 else ():
         ink = "white" if shares[row, column] > 0.5 else LIGHT.ink
         axes.text(
@@ -136,4 +140,4 @@ def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
             size=SMALL - (2 if len(counts) <= 12 else 3.5),
             color=ink,
         )
-    add_colour_bar(axes, image, "share of the label", LIGHT)
+    add_colour_bar(axes, image, "share of the row", theme)

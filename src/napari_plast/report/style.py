@@ -1,11 +1,11 @@
 """What all plots share: colours, plain text and saving."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from matplotlib import rc_context
 from matplotlib.artist import Artist
@@ -163,13 +163,38 @@ def add_legend(axes: Axes, handles: dict[str, Artist], theme: Theme) -> None:
     axes.legend(handles.values(), labels, frameon=False, fontsize=SMALL, labelcolor=theme.ink)
 
 
-def add_colour_bar(axes: Axes, colours: ScalarMappable, label: str, theme: Theme) -> Colorbar:
-    """Put a colour bar to the right. It is a child of the axes, and goes when they are cleared."""
-    bar = Colorbar(axes.inset_axes((1.03, 0, 0.035, 1)), colours)
+def add_key_above(axes: Axes, handles: Mapping[str, Artist], theme: Theme, columns: int) -> None:
+    """Say what each colour is, above a plot that leaves no corner free."""
+    axes.legend(
+        handles.values(),
+        handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0,
+        handlelength=1.2,
+        columnspacing=1,
+        frameon=False,
+        fontsize=SMALL,
+        labelcolor=theme.ink,
+    )
+
+
+def add_colour_bar(
+    axes: Axes,
+    colours: ScalarMappable,
+    label: str,
+    theme: Theme,
+    cut: Literal["neither", "min", "both"] = "neither",
+) -> None:
+    """Put a colour bar to the right. It is a child of the axes, and goes when they are cleared.
+
+    It is pointed at the ends where the scale is ``cut`` short of the most extreme values.
+    """
+    bar = Colorbar(axes.inset_axes((1.03, 0, 0.035, 1)), colours, extend=cut)
     bar.set_label(label, color=theme.ink, size=SMALL + 1)
     bar.ax.tick_params(color=MUTED, labelcolor=theme.ink, labelsize=SMALL)
     bar.ax.spines[:].set_visible(False)
-    return bar
 
 
 def make_figure(width: float = PAGE, height: float = 5, title: str = "") -> Figure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from napari_plast.analysis.comparison import MATCHED, Comparison, is_adjusted
+from napari_plast.analysis.comparison import MATCHED, Comparison, Measure, is_adjusted
 from napari_plast.arrays import Vector
 from napari_plast.phrases import count
 from napari_plast.project.search.queries import name_samples
@@ -102,6 +103,8 @@ def draw_superplot(
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
+    elif measure.kind == "share":
+        axes.set_ylim(-0.04, 1.04)
     elif len(points) and (points["value"] % 1 == 0).all():
         axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     # A reference is drawn as it was imaged. Where it was brought down to one sample, that has it.
@@ -112,14 +115,24 @@ def draw_superplot(
         axes.hlines(level, x - _HALF_WIDTH, x + _HALF_WIDTH, theme.ink, ":", lw=1, zorder=4)
     _label_samples(axes, table, theme)
     draw_brackets(axes, _arrange_brackets(comparison, table), theme)
-    _add_key(axes, styles, measure.average, is_log, len(matched) > 0, theme)
-    if len(table) < len(comparison.table):
-        shown = f"{len(table)} of {len(comparison.table):,} samples"
-        axes.set_xlabel(shown, color=theme.ink, size=SMALL + 1)
-    if table["note"].str.contains(MATCHED).any():
-        said = filter(None, [axes.get_xlabel(), "after matching the imaging"])
-        axes.set_xlabel(", ".join(said), color=theme.ink, size=SMALL + 1)
+    _add_key(axes, styles, measure, _list_remarks(comparison, table), len(matched) > 0, theme)
     return SuperPlot(axes, points)
+
+
+def _list_remarks(comparison: Comparison, drawn: pd.DataFrame) -> list[str]:
+    """Say what a reader of the plot alone must know: the test, and what is not shown."""
+    table, remarks = comparison.table, []
+    if tests := list(dict.fromkeys(drawn["test"][drawn["p"].notna()])):
+        remarks.append(f"{' or '.join(tests)}-test" + ", Holm" * is_adjusted(table))
+    elif len(table) > 1 and table["replicates"].max() == 1:
+        remarks.append("one replicate, so no P")
+    if drawn["note"].str.contains(MATCHED).any():
+        remarks.append("after matching the imaging")
+    if len(drawn) < len(table):
+        remarks.append(f"{len(drawn)} of {len(table):,} samples")
+    if comparison.measure.kind != "share" and drawn["cells"].max() > _MOST_CELLS:
+        remarks.append(f"dots: up to {_MOST_CELLS} cells a sample")
+    return remarks
 
 
 def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
@@ -173,11 +186,12 @@ def _arrange_brackets(comparison: Comparison, drawn: pd.DataFrame) -> list[Brack
 def _add_key(
     axes: Axes,
     styles: dict[str, tuple[str, str]],
-    average: str,
-    is_log: bool,
+    measure: Measure,
+    remarks: Sequence[str],
     has_matched: bool,
     theme: Theme,
 ) -> None:
+    average, is_log = measure.average, measure.kind == "amount"
     handles: list[Artist] = [
         Line2D([], [], color=colour, marker=marker, mec=theme.ink, ls="")
         for colour, marker in styles.values()
@@ -189,14 +203,17 @@ def _add_key(
         handles.append(Line2D([], [], color=theme.ink, marker="|", ms=8))
         labels.append("geometric mean\n± SEM" if is_log else "mean ± SEM")
     else:
-        labels = [f"{average} of the cells"]
+        labels = ["all cells" if measure.kind == "share" else f"cells' {average}"]
     if has_matched:
         handles.append(Line2D([], [], color=theme.ink, ls=":"))
         labels.append("reference, at the\nsame imaging")
+    handles += [Line2D([], [], ls="") for _ in remarks]
+    labels += [fill(remark, 16) for remark in remarks]
+    title = "Replicate" if measure.kind == "share" else f"Replicate's {average}"
     key = axes.legend(
         handles,
         labels,
-        title=f"Replicate's {average}" if len(styles) > 1 else None,
+        title=title if len(styles) > 1 else None,
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,

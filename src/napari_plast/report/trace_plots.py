@@ -16,7 +16,7 @@ from napari_plast.analysis.traces import SAMPLE, TRACK, Traces
 from napari_plast.model import Sample
 from napari_plast.phrases import count, word_range
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
-from napari_plast.report.cell_panel import head_channels, measure_bar
+from napari_plast.report.cell_panel import BAR_BACKING, head_channels, measure_bar
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
@@ -27,6 +27,7 @@ from napari_plast.report.style import (
     Plot,
     Theme,
     add_colour_bar,
+    add_key_above,
     draw_message,
     label_axis,
     literal,
@@ -65,7 +66,9 @@ def plan_mean_traces(traces: Traces) -> Plot[None]:
 
 def plan_trace_heat_map(traces: Traces) -> Plot[None]:
     """Plan a row for each cell, by sample and from the highest mean down."""
-    return Plot("Single cells", partial(_draw_heat_map, traces), PAGE * 0.7, 4)
+    return Plot(
+        "Single cells (blank where not measured)", partial(_draw_heat_map, traces), PAGE * 0.7, 4
+    )
 
 
 def draw_cell_traces(
@@ -92,7 +95,7 @@ def draw_cell_traces(
             handles["single cells"] = line
     (line,) = axes.plot(middle, color=theme.ink, linewidth=2, zorder=3)
     handles[f"{average} of {count(len(lengths), 'cell')}{shown}"] = line
-    _add_key(axes, handles, theme, len(handles))
+    add_key_above(axes, handles, theme, len(handles))
     return cells
 
 
@@ -103,7 +106,7 @@ def draw_filmstrip(
     first = next(iter(pictures.values()))
     roles, side = list(first.channels), PAGE / max(len(pictures), 6)
     headings = head_channels(roles, first.names)
-    title = f"{position}, track {track} (each channel has one linear contrast)"
+    title = f"{first.place.protein}: track {track} of {position}, at one contrast for each channel"
     figure = make_figure(PAGE, 0.9 * side * len(roles) + 2.9, title)
     strip, below = figure.subfigures(2, height_ratios=[0.9 * side * len(roles) + 0.25, 2.3])
     grid = strip.subplots(len(roles), len(pictures), squeeze=False)
@@ -123,7 +126,7 @@ def draw_filmstrip(
     (share, length), corner = measure_bar(first), grid[0, 0]
     place = {"transform": corner.transAxes, "color": "white"}
     corner.add_patch(Rectangle((0.05, 0.05), share, 0.03, lw=0, gid="bar", **place))
-    corner.text(0.05, 0.11, length, size=SMALL - 2, **place)
+    corner.text(0.05, 0.11, length, size=SMALL - 2, bbox=BAR_BACKING, **place)
     draw_cell_traces(traces, position, track, below.add_subplot())
     return figure
 
@@ -162,7 +165,7 @@ def _draw_means(traces: Traces, axes: Axes, theme: Theme) -> None:
         replicates, cells = own["replicates"].max(), word_range(own["cells"])
         n = f"n = {replicates}; " if replicates > 1 else ""
         handles[f"{literal(sample.name, 30)} ({n}{cells} cell{'s' * (cells != '1')})"] = line
-    _add_key(axes, handles, theme, 1)
+    add_key_above(axes, handles, theme, 1)
 
 
 def _find_quartiles(traces: Traces, sample: Sample) -> pd.DataFrame:
@@ -174,21 +177,6 @@ def _find_quartiles(traces: Traces, sample: Sample) -> pd.DataFrame:
 def _prepare(axes: Axes, theme: Theme, clock: str, measure: str = "") -> None:
     prepare_axes(axes, theme, clock, label_axis(measure))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=clock == "frame"))
-
-
-def _add_key(axes: Axes, handles: Mapping[str, Artist], theme: Theme, columns: int) -> None:
-    """The key stands above the plot, since traces leave no corner free."""
-    axes.legend(
-        handles.values(),
-        handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        borderaxespad=0,
-        frameon=False,
-        fontsize=SMALL,
-        labelcolor=theme.ink,
-    )
 
 
 def _draw_heat_map(traces: Traces, axes: Axes, theme: Theme) -> None:
@@ -219,4 +207,4 @@ def _draw_heat_map(traces: Traces, axes: Axes, theme: Theme) -> None:
         ticks[(start + top) / 2] = f"{name}\n{count(top - start, 'cell')}"
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set_ylim(top, 0)
-    add_colour_bar(axes, mesh, label_axis(traces.measure.label), theme)
+    add_colour_bar(axes, mesh, label_axis(traces.measure.label), theme, "both")

@@ -71,13 +71,17 @@ def count_spots(store: Store, samples: Collection[Sample] | None, key: str) -> p
     require_spots(recipe)
     keys = list_markers(recipe)
     column = name_columns(key, keys)["marker_spots"] if key in keys else "spots"
-    rows, cells, dark = [], read_cell_table(store, samples, [column]), dict[Sample, str]()
+    rows, histograms = [], []
+    cells, dark = read_cell_table(store, samples, [column]), dict[Sample, str]()
     if key == Role.SIGNAL:
         cells, dark = leave_out_dark(add_populations(cells))
     for sample, counts in cells.dropna(subset=column).groupby(["protein", "condition"])[column]:
         cut = np.minimum(counts.to_numpy(int), len(SHARES) - 1)
         shares = np.bincount(cut, minlength=len(SHARES)) / len(counts)
         rows.append((*sample, len(counts), float(counts.mean()), *shares))
+        histograms.append(tuple(np.bincount(counts.to_numpy(int)).tolist()))
     table = pd.DataFrame(rows, columns=["protein", "condition", "cells", "spots", *SHARES])
     table.attrs["notes"] = tuple(note_dark(dark))
+    # For the plot, which chooses its own bins: how many cells have 0, 1, 2, 3, ... spots.
+    table.attrs["histograms"] = tuple(histograms)
     return table

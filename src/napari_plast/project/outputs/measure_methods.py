@@ -298,7 +298,8 @@ def _word_correction(comparison: Comparison) -> str:
 
 
 def _word_withheld(comparison: Comparison) -> str:
-    if not (withheld := sum(bool(find_withheld(note)) for note in comparison.table["note"])):
+    withheld = sum(bool(find_withheld(note)) for note in comparison.table["note"])
+    if not withheld or comparison.table["replicates"].max() == 1:
         return ""
     return (
         f"P was withheld for {count(withheld, 'sample')}, where the imaging, a dim signal or lost "

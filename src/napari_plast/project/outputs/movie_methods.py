@@ -26,6 +26,11 @@ def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
     }
     if not summed:
         return
+    if any(one.measure.name.startswith("brightness:") for one in comparisons):
+        yield (
+            "Brightness was corrected for bleaching, by an exponential decay fitted to the cells "
+            "of the same protein's reference condition."
+        )
     ways = dict.fromkeys(_SUMMARIES[summary] for summary, _ in summed)
     yield (
         "Movies were cut to the length of the shortest, and the trace of each cell that was "

@@ -20,7 +20,7 @@ from napari_plast.project.view import ProjectView
 from napari_plast.settings import Settings
 from napari_plast.settings.imaging import name_organism
 
-_HEADINGS = {"has_spots": "cells with foci", "spots": "foci per cell"}
+_HEADINGS = {"has_spots": "cells with foci", "spots": "foci per cell (mean)"}
 _MOST_LISTED = 200
 
 

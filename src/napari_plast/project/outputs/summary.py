@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_plast.errors import Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
-from napari_plast.model import Role
+from napari_plast.model import Role, name_marker
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.pipeline.screen_summary import (
@@ -115,7 +115,7 @@ def _describe_fields(
         for key in sorted({key for one in taken for key in one.shifts}):
             moves = sorted({one.shifts[key] for one in taken if key in one.shifts})
             listed = list_some([f"({down}, {right})" for down, right in moves], 3)
-            lines.append(f"The {key} channel is moved by {listed} px (down, right).")
+            lines.append(f"The {name_marker(key)} channel is moved by {listed} px (down, right).")
         dropped: Counter[str] = sum(map(Counter, good["dropped"]), Counter())
         if dropped:
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())

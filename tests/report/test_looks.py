@@ -9,11 +9,15 @@ import pytest
 import scipy
 import tifffile
 
-from napari_plast import PlastError
+from napari_plast import CellPicture, CellPlace, PlastError, Traces
 from napari_plast.analysis.comparison import Measure, compare_samples
+from napari_plast.analysis.traces import average_traces
 from napari_plast.model import Sample
+from napari_plast.report.cell_panel import PanelRow, PanelStyle, draw_cell_panel
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.italics import match_italics
+from napari_plast.report.marker_plots import plan_spot_counts
+from napari_plast.report.trace_plots import draw_filmstrip, plan_mean_traces
 
 
 def compare(proteins, conditions):
@@ -116,6 +120,43 @@ def test_a_picture_is_the_one_plane_in_which_its_cell_was_measured(run_cells):
     (ringed,) = project.picture_cells(project.rank_cells("MSN2")[:1], spots=True)
     top, left = (round(at - 27) for at in ringed.centre)
     assert np.allclose(ringed.channels["signal"], stack.max(0)[top : top + 54, left : left + 54])
+
+
+def test_many_foci_get_wider_bins():
+    def draw(*cells):
+        counts = pd.DataFrame({"protein": ["A"], "cells": len(cells), "spots": np.mean(cells)})
+        counts.attrs["histograms"] = (np.bincount(cells),)
+        (axes,) = plan_spot_counts(counts, "signal").make_figure().axes
+        labels = [text.get_text() for text in axes.get_legend().texts]
+        return dict(zip(labels, (bar.get_width() for bar in axes.patches), strict=True))
+
+    assert draw(0, 1, 1, 7) == {"0": 25, "1": 50, "2": 0, "3 or more": 25}
+    assert draw(9, 20, 29, 30) == {"0–9": 25, "10–19": 0, "20–29": 50, "30 or more": 25}
+
+
+def test_traces_bear_their_average_and_n_and_a_filmstrip_its_scale():
+    rows = [("A", "", "a", "p", track, frame, np.nan) for track in (1, 2, 3) for frame in (0, 1)]
+    columns = ["protein", "condition", "replicate", "position", "track", "frame", "time"]
+    cells = pd.DataFrame(rows, columns=columns).assign(value=[1, 2, 2, 4, 9, 9])
+    measure, frames = Measure("m", "m", "amount"), cells.query("track == 1")
+    traces = Traces(measure, average_traces(cells, frames, measure), cells)
+    (axes,) = plan_mean_traces(traces).make_figure().axes
+    assert [text.get_text() for text in axes.get_legend().texts] == ["A (3 cells)"]
+    assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {1.5, 5.5, 3, 6.5}
+
+    picture = CellPicture(CellPlace("A", "f", 1, (0, 0), 30), {"signal": np.eye(50)})
+    corner, _, below = draw_filmstrip({0: picture, 1: picture}, traces, "p", 1).axes
+    assert (corner.patches[0].get_width(), corner.texts[0].get_text()) == (0.4, "20 px")
+    assert list(below.lines[-1].get_ydata()) == [2, 4]
+    assert below.get_legend().texts[-1].get_text() == "median of 3 cells"
+
+
+def test_transmitted_light_does_not_pass_for_overlap():
+    channels = {"signal": np.eye(20), "nucleus": np.eye(20)[::-1], "cell": 1 - np.eye(20)}
+    row = PanelRow("A", "", [CellPicture(CellPlace("A", "f", 1, (0, 0), 11), channels, True)])
+    for colours, lit in (({}, 40), ({"cell": "grey"}, 400)):
+        merged = draw_cell_panel([row], PanelStyle(colours=colours)).tiles[-1].pixels
+        assert merged.any(axis=2).sum() == lit
 
 
 def test_rings_lie_on_the_foci_that_were_counted(run_cells):

@@ -13,7 +13,6 @@ from napari_plast.annotations.pairs import match_pairs, read_pairs
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, CatalogSource
-from napari_plast.project.conditions.changes import compare_conditions
 from napari_plast.project.view import ProjectView
 from napari_plast.settings.combining import combine_settings
 
@@ -185,4 +184,6 @@ def find_changes(
     The table of `napari_plast.analysis.changes.rank_changes`, with each protein's ``gene`` if
     the names are known.
     """
+    from napari_plast.project.conditions.changes import compare_conditions
+
     return compare_conditions(before.in_only_condition(), after.in_only_condition(), cutoff)

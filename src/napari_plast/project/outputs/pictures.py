@@ -261,9 +261,9 @@ def _project_stacks(images: FieldImages) -> FieldImages:
 
 
 def _find_corner(place: CellPlace, shape: tuple[int, ...]) -> tuple[int, int]:
-    """Give the top left of a cell's picture, which is moved inwards at the edge of its field."""
+    """Give the top left of a cell's picture. It stays within its field, or holds all of that."""
     top, left = (
-        max(min(round(at - place.width / 2), side - place.width), 0)
+        int(np.clip(round(at - place.width / 2), *sorted((0, side - place.width))))
         for at, side in zip(place.centre, shape, strict=True)
     )
     return top, left

@@ -43,6 +43,7 @@ from napari_plast.report.trace_plots import plan_mean_traces
 from napari_plast.report.wording import word_for_reader, word_notes
 
 _PLAIN_FOLDERS = ("project", "manifest-plast")
+_Bar = tuple[float, str]
 _MOST_PLATES = 24
 _MOST_PICTURED = 200
 _MOST_ROWS = 6000
@@ -145,7 +146,9 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
     return table, notes
 
 
-def _picture_samples(project: Questions, names: list[str]) -> dict[str, list[tuple[str, object]]]:
+def _picture_samples(
+    project: Questions, names: list[str]
+) -> dict[str, list[tuple[str, _Bar | None]]]:
     """Give each picture with its scale bar, unless that is the same as the one before."""
     cells = {}
     for name in names:

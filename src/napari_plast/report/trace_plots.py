@@ -108,7 +108,8 @@ def draw_filmstrip(
     headings = head_channels(roles, first.names)
     title = f"{first.place.protein}: track {track} of {position}, at one contrast for each channel"
     figure = make_figure(PAGE, 0.9 * side * len(roles) + 2.9, title)
-    strip, below = figure.subfigures(2, height_ratios=[0.9 * side * len(roles) + 0.25, 2.3])
+    parts = figure.add_gridspec(2, height_ratios=[0.9 * side * len(roles) + 0.25, 2.3])
+    strip, below = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
     grid = strip.subplots(len(roles), len(pictures), squeeze=False)
     own = traces.cells[traces.cells["position"] == position]
     times, label = read_clock(own)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -263,7 +264,7 @@ def _project_stacks(images: FieldImages) -> FieldImages:
 def _find_corner(place: CellPlace, shape: tuple[int, ...]) -> tuple[int, int]:
     """Give the top left of a cell's picture. It stays within its field, or holds all of that."""
     top, left = (
-        int(np.clip(round(at - place.width / 2), *sorted((0, side - place.width))))
+        median_low([0, round(at - place.width / 2), side - place.width])
         for at, side in zip(place.centre, shape, strict=True)
     )
     return top, left

@@ -45,12 +45,14 @@ def test_a_letter_that_no_font_has_is_told_of_once(tmp_path, caplog, ending):
 
 @pytest.mark.parametrize("ending", ["xlsx", "h5ad", "csv", "parquet", "pdf"])
 @pytest.mark.parametrize("rows", [1, 50])
-def test_a_full_disk_is_one_sentence_and_leaves_nothing(tmp_path, ending, rows):
+def test_a_full_disk_is_one_sentence_and_leaves_nothing(tmp_path, monkeypatch, ending, rows):
     """A limit on the size of files stands in for it, also in the folder for temporary files."""
     resource = pytest.importorskip("resource")
     table = pd.DataFrame(np.random.default_rng(0).random((rows, 60))).add_prefix("f")
     figure, path = make_figure(2, 1, "Title"), tmp_path / "out" / f"a.{ending}"
     figure.add_subplot().plot(table)
+    # A writer that is first imported under the limit would leave its bytecode cut short.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QFormLayout, QLineEdit
@@ -21,7 +22,7 @@ from napari_plast.report.superplot import SuperPlot
 from napari_plast.report.tables import name_p, word_comparison
 
 _SHOWN = ["cells", "average", "reference_average", "effect", "p_adjusted", "note"]
-_CELLS = {
+_CELLS: dict[str, dict[str, Any]] = {
     "All cells": {},
     "With a bud": {"budded": True},
     "With no bud": {"budded": False},

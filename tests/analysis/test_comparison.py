@@ -254,7 +254,7 @@ def test_a_reference_is_matched_to_each_sample_by_itself():
     assert list(alone.replicates["value"][3:]) == pytest.approx([0.5, 1, 0.75])
     assert alone.table["note"][0] == "matched in scale"
     draw_superplot(axes := make_figure().add_subplot(), alone)
-    assert axes.get_xlabel() == "A, after matching the imaging"
+    assert "after matching\nthe imaging" in [text.get_text() for text in axes.get_legend().texts]
 
     cells = pd.concat([cells, cells[:33].assign(condition="heat")], ignore_index=True)
 

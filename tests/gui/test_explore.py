@@ -130,7 +130,7 @@ def test_one_protein_in_two_conditions_is_plotted_and_saved(
     assert (tmp_path / "ratio.pdf").stat().st_mtime_ns == first
     window.answer(tmp_path / "ratio.svg")
     window.press(panel.page, "Save plot…")
-    assert "MSN2: nuclear ratio by condition" in read_svg(tmp_path / "ratio.svg")
+    assert "MSN2 by condition" in read_svg(tmp_path / "ratio.svg")
 
     points = panel.drawn.points
     point = points.loc[points["x"].idxmin()]

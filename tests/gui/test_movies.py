@@ -45,7 +45,7 @@ def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
     assert (editing.track, bench.on_view.id, dims.point[0]) == (point["track"], point["field"], 3)
     bench.canvas.fit()
     click(2)
-    (marked,) = (line for line in panel.axes.lines if line.get_linewidth() > 1)
+    (marked,) = (line for line in panel.axes.lines if line.get_marker() == ".")
     assert marked.get_ydata().tolist() == panel.traces.cells.query("track == 2")["value"].tolist()
 
     window.press(editing, "Cut")
@@ -73,7 +73,7 @@ def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
         window.press(panel, button)
         assert (tmp_path / name).stat().st_size > 5000
     window.choose(panel.kind, "Test: peak")
-    assert "peak" in panel.shown.title
+    assert "peak" in panel.axes.get_ylabel()
     window.raise_panel(window.explore.where)
     assert window.layer("tracks") is None
     assert not window.faults

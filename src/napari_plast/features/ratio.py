@@ -56,7 +56,8 @@ def measure_ratios(patches: Patches) -> Plane:
     A ratio is 0 if the cell lacks either zone, as most lack a bud, but NaN if it needs a nucleus
     and none was found.
     """
-    totals, areas = _sum_zones(patches)
+    totals, areas = np.zeros((2, len(patches.layout), ZONE_COUNT))
+    _sum_zones(patches, totals, areas)
     means = np.log2(totals / areas + PEDESTAL)
     ratios: Plane = means.take(FIRST, axis=1) - means.take(SECOND, axis=1)
     ratios[np.isnan(ratios)] = 0
@@ -83,11 +84,9 @@ def _find_neck(patches: Patches, cell: int) -> tuple[float, float]:
 
 
 @kernel
-def _sum_zones(patches: Patches) -> tuple[Plane, Plane]:
+def _sum_zones(patches: Patches, totals: Plane, areas: Plane) -> None:
     layout = patches.layout
-    totals = np.zeros((len(layout), ZONE_COUNT))
-    areas = np.zeros((len(layout), ZONE_COUNT))
-    zones = np.zeros(ZONE_COUNT, np.intp)
+    zones = np.empty(ZONE_COUNT, np.intp)
     for cell in range(len(layout)):
         start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
         thickness, dna_total, nuclear_area = 0.0, 0.0, 0
@@ -128,4 +127,3 @@ def _sum_zones(patches: Patches) -> tuple[Plane, Plane]:
                 for k in range(count):
                     totals[cell, np.uintp(zones[k])] += patches.signal[pixel]
                     areas[cell, np.uintp(zones[k])] += 1
-    return totals, areas

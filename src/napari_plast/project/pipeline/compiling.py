@@ -8,7 +8,8 @@ import atexit
 import gc
 import subprocess
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from napari_plast.parallel.workers import count_room
 
@@ -56,17 +57,20 @@ def _start(*arguments: str) -> None:
 
 
 def compile_features(first: int, step: int) -> None:
-    """Compile some families of features, from the end, towards a run that begins at the start."""
+    """Compile the features in the reverse of a run's order, until the two meet in the middle."""
     import numpy as np
 
     from napari_plast.features.measure import PLAST_FAMILIES
     from napari_plast.features.patches import make_patches
+    from napari_plast.features.spots import find_spots
 
-    patches = make_patches(np.array([[3, 3]]))
+    patches, cell = make_patches(np.array([[3, 3]])), np.ones((3, 3), np.int32)
     patches.mask[4] = True
+    calls: list[Callable[[], object]] = [partial(measure, patches) for measure in PLAST_FAMILIES]
+    calls.append(partial(find_spots, cell[None].astype(np.float32), cell, 30))
     with np.errstate(all="ignore"):
-        for measure in list(PLAST_FAMILIES)[::-1][first::step]:
-            measure(patches)
+        for call in calls[::-1][first::step]:
+            call()
 
 
 def measure_small_field() -> None:

@@ -20,6 +20,7 @@ from platformdirs import user_cache_path
 
 from napari_plast.errors import PlastError
 from napari_plast.io.atomic import move_file, replacing
+from napari_plast.io.peeking import is_plot
 
 # Of the endings that we write, these may also be a user's image or mask.
 _IMAGE_ENDINGS = (".tif", ".tiff", ".png")
@@ -100,8 +101,6 @@ def _identify(path: Path) -> object:
 
 
 def _is_ours(path: Path) -> bool:
-    from napari_plast.io.plot_files import is_plot
-
     # A plot made on another computer is no image of cells. It is still kept beside the new one.
     return _hash_file(path) == _recall(path) or is_plot(path)
 

@@ -18,6 +18,7 @@ from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.pictures import open_header
 from napari_plast.io.images.stack import LOSSY
 from napari_plast.io.outputs import writing_output
+from napari_plast.io.peeking import peek
 
 ROI_ENDINGS = (".zip", ".roi")
 MASK_ENDINGS = (*ROI_ENDINGS, ".npz")
@@ -109,9 +110,8 @@ def is_exported_mask(path: Path) -> bool:
                 # Ours have no date, and a ROI that was added since has one.
                 is_dated = any(member.date_time[0] > 1980 for member in archive.infolist())
                 return archive.comment == _MARK.encode() and not is_dated
-        with path.open("rb") as start:
-            if _MARK.encode() not in start.read(1024):
-                return False
+        if _MARK.encode() not in peek(path, 1024).start:
+            return False
         import tifffile
 
         with tifffile.TiffFile(path) as file:

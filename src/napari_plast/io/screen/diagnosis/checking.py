@@ -1,16 +1,15 @@
 """Trying a screen's files before it is run."""
 
-import os
 from collections import defaultdict
 from contextlib import suppress
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.io.images.formats import open_stacks
 from napari_plast.io.images.read import read_field
 from napari_plast.io.images.stack import MissingPlaneError
+from napari_plast.io.peeking import Peek, peek
 from napari_plast.io.screen.names.naming import spread
 from napari_plast.model import Role, Screen, Skipped
 from napari_plast.settings.inputs import ReadSettings
@@ -18,13 +17,6 @@ from napari_plast.settings.inputs import ReadSettings
 _MOST_DECODED_FILES = 500
 _MOST_WHOLE_FIELDS = 8
 _FIRST_BYTES = 32
-
-
-class _Look(NamedTuple):
-    """What can be told of a file without parsing it."""
-
-    size: int
-    start: bytes
 
 
 def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
@@ -44,9 +36,9 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
         ]
         for field in screen.fields
     }
-    looks: dict[Role, dict[Path, _Look]] = defaultdict(dict)
+    looks: dict[Role, dict[Path, Peek]] = defaultdict(dict)
     for path, role in {path: role for own in needed.values() for role, path in own}.items():
-        looks[role][path] = _look_at(path)
+        looks[role][path] = peek(path, _FIRST_BYTES)
     ranked = (sorted(own.items(), key=lambda item: item[1].size) for own in looks.values())
     faults, sound = {}, set()
     for number, (path, look) in enumerate(filter(None, chain(*zip_longest(*ranked)))):
@@ -67,15 +59,6 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
         if fault:
             unreadable.append(Skipped(field.id, fault))
     return unreadable
-
-
-def _look_at(path: Path) -> _Look:
-    """A folder, as a Zarr image is, and a missing file have no first bytes."""
-    try:
-        with path.open("rb", buffering=0) as file:
-            return _Look(os.fstat(file.fileno()).st_size, file.read(_FIRST_BYTES))
-    except OSError:
-        return _Look(0, b"")
 
 
 def _try_file(path: Path, read: ReadSettings, decode: bool) -> str:

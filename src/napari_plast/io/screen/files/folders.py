@@ -16,7 +16,7 @@ from napari_plast.io.images.masks import MASK_ENDINGS, is_exported_mask
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, is_zarr_image
 from napari_plast.io.images.pictures import PICTURES
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.plot_files import is_plot
+from napari_plast.io.peeking import is_plot
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.files.mask_files import find_masks
 from napari_plast.io.screen.names.file_patterns import parse_by_pattern
@@ -80,6 +80,8 @@ def list_folder(source: Path, settings: InputSettings, read: ReadSettings) -> Li
 
 def make_text(path: str) -> str:
     """Give a name as text that can be stored and printed, whatever bytes it has on the disk."""
+    if path.isascii():
+        return path
     return unicodedata.normalize("NFC", os.fsencode(path).decode(errors="backslashreplace"))
 
 

@@ -18,7 +18,7 @@ _DATE = re.compile(
 )
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?")
-# MAX and SUM1 are genes.
+# A row called MAX or SUM1 is not taken for a total, since those are genes.
 _TOTAL = re.compile(
     r"(?:(?:grand|overall|sub)[- ]?)?(?:totals?|sum|mean|average|median|std\.? ?dev|gesamt|summe)"
     r"(?:[ :(].*|\.)?|.+ (?:total|average)",

@@ -16,7 +16,7 @@ class Peek(NamedTuple):
 
 
 def peek(path: Path, length: int) -> Peek:
-    """Look at a file in half the time that `open` takes, since a screen may have 100,000."""
+    """Look at a file without `open`, which takes half as long again. A screen may have 100,000."""
     try:
         file = os.open(path, _READING)
         try:

@@ -91,7 +91,7 @@ class ReadSettings(StepSettings):
         None,
         ge=1,
         title="Time point",
-        description="In a time series: which time point to read, from 1.",
+        description="In a time series: the one time point to read, from 1. By default all are.",
     )
     interval: float | None = Field(
         None,

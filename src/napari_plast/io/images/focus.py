@@ -32,6 +32,8 @@ _ALIKE = 6
 _FADED = 0.6
 # In pixels. Changes of light that are wider than this come from the lamp.
 _WIDEST_CELL = 100.0
+# Of squared Gaussian noise, three tenths lie below this share of the mean.
+_CALM_SHARE = 0.148
 
 
 class Detail(NamedTuple):
@@ -66,7 +68,7 @@ def _measure_detail(plane: Image) -> Detail:
     if not (is_data := energy[sample] > (1e-6 * smooth[sample]) ** 2).any():
         return Detail(np.zeros_like(smooth), energy, 0.0)
     # The calmer pixels show the noise even where cells cover half of the field.
-    noise = find_quantile(energy[sample][is_data], 0.3) / 0.148
+    noise = find_quantile(energy[sample][is_data], 0.3) / _CALM_SHARE
     return Detail(smooth - np.float32(find_quantile(smooth[sample][is_data], 0.2)), energy, noise)
 
 
@@ -133,10 +135,10 @@ def choose_sharpest(volume: Volume) -> int:
 
 
 def choose_outlining(volume: Volume) -> tuple[int, ...]:
-    """Give the planes whose mean shows the cells' edges best: the sharpest, but in brightfield.
+    """Give the planes whose mean shows the cells' edges best. That is mostly the sharpest alone.
 
-    There a cell nearly vanishes in focus. On one side it is bright with a dark wall, and the mean
-    of the planes from the focus to where that wall is strongest outlines better than any one.
+    In brightfield, though, a cell nearly vanishes in focus. On one side it is bright with a dark
+    wall, and the mean from the focus to where the wall is strongest outlines better than one plane.
     """
     numbers = list(volume)
     if len(numbers) < 3:
@@ -199,7 +201,7 @@ def _measure_contrast(plane: Image) -> tuple[float, float, float]:
     far = cv2.resize(cv2.GaussianBlur(_bin(binned, 2), (0, 0), 1.9), near.shape[::-1])
     light = abs(float(near.mean())) or 1.0
     fine, coarse = (_limit(band / light) for band in (binned - near, near - far))
-    noise = find_quantile(fine[::4, ::4] ** 2, 0.3) / 0.148
+    noise = find_quantile(fine[::4, ::4] ** 2, 0.3) / _CALM_SHARE
     low, middle, high = (find_quantile(near[::4, ::4], share) for share in (0.005, 0.5, 0.995))
     return (
         max(float(np.square(fine).mean()) - 1.2 * noise, 0),

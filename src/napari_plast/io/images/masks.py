@@ -80,7 +80,7 @@ def count_mask_planes(path: Path) -> int:
 
 
 def _read_shape(path: Path) -> tuple[int, ...]:
-    """Leave out colours and the axes of length 1. Give nothing if the file cannot be read."""
+    """Give a mask's shape without colours and axes of length 1; nothing if it cannot be read."""
     try:
         if path.suffix.lower() == ".npz":
             with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as member:

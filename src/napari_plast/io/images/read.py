@@ -19,7 +19,7 @@ from napari_plast.io.images.stack import MOST_CHANNELS, MissingPlaneError, Stack
 from napari_plast.model import Field, FieldImages, Role, Source, Spacing, Volume
 from napari_plast.settings.inputs import ReadSettings
 
-# For each channel of a stack: 256 MB.
+# Of each channel of a stack, this many pixels (256 MB) stay in memory. The rest are read again.
 _PIXELS_KEPT = 2**26
 
 

@@ -84,7 +84,7 @@ def _wrap_lif(image: Any, reopener: Reopener) -> Stack:
 
 
 def _name_lif_channels(image: Any) -> tuple[str, ...]:
-    """By dye or filter cube. A display colour is no name: grey and green are anyone's choice."""
+    """Name channels by dye or filter cube, and not by display colour, which is anyone's choice."""
     channels = image.xml_element.findall("Data/Image/ImageDescription/Channels/ChannelDescription")
     cubes = image.xml_element.findall(".//WideFieldChannelInfo")
     dyes = [

@@ -13,7 +13,7 @@ _UNIT = r"s|sec|seconds|mins?|minutes|h|hrs?|hours|days|[munμp]m|[munμ]gml|c|d
 _TREATMENT = r"treatments?|drug|compound|inhibitor|stress|stimulus|medium|media|carbonsource"
 _GENOTYPE = r"genotype|mutation|mutant|allele|cellline|background"
 _AMOUNT = r"dose|dosage|conc|concentration|timepoint|hours|minutes"
-# These may also be noted anew for every image.
+# A time or temperature may be planned (30, 60 min), or only logged for each image (14:02, 29.8).
 _LOGGED = r"time|temp|temperature"
 _STRAIN = r"strain(?:id|name|number)?"
 _HEADING = re.compile(
@@ -109,7 +109,10 @@ def _require_plain_genotypes(cells: Collection[str], heading: str, file_name: st
 
 
 def _rank_heading(heading: str) -> tuple[bool, bool]:
-    """A column that only repeats an earlier one adds nothing, so the most telling go first."""
+    """Put ``treatment`` before other headings, and ``strain`` last.
+
+    Of two columns that tell the same rows apart, only the first goes into the condition.
+    """
     return bool(re.fullmatch(_STRAIN, fold_column(heading))), not is_condition_heading(heading)
 
 

@@ -16,7 +16,7 @@ OBJECTS = (FEATURE_PREFIX, "Nuclei_", "Cytoplasm_")
 
 _NAMING = re.compile(r"protein|gene|strain|orf|name|entrez|target")
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
-# Whole headings, folded.
+# These match a whole heading, after `fold_heading`.
 _BOOKKEEPING = re.compile(
     r"(image)?metadata.*|label|index|id|batch|experiment|date|time(stamp)?"
     r"|(plate|well|replicate|field|frame|site|slice|position|fov|cell|image|object|table|track|roi)"

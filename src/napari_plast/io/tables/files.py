@@ -33,7 +33,7 @@ _UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 30_000
 _TOP_CHARACTERS = 1_000_000
-# What spreadsheets save. Among all encodings, a lone "µ" would be taken for a rare one.
+# Only the encodings that spreadsheets save are tried, or a lone "µ" would suggest a rare one.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252")
 _DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 

@@ -11,6 +11,7 @@ from napari_plast.errors import PlastError
 from napari_plast.io.names import guard_formula
 from napari_plast.io.outputs import writing_output
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX, OBJECTS
+from napari_plast.io.tables.xlsx import write_xlsx
 
 _METADATA = "Metadata_"
 
@@ -104,15 +105,9 @@ def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
             writer.write_table(pa.Table.from_pandas(chunk, first.schema, preserve_index=False))
 
 
-def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
-    from napari_plast.io.tables.xlsx import write_xlsx
-
-    write_xlsx(chunks, path)
-
-
 _WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path], None]] = {
     ".csv": partial(_write_text, separator=","),
     ".tsv": partial(_write_text, separator="\t"),
     ".parquet": _write_parquet,
-    ".xlsx": _write_workbook,
+    ".xlsx": write_xlsx,
 }

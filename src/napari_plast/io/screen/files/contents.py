@@ -43,6 +43,7 @@ _SCENE_FORMS = {
     r"(?<![^/])[PR] ?(\d+)$": r"Pos_\1",
     "#": " #",
 }
+# This stands in for a channel that has its role already, and matches no word.
 _TAKEN = ChannelName("-")
 
 
@@ -71,7 +72,8 @@ def open_sets(found: FoundFiles, settings: InputSettings, read: ReadSettings) ->
     opener = _Opener(found, settings, read)
     positions = [position for images in found.sets for position in opener.open(images)]
     found.notes += [f"Stacks with the axes {a}: {n:,}." for a, n in opener.axes.most_common(3)]
-    # A lone channel is the signal if the screen has no other, or is unnamed like nearly all.
+    # A field's only channel is its signal if the screen has no other channel, or if it has no
+    # name and nor have over 7 in 8 of the screen's.
     names = Counter(str(c.called).casefold() for position in positions for c in position.channels)
     is_usual = 8 * names[UNNAMED] > 7 * names.total()
     # Beside NUP49-GFP, a name without a tag is an untagged strain.

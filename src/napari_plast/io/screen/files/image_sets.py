@@ -256,8 +256,9 @@ class _ChannelBuilder:
         )
 
     def _read_header(self, name: Name, path: Path, planes: Sequence[Path]) -> tuple[str, Spacing]:
-        """Where files are not all opened, one of each channel says what no index does.
+        """Give a channel's name and spacing, from the index or else from a file's header.
 
+        A plate's files are too many to open, so one of each channel speaks for the others.
         ``planes`` are the files of the stack's further planes, if none is missing.
         """
         is_known = name.channel_name and name.spacing.x and (name.spacing.z or not planes)
@@ -265,14 +266,14 @@ class _ChannelBuilder:
             return name.channel_name, name.spacing
         key = (name.plate, name.label, name.channel, bool(planes))
         if key not in self._headers:
-            self._headers[key] = ("", UNKNOWN)
+            title, spacing = "", UNKNOWN
             with suppress(PlastError):
                 first = self._open(path)
-                self._headers[key] = ("".join(first.channel_names[:1]), first.spacing)
-                top = self._open(planes[-1]).height if planes and first.height is not None else None
-                if top is not None and first.height is not None:
-                    step = to_microns((top - first.height) / len(planes))
-                    self._headers[key] = (self._headers[key][0], first.spacing._replace(z=step))
+                title, spacing = "".join(first.channel_names[:1]), first.spacing
+                low = first.height if planes else None
+                if low is not None and (high := self._open(planes[-1]).height) is not None:
+                    spacing = spacing._replace(z=to_microns((high - low) / len(planes)))
+            self._headers[key] = title, spacing
         title, spacing = self._headers[key]
         return name.channel_name or title, fill_spacing(name.spacing, spacing)
 

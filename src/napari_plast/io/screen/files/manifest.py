@@ -114,8 +114,8 @@ def _find_images(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Give the column of each role, and the name of the marker in each column that has one.
 
-    No column of images is left without a role unless it is marked. A column ``marker`` that lists
-    no images, but say KanMX, is metadata.
+    A column of images that gets no role is refused, unless it is headed ``metadata_…``. A column
+    ``marker`` that lists no images, but say KanMX, is metadata.
     """
     columns = {str(role): str(role) for role in _SINGLE_ROLES if role in table}
     marker_names = {}

@@ -99,7 +99,7 @@ def look_up_wells(
             f"{Remedy.PATTERN}."
         )
     only = next(iter(mapped)) if "" in mapped or set(plates) == {""} else None
-    # Library_3 is not another name for Library_4.
+    # The map may call a lone plate Library_3 where the instrument has BR0011, but not Library_4.
     series = {re.sub(r"\d*#", "#", plate) for plate in (*mapped, *plates)}
     if by_instrument and only is None and len(mapped) == len(plates) == 1 and len(series) > 1:
         only = next(iter(mapped))

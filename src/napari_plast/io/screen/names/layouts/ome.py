@@ -36,8 +36,7 @@ def name_sets(folder: Folder, matches: Matches) -> list[Name]:
         own = [part for part in split_parts(stem) if part.start > stem.rfind("/")]
         differing = [(p.start, p.end) for p in own if not all(p.text in s for s in shared)]
         label = cut_out(stem, differing)
-        # Where the names of two sets have the same parts in common, the second keeps its whole
-        # name.
+        # If two sets would get the same label, the files of the second keep their whole names.
         key = label if owners.setdefault(label, others) == others else stem
         names.append(Name(path, drop_images_folder(key) or stem, label=label))
     return names

@@ -274,7 +274,7 @@ def _rank_alone(
     given: Collection[str],
     usual: Collection[str],
 ) -> tuple[int, ...]:
-    """Rank a reading of a file that has no partner. Below (0,), its word is no channel's."""
+    """Rank a reading of a file that has no partner. To read no channel at all has the rank (0,)."""
     part = option.part
     assert part
     is_in_name = file.is_in_name(part)

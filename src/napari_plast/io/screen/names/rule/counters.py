@@ -18,7 +18,10 @@ _DECIMAL = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
 
 
 def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool) -> None:
-    """A bare number, or ``s2``, counts fields if it runs like a count and something else names."""
+    """Mark the numbers that count fields, as those of SEC7_1 and SEC7_s2 do.
+
+    A number does if it runs like a count, and another part of the label can name the sample.
+    """
     _recognise_names([row for row in rows if row not in plated])
     starts = _find_counts(rows, plated)
     for row in rows:
@@ -60,7 +63,7 @@ def _find_strain_number(row: Row, starts: Collection[Token]) -> Token | None:
 
 
 def _recognise_names(rows: Sequence[Row]) -> None:
-    """p53, p416 and S288 have the form of positions, but are in no run of them."""
+    """Take p53, p416 or S288 for a name, unless p1 or p54 is there to show that it counts."""
     short = [t for row in rows for t in row.tokens if t.kind is Kind.SHORT_FIELD]
     for letter in "ps":
         tokens = [t for t in short if re.fullmatch(rf"{letter}[1-9]\d*", t.text, re.I)]

@@ -72,7 +72,11 @@ def _find_own_number(row: Row, name: Sequence[Token]) -> list[Token]:
 
 
 def _recognise_strains(rows: Sequence[Row]) -> None:
-    """An id that goes with one word is that protein's; one that goes with several is the strain."""
+    """Tell whether ids such as yKL12 name the samples.
+
+    In yKL12_actin and yKL13_tubulin each id only repeats its word, which is the better name. In
+    yKL12_dry and yKL12_wet the id is the strain, and the words are its conditions.
+    """
     words = defaultdict(set)
     ids = [
         (row, token)
@@ -114,7 +118,11 @@ def _rank_protein(row: Row, token: Token, beside: Collection[object]) -> tuple[i
 
 
 def _is_crossed(chosen: dict[Row, Token]) -> bool:
-    """Tell whether names are built of a protein and other parts, which recur in new pairs."""
+    """Tell whether the other words of names are conditions, and no part of the protein's name.
+
+    They are if they recur with several proteins, or a protein with several of them, as in
+    actin_dry, actin_wet and tubulin_dry, but not in bud_neck and spindle_pole.
+    """
     rests: dict[str, set[tuple[object, ...]]] = defaultdict(set)
     owners = defaultdict(set)
     names = set()

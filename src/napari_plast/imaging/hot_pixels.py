@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Indices, Mask, Matrix, Vector
 from napari_plast.compiled import kernel
@@ -40,8 +41,8 @@ def mend_hot_pixels(image: Image) -> Image:
     if min(image.shape) < 8 or not (noise := _measure_noise(image)):
         return image
     image = np.ascontiguousarray(image, np.float32)
-    places, is_odd = np.empty(image.size, np.intp), np.ones(image.shape[1], np.bool_)
-    if not (count := _list_sharp(image, np.float32(noise), places, is_odd)):
+    places, eights = np.empty(image.size, np.intp), np.zeros(image.shape[1] // 8 + 1, np.uint64)
+    if not (count := _list_sharp(image, np.float32(noise), places, eights.view(np.bool_), eights)):
         return image
     places = places[:count]
     levels = _judge_pixels(image, places, noise)
@@ -109,35 +110,45 @@ def _measure_noise(image: Image) -> float:
 
 
 @kernel
-def _list_sharp(image: Image, noise: np.float32, places: Indices, is_odd: Mask) -> int:
-    """List and count the flat indices of pixels that are too sharp for noise or a smooth peak."""
+def _list_sharp(
+    image: Image, noise: np.float32, places: Indices, is_odd: Mask, eights: NDArray[np.uint64]
+) -> int:
+    """List and count the flat indices of pixels that are too sharp for noise or a smooth peak.
+
+    A quick pass flags a row's pixels in ``is_odd``, which ``eights`` reads eight at a time.
+    """
     bottom, end, inner, count = image.shape[0] - 1, image.shape[1] - 1, is_odd[1:], 0
     lone, clump = np.float32(1.7 * _LEAST_LONE * noise), np.float32(1.7 * _LEAST_CLUMP * noise)
+    least = np.float32(4 * _LEAST_LONE * noise)
     # Given a plain 1 and 2, numba would compile `_measure_bend` once for each.
     one, two = np.intp(1), np.intp(2)
+    # The quick pass cannot test the ends of a row.
+    is_odd[0] = is_odd[end] = True
     for y in range(bottom + 1):
-        above, row, below = image[abs(y - 1)], image[y], image[bottom - abs(bottom - y - 1)]
-        # A quick pass flags the pixels that bend sharply. The first and last stay flagged.
-        up, middle, right, under, odd = above[1:], row[1:], row[2:], below[1:], False
+        above, below = image[abs(y - 1), 1:], image[bottom - abs(bottom - y - 1), 1:]
+        left, row, right = image[y], image[y, 1:], image[y, 2:]
         for x in range(end - 1):
-            twice = middle[x] + middle[x]
-            across, down = abs(twice - row[x] - right[x]), abs(twice - up[x] - under[x])
-            inner[x] = flag = (across > lone) & (down > lone) | (across + down > clump)
-            odd |= flag
-        for x in range(0, end + 1, 1 if odd else end):
-            if not is_odd[x]:
+            twice = row[x] + row[x]
+            across, down = abs(twice - left[x] - right[x]), abs(twice - above[x] - below[x])
+            both = across + down
+            inner[x] = (across > lone) & (down > lone) & (both > least) | (both > clump)
+        for eight in range(len(eights)):
+            if not eights[eight]:
                 continue
-            # A smooth peak bends a quarter as much over one pixel as over two, and a clump half.
-            bend = _measure_bend(image, y, x, one)
-            if bend <= 4 * _LEAST_LONE * noise or bend <= 0.42 * _measure_bend(image, y, x, two):
-                continue
-            # It must stand out of the noise nearby too, which is greater in a bright cell.
-            limit, noisy, at = bend / (4 * _LEAST_LONE) * _BEND_OF_NOISE, 0, 25
-            while at < len(_SQUARE) and noisy <= _NOISY:
-                noisy += _measure_bend(image, y + _SQUARE[at, 0], x + _SQUARE[at, 1], one) >= limit
-                at += 1
-            places[count] = y * (end + 1) + x
-            count += noisy <= _NOISY
+            for x in range(8 * eight, 8 * eight + 8):
+                if not is_odd[x]:
+                    continue
+                bend = _measure_bend(image, y, x, one)
+                # A smooth peak bends a quarter as much over one pixel as over two; a clump half.
+                if bend <= least or bend <= 0.42 * _measure_bend(image, y, x, two):
+                    continue
+                # It must stand out of the noise nearby too, which is greater in a bright cell.
+                limit, noisy, at = bend / (4 * _LEAST_LONE) * _BEND_OF_NOISE, 0, 25
+                while at < len(_SQUARE) and noisy <= _NOISY:
+                    other = _measure_bend(image, y + _SQUARE[at, 0], x + _SQUARE[at, 1], one)
+                    noisy, at = noisy + (other >= limit), at + 1
+                places[count] = y * (end + 1) + x
+                count += noisy <= _NOISY
     return count
 
 

@@ -15,7 +15,7 @@ RINGS = {"WT": 4, "mutant": 12}
 def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17)):
     """Two strains of three replicates, with a mask whose cells have these numbers.
 
-    The mutant's background is brighter by ``haze``.
+    The mutant's background is brighter by ``haze``, and its noise grows with that.
     """
     folder.mkdir(exist_ok=True)
     rng, (y, x) = np.random.default_rng(seed), np.indices((170, 170)) - 5
@@ -26,8 +26,9 @@ def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17)):
             size = radius / rng.uniform(0.9, 1.1, 16)[place]
             pattern = np.where(place < rings, size > 9, size < 4) * rng.uniform(500, 900, 16)[place]
             name, image = f"{strain}{replicate}", 500 + (200 + pattern) * (size < 12)
-            image += haze * (strain == "mutant")
-            tifffile.imwrite(folder / f"{name}.tif", rng.normal(image, noise).astype(np.float32))
+            own = haze * (strain == "mutant")
+            image = rng.normal(image + own, noise + own / 2)
+            tifffile.imwrite(folder / f"{name}.tif", image.astype(np.float32))
             mask = np.array(numbers, np.uint16)[place] * (size < 12)
             tifffile.imwrite(folder / f"{name}_mask.tif", mask)
             rows.append(f"{strain},{replicate},{name},{name}.tif,{name}_mask.tif")

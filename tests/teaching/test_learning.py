@@ -20,6 +20,10 @@ def make_places(fields, **columns):
     return pd.DataFrame({"field": [f"f{n}" for n in fields], **empty, **columns})
 
 
+def assess_alone(rows, labels, names, places):
+    return assess(rows, labels, names, places, places.assign(label=labels))
+
+
 def test_the_learner_is_a_balanced_logistic_regression():
     rng, labels = np.random.default_rng(0), np.repeat([0, 2, 5], [20, 6, 3])
     rows = scale_to_unit(np.eye(50)[labels] * 3 + rng.normal(size=(29, 50)))
@@ -61,9 +65,11 @@ def test_what_cells_share_with_their_neighbours_does_not_pass_for_accuracy(unit)
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(20), 6)
     rows = scale_to_unit(np.eye(20)[groups] + rng.normal(0, 0.1, (120, 20)))
     labels, alone = groups // 10, np.arange(120)
-    by_cell = assess(rows, labels, ["a", "b"], make_places(alone))
+    by_cell = assess_alone(rows, labels, ["a", "b"], make_places(alone))
     named = {} if unit == "field" else {unit: [f"g{n:02}" for n in groups]}
-    honest = assess(rows, labels, ["a", "b"], make_places(alone if named else groups, **named))
+    honest = assess_alone(
+        rows, labels, ["a", "b"], make_places(alone if named else groups, **named)
+    )
     assert by_cell.accuracy > 0.95
     assert honest.accuracy < 0.7
     assert honest.held_out == ("replicate" if unit == "replicate" else "field")
@@ -73,27 +79,41 @@ def test_what_cells_share_with_their_neighbours_does_not_pass_for_accuracy(unit)
 def test_a_class_from_one_field_is_not_tested():
     labels = np.array([0, 0, 1, 1, 1, 1, 2, 2])
     rows = np.eye(3)[[0, 0, 1, 1, 1, 0, 2, 2]]
-    found = assess(rows, labels, ["a", "b", "c"], make_places([0, 1, 0, 1, 2, 3, 4, 4]))
+    found = assess_alone(rows, labels, ["a", "b", "c"], make_places([0, 1, 0, 1, 2, 3, 4, 4]))
     assert found.confusion.to_numpy().tolist() == [[2, 0, 0], [1, 3, 0], [0, 0, 0]]
     assert found.accuracy == 0.875
     assert "0.88 (chance is 0.50), on 6 examples" in found.notes[0]
     assert "How well c is recognised cannot be tested" in found.notes[1]
 
 
+def assess_backgrounds(labels, is_other, given=None, level=130, noise=5, fields=None):
+    """The classes are plain in the features. Other cells lie beside the examples."""
+    places = make_places(
+        np.arange(len(labels)) // 2 if fields is None else fields,
+        background=np.where(is_other, level, 100),
+        background_noise=np.where(is_other, noise, 5),
+    )
+    classed = places.assign(label=labels if given is None else given)
+    return assess(np.eye(2)[labels], labels, ["a", "b"], places, classed)
+
+
 @pytest.mark.parametrize(
-    ("level", "noise", "warns"),
+    ("level", "noise", "follows"),
     [(100, 5, False), (100.5, 5.1, False), (130, 5, True), (100, 9, True)],
 )
-def test_it_says_when_the_background_alone_tells_the_classes_apart(level, noise, warns):
+def test_it_finds_when_the_background_alone_tells_the_classes_apart(level, noise, follows):
     labels = np.repeat([0, 1], [18, 6])
-    places = make_places(
-        np.arange(24) // 2,
-        background=np.where(labels, level, 100),
-        background_noise=np.where(labels, noise, 5),
-    )
-    found = assess(np.eye(2)[labels], labels, ["a", "b"], places)
-    assert found.background == pytest.approx(1 if warns else 0.5, abs=0.03)
-    assert any("background alone" in note for note in found.notes) == warns
+    for fields in (None, labels):
+        found = assess_backgrounds(labels, labels, None, level, noise, fields)
+        assert found.background == pytest.approx(1 if follows else 0.5, abs=0.03)
+        assert found.follows_background == follows
+
+
+def test_cells_on_the_other_class_s_background_can_clear_the_classifier():
+    labels = np.repeat([0, 1], 20)
+    assert assess_backgrounds(labels, np.arange(40) >= 18).follows_background
+    assert not assess_backgrounds(labels, np.arange(40) >= 16).follows_background
+    assert not assess_backgrounds(labels, labels, given=np.arange(40) % 2).follows_background
 
 
 def test_only_a_classifier_is_read_as_one():

@@ -182,17 +182,23 @@ def test_a_damaged_save_gives_way_to_the_one_before(taught):
     assert "are damaged" in reopened.teaching.cells().attrs["notes"][0]
 
 
-def test_classes_that_were_imaged_apart_are_noticed(rings, run_rings, tmp_path):
+def test_classes_that_were_imaged_apart_are_withheld(rings, run_rings, tmp_path):
     project = run_rings(tmp_path, haze=60)
     project.teaching.teach("examples.csv")
     assert len(project.teaching.assess().notes) == 1
     assert project.compare("class_ring")["effect"].count() == 1
     apart = [(f"{strain}{n}", 1, strain) for strain in ("WT", "mutant") for n in "123"]
     project.teaching.teach(pd.DataFrame(apart, columns=["field", "cell", "class"]))
-    table = project.compare("class_mutant")
-    assert "background alone" in table.attrs["notes"][-1]
-    assert table["note"][1].startswith("not compared: their backgrounds differ")
-    assert table[["effect", "p"]].isna().all(axis=None)
+    teaching = project.teaching
+    for ask in (teaching.shares, lambda: project.compare("mutant"), lambda: teaching.save("a.npz")):
+        with pytest.raises(PlastError, match="background alone"):
+            ask()
+    assert Sorting(project).classify_field("WT1") == {1: "WT"}
+    assert len(teaching.suggest()) == 20
+    with pytest.raises(PlastError, match="Only the cells that you sorted"):
+        teaching.leave_out("mutant")
+    assert project.proteins()["cells"].tolist() == [48, 45]
+    assert "background alone" in project.compare("area").attrs["notes"][-1]
 
 
 def test_locate_skips_those_cells_even_where_it_reads_the_images_again(rings, run_rings, tmp_path):

@@ -59,7 +59,7 @@ class Sorting:
     def describe_progress(self) -> tuple[str, ...]:
         """Say how well the classes are learnt, and then any doubts."""
         taught = self._project.lesson.read()
-        return *(taught.assess().notes if taught.learnt else ()), *taught.notes
+        return *(taught.assessment.notes if taught.learnt else ()), *taught.notes
 
     def count_examples(self) -> dict[str, int]:
         """Give each class, in the order of its key, with its number of examples."""
@@ -98,7 +98,7 @@ class Sorting:
         self._undone.clear()
 
     def classify_field(self, field: str) -> dict[int, str]:
-        """Give the class of each kept cell of a field; before anything is learnt, of examples."""
+        """Give the class of each kept cell of a field; while none is learnt, of examples."""
         edition, taught = self._project.lesson.read_edition(), self._project.lesson.read()
         if not taught.learnt or field not in edition.examples.records:
             return {cell: one.name for (own, cell), one in taught.given.items() if own == field}

@@ -109,7 +109,7 @@ class Teaching:
 
     def assess(self) -> Assessment:
         """Test how well the classes are learnt, on examples held out by replicate or field."""
-        return self._lesson.read().assess()
+        return self._lesson.read().assessment
 
     def cells(self, *proteins: str) -> pd.DataFrame:
         """Give the class of each kept cell of some proteins or samples, or of all.
@@ -120,7 +120,7 @@ class Teaching:
         ``example`` and so has the class that you gave it, and its ``protein``. The class is empty
         in a sample that is unlike the cells of a saved classifier.
         """
-        taught = self._lesson.read()
+        taught = self._lesson.read().require_sound()
         records = self._store.read_records(self._project.list_samples(*proteins))
         sample = ["protein", "condition"] if self._project.conditions else ["protein"]
         parts = (
@@ -174,9 +174,9 @@ class Teaching:
 
     def save(self, out: AnyPath) -> None:
         """Write the classifier to a file, which `use` takes in another project."""
-        taught, edition = self._lesson.read(), self._lesson.read_edition()
+        taught, edition = self._lesson.read().require_sound(), self._lesson.read_edition()
         names = np.array(taught.classes)[taught.learner.classes]
-        usual, sets = edition.usual, edition.recipe.features.sets
+        usual, sets = taught.usual, edition.recipe.features.sets
         chosen = slice(None, None, -(-len(usual.ids) // _CELLS_SAVED))
         fields = usual.table["field"].to_numpy(str)[chosen]
         saved = SavedClassifier(

@@ -9,13 +9,22 @@ import scipy
 
 from napari_plast.analysis.replicates import name_replicates
 from napari_plast.analysis.teaching.learner import Learner
-from napari_plast.arrays import Indices, Matrix
+from napari_plast.arrays import Indices, Matrix, Vector
 from napari_plast.phrases import count, join_words
 
 _MOST_FOLDS = 10
 _FEW_TESTED = 10
-# Backgrounds closer than this are alike: a ratio of their noise, and a level in SDs of the noise.
+# Two backgrounds are one step apart at this ratio of their noise, or at this many SDs in level.
 _SAME_NOISE, _SAME_LEVEL = 1.1, 0.5
+# So many examples that lie on another class's background, and this share of them, must be classed
+# rightly to show that the classifier goes by the cells.
+_FEWEST_ASTRAY, _LEAST_RIGHT = 3, 0.75
+
+FOLLOWS_BACKGROUND = (
+    "The classes' examples were imaged differently, and the background alone tells them apart, so "
+    "no other cell gets a class; sort cells of each class from the same fields, or from images "
+    "that were taken alike."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +40,19 @@ class Assessment:
         What was held out together: ``replicate`` or ``field``.
     background
         The balanced accuracy that the fields' background alone reaches; NaN if it is not known.
+    follows_background
+        Whether the classes may have been learnt from the background. No cell then gets one.
     """
 
     confusion: pd.DataFrame
     held_out: str
     background: float = np.nan
+    follows_background: bool = False
 
     @property
     def accuracy(self) -> float:
         """The share that was right, averaged over the classes; NaN if under two were tested."""
-        tested = self.confusion.sum(axis=1).to_numpy()
-        right = np.diag(self.confusion)[tested > 0] / tested[tested > 0]
-        return float(right.mean()) if len(right) > 1 else np.nan
-
-    @property
-    def follows_background(self) -> bool:
-        """Whether the background alone gets at least halfway from chance to telling them apart."""
-        chance = 1 / max((self.confusion.sum(axis=1) > 0).sum(), 1)
-        return bool(not np.isnan(self.accuracy) and self.background >= (1 + chance) / 2)
+        return _balance(self.confusion.to_numpy())
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -67,16 +71,21 @@ class Assessment:
                 "recognised cannot be tested yet: that needs examples of each from several fields."
             )
         if self.follows_background:
-            notes.append(
-                "The background alone tells these classes apart (balanced accuracy "
-                f"{self.background:.2f}), so it may have learnt how the fields were imaged; sort "
-                "cells of each class from the same fields."
-            )
+            notes.append(FOLLOWS_BACKGROUND)
         return tuple(notes)
 
 
-def assess(rows: Matrix, labels: Indices, names: Sequence[str], places: pd.DataFrame) -> Assessment:
+def assess(
+    rows: Matrix,
+    labels: Indices,
+    names: Sequence[str],
+    places: pd.DataFrame,
+    classed: pd.DataFrame,
+) -> Assessment:
     """Cross-validate on examples. Those of one field are never both learnt from and tested.
+
+    The classes follow the background if it tells the examples apart and foretells the classes of
+    other cells too, unless examples that lie on another class's background are recognised anyway.
 
     Parameters
     ----------
@@ -86,26 +95,47 @@ def assess(rows: Matrix, labels: Indices, names: Sequence[str], places: pd.DataF
         For the first examples, which are the ones to be tested: ``field``, ``position``,
         ``plate``, ``well`` and ``replicate``, and its field's ``background`` and
         ``background_noise``.
+    classed
+        Some cells of the examples' samples: their backgrounds, and the ``label`` that they get.
     """
-    held_out, groups = _choose_groups(places, labels[: len(places)])
+    own = labels[: len(places)]
+    held_out, groups = _choose_groups(places, own)
     folds = np.append(groups % _MOST_FOLDS, np.full(len(rows) - len(places), -1))
-    confusion, votes = np.zeros((len(names), len(names)), int), np.full(len(rows), np.nan)
+    examples, predicted = places.assign(label=own), np.full(len(own), -1)
+    # An example that cannot be held out, as when its class has one field, is voted on by all.
+    votes = _vote_by_background(examples, examples)
     for fold in np.unique(folds[folds >= 0]):
         known = np.flatnonzero(folds != fold)
         tested = np.flatnonzero((folds == fold) & np.isin(labels, labels[known]))
         if len(tested) and len(set(labels[known])) > 1:
-            predicted, _ = Learner.fit(rows[known], labels[known]).predict(rows[tested])
-            np.add.at(confusion, (labels[tested], predicted), 1)
-            votes[tested] = _vote_by_background(places, labels, known[known < len(places)], tested)
-    background = pd.Series(votes).groupby(labels).mean().mean()
+            predicted[tested], _ = Learner.fit(rows[known], labels[known]).predict(rows[tested])
+            votes[tested] = _vote_by_background(
+                examples.iloc[tested], examples.iloc[known[known < len(own)]]
+            )
+    confusion, is_tested = np.zeros((len(names), len(names)), int), predicted >= 0
+    np.add.at(confusion, (own[is_tested], predicted[is_tested]), 1)
+
+    chance, background = 1 / max(len(set(own)), 1), _average_classes(votes, own)
+    foretold = _average_classes(_vote_by_background(classed, examples), classed["label"].to_numpy())
+    astray = (predicted == own)[is_tested & (votes < chance)]
+    follows = (
+        chance < 1
+        and background >= (chance + 1) / 2
+        and foretold >= (chance + np.nan_to_num(_balance(confusion), nan=1)) / 2
+        and not (astray.sum() >= _FEWEST_ASTRAY and astray.mean() >= _LEAST_RIGHT)
+    )
     table = pd.DataFrame(confusion, pd.Index(names, name="class"), pd.Index(names))
-    return Assessment(table, held_out, float(background))
+    return Assessment(table, held_out, background, bool(follows))
 
 
-def are_backgrounds_alike(levels: Sequence[float], noises: Sequence[float]) -> bool:
-    """Tell whether two backgrounds are too close for a classifier to have told them apart."""
-    is_as_noisy = max(noises) <= _SAME_NOISE * min(noises)
-    return is_as_noisy and max(levels) - min(levels) <= _SAME_LEVEL * max(noises)
+def _balance(confusion: Matrix) -> float:
+    tested = confusion.sum(axis=1)
+    right = np.diag(confusion)[tested > 0] / tested[tested > 0]
+    return float(right.mean()) if len(right) > 1 else np.nan
+
+
+def _average_classes(values: Vector, labels: Indices) -> float:
+    return float(pd.Series(values).groupby(labels).mean().mean())
 
 
 def _choose_groups(places: pd.DataFrame, labels: Indices) -> tuple[str, Indices]:
@@ -117,19 +147,23 @@ def _choose_groups(places: pd.DataFrame, labels: Indices) -> tuple[str, Indices]
     return "field", pd.factorize(fields, sort=True)[0]
 
 
-def _vote_by_background(
-    places: pd.DataFrame, labels: Indices, known: Indices, tested: Indices
-) -> Matrix:
-    """The share of the vote that each tested example's own class gets from like backgrounds."""
-    if not len(known) or places["background"].isna().any():
-        return np.full(len(tested), np.nan)
-    noise = np.maximum(places["background_noise"].to_numpy(float), np.finfo(np.float32).tiny)
-    level, own = places["background"].to_numpy(float), tested[:, None]
+def _vote_by_background(cells: pd.DataFrame, voters: pd.DataFrame) -> Vector:
+    """Give the share of the vote that each cell's ``label`` gets from those of like background."""
+    if cells.empty or voters.empty:
+        return np.full(len(cells), np.nan)
+    (level, noise), (levels, noises) = (
+        (
+            one["background"].to_numpy(float),
+            np.maximum(one["background_noise"].to_numpy(float), np.finfo(np.float32).tiny),
+        )
+        for one in (cells, voters)
+    )
     steps = (
-        np.log(noise[own] / noise[known]) / np.log(_SAME_NOISE),
-        (level[own] - level[known]) / np.maximum(noise[own], noise[known]) / _SAME_LEVEL,
+        np.log(noise[:, None] / noises) / np.log(_SAME_NOISE),
+        (level[:, None] - levels) / np.maximum(noise[:, None], noises) / _SAME_LEVEL,
     )
     # Each class has one vote in all, however many examples it has.
-    logs = -np.sum(np.square(steps), axis=0) / 2 - np.log(np.bincount(labels[known])[labels[known]])
+    labels = voters["label"].to_numpy()
+    logs = -np.sum(np.square(steps), axis=0) / 2 - np.log(np.bincount(labels)[labels])
     shares = scipy.special.softmax(logs, axis=1)
-    return np.asarray(np.sum(shares * (labels[own] == labels[known]), axis=1))
+    return np.asarray(np.sum(shares * (cells["label"].to_numpy()[:, None] == labels), axis=1))

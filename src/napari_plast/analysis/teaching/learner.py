@@ -27,7 +27,8 @@ class Learner:
         classes, truth, counts = np.unique(labels, return_inverse=True, return_counts=True)
         importance = (len(labels) / len(classes) / counts)[truth, None]
         wanted = np.eye(len(classes))[truth]
-        # The weights lie in the span of the examples, which is far smaller than that of all rows.
+        # The best weights are a mix of the examples, so they are sought among those: a few dozen
+        # unknowns for each class, in the place of one for each of hundreds of features.
         basis = np.linalg.qr(rows.T.astype(float))[0]
         design = np.column_stack([rows @ basis, np.ones(len(rows))])
 

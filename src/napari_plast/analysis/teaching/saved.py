@@ -14,7 +14,7 @@ from napari_plast.analysis.teaching.space import Space
 from napari_plast.arrays import Mask, Matrix, Vector
 
 _FORMAT = 1
-# Of a project's own cells, this share has a cell of another field as near as the limit.
+# The limit is set so that this share of a project's cells have a cell of another field within it.
 _USUAL = 0.95
 _TEXT = ("sets", "set_keys", "columns", "names", "classes")
 

@@ -17,7 +17,6 @@ from napari_plast.project.conditions.matching import Respect, has_only_stacks, m
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples, Shared
 from napari_plast.project.markers.footing import doubt_marker
 from napari_plast.project.markers.measures import find_marker_measure
-from napari_plast.project.teaching.measures import ClassMeasure
 from napari_plast.project.view import ProjectView
 
 _WHOSE = ("its reference's cells", "its cells")
@@ -68,9 +67,6 @@ class MeasureMatcher:
         self._imaged, self._measure = ImagedSamples(project), measure
         self._store = project.store
         self._marked = find_marker_measure(project.store.require_recipe(), measure.name)
-        self._follows_background = (
-            isinstance(measure, ClassMeasure) and project.lesson.read().assess().follows_background
-        )
         self._columns, self._derive, self._faint, self._matched = columns, derive, faint, matched
         self._rows: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
         self._cells = {str(name): column.to_numpy() for name, column in cells.items()}
@@ -96,8 +92,6 @@ class MeasureMatcher:
             doubts += doubt_marker(self._store, *self._marked, pair, self._measure.kind == "amount")
         if "spot" in name:
             doubts += _doubt_spots(*((first, second) if is_of_signal(name) else markers))
-        if self._follows_background:
-            doubts += self._imaged.doubt_backgrounds(first, second)
         if name == "expressing" and any(one in self._faint for one in pair):
             # Which of a faint sample's cells stand out from the noise depends on the camera.
             unlike = samples.doubt_brightness(first, second)

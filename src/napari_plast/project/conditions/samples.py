@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from napari_plast.analysis import differences
 from napari_plast.analysis.differences import MARKER, take_marker
 from napari_plast.analysis.doubts import Doubt
-from napari_plast.analysis.teaching.checks import are_backgrounds_alike
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.acquisition import Footing
@@ -150,15 +149,6 @@ class ImagedSamples:
             barely_seen=float(is_faint.mean()) if outlines_signal(self._recipe) else None,
             projections=frozenset(map(self._find_projection, names)),
         )
-
-    def doubt_backgrounds(self, *pair: ImagedSample) -> list[Doubt]:
-        """Give the doubt of classes that may have been learnt from the fields' backgrounds."""
-        taken = [[self._acquisitions[name] for name in one.side.names] for one in pair]
-        rows = ([(one.background, one.background_noise) for one in own] for own in taken)
-        levels, noises = np.transpose([np.median(np.array(own, float), axis=0) for own in rows])
-        if are_backgrounds_alike(levels, noises):
-            return []
-        return [Doubt.barring("their backgrounds differ, as did those of the classes' examples")]
 
     def find_shared(self, before: str, other: "ImagedSamples", after: str) -> Shared:
         """Compare the imaging of all proteins, from a condition here to one of ``other``."""

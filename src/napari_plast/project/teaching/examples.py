@@ -13,7 +13,7 @@ from napari_plast.errors import PlastError, Remedy
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.io.atomic import write_bytes
 from napari_plast.project.store.corrections import Correction, Edit, Part, Version
-from napari_plast.project.store.edits import choose_guide, pin_verdicts
+from napari_plast.project.store.edits import choose_guide, find_inner_point
 from napari_plast.project.store.outline_files import decode_outlines
 from napari_plast.project.store.store import Store
 
@@ -168,7 +168,7 @@ class Examples:
         return self._pins[field, version.key]
 
     def _find_shift(self, field: str, drawn_on: str) -> tuple[int, int]:
-        """It is not zero if a channel to outline cells on was added since they were sorted."""
+        """Examples need moving only if a channel to outline cells on has since been added."""
         pixels = self._pixels[field]
         roles = [name.partition(" ")[0] for name, key in pixels.items() if key == drawn_on]
         if (guide := choose_guide(pixels)) in roles:
@@ -199,14 +199,12 @@ class Examples:
 
 
 def _find_place(outlines: Outlines, field: str, body: int) -> tuple[int, int, int]:
-    """A point in the middle of a body, and its cell."""
-    points = pin_verdicts(Outlines(outlines.bodies, verdicts={body: True})) if body > 0 else ()
-    if not points:
+    """Give a point in the middle of a body, and the cell that the body is part of."""
+    if body <= 0 or not (outlines.bodies == body).any():
         raise PlastError(
             f"The field {field} has no cell {body}; {Remedy.EXPORT_CELLS} lists the cells."
         )
-    y, x, _ = points[0]
-    return y, x, _find_mother(outlines, body)
+    return *find_inner_point(outlines.bodies, body), _find_mother(outlines, body)
 
 
 def _find_cell(outlines: Outlines | None, y: int, x: int) -> int | None:

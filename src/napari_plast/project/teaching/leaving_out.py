@@ -1,5 +1,6 @@
 """Keeping the cells of some classes, such as the dead, out of every other result."""
 
+from napari_plast.analysis.teaching.checks import FOLLOWS_BACKGROUND
 from napari_plast.errors import PlastError
 from napari_plast.project.digests import digest
 from napari_plast.project.pipeline.fit import fit_profiles, profile_samples
@@ -7,18 +8,20 @@ from napari_plast.project.store.store import Store
 from napari_plast.project.teaching.examples import ClassList
 from napari_plast.project.teaching.lesson import Lesson
 
+_ONLY_EXAMPLES = f"Only the cells that you sorted are left out. {FOLLOWS_BACKGROUND}"
+
 
 def update_left_out(lesson: Lesson) -> tuple[str, ...]:
     """Mark the cells of those classes and make the profiles again, unless nothing has changed.
 
     Every question to a project begins with this, so no run, correction or sort needs to call it.
-    What is given is a note, if that could not be done.
+    It gives a note if that could not be done, or only for the examples.
     """
     try:
         _update(lesson)
     except PlastError as error:
         return (f"The cells that are left out for their class are not up to date. {error}",)
-    return ()
+    return (_ONLY_EXAMPLES,) if lesson.store.database.read_fact("only_examples") else ()
 
 
 def _update(lesson: Lesson) -> None:
@@ -31,7 +34,8 @@ def _update(lesson: Lesson) -> None:
         store.require_writable()
         cells = _list_cells(lesson, names) if names else []
         changed = {result for result, _, _ in set(cells) ^ set(store.results.read_left_out())}
-        store.database.write_facts(left_out="unfinished")
+        is_unsound = bool(cells) and lesson.read().assessment.follows_background
+        store.database.write_facts(left_out="unfinished", only_examples="yes" * is_unsound)
         store.results.write_left_out(cells)
         records, annotations = store.read_records(), store.annotations
         # With the same examples and model, only corrections lie between. As without classes, they

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.teaching.checks import Assessment, assess
+from napari_plast.analysis.teaching.checks import FOLLOWS_BACKGROUND, Assessment, assess
 from napari_plast.analysis.teaching.learner import Learner
 from napari_plast.analysis.teaching.saved import SavedClassifier
 from napari_plast.analysis.teaching.space import Block, Space
@@ -35,6 +35,7 @@ _POOL_CELLS = 50_000
 _MOST_OF_A_FIELD = 250
 _FIELDS_PER_READ, _CELLS_PER_READ = 200, 5000
 _MOST_JUDGED = 200
+_SAMPLE = ["protein", "condition"]
 _NO_CELLS = [*FIELD_COLUMNS, "background", "background_noise"]
 
 
@@ -79,6 +80,8 @@ class Taught:
         Their names, in the order of their keys. Some may have no example yet.
     own, given
         The project's examples that are in use, and their classes by cell.
+    usual
+        Some cells that stand for the project.
     unused, damaged
         How many more there are, which lie on no kept cell; and the saves that cannot be read.
     """
@@ -87,6 +90,7 @@ class Taught:
     space: Space
     classes: Sequence[str]
     own: Cells
+    usual: Cells
     given: Mapping[CellId, Example]
     unused: int
     damaged: Sequence[Path]
@@ -138,11 +142,11 @@ class Taught:
         """Give cells' ``class`` and ``confidence``, and whether each is an ``example``.
 
         An example has the class that it was given. A sample that is unlike the cells of a
-        borrowed classifier has none.
+        borrowed classifier has none, and nor has any cell while the classes follow the background.
         """
         labels, confidence = self.learner.predict(self.space.place(features))
         names = np.array(self.classes, object)[labels]
-        is_unlike = self._find_unlike(table, features)
+        is_unlike = self._find_unlike(table, features) | self.assessment.follows_background
         names[is_unlike], confidence[is_unlike] = "", np.nan
         given = [self.given.get(cell) for cell in list_ids(table)]
         is_example = np.array([one is not None for one in given], bool)
@@ -150,17 +154,34 @@ class Taught:
         found = {"class": names.astype(str), "confidence": confidence, "example": is_example}
         return pd.DataFrame(found, table.index)
 
-    def assess(self) -> Assessment:
-        """Cross-validate on the project's own examples. Borrowed ones are only learnt from."""
-        labels = np.searchsorted(self.learner.classes, self.labels)
-        return assess(self.space.place(self.features), labels, self.learnt, self.own.table)
+    @cached_property
+    def assessment(self) -> Assessment:
+        """A cross-validation on the project's own examples. Borrowed ones are only learnt from."""
+        learnt, usual = self.learner.classes, self.usual
+        sources, samples = (pd.MultiIndex.from_frame(c.table[_SAMPLE]) for c in (self.own, usual))
+        rows = np.flatnonzero(samples.isin(sources))
+        rows = rows[:: len(rows) // _MOST_JUDGED + 1]
+        given, _ = self.learner.predict(self.space.place(usual.features[rows]))
+        return assess(
+            self.space.place(self.features),
+            np.searchsorted(learnt, self.labels),
+            self.learnt,
+            self.own.table,
+            usual.table.iloc[rows].assign(label=np.searchsorted(learnt, given)),
+        )
+
+    def require_sound(self) -> "Taught":
+        """Refuse classes that may have been learnt from how their examples were imaged."""
+        if self.assessment.follows_background:
+            raise PlastError(FOLLOWS_BACKGROUND)
+        return self
 
     def _find_unlike(self, table: pd.DataFrame, features: Matrix) -> Mask:
         is_unlike = np.zeros(len(table), bool)
         own = np.bincount(self.labels[: len(self.own.ids)], minlength=len(self.classes))
         if self.borrowed is None or own[self.learner.classes].min() >= FEWEST_OWN:
             return is_unlike
-        for rows in table.groupby(["protein", "condition"]).indices.values():
+        for rows in table.groupby(_SAMPLE).indices.values():
             judged = features[rows[:: -(-len(rows) // _MOST_JUDGED)]]
             is_unlike[rows] = self.borrowed.find_unlike(judged).mean() > 0.5
         return is_unlike
@@ -262,7 +283,7 @@ class Edition:
 
 
 class Lesson:
-    """The door to a project's `Edition` and `Taught`, which are made again only when stale."""
+    """Holds a project's `Edition` and `Taught`, and makes them again only when they are stale."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -313,6 +334,7 @@ class Lesson:
             borrowed.space if borrowed else edition.space,
             list(dict.fromkeys([*names, *sorted({one.name for one in given.values()})])),
             own,
+            edition.usual,
             {cell: given[cell] for cell in own.ids},
             unused + len(given) - len(own.ids),
             self.store.examples.read_latest()[1],

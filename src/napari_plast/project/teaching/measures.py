@@ -29,15 +29,15 @@ def list_class_measures(lesson: Lesson) -> list[Measure]:
 
 def read_class_measure(lesson: Lesson, cells: pd.DataFrame, measure: Measure) -> Vector:
     """Tell which cells, of a table with all features, have the class; NaN if they have none."""
-    taught = lesson.read()
+    taught = lesson.read().require_sound()
     classes = taught.classify(cells, cells[list(taught.columns)].to_numpy())["class"]
-    # The examples in a sample that gets no class do not stand for it.
+    # In a sample that gets no class, the few examples would be taken for all of its cells.
     is_classed = (classes != "").groupby([cells["protein"], cells["condition"]]).transform("all")
     return np.where(is_classed, classes == measure.name.removeprefix(PREFIX), np.nan)
 
 
 def predict_class_measure(lesson: Lesson, measure: Measure, features: Matrix) -> Matrix:
-    """Give a column of the same for cells that were measured again, by the classifier alone."""
+    """Tell which of some cells that were measured again have the class, as one column."""
     taught = lesson.read()
     labels, _ = taught.learner.predict(taught.space.place(features))
     return np.asarray(labels == taught.classes.index(measure.name.removeprefix(PREFIX)), float)[
@@ -47,14 +47,14 @@ def predict_class_measure(lesson: Lesson, measure: Measure, features: Matrix) ->
 
 def describe_class_doubts(lesson: Lesson) -> tuple[str, ...]:
     """Say how well the classes are learnt, for a result that rests on them."""
-    return *lesson.read().assess().notes, *lesson.read().notes
+    return *lesson.read().assessment.notes, *lesson.read().notes
 
 
 def describe_teaching(lesson: Lesson) -> list[str]:
     """Give sentences for a Methods section; none if no classes are taught."""
     if not (names := _list_learnt(lesson)):
         return []
-    taught, found = lesson.read(), lesson.read().assess()
+    taught, found = lesson.read(), lesson.read().assessment
     borrowed = len(taught.labels) - len(taught.given)
     source = f", {borrowed:,} of them from another experiment" if borrowed else ""
     tested = (
@@ -71,7 +71,7 @@ def describe_teaching(lesson: Lesson) -> list[str]:
 
 
 def _list_learnt(lesson: Lesson) -> list[str]:
-    """What stops the teaching must not stop the other measures; teaching itself says what it is."""
+    """Give none if teaching fails, as with a damaged classifier, so that other measures go on."""
     try:
         return lesson.read().learnt if lesson.is_begun else []
     except PlastError:

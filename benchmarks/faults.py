@@ -1,5 +1,6 @@
-"""Kill runs and workers, and compare the results: ``python -m benchmarks.faults WORK_FOLDER``.
+"""Kill runs, edits and workers, and compare the results: ``python -m benchmarks.faults WORK``.
 
+A number after that gives the kills of each of the ten kinds of work, in the place of 20.
 Each victim is a fork of this process, so that kills fall in the work and not in the imports.
 """
 
@@ -20,13 +21,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 
+from benchmarks.scale import write_movies, write_stacks
 from benchmarks.timing import make_screen, start_plast, watch
 from napari_plast import Project
 
-KILLS_OF_EACH = 50
+KILLS_OF_EACH = 20
 FORMAT_1 = Path(__file__).parents[1] / "tests/project/format-1-reviewed.zip"
 FIELD = "SIM002_ver00-A-2000ms"
+SETTINGS = {"segmentation": {"diameter": 24}}
 OTHER_SETTINGS = {"segmentation": {"diameter": 22}}
 
 Work = Callable[[Path, Callable[[], None]], object]
@@ -51,14 +55,14 @@ def kill_during(work: Work, project: Path, delay: float | None) -> float | None:
     return None if victim.exitcode else time.perf_counter() - start
 
 
-def run_until(stage: str) -> Work:
+def run_from(stage: str, images: str = "images") -> Work:
     def work(project: Path, begin: Callable[[], None]) -> Project:
         def follow(name: str, done: int, total: int) -> None:
             if name == stage:
                 begin()
 
         return Project.run(
-            project.parent / "images", project, OTHER_SETTINGS, workers=1, progress=follow
+            project.parent / images, project, OTHER_SETTINGS, workers=1, progress=follow
         )
 
     return work
@@ -79,17 +83,66 @@ def correct(path: Path, begin: Callable[[], None]) -> None:
     project.remeasure(FIELD)
 
 
+def toggle_spot(row: int) -> Work:
+    def work(path: Path, begin: Callable[[], None]) -> None:
+        project = Project(path)
+        cell = project.cells().query("reason == ''").iloc[row]
+        begin()
+        project.spots.toggle(cell["field"], x=cell["x"], y=cell["y"])
+
+    return work
+
+
+def cut_track(frame: int) -> Work:
+    def work(path: Path, begin: Callable[[], None]) -> None:
+        movies = Project(path).movies
+        position = movies.positions[0]
+        begin()
+        movies.cut(position, 1, frame)
+        movies.tracks()
+
+    return work
+
+
+def change_mother(path: Path, begin: Callable[[], None]) -> None:
+    movies = Project(path).movies
+    position = movies.positions[0]
+    bud = movies.tracks(position).dropna(subset="mother")["track"].min()
+    begin()
+    movies.set_mother(position, bud, 2)
+
+
+def teach(row: int) -> Work:
+    def work(path: Path, begin: Callable[[], None]) -> None:
+        project = Project(path)
+        cells = project.cells().query("reason == ''").groupby("field").nth([row, row + 2]).head(4)
+        table = cells[["field", "cell"]].assign(**{"class": ["a", "b", "a", "b"]})
+        begin()
+        project.teaching.teach(table, add=True)
+
+    return work
+
+
 def describe(path: Path) -> tuple[object, ...]:
     """Give all that a user could lose."""
     project = Project(path)
-    bodies = project.view_field(FIELD).outlines.bodies
-    tables = (project.profiles(), project.cells(), project.fields(), project.predictions())
-    labels = project.queries().matched.labels()
-    return *(table.to_csv() for table in tables), bodies.tobytes(), labels
+    tables: list[pd.DataFrame] = [project.profiles(), project.cells(), project.fields()]
+    tables += [project.predictions(), project.teaching.examples()]
+    if not project.store.require_recipe().is_converted:
+        tables.append(project.spots.table())
+    if project.movies.positions:
+        tables.append(project.movies.tracks())
+    corrected = sorted(project.store.find_corrections())
+    bodies = [project.view_field(field).outlines.bodies.tobytes() for field in corrected]
+    return *(table.to_csv() for table in tables), bodies, project.queries().matched.labels()
 
 
-def kill_often(name: str, work: Work, start: Path) -> None:
-    """After each kill the project must be as it was before the work, or as it is after it."""
+def kill_often(name: str, work: Work, start: Path, kills: int, has_steps: bool = False) -> int:
+    """Give how many kills lost something.
+
+    After each, the project must be as it is after the work, or as it was before and then whole once
+    the work is repeated. Work that ``has_steps`` saves field by field, and may also be part done.
+    """
     project = start.with_name("victim")
 
     def reset() -> Path:
@@ -97,31 +150,51 @@ def kill_often(name: str, work: Work, start: Path) -> None:
         return Path(shutil.copytree(start, project))
 
     before = describe(reset())
-    seconds = min(kill_during(work, reset(), None) or 0 for _ in range(3))
+    work(reset(), lambda: None)
     after = describe(project)
+    if before == after and work is not migrate:
+        raise RuntimeError(f"{name} changes nothing, so no loss would show.")
+    seconds = kill_during(work, reset(), None) or 0
     chance, found = random.Random(0), Counter()
-    while found.total() < KILLS_OF_EACH:
-        if kill_during(work, reset(), chance.uniform(0, seconds)) is not None:
-            continue
-        state = describe(project)
-        if state == before != after:
-            work(project, lambda: None)
-            found[
-                "as before, and whole when repeated" if describe(project) == after else "LOST"
-            ] += 1
+    while found.total() < kills:
+        if (ended := kill_during(work, reset(), chance.uniform(0, seconds))) is not None:
+            seconds = ended
+        elif (state := describe(project)) == after:
+            found["whole"] += 1
         else:
-            found["whole" if state == after else "LOST"] += 1
+            work(project, lambda: None)
+            is_sound = describe(project) == after and (has_steps or state == before)
+            how = "as before" if state == before else "part done"
+            found[f"{how}, and whole when repeated" if is_sound else "LOST"] += 1
     print(f"{name}, {seconds:.2f} s: {dict(found)}", flush=True)
+    return found["LOST"]
 
 
-def kill_everywhere(folder: Path) -> None:
+def kill_everywhere(folder: Path, kills: int) -> int:
+    """Give how many kills lost something. Each project already holds edits that must survive."""
     with zipfile.ZipFile(FORMAT_1) as archive:
         archive.extractall(folder)
-    kill_often("Migrating", migrate, folder / "project")
-    Project.run(folder / "images", folder / "project", workers=1)
-    kill_often("Saving a correction", correct, folder / "project")
-    kill_often("Measuring", run_until("Measuring fields"), folder / "project")
-    kill_often("Fitting", run_until("Building profiles"), folder / "project")
+    still, stack, film = folder / "project", folder / "stack", folder / "film"
+    lost = kill_often("Migrating", migrate, still, kills)
+    Project.run(folder / "images", still, workers=1)
+    Project.run(write_stacks(folder / "stacks", 7), stack, SETTINGS, workers=1)
+    Project.run(write_movies(folder / "movies", 5, cells=4), film, SETTINGS, workers=1)
+    for project, edits in ((stack, ()), (film, [cut_track(4)])):
+        for edit in (toggle_spot(0), teach(0), *edits):
+            edit(project, lambda: None)
+    for name, work, project, has_steps in (
+        ("Saving a correction", correct, still, False),
+        ("Measuring", run_from("Measuring fields"), still, False),
+        ("Fitting", run_from("Building profiles"), still, False),
+        ("Editing a spot", toggle_spot(1), stack, False),
+        ("Teaching examples", teach(1), stack, True),
+        ("Running stacks", run_from("Measuring fields", "stacks/manifest.csv"), stack, False),
+        ("Cutting a track", cut_track(2), film, False),
+        ("Naming a mother", change_mother, film, True),
+        ("Running movies", run_from("Outlining frames", "movies/manifest.csv"), film, False),
+    ):
+        lost += kill_often(name, work, project, kills, has_steps)
+    return lost
 
 
 def lose_a_worker(screen: Path, project: Path) -> int:
@@ -150,18 +223,21 @@ def lose_a_worker(screen: Path, project: Path) -> int:
     return done
 
 
-def main(work: Path) -> None:
+def main(work: Path, kills: int) -> bool:
+    """Tell whether anything was lost."""
     # A forked victim would wait for ever for OpenCV's threads, which it does not inherit.
     cv2.setNumThreads(1)
     work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work) as name:
-        kill_everywhere(Path(name))
+        lost = kill_everywhere(Path(name), kills)
+        print(f"Of {10 * kills} kills, {lost} lost something", flush=True)
         screen, unbroken, remote = make_screen(work, 120), Path(name, "a"), Path(name, "b")
         watch(start_plast("run", screen, unbroken))
         print("Fields done when a worker was killed:", lose_a_worker(screen, remote))
         is_same = Project(remote).profiles().equals(Project(unbroken).profiles())
         print(f"Profiles {'identical' if is_same else 'DIFFERENT'}")
+    return bool(lost or not is_same)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else KILLS_OF_EACH))

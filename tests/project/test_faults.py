@@ -13,13 +13,18 @@ from threading import get_ident
 from traceback import format_exception
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
+import tifffile
 
 from napari_plast import PlastError, Project
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.job import Job
 from napari_plast.project.pipeline.tasks import process_fields
+from napari_plast.simulation.design import FieldDesign
+from napari_plast.simulation.field import simulate_field
+from napari_plast.simulation.movie import MovieDesign, simulate_movie
 
 
 def snapshot(folder):
@@ -113,6 +118,29 @@ def cluster():
 def test_a_scheduler_gives_the_same_profiles(project, tmp_path, cluster):
     remote = Project.run(tmp_path / "screen/images", tmp_path / "remote", scheduler=cluster)
     assert remote.profiles().equals(project.profiles())
+
+
+def test_a_scheduler_gives_the_same_results_for_stacks_and_movies(tmp_path, cluster):
+    frames = list(simulate_movie(MovieDesign(shape=(96, 96), frames=4, cells=3, diameter=24), 0))
+    design = FieldDesign(shape=(96, 96), cells=3, diameter=24, planes=5)
+    stack = simulate_field("peroxisome", 0, design).images
+    rows = [{"protein": "FILM"}, {"protein": "STACK"}]
+    for role in ("signal", "cell"):
+        planes = np.array([one.images.planes[role] for one in frames])
+        deep = (
+            [read() for read in stack.volumes[role].values()] if role == "signal" else [stack.cell]
+        )
+        for row, pixels, axes in zip(rows, (planes, np.array(deep)), ("TYX", "ZYX"), strict=True):
+            row[role] = path = tmp_path / f"{row['protein']}_{role}.tif"
+            tifffile.imwrite(path, pixels.astype(np.uint16), imagej=True, metadata={"axes": axes})
+    pd.DataFrame(rows).to_csv(manifest := tmp_path / "manifest.csv", index=False)
+    settings = {"segmentation": {"diameter": 24}}
+    here = Project.run(manifest, tmp_path / "here", settings, workers=1)
+    remote = Project.run(manifest, tmp_path / "remote", settings, scheduler=cluster)
+    assert here.spots.table()["z"].nunique() > 1
+    for read in (Project.cells, lambda one: one.spots.table(), lambda one: one.movies.tracks()):
+        assert len(read(here)) > 5
+        pd.testing.assert_frame_equal(read(remote), read(here), check_exact=True)
 
 
 def test_local_workers_survive_a_deadly_item_and_listen_to_nobody(tmp_path, monkeypatch):

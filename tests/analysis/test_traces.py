@@ -4,7 +4,12 @@ import pytest
 from scipy import stats
 
 from napari_plast import Measure, PlastError
-from napari_plast.analysis.traces import average_traces, measure_fading, summarise_traces
+from napari_plast.analysis.traces import (
+    average_traces,
+    measure_fading,
+    measure_light_left,
+    summarise_traces,
+)
 
 RATIO = Measure("ratio", "ratio", "amount")
 FRAME = ["protein", "condition", "position", "frame", "time"]
@@ -65,6 +70,18 @@ def test_a_longer_movie_has_no_higher_peak():
     assert sum_up(cells, "peak") == [4.5, 4.5]
 
 
+def test_a_faster_movie_has_no_higher_peak():
+    pulse = np.array([1, 1, 1, 1, 3, 5, 4, 4, 1, 1, 1.0])
+    fast, slow = sum_up(pd.concat([film([pulse], "a", 30), film([pulse[::2]], "b", 60)]), "peak")
+    assert fast == slow
+
+
+def test_light_is_counted_from_its_most_whatever_cells_come():
+    cells = film([[50, 100, 80, 20, 60], [None, None, 800, 200, 600]])
+    left = measure_light_left(cells)
+    assert left["a"].tolist() == pytest.approx([1, 1, 0.8, 0.2, 0.6])
+
+
 def test_the_baseline_is_the_first_frame_with_cells():
     cells = film([[1, 1, 1, 1, 1, 2, 2, 2, 2]])
     found = summarise_traces(cells[2:], frames(cells), RATIO, "responds")[0]
@@ -79,5 +96,5 @@ def test_noise_is_no_response():
 def test_bleaching_is_found_within_cells_whatever_cells_come():
     fading = 100 * 0.95 ** np.arange(10)
     cells = film([fading, [None] * 5 + list(10 * fading[5:])])
-    cells = cells.rename(columns={"value": "brightness", "frame": "exposure"})
+    cells = cells.rename(columns={"frame": "exposure"})
     assert measure_fading(cells) == pytest.approx(0.95)

@@ -93,19 +93,31 @@ def test_summaries_are_compared_by_replicate(film):
         film.compare("nuclear_ratio:top")
 
 
-def test_spots_are_not_tested_between_movies_that_bleach_differently(film):
-    assert "fades" not in "".join(film.compare("spots:responds")["note"])
-    for path in Path("images").glob("*_treated_*_GFP.tif"):
-        with tifffile.TiffFile(path) as file:
-            frames, about = file.asarray(), file.imagej_metadata
-        ground, left = np.median(frames), 0.8 ** np.arange(len(frames))[:, None, None]
-        faded = (ground + (frames - ground) * left).astype(frames.dtype)
-        tifffile.imwrite(path, faded, imagej=True, metadata=about | {"axes": "TYX"})
-    film = run()
-    assert film.compare("spots:responds")["note"][0].startswith("not compared: one fades more")
-    texture = film.compare("texture_inner_d1_entropy:mean")
-    assert texture["note"][0].startswith("not compared: one fades more")
-    assert film.compare("nuclear_ratio:peak")["p"][0] < 0.05
+def test_spots_do_not_fade_with_the_light(tmp_path):
+    """Every cell keeps three faint spots, while it loses a fifth of its light in each frame."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((320, 320))
+    down, right = y % 32 - 16, x % 32 - 16
+    inside = np.hypot(down, right) < 12
+    spots = sum(
+        np.exp(-((down - row) ** 2 + (right - column) ** 2) / 3)
+        for row, column in ((-5, -3), (5, -3), (0, 6))
+    )
+    light = (30 * inside + 110 * spots) * 0.815 ** np.arange(5)[:, None, None]
+    for name in "ab":
+        frames = rng.poisson(light + 400).astype(np.uint16)
+        tifffile.imwrite(tmp_path / f"{name}.tif", frames, imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite(tmp_path / "c.tif", ((1 + y // 32 * 10 + x // 32) * inside).astype(np.uint16))
+    (tmp_path / "manifest.csv").write_text("protein,signal,marker,mask\nP,a.tif,b.tif,c.tif")
+    project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", SIZED, workers=1)
+    for measure in ("spots", "marker_spots"):
+        raw, matched = (project.movies.traces(measure, bleaching=on).table for on in (False, True))
+        assert raw["value"][3] < 0.65 * raw["value"][0]
+        assert matched["value"][:3].mean() == pytest.approx(matched["value"][3], rel=0.2)
+        assert matched["value"].isna().tolist() == [False] * 4 + [True]
+        assert "no value in 1 frame" in matched.attrs["notes"][0]
+    assert project.compare("spots:mean")["mean"][0] < 0.7 * raw["value"][0]
+    light = project.movies.traces("marker_brightness").table["value"]
+    assert light[4] == pytest.approx(light[0], rel=0.1)
 
 
 def test_mended_outlines_are_measured_and_a_correction_wins(film, monkeypatch, delete_cell):
@@ -235,6 +247,7 @@ def test_time_points_of_other_cells_have_no_summary(film):
             tifffile.imwrite(f"other/MSN2_t{frame:03}_{word}.tif", tifffile.imread(path)[0])
     project = Project.run("other", "apart", SIZED, workers=1)
     assert "cannot be followed" in " ".join(project.movies.traces("area").table.attrs["notes"])
+    assert project.movies.tracks()["track"].is_unique
     with pytest.raises(PlastError, match="no summary"):
         project.compare("area:peak")
 

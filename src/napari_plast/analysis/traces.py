@@ -69,17 +69,30 @@ def average_traces(cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure) 
 
 
 def measure_fading(cells: pd.DataFrame) -> float:
-    """Give the share of their ``brightness`` that cells keep from one exposure to the next.
+    """Give the share of their brightness, the ``value``, that cells keep at each exposure.
 
     Each cell is set against itself, so that cells which come or go do not count. ``exposure``
     counts the frames that were taken before.
     """
-    lit = cells[cells["brightness"] > 0]
-    own = lit.assign(light=np.log(lit["brightness"])).groupby(TRACK)[["light", "exposure"]]
+    lit = cells[cells["value"] > 0]
+    own = lit.assign(light=np.log(lit["value"])).groupby(TRACK)[["light", "exposure"]]
     centred = own.obj[["light", "exposure"]] - own.transform("mean")
     spread = (centred["exposure"] ** 2).sum()
     slope = (centred["light"] * centred["exposure"]).sum() / spread if spread else 0
     return float(np.exp(min(slope, 0)))
+
+
+def measure_light_left(cells: pd.DataFrame) -> pd.Series:
+    """Give, by ``position`` and ``frame``, the cells' brightness as a share of its highest yet.
+
+    Each frame is set against the one before by the cells that are in both.
+    """
+    cells = cells.sort_values("frame")
+    cells = cells.assign(before=cells.groupby(TRACK)["value"].shift())
+    both = cells[["value", "before"]].where(cells["value"] * cells["before"] > 0)
+    sums = both.groupby([cells["position"], cells["frame"]]).sum()
+    light = (sums["value"] / sums["before"]).fillna(1).groupby("position").cumprod()
+    return light / light.groupby("position").cummax()
 
 
 def summarise_traces(
@@ -87,28 +100,30 @@ def summarise_traces(
 ) -> tuple[pd.DataFrame, Measure]:
     """Give one ``value`` for each cell that was followed through most of its movie, and its name.
 
-    All movies are cut to the length of the shortest, since a longer trace has a higher peak. A
-    response is a change from the mean of the first ``baseline`` frames.
+    All movies are cut to the length of the shortest and thinned to the pace of the slowest, since
+    a trace of more frames has a higher peak. A response is a change from the mean of the first
+    ``baseline`` frames.
     """
+    frames = _align_frames(frames).sort_values(["position", "frame"])
+    # A movie begins and ends with its cells' values, which may end early where it has bleached.
+    measured = cells.groupby("position")["frame"]
+    first, last = (frames["position"].map(one) for one in (measured.min(), measured.max()))
+    frames = frames[~((frames["frame"] < first) | (frames["frame"] > last))]
     clock = "time" if frames["time"].notna().all() else "frame"
     end = frames.groupby("position")[clock].max().min()
     step = frames.groupby("position")[clock].diff().min()
-    frames = frames[frames[clock] <= end + step / 2]
-    # The baseline begins when there are cells to measure.
-    begins = frames["position"].map(cells.groupby("position")["frame"].min())
-    frames = frames[~(frames["frame"] < begins)]
+    frames = frames[frames[clock] <= end + np.nan_to_num(step) / 2]
     frames = frames.assign(order=frames.groupby("position").cumcount())
     length = frames.groupby("position").size()
     if not 1 <= baseline < length.min():
         raise PlastError(
             f"The baseline cannot be {baseline} frames, since the shortest movie has "
-            f"{length.min()}; give from 1 to one fewer than that."
+            f"{length.min()} with values; give from 1 to one fewer than that."
         )
     cells = cells.merge(frames[["position", "frame", "order"]]).sort_values([*TRACK, "frame"])
     seen = cells.groupby(TRACK)["value"].transform("size")
-    cells = cells[seen >= _LEAST_SEEN * cells["position"].map(length).astype(float)].reset_index(
-        drop=True
-    )
+    needed = _LEAST_SEEN * cells["position"].map(length).astype(float)
+    cells = cells[seen >= needed].reset_index(drop=True)
     track = cells.groupby(TRACK).ngroup()
     smooth = _smooth(cells["value"], track)
     label, kind = f"{measure.label}, {SUMMARIES[summary]}", measure.kind
@@ -120,20 +135,21 @@ def summarise_traces(
         change = _measure_change(cells, smooth, track, measure, baseline)
         if summary == "responds":
             values = change.abs().groupby(track).max().dropna().gt(1).astype(float)
-            label, kind = f"{SUMMARIES[summary]} in {measure.name}", "share"
+            label, kind = f"{SUMMARIES[summary]} in {measure.label}", "share"
         else:
             # A running median is flat on top, and the highest value itself settles the tie.
             order = cells.assign(smooth=smooth).sort_values(["smooth", "value"], ascending=False)
             values = order[clock].groupby(track).first()[change.groupby(track).max() > 1]
             unit = "s" if clock == "time" else "frames"
-            label, kind = f"{SUMMARIES[summary]} of {measure.name} ({unit})", "count"
-    first = cells.groupby(track).first()
-    summed = first.loc[values.index].assign(value=values).reset_index(drop=True)
+            label, kind = f"{SUMMARIES[summary]} of {measure.label} ({unit})", "count"
+    summed = (
+        cells.groupby(track).first().loc[values.index].assign(value=values).reset_index(drop=True)
+    )
     return summed, Measure(f"{measure.name}:{summary}", label, kind)
 
 
 def _align_frames(frames: pd.DataFrame) -> pd.DataFrame:
-    """Give each frame of a sample its ``step``: by time, if the movies differ in their pace."""
+    """Give frames their ``step``. If the movies differ in pace, one is kept per slowest step."""
     steps = frames.groupby("position")[["time", "frame"]].diff()
     paces = (steps["time"] / steps["frame"]).groupby(frames["position"]).median()
     if paces.isna().any() or paces.max() <= _SAME_INTERVAL * paces.min():
@@ -162,6 +178,7 @@ def _measure_change(
     start = values.where(cells["order"] < baseline).groupby(track).transform("mean")
     # A second difference has six times a value's variance, and hardly any of its trend.
     bends = values.groupby(track).diff().groupby(track).diff().abs() / 6**0.5
+    # The factors turn the mean or the median of absolute values into an SD.
     by_sample = bends.groupby([cells[name] for name in SAMPLE])
     noise = (
         by_sample.mean() * 1.25 if measure.average == "mean" else by_sample.median() * 1.48

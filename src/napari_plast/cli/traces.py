@@ -19,7 +19,7 @@ def traces(
     protein: options.OnlyProteins = None,
     condition: options.Condition = None,
     marker: options.Marker = None,
-    bleaching: Annotated[bool, Option(help="Correct brightness for bleaching.")] = True,
+    bleaching: Annotated[bool, Option(help="Take out the effects of bleaching.")] = True,
     out: options.Out = None,
     cells: Annotated[
         Path | None, Option(metavar="FILE", help="Write a row for each cell and frame.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import convolve
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -86,8 +87,7 @@ def are_steady(frames: Indices, tracks: Indices, centres: Matrix, diameter: floa
     order = np.lexsort((frames, tracks))
     goes_on = np.diff(tracks[order]) == 0
     steps, when = np.diff(centres[order].astype(float), axis=0)[goes_on], frames[order][1:][goes_on]
-    for frame in np.unique(when):
-        steps[when == frame] -= np.median(steps[when == frame], axis=0)
+    steps -= pd.DataFrame(steps).groupby(when).transform("median").to_numpy()
     close = (np.hypot(*steps.T) < _USUAL_STEP * diameter).sum()
     return bool(2 * close >= (frames > frames.min(initial=frames.max(initial=0))).sum())
 
@@ -120,7 +120,10 @@ def _match_frames(old: Matrix, new: Matrix, penalties: Vector) -> tuple[Indices,
 
 
 def _find_stage_shift(old: Matrix, new: Matrix, tree: KDTree) -> Vector:
-    """Give the shift that lays most bodies on others. No shift is preferred, as traps repeat."""
+    """Give the shift that lays most bodies on others.
+
+    Of equally good ones the shortest is taken, since in a grid of traps many fit.
+    """
     voters = old[:: -(-len(old) // _MOST_VOTERS)]
     in_place = int((tree.query(voters)[0] < _SAME_PLACE).sum())
     if 2 * in_place > len(voters):
@@ -140,7 +143,8 @@ def _find_stage_shift(old: Matrix, new: Matrix, tree: KDTree) -> Vector:
     laid = int((tree.query(voters + np.r_[shift, 0])[0] < _SAME_PLACE).sum())
     if length[best] > _LONGEST_LONE_JUMP and laid < max(_FEWEST_WITNESSES, len(voters) / 4):
         return np.zeros(2)
-    # In a crowd that swells, some shift always fits a patch of it about as well as none.
+    # In a growing colony some shift always suits one patch of cells, so a true shift of the stage
+    # must lay far more bodies on others than no shift does.
     return np.asarray(shift) if laid > 2 * in_place else np.zeros(2)
 
 

@@ -22,10 +22,12 @@ from napari_plast.tracking.mothers import Bud, find_buds
 _BRIEF = 2
 # An area is odd if it is this far from the frames' around: as a ratio, and in typical cell areas.
 _ODD_RATIO, _ODD_AREA = 1.25, 0.1
-# What a body that is redrawn must get of its area, and leave to a neighbour of the neighbour's.
+# A body is redrawn only if it gets the first share of its area. A neighbour keeps the second.
 _LEAST_DRAWN, _LEAST_LEFT = 0.5, 0.75
+# A body is doubtful if the segmenter's confidence in it is this far below the movie's median.
 _DOUBTFUL_BY = 0.1
-# The segmenter misses a bud in its first frames. Its radius is in cell diameters.
+# The segmenter misses a bud in its first frames, so it is drawn in up to so many earlier ones. The
+# radii are in cell diameters.
 _MOST_EARLY_FRAMES, _SMALLEST_BUD, _LARGEST_MISSED_BUD = 2, 0.08, 0.25
 
 
@@ -56,7 +58,7 @@ def mend_movie(
     around them, and flickering dirt is removed. With ``has_buds``, a bud keeps one mother.
     """
     movie = MovieBodies.survey(frames, diameter)
-    # In two frames, neither can be outvoted.
+    # If there are only two frames and they disagree, nothing tells which is right.
     if len(frames) <= _BRIEF or not are_steady(movie.frame, movie.track, movie.centre, diameter):
         yield from frames
         return

@@ -13,14 +13,14 @@ from napari_plast.imaging.scale import disc_area
 from napari_plast.tracking.bodies import MovieBodies
 from napari_plast.tracking.linking import LONGEST_GAP
 
-# When it is first seen: in typical cell areas, and as a share of its mother's area.
+# The largest that a bud is when first seen, as shares of a typical cell's area and its mother's.
 _LARGEST_NEW_BUD, _LARGEST_SHARE = 0.6, 0.7
 # Below this share of its mother's area a bud is hers for certain, and she starts no other.
 _ATTACHED_SHARE = 0.4
 _SMALLEST_MOTHER = 0.4
 # A bud is judged by its first frames, up to this share of a typical cell's area.
 _YOUTH, _HALF_GROWN = 30, 0.5
-# Of the signs in `_score_mother`. They are rounded from a fit to simulated colonies.
+# The weights of the signs in `_score_mother`, rounded from a fit to simulated colonies.
 _WEIGHTS = {
     "neck": 4.5,
     "sunk": 2.0,
@@ -75,7 +75,7 @@ def find_buds(movie: MovieBodies, tracks: list[int]) -> dict[int, Bud]:
 
 def _may_be_bud(movie: MovieBodies, rows: Indices) -> bool:
     if movie.frame[rows[0]] == 0:
-        # Its birth was not seen, so the single frames have the word.
+        # Its birth was not seen, so it is a bud if its first frames, each alone, took it for one.
         return bool(2 * (movie.linked[rows[:3]] >= 0).sum() > len(rows[:3]))
     size = movie.area[rows] / disc_area(movie.diameter)
     if size[0] > _LARGEST_NEW_BUD or movie.at_edge[rows[0]]:
@@ -105,7 +105,8 @@ def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     ):
         return 0
     away = np.exp(1j * np.arctan2(*(movie.centre[own] - movie.centre[hers]).T))
-    # Each one's elongation, as a complex number that is real where it points at the other.
+    # After this turn, the real part of either one's elongation is positive if its long axis points
+    # at the other, and negative if it lies across.
     along, her_axis = (movie.elongation[one] / away**2 for one in (own, hers))
     apart = np.hypot(*(movie.centre[own] - movie.centre[hers]).T)
     reach = movie.radius[hers] * (1 + her_axis.real / 2) + movie.radius[own] * (1 + along.real / 2)

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_plast.tracking.linking import find_starts, link_bodies, number_tracks
+from napari_plast.tracking.linking import are_steady, find_starts, link_bodies, number_tracks
 
 
 class TrackEdit(NamedTuple):
-    """The user's word on the body in a ``row``: which row it ``follows``, or is its ``mother``.
+    """What the user said of the body in a ``row``: that it follows ``other``, or is her bud.
 
     With an ``other`` of -1, it follows none or has none.
     """
@@ -27,11 +27,14 @@ def follow_bodies(
     """Add ``track``, and its ``mother`` or 0, to a movie's bodies. Later edits overrule earlier.
 
     ``bodies`` has ``frame``, ``body``, the ``cell`` that it is part of, ``y``, ``x`` and ``area``,
-    in the order of the frames. An edit leaves the numbers of the other tracks as they are.
+    in the order of the frames. An edit leaves the numbers of the other tracks as they are. If
+    most bodies cannot be followed, the links are by chance, and only the user's are made.
     """
     edits, frames = list(edits), np.unique(bodies["frame"], return_inverse=True)[1]
     centres = bodies[["y", "x"]].to_numpy(float)
     found = link_bodies(frames, centres, bodies["area"].to_numpy(float), diameter).previous
+    if not are_steady(frames, number_tracks(found), centres, diameter):
+        found[:] = -1
     previous = found.copy()
     for _, row, other in (edit for edit in edits if edit.kind == "follows"):
         previous[previous == other] = -1

@@ -111,10 +111,11 @@ def compare_measure(
         proteins = [*proteins, reference] if proteins and reference in known else proteins
     samples = project.list_samples(*proteins)
 
-    columns, derive = list(_list_features(chosen, features)), partial(_derive, chosen)
-    cells = read_values(project, chosen, samples)
-    if is_taught := isinstance(chosen, taught.ClassMeasure):
-        derive = partial(taught.predict_class_measure, project.lesson, chosen)
+    columns, derive = find_derivation(project, chosen)
+    cells, is_taught = (
+        read_values(project, chosen, samples),
+        isinstance(chosen, taught.ClassMeasure),
+    )
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
@@ -243,6 +244,16 @@ def _list_features(measure: Measure, features: FeatureColumns) -> Sequence[str]:
     return {"has_spots": ["spots"], **dict.fromkeys(COMPARTMENTS, PROBABILITIES)}.get(
         measure.name, ()
     )
+
+
+def find_derivation(
+    project: ProjectView, measure: Measure
+) -> tuple[list[str], Callable[[Matrix], Matrix]]:
+    """Give the features that a measure is made from, and the function that makes its column."""
+    columns = list(_list_features(measure, project.store.require_recipe().features))
+    if isinstance(measure, taught.ClassMeasure):
+        return columns, partial(taught.predict_class_measure, project.lesson, measure)
+    return columns, partial(_derive, measure)
 
 
 def _derive(measure: Measure, features: Matrix) -> Matrix:

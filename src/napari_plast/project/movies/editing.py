@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -52,23 +52,26 @@ def set_mother(movie: Movie, track: int, mother: int | None) -> None:
         if (own := own[own["frame"].isin(others["frame"])]).empty:
             raise PlastError(f"Tracks {track} and {mother} are never seen in the same frame.")
         hers = others[others["frame"] == own["frame"].iloc[0]].iloc[0]
+    # The edit is saved last, so that one which is interrupted can simply be made again.
+    _link_bud(movie, track, mother or 0)
     _pin(movie, "mother", own.iloc[0], hers)
-    _link_bud(open_movie(movie.store, movie.position), own.index[0])
 
 
 def undo_edit(movie: Movie) -> None:
     """Take back a movie's last edit. The saved versions all stay."""
-    store = movie.store
-    store.require_writable()
-    with store.track_edits.lock():
-        movie = open_movie(store, movie.position)
-        if not (pins := movie.list_pins()):
-            raise PlastError(f"No track of {movie.position} has been edited.")
-        frame, last = pins.pop()
-        rows = movie.find_pinned(movie.read_tracks())[-1][1]
-        _save(movie, frame, [pin for at, pin in pins if at == frame])
+    movie.store.require_writable()
+    if not (pins := movie.list_pins()):
+        raise PlastError(f"No track of {movie.position} has been edited.")
+    tracks = movie.read_tracks()
+    *earlier, (last, rows) = movie.find_pinned(tracks)
     if last.kind == "mother" and rows:
-        _link_bud(open_movie(store, movie.position), rows[0])
+        # The row -1, which stands for no mother, gets the track 0.
+        numbers = np.append(tracks["track"], 0)
+        said = {
+            numbers[at[0]]: numbers[at[1]] for pin, at in earlier if at and pin.kind == "mother"
+        }
+        _link_bud(movie, numbers[rows[0]], said.get(numbers[rows[0]]))
+    _save(movie, pins[-1][0], [pin for frame, pin in pins[:-1] if frame == pins[-1][0]])
 
 
 def carry_forward(movie: Movie, frame: int, count: int) -> Iterator[tuple[str, int]]:
@@ -110,39 +113,44 @@ def _select(movie: Movie, tracks: pd.DataFrame, track: int, start: int | None = 
     return rows[["frame", "body", "cell"]]
 
 
-def _pin(movie: Movie, kind: Literal["follows", "mother"], row: Any, other: Any) -> None:
-    def place(body: Any) -> tuple[int, int]:
+def _pin(
+    movie: Movie, kind: Literal["follows", "mother"], row: pd.Series, other: pd.Series | None
+) -> None:
+    def place(body: pd.Series) -> tuple[int, int]:
         return find_inner_point(movie.read_labels(body["frame"]), body["body"])
 
     there = () if other is None else (movie.pixels[other["frame"]]["signal"], *place(other))
-    movie.store.require_writable()
-    with movie.store.track_edits.lock():
-        pins = open_movie(movie.store, movie.position).list_pins()
-        if pins != movie.list_pins():
-            raise PlastError("This movie's tracks were just edited elsewhere; repeat the edit.")
-        new = Pin(*place(row), kind, pins[-1][1].serial + 1 if pins else 1, *there)
-        _save(movie, row["frame"], [*(pin for at, pin in pins if at == row["frame"]), new])
+    pins = movie.list_pins()
+    new = Pin(*place(row), kind, pins[-1][1].serial + 1 if pins else 1, *there)
+    _save(movie, row["frame"], [*(pin for at, pin in pins if at == row["frame"]), new])
 
 
 def _save(movie: Movie, frame: int, pins: Sequence[Pin]) -> None:
-    pixels, before = movie.pixels[frame], movie.edits.get(frame, Correction())
+    """Make these the edits of a frame, unless another window has edited the movie meanwhile."""
+    store, pixels = movie.store, movie.pixels[frame]
     edit = Edit(pixels[choose_guide(pixels)], points=tuple(pins))
-    movie.store.track_edits.save(movie.frames[frame].id, pixels, before, {Part.TRACKS: edit})
+    store.require_writable()
+    with store.track_edits.lock():
+        if open_movie(store, movie.position).list_pins() != movie.list_pins():
+            raise PlastError("This movie's tracks were just edited elsewhere; repeat the edit.")
+        before = movie.edits.get(frame, Correction())
+        store.track_edits.save(movie.frames[frame].id, pixels, before, {Part.TRACKS: edit})
 
 
-def _link_bud(movie: Movie, row: int) -> None:
-    """In the frames in which a body's track is a bud, link it as the user says, or as was found."""
+def _link_bud(movie: Movie, track: int, mother: int | None) -> None:
+    """Measure a track with a mother, in the frames in which it is a bud.
+
+    A ``mother`` of 0 is none, and None is the one that the run found.
+    """
     store, tracks = movie.store, movie.read_tracks()
-    own = tracks[tracks["track"] == tracks["track"][row]]
-    pinned = (rows for pin, rows in movie.find_pinned(tracks) if rows and pin.kind == "mother")
-    is_edited = any(rows[0] in own.index for rows in pinned)
-    mothers = tracks[tracks["track"] == own["mother"].iloc[0]].set_index("frame")["body"].to_dict()
+    own = tracks[tracks["track"] == track]
+    mothers = tracks[tracks["track"] == mother].set_index("frame")["body"].to_dict()
     outlined = store.read_outlined([movie.frames[frame].id for frame in own["frame"]])
     for frame, body, cell in own[["frame", "body", "cell"]].itertuples(index=False):
         name = movie.frames[frame].id
-        tiff = store.results.read_automatic(outlined[name].outline_key) or b""
-        found = decode_outlines(tiff).links.get(body, body)
-        wanted = mothers.get(frame, body) if is_edited else found
+        automatic = store.results.read_automatic(outlined[name].outline_key) or b""
+        found = decode_outlines(automatic).links.get(body, body)
+        wanted = found if mother is None else mothers.get(frame, body)
         if wanted != cell and (found != body or cell != body):
             view = refresh.view_field(store, name)
             assert view.outlines is not None

@@ -55,6 +55,11 @@ class Movie:
     pixels: dict[int, Pixels]
     edits: dict[int, Correction]
 
+    @property
+    def sample(self) -> Sample:
+        """The protein and condition that it shows."""
+        return next(iter(self.frames.values())).sample
+
     def list_pins(self) -> list[tuple[int, Pin]]:
         """Give each edit with its frame, earliest first."""
         pins = [
@@ -158,7 +163,7 @@ def open_movie(store: Store, position: str) -> Movie:
 def tabulate_tracks(movie: Movie) -> pd.DataFrame:
     """Give a row for each body and frame, as `Movies.tracks` describes it."""
     tracks, records = movie.read_tracks(), movie.frames
-    protein, condition = next(iter(records.values())).sample
+    protein, condition = movie.sample
     seconds = pd.Series({frame: record.seconds for frame, record in records.items()}, dtype=float)
     table = tracks.assign(
         position=movie.position,
@@ -191,7 +196,7 @@ def describe_doubts(store: Store, movies: Sequence[Movie]) -> list[str]:
     if unsteady := [movie.position for movie in movies if not movie.is_steady]:
         notes.append(
             f"Most cells of {list_some(unsteady)} cannot be followed: the frames show other cells, "
-            "or are too far apart. The samples' values hold, but single cells' traces do not."
+            "or are too far apart. So each frame's cells stand alone, with no tracks or summaries."
         )
     if lost:
         notes.append(

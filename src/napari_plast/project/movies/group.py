@@ -72,8 +72,8 @@ class Movies:
     ) -> Traces:
         """Follow one of `Project.list_measures` over time, in some proteins or samples or in all.
 
-        With ``bleaching``, brightness is corrected for it. Ratios need no correction. ``marker``
-        is the one that is meant, if there are several.
+        With ``bleaching``, brightness is corrected for it, and spots and patterns are measured as
+        if all frames had faded alike. ``marker`` is the one that is meant, if there are several.
 
         Examples
         --------

@@ -15,15 +15,13 @@ from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 from napari_plast.phrases import join_words
 from napari_plast.project.conditions.comparing import choose_measure, compare_measure
-from napari_plast.project.conditions.measure_matcher import is_lost_in_noise
 from napari_plast.project.movies.following import open_movies
-from napari_plast.project.movies.tracing import list_frames, measure_light_left, trace_measure
+from napari_plast.project.movies.tracing import list_frames, trace_measure
 from napari_plast.project.store.movies import FIRST_FRAMES
 from napari_plast.project.view import ProjectView
 
 # These are not in the units of the measure that they are made from.
 _OF_OTHER_UNITS = ("time_to_peak", "responds")
-_OTHER_FADING = 1.35
 
 
 def compare_summary(
@@ -66,16 +64,11 @@ def compare_summary(
     ) -> Comparison:
         summed, measure = sum_up(*samples)
         followed = cells.drop(columns="value").merge(summed)
-        left = measure_light_left(project, chosen, samples) if is_lost_in_noise(chosen.name) else {}
 
         def doubt(sample: Sample, other: Sample) -> Match:
             doubts = _doubt_imaging(match(sample, other), cells["value"], chosen)
             if summary in _OF_OTHER_UNITS:
                 doubts = [replace(one, shift=0.0) for one in doubts]
-            kept = [left.get(one, 1.0) for one in (sample, other)]
-            if max(kept) > _OTHER_FADING * min(kept):
-                # What the later frames' noise does to such a measure is not known.
-                doubts.append(Doubt.barring("one fades more over its movies"))
             return Match(doubts=tuple(doubts))
 
         found = compare_samples(
@@ -95,7 +88,7 @@ def compare_summary(
 
 
 def _doubt_imaging(match: Match, values: pd.Series, measure: Measure) -> list[Doubt]:
-    """Movies are not matched frame by frame, so what matching does to the first is a doubt."""
+    """Only the samples' first frames are matched, so what that changes is left as a doubt."""
     doubts = list(match.doubts)
     for matched in match.values.values():
         both = [own.agg(measure.average) for own in (matched, values[matched.index])]

@@ -17,7 +17,7 @@ from napari_plast.project.store.outline_files import decode_outlines, encode_out
 from napari_plast.project.store.store import Store
 
 # Raise it when `tracking` gives other outlines or tracks.
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ def encode_outlines(outlines: Outlines) -> bytes:
     """Give a line of JSON, and then the labels. A TIFF takes a small field many times as long."""
     planes, described = _take_apart(outlines)
     head = json.dumps(described | {"shape": planes.shape, "type": planes.dtype.str}, sort_keys=True)
-    return b"\n".join([head.encode(), imagecodecs.zstd_encode(planes, level=1)])
+    return b"\n".join([head.encode(), imagecodecs.zstd_encode(planes.tobytes(), level=1)])
 
 
 def encode_tiff(outlines: Outlines, about: Mapping[str, Any]) -> bytes:
@@ -74,7 +74,7 @@ def _take_apart(outlines: Outlines) -> tuple[NDArray[Any], dict[str, Any]]:
     }
     sets = {name: sorted(map(int, ids)) for name in _SETS if (ids := getattr(outlines, name))}
     sought = {name: value for name in _SOUGHT if (value := getattr(outlines, name))}
-    return np.array(planes, narrowest, order="C"), {**tables, **sets, **sought}
+    return np.array(planes, narrowest), {**tables, **sets, **sought}
 
 
 def _put_together(planes: Iterable[NDArray[Any]], described: Mapping[str, Any]) -> Outlines:

@@ -1,0 +1,117 @@
+"""Keeping the bleaching of a movie out of its traces."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from napari_plast.analysis.comparison import Measure
+from napari_plast.analysis.references import choose_reference
+from napari_plast.analysis.traces import measure_fading, measure_light_left
+from napari_plast.errors import PlastError
+from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.degradation import Degradation, Noise
+from napari_plast.model import Role, Sample
+from napari_plast.phrases import count, list_some
+from napari_plast.project.conditions.comparing import find_derivation
+from napari_plast.project.conditions.remeasuring import Remeasurer
+from napari_plast.project.movies.following import Movie, open_movies
+from napari_plast.project.view import ProjectView
+
+# With more of their light than this, cells have not faded enough to matter.
+_UNFADED = 0.9
+# Matching to a frame with less of its light than this would drown all the others in noise.
+_LEAST_LEFT = 0.5
+
+
+def correct_brightness(
+    project: ProjectView,
+    cells: pd.DataFrame,
+    read_cells: Callable[[Mapping[str, Movie]], pd.DataFrame],
+) -> tuple[pd.DataFrame, list[str]]:
+    """Give the cells with the ``value`` that they would have had unbleached, and a note.
+
+    A protein's bleaching is found in its reference condition, so that what a treatment does to
+    its amount is not taken away. ``read_cells`` gives the same table for any movies.
+    """
+    proteins, kept, sources = set(cells["protein"]), {}, set()
+    filmed = open_movies(project.store, project.in_condition(None).list_samples(*proteins))
+    for protein in proteins:
+        own = {movie.sample for movie in filmed.values() if movie.sample.protein == protein}
+        source = Sample(protein, choose_reference(own))
+        control = read_cells({name: one for name, one in filmed.items() if one.sample == source})
+        kept[protein] = measure_fading(control)
+        sources.add((source.condition or "the unnamed condition") if len(own) > 1 else "")
+    rates = " to ".join(dict.fromkeys(f"{1 - rate(kept.values()):.1%}" for rate in (max, min)))
+    whose = (
+        "these same cells, so a steady loss of the protein is taken away too"
+        if "" in sources
+        else ", ".join(sorted(sources))
+    )
+    values = cells["value"] / cells["protein"].map(kept) ** cells["exposure"]
+    note = f"Brightness is corrected for bleaching of {rates} a frame, as found in {whose}."
+    return cells.assign(value=values), [note]
+
+
+def match_fading(
+    project: ProjectView, measure: Measure, cells: pd.DataFrame, lit: Mapping[str, pd.DataFrame]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Measure all frames as if they had faded as far as the dimmest, and give notes on that.
+
+    Fewer spots are found as a cell fades, although it keeps them, so a trace would fall by itself.
+    The cells of frames that have faded too far are left out. ``lit`` has the cells' brightness in
+    each channel that the measure reads.
+    """
+    light = pd.DataFrame({key: measure_light_left(own) for key, own in lit.items()}).fillna(1)
+    is_lost, notes = light.min(axis=1) < _LEAST_LEFT, []
+    if is_lost.any():
+        notes.append(
+            f"{measure.name} has no value in {count(is_lost.sum(), 'frame')} of "
+            f"{list_some(light.index[is_lost].unique('position').tolist())}, where the cells have "
+            "lost over half of their light, and so would hide spots and patterns in the noise."
+        )
+        light = light[~is_lost]
+        cells = cells.merge(light.index.to_frame(index=False))
+    if (least := light.min()).min() >= _UNFADED:
+        return cells, notes
+    # Coarse steps let the fields that were measured for one question serve the next.
+    excess = ((light / least).mul(20).round() / 20).to_dict("index")
+    store, values = project.store, cells["value"].to_numpy(float, copy=True)
+    records = {record.id: record for record in store.read_records()}
+    taken = store.results.read_acquisitions([records[name] for name in set(cells["field"])])
+    remeasurer, (columns, derive) = Remeasurer(store), find_derivation(project, measure)
+    for name, own in cells.groupby("field"):
+        record = records[name]
+        how = _plan_noise(taken[name].footing or Footing(), excess[record.position, record.frame])
+        if how != Degradation():
+            try:
+                found = remeasurer.measure(record, how, columns)
+            except PlastError as error:
+                raise PlastError(f"{record.position} bleaches, and {error}.") from error
+            by_cell = pd.Series(derive(found.values)[:, 0], found.ids)
+            values[own.index] = by_cell.reindex(own["cell"])
+    notes.append(
+        f"The cells fade to {least.min():.0%} of their light, so all frames were measured with as "
+        "much noise, beside the signal, as the dimmest."
+    )
+    return cells.assign(value=values), notes
+
+
+def _plan_noise(footing: Footing, excess: Mapping[str, float]) -> Degradation:
+    """``excess`` says how many times brighter than the dimmest frame each channel is here."""
+    how = Degradation(added=_find_missing_noise(footing, excess.get(Role.SIGNAL, 1)))
+    for key in excess.keys() & footing.markers.keys():
+        how = replace(how, marker_added=_find_missing_noise(footing.markers[key], excess[key]))
+    return how
+
+
+def _find_missing_noise(footing: Footing, times: float) -> Noise:
+    """Give the noise that makes a channel look so many times dimmer.
+
+    The medium's noise stays as the cells fade, so beside the signal its variance grows by the
+    square. The variance of the cells' own photons falls with their light, and so grows only once.
+    """
+    medium, cell = np.square([footing.medium_noise or 0, footing.cell_noise or 0]).tolist()
+    slope = max(cell - medium, 0) / footing.level if footing.level and footing.level > 0 else 0
+    return medium * (times**2 - 1), slope * (times - 1)

@@ -174,6 +174,12 @@ def test_the_demo_prints_results_with_no_display(plast, monkeypatch):
         assert re.search(answer, printed)
 
 
+def test_outputs_are_checked_before_any_work(plast, tmp_path):
+    out = tmp_path / "a.csv"
+    assert "same file" in plast("teach", "none", "--out", out, "--shares", out, status=1).err
+    assert ".svg or .pdf" in plast("traces", "none", "--heat-map", out, status=1).err
+
+
 def test_the_demo_deletes_nothing_in_the_users_folder(plast, tmp_path):
     (hidden := tmp_path / "images/.snapshot").mkdir(parents=True)
     assert "not an empty folder" in plast("demo", "--no-gui", "--folder", tmp_path, status=1).err

@@ -126,7 +126,7 @@ def test_the_command_shows_picked_cells_and_refuses_what_it_cannot_show(shuttlin
     ):
         assert why in plast("panel", shuttling.path, out, *bad, status=1).err
     image = shuttling.path.parent / "1_gfp.tif"
-    assert "also an input" in plast("panel", shuttling.path, image, status=1).err
+    assert "Cannot save a plot" in plast("panel", shuttling.path, image, status=1).err
 
 
 def test_a_project_of_the_signal_alone_shows_cells(project, tmp_path):

@@ -9,6 +9,8 @@ import scipy
 from napari_plast import PlastError, Project
 from napari_plast.patterns.calling import decide_call, describe_calls
 from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.project.conditions.matching import Respect
+from napari_plast.project.outputs.measure_methods import word_matching
 from napari_plast.settings.combining import combine_settings
 
 
@@ -129,6 +131,27 @@ def test_matching_is_told_of_where_it_was_done(run_cells):
     assert "(1 pair), the better" in (text := project.methods(measures=["spots"]))
     assert "noise (by adding noise)" in text
     assert "matching" not in project.methods(measures=["area"])
+
+
+@pytest.mark.parametrize(
+    "respect", sorted(set(Respect) - {Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING})
+)
+def test_each_way_of_matching_is_named_alone(respect):
+    text = word_matching([f"matched in {respect}; it is faint"])
+    assert f"matching {respect} (by" in text
+    assert text.count("(by") == 1
+
+
+def test_the_report_describes_the_cells_that_the_commands_count(run_cells):
+    def darken(signal, _):
+        signal[:, 65:] = 200 + (signal[:, 65:] - 200) / 50 + rng.normal(0, 10, (130, 65))
+        return signal
+
+    rng = np.random.default_rng(3)
+    project = run_cells(("WT",), 10, darken, foci=True)
+    assert project.spots.counts()["cells"].item() == 20
+    project.report(path := project.path.parent / "report.html")
+    assert "50% of its cells are dark" in path.read_text(encoding="utf-8")
 
 
 def test_every_kind_of_call_is_described():

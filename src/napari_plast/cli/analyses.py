@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
 from napari_plast.cli.figures import Layout
-from napari_plast.cli.output import check_outputs, say, show, showing_progress
+from napari_plast.cli.output import say, show, showing_progress
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
@@ -46,7 +46,6 @@ def classify(
     """Predict every protein's class, and list the labels that look wrong."""
     from napari_plast.parallel.workers import Workers
 
-    check_outputs(out, plot)
     opened, team = open_project(project, condition), Workers(workers, scheduler, processes=True)
     with showing_progress(events) as progress:
         result = opened.classify(
@@ -90,7 +89,6 @@ def changes(
     """Rank proteins by how much their pattern changed between two conditions."""
     from napari_plast.project.studies import find_changes
 
-    check_outputs(out, plot)
     opened = open_project(project)
     if other is None and (before is None or after is None):
         from napari_plast.project.search.samples import describe_conditions
@@ -120,7 +118,6 @@ def cluster(
     layout: Layout = "tsne",
 ) -> None:
     """Cluster the proteins. Prints the clusters; --out has each protein's."""
-    check_outputs(out, plot)
     opened = open_project(project, condition)
     clustering = opened.clusters(count, method=method, catalog=catalog or None)
     say(*clustering.notes)
@@ -149,7 +146,6 @@ def enrich(
     plot: options.Plot = None,
 ) -> None:
     """Test each compartment's known and newly assigned proteins for GO terms."""
-    check_outputs(out, plot)
     opened = open_project(project, condition)
     table = opened.enrich(
         terms, clusters, aspect=aspect, catalog=catalog or None, threshold=threshold
@@ -185,7 +181,6 @@ def pairs(
     """Compare pairs of proteins with random pairs. Prints the groups; --out has each pair."""
     from napari_plast.project import studies
 
-    check_outputs(out, plot)
     opened = open_project(project, condition)
     study = opened.pairs(
         *files,
@@ -236,7 +231,6 @@ def complexes(
     from napari_plast.analysis.complexes import compare_searches
     from napari_plast.project.studies import search_complexes
 
-    check_outputs(out, plot)
     opened = [open_project(project, condition) for project in projects]
     table = search_complexes(
         opened, catalog, baseline or (), largest_query=largest_query, seed=seed
@@ -262,7 +256,6 @@ def count(
     plot: options.Plot = None,
 ) -> None:
     """Count each protein's assigned compartments, beside the catalog's."""
-    check_outputs(out, plot)
     show(table := open_project(project, condition).count_compartments(catalog or None), out)
     if test == "paper":
         from napari_plast.analysis.statistics import permute_difference

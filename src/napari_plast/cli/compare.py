@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import SHOWN_ROWS, check_outputs, show
+from napari_plast.cli.output import SHOWN_ROWS, show
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
@@ -68,7 +68,6 @@ def compare(
     from napari_plast.io.outputs import writing_output
     from napari_plast.io.tables.write import write_table
 
-    check_outputs(out, plot)
     opened = open_project(project, condition)
     if list_measures:
         rows = [(one.name, one.label) for one in opened.list_measures()]

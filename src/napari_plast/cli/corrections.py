@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say, show
+from napari_plast.cli.output import say, show
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
@@ -28,7 +28,6 @@ def corrections(
     out: options.Out = None,
 ) -> None:
     """List the corrected fields; or show, restore or reattach the corrections of one."""
-    check_outputs(out)
     opened = open_project(project)
     if field is None:
         if reattach or restore is not None:

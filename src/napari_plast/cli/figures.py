@@ -1,17 +1,15 @@
 """The command that saves the figures which the window shows."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say
+from napari_plast.cli.output import say
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
 app = Typer()
-Out = Annotated[Path, Argument(metavar="OUT", help="The figure: .png, .svg or .pdf.")]
 Layout = Annotated[
     Literal["tsne", "mds"], Option(help="Of the map: by neighbours, or the paper's by distances.")
 ]
@@ -20,7 +18,7 @@ Layout = Annotated[
 @app.command()
 def panel(
     project: options.ProjectPath,
-    out: Out,
+    out: options.Figure,
     samples: options.Proteins = None,
     count: Annotated[int, Option(help="How many typical cells of each sample.")] = 3,
     cell: Annotated[
@@ -55,7 +53,6 @@ def panel(
     condition: options.Condition = None,
 ) -> None:
     """Save a panel of cells, by channel and merged, with a scale bar."""
-    check_outputs(None, out)
     picked = [_parse_cell(text) for text in cell or ()]
     parts = (text.partition("=") for text in show or ())
     labels = {name.strip().lower(): heading.strip() for name, _, heading in parts}
@@ -84,7 +81,7 @@ def panel(
 def figure(
     project: options.ProjectPath,
     kind: Annotated[Literal["map", "heat-map", "plate"], Argument()],
-    out: Out,
+    out: options.Figure,
     count: Annotated[int, Option(help="For map: about how many clusters.")] = 20,
     layout: Layout = "tsne",
     plate: Annotated[str | None, Option(help="For plate: which; by default the first.")] = None,
@@ -94,7 +91,6 @@ def figure(
     condition: options.Condition = None,
 ) -> None:
     """Save the map of all samples, the heat map of compartments, or a plate."""
-    check_outputs(None, out)
     figures = open_project(project, condition).figures
     if kind == "map":
         figures.map(out, count, layout)

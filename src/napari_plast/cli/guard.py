@@ -5,6 +5,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from napari_plast.errors import PlastError
+
 _OUTPUTS = (
     "out",
     "plot",
@@ -30,8 +32,11 @@ def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
         from napari_plast.io.outputs import check_output, protecting
 
         given = [value for name, value in arguments.items() if name not in _OUTPUTS]
+        outputs = list(filter(None, map(arguments.get, _OUTPUTS)))
+        if len({path.resolve() for path in outputs}) < len(outputs):
+            raise PlastError("Two of the outputs name the same file; give each its own.")
         with protecting(_list_inputs(given)):
-            for path in filter(None, map(arguments.get, _OUTPUTS)):
+            for path in outputs:
                 # Whether a mask may be replaced is for the command that writes masks to say.
                 check_output(path, overwrite=path.suffix.lower() != ".png")
             return command(**arguments)

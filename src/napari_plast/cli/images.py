@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say, show
+from napari_plast.cli.output import say, show
 from napari_plast.errors import PlastError
 
 app = Typer()
@@ -72,7 +72,6 @@ def evaluate(
     from napari_plast.io.images.masks import read_mask
     from napari_plast.project.project import Project
 
-    check_outputs(out)
     if reference is not None:
         found = read_mask(mask)
         show(evaluate_masks([(found, read_mask(reference, found.shape))]), out)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import SHOWN_ROWS, check_outputs, say, show, showing_progress
+from napari_plast.cli.output import SHOWN_ROWS, say, show, showing_progress
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
@@ -29,7 +29,7 @@ def locate(
     ] = None,
     out: options.Out = None,
     cells: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each cell's probabilities too.")
+        Path | None, options.name_table("Write each cell's probabilities too.")
     ] = None,
     plot: options.Plot = None,
     pattern: options.Pattern = None,
@@ -48,10 +48,6 @@ def locate(
     from napari_plast.settings import Settings
     from napari_plast.settings.combining import combine_settings
 
-    check_outputs(out, plot)
-    check_outputs(cells)
-    if out is not None and cells is not None and out.resolve() == cells.resolve():
-        raise PlastError("--out and --cells name the same file; give each its own.")
     changes = {
         "input": options.keep_given(
             pattern=pattern, channels=options.parse_channels(channel), plate_map=plate_map

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say, show
+from napari_plast.cli.output import say, show
 from napari_plast.cli.queries import open_project
 
 app = Typer()
@@ -32,7 +32,6 @@ def markers(
     out: options.Out = None,
 ) -> None:
     """Say whether each protein is on a marker in a second colour."""
-    check_outputs(out)
     group = open_project(project, condition).markers
     if shows is not None:
         group.set_compartment(shows, marker)
@@ -61,7 +60,6 @@ def spots(
     plot: options.Plot = None,
 ) -> None:
     """Give the share of each sample's cells with no spot, one, two or more."""
-    check_outputs(out, plot)
     opened, names = open_project(project, condition), proteins or ()
     if changes := options.keep_given(size=size, threshold=threshold):
         opened.spots.tune(**changes)

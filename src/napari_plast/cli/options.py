@@ -8,11 +8,39 @@ from typer import Argument, Option
 
 from napari_plast.errors import PlastError
 
-ProjectPath = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
-Out = Annotated[
-    Path | None, Option(metavar="FILE", help="Write the whole table: .csv, .tsv, .parquet, .xlsx.")
+
+def _check_table(path: Path | None) -> Path | None:
+    if path is not None:
+        from napari_plast.io.tables.write import check_table_ending
+
+        check_table_ending(path)
+    return path
+
+
+def _check_plot(path: Path | None) -> Path | None:
+    if path is not None:
+        from napari_plast.report.style import check_plot_path
+
+        check_plot_path(path)
+    return path
+
+
+def name_table(meaning: str) -> Any:
+    """Give an option for a table to write, whose ending is checked before any work is done."""
+    return Option(metavar="FILE", help=meaning, callback=_check_table)
+
+
+def name_plot(meaning: str) -> Any:
+    """As `name_table`, for a plot."""
+    return Option(metavar="FILE", help=meaning, callback=_check_plot)
+
+
+Figure = Annotated[
+    Path, Argument(metavar="OUT", help="The figure: .png, .svg or .pdf.", callback=_check_plot)
 ]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")]
+ProjectPath = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
+Out = Annotated[Path | None, name_table("Write the whole table: .csv, .tsv, .parquet, .xlsx.")]
+Plot = Annotated[Path | None, name_plot("Save a plot: .png, .svg or .pdf.")]
 Catalogs = Annotated[
     list[Path] | None,
     Option("--catalog", metavar="FILE", help="Compartments and their proteins; may be repeated."),

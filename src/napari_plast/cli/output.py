@@ -25,18 +25,6 @@ def say(*lines: str) -> None:
         print(_tame(line if FOR_WINDOW.get() else spell_remedies(line)), file=sys.stderr)
 
 
-def check_outputs(out: Path | None, plot: Path | None = None) -> None:
-    """Refuse an ending that cannot be written, before the work is done."""
-    if out is not None:
-        from napari_plast.io.tables.write import check_table_ending
-
-        check_table_ending(out)
-    if plot is not None:
-        from napari_plast.report.style import check_plot_path
-
-        check_plot_path(plot)
-
-
 def show(
     table: "pd.DataFrame", out: Path | None = None, shown: "pd.DataFrame | None" = None
 ) -> None:

@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
 from napari_plast.cli.options import keep_given
-from napari_plast.cli.output import SHOWN_ROWS, check_outputs, say, show
+from napari_plast.cli.output import SHOWN_ROWS, say, show
 from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
@@ -62,7 +62,6 @@ def search(
     """Rank proteins by how like one or several others they are."""
     if sum(map(bool, (proteins, compartment, images))) != 1:
         raise PlastError("Name one or more proteins, or give one of --compartment and --images.")
-    check_outputs(out)
     opened, most = open_project(project, condition), top or (None if out else 20)
     if images is not None:
         table = opened.search_images(images, _describe_inputs(opened, pattern, channel), most)
@@ -98,7 +97,6 @@ def map_compartments(
     from napari_plast.project.search.queries import name_samples
     from napari_plast.settings.combining import combine_settings
 
-    check_outputs(out, plot)
     opened = open_project(project, condition)
     if names is not None:
         opened.set_names(names)

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
 from napari_plast.cli.options import keep_given
-from napari_plast.cli.output import check_outputs, say, show, showing_progress
+from napari_plast.cli.output import say, show, showing_progress
 from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
@@ -178,7 +178,6 @@ def run(
     from napari_plast.project.project import Project
     from napari_plast.project.sources import read_settings
 
-    check_outputs(out)
     given = {
         "pattern": pattern,
         "channel": options.parse_channels(channel),

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say, show
+from napari_plast.cli.output import say, show
 from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
@@ -34,11 +34,11 @@ def teach(
     keep_all: Annotated[bool, Option("--keep-all", help="Leave no class out any more.")] = False,
     out: options.Out = None,
     shares: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each class's share of each sample.")
+        Path | None, options.name_table("Write each class's share of each sample.")
     ] = None,
     plot: options.Plot = None,
     suggest: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the cells that it is least sure of.")
+        Path | None, options.name_table("Write the cells that it is least sure of.")
     ] = None,
     save: Annotated[
         Path | None, Option(metavar="FILE", help="Save the classifier, for another project.")
@@ -47,9 +47,6 @@ def teach(
     """Learn classes of your own from example cells, and give every cell its class."""
     from napari_plast.io.tables.write import write_table
 
-    check_outputs(out, plot)
-    check_outputs(shares)
-    check_outputs(suggest)
     if (use and forget_classifier) or (leave_out and keep_all):
         both = "--use or --forget-classifier" if use else "--leave-out or --keep-all"
         raise PlastError(f"Give either {both}, not both.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from napari_plast.cli import options
-from napari_plast.cli.output import check_outputs, say, show
+from napari_plast.cli.output import say, show
 from napari_plast.cli.queries import open_project
 
 app = Typer()
@@ -22,11 +22,11 @@ def traces(
     bleaching: Annotated[bool, Option(help="Take out the effects of bleaching.")] = True,
     out: options.Out = None,
     cells: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a row for each cell and frame.")
+        Path | None, options.name_table("Write a row for each cell and frame.")
     ] = None,
     plot: options.Plot = None,
-    heat_map: Annotated[Path | None, Option(metavar="FILE", help="Plot every cell.")] = None,
-    filmstrip: Annotated[Path | None, Option(metavar="FILE", help="Show one cell.")] = None,
+    heat_map: Annotated[Path | None, options.name_plot("Plot every cell.")] = None,
+    filmstrip: Annotated[Path | None, options.name_plot("Show one cell.")] = None,
     position: Annotated[
         str | None, Option(metavar="NAME", help="The movie of the filmstrip's cell.")
     ] = None,
@@ -37,8 +37,6 @@ def traces(
     """Follow a measure over time, in each cell and sample of a project's movies."""
     from napari_plast.io.tables.write import write_table
 
-    for table, figure in ((out, plot), (cells, heat_map), (None, filmstrip)):
-        check_outputs(table, figure)
     opened = open_project(project, condition)
     found = opened.movies.traces(measure, *protein or (), marker=marker, bleaching=bleaching)
     unused = [] if opened.conditions else ["condition"]

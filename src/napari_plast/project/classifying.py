@@ -22,7 +22,6 @@ from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.store.profiles import Fit
 from napari_plast.project.view import ProjectView
 
-REPEATS = 10
 _MOST_VALUES = 20_000_000
 _MOST_ROWS_OF_A_PROTEIN = 50
 
@@ -31,7 +30,7 @@ def classify(
     project: ProjectView,
     labels: CatalogSource | None = None,
     method: Method = "svm",
-    repeats: int = REPEATS,
+    repeats: int = 10,
     seed: int = 0,
     workers: Workers | None = None,
     progress: Progress | None = None,

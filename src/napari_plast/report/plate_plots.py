@@ -1,7 +1,5 @@
 """A value for each well, on a picture of the plate."""
 
-from collections.abc import Collection, Mapping
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,6 +20,8 @@ from napari_plast.report.style import (
 )
 
 WELL_MEASURES = ("cells", "brightness", "agreement")
+# The wells of one sample have the same brightness and agreement.
+_LABELS = {"brightness": "log10 brightness\nof the sample", "agreement": "agreement\nof the sample"}
 
 
 def tabulate_wells(project: Questions) -> pd.DataFrame:
@@ -36,59 +36,26 @@ def tabulate_wells(project: Questions) -> pd.DataFrame:
 
 
 def draw_wells(
-    axes: Axes, wells: pd.DataFrame, plate: str, measure: str, theme: Theme = LIGHT
+    axes: Axes, table: pd.DataFrame, plate: str, measure: str, theme: Theme = LIGHT
 ) -> dict[tuple[int, int], str]:
-    """Draw one plate of what `tabulate_wells` gave, on a colour scale that all plates share."""
-    values = wells[measure].astype(float)
-    values = np.log10(values.where(values > 0)) if measure == "brightness" else values
-    # Wells of one sample have the same brightness and agreement.
-    label = {
-        "brightness": "log10 brightness\nof the sample",
-        "agreement": "agreement\nof the sample",
-    }
-    own = wells["plate"] == plate
-    limits = (values.min(), values.max()) if values.min() < values.max() else None
-    by_well = dict(zip(wells.loc[own, "well"], values[own], strict=True))
-    return draw_plate(
-        axes,
-        by_well,
-        label.get(measure, measure),
-        theme,
-        set(wells.loc[own & wells["flagged"], "well"]),
-        plate,
-        limits,
-    )
-
-
-def draw_plate(
-    axes: Axes,
-    values: Mapping[str, float],
-    label: str,
-    theme: Theme = LIGHT,
-    flagged: Collection[str] = (),
-    title: str = "",
-    limits: tuple[float, float] | None = None,
-) -> dict[tuple[int, int], str]:
-    """Colour each well of one plate by its value, and cross the flagged wells.
-
-    Parameters
-    ----------
-    limits
-        The ends of the colour scale, so that several plates can share one.
+    """Draw one plate of what `tabulate_wells` gave, on a colour scale that all plates share.
 
     Returns
     -------
     The well at each (row, column); that is at y = row, x = column.
     """
-    wells = {place: well for well in values if (place := locate_well(well))}
+    every = table[measure].astype(float)
+    every = np.log10(every.where(every > 0)) if measure == "brightness" else every
+    own = table.assign(value=every)[table["plate"] == plate].set_index("well")
+    wells = {place: well for well in own.index if (place := locate_well(well))}
     if not wells:
         draw_message(axes, "No well has a name such as B07, so the plate cannot be drawn.", theme)
         return {}
-    prepare_axes(axes, theme, title=literal(title))
+    prepare_axes(axes, theme, title=literal(plate))
     rows, columns = next(size for size in PLATE_FORMATS if (np.array(list(wells)) < size).all())
     grid = np.full((rows, columns), np.nan)
     for place, well in wells.items():
-        grid[place] = values[well]
+        grid[place] = own["value"][well]
     centres = np.indices(grid.shape)[::-1].reshape(2, -1).T
     discs = EllipseCollection(
         0.86,
@@ -102,9 +69,10 @@ def draw_plate(
         edgecolors=MUTED,
         linewidths=0.4,
     )
-    discs.set_clim(*(limits or (None, None)))
+    if every.min() < every.max():
+        discs.set_clim(every.min(), every.max())
     axes.add_collection(discs)
-    crossed = np.array([place for place, well in wells.items() if well in flagged]).reshape(-1, 2)
+    crossed = np.reshape([place for place, well in wells.items() if own["flagged"][well]], (-1, 2))
     axes.scatter(
         crossed[:, 1],
         crossed[:, 0],
@@ -122,5 +90,5 @@ def draw_plate(
     axes.tick_params(length=0, labelsize=SMALL - 1)
     axes.spines[:].set_visible(False)
     axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")
-    add_colour_bar(axes, discs, label, theme)
+    add_colour_bar(axes, discs, _LABELS.get(measure, measure), theme)
     return wells

@@ -50,6 +50,8 @@ _MATCHING = {
     Respect.SIZE: "by shrinking",
     Respect.FOCUS: "by blurring",
     Respect.NOISE: "by adding noise",
+    Respect.MARKER_FOCUS: "by blurring",
+    Respect.MARKER_NOISE: "by adding noise",
 }
 _TESTS = {"paired t": "a paired", "Welch t": "Welch's", "Student t": "Student's"}
 
@@ -177,10 +179,11 @@ def word_matching(notes: Iterable[str]) -> str:
     found = [match[1] for note in notes if (match := re.search("matched in ([^;]+)", note))]
     if not found:
         return ""
-    ways = [f"{one} ({how})" for one, how in _MATCHING.items() if one in " ".join(found)]
+    named = {respect for listed in found for respect in re.split(", | and ", listed)}
+    ways = [f"{one} ({how})" for one, how in _MATCHING.items() if one in named]
     return (
         f"where a sample and its reference differed in imaging ({count(len(found), 'pair')}), the "
-        f"better images were measured again after matching the others' {join_words(ways)}"
+        f"better images were measured again after matching {join_words(ways)}"
     )
 
 

@@ -9,6 +9,7 @@ from napari_plast.analysis.comparison import Measure
 from napari_plast.analysis.markers import Answer
 from napari_plast.model import Sample
 from napari_plast.phrases import count, list_some
+from napari_plast.project.cell_table import add_populations, leave_out_dark, note_dark
 from napari_plast.project.conditions.comparing import read_values
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.markers.answers import call_named, tabulate_answers
@@ -33,20 +34,21 @@ def tabulate_measures(
     samples = {queries.fit.samples[name]: name for name in names}
     table = pd.DataFrame({"sample": map(queries.display_name, names)}, names)
     for measure in measures:
-        cells = read_values(project, measure, samples)
+        cells, dark = leave_out_dark(add_populations(read_values(project, measure, samples)))
         values = cells.groupby(["protein", "condition"])["value"].agg(measure.average).dropna()
         values.index = pd.Index([samples[Sample(*one)] for one in values.index.tolist()])
         # These would describe a dim sample's autofluorescence.
-        values = values.drop(list(queries.fit.dim), errors="ignore")
+        dim = set(queries.fit.dim) - {samples[sample] for sample in dark}
+        values = values.drop(list(dim), errors="ignore")
         heading = _HEADINGS.get(measure.name, f"{measure.label} (median)")
         table[heading] = values.map("{:.0%}".format) if measure.kind == "share" else values
-    notes = ["A dim sample has no values."] if set(queries.fit.dim) & set(names) else []
+    notes = ["A dim sample has no values."] if dim & set(names) else []
     answers = tabulate_answers(project.store, samples, list_markers(queries.fit.recipe))
     for (marker, compartment), rows in answers.groupby(["marker", "compartment"]):
         said = rows["answer"].replace(Answer.NONE, "too few cells show both")
         said.index = pd.Index(map(samples.get, map(Sample, rows["protein"], rows["condition"])))
         table[f"on {call_named(str(marker), str(compartment))}?"] = said
-    return table, [*notes, *answers.attrs["notes"]]
+    return table, [*notes, *note_dark(dark), *answers.attrs["notes"]]
 
 
 def describe_quality(project: ProjectView, queries: Queries) -> tuple[pd.DataFrame, list[str]]:

@@ -1,3 +1,4 @@
+import shutil
 from itertools import product
 
 import numpy as np
@@ -60,6 +61,15 @@ def test_a_projection_is_not_compared_with_a_plane(signals, tmp_path):
     projected = Project.run(signals.sources[0], tmp_path, {"read": {"z": "max"}}, workers=1)
     with pytest.raises(PlastError, match="projections"):
         find_changes(signals.in_condition("untreated"), projected.in_condition("drug"))
+
+
+def test_a_sample_whose_cells_were_found_at_an_odd_size_is_not_compared(signals, tmp_path):
+    shutil.copytree(signals.sources[0].parent / "images", tmp_path / "images")
+    manifest = shutil.copy(signals.sources[0], tmp_path)
+    moved = tmp_path / "images/2.tif"
+    tifffile.imwrite(moved, tifffile.imread(moved).repeat(2, axis=0).repeat(2, axis=1))
+    table = Project.run(manifest, tmp_path / "project", workers=1).changes("untreated", "drug")
+    assert list(table["protein"][table["reason"].str.contains("odd size")]) == ["MOVES"]
 
 
 def test_cells_that_are_too_dim_to_be_found_leave_a_doubt(signals, tmp_path):

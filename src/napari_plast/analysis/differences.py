@@ -18,6 +18,7 @@ the ``noise`` of its background; and the typical ``width`` and ``brightness`` of
 Where a marker is measured, its own columns follow, and their names begin with `MARKER`.
 """
 MARKER = "marker_"
+GAMMA = "one was saved with another contrast, as by a gamma"
 
 # Pixels, and cells, whose widths differ by less than these factors are taken to be alike.
 _SAME_PIXELS, _SAME_CELLS = 1.03, 1.09
@@ -100,6 +101,11 @@ def find_zooms(first: Fields, second: Fields) -> list[Vector]:
         whole = np.rint(1 / zooms)
         zooms = np.where(np.abs(zooms * whole - 1) < 0.1, 1 / whole, zooms)
     return np.split(zooms.round(3), [len(first["diameter"])])
+
+
+def is_other_size(diameter: float, usual: float) -> bool:
+    """Tell whether two cell diameters differ as only another magnification would make them."""
+    return max(diameter / usual, usual / diameter) >= _OTHER_MAGNIFICATION
 
 
 def compare_widths(first: Fields, second: Fields) -> float:
@@ -238,7 +244,7 @@ def find_altered_contrast(first: Fields, second: Fields) -> str:
     is_compressed = ratios[0] < _COMPRESSED and ratios[1] >= 1
     combs = [float(np.fmax(find_middle(one["comb"]), 1)) for one in (first, second)]
     if is_compressed or max(combs) >= _COMBED * min(combs) or _is_noise_bent(first, second):
-        return "one was saved with another contrast, as by a gamma"
+        return GAMMA
     return ""
 
 

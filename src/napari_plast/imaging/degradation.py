@@ -29,8 +29,8 @@ class Degradation:
         Light that is added to every cell, in the signal's units, as its neighbours would add it.
     growth
         By how many pixels the outlines are widened, as if the cells were cut off their middle.
-    misaligned
-        The key of a channel that is laid one pixel off.
+    misaligned, offset
+        The key of a channel that is laid off its place, and by how many pixels.
     is_flat
         Whether a stack's other planes are taken away.
     """
@@ -48,4 +48,5 @@ class Degradation:
     glow: float = 0.0
     growth: int = 0
     misaligned: str = ""
+    offset: int = 1
     is_flat: bool = False

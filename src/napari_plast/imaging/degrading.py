@@ -39,7 +39,7 @@ def degrade_field(
     diameter, shifts = how.diameter or field.diameter * how.zoom, field.shifts.scale(*factors)
     if how.misaligned:
         row, column = shifts.get(how.misaligned)
-        shifts = shifts.with_shifts({how.misaligned: (row, column + 1)})
+        shifts = shifts.with_shifts({how.misaligned: (row, column + how.offset)})
     # A stack keeps the planes that were chosen, unless it gets noise: in noisier images the focus
     # is found less well, and that is part of what must be matched.
     refocuses = any(how.added) and field.focus is not None and not how.is_flat

@@ -14,6 +14,7 @@ from napari_plast.analysis.changes import (
     rank_changes,
     summarise_sample,
 )
+from napari_plast.analysis.differences import GAMMA
 from napari_plast.analysis.doubts import find_bar
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.annotations.index import ProteinIndex
@@ -30,6 +31,9 @@ _WHOSE = ("the cells before", "the cells after")
 # `rank_changes` excuses what fading could explain. Matching the noise removes most of that, but a
 # fainter protein still shows more of the cell's own glow, so this share of the excuse is kept.
 _FADING_LEFT = 1 / 3
+# In SDs between cells: how far a gamma moves the network's probabilities of compartments. It can
+# move features by any amount.
+_GAMMA_REACH = 0.5
 
 _Summaries = dict[str, SampleSummary | None]
 
@@ -179,9 +183,12 @@ def _match_proteins(
         shared = imaged[0].find_shared(own[0].condition, imaged[1], own[1].condition)
         doubts = samples.doubt_values(both[0], both[1], shared.contrast)
         doubts += samples.doubt_losses(both[0], both[1], _WHOSE)
+        of_brightness = *doubts, *samples.doubt_brightness(*both)
+        if first.columns == whole_fields.FEATURES:
+            doubts = [replace(d, spreads=_GAMMA_REACH) if d.cause == GAMMA else d for d in doubts]
         found = caveats[name] = Caveats(
             of_pattern=tuple(doubts),
-            of_brightness=(*doubts, *samples.doubt_brightness(*both)),
+            of_brightness=of_brightness,
             remarks=tuple(
                 describe_dark(float(one["dark_share"]), whose)
                 for one, whose in zip(cells, _WHOSE, strict=True)

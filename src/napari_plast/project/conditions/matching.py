@@ -15,7 +15,7 @@ from napari_plast.analysis.doubts import Doubt
 from napari_plast.arrays import Indices, Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.imaging.degradation import Degradation, Noise
-from napari_plast.model import Role
+from napari_plast.model import Role, name_marker
 
 _SAME_DIAMETER = 1.03
 # Even what is simply matched may be off by this share of the correction.
@@ -23,6 +23,8 @@ _INEXACT = 0.15
 # The light that neighbours on all sides add to a cell, as a share of their own.
 _NEIGHBOURS_GLOW = 0.3
 _MOST_BLURS = 3
+# In cell diameters: how far off a channel may lie whose shift the images did not show.
+_UNSURE_OFFSET = 0.07
 
 
 class Respect(StrEnum):
@@ -38,6 +40,7 @@ class Respect(StrEnum):
     OUTLINES = "outlining"
     SHAPE = "cell shape"
     CROWDING = "crowding"
+    ALIGNMENT = "alignment"
 
 
 # In SDs between cells: what a difference may explain where the images cannot be measured again.
@@ -60,6 +63,9 @@ class Side:
         Each cell's field by its place in ``names``, its id there, and its row of measures.
     has_own_diameters
         Whether each field's diameter was found in its signal, and so must stay with it.
+    sessions, unsure_shifts
+        What tells when its fields were taken, and the keys of the channels that it is measured in
+        whose shifts are not known.
     """
 
     names: Sequence[str]
@@ -69,7 +75,9 @@ class Side:
     ids: NDArray[Any]
     values: Matrix
     remeasure: Remeasure
-    has_own_diameters: bool = False
+    has_own_diameters: bool
+    sessions: frozenset[object]
+    unsure_shifts: frozenset[str]
 
     def degrade(self, **changes: Any) -> "Side":
         """Measure it again with further changes: each is one value, or a list with each field's."""
@@ -162,6 +170,7 @@ def match_sides(
         Respect.OUTLINES: lambda: _doubt_outlines(matching),
         Respect.SHAPE: lambda: _doubt_shape(matching),
         Respect.CROWDING: lambda: _doubt_crowding(matching),
+        Respect.ALIGNMENT: lambda: _doubt_alignment(matching),
     }
     if has_only_stacks(sides) and differences.compare_smoothing(*matching.fields) == 1:
         # Noise decides which of a stack's values are taken, and so how sharp it seems.
@@ -173,7 +182,8 @@ def match_sides(
                 matching.matched.append(respect.value)
         except PlastError as error:
             spreads = _UNMATCHED.get(respect, _UNMATCHED_OTHERS)
-            matching.doubts.append(Doubt(f"{respect} differs ({error})", spreads=spreads))
+            verb = "is unknown" if respect is Respect.ALIGNMENT else "differs"
+            matching.doubts.append(Doubt(f"{respect} {verb} ({error})", spreads=spreads))
             if respect is Respect.SCALE:
                 break
     return matching
@@ -330,6 +340,21 @@ def _doubt_crowding(matching: Matching) -> bool:
         glow = sparser.fields["brightness"] * _NEIGHBOURS_GLOW * round(abs(change), 1)
         shift = matching.measure_shift(sparser, sparser.degrade(glow=glow.tolist()))
         matching.doubts.append(Doubt("crowding differs", shift))
+    return False
+
+
+def _doubt_alignment(matching: Matching) -> bool:
+    """An unknown shift biases two samples against each other only if it may differ between them."""
+    if matching.sides[0].sessions == matching.sides[1].sessions:
+        return False
+    shifts: dict[str, Vector] = {}
+    for side in matching.sides:
+        offset = max(round(_UNSURE_OFFSET * side.diameter), 1)
+        for key in sorted(side.unsure_shifts):
+            shift = matching.measure_shift(side, side.degrade(misaligned=key, offset=offset))
+            shifts[key] = np.maximum(shifts.get(key, 0), shift)
+    for key, shift in shifts.items():
+        matching.doubts.append(Doubt(f"the {name_marker(key)} channel's shift is unknown", shift))
     return False
 
 

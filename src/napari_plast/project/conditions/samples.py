@@ -15,11 +15,11 @@ from napari_plast.analysis import differences
 from napari_plast.analysis.differences import MARKER, take_marker
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.arrays import Matrix
-from napari_plast.errors import PlastError
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.cells import MOST_SATURATED, Reason
 from napari_plast.imaging.degradation import Degradation
-from napari_plast.model import Role, Sample
+from napari_plast.model import Role, Sample, is_marker
 from napari_plast.project.conditions.dropped_cells import HARMLESS
 from napari_plast.project.conditions.matching import Respect, Side
 from napari_plast.project.conditions.remeasuring import Remeasurer
@@ -51,6 +51,8 @@ class ImagedSample:
     barely_seen
         The share of its compared cells that hardly show, if they were outlined in the signal;
         None if they were outlined otherwise.
+    is_odd_size
+        Whether its cells were found in the signal at quite another size than its condition's.
     projections
         How its stacks were flattened: ``max``, ``mean``, or empty for a plane.
     """
@@ -59,6 +61,7 @@ class ImagedSample:
     dropped: Mapping[str, int]
     kept: int
     barely_seen: float | None
+    is_odd_size: bool
     projections: frozenset[str]
 
     def of_marker(self) -> "ImagedSample":
@@ -91,7 +94,7 @@ class ImagedSamples:
     @property
     def respects(self) -> set[Respect]:
         """What one plane's features follow. Outlines that are a guess show no size or shape."""
-        usual = {Respect.SCALE, Respect.FOCUS, Respect.NOISE, Respect.CROWDING}
+        usual = {Respect.SCALE, Respect.FOCUS, Respect.NOISE, Respect.CROWDING, Respect.ALIGNMENT}
         of_outlines = {Respect.SIZE, Respect.SHAPE, Respect.OUTLINES}
         return usual | of_outlines if self._recipe.has_true_outlines else usual
 
@@ -130,6 +133,9 @@ class ImagedSamples:
             sizes = {"diameter": found.diameter, "width": widths[name] * how.zoom}
             return _list_footing(found.footing, marker) | sizes, found.ids, derive(found.values)
 
+        records = [self._records[name] for name in names]
+        folders = [self._recipe.folders[number] for number in {one.folder for one in records}]
+        unsure = {key for folder in folders for key in folder.calibration.unsure_shifts}
         side = Side(
             names,
             fields,
@@ -139,6 +145,8 @@ class ImagedSamples:
             values,
             remeasure,
             self._recipe.seeks_in_signal,
+            frozenset((self._store.folder.path, r.folder, r.plate, r.condition) for r in records),
+            frozenset(key for key in unsure if key == marker or not is_marker(key)),
         )
         status = [self._status[name] for name in self._names[sample]]
         is_faint = cells["peak"] < CLEAR_PEAK * cells["noise"]
@@ -147,6 +155,8 @@ class ImagedSamples:
             dropped=sum((lost for _, lost in status), Counter()),
             kept=sum(kept for kept, _ in status),
             barely_seen=float(is_faint.mean()) if outlines_signal(self._recipe) else None,
+            is_odd_size=self._recipe.seeks_in_signal
+            and differences.is_other_size(side.diameter, self._usual_diameters[sample.condition]),
             projections=frozenset(map(self._find_projection, names)),
         )
 
@@ -162,6 +172,13 @@ class ImagedSamples:
                 differences.find_shared_defocus(pairs), differences.find_shared_contrast(pairs)
             )
         return self._shared[key]
+
+    @cached_property
+    def _usual_diameters(self) -> dict[str, float]:
+        found = defaultdict(list)
+        for name, taken in self._acquisitions.items():
+            found[self._records[name].condition].append(taken.diameter)
+        return {condition: differences.find_middle(own) for condition, own in found.items()}
 
     @cached_property
     def _status(self) -> dict[str, tuple[int, Counter[str]]]:
@@ -257,12 +274,16 @@ def doubt_unseen(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
 
 
 def doubt_values(first: ImagedSample, second: ImagedSample, shared: str = "") -> list[Doubt]:
-    """Nothing that is measured in the signal can be compared if only one's values were altered.
+    """Nothing that is measured in the signal can be compared if only one's pixels were altered.
 
     ``shared`` is `Shared.contrast`, where they are one protein in two conditions.
     """
     if first.projections != second.projections:
         return [Doubt.barring("their stacks were projected differently")]
+    if (first.is_odd_size or second.is_odd_size) and is_scale_unlike(first, second):
+        # A whole condition may be binned. In one sample, it is likelier that clumps or organelles
+        # were taken for its cells.
+        return [Doubt.barring(f"one's cells were found at an odd size; give {Remedy.DIAMETER}")]
     altered = differences.find_altered_contrast(first.side.fields, second.side.fields) or shared
     return [Doubt.barring(altered)] if altered else []
 

@@ -37,6 +37,7 @@ def test_a_blur_is_shared_only_if_most_proteins_have_it():
     assert differences.find_shared_defocus([softer] * 4 + [same]) == pytest.approx(0.31 / 1.6)
     assert differences.find_shared_defocus([softer] * 3 + [same] * 2) == 0
     assert differences.find_shared_defocus([softer] * 2) == 0
+    assert differences.find_shared_defocus([(fields(), fields(blur=1.6, crowding=0.3))] * 3) == 0
     for blur, is_found in ((1.5, False), (1.6, True), (np.nan, True)):
         nuclei = fields(blur=blur if np.isnan(blur) else 1.5), fields(nucleus_blur=2.3, blur=blur)
         assert (differences.find_shared_defocus([nuclei] * 3) > 0) == is_found

@@ -121,7 +121,7 @@ def test_larger_cells_are_larger_and_nothing_has_moved(project):
 
 
 def test_an_unknown_shift_is_a_doubt_between_conditions(project, monkeypatch):
-    assert compare(project, "nuclear_ratio")["note"]["floats"].startswith("no P: the replicates")
+    assert compare(project, "nuclear_ratio")["p"]["floats"] > 0.05
     calibration = project.store.require_recipe().folders[0].calibration
     monkeypatch.setitem(vars(calibration), "unsure_shifts", ("nucleus",))
     table = compare(project, "nuclear_ratio")

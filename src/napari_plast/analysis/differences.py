@@ -148,8 +148,11 @@ def find_shared_defocus(pairs: Iterable[tuple[Fields, Fields]]) -> float:
         if abs(math.log(find_middle(pair[0]["diameter"]) / find_middle(pair[1]["diameter"]))) < 0.05
     ]
     of_signals = find_middle(_measure_defocus(a["blur"], b["blur"]) for a, b in alike)
-    for name in (_choose_guide(*alike[0]), "blur") if alike else ():
-        changes = np.array([_measure_defocus(a[name], b[name]) for a, b in alike])
+    # Neighbours' light softens every signal too, and that has a doubt of its own.
+    as_crowded = [pair for pair in alike if not compare_crowding(*pair)]
+    witnesses = ((_choose_guide(*alike[0]), alike), ("blur", as_crowded)) if alike else ()
+    for name, used in witnesses:
+        changes = np.array([_measure_defocus(a[name], b[name]) for a, b in used])
         if len(changes := changes[np.isfinite(changes)]) >= _FEWEST_PROTEINS:
             middle = find_middle(changes)
             agreeing = np.mean(changes * np.sign(middle) > _LEAST_SHARED_DEFOCUS / 4)

@@ -2,7 +2,10 @@
 
 import numpy as np
 import tifffile
+from qtpy.QtWidgets import QDialog, QLineEdit
 
+from napari_plast import Project
+from napari_plast.project.sources import list_readings
 from napari_plast.simulation.movie import MovieDesign, simulate_movie
 
 DESIGN = MovieDesign(
@@ -10,13 +13,46 @@ DESIGN = MovieDesign(
 )
 
 
-def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
+def save_movie(folder):
     frames = list(simulate_movie(DESIGN, 1))
-    (folder := tmp_path / "movie").mkdir()
+    folder.mkdir()
     for role, word in {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI"}.items():
         planes = np.array([one.images.planes[role] for one in frames], np.uint16)
         tifffile.imwrite(folder / f"MSN2_{word}.tif", planes, imagej=True, metadata={"axes": "TYX"})
-    window.open(folder)
+    return folder
+
+
+def test_two_frames_of_one_folder_become_two_conditions(window, tmp_path, monkeypatch):
+    def name_conditions(dialog):
+        for box, text in zip(dialog.findChildren(QLineEdit), ("before", "after"), strict=True):
+            box.setText(text)
+        return True
+
+    def list_times():
+        held = list_readings(window.bench.folder).values()
+        return {one.condition: one.settings.read.time for one in held}
+
+    folder, opening = save_movie(tmp_path / "movie"), window.pipeline.opening
+    first = Project.run(folder, tmp_path / "project", {"read": {"time": 1}}, workers=1)
+    window.open(first.path)
+    assert opening.frames.menu.currentText() == "Frame 0 alone"
+    monkeypatch.setattr(QDialog, "exec", name_conditions)
+    window.answer(folder)
+    window.press(opening, "Add images…")
+    assert opening.frames.menu.findText("Frame 0 alone") < 0
+    window.press(window.pipeline, "Run")
+    assert list_times() == {"before": 1, "after": 6}
+
+    window.choose(opening.frames.menu, "Frame 3 alone")
+    window.press(window.pipeline, "Run")
+    assert list_times() == {"before": 1, "after": 4}
+    window.choose(opening.source, "movie: before")
+    assert opening.frames.menu.currentText() == "Frame 0 alone"
+    assert not window.faults
+
+
+def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
+    window.open(save_movie(tmp_path / "movie"))
     window.press(window.pipeline, window.pipeline.run.text())
     panel, dims, bench = window.explore.over_time, window.viewer.dims, window.bench
     editing, movies = panel.editing, bench.project.movies
@@ -74,6 +110,9 @@ def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
         assert (tmp_path / name).stat().st_size > 5000
     window.choose(panel.kind, "Test: peak")
     assert "peak" in panel.axes.get_ylabel()
+    panel.reported.click()
+    (compare,) = bench.reported.values()
+    assert compare().measure.name == "nuclear_ratio:peak"
     window.raise_panel(window.explore.where)
     assert window.layer("tracks") is None
     assert not window.faults

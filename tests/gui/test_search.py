@@ -101,6 +101,7 @@ def test_results_lead_to_a_named_chart_and_coloured_outlines(opened, project):
 
 def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     window, catalog, review = opened, opened.search.catalog, opened.search.review
+    window.raise_panel(catalog)
     catalog.name.setText("<b>spots")
     window.type(catalog.markers, "SIM001 SIM002")
     assert project.catalog.members["<b>spots"] == {"SIM001", "SIM002"}
@@ -110,7 +111,7 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     project.set_markers("<b>spots", [])
 
     window.raise_panel(review)
-    window.press(review, "Classify")
+    window.press(review, "Find them")
     window.type(window.search.ranking.query, "SIM001")
     assert window.search.ranking.table.value()["predicted"][0] == "nucleus"
     calls = project.predictions()
@@ -119,7 +120,7 @@ def test_building_a_catalog_and_reviewing_its_labels(opened, project, tmp_path):
     save_predictions(project.store, calls)
     window.bench.reload()
     window.raise_panel(review)
-    for decision, protein in (("Accept prediction", "SIM004"), ("Keep label", "SIM007")):
+    for decision, protein in (("Move it there", "SIM004"), ("Keep as listed", "SIM007")):
         window.click_row(review.table, 0)
         assert window.bench.on_view.sample == protein
         window.press(review, decision)

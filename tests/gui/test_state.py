@@ -113,7 +113,7 @@ def test_what_was_typed_for_a_folder_waits_for_its_run(opened, drug):
     window, opening = opened, opened.pipeline.opening
     add_folder(window, drug)
     type_over(window, 0, 0, "NUP49")
-    window.press(window.search.review, "Classify")
+    window.press(window.search.review, "Find them")
     window.choose(opening.source, "images: untreated")
     window.choose(opening.source, "drug: rapa")
     window.press(window.pipeline, "Run")

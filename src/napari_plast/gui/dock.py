@@ -104,7 +104,7 @@ class Dock(Panel):
         self.condition.activated.connect(lambda: bench.set_condition(self.condition.value()))
         bench.said.connect(self._tell)
         bench.opened.connect(self._forget_tabs)
-        bench.results_changed.connect(self._offer_tabs)
+        bench.results_changed.connect(self._follow_results)
         bench.results_changed.connect(self._show_conditions)
         bench.command.progressed.connect(self._show_progress)
         bench.command.started.connect(self._show_running)
@@ -205,6 +205,11 @@ class Dock(Panel):
 
     def _forget_tabs(self) -> None:
         self._asked_for.clear()
+
+    def _follow_results(self) -> None:
+        """A page that was asked for goes too, once it has nothing to show."""
+        self._asked_for &= {tab.panel for tab in self.pages if tab.can()}
+        self._offer_tabs()
 
     def _offer_tabs(self) -> None:
         offered = [self._is_offered(tab) for tab in self.pages]

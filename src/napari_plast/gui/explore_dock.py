@@ -1,10 +1,7 @@
 """The questions that are asked of one's own results."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
-
-from qtpy.QtWidgets import QWidget
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.dock import Dock
@@ -18,20 +15,22 @@ from napari_plast.gui.panels.overview import HeatMapPanel, PlatePanel
 from napari_plast.gui.panels.spots import SpotsPanel
 from napari_plast.gui.panels.where import WherePanel
 from napari_plast.gui.widgets.stage import Stage, StagedPanel
+from napari_plast.patterns.calling import FEWEST_CELLS
 
 if TYPE_CHECKING:
     import napari
     import pandas as pd
 
 _FEWEST_TO_MAP, _FEWEST_TO_RANK = 3, 6
-# In some sample, at most this share of the cells has none.
+# An experiment has foci if, in some sample, at most this share of the cells has none.
 _WITHOUT_FOCI = 0.85
 
 
 class ExploreDock(Dock):
     """A tab for each question. A `StagedPanel` draws its plot over the canvas."""
 
-    _has_foci = False
+    _has_foci = _has_results = _has_conditions = False
+    _opened_on = -1
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
@@ -40,6 +39,7 @@ class ExploreDock(Dock):
         self.changes, self.exemplars = ChangesPanel(bench), ExemplarsPanel(bench)
         self.heat_map, self.plates = HeatMapPanel(bench), PlatePanel(bench)
         self.marker, self.spots = MarkerPanel(bench), SpotsPanel(bench)
+        self.over_time = OverTimePanel(bench)
         self.add_tab(
             "Where is it?",
             self.where,
@@ -57,14 +57,14 @@ class ExploreDock(Dock):
             self.compare,
             "One measure, such as the nuclear ratio, compared between conditions or strains.",
             can=lambda: bench.queries,
-            leads=lambda: bench.queries and len(bench.queries.fit.samples) > 1,
+            leads=self._has_stills_to_compare,
         )
-        self.over_time = OverTimePanel(bench)
         self.add_tab(
             "Over time",
             self.over_time,
             "Follow a measure through a movie, and correct the tracks of its cells.",
-            can=lambda: bench.has_outlines and "position" in bench.fields,
+            can=lambda: bench.has_outlines and any(self._list_movies()),
+            leads=lambda: not self._is_crowded(),
         )
         self.add_tab(
             "How many foci?",
@@ -101,26 +101,14 @@ class ExploreDock(Dock):
             can=lambda: bench.queries and bench.fields["well"].ne("").any(),
             leads=lambda: bench.has_many_proteins,
         )
-        self._has_results = self._has_conditions = False
+        for panel in (tab.panel for tab in self.pages if isinstance(tab.panel, StagedPanel)):
+            self.stage.addWidget(panel.page)
+            panel.left.connect(self.stage.step_aside)
         self.tabs.currentChanged.connect(self._stage_page)
         self.tabs.tabBarClicked.connect(self.stage.come_back)
-        bench.results_changed.connect(self._follow_results)
         bench.command.ended.connect(self._look_for_foci)
         self._follow_results()
         self._stage_page()
-
-    def add_tab(
-        self,
-        title: str,
-        panel: QWidget,
-        tip: str,
-        can: Callable[[], object] = lambda: True,
-        leads: Callable[[], object] = lambda: True,
-    ) -> None:
-        if isinstance(panel, StagedPanel):
-            self.stage.addWidget(panel.page)
-            panel.left.connect(self.stage.step_aside)
-        super().add_tab(title, panel, tip, can, leads)
 
     def locate_layer(self) -> None:
         """Name the compartment of the image in the viewer, which needs no project."""
@@ -140,7 +128,11 @@ class ExploreDock(Dock):
         def adopt(counts: "pd.DataFrame | PlastError") -> None:
             shares = [] if isinstance(counts, PlastError) else counts["no_spot"]
             self._has_foci = any(share <= _WITHOUT_FOCI for share in shares)
+            is_untouched = self.tabs.currentIndex() == self._opened_on
             self._offer_tabs()
+            if is_untouched:
+                self._open_likeliest()
+            self._opened_on = -1
 
         if bench.experiment is not None and bench.has_outlines and not bench.has_many_proteins:
             bench.project_jobs.start("foci", partial(attempt, bench.experiment.spots.counts), adopt)
@@ -149,21 +141,46 @@ class ExploreDock(Dock):
         self._has_foci = False
         super()._forget_tabs()
 
+    def _list_movies(self) -> list[str]:
+        """Give each field's movie, which is empty for a still image."""
+        return list(self.bench.fields.get("position", [""]))
+
+    def _has_stills_to_compare(self) -> bool:
+        """Of movies it would compare only the first frames, and Over time has their tests."""
+        bench = self.bench
+        if bench.queries is None or all(self._list_movies()):
+            return False
+        is_screen = bench.has_many_proteins and len(bench.conditions) < 2
+        return len(bench.queries.fit.samples) > 1 and not is_screen
+
+    def _is_crowded(self) -> bool:
+        """One protein gets four questions at most; its few movies then wait under More."""
+        others = (self.where, self.marker, self.compare, self.spots)
+        offered = [tab for tab in self.pages if tab.panel in others and tab.can() and tab.leads()]
+        return self.bench.protein_count == 1 and len(offered) == len(others)
+
     def _follow_results(self) -> None:
-        """Open on the question that the experiment was most likely done to answer."""
+        super()._follow_results()
         bench, has_conditions = self.bench, len(self.bench.conditions) > 1
         if bench.queries and (not self._has_results or has_conditions > self._has_conditions):
+            self._open_likeliest()
+            self._opened_on = self.tabs.currentIndex()
             self._look_for_foci()
-            wanted = [
-                *([self.over_time] if all(bench.fields.get("position", [""])) else []),
-                *([self.compare] if has_conditions and not bench.has_many_proteins else []),
-                self.marker,
-                *([self.where] if bench.shows_yeast else []),
-                self.exemplars,
-                self.compare,
-            ]
-            offered = [tab.panel for tab in self.pages if self._is_offered(tab)]
-            first = next((panel for panel in wanted if panel in offered), self.where)
-            self.tabs.setCurrentIndex([tab.panel for tab in self.pages].index(first))
-            self.stage.come_back()
         self._has_results, self._has_conditions = bench.queries is not None, has_conditions
+
+    def _open_likeliest(self) -> None:
+        """Open on the question that the experiment was most likely done to answer, and can."""
+        bench, panels = self.bench, [tab.panel for tab in self.pages]
+        wanted = {
+            self.over_time: all(self._list_movies()),
+            self.compare: len(bench.conditions) > 1 and not bench.has_many_proteins,
+            self.marker: True,
+            self.where: bench.shows_yeast and bench.fields["cells"].sum() >= FEWEST_CELLS,
+            self.spots: True,
+            self.exemplars: True,
+        }
+        ranked = [*(panel for panel, is_wanted in wanted.items() if is_wanted), self.compare]
+        offered = [tab.panel for tab in self.pages if self._is_offered(tab)]
+        first = next((panel for panel in ranked if panel in offered), self.where)
+        self.tabs.setCurrentIndex(panels.index(first))
+        self.stage.come_back()

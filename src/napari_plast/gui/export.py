@@ -7,47 +7,35 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
+from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QWidget
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.widgets.controls import enable
 from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, write_output
+from napari_plast.gui.widgets.table import put_first
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.project.project import Project
 from napari_plast.project.search.queries import Queries
 
-_NO_IMAGES = "This project was imported from a table, so it has no images."
+
+def _has_images(queries: Queries) -> bool:
+    return not queries.fit.recipe.features.is_imported
 
 
-def _lacks_images(queries: Queries) -> str:
-    return _NO_IMAGES if queries.fit.recipe.features.is_imported else ""
+def _has_outlines(queries: Queries) -> bool:
+    return _has_images(queries) and queries.fit.recipe.has_cells
 
 
-def _lacks_outlines(queries: Queries) -> str:
-    whole = "" if queries.fit.recipe.has_cells else "Its fields were measured with no outlines."
-    return _lacks_images(queries) or whole
-
-
-def _lacks_yeast(queries: Queries) -> str:
-    is_yeast = queries.fit.recipe.shows_yeast
-    return _lacks_images(queries) or ("" if is_yeast else "Only budding yeast can be located.")
-
-
-def _lacks_catalog(queries: Queries) -> str:
-    return "" if queries.can_score else "Say where some proteins are first, under Known proteins."
-
-
-def _lacks_conditions(queries: Queries) -> str:
-    return "" if queries.fit.conditions[1:] else "This takes several conditions."
+def _shows_yeast(queries: Queries) -> bool:
+    return _has_images(queries) and queries.fit.recipe.shows_yeast
 
 
 def _tabulate_locations(project: Project) -> pd.DataFrame:
     """The call comes first, so that nobody takes the likeliest compartment for a result."""
     table = project.locate().rename(columns={"compartment": "likeliest"}).round(3)
-    first = [name for name in ("protein", "condition", "call", "reason") if name in table]
     table["call"] = table["call"].replace("", "no call")
-    return table[[*first, *table.columns.drop(first)]]
+    return put_first(table, ["protein", "condition", "call", "reason"])
 
 
 def _tabulate_comparisons(project: Project) -> pd.DataFrame:
@@ -87,7 +75,7 @@ class _Table:
     text: str
     tip: str
     make: Callable[[Project], pd.DataFrame] | None = None
-    obstacle: Callable[[Queries], str] = lambda _: ""
+    can: Callable[[Queries], object] = lambda _: True
 
     def write(self, project: Project, path: Path) -> None:
         if self.make is None:
@@ -102,7 +90,7 @@ _TABLES = (
         "Table of locations…",
         "Each sample's compartment, as recognised from its pattern.",
         _tabulate_locations,
-        _lacks_yeast,
+        _shows_yeast,
     ),
     _Table(
         "proteins",
@@ -116,21 +104,21 @@ _TABLES = (
         "Each cell's location…",
         "Every cell's place, and its probability of each compartment.",
         lambda project: project.locations().tabulate_cells(),
-        _lacks_yeast,
+        _shows_yeast,
     ),
     _Table(
         "comparisons",
         "Comparisons…",
         "Every ratio, count and share, by sample and against the control.",
         _tabulate_comparisons,
-        _lacks_outlines,
+        _has_outlines,
     ),
     _Table(
         "changes",
         "Changes…",
         "How much each protein changed from the reference condition to each other.",
         _tabulate_changes,
-        _lacks_conditions,
+        lambda queries: queries.fit.conditions[1:],
     ),
     _Table("means", "Mean measurements…", "Each sample's mean of every feature."),
     _Table(
@@ -142,7 +130,7 @@ _TABLES = (
         "Likeness to known proteins…",
         "Every sample's z-score for every compartment.",
         Project.map,
-        _lacks_catalog,
+        lambda queries: queries.can_score,
     ),
 )
 _PREDICTIONS = _Table(
@@ -150,8 +138,15 @@ _PREDICTIONS = _Table(
 )
 
 
+def open_cell_panel(bench: Workbench, parent: QWidget, spots_in: str = "") -> None:
+    """Open the dialog for a panel of cells, which is imported only then; see `PanelDialog`."""
+    from napari_plast.gui.panel_dialog import PanelDialog
+
+    PanelDialog(bench, parent, spots_in).open()
+
+
 class ExportButton(QPushButton):
-    """It writes the chosen condition's results, or those of all."""
+    """It lists what the project has, and writes that of the chosen condition, or of all."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__("Export")
@@ -172,37 +167,30 @@ class ExportButton(QPushButton):
         project, queries = self._bench.project, self._bench.queries
         if project is None or queries is None:
             return
-        tip = "Chosen samples' cells, by channel and merged, with a scale bar."
-        self._add("Panel of cells…", tip, self._open_panel, _lacks_images(queries))
+        if _has_images(queries):
+            tip = "Chosen samples' cells, by channel and merged, with a scale bar."
+            self._add("Panel of cells…", tip, partial(open_cell_panel, self._bench, self))
         tip = "One HTML file with the results, the cells and a paragraph for Methods."
         self._add("Report…", tip, partial(self._write_report, project))
         tip = "What was done to the images, and in the comparisons that you ticked for the report."
         self._add("Copy text for Methods", tip, partial(self._copy_methods, project))
         self.choices.addSeparator()
         tables = [*_TABLES, *([_PREDICTIONS] if len(project.predictions()) else [])]
+        tables = [table for table in tables if table.can(queries)]
         for table in tables:
-            write = partial(self._write_table, project, table)
-            self._add(table.text, table.tip, write, table.obstacle(queries))
-        usable = [table for table in tables if not table.obstacle(queries)]
-        write = partial(self._write_folder, partial(_write_tables, project, usable))
+            self._add(table.text, table.tip, partial(self._write_table, project, table))
+        write = partial(self._write_folder, partial(_write_tables, project, tables))
         self._add("All these tables…", "As CSV files, in a folder.", write)
-        self.choices.addSeparator()
-        for part, text in (("masks", "Masks…"), ("rois", "ImageJ ROIs…")):
-            write = partial(self._write_folder, partial(project.export, part))
+        if _has_outlines(queries):
+            self.choices.addSeparator()
             tip = "Each field's outlines, with your corrections, in a folder."
-            self._add(text, tip, write, _lacks_outlines(queries))
+            for part, text in (("masks", "Masks…"), ("rois", "ImageJ ROIs…")):
+                self._add(text, tip, partial(self._write_folder, partial(project.export, part)))
 
-    def _add(self, text: str, tip: str, action: Callable[[], object], obstacle: str = "") -> None:
-        """What the project has nothing for is not listed."""
-        if not obstacle:
-            item: Any = self.choices.addAction(text)
-            item.setToolTip(tip)
-            item.triggered.connect(lambda: action())
-
-    def _open_panel(self) -> None:
-        from napari_plast.gui.panel_dialog import PanelDialog
-
-        PanelDialog(self._bench, self).open()
+    def _add(self, text: str, tip: str, action: Callable[[], object]) -> None:
+        item: Any = self.choices.addAction(text)
+        item.setToolTip(tip)
+        item.triggered.connect(lambda: action())
 
     def _write_report(self, project: Project) -> None:
         if path := ask_output(self, project, "report", "Web page (*.html)"):

@@ -13,7 +13,6 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QDialog,
     QDoubleSpinBox,
-    QFormLayout,
     QHBoxLayout,
     QLabel,
     QLineEdit,
@@ -27,8 +26,9 @@ from qtpy.QtWidgets import (
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import attempt, make_delay
 from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, scrolling, stress
-from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.widgets.gallery import to_image, to_pixmap
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
+from napari_plast.gui.wording import ITALICS
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.outputs.channel_names import name_project_channels
 from napari_plast.project.outputs.pictures import CellPicture, CellPlace
@@ -59,10 +59,10 @@ _NAME = Qt.ItemDataRole.UserRole
 
 @dataclass(frozen=True, eq=False)
 class _Draft:
-    """A panel as it was previewed. Its ``extras`` tell whether it has calls, and outlines."""
+    """A panel as it was previewed. Its ``extras`` are its calls, outlines and spots, if any."""
 
     places: dict[str, list[CellPlace]]
-    extras: tuple[bool, bool]
+    extras: tuple[bool, bool, bool | str]
     rows: list[PanelRow]
     style: PanelStyle
     panel: CellPanel
@@ -77,9 +77,12 @@ class _Preview(QLabel):
 
 
 class PanelDialog(QDialog):
-    """It starts with the selected samples, or with all where one or none is selected."""
+    """It starts with the selected samples, or with all where one or none is selected.
 
-    def __init__(self, bench: Workbench, parent: QWidget) -> None:
+    ``spots_in`` is the key of a channel whose counted spots are ringed from the start.
+    """
+
+    def __init__(self, bench: Workbench, parent: QWidget, spots_in: str = "") -> None:
         super().__init__(parent)
         assert bench.project is not None
         assert bench.queries is not None
@@ -91,9 +94,9 @@ class PanelDialog(QDialog):
         self._picked: dict[str, dict[int, CellPlace]] = {}
         self._soon = make_delay(self, self._draw)
         self.controls = Panel(bench)
-        self.controls.setFixedWidth(330)
+        self.controls.setFixedWidth(370)
         self._add_samples()
-        self._add_options()
+        self._add_options(spots_in)
         self.hint, self.preview = make_label(), _Preview()
         self.preview.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft)
         self.preview.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -149,17 +152,15 @@ class PanelDialog(QDialog):
         self.controls.add(self.filter, *ticks)
         self.controls.add(self.samples, stretch=1)
 
-    def _add_options(self) -> None:
+    def _add_options(self, spots_in: str) -> None:
         recipe = self._queries.fit.recipe
         roles = [*(str(role) for role in recipe.roles if role in _PLAIN), *recipe.markers]
         self.count, self.contrast, self.title = QSpinBox(), Menu(), QLineEdit()
         self.count.setRange(1, MOST_CELLS)
         self.count.setValue(3 if len(roles) > 1 else 4)
         self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
-        self.pixel_size, self.for_all = (
-            QDoubleSpinBox(),
-            QCheckBox("This size holds for all samples"),
-        )
+        self.pixel_size = QDoubleSpinBox()
+        self.for_all = Menu({True: "all samples", False: "ticked ones"})
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
         self.pixel_size.setSingleStep(0.01)
@@ -170,11 +171,8 @@ class PanelDialog(QDialog):
             "The camera's pixel, times the binning, divided by the magnification. The project "
             "remembers what you enter; 0 goes back to what the files say."
         )
-        self.for_all.setToolTip("Untick it to set the pixel size of the ticked samples alone.")
-        self.for_all.setChecked(len(self._project.sources) == 1)
-        form = QFormLayout()
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        form.addRow("Cells of each", self.count)
+        self.for_all.setCurrentIndex(len(self._project.sources) > 1)
+        form = self.controls.add_form({"Cells of each": self.count})
         self.channels: dict[str, tuple[QCheckBox, QLineEdit]] = {}
         self.colours: dict[str, Menu] = {}
         headings = head_channels(roles, name_project_channels(self._project))
@@ -198,23 +196,30 @@ class PanelDialog(QDialog):
                     colour.activated.connect(self._draw_soon)
                     row.addWidget(colour)
                 form.addRow(box, row)
-        self.outlines, self.italic = QCheckBox("Draw the outlines"), QLineEdit()
-        self.outlines.toggled.connect(self._draw_soon)
+        self.outlines, self.calls = (
+            QCheckBox("Draw the outlines"),
+            QCheckBox("Name the compartments"),
+        )
+        self.calls.setChecked(self._bench.shows_yeast and not spots_in)
+        rings = {key: f"in {headings[key]}" for key in (_PLAIN[0], *recipe.markers)}
+        self.spots = Menu({"": "none", **rings}, spots_in)
+        self.spots.activated.connect(self._draw_soon)
+        for box, can in ((self.outlines, recipe.has_cells), (self.calls, self._bench.shows_yeast)):
+            box.toggled.connect(self._draw_soon)
+            if can:
+                form.addRow(box)
         if recipe.has_cells:
-            form.addRow(self.outlines)
-        self.italic.setPlaceholderText("Words, besides ste5Δ and such")
+            form.addRow("Ring the foci", self.spots)
+        self.italic = QLineEdit()
+        self.italic.setPlaceholderText(ITALICS)
         self.italic.textChanged.connect(self._draw_soon)
-        self.calls = QCheckBox("Name the compartments")
-        self.calls.setChecked(self._bench.shows_yeast)
-        self.calls.toggled.connect(self._draw_soon)
-        if self._bench.shows_yeast:
-            form.addRow(self.calls)
+        size = QHBoxLayout()
+        size.addWidget(self.for_all, 1)
+        size.addWidget(self.pixel_size)
         form.addRow("Contrast", self.contrast)
-        form.addRow("Pixel size", self.pixel_size)
-        form.addRow("", self.for_all)
+        form.addRow("Pixel size of", size)
         form.addRow("Title", self.title)
         form.addRow("In italics", self.italic)
-        self.controls.column.addLayout(form)
         for changed in (self.count.valueChanged, self.contrast.activated, self.title.textChanged):
             changed.connect(self._draw_soon)
         self.pixel_size.valueChanged.connect(self._set_pixel_size)
@@ -238,10 +243,10 @@ class PanelDialog(QDialog):
                 item.setCheckState(_tick(is_ticked))
 
     def _set_pixel_size(self, microns: float) -> None:
-        names = [] if self.for_all.isChecked() else self._list_ticked()
+        names = [] if self.for_all.value() else self._list_ticked()
         project = self._project if names else self._project.in_condition(None)
         try:
-            if names or self.for_all.isChecked():
+            if names or self.for_all.value():
                 project.set_pixel_size(microns or None, *names)
         except (PlastError, OSError) as error:
             self.hint.setText(str(error))
@@ -274,7 +279,7 @@ class PanelDialog(QDialog):
             for name, own in self._picked.items()
             if min(own) < count
         }
-        extras = self.calls.isChecked(), self.outlines.isChecked()
+        extras = self.calls.isChecked(), self.outlines.isChecked(), self.spots.value()
         before, width, ratio = self.draft, self._area.width() - 24, self.devicePixelRatioF()
 
         def work() -> _Draft:
@@ -317,7 +322,7 @@ class PanelDialog(QDialog):
         self.pixel_size.setValue(size.microns if size else 0)
         self.pixel_size.blockSignals(False)
         if len(sizes) > 1:
-            self.for_all.setChecked(False)
+            self.for_all.setCurrentIndex(1)
         if not self._soon.isActive():
             enable(self.save, "")
 
@@ -378,10 +383,6 @@ def _rasterize(panel: CellPanel, width: int, ratio: float) -> QImage:
     figure.set_dpi(ratio * min(width / figure.get_figwidth(), _MOST_DPI))
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
-    pixels = np.asarray(canvas.buffer_rgba())
-    height, across = pixels.shape[:2]
-    # A QImage only borrows its bytes, so they need a name until it is copied.
-    data = pixels.tobytes()
-    image = QImage(data, across, height, QImage.Format.Format_RGBA8888).copy()
+    image = to_image(np.asarray(canvas.buffer_rgba()))
     image.setDevicePixelRatio(ratio)
     return image

@@ -16,6 +16,7 @@ from napari_plast.gui.wording import GUESSED, REMEDY_WORDS
 from napari_plast.gui.workbench import WaysOut, Workbench
 from napari_plast.phrases import count
 from napari_plast.project.project import Project
+from napari_plast.project.sources import list_readings
 
 
 class Runs(QObject):
@@ -37,8 +38,12 @@ class Runs(QObject):
         settings = Path(self._scratch.filePath("settings.json"))
         settings.write_text(bench.settings.model_dump_json(), encoding="utf-8")
         options = options or (("--add",) if bench.is_adding else ())
+        condition, held = bench.source_condition, list_readings(bench.folder)
+        if condition is None and bench.turn and bench.reading in held:
+            # A run tells the readings of one folder apart by their conditions.
+            condition = held[bench.reading].condition
         # A condition that was left empty on purpose pools the folders.
-        named = [] if bench.source_condition is None else [f"--condition={bench.source_condition}"]
+        named = [] if condition is None else [f"--condition={condition}"]
         bench.say("")
         bench.command.start(
             ["run", bench.source, bench.folder, "--settings", settings, *named, *options]

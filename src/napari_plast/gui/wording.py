@@ -15,32 +15,43 @@ NEEDS_PROFILES = (
     "Open a folder of images in the Pipeline dock and press Run, or drop a project here."
 )
 GUESSED = "No channel shows the cells' edges, so their outlines are estimates."
-NEEDS_CATALOG = "To name compartments here, say where some proteins are: see More ▸ Known proteins."
+NEEDS_CATALOG = "To name compartments here, say where some proteins are, under Known proteins."
+NEEDS_OUTLINES = "Open a field that has outlines first."
+ITALICS = "Words, besides ste5Δ and such"
 
 COLUMNS = {
+    "abundance": ("brightness", "How many times as bright it is in the second condition."),
+    "abundance_call": ("amount", "Whether there is surely less of it, or more."),
     "agreement": ("cells alike", "How alike the sample's cells are, from 0 to 1."),
     "assigned": ("is there", "Whether it is like enough to be named so."),
+    "call": ("verdict", "Relocalized, if the change is large and sure enough."),
     "cells": ("cells", "How many cells were kept and measured."),
     "colocalization": ("colocalization", "0 for unrelated patterns, 1 for the same."),
     "compartment_source": ("named by", "Its own pattern, or its likeness to your known proteins."),
-    "conf.": ("sure", "How sure the name is, from 0 to 1."),
     "confidence": ("sure", "How sure the name is, from 0 to 1."),
     "difference": ("difference", "This sample's value less the reference's."),
     "dissimilarity": ("unlike", "0 for the same pattern, and about 1 for unrelated ones."),
     "doubt": ("unsure", "How much its outlines need a look, from 0 to 1."),
     "dropped": ("dropped", "Cells that are left out, such as those at the edge."),
     "effect": ("change", "How far the pattern has changed; 0 is not at all."),
-    "enrichment": ("enrichment", "How many times brighter the protein is on the marker than off."),
     "exemplar": ("most typical", "The member that stands for its cluster."),
+    "fdr": ("FDR", "The share of false ones among the proteins with a P as low as this."),
+    "feature": ("changed most", "The measurement that differs most."),
     "field": ("field", "One image, with all its channels."),
     "fields": ("fields", "How many images. A movie has one for each frame."),
     "fold": ("fold", "This sample's value divided by the reference's."),
+    "label": ("listed in", "Its compartment among the known proteins."),
+    "marker_enrichment": (
+        "enrichment",
+        "How many times brighter the protein is on the marker than off.",
+    ),
     "mean of replicates": ("mean", "The mean of the replicates' values."),
     "p": ("P", "The chance of such a difference if there were none."),
     "p_adjusted": ("adjusted P", "P, allowing for the number of tests."),
     "predicted": ("looks like", "The compartment whose known proteins it resembles."),
     "reference's": ("reference", "The same for what it is compared with."),
     "sample": ("sample", "A protein in a condition."),
+    "score": ("score", "The size of the change, by which the proteins are ranked."),
     "state": ("state", "Whether you have edited or checked it."),
     "z": ("z", "Below 0 is more alike than usual, in standard deviations."),
 }
@@ -91,7 +102,7 @@ REMEDY_WORDS = {
     Remedy.SEGMENTER: "Segmenter",
     Remedy.SETTINGS: "More options",
     Remedy.SHIFT: "Pipeline ▸ Steps ▸ Align the channels",
-    Remedy.TIME: "Time point",
+    Remedy.TIME: "Frames",
     Remedy.UNPAIRED: "Unpaired",
     Remedy.Z: "Z plane",
     Remedy.EXPORT_CELLS: "Export",

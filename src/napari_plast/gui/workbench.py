@@ -20,7 +20,9 @@ from napari_plast.project.project import Project
 from napari_plast.project.recording import read_recording
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.project.sources import (
+    Reading,
     is_project,
+    list_readings,
     list_sources,
     read_settings,
     replace_gone_tables,
@@ -44,6 +46,8 @@ class Workbench(QObject):
     ----------
     source, settings, folder
         What the next run would take, and where its project would go.
+    turn
+        Which reading of the source that is, where the project has it at several time points.
     is_adding, source_condition
         Whether the source is one more for the project, and the condition that was typed for it.
     waiting
@@ -102,7 +106,8 @@ class Workbench(QObject):
             lane.drop_all(but=("export ", "measure ", "catalog ", "sort "))
         self.source: Path | None = None
         self.source_condition: str | None = None
-        self.waiting: dict[Path, tuple[Settings, str | None]] = {}
+        self.waiting: dict[Reading, tuple[Settings, str | None]] = {}
+        self.turn = 0
         self.obstacle = ""
         self.reported: dict[object, Callable[[], Any]] = {}
         self._after_reload: list[Callable[[], object]] = []
@@ -133,6 +138,11 @@ class Workbench(QObject):
         """Whether anything is still being worked out."""
         is_turning = self.on_view.editor.is_busy or not self.on_view.channels.is_resting
         return self.command.is_running or is_turning or any(lane.is_busy for lane in self._lanes)
+
+    @property
+    def reading(self) -> Reading | None:
+        """The source, with its turn."""
+        return Reading(self.source, self.turn) if self.source else None
 
     @property
     def screen(self) -> Screen | None:
@@ -228,17 +238,17 @@ class Workbench(QObject):
         self.settings_changed.emit()
         self.reload()
 
-    def choose_source(self, source: Path, condition: str | None = None) -> None:
+    def choose_source(self, reading: Reading, condition: str | None = None) -> None:
         """Turn to another of the project's folders of images, or to one that is to be added."""
         self.command.require_idle()
         assert self.folder is not None
-        source = source.resolve()
-        stored = read_settings(self.folder, source, add=True)
-        if self.source is not None:
-            self.waiting[self.source] = self.settings, self.source_condition
-        own, typed = self.waiting.pop(source, (stored, None))
-        self.source, self.source_condition = source, typed if condition is None else condition
-        self.is_adding = source not in list_sources(self.folder)
+        held = list_readings(self.folder).get(reading)
+        stored = held.settings if held else read_settings(self.folder, reading.path, add=True)
+        if self.reading is not None:
+            self.waiting[self.reading] = self.settings, self.source_condition
+        own, typed = self.waiting.pop(reading, (stored, None))
+        self.source, self.turn = reading
+        self.source_condition, self.is_adding = typed if condition is None else condition, not held
         self.settings, self.preview = self.settings.with_folder_options(own), None
         self.settings_changed.emit()
         self.find_screen()
@@ -270,7 +280,7 @@ class Workbench(QObject):
         self._owes_settings = self.command.is_running
         if not self._owes_settings and self.source is not None and self.folder is not None:
             project = Project.create(self.source, self.folder, self.settings)
-            if project.sources[:1] == [self.source]:
+            if project.sources[:1] == [self.source] and not self.turn:
                 project.save_settings(self.settings)
 
     def _keep_owed_settings(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_plast.errors import PlastError
 from napari_plast.model import is_marker
@@ -11,9 +12,10 @@ from napari_plast.project.store.image_folders import ImageFolder, find_folder
 from napari_plast.settings import InputSettings, Settings
 
 __all__ = [
+    "Reading",
     "is_project",
+    "list_readings",
     "list_sources",
-    "read_conditions",
     "read_settings",
     "relocate",
     "replace_gone_tables",
@@ -21,23 +23,31 @@ __all__ = [
 ]
 
 
+class Reading(NamedTuple):
+    """A source, and which of its readings is meant: a project may have it at two time points."""
+
+    path: Path
+    turn: int = 0
+
+
+def list_readings(path: Path | None) -> dict[Reading, ImageFolder]:
+    """Give a project's folders of images and manifests; none if there is no project."""
+    found: dict[Reading, ImageFolder] = {}
+    for one in ProjectFolder(path).image_folders if path and is_project(path) else ():
+        found[Reading(one.path, sum(known.path == one.path for known in found))] = one
+    return found
+
+
 def list_sources(path: Path) -> list[Path]:
-    """Give a project's folders of images and manifests."""
-    return list(_list_first_readings(ProjectFolder(path)))
+    """Give the places of a project's folders of images and manifests, each once."""
+    return list(dict.fromkeys(reading.path for reading in list_readings(path)))
 
 
-def read_conditions(path: Path) -> dict[Path, str]:
-    """Give the condition that each of a project's sources was given as a whole; it may be empty."""
-    return {at: one.condition for at, one in _list_first_readings(ProjectFolder(path)).items()}
-
-
-def set_conditions(path: Path, conditions: Mapping[Path, str]) -> None:
+def set_conditions(path: Path, conditions: Mapping[Reading, str]) -> None:
     """Give some of a project's sources other conditions, which the next run takes up."""
     home = ProjectFolder(path)
     named = {
-        one.number: conditions[at]
-        for at, one in _list_first_readings(home).items()
-        if at in conditions
+        one.number: conditions[at] for at, one in list_readings(path).items() if at in conditions
     }
     folders = [replace(f, condition=named.get(f.number, f.condition)) for f in home.image_folders]
     home.save(home.settings, folders)
@@ -68,12 +78,9 @@ def read_settings(
 
 def replace_gone_tables(path: Path | None, source: Path, inputs: InputSettings) -> InputSettings:
     """Give the settings with a project's own copy of a plate map that is gone, as a run does."""
-    if path is None or not is_project(path):
+    if path is None or (images := list_readings(path).get(Reading(source))) is None:
         return inputs
-    home = ProjectFolder(path)
-    if (images := _list_first_readings(home).get(source)) is None:
-        return inputs
-    copies = home.find_copies(replace(images, settings=Settings(input=inputs)))
+    copies = ProjectFolder(path).find_copies(replace(images, settings=Settings(input=inputs)))
     return inputs.model_copy(update=copies)
 
 
@@ -87,11 +94,3 @@ def relocate(home: ProjectFolder, source: Path) -> None:
         )
     folders = [replace(one, path=source) if one.path == moved.path else one for one in folders]
     home.save(home.settings, folders)
-
-
-def _list_first_readings(home: ProjectFolder) -> dict[Path, ImageFolder]:
-    """A place that the project has twice, as at two time points, goes by the first."""
-    first: dict[Path, ImageFolder] = {}
-    for one in home.image_folders:
-        first.setdefault(one.path, one)
-    return first

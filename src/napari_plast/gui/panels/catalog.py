@@ -6,65 +6,62 @@ import pandas as pd
 from qtpy.QtWidgets import QLineEdit
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_label
-from napari_plast.gui.widgets.names import split_names
-from napari_plast.gui.wording import NEEDS_PROFILES
+from napari_plast.gui.widgets.controls import LazyPanel, make_note
+from napari_plast.gui.widgets.names import spell_name, split_names
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import list_some
 from napari_plast.project.project import Project
 
+_ABOUT = "Proteins whose places you know (a catalog) let the others be named by their likeness."
+_INVITATION = "Load a list of them, or type a few for each compartment below."
 
-class CatalogPanel(Panel):
+
+class CatalogPanel(LazyPanel):
     """The project's compartments and their known proteins."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.notes, self.table, self.name, self.markers = (
-            make_label(),
-            Table(),
-            QLineEdit(),
-            QLineEdit(),
-        )
+        self.notes, self.table = make_note(), Table()
+        self.name, self.markers = QLineEdit(), QLineEdit()
         self.name.setPlaceholderText("Compartment")
         self.markers.setPlaceholderText("A few of its proteins")
         self.markers.setMaxLength(10**6)
-        self.buttons = [
+        self.add(
             self.button(
                 "Load…", self._load, "A published list, or your table of protein and compartment."
             ),
-            self.button("Gene names…", self._load_names, "SGD_features.tab"),
+            self.button(
+                "Gene names…",
+                self._load_names,
+                "SGD_features.tab: ACT1 is YFL039C, and so on.",
+            ),
             self.button(
                 "Download yeast", self._download, "Fetch the yeast gene names and locations."
             ),
-            self.button("Set", self._set_markers, "With no proteins, the compartment is removed."),
-        ]
-        self.add(*self.buttons[:3])
+        )
         self.add(self.notes)
         self.add(self.table, stretch=1)
         self.add_heading("Add or change a compartment")
         self.add(self.name)
-        self.add(self.markers, self.buttons[3])
+        tip = "With no proteins, the compartment is removed."
+        self.add(self.markers, self.button("Set", self._set_markers, tip))
         self.markers.returnPressed.connect(self.guard(self._set_markers))
         self.table.chosen.connect(self._edit)
-        bench.results_changed.connect(self._refresh)
-        self._refresh()
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         queries = self.bench.queries
-        for button in self.buttons:
-            enable(button, "" if queries else NEEDS_PROFILES)
         members = queries.matched.members if queries else {}
-        rows = [(name, len(listed), list_some(sorted(listed))) for name, listed in members.items()]
+        rows = [(name, len(own), list_some(self._spell(name))) for name, own in members.items()]
         self.table.setValue(pd.DataFrame(rows, columns=["compartment", "count", "proteins"]))
-        if queries and queries.catalog.members:
-            self.notes.setText("\n".join(queries.matched.notes))
-        else:
-            self.notes.setText(
-                "Proteins whose places you know let the others be named by likeness. "
-                "Load a list of them, or type a few for each compartment below."
-                if queries
-                else NEEDS_PROFILES
-            )
+        notes = queries.matched.notes if queries and queries.catalog.members else [_INVITATION]
+        self.notes.setText(" ".join([_ABOUT, *notes]))
+
+    def _spell(self, compartment: str) -> list[str]:
+        """Give a compartment's proteins by their gene names, where these are known."""
+        queries = self.bench.queries
+        assert queries is not None
+        return sorted(spell_name(queries, name) for name in queries.matched.members[compartment])
 
     def _change(self, change: Callable[[Project], list[str] | None]) -> None:
         def adopt(notes: list[str] | None) -> None:
@@ -93,9 +90,8 @@ class CatalogPanel(Panel):
         self._change(fetch)
 
     def _edit(self, row: pd.Series) -> None:
-        if queries := self.bench.queries:
-            self.name.setText(row["compartment"])
-            self.markers.setText(" ".join(sorted(queries.matched.members[row["compartment"]])))
+        self.name.setText(row["compartment"])
+        self.markers.setText(" ".join(self._spell(row["compartment"])))
 
     def _set_markers(self) -> None:
         queries, name = self.bench.queries, self.name.text().strip()

@@ -1,20 +1,21 @@
 """Which proteins moved between two conditions."""
 
 import pandas as pd
-from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.references import choose_reference
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label
-from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.controls import Menu, make_note
+from napari_plast.gui.widgets.saving import TableSaver
 from napari_plast.gui.widgets.stage import StagedPanel
-from napari_plast.gui.wording import NEEDS_PROFILES
+from napari_plast.gui.widgets.table import Table, put_first
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.project.studies import find_changes
 from napari_plast.report.figures import plan_changes
 from napari_plast.report.tables import drop_empty
 
-_NEEDS_TWO = "This project has one condition; add another project to compare it with."
+_NEEDS_TWO = "This project has one condition. Press “Compare with…” to choose another's project."
+_FIRST_COLUMNS = ["protein", "gene", "call", "effect", "from", "to", "reason"]
 
 
 class ChangesPanel(StagedPanel):
@@ -26,39 +27,35 @@ class ChangesPanel(StagedPanel):
         self.other = self.button(
             "Compare with…", self._add_project, "Choose another condition's project."
         )
-        self.save_table = self.button("Save table…", self._save_table)
-        self.hint, self.table = make_label(), Table()
-        form = QFormLayout()
-        for title, box in (("From", self.before), ("To", self.after)):
-            form.addRow(title, box)
+        self.save_table, self.hint, self.table = TableSaver(self), make_note(), Table()
+        self.add_form({"From": self.before, "To": self.after})
+        for box in (self.before, self.after):
             box.activated.connect(self.invalidate)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.column.addLayout(form)
         self.add(self.table, stretch=1)
         self.add(self.hint)
         self.add(self.other, self.save_table)
         self._sides: list[tuple[str, Project]] = []
         self._others: list[Project] = []
-        self._bars = self._table = pd.DataFrame()
+        self._bars = pd.DataFrame()
         self.whole.hide()
         self.table.chosen.connect(lambda row: self._open(row["protein"]))
         bench.opened.connect(self._forget)
 
-    def refresh(self) -> None:
+    def clear(self) -> None:
+        super().clear()
         self._bars = pd.DataFrame()
         self.table.setValue(self._bars)
-        self.gallery.show_strips([])
-        enable(self.other, "" if self.bench.queries else NEEDS_PROFILES)
-        enable(self.save_table, "There are no changes to save yet.")
+        self.hint.clear()
+        self.save_table.offer()
+
+    def ask(self, project: Project, queries: Queries) -> None:
         self._offer_sides()
-        if self.bench.queries is None or len(self._sides) < 2:
-            self.hint.setText(_NEEDS_TWO if self.bench.queries else NEEDS_PROFILES)
-            self.tell(self.hint.text())
+        if len(self._sides) < 2:
+            self.tell(_NEEDS_TWO)
             return
         (first, before), (second, after) = self._get_sides()
-        self.hint.clear()
         self.work_out(
-            (self.bench.queries, first, second, before.path, after.path),
+            (queries, first, second, before.path, after.path),
             "Looking for changes…",
             lambda: find_changes(before, after),
             lambda table: self._show(table, first, second),
@@ -74,7 +71,7 @@ class ChangesPanel(StagedPanel):
     def _offer_sides(self) -> None:
         own, before = self.bench.experiment, [title for title, _ in self._sides]
         self._sides = []
-        for project in (own, *self._others) if own and self.bench.queries else ():
+        for project in (own, *self._others) if own else ():
             conditions = project.conditions
             first = choose_reference(project.list_samples()) if conditions else ""
             prefix = f"{project.path.name}: " if self._others else ""
@@ -83,7 +80,7 @@ class ChangesPanel(StagedPanel):
                 for name in sorted(conditions, key=lambda name: name != first)
             ] or [(project.path.name, project)]
         titles = [title for title, _ in self._sides]
-        if titles != before or not titles:
+        if titles != before:
             for box, at in ((self.before, 0), (self.after, len(titles) - 1 if self._others else 1)):
                 box.offer(dict(enumerate(titles)), at)
                 box.setEnabled(len(titles) > 1)
@@ -99,9 +96,8 @@ class ChangesPanel(StagedPanel):
     def _show(self, table: pd.DataFrame, before: str, after: str) -> None:
         self._bars = self.show_plot(plan_changes(table, before, after))
         self.hint.setText(" ".join(table.attrs["notes"]))
-        self.table.setValue(drop_empty(table))
-        enable(self.save_table, "")
-        self._table = table
+        self.table.setValue(put_first(drop_empty(table.drop(columns="rank")), _FIRST_COLUMNS))
+        self.save_table.offer("changes", table.copy)
         self._open(table["protein"].iloc[0])
 
     def _open(self, protein: str) -> None:
@@ -110,6 +106,3 @@ class ChangesPanel(StagedPanel):
         self.gallery.show_strips(
             [(f"{name} [{title}]", project, protein) for title, project in self._get_sides()]
         )
-
-    def _save_table(self) -> None:
-        ask_and_write_table(self, "changes", self._table.copy)

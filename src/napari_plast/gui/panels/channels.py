@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
-from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton
+from qtpy.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove, set_tip
 from napari_plast.gui.widgets.gallery import draw_square
 from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
-from napari_plast.model import Role, Source
+from napari_plast.model import Role, Source, is_marker
 from napari_plast.project.outputs.pictures import stretch
 from napari_plast.settings import ReadSettings
 from napari_plast.settings.inputs import NONE
@@ -40,6 +40,7 @@ class ChannelsPanel(Panel):
         super().__init__(bench, margin=0)
         self.menus: dict[str, Menu] = {}
         self.pictures: dict[str, QPushButton] = {}
+        self.names: dict[str, QLineEdit] = {}
         self._channels: Sequence[FoundChannel] = ()
         self._images: dict[tuple[Source, ReadSettings], Any] = {}
         self._parts: list[Any] = []
@@ -63,13 +64,17 @@ class ChannelsPanel(Panel):
         channels = _list_channels(bench.preview) if bench.preview else ()
         if [one.title for one in channels] != [one.title for one in self._channels]:
             remove(self._parts)
-            self.menus, self.pictures = {}, {}
+            self.menus, self.pictures, self.names = {}, {}, {}
             for number, channel in enumerate(channels):
                 self._add_card(channel, number)
         self._channels = channels
         for channel in channels:
             roles = _MASK_ROLES if _is_mask(channel) else _ROLES
             self.menus[channel.title].offer(roles, channel.role)
+            name = self.names[channel.title]
+            name.setVisible(channel.role is Role.MARKER and self.menus[channel.title].isEnabled())
+            if not name.isModified():
+                name.setText(bench.settings.input.marker_names.get(channel.word, ""))
         # The first time point stands for a series until one is chosen.
         read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
         work = partial(_read_channels, channels, read, self._images)
@@ -92,26 +97,50 @@ class ChannelsPanel(Panel):
         is_listed = self.bench.preview is not None and not self.bench.preview.example
         enable(menu, "The manifest's columns give the roles." if is_listed else "")
         menu.activated.connect(
-            self.guard(lambda: self._assign(self._channels[number], menu.value()))
+            self.guard(
+                lambda: self._assign(self._channels[number], menu.value(), name.text().strip())
+            )
         )
-        for line, part in enumerate((title, picture, menu)):
-            self._grid.addWidget(part, 3 * row + line, column)
-            self._parts.append(part)
-        self.menus[channel.title], self.pictures[channel.title] = menu, picture
+        name = QLineEdit()
+        name.setPlaceholderText("Its name")
+        set_tip(name, "What tables and figures are to call this marker, such as FM4-64.")
+        name.editingFinished.connect(self.guard(lambda: self._rename(self._channels[number], name)))
+        parts = title, picture, menu, name
+        for line, part in enumerate(parts):
+            self._grid.addWidget(part, len(parts) * row + line, column)
+        self._parts += parts
+        key = channel.title
+        self.menus[key], self.pictures[key], self.names[key] = menu, picture, name
 
-    def _assign(self, channel: "FoundChannel", role: Role | None) -> None:
-        given = self.bench.settings.input.channels
-        words = {
-            r: word for r, word in given.items() if str(word).casefold() != channel.word.casefold()
-        }
-        if Role.MARKER in (role, channel.role):
-            others = (c.word for c in self._channels if c.role is Role.MARKER and c != channel)
-            words[Role.MARKER] = (*others, *([channel.word] if role is Role.MARKER else []))
-        if role and role is not Role.MARKER:
-            words[role] = channel.word
-        elif channel.role is Role.SIGNAL:
+    def _rename(self, channel: "FoundChannel", box: QLineEdit) -> None:
+        if box.isModified():
+            box.setModified(False)
+            self._assign(channel, Role.MARKER, box.text().strip())
+            if self.bench.queries is not None:
+                self.bench.say("Press Run, and the results take the new name.")
+
+    def _assign(self, channel: "FoundChannel", role: Role | None, name: str = "") -> None:
+        given = self.bench.settings.input
+        if channel.role is Role.SIGNAL and role in (None, Role.MARKER):
             self._refresh()
             raise PlastError("One channel must show the protein; give that role to another.")
+        words: dict[str, Any] = {
+            key: word
+            for key, word in given.channels.items()
+            if str(word).casefold() != channel.word.casefold()
+        }
+        if Role.MARKER in (role, channel.role):
+            # Markers that were known by their names must be listed too, once any is.
+            others = [c.word for c in self._channels if c.role is Role.MARKER and c != channel]
+            names = {word: given.marker_names.get(word, "") for word in others}
+            if name and name.casefold() in map(str.casefold, names.values()):
+                raise PlastError(f"Another marker is called {name}; give this one another name.")
+            names |= {channel.word: name} if role is Role.MARKER else {}
+            words = {key: word for key, word in words.items() if not is_marker(key)}
+            words[Role.MARKER] = tuple(names)
+            words |= {f"{Role.MARKER}_{own}": word for word, own in names.items() if own}
+        if role and role is not Role.MARKER:
+            words[role] = channel.word
         elif channel.role and channel.role is not Role.MARKER:
             words[channel.role] = NONE
         self.bench.change_settings({"input": {"channels": words}})
@@ -129,7 +158,8 @@ class ChannelsPanel(Panel):
     def _show_field(self, shown: "Mapping[FoundChannel, Any]") -> None:
         """Put one field on the canvas, unless the project does."""
         bench, on_view, project = self.bench, self.bench.on_view, self.bench.experiment
-        if project is not None and len(bench.fields) and bench.source in project.sources:
+        is_run = project is not None and len(bench.fields) and bench.source in project.sources
+        if is_run and not bench.is_adding:
             return
         if bench.screen is not None:
             bench.show_unmeasured(bench.find_own_field())

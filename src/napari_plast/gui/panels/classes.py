@@ -5,14 +5,16 @@ from functools import partial
 from html import escape
 from typing import Any
 
-from qtpy.QtWidgets import QDockWidget, QInputDialog, QMenu, QPushButton, QTabWidget
+from qtpy.QtWidgets import QInputDialog, QMenu, QPushButton, QTabWidget
 
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.panels.sorting import SortPanel
-from napari_plast.gui.widgets.controls import Panel, make_note
+from napari_plast.gui.widgets.controls import Panel, find_frame, make_note
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.widgets.saving import ask_and_write_table, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.project.teach import Teaching
 from napari_plast.report.class_plots import plan_confusion, plan_shares
 from napari_plast.report.style import Plot
@@ -30,15 +32,15 @@ class ClassPlot(PlotPanel):
         self.add(self.notes)
         bench.taught.connect(self.work_out_again)
 
-    def refresh(self) -> None:
+    def clear(self) -> None:
+        self.notes.clear()
+
+    def ask(self, project: Project, queries: Queries) -> None:
         def adopt(found: _Found) -> None:
             self.show_plot(found[0])
             self.notes.setText(" ".join(found[1]))
 
-        self.notes.clear()
-        if project := self.bench.project:
-            work = partial(self._plan, Teaching(project))
-            self.work_out(self.bench.queries, "Classing the cells…", work, adopt)
+        self.work_out(queries, "Classing the cells…", partial(self._plan, Teaching(project)), adopt)
 
 
 def _plan_shares(teaching: Teaching) -> _Found:
@@ -83,9 +85,7 @@ class ClassesPanel(Panel):
         self._left_out: list[str] = []
 
     def showEvent(self, event: Any) -> None:
-        frame = self.parentWidget()
-        while frame is not None and not isinstance(frame, QDockWidget):
-            frame = frame.parentWidget()
+        frame = find_frame(self)
         # A dock that goes behind another gets no event.
         if frame is not None and frame is not self._frame:
             self._frame = frame

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
-from qtpy.QtWidgets import QCheckBox, QFormLayout, QLineEdit
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
-from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.controls import Menu, make_label, make_note
+from napari_plast.gui.widgets.saving import TableSaver
 from napari_plast.gui.widgets.search_menu import MeasureMenu, name_measure
 from napari_plast.gui.widgets.stage import StagedPanel
-from napari_plast.gui.wording import NEEDS_PROFILES
+from napari_plast.gui.widgets.table import Table
+from napari_plast.gui.wording import ITALICS
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
+from napari_plast.project.project import Project
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.superplot import SuperPlot
@@ -28,7 +30,30 @@ _CELLS: dict[str, dict[str, Any]] = {
     "With no bud": {"budded": False},
     "Brighter than the background": {"expressing": True},
 }
-_PAIRINGS = {"Automatic": None, "Paired by name": True, "Unpaired": False}
+_PAIRINGS = {None: "Automatic", True: "Paired by name", False: "Unpaired"}
+
+
+class ReportTick(QCheckBox):
+    """Whether the comparison on view is among the workbench's ``reported``."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__("Put this in the report and the Methods")
+        self.setToolTip("They test and describe only the comparisons that you tick.")
+        self._bench = bench
+        self.clicked.connect(self._report)
+        self.offer()
+
+    def offer(self, key: object = None, compare: Callable[[], Comparison] | None = None) -> None:
+        """Stand for the comparison that ``compare`` makes; with no arguments, for none."""
+        self._key, self._compare = key, compare
+        self.setChecked(key in self._bench.reported)
+        self.setEnabled(compare is not None)
+
+    def _report(self, is_wanted: bool) -> None:
+        if is_wanted and self._compare is not None:
+            self._bench.reported[self._key] = self._compare
+        else:
+            self._bench.reported.pop(self._key, None)
 
 
 class ComparePanel(StagedPanel):
@@ -38,41 +63,36 @@ class ComparePanel(StagedPanel):
         super().__init__(bench, "comparison", "Each dot is a cell: click one to go to it.")
         self.measure, self.protein, self.reference = MeasureMenu(), Menu(), Menu()
         self.cells = Menu({name: name for name in _CELLS})
-        self.pairing = Menu({name: name for name in _PAIRINGS})
+        self.pairing = Menu(_PAIRINGS)
         self.pairing.setToolTip(
             "Pair replicates of one name only if they share a day or a culture."
         )
-        boxes = self.measure, self.protein, self.reference, self.cells, self.pairing
-        titles = "Measure", "Protein", "Reference", "Cells", "Replicates"
-        form, rarer = QFormLayout(), QFormLayout()
-        for title, box in zip(titles, boxes, strict=True):
-            box.setMaxVisibleItems(24)
+        for box in (self.measure, self.protein, self.reference, self.cells, self.pairing):
             box.activated.connect(self.invalidate)
-            (form if box in boxes[:3] else rarer).addRow(title, box)
         self.colours, self.italic = QLineEdit(), QLineEdit()
         self.colours.setPlaceholderText("Of the replicates, as teal, orange")
-        self.italic.setPlaceholderText("Words, besides ste5Δ and such")
-        for title, line in (("Colours", self.colours), ("In italics", self.italic)):
+        self.italic.setPlaceholderText(ITALICS)
+        for line in (self.colours, self.italic):
             line.editingFinished.connect(self._draw)
-            rarer.addRow(title, line)
-        self.reported = QCheckBox("Put this in the report and the Methods")
-        self.reported.setToolTip("They test and describe only the comparisons that you tick.")
-        self.reported.clicked.connect(self._report)
-        self._asked: tuple[object, Callable[[], Comparison]] | None = None
-        for one in (form, rarer):
-            one.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.result, self.notes, self.table = make_label(), make_note(), Table()
-        self.saves = {
-            part: self.button(text, partial(self._save_table, part))
-            for part, text in (("table", "Save table…"), ("cells", "Save each cell's value…"))
-        }
+        self.reported, self.save_table = ReportTick(bench), TableSaver(self)
+        self.save_cells = TableSaver(self, "Save each cell's value…")
         self.table.setMinimumHeight(130)
-        self.column.addLayout(form)
-        self.add_fold("Cells, pairing and colours").column.addLayout(rarer)
+        self._form = self.add_form(
+            {"Measure": self.measure, "Protein": self.protein, "Reference": self.reference}
+        )
+        self.add_fold("Cells, pairing and colours").add_form(
+            {
+                "Cells": self.cells,
+                "Replicates": self.pairing,
+                "Colours": self.colours,
+                "In italics": self.italic,
+            }
+        )
         self.add(self.result)
         self.add(self.table, stretch=1)
         self.add(self.reported)
-        self.add(*self.saves.values())
+        self.add(self.save_table, self.save_cells)
         self.add(self.notes)
         self.comparison: Comparison | None = None
         self.drawn: SuperPlot | None = None
@@ -83,14 +103,18 @@ class ComparePanel(StagedPanel):
         bench.taught.connect(self.work_out_again)
         bench.selected.connect(self._follow_selection)
 
-    def refresh(self) -> None:
-        project, queries = self.bench.project, self.bench.queries
-        self._set_comparison(None)
-        self.notes.setText("" if queries else NEEDS_PROFILES)
-        if project is None or queries is None:
-            self.tell(NEEDS_PROFILES)
-        else:
-            self.work_out(queries, "Listing the measures…", project.list_measures, self._compare)
+    def clear(self) -> None:
+        super().clear()
+        self.comparison = self.drawn = None
+        self.table.setValue(pd.DataFrame())
+        self.result.clear()
+        self.notes.clear()
+        for control in (self.reported, self.save_table, self.save_cells):
+            control.offer()
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        compare = partial(self._compare, project, queries)
+        self.work_out(queries, "Listing the measures…", project.list_measures, compare)
 
     def describe(self, x: float, y: float) -> str:
         cell = self._find_cell(x, y)
@@ -127,12 +151,11 @@ class ComparePanel(StagedPanel):
             chosen = next((one.protein for one in selected if one), names[0])
         proteins = {name: queries.display_name(name) for name in names}
         self.protein.offer({"": "All proteins", **proteins}, chosen)
+        for part in (self.protein, self._form.labelForField(self.protein)):
+            cast(QWidget, part).setVisible(len(names) > 1)
         return proteins
 
-    def _compare(self, measures: list[Measure]) -> None:
-        project, queries = self.bench.project, self.bench.queries
-        assert project is not None
-        assert queries is not None
+    def _compare(self, project: Project, queries: Queries, measures: list[Measure]) -> None:
         proteins = self._offer_proteins(queries, self.protein.value())
         conditions = {name: name for name in queries.fit.conditions if name}
         references = conditions if len(conditions) > 1 else proteins
@@ -141,7 +164,7 @@ class ComparePanel(StagedPanel):
         measure, protein, reference = (
             box.value() for box in (self.measure, self.protein, self.reference)
         )
-        cells, paired = self.cells.currentText(), _PAIRINGS[self.pairing.currentText()]
+        cells, paired = self.cells.value(), self.pairing.value()
         compare = partial(
             project.comparison,
             measure,
@@ -151,15 +174,7 @@ class ComparePanel(StagedPanel):
             **_CELLS[cells],
         )
         key = project.condition, measure, protein, reference, cells, paired
-        self._asked = key, compare
-        self.reported.setChecked(key in self.bench.reported)
-        self.work_out((queries, key), "Comparing…", compare, self._set_comparison)
-
-    def _report(self, is_wanted: bool) -> None:
-        if self._asked is not None:
-            key, compare = self._asked
-            self.bench.reported.pop(key, None)
-            self.bench.reported |= {key: compare} if is_wanted else {}
+        self.work_out((queries, key), "Comparing…", compare, partial(self._show, key, compare))
 
     def _draw(self) -> None:
         if self.comparison is None:
@@ -174,24 +189,21 @@ class ComparePanel(StagedPanel):
             plot = plan_comparison(self.comparison, (), italic)
         self.drawn = self.show_plot(plot)
 
-    def _set_comparison(self, comparison: Comparison | None) -> None:
-        self.comparison, self.drawn = comparison, None
-        for button in self.saves.values():
-            enable(button, "" if comparison else "There is no comparison to save yet.")
-        self.reported.setEnabled(comparison is not None)
-        if comparison is None:
-            self.table.setValue(pd.DataFrame())
-            self.result.clear()
-            self.gallery.show_strips([])
-            return
-        table = comparison.table
+    def _show(self, key: object, compare: Callable[[], Comparison], comparison: Comparison) -> None:
+        self.comparison, table, name = comparison, comparison.table, comparison.measure.name
+        self.reported.offer(key, compare)
+        self.save_table.offer(name, table.copy)
+        self.save_cells.offer(f"{name}-by-cell", comparison.cells.copy)
         self._draw()
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
-        self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *_SHOWN]))
+        # The reference has its own row. Only where images were matched is its value another.
+        is_repeated = table["reference_average"].dropna().isin(table["average"]).all()
+        shown = [name for name in _SHOWN if name != "reference_average" or not is_repeated]
+        self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *shown]))
         notes = [*_describe_left_out(table), *self._describe_choice(table), *table.attrs["notes"]]
         self.notes.setText("\n".join(notes))
         self.shared.setChecked(table["condition"].nunique() > 1)
-        self._show_cells(table["p"].fillna(2).idxmin())
+        self._show_cells(find_surest(table))
 
     def _describe_choice(self, table: pd.DataFrame) -> list[str]:
         if self.cells.currentIndex() == 0:
@@ -212,7 +224,7 @@ class ComparePanel(StagedPanel):
             return
         table = self.comparison.table
         chosen = table.loc[row]
-        self.result.setText(_describe_result(chosen, self.comparison))
+        self.result.setText(describe_result(self.comparison, row))
         names = pd.Series(name_samples(table), table.index)
         is_shown = table["protein"].eq(chosen["protein"]) | (table["condition"].nunique() == 1)
         first = [name for name in (chosen["reference"], names[row]) if name in set(names)]
@@ -221,11 +233,6 @@ class ComparePanel(StagedPanel):
 
     def _find_cell(self, x: float, y: float) -> pd.Series | None:
         return self.drawn.find_cell(*self.axes.transData.transform((x, y))) if self.drawn else None
-
-    def _save_table(self, part: str) -> None:
-        if self.comparison is not None:
-            name = self.comparison.measure.name + ("-by-cell" if part == "cells" else "")
-            ask_and_write_table(self, name, getattr(self.comparison, part).copy)
 
 
 def _describe_left_out(table: pd.DataFrame) -> list[str]:
@@ -238,18 +245,23 @@ def _describe_left_out(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _describe_result(row: pd.Series, comparison: Comparison) -> str:
+def find_surest(table: pd.DataFrame) -> int:
+    """Give the row of a comparison with the least P; where none has one, the first."""
+    return int(table["p"].fillna(2).idxmin())
+
+
+def describe_result(comparison: Comparison, number: int) -> str:
+    """Say what one row of a comparison's table says, in a sentence."""
+    row = comparison.table.loc[number]
     name, measure = Sample(row["protein"], row["condition"]).name, comparison.measure
-    if pd.isna(row["effect"]):
+    if pd.isna(effect := row["effect"]):
         return f"{name}: {row['note']}." if row["note"] else ""
-    size = (
-        f"{row['effect']:.3g} times"
-        if row["effect_type"] == "fold"
-        else f"{row['effect']:+.3g} from"
-    )
+    size = f"is {effect:.3g} times"
+    if row["effect_type"] != "fold":
+        size = f"differs by {effect:+.3g} from"
     interval = f" (95% CI {row['low']:.3g} to {row['high']:.3g})" if pd.notna(row["low"]) else ""
     tested = f"{name_p(comparison.table)} = {row['p_adjusted']:.2g}, {row['test']}"
     remarks = "; ".join(filter(None, [tested if pd.notna(row["p"]) else "", row["note"]]))
     basis = f"{name_measure(measure)}, by the {measure.average} of each replicate"
     n = f"n = {row['replicates']}"
-    return f"{basis}: {name} ({n}) is {size} {row['reference']}{interval}; {remarks}."
+    return f"{basis}: {name} ({n}) {size} {row['reference']}{interval}; {remarks}."

@@ -12,20 +12,21 @@ from qtpy.QtWidgets import QSpinBox
 
 from napari_plast.analysis.embedding import FEWEST_FOR_TSNE, embed_profiles
 from napari_plast.analysis.exemplars import MAX_CLUSTERS, Clustering
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_label, make_note
+from napari_plast.gui.widgets.controls import Menu, make_label, make_note
 from napari_plast.gui.widgets.names import NameBox
 from napari_plast.gui.widgets.plots import REACH
-from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.saving import TableSaver
 from napari_plast.gui.widgets.stage import StagedPanel
-from napari_plast.gui.wording import NEEDS_PROFILES
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
-from napari_plast.project.search.queries import name_samples
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report.figures import plan_exemplar_map
 from napari_plast.report.project_figures import USUAL_CLUSTERS, limit_clusters
 from napari_plast.report.tables import word_clusters
 
-_HINT = "Click a ring or a dot, or drag a loop. Scroll to zoom; right-drag to move."
+_HINT = "Click a dot, or drag a loop. Scroll to zoom; right-drag to move."
 _LAYOUTS = {"tsne": "Neighbours (t-SNE)", "mds": "Distances (MDS)"}
 _MOST_SEARCHED = 50
 _NEIGHBOURS = 25
@@ -48,7 +49,7 @@ class ExemplarsPanel(StagedPanel):
         )
         self.clusters, self.members = Table(), Table()
         self.notes, self.heading = make_note(), make_label()
-        self.save_members = self.button("Save list…", self._save_members)
+        self.save_members = TableSaver(self, "Save list…", "The samples that you have picked.")
         self.query = NameBox("Find proteins on the map, then Enter")
         self.add(self.query)
         self.add(self.count, self.layouts)
@@ -72,18 +73,16 @@ class ExemplarsPanel(StagedPanel):
         self.members.chosen.connect(self._open_member)
         bench.selected.connect(self._mark)
 
-    def refresh(self) -> None:
-        project, queries = self.bench.project, self.bench.queries
+    def clear(self) -> None:
         self.clustering = None
-        self.query.offer(queries)
         if self._lasso is not None:
             self._lasso.disconnect_events()
         self.clusters.setValue(pd.DataFrame())
         self._list([], "")
-        self.notes.setText("" if queries else NEEDS_PROFILES)
-        if project is None or queries is None:
-            self.tell(NEEDS_PROFILES)
-            return
+        self.notes.clear()
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        self.query.offer(queries)
         wanted = limit_clusters(len(queries.fit.profiles), self.count.value())
         layout = self.layouts.value()
         self.work_out(
@@ -191,7 +190,7 @@ class ExemplarsPanel(StagedPanel):
         self.members.setValue(table)
         self.heading.setText(heading)
         self.gallery.show_proteins(names)
-        enable(self.save_members, "" if names else "Click a cluster, or drag a loop on the map.")
+        self.save_members.offer("members", self.members.value().copy if names else None)
         self._mark()
 
     def _mark(self) -> None:
@@ -203,6 +202,3 @@ class ExemplarsPanel(StagedPanel):
             few = 90 if len(marked) <= _MOST_SEARCHED else 30
             self._marks.set_sizes(np.where(marked["protein"].isin(self.bench.selection), 170, few))
             self.plot.draw_idle()
-
-    def _save_members(self) -> None:
-        ask_and_write_table(self, "members", self.members.value().copy)

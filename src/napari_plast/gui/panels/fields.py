@@ -9,9 +9,10 @@ from qtpy.QtWidgets import QCheckBox
 from napari_plast.errors import PlastError
 from napari_plast.gui.doubts import rate_fields
 from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Editing
-from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_label, make_note
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.widgets.toolbar import Toolbar
-from napari_plast.gui.wording import GUESSED, name_controls
+from napari_plast.gui.wording import GUESSED, NEEDS_OUTLINES, name_controls
 from napari_plast.gui.workbench import Workbench
 
 _COLUMNS = ["protein", "condition", "cells", "dropped", "doubt", "state", "field", "error"]
@@ -142,9 +143,7 @@ class FieldsPanel(Panel):
         for button in self.steps:
             enable(button, "" if shown else _NOT_RUN)
         for control in (self.next_doubt, self.checked):
-            enable(
-                control, "" if on_view.editor.outlines else "Open a field that has outlines first."
-            )
+            enable(control, "" if on_view.editor.outlines else NEEDS_OUTLINES)
         self.checked.setChecked(bool(on_view.view and on_view.view.checked))
 
 
@@ -157,4 +156,8 @@ def _tabulate(fields: pd.DataFrame) -> pd.DataFrame:
         error=[error and name_controls(error) for error in fields["error"].tolist()],
     )
     table = table[[name for name in _COLUMNS if name in table]]
-    return table if fields["error"].any() else table.drop(columns="error")
+    # A dock has no room for a column that is the same for all fields.
+    alike = [
+        name for name in ("protein", "condition") if name in table and table[name].nunique() == 1
+    ]
+    return table.drop(columns=alike if fields["error"].any() else [*alike, "error"])

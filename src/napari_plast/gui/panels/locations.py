@@ -2,7 +2,7 @@
 
 from functools import partial
 from math import nan
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from qtpy.QtCore import QSize, Qt
@@ -10,8 +10,9 @@ from qtpy.QtGui import QPainter, QPixmap
 from qtpy.QtWidgets import QLineEdit, QTableView
 
 from napari_plast.gui.jobs import make_delay
-from napari_plast.gui.widgets.controls import Panel, Table, is_seen, make_note
+from napari_plast.gui.widgets.controls import Panel, is_seen, make_note
 from napari_plast.gui.widgets.gallery import to_pixmap
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.wording import NEEDS_CATALOG
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
@@ -22,12 +23,15 @@ from napari_plast.project.project import Project
 from napari_plast.project.search.queries import Queries
 
 _SIDE, _CELLS = 44, 3
-_WIDTHS = {"sample": 104, "compartment": 112, "conf.": 42, "typical cells": _CELLS * (_SIDE + 1)}
+_STRIP = _CELLS * (_SIDE + 1)
+# So few samples need no filter.
+_FEW = 4
+_WIDTHS = {"sample": 104, "compartment": 112, "confidence": 42, "typical cells": _STRIP}
 _WAITING = "reading its cells…"
 # Of more samples than this, only the rows in view are worked out.
 _ALL_AT_ONCE = 200
 _NOT_YEAST = f"Only yeast's patterns are recognised by themselves. {NEEDS_CATALOG}"
-_HINT = "Click a row for its field and its chart."
+_HINT = "Click a row for its chart."
 
 
 class LocationsPanel(Panel):
@@ -40,10 +44,8 @@ class LocationsPanel(Panel):
         self.filter.setClearButtonEnabled(True)
         self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.table.setWordWrap(True)
-        self.table.setIconSize(QSize(_CELLS * (_SIDE + 1), _SIDE))
-        parts: list[Any] = [self.table.verticalHeader(), self.table.verticalScrollBar()]
-        parts[0].setDefaultSectionSize(_SIDE + 6)
-        parts[1].valueChanged.connect(self._fill_soon)
+        self.table.setIconSize(QSize(_STRIP, _SIDE))
+        cast(Any, self.table.verticalScrollBar()).valueChanged.connect(self._fill_soon)
         self.add(self.filter)
         self.add(self.table, stretch=100)
         self.add(self.hint)
@@ -82,7 +84,6 @@ class LocationsPanel(Panel):
 
     def _invalidate(self) -> None:
         self.setHidden(self.bench.queries is None)
-        self.hint.setText(_HINT)
         self._is_stale = True
         self._fill_soon()
 
@@ -113,8 +114,13 @@ class LocationsPanel(Panel):
         self._samples = dict(
             zip(rows["sample"], zip(rows["key"], rows["profile"], strict=True), strict=True)
         )
-        if not self.bench.shows_yeast:
-            self.hint.setText(_NOT_YEAST)
+        bench = self.bench
+        can_name = bench.shows_yeast or (bench.queries and bench.queries.can_score)
+        self.hint.setText(_HINT if can_name else _NOT_YEAST)
+        self.filter.setVisible(len(rows) > _FEW or bool(self.filter.text()))
+        # A project that was imported from a table has no pictures to make room for.
+        height = _SIDE if bench.source else self.fontMetrics().height()
+        cast(Any, self.table.verticalHeader()).setDefaultSectionSize(height + 6)
         self._show_rows()
 
     def _describe(self, row: Any) -> dict[str, object]:
@@ -122,10 +128,10 @@ class LocationsPanel(Panel):
         call = self._calls.get(row.key)
         if row.source == CATALOG:
             agrees = call is not None and call["compartment"] == row.compartment
-            confidence = call["conf."] if call and agrees else nan
-            return {"compartment": f"{row.compartment} (like known ones)", "conf.": confidence}
+            confidence = call["confidence"] if call and agrees else nan
+            return {"compartment": f"{row.compartment} (like known ones)", "confidence": confidence}
         waiting = _WAITING if self.bench.shows_yeast else ""
-        return call or {"compartment": row.compartment or waiting, "conf.": nan}
+        return call or {"compartment": row.compartment or waiting, "confidence": nan}
 
     def _show_rows(self) -> None:
         if self._rows.empty:
@@ -133,7 +139,7 @@ class LocationsPanel(Panel):
         described = pd.DataFrame(map(self._describe, self._rows.itertuples()), self._rows.index)
         table = self._rows[["sample"]].join(described)
         if self.bench.source is None:
-            table = table.drop(columns="conf.")
+            table = table.drop(columns="confidence")
         else:
             table["typical cells"] = pd.Series("", table.index, object)
         text = self.filter.text().strip()
@@ -142,7 +148,7 @@ class LocationsPanel(Panel):
             table[words.str.contains(text, case=False, regex=False)].reset_index(drop=True)
         )
         for number, column in enumerate(table.columns):
-            self.table.setColumnWidth(number, _WIDTHS[column] * (1 if self.bench.source else 2))
+            self.table.setColumnWidth(number, _WIDTHS[column])
         for row, name in enumerate(self.table.value()["sample"]):
             if pictures := self.pictures.get(self._samples[name][0]):
                 self.table.put(row, "typical cells", _line_up(pictures))
@@ -157,7 +163,7 @@ class LocationsPanel(Panel):
         reason: str = "",
     ) -> None:
         self._calls[sample] = (
-            _word_call(location) if location else {"compartment": reason, "conf.": nan}
+            _word_call(location) if location else {"compartment": reason, "confidence": nan}
         )
         self.pictures[sample] = pictures
         if name in (names := list(self.table.value()["sample"])):
@@ -200,10 +206,10 @@ def _word_call(location: Location) -> dict[str, object]:
     if location.reason == Reason.UNSURE:
         words = f"unsure; perhaps {location.compartment}"
     elif location.call != location.compartment or not location.call:
-        return {"compartment": location.call or f"none: {location.reason}", "conf.": nan}
+        return {"compartment": location.call or f"none: {location.reason}", "confidence": nan}
     else:
         words = location.call
-    return {"compartment": words, "conf.": round(location.confidence, 2)}
+    return {"compartment": words, "confidence": round(location.confidence, 2)}
 
 
 def _locate(
@@ -214,7 +220,7 @@ def _locate(
 
 
 def _line_up(pictures: list[CellPicture]) -> QPixmap:
-    strip = QPixmap(_CELLS * (_SIDE + 1), _SIDE)
+    strip = QPixmap(_STRIP, _SIDE)
     strip.fill(Qt.GlobalColor.transparent)
     painter = QPainter(strip)
     for number, picture in enumerate(pictures):

@@ -3,27 +3,28 @@
 from functools import partial
 
 import pandas as pd
-from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.markers import Answer
+from napari_plast.gui.export import open_cell_panel
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.judgements import trace
-from napari_plast.gui.widgets.clicks import follow_clicks
-from napari_plast.gui.widgets.controls import Menu, Table, enable, make_note, set_tip
+from napari_plast.gui.widgets.clicks import find_label, follow_clicks
+from napari_plast.gui.widgets.controls import Menu, make_note, set_tip
 from napari_plast.gui.widgets.forms import ask_form
 from napari_plast.gui.widgets.plots import PlotPanel
-from napari_plast.gui.widgets.saving import ask_and_write_table
-from napari_plast.gui.wording import name_controls
+from napari_plast.gui.widgets.saving import TableSaver
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
-from napari_plast.model import Sample, name_marker
+from napari_plast.model import name_marker
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.project.markers.answers import list_doubts
 from napari_plast.project.markers.measures import list_markers
 from napari_plast.project.markers.pixels import CellPixels, read_cell_pixels
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report.marker_plots import plan_scatter
 
-_SHOWN = ["protein", "condition", "answer", "colocalization", "marker_enrichment", "cells"]
-_NEEDS_MARKER = "Give a channel the role Marker under Channels, and run again."
+_SHOWN = ["answer", "colocalization", "marker_enrichment", "cells"]
 
 
 class MarkerPanel(PlotPanel):
@@ -36,20 +37,23 @@ class MarkerPanel(PlotPanel):
             {"": "Not known"} | {name: name for name in sorted(COMPARTMENTS, key=str.lower)}
         )
         set_tip(self.shows, "A protein that is on it gets this call where its pattern is unsure.")
-        form = QFormLayout()
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        form.addRow("Marker", self.marker)
-        form.addRow("It shows", self.shows)
-        self.column.addLayout(form)
+        self.save_table = TableSaver(self, tip="With Pearson's and Manders' values.")
+        merges = partial(open_cell_panel, bench, self)
+        correct = self.button("Bleed-through…", self._correct, "Correct it by a one-colour strain.")
+        self._choice = self.make_part()
+        self._choice.add_form({"Marker": self.marker})
+        self.add(self._choice)
+        shows = self.make_part()
+        shows.add_form({"The marker is on": self.shows})
+        self.add_bar(shows, correct)
         self.add(self.table, stretch=2)
         self.add(self.notes)
-        self.buttons = [
-            self.button("Bleed-through…", self._correct, "Correct it from a one-colour strain."),
-            self.button("Table…", self._save_table, "With Pearson's and Manders' values."),
-            self.button("Merges…", self._open_panel, "Typical cells in both colours."),
-        ]
         self.add(self.plot, stretch=3)
-        self.add(self.save, *self.buttons)
+        self.add(
+            self.save,
+            self.save_table,
+            self.button("Merges…", merges, "A figure of typical cells in both colours."),
+        )
         self._answers, self._cell = pd.DataFrame(), ("", 0)
         self.marker.activated.connect(self.invalidate)
         self.shows.activated.connect(self.guard(self._set_compartment))
@@ -57,41 +61,41 @@ class MarkerPanel(PlotPanel):
         bench.on_view.changed.connect(self._follow_field)
         follow_clicks(bench, self, self._click_canvas)
 
-    def refresh(self) -> None:
-        project, queries = self.bench.project, self.bench.queries
-        keys = list_markers(queries.fit.recipe) if queries else []
+    def clear(self) -> None:
+        self.table.setValue(pd.DataFrame())
+        self.notes.clear()
+        self.save_table.offer()
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        keys = list_markers(queries.fit.recipe)
         self.marker.offer({key: name_marker(key) for key in keys}, self.marker.value())
-        for part in (self.shows, *self.buttons):
-            enable(part, "" if keys else _NEEDS_MARKER)
-        if project is None or not keys:
-            self.table.setValue(pd.DataFrame())
-            self.notes.clear()
-        else:
-            work = partial(project.markers.answers, marker=self.marker.value())
-            self.bench.slow_jobs.start("answers", work, self._show_answers)
+        self._choice.setVisible(len(keys) > 1)
+        work = partial(project.markers.answers, marker=self.marker.value())
+        self.bench.slow_jobs.start("answers", work, self._show_answers)
         self._plot_cell()
 
     def _show_answers(self, answers: pd.DataFrame) -> None:
         self._answers = answers
-        shown = answers[[name for name in _SHOWN if name in answers]]
-        shown = shown.assign(answer=shown["answer"].map(_shorten))
-        self.table.setValue(shown.rename(columns={"marker_enrichment": "enrichment"}))
-        self.notes.setText(name_controls(" ".join(list_doubts(answers))))
+        names = [name for name in ("protein", "condition") if len(set(answers.get(name, ()))) > 1]
+        shown = answers[[*(names or ["protein"]), *_SHOWN]].round(2)
+        self.table.setValue(shown.assign(answer=shown["answer"].map(_shorten)))
+        self.save_table.offer("markers", answers.copy)
+        self.notes.setText(" ".join(list_doubts(answers)))
         choices = [self.shows.itemText(at) for at in range(self.shows.count())]
         known = answers["compartment"][answers["compartment"].isin(choices)]
         self.shows.setCurrentIndex(choices.index(known.iloc[0]) if len(known) else 0)
 
     def _open(self, row: pd.Series) -> None:
-        self.bench.show_sample(Sample(row["protein"], row.get("condition", "")).name)
+        names = [name for name in ("protein", "condition") if name in row]
+        own = self._answers[self._answers[names].eq(row[names]).all(axis=1)]
+        self.bench.show_sample(name_samples(own)[0])
 
     def _click_canvas(self, y: float, x: float) -> None:
         view = self.bench.on_view.view
-        if view is not None and view.cells is not None:
-            labels, (row, column) = view.cells.labels, (round(y), round(x))
-            if 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1] and labels[row, column]:
-                self._cell = self.bench.on_view.id, int(labels[row, column])
-                self.bench.canvas.show_stroke(trace(labels, self._cell[1]))
-                self._plot_cell()
+        if view and view.cells and (cell := find_label(view.cells.labels, y, x)):
+            self._cell = self.bench.on_view.id, cell
+            self.bench.canvas.show_stroke(trace(view.cells.labels, cell))
+            self._plot_cell()
 
     def _follow_field(self) -> None:
         if self.is_watched():
@@ -106,7 +110,7 @@ class MarkerPanel(PlotPanel):
             cell = int(next(iter(view.cells.table.kept), 0)) if view and view.cells else 0
         if key is None or view is None or not cell:
             self._awaited = None
-            self.tell("Click a cell, to plot its two channels." if key else _NEEDS_MARKER)
+            self.tell("Click a cell, to plot its two channels.")
         else:
             work = partial(read_cell_pixels, view, key, cell)
             self.work_out((view, key, cell), "Reading the cell…", work, self._show_cell)
@@ -142,14 +146,6 @@ class MarkerPanel(PlotPanel):
                 project.markers.measure_bleed_through, controls[0], controls[1], self.marker.value()
             )
             bench.slow_jobs.start("bleed-through", work, adopt)
-
-    def _save_table(self) -> None:
-        ask_and_write_table(self, "markers", self._answers.copy)
-
-    def _open_panel(self) -> None:
-        from napari_plast.gui.panel_dialog import PanelDialog
-
-        PanelDialog(self.bench, self).open()
 
 
 def _shorten(answer: str) -> str:

@@ -8,11 +8,13 @@ import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QTableView
 
-from napari_plast.gui.widgets.controls import Menu, Panel, Table, enable, make_note, remove
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_note, remove
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.model import Field, Sample
 from napari_plast.project.pipeline.screen_summary import tabulate_screen
+from napari_plast.project.sources import list_readings
 
 _MEANINGS = {meaning: meaning.value for meaning in Meaning} | {Meaning.Z: "Z plane"}
 _IN_A_ROW = 4
@@ -143,8 +145,8 @@ class SamplesPanel(Panel):
 
     def _show(self, row: pd.Series) -> None:
         bench, field = self.bench, self._list_fields(row)[0]
-        is_first = bench.experiment is not None and bench.experiment.sources[:1] == [bench.source]
-        if is_first and field.id in set(bench.fields["field"]):
-            bench.show_field(field.id)
+        held = list_readings(bench.folder).get(bench.reading) if bench.reading else None
+        if held and held.prefix + field.id in set(bench.fields.get("field", ())):
+            bench.show_field(held.prefix + field.id)
         else:
             bench.show_unmeasured(field)

@@ -1,25 +1,22 @@
 """A measure over time, beside the movie that it comes from."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from qtpy.QtWidgets import QFormLayout
 
 from napari_plast.analysis.comparison import Comparison, Measure
 from napari_plast.analysis.traces import SUMMARIES, Traces
+from napari_plast.gui.panels.compare import ReportTick, describe_result, find_surest
 from napari_plast.gui.panels.track_editing import TrackEditing
-from napari_plast.gui.widgets.controls import Menu, enable, make_note
+from napari_plast.gui.widgets.controls import Menu, enable, make_label, make_note
 from napari_plast.gui.widgets.plots import REACH, PlotPanel
-from napari_plast.gui.widgets.saving import (
-    FIGURE_KINDS,
-    ask_and_write_table,
-    ask_output,
-    write_output,
-)
+from napari_plast.gui.widgets.saving import FIGURE_KINDS, TableSaver, ask_output, write_output
 from napari_plast.gui.widgets.search_menu import MeasureMenu
-from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.report import trace_plots
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.style import Plot
@@ -39,22 +36,21 @@ class OverTimePanel(PlotPanel):
         super().__init__(bench, "traces")
         self.movie, self.measure, self.kind = Menu(), MeasureMenu(), Menu(_PLOTS)
         self.editing, self.notes = TrackEditing(bench), make_note()
-        form = QFormLayout()
-        for title, box in (("Movie", self.movie), ("Measure", self.measure), ("Plot", self.kind)):
-            box.setMaxVisibleItems(24)
-            form.addRow(title, box)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.save_table = self.button("Save table…", self._save_table, "The plot's numbers.")
+        self.result, self.reported, self._test = make_label(), ReportTick(bench), self.make_part()
+        self._test.add(self.result)
+        self._test.add(self.reported)
+        self.save_table = TableSaver(self, tip="The plot's numbers.")
         self.save_strip = self.button(
             "Save filmstrip…", self._save_strip, "The chosen cell over time, or a typical one."
         )
-        self.column.addLayout(form)
+        self.add_form({"Movie": self.movie, "Measure": self.measure, "Plot": self.kind})
         self.add(self.plot, stretch=1)
         self.add(self.editing)
+        self.add(self._test)
         self.add(self.save, self.save_table, self.save_strip)
         self.add(self.notes)
         self.traces: Traces | None = None
-        self._table, self._points = pd.DataFrame(), pd.DataFrame()
+        self._points = pd.DataFrame()
         self.movie.activated.connect(self._open_movie)
         for signal in (self.measure.activated, self.kind.activated, self.editing.chosen):
             signal.connect(self.invalidate)
@@ -62,15 +58,21 @@ class OverTimePanel(PlotPanel):
         bench.pixel_size_changed.connect(self.work_out_again)
         bench.taught.connect(self.work_out_again)
 
-    def refresh(self) -> None:
-        bench, project, queries = self.bench, self.bench.project, self.bench.queries
-        self._keep(None, pd.DataFrame())
-        if project is None or queries is None or "position" not in bench.fields:
-            self.tell(NEEDS_PROFILES)
-            return
-        movies = bench.fields[bench.fields["position"] != ""]["position"].unique()
+    def clear(self) -> None:
+        self.traces, self._points = None, pd.DataFrame()
+        self.result.clear()
+        self.notes.clear()
+        self.reported.offer()
+        self.save_table.offer()
+        enable(self.save_strip, "Choose a plot of traces first.")
+        self._test.setVisible(self.kind.value() in SUMMARIES)
+        self.editing.setVisible(self.kind.value() not in SUMMARIES)
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        movies = filter(None, self.bench.fields.get("position", ()))
         self.movie.offer({name: name for name in movies}, self.editing.position)
-        self.work_out(queries, "Listing the measures…", project.list_measures, self._follow)
+        follow = partial(self._follow, project, queries)
+        self.work_out(queries, "Listing the measures…", project.list_measures, follow)
 
     def describe(self, x: float, y: float) -> str:
         point = self._find_point(x, y)
@@ -86,29 +88,30 @@ class OverTimePanel(PlotPanel):
         own = fields[fields["position"] == self.movie.value()]
         self.bench.show_field(own.loc[own["frame"].idxmin(), "field"])
 
-    def _follow(self, measures: list[Measure]) -> None:
-        project, queries = self.bench.project, self.bench.queries
-        assert project is not None
+    def _follow(self, project: Project, queries: Queries, measures: list[Measure]) -> None:
         self.measure.offer_measures([one for one in measures if one.name != "expressing"])
         measure, kind = self.measure.value(), self.kind.value()
         if kind in SUMMARIES:
             test = partial(project.comparison, f"{measure}:{kind}")
-            self.work_out((queries, measure, kind), "Comparing…", test, self._show_comparison)
+            key = project.condition, measure, kind
+            self.work_out((queries, key), "Comparing…", test, partial(self._show_test, key, test))
         else:
-            self.work_out(
-                (queries, measure),
-                "Following the cells…",
-                lambda: project.movies.traces(measure),
-                self._show_traces,
-            )
+            trace = partial(project.movies.traces, measure)
+            self.work_out((queries, measure), "Following the cells…", trace, self._show_traces)
 
-    def _show_comparison(self, comparison: Comparison) -> None:
-        self.show_plot(plan_comparison(comparison))
-        self._keep(None, comparison.table)
+    def _show_test(self, key: object, test: Callable[[], Comparison], found: Comparison) -> None:
+        self.show_plot(plan_comparison(found))
+        self.result.setText(describe_result(found, find_surest(found.table)))
+        self.notes.setText(" ".join(found.table.attrs["notes"]))
+        self.reported.offer(key, test)
+        self.save_table.offer(f"{self.measure.value()}-{self.kind.value()}", found.table.copy)
 
     def _show_traces(self, traces: Traces) -> None:
         kind, position, track = self.kind.value(), self.movie.value(), self.editing.track
-        self._keep(traces, traces.table if kind == "means" else traces.cells)
+        self.traces, table = traces, traces.table if kind == "means" else traces.cells
+        self.notes.setText(" ".join(traces.table.attrs["notes"]))
+        self.save_table.offer(f"{self.measure.value()}-over-time", table.copy)
+        enable(self.save_strip, "")
         if kind == "cells":
             draw = partial(trace_plots.draw_cell_traces, traces, position, track)
             self._points = self.show_plot(Plot(position, draw))
@@ -116,12 +119,6 @@ class OverTimePanel(PlotPanel):
             self.show_plot(trace_plots.plan_mean_traces(traces))
         else:
             self.show_plot(trace_plots.plan_trace_heat_map(traces))
-
-    def _keep(self, traces: Traces | None, table: pd.DataFrame) -> None:
-        self.traces, self._table, self._points = traces, table, pd.DataFrame()
-        self.notes.setText(" ".join((traces.table if traces else table).attrs.get("notes", ())))
-        enable(self.save_table, "" if len(table) else "There is no table to save yet.")
-        enable(self.save_strip, "" if traces else "Choose a plot of traces first.")
 
     def _find_point(self, x: float, y: float) -> pd.Series | None:
         """Give the nearest measurement of the line that passes through a place, if one does."""
@@ -136,9 +133,6 @@ class OverTimePanel(PlotPanel):
         distance = np.hypot(*(start + along[:, None] * step).T)
         at = int(distance.argmin())
         return points.iloc[at + round(along[at])] if distance[at] <= REACH else None
-
-    def _save_table(self) -> None:
-        ask_and_write_table(self, f"{self.measure.value()}-over-time", self._table.copy)
 
     def _save_strip(self) -> None:
         project, traces = self.bench.project, self.traces

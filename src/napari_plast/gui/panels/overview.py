@@ -1,14 +1,24 @@
 """The whole screen at a glance: the heat map of compartments, and the plates."""
 
+from functools import partial
+
 import pandas as pd
 
 from napari_plast.analysis.heat_map import arrange_heat_map
-from napari_plast.gui.widgets.controls import Menu, Table, make_label
+from napari_plast.gui.widgets.controls import Menu, make_label, make_note
 from napari_plast.gui.widgets.stage import StagedPanel
-from napari_plast.gui.wording import NEEDS_CATALOG, NEEDS_PROFILES
+from napari_plast.gui.widgets.table import Table
+from napari_plast.gui.wording import name_column
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.report.figures import plan_heat_map, plan_plate
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
+
+_ABOUT_HEAT_MAP = (
+    "Each row is a protein, and like ones lie together. It is yellow where it looks like the "
+    "known proteins of a compartment."
+)
 
 
 class HeatMapPanel(StagedPanel):
@@ -16,25 +26,26 @@ class HeatMapPanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "heat-map", "Click a row. Scroll to zoom until all rows are named.")
-        self.hint, self.table, self.scores = make_label(), Table(), pd.DataFrame()
+        self.hint, self.title, self.table = make_note(), make_label(), Table()
+        self.scores = pd.DataFrame()
         self.add(self.hint)
+        self.add(self.title)
         self.add(self.table, stretch=1)
         self.zoom.directions = "y"
 
-    def refresh(self) -> None:
-        queries, self.scores = self.bench.queries, pd.DataFrame()
+    def clear(self) -> None:
+        super().clear()
+        self.scores = pd.DataFrame()
         self.table.setValue(self.scores)
-        self.gallery.show_proteins([])
-        if queries is None or not queries.can_score:
-            self.hint.setText(NEEDS_CATALOG if queries else NEEDS_PROFILES)
-            self.tell(self.hint.text())
-        else:
-            self.work_out(
-                queries,
-                "Ordering the rows…",
-                lambda: arrange_heat_map(queries.all_scores),
-                self._show,
-            )
+        self.title.clear()
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        self.work_out(
+            queries,
+            "Ordering the rows…",
+            lambda: arrange_heat_map(queries.all_scores),
+            partial(self._show, queries),
+        )
 
     def describe(self, x: float, y: float) -> str:
         queries, row, column = self.bench.queries, round(y), round(x)
@@ -48,18 +59,21 @@ class HeatMapPanel(StagedPanel):
         queries = self.bench.queries
         if queries is not None and round(y) in range(len(self.scores)):
             name = self.scores.index[round(y)]
-            self.hint.setText(f"{queries.display_name(name)}, closest compartment first")
-            scores = queries.score([name]).sort_values("z")
-            self.table.setValue(scores[["compartment", "z", "assigned"]])
-            self.gallery.show_proteins([name])
+            self._list_scores(queries, name)
             self.bench.select([name])
 
-    def _show(self, scores: pd.DataFrame) -> None:
-        assert self.bench.queries is not None
+    def _show(self, queries: Queries, scores: pd.DataFrame) -> None:
         self.scores = scores
-        self.show_plot(plan_heat_map(scores, self.bench.queries.display_name))
-        about = "Each row is a protein; like ones lie together. Click one to list its scores."
-        self.hint.setText(" ".join([about, *scores.attrs["notes"]]))
+        self.show_plot(plan_heat_map(scores, queries.display_name))
+        self.hint.setText(" ".join([_ABOUT_HEAT_MAP, *scores.attrs["notes"]]))
+        selected = (name for name in self.bench.selection if name in scores.index)
+        self._list_scores(queries, next(selected, scores.index[0]))
+
+    def _list_scores(self, queries: Queries, name: str) -> None:
+        self.title.setText(f"{queries.display_name(name)}, closest compartment first")
+        scores = queries.score([name]).sort_values("z")
+        self.table.setValue(scores[["compartment", "z", "assigned"]].round(1))
+        self.gallery.show_proteins([name])
 
 
 class PlatePanel(StagedPanel):
@@ -67,11 +81,10 @@ class PlatePanel(StagedPanel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, "plate", "Click a well to see its cells.")
-        self.plate, self.measure, self.table = Menu(), Menu(), Table()
-        self.measure.offer({name: name.capitalize() for name in WELL_MEASURES})
-        self.hint = make_label()
-        self.add(self.plate, self.measure)
-        self.add(self.hint)
+        self.plate, self.table = Menu(), Table()
+        self.measure = Menu({name: name_column(name)[0].capitalize() for name in WELL_MEASURES})
+        self.add_form({"Plate": self.plate, "Colour by": self.measure})
+        self.add(make_note("A cross marks a well that is too dim or has no cells."))
         self.add(self.table, stretch=1)
         self.whole.hide()
         self._wells: dict[tuple[int, int], pd.Series] = {}
@@ -79,17 +92,15 @@ class PlatePanel(StagedPanel):
         for box in (self.plate, self.measure):
             box.activated.connect(self.invalidate)
 
-    def refresh(self) -> None:
-        project, queries, self._wells = self.bench.experiment, self.bench.queries, {}
+    def clear(self) -> None:
+        super().clear()
+        self._wells = {}
         self.table.setValue(pd.DataFrame())
-        self.gallery.show_proteins([])
-        self.hint.setText("" if queries else NEEDS_PROFILES)
-        if project is None or queries is None:
-            self.tell(NEEDS_PROFILES)
-        else:
-            self.work_out(
-                queries, "Reading the wells…", lambda: tabulate_wells(project), self._show
-            )
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        # A plate is drawn whole, whichever condition is chosen.
+        work = partial(tabulate_wells, project.in_condition(None))
+        self.work_out(queries, "Reading the wells…", work, self._show)
 
     def describe(self, x: float, y: float) -> str:
         well = self._wells.get((round(y), round(x)))
@@ -109,15 +120,8 @@ class PlatePanel(StagedPanel):
     def _show(self, wells: pd.DataFrame) -> None:
         plates = {plate: plate or "The plate" for plate in wells["plate"].unique()}
         self.plate.offer(plates, self.plate.value())
-        for box in (self.plate, self.measure):
-            box.setEnabled(not wells.empty)
-        if wells.empty:
-            self.hint.setText("No field of this project has a well, so there is no plate to draw.")
-            self.tell(self.hint.text())
-            return
         plate = self.plate.value()
         places = self.show_plot(plan_plate(wells, plate, self.measure.value()))
         own = wells[wells["plate"] == plate].set_index("well", drop=False)
         self._wells = {place: own.loc[well] for place, well in places.items()}
         self.table.setValue(own[["well", "protein", *WELL_MEASURES]])
-        self.hint.setText("A cross marks a well that is too dim or has no cells.")

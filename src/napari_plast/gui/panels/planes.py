@@ -1,9 +1,8 @@
-"""Choosing the plane or the projection of a Z-stack that is measured."""
-
-from qtpy.QtWidgets import QLabel, QSizePolicy
+"""Choosing what is measured of a Z-stack, and of a movie."""
 
 from napari_plast.gui.widgets.controls import Menu, Panel, set_tip
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.sources import list_readings
 
 _WAYS: dict[str | int, str] = {
     "focus": "Each cell's sharpest plane",
@@ -14,6 +13,10 @@ _TIP = (
     "What is measured of a Z-stack. A projection gathers foci from all planes, but fills in the "
     "ring of a membrane protein. The slider below the image goes through the planes."
 )
+_FRAMES_TIP = (
+    "To compare two frames as conditions, run one alone. Then press “Add images…”, choose this "
+    "folder again, and run the other."
+)
 
 
 class PlanesPanel(Panel):
@@ -22,9 +25,8 @@ class PlanesPanel(Panel):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, margin=0)
         self.menu = Menu()
-        self.menu.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         set_tip(self.menu, _TIP)
-        self.add(QLabel("Z plane"), self.menu)
+        self.add_form({"Z plane": self.menu})
         self._measured: dict[object, str] = {}
         self.menu.activated.connect(self.guard(self._choose))
         bench.on_view.channels.changed.connect(self._refresh)
@@ -52,3 +54,44 @@ class PlanesPanel(Panel):
         elif bench.screen is not None:
             bench.show_unmeasured(bench.find_own_field())
             bench.say("Press Run to measure it so.")
+
+
+class FramesPanel(Panel):
+    """Shown where the images are time series. Frames count from 0, as on napari's slider."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench, margin=0)
+        self.menu = Menu()
+        set_tip(self.menu, _FRAMES_TIP)
+        self.add_form({"Frames": self.menu})
+        self.menu.activated.connect(self.guard(self._choose))
+        bench.screen_found.connect(self._refresh)
+        self._refresh()
+
+    def list_free(self) -> list[int | None]:
+        """Give the values of the setting ``time`` that no other condition of this folder has."""
+        bench = self.bench
+        taken = [
+            one.settings.read.time
+            for reading, one in list_readings(bench.folder).items()
+            if reading.path == bench.source and reading != bench.reading
+        ]
+        times = range(1, bench.preview.times + 1 if bench.preview else 1)
+        return [time for time in (None, *times) if time not in taken]
+
+    def _refresh(self) -> None:
+        if (preview := self.bench.preview) and self.bench.is_looking:
+            return
+        chosen, free = self.bench.settings.read.time, self.list_free()
+        self.menu.offer({time: name_frames(time).capitalize() for time in (*free, chosen)}, chosen)
+        self.setVisible(chosen is not None or bool(preview and preview.times > 1))
+
+    def _choose(self) -> None:
+        self.bench.change_settings({"read": {"time": self.menu.value()}})
+        if self.bench.queries is not None:
+            self.bench.say("Press Run to measure it so.")
+
+
+def name_frames(time: int | None) -> str:
+    """Word the setting ``time``, which counts from 1."""
+    return "all frames, as a movie" if time is None else f"frame {time - 1} alone"

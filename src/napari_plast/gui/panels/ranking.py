@@ -4,19 +4,21 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 import pandas as pd
-from qtpy.QtWidgets import QComboBox
 
-from napari_plast.gui.widgets.controls import Panel, Table, enable, make_note
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_note
 from napari_plast.gui.widgets.gallery import Gallery
 from napari_plast.gui.widgets.layer_input import ask_layers
 from napari_plast.gui.widgets.names import NameBox
-from napari_plast.gui.widgets.saving import ask_and_write_table
+from napari_plast.gui.widgets.saving import TableSaver
+from napari_plast.gui.widgets.table import Table, put_first
 from napari_plast.gui.wording import NEEDS_PROFILES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import FieldImages
+from napari_plast.patterns.compartments import BUILT_IN, CATALOG
 from napari_plast.project.search.queries import Queries, name_samples
 
 _SHOWN = 100
+_INVITATION = "Type a protein's name, and those that look most like it are listed."
 _FIRST_COLUMNS = [
     "protein",
     "gene",
@@ -28,6 +30,7 @@ _FIRST_COLUMNS = [
     "predicted",
     "confidence",
 ]
+_SOURCES = {BUILT_IN: "pattern", CATALOG: "likeness"}
 Question = Callable[[Queries, int | None], pd.DataFrame]
 
 
@@ -36,14 +39,11 @@ class RankingPanel(Panel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.query, self.compartment = NameBox("One or more proteins, then Enter"), QComboBox()
-        self.compartment.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.query, self.compartment = NameBox("One or more proteins, then Enter"), Menu()
         self.by_image = self.button(
             "By image…", self._search_image, "Search by the layers in the viewer."
         )
-        self.export = self.button("Save ranking…", self._export, "Save the whole ranking.")
+        self.export = TableSaver(self, "Save ranking…", "All samples, not only those listed.")
         self.hint, self.table, self.gallery = make_note(), Table(), Gallery(bench)
         self.add(self.query)
         self.add(self.compartment, self.by_image, self.export)
@@ -64,6 +64,8 @@ class RankingPanel(Panel):
 
     def _forget(self) -> None:
         self._question = None
+        self.export.offer()
+        self.hint.setText(_INVITATION)
         self.query.clear()
         self.table.setValue(pd.DataFrame())
         self.gallery.show_proteins([])
@@ -72,18 +74,14 @@ class RankingPanel(Panel):
         queries = self.bench.queries
         for control in (self.query, self.compartment, self.by_image):
             enable(control, "" if queries else NEEDS_PROFILES)
-        enable(self.export, "" if self._question else "Search first.")
-        self.hint.setText(
-            "Type a protein's name, or pick a compartment." if queries else NEEDS_PROFILES
-        )
-        self.hint.setVisible(self._question is None)
-        chosen = self.compartment.currentText()
-        self.compartment.clear()
         compartments = queries.scorer.compartments if queries and queries.can_score else []
-        self.compartment.addItems(["Compartment", *compartments])
-        self.compartment.setCurrentText(chosen)
+        names = {"": "Or a compartment"} | {name: name for name in compartments}
+        self.compartment.offer(names, self.compartment.value())
+        self.compartment.setVisible(bool(compartments))
         self.query.offer(queries)
-        if self._question is not None:
+        if self._question is None:
+            self.hint.setText(_INVITATION if queries else NEEDS_PROFILES)
+        else:
             self._ask(self._question, self._asked)
 
     def _search_typed(self) -> None:
@@ -100,9 +98,8 @@ class RankingPanel(Panel):
             self.compartment.setCurrentIndex(0)
             self._ask(lambda queries, top: queries.search(proteins, top), proteins)
 
-    def _search_compartment(self, position: int) -> None:
-        name = self.compartment.currentText()
-        if position > 0:
+    def _search_compartment(self) -> None:
+        if name := self.compartment.value():
             self.query.clear()
             self._ask(lambda queries, top: queries.search_compartment(name, top))
 
@@ -113,7 +110,6 @@ class RankingPanel(Panel):
         if queries and (chosen := ask_layers(self, self.bench.viewer)):
             self.query.clear()
             self.hint.setText("Measuring the image…")
-            self.hint.show()
             images = FieldImages.of(**chosen)  # type: ignore[arg-type]
             profile = lru_cache(1)(partial(profile_images, images=images))
             self.bench.slow_jobs.start(
@@ -128,31 +124,25 @@ class RankingPanel(Panel):
             return
         self._question, self._asked = question, proteins
 
+        def rank(top: int | None) -> pd.DataFrame:
+            return project.add_predictions(question(queries, top))
+
         def show(table: pd.DataFrame) -> None:
+            notes = table.attrs.get("notes", ())
             if queries.fit.recipe.features.rows == "field":
                 table = table.rename(columns={"cells": "fields"})
             flags = table.select_dtypes(bool)
-            table = table.drop(columns=flags.columns[~flags.any()])
-            first = [name for name in _FIRST_COLUMNS if name in table]
-            self.table.setValue(table[[*first, *table.columns.drop(first)]])
+            table = table.drop(columns=["rank", *flags.columns[~flags.any()]], errors="ignore")
+            table = table.replace({"compartment_source": _SOURCES}).round({"dissimilarity": 3})
+            self.table.setValue(put_first(table, _FIRST_COLUMNS))
             self.gallery.show_proteins([*proteins, *name_samples(table)])
-            enable(self.export, "")
-            self.hint.setText(" ".join(table.attrs.get("notes", ())))
-            self.hint.setVisible(bool(table.attrs.get("notes")))
+            self.export.offer("ranking", partial(rank, None))
+            self.hint.setText(" ".join(["The most alike come first.", *notes]))
 
-        self.bench.jobs.start(
-            "search", lambda: project.add_predictions(question(queries, _SHOWN)), show
-        )
+        self.bench.jobs.start("search", partial(rank, _SHOWN), show)
 
     def _open_hit(self, row: pd.Series) -> None:
         hit = name_samples(row.to_frame().T)[0]
         others = [name for name in name_samples(self.table.value()) if name != hit]
         self.gallery.show_proteins([*self._asked, hit, *others])
         self.bench.show_sample(hit)
-
-    def _export(self) -> None:
-        question, project = self._question, self.bench.project
-        if question and project:
-            ask_and_write_table(
-                self, "ranking", lambda: project.add_predictions(question(project.queries(), None))
-            )

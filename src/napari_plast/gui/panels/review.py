@@ -5,10 +5,15 @@ from functools import partial
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import LazyPanel, Table, enable, make_label
+from napari_plast.gui.widgets.controls import LazyPanel, enable, make_label, make_note
 from napari_plast.gui.widgets.gallery import Gallery
-from napari_plast.gui.wording import NEEDS_CATALOG
+from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
+
+_ABOUT = (
+    "The pattern of each compartment is learnt from its known proteins. Those that clearly look "
+    "like another compartment are listed here, for you to decide on."
+)
 
 
 class ReviewPanel(LazyPanel):
@@ -17,39 +22,39 @@ class ReviewPanel(LazyPanel):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self.hint, self.table, self.gallery = make_label(), Table(), Gallery(bench)
-        self.classify = self.button("Classify", self._classify, "Learn from the known proteins.")
+        self.classify = self.button("Find them", self._classify, "This may take a minute.")
         self.decisions = [
             self.button(
-                "Accept prediction",
+                "Move it there",
                 partial(self._decide, True),
-                "Change the project's list of known proteins.",
+                "List it under the compartment that it looks like, in this project.",
             ),
-            self.button("Keep label", partial(self._decide, False)),
+            self.button("Keep as listed", partial(self._decide, False)),
         ]
-        self.add(self.hint)
+        self.add(make_note(_ABOUT))
+        self.add_bar(self.hint, self.classify)
         self.add(self.table, stretch=1)
         self.add(self.gallery)
-        self.add(self.classify, *self.decisions)
+        self.add(*self.decisions)
         self.table.chosen.connect(self._open)
 
     def refresh(self) -> None:
         project, queries = self.bench.project, self.bench.queries
-        obstacle = "" if queries and queries.can_score else NEEDS_CATALOG
         doubts = project.unreviewed() if project else pd.DataFrame()
         row = min(self.table.currentIndex().row(), len(doubts) - 1)
+        if queries and queries.index.names and len(doubts):
+            doubts.insert(1, "gene", doubts["protein"].map(queries.display_name))
         self.table.setValue(doubts)
-        # After a decision, the next label takes its place.
+        # After a decision, the next protein takes its place.
         self.gallery.show_proteins([self.table.value()["protein"][row]] if row >= 0 else [])
         if row >= 0:
             self.table.selectRow(row)
-        enable(self.classify, obstacle)
         for button in self.decisions:
-            enable(button, "" if len(doubts) else "No label is waiting for review.")
+            enable(button, "" if len(doubts) else "No protein is waiting for a decision.")
         if project and len(project.predictions()):
-            aim = "see its cells" if self.bench.source else "decide on it"
-            self.hint.setText(f"Labels to review: {len(doubts):,}. Click one to {aim}.")
+            self.hint.setText(f"To decide on: {len(doubts):,}.")
         else:
-            self.hint.setText(obstacle or "Classify, to list the labels that look wrong.")
+            self.hint.setText("They have not been looked for yet.")
 
     def _classify(self) -> None:
         self.bench.command.start(["classify", self.bench.folder])

@@ -1,7 +1,6 @@
 """Opening a screen, and putting right what was misunderstood of it."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QCheckBox, QLineEdit
@@ -9,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit
 from napari_plast.errors import PlastError
 from napari_plast.gui.panels.channels import ChannelsPanel
 from napari_plast.gui.panels.naming import NamePanel, SamplesPanel
-from napari_plast.gui.panels.planes import PlanesPanel
+from napari_plast.gui.panels.planes import FramesPanel, PlanesPanel, name_frames
 from napari_plast.gui.panels.start import StartPanel
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.widgets.controls import (
@@ -25,7 +24,7 @@ from napari_plast.gui.widgets.forms import SettingsForm, ask_form
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
 from napari_plast.project.pipeline.screen_summary import count_screen, describe_reading
-from napari_plast.project.sources import is_project, read_conditions, set_conditions
+from napari_plast.project.sources import Reading, is_project, list_readings, set_conditions
 from napari_plast.settings import InputSettings, ReadSettings
 
 if TYPE_CHECKING:
@@ -49,7 +48,9 @@ class ScreenPanel(Panel):
         self.add(self.start)
         self.add(self.found, stretch=1)
         self.more_images = self.button(
-            "Add images…", self._add_folder, "Another folder, such as another condition's."
+            "Add images…",
+            self._add_folder,
+            "Another condition's folder, or another frame.",
         )
         self.title = self.found.add_heading("", self.more_images, self.start.make_menu())
         self.source, self.summary, self.advice = Menu(), make_label(), Choices(bench, False)
@@ -70,24 +71,21 @@ class ScreenPanel(Panel):
     def _build_details(self, details: Panel) -> None:
         bench = self.bench
         self.channels, self.names = ChannelsPanel(bench), NamePanel(bench)
-        self.planes = PlanesPanel(bench)
+        self.planes, self.frames = PlanesPanel(bench), FramesPanel(bench)
         self.samples, self._outlining = SamplesPanel(bench), self.make_part()
         self.on_signal = QCheckBox("Outline cells on the protein")
         self.on_signal.clicked.connect(self.guard(self._choose_segmenter))
         self._outlining.add(self.on_signal)
         self._outlining.add(make_note(_NO_OUTLINES))
         details.add_heading("Channels")
-        for part in (self.channels, self.planes, self._outlining, self.names):
+        for part in (self.channels, self.planes, self.frames, self._outlining, self.names):
             details.add(part)
         details.add(self.samples, stretch=100)
         more = details.add_fold("More options")
         details.column.addStretch(1)
         self.inputs = SettingsForm(InputSettings, ("pattern", "plate_map", "exclude"))
-        self.reading, self.target, self.notes = (
-            SettingsForm(ReadSettings, [name for name in ReadSettings.model_fields if name != "z"]),
-            make_label(),
-            make_note(),
-        )
+        self.reading = SettingsForm(ReadSettings, ("interval", "axes"))
+        self.target, self.notes = make_label(), make_note()
         self.inputs.valueChanged.connect(self.guard(self._apply))
         self.reading.valueChanged.connect(self.guard(self._apply))
         self.move_project = self.button("Project folder…", self._choose_target, "Where results go.")
@@ -149,37 +147,68 @@ class ScreenPanel(Panel):
         bench.command.require_idle()
         if bench.folder is None or not (new := self.ask_folder("Another folder of images")):
             return
-        known, new = read_conditions(bench.folder), new.resolve()
-        if new in known:
-            raise PlastError(f"{new.name} is in the project already.")
+        known, path = self._list_known(), new.resolve()
+        reading, times = Reading(path, sum(one.path == path for one in known)), []
+        if reading.turn:
+            # The same folder may come again for another of its frames.
+            chosen = bench.settings.read.time
+            is_chosen = path == bench.source and chosen is not None and not bench.is_adding
+            times = [t for t in self.frames.list_free() if t and t != chosen] if is_chosen else []
+            if not times:
+                raise PlastError(
+                    f"{path.name} is in the project already. To add another of its frames, run "
+                    "one alone first: choose it under “Frames”."
+                )
         # Fields that name their own conditions need none from their folder.
-        asked = {**({} if bench.conditions and not any(known.values()) else known), new: ""}
-        if (named := self._ask_conditions(asked)) is not None:
-            set_conditions(bench.folder, named)
-            bench.choose_source(new, named[new])
-            bench.say(f"Look at the channels and samples of {new.name}, then press Run to add it.")
+        is_named = bench.conditions and not any(known.values()) and not reading.turn
+        named = self._ask_conditions({**({} if is_named else known), reading: ""})
+        if named is None:
+            return
+        own = [name.casefold() for one, name in named.items() if one.path == path]
+        if reading.turn and ("" in own or len(set(own)) < len(own)):
+            raise PlastError(
+                "Frames of one folder show the same cells; give each its own condition."
+            )
+        set_conditions(bench.folder, named)
+        bench.choose_source(reading, named[reading])
+        if times:
+            bench.change_settings({"read": {"time": times[-1]}})
+        what = "the frame" if times else "the channels and samples"
+        bench.say(f"Look at {what} of {path.name}, then press Run to add it.")
+
+    def _list_known(self) -> dict[Reading, str]:
+        """Give the project's folders of images, with the condition that each has as a whole."""
+        return {one: held.condition for one, held in list_readings(self.bench.folder).items()}
 
     def _drop(self) -> None:
-        bench, gone = self.bench, self.bench.source
-        assert bench.folder is not None
+        bench, gone, known = self.bench, self.bench.reading, self._list_known()
         assert gone is not None
-        known = read_conditions(bench.folder)
-        bench.choose_source(next(source for source in known if source != gone))
+        # A run can only take a folder out with all its frames.
+        others = [one for one in known if one.path != gone.path or gone not in known]
+        if not others:
+            raise PlastError("This is the project's only folder, so it cannot be taken out.")
+        bench.choose_source(others[0])
         del bench.waiting[gone]
         self._show_settings()
         if gone in known:
-            bench.get_part(Runs).start(f"--drop={gone}")
+            bench.get_part(Runs).start(f"--drop={gone.path}")
 
-    def _ask_conditions(self, known: dict[Path, str]) -> dict[Path, str] | None:
-        boxes = {path: QLineEdit(name) for path, name in known.items()}
+    def _ask_conditions(self, known: dict[Reading, str]) -> dict[Reading, str] | None:
+        boxes = {reading: QLineEdit(name) for reading, name in known.items()}
         for box in boxes.values():
             box.setPlaceholderText("such as untreated")
             box.setMinimumWidth(220)
-        rows = [(path.name, box) for path, box in boxes.items()]
-        note = "Leave these empty if the folders hold more of the same."
+        held = list_readings(self.bench.folder)
+        twice = {reading.path for reading in known if reading.turn}
+        rows = []
+        for reading, box in boxes.items():
+            time = held[reading].settings.read.time if reading in held else 0
+            frames = "the other frame" if time == 0 else name_frames(time)
+            rows.append((reading.path.name + f", {frames}" * (reading.path in twice), box))
+        note = "" if twice else "Leave these empty if the folders hold more of the same."
         if not ask_form(self, "Which condition does each folder show?", rows, note):
             return None
-        return {path: box.text().strip() for path, box in boxes.items()}
+        return {reading: box.text().strip() for reading, box in boxes.items()}
 
     def _show_settings(self) -> None:
         bench = self.bench
@@ -189,13 +218,13 @@ class ScreenPanel(Panel):
         self.details.setVisible(source is not None)
         if folder is None:
             return
-        known = read_conditions(folder) if is_project(folder) else {}
-        for path, (_, condition) in bench.waiting.items():
-            known.setdefault(path, condition or "")
-        if source is not None:
-            known.setdefault(source, bench.source_condition or "")
-        names = {p: f"{p.name}: {name}" if name else p.name for p, name in known.items()}
-        self.source.offer(names, source)
+        known = self._list_known()
+        for reading, (_, condition) in bench.waiting.items():
+            known.setdefault(reading, condition or "")
+        if bench.reading is not None:
+            known.setdefault(bench.reading, bench.source_condition or "")
+        names = {one: one.path.name + f": {name}" * bool(name) for one, name in known.items()}
+        self.source.offer(names, bench.reading)
         for part in (self.source, self.take_out):
             part.setVisible(len(known) > 1)
         place = source or folder
@@ -243,7 +272,7 @@ class ScreenPanel(Panel):
             self.summary.setText(" ".join(said))
             self.notes.setText("\n".join(describe_reading(screen)))
         elif bench.source is None:
-            self.summary.setText("This project has no images; use Search and Explore.")
+            self.summary.setText("This project was made from a table. See Explore and Search.")
         elif is_of_roles:
             self.summary.setText(_CHOOSE_ROLES)
         else:

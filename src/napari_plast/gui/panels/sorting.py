@@ -1,11 +1,10 @@
 """Sorting cells into classes of one's own, in a gallery or by clicking them in the image."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPushButton, QSizePolicy
 
@@ -13,6 +12,7 @@ from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import attempt, make_delay
 from napari_plast.gui.viewer.judgements import trace
 from napari_plast.gui.viewer.labels import LabelColours
+from napari_plast.gui.widgets.clicks import find_label, follow_clicks
 from napari_plast.gui.widgets.controls import (
     LazyPanel,
     Menu,
@@ -30,7 +30,6 @@ from napari_plast.report.class_plots import colour_class
 from napari_plast.report.style import MUTED
 
 _LAYER = "classes"
-_CLICK_SLIP = 4
 _PAUSE_MS = 700
 _UNSURE, _ANY, _LIKE = "Least sure", "Any cells", "Similar cells"
 _HINT = (
@@ -88,6 +87,8 @@ class SortPanel(LazyPanel):
         self.gallery.doubleClicked.connect(self._go_to_cell)
         bench.on_view.changed.connect(self._colour_image)
         bench.opened.connect(self._forget)
+        # On the canvas, the number keys would take up the brush and the eraser.
+        follow_clicks(bench, self, self._click_canvas, self.gallery.setFocus)
         self._offer_showing()
 
     def refresh(self) -> None:
@@ -122,10 +123,9 @@ class SortPanel(LazyPanel):
             self.bench.jobs.start(name, partial(attempt, partial(work, sorting)), adopt)
 
     def follow_sight(self) -> None:
-        """While it can be seen, the image has no caption, shows the classes and takes clicks."""
+        """While it can be seen, the image has no caption and shows the classes."""
         if (is_blind := is_seen(self)) != self._is_blind:
-            self._is_blind, callbacks = is_blind, self.bench.viewer.mouse_drag_callbacks
-            (callbacks.append if is_blind else callbacks.remove)(self._follow_mouse)
+            self._is_blind = is_blind
             self.bench.viewer.canvas.overlays.text.opacity = 0 if is_blind else 1
             self._colour_image()
             if is_blind:
@@ -283,28 +283,16 @@ class SortPanel(LazyPanel):
             self.bench.jobs.drop("colour classes")
             canvas.clear(_LAYER)
 
-    def _follow_mouse(self, viewer: Any, event: Any) -> Iterator[None]:
-        """napari's drag callback. Clicks gather cells at the head of the gallery."""
-        on_view, start, point = self.bench.on_view, np.array(event.pos), event.position[-2:]
-        if on_view.tools.name or event.button != 1:
+    def _click_canvas(self, y: float, x: float) -> None:
+        """Clicks gather cells at the head of the gallery."""
+        on_view = self.bench.on_view
+        if on_view.view is None or (cells := on_view.view.cells) is None:
             return
-        yield
-        while event.type == "mouse_move":
-            yield
-        # On the canvas, the number keys would take up the brush and the eraser.
-        self.gallery.setFocus()
-        cells = on_view.view.cells if on_view.view else None
-        if cells is None or np.abs(event.pos - start).max() > _CLICK_SLIP:
-            return
-        y, x = np.rint(point).astype(int)
-        is_inside = 0 <= y < cells.labels.shape[0] and 0 <= x < cells.labels.shape[1]
-        if (number := int(cells.labels[y, x]) if is_inside else 0) in cells.table.kept:
-            cell, clicked = (
-                (on_view.id, number),
-                [c for c in self._clicked if c in self.gallery.chosen],
-            )
+        if (number := find_label(cells.labels, y, x)) in cells.table.kept:
+            cell = on_view.id, number
+            clicked = [one for one in self._clicked if one in self.gallery.chosen]
             self._clicked = (
-                [c for c in clicked if c != cell] if cell in clicked else [*clicked, cell]
+                [one for one in clicked if one != cell] if cell in clicked else [*clicked, cell]
             )
             self._lead_with(self._clicked)
             on_view.canvas.show_stroke(trace(cells.labels, number))

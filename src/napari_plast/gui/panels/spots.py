@@ -9,18 +9,21 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QSlider
 
 from napari_plast.errors import PlastError
+from napari_plast.gui.export import open_cell_panel
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.spot_rings import SpotRings
 from napari_plast.gui.widgets.clicks import follow_clicks
 from napari_plast.gui.widgets.controls import Menu, enable, make_label, set_tip, stress
 from napari_plast.gui.widgets.plots import PlotPanel
-from napari_plast.gui.widgets.saving import ask_and_write_table
-from napari_plast.gui.wording import NEEDS_PROFILES
+from napari_plast.gui.widgets.saving import TableSaver
+from napari_plast.gui.wording import NEEDS_OUTLINES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Role, name_marker
 from napari_plast.phrases import count
 from napari_plast.project.markers.measures import list_markers
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.report.marker_plots import plan_spot_counts
 from napari_plast.settings import SpotSettings
 
@@ -76,11 +79,15 @@ class SpotsPanel(PlotPanel):
         self.add_heading("Correct this field")
         self.add(self.edit, self.undo, self.redo)
         self.add(self.plot, stretch=1)
-        self.saves = [
-            self.button("Save counts…", partial(self._save_table, "counts"), "A row per sample."),
-            self.button("Save spots…", partial(self._save_table, "table"), "A row per spot."),
-        ]
-        self.add(self.save, *self.saves)
+        self.save_counts = TableSaver(self, "Save counts…", "A row per sample.")
+        self.save_spots = TableSaver(self, "Save spots…", "A row per spot.")
+        self.figure_of_cells = self.button(
+            "Figure of cells…",
+            lambda: open_cell_panel(bench, self, self.channel.value()),
+            "Typical cells, with the counted spots ringed.",
+        )
+        self.add(self.save, self.figure_of_cells)
+        self.add(self.save_counts, self.save_spots)
 
         self._look_soon = make_delay(self, self._look)
         self.in_depth.clicked.connect(self.guard(self._set_depth))
@@ -91,20 +98,22 @@ class SpotsPanel(PlotPanel):
             signal.connect(self._look)
         follow_clicks(bench, self, self._click_canvas)
 
-    def refresh(self) -> None:
-        project, queries = self.bench.project, self.bench.queries
-        keys = list_markers(queries.fit.recipe) if queries else []
-        names = {Role.SIGNAL.value: "Protein"} | {key: name_marker(key) for key in keys}
-        self.channel.offer(names, self.channel.value())
+    def clear(self) -> None:
+        self.save_counts.offer()
+        self.save_spots.offer()
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        markers = {key: name_marker(key) for key in list_markers(queries.fit.recipe)}
+        self.channel.offer({Role.SIGNAL.value: "Protein"} | markers, self.channel.value())
         self._look()
-        for button in self.saves:
-            enable(button, "" if queries else NEEDS_PROFILES)
-        if project is None or queries is None:
-            self.tell(NEEDS_PROFILES)
-            return
         key = self.channel.value()
-        work = partial(project.spots.counts, marker=key)
-        self.work_out((queries, key), "Counting…", work, partial(self._show_counts, key))
+
+        def show(counts: pd.DataFrame) -> None:
+            self.show_plot(plan_spot_counts(counts, key))
+            self.save_counts.offer("spot-counts", counts.copy)
+            self.save_spots.offer("spots", partial(project.spots.table, marker=key))
+
+        self.work_out((queries, key), "Counting…", partial(project.spots.counts, marker=key), show)
 
     def showEvent(self, event: Any) -> None:
         self._look_soon.start(0)
@@ -112,9 +121,6 @@ class SpotsPanel(PlotPanel):
     def hideEvent(self, event: Any) -> None:
         self.edit.setChecked(False)
         self._look_soon.start(0)
-
-    def _show_counts(self, key: str, counts: pd.DataFrame) -> None:
-        self.show_plot(plan_spot_counts(counts, key))
 
     def _look(self) -> None:
         """Bring the controls, and the rings on the field on view, up to date."""
@@ -136,7 +142,7 @@ class SpotsPanel(PlotPanel):
         obstacle = "The fields are counted with these settings." if is_counted else ""
         obstacle = obstacle if bench.source else "Open a folder of images first."
         enable(self.apply, "A run is under way." if bench.command.is_running else obstacle)
-        enable(self.edit, "" if editor.outlines else "Open a field that has outlines first.")
+        enable(self.edit, "" if editor.outlines else NEEDS_OUTLINES)
         enable(self.undo, "" if editor.can_step(-1) else "There is nothing to undo in this field.")
         enable(self.redo, "" if editor.can_step(1) else "There is nothing to redo.")
         if view is None:
@@ -182,8 +188,3 @@ class SpotsPanel(PlotPanel):
     def _click_canvas(self, y: float, x: float) -> None:
         if self.edit.isChecked():
             self.rings.toggle(y, x)
-
-    def _save_table(self, part: str) -> None:
-        if (project := self.bench.project) is not None:
-            make = partial(getattr(project.spots, part), marker=self.channel.value())
-            ask_and_write_table(self, "spots" if part == "table" else "spot-counts", make)

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QPushButton, QSpinBox
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.viewer.judgements import trace
 from napari_plast.gui.viewer.track_layers import COLOURS, TAILS, colour_bodies, show_tails
-from napari_plast.gui.widgets.clicks import follow_clicks
+from napari_plast.gui.widgets.clicks import find_label, follow_clicks
 from napari_plast.gui.widgets.controls import Panel, enable, is_seen, make_label
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
@@ -158,10 +158,9 @@ class TrackEditing(Panel):
 
     def _click(self, y: float, x: float) -> None:
         layer, position, track = self.bench.canvas.find(COLOURS), self.position, self.track
-        if layer is None or self.bench.on_view.channels.is_elsewhere:
+        if layer is None:
             return
-        is_inside = 0 <= round(y) < layer.data.shape[0] and 0 <= round(x) < layer.data.shape[1]
-        other, frame = int(layer.data[round(y), round(x)]) if is_inside else 0, self._frame
+        other, frame = find_label(layer.data, y, x), self._frame
         if track and self.join.isChecked() and other:
             self._edit(lambda project: project.movies.join(position, track, other, frame))
         elif track and self.mother.isChecked():

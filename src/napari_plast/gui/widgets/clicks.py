@@ -14,8 +14,16 @@ from napari_plast.gui.workbench import Workbench
 _CLICK_SLIP = 4
 
 
-def follow_clicks(bench: Workbench, panel: QWidget, answer: Callable[[float, float], None]) -> None:
-    """Call ``answer`` with the signal's row and column of each click while the panel is seen."""
+def follow_clicks(
+    bench: Workbench,
+    panel: QWidget,
+    answer: Callable[[float, float], None],
+    released: Callable[[], object] = lambda: None,
+) -> None:
+    """Call ``answer`` with the signal's row and column of each click while the panel is seen.
+
+    ``released`` is called after a drag too.
+    """
     on_view, callbacks = bench.on_view, bench.viewer.mouse_drag_callbacks
 
     def follow(viewer: Any, event: Any) -> Iterator[None]:
@@ -28,12 +36,20 @@ def follow_clicks(bench: Workbench, panel: QWidget, answer: Callable[[float, flo
         yield
         while event.type == "mouse_move":
             yield
+        released()
         # A drag moves the image, and another field may have come meanwhile.
         if np.abs(event.pos - start).max() <= _CLICK_SLIP and opened == on_view.editor.opened:
             answer(float(y), float(x))
 
     callbacks.append(follow)
     panel.destroyed.connect(partial(_forget, callbacks, follow))
+
+
+def find_label(labels: Any, y: float, x: float) -> int:
+    """Give the label at a clicked place; 0 if that lies outside the image."""
+    row, column = round(y), round(x)
+    is_inside = 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1]
+    return int(labels[row, column]) if is_inside else 0
 
 
 def _forget(callbacks: list[Any], callback: Any) -> None:

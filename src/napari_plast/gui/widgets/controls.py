@@ -1,41 +1,32 @@
 """Small widgets that the docks share. Users' text is never read as markup."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from html import escape
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRect, QSize, Qt, Signal
-from qtpy.QtGui import QPixmap
+from qtpy.QtCore import QRect, Qt
 from qtpy.QtWidgets import (
     QComboBox,
+    QDockWidget,
     QFileDialog,
+    QFormLayout,
     QHBoxLayout,
     QLabel,
     QPlainTextEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
-    QTableView,
     QVBoxLayout,
     QWidget,
 )
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import make_delay
-from napari_plast.gui.wording import name_column, name_controls
+from napari_plast.gui.wording import name_controls
 from napari_plast.gui.workbench import Workbench
 
-_TOP = QModelIndex()
 _MOST_LINES = 9
-_ROLES = (
-    Qt.ItemDataRole.DisplayRole,
-    Qt.ItemDataRole.EditRole,
-    Qt.ItemDataRole.ToolTipRole,
-    Qt.ItemDataRole.DecorationRole,
-)
 
 
 class Panel(QWidget):
@@ -57,6 +48,23 @@ class Panel(QWidget):
         for part in parts:
             row.addWidget(part)
         self.column.addLayout(row, stretch)
+
+    def add_form(self, rows: Mapping[str, QWidget]) -> QFormLayout:
+        """Add controls below each other, each with its label at the left."""
+        form = QFormLayout()
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for label, control in rows.items():
+            form.addRow(label, control)
+        self.column.addLayout(form)
+        return form
+
+    def add_bar(self, wide: QWidget, *beside: QWidget) -> None:
+        """Add a row in which the first widget takes all the room that the others leave."""
+        row = QHBoxLayout()
+        row.addWidget(wide, 1)
+        for part in beside:
+            row.addWidget(part)
+        self.column.addLayout(row)
 
     def guard(self, action: Callable[[], object]) -> Callable[..., None]:
         """Give a slot that ignores its arguments, and shows what the user can put right."""
@@ -82,12 +90,8 @@ class Panel(QWidget):
         """Begin a part of the panel, with some small controls at the right."""
         heading = make_label(text)
         heading.setStyleSheet("font-weight: bold")
-        row = QHBoxLayout()
-        row.setContentsMargins(0, 5, 0, 0)
-        row.addWidget(heading, 1)
-        for part in beside:
-            row.addWidget(part)
-        self.column.addLayout(row)
+        self.column.addSpacing(5)
+        self.add_bar(heading, *beside)
         return heading
 
     def make_part(self) -> "Panel":
@@ -149,6 +153,14 @@ def is_seen(widget: QWidget) -> bool:
     return not widget.visibleRegion().isEmpty()
 
 
+def find_frame(widget: QWidget) -> QDockWidget | None:
+    """Give the frame of the dock that holds a widget, once napari has put it in one."""
+    frame = widget.parentWidget()
+    while frame is not None and not isinstance(frame, QDockWidget):
+        frame = frame.parentWidget()
+    return frame
+
+
 def enable(button: QWidget, obstacle: str) -> None:
     """Disable a button if there is an obstacle, which its tooltip then names."""
     button.setEnabled(not obstacle)
@@ -157,10 +169,11 @@ def enable(button: QWidget, obstacle: str) -> None:
 
 def set_tip(widget: QWidget, text: str) -> None:
     """Give a widget a tooltip of plain text, which wraps."""
-    widget.setToolTip(_quote(text))
+    widget.setToolTip(quote(text))
 
 
-def _quote(text: str) -> str:
+def quote(text: str) -> str:
+    """Give plain text as a tooltip needs it, which would otherwise read markup in it."""
     return f"<qt>{escape(text)}</qt>" if text else ""
 
 
@@ -210,6 +223,7 @@ class Menu(QComboBox):
     def __init__(self, choices: Mapping[Any, str] | None = None, chosen: object = None) -> None:
         super().__init__()
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMaxVisibleItems(24)
         self.offer(choices or {}, chosen)
 
     def offer(self, choices: Mapping[Any, str], chosen: object = None) -> None:
@@ -286,141 +300,3 @@ class Messages(QPlainTextEdit):
         metrics, room = self.fontMetrics(), QRect(0, 0, self.width() - 24, 0)
         needed = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.toPlainText()).height()
         self.setFixedHeight(min(needed, _MOST_LINES * metrics.lineSpacing()) + 18)
-
-
-class _Model(QAbstractTableModel):
-    edited = Signal(int, str, str)
-
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.table = pd.DataFrame()
-        self.editable: Collection[str] = ()
-        self._cells: Any = None
-
-    def replace(self, table: pd.DataFrame) -> None:
-        self.beginResetModel()
-        self.table, self._cells = table, table.to_numpy(object, copy=True)
-        self.endResetModel()
-
-    def rowCount(self, parent: QModelIndex = _TOP) -> int:
-        return len(self.table)
-
-    def columnCount(self, parent: QModelIndex = _TOP) -> int:
-        return len(self.table.columns)
-
-    def put(self, row: int, column: str, value: object) -> None:
-        number = self.table.columns.get_loc(column)
-        self._cells[row, number] = self.table.iat[row, number] = value
-        self.dataChanged.emit(self.index(row, number), self.index(row, number))
-
-    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
-        flags = super().flags(index)
-        is_editable = self.editable and self.table.columns[index.column()] in self.editable
-        return flags | Qt.ItemFlag.ItemIsEditable if is_editable else flags
-
-    def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
-        if value != self.data(index):
-            self.edited.emit(index.row(), self.table.columns[index.column()], value.strip())
-        return True
-
-    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role not in _ROLES:
-            return None
-        value = self._cells[index.row(), index.column()]
-        if isinstance(value, QPixmap) or role == Qt.ItemDataRole.DecorationRole:
-            return value if isinstance(value, QPixmap) and role == _ROLES[-1] else None
-        if pd.api.types.is_bool(value):
-            text = "yes" if value else ""
-        elif pd.api.types.is_float(value):
-            text = "" if value != value else f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
-        else:
-            text = str(value)
-        return _quote(text) if role == Qt.ItemDataRole.ToolTipRole else text
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        if orientation != Qt.Orientation.Horizontal or section >= len(self.table.columns):
-            return None
-        heading, meaning = name_column(self.table.columns[section])
-        texts = {Qt.ItemDataRole.DisplayRole: heading, Qt.ItemDataRole.ToolTipRole: _quote(meaning)}
-        return texts.get(cast(Any, role)) or None
-
-
-class Table(QTableView):
-    """A data frame, sorted by a click on a heading."""
-
-    chosen = Signal(object)
-    """The row that was clicked."""
-    edited = Signal(int, str, str)
-    """The number of a row, the column, and what was typed there."""
-    reordered = Signal()
-
-    def __init__(self, editable: Collection[str] = ()) -> None:
-        super().__init__()
-        self._model = _Model(self)
-        self._model.editable = editable
-        self._model.edited.connect(self.edited, Qt.ConnectionType.QueuedConnection)
-        self._sorting: tuple[str, bool] | None = None
-        self.setModel(self._model)
-        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        self.setWordWrap(False)
-        self.setMinimumHeight(90)
-        rows: Any = self.verticalHeader()
-        rows.hide()
-        rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
-        headings = cast(Any, self.horizontalHeader())
-        headings.setStretchLastSection(True)
-        headings.sectionClicked.connect(self._sort_by_heading)
-        self.clicked.connect(self._choose)
-        self.activated.connect(self._choose)
-
-    def sizeHint(self) -> QSize:
-        # It takes what room is left, and must not make its page scroll.
-        return QSize(200, self.minimumHeight())
-
-    def value(self) -> pd.DataFrame:
-        """Give the table in the order shown."""
-        return self._model.table
-
-    def setValue(self, table: pd.DataFrame) -> None:
-        """Show a table, sorted as the one before it was."""
-        if self._sorting and self._sorting[0] in table:
-            # A column of pictures has no order.
-            with suppress(TypeError):
-                table = table.sort_values(
-                    self._sorting[0], ascending=self._sorting[1], kind="stable"
-                )
-        self._model.replace(table.reset_index(drop=True))
-        # Qt's own fitting asks for every cell, which is slow.
-        measure = self.fontMetrics().horizontalAdvance
-        for column, name in enumerate(table.columns):
-            texts = [
-                self._model.data(self._model.index(row, column))
-                for row in range(min(len(table), 12))
-            ]
-            self.setColumnWidth(
-                column,
-                min(max(map(measure, [name_column(name)[0], *filter(None, texts)])) + 14, 170),
-            )
-
-    def put(self, row: int, column: str, value: object) -> None:
-        """Change one cell, which may be given a picture, and leave the rest as it is."""
-        self._model.put(row, column, value)
-
-    def list_selected(self) -> list[int]:
-        """Give the numbers of the selected rows, from the top."""
-        return sorted({index.row() for index in self.selectedIndexes()})
-
-    def sort_by(self, column: str, ascending: bool = True) -> None:
-        """Sort now, and whenever the table is replaced."""
-        self._sorting = column, ascending
-        self.setValue(self.value())
-        self.reordered.emit()
-
-    def _sort_by_heading(self, section: int) -> None:
-        name = self.value().columns[section]
-        self.sort_by(name, self._sorting != (name, True))
-
-    def _choose(self, index: QModelIndex) -> None:
-        self.chosen.emit(self.value().iloc[index.row()])

@@ -21,6 +21,15 @@ Strip = tuple[str, Project, str]
 """A row's title, and the project and sample whose cells it shows."""
 
 
+def to_image(pixels: Any) -> QImage:
+    """Give levels from 0 to 255 as Qt's image: grey, or with a last axis of RGB or RGBA."""
+    formats = QImage.Format.Format_RGB888, QImage.Format.Format_RGBA8888
+    kind = QImage.Format.Format_Grayscale8 if pixels.ndim == 2 else formats[pixels.shape[2] - 3]
+    # A QImage only borrows its bytes, so they need a name until it is copied.
+    data, (height, width) = pixels.astype(np.uint8).tobytes(), pixels.shape[:2]
+    return QImage(data, width, height, len(data) // height, kind).copy()
+
+
 def to_pixmap(
     picture: CellPicture, side: int, limits: tuple[float, float] | None = None
 ) -> QPixmap:
@@ -31,9 +40,7 @@ def to_pixmap(
 
 def draw_square(levels: Any, side: int) -> QPixmap:
     """Give a square of grey levels, from 0 to 1, at a size."""
-    # A QImage only borrows its bytes, so they need a name until it is copied.
-    pixels, width = (levels * 255).astype(np.uint8).tobytes(), len(levels)
-    image = QImage(pixels, width, width, width, QImage.Format.Format_Grayscale8).copy()
+    image = to_image(levels * 255)
     return QPixmap.fromImage(image.scaledToWidth(side, Qt.TransformationMode.SmoothTransformation))
 
 

@@ -30,7 +30,7 @@ class NameBox(QLineEdit):
 
     def show_names(self, queries: Queries, names: tuple[str, ...]) -> None:
         """Write the names of some profiles."""
-        self.setText(" ".join(_spell(queries, name) for name in names))
+        self.setText(" ".join(spell_name(queries, name) for name in names))
 
 
 def split_names(text: str, index: ProteinIndex) -> list[str]:
@@ -53,7 +53,7 @@ def split_names(text: str, index: ProteinIndex) -> list[str]:
     return list(filter(None, names))
 
 
-def _spell(queries: Queries, name: str) -> str:
+def spell_name(queries: Queries, name: str) -> str:
     """Give a profile's gene name, unless typing that would find another."""
     shown = queries.display_name(name)
     protein = queries.fit.samples[name].protein if name in queries.fit.samples else name

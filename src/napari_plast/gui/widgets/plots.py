@@ -17,8 +17,10 @@ from napari_plast.gui.jobs import attempt
 from napari_plast.gui.widgets.controls import LazyPanel, enable
 from napari_plast.gui.widgets.saving import FIGURE_KINDS, ask_output, write_output
 from napari_plast.gui.widgets.zoom import Zoom
-from napari_plast.gui.wording import name_controls
+from napari_plast.gui.wording import NEEDS_PROFILES, name_controls
 from napari_plast.gui.workbench import Workbench
+from napari_plast.project.project import Project
+from napari_plast.project.search.queries import Queries
 from napari_plast.report.style import Drawn, Plot, Theme, draw_message, make_figure, set_title
 
 _NO_PLOT = "There is no plot to save yet."
@@ -27,7 +29,7 @@ REACH = 7
 
 
 class PlotPanel(LazyPanel):
-    """A plot that can be zoomed, clicked and saved."""
+    """A plot that can be zoomed, clicked and saved. A subclass gives `clear` and `ask`."""
 
     def __init__(self, bench: Workbench, name: str) -> None:
         super().__init__(bench)
@@ -57,6 +59,21 @@ class PlotPanel(LazyPanel):
         """The viewer's colours."""
         theme = get_theme(self.bench.viewer.theme)
         return Theme(theme.text.as_hex(), theme.background.as_hex())
+
+    def refresh(self) -> None:
+        project, queries = self.bench.project, self.bench.queries
+        self.clear()
+        if project is None or queries is None:
+            self.tell(NEEDS_PROFILES)
+        else:
+            self.ask(project, queries)
+
+    def clear(self) -> None:
+        """Take away the tables and notes of the last answer, which may no longer be true."""
+
+    def ask(self, project: Project, queries: Queries) -> None:
+        """Put the panel's question to the results, and show the answer when it comes."""
+        raise NotImplementedError
 
     def click(self, x: float, y: float) -> None:
         """Answer a click at these coordinates of the axes."""

@@ -6,9 +6,9 @@ from html import escape
 from pathlib import Path
 
 import pandas as pd
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QPushButton, QWidget
 
-from napari_plast.gui.widgets.controls import Panel
+from napari_plast.gui.widgets.controls import Panel, enable
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.project.project import Project
@@ -57,3 +57,23 @@ def ask_and_write_table(panel: Panel, name: str, make: Callable[[], pd.DataFrame
     project = panel.bench.experiment
     if project and (path := ask_output(panel, project, name, TABLE_KINDS)):
         write_output(panel.bench, path, lambda: write_table(make(), path))
+
+
+class TableSaver(QPushButton):
+    """A button that saves the table on offer. It is disabled while there is none."""
+
+    def __init__(self, panel: Panel, text: str = "Save table…", tip: str = "") -> None:
+        super().__init__(text)
+        self.setProperty("tip", tip)
+        self._panel = panel
+        self.clicked.connect(panel.guard(self._save))
+        self.offer()
+
+    def offer(self, name: str = "", make: Callable[[], pd.DataFrame] | None = None) -> None:
+        """Offer what ``make`` gives, with ``name`` in the file's; with no arguments, nothing."""
+        self._name, self._make = name, make
+        enable(self, "" if make else "There is no table to save yet.")
+
+    def _save(self) -> None:
+        if self._make is not None:
+            ask_and_write_table(self._panel, self._name, self._make)

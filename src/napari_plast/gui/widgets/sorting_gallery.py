@@ -7,10 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 from qtpy.QtCore import QEvent, QSize, Qt, Signal
-from qtpy.QtGui import QIcon, QImage, QKeySequence, QPixmap
+from qtpy.QtGui import QIcon, QKeySequence, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_plast.gui.jobs import Jobs
+from napari_plast.gui.widgets.gallery import to_image
 from napari_plast.project.outputs.pictures import stretch
 from napari_plast.project.sorting import Closeup
 from napari_plast.project.teaching.examples import CellId
@@ -164,8 +165,4 @@ def _draw(closeup: Closeup, limits: tuple[float, float], side: int) -> QPixmap:
     is_rim = cv2.dilate(near, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > near
     colours = np.repeat(grey[..., None], 3, axis=2)
     colours[is_rim] = (colours[is_rim] + _RIM) / 2
-    # A QImage only borrows its bytes, so they need a name until it is copied.
-    pixels = colours.astype(np.uint8).tobytes()
-    return QPixmap.fromImage(
-        QImage(pixels, side, side, 3 * side, QImage.Format.Format_RGB888).copy()
-    )
+    return QPixmap.fromImage(to_image(colours))

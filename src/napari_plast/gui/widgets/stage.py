@@ -5,8 +5,6 @@ from typing import Any
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
 from qtpy.QtWidgets import (
     QCheckBox,
-    QDockWidget,
-    QHBoxLayout,
     QLabel,
     QMainWindow,
     QPushButton,
@@ -17,7 +15,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plast.gui.jobs import make_delay
-from napari_plast.gui.widgets.controls import Panel, is_seen, make_label, stress
+from napari_plast.gui.widgets.controls import Panel, find_frame, is_seen, make_label, stress
 from napari_plast.gui.widgets.gallery import SIDES, Gallery
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.workbench import Workbench
@@ -47,13 +45,8 @@ class StagedPanel(PlotPanel):
         self.large.setCheckable(True)
 
         self._cells = self.make_part()
-        _add_bar(
-            self._cells,
-            make_label("Typical cells"),
-            self.shared,
-            QLabel("Size"),
-            self.side,
-            self.large,
+        self._cells.add_bar(
+            make_label("Typical cells"), self.shared, QLabel("Size"), self.side, self.large
         )
         self._cells.add(self.gallery, stretch=1)
         self._split = QSplitter(Qt.Orientation.Vertical)
@@ -61,7 +54,7 @@ class StagedPanel(PlotPanel):
         self._split.addWidget(self.plot)
         self._split.addWidget(self._cells)
         self._split.setSizes([round(1000 * share) for share in (_PLOT_SHARE, 1 - _PLOT_SHARE)])
-        _add_bar(self.page, make_label(hint), self.whole, self.save, self.images)
+        self.page.add_bar(make_label(hint), self.whole, self.save, self.images)
         self.page.add(self._split, stretch=1)
         self._cells.hide()
 
@@ -70,6 +63,9 @@ class StagedPanel(PlotPanel):
         self.shared.toggled.connect(self.gallery.share_contrast)
         self.gallery.visited.connect(self.left)
         self.gallery.installEventFilter(self)
+
+    def clear(self) -> None:
+        self.gallery.show_strips([])
 
     def invalidate(self) -> None:
         self.images.setVisible(self.bench.source is not None or len(self.bench.viewer.layers) > 0)
@@ -138,9 +134,7 @@ class Stage(QStackedWidget):
 
     def _attach(self) -> QWidget | None:
         """A dock learns which window it is in only after it has been made."""
-        frame = self._dock.parentWidget()
-        while frame is not None and not isinstance(frame, QDockWidget):
-            frame = frame.parentWidget()
+        frame = find_frame(self._dock)
         window = frame.parentWidget() if frame else None
         canvas = window.centralWidget() if isinstance(window, QMainWindow) else None
         if frame is not None and canvas is not None:
@@ -149,11 +143,3 @@ class Stage(QStackedWidget):
             self.setParent(canvas)
             self.back.setParent(canvas)
         return canvas
-
-
-def _add_bar(panel: Panel, words: QWidget, *controls: QWidget) -> None:
-    bar = QHBoxLayout()
-    bar.addWidget(words, 1)
-    for control in controls:
-        bar.addWidget(control)
-    panel.column.addLayout(bar)

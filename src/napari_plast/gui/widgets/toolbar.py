@@ -11,6 +11,7 @@ from napari_plast.gui.editing import AUTOMATIC_KEY
 from napari_plast.gui.viewer.tools import TOOLS
 from napari_plast.gui.widgets.controls import Panel, enable
 from napari_plast.gui.widgets.icons import draw_icon
+from napari_plast.gui.wording import NEEDS_OUTLINES
 from napari_plast.gui.workbench import Workbench
 
 _IN_A_ROW = 6
@@ -75,6 +76,6 @@ class Toolbar(Panel):
             "Automatic": "" if view and view.corrected else "These are the automatic outlines.",
         }
         for name, button in self.buttons.items():
-            lack = "" if editor.outlines else "Open a field that has outlines first."
+            lack = "" if editor.outlines else NEEDS_OUTLINES
             enable(button, lack or obstacles.get(name, ""))
             button.setChecked(name == self.bench.on_view.tools.name)

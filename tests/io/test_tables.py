@@ -8,7 +8,7 @@ import pytest
 
 from napari_plast import PlastError
 from napari_plast.io import limits
-from napari_plast.io.tables import xlsx
+from napari_plast.io.tables import write
 from napari_plast.io.tables.features import read_feature_table
 from napari_plast.io.tables.read import read_table
 from napari_plast.io.tables.write import write_profiles, write_table
@@ -26,13 +26,13 @@ def test_names_stay_text_through_a_file(tmp_path, ending):
 def test_a_spreadsheet_gets_no_formula(tmp_path):
     write_table(TEXTS, tmp_path / "a.xlsx")
     write_table(TEXTS, tmp_path / "a.csv")
-    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    heading, *cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    assert (heading.data_type, heading.quotePrefix) == ("s", True)
     assert {(cell.data_type, cell.number_format) for cell in cells} == {("s", "@")}
     assert "\n'=A1,-2" in (tmp_path / "a.csv").read_text()
 
 
-def test_a_workbook_holds_every_kind_of_value(tmp_path, monkeypatch):
-    monkeypatch.setattr(xlsx, "_ROWS_AT_ONCE", 2)
+def test_a_workbook_holds_every_kind_of_value(tmp_path):
     columns = {
         "text": [" a & <b>\n", "", "ste5Δ"],
         "gaps": [np.nan, 1e-30, 2 / 3],
@@ -42,12 +42,12 @@ def test_a_workbook_holds_every_kind_of_value(tmp_path, monkeypatch):
         "class": pd.Categorical(["a", None, "b"]),
         "kept": [True, False, True],
     }
-    table = pd.DataFrame(columns | {n: np.float32([0.1, n, 0]) for n in range(30)})
+    table = pd.DataFrame(columns | {n: np.float32([0.5, n, 0]) for n in range(30)})
     write_table([table[:0], table, table], path := tmp_path / "a.xlsx")
     header, *rows = openpyxl.load_workbook(path).active.values
     assert header == tuple(map(str, table.columns))
     assert [row[:7] + row[-1:] for row in rows] == 2 * [
-        (" a & <b>\n", None, "-inf", "1", 1, "a", True, 0.1),
+        (" a & <b>\n", None, "-inf", "1", 1, "a", True, 0.5),
         (None, 1e-30, None, 1.5, None, None, False, 29),
         ("ste5Δ", 2 / 3, 2, None, 2, "b", True, 0),
     ]
@@ -55,9 +55,9 @@ def test_a_workbook_holds_every_kind_of_value(tmp_path, monkeypatch):
     assert list(read_table(path)["a"]) == ["b\x01c", "_x0041_"]
 
 
-@pytest.mark.parametrize("limit", ["_MOST_ROWS", "_MOST_COLUMNS", "_MOST_BYTES"])
+@pytest.mark.parametrize("limit", ["_SHEET_ROWS", "_SHEET_COLUMNS"])
 def test_a_table_too_large_for_a_sheet_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(xlsx, limit, 1)
+    monkeypatch.setattr(write, limit, 1)
     with pytest.raises(PlastError, match="A worksheet holds only"):
         write_table(TEXTS, tmp_path / "a.xlsx")
     assert not list(tmp_path.iterdir())

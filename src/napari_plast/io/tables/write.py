@@ -4,15 +4,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
 from napari_plast.io.names import guard_formula
 from napari_plast.io.outputs import writing_output
 from napari_plast.io.tables.feature_columns import FEATURE_PREFIX, OBJECTS
-from napari_plast.io.tables.xlsx import write_xlsx
 
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _METADATA = "Metadata_"
 
 
@@ -105,9 +107,45 @@ def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
             writer.write_table(pa.Table.from_pandas(chunk, first.schema, preserve_index=False))
 
 
+def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
+    from xlsxturbo import df_to_xlsx
+
+    parts, rows = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        if (rows := rows + len(chunk)) >= _SHEET_ROWS or chunk.shape[1] > _SHEET_COLUMNS:
+            raise PlastError(
+                f"A worksheet holds only {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns: "
+                "write this table as .csv or .parquet."
+            )
+    table = pd.concat([part for part in parts if len(part)] or parts[:1]).rename(columns=str)
+    # With the format of text, a name stays text even when its cell is edited.
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    as_text: Any = {"num_format": "@"}
+    # A worksheet has no infinity, and an empty cell would mean that nothing was measured.
+    numbers = table.select_dtypes("floating")
+    for name in numbers.columns[np.isinf(numbers).any()]:
+        table[name] = table[name].astype(object).replace({np.inf: "inf", -np.inf: "-inf"})
+    try:
+        df_to_xlsx(
+            table,
+            path,
+            freeze_panes=True,
+            header_format={"quote_prefix": True},
+            constant_memory=True,
+            column_formats=dict.fromkeys(texts, as_text),
+            compression_level=1,
+        )
+    except BaseException as error:
+        # If the disk of its temporary file fills, the library raises a class that has no import.
+        if type(error).__name__ == "PanicException":
+            raise OSError(str(error)) from None
+        raise
+
+
 _WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path], None]] = {
     ".csv": partial(_write_text, separator=","),
     ".tsv": partial(_write_text, separator="\t"),
     ".parquet": _write_parquet,
-    ".xlsx": write_xlsx,
+    ".xlsx": _write_workbook,
 }

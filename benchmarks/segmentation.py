@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -16,7 +17,7 @@ from matplotlib.image import imsave
 from skimage.segmentation import mark_boundaries
 
 import napari_plast
-from benchmarks import REAL_DATA
+from benchmarks import REAL_DATA, eyepieces
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.recognition import recognise
 from napari_plast.imaging.steps import segment_bodies
@@ -48,6 +49,12 @@ ORGANISMS = (
     ("animal-cells/*_image*", "animal-cells/*_nucleus*", "animal"),
     ("human-fields/*red*", "human-fields/*blue*", "animal"),
     ("nuclei-dsb/*_image.tif", None, "animal"),
+)
+# The image, its outlines, and how many photographs are made of it.
+THROUGH_EYEPIECES = (
+    ("photograph/*image*", "photograph/*labels*", 16),
+    ("dic-mito/*DIC*", "dic-mito/*labels*", 6),
+    ("brightfield-defocused/pos4t10_image*", "brightfield-defocused/pos4t10_labels*", 4),
 )
 # Run by both versions, so it uses only what both have.
 TIMING = """
@@ -161,6 +168,15 @@ def score_sets() -> Iterator[Row]:
         yield score(f"simulated {pattern}, signal", found, [field.bodies for field in fields])
 
 
+def score_eyepieces() -> Iterator[Row]:
+    """Real images with a phone's flaws, whole and with most of their cells painted out."""
+    for (image, labels, count), is_sparse in product(THROUGH_EYEPIECES, (False, True)):
+        pair = read_all(image)[0], read_references(labels)[0]
+        images, references = zip(*eyepieces.spoil(*pair, count, is_sparse, seed=2), strict=True)
+        name = f"{image.split('/')[0]}, spoilt{' and sparse' if is_sparse else ''}"
+        yield score(name, segment_each(images), references)
+
+
 def count_bodies(pictures: Path | None) -> Iterator[Row]:
     """What is found where there are no reference outlines, with pictures to judge it by."""
     for pattern, nuclear, segmenter in TO_LOOK_AT:
@@ -251,8 +267,9 @@ def main() -> None:
     parser.add_argument("--pictures", type=Path, help="a folder in which to draw outlines")
     parser.add_argument("--against", type=Path, help="another version's src folder, to time")
     arguments = parser.parse_args()
-    for rows in (score_sets(), count_bodies(arguments.pictures), count_recognised()):
+    for rows in (score_sets(), score_eyepieces(), count_bodies(arguments.pictures)):
         show(rows)
+    show(count_recognised())
     print(count_kept())
     if arguments.against:
         show(compare_speed(arguments.against))

@@ -11,9 +11,9 @@ from napari_plast.imaging import steps
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.imaging.segmentation import registry
 from napari_plast.imaging.segmentation.interface import Segmentation
-from napari_plast.imaging.segmentation.network import Network, detect_bodies
+from napari_plast.imaging.segmentation.network import Network, detect_bodies, outline_bodies
 from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
-from napari_plast.imaging.segmentation.network_output import paint_bodies
+from napari_plast.imaging.segmentation.network_output import FoundBody, paint_bodies
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
 from napari_plast.model import FieldImages
@@ -53,6 +53,28 @@ def test_the_network_finds_the_diameter_and_the_cells(modality, diameter):
     assert f1(found.bodies, truth) >= 0.85
     assert found.confidence.keys() == set(np.unique(found.bodies)) - {0}
     assert found.organism == "budding-yeast"
+
+
+def test_a_body_is_a_smudge_if_it_is_both_uncertain_and_faint(monkeypatch):
+    kinds = [(0.95, 1), (0.95, 1), (0.6, 0.5), (0.95, 0.1), (0.6, 0.1), (0.85, 0.1)]
+    disc = np.hypot(*np.indices((32, 32)) - 15.5) < 12
+    image = np.hstack([1 + contrast * disc for _, contrast in kinds]).astype(np.float32)
+    patch = np.where(disc, 3, -3).astype(np.float32)
+    bodies = [
+        FoundBody((0, 32 * n), patch, (16, 32 * n + 16), disc.sum(), confidence, np.zeros(3))
+        for n, (confidence, _) in enumerate(kinds)
+    ]
+    monkeypatch.setattr(f"{outline_bodies.__module__}.detect_bodies", lambda *_: bodies)
+    assert list(outline_bodies(image, 24).bodies[16, 16::32]) == [1, 2, 3, 4, 0, 0]
+    # In a signal, a cell may be as dim as it likes.
+    assert outline_bodies(image, 24, Network.SIGNAL).bodies.max() == 6
+
+
+def test_no_cell_is_drawn_in_the_bare_medium_of_a_photograph(real_data):
+    found = segment(read_image(real_data / "photograph/centre_image.tif", ReadSettings())).bodies
+    reference = read_mask(real_data / "photograph/centre_labels.tif")
+    assert set(found[reference > 0]) >= set(found[found > 0])
+    assert f1(found, reference) >= 0.93
 
 
 def test_the_weights_stay_small():

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from itertools import product
 from pathlib import Path
+from statistics import median
 
+import cv2
 import numpy as np
 
 from napari_plast.arrays import Image
@@ -41,9 +43,13 @@ class Network(StrEnum):
         """How many working diameters wide a body is shown. Rods, being narrow, are enlarged."""
         return 1.5 if self is Network.RODS else 1.0
 
+    def rescale(self, image: Image, diameter: float) -> Image:
+        """Resize a raw image, whose bodies are ``diameter`` across, to suit this network."""
+        return rescale_image(image, diameter / self.zoom)
+
     def prepare(self, image: Image, diameter: float) -> Image:
-        """Give a raw image, whose bodies are ``diameter`` across, as this network takes it."""
-        return normalise_contrast(rescale_image(image, diameter / self.zoom))
+        """Give a raw image as this network takes it: rescaled, and its contrast normalised."""
+        return normalise_contrast(self.rescale(image, diameter))
 
 
 _WEIGHTS = {network: Path(__file__).with_name(f"{network}.onnx") for network in Network}
@@ -55,6 +61,8 @@ _SEAM = 4
 # An image is empty unless it has a grown body that is clear, or a small one that is certain.
 _CLEAR, _CERTAIN = 0.72, 0.9
 _GROWN_AREA = 0.5 * disc_area(WORKING_DIAMETER)
+# A smudge has under this share of the median contrast of so many of a field's surest bodies.
+_FAINTEST, _YARDSTICKS = 0.2, 15
 
 
 def segment_with_network(
@@ -82,12 +90,36 @@ def segment_with_signal(cell: Image | None, nucleus: Image | None, diameter: flo
 
 def outline_bodies(image: Image, diameter: float, network: Network = Network.CELLS) -> Segmentation:
     """Outline the bodies, about ``diameter`` pixels across, that a network finds in a raw image."""
-    working = network.prepare(image, diameter)
-    found = list(detect_bodies(working, network))
+    rescaled = network.rescale(image, diameter)
+    found = list(detect_bodies(normalise_contrast(rescaled), network))
     # Unsure bodies are kept beside a sure one. By themselves, they are dirt in an empty field.
     if not any(b.confidence >= (_CLEAR if b.area >= _GROWN_AREA else _CERTAIN) for b in found):
         found = []
-    return paint_bodies(found, working.shape, image.shape)
+    if network is Network.CELLS:
+        found = _drop_smudges(found, rescaled)
+    return paint_bodies(found, rescaled.shape, image.shape)
+
+
+def _drop_smudges(found: list[FoundBody], image: Image) -> list[FoundBody]:
+    """Leave out the uncertain bodies that have far less contrast than the surest ones.
+
+    Normalising stretches the bare medium between sparse cells, until the network draws cells
+    around its specks and mottle. So they are judged in ``image``, which is not normalised.
+    """
+    if all(body.confidence >= _CERTAIN for body in found):
+        return found
+    surest = sorted(found, key=lambda body: -body.confidence)[:_YARDSTICKS]
+    usual = median(_measure_contrast(b, image) for b in surest if b.confidence >= _CLEAR)
+    return [
+        body
+        for body in found
+        if body.confidence >= _CERTAIN or _measure_contrast(body, image) >= _FAINTEST * usual
+    ]
+
+
+def _measure_contrast(body: FoundBody, image: Image) -> float:
+    (top, left), (height, width) = body.corner, body.patch.shape
+    return float(cv2.meanStdDev(image[top : top + height, left : left + width])[1][0, 0])
 
 
 def detect_bodies(

@@ -3,8 +3,8 @@
 import json
 import sqlite3
 import uuid
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -91,10 +91,12 @@ class ProfileStore:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._held: tuple[str, Fit] | None = None
+        self._held: tuple[str, Fit, list[dict[str, object]]] | None = None
 
     def read_model(self) -> ProfileModel | None:
         """Give the model alone; None if the last run kept no cells."""
+        if (held := self._held) and held[0] == self._database.read_fact("edition"):
+            return held[1].model
         data = self._database.read_fact("model")
         return ProfileModel.from_bytes(data) if data else None
 
@@ -113,12 +115,34 @@ class ProfileStore:
         samples = [Sample(row["protein"], row["condition"]) for row in rows]
         named = {sample.name: sample for sample in samples}
         vectors = np.frombuffer(b"".join(row["vector"] for row in rows), "<f4")
-        trust = pd.DataFrame(json.loads(f"[{','.join(row['trust'] for row in rows)}]"))
-        trust.insert(0, "protein", list(named))
+        trusts = json.loads(f"[{','.join(row['trust'] for row in rows)}]")
         profiles = Profiles(tuple(named), vectors.reshape(len(rows), -1))
-        fit = Fit(recipe, model, profiles, named, trust)
-        self._held = edition, fit
+        fit = Fit(recipe, model, profiles, named, _tabulate_trust(profiles, trusts))
+        self._held = edition, fit, trusts
         return fit
+
+    def follow(self, before: str, after: str, changed: Sequence[SampleProfile]) -> None:
+        """Take in the only profiles that differ between two editions, and spare reading all."""
+        if (held := self._held) is None or held[0] != before:
+            return
+        fit, trusts = held[1], list(held[2])
+        profiles = Profiles(fit.profiles.proteins, fit.profiles.vectors.copy())
+        if all(one.sample.name in profiles for one in changed):
+            for one in changed:
+                row = profiles.index(one.sample.name)
+                profiles.vectors[row], trusts[row] = one.vector, json.loads(_encode(one.trust))
+            fit = replace(fit, profiles=profiles, trust=_tabulate_trust(profiles, trusts))
+            self._held = after, fit, trusts
+
+
+def _tabulate_trust(profiles: Profiles, trusts: list[dict[str, object]]) -> pd.DataFrame:
+    table = pd.DataFrame(trusts)
+    table.insert(0, "protein", list(profiles.proteins))
+    return table
+
+
+def _encode(trust: Trust) -> str:
+    return json.dumps(asdict(trust), default=lambda number: number.item())
 
 
 def write_profiles(db: sqlite3.Connection, profiles: Iterable[SampleProfile]) -> None:
@@ -126,7 +150,7 @@ def write_profiles(db: sqlite3.Connection, profiles: Iterable[SampleProfile]) ->
     rows = (
         {
             **profile.sample._asdict(),
-            "trust": json.dumps(asdict(profile.trust), default=lambda number: number.item()),
+            "trust": _encode(profile.trust),
             "vector": profile.vector.astype("<f4").tobytes(),
         }
         for profile in profiles

@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ class Store:
     def read_recipe(self) -> Recipe | None:
         """Give how the results were made; None before the first run has ended."""
         text = self.database.read_fact("recipe")
-        return Recipe.model_validate_json(text) if text else None
+        return _parse_recipe(text) if text else None
 
     def require_recipe(self) -> Recipe:
         """Give how the results were made."""
@@ -305,7 +306,13 @@ class Store:
             db.executemany("DELETE FROM profiles WHERE protein = ? AND condition = ?", samples)
             write_profiles(db, profiles)
             write_facts(db, fit_key=None)
-            return str(read_fact(db, "edition"))
+            published = str(read_fact(db, "edition"))
+        if {one.sample for one in profiles} == set(samples):
+            self.profiles.follow(edition, published, profiles)
+        return published
+
+
+_parse_recipe = lru_cache(1)(Recipe.model_validate_json)
 
 
 def _write_fit(db: sqlite3.Connection, new_fit: NewFit | None) -> None:

@@ -103,7 +103,7 @@ class Workbench(QObject):
     def _reset(self) -> None:
         for lane in self._lanes:
             # What is being written is wanted, whatever is opened next.
-            lane.drop_all(but=("export ", "measure ", "catalog ", "sort "))
+            lane.drop_all(but=("export ", "measure ", "catalog ", "sort ", "reattach"))
         self.source: Path | None = None
         self.source_condition: str | None = None
         self.waiting: dict[Reading, tuple[Settings, str | None]] = {}

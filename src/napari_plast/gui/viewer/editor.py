@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,7 +27,7 @@ Change = Callable[["FieldView"], Outlines | None]
 """Gives a view's outlines after an edit, or None for the automatic ones."""
 
 _PLANES = {"outlines": "bodies", "nuclei": "nuclei"}
-_FRAME_MS = 20
+_FRAME_MS, _MOST_BODIES_AT_ONCE = 20, 200
 
 
 @dataclass(frozen=True)
@@ -142,8 +143,7 @@ class Editor(QObject):
 
     def apply(self, change: Change) -> None:
         """Make an edit."""
-        self._take_strokes()
-        self._queue_change(change)
+        self._queue(partial(_save_change, change))
 
     def mark_checked(self, checked: bool) -> None:
         """Say that all outlines of the field are right, or take that back."""
@@ -152,7 +152,6 @@ class Editor(QObject):
             view = project.mark_checked(view, checked)
             return view, history.follow(view)
 
-        self._take_strokes()
         self._queue(save)
 
     def step(self, direction: int) -> None:
@@ -171,7 +170,6 @@ class Editor(QObject):
                 raise _ImpossibleEditError(str(error)) from error
             return view, _History(history.steps, history.now + direction, _find_step(view))
 
-        self._take_strokes()
         self._queue(save)
 
     def after_saving(self, action: Callable[[], object]) -> None:
@@ -213,6 +211,7 @@ class Editor(QObject):
         return self._project and self._project.path, view.field and view.field.id
 
     def _take_strokes(self) -> None:
+        """Queue what napari's own tools have painted since the layers were last looked at."""
         for role, layer in self._layers.items():
             shown = self._shown[role]
             if (
@@ -220,27 +219,21 @@ class Editor(QObject):
                 and (where := np.flatnonzero(layer.data != shown)).size
             ):
                 shown.flat[where] = values = np.asarray(layer.data).flat[where]
-                self._queue_change(_paint(_PLANES[role], where, values))
-
-    def _queue_change(self, change: Change) -> None:
-        def save(project: Project, view: "FieldView", history: _History) -> _Saved:
-            try:
-                outlines = change(view)
-            except PlastError as error:
-                raise _ImpossibleEditError(str(error)) from error
-            view = project.save_outlines(view, outlines)
-            return view, history.follow(view)
-
-        self._queue(save)
+                self._waiting.append(partial(_save_change, _paint(_PLANES[role], where, values)))
 
     def _queue(self, save: _Save) -> None:
         if self.outlines is not None:
+            self._take_strokes()
             self._waiting.append(save)
             self._save_next()
 
     def _save_next(self) -> None:
         if self._saving is not None:
             return
+        # A stroke may have ended a moment ago, and would go with its layer. One that is still
+        # being drawn is left, so that it becomes one step.
+        if not self._is_held:
+            self._take_strokes()
         if not self._waiting:
             if not self._is_held and (then := self._then):
                 self._then = None
@@ -281,6 +274,8 @@ class Editor(QObject):
             self.saved.emit()
             if not self._waiting:
                 self._show(judgements)
+                if judgements is not None and len(judgements.bodies) <= _MOST_BODIES_AT_ONCE:
+                    self.annotate()
         self._save_next()
 
     def _is_behind(self) -> bool:
@@ -321,12 +316,23 @@ class Editor(QObject):
         self.changed.emit()
 
     def _catch_up(self) -> None:
+        """An edit that could not be saved is tried again only with a new stroke."""
+        waiting = len(self._waiting)
         self._take_strokes()
-        if not self._waiting:
+        if not waiting or len(self._waiting) > waiting:
             self._save_next()
 
     def _notice(self) -> None:
         self._soon.start(0)
+
+
+def _save_change(change: Change, project: Project, view: "FieldView", history: _History) -> _Saved:
+    try:
+        outlines = change(view)
+    except PlastError as error:
+        raise _ImpossibleEditError(str(error)) from error
+    view = project.save_outlines(view, outlines)
+    return view, history.follow(view)
 
 
 def _find_step(view: "FieldView") -> int:

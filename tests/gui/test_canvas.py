@@ -49,7 +49,7 @@ def test_a_channel_has_the_colour_of_its_dye_and_no_two_the_same():
 
 def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     window.open(demo / "project")
-    bench, viewer, overlay = window.bench, window.viewer, window.viewer.canvas.overlays.text
+    bench, viewer, corner = window.bench, window.viewer, window.bench.canvas.corner
     assert window.explore.stage.currentWidget() is window.explore.compare.page
     assert "Next, try" in window.explore.guide.text()
     assert {"On the marker?", "How many foci?"} <= set(list_tabs(window))
@@ -63,7 +63,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     assert np.array_equal(stack_on_view(window), bench.on_view.view.prepared.raw.signal)
     viewer.dims.set_current_step(0, 5)
     assert np.array_equal(stack_on_view(window), stack[4])
-    assert "Plane 5 of 5" in overlay.text
+    assert "Plane 5 of 5" in corner.text()
     words, width = bench.canvas.scale_bar.choose_length()
     assert width == round(float(words.removesuffix(" µm")) / 0.16 * viewer.scene.camera.zoom)
     viewer.window.resize(1200, 640)
@@ -72,7 +72,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
 
     window.choose(opening.planes.menu, "Maximum projection")
     assert np.array_equal(stack_on_view(window), stack.max(axis=0))
-    assert (bench.settings.read.z, "not run yet" in overlay.text) == ("max", True)
+    assert (bench.settings.read.z, "not run yet" in corner.text()) == ("max", True)
     window.choose(opening.planes.menu, "Each cell's sharpest plane")
     assert bench.on_view.id == "Spots_drug_day1"
 
@@ -94,7 +94,7 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     viewer.dims.set_current_step(0, 4)
     movie = tifffile.imread(demo / "images/Pulse_drug_day1_GFP.tif")
     assert np.array_equal(stack_on_view(window), movie[4])
-    assert "Frame 4, at 16 min" in overlay.text
+    assert "Frame 4, at 16 min" in corner.text()
     assert not window.layer("outlines").visible
     window.settle()
     assert (bench.on_view.id, window.layer("outlines").visible) == (

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from napari.layers._layer_actions import _duplicate_layer
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QMessageBox, QWidget
@@ -265,6 +266,22 @@ def test_a_gesture_never_lands_on_the_next_field(opened, project):
         assert on_view.id != field
         corrected = list(project.fields().query("corrected")["field"])
         assert corrected == ([field] if tool == "Brush" else [])
+
+
+def test_a_stroke_is_kept_as_its_field_goes_and_so_is_a_copy_of_a_layer(opened, project):
+    bench, editor, layer = opened.bench, opened.bench.on_view.editor, opened.layer("outlines")
+    field = bench.on_view.id
+    opened.viewer.layers.selection.active = opened.layer("signal")
+    _duplicate_layer(opened.viewer.layers)
+    (copy,) = (one for one in opened.viewer.layers if one.name.endswith(" copy"))
+    layer.paint((5, 5), 77)
+    editor.after_saving(editor.close)
+    # The second stroke ends just as the first one's save does.
+    editor.saved.connect(lambda: layer.paint((5, 25), 78))
+    opened.settle()
+    assert project.view_field(field).outlines.bodies[5, [5, 25]].tolist() == [77, 78]
+    bench.on_view.clear()
+    assert list(opened.viewer.layers) == [copy]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

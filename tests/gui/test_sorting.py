@@ -29,11 +29,11 @@ def test_two_classes_are_taught_and_counted(window, shuttling, tmp_path):
 
     window.open(shuttling.path)
     window.use_menu(window.search.others, "Sort cells")
-    panel, text = window.search.classes, window.viewer.canvas.overlays.text
+    panel, text = window.search.classes, window.bench.canvas.corner
     window.settle()
     gallery, given = panel.sort.gallery, {}
     is_treated = shuttling.fields().set_index("field")["condition"] == "drug"
-    assert text.opacity == 0
+    assert text.isHidden()
     for name in ("in", "out & <b>"):
         window.type(panel.sort.name, name)
     while len({field for field, _ in given}) < 4:
@@ -63,7 +63,7 @@ def test_two_classes_are_taught_and_counted(window, shuttling, tmp_path):
 
     panel.pages.setCurrentWidget(panel.shares)
     window.settle()
-    assert (text.opacity, window.layer("classes")) == (1, None)
+    assert (text.isHidden(), window.layer("classes")) == (False, None)
     window.answer(tmp_path / "bars.svg")
     window.press(panel.shares, "Save plot…")
     assert "MSN2 [drug]" in (tmp_path / "bars.svg").read_text()
@@ -75,13 +75,13 @@ def test_two_classes_are_taught_and_counted(window, shuttling, tmp_path):
     panel.pages.setCurrentWidget(panel.sort)
     window.settle()
     window.raise_panel(window.explore.compare)
-    assert text.opacity == 1
+    assert not text.isHidden()
     assert window.explore.compare.measure.findText("Share of cells taught as out & <b>") >= 0
     window.raise_panel(panel)
-    assert text.opacity == 0
+    assert text.isHidden()
     with window.qtbot.waitSignal(window.search.destroyed, timeout=60_000):
         window.search.parentWidget().destroyOnClose()
-    assert (text.opacity, window.layer("classes")) == (1, None)
+    assert (text.isHidden(), window.layer("classes")) == (False, None)
     window.drag((table.y[0], table.x[0]))
     window.bench.show_field(window.bench.order[-1])
     window.settle()

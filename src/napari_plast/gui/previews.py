@@ -10,8 +10,8 @@ from qtpy.QtCore import QObject, Signal
 from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.canvas import KEPT, is_ours, move
 from napari_plast.gui.viewer.colours import choose_looks
+from napari_plast.gui.viewer.fast_layers import LabelColours
 from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
-from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.gui.wording import name_channel
 from napari_plast.imaging.cells import Region
 from napari_plast.model import Role

@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPushButton, QSize
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import attempt, make_delay
+from napari_plast.gui.viewer.fast_layers import LabelColours
 from napari_plast.gui.viewer.judgements import trace
-from napari_plast.gui.viewer.labels import LabelColours
 from napari_plast.gui.widgets.clicks import find_label, follow_clicks
 from napari_plast.gui.widgets.controls import (
     LazyPanel,
@@ -126,7 +126,7 @@ class SortPanel(LazyPanel):
         """While it can be seen, the image has no caption and shows the classes."""
         if (is_blind := is_seen(self)) != self._is_blind:
             self._is_blind = is_blind
-            self.bench.viewer.canvas.overlays.text.opacity = 0 if is_blind else 1
+            self.bench.canvas.corner.set_blind(is_blind)
             self._colour_image()
             if is_blind:
                 self.gallery.setFocus()

@@ -1,6 +1,7 @@
 """The layers that show a field. They are known by their metadata, never by their names."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ from napari.utils.colormaps import ensure_colormap
 from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_plast.arrays import Image, Matrix
+from napari_plast.gui.jobs import make_delay
+from napari_plast.gui.viewer import fast_layers
+from napari_plast.gui.viewer.corner_text import CornerText
+from napari_plast.gui.viewer.fast_layers import LabelColours, Labels
 from napari_plast.gui.viewer.judgements import Judgements
-from napari_plast.gui.viewer.labels import LabelColours, Labels
 from napari_plast.gui.viewer.planes import LazyPlanes
 from napari_plast.gui.viewer.scale_bar import ScaleBar
 from napari_plast.imaging.cells import Reason
@@ -21,7 +25,7 @@ KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
 HIGH_IS_BRIGHT = ensure_colormap("plasma")
 LOW_IS_BRIGHT = Colormap(HIGH_IS_BRIGHT.colors[::-1], name="plasma, reversed")
 _ROLE = "plast"
-_MOST_REASONS = 300
+_MOST_REASONS, _REST_MS = 300, 500
 # On smaller cells than this, in pixels of the screen, the reasons would cover each other.
 _READABLE_CELL = 28
 _NAMES = {"nuclei": "nuclear outlines", "links": "bud links", "reasons": "why dropped"}
@@ -56,8 +60,13 @@ class Canvas:
         self._whole: tuple[object, ...] = ()
         self._surface = viewer.window.main_menu.window().findChild(QOpenGLWidget)
         self.scale_bar = ScaleBar(self._surface, viewer)
+        self.corner = CornerText(self._surface)
+        self._added: Any = None
+        self._thumbnails: set[Callable[[], None]] = set()
+        self._at_rest = make_delay(self._surface, self._draw_thumbnails)
         viewer.scene.camera.events.zoom.connect(self._fit_reasons)
-        viewer.canvas.events.size.connect(self._keep_whole)
+        viewer.canvas.events.size.connect(self._follow_size)
+        viewer.layers.events.inserted.connect(self._disown_copy)
         viewer.layers.events.removing.connect(self._take_context)
 
     def find(self, role: str) -> Any:
@@ -93,7 +102,7 @@ class Canvas:
         low, high = style.pop("limits", None) or np.quantile(image[::2, ::2], [0.02, 0.9995])
         limits = float(low), float(high if high > low else low + max(abs(low), 1))
         style |= {"contrast_limits": limits, "rgb": False}
-        layer = self._show(role, layers.Image, stack or image, shift, **style)
+        layer = self._show(role, fast_layers.Image, stack or image, shift, **style)
         if not keeps_contrast:
             layer.contrast_limits_range = (
                 min(np.nanmin(image, initial=low), low),
@@ -204,9 +213,8 @@ class Canvas:
 
     def show_place(self, place: str) -> None:
         """Write below that which frame and plane are on view."""
-        self._place, overlay = place, self.viewer.canvas.overlays.text
-        overlay.text = "\n".join(filter(None, (self.caption, place)))
-        overlay.visible = bool(overlay.text)
+        self._place = place
+        self.corner.write(self.caption, place)
 
     def fit(self) -> None:
         """Fill the canvas with our images, and keep it filled until the user zooms or moves."""
@@ -226,9 +234,24 @@ class Canvas:
         """The zoom is left out, since napari changes that with the size of the canvas."""
         return tuple(np.round(self.viewer.scene.camera.center[-2:], 1))
 
-    def _keep_whole(self) -> None:
+    def _follow_size(self) -> None:
+        self.corner.place()
         if self._whole == self._get_camera():
             self.fit()
+
+    def _put_off(self, draw_thumbnail: Callable[[], None]) -> None:
+        self._thumbnails.add(draw_thumbnail)
+        self._at_rest.start(_REST_MS)
+
+    def _draw_thumbnails(self) -> None:
+        while self._thumbnails:
+            self._thumbnails.pop()()
+
+    def _disown_copy(self, event: Any) -> None:
+        """A layer that the user made from one of ours has its metadata, but is theirs to keep."""
+        if event.value is not self._added:
+            event.value.metadata.pop(_ROLE, None)
+        self._added = None
 
     def _take_context(self) -> None:
         """Have a removed layer's shaders deleted in the OpenGL context that drew them.
@@ -250,13 +273,24 @@ class Canvas:
         if layer is None:
             active, name = self.viewer.layers.selection.active, _NAMES.get(role, role)
             translate = (*[0] * (data.ndim - 2), *shift) if any(shift) else None
-            layer = self.viewer.add_layer(
-                kind(data, name=name, metadata={_ROLE: role}, translate=translate, **style)
+            self._added = kind(
+                data, name=name, metadata={_ROLE: role}, translate=translate, **style
             )
+            layer = self.viewer.add_layer(self._added)
+            layer.put_off = self._put_off
             if isinstance(active, Labels):
                 self.viewer.layers.selection.active = active
             return layer
-        layer.data = data
+        # napari works out its sliders anew after any layer's data is set, which takes a third of
+        # the time to show a field. Should it rename that method, only this saving is lost.
+        fit_sliders = getattr(self.viewer, "_on_layers_change", None)
+        keeps_extent = kind in (layers.Points, layers.Vectors) or layer.data.shape == data.shape
+        with (
+            layer.events.data.blocker(fit_sliders)
+            if fit_sliders and keeps_extent
+            else nullcontext()
+        ):
+            layer.data = data
         move(layer, shift)
         return layer
 

@@ -23,7 +23,9 @@ class LazyPlanes:
         places = product(*(np.ravel(at).tolist() for at in wanted))
         planes = [self._read(*place)[key[-2:]] for place in places]
         shape = [size for at in wanted for size in at.shape]
-        return np.array(planes, self.dtype).reshape([*shape, *planes[0].shape])
+        # A slider asks for one plane, which need not be copied.
+        whole = np.asarray(planes if len(planes) > 1 else planes[0], self.dtype)
+        return whole.reshape([*shape, *planes[0].shape])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
         return np.asarray(self[:], dtype)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from napari.utils import Colormap
 
-from napari_plast.gui.viewer.canvas import Canvas
-from napari_plast.gui.viewer.labels import LabelColours
+from napari_plast.gui.viewer.canvas import KEPT, Canvas
+from napari_plast.gui.viewer.fast_layers import LabelColours
 from napari_plast.report.style import PALETTE
 
 if TYPE_CHECKING:
@@ -39,13 +39,10 @@ def show_tails(canvas: Canvas, tracks: pd.DataFrame, fields: list[str], has_dept
 
 
 def colour_bodies(canvas: Canvas, cells: "Cells", bodies: pd.DataFrame) -> None:
-    """Fill one frame's bodies, given as rows of `Movies.tracks`, with their tracks' numbers."""
+    """Outline one frame's bodies, given as rows of `Movies.tracks`, in their tracks' colours."""
     places = pd.Index(bodies["body"]).get_indexer(cells.bodies.ravel())
     labels = np.append(bodies["track"], 0)[places].reshape(cells.bodies.shape)
-    is_new = canvas.find(COLOURS) is None
-    layer = canvas.show_labels(COLOURS, labels, (0, 0))
+    layer = canvas.show_labels(COLOURS, labels, (0, 0), KEPT)
     colours = {track: PALETTE[track % len(PALETTE)] for track in bodies["track"].tolist()}
     layer.colormap = LabelColours(color_dict={0: "transparent", None: "transparent", **colours})
     layer.editable = False
-    if is_new:
-        layer.opacity = 0.2

@@ -3,7 +3,7 @@ import pytest
 from napari import layers
 from napari.utils import DirectLabelColormap
 
-from napari_plast.gui.viewer.labels import LabelColours, Labels
+from napari_plast.gui.viewer.fast_layers import LabelColours, Labels
 
 
 @pytest.mark.parametrize(("width", "largest"), [(1, 9), (2, 9), (3, 70_000)])

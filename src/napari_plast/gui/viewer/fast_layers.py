@@ -1,6 +1,7 @@
-"""napari's labels layer, with the editor's undo and drawn faster.
+"""napari's layers of images and of labels, drawn faster, and the labels with the editor's undo.
 
-The private methods give what napari's own give, so if those are renamed only speed is lost.
+The private methods give what napari's own give, so if those are renamed only speed is lost. The
+classes keep their parents' names, because napari finds a layer's writers by that.
 """
 
 from collections.abc import Callable
@@ -13,11 +14,27 @@ from napari.utils import DirectLabelColormap
 _LARGEST_TABLE = 2**22
 
 
-class Labels(layers.Labels):  # type: ignore[misc]
-    """Labels whose undo is the editor's, which also covers links and never leaves its field.
+class _LateThumbnail:
+    """A layer's thumbnail is drawn once it has stopped changing, and not at every step."""
 
-    The class keeps its parent's name because napari finds a layer's writers by it.
-    """
+    put_off: Callable[[Callable[[], None]], None] | None = None
+
+    def _update_thumbnail(self) -> None:
+        if self.put_off:
+            self.put_off(self._draw_thumbnail)
+        else:
+            self._draw_thumbnail()
+
+    def _draw_thumbnail(self) -> None:
+        super()._update_thumbnail()  # type: ignore[misc]
+
+
+class Image(_LateThumbnail, layers.Image):  # type: ignore[misc]
+    """An image."""
+
+
+class Labels(_LateThumbnail, layers.Labels):  # type: ignore[misc]
+    """Labels whose undo is the editor's, which also covers links and never leaves its field."""
 
     step: Callable[[int], None] | None = None
 

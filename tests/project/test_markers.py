@@ -173,6 +173,13 @@ def test_a_click_is_kept_through_other_settings_and_can_be_taken_back(marked):
     assert marked.spots.table("PEX").equals(before)
 
 
+def test_a_click_stays_with_a_marker_that_is_renamed(marked):
+    before = marked.spots.table("PEX", marker="mCherry")
+    marked.spots.toggle("PEX", x=before["x"][0], y=before["y"][0], marker="mCherry")
+    Project.run("images", "project", {"input": {"channels": {"marker_Pex3": "mCherry"}}}, workers=1)
+    assert len(Project("project").spots.table("PEX", marker="Pex3")) == len(before) - 1
+
+
 def test_spots_are_found_in_every_plane_of_a_stack(tmp_path):
     (folder := tmp_path / "images").mkdir()
     design = replace(DESIGN, shape=(128, 128), cells=6, planes=13)

@@ -10,7 +10,8 @@ from napari_plast.arrays import Labels
 class SpotEdit(NamedTuple):
     """A spot that the user added or removed, in the signal's pixels and its file's planes, from 0.
 
-    ``z`` is -1 for an edit in one picture that was made from a stack.
+    ``z`` is -1 for an edit in one picture that was made from a stack. ``pixels`` is a key of a
+    marker's image, by which the edit still finds its channel after that is renamed.
     """
 
     y: int
@@ -18,6 +19,7 @@ class SpotEdit(NamedTuple):
     z: int
     channel: str
     is_added: bool
+    pixels: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.features.marker_set import COLUMNS
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.model import Role, name_marker
+from napari_plast.model import Role, is_marker, name_marker
+from napari_plast.project.store.stamps import digest_marker
 from napari_plast.settings.features import SpotSettings
 
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ def click_spot(
     if (edits := toggle_spot(channel, cells, settings, row, column)) is None:
         raise PlastError("That is in no kept cell, so a spot there would not be counted.")
     assert view.outlines is not None
+    if is_marker(channel.key):
+        pixels = digest_marker(view.prepared.recorded, channel.key)
+        edits = (*edits[:-1], edits[-1]._replace(pixels=pixels))
     return replace(view.outlines, spots=edits)
 
 

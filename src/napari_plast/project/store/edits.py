@@ -6,9 +6,9 @@ import numpy as np
 
 from napari_plast.arrays import Labels
 from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
-from napari_plast.model import Role
+from napari_plast.model import FieldImages, Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
-from napari_plast.project.store.stamps import Pixels
+from napari_plast.project.store.stamps import Pixels, digest_marker
 
 
 def choose_guide(pixels: Pixels) -> Role:
@@ -59,6 +59,15 @@ def apply_correction(
     if edit := edits.get(Part.SPOTS):
         outlines = replace(outlines, spots=tuple(SpotEdit(*point) for point in edit.points))
     return outlines
+
+
+def follow_markers(outlines: Outlines, images: FieldImages) -> Outlines:
+    """Give each edit of a marker's spots the name that its marker has now."""
+    if not any(edit.pixels for edit in outlines.spots):
+        return outlines
+    keys = {digest_marker(images, key): key for key in images.markers}
+    spots = (one._replace(channel=keys.get(one.pixels, one.channel)) for one in outlines.spots)
+    return replace(outlines, spots=tuple(spots))
 
 
 def list_edits(

@@ -40,6 +40,12 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
     return keys
 
 
+def digest_marker(images: FieldImages, key: str) -> str:
+    """Give a key of a marker's pixels. Of a stack it takes the first plane, wherever focus lies."""
+    volume = images.volumes.get(key)
+    return _digest_plane(volume[min(volume)]() if volume else images.planes[key])
+
+
 def list_pixel_keys(pixels: Pixels, role: str) -> set[str]:
     """Give the keys of all the planes of one channel."""
     return {key for name, key in pixels.items() if name.partition(" ")[0] == role}

@@ -9,7 +9,6 @@ from PIL import Image
 
 from napari_plast import PlastError, Project
 from napari_plast.io import limits
-from napari_plast.io.images.plain_tiff import open_plain_tiff
 from napari_plast.io.images.read import read_field, read_image
 from napari_plast.io.images.stack import Stack
 from napari_plast.io.screen.discover import find_screen
@@ -236,32 +235,6 @@ def test_a_truncated_file_is_named(tmp_path, ending):
     path.write_bytes(path.read_bytes()[:3000])
     with pytest.raises(PlastError, match=rf"cut\{ending}"):
         read_image(path, ReadSettings())
-
-
-@pytest.mark.parametrize("kind", ["u1", ">u2", "<i2", ">f4", "<u4"])
-@pytest.mark.parametrize("how", [{}, {"metadata": None, "rowsperstrip": 3}, {"compression": "lzw"}])
-def test_a_plain_tiff_is_read_from_its_few_tags(tmp_path, kind, how):
-    plane = np.arange(200).reshape(10, 20).astype(kind)
-    tifffile.imwrite(path := tmp_path / "a.tif", plane, **how)
-    (stack,) = open_plain_tiff(path)
-    assert np.array_equal(stack.take({}), plane)
-
-
-@pytest.mark.parametrize(
-    ("shape", "how"),
-    [
-        ((9, 9), {"imagej": True}),
-        ((9, 9), {"ome": True}),
-        ((9, 9), {"extratags": [(33628, "s", 0, "a vendor's", False)]}),
-        ((9, 9), {"compression": "jpeg"}),
-        ((9, 9, 3), {"metadata": None}),
-        ((2, 9, 9), {"metadata": None}),
-        ((2, 9, 9), {"truncate": True}),
-    ],
-)
-def test_a_tiff_that_holds_or_says_more_is_not_plain(tmp_path, shape, how):
-    tifffile.imwrite(path := tmp_path / "a.tif", np.ones(shape, np.uint8), **how)
-    assert open_plain_tiff(path) == []
 
 
 @pytest.mark.parametrize(("limit", "most"), [("MAX_PLANES", 5), ("MAX_STACK_PIXELS", 80)])

@@ -61,26 +61,10 @@ def test_a_map_of_one_plate_names_no_other(apply_map, text):
 @pytest.mark.parametrize(
     "text", ["Layout\n,1,2\nA,X,\nB,,Y\n", "well,protein,barcode\nA1,X,ACGT\nB2,Y,TTGA\n"]
 )
-def test_a_map_of_no_plate_serves_only_copies_of_one_plate(apply_map, text):
-    for plates in ("plate1 plate2", "BR0011 BR0012", "kinases ligases", "p1_rep1 p2_rep2"):
-        with pytest.raises(PlastError, match=r"names no plate, but there are 2.*the word all"):
-            apply_map(text, " ".join(f"{plate}/A01" for plate in plates.split()))
-    assert name_all(apply_map(text, "p1_rep1/A01 p1_rep2/A01 p1_2025-01-06/A01")) == "X X X"
-    assert name_all(apply_map(text, "p1_mock/A01 p1_HU/A01")) == "X [mock] X [HU]"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "All plates\n,1,2\nA,X,\nB,,Y\n",
-        "all,1,2\nA,X,\nB,,Y\n",
-        "plate,well,protein\nall,A1,X\nAll,B2,Y\n",
-    ],
-)
-def test_a_map_of_all_plates_serves_all(apply_map, text):
+def test_a_map_of_no_plate_serves_all_and_says_so(apply_map, text):
     screen = apply_map(text)
     assert name_all(screen) == "X Y X Y"
-    assert screen.notes == ("All 2 plates have the layout of map.csv, as repeats.",)
+    assert "all 2 plates" in screen.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +78,7 @@ def test_a_map_of_all_plates_serves_all(apply_map, text):
 )
 def test_plates_of_one_map_are_conditions_if_words_tell_them_apart(apply_map, plates, samples):
     places = " ".join(f"{plate}/A01" for plate in plates.split())
-    assert name_all(apply_map("plate,well,protein\nall,A1,X\n", places)) == samples
+    assert name_all(apply_map("well,protein\nA1,X\n", places)) == samples
 
 
 def test_a_lone_plate_may_have_another_name_but_not_another_number(tmp_path):
@@ -229,7 +213,7 @@ def test_spellings_of_a_plate():
     ],
 )
 def test_excluding_wells(apply_map, tmp_path, text, gone):
-    screen = apply_map("well,protein,condition,rep,plate\nA1,X,wt,1,all\nB2,Y,HU,2,all\n")
+    screen = apply_map("well,protein,condition,rep\nA1,X,wt,1\nB2,Y,HU,2\n")
     (tmp_path / "list.txt").write_text(text)
     left = exclude_fields(screen, tmp_path / "list.txt")
     assert [skipped.name for skipped in left.ignored] == gone.split()
@@ -252,7 +236,7 @@ def test_a_well_of_a_doubtful_plate_is_not_excluded(tmp_path, text, places, caus
 
 def test_spellings_of_a_condition(apply_map):
     text = "well,protein,condition\nA1,X,5 \u00b5M\nB2,X,5\u00a0\u03bcm.\n"
-    assert len({field.sample for field in apply_map(text, "A01 B02").fields}) == 1
+    assert len({field.sample for field in apply_map(text).fields}) == 1
 
 
 @pytest.mark.parametrize(

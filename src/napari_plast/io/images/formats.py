@@ -14,13 +14,10 @@ from napari_plast.io import limits
 from napari_plast.io.images import vendors
 from napari_plast.io.images.ome_zarr import ATTRIBUTE_FILES, open_zarr
 from napari_plast.io.images.pictures import PICTURES, open_picture
-from napari_plast.io.images.plain_tiff import open_plain_tiff
 from napari_plast.io.images.stack import Stack, Stamp, stamp
 
 
 def _open_tiff(path: Path) -> list[Stack]:
-    if stacks := open_plain_tiff(path):
-        return stacks
     from napari_plast.io.images.tiff import open_tiff
 
     return open_tiff(path)

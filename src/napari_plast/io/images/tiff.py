@@ -1,10 +1,12 @@
 """TIFF files: plain, ImageJ's, MetaMorph's, Zeiss's LSM and OME-TIFF."""
 
+import json
 import math
 import os
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +31,14 @@ from napari_plast.io.images.stack import (
 
 # An image narrower than this, and far longer, has its channels last.
 _NARROWEST = 9
+_FIRST_VENDOR_TAG = 32768
 
 
 def open_tiff(path: Path) -> list[Stack]:
     """Give a file's positions. Those of the first one's size are numbered first."""
     with tifffile.TiffFile(path) as file:
+        if _is_one_bare_plane(page := file.pages.first) and not file.pages.is_multipage:
+            return [Stack("YX", page.shape, partial(_read_page, page, Reopener(file.filehandle)))]
         if file.is_ndtiff:
             return open_ndtiff(path, file)
         if stacks := tiff_sets.open_micromanager(path, file):
@@ -67,6 +72,18 @@ def open_tiff(path: Path) -> list[Stack]:
         # MetaMorph keeps each wavelength in a file of its own.
         alike = [replace(s, axes=re.sub("^[CQ]YX$", "ZYX", s.axes)) for s in alike]
     return alike + others
+
+
+def _is_one_bare_plane(page: tifffile.TiffPage) -> bool:
+    """Most files of a screen say no more than this, and working out their series takes long."""
+    said = page.description in ("", json.dumps({"shape": page.shape}))
+    is_standard = max(page.tags.keys()) < _FIRST_VENDOR_TAG and not page.subifds
+    return said and is_standard and page.ndim == 2 and page.compression != tifffile.COMPRESSION.JPEG
+
+
+def _read_page(page: tifffile.TiffPage, reopener: Reopener, index: Index) -> Pixels:
+    with reopener.opened():
+        return np.asarray(page.asarray(maxworkers=1)[index])
 
 
 def _is_thumbnail(series: Any, first: Any) -> bool:

@@ -32,10 +32,6 @@ EXPECTED = tuple(
     for prefix in ("", "metadata")
 )
 _TITLED = re.compile(r"(?<![a-z])plate[-_ #:]*(?:no\.? ?)?([a-z]*\d[a-z\d]*|[a-z]\b)", re.I)
-# Folded. A map gives one of these as its plate to say that every plate has its layout.
-_EVERY_PLATE = {"all", "allplates", "*"}
-# Plates whose names differ only in such parts are copies of one plate.
-_OF_COPIES = (Kind.DATE, Kind.REPLICATE, Kind.CONDITION)
 
 
 def fold_plate(plate: str) -> str:
@@ -86,9 +82,6 @@ def look_up_wells(
     plates = {fold_plate(plate): plate for plate, _ in places}
     sheets = read_sheets(path, EXPECTED)
     records = _read_grids(path, sheets, plates) or _read_list(path, sheets, plates)
-    for_all = [r for r in records if fold_plate(r["plate"]) in _EVERY_PLATE - plates.keys()]
-    for record in for_all:
-        record["plate"] = ""
     wells, notes = _index_wells(path, records)
     mapped = {fold_plate(record["plate"]): record["plate"] for record in records}
     if "" in mapped and len(mapped) > 1:
@@ -120,32 +113,16 @@ def look_up_wells(
             )
         )
     if "" in mapped and len(plates) > 1:
-        if not for_all:
-            _require_copies(path, plates.values())
         words = _find_differing_words(plates)
         found = {
             place: well and well._replace(condition=well.add_condition(words[fold_plate(place[0])]))
             for place, well in found.items()
         }
         how = "conditions" if any(words.values()) else "repeats"
-        notes += (f"All {len(plates):,} plates have the layout of {path.name}, as {how}.",)
+        notes += (
+            f"{path.name} names no plate, so all {len(plates):,} plates have its layout, as {how}.",
+        )
     return [found[place] for place in places], notes
-
-
-def _require_copies(path: Path, plates: Collection[str]) -> None:
-    """A library's plates 1 and 2 hold other strains, which one plate's map would misname."""
-    rests = {
-        fold_plate(
-            " ".join(part.text for part in split_parts(plate) if part.kind not in _OF_COPIES)
-        )
-        for plate in plates
-    }
-    if len(rests) > 1:
-        raise PlastError(
-            f"{path} names no plate, but there are {len(plates):,} ({list_some(sorted(plates))}); "
-            "give it a column plate, or a title above each grid, with the plate's name or, if they "
-            "all have this layout, with the word all."
-        )
 
 
 def _find_differing_words(plates: Mapping[str, str]) -> dict[str, str]:
@@ -258,8 +235,7 @@ def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str
     titles = [title for title in grid.titles if title not in others] or grid.titles
     numbered = [match[1] for match in map(_TITLED.search, titles) if match]
     words = [word for title in titles for word in title.replace(":", " ").split() if len(word) > 3]
-    known = [name for name in (*titles, *numbered, *words) if fold_plate(name) in plates]
-    if known := known or [title for title in titles if fold_plate(title) in _EVERY_PLATE]:
+    if known := [name for name in (*titles, *numbered, *words) if fold_plate(name) in plates]:
         return known[0]
     if len(layer) > 1:
         return next(iter(numbered + titles), "")

@@ -278,3 +278,4 @@ def test_methods_say_how_traces_were_summed_up(film):
     assert "from the mean of the first 2 frames" in text
     assert "response" not in film.methods(measures=["nuclear_ratio:peak"])
     assert "summed up" not in film.methods()
+    assert "corrected for bleaching of" in film.methods(measures=["brightness:peak"])

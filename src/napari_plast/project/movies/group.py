@@ -86,7 +86,7 @@ class Movies:
         chosen, samples = choose_measure(project, measure), project.list_samples(*proteins)
         traces = trace_measure(project, chosen, samples, bleaching)
         if traces.table["replicates"].max() < 2:
-            traces.table.attrs["notes"] += ("One replicate gives no confidence band.",)
+            traces.table.attrs["notes"] += ("A confidence interval takes two replicates.",)
         traces.table.attrs["notes"] += project.notes
         return traces
 

@@ -26,15 +26,14 @@ def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
     }
     if not summed:
         return
-    if any(one.measure.name.startswith("brightness:") for one in comparisons):
-        yield (
-            "Brightness was corrected for bleaching, by an exponential decay fitted to the cells "
-            "of the same protein's reference condition."
-        )
+    # What was done about bleaching depends on the images, and only the traces' notes know it.
+    notes = dict.fromkeys(note for one in comparisons for note in one.table.attrs["notes"])
+    yield from (note for note in notes if "for bleaching" in note or "of their light" in note)
     ways = dict.fromkeys(_SUMMARIES[summary] for summary, _ in summed)
     yield (
-        "Movies were cut to the length of the shortest, and the trace of each cell that was "
-        f"measured in at least 70% of the frames was summed up by {', or by '.join(ways)}."
+        "Movies were cut to the length of the shortest and the pace of the slowest. The trace of "
+        "each cell that was measured in at least 70% of the frames was summed up by "
+        f"{', or by '.join(ways)}."
     )
     for baseline in sorted({n for summary, n in summed if summary in ("time_to_peak", "responds")}):
         start = "first frame" if baseline == 1 else f"mean of the first {baseline} frames"

@@ -141,6 +141,9 @@ def main(work: Path, features: str = "auto") -> None:
     )
     again = [measure_precision(draw, ProfileSettings(), list_anchored(real)) for draw in draws]
     print(f"yeast-crops, whitened, cells drawn again: {np.mean(again):.3f} ± {np.std(again):.3f}")
+    seeded = (ProfileSettings(method="svm", seed=seed) for seed in range(20))
+    again = [measure_precision(crops, settings, list_anchored(real)) for settings in seeded]
+    print(f"yeast-crops, svm, over 20 seeds: {np.mean(again):.3f} ± {np.std(again):.3f}")
 
 
 if __name__ == "__main__":

@@ -102,9 +102,10 @@ def _split_clump(edges: Image, dna: Image, clump: Mask) -> list[Mask]:
         seed = np.zeros(dna.shape, bool)
         seed[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = True
         start = np.where(seed[..., None], np.array([0, 0, 1], np.float32), belief)
-        near = (np.ascontiguousarray(a[window]) for a in (start, prior, boundary, free & ~seed))
+        near = [np.ascontiguousarray(array[window]) for array in (start, prior, boundary)]
+        spread = _propagate(near[0], near[1], near[2], (free & ~seed)[window].copy())
         claimed = np.zeros(dna.shape, bool)
-        claimed[window] = _propagate(*near).argmax(axis=2) == _CLAIMED
+        claimed[window] = spread.argmax(axis=2) == _CLAIMED
         pieces: Labels = label_components(claimed, connectivity=4)
         region = fill_holes(pieces == pieces[y, x])
         if region.sum() <= _STOP_AREA:

@@ -120,15 +120,6 @@ def test_larger_cells_are_larger_and_nothing_has_moved(project):
     assert (row["call"], "cell size" in row["note"]) == ("", True)
 
 
-def test_an_unknown_shift_is_a_doubt_between_conditions(project, monkeypatch):
-    assert compare(project, "nuclear_ratio")["p"]["floats"] > 0.05
-    calibration = project.store.require_recipe().folders[0].calibration
-    monkeypatch.setitem(vars(calibration), "unsure_shifts", ("nucleus",))
-    table = compare(project, "nuclear_ratio")
-    assert table["note"]["floats"].startswith("no P: the nucleus channel's shift is unknown")
-    assert table["p"]["moved"] < 0.01
-
-
 def test_brightness_is_not_compared_across_number_types(project):
     assert compare(project, "nuclear_ratio")["effect"]["floats"] == pytest.approx(1, abs=0.005)
     brightness, row = compare(project, "brightness"), change(project, "floats")

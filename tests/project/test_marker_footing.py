@@ -69,6 +69,15 @@ def test_a_markers_gamma_bars_only_what_is_measured_in_it(project):
     assert compare(project, "brightness")["effect"]["gamma"] == pytest.approx(1)
 
 
+def test_an_unknown_shift_is_a_doubt_between_conditions(project, monkeypatch):
+    assert "shift" not in compare(project, "colocalization")["note"]["noisy"]
+    recipe = project.store.require_recipe()
+    vars(recipe.folders[0].calibration)["unsure_shifts"] = ("marker",)
+    monkeypatch.setattr(type(project.store), "read_recipe", lambda store: recipe)
+    note = compare(project, "colocalization")["note"]["noisy"]
+    assert note.startswith("no P: the marker channel's shift is unknown")
+
+
 def test_cells_with_no_outline_could_be_the_ones_that_differ(project):
     assert "of its cells have no outline" in compare(project, "spots")["note"]["missed"]
 

@@ -284,7 +284,7 @@ def _is_noise_bent(first: Fields, second: Fields) -> bool:
         and rise[flat] < _FLATTER * rescaled
         and abs(rise[flat] - same_gain) > _RISE_ERROR * (1 + same_gain)
         and noise.max() > _OTHER_EXPOSURE * noise.min()
-        and np.ptp(ground) > 2 * noise.min()
+        and np.ptp(ground) > _BEYOND_CHANCE * noise.max()
         and compare_smoothing(first, second) == 1
     )
 

@@ -45,10 +45,10 @@ def main(project: Path, folder: Path, is_for_docs: bool) -> None:
     tabs = [(dock, tab) for dock in docks.values() for tab in dock.pages if tab.can()]
     for theme in ("dark",) if is_for_docs else ("dark", "light"):
         viewer.theme = theme
-        for number, (dock, tab) in enumerate(tabs):
+        for dock, tab in tabs:
             name, field = FOR_DOCS.get(tab.title, ("", ""))
             if not is_for_docs:
-                name = f"{theme}-{number}"
+                name = f"{theme}-{tab.title.lower().strip('?').replace(' ', '-')}"
             elif name:
                 bench.show_field(field)
             else:

@@ -168,7 +168,7 @@ def test_a_ticked_comparison_is_described_and_figures_take_a_look(window, shuttl
     dialog.reject()
 
 
-def test_the_export_menu(window, shuttling, tmp_path):
+def test_the_export_menu(window, shuttling, tmp_path, monkeypatch):
     assert not window.explore.findChild(ExportButton).isEnabled()
     window.open(shuttling.path)
     window.answer(tmp_path / "tables")
@@ -183,6 +183,10 @@ def test_the_export_menu(window, shuttling, tmp_path):
     assert rows == by_sample | {"cells": 36, "fields": 4, "changes": 1}
     for path in (tmp_path / "tables").iterdir():
         path.chmod(0o444) if path.stem == "proteins" else path.unlink()
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    export(window, "All these tables…")
+    assert len(list((tmp_path / "tables").iterdir())) == 1
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
     export(window, "All these tables…")
     assert window.faults[-1].startswith("proteins.csv was not written")
     assert len(list((tmp_path / "tables").iterdir())) == len(rows) + 1

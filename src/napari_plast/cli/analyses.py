@@ -56,7 +56,9 @@ def classify(
             workers=team,
             progress=progress,
         )
-    show(result.table, out)
+    # The window, which asks for events, has a table of its own.
+    if out or not events:
+        show(result.table, out)
     say(
         *result.notes,
         f"Held-out accuracy on {len(result.tested):,} proteins: {result.accuracy:.3f} overall, "

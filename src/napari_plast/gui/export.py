@@ -1,6 +1,6 @@
 """The one menu that writes a project's figures, report, tables and masks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QWidge
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.widgets.controls import enable
-from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, write_output
+from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, may_replace, write_output
 from napari_plast.gui.widgets.table import put_first
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
@@ -179,7 +179,8 @@ class ExportButton(QPushButton):
         tables = [table for table in tables if table.can(queries)]
         for table in tables:
             self._add(table.text, table.tip, partial(self._write_table, project, table))
-        write = partial(self._write_folder, partial(_write_tables, project, tables))
+        names = [f"{table.name}.csv" for table in tables]
+        write = partial(self._write_folder, partial(_write_tables, project, tables), names)
         self._add("All these tables…", "As CSV files, in a folder.", write)
         if _has_outlines(queries):
             self.choices.addSeparator()
@@ -215,12 +216,12 @@ class ExportButton(QPushButton):
         if path := ask_output(self, project, table.name, TABLE_KINDS):
             write_output(self._bench, path, partial(table.write, project, path))
 
-    def _write_folder(self, write: Callable[[Path], object]) -> None:
+    def _write_folder(self, write: Callable[[Path], object], names: Sequence[str] = ()) -> None:
+        """``names`` are of files that are written there, and that the user may have too."""
         assert self._bench.folder is not None
-        if name := QFileDialog.getExistingDirectory(
-            self, "Save in", str(self._bench.folder.parent)
-        ):
-            write_output(self._bench, Path(name), partial(write, Path(name)))
+        chosen = QFileDialog.getExistingDirectory(self, "Save in", str(self._bench.folder.parent))
+        if chosen and may_replace(self, (Path(chosen) / name for name in names)):
+            write_output(self._bench, Path(chosen), partial(write, Path(chosen)))
 
 
 def _write_tables(project: Project, tables: list[_Table], folder: Path) -> None:

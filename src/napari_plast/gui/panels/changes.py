@@ -3,7 +3,7 @@
 import pandas as pd
 
 from napari_plast.analysis.references import choose_reference
-from napari_plast.gui.widgets.controls import Menu, make_note
+from napari_plast.gui.widgets.controls import Menu, make_label, make_note
 from napari_plast.gui.widgets.saving import TableSaver
 from napari_plast.gui.widgets.stage import StagedPanel
 from napari_plast.gui.widgets.table import Table, put_first
@@ -15,7 +15,7 @@ from napari_plast.report.figures import plan_changes
 from napari_plast.report.tables import drop_empty
 
 _NEEDS_TWO = "This project has one condition. Press “Compare with…” to choose another's project."
-_FIRST_COLUMNS = ["protein", "gene", "call", "effect", "from", "to", "reason"]
+_FIRST_COLUMNS = ["protein", "gene", "call", "effect", "from", "to"]
 
 
 class ChangesPanel(StagedPanel):
@@ -31,6 +31,8 @@ class ChangesPanel(StagedPanel):
         self.add_form({"From": self.before, "To": self.after})
         for box in (self.before, self.after):
             box.activated.connect(self.invalidate)
+        self.result = make_label()
+        self.add(self.result)
         self.add(self.table, stretch=1)
         self.add(self.hint)
         self.add(self.other, self.save_table)
@@ -46,6 +48,7 @@ class ChangesPanel(StagedPanel):
         self._bars = pd.DataFrame()
         self.table.setValue(self._bars)
         self.hint.clear()
+        self.result.clear()
         self.save_table.offer()
 
     def ask(self, project: Project, queries: Queries) -> None:
@@ -103,6 +106,9 @@ class ChangesPanel(StagedPanel):
     def _open(self, protein: str) -> None:
         assert self.bench.queries is not None
         name = self.bench.queries.display_name(protein)
+        row = self.table.value().set_index("protein").loc[protein]
+        said = "; ".join(filter(None, (row.get(part) for part in ("call", "reason", "note"))))
+        self.result.setText(f"{name}: {said or 'not relocalized'}.")
         self.gallery.show_strips(
             [(f"{name} [{title}]", project, protein) for title, project in self._get_sides()]
         )

@@ -26,6 +26,8 @@ from napari_plast.report.style import Plot
 
 OVERLAY = "compartment"
 _SOURCES = {BUILT_IN: "Recognised from its pattern", CATALOG: "By likeness to known proteins"}
+# A dock has room for no more names.
+_MOST_BARS = 8
 _Z_RANGE = (-6.0, 1.0)
 _INVITATION = f"Click a sample, or open an image and press “{WHERE}”"
 
@@ -41,7 +43,10 @@ class _Place(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Answer:
-    """``values`` has a row per cell, with ``field``, ``cell`` and a column per compartment."""
+    """``values`` has a row per cell, with ``field``, ``cell`` and a column per compartment.
+
+    If the ``plot`` leaves some of the ``compartments`` out, the ``whole`` one has them all.
+    """
 
     name: str
     source: str
@@ -49,6 +54,8 @@ class _Answer:
     plot: Plot[list[str]]
     values: pd.DataFrame
     place: _Place | None = None
+    whole: Plot[list[str]] | None = None
+    compartments: tuple[str, ...] = ()
 
 
 class CompartmentsPanel(PlotPanel):
@@ -157,7 +164,9 @@ class CompartmentsPanel(PlotPanel):
     def _show(self, answer: _Answer | None, instead: str = _INVITATION) -> None:
         self.answer = answer
         self.title.setText(answer.said if answer else "")
+        has_image = self.bench.source or self.bench.queries is None or (answer and answer.place)
         for control in (self.overlay, self.compartment):
+            control.setVisible(bool(has_image))
             enable(
                 control, "" if answer and len(answer.values) else "There are no cells to colour."
             )
@@ -167,8 +176,8 @@ class CompartmentsPanel(PlotPanel):
             self._bars = []
             self.tell(instead)
             return
-        self._bars = self.show_plot(answer.plot)
-        names = {name: name for name in self._bars}
+        self._bars = self.show_plot(answer.plot, answer.whole)
+        names = {name: name for name in answer.compartments or self._bars}
         self.compartment.offer({None: "the likeliest", **names}, self.compartment.value())
         self._colour_cells()
 
@@ -232,6 +241,10 @@ def _score(project: Project, name: str, shown: str) -> _Answer:
     elif assigned and queries.fit.recipe.features.rows == "cell":
         shares = count_cell_shares(cells).head(3).itertuples()
         said += f"Its cells: {', '.join(f'{s.share:.0%} {s.compartment}' for s in shares)}. "
-    plot = plan_z_scores(scores, queries.settings.threshold, shown)
+    plot, whole = (
+        plan_z_scores(rows, queries.settings.threshold, shown)
+        for rows in (scores.head(_MOST_BARS), scores)
+    )
     values = cells.pivot_table("z", ["field", "cell"], "compartment").reset_index()
-    return _Answer(shown, CATALOG, said + " ".join(scores.attrs["notes"]), plot, values)
+    said += " ".join(scores.attrs["notes"])
+    return _Answer(shown, CATALOG, said, plot, values, None, whole, tuple(scores["compartment"]))

@@ -54,6 +54,8 @@ class FieldsPanel(Panel):
             )
         )
         self.aside.add(self.drawn_on, self.button("Reattach", self._reattach))
+        # Fields' names differ at their ends.
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.add(self.toolbar)
         self.add(*self.steps, self.next_doubt)
         self.add(self.checked, self.doubtful_first)

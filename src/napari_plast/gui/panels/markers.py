@@ -34,7 +34,7 @@ class MarkerPanel(PlotPanel):
         super().__init__(bench, "scatter")
         self.marker, self.table, self.notes = Menu(), Table(), make_note()
         self.shows = Menu(
-            {"": "Not known"} | {name: name for name in sorted(COMPARTMENTS, key=str.lower)}
+            {"": "not known"} | {name: name for name in sorted(COMPARTMENTS, key=str.lower)}
         )
         set_tip(self.shows, "A protein that is on it gets this call where its pattern is unsure.")
         self.save_table = TableSaver(self, tip="With Pearson's and Manders' values.")
@@ -44,7 +44,7 @@ class MarkerPanel(PlotPanel):
         self._choice.add_form({"Marker": self.marker})
         self.add(self._choice)
         shows = self.make_part()
-        shows.add_form({"The marker is on": self.shows})
+        shows.add_form({"The marker shows": self.shows})
         self.add_bar(shows, correct)
         self.add(self.table, stretch=2)
         self.add(self.notes)

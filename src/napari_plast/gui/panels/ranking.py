@@ -75,7 +75,7 @@ class RankingPanel(Panel):
         for control in (self.query, self.compartment, self.by_image):
             enable(control, "" if queries else NEEDS_PROFILES)
         compartments = queries.scorer.compartments if queries and queries.can_score else []
-        names = {"": "Or a compartment"} | {name: name for name in compartments}
+        names = {"": "Compartment"} | {name: name for name in compartments}
         self.compartment.offer(names, self.compartment.value())
         self.compartment.setVisible(bool(compartments))
         self.query.offer(queries)

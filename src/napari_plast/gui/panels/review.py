@@ -42,9 +42,9 @@ class ReviewPanel(LazyPanel):
         project, queries = self.bench.project, self.bench.queries
         doubts = project.unreviewed() if project else pd.DataFrame()
         row = min(self.table.currentIndex().row(), len(doubts) - 1)
-        if queries and queries.index.names and len(doubts):
-            doubts.insert(1, "gene", doubts["protein"].map(queries.display_name))
-        self.table.setValue(doubts)
+        if queries and len(doubts):
+            doubts.insert(0, "name", doubts["protein"].map(queries.display_name))
+        self.table.setValue(doubts.round(2), hidden=["protein"])
         # After a decision, the next protein takes its place.
         self.gallery.show_proteins([self.table.value()["protein"][row]] if row >= 0 else [])
         if row >= 0:

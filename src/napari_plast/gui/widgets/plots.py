@@ -91,11 +91,11 @@ class PlotPanel(LazyPanel):
         self._found.clear()
         self.invalidate()
 
-    def show_plot(self, plot: Plot[Drawn]) -> Drawn:
-        """Draw a plot in the viewer's colours, and keep it to be saved on white."""
+    def show_plot(self, plot: Plot[Drawn], whole: Plot[Drawn] | None = None) -> Drawn:
+        """Draw a plot in the viewer's colours. It is saved on white, or else the ``whole`` is."""
         set_title(self.figure, plot.title, self.theme)
         drawn = plot.draw(self.axes, self.theme)
-        self._set_shown(plot)
+        self._set_shown(whole or plot)
         return drawn
 
     def tell(self, message: str) -> None:

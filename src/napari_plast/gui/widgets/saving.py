@@ -1,7 +1,7 @@
 """Asking where to save, and making and writing results without holding up the window."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox, QPushButton, QWidget
 from napari_plast.gui.widgets.controls import Panel, enable
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
+from napari_plast.phrases import list_some
 from napari_plast.project.project import Project
 
 FIGURE_KINDS = "PDF, with editable text (*.pdf);;SVG, with editable text (*.svg);;PNG (*.png)"
@@ -28,15 +29,15 @@ def ask_output(parent: QWidget, project: Project, name: str, kinds: str) -> Path
         return Path(chosen) if chosen else None
     path = Path(chosen + (_ENDING.findall(kind) or endings)[0])
     # The dialog has not asked about this name.
-    return path if not path.exists() or _may_replace(parent, path) else None
+    return path if may_replace(parent, [path]) else None
 
 
-def _may_replace(parent: QWidget, path: Path) -> bool:
-    question, yes = (
-        f"<qt>{escape(path.name)} exists. Replace it?</qt>",
-        QMessageBox.StandardButton.Yes,
-    )
-    return bool(QMessageBox.question(parent, "Save as", question) == yes)
+def may_replace(parent: QWidget, paths: Iterable[Path]) -> bool:
+    """Tell whether some files may be written: none of them exists, or the user agrees."""
+    if not (names := [path.name for path in paths if path.exists()]):
+        return True
+    question = f"<qt>This would replace {escape(list_some(names))}. Go on?</qt>"
+    return QMessageBox.question(parent, "Save", question) == QMessageBox.StandardButton.Yes
 
 
 def write_output(bench: Workbench, path: Path, write: Callable[[], object]) -> None:

@@ -14,6 +14,8 @@ from napari_plast.gui.wording import name_column
 
 _TOP = QModelIndex()
 _ROWS_FITTED, _WIDEST = 24, 170
+# The room for columns in the narrowest dock, beside a scroll bar.
+_NARROWEST = 380
 _Role = Qt.ItemDataRole
 _TEXT_ROLES = (_Role.DisplayRole, _Role.EditRole, _Role.ToolTipRole)
 
@@ -99,6 +101,7 @@ class Table(QTableView):
         self._model = _Model(self)
         self._model.editable = editable
         self._model.edited.connect(self.edited, Qt.ConnectionType.QueuedConnection)
+        self._hidden: Collection[str] = ()
         self._sorting: tuple[str, bool] | None = None
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
@@ -123,8 +126,9 @@ class Table(QTableView):
         """Give the table in the order shown."""
         return self._model.table
 
-    def setValue(self, table: pd.DataFrame) -> None:
-        """Show a table, sorted as the one before it was."""
+    def setValue(self, table: pd.DataFrame, hidden: Collection[str] | None = None) -> None:
+        """Show a table, sorted as the one before it was, and with the same ``hidden`` columns."""
+        self._hidden = self._hidden if hidden is None else hidden
         if self._sorting and self._sorting[0] in table:
             # A column of pictures has no order.
             with suppress(TypeError):
@@ -135,9 +139,16 @@ class Table(QTableView):
         # Qt's own fitting asks for every cell, which is slow.
         measure, model = self.fontMetrics().horizontalAdvance, self._model
         rows = range(min(len(table), _ROWS_FITTED))
+        room = _NARROWEST
         for column, name in enumerate(table.columns):
             texts = [name_column(name)[0], *(model.data(model.index(r, column)) for r in rows)]
-            self.setColumnWidth(column, min(max(measure(t or "") for t in texts) + 14, _WIDEST))
+            width = min(max(measure(text or "") for text in texts) + 14, _WIDEST)
+            # The last column stretches over what is left, and its tooltips have what it cuts off.
+            if column == len(table.columns) - 1 and room > _WIDEST / 2:
+                width = min(width, room)
+            self.setColumnHidden(column, name in self._hidden)
+            self.setColumnWidth(column, width)
+            room -= width * (name not in self._hidden)
 
     def put(self, row: int, column: str, value: object) -> None:
         """Change one cell, which may be given a picture, and leave the rest as it is."""

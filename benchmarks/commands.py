@@ -21,14 +21,14 @@ import numpy as np
 import psutil
 
 from benchmarks.commands_inputs import FEW, LONG, NoRealDataError, find_input
-from benchmarks.commands_rows import NEW, OTHERS, PROJECTS, TARGETS, Row
+from benchmarks.commands_rows import OTHERS, PROJECTS, TARGETS, Row
 from benchmarks.commands_session import read_clocks
 from benchmarks.timing import time_in_alternation
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 _NAME_IN_BRACES = re.compile(r"(?<!{){(\w+)}")
 _PLAST = (sys.executable, "-P", "-m", "napari_plast")
-_TURNS = 3
+_TURNS, _TURNS_OF_A_CALL = 3, 30
 _LONG_SECONDS = 8
 
 
@@ -47,8 +47,6 @@ class Version:
             "PYTHONPATH": str(self.source),
             "NUMBA_CACHE_DIR": str(caches / "numba"),
             "XDG_CACHE_HOME": str(caches),
-            # The release leaves ONNX Runtime's reports to its maker partly on.
-            "ORT_DISABLE_TELEMETRY": "1",
         }
 
     def find(self, name: str) -> Path | str:
@@ -151,13 +149,10 @@ def _keep_to_one_core() -> None:
 
 
 def time_commands(versions: list[Version | None], row: Row) -> list[float | None]:
-    """A row with a target is the best of several turns, since a busy host only ever slows one."""
     if row.less:
         return time_long_run(versions, row)
-    commands = [row.old_command or row.command, row.command]
     measure = partial(Version.time_command, is_first=row.is_first)
-    turns = [measure_both(versions, commands, measure) for _ in range(_TURNS if row.target else 1)]
-    return [times[0] and min(times) for times in zip(*turns, strict=True)]
+    return time_by_turns(versions, row.command, measure, _TURNS if row.target else 1)
 
 
 def time_long_run(versions: list[Version | None], row: Row) -> list[float | None]:
@@ -173,23 +168,18 @@ def time_long_run(versions: list[Version | None], row: Row) -> list[float | None
     return [None] * versions.count(None) + (seconds / _TURNS / (LONG - FEW)).tolist()
 
 
-def measure_both(
-    versions: list[Version | None], texts: list[str], measure: Callable[[Version, str], float]
+def time_by_turns(
+    versions: list[Version | None], text: str, measure: Callable[[Version, str], float], turns: int
 ) -> list[float | None]:
-    """Give the old seconds and the new; None where there is nothing to time."""
-    return [
-        measure(version, text) if version and text not in ("", NEW) else None
-        for version, text in zip(versions, texts, strict=True)
-    ]
+    """Give each version's best seconds, since a busy host only ever slows a turn."""
+    times = [[one and text and measure(one, text) for one in versions] for _ in range(turns)]
+    return [min(own) if own[0] else None for own in zip(*times, strict=True)]
 
 
-def format_times(old: float | None, new: float | None, is_new: bool) -> list[str]:
+def format_times(old: float | None, new: float | None) -> list[str]:
     """Give the table's cells for the old seconds, the new and their ratio."""
-    if new is None:
-        return ["", "", ""]
-    if old is None:
-        return [NEW if is_new else "", f"{new:.3g}", ""]
-    return [f"{old:.3g}", f"{new:.3g}", f"{new / old:.2f}"]
+    seconds = [f"{one:.3g}" if one else "" for one in (old, new)]
+    return [*seconds, f"{new / old:.2f}" if old and new else ""]
 
 
 def print_row(name: str, *cells: str) -> None:
@@ -197,16 +187,16 @@ def print_row(name: str, *cells: str) -> None:
 
 
 def time_row(versions: list[Version | None], row: Row, with_calls: bool) -> list[str]:
-    old, new = time_commands(versions, row)
-    cells = format_times(old, new, row.old_command == NEW)
+    versions = [None, versions[1]] if row.is_new else versions
+    if row.command:
+        old, new = time_commands(versions, row)
+    else:
+        old, new = time_by_turns(versions, row.call, Version.time_call, _TURNS_OF_A_CALL)
     is_missed = old and row.target and new / old > row.target
-    cells.append(f"{row.target or ''}{' MISS' if is_missed else ''}")
+    cells = [*format_times(old, new), f"{row.target or ''}{' MISS' if is_missed else ''}"]
     if with_calls:
-        is_long = max(old or 0, new) > _LONG_SECONDS
-        calls = ["", ""] if is_long else [row.old_call or row.call, row.call]
-        cells += format_times(
-            *measure_both(versions, calls, Version.time_call), row.old_call == NEW
-        )
+        call = row.call if row.command and max(old or 0, new) <= _LONG_SECONDS else ""
+        cells += format_times(*time_by_turns(versions, call, Version.time_call, 1))
     return cells
 
 

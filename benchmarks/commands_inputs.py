@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks import REAL_DATA
 from napari_plast import ScreenDesign, simulate_screen
+from napari_plast.simulation.experiment import simulate_experiment
 
 FEW, MANY, LONG = 18, 96, 300
 _THREE_CLASSES = {"compartments": ("nucleus", "cytoplasm", "mitochondrion"), "mixed": 0, "seed": 7}
@@ -33,6 +34,7 @@ _PARTS = {
 }
 REAL = {
     "crops": REAL_DATA / "yeast-crops",
+    "git1_images": REAL_DATA / "git1-vacuole",
     "large_cell": REAL_DATA / "dic-mito/alpha_WT_control_DIC_02.tif",
     "wt2_table": REAL_DATA / "yeast-profiles/WT2_averaged_features.txt",
     "alp3_table": REAL_DATA / "yeast-profiles/ALP3_averaged_features.txt",
@@ -55,6 +57,8 @@ def find_input(work: Path, name: str) -> Path | str:
         if not REAL[name].exists():
             raise NoRealDataError
         return REAL[name]
+    if name == "experiment":
+        return _keep(work / name, lambda path: simulate_experiment(path / "a.csv", print)) / "a.csv"
     if name == "mirror":
         return _serve(_keep(work / name, _write_mirror))
     if name in _WRITERS:
@@ -88,15 +92,31 @@ def _write_cell_table(path: Path) -> None:
     table.to_csv(path, float_format="%.8g")
 
 
-def _write_many_files(folder: Path) -> None:
+def _write_many_files(ending: str, folder: Path) -> None:
     """10,000 small images, which only a dry run looks at."""
     import cv2
 
     folder.mkdir()
-    picture = cv2.imencode(".png", np.arange(64 * 64, dtype=np.uint16).reshape(64, 64))[1].tobytes()
+    picture = cv2.imencode(ending, np.arange(64 * 64, dtype=np.uint16).reshape(64, 64))[1].tobytes()
     for field in range(5000):
         for word in ("GFP", "DIC"):
-            (folder / f"ORF{field // 4:05}_{field % 4 + 1}_{word}.png").write_bytes(picture)
+            (folder / f"ORF{field // 4:05}_{field % 4 + 1}_{word}{ending}").write_bytes(picture)
+
+
+def _write_movie_manifest(path: Path) -> None:
+    if not (folder := REAL_DATA / "movie-translocation").exists():
+        raise NoRealDataError
+    names = {"signal": "protein", "cell": "brightfield", "nucleus": "nucleus"}
+    row = {role: folder / f"{name}.tif" for role, name in names.items()}
+    pd.DataFrame([{"protein": "P", **row}]).to_csv(path, index=False)
+
+
+def _write_examples(path: Path) -> None:
+    """Ten cells of each of two strains."""
+    rows = [
+        (f"SIM00{n}_ver00-A-2000ms", cell, f"like {n}") for n in (1, 2) for cell in range(10, 20)
+    ]
+    pd.DataFrame(rows, columns=["field", "cell", "class"]).to_csv(path, index=False)
 
 
 def _write_mirror(folder: Path) -> None:
@@ -121,5 +141,8 @@ def _serve(folder: Path) -> str:
 _WRITERS = {
     "pairs": ("pairs.txt", _write_pairs),
     "cell_table": ("cells.csv", _write_cell_table),
-    "files": ("files", _write_many_files),
+    "files": ("files", partial(_write_many_files, ".png")),
+    "tiffs": ("tiffs", partial(_write_many_files, ".tif")),
+    "movie": ("movie.csv", _write_movie_manifest),
+    "examples": ("examples.csv", _write_examples),
 }

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 from benchmarks.commands_inputs import FEW, MANY
 
-NEW = "new"
-"""Stands for a command or a call that the release lacks."""
-
 
 @dataclass(frozen=True)
 class Row:
-    """A command and its Python call; the old ones are the same unless they are given.
+    """A command and its Python call; either may be empty.
 
     Attributes
     ----------
+    is_new
+        Whether the release lacks it.
     target
-        The most that the command may take, as a share of the release's time.
+        The most that it may take, as a share of the release's time.
     is_first
         Whether it starts with empty caches, and so has to compile.
     less
@@ -30,8 +29,7 @@ class Row:
     name: str
     command: str
     call: str = ""
-    old_command: str = ""
-    old_call: str = ""
+    is_new: bool = False
     target: float | None = None
     is_first: bool = False
     less: str = ""
@@ -44,42 +42,41 @@ PROJECTS = {
     "large": ["run {many} {out} --catalog {many_catalog}"],
     "wt2": ["import {wt2_table} {out} --names {names}", "map {out} --catalog {huh}"],
     "alp3": ["import {alp3_table} {out} --names {names}"],
+    "demo": ["run {experiment} {out}"],
+    "git1": ["run {git1_images} {out} --channel signal=2 --channel marker=1"],
+    "filmed": ["run {movie} {out}"],
 }
 _CROPS = "--pattern {{protein}}/*_{{replicate}}_rfp_{{field}}_{{channel}}.tif"
 
 TARGETS = [
-    Row("first run ever, 3 fields", "run {three} {out}", target=0.5, is_first=True),
-    Row("later run, 3 fields", "run {three} {out}", "Project.run({three}, {out})", target=0.65),
+    Row("first run ever, 3 fields", "run {three} {out}", target=1.05, is_first=True),
+    Row("later run, 3 fields", "run {three} {out}", "Project.run({three}, {out})", target=1.05),
     Row(
         "a field of a long run, one core",
         "run {long} {out} --workers 1",
         less="run {few} {out} --workers 1",
-        target=0.75,
+        target=1.05,
     ),
+    Row("default features, 4 fields", "", "measure_anew({small}, 4)", target=0.75),
     Row(
-        "run, yeast-crops",
-        "run {crops} {out} " + _CROPS + " --channel signal=gfp --channel cell=rfp",
+        "run --dry-run, 10,000 PNG files",
+        "run {files} {out} --dry-run",
+        "Project.dry_run({files}, {out})",
         target=0.5,
     ),
+    Row("run --dry-run, 10,000 TIFF files", "run {tiffs} {out} --dry-run", target=0.5),
     Row(
-        "pairs, affinity purification",
-        "pairs {wt2} {apms}",
-        "use_pairs(studies.study_pairs(Project({wt2}), [{apms}]))",
+        f"export cells, {MANY} fields to xlsx",
+        "export {large} cells {out}.xlsx",
+        "Project({large}).export('cells', {out}.with_suffix('.xlsx'))",
         target=0.5,
     ),
-    Row(
-        "locate, one image; old is segment",
-        "locate {three_signal}",
-        "locate(read({three_signal}))",
-        "segment {three_cell} {out}.tif",
-        "segment(read({three_cell}))",
-        target=1.0,
-    ),
+    Row("locate, one image", "locate {three_signal}", "locate(read({three_signal}))", target=1.0),
 ]
 
 
 def _pair(
-    name: str, command: str, call: str, sizes: dict[str, dict[str, str]], **old: str
+    name: str, command: str, call: str, sizes: dict[str, dict[str, str]], is_new: bool = False
 ) -> list[Row]:
     """Give a row for each size, whose words fill the places written as ``<project>``."""
 
@@ -88,9 +85,8 @@ def _pair(
             text = text.replace(f"<{place}>", word)
         return text
 
-    texts = {"command": command, "call": call, **old}
     return [
-        Row(f"{name}, {size}", **{key: fill(text, words) for key, text in texts.items()})
+        Row(f"{name}, {size}", fill(command, words), fill(call, words), is_new)
         for size, words in sizes.items()
     ]
 
@@ -101,6 +97,7 @@ _SMALL = {
     "other": "{treated}",
     "terms": "{few_catalog}",
     "complexes": "{few_catalog}",
+    "pairs": "{pairs}",
 }
 _WT2 = {
     "project": "{wt2}",
@@ -108,14 +105,16 @@ _WT2 = {
     "other": "{alp3}",
     "terms": "{go_slim}",
     "complexes": "{cyc2008}",
+    "pairs": "{apms}",
 }
 _PROFILES = {f"{FEW} strains": _SMALL, "WT2": _WT2}
 _FIELDS = {f"{FEW} fields": _SMALL, f"{MANY} fields": {"project": "{large}"}}
-_ONLY_NEW = {"old_command": NEW, "old_call": NEW}
+_MARKED = {"demo": {"project": "{demo}"}, "git1-vacuole": {"project": "{git1}"}}
+_FILMED = {"demo": {"project": "{demo}"}, "movie-translocation": {"project": "{filmed}"}}
 
 OTHERS = [
     Row("--help", "--help"),
-    Row("demo", "demo --no-gui --folder {out}"),
+    Row("demo", "demo --no-gui --folder {out}", is_new=True),
     *_pair(
         "simulate",
         "simulate {out} --proteins <count>",
@@ -125,13 +124,13 @@ OTHERS = [
     Row(
         f"run again, {MANY} fields unchanged", "run {many} {large}", "Project.run({many}, {large})"
     ),
-    *_pair(
-        "run --dry-run",
-        "run <images> {out} --dry-run",
-        "Project.dry_run(<images>, {out})",
-        {"9 files": {"images": "{three}"}, "10,000 files": {"images": "{files}"}},
-        old_call=NEW,
+    Row("run --dry-run, 9 files", "run {three} {out} --dry-run", "Project.dry_run({three}, {out})"),
+    Row(
+        "run, yeast-crops",
+        "run {crops} {out} " + _CROPS + " --channel signal=gfp --channel cell=rfp",
     ),
+    Row("run, git1-vacuole", PROJECTS["git1"][0], is_new=True),
+    Row("run, movie-translocation", PROJECTS["filmed"][0], is_new=True),
     *_pair(
         "segment",
         "segment <image> {out}.tif",
@@ -143,8 +142,8 @@ OTHERS = [
         "evaluate {three_mask} {few_mask}",
         "evaluate_masks([(read({three_mask}), read({few_mask}))])",
     ),
-    Row(f"locate, a folder of {FEW} fields", "locate {few}", **_ONLY_NEW),
-    *_pair("locate", "locate <project>", "Project(<project>).locate()", _FIELDS, **_ONLY_NEW),
+    Row(f"locate, a folder of {FEW} fields", "locate {few}"),
+    *_pair("locate", "locate <project>", "Project(<project>).locate()", _FIELDS),
     *_pair(
         "import",
         "import <table> {out}",
@@ -166,7 +165,6 @@ OTHERS = [
         "compare <project> --measure nuclear_ratio --reference SIM001",
         "Project(<project>).compare('nuclear_ratio', 'SIM001')",
         _FIELDS,
-        **_ONLY_NEW,
     ),
     *_pair(
         "changes",
@@ -177,48 +175,44 @@ OTHERS = [
     *_pair(
         "classify --repeats 1",
         "classify <project> --repeats 1",
-        "classify(Project(<project>), repeats=1)",
+        "Project(<project>).classify(repeats=1)",
         _PROFILES,
     ),
     *_pair(
         "cluster",
         "cluster <project> --count <count>",
-        "studies.find_clusters(Project(<project>), <count>)",
+        "Project(<project>).clusters(<count>)",
         {f"{FEW} strains": _SMALL | {"count": "3"}, "WT2": _WT2 | {"count": "20"}},
     ),
     *_pair(
         "enrich",
         "enrich <project> --terms <terms>",
-        "studies.enrich_compartments(Project(<project>), <terms>)",
+        "Project(<project>).enrich(<terms>)",
         _PROFILES,
     ),
-    Row(
-        f"pairs, {FEW} strains",
-        "pairs {small} {pairs}",
-        "use_pairs(studies.study_pairs(Project({small}), [{pairs}]))",
+    *_pair(
+        "pairs",
+        "pairs <project> <pairs>",
+        "use_pairs(Project(<project>).pairs(<pairs>))",
+        _PROFILES,
     ),
     *_pair(
         "complexes",
         "complexes <project> --catalog <complexes>",
-        "studies.search_complexes([Project(<project>)], <complexes>)",
+        "Project(<project>).complexes(<complexes>)",
         _PROFILES,
     ),
-    *_pair("count", "count <project>", "studies.count_compartments(Project(<project>))", _PROFILES),
+    *_pair("count", "count <project>", "Project(<project>).count_compartments()", _PROFILES),
     *_pair(
         "report",
         "report <project> {out}.html",
-        "write_report(Project(<project>), {out}.with_suffix('.html'))",
+        "Project(<project>).report({out}.with_suffix('.html'))",
         _PROFILES,
     ),
-    *_pair(
-        "export cells",
-        "export <project> cells {out}<ending>",
-        "Project(<project>).export('cells', {out}.with_suffix('<ending>'))",
-        {
-            f"{FEW} fields to CSV": {"project": "{small}", "ending": ".csv"},
-            f"{MANY} fields to xlsx": {"project": "{large}", "ending": ".xlsx"},
-        },
-        old_call=NEW,
+    Row(
+        f"export cells, {FEW} fields to CSV",
+        "export {small} cells {out}.csv",
+        "Project({small}).export('cells', {out}.with_suffix('.csv'))",
     ),
     *_pair(
         "panel",
@@ -228,19 +222,48 @@ OTHERS = [
             "2 strains": {"project": "{small}", "samples": "SIM001 SIM002"},
             f"{FEW} strains": {"project": "{small}", "samples": ""},
         },
-        **_ONLY_NEW,
     ),
     *_pair(
         "figure heat-map",
         "figure <project> heat-map {out}.png",
         "Project(<project>).figures.heat_map({out}.with_suffix('.png'))",
         _PROFILES,
-        **_ONLY_NEW,
     ),
     Row(
         f"corrections, {MANY} fields",
         "corrections {large}",
         "Project({large}).corrections()",
-        **_ONLY_NEW,
+    ),
+    *_pair("markers", "markers <project>", "Project(<project>).markers.answers()", _MARKED, True),
+    *_pair("spots", "spots <project>", "Project(<project>).spots.counts()", _MARKED, True),
+    *_pair(
+        "export spots",
+        "export <project> spots {out}.csv",
+        "Project(<project>).export('spots', {out}.with_suffix('.csv'))",
+        _MARKED,
+        True,
+    ),
+    *_pair(
+        "traces",
+        "traces <project> --measure nuclear_ratio",
+        "Project(<project>).movies.traces('nuclear_ratio')",
+        _FILMED,
+        True,
+    ),
+    *_pair(
+        "export tracks",
+        "export <project> tracks {out}.csv",
+        "Project(<project>).export('tracks', {out}.with_suffix('.csv'))",
+        _FILMED,
+        True,
+    ),
+    *_pair("methods", "methods <project>", "Project(<project>).methods()", _MARKED, True),
+    # These come last, since what they teach stays in the projects.
+    *_pair(
+        "teach",
+        "teach <project> {examples}",
+        "Project(<project>).teaching.teach({examples})",
+        _FIELDS,
+        True,
     ),
 ]

@@ -7,7 +7,11 @@ import os
 import sys
 import time
 from contextlib import redirect_stdout
+from copy import copy
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 
 def read_clocks() -> tuple[float, float]:
@@ -22,14 +26,21 @@ def main() -> None:
 
     import napari_plast
     from napari_plast.project import studies
-    from napari_plast.project.classifying import classify
-    from napari_plast.report.page import write_report
+
+    @cache
+    def view_fields(path: Path, count: int) -> list[Any]:
+        project = napari_plast.Project(path)
+        return [project.view_field(field) for field in project.fields()["field"][:count]]
+
+    def measure_anew(path: Path, count: int) -> None:
+        # A copy of the cells has no spots that were found before.
+        for view in view_fields(path, count):
+            replace(view, cells=copy(view.cells)).measure()
 
     names = {name: getattr(napari_plast, name) for name in napari_plast.__all__} | {
         "Path": Path,
         "studies": studies,
-        "classify": classify,
-        "write_report": write_report,
+        "measure_anew": measure_anew,
         "read": lambda path: np.asarray(Image.open(path)),
         "use_pairs": lambda s: (s.summarise(), s.compare_groups(), s.fit_regressions()),
     }

@@ -6,6 +6,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -39,6 +41,10 @@ def time_steps(project: Project) -> None:
     view = project.view_field(fields[0].id)
     raw, cells = view.prepared.recorded, view.cells
 
+    def measure_anew() -> np.ndarray:
+        # A copy of the cells has no spots that were found before.
+        return replace(view, cells=copy(cells)).measure()
+
     def run_all() -> None:
         sets = tuple(one.key for one in recipe.features.sets)
         project.store.results.write(process_fields(recipe, [Job(f, sets) for f in fields]))
@@ -56,7 +62,7 @@ def time_steps(project: Project) -> None:
         "regions and quality": time_call(
             partial(steps.find_cells, view.prepared, view.outlines, settings)
         ),
-        "features": time_call(view.measure),
+        "features": time_call(measure_anew),
         "whole field, files to database": time_call(run_all, 5) / FIELDS,
     }
     print(f"A field of {len(cells.table.kept)} kept cells")
@@ -76,7 +82,7 @@ def time_steps(project: Project) -> None:
     counters: dict[str, Callable[[], int]] = {
         "cp_measure, numba": lambda: sum(len(measure(kept, pixels)) for measure in measurements),
         "nyxus": lambda: nyxus.featurize(cells.signal.astype(np.uint16), kept).shape[1] - 4,
-        "ours, PLAST": lambda: view.measure().shape[1],
+        "ours, PLAST": lambda: measure_anew().shape[1],
         "ours, Chen": lambda: measure_cells([cells], chen).shape[1],
     }
     each = {name: time_call(counter, 3) / kept.max() for name, counter in counters.items()}

@@ -1,4 +1,4 @@
-"""What cleaning a field and focusing in a stack cost: ``python -m benchmarks.stacks``."""
+"""What a stack, a marker and cleaning a field cost: ``python -m benchmarks.stacks``."""
 
 import tempfile
 from collections.abc import Callable
@@ -17,18 +17,20 @@ from napari_plast.imaging.quality import measure_saturation
 from napari_plast.imaging.steps import prepare_field, refine_field
 from napari_plast.project.pipeline.job import Job
 from napari_plast.project.pipeline.tasks import process_fields
-from napari_plast.simulation.field import simulate_field
+from napari_plast.simulation.design import FieldDesign
+from napari_plast.simulation.field import MARKER, simulate_field
 
 PLANES, FIELDS = 20, 3
-WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI"}
+WORDS = {"signal": "GFP", "cell": "DIC", "nucleus": "DAPI", MARKER: "mCherry"}
 
 
-def run_simulated(folder: Path, planes: int) -> Project:
-    """Run fields whose three channels all have so many planes."""
+def run_simulated(folder: Path, planes: int, marker: str = "") -> Project:
+    """Run fields of a protein in spots, whose channels all have so many planes."""
     (folder / "images").mkdir(parents=True)
     rng = np.random.default_rng(0)
     for seed in range(FIELDS):
-        for key, plane in simulate_field("nucleus", seed).images.planes.items():
+        field = simulate_field("peroxisome", seed, FieldDesign(marker=marker))
+        for key, plane in field.images.planes.items():
             away = np.abs(np.arange(planes) - planes // 2)
             stack = [
                 gaussian_filter(plane, z / 2) + rng.normal(0, 6 * (z > 0), plane.shape)
@@ -62,13 +64,15 @@ def main() -> None:
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as name:
         flat, deep = (run_simulated(Path(name, str(planes)), planes) for planes in (1, PLANES))
-        calls = measure_all(flat), measure_all(deep), clean_one(flat)
+        marked = run_simulated(Path(name, "marked"), 1, "peroxisome")
+        calls = *map(measure_all, (flat, deep, marked)), clean_one(flat)
         # By turns, and the best of each, since other work on the machine only ever slows one.
-        field, stack, cleaning = np.min([[time_call(c, 1) for c in calls] for _ in range(9)], 0)
-    field, stack = field / FIELDS, stack / FIELDS
+        *runs, cleaning = np.min([[time_call(c, 1) for c in calls] for _ in range(9)], 0)
+    field, stack, with_marker = np.divide(runs, FIELDS)
     print(f"A flat field: {1000 * field:.1f} ms")
     print(f"Its hot pixels, fill, saturation and background from outside: {cleaning / field:.1%}")
-    print(f"With {PLANES} planes of each channel: {stack / field:.2f} fields")
+    print(f"With {PLANES} planes of each channel: {stack / field:.2f} fields (at most 4)")
+    print(f"A marker adds {with_marker / field - 1:.2f} of a field (at most 0.25)")
 
 
 if __name__ == "__main__":

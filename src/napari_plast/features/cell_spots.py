@@ -81,8 +81,8 @@ class Leak(NamedTuple):
         """Give a channel's own light, from the pixels of both."""
         if not self.into_own:
             return own
-        pure: Image = (own - self.into_own * other) / (1 - self.into_own * self.into_other)
-        return np.maximum(pure, 0)
+        pure = (own - self.into_own * other) / (1 - self.into_own * self.into_other)
+        return np.maximum(pure, 0, dtype=np.float32)
 
 
 # Spots are counted, listed and laid on each marker, and a stack is slow to search.

@@ -90,10 +90,10 @@ def _sum_zones(patches: Patches, totals: Plane, areas: Plane) -> None:
     for cell in range(len(layout)):
         start, height, width = layout[cell, 0], layout[cell, 1], layout[cell, 2]
         thickness, dna_total, nuclear_area = 0.0, 0.0, 0
-        for pixel in range(start, start + height * width):
-            thickness = max(thickness, patches.depth[pixel])
-            if patches.regions[pixel] == NUCLEUS:
-                dna_total += patches.dna[pixel]
+        for at in range(start, start + height * width):
+            thickness = max(thickness, patches.depth[at])
+            if patches.regions[at] == NUCLEUS:
+                dna_total += patches.dna[at]
                 nuclear_area += 1
         dna_rich = dna_total / nuclear_area * (1 + TIE)
         neck_y, neck_x = _find_neck(patches, cell)

@@ -138,13 +138,11 @@ def compare_conditions(
         if summaries[0].get(name) and summaries[1][name]
     }
     if first.is_imaged and second.is_imaged:
-        if len(first.places) + len(second.places) > samples.MOST_FIELDS:
-            plain = rank({})
-            is_claim = (
-                (plain["call"] != "") | (plain["fdr"] <= FDR) | (plain["abundance_call"] != "")
-            )
-            pairs = {name: pairs[name] for name in plain["protein"][is_claim]}
-        table = rank(_match_proteins(first, second, pairs, summaries))
+        is_large = len(first.places) + len(second.places) > samples.MOST_FIELDS
+        caveats = {} if is_large else _match_proteins(first, second, pairs, summaries)
+        # Matching some changes the others' FDR, so it goes on until no claim is left unchecked.
+        while unchecked := sorted(_list_claims(table := rank(caveats)) - caveats.keys()):
+            caveats |= _match_proteins(first, second, {n: pairs[n] for n in unchecked}, summaries)
     else:
         bars = {
             name: whole_fields.doubt_scales(
@@ -160,6 +158,11 @@ def compare_conditions(
     if index.names:
         table.insert(2, "gene", [index.display_name(name) for name in table["protein"]])
     return table
+
+
+def _list_claims(table: pd.DataFrame) -> set[str]:
+    is_claim = (table["call"] != "") | (table["fdr"] <= FDR) | (table["abundance_call"] != "")
+    return set(table["protein"][is_claim])
 
 
 def _match_proteins(

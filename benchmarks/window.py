@@ -1,8 +1,9 @@
 """Time the window.
 
-``python -m benchmarks.window WORK`` uses the 4,156-field project that `benchmarks.scale` left, and
-``--against RELEASE`` then runs a checkout of a release's own benchmark, on its own project. With no
-folder, one large simulated field is edited; with ``--sliders``, a stack and a movie are scrolled.
+``python -m benchmarks.window WORK`` makes a project of 4,156 simulated fields in that folder,
+unless one is there, and times the window on it. With ``--against RELEASE``, a checkout of a release
+does the same with its own benchmark. With no folder, one large simulated field is edited; with
+``--sliders``, a stack and a movie are scrolled.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from benchmarks.scale import PROTEOME
+from benchmarks.timing import make_screen
 from napari_plast import Project
 from napari_plast.gui.launch import open_docks
 from napari_plast.gui.runs import Runs
@@ -135,6 +137,8 @@ def time_sliders(work: Path) -> None:
         spin(lambda: bench.on_view.id and not bench.is_busy)
         steps = []
         for place in (1, 2, 3, 4, 5) * 3:
+            # Qt skips a repaint that follows the last within one frame of the display.
+            time.sleep(0.03)
             start = time.process_time()
             viewer.dims.set_current_step(0, place)
             sliced = time.process_time()
@@ -207,17 +211,23 @@ def time_screen(work: Path) -> dict[str, tuple[float, float]]:
     return times
 
 
-def time_release(release: Path, work: Path) -> dict[str, tuple[float, float]]:
-    """Run a release's benchmark, on a project that the release has made of the same images."""
-    own, source = work / "release", {**os.environ, "PYTHONPATH": str(release / "src")}
-    python = partial(subprocess.run, cwd=release, env=source, check=True, text=True)
-    # Its benchmark leaves a run unfinished.
-    run = ["-m", "napari_plast", "run", work / SCREEN, own / f"{SCREEN}-project"]
-    python([sys.executable, *run], capture_output=True)
-    # As in `benchmarks.scale`, the map leaves the project with a catalog, which searches then use.
-    catalog = ["--catalog", work / SCREEN / "catalog.csv", "--out", own / "map.csv"]
-    python([sys.executable, *run[:2], "map", run[-1], *catalog], capture_output=True)
-    said = python([sys.executable, "-m", "benchmarks.window", own], stdout=subprocess.PIPE).stdout
+def run_python(checkout: Path, *arguments: object) -> str:
+    """Run a module of a checkout, and give what it prints."""
+    command = [sys.executable, "-m", *map(str, arguments)]
+    source = {**os.environ, "PYTHONPATH": str(checkout / "src")}
+    return subprocess.check_output(command, cwd=checkout, env=source, text=True)
+
+
+def make_project(checkout: Path, screen: Path, work: Path) -> None:
+    """Have a checkout run a screen, or finish the run that its last benchmark cancelled."""
+    project, catalog = work / f"{SCREEN}-project", screen / "catalog.csv"
+    run_python(checkout, "napari_plast", "run", screen, project, "--catalog", catalog)
+
+
+def time_release(release: Path, screen: Path, work: Path) -> dict[str, tuple[float, float]]:
+    """Run a release's own benchmark, on a project that it has made of the same images."""
+    make_project(release, screen, work)
+    said = run_python(release, "benchmarks.window", work)
     return {name: (float(median), float(longest)) for name, median, longest in _LINE.findall(said)}
 
 
@@ -232,7 +242,11 @@ def main() -> None:
             (time_sliders if given.sliders else edit_large_field)(Path(scratch))
         return
     work = given.work.resolve()
-    before = time_release(given.against.resolve(), work) if given.against else {}
+    work.mkdir(parents=True, exist_ok=True)
+    make_project(Path(__file__).parents[1], screen := make_screen(work, PROTEOME), work)
+    before = {}
+    if given.against:
+        before = time_release(given.against.resolve(), screen, work / "release")
     for name, (median, longest) in time_screen(work).items():
         line = f"{name}: median {median:.0f} ms, longest {longest:.0f} ms"
         if name in before:

@@ -230,14 +230,14 @@ class Editor(QObject):
     def _save_next(self) -> None:
         if self._saving is not None:
             return
-        # A stroke may have ended a moment ago, and would go with its layer. One that is still
-        # being drawn is left, so that it becomes one step.
-        if not self._is_held:
+        if (then := self._then) and not self._is_held:
+            # A stroke may have ended a moment ago, and would go with its layer.
             self._take_strokes()
-        if not self._waiting:
-            if not self._is_held and (then := self._then):
+            if not self._waiting:
                 self._then = None
                 then()
+                return
+        if not self._waiting:
             return
         assert self._project is not None
         assert self.view is not None

@@ -42,6 +42,21 @@ def test_a_stale_view_is_refused_in_the_same_project(tiny, delete_cell):
         tiny.save_outlines(view, None)
 
 
+def test_a_view_at_hand_is_measured_only_while_it_holds(tiny, delete_cell):
+    def measure(view):
+        tiny.remeasure("YP1", view)
+        return tiny.cells("YP1")
+
+    first = tiny.view_field("YP1")
+    delete_cell(tiny)
+    second = tiny.view_field("YP1")
+    assert measure(second).equals(afresh := measure(None))
+    assert measure(first).equals(afresh)
+    rerun({"quality": {"min_area": 1.0}})
+    assert measure(second).equals(measure(None))
+    assert not measure(None).equals(afresh)
+
+
 def test_every_earlier_state_can_be_had_back(tiny, plast, delete_cell):
     states = [tiny.view_field("YP1").outlines.bodies, delete_cell(tiny), delete_cell(tiny)]
     tiny.correct("YP1", None)

@@ -80,7 +80,7 @@ class Editing(QObject):
             bench.reload(stay=bench.on_view.id == field, edited=field)
 
         bench.say(f"Saved at {time.strftime('%H:%M:%S')}. {bench.on_view.tools.hint}".strip())
-        work = partial(bench.experiment.remeasure, field)
+        work = partial(bench.experiment.remeasure, field, self._editor.view)
         bench.project_jobs.start(f"measure {field}", work, adopt)
 
     def _offer_to_save(self, reason: str) -> None:

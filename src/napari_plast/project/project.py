@@ -412,9 +412,12 @@ class Project(Questions):
         """Save a step of a view's `history` anew, and give the view. `remeasure` must follow."""
         return self._seen.add(correcting.restore_step(self.store, view, step))
 
-    def remeasure(self, field: str) -> None:
-        """Bring a field's features, and its sample's profile, up to date with its correction."""
-        refresh.remeasure(self.store, field)
+    def remeasure(self, field: str, view: "FieldView | None" = None) -> None:
+        """Bring a field's features, and its sample's profile, up to date with its correction.
+
+        With the ``view`` that `save_outlines` gave, this is quicker.
+        """
+        refresh.remeasure(self.store, field, view)
 
     def history(self, field: str) -> pd.DataFrame:
         """List every save of a field.

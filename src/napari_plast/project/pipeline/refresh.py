@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Field
 from napari_plast.phrases import list_some
@@ -31,13 +33,16 @@ def view_field(store: Store, field_id: str) -> "FieldView":
     return _view_field(store, store.read_field(field_id))[0]
 
 
-def remeasure(store: Store, field_id: str) -> None:
-    """Bring a field's result, and its sample's profile, up to date with its correction."""
+def remeasure(store: Store, field_id: str, known: "FieldView | None" = None) -> None:
+    """Bring a field's result, and its sample's profile, up to date with its correction.
+
+    A ``known`` view of it spares reading the images again, if it still holds.
+    """
     store.require_writable()
     store.require_whole()
     while True:
         edition, field = store.database.read_fact("edition"), store.read_field(field_id)
-        view, outline_key = _view_field(store, field)
+        view, outline_key = _confirm_view(store, field, known) or _view_field(store, field)
         record = store.read_record(field_id)
         result = _make_result(store, field, record, view, outline_key)
         store.results.write([result])
@@ -114,6 +119,26 @@ def apply_pending_corrections(store: Store) -> list[str]:
                 f"The correction of {name} is kept, but is not yet in the results. {error}"
             )
     return notes
+
+
+def _confirm_view(
+    store: Store, field: Field, view: "FieldView | None"
+) -> "tuple[FieldView, str] | None":
+    """Give what `_view_field` would, if a view is of the stored pixels, outlines and correction."""
+    # Markers have no key of their pixels, and stacks and movies depend on more than these.
+    if view is None or view.automatic is None or field.position:
+        return None
+    images, state = view.prepared.recorded, store.read_outlined([field.id]).get(field.id)
+    if images.markers or images.volumes or state is None or state.pixels != view.pixels:
+        return None
+    tiff = store.results.read_automatic(state.outline_key)
+    holds = (
+        (view.field, view.recipe) == (field, store.require_recipe())
+        and view.correction.key == find_correction(store, field.id, view.pixels).key
+        and tiff is not None
+        and np.array_equal(decode_outlines(tiff).bodies, view.automatic.bodies)
+    )
+    return (view, state.outline_key) if holds else None
 
 
 def _view_field(store: Store, field: Field) -> tuple["FieldView", str]:

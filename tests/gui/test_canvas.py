@@ -64,6 +64,9 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     viewer.dims.set_current_step(0, 5)
     assert np.array_equal(stack_on_view(window), stack[4])
     assert "Plane 5 of 5" in corner.text()
+    dark = take_middle(window)
+    viewer.theme = "light"
+    assert np.array_equal(take_middle(window), dark)
     words, width = bench.canvas.scale_bar.choose_length()
     assert width == round(float(words.removesuffix(" µm")) / 0.16 * viewer.scene.camera.zoom)
     viewer.window.resize(1200, 640)
@@ -106,6 +109,12 @@ def test_stacks_movies_and_shifts_in_the_demo(window, demo):
     window.settle()
     assert len(viewer.layers) == 0
     assert not window.faults
+
+
+def take_middle(window):
+    picture = window.viewer.screenshot(flash=False)
+    y, x = np.array(picture.shape[:2]) // 2
+    return picture[y - 50 : y + 50, x - 50 : x + 50, :3]
 
 
 def stack_on_view(window):

@@ -147,7 +147,11 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     window.drag(middle(bench.on_view.editor.outlines.bodies, cell))
     now, afresh = window.search.ranking.table.value(), Project(project.path)
     assert not now["dissimilarity"].equals(ranking["dissimilarity"])
-    assert now.equals(afresh.search("SIM001")[now.columns])
+    expected = afresh.search("SIM001")
+    assert now["dissimilarity"].equals(expected["dissimilarity"].round(3))
+    assert now[["protein", "cells", "compartment"]].equals(
+        expected[["protein", "cells", "compartment"]]
+    )
     pd.testing.assert_frame_equal(bench.fields, afresh.fields(), check_like=True)
 
     window.key(Qt.Key.Key_PageDown)

@@ -10,7 +10,7 @@ def make_sample() -> list[tuple[Any, dict[str, Any], str]]:
     images = simulate_field("mitochondrion", seed=0).images
     glow = {"blending": "additive"}
     return [
-        (images.cell, {"name": "simulated DIC", "opacity": 0.6}, "image"),
+        (images.cell, {"name": "simulated DIC", "opacity": 0.6, **glow}, "image"),
         (images.nucleus, {"name": "simulated DAPI", "colormap": "magenta", **glow}, "image"),
         (images.signal, {"name": "simulated GFP", "colormap": "green", **glow}, "image"),
     ]

@@ -26,8 +26,8 @@ HIGH_IS_BRIGHT = ensure_colormap("plasma")
 LOW_IS_BRIGHT = Colormap(HIGH_IS_BRIGHT.colors[::-1], name="plasma, reversed")
 _ROLE = "plast"
 _MOST_REASONS, _REST_MS = 300, 500
-# On smaller cells than this, in pixels of the screen, the reasons would cover each other.
-_READABLE_CELL = 28
+# On smaller cells than this, in pixels of the screen, the reasons would cover their neighbours.
+_READABLE_CELL = 64
 _NAMES = {"nuclei": "nuclear outlines", "links": "bud links", "reasons": "why dropped"}
 Shift = tuple[int, int]
 

@@ -16,7 +16,8 @@ _BY_NAME = {
     "yellow": "yfp|venus|citrine|yellow",
 }
 _SPARE = ("green", "magenta", "cyan", "yellow", "blue", "bop orange")
-_TRANSMITTED = {"colormap": "gray", "gamma": 1.6, "opacity": 0.6}
+# napari adds the lowest layer to black. A translucent one would fade into the light theme's white.
+_TRANSMITTED = {"colormap": "gray", "gamma": 1.6, "opacity": 0.6, "blending": "additive"}
 
 
 def choose_looks(names: Mapping[str, str]) -> dict[str, dict[str, Any]]:

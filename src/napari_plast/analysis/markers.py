@@ -11,7 +11,7 @@ from napari_plast.arrays import Vector
 from napari_plast.errors import PlastError
 
 FEWEST_CELLS = 3
-# A cell's median colocalization reaches these for each answer.
+# The cells' median colocalization reaches these for each answer.
 _ON, _PARTLY, _PERHAPS = 0.8, 0.4, 0.2
 # A protein of the cytosol stays out of the vacuole, as most organelles do. That alone can give a
 # colocalization of 0.4, but it cannot give an enrichment as high as this.
@@ -64,13 +64,14 @@ def answer_overlap(cells: pd.DataFrame) -> Answer:
     if cells["colocalization"].count() < FEWEST_CELLS:
         return Answer.NONE
     colocalization, enrichment = cells[["colocalization", "marker_enrichment"]].median()
-    if colocalization < _PERHAPS:
+    # A protein that reaches the marker in only some cells has a low median, but is not absent.
+    if colocalization < _PERHAPS and cells["colocalization"].quantile(0.75) < _PARTLY:
         return Answer.NOT
     if shows_leak(cells["marker_slope"].to_numpy(), cells["signal"].to_numpy()):
         return Answer.LEAK
     if colocalization >= _ON:
         return Answer.ON
-    is_clear = colocalization >= _PARTLY or enrichment >= _ENRICHED
+    is_clear = colocalization >= (_PERHAPS if enrichment >= _ENRICHED else _PARTLY)
     return Answer.PARTLY if is_clear else Answer.PERHAPS
 
 
@@ -116,5 +117,6 @@ def describe_answers() -> str:
     return (
         f"A protein was said to be on a marker from a median colocalization of {_ON:g}, and partly "
         f"on it from {_PARTLY:g} (from {_PERHAPS:g} if its signal there was {_ENRICHED:g} times "
-        "that elsewhere), unless the overlap looked like bleed-through."
+        "that elsewhere), unless the overlap looked like bleed-through; and not on it below "
+        f"{_PERHAPS:g}, unless a quarter of the cells reached {_PARTLY:g}."
     )

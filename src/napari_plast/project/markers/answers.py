@@ -111,9 +111,9 @@ def list_doubts(table: pd.DataFrame) -> Iterator[str]:
             )
         elif answer == Answer.PERHAPS:
             yield (
-                f"The overlap of {names} with {call_named(marker)} is weak: a protein of the "
-                "cytosol can reach it by avoiding the vacuole as the marker does. Compare with a "
-                "strain whose protein is known not to be there."
+                f"The overlap of {names} with {call_named(marker)} is weak, or in only some cells: "
+                "a protein of the cytosol can reach that by avoiding the vacuole as the marker "
+                "does. Only a strain whose protein is known not to be there can settle it."
             )
         elif answer == Answer.NONE:
             yield (

@@ -340,7 +340,7 @@ class Workbench(QObject):
                 fields = project.fields()
             else:
                 now, project = conditions, before
-                fields = update_fields(project.store, rows, changed)
+                fields = update_fields(project, rows, changed)
             has_cells = project.has_profiles and fields["cells"].any()
             queries = project.queries() if has_cells else None
             if queries is not None:

@@ -16,6 +16,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.outline_files import decode_outlines
 from napari_plast.project.store.stamps import make_file_name
 from napari_plast.project.store.store import Store
+from napari_plast.project.view import ProjectView
 
 _PLACES = ("plate", "well", "replicate")
 _IF_USED = ("condition", "checked", "missed", "doubt")
@@ -75,10 +76,12 @@ def tabulate_fields(store: Store, condition: str | None = None) -> pd.DataFrame:
     return table.drop(columns=unused)
 
 
-def update_fields(store: Store, table: pd.DataFrame, corrected: Collection[str]) -> pd.DataFrame:
+def update_fields(
+    project: ProjectView, table: pd.DataFrame, corrected: Collection[str]
+) -> pd.DataFrame:
     """Give a table of `tabulate_fields` with the present counts and states of some fields."""
     is_corrected = table["field"].isin(corrected).to_numpy()
-    now, changes = _tabulate_status(store, table["field"][is_corrected].tolist()), {}
+    now, changes = _tabulate_status(project.store, table["field"][is_corrected].tolist()), {}
     for name in now.columns[now.columns.get_loc("done") :]:
         column = table[name].array if name in table else np.zeros(len(table), now[name].dtype)
         if (column[is_corrected] != now[name].array).any():

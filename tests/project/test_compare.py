@@ -136,7 +136,7 @@ def test_foxo1_enters_the_nucleus(real_data, tmp_path):
     assert 0.6 < table["value"]["untreated"] < 1.1
     assert 4.5 < table["value"]["wortmannin"] < 8
     assert table["p"]["wortmannin"] < 0.05
-    assert any("cells are left out" in note for note in table.attrs["notes"])
+    assert any("cells were left out" in note for note in table.attrs["notes"])
     with pytest.raises(PlastError, match="needs budding yeast"):
         project.compare("bud_ratio")
     assert list(project.changes("untreated", "wortmannin")["call"]) == ["relocalized"]

@@ -131,13 +131,15 @@ def test_matching_is_told_of_where_it_was_done(run_cells):
     assert "(1 pair), the better" in (text := project.methods(measures=["spots"]))
     assert "noise (by adding noise)" in text
     assert "matching" not in project.methods(measures=["area"])
+    assert "For this, where a sample and its" in project.methods(analyses=["changes"])
 
 
 @pytest.mark.parametrize(
-    "respect", sorted(set(Respect) - {Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING})
+    "respect",
+    sorted(set(Respect) - {Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING, Respect.ALIGNMENT}),
 )
 def test_each_way_of_matching_is_named_alone(respect):
-    text = word_matching([f"matched in {respect}; it is faint"])
+    text = word_matching([[respect]])
     assert f"matching {respect} (by" in text
     assert text.count("(by") == 1
 
@@ -152,6 +154,7 @@ def test_the_report_describes_the_cells_that_the_commands_count(run_cells):
     assert project.spots.counts()["cells"].item() == 20
     project.report(path := project.path.parent / "report.html")
     assert "50% of its cells are dark" in path.read_text(encoding="utf-8")
+    assert "dark cells was left out in 1 sample" in project.methods(measures=["spots"])
 
 
 def test_every_kind_of_call_is_described():

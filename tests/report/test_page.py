@@ -5,9 +5,9 @@ import pytest
 import tifffile
 from bs4 import BeautifulSoup
 
-from napari_plast import Project
+from napari_plast import PlastError, Project
 from napari_plast.errors import Remedy
-from napari_plast.report.wording import word_for_reader
+from napari_plast.report.wording import word_for_reader, word_refusal
 
 
 def test_the_report_is_self_contained_and_names_stay_text(project, plast, tmp_path):
@@ -120,3 +120,8 @@ def test_the_settings_are_each_folders_own(shuttling, tmp_path):
 )
 def test_a_reader_gets_the_facts_of_a_note_and_none_of_its_advice(note, read):
     assert word_for_reader(note) == read
+
+
+def test_a_reader_is_told_why_a_result_is_missing_and_not_what_to_do():
+    assert word_refusal(PlastError("They differ; run both again.")) == "They differ."
+    assert word_refusal(PlastError("They differ.")) == "They differ."

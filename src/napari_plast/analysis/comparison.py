@@ -33,9 +33,6 @@ from napari_plast.phrases import count, join_words, list_some
 
 _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "average", "reference_average", "effect", "effect_type", "low", "high", "p"]
-MATCHED = "matched in "
-"""In the note of a row whose images were brought to an equal footing."""
-
 _NOT_COMPARED = "not compared: "
 _FEWEST_PAIRS = 3
 # In SDs between cells. Measuring the same cells again on other pixels moves a sample this far.
@@ -73,6 +70,32 @@ class Measure:
         return "mean" if self.kind in ("count", "share") else "median"
 
 
+@dataclass(frozen=True)
+class Handling:
+    """What was done on the way to a comparison's tests, which its Methods paragraph must tell.
+
+    Attributes
+    ----------
+    matched
+        By sample's name, what was made alike in its images and its reference's, such as ``noise``.
+    lacking
+        A clause on the cells that have no value, if there are any.
+    has_scant
+        Whether a replicate was left out for having too few cells.
+    with_dark, withheld
+        How many samples had dark cells left out, and how many were refused a P.
+    bleaching
+        For movies, sentences on what was done about bleaching.
+    """
+
+    matched: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    lacking: str = ""
+    has_scant: bool = False
+    with_dark: int = 0
+    withheld: int = 0
+    bleaching: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """A measure in each sample, replicate and cell.
@@ -96,6 +119,8 @@ class Comparison:
         down to the imaging of one. ``matched_to`` names that one.
     options
         Those that it was asked for with, such as ``budded``.
+    handling
+        What was matched, left out or withheld, for `Project.methods`.
     """
 
     measure: Measure
@@ -104,6 +129,7 @@ class Comparison:
     cells: pd.DataFrame
     matched: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    handling: Handling = dataclasses.field(default_factory=Handling)
 
 
 def is_adjusted(table: pd.DataFrame) -> bool:
@@ -231,6 +257,7 @@ def compare_samples(
         other = references.get(sample)
         row = rows[sample] = _Row(reference=other.name if other else "")
         if sample in blank or other in blank:
+            row.is_barred = True
             row.notes.append(
                 f"{_NOT_COMPARED}{'it' if sample in blank else 'its reference'} is too dim"
             )
@@ -265,13 +292,21 @@ def compare_samples(
     listed = [row for sample in samples for row in _list_replicates(sample, shown[sample])]
     columns = [*_SAMPLE, "replicate", "cells", "value"]
     table = _tabulate(shown, rows)
-    table.attrs["notes"] = (*chosen, *notes, *_explain(table, shown, rows, paired))
+    handling = Handling(
+        matched={sample.name: row.matched for sample, row in rows.items() if row.matched},
+        lacking=_describe_lacking(shown.values(), measure),
+        has_scant=any(one.scant for one in shown.values()),
+        withheld=sum(row.is_withheld or row.is_barred for row in rows.values()),
+    )
+    notes += [f"{handling.lacking}."] if handling.lacking else []
+    table.attrs["notes"] = (*chosen, *notes, *_explain(table, measure, rows, paired))
     return Comparison(
         measure,
         table,
         pd.DataFrame(listed, columns=columns),
         kept.reset_index(drop=True),
         pd.DataFrame(matched, columns=[*columns, "matched_to"]),
+        handling=handling,
     )
 
 
@@ -288,7 +323,9 @@ class _Row:
     test: str = ""
     notes: list[str] = dataclasses.field(default_factory=list)
     pairs: Sequence[str] = ()
+    matched: tuple[str, ...] = ()
     is_withheld: bool = False
+    is_barred: bool = False
 
 
 def _split_samples(
@@ -321,6 +358,7 @@ def _test(
 ) -> None:
     doubts, measure = [*match.doubts, *_doubt_gaps(own, base)], own.measure
     if bar := find_bar(doubts) or ("" if own.replicates and base.replicates else "no cells"):
+        row.is_barred = True
         row.notes.append(f"{_NOT_COMPARED}{bar}")
         return
     shared = sorted(own.replicates.keys() & base.replicates.keys() & named)
@@ -362,7 +400,8 @@ def _test(
         if len(shared) < max(len(own.replicates), len(base.replicates)):
             row.notes.append(f"tested on the {len(shared)} replicates that both have")
     if match.matched:
-        row.notes.append(f"{MATCHED}{join_words(match.matched)}")
+        row.matched = match.matched
+        row.notes.append(f"matched in {join_words(match.matched)}")
 
 
 def _doubt_gaps(own: _Cells, base: _Cells) -> list[Doubt]:
@@ -407,22 +446,23 @@ def _tabulate(cells: Mapping[Sample, _Cells], rows: Mapping[Sample, _Row]) -> pd
     return table.join(tested).assign(note=["; ".join(row.notes) for row in rows.values()])
 
 
+def _describe_lacking(cells: Collection[_Cells], measure: Measure) -> str:
+    values = np.concatenate([[], *(one.values for one in cells)])
+    if not (lacking := np.count_nonzero(~np.isfinite(values))):
+        return ""
+    lacks = {
+        "nuclear_ratio": "they show no nucleus, or no cytoplasm around it",
+        "bud_ratio": "they have no bud",
+    }
+    why = lacks.get(measure.name, "they are too faint, too small or lack a channel for it")
+    why = "no pattern shows in them" if measure.kind == "share" else why
+    return f"{lacking:,} of {len(values):,} cells were left out, since {why}"
+
+
 def _explain(
-    table: pd.DataFrame,
-    cells: Mapping[Sample, _Cells],
-    rows: Mapping[Sample, _Row],
-    paired: bool | None,
+    table: pd.DataFrame, measure: Measure, rows: Mapping[Sample, _Row], paired: bool | None
 ) -> list[str]:
-    notes, values = [], np.concatenate([[], *(one.values for one in cells.values())])
-    measure = next((one.measure for one in cells.values()), Measure("", ""))
-    if lacking := np.count_nonzero(~np.isfinite(values)):
-        lacks = {
-            "nuclear_ratio": "they show no nucleus, or no cytoplasm around it",
-            "bud_ratio": "they have no bud",
-        }
-        why = lacks.get(measure.name, "they are too faint, too small or lack a channel for it")
-        why = "no pattern shows in them" if measure.kind == "share" else why
-        notes.append(f"{lacking:,} of {len(values):,} cells are left out, since {why}.")
+    notes = []
     if (pairs := sorted({name for row in rows.values() for name in row.pairs})) and not paired:
         notes.append(
             f"Replicates of one name ({list_some(pairs, 3)}) are tested as pairs, as those of one "
@@ -431,7 +471,7 @@ def _explain(
     if table["reference"].any() and table["replicates"].max() == 1:
         notes.append(
             "There is no P, since each sample has one replicate: the cells and fields of one well "
-            "or slide are not independent. A test needs repeats, each with its `replicate` name."
+            "or slide are not independent. A test needs repeats that are named as replicates."
         )
     if withheld := sum(row.is_withheld for row in rows.values()):
         notes.append(f"P is withheld for {count(withheld, 'sample')}; each one's note says why.")

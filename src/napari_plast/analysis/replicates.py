@@ -51,8 +51,7 @@ def describe_replicates(cells: pd.DataFrame) -> list[str]:
         )
     if places[places["well"] != ""].duplicated([*sample, "plate", "well"]).any():
         notes.append(
-            "Some replicates share a well, and count as separate cultures since their names "
-            "differ; give the fields of one culture one name."
+            "Some replicates share a well; their names differ, so they count as separate cultures."
         )
     return notes
 

@@ -42,11 +42,14 @@ class Traces:
     cells
         A row per kept cell and frame: ``protein``, ``condition``, ``replicate``, ``position``,
         ``track``, ``frame``, ``time``, ``field``, ``cell`` and ``value``.
+    bleaching
+        Those of the notes that say what was done about bleaching.
     """
 
     measure: Measure
     table: pd.DataFrame
     cells: pd.DataFrame
+    bleaching: tuple[str, ...] = ()
 
 
 def average_traces(cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure) -> pd.DataFrame:

@@ -88,11 +88,9 @@ def compare(
         min_brightness=min_brightness,
         baseline=baseline,
     )
-    tables = {
-        name: table if opened.conditions else table.drop(columns="condition")
-        for name, table in vars(comparison).items()
-        if name not in ("measure", "options") and (name != "matched" or len(table))
-    }
+    names = ["table", "replicates", "cells", *(["matched"] if len(comparison.matched) else ())]
+    unused = [] if opened.conditions else ["condition"]
+    tables = {name: getattr(comparison, name).drop(columns=unused) for name in names}
     table = tables.pop("table")
     is_used = (table.notna() & (table != "")).any()
     show(table, out, table.loc[:, is_used] if len(table) <= SHOWN_ROWS else None)

@@ -241,6 +241,6 @@ def _describe_unlike(samples: pd.DataFrame) -> tuple[str, ...]:
     names = [" ".join(filter(None, row)) for row in samples.drop_duplicates().to_numpy()]
     note = (
         f"The cells of {list_some(names)} are unlike those that the saved classifier was taught "
-        f"on, so they get no class; sort {FEWEST_OWN} or more of each class here."
+        f"on, so they get no class until {FEWEST_OWN} or more of each class are sorted here."
     )
     return (note,) if names else ()

@@ -40,7 +40,7 @@ from napari_plast.report.project_figures import limit_clusters, list_panel_sampl
 from napari_plast.report.style import make_figure
 from napari_plast.report.tables import drop_empty, word_clusters, word_comparison
 from napari_plast.report.trace_plots import plan_mean_traces
-from napari_plast.report.wording import word_for_reader, word_notes
+from napari_plast.report.wording import word_for_reader, word_notes, word_refusal
 
 _PLAIN_FOLDERS = ("project", "manifest-plast")
 _Bar = tuple[float, str]
@@ -127,7 +127,7 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
         try:
             found = project.locate()
         except PlastError as error:
-            notes.append(f"No compartment was called. {error}")
+            notes.append(f"No compartment was called. {word_refusal(error)}")
         else:
             notes += found.attrs["notes"]
             found.index = name_samples(found) if project.condition is None else found["protein"]
@@ -188,7 +188,7 @@ def _describe_comparison(comparison: Comparison) -> dict[str, Any]:
 def _describe_changes(before: str, after: str, table: pd.DataFrame | PlastError) -> dict[str, Any]:
     part: dict[str, Any] = {"label": f"changes of pattern from {before} to {after}"}
     if isinstance(table, PlastError):
-        return part | {"notes": ["These could not be judged.", str(table)]}
+        return part | {"notes": ["These could not be judged.", word_refusal(table)]}
     # A verdict that was withheld is listed however low it ranks.
     is_shown = (table["rank"] <= _MOST_CHANGES) | table["reason"].str.startswith(WITHHELD)
     shown = drop_empty(table[is_shown].drop(columns=["score", "feature"]))

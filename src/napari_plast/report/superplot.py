@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from napari_plast.analysis.comparison import MATCHED, Comparison, Measure, is_adjusted
+from napari_plast.analysis.comparison import Comparison, Measure, is_adjusted
 from napari_plast.arrays import Vector
 from napari_plast.phrases import count
 from napari_plast.project.search.queries import name_samples
@@ -126,7 +126,7 @@ def _list_remarks(comparison: Comparison, drawn: pd.DataFrame) -> list[str]:
         remarks.append(f"{' or '.join(tests)}-test" + ", Holm" * is_adjusted(table))
     elif len(table) > 1 and table["replicates"].max() == 1:
         remarks.append("one replicate, so no P")
-    if drawn["note"].str.contains(MATCHED).any():
+    if comparison.handling.matched.keys() & name_samples(drawn):
         remarks.append("after matching the imaging")
     if len(drawn) < len(table):
         remarks.append(f"{len(drawn)} of {len(table):,} samples")

@@ -22,8 +22,8 @@ _FEWEST_ASTRAY, _LEAST_RIGHT = 3, 0.75
 
 FOLLOWS_BACKGROUND = (
     "The classes' examples were imaged differently, and the background alone tells them apart, so "
-    "no other cell gets a class; sort cells of each class from the same fields, or from images "
-    "that were taken alike."
+    "no other cell gets a class. That takes examples of each class from the same fields, or from "
+    "images that were taken alike."
 )
 
 

@@ -128,9 +128,13 @@ def compare_conditions(
         )
 
     def rank(caveats: Mapping[str, Caveats]) -> pd.DataFrame:
-        return rank_changes(
+        table = rank_changes(
             summaries[0], summaries[1], columns, has_cells, cutoff, places, doubt, caveats
         )
+        # The Methods paragraph is written from these two.
+        table.attrs["matched"] = [one.matched for one in caveats.values() if one.matched]
+        table.attrs["by_probabilities"] = columns == whole_fields.FEATURES
+        return table
 
     pairs = {
         name: own

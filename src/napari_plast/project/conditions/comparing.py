@@ -1,7 +1,7 @@
 """Comparing a measure of a project's cells between its samples."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import product
@@ -119,7 +119,7 @@ def compare_measure(
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
-    remarks = dict.fromkeys(dim | faint, "it is faint")
+    remarks, mixed = dict.fromkeys(dim | faint, "it is faint"), dict[Sample, str]()
     is_imaged = project.store.require_recipe().has_cells and not features.is_imported
     if is_imaged and len(cells):
         control = queries.fit.model.control
@@ -151,7 +151,7 @@ def compare_measure(
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
-    return comparison
+    return replace(comparison, handling=replace(comparison.handling, with_dark=len(mixed)))
 
 
 def read_values(

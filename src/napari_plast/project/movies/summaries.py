@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_plast.analysis.comparison import Comparison, Match, Measure, compare_samples
 from napari_plast.analysis.doubts import Doubt
-from napari_plast.analysis.traces import SUMMARIES, TRACK, summarise_traces
+from napari_plast.analysis.traces import SUMMARIES, TRACK, Traces, summarise_traces
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 from napari_plast.phrases import join_words
@@ -29,17 +29,17 @@ def compare_summary(
     plain: str,
     summary: str,
     reference: str | None,
-    baseline: int = 1,
+    baseline: int,
     **options: Any,
 ) -> Comparison:
     """Compare the cells of a plain comparison, which are the first frames', by their traces."""
     summary = summary.strip().casefold().replace(" ", "_").replace("-", "_")
     if summary not in SUMMARIES:
         raise PlastError(f"A trace has no summary {summary}; choose among {', '.join(SUMMARIES)}.")
-    chosen, notes = choose_measure(project, plain), list[str]()
+    chosen = choose_measure(project, plain)
 
     @cache
-    def sum_up(*samples: Sample) -> tuple[pd.DataFrame, Measure]:
+    def sum_up(*samples: Sample) -> tuple[Traces, pd.DataFrame, Measure]:
         traces = trace_measure(project, chosen, samples)
         movies = open_movies(project.store, samples)
         if not (movies := {name: movie for name, movie in movies.items() if movie.is_steady}):
@@ -49,8 +49,8 @@ def compare_summary(
             )
         frames = list_frames(movies)
         summed, measure = summarise_traces(traces.cells, frames, chosen, summary, baseline)
-        notes.extend(traces.table.attrs["notes"])
-        return traces.cells[[*TRACK, "field", "cell"]].merge(summed[[*TRACK, "value"]]), measure
+        cells = traces.cells[[*TRACK, "field", "cell"]].merge(summed[[*TRACK, "value"]])
+        return traces, cells, measure
 
     def test(
         cells: pd.DataFrame,
@@ -62,7 +62,7 @@ def compare_summary(
         blank: Collection[Sample],
         match: Callable[[Sample, Sample], Match] = lambda sample, reference: Match(),
     ) -> Comparison:
-        summed, measure = sum_up(*samples)
+        traces, summed, measure = sum_up(*samples)
         followed = cells.drop(columns="value").merge(summed)
 
         def doubt(sample: Sample, other: Sample) -> Match:
@@ -78,11 +78,12 @@ def compare_summary(
         found.table.attrs["notes"] += (
             f"Each cell counts once: {len(followed):,} of the first frames' {len(cells):,} could "
             f"be followed through most of the movie{rise}.",
+            *traces.table.attrs["notes"],
         )
-        return found
+        return replace(found, handling=replace(found.handling, bleaching=traces.bleaching))
 
     comparison = compare_measure(project, plain, reference, test=test, **options)
-    said = dict.fromkeys([*comparison.table.attrs["notes"], *notes])
+    said = dict.fromkeys(comparison.table.attrs["notes"])
     comparison.table.attrs["notes"] = tuple(note for note in said if note != FIRST_FRAMES)
     return comparison
 

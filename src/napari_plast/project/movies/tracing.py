@@ -32,14 +32,14 @@ def trace_measure(
     movies = open_movies(project.store, samples)
     cells, frames = _read_cells(project, measure, movies), list_frames(movies)
     notes = [*describe_replicates(cells), *describe_doubts(project.store, list(movies.values()))]
+    of_bleaching: list[str] = []
     if bleaching and len(cells):
-        cells, said = _undo_bleaching(project, measure, movies, cells)
-        notes += said
+        cells, of_bleaching = _undo_bleaching(project, measure, movies, cells)
     cells = cells.assign(replicate=name_replicates(cells))[_CELL_COLUMNS]
     cells = cells[np.isfinite(cells["value"])].reset_index(drop=True)
     table = average_traces(cells, frames, measure)
-    table.attrs["notes"] = tuple(notes)
-    return Traces(measure, table, cells)
+    table.attrs["notes"] = (*notes, *of_bleaching)
+    return Traces(measure, table, cells, tuple(of_bleaching))
 
 
 def list_frames(movies: Mapping[str, Movie]) -> pd.DataFrame:

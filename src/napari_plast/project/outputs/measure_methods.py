@@ -1,8 +1,7 @@
 """The sentences of the Methods paragraph that define measures, and say how they were tested."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -13,13 +12,12 @@ from napari_plast.analysis.changes import (
     FEWEST_FOR_SHARED_SHIFTS,
     WITHHELD,
 )
-from napari_plast.analysis.comparison import Comparison, Measure, find_withheld, is_adjusted
+from napari_plast.analysis.comparison import Comparison, Measure, is_adjusted
 from napari_plast.features.marker_set import name_columns
 from napari_plast.model import Role, Sample
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.phrases import count, join_words, list_some, word_range
 from napari_plast.project.conditions.matching import Respect
-from napari_plast.project.conditions.whole_fields import FROM_SIGNAL
 from napari_plast.project.markers.measures import list_markers
 from napari_plast.project.markers.wording import define_marker_measures, define_spots
 from napari_plast.project.outputs.image_methods import MeasuredImages
@@ -100,8 +98,8 @@ def describe_tests(
         comparisons,
         lambda one: _word_cells(one, images),
         _word_dark,
-        _word_lacking,
-        lambda one: word_matching(one.table["note"]),
+        lambda one: one.handling.lacking,
+        lambda one: word_matching(one.handling.matched.values()),
     )
     yield _describe_replicates(comparisons, records)
     aspects = _word_scant, _word_value, _word_effect, _word_test, _word_correction, _word_withheld
@@ -128,8 +126,8 @@ def describe_changes(
     """Say how the changes of pattern were scored, tested and called."""
     if not tables:
         return
-    rows = pd.concat([table[["p", "note", "reason"]] for table in tables])
-    is_in_signal = any(FROM_SIGNAL in table.attrs["notes"] for table in tables)
+    rows = pd.concat([table[["p", "reason"]] for table in tables])
+    is_in_signal = any(table.attrs["by_probabilities"] for table in tables)
     what = "each cell's probabilities of compartments" if is_in_signal else "those features"
     has_cells = has_cells or is_in_signal
     unit = "standard deviations " + ("between cells" if has_cells else "of other proteins' changes")
@@ -139,7 +137,7 @@ def describe_changes(
         f"A protein's change of pattern from the condition {reference} was the root mean square of "
         f"the changes in {what}, in {unit}, less what fading or chance could explain{shared}."
     )
-    if matching := word_matching(rows["note"]):
+    if matching := word_matching([pair for table in tables for pair in table.attrs["matched"]]):
         yield f"For this, {matching}."
     call = f"called relocalized from a change of {CUTOFF if has_cells else CUTOFF_WITHOUT_CELLS:g}"
     if rows["p"].notna().any():
@@ -174,15 +172,14 @@ def word_replicates(records: Iterable[FieldRecord]) -> str:
     return " or ".join(kinds)
 
 
-def word_matching(notes: Iterable[str]) -> str:
-    """Say what was made alike, from the notes of a comparison or of changes."""
-    found = [match[1] for note in notes if (match := re.search("matched in ([^;]+)", note))]
-    if not found:
+def word_matching(pairs: Collection[Sequence[str]]) -> str:
+    """Say what was made alike. ``pairs`` lists that for each sample and its reference."""
+    if not pairs:
         return ""
-    named = {respect for listed in found for respect in re.split(", | and ", listed)}
+    named = {respect for pair in pairs for respect in pair}
     ways = [f"{one} ({how})" for one, how in _MATCHING.items() if one in named]
     return (
-        f"where a sample and its reference differed in imaging ({count(len(found), 'pair')}), the "
+        f"where a sample and its reference differed in imaging ({count(len(pairs), 'pair')}), the "
         f"better images were measured again after matching {join_words(ways)}"
     )
 
@@ -212,23 +209,14 @@ def _word_cells(comparison: Comparison, images: MeasuredImages | None) -> str:
     return f"only cells {join_words(kinds)} were compared" if kinds else ""
 
 
-def _count_notes(comparison: Comparison, words: str) -> int:
-    return int(comparison.table["note"].str.contains(words, regex=False).sum())
-
-
 def _word_dark(comparison: Comparison) -> str:
-    samples = _count_notes(comparison, "are dark, and are left out")
+    samples = comparison.handling.with_dark
     where = count(samples, "sample")
     return f"a distinct population of dark cells was left out in {where}" if samples else ""
 
 
-def _word_lacking(comparison: Comparison) -> str:
-    notes = (note for note in comparison.table.attrs["notes"] if " cells are left out, " in note)
-    return next(notes, "").replace(" are left out", " were left out").removesuffix(".")
-
-
 def _word_scant(comparison: Comparison) -> str:
-    if not _count_notes(comparison, "left out for too few cells"):
+    if not comparison.handling.has_scant:
         return ""
     return "replicates with under 10 cells and under a fifth of the largest one's were left out"
 
@@ -301,7 +289,7 @@ def _word_correction(comparison: Comparison) -> str:
 
 
 def _word_withheld(comparison: Comparison) -> str:
-    withheld = sum(bool(find_withheld(note)) for note in comparison.table["note"])
+    withheld = comparison.handling.withheld
     if not withheld or comparison.table["replicates"].max() == 1:
         return ""
     return (

@@ -9,7 +9,6 @@ from napari_plast.analysis.markers import describe_answers
 from napari_plast.features.columns import NATURAL
 from napari_plast.patterns.calling import describe_calls
 from napari_plast.phrases import count, join_words
-from napari_plast.project.conditions.whole_fields import FROM_SIGNAL
 from napari_plast.project.markers.wording import describe_settling
 from napari_plast.project.outputs import measure_methods
 from napari_plast.project.outputs.contents import Contents
@@ -67,7 +66,7 @@ def write_methods(project: ProjectView, queries: Queries, contents: Contents) ->
     if contents.has_calls:
         sentences += [describe_calls(), *describe_settling(store)]
     if images:
-        of_features = [one for one in changes if FROM_SIGNAL not in one.attrs["notes"]]
+        of_features = [one for one in changes if not one.attrs["by_probabilities"]]
         sentences += _describe_features(recipe, contents, bool(taught or of_features))
     replicates = measure_methods.word_replicates(records)
     sentences += [

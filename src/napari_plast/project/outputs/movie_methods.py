@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from napari_plast.analysis.comparison import Comparison
-from napari_plast.phrases import count
+from napari_plast.phrases import count, word_range
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.movies import group_movies
 from napari_plast.project.store.store import Store
@@ -26,9 +26,7 @@ def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
     }
     if not summed:
         return
-    # What was done about bleaching depends on the images, and only the traces' notes know it.
-    notes = dict.fromkeys(note for one in comparisons for note in one.table.attrs["notes"])
-    yield from (note for note in notes if "for bleaching" in note or "of their light" in note)
+    yield from dict.fromkeys(said for one in comparisons for said in one.handling.bleaching)
     ways = dict.fromkeys(_SUMMARIES[summary] for summary, _ in summed)
     yield (
         "Movies were cut to the length of the shortest and the pace of the slowest. The trace of "
@@ -47,8 +45,7 @@ def describe_movies(store: Store, records: Sequence[FieldRecord]) -> Iterator[st
     """Say how those of some measured fields that are frames were followed, if any are."""
     if not (movies := group_movies(records)):
         return
-    lengths = sorted({len(frames) for frames in movies.values()})
-    frames = " to ".join(dict.fromkeys(f"{lengths[at]:,}" for at in (0, -1)))
+    frames = word_range(map(len, movies.values()))
     yield (
         f"The fields include {count(len(movies), 'movie')} of {frames} frames; the numbers of "
         "cells count every frame, while all but traces rest on each movie's first."

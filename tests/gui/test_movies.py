@@ -108,11 +108,13 @@ def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
         window.answer(tmp_path / name)
         window.press(panel, button)
         assert (tmp_path / name).stat().st_size > 5000
+    window.raise_panel(window.pipeline.fields)
+    assert window.layer("tracks") is None
+    window.raise_panel(panel)
+    assert window.layer("tracks") is not None
     window.choose(panel.kind, "Test: peak")
     assert "peak" in panel.axes.get_ylabel()
     panel.reported.click()
     (compare,) = bench.reported.values()
     assert compare().measure.name == "nuclear_ratio:peak"
-    window.raise_panel(window.explore.where)
-    assert window.layer("tracks") is None
     assert not window.faults

@@ -7,9 +7,8 @@ from typing import Any
 
 from qtpy.QtWidgets import QInputDialog, QMenu, QPushButton, QTabWidget
 
-from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.panels.sorting import SortPanel
-from napari_plast.gui.widgets.controls import Panel, find_frame, make_note
+from napari_plast.gui.widgets.controls import Panel, make_note
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.widgets.saving import ask_and_write_table, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
@@ -77,26 +76,9 @@ class ClassesPanel(Panel):
         self.more.setMenu(self.menu)
         self.pages.setCornerWidget(self.more)
         self.add(self.pages, stretch=1)
-        self._soon = make_delay(self, self.sort.follow_sight)
         self.menu.aboutToShow.connect(self._list_actions)
-        self.pages.currentChanged.connect(self._look_soon)
         bench.taught.connect(self._follow_left_out)
-        self._frame: object = None
         self._left_out: list[str] = []
-
-    def showEvent(self, event: Any) -> None:
-        frame = find_frame(self)
-        # A dock that goes behind another gets no event.
-        if frame is not None and frame is not self._frame:
-            self._frame = frame
-            frame.visibilityChanged.connect(self._look_soon)
-        self._look_soon()
-
-    def hideEvent(self, event: Any) -> None:
-        self._look_soon()
-
-    def _look_soon(self) -> None:
-        self._soon.start(0)
 
     def _follow_left_out(self) -> None:
         """Every other result rests on the cells that are left."""

@@ -130,7 +130,7 @@ class LocationsPanel(Panel):
             agrees = call is not None and call["compartment"] == row.compartment
             confidence = call["confidence"] if call and agrees else nan
             return {"compartment": f"{row.compartment} (like known ones)", "confidence": confidence}
-        waiting = _WAITING if self.bench.shows_yeast else ""
+        waiting = _WAITING if self.bench.shows_yeast else "none"
         return call or {"compartment": row.compartment or waiting, "confidence": nan}
 
     def _show_rows(self) -> None:

@@ -22,6 +22,7 @@ from napari_plast.gui.widgets.controls import (
     set_tip,
     set_tone,
 )
+from napari_plast.gui.widgets.sight import Sight
 from napari_plast.gui.widgets.sorting_gallery import SHOWN, SortingGallery
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.sorting import Sorting
@@ -89,6 +90,7 @@ class SortPanel(LazyPanel):
         bench.opened.connect(self._forget)
         # On the canvas, the number keys would take up the brush and the eraser.
         follow_clicks(bench, self, self._click_canvas, self.gallery.setFocus)
+        Sight(self, self._follow_sight)
         self._offer_showing()
 
     def refresh(self) -> None:
@@ -122,14 +124,13 @@ class SortPanel(LazyPanel):
             name = f"sort {id(self)} {next(self._tickets)}"
             self.bench.jobs.start(name, partial(attempt, partial(work, sorting)), adopt)
 
-    def follow_sight(self) -> None:
+    def _follow_sight(self) -> None:
         """While it can be seen, the image has no caption and shows the classes."""
-        if (is_blind := is_seen(self)) != self._is_blind:
-            self._is_blind = is_blind
-            self.bench.canvas.corner.set_blind(is_blind)
-            self._colour_image()
-            if is_blind:
-                self.gallery.setFocus()
+        self._is_blind = is_seen(self)
+        self.bench.canvas.corner.set_blind(self._is_blind)
+        self._colour_image()
+        if self._is_blind:
+            self.gallery.setFocus()
 
     def _forget(self) -> None:
         self._show([])

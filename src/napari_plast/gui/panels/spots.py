@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from qtpy.QtCore import Qt
@@ -10,13 +10,13 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QSlider
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.export import open_cell_panel
-from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.spot_rings import SpotRings
 from napari_plast.gui.widgets.clicks import follow_clicks
 from napari_plast.gui.widgets.controls import Menu, enable, make_label, set_tip, stress
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.widgets.saving import TableSaver
+from napari_plast.gui.widgets.sight import Sight
 from napari_plast.gui.wording import NEEDS_OUTLINES
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Role, name_marker
@@ -89,7 +89,7 @@ class SpotsPanel(PlotPanel):
         self.add(self.save, self.figure_of_cells)
         self.add(self.save_counts, self.save_spots)
 
-        self._look_soon = make_delay(self, self._look)
+        Sight(self, self._look)
         self.in_depth.clicked.connect(self.guard(self._set_depth))
         self.channel.activated.connect(self.invalidate)
         self.rings.shown.connect(self._describe)
@@ -114,13 +114,6 @@ class SpotsPanel(PlotPanel):
             self.save_spots.offer("spots", partial(project.spots.table, marker=key))
 
         self.work_out((queries, key), "Counting…", partial(project.spots.counts, marker=key), show)
-
-    def showEvent(self, event: Any) -> None:
-        self._look_soon.start(0)
-
-    def hideEvent(self, event: Any) -> None:
-        self.edit.setChecked(False)
-        self._look_soon.start(0)
 
     def _look(self) -> None:
         """Bring the controls, and the rings on the field on view, up to date."""
@@ -150,6 +143,7 @@ class SpotsPanel(PlotPanel):
         if self.is_watched():
             self.rings.show(self.channel.value() or Role.SIGNAL.value)
         else:
+            self.edit.setChecked(False)
             self.rings.hide()
             self._is_stale = True
 

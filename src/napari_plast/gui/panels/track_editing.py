@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from napari_plast.gui.viewer.judgements import trace
 from napari_plast.gui.viewer.track_layers import COLOURS, TAILS, colour_bodies, show_tails
 from napari_plast.gui.widgets.clicks import find_label, follow_clicks
 from napari_plast.gui.widgets.controls import Panel, enable, is_seen, make_label
+from napari_plast.gui.widgets.sight import Sight
 from napari_plast.gui.workbench import Workbench
 from napari_plast.phrases import count
 from napari_plast.project.project import Project
@@ -65,6 +65,7 @@ class TrackEditing(Panel):
         bench.on_view.changed.connect(self._look_soon)
         bench.results_changed.connect(self._read_again)
         bench.opened.connect(self._done.clear)
+        Sight(self, self._follow_sight)
         follow_clicks(bench, self, self._click)
 
     @property
@@ -79,18 +80,14 @@ class TrackEditing(Panel):
         self._look_soon()
         self.chosen.emit()
 
-    def paintEvent(self, event: Any) -> None:
-        if self._is_stale and self.position and not self.bench.project_jobs.awaits(TAILS):
-            self._look_soon()
-
-    def hideEvent(self, event: Any) -> None:
-        self._ask("")
-        self._look_soon()
-
     @property
     def _frame(self) -> int:
         view = self.bench.on_view.view
         return view.field.frame if view and view.field else 0
+
+    def _follow_sight(self) -> None:
+        self._ask("")
+        self._look()
 
     def _look_soon(self) -> None:
         self._soon.start(0)

@@ -144,7 +144,7 @@ class Table(QTableView):
             texts = [name_column(name)[0], *(model.data(model.index(r, column)) for r in rows)]
             width = min(max(measure(text or "") for text in texts) + 14, _WIDEST)
             # The last column stretches over what is left, and its tooltips have what it cuts off.
-            if column == len(table.columns) - 1 and room > _WIDEST / 2:
+            if column == len(table.columns) - 1 and room > _WIDEST / 4:
                 width = min(width, room)
             self.setColumnHidden(column, name in self._hidden)
             self.setColumnWidth(column, width)

@@ -3,13 +3,14 @@ import pytest
 from napari_plast import PlastError
 from napari_plast.io.screen.files.manifest import read_manifest
 from napari_plast.model import Role, Sample
+from napari_plast.settings import InputSettings
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, **options):
         (tmp_path / "m.csv").write_text(text)
-        return read_manifest(tmp_path / "m.csv", **options)
+        return read_manifest(tmp_path / "m.csv", InputSettings(**options))
 
     return read
 
@@ -110,7 +111,7 @@ def test_barcodes_name_plates_unless_each_well_has_its_own(read, well, plates):
 
 
 def test_a_real_manifest_of_two_conditions(real_data):
-    screen = read_manifest(real_data / "foxo1-wells" / "manifest.csv")
+    screen = read_manifest(real_data / "foxo1-wells" / "manifest.csv", InputSettings())
     assert {field.sample.name for field in screen.fields} == {
         "FOXO1 [untreated]",
         "FOXO1 [wortmannin]",

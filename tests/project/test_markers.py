@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -178,6 +179,15 @@ def test_a_click_stays_with_a_marker_that_is_renamed(marked):
     marked.spots.toggle("PEX", x=before["x"][0], y=before["y"][0], marker="mCherry")
     Project.run("images", "project", {"input": {"channels": {"marker_Pex3": "mCherry"}}}, workers=1)
     assert len(Project("project").spots.table("PEX", marker="Pex3")) == len(before) - 1
+
+
+def test_a_marker_that_was_removed_has_no_shift(marked):
+    settings = {"alignment": {"shifts": {MARKER: (2, 1)}}}
+    shifted = Project.run("images", "project", settings, workers=1)
+    assert "is moved by (2, 1)" in " ".join(shifted.summary())
+    for path in Path("images").glob("*_mCherry.tif"):
+        path.unlink()
+    assert "is moved by" not in " ".join(Project.run("images", "project", workers=1).summary())
 
 
 def test_spots_are_found_in_every_plane_of_a_stack(tmp_path):

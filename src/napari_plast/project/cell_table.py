@@ -77,7 +77,7 @@ def stream_cells(
     Of a movie there is only the first frame, unless ``every_frame`` is asked for.
     """
     features = store.require_recipe().features
-    store.require_whole()
+    store.require_finished()
     read = store.results.read_frames if every_frame else store.results.read_samples
     waiting: list[MeasuredField] = []
     rows = 0

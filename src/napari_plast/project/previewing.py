@@ -13,7 +13,7 @@ from napari_plast.io.outputs import writing_output
 from napari_plast.model import Field, Screen
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
-from napari_plast.project.pipeline.calibrate import calibrate, scale_typed_diameter
+from napari_plast.project.pipeline.calibrate import calibrate_folder
 from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.pipeline.request import Request, place_request
@@ -22,7 +22,7 @@ from napari_plast.project.pipeline.screen_summary import (
     describe_unreadable,
     tabulate_screen,
 )
-from napari_plast.project.recipe import FolderRecipe, Recipe
+from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.project.store.image_folders import find_folder
@@ -73,12 +73,9 @@ def preview_field(
     earlier = known.folders if known else {}
     chosen = {n: one for n, one in earlier.items() if n < number}
     first = next(iter(chosen.values()), None)
-    settings = scale_typed_diameter(settings, screen.fields, first)
     last = earlier[number].calibration if number in earlier else None
     stamps = _Stamps(screen, source or Path())
-    lent = first.lend_calibration() if first else None
-    calibration = calibrate(screen.fields, settings, stamps, Workers(), last, lent)
-    chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
+    chosen[number] = calibrate_folder(screen.fields, settings, stamps, Workers(), last, first)
     recipe = Recipe.choose({number: chosen[number]}, screen.fields)
     recipe = recipe.model_copy(update={"folders": chosen})
     view = process_images(read_field(field, settings.read), recipe, number, field)

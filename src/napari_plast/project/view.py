@@ -88,7 +88,7 @@ class ProjectView:
         """What the user should know before trusting the results."""
         self._apply_pending_corrections()
         store, notes = self.store, [*(self._pending_notes or ()), *self._left_out_notes]
-        if (store.database.read_fact("running") or not store.is_whole) and store.profiles.read():
+        if (store.database.read_fact("running") or not store.is_finished) and store.profiles.read():
             notes.append("The last run has not finished; these results are from the one before.")
         return (
             *notes,

@@ -3,20 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
 
-from napari_plast.io.images.stack import (
-    Index,
-    MissingPlaneError,
-    Pixels,
-    Stack,
-    read_micromanager_spacing,
-)
-from napari_plast.io.images.tiff_sets import read_elapsed
+from napari_plast.io.images.stack import Index, Pixels, Stack, read_micromanager_spacing
+from napari_plast.io.images.tiff_sets import stack_indexed
 
 _AXES = ("time", "z", "channel")
 _PLACES = ("position", "row", "column")
@@ -38,6 +34,10 @@ class _Entry(NamedTuple):
     about_size: int
     about_compression: int
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 3 if self.pixel_type == _COLOUR else 1
+
 
 def open_ndtiff(path: Path, file: tifffile.TiffFile) -> list[Stack]:
     """Give the positions in the order of the index. Any unknown axis is of positions."""
@@ -53,29 +53,16 @@ def open_ndtiff(path: Path, file: tifffile.TiffFile) -> list[Stack]:
     channels = tuple(name if isinstance(name, str) else "" for name in numbers["channel"])
     summary = (file.micromanager_metadata or {}).get("Summary", {})
 
+    readers = partial(_read_pixels, path.parent), partial(_read_about, path.parent)
+
     def describe(name: str, planes: Mapping[Index, _Entry]) -> Stack:
-        def read(index: Index) -> Pixels:
-            if index[:3] not in planes:
-                raise MissingPlaneError
-            return _read_pixels(path.parent, planes[index[:3]])[index[3:]]
-
-        def read_time(frame: int) -> float | None:
-            return (
-                read_elapsed(_read_about(path.parent, starts[frame])) if frame in starts else None
-            )
-
-        starts = {at[0]: planes[at] for at in reversed(list(planes))}
         first = next(iter(planes.values()))
-        return Stack(
-            "TZCYXS",
-            (*sizes, first.height, first.width, 3 if first.pixel_type == _COLOUR else 1),
-            read,
-            channels,
+        return replace(
+            stack_indexed("YXS", (*sizes, *first.shape), planes, *readers),
+            channel_names=channels,
             name=name,
             spacing=read_micromanager_spacing(_read_about(path.parent, first), summary),
             files=tuple(dict.fromkeys(path.parent / entry.file for entry in planes.values())),
-            read_time=read_time,
-            taken=frozenset((time, channel) for time, _, channel in planes),
         )
 
     return [describe(name, planes) for name, planes in positions.items()]
@@ -97,9 +84,8 @@ def _name_step(axis: str, step: Any) -> str:
 
 def _read_pixels(folder: Path, entry: _Entry) -> Pixels:
     kind = "u1" if entry.pixel_type in (_GREY_8_BIT, _COLOUR) else "<u2"
-    shape = (entry.height, entry.width, 3 if entry.pixel_type == _COLOUR else 1)
-    pixels = np.fromfile(folder / entry.file, kind, np.prod(shape), offset=entry.offset)
-    return pixels.reshape(shape)
+    pixels = np.fromfile(folder / entry.file, kind, np.prod(entry.shape), offset=entry.offset)
+    return pixels.reshape(entry.shape)
 
 
 def _read_about(folder: Path, entry: _Entry) -> dict[str, Any]:

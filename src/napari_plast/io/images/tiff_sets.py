@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from xml.etree import ElementTree
 
 import numpy as np
@@ -37,6 +37,7 @@ from napari_plast.io.images.stack import (
 )
 from napari_plast.model import Spacing
 
+_Place = TypeVar("_Place")
 _OWN_ID = re.compile(r'(<(?:\w+:)?OME\s[^>]*?)\sUUID="([^"]*)"')
 
 
@@ -124,37 +125,47 @@ def open_micromanager(path: Path, file: tifffile.TiffFile) -> list[Stack]:
     plane = page.tags.valueof("MicroManagerMetadata") or {}
     spacing = read_micromanager_spacing(plane, summary)
 
+    def read_plane(place: tuple[Path, int]) -> Pixels:
+        with _open_page(*place) as own:
+            return own.asarray(maxworkers=1)
+
+    def read_record(place: tuple[Path, int]) -> Mapping[str, Any]:
+        with _open_page(*place) as own:
+            return own.tags.valueof("MicroManagerMetadata") or {}
+
     def describe(position: int) -> Stack:
-        planes = positions[position]
-
-        def read(index: Index) -> Pixels:
-            if index[:3] not in planes:
-                raise MissingPlaneError
-            with _open_page(*planes[index[:3]]) as own:
-                return np.asarray(own.asarray(maxworkers=1)[index[3:]])
-
-        starts = {at[0]: planes[at] for at in reversed(list(planes))}
-
-        def read_time(frame: int) -> float | None:
-            if frame not in starts:
-                return None
-            with _open_page(*starts[frame]) as own:
-                return read_elapsed(own.tags.valueof("MicroManagerMetadata") or {})
-
-        return Stack(
-            "TZC" + page.axes,
-            shape,
-            read,
-            tuple(summary.get("ChNames", ())),
+        return replace(
+            stack_indexed(page.axes, shape, positions[position], read_plane, read_record),
+            channel_names=tuple(summary.get("ChNames", ())),
             name=labels.get(position, ""),
             spacing=spacing,
-            read_time=read_time,
-            taken=frozenset((time, channel) for time, _, channel in planes),
-            files=tuple(dict.fromkeys(part for part, _ in planes.values())),
+            files=tuple(dict.fromkeys(part for part, _ in positions[position].values())),
         )
 
     count = max(summary.get("Positions", 1), max(positions) + 1)
     return [describe(n) if n in positions else ELSEWHERE for n in range(count)]
+
+
+def stack_indexed(
+    plane_axes: str,
+    shape: tuple[int, ...],
+    planes: Mapping[Index, _Place],
+    read_plane: Callable[[_Place], Pixels],
+    read_record: Callable[[_Place], Mapping[str, Any]],
+) -> Stack:
+    """Make a stack from Micro-Manager's index, which has each plane's place by (T, Z, C)."""
+    starts = {at[0]: planes[at] for at in reversed(list(planes))}
+
+    def read(index: Index) -> Pixels:
+        if index[:3] not in planes:
+            raise MissingPlaneError
+        return np.asarray(read_plane(planes[index[:3]])[index[3:]])
+
+    def read_time(frame: int) -> float | None:
+        return read_elapsed(read_record(starts[frame])) if frame in starts else None
+
+    taken = frozenset((time, channel) for time, _, channel in planes)
+    return Stack(f"TZC{plane_axes}", shape, read, read_time=read_time, taken=taken)
 
 
 def read_elapsed(plane: Mapping[str, Any]) -> float | None:

@@ -12,7 +12,7 @@ from napari_plast.io.screen.survey import ScreenSurvey, survey_screen
 from napari_plast.model import Role, Screen, Source
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
-_MOST_CHANNELS = 24
+_MOST_LISTED = 24
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def preview_screen(source: Path, settings: InputSettings, read: ReadSettings) ->
         title = str(called if any(called) else channel.role or called)
         if (key := (called.word or called.name or title).casefold()) not in channels:
             channels[key] = FoundChannel(title, called.choice, channel.role, channel.source)
-    listed = list(channels.values())[:_MOST_CHANNELS]
+    listed = list(channels.values())[:_MOST_LISTED]
     if len(listed) == 1 and listed[0].source.channel is None:
         listed = _look_inside(listed[0].source, read) or listed
     shown = (*listed, *_list_masks(survey))

@@ -20,7 +20,7 @@ from napari_plast.io.screen.files.image_sets import (
 )
 from napari_plast.io.screen.names.file_patterns import NamePart
 from napari_plast.io.screen.names.naming import Meaning, Name, Span, spread, strip_ending
-from napari_plast.io.screen.names.rule.labels import Reading, read_labels
+from napari_plast.io.screen.names.rule.labels import LabelReading, read_labels
 from napari_plast.io.screen.names.rule.parts import split_parts
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.io.screen.samples.tagged import find_tagged_gene
@@ -36,7 +36,7 @@ class ScreenSurvey:
 
     found: FoundFiles
     positions: list[Position]
-    readings: dict[Label, Reading]
+    readings: dict[Label, LabelReading]
 
     def split_name(self, position: Position, name: Name) -> tuple[NamePart, ...]:
         """Give the path of one of a position's files in its parts, as they were read."""
@@ -102,7 +102,7 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
     positions = open_sets(found, settings, read)
     folder = source.absolute().parent if source.is_file() else source.resolve()
 
-    def read_samples() -> dict[Label, Reading]:
+    def read_samples() -> dict[Label, LabelReading]:
         # Stray files must not change how the names of the fields are read.
         sound = [position for position in positions if not position.fault] or positions
         labels = (position.label for position in sound if position.label)
@@ -119,7 +119,7 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
     )
 
 
-def _is_misread(reading: Reading, gene: str) -> bool:
+def _is_misread(reading: LabelReading, gene: str) -> bool:
     return bool(reading.protein) and gene.casefold() not in reading.protein.casefold()
 
 
@@ -133,7 +133,7 @@ def _give_protein(position: Position, genes: Mapping[Label, str]) -> Position:
 def _gather_manifest(path: Path, settings: InputSettings) -> FoundFiles:
     from napari_plast.io.screen.files.manifest import read_manifest
 
-    screen = read_manifest(path, settings.words, settings.plate_map is not None, settings.markers)
+    screen = read_manifest(path, settings)
     unwanted = settings.words.keys() - keep_named(settings.words).keys() - {Role.SIGNAL}
     unwanted |= {Role.MARKER} if settings.markers == () else set()
     sets = [
@@ -149,7 +149,7 @@ def _gather_manifest(path: Path, settings: InputSettings) -> FoundFiles:
     return FoundFiles(MANIFEST, sets, [*screen.incomplete], [*screen.ignored], [*screen.notes])
 
 
-def _name_sample(position: Position, readings: dict[Label, Reading]) -> Position:
+def _name_sample(position: Position, readings: dict[Label, LabelReading]) -> Position:
     if position.label is None or position.label not in readings:
         return position._replace(label=None)
     said, known = readings[position.label], position.field

@@ -45,7 +45,7 @@ def is_measured(cells: Sequence[str]) -> bool:
 
 
 def read_conditions(
-    records: Sequence[Record], columns: Mapping[str, str], file_name: str, is_mapped: bool = False
+    records: Sequence[Record], columns: Mapping[str, str], file_name: str, is_mapped: bool
 ) -> tuple[list[str], tuple[str, ...]]:
     """Give each row's condition, and a note if columns beside ``condition`` went into it.
 

@@ -38,7 +38,7 @@ def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=names, dtype=str)
 
 
-def choose_sheet(path: Path, sheets: list[Sheet], expected: Collection[str] = ()) -> Sheet:
+def choose_sheet(path: Path, sheets: list[Sheet], expected: Collection[str]) -> Sheet:
     """Take the sheet with the most expected headings, or else the largest."""
     sheets = [sheet for sheet in sheets if any(map(any, sheet.rows))]
     if not sheets:
@@ -57,7 +57,7 @@ def choose_sheet(path: Path, sheets: list[Sheet], expected: Collection[str] = ()
     return chosen
 
 
-def find_header(rows: list[Row], expected: Collection[str] = ()) -> int:
+def find_header(rows: list[Row], expected: Collection[str]) -> int:
     """Give the index of the row with the most expected headings, or of the first full row."""
     top = [index for index, row in enumerate(rows[: 10 * TITLE_ROWS]) if any(row)][:TITLE_ROWS]
     if not top:
@@ -103,7 +103,7 @@ def stream_rows(path: Path, sheet: Sheet, expected: Collection[str]) -> tuple[Ro
 
 
 def split_header(
-    path: Path, sheet: Sheet, expected: Collection[str] = (), rename: bool = True
+    path: Path, sheet: Sheet, expected: Collection[str], rename: bool = True
 ) -> tuple[Row, list[Row]]:
     """Give distinct column names and the rows below them, without the empty columns."""
     headings, body = stream_rows(path, sheet, expected)
@@ -114,7 +114,7 @@ def split_header(
     return name_columns(path, headings, expected if rename else ()), rows
 
 
-def name_columns(path: Path, headings: Row, expected: Collection[str] = ()) -> Row:
+def name_columns(path: Path, headings: Row, expected: Collection[str]) -> Row:
     """Give each column a name of its own: the expected spelling, or "column N" if it has none."""
     spelling = {fold_heading(name): name for name in expected}
     names = []

@@ -18,7 +18,7 @@ from napari_plast.project.store.corrections import Correction, Part
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.movies import group_movies
 from napari_plast.project.store.outline_files import decode_outlines
-from napari_plast.project.store.stamps import Pixels, list_pixel_keys
+from napari_plast.project.store.stamps import PixelKeys, list_pixel_keys
 from napari_plast.project.store.store import Store
 
 TRACK_COLUMNS = ("position", "frame", "track", "mother", "x", "y")
@@ -52,7 +52,7 @@ class Movie:
     store: Store
     position: str
     frames: dict[int, FieldRecord]
-    pixels: dict[int, Pixels]
+    pixels: dict[int, PixelKeys]
     edits: dict[int, Correction]
 
     @property
@@ -126,7 +126,7 @@ class Movie:
 
 def open_movies(store: Store, samples: Collection[Sample] | None = None) -> dict[str, Movie]:
     """Give the movies of some samples, or of all, by position."""
-    store.require_whole()
+    store.require_finished()
     grouped = group_movies(record for record in store.read_records(samples) if record.result)
     if not grouped:
         raise PlastError(

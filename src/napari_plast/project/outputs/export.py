@@ -152,7 +152,7 @@ def export_masks(
     recipe = store.require_recipe()
     if recipe.features.is_imported or not recipe.has_cells:
         raise PlastError(f"{store.folder.path} has no masks: its cells were not outlined here.")
-    store.require_whole()
+    store.require_finished()
     ending = "_rois.zip" if rois else "_mask.tif"
     paths = {
         one: folder / ("/".join(map(make_file_name, one.id.split("/"))) + ending).lstrip("/")

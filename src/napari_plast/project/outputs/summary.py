@@ -42,7 +42,7 @@ def summarise_project(store: Store) -> list[str]:
         acquisitions = store.results.read_acquisitions(records)
         lines += _describe_fields(status, recipe, list(acquisitions.values()))
         lines += _describe_settings(store, recipe)
-    if not store.is_whole:
+    if not store.is_finished:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
     elif missing := sorted(set(name_samples(status)) - profiled):
         lines.append(f"No profile, for lack of cells: {list_some(missing, MOST_LISTED)}.")

@@ -29,8 +29,8 @@ def list_dropped(
     A field is known by its image. In the same place its id is enough, so that an image may be
     replaced by a better one, unless the run says that its images are of a new experiment.
     """
-    places = {images.number: images for images in store.folder.image_folders}
-    stamps = {number: FileStamps(images.root) for number, images in places.items()}
+    places = {one.number: one for one in store.folder.image_folders}
+    stamps = {number: FileStamps(one.root) for number, one in places.items()}
     unmoved = {f.number for f in found.folders if f.path == places.get(f.number, f).path}
     images = {(record.folder, record.image) for record in found.records.values()}
     excluded = {name for name, _ in found.report.ignored}
@@ -42,7 +42,7 @@ def list_dropped(
         image = old.image or stamps[old.folder].identify(old.restore(places[old.folder].root))
         if not ((old.folder, image) in images if image else is_listed):
             dropped.append(old)
-    return _drop_saved_anew(store, dropped, before, found) if dropped else []
+    return _omit_saved_anew(store, dropped, before, found) if dropped else []
 
 
 def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: FoundFields) -> None:
@@ -53,9 +53,9 @@ def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: F
         for old, new in pairs
         if new and new.list_paths() == old.list_paths() and new.image not in ("", old.image)
     ]
-    if len(changed) >= _FEWEST_OVERWRITTEN and is_most(changed, before):
-        changed = _drop_saved_anew(store, changed, before, found)
-        if is_most(changed, before):
+    if len(changed) >= _FEWEST_OVERWRITTEN and _is_most(changed, before):
+        changed = _omit_saved_anew(store, changed, before, found)
+        if _is_most(changed, before):
             raise WouldDropResultsError(
                 f"The files of {len(changed):,} of the project's {len(before):,} fields, such as "
                 f"{changed[0].id}, now hold other images, so nothing was changed; give "
@@ -64,7 +64,7 @@ def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: F
             )
 
 
-def is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
+def _is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool:
     """Tell whether some fields are most of a folder's results, or all of a condition's."""
     held = [record for record in before if record.result]
     folders, conditions = Counter(r.folder for r in held), Counter(r.condition for r in held)
@@ -77,7 +77,7 @@ def require_most_kept(
     before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], source: Path, is_known: bool
 ) -> None:
     """Refuse a folder or table that would drop too much. It ``is_known`` if the project has it."""
-    if is_most(dropped, before):
+    if _is_most(dropped, before):
         advice = (
             f"if they have moved, run their new place first, or give {Remedy.REPLACE} to drop them"
             if is_known
@@ -96,7 +96,7 @@ def require_most_measured(before: Sequence[FieldRecord], after: Sequence[FieldRe
     lost = [record for record in before if record.result and record.id in failed]
     # Under new ids, failures cannot be matched with what they replace.
     had, has = sum(bool(record.result) for record in before), len(after) - len(failed)
-    if is_most(lost, before) or 2 * has < had < 2 * len(failed):
+    if _is_most(lost, before) or 2 * has < had < 2 * len(failed):
         first = failed[lost[0].id] if lost else next(iter(failed.values()))
         raise WouldDropResultsError(
             f"{len(failed):,} of {len(after):,} fields cannot be measured, so the project keeps "
@@ -104,7 +104,7 @@ def require_most_measured(before: Sequence[FieldRecord], after: Sequence[FieldRe
         )
 
 
-def _drop_saved_anew(
+def _omit_saved_anew(
     store: Store,
     dropped: Sequence[FieldRecord],
     before: Sequence[FieldRecord],
@@ -112,7 +112,7 @@ def _drop_saved_anew(
 ) -> list[FieldRecord]:
     """Leave out those whose pixels are in a new file, as after a conversion."""
     known = {(old.folder, old.image) for old in before}
-    reads = {images.number: images.settings.read for images in found.folders}
+    reads = {one.number: one.settings.read for one in found.folders}
     signals = {name: keys for name, keys in store.read_signal_keys(dropped).items() if keys}
     owners = {(old.folder, key): old.id for old in dropped for key in signals.get(old.id, ())}
     seen: set[str] = set()

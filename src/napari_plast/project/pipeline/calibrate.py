@@ -43,26 +43,31 @@ def choose_recipe(
     No folder's calibration depends on a later one, so adding a folder changes no other.
     """
     chosen: dict[int, FolderRecipe] = {}
-    for number, (given, fields) in folders.items():
+    for number, (settings, fields) in folders.items():
         last = known.folders[number].calibration if known and number in known.folders else None
         first = next(iter(chosen.values()), None)
-        settings = scale_typed_diameter(given, fields, first)
-        lent = first.lend_calibration() if first else None
-        calibration = calibrate(fields, settings, stamps, workers, last, lent)
-        calibration = _align_markers(fields, settings, stamps, workers, calibration)
-        chosen[number] = FolderRecipe(settings=settings, calibration=calibration)
+        chosen[number] = calibrate_folder(fields, settings, stamps, workers, last, first)
     return Recipe.choose(chosen, [field for _, fields in folders.values() for field in fields])
 
 
-def scale_typed_diameter(
-    settings: Settings, fields: Iterable[Field], first: FolderRecipe | None
-) -> Settings:
-    """A diameter that was typed for the ``first`` folder is in its pixels, wherever it is used."""
+def calibrate_folder(
+    fields: Sequence[Field],
+    settings: Settings,
+    stamps: Mapping[str, Pairs],
+    workers: Workers,
+    known: Calibration | None,
+    first: FolderRecipe | None,
+) -> FolderRecipe:
+    """Calibrate a folder's cells and then its markers. ``first`` is the project's first folder."""
     typed = settings.segmentation.diameter
-    if first is None or not typed or typed != first.settings.segmentation.diameter:
-        return settings
-    scaled = first.calibration.get_diameter(_find_usual_pixel_size(fields))
-    return settings.with_changes("segmentation", diameter=scaled)
+    if first and typed and typed == first.settings.segmentation.diameter:
+        # The diameter was typed in the first folder's pixels, and these may be of another size.
+        scaled = first.calibration.get_diameter(_find_usual_pixel_size(fields))
+        settings = settings.with_changes("segmentation", diameter=scaled)
+    lent = first.lend_calibration() if first else None
+    found = calibrate(fields, settings, stamps, workers, known, lent)
+    found = _align_markers(fields, settings, stamps, workers, found)
+    return FolderRecipe(settings=settings, calibration=found)
 
 
 def calibrate(

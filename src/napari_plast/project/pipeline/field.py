@@ -34,7 +34,7 @@ from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.edits import apply_correction, follow_markers
 from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
 from napari_plast.project.store.results import BODY, FieldResult
-from napari_plast.project.store.stamps import Pixels, digest_pixels
+from napari_plast.project.store.stamps import PixelKeys, digest_pixels
 from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class FieldView:
     ----------
     folder
         The settings and calibration of the field's own folder.
+    settings
+        That folder's, with the organism that was recognised in the place of ``auto``.
     field
         None for images that are only in memory.
     automatic
@@ -59,12 +61,13 @@ class FieldView:
 
     recipe: Recipe
     folder: FolderRecipe
+    settings: Settings
     prepared: PreparedField
     field: Field | None = None
     automatic: Outlines | None = None
     outlines: Outlines | None = None
     cells: Cells | None = None
-    pixels: Pixels = dataclasses.field(default_factory=dict)
+    pixels: PixelKeys = dataclasses.field(default_factory=dict)
     correction: Correction = dataclasses.field(default_factory=Correction)
 
     @property
@@ -103,12 +106,12 @@ class FieldView:
             raise PlastError("Its images have changed since they were read; try again.")
         outlines = apply_correction(self.automatic, correction, self.pixels, self.prepared.shifts)
         outlines = follow_markers(outlines, self.prepared.recorded)
-        prepared, settings = self.prepared, _settle_organism(self.folder)
+        prepared, settings = self.prepared, self.settings
         is_stack = settings.read.z == "focus" and Role.SIGNAL in prepared.recorded.volumes
         shown = self.outlines or self.automatic
         if is_stack and not np.array_equal(outlines.bodies, shown.bodies):
             # A cell that the user adds has often been missed because it lies at another depth.
-            prepared = _prepare(prepared.recorded, self.folder, self.field, prepared.diameter)
+            prepared = _prepare_again(self, prepared.diameter)
             prepared = refine_field(prepared, self.automatic, settings, outlines.bodies)
         cells = find_cells(prepared, outlines, settings)
         return replace(
@@ -184,22 +187,18 @@ def _prepare_view(
 ) -> FieldView:
     folder = recipe.folders[number]
     diameter = folder.calibration.get_diameter(images.spacing.pixel_size)
-    return FieldView(recipe, folder, _prepare(images, folder, field, diameter), field)
+    settings = folder.settings.with_organism(folder.calibration.organism)
+    prepared = prepare_field(images, settings, diameter, folder.calibration.get_shifts(field))
+    return FieldView(recipe, folder, settings, prepared, field)
 
 
-def _prepare(
-    images: FieldImages, folder: FolderRecipe, field: Field | None, diameter: float
-) -> PreparedField:
-    shifts = folder.calibration.get_shifts(field)
-    return prepare_field(images, _settle_organism(folder), diameter, shifts)
-
-
-def _settle_organism(folder: FolderRecipe) -> Settings:
-    return folder.settings.with_organism(folder.calibration.organism)
+def _prepare_again(view: FieldView, diameter: float) -> PreparedField:
+    shifts = view.folder.calibration.get_shifts(view.field)
+    return prepare_field(view.prepared.recorded, view.settings, diameter, shifts)
 
 
 def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
-    prepared, settings = view.prepared, _settle_organism(view.folder)
+    prepared, settings = view.prepared, view.settings
     view = replace(view, pixels=digest_pixels(prepared.recorded, settings.read))
     if not view.recipe.has_cells:
         return view
@@ -212,12 +211,12 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
         is_known = settings.segmentation.diameter or prepared.raw.spacing.pixel_size
         own = None if is_known and not is_open else find_own_diameter(prepared, automatic, is_open)
     if own and own != prepared.diameter:
-        prepared = _prepare(prepared.recorded, view.folder, view.field, own)
+        prepared = _prepare_again(view, own)
     return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
 
 
 def _find_outlines(view: FieldView) -> Outlines:
-    prepared, settings = view.prepared, _settle_organism(view.folder)
+    prepared, settings = view.prepared, view.settings
     if view.recipe.seeks_in_signal:
         from napari_plast.patterns.outlining import outline_signal, see_through
 

@@ -102,10 +102,10 @@ def find_all_fields(
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
     report = InputReport()
-    for images in folders:
-        root, number = images.root, images.number
-        if images.path == named or (images.path.exists() and any(root.iterdir())):
-            screen = find_fields(home, images, list(fields.values()))
+    for folder in folders:
+        root, number = folder.root, folder.number
+        if folder.path == named or (folder.path.exists() and any(root.iterdir())):
+            screen = find_fields(home, folder, list(fields.values()))
         else:
             screen = Screen(tuple(one.restore(root) for one in before if one.folder == number))
         stamps = FileStamps(root)
@@ -122,8 +122,8 @@ def find_all_fields(
         present = [field.signal.path for field in screen.fields if field.id not in away]
         chosen = present[:: len(present) // _LANDMARKS + 1]
         landmarks = {make_relative(path, root): fingerprint_file(path) for path in chosen}
-        marked.append(replace(images, landmarks=landmarks or images.landmarks))
-        title = f"{images.title}: " if len(folders) > 1 else ""
+        marked.append(replace(folder, landmarks=landmarks or folder.landmarks))
+        title = f"{folder.title}: " if len(folders) > 1 else ""
         report.notes.extend(title + note for note in screen.notes)
         report.incomplete.extend((one.name, one.reason) for one in screen.incomplete)
         report.ignored.extend((one.name, one.reason) for one in screen.ignored)
@@ -135,22 +135,22 @@ def find_all_fields(
 
 def copy_tables(home: ProjectFolder, folders: Sequence[ImageFolder]) -> None:
     """Keep the plate maps and lists of strains, so that later runs do not need the originals."""
-    for images in folders:
-        for setting, path in images.tables.items():
+    for folder in folders:
+        for setting, path in folder.tables.items():
             with suppress(FileNotFoundError):
-                write_bytes(home.locate_copy(images, setting), path.read_bytes())
+                write_bytes(home.locate_copy(folder, setting), path.read_bytes())
 
 
 def find_fields(
-    home: ProjectFolder | None, images: ImageFolder, earlier: Sequence[Field] = ()
+    home: ProjectFolder | None, folder: ImageFolder, earlier: Sequence[Field] = ()
 ) -> Screen:
     """Give a folder's fields as the project names them, after those of ``earlier`` folders."""
-    other_plates, prefix = {field.plate for field in earlier}, images.prefix
-    copies = home.find_copies(images) if home else {}
-    inputs = images.settings.input.model_copy(update=copies)
-    screen = find_screen(images.path, inputs, images.settings.read)
+    other_plates, prefix = {field.plate for field in earlier}, folder.prefix
+    copies = home.find_copies(folder) if home else {}
+    inputs = folder.settings.input.model_copy(update=copies)
+    screen = find_screen(folder.path, inputs, folder.settings.read)
     notes = [
-        f"{images.tables[name]} is gone, so the project's copy of it is used." for name in copies
+        f"{folder.tables[name]} is gone, so the project's copy of it is used." for name in copies
     ]
 
     def set_apart(field: Field) -> Field:
@@ -163,7 +163,7 @@ def find_fields(
             position=field.position and prefix + field.position,
             protein=prefix + field.protein if is_well else field.protein,
             plate=(prefix + field.plate).rstrip("/") if is_taken else field.plate,
-            condition=join_conditions(images.condition, field.condition),
+            condition=join_conditions(folder.condition, field.condition),
         )
 
     own = map(set_apart, screen.fields)
@@ -180,23 +180,23 @@ def find_fields(
 def _require_one_screen(
     folders: Sequence[ImageFolder], fields: Mapping[str, Field], records: Mapping[str, FieldRecord]
 ) -> None:
-    numbered = {images.number: images for images in folders}
-    places = Counter(images.path for images in folders)
+    numbered = {folder.number: folder for folder in folders}
+    places = Counter(folder.path for folder in folders)
     channels: dict[int, set[Role]] = {}
     owners: dict[object, ImageFolder] = {}
     for name, field in fields.items():
-        images = numbered[records[name].folder]
-        own = channels.setdefault(images.number, set())
+        folder = numbered[records[name].folder]
+        own = channels.setdefault(folder.number, set())
         own.update({one.role for one in field.channels} - {Role.MASK, Role.MARKER})
         # One file may be in two folders of the project, at two time points or planes.
-        read = images.settings.read if places[images.path] > 1 else None
-        if (first := owners.setdefault((field.signal, read), images)) is not images:
+        read = folder.settings.read if places[folder.path] > 1 else None
+        if (first := owners.setdefault((field.signal, read), folder)) is not folder:
             raise PlastError(
-                f"{first.path} and {images.path} both hold {field.signal.path}, which would count "
+                f"{first.path} and {folder.path} both hold {field.signal.path}, which would count "
                 f"twice; give the other as {Remedy.DROP}."
             )
         if own != (usual := next(iter(channels.values()))):
             raise PlastError(
-                f"{images.path} has the channels {', '.join(sorted(own))} "
+                f"{folder.path} has the channels {', '.join(sorted(own))} "
                 f"and the project has {', '.join(sorted(usual))}; give it a project of its own."
             )

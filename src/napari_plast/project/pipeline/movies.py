@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import overload
 
 from napari_plast.errors import PlastError
 from napari_plast.imaging.outlines import Outlines
@@ -34,23 +33,15 @@ class _Movie:
 
 @dataclass(frozen=True)
 class _Decoded(Sequence[Outlines]):
-    """A long movie's outlines fit in memory only while they are compressed."""
+    """Decodes a frame when it is asked for, since a long movie fits in memory only compressed."""
 
     encoded: Sequence[bytes]
 
     def __len__(self) -> int:
         return len(self.encoded)
 
-    @overload
-    def __getitem__(self, at: int) -> Outlines: ...
-    @overload
-    def __getitem__(self, at: slice) -> "_Decoded": ...
-    def __getitem__(self, at: int | slice) -> "Outlines | _Decoded":
-        return (
-            _Decoded(self.encoded[at])
-            if isinstance(at, slice)
-            else decode_outlines(self.encoded[at])
-        )
+    def __getitem__(self, at: int) -> Outlines:  # type: ignore[override]  # Mending takes no slice.
+        return decode_outlines(self.encoded[at])
 
 
 def mend_movies(

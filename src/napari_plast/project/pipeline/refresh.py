@@ -16,14 +16,14 @@ from napari_plast.project.store.corrections import Correction
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.outline_files import decode_outlines
 from napari_plast.project.store.results import AWAITING, FieldResult
-from napari_plast.project.store.stamps import Pixels, digest_pixels, has_same_pixels
+from napari_plast.project.store.stamps import PixelKeys, digest_pixels, has_same_pixels
 from napari_plast.project.store.store import Store
 
 if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 
-def find_correction(store: Store, field_id: str, pixels: Pixels) -> Correction:
+def find_correction(store: Store, field_id: str, pixels: PixelKeys) -> Correction:
     """Give the correction of a field that has these pixels now."""
     return store.find_corrections((field_id, pixels)).get(field_id, Correction())
 
@@ -39,7 +39,7 @@ def remeasure(store: Store, field_id: str, known: "FieldView | None" = None) -> 
     A ``known`` view of it spares reading the images again, if it still holds.
     """
     store.require_writable()
-    store.require_whole()
+    store.require_finished()
     while True:
         edition, field = store.database.read_fact("edition"), store.read_field(field_id)
         view, outline_key = _confirm_view(store, field, known) or _view_field(store, field)

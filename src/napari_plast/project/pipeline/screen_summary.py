@@ -29,19 +29,12 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
         position = "" if given.position is None else f" [position {given.position + 1}]"
         return make_text(make_relative(given.path, root)) + position + channel + planes
 
-    keys = list_channels(screen.fields)
-    table = pd.DataFrame(
-        {
-            "protein": f.protein,
-            "condition": f.condition,
-            "field": f.id,
-            "plate": f.plate,
-            "well": f.well,
-            "replicate": f.replicate,
-        }
-        | {key: describe(f.sources.get(key)) for key in keys}
-        for f in screen.fields
-    )
+    fields = screen.fields
+    about = ("protein", "condition", "id", "plate", "well", "replicate")
+    columns = {name: [getattr(field, name) for field in fields] for name in about}
+    sources = [field.sources for field in fields]
+    columns |= {key: [describe(own.get(key)) for own in sources] for key in list_channels(fields)}
+    table = pd.DataFrame(columns).rename(columns={"id": "field"})
     return table.loc[:, (table != "").any()]
 
 

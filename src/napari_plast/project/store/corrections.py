@@ -26,7 +26,7 @@ from napari_plast.project.store.outline_files import (
     decode_outlines,
     encode_tiff,
 )
-from napari_plast.project.store.stamps import Pixels, list_pixel_keys, make_file_name
+from napari_plast.project.store.stamps import PixelKeys, list_pixel_keys, make_file_name
 
 _VERSION_NAME = re.compile(r"(\d+)-([0-9a-f]{24})\.tif")
 _NO_PLANE = Outlines(np.zeros((1, 1), np.int32))
@@ -131,7 +131,7 @@ class Corrections:
         return latest, damaged
 
     def assign(
-        self, fields: Mapping[str, Pixels], versions: Sequence[Version] | None = None
+        self, fields: Mapping[str, PixelKeys], versions: Sequence[Version] | None = None
     ) -> dict[str, Correction]:
         """Give the correction of each field that has one. A field's pixels may be unknown.
 
@@ -173,7 +173,7 @@ class Corrections:
         return holding(self.folder / ".lock", "Another window is saving a correction.", 10)
 
     def save(
-        self, field_id: str, pixels: Pixels, before: Correction, edits: Mapping[Part, Edit]
+        self, field_id: str, pixels: PixelKeys, before: Correction, edits: Mapping[Part, Edit]
     ) -> Correction:
         """Add a step to a field's histories."""
         folders = {part: last.path.parent for part, last in before.versions.items()}

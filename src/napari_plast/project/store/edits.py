@@ -8,16 +8,16 @@ from napari_plast.arrays import Labels
 from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
 from napari_plast.model import FieldImages, Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
-from napari_plast.project.store.stamps import Pixels, digest_marker
+from napari_plast.project.store.stamps import PixelKeys, digest_marker
 
 
-def choose_guide(pixels: Pixels) -> Role:
+def choose_guide(pixels: PixelKeys) -> Role:
     """Give the channel in whose coordinates a field's bodies are."""
     return next(role for role in (Role.CELL, Role.NUCLEUS, Role.SIGNAL) if role in pixels)
 
 
 def apply_correction(
-    automatic: Outlines, correction: Correction, pixels: Pixels, shifts: Shifts
+    automatic: Outlines, correction: Correction, pixels: PixelKeys, shifts: Shifts
 ) -> Outlines:
     """Put the corrected parts in the place of the automatic ones."""
     from napari_plast.imaging.buds import resolve_links
@@ -71,7 +71,7 @@ def follow_markers(outlines: Outlines, images: FieldImages) -> Outlines:
 
 
 def list_edits(
-    outlines: Outlines, shown: Outlines, automatic: Outlines, pixels: Pixels, checked: bool
+    outlines: Outlines, shown: Outlines, automatic: Outlines, pixels: PixelKeys, checked: bool
 ) -> dict[Part, Edit]:
     """Give the parts in which ``outlines`` differ from those that were ``shown``."""
     guide, edits = pixels[choose_guide(pixels)], {}
@@ -92,7 +92,7 @@ def list_edits(
 
 
 def describe_bodies(
-    outlines: Outlines, automatic: Outlines | None, pixels: Pixels, checked: bool
+    outlines: Outlines, automatic: Outlines | None, pixels: PixelKeys, checked: bool
 ) -> Edit:
     """Give the edit that keeps these bodies, unless they are the unchecked ``automatic`` ones."""
     guide = pixels[choose_guide(pixels)]

@@ -19,7 +19,7 @@ from napari_plast.settings.combining import combine_settings
 
 FORMAT = 3
 
-Place = dict[str, str]
+_StoredPath = dict[str, str]
 """A path, both ``relative`` to the project and ``absolute``."""
 
 
@@ -51,7 +51,7 @@ class ProjectFolder:
     def image_folders(self) -> list[ImageFolder]:
         """Where the images are; nowhere for a project imported from a table."""
         stored = self.read()
-        shared = combine_settings(Settings(), stored["settings"], self._name)
+        shared = combine_settings(Settings(), stored["settings"], str(self.file))
         try:
             return [self._read_folder(one, shared) for one in stored["folders"]]
         except (KeyError, TypeError) as error:
@@ -65,7 +65,7 @@ class ProjectFolder:
         """The settings that the next run will use, with the first folder's own options."""
         if folders := self.image_folders:
             return folders[0].settings
-        return combine_settings(Settings(), self.read()["settings"], self._name)
+        return combine_settings(Settings(), self.read()["settings"], str(self.file))
 
     @property
     def made_from(self) -> list[Path]:
@@ -99,14 +99,14 @@ class ProjectFolder:
         found = (number for number, pair in enumerate(places, 1) if path.resolve() in pair)
         return next(found, len(places) + 1)
 
-    def locate_copy(self, images: ImageFolder, setting: str) -> Path:
+    def locate_copy(self, folder: ImageFolder, setting: str) -> Path:
         """Give the place of the project's copy of one of a folder's `tables`."""
-        return self.path / "inputs" / f"{images.number}-{setting}" / images.tables[setting].name
+        return self.path / "inputs" / f"{folder.number}-{setting}" / folder.tables[setting].name
 
-    def find_copies(self, images: ImageFolder) -> dict[str, Path]:
+    def find_copies(self, folder: ImageFolder) -> dict[str, Path]:
         """Give the project's copies of those of a folder's `tables` that are gone."""
-        gone = (name for name, path in images.tables.items() if not path.exists())
-        return {name: copy for name in gone if (copy := self.locate_copy(images, name)).exists()}
+        gone = (name for name, path in folder.tables.items() if not path.exists())
+        return {name: copy for name in gone if (copy := self.locate_copy(folder, name)).exists()}
 
     def lock(self) -> AbstractContextManager[None]:
         """Be the project's only run."""
@@ -134,48 +134,44 @@ class ProjectFolder:
         """Replace the file's content."""
         write_bytes(self.file, f"{json.dumps(content, indent=2)}\n".encode())
 
-    @property
-    def _name(self) -> str:
-        return str(self.file)
-
-    def _describe(self, path: Path) -> Place:
+    def _describe(self, path: Path) -> _StoredPath:
         path = path.resolve()
         return {"relative": make_relative(path, self.path), "absolute": path.as_posix()}
 
-    def _list_places(self, stored: Mapping[str, Any], more: Iterable[Path]) -> list[Place]:
+    def _list_places(self, stored: Mapping[str, Any], more: Iterable[Path]) -> list[_StoredPath]:
         places = [*stored.get("made_from", ()), *map(self._describe, more)]
         return list({place["absolute"]: place for place in places}.values())
 
-    def _list_candidates(self, place: Place) -> tuple[Path, Path]:
+    def _list_candidates(self, place: _StoredPath) -> tuple[Path, Path]:
         """Give where a file is if it moved with the project, and if the project moved alone."""
         return Path(os.path.normpath(self.path / place["relative"])), Path(place["absolute"])
 
-    def _describe_folder(self, images: ImageFolder) -> dict[str, Any]:
-        options = images.settings.model_dump(mode="json", include=FOLDER_OPTIONS)
-        options["input"] |= {name: self._describe(path) for name, path in images.tables.items()}
-        return self._describe(images.path) | {
-            "number": images.number,
-            "prefix": images.prefix,
-            "condition": images.condition,
-            "landmarks": dict(images.landmarks),
+    def _describe_folder(self, folder: ImageFolder) -> dict[str, Any]:
+        options = folder.settings.model_dump(mode="json", include=FOLDER_OPTIONS)
+        options["input"] |= {name: self._describe(path) for name, path in folder.tables.items()}
+        return self._describe(folder.path) | {
+            "number": folder.number,
+            "prefix": folder.prefix,
+            "condition": folder.condition,
+            "landmarks": dict(folder.landmarks),
             "options": options,
         }
 
     def _read_folder(self, stored: dict[str, Any], shared: Settings) -> ImageFolder:
         beside, absolute = self._list_candidates(stored)
         keys = stored.keys() & {"number", "prefix", "condition", "landmarks"}
-        images = ImageFolder(beside, shared, **{key: stored[key] for key in keys})
+        folder = ImageFolder(beside, shared, **{key: stored[key] for key in keys})
         moved_alone = (
             beside != absolute
             and (beside.exists() or absolute.exists())
-            and not images.is_at(beside)
+            and not folder.is_at(beside)
         )
         inputs = dict(stored["options"]["input"])
         for name in filter(inputs.get, TABLE_SETTINGS):
             near, far = self._list_candidates(inputs[name])
             inputs[name] = far if moved_alone or (far.exists() and not near.exists()) else near
-        settings = combine_settings(shared, stored["options"] | {"input": inputs}, self._name)
-        return replace(images, path=absolute if moved_alone else beside, settings=settings)
+        settings = combine_settings(shared, stored["options"] | {"input": inputs}, str(self.file))
+        return replace(folder, path=absolute if moved_alone else beside, settings=settings)
 
 
 def _give_folders_their_options(stored: dict[str, Any]) -> dict[str, Any]:

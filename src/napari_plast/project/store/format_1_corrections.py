@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,10 @@ from napari_plast.model import Field
 from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.store.corrections import Correction, Edit, Part
 from napari_plast.project.store.database import write_facts
-from napari_plast.project.store.edits import choose_guide, pin_verdicts
+from napari_plast.project.store.edits import choose_guide, describe_bodies, pin_verdicts
 from napari_plast.project.store.format_1 import list_corrections, name_result
 from napari_plast.project.store.outline_files import decode_description, decode_outlines
-from napari_plast.project.store.stamps import Pixels, digest_pixels, fingerprint_file
+from napari_plast.project.store.stamps import PixelKeys, digest_pixels, fingerprint_file
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 
@@ -68,7 +68,7 @@ def adopt_old_corrections(store: Store, fields: Iterable[Field] = ()) -> None:
                 adopt(store, old, candidates[0].id, pixels)
 
 
-def adopt(store: Store, old: OldCorrection, field_id: str, pixels: Pixels) -> None:
+def adopt(store: Store, old: OldCorrection, field_id: str, pixels: PixelKeys) -> None:
     """Make an old correction, after the version before it, the history of these pixels."""
     corrections = store.corrections
     previous = corrections.folder / "previous" / old.path.name
@@ -89,7 +89,7 @@ def _save_history(
     store: Store,
     states: Sequence[OldCorrection],
     field_id: str,
-    pixels: Pixels,
+    pixels: PixelKeys,
     correction: Correction,
 ) -> None:
     key, old_key = name_result(field_id), states[-1].key
@@ -108,10 +108,12 @@ def _save_history(
         write_facts(db, format_1_adopted=digest(old_key, correction.key))
 
 
-def _split(outlines: Outlines, automatic_nuclei: Labels | None, pixels: Pixels) -> dict[Part, Edit]:
+def _split(
+    outlines: Outlines, automatic_nuclei: Labels | None, pixels: PixelKeys
+) -> dict[Part, Edit]:
     guide = pixels[choose_guide(pixels)]
     edits = {
-        Part.BODIES: Edit(guide, replace(outlines, nuclei=None, verdicts={})),
+        Part.BODIES: describe_bodies(outlines, None, pixels, checked=False),
         Part.VERDICTS: Edit(guide, points=pin_verdicts(outlines)),
     }
     # Format 1 saved the nuclei with every edit, touched or not.

@@ -25,7 +25,7 @@ from napari_plast.model import Sample
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.database import AMONG, Database, put_rows
 from napari_plast.project.store.fields import FieldRecord, Pairs
-from napari_plast.project.store.stamps import Pixels
+from napari_plast.project.store.stamps import PixelKeys
 
 CellColumns = Mapping[str, NDArray[Any]]
 """The columns of a `CellTable`. There are none unless cells were outlined."""
@@ -89,7 +89,7 @@ class FieldResult:
     cells: CellColumns = dataclasses.field(default_factory=dict)
     acquisition: FieldAcquisition = dataclasses.field(default_factory=FieldAcquisition)
     notes: tuple[str, ...] = ()
-    pixels: Pixels = dataclasses.field(default_factory=dict)
+    pixels: PixelKeys = dataclasses.field(default_factory=dict)
     automatic: bytes | None = None
     corrected: bytes | None = None
     correction: str = ""
@@ -147,8 +147,7 @@ class Results:
     def read_acquisitions(self, records: Collection[FieldRecord]) -> dict[str, FieldAcquisition]:
         """Give how each of these fields was taken, by its id, for those that have a result."""
         with self._database.reading() as db:
-            found = _read_acquisitions(db, json.dumps([record.result for record in records]))
-        return {record.id: found[record.result] for record in records if record.result in found}
+            return _read_acquisitions(db, records)
 
     def read_left_out(self) -> list[tuple[str, int, str]]:
         """Give the result's key, number and class of each cell that is left out for its class."""
@@ -175,7 +174,7 @@ class Results:
                 rows = db.execute(query, [record.result, keys])
                 yield record, [SpotRow(*row) for row in rows]
 
-    def read_pixels(self, outline_keys: Collection[str]) -> dict[str, Pixels]:
+    def read_pixels(self, outline_keys: Collection[str]) -> dict[str, PixelKeys]:
         """Give the pixels that were read under each of these keys, for those that are stored."""
         with self._database.reading() as db:
             rows = db.execute(
@@ -244,9 +243,10 @@ class Results:
         features: FeatureColumns,
         with_left_out: bool,
     ) -> list[list[MeasuredField]]:
-        keys = json.dumps([record.result for listed in samples for record in listed])
+        records = [record for listed in samples for record in listed]
+        keys = json.dumps([record.result for record in records])
         with self._database.reading() as db:
-            acquisitions, cells = _read_acquisitions(db, keys), _read_cells(db, keys)
+            acquisitions, cells = _read_acquisitions(db, records), _read_cells(db, keys)
             rows = db.execute(f"SELECT * FROM features WHERE result {AMONG}", [keys])
             data = {(row["result"], row["feature_set"]): row["data"] for row in rows}
             left_out = {} if with_left_out else read_class_reasons(db, keys)
@@ -261,7 +261,7 @@ class Results:
             ]
             values = parts[0] if len(parts) == 1 else np.hstack(parts)
             own = cells.get(record.result, cells[""]) if is_outlined else {}
-            field = MeasuredField(record, own, values, acquisitions[record.result])
+            field = MeasuredField(record, own, values, acquisitions[record.id])
             return (
                 drop_cells(field, left_out[record.result]) if record.result in left_out else field
             )
@@ -301,9 +301,25 @@ def _take_first_frames(
     return [record for record in records if first.get(record.position, record) is record]
 
 
-def _read_acquisitions(db: sqlite3.Connection, keys: str) -> dict[str, FieldAcquisition]:
-    rows = db.execute(f"SELECT key, acquisition FROM results WHERE key {AMONG}", [keys])
-    return {key: FieldAcquisition.model_validate_json(text) for key, text in rows}
+def _read_acquisitions(
+    db: sqlite3.Connection, records: Collection[FieldRecord]
+) -> dict[str, FieldAcquisition]:
+    keys = json.dumps([record.result for record in records])
+    texts = dict(db.execute(f"SELECT key, acquisition FROM results WHERE key {AMONG}", [keys]))
+    return {r.id: _restore_acquisition(texts[r.result], r) for r in records if r.result in texts}
+
+
+def _restore_acquisition(text: str, record: FieldRecord) -> FieldAcquisition:
+    """A result is reused when a marker is removed, so what it says of that marker is left out."""
+    taken = FieldAcquisition.model_validate_json(text)
+    gone = taken.marker_noise and taken.marker_noise.keys() - json.loads(record.files).keys()
+    if not gone:
+        return taken
+    kept = {
+        name: {key: value for key, value in getattr(taken, name).items() if key not in gone}
+        for name in ("shifts", "planes", "marker_noise")
+    }
+    return taken.model_copy(update=kept)
 
 
 def _read_cells(db: sqlite3.Connection, keys: str) -> dict[str, CellColumns]:
@@ -359,19 +375,11 @@ def write_result(db: sqlite3.Connection, result: FieldResult) -> None:
     if result.bodies is not None:
         put_rows(db, "bodies", [{"result": result.key, "data": result.bodies.tobytes()}])
     stored_as = dict(result.feature_keys)
-    sets = (
-        {
-            "result": result.key,
-            "feature_set": stored_as.get(key, key),
-            "data": values.astype("<f4").tobytes(),
-        }
-        for key, values in result.features.items()
-    )
-    put_rows(db, "features", sets)
-    for key, spots in result.spots.items():
+    for key, values in result.features.items():
         owner = {"result": result.key, "feature_set": stored_as.get(key, key)}
+        put_rows(db, "features", [owner | {"data": values.astype("<f4").tobytes()}])
         db.execute("DELETE FROM spots WHERE result = :result AND feature_set = :feature_set", owner)
-        put_rows(db, "spots", (owner | spot._asdict() for spot in spots))
+        put_rows(db, "spots", (owner | spot._asdict() for spot in result.spots.get(key, ())))
 
 
 def forget_unused(db: sqlite3.Connection, keep_absent: bool) -> None:

@@ -17,7 +17,7 @@ from napari_plast.model import FieldImages, Role, is_marker
 from napari_plast.project.digests import digest
 from napari_plast.settings import ReadSettings
 
-Pixels = Mapping[str, str]
+PixelKeys = Mapping[str, str]
 """The key of each channel's pixels, by role; see `digest_pixels`."""
 
 
@@ -46,12 +46,12 @@ def digest_marker(images: FieldImages, key: str) -> str:
     return _digest_plane(volume[min(volume)]() if volume else images.planes[key])
 
 
-def list_pixel_keys(pixels: Pixels, role: str) -> set[str]:
+def list_pixel_keys(pixels: PixelKeys, role: str) -> set[str]:
     """Give the keys of all the planes of one channel."""
     return {key for name, key in pixels.items() if name.partition(" ")[0] == role}
 
 
-def has_same_pixels(earlier: Pixels, now: Pixels) -> bool:
+def has_same_pixels(earlier: PixelKeys, now: PixelKeys) -> bool:
     """Tell whether each channel that was read earlier is still among that channel's planes."""
     return all(
         key in list_pixel_keys(now, role) for role, key in earlier.items() if " " not in role

@@ -35,7 +35,7 @@ from napari_plast.project.store.results import (
     forget_unused,
     read_class_reasons,
 )
-from napari_plast.project.store.stamps import Pixels, list_pixel_keys
+from napari_plast.project.store.stamps import PixelKeys, list_pixel_keys
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Outlined:
     """What a field's result rests on. Its pixels are unknown if format 1 stored it."""
 
     outline_key: str
-    pixels: Pixels
+    pixels: PixelKeys
     correction: str
 
 
@@ -99,12 +99,14 @@ class Store:
         """Give the model and profiles."""
         fit = self.profiles.read()
         if fit is None:
-            cause = "its run kept no cells" if self.is_whole else "run the screen to its end first"
+            cause = (
+                "its run kept no cells" if self.is_finished else "run the screen to its end first"
+            )
             raise PlastError(f"{self.folder.path} has no profiles: {cause}.")
         return fit
 
     @property
-    def is_whole(self) -> bool:
+    def is_finished(self) -> bool:
         """False before the first run has ended, and if format 1 stored an interrupted one."""
         return bool(self.database.read_fact("finished"))
 
@@ -128,13 +130,13 @@ class Store:
     def read_field(self, field_id: str) -> Field:
         """Give a field, whose images must be where the project expects them."""
         record = self.read_record(field_id)
-        images = next((f for f in self.folder.image_folders if f.number == record.folder), None)
-        if images is not None and not images.path.exists():
+        own = next((f for f in self.folder.image_folders if f.number == record.folder), None)
+        if own is not None and not own.path.exists():
             raise PlastError(
-                f"The images are no longer at {images.path}; run the project on their new place, "
+                f"The images are no longer at {own.path}; run the project on their new place, "
                 "which keeps its results."
             )
-        return record.restore(images.root if images else self.folder.path)
+        return record.restore(own.root if own else self.folder.path)
 
     def read_images(self, field_id: str) -> FieldImages:
         """Read a field's images at the plane and time point of its folder."""
@@ -148,12 +150,12 @@ class Store:
     ) -> Iterator[list[MeasuredField]]:
         """Give each sample's fields in turn, with the columns of `require_recipe`."""
         features = self.require_recipe().features
-        self.require_whole()
+        self.require_finished()
         return self.results.read_samples(self.read_records(samples), features)
 
-    def require_whole(self) -> None:
+    def require_finished(self) -> None:
         """Refuse to give out the fields of an interrupted run."""
-        if not self.is_whole:
+        if not self.is_finished:
             raise PlastError(f"The last run of {self.folder.path} did not finish; run it again.")
 
     def read_outlined(self, among: Collection[str] | None = None) -> dict[str, Outlined]:
@@ -179,7 +181,7 @@ class Store:
             found = {key: list_pixel_keys(json.loads(pixels), "signal") for key, pixels in rows}
         return {record.id: found.get(record.result, set()) for record in records}
 
-    def find_corrections(self, only: tuple[str, Pixels] | None = None) -> dict[str, Correction]:
+    def find_corrections(self, only: tuple[str, PixelKeys] | None = None) -> dict[str, Correction]:
         """Give each corrected field's correction, or that of one field that has these pixels now.
 
         Other fields than the corrected ones are read only if a correction has lost its own.
@@ -192,13 +194,15 @@ class Store:
             fields = self._read_pixels() | known
         return self.corrections.assign(fields, versions)
 
-    def _read_pixels(self) -> dict[str, Pixels]:
+    def _read_pixels(self) -> dict[str, PixelKeys]:
         """Give every field's pixels as they were last measured; none where that is not known."""
         with self.database.reading() as db:
-            unknown: dict[str, Pixels] = {id_: {} for (id_,) in db.execute("SELECT id FROM fields")}
+            unknown: dict[str, PixelKeys] = {
+                id_: {} for (id_,) in db.execute("SELECT id FROM fields")
+            }
         return unknown | {name: state.pixels for name, state in self.read_outlined().items()}
 
-    def read_all_pixels(self) -> dict[str, Pixels]:
+    def read_all_pixels(self) -> dict[str, PixelKeys]:
         """Give the pixels of every measured field, outlined or not; none where they are unknown."""
         with self.database.reading() as db:
             rows = db.execute(
@@ -274,10 +278,8 @@ class Store:
             write_records(db, records)
             forget_unused(db, keep_absent)
             text = recipe.model_dump_json()
-            write_facts(
-                db, recipe=text, input=json.dumps(vars(report)), finished="yes", running=None
-            )
-            write_facts(db, fit_recipe=text)
+            write_facts(db, recipe=text, fit_recipe=text, input=json.dumps(vars(report)))
+            write_facts(db, finished="yes", running=None)
             _write_fit(db, new_fit)
 
     def publish_fit(self, edition: str, new_fit: NewFit | None) -> str | None:

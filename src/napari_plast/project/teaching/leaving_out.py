@@ -26,7 +26,7 @@ def update_left_out(lesson: Lesson) -> tuple[str, ...]:
 
 def _update(lesson: Lesson) -> None:
     store, read_fact = lesson.store, lesson.store.database.read_fact
-    while (lesson.is_begun or read_fact("left_out")) and store.is_whole:
+    while (lesson.is_begun or read_fact("left_out")) and store.is_finished:
         names, edition = ClassList.read(store).left_out, read_fact("edition")
         examples, done = lesson.digest_examples() if names else "", read_fact("left_out") or ""
         if done == _make_key(store, examples, edition):

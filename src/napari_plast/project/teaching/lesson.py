@@ -197,7 +197,7 @@ class Edition:
                 "Teaching needs images, and this project was imported from a table; run them, or "
                 "classify its proteins by their labels."
             )
-        store.require_whole()
+        store.require_finished()
         if not any(store.results.count_kept(store.read_records()).values()):
             raise PlastError(f"{store.folder.path} has no kept cells to sort.")
         self.examples = Examples(store)

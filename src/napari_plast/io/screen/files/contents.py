@@ -257,8 +257,8 @@ class _Opener:
             if len(places) > 1:
                 return _report_rivals(position, role, [channels[at] for at in places])
         if position.signal is None:
-            is_whole = all(channel.source.channel is not None for channel in channels)
-            return position._replace(fault=NO_SIGNAL, is_undecided=is_whole)
+            is_one_file = all(channel.source.channel is not None for channel in channels)
+            return position._replace(fault=NO_SIGNAL, is_undecided=is_one_file)
         sources = [
             channel.source for channel in channels if channel.role not in (None, Role.MARKER)
         ]

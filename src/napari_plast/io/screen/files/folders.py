@@ -30,7 +30,7 @@ from napari_plast.settings.inputs import InputSettings, ReadSettings
 PLAIN = "plain names"
 
 _COPY = re.compile(r"[-_ ]+copy(?: \(?\d+\)?)?(?=\.|/)|(?<![^/])copy of ", re.I)
-_NUMBERED = re.compile(r" \(\d+\)(?=\.|/)")
+_NUMBERED_COPY = re.compile(r" \(\d+\)(?=\.|/)")
 _MERGED = re.compile(r"(?<![A-Za-z])c([01])((?:\+\d)+|-[2-9])(?=(?:_ORG)?\.\w+$)")
 # Of files that differ only in their ending, the microscope's own holds most, and a JPEG least.
 _ORIGINALS_FIRST = ("nd2", "czi", "lif", "lsm", "dv", "tif", "tiff", "png", "jpg", "jpeg")
@@ -121,7 +121,7 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
     if (original := _COPY.sub("", path)) != path and original in paths:
         return "it is named as a copy of another file"
     # 'SEC7 (1).tif' may be another image that found its name taken, so the contents are compared.
-    first = _NUMBERED.sub("", original)
+    first = _NUMBERED_COPY.sub("", original)
     if first != path and first in paths and _is_same(paths[path], paths[first]):
         return f"it is a copy of {first}"
     # ZEN calls its overlay c1-3 or c1+2. Beside c1-1 or c2-3, the second number counts fields.

@@ -305,33 +305,34 @@ def _choose_mask(
 ) -> Source | None:
     """Take the one mask that is meant, and list the others."""
     roles = assign_words(channels)
-    usable = []
-    for name, word, path in offered:
-        is_inside = path.parent.name == "labels" and path.is_dir() and Role.MASK not in channels
-        if not is_inside and roles.get(word.casefold()) != Role.MASK:
-            why = (
-                "it is a mask that was not asked for; to use it, add "
-                f"{Remedy.CHANNEL.set_to(f'mask={word}')}"
-            )
-        elif Role.MASK not in channels and is_exported_mask(path):
-            why = f"{EXPORTED}; to use it, add {Remedy.CHANNEL.set_to(f'mask={word}')}"
-        elif not (why := explain_unfit_mask(path) and explain_unfit_mask(path, count_frames())):
-            usable.append((name, word, path))
-            continue
+
+    def set_aside(offer: _Offer, why: str, can_be_chosen: bool = True) -> None:
+        name, word, path = offer
+        if can_be_chosen:
+            why += f", add {Remedy.CHANNEL.set_to(f'mask={word}')}"
         found.ignored.append(Skipped(name, why))
         found.masks.setdefault(word, (Source(path), False))
+
+    usable = []
+    for offer in offered:
+        _, word, path = offer
+        is_inside = path.parent.name == "labels" and path.is_dir() and Role.MASK not in channels
+        if not is_inside and roles.get(word.casefold()) != Role.MASK:
+            set_aside(offer, "it is a mask that was not asked for; to use it")
+        elif Role.MASK not in channels and is_exported_mask(path):
+            set_aside(offer, f"{EXPORTED}; to use it")
+        elif why := explain_unfit_mask(path) and explain_unfit_mask(path, count_frames()):
+            set_aside(offer, why, can_be_chosen=False)
+        else:
+            usable.append(offer)
     # A label image goes before ROIs, and Cell-ACDC's plain _segm before its variants.
     ranks = [(p.suffix.lower() in ROI_ENDINGS, "_segm_" in p.name) for _, _, p in usable]
-    best = [entry for entry, rank in zip(usable, ranks, strict=True) if rank == min(ranks)]
-    for name, word, path in usable:
-        if [(name, word, path)] != best:
-            why = (
-                "its field has another mask; to use this one, add "
-                f"{Remedy.CHANNEL.set_to(f'mask={word}')}"
-            )
-            found.ignored.append(Skipped(name, why))
-            found.masks.setdefault(word, (Source(path), False))
+    best = [offer for offer, rank in zip(usable, ranks, strict=True) if rank == min(ranks)]
+    for offer in usable:
+        if [offer] != best:
+            set_aside(offer, "its field has another mask; to use this one")
     if len(best) != 1:
         return None
-    found.masks[best[0][1]] = (Source(best[0][2]), True)
-    return Source(best[0][2])
+    _, word, path = best[0]
+    found.masks[word] = Source(path), True
+    return Source(path)

@@ -20,6 +20,7 @@ from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
 from napari_plast.model import Channel, Field, Role, Screen, Skipped, Source
 from napari_plast.phrases import list_some
+from napari_plast.settings.inputs import InputSettings
 
 _PLACES = ("plate", "well", "replicate")
 _NAMING = ("protein", *_PLACES, "field")
@@ -32,29 +33,16 @@ _CHANNEL_HEADINGS = ("channel", "channelname", "wavelength", "filter")
 _FILE_WORDS = re.compile(r"filename|pathname|file|path|image|img|url|channel")
 
 
-def read_manifest(
-    path: Path,
-    channels: Mapping[Role, str] | None = None,
-    is_mapped: bool = False,
-    markers: Sequence[str] | None = None,
-) -> Screen:
+def read_manifest(path: Path, settings: InputSettings) -> Screen:
     """Read a manifest, whose paths are absolute or count from its folder.
 
-    Parameters
-    ----------
-    path
-        A table with ``signal`` and ``protein`` (or ``well``), and perhaps ``cell``, ``nucleus``,
-        ``marker`` or ``marker_NAME``, ``mask``, ``condition``, ``plate``, ``well``,
-        ``replicate`` and ``field``. Its other columns become each field's metadata.
-    channels
-        The user's words for roles, which may name columns of images.
-    is_mapped
-        A plate map will name the proteins of its wells.
-    markers
-        The user's words for markers, which may name columns too.
+    It has the columns ``signal`` and ``protein`` (or ``well``), and perhaps ``cell``, ``nucleus``,
+    ``marker`` or ``marker_NAME``, ``mask``, ``condition``, ``plate``, ``well``, ``replicate`` and
+    ``field``. The user's words for channels may head columns of images too. Any other column
+    becomes the fields' metadata.
     """
     table = read_table(path, (*_MEANINGS, *map(str, _SINGLE_ROLES)))
-    images, marker_names = _find_images(path, table, channels or {}, markers or ())
+    images, marker_names = _find_images(path, table, settings.words, settings.markers or ())
     columns = find_columns(table.columns, _MEANINGS) | images
     if "signal" not in columns or not {"protein", "well"} & columns.keys():
         raise PlastError(
@@ -64,7 +52,7 @@ def read_manifest(
     records: list[Record] = table.to_dict("records")
     columns = settle_barcodes(records, columns)
     _require_row_for_each_field(path, table, columns)
-    conditions, notes = read_conditions(records, columns, path.name, is_mapped)
+    conditions, notes = read_conditions(records, columns, path.name, settings.plate_map is not None)
     if renamed := [f"{heading} as {m}" for m, heading in columns.items() if heading != m]:
         notes += (f"Columns of {path.name} are read so: {list_some(renamed, 10)}.",)
 

@@ -61,7 +61,7 @@ class Well(NamedTuple):
 
 
 def look_up_wells(
-    path: Path, places: Sequence[tuple[str, str]], by_instrument: bool = False
+    path: Path, places: Sequence[tuple[str, str]], by_instrument: bool
 ) -> tuple[list[Well | None], tuple[str, ...]]:
     """Read a plate map, a list or grids, and find what it says of some wells.
 

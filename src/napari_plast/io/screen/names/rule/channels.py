@@ -82,7 +82,7 @@ class _File:
 
 
 def read_plain_names(
-    paths: Sequence[str], channels: Mapping[Role, str], holds_channels: bool = False
+    paths: Sequence[str], channels: Mapping[Role, str], holds_channels: bool
 ) -> list[Name]:
     """Read each path's channel, plane and time, and leave the rest as its label.
 

@@ -8,7 +8,7 @@ from statistics import median_low
 
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.io.screen.names.rule.parts import Kind
-from napari_plast.io.screen.names.rule.rows import NAMES, WAVELENGTHS, Level, Row, Token
+from napari_plast.io.screen.names.rule.rows import NAMES, WAVELENGTHS, Level, Token, TokenRow
 
 _COUNTS = (Kind.NUMBER, Kind.SHORT_FIELD)
 _FIELDS = (Kind.FIELD, Kind.SHORT_FIELD)
@@ -17,7 +17,7 @@ _MOST_LONE_SITE = 20
 _DECIMAL = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
 
 
-def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool) -> None:
+def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_strain: bool) -> None:
     """Mark the numbers that count fields, as those of SEC7_1 and SEC7_s2 do.
 
     A number does if it runs like a count, and another part of the label can name the sample.
@@ -50,7 +50,7 @@ def find_counters(rows: Sequence[Row], plated: Collection[Row], is_strain: bool)
             is_named |= token.kind in _COUNTS and token.varies
 
 
-def _find_strain_number(row: Row, starts: Collection[Token]) -> Token | None:
+def _find_strain_number(row: TokenRow, starts: Collection[Token]) -> Token | None:
     """In ctrl/1/img_001 a later count is of the fields, and only the 1 could name the strain."""
     if any(token.kind in NAMES for token in row.open):
         return None
@@ -62,7 +62,7 @@ def _find_strain_number(row: Row, starts: Collection[Token]) -> Token | None:
     return counts[0] if is_first and any(t.kind is Kind.CONDITION for t in row.open) else None
 
 
-def _recognise_names(rows: Sequence[Row]) -> None:
+def _recognise_names(rows: Sequence[TokenRow]) -> None:
     """Take p53, p416 or S288 for a name, unless p1 or p54 is there to show that it counts."""
     short = [t for row in rows for t in row.tokens if t.kind is Kind.SHORT_FIELD]
     for letter in "ps":
@@ -74,9 +74,9 @@ def _recognise_names(rows: Sequence[Row]) -> None:
                 token.kind = Kind.STRAIN_ID
 
 
-def _find_counts(rows: Sequence[Row], plated: Collection[Row]) -> dict[Token, int]:
+def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict[Token, int]:
     """Give the numbers that run like a count, each with where its count begins."""
-    slots: dict[tuple[Level, int], dict[Token, Row]] = defaultdict(dict)
+    slots: dict[tuple[Level, int], dict[Token, TokenRow]] = defaultdict(dict)
     for row in rows:
         seen: Counter[Level] = Counter()
         for token in reversed(row.open):
@@ -112,7 +112,7 @@ def _runs_like_count(values: Sequence[int], is_padded: bool) -> bool:
 
 
 def _may_be_outer_count(
-    slot: dict[Token, Row], values: Sequence[int], starts: dict[Token, int]
+    slot: dict[Token, TokenRow], values: Sequence[int], starts: dict[Token, int]
 ) -> bool:
     """Before a count of fields, 1, 2, 3 are replicates; 0, 1, 2 or 1, 5, 10 are hours or doses."""
     inner = {
@@ -133,7 +133,7 @@ def _may_be_outer_count(
     return is_unbroken and values[0] in (1, min(inner, default=0))
 
 
-def _has_planned_gaps(slot: dict[Token, Row], values: Sequence[int], is_padded: bool) -> bool:
+def _has_planned_gaps(slot: dict[Token, TokenRow], values: Sequence[int], is_padded: bool) -> bool:
     """Deleted images leave other gaps for each sample; the hours 1, 2, 4 leave the same for all."""
     series = defaultdict(set)
     for token, row in slot.items():

@@ -19,7 +19,7 @@ from napari_plast.io.screen.names.rule.rows import (
     WAVELENGTHS,
     Label,
     Level,
-    Row,
+    TokenRow,
     make_row,
     mark_varying,
     strip_well,
@@ -28,7 +28,7 @@ from napari_plast.io.screen.names.rule.wells import find_wells
 
 
 @dataclass(frozen=True)
-class Reading:
+class LabelReading:
     """What a label says. The protein is empty where only the well is known.
 
     Attributes
@@ -50,7 +50,7 @@ class Reading:
 
 def read_labels(
     labels: Iterable[Label], folder: str, is_mapped: bool = False
-) -> dict[Label, Reading]:
+) -> dict[Label, LabelReading]:
     """Read the labels of a screen together.
 
     Parameters
@@ -88,9 +88,9 @@ def read_known_conditions(paths: Collection[str]) -> dict[str, str]:
     }
 
 
-def _find_conditions(rows: Sequence[Row]) -> None:
+def _find_conditions(rows: Sequence[TokenRow]) -> None:
     """Whatever still differs between labels of one protein is their condition."""
-    groups: dict[object, list[Row]] = defaultdict(list)
+    groups: dict[object, list[TokenRow]] = defaultdict(list)
     for row in rows:
         for token in row.open:
             if token.text.casefold() == row.protein.casefold():
@@ -126,7 +126,7 @@ def _find_conditions(rows: Sequence[Row]) -> None:
             token.meaning = Meaning.CONDITION if token.key[1] in texts else Meaning.IGNORE
 
 
-def _report(row: Row) -> Reading:
+def _report(row: TokenRow) -> LabelReading:
     counted = [t.text for t in row.tokens if t.kind is Kind.REPLICATE]
     dates = [t for t in row.tokens if t.kind is Kind.DATE and t.meaning is Meaning.REPLICATE]
     days = [day[0] for t in dates if t.varies and (day := re.match(DAY, t.text, re.I))]
@@ -134,7 +134,7 @@ def _report(row: Row) -> Reading:
     meanings = {t.text: t.meaning or Meaning.IGNORE for t in row.tokens}
     meanings |= {t.text: Meaning.IGNORE for t in dates if counted or not t.varies}
     plates = {t.key[1]: t for t in row.tokens if t.meaning is Meaning.PLATE}
-    return Reading(
+    return LabelReading(
         row.protein,
         row.condition,
         row.quote(list(plates.values())),
@@ -145,7 +145,7 @@ def _report(row: Row) -> Reading:
     )
 
 
-def _find_doubt(row: Row) -> str:
+def _find_doubt(row: TokenRow) -> str:
     mark = row.text.rfind(CHANNEL_MARK)
     is_tag = mark < 0 or row.text[mark - 1] in "-:"
     # In actin/Left.tif and actin/Right.tif, the word taken for the protein may be a channel.
@@ -165,7 +165,7 @@ def _find_doubt(row: Row) -> str:
     return _find_spare_count(row) if is_tag else ""
 
 
-def _find_spare_count(row: Row) -> str:
+def _find_spare_count(row: TokenRow) -> str:
     """In Pos3_1 and Pos3_2 the field has its number already, so the last may be a channel's."""
     if not row.tokens or not re.fullmatch(r"\d", (last := row.tokens[-1]).text):
         return ""

@@ -24,7 +24,7 @@ class Kind(Enum):
     INITIALS = auto()
     STRAIN_ID = auto()
     CONDITION = auto()
-    BATCH = auto()
+    NUMBERED_GROUP = auto()
     NUMBER = auto()
     FIELD = auto()
     SHORT_FIELD = auto()
@@ -88,7 +88,7 @@ _REPLICATE = rf"(?:bio(?:logical)?[-_ ]?)?{_REPEAT}|trial[-_ ]?(?:\d+|(?-i:[A-D]
 TECHNICAL = rf"tech(?:nical)?[-_ ]?{_REPEAT}"
 _PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
 _STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
-_BATCH = (
+_NUMBERED_GROUP = (
     r"(?:cond|condition|treatment|dose|conc|(?-i:pH|OD)|temp|hours?|days?|week|passage|exp|experiment"
     r"|concentration|temperature|genotype|run|batch|slide|dish|group)[-_ ]?\d+(?:\.\d+)?"
 )
@@ -126,7 +126,7 @@ _FORMS = {
     Kind.FILLER: "img|images?|field|fov|pos|snap|series|stack|data|raw|tiff?s?|export|default|ome"
     r"|chr[ivx]+|mmstack|ndtiffstack|org|r3d|nd2|lif|czi|dv|well|[^\w+]+",
     Kind.NUMBER: r"[0-9]+",
-    Kind.BATCH: _BATCH,
+    Kind.NUMBERED_GROUP: _NUMBERED_GROUP,
     Kind.STRAIN_ID: _STRAIN + r"|(?-i:[a-z][A-Z]{1,3}\d+|[A-Z]{2}\d{3,}|[A-Z]{3}\d{4,})",
     Kind.GENE: rf"(?:{ORF}|[a-z]{{3}}\d{{1,3}}(?:,\d+|'|p|(?-i:[A-C]))?)(?:{TAGS.pattern})?",
     Kind.INITIALS: "(?-i:[A-Z]{2,3})",
@@ -136,7 +136,7 @@ _KINDS = re.compile("|".join(f"(?P<{kind.name}>{form})" for kind, form in _FORMS
 _PHRASES = (
     rf"[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}}|(?=\d|{_NAMED_MONTH}){DATE}"
     rf"|{ORF}|r\d+c\d+|{_FORMS[Kind.FIELD]}"
-    rf"|{_REPLICATE}|{_PLATE}|{_STRAIN}|{_BATCH}|{_AMOUNT}"
+    rf"|{_REPLICATE}|{_PLATE}|{_STRAIN}|{_NUMBERED_GROUP}|{_AMOUNT}"
     r"|(?:channel|ch|frame|slice|plane|time)[-_ ]\d+|cell \d+"
     rf"|{_CONDITIONS}|{OTHER_CHANNELS.pattern}|(?-i:[a-z]{{3}}\d+-\d+(?=[_ ]))"
 )

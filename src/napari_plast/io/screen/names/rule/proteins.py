@@ -10,15 +10,15 @@ from napari_plast.io.screen.names.rule.parts import Kind
 from napari_plast.io.screen.names.rule.rows import (
     NAMES,
     Level,
-    Row,
     Token,
+    TokenRow,
 )
 
 _JOINTS = ("-", ".", "")
 _HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
 
 
-def recognise_genes(rows: Sequence[Row]) -> None:
+def recognise_genes(rows: Sequence[TokenRow]) -> None:
     """POS5, IMG1, Oct 4 and MAX are genes, in a name that has no other."""
     usual = {t.level for row in rows for t in row.tokens if t.kind is Kind.GENE and t.varies}
     for row in rows:
@@ -36,7 +36,7 @@ def recognise_genes(rows: Sequence[Row]) -> None:
                 break
 
 
-def choose_proteins(rows: Sequence[Row], folder: str) -> None:
+def choose_proteins(rows: Sequence[TokenRow], folder: str) -> None:
     """Give each row its likeliest protein, or else the name of the folder."""
     genes = {row: max(map(_rank_gene, row.open), default=0) for row in rows}
     # If one name is dry_SEC7, then dry is not the protein in dry_actin either.
@@ -48,11 +48,11 @@ def choose_proteins(rows: Sequence[Row], folder: str) -> None:
         if row.open
     }
     is_crossed = _is_crossed(chosen)
-    is_bare = not any(CHANNEL_MARK in row.text for row in rows)
+    has_no_channels = not any(CHANNEL_MARK in row.text for row in rows)
     for row in rows:
         tokens = [chosen[row]] if row in chosen else []
         if tokens and not is_crossed:
-            tokens = _extend(row, tokens[0], is_bare, len(rows) == 1)
+            tokens = _extend(row, tokens[0], has_no_channels, len(rows) == 1)
         tokens += _find_own_number(row, tokens)
         row.protein = row.quote(tokens) or folder
         if not any(token.kind in (*NAMES, Kind.CONDITION) for token in tokens):
@@ -63,7 +63,7 @@ def choose_proteins(rows: Sequence[Row], folder: str) -> None:
             token.meaning = Meaning.PROTEIN
 
 
-def _find_own_number(row: Row, name: Sequence[Token]) -> list[Token]:
+def _find_own_number(row: TokenRow, name: Sequence[Token]) -> list[Token]:
     """A number that counts nothing belongs to three letters before it, as in Rab 11 or yKL_104."""
     if len(name) != 1 or not re.fullmatch("[A-Za-z]{3}", name[0].text):
         return []
@@ -71,7 +71,7 @@ def _find_own_number(row: Row, name: Sequence[Token]) -> list[Token]:
     return [token for token in after if token.text.isdecimal() and int(token.text)]
 
 
-def _recognise_strains(rows: Sequence[Row]) -> None:
+def _recognise_strains(rows: Sequence[TokenRow]) -> None:
     """Tell whether ids such as yKL12 name the samples.
 
     In yKL12_actin and yKL13_tubulin each id only repeats its word, which is the better name. In
@@ -101,7 +101,7 @@ def _rank_gene(token: Token) -> int:
     return 1 if token.text.islower() and not token.tag else 3
 
 
-def _rank_protein(row: Row, token: Token, beside: Collection[object]) -> tuple[int, ...]:
+def _rank_protein(row: TokenRow, token: Token, beside: Collection[object]) -> tuple[int, ...]:
     return (
         _rank_gene(token),
         token.kind is Kind.WORD and bool(_HUMAN_GENE.fullmatch(token.text)),
@@ -117,7 +117,7 @@ def _rank_protein(row: Row, token: Token, beside: Collection[object]) -> tuple[i
     )
 
 
-def _is_crossed(chosen: dict[Row, Token]) -> bool:
+def _is_crossed(chosen: dict[TokenRow, Token]) -> bool:
     """Tell whether the other words of names are conditions, and no part of the protein's name.
 
     They are if they recur with several proteins, or a protein with several of them, as in
@@ -139,29 +139,29 @@ def _is_crossed(chosen: dict[Row, Token]) -> bool:
     return 2 * crossed >= len(names)
 
 
-def _extend(row: Row, protein: Token, is_bare: bool, is_alone: bool) -> list[Token]:
+def _extend(row: TokenRow, protein: Token, has_no_channels: bool, is_alone: bool) -> list[Token]:
     """Take in the neighbours that belong to the name, as in ``bud_neck-BNI5``."""
 
-    def belongs(token: Token, gap: str, is_whole: bool) -> bool:
+    def belongs(token: Token, gap: str, is_wide: bool) -> bool:
         is_word = token.kind in NAMES or (token.kind is Kind.CHANNEL and not token.gap)
         if token is row.well or gap == "/" or CHANNEL_MARK in gap:
             return False
         if token.meaning or not is_word:
-            return is_whole and token.kind is Kind.FILLER
+            return is_wide and token.kind is Kind.FILLER
         is_signature = token.kind is Kind.INITIALS and len(protein.text) > 2 and not is_alone
         if gap in _JOINTS:
             return token.varies or not (
                 is_signature or (protein.kind is Kind.GENE and not is_alone)
             )
-        return is_whole and token.kind in (Kind.WORD, Kind.STRAIN_ID)
+        return is_wide and token.kind in (Kind.WORD, Kind.STRAIN_ID)
 
     first = last = row.tokens.index(protein)
-    for is_whole in (False, is_bare or protein.level is Level.FOLDER):
-        is_whole = is_whole and (protein.kind is not Kind.GENE or first < last)
-        while first and belongs(row.tokens[first - 1], row.tokens[first].gap, is_whole):
+    for is_wide in (False, has_no_channels or protein.level is Level.FOLDER):
+        is_wide = is_wide and (protein.kind is not Kind.GENE or first < last)
+        while first and belongs(row.tokens[first - 1], row.tokens[first].gap, is_wide):
             first -= 1
         while (after := row.tokens[last + 1 : last + 2]) and belongs(
-            after[0], after[0].gap, is_whole
+            after[0], after[0].gap, is_wide
         ):
             last += 1
     named = [at for at in range(first, last + 1) if row.tokens[at].kind is not Kind.FILLER]

@@ -73,7 +73,7 @@ class Token:
 
 
 @dataclass(eq=False)
-class Row:
+class TokenRow:
     """A label while it is being read. ``rest`` are the tokens that make its condition."""
 
     text: str
@@ -99,7 +99,7 @@ class Row:
         return text
 
 
-def make_row(label: Label) -> Row:
+def make_row(label: Label) -> TokenRow:
     """Split a label, and give the tokens that their form explains their meaning."""
     text = f"{label.path}/{label.scene}" if label.scene else label.path
     name_start = label.path.rfind("/") + 1
@@ -127,7 +127,7 @@ def make_row(label: Label) -> Row:
             # GFP-Sec7 is another construct than Sec7-GFP.
             token.tag, tokens[-1].text = tokens[-1].text, text[tokens[-1].start : part.end]
         tokens.append(token)
-    return Row(text, tokens, label.protein, is_scene_well=label.is_well)
+    return TokenRow(text, tokens, label.protein, is_scene_well=label.is_well)
 
 
 def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:
@@ -135,7 +135,7 @@ def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:
     return bool(tokens) and tokens[-1].kind is Kind.TAG and not is_taken
 
 
-def mark_varying(rows: Sequence[Row]) -> None:
+def mark_varying(rows: Sequence[TokenRow]) -> None:
     """Mark the tokens that some labels lack."""
     counts = Counter(key for row in rows for key in {token.key for token in row.tokens})
     for row in rows:

@@ -8,13 +8,13 @@ from napari_plast.io.screen.names.rule.parts import Kind
 from napari_plast.io.screen.names.rule.rows import (
     NAMES,
     Level,
-    Row,
     Token,
+    TokenRow,
     is_well,
 )
 
 
-def find_wells(rows: Sequence[Row], is_mapped: bool) -> set[Row]:
+def find_wells(rows: Sequence[TokenRow], is_mapped: bool) -> set[TokenRow]:
     """If nearly every label has a well, note it. Give the rows that name no protein besides."""
     picks = {row: pick for row in rows if (pick := _pick_well(row))}
     if len(picks) < 0.9 * len(rows) or not any(is_sure for _, is_sure in picks.values()):
@@ -43,7 +43,7 @@ def find_wells(rows: Sequence[Row], is_mapped: bool) -> set[Row]:
     return set() if has_names else set(picks)
 
 
-def _ignore_files_wells(row: Row) -> None:
+def _ignore_files_wells(row: TokenRow) -> None:
     """ZEN names a file after its wells, as in ``WellD6-7``, which makes it no plate of its own."""
     for found in re.finditer(r"Well[A-Z]{1,2}\d\d?(?:-[A-Z]{0,2}\d\d?)*", row.text):
         for token in row.tokens:
@@ -51,7 +51,7 @@ def _ignore_files_wells(row: Row) -> None:
                 token.meaning = Meaning.IGNORE
 
 
-def _pick_well(row: Row) -> tuple[Token, bool] | None:
+def _pick_well(row: TokenRow) -> tuple[Token, bool] | None:
     """Give the token that is likeliest a well, and whether it could be nothing else."""
     ranked = []
     for at, token in enumerate(row.tokens):

@@ -327,7 +327,7 @@ def test_an_entered_pixel_size_follows_its_pixels_and_is_missed_when_they_go():
     write_discs("discs", binning=2)
     project = Project.run("discs", "project", workers=1)
     assert project.comparison("area_um2").cells["value"].max() < 8
-    assert "pixel size that you entered for MSN2 is not in use" in " ".join(project.notes)
+    assert "pixel size that was entered for MSN2 is not in use" in " ".join(project.notes)
 
 
 def test_examples_and_edits_of_tracks_are_kept_apart_from_a_fields_history():

@@ -68,8 +68,12 @@ def draw_cell(pattern, diameter=30, noise=0.0, seed=0):
     )
 
 
+class Field(SimpleNamespace):
+    __hash__ = object.__hash__  # spots are cached by field
+
+
 def measure(features, cell):
-    field = SimpleNamespace(
+    field = Field(
         raw=FieldImages.of(cell.signal),
         corrected=cell,
         diameter=cell.diameter,

@@ -102,7 +102,7 @@ def test_a_protein_that_is_gone_has_lost_brightness_and_has_not_moved(shuttling)
     assert ratio["note"] == "not compared: it is too dim"
     assert np.isnan(ratio["p"])
     assert brightness["effect"] < 0.01
-    assert "Too dim for their clusters" in project.clusters(1).notes[-1]
+    assert project.clusters(1).clusters["name"].iloc[-1] == "too dim"
 
 
 def test_a_sample_that_lost_its_brightest_cells_gets_no_verdict(shuttling):

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from napari_plast.analysis.affinity import choose_exemplars
 from napari_plast.analysis.enrichment import measure_enrichment
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Indices, Mask, Matrix
 from napari_plast.errors import PlastError
 from napari_plast.patterns.compartments import BUILT_IN, CATALOG
+from napari_plast.phrases import list_some
 from napari_plast.profiles.search import Profiles, measure_dissimilarity, scale_to_unit
 
 ClusterMethod = Literal["affinity", "ward"]
@@ -22,6 +22,7 @@ ClusterMethod = Literal["affinity", "ward"]
 AFFINITY_LIMIT = 1000
 WARD_LIMIT = 5000
 MAX_CLUSTERS = 200
+TOO_DIM = "too dim"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Clustering:
     clusters
         A row per cluster, largest first: ``cluster`` (from 1), ``name``, ``exemplar``, ``size``,
         ``compartment`` (empty where none stands out), the catalog enrichment's ``p_adjusted``, and
-        ``compartment_source``: the catalog, or the built-in reference.
+        ``compartment_source``: the catalog, or the built-in reference. Dim proteins are not
+        clustered; if there are any, they make a last row, named ``too dim``.
     proteins
         A row per protein, in the order of the profiles: ``protein``, ``cluster``, ``name``,
         ``exemplar`` and the ``dissimilarity`` to that exemplar.
@@ -55,6 +57,7 @@ def find_exemplars(
     members: Mapping[str, Collection[str]] | None = None,
     method: ClusterMethod = "affinity",
     calls: Mapping[str, str] | None = None,
+    dim: Collection[str] = (),
 ) -> Clustering:
     """Divide the proteins into about ``count`` clusters.
 
@@ -70,12 +73,30 @@ def find_exemplars(
     calls
         Proteins' compartments by the built-in reference. They name a cluster that the catalog does
         not, if most of its proteins have the same.
+    dim
+        Proteins with no usable signal. They are not clustered, but listed last as `TOO_DIM`.
     """
     if not 1 <= count <= MAX_CLUSTERS:
         raise PlastError(f"Cannot make {count} clusters; ask for 1 to {MAX_CLUSTERS}.")
     if not len(profiles):
         raise PlastError("There are no profiles to cluster; run the screen first.")
-    vectors = profiles.vectors.astype(np.float32)
+    vectors, is_dim = profiles.vectors.astype(np.float32), np.isin(profiles.proteins, list(dim))
+    labels, exemplars = np.zeros(len(vectors), np.intp), np.zeros(0, np.intp)
+    notes: tuple[str, ...] = ()
+    if len(bright := np.flatnonzero(~is_dim)):
+        labels[bright], chosen, notes = _cluster(vectors[bright], count, method)
+        exemplars = bright[chosen]
+    if len(rest := np.flatnonzero(is_dim)):
+        labels[rest] = len(exemplars)
+        exemplars = np.append(exemplars, rest[_find_medoids(vectors[rest], labels[rest])])
+        notes += (f"Too dim to be clustered, and listed apart: {list_some(sorted(dim))}.",)
+    return _tabulate(profiles, labels, exemplars, is_dim, members or {}, calls or {}, notes)
+
+
+def _cluster(
+    vectors: Matrix, count: int, method: ClusterMethod
+) -> tuple[Indices, Indices, tuple[str, ...]]:
+    """Give each row's cluster, each cluster's exemplar, and notes for the user."""
     limit = AFFINITY_LIMIT if method == "affinity" else WARD_LIMIT
     sample = sample_rows(len(vectors), limit)
     notes = describe_sample("The clusters were found", len(vectors), limit)
@@ -93,12 +114,10 @@ def find_exemplars(
     else:
         labels = _cut_ward_tree(vectors, sample, dissimilarity, count)
         exemplars = _find_medoids(vectors, labels)
-    return _tabulate(profiles, labels, exemplars, members or {}, calls or {}, notes)
+    return labels, exemplars, notes
 
 
-def _cut_ward_tree(
-    vectors: Matrix, sample: NDArray[np.intp], dissimilarity: Matrix, count: int
-) -> NDArray[np.intp]:
+def _cut_ward_tree(vectors: Matrix, sample: Indices, dissimilarity: Matrix, count: int) -> Indices:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
@@ -113,12 +132,12 @@ def _cut_ward_tree(
     return labels
 
 
-def _find_nearest(vectors: Matrix, centres: Matrix) -> NDArray[np.intp]:
+def _find_nearest(vectors: Matrix, centres: Matrix) -> Indices:
     blocks = [(vectors[rows] @ centres.T).argmax(axis=1) for rows in split_rows(len(vectors))]
     return np.concatenate(blocks)
 
 
-def _find_medoids(vectors: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+def _find_medoids(vectors: Matrix, labels: Indices) -> Indices:
     clusters = (np.flatnonzero(labels == label) for label in np.unique(labels))
     return np.array(
         [rows[(vectors[rows] @ vectors[rows].sum(axis=0)).argmax()] for rows in clusters]
@@ -127,17 +146,19 @@ def _find_medoids(vectors: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp]
 
 def _tabulate(
     profiles: Profiles,
-    labels: NDArray[np.intp],
-    exemplars: NDArray[np.intp],
+    labels: Indices,
+    exemplars: Indices,
+    is_dim: Mask,
     members: Mapping[str, Collection[str]],
     calls: Mapping[str, str],
     notes: tuple[str, ...],
 ) -> Clustering:
     names = np.array(profiles.proteins, object)
     sizes = np.bincount(labels)
-    order = np.argsort(-sizes, kind="stable")
+    order = np.lexsort((-sizes, is_dim[exemplars]))
     groups = {str(number): set(names[labels == label]) for number, label in enumerate(order, 1)}
-    best = _find_compartments(groups, members, profiles.proteins).reindex(list(groups))
+    best = _find_compartments(groups, members, set(names[~is_dim])).reindex(list(groups))
+    calls = {name: calls[name] for name in names[~is_dim] if name in calls}
     named = [
         (term, CATALOG) if term else _find_common_call(group, calls)
         for term, group in zip(best["term"].fillna(""), groups.values(), strict=True)
@@ -154,6 +175,7 @@ def _tabulate(
             "compartment_source": sources,
         }
     )
+    clusters.loc[is_dim[exemplars[order]], "name"] = TOO_DIM
     proteins = clusters.iloc[order.argsort()[labels], :3].reset_index(drop=True)
     proteins.insert(0, "protein", names)
     cosines = np.einsum("ij,ij->i", profiles.vectors, profiles.vectors[exemplars[labels]])

@@ -1,7 +1,6 @@
 """The analyses of `napari_plast.analysis`, from a project and published files."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -35,13 +34,9 @@ def find_clusters(
     Across conditions, its tables name the samples as `Sample.name` does.
     """
     queries = project.queries(catalog)
-    found = exemplars.find_exemplars(
-        queries.fit.profiles, count, queries.markers, method, queries.calls
+    return exemplars.find_exemplars(
+        queries.fit.profiles, count, queries.markers, method, queries.calls, queries.fit.dim
     )
-    if dim := queries.fit.dim:
-        note = f"Too dim for their clusters to say where they are: {list_some(dim)}."
-        return replace(found, notes=(*found.notes, note))
-    return found
 
 
 def enrich(

@@ -184,3 +184,19 @@ def test_distances_are_exact_and_so_the_same_in_every_run():
     disc = np.hypot(y - 17, x - 18) < 15.3
     exact = ndimage.distance_transform_edt(disc).astype(np.float32)
     assert all(np.array_equal(found, exact) for found in [measure_depth(disc) for _ in range(50)])
+
+
+@pytest.mark.parametrize(("height", "x", "count"), [(0.42, 62, 2), (0.8, 62, 3), (0.42, 72, 3)])
+def test_a_dim_second_nucleus_is_dropped_unless_it_reaches_out_of_its_body(height, x, count):
+    rows, columns = np.mgrid[:100, :160]
+
+    def disc(at, radius):
+        return np.hypot(rows - 50, columns - at) < radius
+
+    # The other cell's only nucleus is as dim, and stays.
+    dna = 1000 * (disc(38, 5) + height * disc(x, 5) + 0.42 * disc(125, 5))
+    dna = np.random.default_rng(0).normal(200 + dna, 3).astype(np.float32)
+    images = FieldImages.of(dna, None, dna, (disc(50, 22) + 2 * disc(125, 15)).astype(np.int32))
+    outlines = steps.outline_field(steps.prepare_field(images, DEFAULTS, 30, Shifts()), DEFAULTS)
+    assert len(np.unique(outlines.nuclei)) - 1 == count
+    assert outlines.nuclei[50, [38, 125]].all()

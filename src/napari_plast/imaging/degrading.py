@@ -14,7 +14,13 @@ from napari_plast.imaging.degradation import Degradation, Noise
 from napari_plast.imaging.filters import blur_exactly, make_disc, resize_labels
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
-from napari_plast.imaging.steps import find_cells, outline_nuclei, prepare_field, refine_field
+from napari_plast.imaging.steps import (
+    find_cells,
+    keep_true_nuclei,
+    outline_nuclei,
+    prepare_field,
+    refine_field,
+)
 from napari_plast.model import FieldImages, Role, Spacing, is_marker
 from napari_plast.settings import Settings
 
@@ -58,7 +64,7 @@ def degrade_field(
     )
     nuclei = None if outlines.nuclei is None else resize_labels(outlines.nuclei, shape)
     if nuclei is not None and is_changed and not keeps_nuclei:
-        nuclei = outline_nuclei(prepared, settings)
+        nuclei = keep_true_nuclei(prepared, outline_nuclei(prepared, settings), bodies)
     is_kept = cells.table.reason == ""
     verdicts = dict(zip(cells.table.cell.tolist(), is_kept.tolist(), strict=True))
     down, across = np.divide(shape, field.raw.signal.shape)

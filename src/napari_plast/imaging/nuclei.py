@@ -3,16 +3,17 @@
 import cv2
 import numpy as np
 
-from napari_plast.arrays import Image, Labels
+from napari_plast.arrays import Image, Labels, Mask
 from napari_plast.imaging.filters import blur, find_local_maximum, label_filled, resize, shrink
-from napari_plast.imaging.objects import Flags, Objects
+from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.scale import disc_area, scale_length, scale_steps
 from napari_plast.quantiles import find_quantile
 
-PAPER_CONTRAST = 60
+_PAPER_CONTRAST = 60
 _WINDOW_RADIUS = 17
 _SMOOTHING = 1.5
-# White is never below this share of a typical nucleus, or mitochondrial DNA would become nuclei.
+# The top of the 8-bit scale is at least this share of a typical nucleus's peak. Otherwise
+# mitochondrial DNA, far from any nucleus, would be stretched until it passed for one.
 _DIMMEST_WHITE = 0.6
 _FAINTEST_PEAK = 0.02
 # In typical cell areas.
@@ -20,7 +21,7 @@ _SMALLEST_NUCLEUS = 0.02
 _SUBSTANTIAL_NUCLEUS = 0.05
 
 
-def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -> Labels:
+def find_nuclei(dna: Image, diameter: float, contrast: float = _PAPER_CONTRAST) -> Labels:
     """Label what rises ``contrast`` levels of 255 above the mean of a window a cell wide.
 
     ``dna`` has had its background subtracted. The 8-bit scale runs from the background to the peak
@@ -41,8 +42,9 @@ def find_nuclei(dna: Image, diameter: float, contrast: float = PAPER_CONTRAST) -
 
 def find_typical_peak(smooth: Image, diameter: float) -> float:
     """The height of the typical bright spot a cell holds; above every pixel if there is none."""
-    # A spot must rise well above the background's level, which is that of its noise once clipped
-    # at zero. Images of small cells are smoothed less, so the ripples of the noise count too.
+    # A peak must rise well above the noise. That is judged both from the background's level, which
+    # is all noise once it is clipped at zero, and from its local maxima, which matter in the
+    # lightly smoothed images of small cells.
     ripples = find_local_maximum(smooth, scale_steps(3, diameter))
     noise_ceiling = max(
         8 * find_quantile(smooth[::2, ::2], 0.25), 4 * find_quantile(ripples[::2, ::2], 0.25)
@@ -51,14 +53,34 @@ def find_typical_peak(smooth: Image, diameter: float) -> float:
     peaks = np.sort(smooth[is_peak & (smooth > noise_ceiling)])
     if not peaks.size:
         return 10 * float(smooth.max()) + 1
-    # Where the background was cut off at black, only the tips of the noise are left.
+    # If the user cut the background off at black, the noise seems to be nil and its tips pass for
+    # peaks, so very faint peaks are dropped.
     peaks = peaks[peaks > _FAINTEST_PEAK * peaks[-min(len(peaks), 5)]]
-    # Weights let neither many faint specks nor a few glaring ones decide.
+    # The median is weighted by root height, so neither many specks nor a few glaring spots decide
+    # it.
     weight = np.cumsum(np.sqrt(peaks))
     return float(peaks[np.searchsorted(weight, weight[-1] / 2)])
 
 
-def assign_nuclei(cells: Objects, nuclei: Labels, diameter: float) -> Flags:
+def drop_false_nuclei(nuclei: Labels, dna: Image, bodies: Labels) -> Labels:
+    """Remove each nucleus that is under half as bright as another in the same body.
+
+    That is something else which glows, such as a vacuole: the halves of a divided nucleus hold the
+    same DNA. One that reaches out of its body is kept, as it may be passing into a bud.
+    """
+    objects = Objects(nuclei)
+    lowest, body, highest = objects.find_quantiles(
+        objects.pick(bodies).astype(np.float32), 0, 0.5, 1
+    )
+    peak = objects.find_maximum(objects.pick(dna))
+    owners, owner = np.unique(body, return_inverse=True)
+    brightest = np.zeros(len(owners), np.float32)
+    np.maximum.at(brightest, owner, peak)
+    is_false = (body > 0) & (lowest == highest) & (2 * peak < brightest[owner])
+    return objects.paint(objects.ids * ~is_false) if is_false.any() else nuclei
+
+
+def assign_nuclei(cells: Objects, nuclei: Labels, diameter: float) -> Mask:
     """Say which of the cells' pixels are nuclear, leaving out slivers of a neighbour's nucleus."""
     ids = cells.pick(nuclei)
     nuclear = ids > 0

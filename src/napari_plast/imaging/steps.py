@@ -29,7 +29,7 @@ from napari_plast.imaging.defects import clean_field
 from napari_plast.imaging.depth import map_focus, piece_together
 from napari_plast.imaging.filters import move
 from napari_plast.imaging.joining import join_cells
-from napari_plast.imaging.nuclei import find_nuclei
+from napari_plast.imaging.nuclei import drop_false_nuclei, find_nuclei
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines, Shift, Shifts
 from napari_plast.imaging.prepared import PreparedField
@@ -47,7 +47,8 @@ from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
 _NO_SHIFTS = Shifts()
-# Fewer bodies, or a crop of fewer cell areas, say too little about the magnification.
+# A field is checked for another magnification only if it has this many bodies, and is this many
+# squared cell diameters in area.
 _FEWEST_FOR_A_SCALE = 5
 _SMALLEST_FIELD = 16
 
@@ -62,7 +63,7 @@ def measure_alignment(
     planes, reach = field.corrected.planes, _find_reach(settings, diameter)
     has_bodies, dna = field.drawn_on in (Role.CELL, Role.MASK), field.corrected.nucleus
     movable = {Role.CELL.value: has_bodies, Role.NUCLEUS.value: dna is not None}
-    given = _list_given(images, settings)
+    given = _get_given_shifts(images, settings)
     if not (keys := tuple(key for key in movable if movable[key] and key not in given)):
         return AlignmentEvidence(diameter)
     bodies_on, on_signal = {}, {}
@@ -79,7 +80,7 @@ def measure_marker_alignment(
     images: FieldImages, settings: Settings, diameter: float
 ) -> AlignmentEvidence:
     """Gather what one field says about its markers' shifts. That needs no outlines."""
-    keys = tuple(key for key in images.markers if key not in _list_given(images, settings))
+    keys = tuple(key for key in images.markers if key not in _get_given_shifts(images, settings))
     if settings.alignment.method != "pooled" or not keys:
         return AlignmentEvidence(diameter)
     field = _correct_field(images.with_planes(cell=None, nucleus=None), settings, diameter)
@@ -91,7 +92,7 @@ def measure_marker_alignment(
 def pool_alignment(
     evidence: Sequence[AlignmentEvidence], settings: Settings, fallback: Shifts = _NO_SHIFTS
 ) -> tuple[Shifts, tuple[str, ...]]:
-    """The shifts of fields taken together, and the channels that had to take the ``fallback``."""
+    """Give the shifts of one session's fields, and the channels that had to take ``fallback``."""
     shifts, unsure = pool_sessions({(): evidence}, settings, fallback)
     return shifts[()], unsure
 
@@ -115,7 +116,7 @@ def prepare_field(
     # With no other channel that it could have been drawn on, a mask lies on the signal.
     if not _shows_cells(images):
         shifts = replace(shifts, cell=(0, 0))
-    shifts = shifts.with_shifts(_list_given(images, settings))
+    shifts = shifts.with_shifts(_get_given_shifts(images, settings))
     nucleus = (0, 0) if images.nucleus is None else shifts.nucleus
     cell = {Role.SIGNAL: (0, 0), Role.NUCLEUS: nucleus}.get(field.drawn_on, shifts.cell)
     markers = tuple(one for one in shifts.markers if one[0] in images.planes)
@@ -130,7 +131,8 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
         prepared = replace(again, shifts=prepared.shifts)
         found = _segment(prepared, settings)
     if found.nuclei is None and prepared.raw.nucleus is not None:
-        # Outlines are stored, and must not follow the settings of quality control.
+        # Stored outlines must not depend on the quality settings, so edge cells are always skipped
+        # here.
         prepared = _focus_on_cells(prepared, found.bodies, settings, skips_edge=True)
     diameter, dna = prepared.diameter, prepared.corrected.nucleus
     options, shift = settings.segmentation, _find_shift_onto_bodies(prepared.shifts)
@@ -145,6 +147,7 @@ def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
         links = link_buds_by_size(found.bodies, diameter)
     else:
         links = link_buds_by_dna(found.bodies, move(nuclei, shift), move(dna, shift), diameter)
+    nuclei = keep_true_nuclei(prepared, nuclei, found.bodies)
     return Outlines(found.bodies, nuclei, links, confidence=found.confidence)
 
 
@@ -153,7 +156,8 @@ def refine_field(
 ) -> PreparedField:
     """Use the outlines: take each cell's plane in a stack, and the background from outside them.
 
-    The user's ``corrected`` bodies choose their planes, but leave the background where it is.
+    If the user has ``corrected`` the bodies, those decide the planes. The background still follows
+    the automatic outlines, so that editing one cell does not move it under the others.
     """
     focused = outlines.bodies if corrected is None else corrected
     if not outlines.bodies.shape == focused.shape == prepared.raw.signal.shape:
@@ -186,8 +190,8 @@ def find_own_diameter(
 ) -> float | None:
     """The width of a field's bodies, if it is too far from the screen's for one magnification.
 
-    Outlines that follow the signal's pattern, or are only drawn around yeast nuclei, cannot tell.
-    If the screen's ``is_open``, since its sample showed no cells, even one body says more.
+    Outlines from the signal, or discs around yeast nuclei, do not show the cells' size and give
+    None. ``is_open`` means that the screen's diameter is only a guess, so that one body is enough.
     """
     is_guessed = prepared.drawn_on is Role.NUCLEUS and prepared.organism != "animal"
     if is_guessed or prepared.drawn_on is Role.SIGNAL:
@@ -223,7 +227,7 @@ def _shows_cells(images: FieldImages) -> bool:
     return images.cell is not None or images.nucleus is not None
 
 
-def _list_given(images: FieldImages, settings: Settings) -> dict[str, Shift]:
+def _get_given_shifts(images: FieldImages, settings: Settings) -> dict[str, Shift]:
     """The shifts that the user set, by the keys of this field's channels."""
     keys = (Role.CELL.value, Role.NUCLEUS.value, *images.markers)
     return {key: shift for key in keys if (shift := settings.alignment.get_shift(key)) is not None}
@@ -263,6 +267,14 @@ def outline_nuclei(field: PreparedField, settings: Settings) -> Labels | None:
         return find_animal_nuclei(field.raw.nucleus, field.diameter).bodies
     contrast = settings.segmentation.nucleus_contrast
     return find_nuclei(field.corrected.nucleus, field.diameter, contrast)
+
+
+def keep_true_nuclei(field: PreparedField, nuclei: Labels | None, bodies: Labels) -> Labels | None:
+    """Drop what the threshold took for a second nucleus in yeast. Animals' come from a network."""
+    if nuclei is None or field.corrected.nucleus is None or field.organism == "animal":
+        return nuclei
+    down, right = _find_shift_onto_bodies(field.shifts)
+    return drop_false_nuclei(nuclei, field.corrected.nucleus, move(bodies, (-down, -right)))
 
 
 def _find_other_diameter(
@@ -308,7 +320,8 @@ def _focus_on_cells(
     links = link_buds_by_size(cells.paint(cells.ids), field.diameter) if can_bud else {}
     labels = cells.paint(resolve_links(cells.ids, links).astype(np.int32))
     whole = Objects(labels)
-    # The end of the data looks sharp in every plane, so cells that touch it must not vote.
+    # The edge of the data looks sharp in every plane, so cells that touch it must not choose
+    # planes.
     if skips_edge and not (at_edge := find_at_edge(field, whole)).all():
         labels = whole.keep(~at_edge)
     if (focus := map_focus(field.recorded, labels, field.shifts, field.diameter)) is None:
@@ -350,7 +363,8 @@ def _correct_field(
 
 
 def _find_reach(settings: Settings, diameter: float) -> int:
-    # A best score counts only if it falls again on all sides, which takes 2 px beyond the limit.
+    # A peak counts only if the scores fall on all sides of it, so 2 px beyond the limit are scored
+    # too.
     return round(settings.alignment.max_shift * diameter) + 2
 
 

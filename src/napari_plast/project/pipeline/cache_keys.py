@@ -51,7 +51,7 @@ FIRST_AFFECTED: dict[str, Step | None] = {
 VERSIONS = {
     Step.BACKGROUND: 5,
     Step.ALIGNMENT: 3,
-    Step.SEGMENTATION: 4,
+    Step.SEGMENTATION: 5,
     Step.QUALITY: 4,
     Step.PROFILES: 2,
 }

@@ -14,6 +14,7 @@ from napari_plast.simulation import optics
 from napari_plast.simulation.geometry import Colony
 from napari_plast.simulation.optics import Contents, Microscope, make_smooth_noise, smooth
 from training.chance import Chance
+from training.contrast import render_brightfield, render_phase_contrast
 from training.scenes import SHAPE, Scene
 
 Renderer = Callable[[optics.Wave, Microscope], Image]
@@ -23,9 +24,9 @@ def photograph_brightfield(scene: Scene, rng: Chance) -> Image:
     defocus = rng.sign() * rng.log_uniform(0.25, 2.8)
     delay = rng.uniform(1, 3.6)
     if scene.chip.any() and rng.happens(0.33):
-        image = _transilluminate(_clear_chip(scene), optics.render_brightfield, defocus, delay, rng)
+        image = _transilluminate(_clear_chip(scene), render_brightfield, defocus, delay, rng)
         return image + _paint_tall_chip(scene.chip, rng) * max(float(image.std()), 0.03)
-    return _transilluminate(scene, optics.render_brightfield, defocus, delay, rng)
+    return _transilluminate(scene, render_brightfield, defocus, delay, rng)
 
 
 def photograph_far_from_focus(scene: Scene, rng: Chance) -> Image:
@@ -35,7 +36,7 @@ def photograph_far_from_focus(scene: Scene, rng: Chance) -> Image:
 
     def render(wave: optics.Wave, microscope: Microscope) -> Image:
         weak = replace(microscope, aperture=microscope.aperture * 0.6, aberration=0)
-        return smooth(optics.render_brightfield(wave, weak), blur)
+        return smooth(render_brightfield(wave, weak), blur)
 
     # So far from focus, nothing would tell a pillar from a cell.
     return _transilluminate(_clear_chip(scene), render, defocus, rng.uniform(1.5, 4), rng)
@@ -80,7 +81,7 @@ def photograph_phase(scene: Scene, rng: Chance) -> Image:
     far_share = rng.uniform(0, 0.5) * rng.happens(0.5)
 
     def render(wave: optics.Wave, microscope: Microscope) -> Image:
-        image = optics.render_phase_contrast(wave, microscope, halo, transmission)
+        image = render_phase_contrast(wave, microscope, halo, transmission)
         # A real ring has sharp edges, which give the halo a long tail.
         return image - far_share * (smooth(image, 6) - 1)
 

@@ -1,7 +1,12 @@
 """Names for the kinds of array that pass between subpackages."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
+
+Pixel = TypeVar("Pixel", bound=np.generic)
+"""For a function that gives an array of the same type as it takes."""
 
 Image = NDArray[np.float32]
 """One plane (y, x), in the camera's units."""

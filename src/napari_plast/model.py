@@ -10,11 +10,11 @@ from typing import NamedTuple
 from napari_plast.arrays import Image, Labels, Mask
 
 PROJECT_FILE = "project.json"
-"""Marks a folder as a project, whose files are no screen's images."""
+"""This file marks a folder as a project, so the images in that folder are not taken as input."""
 
 
 class Role(StrEnum):
-    """What a channel is for. A field has any number of markers, and at most one of each other."""
+    """What a channel is for. A field may have several markers, but only one of any other role."""
 
     SIGNAL = auto()
     CELL = auto()
@@ -69,7 +69,7 @@ class Source:
     more_planes
         The other files of a Z-stack that was saved as a file for each plane.
     planes
-        The number of each of those planes, from 1, if some are missing.
+        The number of each file's plane, from 1. It is given only where the stack has gaps.
     linked
         The other files of an OME-TIFF set that hold its planes, as seen from its folder.
     frame
@@ -105,7 +105,7 @@ class Channel:
 
     @property
     def key(self) -> str:
-        """What tells it from the field's other channels: its role, or as in ``marker_mCherry``."""
+        """Its unique name in the field: its role or, for a named marker, as ``marker_mCherry``."""
         is_named_marker = self.role is Role.MARKER and self.name
         return f"{self.role}_{self.name}" if is_named_marker else self.role.value
 
@@ -123,7 +123,7 @@ class Field:
     metadata
         The other columns of a manifest or plate map, as (heading, text), carried to the exports.
     spacing
-        Of the signal, where its file or the instrument's index says.
+        The signal's pixel size and plane step, if its file or the instrument's index gives them.
     position, frame, seconds
         In a movie: the name that all its frames share, this one's number from 0, and its time
         since the first, if known. A still image has no position.
@@ -210,7 +210,7 @@ class Screen:
 
 
 Volume = Mapping[int, Callable[[], Image]]
-"""A channel's Z-stack: for each plane, by its number from 1, a call that reads it."""
+"""A channel's Z-stack. It maps each plane's number, from 1, to a function that reads the plane."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,13 +222,15 @@ class FieldImages:
     planes
         One plane or projection of each channel but the mask.
     spacing
-        Of these planes, which is finer than the signal's file says if that was binned.
+        The spacing of ``planes``. If the signal was binned and has been enlarged, this is finer
+        than its file says.
     gaps
         Which pixels are no data, for the channels that have any such.
     volumes
         The Z-stack of each channel that has one. It is read only when it is asked for.
     depths
-        For each of those, the numbers of the planes that its plane here was made from.
+        For each stacked channel, which planes went into its entry of ``planes``: one number for a
+        single plane, and all of them for a projection.
     """
 
     planes: Mapping[str, Image]
@@ -247,7 +249,7 @@ class FieldImages:
         nucleus: Image | None = None,
         mask: Labels | None = None,
     ) -> "FieldImages":
-        """Give the images of arrays that are at hand."""
+        """Make a field from arrays that are already in memory."""
         return cls({}, mask).with_planes(signal=signal, cell=cell, nucleus=nucleus)
 
     def with_planes(self, **planes: Image | None) -> "FieldImages":
@@ -277,5 +279,5 @@ class FieldImages:
 
     @property
     def markers(self) -> dict[str, Image]:
-        """The second colours."""
+        """The markers' planes, by their keys."""
         return {key: plane for key, plane in self.planes.items() if is_marker(key)}

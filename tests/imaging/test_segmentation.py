@@ -28,7 +28,21 @@ from napari_plast.simulation.geometry import (
     grow_colony,
     press_together,
 )
-from napari_plast.simulation.optics import render_cell_channel
+from training.contrast import render_brightfield, render_phase_contrast
+
+
+def render_cell_channel(colony, modality, rng):
+    pixel = optics.CELL_DIAMETER_UM / colony.diameter
+    if modality == "dic":
+        return optics.render_cell_channel(colony, rng)
+    if modality == "stain":
+        contents = optics.Contents(wall=0, vacuole=-0.9, granules=0)
+        stain = optics.compute_density(colony, contents, rng)
+        return optics.render_fluorescence(stain, 0.16 / pixel, haze=0.15)
+    wave = optics.transmit(1.7 * optics.compute_density(colony, optics.Contents(), rng))
+    if modality == "phase":
+        return render_phase_contrast(wave, optics.Microscope(pixel, aperture=0.9, directions=4))
+    return render_brightfield(wave, optics.Microscope(pixel, defocus_um=-1.0))
 
 
 def f1(found, reference):
@@ -100,14 +114,15 @@ def test_noise_holds_no_cells(spread, segmenter):
     assert "No cells were seen" in found.notes[-1]
 
 
-def test_tiles_leave_no_seams():
+def test_tiles_leave_no_seams(monkeypatch):
     field = simulate_field("ER", 0)
     image = normalise_contrast(rescale_image(field.images.cell, 30))
-    whole, tiled = (
-        paint_bodies(detect_bodies(image, tile=tile), image.shape, field.bodies.shape).bodies
-        for tile in (1024, 256)
-    )
-    assert evaluate_masks([(tiled, whole)], [0.9])["f1"][0] == 1
+    masks = []
+    for tile in (256, 1024):
+        monkeypatch.setattr(f"{detect_bodies.__module__}._TILE", tile)
+        found = detect_bodies(image, Network.CELLS)
+        masks.append(paint_bodies(found, image.shape, field.bodies.shape).bodies)
+    assert evaluate_masks([masks], [0.9])["f1"][0] == 1
 
 
 @pytest.mark.parametrize(
@@ -141,7 +156,7 @@ def test_lone_cells_far_from_focus_are_found():
     colony = grow_colony((300, 300), 12, Population(17, budded=0, clustered=0), rng, 17)
     wave = optics.transmit(2.8 * optics.compute_density(colony, optics.Contents(), rng))
     microscope = optics.Microscope(4.6 / 17, aperture=0.6, defocus_um=3.5, directions=12)
-    image = rng.normal(optics.render_brightfield(wave, microscope), 0.02)
+    image = rng.normal(render_brightfield(wave, microscope), 0.02)
     assert f1(segment(image).bodies, colony.labels) >= 0.9
 
 

@@ -3,9 +3,8 @@
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
 
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Indices, Matrix
 
 _DAMPING = 0.8
 _STEADY_ITERATIONS = 20
@@ -13,7 +12,7 @@ _MAX_ITERATIONS = 300
 _MAX_RUNS = 5
 
 
-def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp], bool]:
+def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[Indices, bool]:
     """Find about ``count`` exemplars by varying the preference that all points share.
 
     Returns
@@ -47,7 +46,7 @@ def choose_exemplars(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp
     return min(near, key=lambda found: abs(len(found) - count)), True
 
 
-def _propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.intp] | None:
+def _propagate_affinity(similarity: Matrix, preference: float) -> Indices | None:
     """Give the exemplars' rows, or None if the messages do not settle."""
     from sklearn.cluster import affinity_propagation
 
@@ -65,7 +64,7 @@ def _propagate_affinity(similarity: Matrix, preference: float) -> NDArray[np.int
     return np.asarray(exemplars) if 0 < iterations < _MAX_ITERATIONS else None
 
 
-def _choose_greedily(dissimilarity: Matrix, count: int) -> tuple[NDArray[np.intp], list[float]]:
+def _choose_greedily(dissimilarity: Matrix, count: int) -> tuple[Indices, list[float]]:
     nearest = np.full(len(dissimilarity), 2, dissimilarity.dtype)
     chosen, gains = [], []
     for _ in range(count):

@@ -24,7 +24,8 @@ class Classification:
     ----------
     table
         ``protein``; ``label``, empty if it has none or several; ``predicted``; ``confidence``, the
-        winning share of the votes; and ``held_out``, true for those that others were trained on.
+        winning share of the votes; and ``held_out``, true for a labelled protein, which is
+        predicted only by classifiers that were not trained on it.
     """
 
     table: pd.DataFrame

@@ -18,9 +18,10 @@ from napari_plast.profiles.reference import fit_crammer_singer
 Method = Literal["svm", "linear"]
 
 _COSTS = (2.0, 4.0, 8.0, 32.0)
-# In units of 1 / the mean squared distance between rows.
+# The kernel widths to try, in units of 1 / the mean squared distance between rows.
 _GAMMAS = (0.25, 0.5)
-# A class weighs its size to this power. At -1, rare classes take many proteins from large ones.
+# A row's weight is its class's size to this power. Full balance, at -1, would give rare classes
+# many proteins of the large ones.
 _WEIGHT_POWER = -0.85
 _RIDGE = 0.15
 _INNER_FOLDS = 3
@@ -39,11 +40,6 @@ class Examples:
     values: Matrix
     owners: Indices
     classes: Indices
-
-    @property
-    def class_count(self) -> int:
-        """How many classes there are."""
-        return int(self.classes.max()) + 1
 
 
 def deal_folds(classes: Indices, count: int, rng: np.random.Generator) -> Indices:
@@ -140,7 +136,7 @@ def _take_evenly(owners: Indices, chosen: Mask, limit: int) -> Indices:
 
 
 def _vote(owners: Indices, predicted: Indices, examples: Examples) -> Indices:
-    votes = np.zeros((len(examples.classes), examples.class_count))
+    votes = np.zeros((len(examples.classes), examples.classes.max() + 1))
     # A tie goes to the class of the earliest rows, which are in random order, not the first class.
     np.add.at(
         votes,

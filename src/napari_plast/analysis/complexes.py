@@ -29,9 +29,9 @@ def search_complexes(
     """Search for each complex by random sets of its subunits.
 
     A ranking by ``profiles`` is cut where its F1 is best. An annotation predicts every protein in
-    the category that has most of the query, as in the paper. That denies it the best cut in
-    hindsight, so each is also ranked and cut "as profiles" of ones and zeros. Only proteins that
-    all ``profiles`` have are used.
+    the category that has most of the query, as in the paper. That is unfair to annotations, which
+    get no best cut, so each is also scored "as profiles": as vectors of ones and zeros, ranked and
+    cut in the same way. Only proteins that all ``profiles`` have are used.
 
     Returns
     -------
@@ -114,7 +114,7 @@ def _name_families(complexes: Members) -> dict[str, str]:
 
 
 def _flip_signs(leads: Vector, seed: int) -> float:
-    """The chance of so high a total, were each sign a toss. The observed signs count as a draw."""
+    """Give the P of so high a sum if each lead's sign were random. The observed sum is one draw."""
     signs = np.random.default_rng(seed).choice([-1, 1], (PERMUTATIONS, len(leads)))
     return (1 + int(np.count_nonzero(signs @ leads >= leads.sum() - 1e-9))) / (PERMUTATIONS + 1)
 
@@ -130,7 +130,7 @@ def _draw_queries(count: int, size: int, rng: np.random.Generator) -> Mask:
 
 
 def _cut_rankings(cosines: Matrix, subunits: Indices, queries: Mask) -> tuple[Matrix, Matrix]:
-    """For each query, the subunits and all the proteins that come before the cut of best F1."""
+    """For each query, count the subunits found and all proteins predicted at the cut of best F1."""
     closeness = queries.astype(float) @ cosines
     # Rounding errors must not order proteins whose annotations are the same.
     closeness.round(5, closeness)
@@ -146,7 +146,7 @@ def _cut_rankings(cosines: Matrix, subunits: Indices, queries: Mask) -> tuple[Ma
 
 
 def _predict_category(categories: Mask, subunits: Indices, queries: Mask) -> tuple[Matrix, Matrix]:
-    """For each query, the other subunits and all the other proteins in its commonest category."""
+    """As `_cut_rankings`, where the prediction is the category that holds most of the query."""
     sizes, inside = categories.sum(axis=1), categories[:, subunits].astype(float)
     votes = queries @ inside.T
     # Of categories with equal votes, the smallest says most.

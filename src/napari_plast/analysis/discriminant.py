@@ -1,19 +1,18 @@
 """Stepwise discriminant analysis (Jennrich 1977): choosing features by Wilks's lambda."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 from scipy.linalg.blas import dger
 
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Indices, Matrix
 
 MOST_FEATURES = 100
 _P_TO_ENTER_AND_STAY = 0.15
-# A feature of which the chosen ones leave less than this share unexplained adds only rounding.
+# A feature is not added if the chosen ones explain all but this share of its variance.
 _TOLERANCE = 1e-4
 
 
-def select_features(values: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+def select_features(values: Matrix, labels: Indices) -> Indices:
     """Give the columns that tell the classes apart, at most `MOST_FEATURES` and at least one."""
     centred = values - values.mean(axis=0, dtype=np.float64)
     classes, residual = np.unique(labels), subtract_class_means(centred, labels)
@@ -49,7 +48,7 @@ def select_features(values: Matrix, labels: NDArray[np.intp]) -> NDArray[np.intp
     return np.flatnonzero(chosen)
 
 
-def subtract_class_means(values: Matrix, labels: NDArray[np.intp]) -> Matrix:
+def subtract_class_means(values: Matrix, labels: Indices) -> Matrix:
     """Give each row less the mean of its class."""
     classes, group = np.unique(labels, return_inverse=True)
     return np.asarray(values - np.array([values[labels == k].mean(axis=0) for k in classes])[group])

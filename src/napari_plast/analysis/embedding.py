@@ -89,12 +89,12 @@ def _run_tsne(dissimilarity: Matrix, start: Matrix) -> Matrix:
         angle=0.9,
         random_state=0,
     )
-    # It squares the distances, and between unit vectors that gives the dissimilarity again.
+    # t-SNE squares the distances that it is given, so it gets the root of the dissimilarity.
     return np.asarray(tsne.fit_transform(np.sqrt(dissimilarity)), float)
 
 
 def _join_neighbours(anchors: Matrix, dissimilarity: Matrix) -> Matrix:
-    """Let its nearest anchors pull each point, far ones weakly, so that none lands in a gap."""
+    """Place each point among its nearest anchors. Far ones pull weakly, so none lands in a gap."""
     nearest = anchors[np.argsort(dissimilarity, axis=1)[:, :_NEIGHBOURS]]
     points = nearest[:, 0]
     for _ in range(_PLACING_ITERATIONS):

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from napari_plast.analysis.sampling import describe_sample, sample_rows, split_rows
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Indices, Matrix
 from napari_plast.profiles.search import scale_to_unit
 
 HEAT_MAP_LIMIT = 4000
@@ -34,7 +33,7 @@ def arrange_heat_map(scores: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _order(values: Matrix) -> NDArray[np.intp]:
+def _order(values: Matrix) -> Indices:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import cdist
 

@@ -22,7 +22,10 @@ _VALUES_AT_ONCE = 500_000
 
 
 def measure_sharing(shared: NDArray[np.number], total: NDArray[np.number]) -> dict[str, Matrix]:
-    """Give ``shared_ratio`` and ``compartments`` from the number shared and the two's total."""
+    """Give pairs' ``shared_ratio`` and ``compartments``, the size of their compartments' union.
+
+    ``shared`` counts the compartments that both proteins have, and ``total`` adds their two counts.
+    """
     union = (total - shared).astype(np.float32)
     return {"shared_ratio": shared / np.where(union > 0, union, np.nan), "compartments": union}
 

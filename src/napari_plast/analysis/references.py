@@ -28,7 +28,7 @@ _USUAL_CONDITIONS = (
 def choose_reference(samples: Iterable[Sample]) -> str:
     """Give the condition named like a control, or else the first: 5min comes before 30min.
 
-    In a screen, one with far fewer proteins than another is passed over.
+    A condition with far fewer proteins than the largest is passed over, whatever its name.
     """
     sizes = Counter(sample.condition for sample in set(samples))
 

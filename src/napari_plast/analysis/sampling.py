@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+
+from napari_plast.arrays import Indices
 
 _BLOCK_ROWS = 512
 
 
-def sample_rows(count: int, limit: int, seed: int = 0) -> NDArray[np.intp]:
+def sample_rows(count: int, limit: int, seed: int = 0) -> Indices:
     """Give all row numbers, or a repeatable random sample of ``limit`` of them, in order."""
     return np.sort(np.random.default_rng(seed).permutation(count)[:limit])
 

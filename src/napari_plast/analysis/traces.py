@@ -23,7 +23,8 @@ SUMMARIES = {
 
 # A trace is summed up only if the cell was measured in this share of the frames.
 _LEAST_SEEN = 0.7
-# A response is a change of so many SDs of the noise and, in an amount, of this factor.
+# A cell responds if it changes by this many SDs of the noise. A measure that is an amount must also
+# change by this factor.
 _RESPONSE_SDS, _RESPONSE_FOLD = 4.0, 1.25
 _SAME_INTERVAL = 1.1
 
@@ -72,7 +73,7 @@ def average_traces(cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure) 
 
 
 def measure_fading(cells: pd.DataFrame) -> float:
-    """Give the share of their brightness, the ``value``, that cells keep at each exposure.
+    """Give the factor by which the cells' brightness, ``value``, fades at each exposure.
 
     Each cell is set against itself, so that cells which come or go do not count. ``exposure``
     counts the frames that were taken before.
@@ -152,7 +153,11 @@ def summarise_traces(
 
 
 def _align_frames(frames: pd.DataFrame) -> pd.DataFrame:
-    """Give frames their ``step``. If the movies differ in pace, one is kept per slowest step."""
+    """Number the frames by a ``step`` that all movies share.
+
+    If the movies differ in pace, the steps are the slowest one's, and each faster movie keeps only
+    its nearest frame to each step.
+    """
     steps = frames.groupby("position")[["time", "frame"]].diff()
     paces = (steps["time"] / steps["frame"]).groupby(frames["position"]).median()
     if paces.isna().any() or paces.max() <= _SAME_INTERVAL * paces.min():
@@ -163,7 +168,7 @@ def _align_frames(frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def _smooth(values: pd.Series, track: pd.Series) -> pd.Series:
-    """A median of three frames passes over one bad outline. At either end it is a mean of two."""
+    """Smooth each track by a median of three frames, which ignores one bad outline."""
     own = values.groupby(track)
     return pd.concat([own.shift(1), values, own.shift(-1)], axis=1).median(axis=1)
 
@@ -171,7 +176,7 @@ def _smooth(values: pd.Series, track: pd.Series) -> pd.Series:
 def _measure_change(
     cells: pd.DataFrame, smooth: pd.Series, track: pd.Series, measure: Measure, baseline: int
 ) -> pd.Series:
-    """Give each value's change from its cell's baseline, in units of the least response.
+    """Give each value's change from its cell's baseline, scaled so that above 1 is a response.
 
     All samples get the noisiest one's threshold, or a dimmer one would seem to respond less.
     """

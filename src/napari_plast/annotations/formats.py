@@ -51,7 +51,7 @@ _HEADINGS = {
     Format.ABUNDANCE: {"orf": "orf", "protein molecules/cell": "abundance"},
 }
 
-# Files without one: what some row's cells must look like, and our names, both by position.
+# Files with no header: by column number, the patterns that some row must match, and our names.
 _LAYOUTS = {
     Format.SGD_FEATURES: (
         {0: r"S\d{9}", 1: "ORF", 3: r"\S+"},

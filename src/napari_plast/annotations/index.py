@@ -21,8 +21,8 @@ class NameMatch:
     proteins
         For each name that was found, the project's proteins of that gene; nearly always one.
     notes
-        Which names neither the project nor the gene names know, and which several genes share.
-        Those match nothing.
+        Notes for the user on the names that matched nothing: unknown ones, and those that several
+        genes share.
     """
 
     proteins: dict[str, tuple[str, ...]]

@@ -25,7 +25,8 @@ from napari_plast.model import Role, Spacing
 from napari_plast.quantiles import find_quantile
 from napari_plast.settings.features import SpotSettings
 
-# In pixels for cells 30 px across: the light that is a spot's, and how near an edit must be.
+# In pixels, for cells 30 px across. Light within `_RADIUS` of a spot's centre is the spot's, and an
+# edit applies to a spot within `_REACH` of it.
 _RADIUS = 3
 _REACH = 1.5
 _PLANES_OF_REACH = 1
@@ -38,7 +39,8 @@ class SpotChannel:
     Attributes
     ----------
     depths
-        Each plane's number in its file, from 0; NaN for one picture that was made from a stack.
+        Each plane's number in its file, from 0; NaN for a flat view of a stack, such as its
+        projection.
     """
 
     key: str
@@ -56,7 +58,8 @@ class CellSpots(NamedTuple):
     depth, by_hand
         For each spot, its plane's number in the file, and whether the user added it.
     number, share
-        For each kept cell, its spots, and the share of its light that they add to the rest's.
+        For each kept cell, how many spots it has, and the share of its light that is in them, over
+        and above its diffuse signal.
     """
 
     spots: Spots
@@ -67,7 +70,11 @@ class CellSpots(NamedTuple):
 
 
 class Leak(NamedTuple):
-    """Bleed-through with the ``other`` channel: its share that shows here, and the reverse."""
+    """Bleed-through between a channel and the ``other`` one.
+
+    ``into_own`` is the share of the other's light that shows in this channel; ``into_other`` is the
+    reverse.
+    """
 
     other: str
     into_own: float
@@ -85,7 +92,8 @@ class Leak(NamedTuple):
         return np.maximum(pure, 0, dtype=np.float32)
 
 
-# Spots are counted, listed and laid on each marker, and a stack is slow to search.
+# A field's spots are cached while its `Cells` live, since several measures need them and a stack is
+# slow to search.
 _FOUND: WeakKeyDictionary[Cells, dict[object, CellSpots]] = WeakKeyDictionary()
 
 
@@ -96,7 +104,7 @@ def find_channel_spots(
     key: str = Role.SIGNAL,
     leak: Leak | None = None,
 ) -> CellSpots:
-    """Give the spots of the signal or a marker, which are sought once in the same images."""
+    """Give the spots of the signal or a marker. Asking again for the same ones costs nothing."""
     leak = leak if leak and leak.into_own else None
     known, asked = _FOUND.setdefault(cells, {}), (prepared, key, settings, leak)
     if asked not in known:
@@ -128,7 +136,7 @@ def _read_planes(prepared: PreparedField, cells: Cells, key: str, in_depth: bool
     stack = np.empty((len(numbers), *cells.labels.shape), np.float32)
     for plane, number in zip(stack, numbers, strict=True):
         plane[:] = move(volume[number]() - background.level, prepared.shifts.get(key))
-        # The medium bleaches from plane to plane, and a projection's background is not a plane's.
+        # Each plane's own background is removed too, since the medium bleaches during a stack.
         if outside.any():
             plane -= find_quantile(plane[::3, ::3][outside], 0.5)
     return SpotChannel(key, stack, np.array(numbers) - 1.0, background.noise, images.spacing)
@@ -166,7 +174,7 @@ def toggle_spot(
     no answer outside the kept cells.
     """
     found, edits = find_cell_spots(channel, cells, settings), list(cells.spot_edits)
-    spots, reach = found.spots, max(scale_length(_REACH, cells.diameter), 1.5)
+    spots, reach = found.spots, _find_reach(cells.diameter)
     distance = np.hypot(spots.y - y, spots.x - x)
     under = np.flatnonzero(distance <= np.maximum(spots.size, 2 * reach))
     if under.size:
@@ -180,7 +188,7 @@ def toggle_spot(
     edit = SpotEdit(
         y, x, int(np.nan_to_num(channel.depths[z], nan=-1)), channel.key, not under.size
     )
-    # The latest word on a place is the only one.
+    # The new edit replaces any earlier one at the same place.
     others = (
         one
         for one in edits
@@ -191,21 +199,28 @@ def toggle_spot(
     return *others, edit
 
 
+def _find_reach(diameter: float) -> float:
+    return max(scale_length(_REACH, diameter), 1.5)
+
+
 def _is_near(spots: Spots, place: Indices, diameter: float) -> Mask:
     """Tell which spots an edit at this plane, row and column is about."""
-    (z, y, x), reach = place, max(scale_length(_REACH, diameter), 1.5)
+    (z, y, x), reach = place, _find_reach(diameter)
     is_beside = np.hypot(spots.y - y, spots.x - x) <= reach
     return np.asarray(is_beside & (abs(spots.z - z) <= _PLANES_OF_REACH))
 
 
 def _place(edit: SpotEdit, channel: SpotChannel) -> Indices:
-    """An edit that was made in one picture of a stack goes to the plane that is brightest there."""
+    """Give an edit's (plane, y, x). One that was made on a flat view takes the brightest plane."""
     nearness = -abs(channel.depths - edit.z) if edit.z >= 0 else channel.stack[:, edit.y, edit.x]
     return np.array([nearness.argmax(), edit.y, edit.x])
 
 
 def _measure_share(channel: SpotChannel, cells: Cells, spots: Spots) -> Vector:
-    """The share is of the whole stack, in which no noise has been cut off at zero."""
+    """Give the share of each kept cell's light that is in its spots, over all planes.
+
+    Only a flat image has had its noise cut off at zero, so only there is that undone.
+    """
     objects, is_flat = cells.objects, len(channel.stack) == 1
     flat: Image = channel.stack[0] if is_flat else channel.stack.mean(axis=0)
     light = objects.pick(flat)

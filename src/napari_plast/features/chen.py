@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Matrix
 from napari_plast.features import chen_objects, chen_texture, columns
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.features.patches import STANDARD_DIAMETER, Patches
@@ -44,7 +44,7 @@ def describe_cell(signal: Plane, dna: Plane) -> Plane:
     )
 
 
-def measure_foreground(signal: Image, diameter: float, denoise: bool) -> Plane:
+def measure_foreground(signal: Image, diameter: float, denoise: bool) -> Matrix:
     """Give `columns.FIELD` as one row, or no row if the field is blank.
 
     Each is the mean over discs of one cell's size on the foreground, so that neither the size of
@@ -63,15 +63,15 @@ def measure_foreground(signal: Image, diameter: float, denoise: bool) -> Plane:
         if patch.any():
             rows.append(_describe_patch(patch))
     if not rows:
-        return np.empty((0, len(columns.FIELD)))
-    return np.asarray(np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan))[None]
+        return np.empty((0, len(columns.FIELD)), np.float32)
+    return np.asarray(np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan), np.float32)[None]
 
 
 def _find_foreground(signal: Image) -> np.ndarray:
     """The centres of bright, cell-sized spots, spread evenly over their range of brightness."""
     smooth = blur(signal, STANDARD_DIAMETER / 6)
     is_peak = smooth == find_local_maximum(smooth, round(STANDARD_DIAMETER / 3))
-    # Noise that was clipped at zero and smoothed has its median well above its spread.
+    # Smoothed noise stays under twice its own tenth percentile, so higher peaks are cells.
     centres = np.argwhere(is_peak & (smooth > 2 * find_quantile(smooth, 0.1)))
     whole = (centres >= _PATCH_RADIUS) & (centres < np.subtract(signal.shape, _PATCH_RADIUS))
     centres = centres[whole.all(axis=1)] if whole.all(axis=1).any() else centres

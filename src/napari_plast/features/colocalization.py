@@ -19,13 +19,13 @@ from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.filters import dilate
 from napari_plast.imaging.objects import Objects
 
-# A pattern is the detail between these two SDs, as shares of the cell's diameter. The first also
-# forgives a marker that lies a little off.
+# A pattern is the image blurred by `_FINE` less the image blurred by `_COARSE`, both SDs as shares
+# of the cell diameter. The fine blur also tolerates a marker that is slightly misaligned.
 _FINE = 0.05
 _COARSE = 0.25
-# A wider cell's smoothed image is taken at about this many pixels, which hold all of that detail.
+# Wider cells are subsampled to about this many pixels across, which loses nothing after the blur.
 _DIAMETER = 30
-# A pattern's SD exceeds this share of the cell's brightness, which an even cell's does not, ...
+# A cell has a pattern only if the pattern's SD exceeds this share of the cell's brightness ...
 _EVEN = 0.03
 # ... and this share of its noise's SD.
 _CLEAR = 0.7
@@ -33,7 +33,8 @@ _CLEAR = 0.7
 _DARK = 1.5
 # Spots that are this share of the diameter apart are one.
 _SAME_SPOT = 0.07
-# The planes that are blurred together: after the cell's own pixels, two of each kind.
+# Six planes of a cell are blurred together: the two channels, the noise of each, and two shapes
+# that an even glow can have.
 _CHANNELS, _NOISES, _GLOWS = slice(0, 2), slice(2, 4), slice(4, 6)
 
 
@@ -75,16 +76,16 @@ def measure_overlaps(
     spots, marker_spots
         The centres of the protein's spots, and of the marker's.
     objects
-        Those of ``labels``, if they are at hand.
+        ``Objects(labels)``, if the caller has it already.
     """
     objects = objects or Objects(labels)
     pixels = np.array([objects.pick(signal), objects.pick(marker)], np.float32)
     means = objects.mean(pixels)
     products, levels = np.zeros((len(objects), 6, 6)), np.zeros((2, 2, len(objects)))
-    region, ends = np.zeros(pixels.shape[1], np.bool_), objects.area.cumsum()
+    region = np.zeros(pixels.shape[1], np.bool_)
     for at, (top, left, bottom, right) in enumerate(np.column_stack(objects.boxes).tolist()):
         inside = labels[top:bottom, left:right] == objects.ids[at]
-        own = slice(ends[at] - objects.area[at], ends[at])
+        own = slice(objects.starts[at], objects.starts[at] + objects.area[at])
         smooth = _find_patterns(pixels[:, own] - means[:, [at]], inside, diameter, products[at])
         ordered = np.sort(smooth)
         levels[..., at] = ordered[:, [ordered.shape[1] // 4, -1]]
@@ -98,14 +99,15 @@ def measure_overlaps(
         variance, error, covariance = _remove_glow(products)
         least = np.maximum((_EVEN * brightness) ** 2, _CLEAR**2 * error)
         has_pattern = is_lit & (variance > least)
-        # Dividing by no less than that draws an even protein to 0, and not to anything at all.
+        # The variance has a floor, so that an even protein scores near 0 and not a random value.
         colocalization = covariance / np.sqrt(np.maximum(variance, least).prod(axis=0))
         area = objects.mean(region)
         on = objects.mean(pixels[0] * region) / area
         on, off = remove_noise_floor(np.array([on, (means[0] - on * area) / (1 - area)]), noises[0])
         centres = np.zeros_like(region) if spots is None else objects.pick(spots)
         if marker_spots is not None:
-            # A marker's fainter spots do not reach a threshold that its brightest has set.
+            # The marker's brightest spots set its threshold, so its fainter ones are added to its
+            # region.
             region |= objects.pick(dilate(marker_spots, max(1, round(_SAME_SPOT * diameter))))
         hits, chance = (
             objects.total(centres & region) / objects.total(centres),
@@ -174,7 +176,10 @@ def _find_patterns(pixels: Matrix, inside: Mask, diameter: float, products: Matr
 
 @lru_cache(16)
 def _shape_glows(diameter: float) -> Image:
-    """By quarter pixels of depth: how a glow dims where a cell is thin, and at its blurred edge."""
+    """Give two shapes of an even glow, by distance from the outline in quarter pixels.
+
+    One dims as a ball gets thinner, and the other only at the cell's blurred edge.
+    """
     depth = np.maximum(np.arange(int(2 * diameter) + 3) / 4 - 0.5, 0) / diameter
     ball = np.sqrt(1 - np.maximum(1 - 2 * depth, 0) ** 2)
     return np.array([ball, 1 - np.exp(-depth / _FINE)], np.float32)
@@ -190,8 +195,8 @@ def _lay_out(pixels: Matrix, depth: Image, glows: Image, planes: Image) -> None:
                 planes[y, 0, x] = 1
                 for k in range(2):
                     planes[y, 1 + k, x] = pixels[k, at]
-                    # Turning the sign of every other pixel leaves the noise as it was, and has
-                    # all else blurred away.
+                    # Flipping the sign in a chequerboard leaves white noise as it was, while any
+                    # real pattern then cancels out in the blur. So this plane measures the noise.
                     planes[y, 3 + k, x] = pixels[k, at] * (1 - 2 * ((x + y) & 1))
                     planes[y, 5 + k, x] = glows[k, deep]
                 at += 1
@@ -227,7 +232,7 @@ def _sum_products(
             smooth[0, at] = fine[row, 1, column] * share
             smooth[1, at] = fine[row, 2, column] * share
             at += 1
-            # The detail is smooth, so every other pixel of it tells all.
+            # The detail is smooth, so summing every other pixel of it is enough.
             if (row | column) & 1 or y > row * step or x > column * step:
                 continue
             around = coarse[row // 2, :, column // 2]
@@ -245,7 +250,8 @@ def _sum_products(
 def _remove_glow(products: Matrix) -> tuple[Matrix, Matrix, Vector]:
     """Give the patterns' variances net of noise, the noise's variances, and their covariance.
 
-    The two glows are fitted by least squares, but neither negatively: that would fit a membrane.
+    The two shapes of glow are fitted by least squares and subtracted. Neither may get a negative
+    weight, since their difference looks like a membrane and would remove a real pattern.
     """
     (one, both), (_, other) = products[:, _GLOWS, _GLOWS].T
     first, second = products[:, _CHANNELS, _GLOWS].T

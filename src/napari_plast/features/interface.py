@@ -18,8 +18,8 @@ Subjects = Sequence[tuple["PreparedField", "Cells | None"]]
 class FeatureSet(Protocol):
     """Columns that are measured together. Each set is stored by itself, field by field.
 
-    Values stored under one name, version and list of columns must be comparable, so the name
-    tells whatever settings change them.
+    Values stored under one name, version and list of columns must be comparable. So a setting that
+    changes the values must show in the name or version, as in ``plast-raw``.
     """
 
     @property
@@ -37,13 +37,15 @@ class FeatureSet(Protocol):
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """The keys of the markers that it reads. Only these make it be measured again."""
+        """The keys of the markers that it reads. A change to any other leaves its values valid."""
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:
         """Tell, for each column, whether profiles use it."""
 
     def measure(self, fields: Subjects) -> list[Matrix]:
-        """Give each field a row for each id in ``cells.table.kept``; or one, none if it is empty.
+        """Give a matrix for each field, with a row for each id in ``cells.table.kept``.
+
+        A set that describes whole fields gives one row, or none for a blank field.
 
         A field's values must not depend on which others are measured with it.
         """

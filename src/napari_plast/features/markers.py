@@ -31,12 +31,12 @@ def measure_marker(
         objects,
         own.spots.paint(marker.shape),
     )
-    # Bleed-through is estimated from this, so it is as it was recorded.
+    # The marker's brightness keeps its bleed-through, since that is estimated from this column.
     brightness = remove_noise_floor(objects.mean(objects.pick(marker)), np.array(noise))
     values = np.array(overlaps._replace(marker_brightness=brightness))
     values[~np.isfinite(values)] = np.nan
     rows = objects.ids.searchsorted(kept)
     table = np.vstack([values[:, rows], own.number], dtype=np.float32).T
-    # A cell is kept where only its marker has no data, but nothing is known of that marker.
+    # A gap in the marker alone does not drop a cell, but leaves its marker measures unknown.
     table[objects.total(objects.pick(prepared.find_gaps(key)))[rows] > 0] = np.nan
     return table

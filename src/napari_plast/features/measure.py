@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Indices
+from napari_plast.arrays import Indices
 from napari_plast.features import columns
 from napari_plast.features.intensity import measure_intensity
 from napari_plast.features.moment import measure_moments
@@ -18,8 +18,8 @@ from napari_plast.features.structure import measure_structures
 from napari_plast.features.texture import measure_texture
 from napari_plast.imaging.cells import Cells
 
-# On a first run, another process compiles these from the end. The quickest to compile are in the
-# middle, where the two meet and may do the same one.
+# On a first run two processes compile these, one from each end. The quickest to compile are in the
+# middle, where both may do the same one.
 PLAST_FAMILIES = {
     measure_moments: columns.MOMENT,
     measure_ratios: columns.RATIO,
@@ -66,10 +66,3 @@ def measure_cells(fields: Sequence[Cells], features: Wanted) -> NDArray[np.float
 @cache
 def _find_places(names: tuple[str, ...]) -> Indices:
     return np.array([_PLACES[name] for name in names])
-
-
-def measure_field(signal: Image, features: Wanted, diameter: float) -> NDArray[np.float32]:
-    """Give one row for a signal whose background is subtracted; none if nothing is in it."""
-    from napari_plast.features.chen import measure_foreground
-
-    return measure_foreground(signal, diameter, features.denoise).astype(np.float32)

@@ -47,9 +47,9 @@ def measure_natural(
     nuclear = around.cut(cells.regions) == int(Region.NUCLEUS)
     cytoplasm = interior & ~around.pick(dilate(nuclear, margin))
     in_bud = around.pick(bodies) != objects.ids.repeat(objects.area)
-    # Each ratio's numerator, and then its denominator.
+    # The parts come in pairs: each ratio's numerator, and then its denominator.
     parts = np.array([around.pick(nuclear), cytoplasm, ~interior, interior, in_bud, ~in_bud])
-    starts = objects.area.cumsum() - objects.area
+    starts = objects.starts
     light = np.add.reduceat(signal * parts, starts, axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         means = remove_noise_floor(light / np.add.reduceat(parts, starts, 1, np.float32), noise)

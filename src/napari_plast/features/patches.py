@@ -6,12 +6,12 @@ magnification, the brightness and the neighbouring cells.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Labels, Mask
+from napari_plast.arrays import Image, Labels, Mask, Pixel
 from napari_plast.compiled import inlined, kernel, summing
 from napari_plast.features.filters import Plane, estimate_noise, remove_noise
 from napari_plast.imaging.cells import Cells, Region
@@ -28,7 +28,6 @@ _OUTSIDE_BIT, _NUCLEUS_BIT = np.int64(1 << Region.OUTSIDE), np.int64(1 << Region
 _FAR = 30_000
 
 Layout = NDArray[np.intp]
-Pixel = TypeVar("Pixel", bound=np.generic)
 
 
 class Patches(NamedTuple):

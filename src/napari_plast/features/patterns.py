@@ -44,7 +44,7 @@ class PatternFeatures:
         return tuple(column in EMBEDDED for column in self.columns)
 
     def measure(self, fields: "Subjects") -> list[Matrix]:
-        """See `FeatureSet`. Each goes alone, as the network's rounding follows its batches."""
+        """See `FeatureSet`. Fields go one by one, as batching alters the network's rounding."""
         return [self.measure_one(*subject) for subject in fields]
 
     def measure_one(self, field: "PreparedField", cells: "Cells | None") -> Matrix:

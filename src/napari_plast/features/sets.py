@@ -45,10 +45,15 @@ class PublishedFeatures:
 
     def measure(self, fields: Subjects) -> list[Matrix]:
         """See `FeatureSet`."""
-        from napari_plast.features.measure import measure_cells, measure_field
+        from napari_plast.features.measure import measure_cells
 
         if self.rows == "field":
-            return [measure_field(one.corrected.signal, self, one.diameter) for one, _ in fields]
+            from napari_plast.features.chen import measure_foreground
+
+            return [
+                measure_foreground(one.corrected.signal, one.diameter, self.denoise)
+                for one, _ in fields
+            ]
         outlined = [cells for _, cells in fields if cells is not None]
         ends = np.cumsum([len(cells.table.kept) for cells in outlined], dtype=np.intp)
         return np.split(measure_cells(outlined, self), ends)[:-1]

@@ -33,32 +33,36 @@ _COARSEST = 0.06
 _ELONGATION = 2.5
 _WIDTH_PER_SD = 2.355
 
-# A spot's bend exceeds what noise reaches in one cell of about so many, ...
+# A spot's bend must exceed five limits. The first is the level that noise alone reaches in one of
+# about this many cells.
 _CELLS_PER_FALSE_SPOT = 100
-# ... the background's noise by enough to be seen, as a dark cell's faint blotches do not, ...
+# The second is this many SDs of the background's noise, which a dark cell's faint blotches miss.
 _VISIBLE = 1.25
-# ... a share of the brightness around it, ...
+# The third is this share of the brightness around the spot.
 _CONTRAST = 0.15
-# ... so many SDs of the cell's own mottling, unless it is this large a share of that brightness,
+# The fourth is this many SDs of the cell's mottling, its unevenness beyond noise. It is waived for
+# a bend above `_SURE_CONTRAST` of the brightness around.
 _MOTTLINGS = 12
 _SURE_CONTRAST = 0.8
-# ... and a share of the cell's strongest spot, whose stray light breaks up into faint peaks.
+# The fifth is this share of the cell's strongest spot, whose stray light breaks into faint peaks.
 _OF_STRONGEST = 1 / 8
-# The curve of an even cell passes for this much mottling, as a share of its brightness.
+# An evenly filled cell is still domed, which seems to be mottling of this share of its brightness.
 _EVEN = 0.02
-# Just inside its edge, it bends by this share.
+# An even cell's edge bends by this share of its brightness, which is taken off peaks near it.
 _EDGE = 0.06
 
-# The corner of a bright region bends like a spot, but lies on a slope.
+# The corner of a bright region bends like a spot, but lies on a slope. A peak is dropped if its
+# slope times the filter's SD exceeds this share of its bend.
 _SLOPE = 0.5
-# On every way out through these circles, in filter SDs, the bend falls by a share, give or take
-# some SDs of noise. Along a tubule or an edge it stays high.
+# A spot's bend falls in every direction, while along a tubule or an edge it stays high. So on each
+# path outwards through these circles (radii in filter SDs) it must lose the share `_FALL`, with an
+# allowance of `_FALL_IN_NOISE` SDs of noise.
 _CIRCLES = (1.5, 2, 2.5, 3, 4)
 _FALL = 0.65
 _FALL_AMONG_RIDGES = 0.9
 _FALL_IN_NOISE = 0.3
 _DIRECTIONS = 16
-# A nucleus is wider than this many times the filter.
+# A peak wider than this many times the filter is no spot, but something like a nucleus.
 _WIDEST = 1.55
 # A hot pixel's neighbours rise by less than this share of its height.
 _NARROWEST = 0.08
@@ -137,7 +141,7 @@ def find_spots(
     noise
         The SD of the background. A cell's own is used where that is greater.
     objects
-        Those of ``labels``, if they are at hand.
+        ``Objects(labels)``, if the caller has it already.
     """
     objects = objects or Objects(labels)
     scales = choose_scales(diameter, spacing, settings)
@@ -157,7 +161,7 @@ def find_spots(
 
 
 def measure_spots(stack: Stack, labels: Labels, places: Indices, sigma: float) -> Spots:
-    """Describe the spots at some rows of plane, row and column, as Gaussians of about this SD."""
+    """Fit a Gaussian of about this SD at each of ``places``, which are rows of (plane, y, x)."""
     return _fit(stack, labels, places, sigma)[0]
 
 
@@ -229,7 +233,7 @@ def _find_limit(mottling: Vector, brightness: Vector) -> Vector:
 
 
 def _tell_from_ridges(fall: Vector, strength: Vector, owner: Indices) -> Mask:
-    """Which peaks fall enough all around. Among tubules they must fall further: not be knots."""
+    """Mark the peaks that are spots. The test is stricter among tubules, whose knots look alike."""
     is_alone = fall > _FALL
     ridges, others = (np.bincount(owner, strength**2 * one) for one in (~is_alone, is_alone))
     return np.asarray(fall > np.where(ridges > others, _FALL_AMONG_RIDGES, _FALL)[owner])
@@ -339,7 +343,7 @@ def _list_peaks(
 ) -> Matrix:
     """Give each high peak of the bend: its plane, its place in ``pixels``, and how far it falls.
 
-    That is the share of it that is lost all around; 0 for a peak on a slope.
+    The fall is the least share of the peak that is lost in any direction; 0 for a peak on a slope.
     """
     planes, rows, columns = bend.shape
     peaks, count = np.empty((planes * len(pixels), 3)), 0

@@ -77,7 +77,7 @@ def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     sums = cv2.integral(np.pad(image, reach, mode="edge"), sdepth=cv2.CV_64F)
     totals = sums[1:] - sums[:-1]
     scores = np.zeros((groups, span, span))
-    # Dealt out by size, so that no group is all buds.
+    # Objects are dealt to the groups in order of size, so that no group holds only buds.
     group = np.empty(len(objects), np.intp)
     group[objects.area.argsort(kind="stable")] = np.arange(len(objects)) % _GROUPS
     owner, *stretches = objects.runs
@@ -89,7 +89,10 @@ def _slide(objects: Objects, image: Image, reach: int) -> Scores:
 def _add_runs(
     scores: Vector, totals: Vector, group: Indices, y: Indices, first: Indices, last: Indices
 ) -> None:
-    """A stretch of a row sums to the difference of the row's running totals at its ends."""
+    """Add each run's light, at every shift, to its group's scores.
+
+    ``totals`` holds running sums along each row, so the light under a run is one subtraction.
+    """
     span = scores.shape[1]
     for run in range(len(group)):
         for down in range(span):

@@ -12,7 +12,7 @@ import numpy as np
 from napari_plast.arrays import Image
 
 _PIXELS_IN_A_BAND = 16
-# OpenBLAS shares out a larger one among threads, which is many times slower on a busy computer.
+# OpenBLAS splits any larger matrix product among threads, which is very slow on a busy computer.
 _LARGEST_PRODUCT = 2**18
 
 

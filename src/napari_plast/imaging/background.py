@@ -26,7 +26,7 @@ from napari_plast.quantiles import find_quantile
 
 _BLOCKS_PER_RADIUS = 6
 _FEWEST_BLOCKS = 16
-# In standard deviations of a block's noise. A ball this flat sinks into no cell, however dim.
+# The ball's height, in SDs of a block's noise. So flat a ball cannot rise into even a dim cell.
 _BALL_HEIGHT = 10
 _FIT_POINTS = 500
 # In cell diameters, how far a cell's light is taken to reach beyond its outline.
@@ -41,7 +41,7 @@ _CROWDED = 0.45
 class Background:
     """A fluorescence image's background, and the standard deviation of the noise around it.
 
-    ``empty`` marks, on a coarser grid, the data that shows nothing else.
+    ``empty`` marks, on a coarser grid, the blocks in which the image shows only background.
     """
 
     level: Image
@@ -85,7 +85,10 @@ def roll_ball(image: Image, radius: float, gaps: Mask | None = None) -> Backgrou
 
 
 def find_clear_ground(bodies: Labels, gaps: Mask | None, diameter: float) -> Mask:
-    """Mark, on a coarse grid, the data beyond the cells' halos, or else the farthest from them."""
+    """Mark, on a coarse grid, the ground that no cell's halo reaches.
+
+    In a field with too little such ground, the places farthest from any cell are marked.
+    """
     side = max(1, round(diameter / _BLOCKS_ACROSS_A_CELL))
     shape = tuple(max(length // side, 1) for length in bodies.shape)
     away = cv2.distanceTransform((resize_labels(bodies, shape) == 0).view(np.uint8), cv2.DIST_L2, 3)
@@ -98,7 +101,8 @@ def find_clear_ground(bodies: Labels, gaps: Mask | None, diameter: float) -> Mas
 def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float) -> Background:
     """Continue the background from the ``clear`` ground to under the cells.
 
-    The gaps of a colony are filled with its own haze, into which a ball rises.
+    The rolling ball overestimates the background under a colony, since the colony's haze fills the
+    spaces between its cells.
     """
     side = min(image.shape[0] // clear.shape[0], image.shape[1] // clear.shape[1])
     blocks, error = resize(shrink(image, side), clear.shape), np.float32(ball.noise / side)
@@ -109,11 +113,11 @@ def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float
     if np.count_nonzero(known) < _LEAST_CLEAR_SHARE / 4 * known.size:
         return ball
     level, scatter = extend_level(blocks, known, radius / side / 2), _measure_scatter(blocks)
-    # A ball that a large colony has misled misses much of the empty ground.
+    # A large colony can make the ball miss much of the empty ground, so that ground is added back.
     if np.count_nonzero(known) < 0.7 * np.count_nonzero(clear):
         known |= clear & erode(blocks < level + 3 * scatter, 1)
         level = extend_level(blocks, known, radius / side / 2)
-    # Where a fit goes astray, the background is still not brighter than the image or the ball.
+    # The fit may overshoot, so it is capped at the image itself and at the ball's estimate.
     level = np.minimum(level, np.minimum(blocks + np.float32(4 * scatter), highest + error))
     return replace(ball, level=resize(level, image.shape))
 
@@ -121,7 +125,7 @@ def lower_under_cells(image: Image, ball: Background, clear: Mask, radius: float
 def find_chinks(bodies: Labels, gaps: Mask | None, diameter: float) -> Mask | None:
     """Mark the middles of the spaces between crowded cells; None if there is room around them.
 
-    A crop has too few such spaces.
+    A crop of a few cells also gets None, since it has too few such spaces to measure.
     """
     sample = bodies[::4, ::4]
     if np.count_nonzero(sample) < _CROWDED * sample.size or bodies.size < 16 * diameter**2:
@@ -138,7 +142,8 @@ def lower_to_chinks(image: Image, found: Background, chinks: Mask, radius: float
     Dim cells hide such narrow spaces in the noise, so only the outlines can say where they are.
     """
     side, coarse = max(2, round(radius / 2)), shrink(found.level, 4)
-    # So few pixels need large blocks, whose means would be skewed by the shading.
+    # Chinks have few pixels, so they are averaged in large blocks. Shading across a block would
+    # bias its mean, and is taken out first.
     shading = resize(_fit_shading(coarse, np.arange(coarse.size)), image.shape)
     share = np.maximum(shrink(chinks.astype(np.float32), side), np.float32(1e-6))
     light = np.asarray(shrink((image - shading) * chinks, side) / share, np.float32)
@@ -158,7 +163,7 @@ def extend_level(blocks: Image, known: Mask, sigma: float) -> Image:
     values = blocks.take(places)
     least = np.float32(find_quantile(values, 0.01))
     blocks = blocks - least
-    # The few blocks around the cell of a crop cannot carry a fit.
+    # A crop has too few blocks to fit a curved surface to, so there the fit is kept nearly flat.
     shading = _fit_shading(blocks, places, stiffness=3e-5 if min(blocks.shape) >= 12 else 1)
     # A fit to one corner of the image could plunge in the others.
     shading = np.maximum(shading, shading.take(places).min())
@@ -182,7 +187,7 @@ def is_stain(cell: Image, diameter: float) -> bool:
     blocks = blocks - blocks.min()
     activity = blur(measure_gradient(blocks), 1.5)
     calm = np.flatnonzero(activity <= find_quantile(activity, 0.25))
-    # The few calm blocks of a crop cannot carry a fit, and a crop is too small to be shaded.
+    # A crop gets a flat level: it has too few calm blocks for a fit, and hardly any shading.
     is_crop = min(cell.shape) < 5 * diameter
     level = find_quantile(blocks.take(calm), 0.5) if is_crop else _fit_shading(blocks, calm)
     relief = blocks - level
@@ -194,16 +199,17 @@ def is_stain(cell: Image, diameter: float) -> bool:
 def _find_calmest_blocks(
     image: Image, side: int, blocks: Image, offset: np.float32
 ) -> tuple[int, Image, float]:
-    """The side, means and scatter of these blocks, or of smaller ones that scatter less.
+    """Halve the blocks' side while that lowers their scatter. Give the side, means and scatter.
 
-    Those fit between crowded cells, whose light would otherwise be taken for background.
+    In a crowded field only small blocks fit between the cells. Large ones would take the cells'
+    light for background.
     """
     calmest = side, blocks, _measure_scatter(blocks)
     while (side := side // 2) > 1:
         blocks = shrink(image, side) - offset
         if (scatter := _measure_scatter(blocks)) < calmest[2]:
             calmest = side, blocks, scatter
-        # Noise alone doubles at each halving.
+        # Pure noise doubles the scatter at each halving, so a rise shows that smaller is no better.
         elif side <= 4 and scatter > 1.5 * calmest[2]:
             break
     return calmest

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Indices, Labels
-from napari_plast.imaging.objects import Flags, Measures, Objects
+from napari_plast.arrays import Image, Indices, Labels, Mask
+from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.scale import disc_area, scale_steps
 
-# Areas are in typical cell areas; shares are of the mother's.
+# Limits on a mother and bud. ``_PAIR`` and ``_BUD`` are areas, in typical cell areas. A ``_SHARE``
+# is the bud's area or DNA divided by its mother's.
 _LARGEST_PAIR = 3.5
 _LARGEST_BUD_BY_DNA = 0.85
 _LARGEST_SHARE_BY_DNA = 0.8
 _LARGEST_DNA_SHARE = 0.25
 _LARGEST_BUD_BY_SIZE = 0.6
 _LARGEST_SHARE_BY_SIZE = 0.5
-# As a share of the bud's width.
+# The neck must be at least this share of the bud's width.
 _NARROWEST_NECK = 0.3
 
 
@@ -36,7 +37,8 @@ def link_buds_by_size(bodies: Labels, diameter: float) -> dict[int, int]:
 def link_buds_by_dna(bodies: Labels, nuclei: Labels, dna: Image, diameter: float) -> dict[int, int]:
     """Give each body poor in nuclear DNA to a larger neighbour that has a nucleus.
 
-    A bud into which its mother's nucleus is passing is hers too. All three images are aligned.
+    A body that shares a dividing nucleus with a larger one is a bud too. All three images are
+    aligned.
     """
     objects = Objects(bodies)
     bud, mother, neck = _find_candidates(objects, diameter)
@@ -68,10 +70,10 @@ def resolve_links(ids: NDArray[np.int32], links: Mapping[int, int]) -> NDArray[n
 
 
 def _find_candidates(objects: Objects, diameter: float) -> tuple[Indices, Indices, Measures]:
-    """Touching bodies that could make one cell, with the neck as a share of the first's width."""
+    """List touching pairs as (bud, mother, neck). The neck is a share of the bud's width."""
     bud, mother, contact = objects.find_contacts(scale_steps(1, diameter))
     # A grown cell that the image's edge cuts looks just like a bud.
-    is_whole: Flags = ~objects.touch_edge()
+    is_whole: Mask = ~objects.touch_edge()
     area = objects.area
     possible = is_whole[bud] & (area[bud] + area[mother] <= _LARGEST_PAIR * disc_area(diameter))
     neck = contact / np.sqrt(area[bud] / disc_area(1))

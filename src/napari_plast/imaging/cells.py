@@ -58,13 +58,14 @@ class CellTable:
     bud_share
         The bud's share of the area; 0 with no bud.
     confidence
-        The segmenter's, from 0 to 1; NaN where it gave none.
+        How sure the segmenter was of the cell, from 0 to 1; NaN where it does not say.
     brightness, peak
         The mean signal above the background and its smoothed maximum, in the camera's units.
     noise
         The standard deviation of the field's background, in the same units.
     plane
-        Of a Z-stack, the one that it was measured in, from 1; NaN for a flat image or a projection.
+        The plane of a Z-stack in which the cell was measured, from 1; NaN for a flat image or a
+        projection.
     reason
         Why the cell was dropped; empty if it was kept.
     """

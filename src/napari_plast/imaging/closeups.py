@@ -1,16 +1,13 @@
 """Filtering only around a field's cells, which mostly cover a small part of it."""
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Indices
+from napari_plast.arrays import Indices, Pixel
 from napari_plast.imaging.objects import Objects
 
-Pixel = TypeVar("Pixel", bound=np.generic)
-
-# Cutting out more of an image than this, or cutting a smaller one, costs more than it saves.
+# Cutting saves no time if the close-ups cover more than this share of the image, or if the image
+# has fewer pixels than this.
 _LARGEST_SHARE, _FEWEST_PIXELS = 0.7, 8000
 
 
@@ -56,5 +53,5 @@ class Closeups:
         return np.concatenate([image[window] for window in self._windows], axis=1)
 
     def pick(self, closeups: NDArray[Pixel]) -> NDArray[Pixel]:
-        """As `Objects.pick`, from what was cut and then filtered."""
+        """Give each labelled pixel's value, from an image that `cut` gave or a filtered copy."""
         return closeups.ravel().take(self.pixels)

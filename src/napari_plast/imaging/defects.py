@@ -43,7 +43,7 @@ def clean_channel(images: FieldImages, key: str, plane: Image) -> tuple[Image, M
     """Clean one plane of a field as it was read, and say where it has no data."""
     gap = _keep_wide(images.gaps[key]) if key in images.gaps else None
     if gap is not None and (_is_cut_out(plane, gap) or _holds_only_cells(images, ~gap)):
-        # What was thresholded away is background, and has no light.
+        # Here the missing pixels are background that the user masked away, so they are set to dark.
         return mend_hot_pixels(np.where(gap, min(plane.min(), np.float32(0)), plane)), None
     fill = find_fill(plane, is_fluorescent=key != Role.CELL)
     if fill is not None and not _holds_only_cells(images, ~fill):
@@ -57,7 +57,7 @@ def _read_clean(images: FieldImages, key: str, read: Callable[[], Image]) -> Ima
 
 
 def _keep_wide(missing: Mask) -> Mask | None:
-    """A lone missing pixel is known well enough from its neighbours."""
+    """Keep the gaps at least 3 px wide. Narrower ones are filled well enough from neighbours."""
     wide = cv2.morphologyEx(missing.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     return missing & dilate(wide.view(np.bool_), 2) if wide.any() else None
 

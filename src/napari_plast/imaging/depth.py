@@ -22,8 +22,8 @@ from napari_plast.io.images.focus import (
 from napari_plast.model import FieldImages, Role
 from napari_plast.quantiles import find_quantile
 
-# A cell leaves the field's plane if it gains this many standard errors of detail in another.
-# Chasing noise would make spots in dim cells.
+# A cell is measured outside the field's best plane only if another plane shows this many standard
+# errors more detail. Otherwise a dim cell would get its noisiest plane, and false spots.
 _CLEAR_GAIN = 3
 # In cell diameters, how far around a cell its own plane is taken.
 _MARGIN = 0.2
@@ -100,12 +100,14 @@ def _score_cells(
     if len(binned):
         # Neighbouring pixels are alike, and the total light needs few of them.
         light = np.array([one.light.take(binned.pixels[::7]).sum() for one in planes.values()])
-        starts = binned.area.cumsum() - binned.area
-        totals = [np.add.reduceat(binned.pick(one.energy), starts) for one in planes.values()]
+        totals = [
+            np.add.reduceat(binned.pick(one.energy), binned.starts) for one in planes.values()
+        ]
         energy = np.array(totals, np.float64) / binned.area
         noise = np.array([one.noise for one in planes.values()])
         detail, error = weigh_detail(light, energy, noise, binned.area.astype(np.float64))
-        # Dividing by the error too gives a cell that is mostly noise little say in the usual plane.
+        # The error is part of the divisor, so that a cell which is mostly noise scores low in all
+        # planes and hardly affects which is the field's best.
         scale = (detail + 3 * error).max(axis=0) + np.finfo(np.float64).tiny
         columns = np.searchsorted(cells.ids, binned.ids)
         scores[:, columns], errors[:, columns] = detail / scale, error / scale
@@ -113,7 +115,7 @@ def _score_cells(
 
 
 def _measure_step(ground: Image, plane: Image) -> np.float32:
-    """What to add to a plane for its background to be that of another."""
+    """Give the offset that brings the background of ``plane`` level with that of ``ground``."""
     first, second = ground[::5, ::5], plane[::5, ::5]
     both = first + second
     return np.float32((first - second)[both <= find_quantile(both, 0.3)].mean())

@@ -190,7 +190,7 @@ def _fit_wall(cell: Image, point: Point, diameter: float) -> tuple[Point, float]
 
 
 def _stands_out(image: Image, labels: Labels, point: Point, diameter: float) -> bool:
-    """Whether details of a cell's scale are stronger at a point than in the background around."""
+    """Whether the image has more cell-sized detail at a point than the background around it has."""
     reach = round(4 * diameter)
     window = tuple(slice(max(at - reach, 0), at + reach) for at in point)
     near = image[window]

@@ -16,15 +16,15 @@ from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import dilate
 from napari_plast.quantiles import find_quantile
 
-# In pixels. Noise never gives so many equal ones in a line.
+# Fill is sought where this many pixels in a line are equal, which noise never makes them.
 _RUN = 17
 _MOST_ENDS, _MOST_VALUES, _MOST_PATCHES = 2000, 3, 24
 _SHORTEST_SIDE, _LONG_SIDE = 24, 96
 _STRAIGHT_SHARE = 0.8
-# In pixels. A smaller patch may be a clump of dead ones.
+# `_has_others` ignores patches of fewer pixels than this, which may be clumps of dead pixels.
 _SMALLEST_OTHER = 12
 # Interpolation blends this many pixels of data with the fill.
-BLENDED = 2
+_BLENDED = 2
 _DEEPEST_RIM = 32
 
 
@@ -37,11 +37,14 @@ def find_fill(image: Image, is_fluorescent: bool) -> Mask | None:
     for value in _list_suspects(image):
         if (patches := _find_patches(image, value)).any():
             fill = patches if fill is None else fill | patches
-    return None if fill is None else dilate(fill, BLENDED)
+    return None if fill is None else dilate(fill, _BLENDED)
 
 
 def _list_suspects(image: Image) -> list[float]:
-    """The values of flat patches that mostly end abruptly. One that was clipped frays instead."""
+    """List the grey values that may be fill: those whose flat patches mostly end abruptly.
+
+    A patch that was clipped at the camera's limit frays out at its edge instead.
+    """
     at, ways = np.empty((2, _MOST_ENDS), np.intp)
     if not (count := _list_ends(image.ravel(), len(image), image.shape[1], at, ways)):
         return []
@@ -61,7 +64,8 @@ def _list_suspects(image: Image) -> list[float]:
 def _list_ends(flat: Image, rows: int, columns: int, ends: Indices, ways: Indices) -> int:
     """Walk along some columns and rows, and count the places where a flat patch ends.
 
-    List their flat indices, and the steps that lead out of the patch.
+    Each place's flat index is written to ``ends``, and the step that leads out of the patch to
+    ``ways``.
     """
     count = 0
     for step, length, aside, width in ((columns, rows, 1, columns), (1, columns, columns, rows)):
@@ -105,10 +109,11 @@ def _find_patches(image: Image, value: float) -> Mask:
     # A background that was clipped or masked has patches of every shape, and a few look like fill.
     if value == image.min() and (loose > 0.005 or _has_others(equal, fill)):
         fill = sides[labels] >= min(image.shape) / 2
-    # The corners of a patch are too narrow for a line.
+    # Opening by a line cut off each patch's narrow corners, so those are put back.
     if loose < 0.002:
         fill |= equal.view(np.bool_) & dilate(fill, 8)
-    # A wedge tapers off into a long sliver of blended pixels.
+    # A rotated image's wedge of fill tapers into a sliver along the edge, so that whole edge is
+    # marked.
     for edge in (fill[0], fill[-1], fill[:, 0], fill[:, -1]):
         edge |= edge[_RUN:-_RUN].sum() > _RUN
     return fill
@@ -131,21 +136,21 @@ def _measure_fill(image: Image, window: tuple[slice, slice], patch: Mask, value:
     if not (is_straight or is_curve) or patch.sum() > 0.8 * image.size:
         return 0
     reach = cv2.distanceTransform((~patch).view(np.uint8), cv2.DIST_C, 3)
-    near, far = (image[window][reach == distance] for distance in (BLENDED + 1, 7))
-    # Shapes that were drawn have no noise around them.
+    near, far = (image[window][reach == distance] for distance in (_BLENDED + 1, 7))
+    # A patch with no noise around it is part of a drawing, and not fill in a photograph.
     if not far.size or np.mean(near == find_quantile(near, 0.5)) > 0.75:
         return 0
     step, whole = (abs(find_quantile(ring, 0.5) - value) for ring in (near, far))
     low, middle, high = (find_quantile(near, share) for share in (0.05, 0.4, 0.95))
     levels = np.unique(near)
-    # Light fades towards a saturated patch, or towards one that was clipped. Neither lies amid the
-    # noise, as fill with the image's median does.
+    # Fill ends in a sudden step, whereas light fades gradually into a saturated or clipped patch.
+    # Fill with a value amid the noise, such as the image's median, has no step but is accepted too.
     is_cliff = step > 0.8 * whole and step > max(2 * (middle - low), 3 * np.diff(levels).min())
     is_cliff |= low < value < high and len(levels) >= 10
     if is_straight:
         return float(lengths.max()) if is_cliff or lengths.max() > 0.9 * side else 0
-    # A curve is a field stop only if background lies along it and most of the image within it.
-    # The edge of one large cell that was cut out has neither.
+    # A curved patch is the dark surround of a round field of view only if background lies along it
+    # and most of the image lies inside. That rules out the edge of one large cell that was cut out.
     data = image[::4, ::4][image[::4, ::4] != value]
     is_background = np.mean(data <= find_quantile(near, 0.5)) < 0.75
     is_field = side >= 200 and data.size > 0.6 * image[::4, ::4].size
@@ -163,15 +168,17 @@ def _measure_sides(
     ends = np.concatenate([np.roll(polygon, 1, axis=0) for polygon in polygons])
     at_start, at_end = (np.hstack([p == 0, p == np.subtract(shape, 1)]) for p in (starts, ends))
     lengths = np.hypot(*(ends - starts).T)
-    # A border of one or two pixels is all edge.
+    # Sides along the image's edge do not count, unless the patch is only a thin border and so has
+    # no others.
     is_inner = ~(at_start & at_end).any(axis=1) | (patch.sum() < 2 * lengths.sum())
     return lengths[is_inner], np.asarray(at_start.any(axis=1) & at_end.any(axis=1))[is_inner]
 
 
 def _find_dark_rim(image: Image) -> Mask | None:
-    """Lines along the edge that are part fill, as a shift by a fraction of a pixel leaves.
+    """Mark edge lines that are darkened by fill, as a shift by a fraction of a pixel leaves them.
 
-    They end at the innermost line at which three pixels in four step up.
+    The rim ends at the innermost line where three pixels in four are clearly darker than the next
+    line in.
     """
     pixels, starts, needed = _plan_rim(image.shape)
     lines = image.take(pixels)
@@ -188,9 +195,10 @@ def _find_dark_rim(image: Image) -> Mask | None:
 
 @lru_cache(4)
 def _plan_rim(shape: tuple[int, ...]) -> tuple[Indices, Indices, Indices]:
-    """Give flat indices, with a row for each depth and about 32 columns for each of the four sides.
+    """Choose the pixels that `_find_dark_rim` reads in an image of this shape.
 
-    With them come each side's first column, and how many pixels must step up at each depth there.
+    Gives their flat indices, with a row for each distance from the edge and about 32 columns for
+    each of the four sides; each side's first column; and how many pixels of each line must step up.
     """
     rows, columns = shape
     depth = np.arange(min(_DEEPEST_RIM, max(shape) // 16) + 3)[:, None]

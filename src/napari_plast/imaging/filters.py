@@ -2,15 +2,13 @@
 
 import math
 from functools import cache, lru_cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Indices, Labels, Mask
-
-Pixel = TypeVar("Pixel", bound=np.generic)
+from napari_plast.arrays import Image, Indices, Labels, Mask, Pixel
 
 _WIDEST_DIRECT_SIGMA = 6
 
@@ -24,7 +22,7 @@ def blur(image: Image, sigma: float) -> Image:
 
 
 def blur_exactly(image: Image, sigma: float) -> Image:
-    """Never shrink, which leaves kinks and depends on where the image begins and ends."""
+    """Smooth with a Gaussian at full size, so that a close-up gives its whole image's values."""
     size = 2 * find_blur_reach(sigma) + 1
     return cast(Image, cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT))
 
@@ -42,7 +40,8 @@ def shrink(image: Image, factor: int) -> Image:
     top, left = height % down // 2, width % across // 2
     whole = image[top : top + rows * down, left : left + columns * across]
     if factor > 2:
-        # OpenCV has fast code for halving alone, and is left fewer rows to do.
+        # OpenCV is fast only at halving, so for larger factors a matrix product first averages the
+        # rows.
         whole = np.ones(down, np.float32) @ whole.reshape(rows, down, -1) / down
     return cast(Image, cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
 
@@ -106,7 +105,8 @@ def find_cores(labels: NDArray[Any], width: int) -> Mask:
 def measure_depth(mask: Mask) -> Image:
     """Each pixel's distance from the nearest one outside the mask."""
     depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    # OpenCV's last digit depends on where the array lies in memory; the square is a whole number.
+    # OpenCV's last digit depends on where the array lies in memory. A squared distance is a whole
+    # number, so rounding it makes the result repeatable.
     return cast(Image, np.sqrt(np.rint(np.minimum(depth, max(mask.shape)) ** 2)))
 
 
@@ -117,7 +117,8 @@ def label_components(mask: Mask, connectivity: int = 8) -> Labels:
 def label_filled(mask: Mask, least_area: float) -> Labels:
     """Number the 8-connected pieces, with their holes filled, that have at least so many pixels."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    # Pick's theorem gives the pixels on and within a contour. OpenCV lists the lowest first.
+    # Pick's theorem counts the pixels on and within a contour. OpenCV lists contours from the
+    # bottom of the image, so they are reversed.
     large = [c for c in contours[::-1] if cv2.contourArea(c) + len(c) / 2 + 1 >= least_area]
     labels = np.zeros(mask.shape, np.int32)
     for label, contour in enumerate(large, 1):

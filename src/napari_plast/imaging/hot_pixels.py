@@ -1,7 +1,8 @@
 """Mending pixels that the camera got wrong: hot ones, dead ones and cosmic rays.
 
-Light that came through a lens spills into the next pixels, and these do not. Where pixels are
-coarse, as after binning, a focus hardly does either; but foci lie in cells, and faults anywhere.
+Real light is blurred by the lens and spills into the next pixels, while a camera's fault does not.
+On coarse pixels, as after binning, a protein's focus hardly spills either. Those are told apart by
+where they lie: foci are in cells, and faults are anywhere.
 """
 
 import math
@@ -17,22 +18,24 @@ from napari_plast.quantiles import find_quantile
 
 # In SDs of the noise, how far a lone pixel, a lone focus and a clump of a few must stand out.
 _LEAST_LONE, _LEAST_FOCUS, _LEAST_CLUMP = 5.5, 8.0, 25.0
-# A lone fault and a clump may seem to spill these shares of their height into each neighbour.
-# A focus on fine pixels spills a sixth.
+# A lone pixel or a clump is still a fault if its neighbours rise by up to these shares of its
+# height. A real focus on fine pixels raises them by a sixth.
 _LONE_SPILL, _CLUMP_SPILL = 0.06, 0.01
 # Even a focus half a pixel wide spills this share of its height into its four sides together.
 _FOCUS_SPILL = 0.05
-# No camera has so large a share of bad pixels. They are single photons.
+# If more than this share of the pixels look bad, they are single photons, and none is mended.
 _MOST = 0.01
 _SAMPLE = 2000
 # Bright pixels in cells are foci if they are this many times as dense there as elsewhere, and if
 # chance would make faults gather there less often than this.
 _DENSER, _BY_CHANCE = 3, 0.02
-# Steps (down, right) from a pixel, nearest first: itself, its 4 sides and 4 corners, and the 16
-# around those. Then come the 24 around those in turn, and their sides, which show the noise.
+# The 7 × 7 square around a pixel as steps (down, right), nearest first: 0 is the pixel, 1-4 its
+# sides, 5-8 its corners, 9-24 the next ring and 25-48 the outer ring. `_AROUND` also lists the four
+# sides of each pixel of the outer ring, from which the local noise is measured.
 _SQUARE = np.array(sorted(product(range(-3, 4), repeat=2), key=lambda step: math.hypot(*step)))
 _AROUND = np.vstack([_SQUARE[:25], *(_SQUARE[25:] + step for step in _SQUARE[:5])])
-# Noise of one SD bends 5 of those 24 pixels by more than this.
+# A pixel's bend is four times its value less its four sides. With noise of SD 1, about 5 of the
+# outer ring's 24 pixels bend by more than `_BEND_OF_NOISE`.
 _NOISY, _BEND_OF_NOISE = 5, 1.15 * math.sqrt(20)
 
 
@@ -57,10 +60,10 @@ def mend_hot_pixels(image: Image) -> Image:
 
 
 def _pick_foci(image: Image, mended: Image, bright: Indices, noise: float) -> Indices:
-    """Those of the bright pixels that lie in cells, unless faults explain them as well."""
+    """Give those of the suspect bright pixels that are real foci, and so must not be mended."""
     if not bright.size or not (is_lit := _find_lit(mended, bright, noise)).any():
         return bright[:0]
-    # The pixels of one clump are one event.
+    # Only the first pixel of a clump is counted, since one fault made them all.
     is_first = ~np.isin(bright, np.add.outer(bright, [1, *(mended.shape[1] + np.arange(-1, 2))]))
     anywhere = np.random.default_rng(0).integers(mended.size, size=_SAMPLE // 4)
     share = max(float(_find_lit(mended, anywhere, noise).mean()), 0.02)
@@ -70,8 +73,8 @@ def _pick_foci(image: Image, mended: Image, bright: Indices, noise: float) -> In
         return bright.compress(is_lit)
     if outside:
         return bright[:0]
-    # The camera has shown no fault elsewhere. So these are foci, unless they could be the tips of
-    # the noise or, as a cosmic ray does, clearly spill nothing.
+    # No suspect lies outside the cells, so the camera seems sound. The suspects are then foci,
+    # except those that noise could explain and those that spill no light, like a cosmic ray.
     around = _read_around(mended, bright)
     height, own = image.take(bright) - around[0], _measure_own_noise(around, noise)
     spilt, error = around[1:5].sum(axis=0) - around[5:9].sum(axis=0), math.sqrt(8) * own
@@ -102,7 +105,8 @@ def _measure_noise(image: Image) -> float:
     steps = steps[steps > 0]
     if steps.size <= 20:
         return 0.0
-    # A detector that counts photons leaves much of the image at zero, and its noise a long tail.
+    # A photon counter leaves many pixels at zero and its noise has a long tail, so a higher
+    # quantile is taken there.
     sample = rows[:, ::4].ravel()
     is_sparse = np.count_nonzero(sample == sample[sample.argmin()]) > 0.02 * rows.size / 4
     share, sds = (0.99, 1.0) if is_sparse else (0.9, 1.645)

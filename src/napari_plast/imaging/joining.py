@@ -52,7 +52,7 @@ def join_cells(field: PreparedField, outlines: Outlines, quality: QualitySetting
     in_pieces = add_bodies(bodies.count_pieces() > 1)[in_view] > 0
     reason = np.full(ids.size, Reason.EDGE.value, REASON_TYPE)
     solidity = bodies.measure_solidity()[np.searchsorted(bodies.ids, cells.ids)]
-    # Among a network's bodies, only those that the user added have no confidence.
+    # A network gives a confidence to each body that it finds, so one with none was added by hand.
     confidence = _look_up(ids, outlines.confidence)
     by_hand = add_bodies(np.array([body in outlines.by_hand for body in bodies.ids.tolist()])) > 0
     by_hand = (by_hand | (np.isnan(confidence) & bool(outlines.confidence)))[in_view]

@@ -44,7 +44,7 @@ def count_missed(field: PreparedField, cells: Labels, nuclei: Labels | None) -> 
 
 
 def _is_inside(objects: Objects, diameter: float) -> Mask:
-    """A cell that the image's edge cuts would be dropped anyway."""
+    """Mark the objects away from the edge. A cell at the edge would be dropped even if found."""
     rim = round(diameter / 3)
     return ~objects.touch_edge(((rim, rim), (-rim, -rim)))
 

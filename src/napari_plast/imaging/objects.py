@@ -1,19 +1,17 @@
 """Measuring all the objects of a label image at once, whatever their ids."""
 
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Indices, Labels
+from napari_plast.arrays import Indices, Labels, Mask, Pixel
 from napari_plast.compiled import kernel
 from napari_plast.imaging.filters import choose_label_type
 
-Value = TypeVar("Value", bound=np.generic)
 Measures = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 
 class Objects:
@@ -22,7 +20,7 @@ class Objects:
     Attributes
     ----------
     ids
-        Rising. Every measure has one entry for each.
+        The objects' labels, in rising order. Every measure has one entry for each.
     """
 
     def __init__(self, labels: Labels) -> None:
@@ -33,8 +31,8 @@ class Objects:
         values = flat[bounds[:-1]]
         runs = (values > 0).nonzero()[0]
         runs = runs[values[runs].argsort(kind="stable")]
-        self._starts, values = bounds[runs], values[runs]
-        self._lengths = bounds[runs + 1] - self._starts
+        self._run_starts, values = bounds[runs], values[runs]
+        self._lengths = bounds[runs + 1] - self._run_starts
         self._run_bounds = _find_changes(values, every=len(values))
         self.ids = values[self._run_bounds[:-1]]
         self.area = self._over_runs(np.add, self._lengths)
@@ -46,7 +44,7 @@ class Objects:
     def pixels(self) -> Indices:
         """The flat index of each labelled pixel."""
         before = self._lengths.cumsum() - self._lengths
-        pixels: Indices = (self._starts - before).repeat(self._lengths)
+        pixels: Indices = (self._run_starts - before).repeat(self._lengths)
         pixels += np.arange(pixels.size)
         return pixels
 
@@ -64,7 +62,7 @@ class Objects:
     @cached_property
     def runs(self) -> tuple[Indices, Indices, Indices, Indices]:
         """The owner, row, first and last column of each stretch of one object along a row."""
-        y, first = np.divmod(self._starts, self.shape[1])
+        y, first = np.divmod(self._run_starts, self.shape[1])
         return np.arange(len(self)).repeat(self.count_runs()), y, first, first + self._lengths - 1
 
     @cached_property
@@ -84,40 +82,41 @@ class Objects:
         down, across = (self._over_runs(np.add, self._lengths * at) for at in (2 * y, first + last))
         return down / 2, across / 2
 
-    def pick(self, image: NDArray[Value]) -> NDArray[Value]:
+    def pick(self, image: NDArray[Pixel]) -> NDArray[Pixel]:
         """The image's value at each labelled pixel."""
         return image.ravel().take(self.pixels)
 
     def total(self, values: NDArray[Any]) -> Measures:
         """Sum one value per labelled pixel, or several rows of them, over each object."""
-        return np.add.reduceat(values.astype(np.float64), self._offsets, axis=-1)
+        return np.add.reduceat(values.astype(np.float64), self.starts, axis=-1)
 
     def mean(self, values: NDArray[Any]) -> Measures:
         return self.total(values) / self.area
 
-    def find_maximum(self, values: NDArray[Value]) -> NDArray[Value]:
-        return np.maximum.reduceat(values, self._offsets)
+    def find_maximum(self, values: NDArray[Pixel]) -> NDArray[Pixel]:
+        return np.maximum.reduceat(values, self.starts)
 
     def find_quantiles(self, values: NDArray[np.float32], *shares: float) -> list[Measures]:
-        """Each object's absolute values at some ranks, of one value per labelled pixel."""
-        # One sort orders them all: the bits of a positive float rise with its value.
+        """Give each object's quantiles of ``abs(values)``, which has one per labelled pixel."""
+        # Each key is the owner followed by the value's bits, which rise with a positive float's
+        # value. So one sort orders the values within every object.
         keys = self.owner.astype(np.int64, copy=False) << 32
         keys |= np.abs(values).view(np.int32)
         keys.sort()
-        ranks = (self._offsets + (share * (self.area - 1)).astype(np.intp) for share in shares)
+        ranks = (self.starts + (share * (self.area - 1)).astype(np.intp) for share in shares)
         return [keys[rank].astype(np.int32).view(np.float32).astype(np.float64) for rank in ranks]
 
-    def paint(self, values: NDArray[Value]) -> NDArray[Value]:
+    def paint(self, values: NDArray[Pixel]) -> NDArray[Pixel]:
         """Fill each object with its value, on a background of zeros."""
         image = np.zeros(self.shape, values.dtype)
         image.ravel()[self.pixels] = values.repeat(self.area)
         return image
 
-    def keep(self, chosen: Flags) -> Labels:
+    def keep(self, chosen: Mask) -> Labels:
         """A label image of the chosen objects, numbered from 1."""
         return self.paint((np.cumsum(chosen) * chosen).astype(np.int32))
 
-    def touch_edge(self, shifts: tuple[tuple[int, int], ...] = ()) -> Flags:
+    def touch_edge(self, shifts: tuple[tuple[int, int], ...] = ()) -> Mask:
         """Which objects reach the image's edge, or that of a copy moved by one of the shifts."""
         top, left, bottom, right = self.boxes
         down, across = zip((0, 0), *shifts, strict=True)
@@ -165,8 +164,8 @@ class Objects:
         return pairs // len(self), pairs % len(self), np.hypot(across, down)
 
     @cached_property
-    def _offsets(self) -> Indices:
-        """Where each object's pixels begin."""
+    def starts(self) -> Indices:
+        """Where each object's pixels begin in `pixels`."""
         return np.asarray(self.area.cumsum() - self.area)
 
     def _over_runs(self, operation: np.ufunc, values: Indices) -> Indices:
@@ -208,7 +207,10 @@ def _count_pieces(y: Indices, first: Indices, last: Indices, bounds: Indices) ->
 
 @kernel
 def _sum_hull_side(y: Indices, x: Indices, bounds: Indices) -> Indices:
-    """For each object's points, by rising row: the last column in their hull, summed over rows."""
+    """For each object, sum over its rows the last column that lies within its convex hull.
+
+    The points come by rising row. With ``x`` negated, this gives the hull's left side.
+    """
     totals = np.zeros(bounds.size - 1, np.intp)
     corners = np.zeros(y.size, np.intp)
     for item in range(totals.size):

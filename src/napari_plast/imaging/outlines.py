@@ -10,8 +10,8 @@ from napari_plast.arrays import Labels
 class SpotEdit(NamedTuple):
     """A spot that the user added or removed, in the signal's pixels and its file's planes, from 0.
 
-    ``z`` is -1 for an edit in one picture that was made from a stack. ``pixels`` is a key of a
-    marker's image, by which the edit still finds its channel after that is renamed.
+    ``z`` is -1 if the edit was made on a flat view of a stack, such as its projection. ``pixels``
+    identifies a marker's image by its content, so that the edit survives renaming that marker.
     """
 
     y: int
@@ -36,18 +36,18 @@ class Outlines:
     links
         Each bud's mother. A cell goes by its mother's id.
     verdicts
-        The user's word on a cell, which overrules quality control: True keeps, False excludes.
+        The user's decision on a cell, which overrules quality control: True keeps, False excludes.
     confidence
         From 0 to 1, for the bodies whose segmenter gave one.
     by_hand
         The bodies that the user has drawn or reshaped.
     mended
-        In a movie, the bodies that were drawn or reshaped after those of the frames around.
+        In a movie, the bodies that were redrawn to agree with the frames before and after.
     diameter, is_foreign
-        Where cells were sought in the signal: their typical width, and whether it shows something
-        other than yeast.
+        Only for outlines found in the signal: the cells' typical width, and whether the field seems
+        to show something other than budding yeast.
     spots
-        The user's word on single spots, in the order in which it was given.
+        The spots that the user added or removed, oldest first.
     """
 
     bodies: Labels
@@ -68,7 +68,7 @@ Shift = tuple[int, int]
 
 @dataclass(frozen=True)
 class Shifts:
-    """The shift of each channel. ``markers`` pairs their keys with theirs."""
+    """The shift of each channel. ``markers`` holds a (key, shift) pair for each that is shifted."""
 
     cell: Shift = (0, 0)
     nucleus: Shift = (0, 0)

@@ -22,7 +22,7 @@ class PreparedField:
     Attributes
     ----------
     recorded
-        As they were read, which is what corrections are pinned to.
+        The channels as they were read. The user's corrections are tied to these pixels.
     raw
         The same with hot pixels mended, and with empty background wherever there is no data.
     corrected
@@ -57,7 +57,7 @@ class PreparedField:
 
     @cached_property
     def gaps(self) -> Mask | None:
-        """Where, on the signal, a channel but the markers has no data; None if nowhere."""
+        """Where the signal, cell or nucleus channel has no data, once aligned; None if nowhere."""
         gaps = {key: gap for key, gap in self.raw.gaps.items() if not is_marker(key)}
         moved = [move(gap, self.shifts.get(key)) for key, gap in gaps.items()]
         return np.logical_or.reduce(moved) if moved else None
@@ -71,7 +71,8 @@ class PreparedField:
     def brightest(self) -> Image:
         """The signal in which saturation shows: for a projection, each pixel's maximum."""
         if self.focus is not None and len(taken := self.raw.depths[Role.SIGNAL]) > 1:
-            # Each plane of `raw` was lifted to one background, and the camera's limit with it.
+            # `raw` was pieced together from planes with different offsets, which hides the camera's
+            # limit. So the planes are read again.
             volume = self.recorded.volumes[Role.SIGNAL]
             planes = [volume[number]() for number in taken]
             return mend_hot_pixels(np.select([self.focus == number for number in taken], planes))

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Mask
 from napari_plast.imaging.cells import REASON_TYPE, Reason
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import blur_exactly, dilate, find_blur_reach, measure_gradient
-from napari_plast.imaging.objects import Flags, Measures, Objects
+from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.saturation import find_saturated
 from napari_plast.imaging.scale import disc_area, scale_length
@@ -25,12 +25,13 @@ from napari_plast.settings.imaging import QualitySettings
 # Fewer cells than this do not show what is usual in their field.
 _FEWEST_PEERS = 4
 _DEAD_GLOW = 3.0
-# As shares of the field's medians: a cell's sharpness, and the segmenter's confidence in it.
-_LEAST_SHARPNESS, _LEAST_CLARITY = 0.5, 0.95
+# A cell is blurred below these shares of the field's median sharpness and median confidence.
+_LEAST_SHARPNESS, _LEAST_CONFIDENCE = 0.5, 0.95
 _WIDEST_ROD = 1.7
-# The dim part of a cell as a share of its bright part, above which it is lit throughout.
+# A cell is evenly lit if its dim part is more than this share as bright as its bright part.
 _EVEN = 0.4
-# The limits on size and shape suit budding yeast. Other cells, and the user's own, get these.
+# The default limits on size and shape suit budding yeast. Other organisms, and outlines that the
+# user drew or supplied, get these looser ones.
 _LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
 _DEFAULTS, _LAST_FIRST = QualitySettings(), tuple(reversed(Reason))
 
@@ -38,11 +39,11 @@ _DEFAULTS, _LAST_FIRST = QualitySettings(), tuple(reversed(Reason))
 def judge_cells(
     field: PreparedField,
     cells: Objects,
-    nuclear: Flags,
-    in_pieces: Flags,
+    nuclear: Mask,
+    in_pieces: Mask,
     solidity: Measures,
     confidence: Measures,
-    by_hand: Flags,
+    by_hand: Mask,
     settings: QualitySettings,
 ) -> NDArray[np.str_]:
     """Give each cell the reason to drop it, or an empty string.
@@ -54,7 +55,7 @@ def judge_cells(
     is_lenient = is_users | (field.organism != "budding-yeast")
 
     def find_limit(name: str) -> Measures:
-        """A limit that was made for budding yeast is lifted; one that the user changed stays."""
+        """Give each cell's limit. Only a default is loosened, never a value that the user set."""
         value = getattr(settings, name)
         is_default = value == getattr(_DEFAULTS, name)
         return np.where(is_lenient, _LENIENT[name] if is_default else value, value)
@@ -94,21 +95,21 @@ def measure_saturation(field: PreparedField, cells: Objects) -> Measures:
     return cells.mean(find_saturated(field.brightest, cells))
 
 
-def find_at_edge(field: PreparedField, cells: Objects) -> Flags:
-    """The data ends at the image's edge, and wherever the signal, cell or nucleus has none."""
+def find_at_edge(field: PreparedField, cells: Objects) -> Mask:
+    """Mark the cells that touch the image's edge, or a gap in any channel but the markers."""
     at_edge = cells.touch_edge((field.shifts.cell, field.shifts.nucleus))
     if field.gaps is not None:
         at_edge |= cells.total(cells.pick(dilate(field.gaps, 1))) > 0
     return at_edge
 
 
-def _find_clumps(rods: Objects) -> Flags:
-    """A strain's rods are all of one width, so a much wider body is several taken for one."""
+def _find_clumps(rods: Objects) -> Mask:
+    """Mark the over-wide bodies, which are several rods taken for one."""
     across, _ = rods.measure_spreads()
     return np.asarray(across > _WIDEST_ROD**2 * np.median(across))
 
 
-def _find_dead(field: PreparedField, cells: Objects) -> Flags:
+def _find_dead(field: PreparedField, cells: Objects) -> Mask:
     """A dead cell glows evenly in the nucleus channel, and loses its cell stain.
 
     A living cell may have a bright and even signal, so that counts only with one of those signs.
@@ -128,20 +129,25 @@ def _find_dead(field: PreparedField, cells: Objects) -> Flags:
 
 
 def _measure_glow(light: Image, cells: Objects, noise: float = 0) -> tuple[Measures, Measures]:
-    """The dim part of each cell, as a multiple of its peers' and as a share of its bright part."""
+    """Give each cell's glow and evenness.
+
+    Both are the brightness of its dim part: divided by that of the other cells, and by that of its
+    own bright part.
+    """
     values, tiny = cells.pick(light), float(np.finfo(np.float32).tiny)
     floor, top = cells.find_quantiles(values, 0.3, 0.9)
-    # The upper quartile, so that one part of a mixed population is not taken for dead.
+    # Cells are compared with the upper quartile, so that the brighter half of a mixed population is
+    # not taken for dead.
     usual = find_quantile(floor, 0.75) + noise
     return floor / (usual + tiny), floor / (top + tiny)
 
 
-def _is_dull(sharpness: Measures) -> Flags:
+def _is_dull(sharpness: Measures) -> Mask:
     return np.asarray(sharpness < _LEAST_SHARPNESS * median(sharpness.tolist()))
 
 
-def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Flags:
-    """Outlines from the signal also go around the glow of cells that lie in another plane.
+def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Mask:
+    """Mark the outlines, drawn from the signal, that hold only the glow of a cell in another plane.
 
     That glow has no fine detail, but neither has a diffuse protein. So no marker may show any
     either, and the segmenter must have found the cell's edge less clear than the others'.
@@ -155,7 +161,7 @@ def _find_haze(field: PreparedField, cells: Objects, confidence: Measures) -> Fl
         return cells.find_quantiles(np.minimum(around.pick(bend), 0, dtype=np.float32), 0.95)[0]
 
     light = cells.mean(cells.pick(field.corrected.signal)) + np.finfo(np.float32).tiny
-    is_haze = confidence < _LEAST_CLARITY * median(np.nan_to_num(confidence, nan=1).tolist())
+    is_haze = confidence < _LEAST_CONFIDENCE * median(np.nan_to_num(confidence, nan=1).tolist())
     is_haze &= _is_dull(measure_detail(Role.SIGNAL) / light)
     for key in field.raw.markers:
         is_haze &= _is_dull(measure_detail(key))

@@ -23,7 +23,8 @@ from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
 from napari_plast.settings.imaging import Organism
 
-# The share of the network's votes that it takes to be sure, to overrule the default, and to doubt.
+# Shares of the network's votes for an organism: from the first it is sure, the second overrules the
+# default of budding yeast, and below the third the organism is not considered.
 _SURE_VOTE, _ENOUGH_VOTE, _DOUBTFUL_VOTE = 0.8, 0.6, 0.15
 _CERTAIN_VOTE = 0.95
 _FEWEST_BODIES, _ONE_SURE_BODY = 2, 0.6
@@ -52,14 +53,14 @@ class Specimen:
     is_diameter_open: bool = False
 
 
-def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
+def recognise(fields: Sequence[FieldImages], settings: Settings) -> Specimen:
     """Find what the settings leave open. Budding yeast is assumed unless the images say otherwise.
 
     The diameter comes from the masks, the cell channel or the nuclei, in that order. A segmenter
     that cannot run is refused here, once, and not in every field.
     """
-    options, evidence = settings.segmentation, _Evidence([*map(clean_field, samples)], settings)
-    organism = evidence.name_organism() if options.organism == "auto" else options.organism
+    options, evidence = settings.segmentation, _Evidence([*map(clean_field, fields)], settings)
+    organism = evidence.choose_organism() if options.organism == "auto" else options.organism
     notes = []
     if organism == "animal" and evidence.unmasked and not evidence.has_nuclei:
         notes.append(
@@ -87,15 +88,15 @@ def recognise(samples: Sequence[FieldImages], settings: Settings) -> Specimen:
 
 
 class _Evidence:
-    """The sampled fields. A network looks at a channel only if the answer depends on it."""
+    """What some sampled fields show. Each network is run only when a decision needs it."""
 
-    def __init__(self, samples: Sequence[FieldImages], settings: Settings) -> None:
-        self._settings, self._samples = settings, samples
+    def __init__(self, fields: Sequence[FieldImages], settings: Settings) -> None:
+        self._settings = settings
         name = settings.segmentation.segmenter
-        self.masks = [images.mask for images in samples if images.mask is not None]
+        self.masks = [images.mask for images in fields if images.mask is not None]
         self.unmasked = [
             images
-            for images in samples
+            for images in fields
             if images.mask is None
             and (images.cell is not None or images.nucleus is not None or name == "signal")
         ]
@@ -104,7 +105,7 @@ class _Evidence:
             for images in self.unmasked
         }
         self.from_signal = "signal" in self._segmenters
-        self._dna = [images.nucleus for images in samples if images.nucleus is not None]
+        self._dna = [images.nucleus for images in fields if images.nucleus is not None]
         self.has_nuclei = bool(self._dna)
 
     @cached_property
@@ -121,12 +122,13 @@ class _Evidence:
         usual = survey_images(self._dna, None, Network.NUCLEI)
         if usual is not None and usual.is_clear:
             return usual
-        # What is unclear at the usual sizes may be the chromatin of a few very wide nuclei.
+        # At high magnification the usual sizes find only blobs of chromatin, so a far wider one is
+        # tried.
         large = [dna for dna in self._dna if min(dna.shape) > _WIDE_NUCLEUS]
         wide = survey_images(large, _WIDE_NUCLEUS, Network.NUCLEI)
         return wide if wide is not None and _leaves_no_doubt(wide) else usual
 
-    def name_organism(self) -> Organism:
+    def choose_organism(self) -> Organism:
         if "animal" in self._segmenters:
             return "animal"
         if "rods" in self._segmenters:
@@ -176,13 +178,17 @@ class _Evidence:
         )
 
     def _has_rods(self, cells: Survey) -> bool:
-        """The network's vote for rods is unreliable, so the shapes decide. Rods have no buds."""
+        """Whether the cells are rods. The network's vote is unreliable, so their shapes decide."""
         if cells.votes["fission-yeast"] < _DOUBTFUL_VOTE or self._has_buds(cells.diameter):
             return False
         return _are_rods([*map(_keep_sure, self._outline(Network.RODS))])
 
     def _is_surely_yeast(self, cells: Survey) -> bool:
-        """In a stain the network's vote is split, but only yeast is smooth with small nuclei."""
+        """Whether the cells are clearly yeast.
+
+        On a whole-cell stain the network's vote is often split. Smooth outlines then decide,
+        together with buds or small nuclei.
+        """
         if not cells.is_clear:
             return False
         if 1 - cells.votes["animal"] > _SURE_VOTE:
@@ -203,7 +209,7 @@ class _Evidence:
         return bool(np.median(np.concatenate([[1.0], *solidity])) < _LEAST_YEAST_SOLIDITY)
 
     def _is_animal_stain(self, cells: Survey) -> bool:
-        """Animal cells are more ragged than yeast, and their nuclei have no buds."""
+        """Whether a lone cell channel shows animal cells or nuclei: ragged, or with no buds."""
         if cells.votes["animal"] < _LEAST_ANIMAL_VOTE:
             return False
         if self._is_ragged:
@@ -260,7 +266,7 @@ def shows_stain(cell: Image, settings: Settings, diameter: float) -> bool:
 
 
 def _leaves_no_doubt(nuclei: Survey) -> bool:
-    """At high magnification a field holds only one or two animal nuclei, which must be plain."""
+    """Whether one or two nuclei, as at high magnification, are beyond doubt an animal's."""
     is_seen = nuclei.is_clear and nuclei.count > _ONE_SURE_BODY
     return is_seen and nuclei.votes["animal"] > _CERTAIN_VOTE
 

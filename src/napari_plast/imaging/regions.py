@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_plast.arrays import Mask
 from napari_plast.imaging.cells import Region
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import choose_label_type, find_cores
-from napari_plast.imaging.objects import Flags, Objects
+from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.scale import scale_steps
 
 _BOUNDARY_WIDTH = 3
 
 
-def draw_regions(cells: Objects, nuclear: Flags, diameter: float) -> NDArray[np.uint8]:
+def draw_regions(cells: Objects, nuclear: Mask, diameter: float) -> NDArray[np.uint8]:
     """Give each pixel its `Region`, where ``nuclear`` marks the cells' nuclear pixels.
 
     The boundary is what erosion takes from each cell's cytoplasm, so it runs along the outline,

@@ -13,7 +13,8 @@ _FEWEST_LEVELS = 24
 _FEWEST_AT_THE_LIMIT = 3
 # Flat-fielding leaves the limit at different heights, down to this share of the greatest.
 _LOWEST_LIMIT = 0.4
-# Light only adds noise, so a bright patch with this share of the usual roughness was clipped.
+# A brighter patch is normally noisier. One with under this share of the usual roughness was
+# clipped.
 _SMOOTHEST = 0.2
 _SAMPLE = 600
 
@@ -21,8 +22,8 @@ _SAMPLE = 600
 def find_saturated(signal: Image, cells: Objects) -> Mask:
     """Say which of the cells' pixels are saturated.
 
-    They pile up at the maximum. After flat-fielding, interpolation or a burnt-in scale bar, they
-    still form bright patches that have no noise.
+    In a raw image, saturated pixels all have the maximum value. After flat-fielding, interpolation
+    or a burnt-in scale bar they do not, but they still form bright patches that have no noise.
     """
     signal = np.ascontiguousarray(signal, np.float32)
     values = cells.pick(signal)
@@ -38,7 +39,8 @@ def find_saturated(signal: Image, cells: Objects) -> Mask:
     smooth = bright[_measure_roughness(signal, cells.pixels[bright]) < _SMOOTHEST * usual]
     if smooth.size >= 4 and (patches := _keep_patches(cells, smooth)).any():
         saturated |= patches
-        # Where the limit is still one value, patches too small to be smooth have it too.
+        # If most of the patches share one value, that is the limit, and it marks smaller patches
+        # too.
         levels, counts = np.unique(values[patches], return_counts=True)
         if counts.max() > 0.5 * counts.sum():
             saturated |= values == levels[counts.argmax()]
@@ -61,7 +63,7 @@ def _keep_patches(cells: Objects, smooth: Indices) -> Mask:
 
 @kernel
 def _measure_roughness(image: Image, places: Indices) -> Image:
-    """The greatest bend through each pixel, of four directions; infinite at the top and bottom."""
+    """Give the largest second difference at each place; infinite in the first and last rows."""
     flat, columns = image.ravel(), image.shape[1]
     roughness = np.empty(len(places), np.float32)
     for i, at in enumerate(places):

@@ -11,7 +11,7 @@ from napari_plast.imaging.objects import Objects
 PAPER_DIAMETER = 30.0
 """The cell diameter, in pixels, that the papers' pixel values go with."""
 
-OTHER_SCALE = 1.33
+_OTHER_SCALE = 1.33
 """Fields whose cells differ this much in width are taken to be at different magnifications."""
 
 
@@ -30,14 +30,17 @@ def disc_area(diameter: float) -> float:
 
 
 def find_typical_width(widths: Vector, confidence: Vector | float = 1.0) -> float:
-    """The width of the body that holds the median pixel, which buds and specks hardly move."""
+    """Give the median width, weighted by area so that buds and specks hardly count."""
     order = np.argsort(widths)
     covered = np.cumsum((widths * confidence)[order] ** 2)
     return float(widths[order[np.searchsorted(covered, covered[-1] / 2)]])
 
 
 def measure_typical_width(masks: Sequence[Labels], fewest: int = 1) -> float | None:
-    """The same of the bodies in masks, whole ones if there are any; None for under ``fewest``."""
+    """Give the typical width of the bodies in masks; None if there are under ``fewest``.
+
+    Bodies that the edge cuts are used only if there are no others.
+    """
     whole, cut = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
     for objects in map(Objects, masks):
         at_edge = objects.touch_edge()
@@ -49,4 +52,4 @@ def measure_typical_width(masks: Sequence[Labels], fewest: int = 1) -> float | N
 
 def is_same_scale(one: float, other: float) -> bool:
     """Whether two cell diameters could come from one magnification."""
-    return max(one, other) < OTHER_SCALE * min(one, other)
+    return max(one, other) < _OTHER_SCALE * min(one, other)

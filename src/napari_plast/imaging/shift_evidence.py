@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from napari_plast.errors import Remedy
 
 Session = tuple[int, ...]
-"""What fields share that were surely taken together: their plate, day's folder and so on."""
+"""Identifies fields that were imaged together, by numbers for their plate, folder and so on."""
 
 Scores = NDArray[np.float32]
 """For each group of cells, how well it fits at each shift (down, right); no shift is the centre."""
@@ -22,11 +22,12 @@ class AlignmentEvidence:
     Attributes
     ----------
     bodies_on
-        The bodies, slid over the signal and over the nucleus channel.
+        The scores of sliding the bodies over the signal, and over the nucleus channel.
     on_signal
-        What is bright in the nucleus channel and in each marker, slid over the signal.
+        The scores of sliding the bright parts of the nucleus channel, and of each marker, over the
+        signal.
     keys
-        The channels whose shifts it has a say in.
+        The channels whose shifts are to be found from this field.
     """
 
     diameter: float

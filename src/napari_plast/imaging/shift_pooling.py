@@ -1,4 +1,4 @@
-"""From what many cells say to one shift for each channel, and another where the optics changed."""
+"""Choosing each channel's shift from many cells, with another for any session that differs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -18,10 +18,12 @@ from napari_plast.model import Role
 
 _FEWEST_GROUPS = 4
 _CONFIDENCE = 0.995
-# As shares of a peak's height: its top lies above the first, and a rival peak above the second.
+# As shares of the best score: shifts above `_TOP` are the peak's top, and another peak above
+# `_RIVAL` is a rival that it must beat.
 _TOP, _RIVAL = 0.8, 0.4
-# In the paper's pixels. A shift is known if its error is under the first. The error never falls
-# below the second, since a protein's pattern and the shading of DIC both pull a little.
+# Errors in pixels, for cells 30 px across. A shift counts as known if its error is under `_KNOWN`.
+# No error is under `_LEAST_ERROR`, since a protein's pattern and DIC's shading both bias it a
+# little.
 _KNOWN, _LEAST_ERROR = 0.8, 0.2
 # In standard errors, how far a shift must lie from another to differ, and to overrule it.
 _DIFFERENT, _OVERRULING = 2.5, 4
@@ -115,8 +117,8 @@ def _estimate_shift(
         return cell
     ways = [locate([one.on_signal.get(key) for one in fields])]
     if cell and (between := locate([one.bodies_on.get(key) for one in fields])):
-        # This lays nuclei in the middle of their cells, and a few may all be off it by chance. So
-        # the error is widened, as Student's t is for a small sample.
+        # This way assumes that nuclei lie in the middle of their cells on average, which a few
+        # cells may not. So its error is widened, as Student's t widens that of a small sample.
         freedom = sum(len(one.bodies_on.get(key, ())) for one in fields) - 1
         widening = scipy.special.stdtrit(freedom, _CONFIDENCE) / scipy.special.ndtri(_CONFIDENCE)
         error = np.hypot(cell.error, widening * between.error)
@@ -135,17 +137,17 @@ def _locate_peak(fields: Sequence[Scores], diameter: float) -> _Estimate | None:
     top = mean > _TOP * mean[y, x]
     if mean[y, x] <= 0 or top.sum() > top[1:-1, 1:-1].sum():
         return None
-    # The peak must beat the average shift, and any other peak, by a paired t-test. A ring of peaks,
-    # as two neighbouring structures give, must not lay one on the other.
+    # The peak must beat the average shift, and every rival, in a paired t-test. A marker that lies
+    # beside the protein gives a ring of equal peaks, and must not be shifted onto it.
     is_rival = (mean > _RIVAL * mean[y, x]) & (mean == cv2.dilate(mean, np.ones((3, 3), np.uint8)))
     is_rival &= ~dilate(top, 1)
     gain = scores[:, y, x, None] - np.column_stack([np.zeros(count), scores[:, is_rival]])
-    # That some cells are brighter than others is no disagreement.
+    # Each group's gains are scaled by its brightness, so that this does not count as disagreement.
     strength = scores.std(axis=(1, 2))
     gain /= (strength + 0.2 * strength.mean())[:, None]
     if (gain.mean(axis=0) <= needed * gain.std(axis=0, ddof=1)).any():
         return None
-    # The error is the jackknife's.
+    # The standard error is a jackknife's: the peak is found again without each group in turn.
     without = _find_middles(mean * count - scores)
     error = np.sqrt((count - 1) * without.var(axis=0).mean())
     least = max(scale_length(_LEAST_ERROR, diameter), _LEAST_ERROR)

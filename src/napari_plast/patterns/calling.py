@@ -21,21 +21,23 @@ FEWEST_CELLS = 3
 SURE = 0.7
 """The confidence from which a compartment is called."""
 
-# No one cell can rule a compartment out.
+# This is added to each cell's probabilities, so that no single cell can rule a compartment out.
 _DOUBT = 0.02
-# Cells of a sample share a protein and a microscope, and so their errors: very many of them weigh
-# only as much as this many independent ones. Simulated strains bear 5; real ones hold surprises.
+# A sample's cells share a protein and a microscope, so their errors are alike. However many there
+# are, they weigh as much as this many independent cells. Simulated strains would allow 5, but real
+# ones are less predictable.
 _MOST_EVIDENCE = 3.0
 _SURELY_PUNCTATE = 0.8
 _SURELY_EITHER = 0.9
-# The cells' mean probability of being no yeast that the classifier knows.
+# Limits on the cells' mean probability of "not yeast". Above the first the pattern is unknown, and
+# above the second the image is not of yeast.
 _MOST_UNKNOWN, _MOST_FOREIGN = 0.1, 0.6
-# As a share of the diameter, which makes 0.3 µm.
+# A cell is out of focus if its blur exceeds this share of its diameter, which is about 0.3 µm.
 _MOST_BLUR = 0.065
 _TOO_FAINT = 2.0
 
 
-class Reason(StrEnum):
+class NoCall(StrEnum):
     """Why nothing is called. Where several hold, the first of these is given."""
 
     NO_CELLS = "no cells found"
@@ -61,8 +63,8 @@ class Location:
     confidence
         The probability that `compartment` is the protein's main one.
     call
-        What can be stood behind: `compartment`; where only so much is sure, ``punctate`` or two
-        compartments, as in ``nucleus or nucleolus``; or empty.
+        The answer that is sure enough to report. It is `compartment`; or something broader, such as
+        ``punctate`` or ``nucleus or nucleolus``; or empty.
     reason
         Why `call` is empty.
     signal_to_noise
@@ -104,7 +106,7 @@ def tabulate_cells(about: Mapping[str, ArrayLike], answers: Matrix) -> pd.DataFr
     return pd.DataFrame(columns | dict(zip(ANSWERS, answers.T, strict=False)))
 
 
-def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE) -> Vector:
+def weigh_evidence(probabilities: Matrix) -> Vector:
     """Combine cells' probabilities into the probability of each compartment for their protein.
 
     Likelihoods are multiplied, not averaged, so that a pattern which shows in only part of the
@@ -113,7 +115,7 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
     is_yeast = probabilities[:, :_NAMED].sum(1) + 1e-12
     own = probabilities[:, :_NAMED] / is_yeast[:, None]
     likelihood = np.average(np.log(own + _DOUBT) - np.log(np.add(PRIOR, _DOUBT)), 0, is_yeast)
-    independent = most_evidence * len(own) / (most_evidence + len(own) - 1)
+    independent = _MOST_EVIDENCE * len(own) / (_MOST_EVIDENCE + len(own) - 1)
     posterior = independent * likelihood + np.log(np.add(PRIOR, _DOUBT))
     odds = np.exp(posterior - posterior.max())
     return np.asarray(odds / odds.sum())
@@ -121,29 +123,30 @@ def weigh_evidence(probabilities: Matrix, most_evidence: float = _MOST_EVIDENCE)
 
 def decide_call(
     answers: Matrix,
-    clarity: float,
+    signal_to_noise: float,
     above_control: bool | None,
     foreign: bool = False,
     saturated: bool = False,
 ) -> tuple[str, str]:
-    """Give what can be stood behind, or else the `Reason` why nothing can; the other is empty.
+    """Give the call and the reason for making none. One of the two is always empty.
 
-    ``clarity`` is the cells' signal to noise. For the other arguments see `call_sample`.
+    For the last three arguments, see `call_sample`.
     """
     unknown, blurs = answers[:, _NAMED].mean(), answers[:, _NAMED + 1 :]
     confidence = weigh_evidence(answers)
     call = _word_call(confidence)
     is_even = COMPARTMENTS[confidence.argmax()] == "cytoplasm"
     objections = {
-        Reason.NOT_YEAST: foreign or (unknown > _MOST_FOREIGN and clarity >= FAINT),
-        Reason.UNTAGGED: above_control is False,
-        Reason.SATURATED: saturated,
-        Reason.FAINT: clarity < (_TOO_FAINT if call and unknown <= _MOST_UNKNOWN else FAINT),
-        Reason.BLURRED: 2 * (blurs > _MOST_BLUR).sum() > len(answers),
-        Reason.UNKNOWN: unknown > _MOST_UNKNOWN,
-        Reason.FEW: len(answers) < FEWEST_CELLS,
-        Reason.AUTOFLUORESCENCE: above_control is None and is_even and clarity < FAINT,
-        Reason.UNSURE: not call,
+        NoCall.NOT_YEAST: foreign or (unknown > _MOST_FOREIGN and signal_to_noise >= FAINT),
+        NoCall.UNTAGGED: above_control is False,
+        NoCall.SATURATED: saturated,
+        NoCall.FAINT: signal_to_noise
+        < (_TOO_FAINT if call and unknown <= _MOST_UNKNOWN else FAINT),
+        NoCall.BLURRED: 2 * (blurs > _MOST_BLUR).sum() > len(answers),
+        NoCall.UNKNOWN: unknown > _MOST_UNKNOWN,
+        NoCall.FEW: len(answers) < FEWEST_CELLS,
+        NoCall.AUTOFLUORESCENCE: above_control is None and is_even and signal_to_noise < FAINT,
+        NoCall.UNSURE: not call,
     }
     objection = next((str(reason) for reason, holds in objections.items() if holds), "")
     return "" if objection else call, objection
@@ -151,7 +154,7 @@ def decide_call(
 
 def _word_call(confidence: Vector) -> str:
     first, second = np.argsort(-confidence, kind="stable")[:2]
-    # One kind of spot is taken for another more often than its confidence admits.
+    # The network confuses punctate compartments more than its confidence shows, so they need more.
     if confidence[first] >= (_SURELY_PUNCTATE if COMPARTMENTS[first] in PUNCTATE else SURE):
         return COMPARTMENTS[first]
     if sum(confidence[COMPARTMENTS.index(name)] for name in PUNCTATE) >= _SURELY_PUNCTATE:
@@ -179,11 +182,11 @@ def call_sample(
         Whether so many cells saturate the camera that the rest may not speak for the sample.
     """
     if cells.empty:
-        lost = Reason.SATURATED if saturated else Reason.NO_CELLS
-        return _name_nothing(cells, Reason.NOT_YEAST if foreign else lost)
+        lost = NoCall.SATURATED if saturated else NoCall.NO_CELLS
+        return _name_nothing(cells, NoCall.NOT_YEAST if foreign else lost)
     probabilities = cells.reindex(columns=ANSWERS).to_numpy(float)
-    clarity = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
-    call, objection = decide_call(probabilities, clarity, above_control, foreign, saturated)
+    signal_to_noise = measure_signal_to_noise(cells["peak"].to_numpy(), cells["noise"].to_numpy())
+    call, objection = decide_call(probabilities, signal_to_noise, above_control, foreign, saturated)
     confidence = weigh_evidence(probabilities)
     shares = np.bincount(probabilities[:, :_NAMED].argmax(1), minlength=_NAMED) / len(cells)
     order = np.argsort(-confidence, kind="stable")
@@ -195,13 +198,13 @@ def call_sample(
         call=call,
         reason=objection,
         second=names[1],
-        signal_to_noise=clarity,
+        signal_to_noise=signal_to_noise,
         compartments=pd.DataFrame(ranking),
         cells=cells,
     )
 
 
-def _name_nothing(cells: pd.DataFrame, reason: Reason) -> Location:
+def _name_nothing(cells: pd.DataFrame, reason: NoCall) -> Location:
     nothing = pd.DataFrame({"compartment": COMPARTMENTS, "confidence": np.nan, "share": np.nan})
     return Location("", np.nan, "", str(reason), "", np.nan, nothing, cells[:0])
 

@@ -14,12 +14,13 @@ from napari_plast.patterns.views import SIZES, resample
 # The image is looked at as if its cells were each of these diameters in turn.
 _GUESSES = (24, 48, 96, 192)
 _DOUBLINGS = np.arange(np.log2(10), np.log2(280), 1 / 16)
-# Cells of 20 to 70 px are the usual, which settles what the pixels leave open.
+# Cells are usually 20 to 70 px across, so such sizes are preferred where the image is ambiguous.
 _PLAUSIBILITY = np.exp(-0.2 * (_DOUBLINGS - np.log2(36)) ** 2)
-# Haploid to diploid mothers, in µm and doublings. Some files state a wrong pixel size.
+# A mother is about 4.9 µm wide, with an SD of 0.3 doublings to cover haploids and diploids. The
+# last is the weight left for other sizes, since some files state a wrong pixel size.
 _MICROMETRES, _SPREAD, _MISSTATED = 4.9, 0.3, 0.05
 _CELLS_ACROSS_WINDOW = 12
-# No one look can rule a size out.
+# This is added to every vote, so that no single magnification can rule a size out.
 _DOUBT = 0.05
 _SURELY_THERE = 0.6
 _NEAR = np.abs(SIZES) <= 0.75
@@ -32,11 +33,11 @@ class Size:
     Attributes
     ----------
     diameter
-        Of a typical mother cell, in pixels.
+        The width of a typical mother cell, in pixels.
     shows
         Whether there is anything but noise and uneven light.
     foreign
-        The probability that it is no fluorescent budding yeast.
+        The probability that the field shows something other than fluorescent budding yeast.
     """
 
     diameter: float
@@ -70,7 +71,8 @@ def find_size(image: Image, diameter: float | None = None, pixel_size: float | N
     for guess in _GUESSES:
         if guess == _GUESSES[0] or guess < 1.6 * min(image.shape):
             votes, sizes = _look(image, guess).votes, _DOUBLINGS - np.log2(guess)
-            # The sizes at either end stand for all beyond, so they allow a size but name none.
+            # The first and last of `SIZES` mean "this or beyond". They can agree with a size that
+            # another magnification supports, but support none themselves.
             support += np.interp(sizes, SIZES[1:-1], votes[1:-1], left=0, right=0)
             consent *= np.sqrt(np.interp(sizes, SIZES, votes) + _DOUBT)
     rough = 2 ** _DOUBLINGS[np.argmax(support * consent * prior)]

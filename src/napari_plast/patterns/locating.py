@@ -57,7 +57,8 @@ def locate(
     >>> locate(imread("untreated/images/SIM003_ver00-A-2000ms_GFP.png")).call
     'mitochondrion'
     """
-    # These load the compiler, which a project's stored answers do not need.
+    # These are imported here because they load numba, which reading a project's stored calls
+    # avoids.
     from napari_plast.imaging.defects import clean_plane
     from napari_plast.imaging.steps import find_cells, prepare_field, refine_field
     from napari_plast.patterns.outlining import outline_signal
@@ -110,7 +111,7 @@ def check_diameter(diameter: float | None) -> None:
 
 
 def _adopt_labels(labels: Labels, diameter: float | None) -> Outlines:
-    """Take the user's outlines as they are, but for specks and small buds."""
+    """Keep the user's outlines whatever quality control says, except specks and small buds."""
     labels = np.maximum(labels, 0)
     if len(np.unique(labels[labels > 0])) == 1:
         labels = cv2.connectedComponents((labels > 0).astype(np.uint8))[1].astype(np.int32)

@@ -25,9 +25,10 @@ def run_finder(view: Image) -> tuple[Image, Image, Matrix]:
 
 
 def run_classifier(crops: Crops) -> tuple[Matrix, Matrix, Matrix]:
-    """Give probabilities, embeddings and blurs of crops: (cell, signal outline nuclei, y, x).
+    """Give the probabilities, embedding and blur of each crop.
 
-    A blur is the standard deviation of a point's image, as a share of the cells' diameter.
+    ``crops`` has the axes (cell, channel, y, x), and its channels are the signal, the outline and
+    the nuclei. A blur is the SD of a point's image, as a share of the cells' diameter.
     """
     widths = len(COMPARTMENTS) + 1, EMBEDDING, 1
     probabilities, embedding, blur = (np.empty((len(crops), one), np.float32) for one in widths)

@@ -20,10 +20,11 @@ from napari_plast.model import Role
 from napari_plast.patterns.finding import find_size
 from napari_plast.patterns.views import resample
 
-# Signs that a field shows no yeast: the finder's doubt, its strong doubt, and unclear outlines.
+# There are three signs that a field is not yeast: the finder's probability of that exceeds the
+# first number, it exceeds the second, and the outlines' confidence is under the third.
 _DOUBTFUL, _VERY_DOUBTFUL, _CLEAR = 0.35, 0.85, 0.87
 _SMALLEST_SIDE = 8
-# In typical cell areas.
+# A body above this share of a typical cell's area is a grown cell.
 _GROWN = 0.4
 # Light is judged in an image in which a cell is this many pixels across.
 _COARSE = 8
@@ -36,8 +37,8 @@ def outline_signal(
 ) -> Outlines:
     """Outline the yeast in one field, by that field alone.
 
-    ``diameter`` is the user's, in pixels. ``pixel_size`` is the file's, in µm. A field that is
-    probably no yeast is marked as foreign, and one that surely is none has no bodies either.
+    ``diameter`` is the user's, in pixels. ``pixel_size`` is the file's, in µm. With two signs that
+    it is not yeast, a field is marked as foreign. With all three, it also gets no bodies.
     """
     nothing = Outlines(np.zeros(signal.shape, np.int32))
     if min(signal.shape) < _SMALLEST_SIDE:
@@ -109,8 +110,8 @@ def _find_light(coarse: Image) -> Image:
 def _follow_light(light: Image, bodies: Labels, diameter: float) -> Labels:
     """Take away the bodies in which nothing shows, and give discs to light that has no body.
 
-    A marker may be so clean that the network sees no cell around it. Discs are drawn only where
-    that is so for most of the brightest light.
+    A protein may be so confined to its organelle that the network sees no cell around it. Discs are
+    drawn only if most of the field's bright peaks have no body.
     """
     small, peaks = _shrink(bodies, light), np.zeros(bodies.max() + 1, np.float32)
     np.maximum.at(peaks, small, light)
@@ -131,7 +132,7 @@ def _follow_light(light: Image, bodies: Labels, diameter: float) -> Labels:
 
 
 def _free_lone_cells(bodies: Labels, diameter: float) -> Labels:
-    """Where no grown cell is whole, those mostly in view are not to count as at the edge."""
+    """If every grown cell touches the edge, as in a tight crop, trim them so that they are kept."""
     objects = Objects(bodies)
     is_grown = objects.area > _GROWN * disc_area(diameter)
     if (is_grown & ~objects.touch_edge()).any():

@@ -15,13 +15,13 @@ from napari_plast.quantiles import interpolate_quantile
 
 _FROM_MIDDLE = np.hypot(*(np.indices((CROP, CROP)) - (CROP - 1) / 2))
 WITHIN_CELL = _FROM_MIDDLE < DIAMETER / 2
-# Where there is room for few cells, each is read in all its turns and mirror images. The room is in
-# squares of a diameter.
+# An image smaller than this many squared diameters holds few cells, so each is read in all 8 turns
+# and mirror images, and the answers are averaged.
 _SMALL_IMAGE, _TURNS = 16, 8
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
+class Readings:
     """What the classifier saw, a row per cell.
 
     Attributes
@@ -42,13 +42,14 @@ def cut_cells(image: Image, centres: Matrix, diameter: float) -> Crops:
     return cut_crops(resample(image, zoom), (centres + 0.5) * zoom - 0.5)
 
 
-def read_cells(field: PreparedField, cells: Cells) -> Patterns:
+def read_cells(field: PreparedField, cells: Cells) -> Readings:
     """Classify the cells of a field that quality control has kept."""
     centres = np.column_stack([cells.table.x, cells.table.y])[cells.table.reason == ""]
     # A disc around a nucleus, or a guess from the signal, tells the network nothing true.
     is_outlined = field.drawn_on is Role.CELL or field.raw.mask is not None
     outlines = (cells.labels, cells.table.kept) if is_outlined else None
-    # The network finds each cell's background itself, and reads the noise best uncut.
+    # The network gets the raw signal, since it finds the background itself and needs the noise
+    # unclipped.
     return read_patterns(field.raw.signal, centres, cells.diameter, outlines, cells.dna)
 
 
@@ -58,7 +59,7 @@ def read_patterns(
     diameter: float,
     outlines: tuple[Labels, Labels] | None = None,
     nucleus: Image | None = None,
-) -> Patterns:
+) -> Readings:
     """Classify the cells at some centres (x, y).
 
     Parameters
@@ -87,7 +88,7 @@ def read_patterns(
         part.reshape(turns, len(crops), part.shape[1]).mean(0) for part in run_classifier(turned)
     )
     embedding /= np.linalg.norm(embedding, axis=1, keepdims=True)
-    return Patterns(np.hstack([probabilities, blur]), embedding)
+    return Readings(np.hstack([probabilities, blur]), embedding)
 
 
 def _turn(crops: Crops, turn: int) -> Crops:
@@ -101,7 +102,7 @@ def _stretch(crops: Crops) -> Crops:
 
 
 def _outline_nuclei(stain: Crops) -> Crops:
-    """Keep what is over half as bright as a cell's nucleus; nothing, where that is no nucleus."""
+    """Mask each crop's nucleus at half its height. A stain that fills the cell gives no mask."""
     inside = stain.reshape(len(stain), CROP * CROP).compress(WITHIN_CELL.ravel(), axis=1)
     level = (interpolate_quantile(inside, 0.25) + inside.max(1)) / 2
     is_nucleus = (inside > level[:, None]).mean(1) < 0.4

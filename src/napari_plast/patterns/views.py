@@ -1,15 +1,11 @@
 """What the networks see. Training prepares its images with these same functions."""
 
-from typing import TypeVar
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image, Indices, Matrix
+from napari_plast.arrays import Image, Indices, Matrix, Pixel
 from napari_plast.imaging.averaging import average_areas
-
-Pixel = TypeVar("Pixel", bound=np.generic)
 
 DIAMETER = 28.0
 """Images are resampled so that a typical mother cell is this many pixels across."""

@@ -1,4 +1,4 @@
-"""Where the trained networks lie, for those who need not load them."""
+"""The paths of the trained networks. Importing this module does not load them."""
 
 from pathlib import Path
 

@@ -33,7 +33,7 @@ class ProteinCells:
         Each row's mean and highest signal above the background, and that background's standard
         deviation; NaN where unknown. May be left out.
     probabilities
-        The pattern network's, for each row; no columns where it has not read them.
+        The pattern network's answers for each row; no columns if the network was not run.
     is_saturated
         Whether so many were dropped for saturating that the rest may not stand for the sample.
     """

@@ -18,7 +18,7 @@ from napari_plast.settings.profiles import MapSettings
 Members = Mapping[str, Collection[str]]
 
 _PAIRS_AT_ONCE = 4_000_000
-# Orders compartments of equal z by their dissimilarity, and changes nothing else.
+# This much of the dissimilarity is added to z, only to order compartments whose z is equal.
 _TIE_BREAK = 1e-6
 
 
@@ -68,7 +68,8 @@ class CompartmentScorer:
         Parameters
         ----------
         leave_out
-            The protein that the vectors are of, or one for each. It is no member or neighbour.
+            The protein that the vectors belong to, or one for each vector. It is left out of the
+            members and neighbours, so that it cannot support itself.
 
         Returns
         -------

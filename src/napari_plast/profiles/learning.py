@@ -48,8 +48,9 @@ def fit_model(
 ) -> ProfileModel:
     """Learn from a screen that has cells. ``labels`` only help to choose the SVM's reference.
 
-    ``read_proteins`` is called several times, and gives the proteins in order of name.
-    ``anchored`` marks the features that are the pattern embedding.
+    ``read_proteins`` is called several times, and gives the proteins in order of name. ``anchored``
+    marks the features of the pattern network's embedding. Those keep a fixed origin and scale, so
+    that they mean the same in every screen.
     """
     width = next(iter(read_proteins())).features.shape[1]
     sample = sample_cells(read_proteins(), max(_SAMPLED_VALUES // width, 1000), settings.seed)
@@ -135,7 +136,7 @@ def _whiten(within: Matrix) -> Matrix:
 
 
 def _weigh_detail(model: ProfileModel, moments: _Moments) -> ProfileModel:
-    """Centre and whiten the features beside the embedding, and bring them to its scale."""
+    """Centre and whiten all features but the embedding, and scale them to match it."""
     detail = np.ix_(~model.anchored, ~model.anchored)
     transform = np.eye(len(model.anchored), dtype=np.float32)
     if moments.within is not None and moments.within[detail].any():
@@ -192,8 +193,8 @@ def _correct_plates(model: ProfileModel, by_plate: PlateMeans) -> ProfileModel:
         model.transform if model.transform.size else np.eye(len(model.origin), dtype=np.float32)
     )
     plates, offsets, leftover = measure_plate_effects(by_plate, model.origin, transform)
-    # Directions in which matched proteins still differ between plates are weakened. That is done
-    # less in a small screen, where they may be one pair of proteins' real difference.
+    # Directions in which like proteins still differ between plates are weakened. A small screen
+    # gets less of that, since there one pair's real difference could set such a direction.
     penalty = min(_PLATE_PENALTY, sum(map(len, by_plate.plates.values())))
     # Anchored profiles are longer, so that plates' differences are a smaller share of them.
     penalty *= _ANCHORED_PLATE_PENALTY if model.anchored.any() else 1

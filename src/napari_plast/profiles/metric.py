@@ -20,11 +20,11 @@ def whitening_matrix(nuisance: Matrix) -> Matrix:
 
 
 class LocalMetric:
-    """Weakens the ways in which close neighbours differ, if there are enough vectors to tell.
+    """A distance that gives less weight to the directions in which close neighbours differ.
 
-    It uses no catalog, so a test of a catalog's members against chance stays exact. Given the
-    ``earlier`` metric of nearly the same vectors, as after a correction, it is the same but is
-    learnt faster.
+    It uses no catalog, so a test of a catalog's members against chance stays exact. After a
+    correction, passing the ``earlier`` metric gives the same result faster, since neighbours are
+    sought again only around the vectors that changed.
     """
 
     def __init__(self, vectors: Matrix, earlier: "LocalMetric | None" = None) -> None:
@@ -53,7 +53,7 @@ class LocalMetric:
         return scale_to_unit(whitened.T)
 
     def _find_nearest(self, earlier: "LocalMetric | None") -> None:
-        """Find the nearest candidates of the first few, and the cosine of the last of each."""
+        """Find each sampled vector's neighbours, and its reach: its cosine with the farthest."""
         candidates, sample = self._candidates, self._candidates[:_SAMPLE]
         rows = np.arange(len(sample))
         self._nearest = np.zeros((len(sample), _NEIGHBOURS), np.intp)
@@ -63,7 +63,8 @@ class LocalMetric:
             moved = np.flatnonzero((candidates != earlier._candidates).any(axis=1))
             came = (sample @ candidates[moved].T >= self._reach[:, None] - _ROUNDING).any(axis=1)
             left = np.isin(self._nearest, moved).any(axis=1)
-            # A vector that has moved is among those that came within its own reach.
+            # Only rows that gained or lost a neighbour are redone. A vector that moved is always
+            # among them, since it lies within its own reach.
             rows = rows[came | left]
         cosines, places = sample[rows] @ candidates.T, np.arange(len(rows))
         cosines[places, rows] = -np.inf

@@ -18,11 +18,14 @@ ControlLimits = Mapping[str, Vector]
 """The most brightness and peak that an untagged strain explains; see `trust.get_control_limits`."""
 
 SPREAD = 4.0
-"""In an anchored model, the length of a cell's embedding, and how far apart the other features of
-one protein's cells lie."""
+"""The scale of a model with a pattern embedding.
 
-# In a profile the embedding has length 1. The other features approach that length as they leave the
-# screen's average, and reach 0.7 at this distance from it.
+A cell's embedding has this length, and the other features are scaled so that the cells of one
+protein scatter this far.
+"""
+
+# In a profile the embedding has length 1. The other features together have length 0 at the screen's
+# average, 0.7 at this distance from it, and never more than 1.
 _FAR = 1.3
 
 
@@ -125,11 +128,7 @@ class ProfileModel:
         return rows @ self.transform if self.transform.size else rows
 
     def _join(self, rows: Matrix, cells: int) -> Matrix:
-        """Scale to unit length, with the embedding always at least half.
-
-        The other features count by how far they lie from the screen's average, up to a limit. So
-        a screen of like proteins does not magnify their differences, nor can noise outweigh them.
-        """
+        """Join the embedding and the other features in a unit vector, at least half embedding."""
         if not self.anchored.any():
             return scale_to_unit(rows)
         pattern, detail = rows * self.anchored, rows * ~self.anchored

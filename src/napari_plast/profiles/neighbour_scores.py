@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Vector
 
 _TOP_POINTS = 24
-# Points halve every so many ranks: the root of the screen's size times this ...
+# A member's points halve every ``reach`` ranks. That is this times the root of the screen's size
+# ...
 _REACH_PER_ROOT = 0.16
 # ... or, for a compartment with few members, this share of the usual gap between them.
 _REACH_PER_GAP = 0.05

@@ -17,7 +17,8 @@ _MOST_PER_PLATE = 200
 _MOST_CANDIDATES = 4000
 _NEIGHBOURS = 3
 _ROUNDS = 3
-# A match is the same pattern if its dissimilarity is under this share of a random pair's ...
+# Proteins on two plates have the same pattern if their dissimilarity is under this (random is 1)
+# ...
 _SAME_PATTERN = 0.5
 # ... and its squared distance at most this many times that between neighbours on one plate.
 _FURTHEST_MATCH = 2.0
@@ -42,7 +43,8 @@ def measure_plate_effects(
 ) -> tuple[NDArray[np.str_], Matrix, Matrix]:
     """Give the plates, each one's offset, and the directions in which they differ beyond that.
 
-    Those are a covariance in transformed coordinates, as a share of the proteins' mean square.
+    The directions come as a covariance in transformed coordinates, divided by the mean squared
+    length of the proteins' vectors.
     """
     plates = np.array(sorted(means.plates))
     rows = np.vstack([means.plates[plate] for plate in plates]) - origin.astype(np.float32)
@@ -77,26 +79,27 @@ def measure_plate_effects(
 def _compare(
     points: Matrix, unit: Matrix, conditions: Indices, own: Indices, others: Indices
 ) -> tuple[Indices, Matrix]:
-    """Each of a plate's proteins' nearest on other plates, and weights: 0 for another pattern.
+    """Match a plate's proteins with their nearest on other plates. A poor match gets weight 0.
 
-    A similar pattern, as a nucleolus is to a nucleus, must not pass for the same one on another
-    plate. So a match lies about as near as the plate's own proteins lie to each other, either as
-    it is or once it is moved by what the plate's quite different patterns are off by.
+    A nucleolar protein must not be matched with a nuclear one, or their difference would be taken
+    for a plate effect. So a match must be about as near as neighbours on one plate are, either as
+    it lies or after removing the offset that the plate's other patterns show.
     """
     cosines = np.where(conditions[own, None] == conditions[others], unit[own] @ unit[others].T, -1)
     order = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS]
     nearest, is_near = others[order], np.take_along_axis(cosines, order, 1) > 1 - _SAME_PATTERN
     gaps = points[own, None] - points[nearest]
 
-    # A protein's witnesses are those of its plate that have another pattern, and a match elsewhere.
-    # What they are off by is expected of it too.
+    # A protein's expected offset is the mean offset of its witnesses: the proteins on its plate
+    # that have another pattern, and a match on another plate.
     among = unit[own] @ unit[own].T
     witnesses = (among < 1 - _SAME_PATTERN) & is_near[:, 0]
     expected = witnesses @ gaps[:, 0] / np.maximum(witnesses.sum(axis=1, keepdims=True), 1)
     distance = np.minimum(*(np.square(g).sum(axis=2) for g in (gaps, gaps - expected[:, None])))
     np.fill_diagonal(among, -np.inf)
     at_home = np.square(points[own] - points[own[among.argmax(axis=1)]]).sum(axis=1)
-    # A protein that is alone of its kind on the plate has no near neighbour to go by.
+    # The limit is capped at the plate's median, since a protein that is alone of its kind has only
+    # a distant neighbour, and would accept any match.
     is_near &= distance <= _FURTHEST_MATCH * np.minimum(at_home, np.median(at_home))[:, None]
     weights = is_near / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
     return nearest, weights.astype(np.float32)

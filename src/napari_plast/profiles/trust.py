@@ -11,11 +11,12 @@ from napari_plast.profiles.cells import ProteinCells, find_medians
 from napari_plast.profiles.compartments import find_best_compartments
 from napari_plast.profiles.model import ControlLimits, ProfileModel
 
-# Brightness and peak, in SDs of the background. Noise cut off at zero gives about 0.4 and 0.9.
+# With no control, a protein is dim up to this brightness and peak, in SDs of the background. Pure
+# noise that was cut off at zero gives about 0.4 and 0.9.
 _BACKGROUND_LIMITS = (0.5, 1.2)
 # A protein is dim up to this many spreads of the control's cells above their median.
 _CONTROL_MARGIN = 2.0
-_CLEAREST = 1000
+_HIGHEST_RATIO = 1000
 _FEWEST_CONTROL_CELLS = 5
 
 FAINT = 6.0
@@ -42,7 +43,7 @@ class Trust:
     faint
         Whether that is so low that fine patterns are lost.
     call
-        The compartment that the built-in reference stands behind, if any.
+        The compartment that the pattern network calls, if any.
     """
 
     cells: int
@@ -57,14 +58,14 @@ class Trust:
 def assess_protein(cells: ProteinCells, model: ProfileModel) -> Trust:
     """Measure the evidence behind a protein's profile."""
     cells = cells.in_fixed_order()
-    clarity = measure_signal_to_noise(cells.peak, cells.noise)
+    signal_to_noise = measure_signal_to_noise(cells.peak, cells.noise)
     return Trust(
         cells=len(cells),
         brightness=float(find_medians(cells.brightness[:, None])[0]),
         agreement=_measure_agreement(cells, model),
         dim=is_dim(cells, model.control),
-        signal_to_noise=clarity,
-        faint=clarity < FAINT,
+        signal_to_noise=signal_to_noise,
+        faint=signal_to_noise < FAINT,
     )
 
 
@@ -90,7 +91,10 @@ def get_control_limits(control: ControlLimits, plate: str, condition: str) -> Ve
 
 
 def _list_control_keys(plate: str, condition: str) -> list[str]:
-    """Likest first. A treatment changes autofluorescence, so the condition counts for more."""
+    """List the groups of control cells to try: plate and condition, condition, plate, all.
+
+    The condition comes before the plate, since a treatment changes autofluorescence.
+    """
     treated = [f"{plate}\t{condition}", f"\t{condition}"] if condition else []
     return list(dict.fromkeys([*treated, plate, ""]))
 
@@ -110,7 +114,7 @@ def measure_signal_to_noise(peak: Vector, noise: Vector) -> float:
     """Give the median cell's peak in standard deviations of the background; NaN if unknown."""
     with np.errstate(divide="ignore", invalid="ignore"):
         # A background that was blanked has no noise to speak of.
-        return float(find_medians(np.minimum(peak / noise, _CLEAREST)[:, None])[0])
+        return float(find_medians(np.minimum(peak / noise, _HIGHEST_RATIO)[:, None])[0])
 
 
 def _measure_agreement(cells: ProteinCells, model: ProfileModel) -> float:

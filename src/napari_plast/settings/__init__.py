@@ -53,7 +53,7 @@ class Settings(StepSettings):
     map: MapSettings = MapSettings()
 
     def with_organism(self, organism: str) -> Self:
-        """Give the settings under which the steps treat a screen as this organism."""
+        """Give the same settings with the organism fixed, as once it has been recognised."""
         return self.with_changes("segmentation", organism=organism)
 
     def with_folder_options(self, other: "Settings") -> Self:

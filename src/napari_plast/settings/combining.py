@@ -83,7 +83,7 @@ def describe_changes(settings: Settings) -> list[str]:
         f"{type(getattr(settings, section)).model_fields[name].title or name}: {_word(value)}"
         for section, values in settings.model_dump(mode="json").items()
         for name, value in values.items()
-        # The names that were typed in are a table, not a setting to read in a line.
+        # ``renamed`` has an entry for each renamed field, which is too much for one line.
         if value != defaults[section][name] and name != "renamed"
     ]
 

@@ -37,7 +37,7 @@ def name_organism(organism: Organism) -> str:
 
 
 def describe_organism(organism: Organism, is_set: bool) -> str:
-    """Say what the cells were taken for, and whether by the user's word or by their look."""
+    """Say which organism was used, and whether the user set it or it was recognised."""
     name = name_organism(organism)
     if is_set:
         return f"Organism: {name}."
@@ -97,7 +97,7 @@ class AlignmentSettings(StepSettings):
     @field_validator("shifts", mode="before")
     @classmethod
     def _read_shifts(cls, given: Any) -> Any:
-        """They may be typed, as in ``nucleus=3,-2; cell=8,-7``."""
+        """Accept the shifts as text too, as in ``nucleus=3,-2; cell=8,-7``."""
         if given is None or isinstance(given, str):
             pairs = (part.partition("=") for part in (given or "").split(";") if part.strip())
             given = {key: shift.replace("−", "-").split(",") for key, _, shift in pairs}
@@ -165,7 +165,7 @@ class SegmentationSettings(StepSettings):
     @field_validator("segmenter")
     @classmethod
     def _spell_built_in(cls, name: str) -> str:
-        """Ours may be typed in any letter case. A plug-in's name is its own."""
+        """Accept a built-in segmenter's name in any letter case. A plug-in's is left as typed."""
         return name.lower() if name.lower() in BUILT_IN_SEGMENTERS else name
 
 

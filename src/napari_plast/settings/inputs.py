@@ -66,7 +66,7 @@ class InputSettings(StepSettings):
 
     @property
     def markers(self) -> tuple[str, ...] | None:
-        """The words that were given for markers. With None, their usual words tell them."""
+        """The words that were given for markers; None if markers are to be recognised by name."""
         given = [own for key, own in self.channels.items() if is_marker(key)]
         words = (word for own in given for word in ([own] if isinstance(own, str) else own))
         return tuple(word for word in words if word.casefold() != NONE) if given else None

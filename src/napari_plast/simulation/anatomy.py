@@ -1,6 +1,6 @@
 """One cell's organelles, and brushes that paint on the few pixels around it.
 
-Places are complex numbers, x + iy, in pixels of that window: turning is then a product.
+Places are complex numbers, x + iy, in pixels of that window, so that rotating is multiplying.
 """
 
 import cmath

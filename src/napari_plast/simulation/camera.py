@@ -1,20 +1,16 @@
 """From light to the counts of a 16-bit camera."""
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Pixel
 from napari_plast.simulation.design import Acquisition
 
 FULL_WELL = 65535
 
-_Pixel = TypeVar("_Pixel", bound=np.generic)
 
-
-def displace(image: NDArray[_Pixel], offset: tuple[int, int]) -> NDArray[_Pixel]:
+def displace(image: NDArray[Pixel], offset: tuple[int, int]) -> NDArray[Pixel]:
     """Move an image by whole pixels (down, right), filling with zeros."""
     down, right = offset
     moved = np.roll(image, offset, axis=(0, 1))

@@ -124,8 +124,8 @@ class ScreenDesign(FieldDesign):
     compartments
         Those that the proteins take in turn.
     mixed
-        The share of proteins in two compartments: by turns within each cell (a mixed pattern)
-        and from cell to cell (a mixed population).
+        The share of proteins in two compartments. Half of them are in both within each cell (a
+        mixed pattern), and half are in one or the other from cell to cell (a mixed population).
     expression
         The least and most photons per pixel in a protein's compartment.
     plates

@@ -16,7 +16,7 @@ from napari_plast.simulation.movie import MovieDesign, simulate_movie
 from napari_plast.simulation.screen import drafting
 
 MOVER, SPOTS, PULSE = "Mover", "Spots", "Pulse"
-"""One enters the nucleus; one goes to the marker, in stacks; and one is filmed."""
+"""With the drug, Mover enters the nucleus and Spots goes to the marker. Pulse is a movie."""
 
 _CONDITIONS, _DAYS = ("untreated", "drug"), ("day1", "day2", "day3")
 _FIELD = FieldDesign(shape=(224, 224), cells=9)

@@ -119,7 +119,7 @@ def simulate_strain(strain: Strain, rng: Generator, design: FieldDesign) -> Simu
     colony = grow_colony(
         design.shape, design.cells, Population(diameter=diameter), cell_rng, margin=0.6 * diameter
     )
-    dic = render_cell_channel(colony, "dic", cell_rng)
+    dic = render_cell_channel(colony, cell_rng)
     gfp, dapi, red = np.zeros((3, *dic.shape), np.float32)
     buds = {body.mother: body for body in colony.bodies if body.mother}
     faults = np.cumsum([design.dead, design.saturated, design.blurred])

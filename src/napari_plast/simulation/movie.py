@@ -241,7 +241,7 @@ def _add_nucleus(life: _Life, lives: list[_Life]) -> Body:
 def _take_images(
     colony: Colony, photons: list[float], enrichment: list[float], rng: Generator
 ) -> FieldImages:
-    dic = render_cell_channel(colony, "dic", rng)
+    dic = render_cell_channel(colony, rng)
     gfp, dapi = np.zeros((2, *dic.shape), np.float32)
     buds = {body.mother: body for body in colony.bodies if body.mother}
     in_view = set(np.unique(colony.labels).tolist())

@@ -1,4 +1,4 @@
-"""What a microscope makes of a colony: DIC, brightfield, phase contrast or a whole-cell stain.
+"""What a microscope makes of a colony, in transmitted light and in fluorescence.
 
 Transmitted light is Fourier optics on a thin object, summed over a few directions of
 illumination. Those images have a background near 1, and none has camera noise.
@@ -7,7 +7,6 @@ illumination. Those images have a background near 1, and none has camera noise.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -17,7 +16,6 @@ from scipy import fft
 from napari_plast.arrays import Image
 from napari_plast.simulation.geometry import Colony, Sphere, draw_spheres, step_from
 
-Modality = Literal["dic", "brightfield", "phase", "stain"]
 Wave = NDArray[np.complex64]
 
 CELL_DIAMETER_UM = 4.6
@@ -69,18 +67,10 @@ class Microscope:
     aberration: float = 0.0
 
 
-def render_cell_channel(colony: Colony, modality: Modality, rng: np.random.Generator) -> Image:
-    """An ordinary, well-adjusted image of the colony."""
-    pixel_um = CELL_DIAMETER_UM / colony.diameter
-    if modality == "stain":
-        stain = compute_density(colony, Contents(wall=0, vacuole=-0.9, granules=0), rng)
-        return render_fluorescence(stain, 0.16 / pixel_um, haze=0.15)
+def render_cell_channel(colony: Colony, rng: np.random.Generator) -> Image:
+    """An ordinary, well-adjusted DIC image of the colony."""
     wave = transmit(1.7 * compute_density(colony, Contents(), rng))
-    if modality == "dic":
-        return render_dic(wave, Microscope(pixel_um, directions=1))
-    if modality == "phase":
-        return render_phase_contrast(wave, Microscope(pixel_um, aperture=0.9, directions=4))
-    return render_brightfield(wave, Microscope(pixel_um, defocus_um=-1.0))
+    return render_dic(wave, Microscope(CELL_DIAMETER_UM / colony.diameter, directions=1))
 
 
 def compute_density(colony: Colony, contents: Contents, rng: np.random.Generator) -> Image:
@@ -116,11 +106,6 @@ def transmit(phase: Image, absorbance: Image | float = 0.0) -> Wave:
     return wave
 
 
-def render_brightfield(wave: Wave, microscope: Microscope) -> Image:
-    """Plain transmitted light, in which a cell shows only away from focus."""
-    return _form_image(wave, microscope, np.complex64(1))
-
-
 def render_dic(
     wave: Wave,
     microscope: Microscope,
@@ -129,20 +114,10 @@ def render_dic(
     bias: float = 1.0,
 ) -> Image:
     """Two copies of the wave, ``shear_um`` apart along ``angle``, interfere ``bias`` rad apart."""
-    down, right = _find_frequencies(wave, microscope)
+    down, right = find_frequencies(wave, microscope)
     along = down * math.sin(angle) + right * math.cos(angle)
     prism = np.sin(math.pi * shear_um * along + bias / 2) / math.sin(bias / 2)
-    return _form_image(wave, microscope, prism.astype(np.complex64))
-
-
-def render_phase_contrast(
-    wave: Wave, microscope: Microscope, halo_um: float = 0.7, transmission: float = 0.55
-) -> Image:
-    """The phase ring dims and shifts the unscattered light, and with it all coarse detail."""
-    down, right = _find_frequencies(wave, microscope)
-    on_ring = np.exp(-2 * (math.pi * halo_um) ** 2 * (down**2 + right**2))
-    plate = (1 + on_ring * (-1j * transmission - 1)) / transmission
-    return _form_image(wave, microscope, plate.astype(np.complex64))
+    return form_image(wave, microscope, prism.astype(np.complex64))
 
 
 def render_fluorescence(density: Image, blur: float, haze: float = 0.0) -> Image:
@@ -187,7 +162,7 @@ def _scatter_granules(
     return granules
 
 
-def _find_frequencies(wave: Wave, microscope: Microscope) -> tuple[Image, Image]:
+def find_frequencies(wave: Wave, microscope: Microscope) -> tuple[Image, Image]:
     """Cycles per micrometre, down and right, of the padded wave's spectrum."""
     down, right = (
         fft.fftfreq(size, microscope.pixel_um).astype(np.float32) for size in _pad_shape(wave)
@@ -200,13 +175,13 @@ def _pad_shape(wave: Wave) -> list[int]:
     return [fft.next_fast_len(size + 16, real=True) for size in wave.shape]
 
 
-def _form_image(wave: Wave, microscope: Microscope, contrast: Wave | np.complex64) -> Image:
+def form_image(wave: Wave, microscope: Microscope, contrast: Wave | np.complex64) -> Image:
     """Filter the wave by ``contrast`` and the pupil, and add up the light of each direction."""
     height, width = wave.shape
     padded_height, padded_width = _pad_shape(wave)
     padding = ((8, padded_height - height - 8), (8, padded_width - width - 8))
     spectrum = fft.fft2(np.pad(wave, padding, mode="edge")) * contrast
-    down, right = _find_frequencies(wave, microscope)
+    down, right = find_frequencies(wave, microscope)
     cutoff = microscope.aperture / _WAVELENGTH_UM
     if microscope.aberration:
         spectrum *= transmit(microscope.aberration * ((down**2 + right**2) / cutoff**2) ** 2)

@@ -54,9 +54,7 @@ class Strain:
 
     @property
     def kind(self) -> str:
-        """One of: untagged, faint, single, mixed pattern, mixed population."""
-        if not self.pattern:
-            return "untagged"
+        """For a tagged strain, one of: faint, single, mixed pattern, mixed population."""
         if self.expression <= _FAINT_EXPRESSION:
             return "faint"
         if len(self.pattern) == 1:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_plast.arrays import Indices, Matrix, Vector
-from napari_plast.imaging.objects import Flags, Objects
+from napari_plast.arrays import Indices, Mask, Matrix, Vector
+from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.scale import scale_steps
 from napari_plast.tracking.linking import link_bodies, number_tracks
@@ -16,14 +16,17 @@ from napari_plast.tracking.linking import link_bodies, number_tracks
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
-    """Pairs of rows that touch, both ways round and by the first, with the length in pixels."""
+    """Pairs of bodies that touch, as rows, with the length of their contact in pixels.
+
+    Each pair is listed both ways round, and the list is sorted by ``first``.
+    """
 
     first: Indices
     second: Indices
     length: Vector
 
     def of(self, row: int) -> dict[int, float]:
-        """Give the rows that one touches, and how far along."""
+        """Give the rows that touch this one, each with the length of the contact."""
         own = slice(*self.first.searchsorted([row, row + 1]))
         return dict(zip(self.second[own].tolist(), self.length[own].tolist(), strict=True))
 
@@ -37,11 +40,12 @@ class MovieBodies:
     frame
         The place of its frame in the movie, from 0.
     elongation
-        Its length is 0 for a disc and 1 for a line, and its angle is twice the long axis's.
-    linked
-        The row of the body that its own frame takes for its mother; -1 for none.
+        A complex number. Its magnitude is 0 for a disc and 1 for a line, and its angle is twice
+        that of the body's long axis.
+    mother_in_frame
+        The row of its mother, as judged from that frame alone; -1 for none.
     drift
-        For each frame, as in `Links`.
+        For each frame, as in `Matches`.
     """
 
     diameter: float
@@ -51,8 +55,8 @@ class MovieBodies:
     area: Vector
     elongation: NDArray[np.complex128]
     confidence: Vector
-    at_edge: Flags
-    linked: Indices
+    at_edge: Mask
+    mother_in_frame: Indices
     contacts: Contacts
     track: Indices
     drift: Matrix
@@ -68,13 +72,13 @@ class MovieBodies:
             touching.append((one + start, other + start, length))
             start += len(objects)
         columns = {name: np.concatenate([one[name] for one in tables]) for name in tables[0]}
-        links = link_bodies(columns["frame"], columns["centre"], columns["area"], diameter)
+        matches = link_bodies(columns["frame"], columns["centre"], columns["area"], diameter)
         return cls(
             diameter,
             **columns,
             contacts=Contacts(*map(np.concatenate, zip(*touching, strict=True))),
-            track=number_tracks(links.previous),
-            drift=links.drift,
+            track=number_tracks(matches.previous),
+            drift=matches.drift,
         )
 
     @cached_property
@@ -86,7 +90,7 @@ class MovieBodies:
 
     @cached_property
     def radius(self) -> Vector:
-        """That of a disc with each body's area."""
+        """The radius of a disc with each body's area."""
         return np.asarray(np.sqrt(self.area / np.pi))
 
     def list_rows(self, frame: int) -> range:
@@ -119,5 +123,7 @@ def _measure_frame(
         "elongation": (xx - yy + 2j * xy) / np.maximum(xx + yy, 1),
         "confidence": np.array([outlines.confidence.get(body, np.nan) for body in ids]),
         "at_edge": objects.touch_edge(),
-        "linked": np.array([rows.get(outlines.links.get(body, 0), -1) for body in ids], np.intp),
+        "mother_in_frame": np.array(
+            [rows.get(outlines.links.get(body, 0), -1) for body in ids], np.intp
+        ),
     }

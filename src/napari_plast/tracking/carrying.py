@@ -42,7 +42,8 @@ def carry_correction(
         own = new == body
         if (labels[own] == 0).mean() > 0.5:
             painted[own & (labels == 0)], free_id = free_id, free_id + 1
-    # The frame's own outline says better than the copy how far the cell reaches by now.
+    # The cell may have grown since the corrected frame, so the copy spreads into the pixels that
+    # the wrong outlines here had.
     grown = expand_labels(painted, _SLACK * diameter)
     labels += np.where(freed & ~(region & (new == 0)), grown, painted).astype(labels.dtype)
 
@@ -61,7 +62,7 @@ def carry_correction(
 
 
 def _find_alike(right: Mask, wrong: Mask, labels: Labels) -> int:
-    """Give the body that has nearly the right outline, and more so than the wrong one; or 0."""
+    """Give the body that already matches ``right``, and better than it matches ``wrong``; or 0."""
     body = int(np.bincount(labels[right]).argmax())
     own = labels == body
     to_right, to_wrong = ((own & one).sum() / (own | one).sum() for one in (right, wrong))

@@ -30,7 +30,7 @@ _ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class Matches:
     """How a movie's bodies follow each other.
 
     Attributes
@@ -45,7 +45,7 @@ class Links:
     drift: Matrix
 
 
-def link_bodies(frames: Indices, centres: Matrix, areas: Vector, diameter: float) -> Links:
+def link_bodies(frames: Indices, centres: Matrix, areas: Vector, diameter: float) -> Matches:
     """Link bodies through drift and short gaps. They come in the order of their ``frames``.
 
     Each frame's bodies are matched with the open tracks at the least sum of squared steps, once
@@ -71,7 +71,7 @@ def link_bodies(frames: Indices, centres: Matrix, areas: Vector, diameter: float
                 steps[frame] = np.median(places[new[found]] - expected[old], axis=0)
             ends, expected = np.delete(ends, old), np.delete(moved, old, axis=0)
         ends, expected = np.concatenate([ends, new]), np.concatenate([expected, places[new]])
-    return Links(previous, diameter * steps.cumsum(axis=0))
+    return Matches(previous, diameter * steps.cumsum(axis=0))
 
 
 def number_tracks(previous: Indices) -> Indices:
@@ -80,7 +80,7 @@ def number_tracks(previous: Indices) -> Indices:
 
 
 def are_steady(frames: Indices, tracks: Indices, centres: Matrix, diameter: float) -> bool:
-    """Tell whether most bodies go on from close by, once each frame's drift is taken away.
+    """Tell whether most bodies stay close to where they were, once the drift is taken away.
 
     If not, the frames show other cells or are too far apart, and many links are by chance.
     """
@@ -149,7 +149,10 @@ def _find_stage_shift(old: Matrix, new: Matrix, tree: KDTree) -> Vector:
 
 
 def _assign(old: Matrix, tree: KDTree, penalties: Vector) -> tuple[Indices, Indices]:
-    """Pair at the least cost. Each old body has a column of its own, in which it stays single."""
+    """Pair old and new bodies at the least total cost.
+
+    Each old body also gets a dummy partner, which it takes if no new body is near enough.
+    """
     pairs = KDTree(old).sparse_distance_matrix(tree, _LONGEST_STEP, output_type="ndarray")
     own = np.arange(len(old))
     costs = np.r_[pairs["v"] ** 2 + penalties[pairs["i"]], np.full(len(old), _LONGEST_STEP**2)]

@@ -20,9 +20,11 @@ from napari_plast.tracking.mothers import Bud, find_buds
 
 # A track of so few frames may be a piece of another body, or two bodies taken for one.
 _BRIEF = 2
-# An area is odd if it is this far from the frames' around: as a ratio, and in typical cell areas.
+# A body's area is odd if it differs from its median over the frames around both by this ratio and
+# by this share of a typical cell's area.
 _ODD_RATIO, _ODD_AREA = 1.25, 0.1
-# A body is redrawn only if it gets the first share of its area. A neighbour keeps the second.
+# A body is redrawn only if there is room for `_LEAST_DRAWN` of its area, and may take pixels from a
+# neighbour only if that keeps `_LEAST_LEFT` of its own.
 _LEAST_DRAWN, _LEAST_LEFT = 0.5, 0.75
 # A body is doubtful if the segmenter's confidence in it is this far below the movie's median.
 _DOUBTFUL_BY = 0.1
@@ -33,7 +35,7 @@ _MOST_EARLY_FRAMES, _SMALLEST_BUD, _LARGEST_MISSED_BUD = 2, 0.08, 0.25
 
 @dataclass(frozen=True, eq=False)
 class _Copy:
-    """A track's outline in the frame of the row ``source``, to be drawn at another place."""
+    """The outline of the body in row ``source``, to be drawn in another frame at ``centre``."""
 
     source: int
     centre: Vector
@@ -42,7 +44,7 @@ class _Copy:
 
 @dataclass(eq=False)
 class _Plan:
-    """For one frame: what is drawn, and the rows of the bodies that are wrong or may be."""
+    """What to mend in one frame: outlines to draw, and the rows of dirt and of brief tracks."""
 
     copies: list[_Copy] = field(default_factory=list)
     dirt: list[int] = field(default_factory=list)
@@ -63,10 +65,10 @@ def mend_movie(
         yield from frames
         return
     plans: dict[int, _Plan] = defaultdict(_Plan)
-    lasting = _sort_tracks(movie, plans, len(frames))
+    lasting = _set_aside_doubtful(movie, plans, len(frames))
     buds = find_buds(movie, lasting) if has_buds else {}
     for track in lasting:
-        copies = [*_bridge_faults(movie, track), *_go_back(movie, track, buds.get(track))]
+        copies = [*_bridge_faults(movie, track), *_draw_bud_earlier(movie, track, buds.get(track))]
         for frame, copy in copies:
             plans[frame].copies.append(copy)
     read = lru_cache(2 * LONGEST_GAP + 3)(frames.__getitem__)
@@ -78,7 +80,7 @@ def mend_movie(
         yield replace(outlines, links=_link_buds(bodies, buds, frame)) if has_buds else outlines
 
 
-def _sort_tracks(movie: MovieBodies, plans: dict[int, _Plan], count: int) -> list[int]:
+def _set_aside_doubtful(movie: MovieBodies, plans: dict[int, _Plan], count: int) -> list[int]:
     """Put the brief tracks and the dirt into the plans, and give the others."""
     known = movie.confidence[np.isfinite(movie.confidence)]
     doubtful = np.median(known) - _DOUBTFUL_BY if len(known) else 0
@@ -122,8 +124,10 @@ def _bridge_faults(movie: MovieBodies, track: int) -> Iterator[tuple[int, _Copy]
             yield frame, _Copy(source, shares @ places + movie.drift[frame], scale)
 
 
-def _go_back(movie: MovieBodies, track: int, bud: Bud | None) -> Iterator[tuple[int, _Copy]]:
-    """Shrink a bud back towards its neck, at the pace at which it went on to grow."""
+def _draw_bud_earlier(
+    movie: MovieBodies, track: int, bud: Bud | None
+) -> Iterator[tuple[int, _Copy]]:
+    """Copy a bud into the frames before it was first seen, shrunk by the pace at which it grows."""
     rows = movie.tracks[track][:6]
     row, born = int(rows[0]), int(movie.frame[rows[0]])
     radius = movie.radius[row]
@@ -147,7 +151,7 @@ def _redraw(
     plan: _Plan,
     bodies: dict[int, int],
 ) -> tuple[Outlines, dict[int, int]]:
-    """Carry out a plan. ``bodies`` gives each track's id in the frame, before and after."""
+    """Carry out a frame's plan. ``bodies`` maps tracks to ids, and is returned up to date."""
     outlines, rows = read(frame), movie.list_rows(frame)
     # A frame that has lost most of its cells is dark or out of focus, and shows nothing to measure.
     if len(plan.copies) > max(len(rows), 2):
@@ -222,7 +226,8 @@ def _draw(
     for other in under:
         own = labels == other
         spares = other in least and (own & ~wanted).sum() >= least[other]
-        # Of two bodies that both were there, each keeps its side unless it has swallowed this one.
+        # A neighbour gives up pixels only if it covers over a quarter of this body, as when the two
+        # were outlined as one.
         if other in loose or (spares and 4 * (own & wanted).sum() > wanted.sum()):
             taken |= own & wanted
     taken = _keep_largest(taken)
@@ -231,7 +236,7 @@ def _draw(
     labels[labels == body] = 0
     labels[taken] = body
     for other in under:
-        # The rim of a body that was drawn over is no body any more.
+        # Drawing over a body can leave a thin rim of it, which is erased.
         own = (labels == other).view(np.uint8)
         core = cv2.morphologyEx(own, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
         labels[(own > 0) & ~_keep_largest(core)] = 0
@@ -250,7 +255,7 @@ def _give_back_piece(
     labels: Labels,
     bodies: dict[int, int],
 ) -> set[int]:
-    """Join a brief body to the one that lies there both before and after, and give that one."""
+    """Merge a brief body into the one that covers its place before and after; give that id."""
     window = _find_window(movie.centre[row], 3 * movie.radius[row] + 3, labels.shape)
     frame, own = movie.frame[row], labels[window] == movie.body[row]
     seen, owners = movie.frame[movie.tracks[movie.track[row]]], set()
@@ -272,7 +277,7 @@ def _give_back_piece(
 
 
 def _link_buds(bodies: dict[int, int], buds: dict[int, Bud], frame: int) -> dict[int, int]:
-    """A mother has one bud at a time: her youngest."""
+    """Give one frame's links from bud to mother. A mother with several buds keeps the youngest."""
     held = {
         bodies[bud.mother]: body
         for track, body in sorted(bodies.items())

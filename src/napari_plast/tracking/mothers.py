@@ -15,10 +15,10 @@ from napari_plast.tracking.linking import LONGEST_GAP
 
 # The largest that a bud is when first seen, as shares of a typical cell's area and its mother's.
 _LARGEST_NEW_BUD, _LARGEST_SHARE = 0.6, 0.7
-# Below this share of its mother's area a bud is hers for certain, and she starts no other.
+# A bud under this share of its mother's area is surely still attached, so she cannot start another.
 _ATTACHED_SHARE = 0.4
 _SMALLEST_MOTHER = 0.4
-# A bud is judged by its first frames, up to this share of a typical cell's area.
+# A bud's mother is judged from at most its first 30 frames, while it has under half a cell's area.
 _YOUTH, _HALF_GROWN = 30, 0.5
 # The weights of the signs in `_score_mother`, rounded from a fit to simulated colonies.
 _WEIGHTS = {
@@ -31,9 +31,10 @@ _WEIGHTS = {
     "slides": -14.0,
     "she grows": -7.5,
 }
-# A bud has some mother, so even a poor one counts for more than none.
+# This is added to each score, so that a poor candidate for a bud's mother is still better than
+# none.
 _ANY_NEIGHBOUR = 6.0
-# A small body that comes alone and never grows has washed in.
+# A body that appears at over a quarter of a cell's area and then does not grow has washed in.
 _FRAMES_TO_GROW, _LEAST_GROWTH, _SMALLEST_CELL = 5, 1.05, 0.25
 
 
@@ -46,10 +47,10 @@ class Bud:
 
 
 def find_buds(movie: MovieBodies, tracks: list[int]) -> dict[int, Bud]:
-    """Give those of some tracks that are buds.
+    """Find which of these tracks are buds, and give each its mother.
 
-    The pairs are chosen together, for the greatest sum of their scores: a bud has one mother, and
-    no cell has a small bud while it has another, or is one itself.
+    The pairs are chosen together, for the greatest sum of their scores. A bud has one mother, and
+    while it is small, it has no bud of its own and its mother has no other.
     """
     allowed, pairs, scores = set(tracks), list[tuple[int, Bud]](), []
     claims: dict[tuple[int, int], list[int]] = defaultdict(list)
@@ -58,7 +59,7 @@ def find_buds(movie: MovieBodies, tracks: list[int]) -> dict[int, Bud]:
         touched = {int(movie.track[one]) for row in rows[:3] for one in movie.contacts.of(row)}
         for mother in sorted(touched & allowed):
             if (score := _score_mother(movie, rows, mother)) > 0:
-                small, last = _follow(movie, track, mother)
+                small, last = _find_last_frames(movie, track, mother)
                 for frame in range(movie.frame[rows[0]], small + 1):
                     claims[track, frame].append(len(pairs))
                     claims[mother, frame].append(len(pairs))
@@ -75,8 +76,9 @@ def find_buds(movie: MovieBodies, tracks: list[int]) -> dict[int, Bud]:
 
 def _may_be_bud(movie: MovieBodies, rows: Indices) -> bool:
     if movie.frame[rows[0]] == 0:
-        # Its birth was not seen, so it is a bud if its first frames, each alone, took it for one.
-        return bool(2 * (movie.linked[rows[:3]] >= 0).sum() > len(rows[:3]))
+        # It was there from the start, so it is a bud if most of its first three frames link it to a
+        # mother.
+        return bool(2 * (movie.mother_in_frame[rows[:3]] >= 0).sum() > len(rows[:3]))
     size = movie.area[rows] / disc_area(movie.diameter)
     if size[0] > _LARGEST_NEW_BUD or movie.at_edge[rows[0]]:
         return False
@@ -114,7 +116,7 @@ def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     signs = {
         "neck": np.minimum(neck / (2 * movie.radius[own]), 1.5).mean(),
         "sunk": sunk.mean(),
-        "single frames": (movie.linked[own] == hers).mean(),
+        "single frames": (movie.mother_in_frame[own] == hers).mean(),
         "points away": np.average(along.real, weights=movie.area[own] ** 2),
         "at a pole": her_axis.real.mean(),
         "bobs": sunk.std(),
@@ -125,10 +127,11 @@ def _score_mother(movie: MovieBodies, rows: Indices, mother: int) -> float:
     return max(float(score), 0.01) if (neck > 0).mean() >= 0.5 else 0
 
 
-def _follow(movie: MovieBodies, track: int, mother: int) -> tuple[int, int]:
+def _find_last_frames(movie: MovieBodies, track: int, mother: int) -> tuple[int, int]:
     """Give the last frames in which a bud is small, and in which it is still part of its mother.
 
-    It is hers while it is small, or while single frames take it for a bud, as by its DNA.
+    A bud stays part of its mother while it is small, and after that for as long as single frames
+    still link it to a mother, as they do while it has no nucleus.
     """
     rows = movie.tracks[track]
     small = last = int(movie.frame[rows[0]])
@@ -138,6 +141,6 @@ def _follow(movie: MovieBodies, track: int, mother: int) -> tuple[int, int]:
         if (other := movie.find_row(mother, frame)) in movie.contacts.of(row):
             if movie.area[row] < _ATTACHED_SHARE * movie.area[other]:
                 small = last = frame
-            elif movie.linked[row] >= 0:
+            elif movie.mother_in_frame[row] >= 0:
                 last = frame
     return small, last

@@ -11,9 +11,9 @@ from napari_plast.tracking.linking import are_steady, find_starts, link_bodies, 
 
 
 class TrackEdit(NamedTuple):
-    """What the user said of the body in a ``row``: that it follows ``other``, or is her bud.
+    """The user's edit of the body in ``row``: it continues the body in ``other``, or is its bud.
 
-    With an ``other`` of -1, it follows none or has none.
+    With an ``other`` of -1, it starts a new track, or has no mother.
     """
 
     kind: Literal["follows", "mother"]

@@ -14,10 +14,11 @@ from napari_plast.phrases import count, join_words
 
 _MOST_FOLDS = 10
 _FEW_TESTED = 10
-# Two backgrounds are one step apart at this ratio of their noise, or at this many SDs in level.
+# Two backgrounds are one unit apart if their noise differs by this ratio, or their level by this
+# many SDs.
 _SAME_NOISE, _SAME_LEVEL = 1.1, 0.5
-# So many examples that lie on another class's background, and this share of them, must be classed
-# rightly to show that the classifier goes by the cells.
+# An example is astray if its background is like that of another class. If at least this many of
+# those, and this share, are classed rightly, the classifier goes by the cells.
 _FEWEST_ASTRAY, _LEAST_RIGHT = 3, 0.75
 
 FOLLOWS_BACKGROUND = (
@@ -84,8 +85,9 @@ def assess(
 ) -> Assessment:
     """Cross-validate on examples. Those of one field are never both learnt from and tested.
 
-    The classes follow the background if it tells the examples apart and foretells the classes of
-    other cells too, unless examples that lie on another class's background are recognised anyway.
+    The classes may have been learnt from the background, as when each was sorted from another day's
+    images. That is concluded if the background alone predicts both the examples' classes and those
+    given to other cells, unless examples on another class's background are still classed rightly.
 
     Parameters
     ----------
@@ -139,7 +141,10 @@ def _average_classes(values: Vector, labels: Indices) -> float:
 
 
 def _choose_groups(places: pd.DataFrame, labels: Indices) -> tuple[str, Indices]:
-    """Replicates if every class is in several, or else fields. A movie's frames are one field."""
+    """Choose what is held out together: replicates if every class is in several, or else fields.
+
+    All frames of a movie count as one field.
+    """
     replicates = name_replicates(places)
     if (replicates != "").all() and (replicates.groupby(labels).nunique() > 1).all():
         return "replicate", pd.factorize(replicates, sort=True)[0]
@@ -148,7 +153,7 @@ def _choose_groups(places: pd.DataFrame, labels: Indices) -> tuple[str, Indices]
 
 
 def _vote_by_background(cells: pd.DataFrame, voters: pd.DataFrame) -> Vector:
-    """Give the share of the vote that each cell's ``label`` gets from those of like background."""
+    """Give the probability of each cell's ``label``, judged only by voters of like background."""
     if cells.empty or voters.empty:
         return np.full(len(cells), np.nan)
     (level, noise), (levels, noises) = (

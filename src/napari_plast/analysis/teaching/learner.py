@@ -27,8 +27,8 @@ class Learner:
         classes, truth, counts = np.unique(labels, return_inverse=True, return_counts=True)
         importance = (len(labels) / len(classes) / counts)[truth, None]
         wanted = np.eye(len(classes))[truth]
-        # The best weights are a mix of the examples, so they are sought among those: a few dozen
-        # unknowns for each class, in the place of one for each of hundreds of features.
+        # The best weights are a linear combination of the examples, so they are fitted in that
+        # basis. It has a few dozen dimensions, where the features have hundreds.
         basis = np.linalg.qr(rows.T.astype(float))[0]
         design = np.column_stack([rows @ basis, np.ones(len(rows))])
 
@@ -54,7 +54,7 @@ class Learner:
 
 
 def choose_unsure(learner: Learner, rows: Matrix, is_open: Mask, count: int) -> Indices:
-    """Give open rows that lie between two classes, and are unlike each other."""
+    """Choose ``is_open`` rows that lie between two classes, and that differ from each other."""
     best = np.sort(learner.weigh(rows), axis=1)
     shortlist = _take_lowest(best[:, -1] - best[:, -2], is_open, _SHORTLIST * count)
     return shortlist[spread_out(rows[shortlist], count)]
@@ -66,7 +66,7 @@ def choose_alike(picked: Matrix, rows: Matrix, is_open: Mask, count: int) -> Ind
 
 
 def spread_out(rows: Matrix, count: int) -> Indices:
-    """Give rows that between them stand for all: each next one brings the rest nearest to one."""
+    """Choose rows one by one, so that every row is as like as possible to a chosen one."""
     likeness, chosen = rows @ rows.T, list[int]()
     covered = np.full(len(rows), -1, np.float32)
     for _ in range(min(count, len(rows))):

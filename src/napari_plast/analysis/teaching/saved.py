@@ -21,7 +21,7 @@ _TEXT = ("sets", "set_keys", "columns", "names", "classes")
 
 @dataclass(frozen=True, eq=False)
 class SavedClassifier:
-    """The examples themselves, so that another project can add its own. It holds only arrays.
+    """A classifier saved as its examples, so that another project can add its own to them.
 
     Attributes
     ----------
@@ -30,8 +30,8 @@ class SavedClassifier:
     names, examples, classes
         The classes in their order; each example's features, and its class.
     usual, limit
-        The features of some cells of the project, and how far a cell like them lies from the
-        nearest at most.
+        The features of a sample of the project's cells, and a distance. A new cell that lies
+        further than that from all of them is unlike the cells that were taught on.
     """
 
     sets: NDArray[np.str_]
@@ -61,7 +61,7 @@ class SavedClassifier:
         return replace(self, columns=np.array(columns), **arranged)
 
     def find_unlike(self, features: Matrix) -> Mask:
-        """Tell which cells lie further from all of its own than those do from each other."""
+        """Tell which cells are unlike those of the project that it was taught in; see ``limit``."""
         distances = _measure_distances(self.space.scale(features), self.space.scale(self.usual))
         return np.asarray(distances.min(axis=1) > self.limit)
 

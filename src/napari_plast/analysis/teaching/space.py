@@ -15,14 +15,14 @@ _LIMIT = 4.0
 
 @dataclass(frozen=True)
 class Block:
-    """Features of one kind, which count as one however many they are.
+    """Features of one kind. A block's influence is set by its weight, not by its number of columns.
 
     Attributes
     ----------
     columns
         Their positions in a row of features.
     weight
-        How far cells lie from their average in these features, beside other blocks.
+        The typical distance of a cell from the average cell in this block, once it is scaled.
     is_embedding
         Whether they share one scale, as a network's do. Others are each scaled by their own SD.
     """

@@ -26,7 +26,7 @@ class Dinov2Features:
 
     @property
     def name(self) -> str:
-        """Cells and whole fields cannot be compared, so each has its own."""
+        """Cells and whole fields cannot be compared, so they are stored under different names."""
         return "dinov2" if self.rows == "cell" else "dinov2-field"
 
     def choose_for_profiles(self, settings: FeatureSettings) -> tuple[bool, ...]:

@@ -16,7 +16,7 @@ from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.wording import NEEDS_CATALOG
 from napari_plast.gui.workbench import Workbench
 from napari_plast.model import Sample
-from napari_plast.patterns.calling import Location, Reason
+from napari_plast.patterns.calling import Location, NoCall
 from napari_plast.patterns.compartments import CATALOG
 from napari_plast.project.outputs.pictures import CellPicture
 from napari_plast.project.project import Project
@@ -203,7 +203,7 @@ def _list_samples(fields: pd.DataFrame, queries: Queries, condition: str | None)
 
 
 def _word_call(location: Location) -> dict[str, object]:
-    if location.reason == Reason.UNSURE:
+    if location.reason == NoCall.UNSURE:
         words = f"unsure; perhaps {location.compartment}"
     elif location.call != location.compartment or not location.call:
         return {"compartment": location.call or f"none: {location.reason}", "confidence": nan}

@@ -13,7 +13,7 @@ CELL_WIDTH_IN_NUCLEI = 2.0
 
 
 def segment_with_animal(cell: Image | None, nucleus: Image | None, diameter: float) -> Segmentation:
-    """Give each nucleus a cell. With no stain in ``cell``, that is a ring up to the next one's."""
+    """Grow each nucleus to the edge of the stain in ``cell``; with no stain, by a fixed margin."""
     assert nucleus is not None
     found = find_animal_nuclei(nucleus, diameter)
     width = measure_typical_width([found.bodies])

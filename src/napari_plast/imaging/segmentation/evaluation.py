@@ -40,7 +40,8 @@ def evaluate_masks(
         own_area, other_area = _sum_by(own, shared), _sum_by(other, shared)
         iou = shared / (own_area + other_area - shared)
         both = (own > 0) & (other > 0)
-        # At exactly one half, an object could match two.
+        # At an IoU of exactly one half an object could match two others, so that counts as no
+        # match.
         overlaps.append(np.where(iou == 0.5, 0, iou)[both])
         found += len(set(own.tolist()) - {0})
         expected += len(set(other.tolist()) - {0})

@@ -55,7 +55,8 @@ def grow_nuclei(nuclei: Labels, stain: Image, width: float) -> Labels:
 def _grow(seeds: Labels, light: Image, width: float) -> Labels:
     smooth, even = (blur(light, max(share * width, 0.8)) for share in (_SMOOTHING, _FIBRE_SPACING))
     distance = measure_depth(seeds == 0)
-    # Many stains leave the nucleus dark, and others leave little room around it.
+    # A cell's stain is measured over its nucleus and a thin ring around it, since some stains leave
+    # the nucleus dark and some cells have little cytoplasm.
     beside = skimage.segmentation.expand_labels(seeds, 0.25 * width)
     rings = Objects(beside)
     (levels,) = rings.find_quantiles(rings.pick(even), 0.7)

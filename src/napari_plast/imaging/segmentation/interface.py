@@ -11,7 +11,7 @@ from napari_plast.arrays import Image, Labels
 class Segmentation:
     """Bodies, with mother and bud apart, and optionally a confidence from 0 to 1 for each.
 
-    ``nuclei`` lie on the bodies, and are for a segmenter that has had to find them anyway.
+    A segmenter that finds nuclei on the way may give them as ``nuclei``, aligned with the bodies.
     """
 
     bodies: Labels

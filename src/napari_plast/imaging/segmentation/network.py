@@ -61,7 +61,8 @@ _SEAM = 4
 # An image is empty unless it has a grown body that is clear, or a small one that is certain.
 _CLEAR, _CERTAIN = 0.72, 0.9
 _GROWN_AREA = 0.5 * disc_area(WORKING_DIAMETER)
-# A smudge has under this share of the median contrast of so many of a field's surest bodies.
+# A body is a smudge if its contrast is under `_FAINTEST` of the usual one, which is the median of
+# the field's `_YARDSTICKS` surest bodies.
 _FAINTEST, _YARDSTICKS = 0.2, 15
 
 
@@ -122,11 +123,9 @@ def _measure_contrast(body: FoundBody, image: Image) -> float:
     return float(cv2.meanStdDev(image[top : top + height, left : left + width])[1][0, 0])
 
 
-def detect_bodies(
-    image: Image, network: Network = Network.CELLS, tile: int = _TILE
-) -> Iterator[FoundBody]:
+def detect_bodies(image: Image, network: Network) -> Iterator[FoundBody]:
     """The bodies in a rescaled and normalised image; one on a seam may come twice."""
-    for rows, columns in product(*(_split_side(side, tile) for side in image.shape)):
+    for rows, columns in product(*map(_split_side, image.shape)):
         part = np.ascontiguousarray(image[None, None, rows.seen, columns.seen])
         ((foreground, centrality),), (organisms,) = open_network(network.weights).run(
             None, {"image": part}
@@ -139,7 +138,7 @@ def detect_bodies(
 
 @dataclass(frozen=True)
 class _Stretch:
-    """Along one side of the image, what a tile sees and the part that it answers for."""
+    """Along one axis, the pixels that a tile sees, and the inner range whose bodies it reports."""
 
     seen: slice
     start: int
@@ -149,8 +148,8 @@ class _Stretch:
         return self.start - _SEAM <= position < self.stop + _SEAM
 
 
-def _split_side(side: int, tile: int) -> list[_Stretch]:
-    step = side if side <= tile else tile - 2 * _OVERLAP
+def _split_side(side: int) -> list[_Stretch]:
+    step = side if side <= _TILE else _TILE - 2 * _OVERLAP
     return [
         _Stretch(slice(max(start - _OVERLAP, 0), start + step + _OVERLAP), start, start + step)
         for start in range(0, side, step)

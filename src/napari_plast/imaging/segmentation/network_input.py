@@ -8,7 +8,7 @@ from napari_plast.imaging.averaging import average_areas
 from napari_plast.quantiles import interpolate_quantile
 
 WORKING_DIAMETER = 24.0
-"""How many pixels across the network likes a cell."""
+"""Images are resized so that a cell is this many pixels across, as in training."""
 
 STRIDE = 8
 """The sides of the network's input are multiples of this."""
@@ -61,7 +61,7 @@ def normalise_contrast(image: Image) -> Image:
 
 
 def _estimate_noise(image: Image) -> float:
-    """From pixels two apart, since resizing makes next neighbours alike."""
+    """Give the noise's SD from pixels two apart, since resizing makes adjacent ones alike."""
     rows = image[:: max(image.size // 20_000, 1)]
     return 1.05 * float(interpolate_quantile(np.abs(rows[:, 2:] - rows[:, :-2]).ravel(), 0.5))
 

@@ -108,7 +108,7 @@ def paint_bodies(
 
 def _rate_bodies(bodies: Objects, foreground: Image, centrality: Image) -> Measures:
     """High where the network is sure of a body's pixels and finds a clear middle in it."""
-    # Of a logit, this is how far the odds are from even.
+    # tanh(logit / 2) is 2p - 1, which is 0 at even odds and 1 at certainty.
     sureness = bodies.mean(np.tanh(bodies.pick(foreground) / 2))
     middle = (1 + np.tanh(bodies.find_maximum(bodies.pick(centrality)) / 2)) / 2
     return np.asarray(np.minimum(np.sqrt(sureness * middle / 0.9), 1), np.float64)

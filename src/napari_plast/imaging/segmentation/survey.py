@@ -23,11 +23,11 @@ from napari_plast.settings.imaging import ORGANISMS, Organism
 _GUESSES = (108.0, 72.0, 48.0, 32.0, 21.0, 14.0)
 _CROP = 600
 _PIXELS_FOR_GUESSING = 350_000
-# A body counts for nothing up to this confidence, and for one at a confidence of 1.
+# Bodies are counted with a weight that rises from 0 at this confidence to 1 at a confidence of 1.
 _SURE = 0.75
 # The median confidence of bodies that are shown at the right size is at least this.
 _USUAL_CONFIDENCE = 0.85
-# So many certain bodies, just as wide as a guess, settle that it is right.
+# A guess at the diameter is accepted once this many certain bodies are about that wide.
 _CONVINCING = 2.0
 _ENOUGH_BODIES = 300
 
@@ -120,8 +120,8 @@ def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:
         for guess in (guess for guess in _GUESSES if guess < widest):
             sight = _join([_look(crop, guess, network) for crop in sample])
             fit = sight.sureness * np.exp(-0.5 * (np.log(sight.widths / guess) / 0.35) ** 2)
-            # A clump of cells in its haze passes for one large cell with a few organelles, so in
-            # a signal the number of bodies decides.
+            # A guess is normally rated by the area that its bodies cover. In a signal it is rated
+            # by their number, since a hazy clump of cells can pass for one large cell.
             support = float(fit.sum() if network is Network.SIGNAL else fit @ sight.widths**2)
             if support > most:
                 best, most, is_convincing = guess, support, fit.sum() >= _CONVINCING
@@ -133,7 +133,7 @@ def _guess_diameter(images: Sequence[Image], network: Network) -> float | None:
 
 
 def _look_at_one_scale(images: Sequence[Image], diameter: float, network: Network) -> _Sight:
-    """Pool the images that are like the middle one, so that two magnifications are not averaged."""
+    """Pool the bodies of the images at the median scale, so as not to average magnifications."""
     sights: list[_Sight] = []
     for image in images:
         sights.append(_look(_crop_busiest(image, round(20 * diameter)), diameter, network))

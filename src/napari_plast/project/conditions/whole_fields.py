@@ -19,7 +19,7 @@ from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.io.screen.names.naming import spread
 from napari_plast.model import Sample
 from napari_plast.parallel.workers import Workers
-from napari_plast.patterns.calling import Reason
+from napari_plast.patterns.calling import NoCall
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.pipeline.measure import ignore_progress
@@ -37,7 +37,7 @@ FROM_FIELDS = "Whole fields are compared, so a protein that sinks into the noise
 
 # Finding cells in more fields than this would take minutes at every question.
 _MOST_FIELDS_TO_READ = 600
-_DIM = (Reason.UNTAGGED, Reason.FAINT, Reason.AUTOFLUORESCENCE)
+_DIM = (NoCall.UNTAGGED, NoCall.FAINT, NoCall.AUTOFLUORESCENCE)
 _SAME_PIXELS = 1.03
 # In the units of `measure_fading`. A clear signal has faded this far when it has fallen to 7 SDs
 # of the noise, and a faint one when it has lost a fifth.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from napari_plast.analysis.markers import Answer
 from napari_plast.model import Sample
-from napari_plast.patterns.calling import Location, Reason
+from napari_plast.patterns.calling import Location, NoCall
 from napari_plast.patterns.compartments import COMPARTMENTS, PUNCTATE
 from napari_plast.phrases import list_some
 from napari_plast.project.markers.answers import call_named, find_compartment, tabulate_answers
@@ -45,5 +45,5 @@ def _list_open(location: Location) -> tuple[str, ...]:
     if location.call == "punctate":
         return PUNCTATE
     if not location.call:
-        return COMPARTMENTS if location.reason == Reason.UNSURE else ()
+        return COMPARTMENTS if location.reason == NoCall.UNSURE else ()
     return tuple(location.call.split(" or "))

@@ -186,7 +186,7 @@ def test_distances_are_exact_and_so_the_same_in_every_run():
     assert all(np.array_equal(found, exact) for found in [measure_depth(disc) for _ in range(50)])
 
 
-@pytest.mark.parametrize(("height", "x", "count"), [(0.42, 62, 2), (0.8, 62, 3), (0.42, 72, 3)])
+@pytest.mark.parametrize(("height", "x", "count"), [(0.42, 62, 2), (0.8, 62, 3), (0.42, 70, 3)])
 def test_a_dim_second_nucleus_is_dropped_unless_it_reaches_out_of_its_body(height, x, count):
     rows, columns = np.mgrid[:100, :160]
 

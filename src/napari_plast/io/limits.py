@@ -4,19 +4,19 @@ from napari_plast.errors import Remedy
 
 MAX_PLANE_PIXELS = 100_000_000
 MAX_STACK_PIXELS = 2_000_000_000
-"""Of one channel's Z-stack, which is read a plane at a time."""
+"""The most pixels in one channel's Z-stack, which is read a plane at a time."""
 
 MAX_PLANES = 1_000
 MAX_FRAMES = 10_000
-"""Of one position, if all its frames are to be measured."""
+"""The most frames of one position, if all are to be measured."""
 
 MAX_TABLE_BYTES = 200_000_000
-"""Unpacked, for tables read as text: manifests, catalogs, labels and plate maps."""
+"""The unpacked size of a table that is read whole: a manifest, catalog or plate map."""
 
 MAX_FEATURE_TABLE_BYTES = 10_000_000_000
 MAX_FEATURE_VALUES = 500_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
-"""Unpacked. A workbook's XML takes several times the room of the same table as text."""
+"""The unpacked size of a workbook, whose XML is several times as large as the same text."""
 
 MAX_TABLE_CELLS = 25_000_000
 

@@ -92,7 +92,7 @@ def writing_in_memory(path: Path) -> Iterator[BytesIO]:
 
 
 def _identify(path: Path) -> object:
-    """Equal for two names of one file. Some network shares give every file the number 0."""
+    """Give a value that two names of one file share. Some network shares number every file 0."""
     try:
         status = path.stat()
     except OSError:
@@ -131,7 +131,7 @@ def _recall(path: Path) -> str:
 
 
 def _remember(path: Path, content: str) -> None:
-    # Without a receipt the file is only kept beside its successor, which loses nothing.
+    # If this fails, the next write only keeps this file beside the new one, which loses nothing.
     with suppress(OSError):
         receipt = _locate_receipt(path)
         receipt.parent.mkdir(parents=True, exist_ok=True)

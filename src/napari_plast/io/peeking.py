@@ -16,7 +16,10 @@ class Peek(NamedTuple):
 
 
 def peek(path: Path, length: int) -> Peek:
-    """Look at a file without `open`, which takes half as long again. A screen may have 100,000."""
+    """Give a file's size and start.
+
+    A screen may have 100,000 files, and the built-in `open` would take half as long again.
+    """
     try:
         file = os.open(path, _READING)
         try:
@@ -29,7 +32,10 @@ def peek(path: Path, length: int) -> Peek:
 
 
 def is_plot(path: Path) -> bool:
-    """Tell a PNG figure by Matplotlib, as ours are, from an image that it saved with no margin."""
+    """Tell whether a PNG is a figure by Matplotlib, as ours are.
+
+    A micrograph that Matplotlib saved is none: it has no white margin at its top.
+    """
     if not path.name.lower().endswith(".png") or b"Matplotlib" not in peek(path, 200).start:
         return False
     from PIL import PngImagePlugin

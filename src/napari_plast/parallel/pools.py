@@ -93,8 +93,8 @@ class ClusterPool:
         return max(1, sum(self._client.nthreads().values()))
 
     def assign(self, work: Work) -> Submit:
-        # The work, with whatever data it holds, is a task's result: each worker fetches it once.
-        # Partials hide their contents from dask, which would otherwise search all through them.
+        # The work, with its data, is sent as a task's result, so that each worker fetches it once.
+        # It is wrapped in a partial, or dask would search all of that data for tasks.
         shared = self._client.submit(partial(_hold, work), pure=False)
         executor = self._client.get_executor(pure=False)
         return lambda items: executor.submit(partial(_apply, items), shared)

@@ -15,16 +15,16 @@ _users = 0
 
 @lru_cache(1)
 def _find_libraries(imported: int) -> ThreadpoolController:
-    """Looking takes milliseconds, so it is done again only when more has been imported."""
+    """Find the loaded libraries. That is slow, so it is cached by the number of modules."""
     return ThreadpoolController()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Workers already fill the cores, and sums must not depend on how many there are.
+    """Keep numerical libraries to one thread, so that sums do not depend on the core count.
 
-    The limits are the whole process's, which may be the user's napari, so the last of the threads
-    that need them puts them back.
+    The limits hold for the whole process, which may be the user's napari. So the last thread to
+    leave this block puts them back.
     """
     global _users
     with _lock:

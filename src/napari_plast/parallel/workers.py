@@ -22,7 +22,7 @@ _LARGEST_BATCH = 64
 _SECONDS_FOR_A_BATCH = 0.4
 _BATCHES_FOR_A_WORKER = 3
 _FIELDS_FOR_A_WORKER = 24
-# Starting a worker takes about half this long.
+# A worker is started for each so many seconds of work that are left. Its start takes half.
 _SECONDS_FOR_A_WORKER = 2.5
 _BYTES_FOR_A_WORKER = 2**30
 _MOST_WORKERS = 64
@@ -129,7 +129,7 @@ class _Supply(Generic[Item]):
 
     def take(self, shares: int = 1) -> list[Item]:
         """Give the next batch, which is empty at the end, and at most a share of what is left."""
-        # A batch is no larger than all before it, since the first items may be the quick ones.
+        # A batch at most doubles what is done, since the first items may be the quick ones.
         size = min(_SECONDS_FOR_A_BATCH / self.seconds, self.done, self.left / shares, self._most)
         part = list(islice(self._items, max(math.ceil(size), 1)))
         self.left -= len(part)

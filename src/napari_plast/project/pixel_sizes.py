@@ -33,7 +33,8 @@ def read_pixel_sizes(
 ) -> dict[str, PixelSize]:
     """Give the pixel size of each of some fields, or of all, for which it is known.
 
-    A file's size that no such cells can have is not believed: some state the camera's pixel.
+    A file's size is not believed if cells would be under 1 or over 100 µm wide by it, since some
+    files state the size of the camera's pixel.
     """
     records = store.read_records() if records is None else list(records)
     entered, sizes = _match_entered(store, records), {}
@@ -64,7 +65,7 @@ def describe_lost_pixel_sizes(store: Store) -> list[str]:
 
 
 def pin_pixel_sizes(store: Store) -> None:
-    """Tie the entered sizes to their images' pixels, before a run replaces the list of fields."""
+    """Add pixel keys to the entries that have none, before a run replaces the fields."""
     if not (loose := {n for n, entry in _open_file(store).read().items() if len(entry) < 3}):
         return
     records = [record for record in store.read_records() if record.id in loose]
@@ -96,7 +97,7 @@ def set_pixel_size(store: Store, microns: float | None, samples: Collection[Samp
 
 
 def _match_entered(store: Store, records: Collection[FieldRecord]) -> dict[str, float]:
-    """What was entered follows its image to a new name, and no other image to its name."""
+    """Give the entered sizes by field. A size follows its image, and not the image's name."""
     if not (entered := _open_file(store).read()):
         return {}
     keys, found = store.read_signal_keys(records), {}

@@ -46,7 +46,7 @@ class StoredSet(_Stored):
 
     @cached_property
     def key(self) -> str:
-        """Equal for two sets only if their values can be compared."""
+        """A key that two sets share only if their values can be compared."""
         # A marker's columns are renamed when another marker joins it, and hold the same values.
         return digest(self.name, self.version, () if self.markers else self.columns)
 
@@ -81,7 +81,7 @@ class FeatureColumns(_Stored):
 
     @property
     def profile_columns(self) -> list[str]:
-        """The names of those."""
+        """The names of the columns that enter profiles."""
         return [name for name, used in zip(self.columns, self.in_profile, strict=True) if used]
 
     @property
@@ -151,7 +151,7 @@ class Calibration(_Stored):
         if not pixel_size or not self.pixel_size:
             return self.diameter
         zoom = self.pixel_size / pixel_size
-        # No two objectives differ so. One file is wrong, and to believe it would take hours.
+        # No two objectives differ this much, so a file is wrong. Believing it could take hours.
         if not 1 / _MOST_ZOOM <= zoom <= _MOST_ZOOM:
             return self.diameter
         return self.diameter if abs(zoom - 1) < _SAME_PIXELS else round(zoom * self.diameter, 1)
@@ -188,7 +188,7 @@ class FolderRecipe(_Stored):
     calibration: Calibration = Calibration()
 
     def lend_calibration(self) -> Calibration:
-        """Give what other images fall back on: its calibration, with the shifts that were typed."""
+        """Give its calibration with any typed shifts put in, for other images to fall back on."""
         found, typed = self.calibration.shifts or {"": Shifts()}, self.settings.alignment.shifts
         shifts = {plate: own.with_shifts(typed) for plate, own in found.items()}
         return self.calibration.model_copy(update={"shifts": shifts})
@@ -295,5 +295,5 @@ class Recipe(_Stored):
 
 
 def _forget_input(settings: Settings) -> Settings:
-    """The input acts through the list of fields, and its paths may be another machine's."""
+    """Drop the input's settings: the list of fields covers them, and their paths may change."""
     return settings.model_copy(update={"input": InputSettings()})

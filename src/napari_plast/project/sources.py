@@ -24,7 +24,10 @@ __all__ = [
 
 
 class Reading(NamedTuple):
-    """A source, and which of its readings is meant: a project may have it at two time points."""
+    """One of a project's folders or manifests, by its path.
+
+    A project may have a path twice, as at two time points. ``turn`` counts those from 0.
+    """
 
     path: Path
     turn: int = 0
@@ -68,8 +71,9 @@ def read_settings(
     settings = home.settings
     if not add:
         return settings
-    # Another folder is likely to be named and read alike, but to hold other plates, and to be from
-    # another day. Its own files and cells tell its times and shifts; a marker's seldom can.
+    # A new folder is probably named and read alike, but holds other plates from another day. So its
+    # plate map, interval and shifts are not inherited, except for the shifts of markers, which its
+    # images seldom show.
     inputs = InputSettings(pattern=settings.input.pattern, channels=settings.input.channels)
     shifts = {key: one for key, one in settings.alignment.shifts.items() if is_marker(key)}
     settings = settings.with_changes("read", interval=None).with_changes("alignment", shifts=shifts)

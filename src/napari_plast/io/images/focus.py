@@ -21,18 +21,20 @@ VOTES = {Role.SIGNAL.value: 2.0, Role.NUCLEUS.value: 1.0}
 """The channels that say where the focus is. Adding a marker must not change other measures."""
 
 _TILE, _FEWEST_TILES = 16, 6
-# A speck covers at most so many tiles.
+# A speck of dirt covers at most this many tiles.
 _SPECK = 4
-# Detail never falls by more than this from one plane to the next. A cosmic ray does.
+# Real detail never falls by more than this factor from one plane to the next. That of a cosmic ray
+# does, and is cut down.
 _STEEPEST_FALL = 4
+# Bleaching is corrected for up to this share of the light from one plane to the next.
 _FASTEST_BLEACHING = 0.2
 # Smoothing makes about this many neighbouring pixels alike.
 _ALIKE = 6
 # In brightfield the cells fade at the focus, to under this share of their greatest contrast.
 _FADED = 0.6
-# In pixels. Changes of light that are wider than this come from the lamp.
+# Changes of light that are wider than this many pixels come from the lamp, and not from cells.
 _WIDEST_CELL = 100.0
-# Of squared Gaussian noise, three tenths lie below this share of the mean.
+# The 30th percentile of squared Gaussian noise is this share of its mean.
 _CALM_SHARE = 0.148
 
 
@@ -45,7 +47,7 @@ class Detail(NamedTuple):
 
 
 class KeptVolume(dict[int, Callable[[], Image]]):
-    """A stack that remembers its detail, which the tiles and then the cells ask for."""
+    """A stack that measures its detail once, for the tiles' vote and later the cells'."""
 
     @cached_property
     def details(self) -> dict[int, Detail]:
@@ -54,7 +56,7 @@ class KeptVolume(dict[int, Callable[[], Image]]):
 
 
 def measure_details(volume: Volume) -> dict[int, Detail]:
-    """Measure the detail of each plane that is just coarser than noise."""
+    """Measure each plane's detail, at a scale just coarser than that of noise."""
     return (volume if isinstance(volume, KeptVolume) else KeptVolume(volume)).details
 
 
@@ -64,7 +66,7 @@ def _measure_detail(plane: Image) -> Detail:
     smooth = cv2.GaussianBlur(_bin(cv2.medianBlur(plane, 3), binning), (5, 5), 0.9)
     energy = np.square(cv2.Laplacian(smooth, cv2.CV_32F))
     sample = np.s_[:: 1 + len(smooth) // 40, :: 1 + len(smooth) // 40]
-    # Fill has no noise at all, and is no background.
+    # Padding, as alignment or stitching leaves, has no noise and must not count as background.
     if not (is_data := energy[sample] > (1e-6 * smooth[sample]) ** 2).any():
         return Detail(np.zeros_like(smooth), energy, 0.0)
     # The calmer pixels show the noise even where cells cover half of the field.
@@ -85,7 +87,7 @@ def weigh_detail(
     beside = np.pad(net, ((1, 1), (0, 0)))
     net = np.minimum(net, _STEEPEST_FALL * np.maximum(beside[:-2], beside[2:]) + floor)
     error = np.sqrt((2 * floor**2 + 4 * floor * net) / samples)
-    # Light peaks at the focus too, if anywhere, so what slope it has there is bleaching.
+    # Total light hardly changes with depth near the focus, so its slope there is bleaching.
     peak = int(vote_parts(net).argmax())
     total = light[max(peak - 2, 0) : peak + 3]
     slope = np.polyfit(np.arange(len(total)), np.log(total), 1)[0] if total.min() > 0 else 0.0
@@ -95,7 +97,10 @@ def weigh_detail(
 
 
 def vote_parts(detail: Matrix) -> Vector:
-    """Score each plane from 0 to 1. The brightest parts count no more than the next."""
+    """Score each plane from 0 to 1, by its detail summed over the parts of the image.
+
+    The few strongest parts are scaled down to the next, so that a speck cannot decide.
+    """
     peaks = detail.max(axis=0)
     seen = np.sort(peaks[peaks > 0])[::-1]
     if not seen.size:
@@ -105,7 +110,7 @@ def vote_parts(detail: Matrix) -> Vector:
 
 
 def is_same_stack(one: Volume, other: Volume) -> bool:
-    """Whether equal numbers are equal depths. A channel may have skipped some of the planes."""
+    """Tell whether two channels number their planes alike, though one may have skipped some."""
     return max(one) == max(other) or max(one) > len(one) or max(other) > len(other)
 
 
@@ -115,7 +120,7 @@ def find_nearest_plane(volume: Volume, number: int) -> int:
 
 
 def choose_focus(volumes: Mapping[str, Volume]) -> dict[str, int]:
-    """Give fluorescent channels their plane: the signal's, for those of the same stack."""
+    """Choose each fluorescent channel's plane. Those of the signal's stack share its plane."""
     signal = volumes[Role.SIGNAL]
     together = {key: one for key, one in volumes.items() if is_same_stack(signal, one)}
     scores = np.zeros(len(signal))
@@ -146,7 +151,8 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
     fine, coarse, darkness = np.transpose([_measure_contrast(volume[n]()) for n in numbers])
     if darkness[coarse.argmax()] < 0.3 or not fine.any():
         return (choose_sharpest(volume),)
-    # Blurring takes more fine contrast than coarse, and the focus of brightfield takes less.
+    # Two things lower the coarse contrast. Blur lowers the fine contrast even more, while the focus
+    # of brightfield lowers it less. So the focus is among the faded planes that stay sharp.
     share = fine / fine.max()
     is_sharper = share * coarse.max() > 1.2 * share[coarse.argmax()] * coarse
     faded = np.flatnonzero(is_sharper & (share > 0.03) & (coarse < _FADED * coarse.max()))
@@ -163,7 +169,7 @@ def choose_outlining(volume: Volume) -> tuple[int, ...]:
 
 
 def _choose_best(volume: Volume, scores: Vector) -> int:
-    """Where nothing shows, the middle is the likeliest."""
+    """Give the plane with the best score, or the middle one if no plane shows anything."""
     return list(volume)[int(scores.argmax()) if scores.any() else len(volume) // 2]
 
 
@@ -181,9 +187,10 @@ def _score_tiles(volume: Volume) -> Vector:
 
 
 def _brightens_cells(before: Image, after: Image) -> bool:
-    """Whether cells gather light from one plane to the other, as the lenses that they are.
+    """Tell whether cells, which act as lenses, are brighter in ``after`` than in ``before``.
 
-    The change in light is the Laplacian of their thickness, which has bumps and no pits.
+    The change in light is the Laplacian of their thickness, up to its sign. Undoing the Laplacian
+    gives bumps if they brighten and pits if they darken, and the third moment tells which.
     """
     side = 1 + min(before.shape) // 200
     first, second = (_bin(cv2.medianBlur(plane, 3), side) for plane in (before, after))
@@ -211,7 +218,7 @@ def _measure_contrast(plane: Image) -> tuple[float, float, float]:
 
 
 def _limit(band: Image) -> Image:
-    """A speck of dirt counts no more than the cells' own strongest edges."""
+    """Clip the extremes, so that a speck of dirt counts no more than the cells' edges."""
     most = find_quantile(np.abs(band[::3, ::3]), 0.995)
     return np.clip(band, -most, most, out=band)
 

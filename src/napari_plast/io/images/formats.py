@@ -99,7 +99,7 @@ def describe_foreign(ending: str) -> str:
 
 @contextmanager
 def _quiet_tifffile() -> Iterator[None]:
-    """What tifffile logs about odd metadata would break into the progress bar."""
+    """Hide what tifffile logs in this thread, which would break into the progress bar."""
     thread, logger = threading.get_ident(), logging.getLogger("tifffile")
 
     def is_of_others(record: logging.LogRecord) -> bool:
@@ -140,7 +140,7 @@ def _apply_axes(stack: Stack, axes: str | None) -> Stack:
 
 
 def _doubt_depth(stack: Stack) -> Stack:
-    """Programs give a flat image a depth of 1 µm for want of one."""
+    """Drop a single plane's Z step of 1 µm, which programs write when they know none."""
     is_default = stack.spacing.z == 1 and stack.count("Z") == stack.count("Q") == 1
     return replace(stack, spacing=stack.spacing._replace(z=None)) if is_default else stack
 

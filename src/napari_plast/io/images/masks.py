@@ -98,7 +98,7 @@ def write_mask(labels: Labels, path: Path, overwrite: bool = False) -> None:
 
     kind = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
     with writing_output(path, overwrite or is_exported_mask(path)) as draft:
-        about = {"axes": "YX", _MARK: _sum_up(labels)}
+        about = {"axes": "YX", _MARK: _checksum(labels)}
         tifffile.imwrite(draft, labels.astype(kind), compression="zlib", metadata=about)
 
 
@@ -115,7 +115,7 @@ def is_exported_mask(path: Path) -> bool:
         import tifffile
 
         with tifffile.TiffFile(path) as file:
-            return bool((file.shaped_metadata or [{}])[0].get(_MARK) == _sum_up(file.asarray()))
+            return bool((file.shaped_metadata or [{}])[0].get(_MARK) == _checksum(file.asarray()))
     except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
         return False
 
@@ -130,7 +130,7 @@ def write_rois(labels: Labels, path: Path, overwrite: bool = False) -> None:
             archive.writestr(zipfile.ZipInfo(f"{roi.name}.roi"), roi.tobytes())
 
 
-def _sum_up(labels: NDArray[Any]) -> int:
+def _checksum(labels: NDArray[Any]) -> int:
     return zlib.crc32(labels.astype(np.uint32).tobytes())
 
 
@@ -184,6 +184,7 @@ def _read_palette_indices(path: Path) -> NDArray[Any] | None:
 
 
 def _number_objects(pixels: NDArray[Any], path: Path) -> Labels:
+    """Turn a label image, a colour image or a binary mask into ids."""
     pixels = np.atleast_3d(pixels)
     values = pixels[..., 0]
     if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():

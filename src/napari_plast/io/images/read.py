@@ -160,7 +160,7 @@ def _open_volume(
 
 @dataclass(frozen=True, eq=False)
 class _OpenChannel:
-    """A channel's planes, of which the ``wanted`` ones are known to have been taken."""
+    """A channel's planes: all in ``volume``, and in ``wanted`` those that are to be used."""
 
     path: Path
     volume: Volume
@@ -203,6 +203,7 @@ def _open_channel(
 
 
 def _choose_depths(volumes: Mapping[str, Volume], read: ReadSettings) -> dict[str, tuple[int, ...]]:
+    """Give, for each channel, the planes that are combined into its image."""
     fluorescent = {key: volume for key, volume in volumes.items() if key != Role.CELL}
     depths = {key: tuple(volume) for key, volume in fluorescent.items()}
     if read.z == "focus" and any(len(volume) > 1 for volume in fluorescent.values()):
@@ -227,6 +228,7 @@ def _choose_position(source: Source, stacks: Sequence[Stack]) -> Stack:
 def _label_unknown_axis(
     source: Source, stack: Stack, is_one_channel: bool, notes: list[str]
 ) -> Stack:
+    """Decide whether an unlabelled axis (Q) is of channels or of planes, or else refuse it."""
     sizes = zip(stack.axes, stack.shape, strict=True)
     if (axes := "".join("-" if a in "QC" and n == 1 else a for a, n in sizes)) != stack.axes:
         stack = replace(stack, axes=axes)

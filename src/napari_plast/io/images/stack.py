@@ -16,7 +16,7 @@ from napari_plast.model import Spacing
 
 LOSSY = "JPEG is lossy and blurs fine patterns; use the original TIFF or PNG if you have it."
 MOST_CHANNELS = 4
-"""More planes or files than this, if nothing says what they are, are not channels."""
+"""Unlabelled planes, or numbered files, are not taken for channels if there are more than this."""
 UNKNOWN = Spacing()
 
 Pixels = NDArray[Any]
@@ -59,8 +59,8 @@ class Stack:
     taken
         The frames and channels, both from 0, that were taken, where the file has an index of them.
     clock, height
-        When it was taken, in seconds, and the focus drive's height in µm. They are given by the
-        programs that save a file for each frame and plane, and count only between such files.
+        When it was taken, in seconds, and the focus drive's height in µm. Programs that save a
+        file for each frame and plane state them, and only their differences mean anything.
     """
 
     axes: str

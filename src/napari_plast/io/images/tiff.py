@@ -75,7 +75,7 @@ def open_tiff(path: Path) -> list[Stack]:
 
 
 def _is_one_bare_plane(page: tifffile.TiffPage) -> bool:
-    """Most files of a screen say no more than this, and working out their series takes long."""
+    """Tell a grey page with no metadata. Most files are one, and finding series is slow."""
     said = page.description in ("", json.dumps({"shape": page.shape}))
     is_standard = max(page.tags.keys()) < _FIRST_VENDOR_TAG and not page.subifds
     return said and is_standard and page.ndim == 2 and page.compression != tifffile.COMPRESSION.JPEG

@@ -92,6 +92,7 @@ def read_ome(path: Path, file: tifffile.TiffFile) -> tuple[OmeImage, ...]:
 
 def open_linked(path: Path, file: tifffile.TiffFile, images: Sequence[OmeImage]) -> list[Stack]:
     """Give the positions of a set of OME-TIFFs; none if the file stands alone."""
+    # A lone file refers to itself by its name and its id, which makes two entries.
     is_whole = all(image.files == images[0].files and len(image.files) <= 2 for image in images)
     if is_whole and "BinaryOnly" not in (file.ome_metadata or ""):
         return []

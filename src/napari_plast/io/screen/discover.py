@@ -39,7 +39,7 @@ def find_screen(source: Path, settings: InputSettings, read: ReadSettings) -> Sc
 def settle_screen(
     survey: ScreenSurvey, source: Path, settings: InputSettings, read: ReadSettings
 ) -> Screen:
-    """Make the screen of what was surveyed."""
+    """Turn a survey into the fields to run, or raise `AdviceError` if the user must choose."""
     require_time(survey.found.times, read)
     ask_questions(survey, settings)
     screen = _list_fields(survey, settings.marker_names)

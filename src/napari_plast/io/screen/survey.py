@@ -80,7 +80,7 @@ class ScreenSurvey:
 
 @contextmanager
 def pause_collector() -> Iterator[None]:
-    """Keep Python from searching a million new records for garbage again and again."""
+    """Pause garbage collection, which would search a large screen's records again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -110,7 +110,8 @@ def survey_screen(source: Path, settings: InputSettings, read: ReadSettings) -> 
 
     readings = read_samples()
     genes = {x: gene for x in readings if not x.protein and (gene := find_tagged_gene(x.path))}
-    # The rule takes a gene that varies for the protein, though in "Aly2 Git1GFP" it is a genotype.
+    # In "Aly2 Git1GFP" the rule may take Aly2 for the protein, since it varies. It is a genotype,
+    # so the labels are read again with the tagged gene as their protein.
     if any(_is_misread(readings[label], gene) for label, gene in genes.items()):
         positions = [_give_protein(position, genes) for position in positions]
         readings = read_samples()

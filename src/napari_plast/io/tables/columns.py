@@ -58,7 +58,8 @@ def settle_barcodes(
 ) -> dict[str, str]:
     """Take a column of barcodes for the plates, unless each well or protein has its own.
 
-    With ``are_plates`` they are known to be the plates, even beside a ``plate`` column.
+    They then name strains. With ``are_plates`` they are known to be the plates, even beside a
+    ``plate`` column.
     """
     settled = {meaning: heading for meaning, heading in columns.items() if meaning != "barcode"}
     if (heading := columns.get("barcode")) is None:

@@ -49,13 +49,13 @@ def read_conditions(
 ) -> tuple[list[str], tuple[str, ...]]:
     """Give each row's condition, and a note if columns beside ``condition`` went into it.
 
-    A column does if it tells rows of one sample apart, and is headed like a condition or filled
-    like one: with a few values, of which most samples have several.
+    A column goes into it if it tells rows of one sample apart, and either has a heading such as
+    ``dose``, or holds a few values of which most samples have several.
 
     Parameters
     ----------
     is_mapped
-        Wells that have no protein here may get one elsewhere, so they are not kept apart.
+        A plate map will name the proteins, so rows that have none are compared across wells.
     """
     conditions = _read_levels(records, columns.get("condition", ""))
     proteins = [
@@ -97,7 +97,7 @@ def _read_levels(records: Sequence[Record], heading: str) -> list[str]:
 
 
 def _require_plain_genotypes(cells: Collection[str], heading: str, file_name: str) -> None:
-    """Letter case makes no difference elsewhere, but to a geneticist atg1 is a mutant of ATG1."""
+    """Refuse a column with both ATG1 and atg1, which would be pooled though one is a mutant."""
     if re.fullmatch(_STRAIN, fold_column(heading)):
         return
     for cell in cells:
@@ -149,7 +149,7 @@ def _is_count(values: Collection[str]) -> bool:
 
 
 def _name_level(heading: str, cell: str) -> str:
-    """A number or a yes says nothing without its heading: ``60 min``, ``rapamycin yes``."""
+    """Give a number or a yes its heading's unit or word: ``60 min``, ``rapamycin yes``."""
     if not (_NUMERIC.fullmatch(cell) or _SWITCH.fullmatch(cell)):
         return cell
     title = re.sub(r"^(?:image_)?metadata[\W_]*", "", heading, flags=re.I)

@@ -80,7 +80,7 @@ def find_labels(
 def choose_features(names: Row, labels: Collection[str], own: Collection[str]) -> Row:
     """List the columns that may be features: no label, place, id, parent or timing.
 
-    Of a table that is mostly ``own`` features, which is an export of ours, only those are.
+    If most columns are ``own`` features, the table is an export of ours, and only those count.
     """
     ours = [name for name in names if name.removeprefix(FEATURE_PREFIX) in own]
     if 2 * len(ours) > len(names):

@@ -185,7 +185,7 @@ def _open_parquet(path: Path, stream: IO[bytes]) -> _Batches:
 def _collect(
     path: Path, batches: _Batches, texts: Row, measured: Row, columns: dict[str, str]
 ) -> FeatureTable:
-    """Read some columns as text, under their own headings, and those of numbers among others."""
+    """Read the columns ``texts`` as text, and those of ``measured`` that mostly hold numbers."""
     place = {name: index for index, name in enumerate(batches.names)}
     naming = columns.get("protein", texts[0])
     labels, blocks, count = [], [], 0

@@ -26,8 +26,9 @@ def list_dropped(
 ) -> list[FieldRecord]:
     """List the measured fields that a run lacks, and does not leave out on purpose.
 
-    A field is known by its image. In the same place its id is enough, so that an image may be
-    replaced by a better one, unless the run says that its images are of a new experiment.
+    A field is kept if the run has its image, under any name. In a folder that has not moved, the
+    same id is enough, so that an image may be replaced by a better one. That does not hold if the
+    images are of a new experiment (``is_new``).
     """
     places = {one.number: one for one in store.folder.image_folders}
     stamps = {number: FileStamps(one.root) for number, one in places.items()}
@@ -46,7 +47,7 @@ def list_dropped(
 
 
 def require_most_unchanged(store: Store, before: Sequence[FieldRecord], found: FoundFields) -> None:
-    """Refuse images that were saved over most of a folder's, as the next experiment's may be."""
+    """Refuse a run if most of a folder's files now hold other images, as of a new experiment."""
     pairs = ((old, found.records.get(old.id)) for old in before if old.result and old.image)
     changed = [
         old
@@ -76,7 +77,7 @@ def _is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool
 def require_most_kept(
     before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], source: Path, is_known: bool
 ) -> None:
-    """Refuse a folder or table that would drop too much. It ``is_known`` if the project has it."""
+    """Refuse a folder or table that would drop too much; ``is_known`` if the project has it."""
     if _is_most(dropped, before):
         advice = (
             f"if they have moved, run their new place first, or give {Remedy.REPLACE} to drop them"
@@ -94,7 +95,7 @@ def require_most_measured(before: Sequence[FieldRecord], after: Sequence[FieldRe
     """Refuse to let failures take the place of too many results."""
     failed = {record.id: record for record in after if record.error}
     lost = [record for record in before if record.result and record.id in failed]
-    # Under new ids, failures cannot be matched with what they replace.
+    # Fields that fail under new ids match no earlier result, so the totals are compared too.
     had, has = sum(bool(record.result) for record in before), len(after) - len(failed)
     if _is_most(lost, before) or 2 * has < had < 2 * len(failed):
         first = failed[lost[0].id] if lost else next(iter(failed.values()))
@@ -110,7 +111,7 @@ def _omit_saved_anew(
     before: Sequence[FieldRecord],
     found: FoundFields,
 ) -> list[FieldRecord]:
-    """Leave out those whose pixels are in a new file, as after a conversion."""
+    """Give the ``dropped`` fields less those whose pixels are in a new file, as if converted."""
     known = {(old.folder, old.image) for old in before}
     reads = {one.number: one.settings.read for one in found.folders}
     signals = {name: keys for name, keys in store.read_signal_keys(dropped).items() if keys}
@@ -119,7 +120,8 @@ def _omit_saved_anew(
     misses = 0
     for field in sorted(found.fields, key=lambda field: field.id not in signals):
         record = found.records[field.id]
-        # Another experiment is not read through just to be refused.
+        # Reading stops after a few misses, or another experiment would be read whole only to be
+        # refused.
         if len(seen) == len(signals) or misses > len(seen) + _MOST_MISSES:
             break
         if (record.folder, record.image) not in known:

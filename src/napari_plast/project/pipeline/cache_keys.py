@@ -1,4 +1,4 @@
-"""What invalidates what. A result is reused for as long as its key holds."""
+"""The keys of results. A result is reused until something that its key covers changes."""
 
 from dataclasses import astuple
 from enum import IntEnum
@@ -88,9 +88,9 @@ class FileStamps:
         )
 
     def stamp(self, field: Field) -> Pairs:
-        """Give each channel a key that changes if its files do; nothing if the field is away.
+        """Give each channel a key that changes if its files do; nothing if a file is missing.
 
-        A field whose marker alone is away is measured without it, so that gets an empty key.
+        A field can be measured without a marker, so a missing marker only gets an empty key.
         """
         stamps = {
             key: digest([*map(self._stamp, one.all_paths)], describe_source(one))

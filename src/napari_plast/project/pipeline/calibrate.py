@@ -1,7 +1,7 @@
 """Finding each folder's organism, cell diameter and channel shifts from a sample of its fields."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import partial
 
@@ -28,8 +28,6 @@ from napari_plast.settings import Settings
 CALIBRATING = "Finding the cell diameter and channel shifts"
 _FIELDS_FOR_DIAMETER = 40
 _LOST = "Looking at the first fields killed a worker, perhaps for lack of memory."
-
-_Found = tuple[dict[str, Shifts], tuple[str, ...]]
 
 
 def choose_recipe(
@@ -86,6 +84,7 @@ def calibrate(
     if first is not None:
         settings = settings.with_organism(first.organism)
     options = settings.segmentation
+    # Without a channel to guide the outlines, yeast is sought in the signal itself.
     is_guided = options.segmenter == "signal" or any(len(field.channels) > 1 for field in fields)
     can_have_cells = settings.features.set != "field" and (first is None or first.has_cells)
     if not can_have_cells or (not is_guided and options.organism != "auto"):
@@ -98,15 +97,16 @@ def calibrate(
         )
     pixel_size = _find_usual_pixel_size(fields)
     usual = [field for field in fields if round_pixel_size(field.spacing) == pixel_size]
-    sized, sessions = sample_fields(usual, _FIELDS_FOR_DIAMETER), find_sessions(fields)
-    aligned = sample_sessions(fields, sessions)
+    aligner = _Aligner(fields, workers)
+    sized, sessions = sample_fields(usual, _FIELDS_FOR_DIAMETER), aligner.sessions
+    aligned = aligner.sample(Role.SIGNAL)
     key = digest(
         digest_steps(settings, Step.SEGMENTATION),
         [(f.plate, sessions[f.id], leave_out_markers(stamps[f.id])) for f in sized + aligned],
         pixel_size,
         first and (first.diameter, first.pixel_size, astuple(first.usual_shifts)),
     )
-    # Shifts that are kept by field hold only for the same fields.
+    # If some fields have shifts of their own, those hold only while the list of fields is the same.
     key_by_field = digest(key, sessions)
     if known and known.key in (key, key_by_field):
         return known
@@ -114,13 +114,12 @@ def calibrate(
     # A worker looks, since it has loaded the segmenters and this process need not.
     look = partial(recognise_fields, first=first) if is_guided else seek_yeast
     found, fields_read = workers.call(partial(look, settings, sized), _LOST)
-    # A worker that cannot reach the files gives defaults, which must not outlast this run.
+    # If no file could be read, these are only defaults. With no key they are not reused.
     found = found.model_copy(update={"key": key if fields_read else ""})
     if not is_guided:
         return found
     settings = settings.with_organism(found.organism)
-    find = partial(_find_shifts, False, aligned, settings, workers)
-    shifts, unsure = _find_at_each_scale(find, fields, sessions, found, found.borrow_shifts(first))
+    shifts, unsure = aligner.find_shifts(aligned, settings, found, found.borrow_shifts(first))
     found = found.with_shifts(fields, shifts)
     key = found.key and (key_by_field if found.other_shifts else key)
     notes = found.notes + describe_unsure(unsure)
@@ -134,24 +133,22 @@ def _align_markers(
     workers: Workers,
     known: Calibration,
 ) -> Calibration:
-    """This comes last and by itself, so that a new marker changes nothing about the cells."""
+    """Find the markers' shifts. They have a key of their own, so a new marker moves no cell."""
     markers = [*filter(is_marker, list_channels(fields))] if known.has_cells else []
     if not markers and not known.marker_key:
         return known
-    sessions = find_sessions(fields)
-    # A marker may be in a few strains only.
-    samples = (sample_sessions((f for f in fields if m in f.sources), sessions) for m in markers)
-    sample = list(dict.fromkeys(field for own in samples for field in own))
+    aligner = _Aligner(fields, workers, of_markers=True)
+    # Each marker has a sample of its own, since it may be in a few strains only.
+    sample = list(dict.fromkeys(field for marker in markers for field in aligner.sample(marker)))
     key = digest(
         digest_steps(settings, Step.ALIGNMENT),
         known.diameter,
-        sessions,
+        aligner.sessions,
         [stamps[f.id] for f in sample],
     )
     if key == known.marker_key:
         return known
-    find = partial(_find_shifts, True, sample, settings, workers)
-    found, unsure = _find_at_each_scale(find, fields, sessions, known, Shifts())
+    found, unsure = aligner.find_shifts(sample, settings, known, Shifts())
     shifts = {f.id: replace(known.get_shifts(f), markers=found[f.id].markers) for f in fields}
     every = (*(one for one in known.unsure_shifts if not is_marker(one)), *unsure)
     changes = {"marker_key": key, "marker_notes": describe_unsure(unsure), "unsure_shifts": every}
@@ -170,49 +167,59 @@ def calibrate_images(images: FieldImages, settings: Settings, first: Calibration
 
 
 def _find_usual_pixel_size(fields: Iterable[Field]) -> float | None:
-    """Of equally common ones the finest, so that the order of the fields does not matter."""
+    """Give the commonest size; of several the finest, so that the fields' order is immaterial."""
     counts = Counter(filter(None, (round_pixel_size(field.spacing) for field in fields)))
     return min(counts, key=lambda size: (-counts[size], size), default=None)
 
 
-def _find_at_each_scale(
-    find: Callable[[Mapping[str, Session], float, Shifts], _Found],
-    fields: Sequence[Field],
-    sessions: Mapping[str, Session],
-    known: Calibration,
-    fallback: Shifts,
-) -> _Found:
-    """Shifts are in pixels, so other pixels get their own, or else the usual ones scaled."""
-    scales: dict[float, dict[str, Session]] = {}
-    for field in fields:
-        diameter = known.get_diameter(round_pixel_size(field.spacing))
-        scales.setdefault(diameter, {})[field.id] = sessions[field.id]
-    shifts, unsure = find(scales.pop(known.diameter, {}), known.diameter, fallback)
-    usual = Counter(shifts.values()).most_common(1)[0][0] if shifts else fallback
-    for diameter, own in scales.items():
-        zoom = diameter / known.diameter
-        found, more = find(own, diameter, usual.scale(zoom, zoom))
-        shifts, unsure = shifts | found, unsure + more
-    return shifts, tuple(dict.fromkeys(unsure))
+class _Aligner:
+    """Finds the shifts of a folder's cell and nucleus channels, or of its markers."""
 
+    def __init__(self, fields: Sequence[Field], workers: Workers, of_markers: bool = False) -> None:
+        self._fields, self._workers, self._of_markers = fields, workers, of_markers
+        self.sessions = find_sessions(fields)
 
-def _find_shifts(
-    of_markers: bool,
-    sample: Sequence[Field],
-    settings: Settings,
-    workers: Workers,
-    sessions: Mapping[str, Session],
-    diameter: float,
-    fallback: Shifts,
-) -> _Found:
-    """Give the shifts of every field that has a session, by its id, and the unsure channels."""
-    sample = [field for field in sample if field.id in sessions]
-    work = partial(align_fields, settings, diameter, of_markers)
-    batches = workers.map(work, sample, len(sample), lost=lambda field: (field, None))
-    seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
-    evidence: dict[Session, list[AlignmentEvidence]] = {own: [] for own in sessions.values()}
-    for field in sample:
-        if field.id in seen:
-            evidence[sessions[field.id]].append(seen[field.id])
-    shifts, unsure = workers.call(partial(pool_evidence, settings, evidence, fallback), _LOST)
-    return {field_id: shifts[own] for field_id, own in sessions.items()}, unsure
+    def sample(self, key: str) -> list[Field]:
+        """Choose the fields to look at, among those that have a channel."""
+        return sample_sessions((f for f in self._fields if key in f.sources), self.sessions)
+
+    def find_shifts(
+        self, sample: Sequence[Field], settings: Settings, known: Calibration, fallback: Shifts
+    ) -> tuple[dict[str, Shifts], tuple[str, ...]]:
+        """Give every field's shifts by its id, and the channels for which they are unsure.
+
+        Shifts are in pixels, so each magnification has its own. The usual one comes first, and
+        another whose images show none takes the usual one's, scaled.
+        """
+        scales: dict[float, dict[str, Session]] = {known.diameter: {}}
+        for field in self._fields:
+            diameter = known.get_diameter(round_pixel_size(field.spacing))
+            scales.setdefault(diameter, {})[field.id] = self.sessions[field.id]
+        shifts, unsure = dict[str, Shifts](), list[str]()
+        for diameter, sessions in scales.items():
+            zoom = diameter / known.diameter
+            evidence = self._gather(sample, sessions, settings, diameter)
+            pool = partial(pool_evidence, settings, evidence, fallback.scale(zoom, zoom))
+            found, weak = self._workers.call(pool, _LOST)
+            shifts |= {field_id: found[own] for field_id, own in sessions.items()}
+            unsure += weak
+            if diameter == known.diameter and shifts:
+                fallback = Counter(shifts.values()).most_common(1)[0][0]
+        return shifts, tuple(dict.fromkeys(unsure))
+
+    def _gather(
+        self,
+        sample: Sequence[Field],
+        sessions: Mapping[str, Session],
+        settings: Settings,
+        diameter: float,
+    ) -> dict[Session, list[AlignmentEvidence]]:
+        sample = [field for field in sample if field.id in sessions]
+        work = partial(align_fields, settings, diameter, self._of_markers)
+        batches = self._workers.map(work, sample, len(sample), lost=lambda field: (field, None))
+        seen = {field.id: evidence for batch in batches for field, evidence in batch if evidence}
+        evidence: dict[Session, list[AlignmentEvidence]] = {own: [] for own in sessions.values()}
+        for field in sample:
+            if field.id in seen:
+                evidence[sessions[field.id]].append(seen[field.id])
+        return evidence

@@ -1,7 +1,7 @@
 """Compiling kernels in other processes, so that the first run ever need not wait for them all.
 
-The processes meet only in numba's cache on disk. Nothing waits for them or depends on them, so
-those of a process that is killed are left to finish, which takes seconds.
+The processes only fill numba's cache on disk, and nothing depends on them. If their parent is
+killed they run to their end, which takes seconds.
 """
 
 import atexit
@@ -57,7 +57,7 @@ def _start(*arguments: str) -> None:
 
 
 def compile_features(first: int, step: int) -> None:
-    """Compile the features in the reverse of a run's order, until the two meet in the middle."""
+    """Compile every ``step``-th kernel, last first, while the run compiles from the first on."""
     import numpy as np
 
     from napari_plast.features.measure import PLAST_FAMILIES

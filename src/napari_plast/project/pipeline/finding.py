@@ -35,7 +35,9 @@ class FoundFields:
     Attributes
     ----------
     records
-        By id, with no result yet. A field that is ``away`` keeps its last stamps, if it has any.
+        By id, with no result yet.
+    away
+        The ids of the fields whose files are missing. Each keeps its last stamps, if it has any.
     """
 
     folders: Sequence[ImageFolder]
@@ -53,16 +55,20 @@ class FoundFields:
 
 
 def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> list[str]:
-    """List the proteins that no condition or replicate tells from the ``others``, if most are."""
+    """List the proteins that would be pooled with ``others``, if most of the ``new`` would be.
+
+    They would be if they have the same replicate, and neither has a condition.
+    """
     own = {(one.sample, one.replicate) for one in new}
     shared = own & {(one.sample, one.replicate) for one in others if not one.condition}
     return sorted({sample.protein for sample, _ in shared}) if 2 * len(shared) > len(own) else []
 
 
 def name_after_places(folders: Sequence[ImageFolder], added: ImageFolder) -> list[ImageFolder]:
-    """Give the folders with no condition the words in which their places' names differ.
+    """Name conditions after folders: ``day1/ctrl`` and ``day1/rapa`` give ctrl and rapa.
 
-    They stay as they are if the ``added`` one differs only by a date or a replicate's number.
+    Only folders with no condition get one. None does if the ``added`` one differs from another only
+    by a date or a replicate's number.
     """
     places = {f.number: f.path.with_suffix("") if f.path.is_file() else f.path for f in folders}
     depth = 1 if len({place.name for place in places.values()}) == len(places) else 2
@@ -97,7 +103,7 @@ def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named
 def find_all_fields(
     home: ProjectFolder, folders: Sequence[ImageFolder], named: Path, before: Sequence[FieldRecord]
 ) -> FoundFields:
-    """Look at each folder. One that is away, unless it is the ``named`` one, stays as it was."""
+    """Find every folder's fields. A missing one keeps its old fields, unless it is ``named``."""
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
@@ -154,7 +160,7 @@ def find_fields(
     ]
 
     def set_apart(field: Field) -> Field:
-        """The same name of a plate or an unmapped well does not mean the same in another folder."""
+        """Prefix ids, and plates or wells whose names would mean others in another folder."""
         is_well = field.well and field.protein in (field.well, f"{field.plate}_{field.well}")
         is_taken = field.well and field.plate in other_plates
         return replace(
@@ -180,6 +186,7 @@ def find_fields(
 def _require_one_screen(
     folders: Sequence[ImageFolder], fields: Mapping[str, Field], records: Mapping[str, FieldRecord]
 ) -> None:
+    """Refuse folders that share an image, or that differ in their channels."""
     numbered = {folder.number: folder for folder in folders}
     places = Counter(folder.path for folder in folders)
     channels: dict[int, set[Role]] = {}

@@ -128,10 +128,10 @@ def _number_records(
 def _list_dropped(
     replaced: Sequence[FieldRecord], added: Sequence[FieldRecord], is_known: bool, add: bool
 ) -> list[FieldRecord]:
-    """List the fields that are lost, and not brought up to date, by a table that takes their place.
+    """List the fields that would be lost when a table takes their place.
 
-    A new version of a table need only have its proteins. Another table of the same proteins is
-    another experiment, so it must have the same values.
+    A new version of a table updates a field if it has that protein. Any other table may be of
+    another experiment, so it keeps a field only if it has the same values.
     """
     # Format 1 did not note its table, so any may be its new version.
     if (is_known and not add) or not any(one.folder for one in replaced):

@@ -27,7 +27,7 @@ _SECONDS_BETWEEN_WRITES = 2
 
 
 def ignore_progress(stage: str, done: int, total: int) -> None:
-    """The progress of a caller that shows none."""
+    """Show no progress."""
 
 
 def measure_into_store(
@@ -52,7 +52,8 @@ def measure_into_store(
             errors = _run_jobs(store, recipe, waiting, workers, partial(progress, OUTLINING))
         own = {name: key for name, key in own.items() if name not in errors}
         outline_keys |= mend_movies(store, found, recipe, own, workers, partial(progress, MENDING))
-    # A correction is found by a field's pixels, which the first round gets to know.
+    # Corrections are found by a field's pixels, which are known only once it has been read. So a
+    # second round measures the fields that turn out to have one.
     for stage in (MEASURING, "Applying corrections"):
         jobs = _plan_jobs(store, found, recipe, keys, outline_keys)
         waiting = [job for job in jobs if job.feature_sets and job.field.id not in errors]

@@ -21,7 +21,7 @@ VERSION = 3
 
 @dataclass(frozen=True, eq=False)
 class _Movie:
-    """``encoded`` are its frames' outlines as they were found, which are stored under ``keys``."""
+    """A movie to mend: its frames' outlines as found (``encoded``), and their ``keys``."""
 
     key: str
     keys: Sequence[str]

@@ -96,7 +96,7 @@ def place_request(
         return [*others, named], named
 
     def follow(one: ImageFolder) -> ImageFolder:
-        """A place that the project has twice moves as one, and changes as one unless told which."""
+        """Move another reading of the same path too. With no condition given, change it too."""
         if one.path != same.path:
             return one
         if request.condition is None:
@@ -123,9 +123,9 @@ def _choose_prefix(others: Sequence[ImageFolder], source: Path) -> str:
 
 
 def _is_second_reading(request: Request, held: ImageFolder) -> bool:
-    """Tell whether other pixels of a folder are to join the project, as a later time point may.
+    """Tell whether a folder is added again, at another time point, plane or signal channel.
 
-    A run that leaves that open is refused, since it would put them in the place of the first.
+    A run that does not say whether to add or to replace is refused, since it would replace.
     """
     new, old = (
         (one.read.time, one.read.z, one.input.channels.get(Role.SIGNAL))

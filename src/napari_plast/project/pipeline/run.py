@@ -65,7 +65,7 @@ def run_screen(path: Path, request: Request, workers: Workers, progress: Progres
 
 
 def change_project(path: Path, change: Callable[[Store], int]) -> int:
-    """Be the only run of a project, which may be new. A refusal leaves no trace."""
+    """Change a project, which may be new, under its lock. A refusal leaves no trace."""
     is_new = not path.exists()
     store = Store(path)
     try:
@@ -121,7 +121,7 @@ def _choose_recipe(found: FoundFields, known: Recipe | None, workers: Workers) -
     for number in {found.records[name].folder for name in found.away}:
         calibration = folders[number].calibration
         if number not in earlier or calibration != earlier[number].calibration:
-            # This was found without the fields that are away. With no key, it is found again.
+            # The calibration lacked the missing fields. With no key, the next run finds it again.
             interim = calibration.model_copy(update={"key": ""})
             folders[number] = folders[number].model_copy(update={"calibration": interim})
     return recipe.model_copy(update={"folders": folders})
@@ -166,7 +166,7 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Fo
 def _keep_apart(
     store: Store, found: FoundFields, added: ImageFolder, before: Sequence[FieldRecord]
 ) -> FoundFields:
-    """A second folder of the same strains is another condition, unless it is named as a repeat."""
+    """Give a second folder of the same strains its own condition, unless named as a repeat."""
     new = [record for record in found.records.values() if record.folder == added.number]
     if not list_pooled(new, (one for one in found.records.values() if one.folder != added.number)):
         return found

@@ -14,9 +14,10 @@ _MOST_SESSIONS_OF_A_PLATE = 32
 
 
 def find_sessions(fields: Sequence[Field]) -> dict[str, Session]:
-    """Number each field's plate, condition, replicate and sub-folders: any may stand for a day.
+    """Give each field's session: a number for its plate, condition, replicate and each folder.
 
-    Numbers, unlike names, stay the same when a folder is moved or a condition renamed.
+    Any of those may stand for a day with other shifts. Numbers, unlike names, stay the same when a
+    folder is moved or a condition renamed.
     """
     names = [(f.plate, f.condition, f.replicate, *_list_folders(f)) for f in fields]
     factors = []
@@ -41,12 +42,12 @@ def sample_sessions(fields: Iterable[Field], sessions: Mapping[str, Session]) ->
 
 
 def sample_fields(fields: Iterable[Field], count: int) -> list[Field]:
-    """Ordered by a hash, the sample is spread over the screen and rarely changes as it grows."""
+    """Choose fields by a hash of their ids, so the sample rarely changes as more are added."""
     return heapq.nsmallest(count, fields, key=lambda field: digest(field.id))
 
 
 def _list_folders(field: Field) -> list[str]:
-    """A folder of one strain or well says nothing of the day."""
+    """List a field's folders, but blank one named after its strain or well, which is no day."""
     own = [name.lower() for name in (field.protein, field.well) if name]
     return [
         "" if any(name == part.lower() for name in own) else part

@@ -21,12 +21,13 @@ from napari_plast.project.recipe import Calibration, Recipe
 from napari_plast.project.store.results import FieldResult
 from napari_plast.settings import Settings
 
-# Taking more through the steps together gains nothing.
+# Small fields go through the steps together, up to this many pixels. More gain nothing.
 _PIXELS_TOGETHER = 2**20
 # The diameter comes from a few whole fields, or from many small crops.
 _FEWEST_FOR_DIAMETER = 4
 _PIXELS_FOR_DIAMETER = 1_500_000
-# No cell is more than 9% from a step of the ladder, and the segmenters allow for a third.
+# Diameters are rounded to steps of this ratio. That errs by 9% at most, and the segmenters allow
+# for a third.
 _DIAMETER_STEP = 2 ** (1 / 4)
 # Images with room for fewer cells than this cannot overrule another folder's diameter.
 _LEAST_ROOM = 16
@@ -90,10 +91,11 @@ def recognise_fields(
 def recognise_images(
     seen: Sequence[FieldImages], settings: Settings, first: Calibration | None
 ) -> Calibration:
-    """Find the organism, and a diameter that does not follow which fields were sampled.
+    """Find the organism and the cell diameter.
 
-    Every outline depends on the diameter. So it is the ``first`` folder's, unless these images
-    clearly show another; and otherwise the nearest of a ladder of sizes.
+    A change of diameter outlines every field again, so it must not follow which fields were
+    sampled. It is the ``first`` folder's, unless these images clearly show another, which is
+    rounded to one of a few fixed sizes.
     """
     from napari_plast.imaging.recognition import recognise
     from napari_plast.imaging.scale import PAPER_DIAMETER, is_same_scale

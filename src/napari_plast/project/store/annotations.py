@@ -59,14 +59,14 @@ class JsonFile(Generic[Value]):
 
 
 class Annotations:
-    """The user's markers and reviews are kept apart from the catalog, so a new one leaves them.
+    """The catalog, and the user's changes to it, which are kept apart to outlast a new one.
 
     Attributes
     ----------
     given
         The catalog under its own names, so that it also covers proteins that are added later.
     markers
-        The compartments whose proteins the user has listed.
+        For each compartment that the user has edited, the proteins that they listed for it.
     reviews
         By protein, the label that it had (``was``) and the one that the user chose (``is``).
     """

@@ -33,7 +33,7 @@ _NO_PLANE = Outlines(np.zeros((1, 1), np.int32))
 
 
 class Part(StrEnum):
-    """What is corrected apart from the rest. Bud links go with the bodies."""
+    """The parts of a field that are corrected separately. Bud links go with the bodies."""
 
     BODIES = auto()
     NUCLEI = auto()
@@ -102,7 +102,7 @@ class Correction:
 
     @property
     def key(self) -> str:
-        """Changes with every edit; empty if all is automatic."""
+        """A key that changes with every edit; empty if all is automatic."""
         return digest(sorted(last.key for last in self.in_use.values())) if self.in_use else ""
 
     @property
@@ -133,12 +133,12 @@ class Corrections:
     def assign(
         self, fields: Mapping[str, PixelKeys], versions: Sequence[Version] | None = None
     ) -> dict[str, Correction]:
-        """Give the correction of each field that has one. A field's pixels may be unknown.
+        """Give the correction of each field that has one, by default from the latest ``versions``.
 
-        A version stays with the field that it was made on while that has its pixels. Otherwise
-        it goes to the first other field that has them and the same signal, as after a file is
-        renamed; two colours may share a cell image, and are still two fields. By default the
-        ``versions`` are all the latest.
+        A version stays with the field that it was made on while that has the same pixels, or
+        unknown ones. Otherwise, as after a file is renamed, it goes to the first field that has
+        those pixels and the same signal. The signal must match too, since two fields may share a
+        cell image.
         """
         holders = defaultdict(list)
         for name, pixels in sorted(fields.items()):
@@ -209,7 +209,7 @@ def _read_step(path: Path) -> int:
 
 
 def _read_version(path: Path) -> Version | None:
-    """None if the file is not what its name says."""
+    """Read a version; None if it is damaged, which the digest in its name shows."""
     try:
         tiff = path.read_bytes()
     except OSError:

@@ -1,4 +1,4 @@
-"""A field's outlines, and the parts that are corrected: bodies, nuclei, verdicts, spots."""
+"""Putting saved edits into a field's outlines, and taking new edits out of them."""
 
 from dataclasses import replace
 

@@ -69,7 +69,7 @@ class ProjectFolder:
 
     @property
     def made_from(self) -> list[Path]:
-        """The catalogs, gene names and imported tables that it was given, in both their places."""
+        """The catalogs, gene names and imported tables that it was given, wherever they may be."""
         places = self.read().get("made_from", ())
         return [path for place in places for path in self._list_candidates(place)]
 
@@ -94,7 +94,7 @@ class ProjectFolder:
             self.write(stored | {"made_from": places})
 
     def number_input(self, path: Path) -> int:
-        """Give a file's place, from 1, among those that the project was made from, or is next."""
+        """Give a file's number, from 1, among the project's inputs; the next one if it is new."""
         places = [self._list_candidates(place) for place in self.read().get("made_from", ())]
         found = (number for number, pair in enumerate(places, 1) if path.resolve() in pair)
         return next(found, len(places) + 1)

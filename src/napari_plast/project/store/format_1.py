@@ -37,7 +37,8 @@ def add_landmarks(folder: ProjectFolder, old: Database) -> dict[str, Any]:
             rows = db.execute(
                 "SELECT sources, plate, outline_key FROM fields JOIN results ON id = field LIMIT 5"
             ).fetchall()
-        # The project may have moved since. Its images are where its keys still hold.
+        # The project may have moved since. Its images are at whichever path still gives the stored
+        # keys.
         places = folder.path / source["relative"], Path(source["absolute"])
         for root in (find_image_root(Path(os.path.normpath(place))) for place in places):
             if same := [r for r in rows if _make_outline_key(r, root, recipe) == r["outline_key"]]:

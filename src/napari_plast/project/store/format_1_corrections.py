@@ -23,6 +23,7 @@ from napari_plast.project.store.stamps import PixelKeys, digest_pixels, fingerpr
 from napari_plast.project.store.store import Store
 from napari_plast.settings import ReadSettings
 
+# Format 1 took a file's fingerprint from this many blocks of this many bytes.
 _BLOCKS = 16, 16_384
 
 
@@ -69,7 +70,7 @@ def adopt_old_corrections(store: Store, fields: Iterable[Field] = ()) -> None:
 
 
 def adopt(store: Store, old: OldCorrection, field_id: str, pixels: PixelKeys) -> None:
-    """Make an old correction, after the version before it, the history of these pixels."""
+    """Make an old correction these pixels' history, with its ``previous`` version first."""
     corrections = store.corrections
     previous = corrections.folder / "previous" / old.path.name
     with corrections.lock():

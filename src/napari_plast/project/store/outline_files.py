@@ -17,7 +17,7 @@ _SOUGHT = ("diameter", "is_foreign")
 
 
 def encode_outlines(outlines: Outlines) -> bytes:
-    """Give a line of JSON, and then the labels. A TIFF takes a small field many times as long."""
+    """Give a line of JSON and the packed labels, which is many times faster than a TIFF."""
     planes, described = _take_apart(outlines)
     head = json.dumps(described | {"shape": planes.shape, "type": planes.dtype.str}, sort_keys=True)
     return b"\n".join([head.encode(), imagecodecs.zstd_encode(planes.tobytes(), level=1)])

@@ -87,7 +87,10 @@ class Fit:
 
 
 class ProfileStore:
-    """The model and profiles in a project's database. They are read again only if changed."""
+    """The model and profiles in a project's database.
+
+    Each write gives them a new *edition*, a random id. They are read again only if that changed.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -122,7 +125,7 @@ class ProfileStore:
         return fit
 
     def follow(self, before: str, after: str, changed: Sequence[SampleProfile]) -> None:
-        """Take in the only profiles that differ between two editions, and spare reading all."""
+        """Update the cached fit from one edition to the next, so that it need not be read again."""
         if (held := self._held) is None or held[0] != before:
             return
         fit, trusts = held[1], list(held[2])

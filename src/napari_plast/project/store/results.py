@@ -36,7 +36,7 @@ BODY = np.dtype(
 """A body in a movie's frame: the cell that it is part of, and its centre in the signal."""
 
 AWAITING = "awaiting a run"
-"""Why a cell has no values if it was corrected in a project that an earlier release measured."""
+"""The reason given for a cell that was corrected in a project that an earlier release measured."""
 
 _ROWS_PER_READ = 5000
 _KINDS = {"INTEGER": np.int64, "REAL": np.float64, "TEXT": np.str_}

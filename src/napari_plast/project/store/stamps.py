@@ -35,7 +35,8 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
                 with suppress(PlastError):
                     if (plane := read_plane()).any():
                         keys[f"{key} {number}"] = _digest_plane(plane)
-            # Outlines may be drawn on a mean of planes, which then goes by the first one's key.
+            # The channel's own key is that of its first plane in use, even if several were
+            # averaged.
             keys[key] = keys.get(f"{key} {images.depths.get(key, [0])[0]}", keys[key])
     return keys
 
@@ -72,7 +73,7 @@ def stamp_file(path: Path) -> tuple[int, int]:
 
 
 def fingerprint_file(path: Path, blocks: int = 8, length: int = 4096) -> str:
-    """Recognise a file by some blocks of its content, wherever it lies; empty if it is away."""
+    """Give a key of some blocks of a file's content, wherever it lies; empty if it is missing."""
     content = hashlib.blake2b(digest_size=12)
     try:
         files = _list_files(path)

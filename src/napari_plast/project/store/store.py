@@ -40,7 +40,7 @@ from napari_plast.project.store.stamps import PixelKeys, list_pixel_keys
 
 @dataclass(frozen=True)
 class Outlined:
-    """What a field's result rests on. Its pixels are unknown if format 1 stored it."""
+    """The outlines, pixels and correction of a field's result. Format 1 stored no pixels."""
 
     outline_key: str
     pixels: PixelKeys
@@ -49,7 +49,7 @@ class Outlined:
 
 @dataclass(frozen=True, eq=False)
 class NewFit:
-    """A new model with its profiles, and the key of all that they rest on. No cells give None."""
+    """A new model, or None if no cell was kept, with its profiles and the key of their inputs."""
 
     key: str
     model: ProfileModel | None
@@ -182,9 +182,10 @@ class Store:
         return {record.id: found.get(record.result, set()) for record in records}
 
     def find_corrections(self, only: tuple[str, PixelKeys] | None = None) -> dict[str, Correction]:
-        """Give each corrected field's correction, or that of one field that has these pixels now.
+        """Give each corrected field's correction; with ``only``, that of one field and its pixels.
 
-        Other fields than the corrected ones are read only if a correction has lost its own.
+        The pixels of all fields are read only if a correction no longer fits the field it was made
+        on.
         """
         known, versions = dict([only] if only else []), self.corrections.read_latest()[0]
         versions = [v for v in versions if not only or v.pixels in only[1].values()]

@@ -13,7 +13,7 @@ COLOURS = ("red", "green", "blue")
 UNNAMED = "unnamed"
 """The word for the files whose names show no channel, beside others that do."""
 PROTEIN = "protein"
-"""Too many names hold this word for it to mark a channel, but a channel called so is the signal."""
+"""A channel called so is the signal. The word is too common in file names to be sought there."""
 
 _USUAL_WORDS: dict[Role, str] = {
     Role.SIGNAL: "signal gfp egfp sfgfp yegfp yfp eyfp fitc mneongreen neongreen mneon mng green",
@@ -56,7 +56,7 @@ _LIKELY = {Role.SIGNAL: r"47\d|48\d|49\d|5[012]\d", Role.NUCLEUS: r"3[4-9]\d|40\
 
 
 class ChannelName(NamedTuple):
-    """The ways to call a channel: its word in file names, its name, and its number from 1."""
+    """What a channel is called: a word in file names (w2), a name (FITC), and a number from 1."""
 
     word: str = ""
     name: str = ""
@@ -101,11 +101,11 @@ def match_any(words: Sequence[str]) -> str:
 def find_roles(
     names: Sequence[ChannelName], given: Mapping[Role, str]
 ) -> dict[Role, tuple[int, ...]]:
-    """Give, for each role but the mask, the channels that could have it, by their places."""
+    """Give, for each role but the mask, the indices of the channels that could have it."""
     found: dict[Role, tuple[int, ...]] = {
         role: find_given(names, word) for role, word in given.items() if role != Role.MASK
     }
-    taken = {at for places in found.values() for at in places}
+    taken = {at for indices in found.values() for at in indices}
     usual = sorted((*said, at) for at, n in enumerate(names) if (said := read_role(n)))
     for role in (Role.SIGNAL, Role.CELL, Role.NUCLEUS):
         ranked = [(rank, at) for own, rank, at in usual if own == role and at not in taken]
@@ -120,7 +120,11 @@ def find_roles(
 
 @lru_cache(maxsize=1024)
 def read_role(channel: ChannelName) -> tuple[Role, int] | None:
-    """Give the role that a channel's word or name says, and how loosely: 0 if it says only that."""
+    """Give the role that a channel's word or name says, and a rank; the lowest is the surest.
+
+    The rank is 0 for "GFP", 1 for "GFP 488", 2 for an everyday word such as "green", and 3 for
+    digital phase contrast.
+    """
     # Nikon's names of dyes, such as "5-FAM/pH 9.0", give an acidity that is no phase contrast.
     for text in (channel.word, re.sub(r"pH[-_ ]?\d|/pH", "", channel.name)):
         words = re.findall(rf"(?<![a-z])(?:{match_any(CHANNEL_WORDS)})(?![a-z])", text.casefold())
@@ -153,7 +157,10 @@ def guess_role(channel: ChannelName) -> Role | None:
 
 
 def find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
-    """Give the places of the channels that the user's word or number means."""
+    """Give the indices of the channels that the user's word or number means.
+
+    A number goes first, then a whole word or name, and last a word inside a name.
+    """
     if (word := word.casefold()) == NONE:
         return ()
     inside = re.compile(

@@ -22,10 +22,11 @@ _FIRST_BYTES = 32
 def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     """Give the fields that would fail for their files, each with the reason.
 
-    The last plane is decoded in the 500 files that are smallest for their channel, as one that was
-    cut short is, and 8 fields are read whole. Of every other image the header is read, unless a
-    sound one has its size and first bytes. Markers are not tried, since a field is measured
-    without one that cannot be read.
+    Reading all would take too long. A file that was cut short is small, so the last plane is
+    decoded in the 500 files that are smallest for their channel. Of every other file only the
+    header is read, and not even that if a sound file has the same size and first bytes. Eight
+    fields are read whole. Markers are not tried, since a field is measured without one that cannot
+    be read.
     """
     needed = {
         field.id: [

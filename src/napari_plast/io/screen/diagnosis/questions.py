@@ -28,7 +28,7 @@ _MOST_CHOICES = 6
 
 
 def ask_questions(survey: ScreenSurvey, settings: InputSettings) -> None:
-    """Raise `AdviceError` if a channel's role, or a part of the names, is open."""
+    """Raise `AdviceError` if it is unclear which channel is the signal, or what a word means."""
     _ask_for_signal(survey, settings)
     # If no file shows the user's word for the signal, the names are as unclear as without it.
     is_settled = Role.SIGNAL in settings.words and (
@@ -81,7 +81,7 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings) -> None:
 
 
 def _offer_conditions(survey: ScreenSurvey, positions: list[Position]) -> list[Advice]:
-    """A word such as "nuclear", or one of two tags, may tell samples apart and be no channel."""
+    """Offer to read the supposed channels as conditions, as for SEC7_nuclear and SEC7_cell."""
     named = {c.called.word.casefold(): (p, c.name) for p in positions for c in p.channels}
     words = [word for word in named if word]
     if not words or (EVERYDAY.isdisjoint(words) and not all(map(TAGS.fullmatch, words))):
@@ -98,7 +98,7 @@ def _make_condition(parts: Sequence[NamePart], meaning: Meaning) -> str:
 
 
 def _ask_about_parts(survey: ScreenSurvey) -> None:
-    """Where nothing says that files are the signal, an unknown word may name another channel."""
+    """Ask whether words such as those of SEC7_Quad and SEC7_Tri are channels or conditions."""
     groups: dict[str, list[Position]] = defaultdict(list)
     for position in survey.positions:
         if position.label and len(position.channels) == 1 and not position.fault:

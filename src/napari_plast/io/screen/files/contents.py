@@ -32,11 +32,13 @@ from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings, ReadSettings
 
 NO_SIGNAL = "it has no signal image"
+# Positions whose names have these forms are no fields, for these reasons.
 _NO_FIELDS = {
     r"overview|preview|thumbnail|macro image|label image": "it is an overview",
     r"merg(?:ed|ing)|stitched": "it joins tiles that are here too",
     r"(?<![a-z])(?:processed|maxprojection|projection)|_proj": "it is made from another position",
 }
+# These turn Mark_and_Find_001/B/2/P3 into /B2/Pos_3, which the rule for plain names reads.
 _SCENE_FORMS = {
     r"Mark_and_Find[_ ]?\d*|\.(?:ome\.)?tiff?\b": "",
     r"(?<![^/])([A-P])/(\d\d?)(?![^/])": r"\1\2",
@@ -50,8 +52,8 @@ _TAKEN = ChannelName("-")
 class Position(NamedTuple):
     """One field before its sample is known: its channels, with the roles that could be told.
 
-    ``fault`` says why it cannot be run; ``is_undecided`` that the user could settle it.
-    ``well`` is the one that its file states, which goes before one in the file's name.
+    ``fault`` says why it cannot be run, and ``is_undecided`` that the user could settle that by
+    naming a channel. ``well`` is the one that its file states, which overrules one in its name.
     """
 
     field: Field
@@ -72,8 +74,8 @@ def open_sets(found: FoundFiles, settings: InputSettings, read: ReadSettings) ->
     opener = _Opener(found, settings, read)
     positions = [position for images in found.sets for position in opener.open(images)]
     found.notes += [f"Stacks with the axes {a}: {n:,}." for a, n in opener.axes.most_common(3)]
-    # A field's only channel is its signal if the screen has no other channel, or if it has no
-    # name and nor have over 7 in 8 of the screen's.
+    # ``lone`` are the channels that are the signal in a field that has no other. One is if the
+    # whole screen has no other channel. An unnamed one is if over 7 in 8 are unnamed.
     names = Counter(str(c.called).casefold() for position in positions for c in position.channels)
     is_usual = 8 * names[UNNAMED] > 7 * names.total()
     # Beside NUP49-GFP, a name without a tag is an untagged strain.
@@ -84,6 +86,8 @@ def open_sets(found: FoundFiles, settings: InputSettings, read: ReadSettings) ->
 
 
 class _Opener:
+    """Opens image sets, and gives their channels roles. Equal names are matched only once."""
+
     def __init__(self, found: FoundFiles, settings: InputSettings, read: ReadSettings) -> None:
         given, self._markers = settings.words, settings.markers
         self._found, self._given, self._read = found, given, read
@@ -168,6 +172,7 @@ class _Opener:
     def _keep_fields(
         self, name: str, stacks: Mapping[int | None, Stack]
     ) -> Iterator[tuple[int | None, Stack]]:
+        """Give a file's positions that are fields, and note why the others are left out."""
         reasons = {n: _explain_no_field(s) if len(stacks) > 1 else "" for n, s in stacks.items()}
         if all(reasons.values()):
             reasons = dict.fromkeys(reasons, "")
@@ -191,6 +196,7 @@ class _Opener:
         stack: Stack,
         number: int | None,
     ) -> tuple[SurveyedChannel, ...]:
+        """Give one position's channels, both inside the ``main`` file and in other files."""
         path = main.source.path
         linked = tuple(_relate(other, path) for other in stack.files or () if other != path)
         source, placed = main.source, channels
@@ -218,7 +224,11 @@ class _Opener:
     def _name_channels(
         self, stack: Stack, main: SurveyedChannel, has_others: bool
     ) -> Sequence[str]:
-        """Unlabelled planes and colours are channels only where the user picks among them."""
+        """Give a name, which may be empty, for each channel inside a file.
+
+        Colours and unlabelled planes count as channels only if the user has chosen one, as with
+        signal=green or signal=2.
+        """
         count = stack.count("C")
         if count == 1 and not has_others and not main.called.number:
             wanted = {word.casefold() for word in (*self._given.values(), *(self._markers or ()))}
@@ -240,7 +250,7 @@ class _Opener:
         channels = list(position.channels)
         stated = {channel.role for channel in channels}
         names = tuple(_TAKEN if channel.role else channel.called for channel in channels)
-        roles = {r: places for r, places in self._find_roles(names).items() if r not in stated}
+        roles = {r: indices for r, indices in self._find_roles(names).items() if r not in stated}
         if len(names) == 1 and Role.SIGNAL in roles and not any(roles.values()):
             is_other = Role.SIGNAL in self._given and any(names[0])
             is_free = guess_role(names[0]) in (None, Role.SIGNAL) and not is_other
@@ -248,14 +258,14 @@ class _Opener:
                 roles[Role.SIGNAL] = (0,)
             elif position.fault:
                 return position
-        for role, places in roles.items():
-            if len(places) == 1:
-                channels[places[0]] = channels[places[0]]._replace(role=role)
+        for role, indices in roles.items():
+            if len(indices) == 1:
+                channels[indices[0]] = channels[indices[0]]._replace(role=role)
         # A file that cannot be read fails by itself when it is run, and is tried again later.
         position = position._replace(channels=tuple(channels), fault="")
-        for role, places in roles.items():
-            if len(places) > 1:
-                return _report_rivals(position, role, [channels[at] for at in places])
+        for role, indices in roles.items():
+            if len(indices) > 1:
+                return _report_rivals(position, role, [channels[at] for at in indices])
         if position.signal is None:
             is_one_file = all(channel.source.channel is not None for channel in channels)
             return position._replace(fault=NO_SIGNAL, is_undecided=is_one_file)

@@ -131,7 +131,7 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
 
 
 def _is_same(one: Path, other: Path) -> bool:
-    """A Zarr image is a folder of many files, and is taken at its name."""
+    """Compare two files. A Zarr image has too many to compare, so its name is believed."""
     try:
         return one.is_dir() or filecmp.cmp(one, other, shallow=False)
     except OSError:
@@ -139,7 +139,7 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def _find_exports(paths: dict[str, Path]) -> list[Skipped]:
-    """Give the files that are another one saved in a plainer format."""
+    """Give the files such as ``SEC7.tif`` beside ``SEC7.nd2``, which are exports of the other."""
     twins = defaultdict(list)
     for path in paths:
         stem, _, ending = path.rpartition(".")

@@ -52,7 +52,7 @@ class _Movie:
 
 
 def name_position(field_id: str) -> str:
-    """Give the id that a frame's field has when one time point is chosen."""
+    """Take the frame off a field's id: ``SEC7_1#frame0003`` gives ``SEC7_1``."""
     return _FRAME_IN_ID.sub("", field_id)
 
 
@@ -129,13 +129,14 @@ class _Splitter:
     def _resample(
         self, channel: Channel, movie: _Movie, length: int, times: Mapping[int, float]
     ) -> dict[int, Source]:
-        """Number the frames of a file that has more or fewer than the signal's by the signal's."""
+        """Match a channel that has more or fewer frames than the signal to the signal's frames."""
         assert movie.length
         if times and (own := movie.list_times()):
             interval = max(times.values()) / max(times)
             places = {frame: seconds / interval for frame, seconds in own.items()}
         else:
-            # 10 frames beside 4 are every third. If no step fits, one file was cut short.
+            # A channel of 4 frames beside 10 was taken at every third. If no whole step fits, one
+            # file was cut short, and the nearest step is used.
             few, many = sorted((movie.length, length))
             step = math.ceil(many / few)
             step = step if math.ceil(many / step) == few else max(1, round((many - 1) / (few - 1)))
@@ -196,9 +197,9 @@ class _Splitter:
 def _list_taken(stack: Stack, source: Source, frames: Sequence[int]) -> Sequence[int]:
     """Give the frames at which a channel was taken.
 
-    A file with no index fills the others with zeros. A channel that was taken less often, or an
-    acquisition that was stopped, shows in the first two frames or the last, so only then are all
-    frames read.
+    A file with no index fills the others with zeros. Reading every frame is slow, so that is done
+    only if one of the first two frames or the last is blank, as when a channel was taken less often
+    or the acquisition was stopped.
     """
     channel = (source.channel or 0) if stack.count("C") > 1 else 0
     if stack.taken is not None:

@@ -32,7 +32,7 @@ from napari_plast.settings.inputs import InputSettings, ReadSettings
 EXPORTED = "plast exported this mask itself"
 
 FileSeries = Mapping[int, tuple[Source, float | None]]
-"""A channel that has files of its own for each frame: by frame, those and their time if known."""
+"""A movie's channel that is saved as a file for each frame: each frame's source and seconds."""
 _Offer = tuple[str, str, Path]
 """A file that could be a field's mask: its name, the word that marks it, and its path."""
 
@@ -62,9 +62,17 @@ class ImageSet(NamedTuple):
 class FoundFiles:
     """A screen's sets, and what was put aside in gathering them.
 
-    ``names_plates`` says that the instrument named the plates, and ``masks`` has one mask of each
-    word, with whether it is used. A set holds a movie's first files only; by their path, ``series``
-    has the files of all frames, and ``intervals`` the seconds between frames that an index states.
+    Attributes
+    ----------
+    times
+        How many time points the longest series has.
+    names_plates
+        Whether the instrument named the plates.
+    masks
+        For each word that marks masks, one of them, and whether it is used.
+    series, intervals
+        A set holds only a movie's first files. By their paths, these give the files of all its
+        frames, and the seconds between frames that an index states.
     """
 
     layout: str
@@ -81,7 +89,7 @@ class FoundFiles:
 
 
 def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -> FoundFiles:
-    """Pair files by their keys. Of a time series, take the chosen point or else all."""
+    """Gather the files that share a key. Of a time series, take the chosen point or else all."""
     found = FoundFiles(listing.layout, ignored=list(listing.ignored))
     found.holds_channels = listing.holds_channels
     found.names_plates = not settings.pattern and any(
@@ -131,7 +139,7 @@ def gather_sets(listing: Listing, settings: InputSettings, read: ReadSettings) -
 
 
 def _rank_first(name: Name, roles: Mapping[str, Role]) -> tuple[bool, bool]:
-    """A set is named after its signal's file, as far as words tell which that is."""
+    """Sort the signal's file first, as far as words tell it, since a set is named after it."""
     word = name.channel.casefold()
     return roles.get(word) != Role.SIGNAL, word != PROTEIN
 
@@ -161,7 +169,8 @@ def _choose_time(found: FoundFiles, names: Sequence[Name], read: ReadSettings) -
 def _number_frames(names: Sequence[Name]) -> dict[int | None, int]:
     """Give the frame, from 0, of each time in the names; nothing unless there are several.
 
-    t1, t2, t4 lack a frame, and so do t0, t30, t90. Times as uneven as t0, t7, t60 are counted.
+    Gaps are kept, so t1, t2, t4 and t0, t30, t90 are the frames 0, 1, 3. Times that fit no even
+    step, such as t0, t7, t60, are the frames 0, 1, 2.
     """
     times = sorted({name.time for name in names if name.time is not None})
     if len(times) < 2:
@@ -172,7 +181,7 @@ def _number_frames(names: Sequence[Name]) -> dict[int | None, int]:
 
 
 class _ChannelBuilder:
-    """Makes a channel of the files that share a key and a word, with what the screen says of it."""
+    """Makes one channel of the planes and frames whose files share a key and a word."""
 
     def __init__(
         self,
@@ -193,7 +202,7 @@ class _ChannelBuilder:
                 depths[name.plate, name.channel.casefold()].add(name.z)
         self._stacked = {channel for channel, own in depths.items() if len(own) > 1}
         values = sorted(set().union(*depths.values()))
-        # Planes that are named by their height, and not counted, are numbered in order.
+        # Counted planes (z1, z2, z4) keep their gaps. Heights (z100, z150) are numbered in order.
         is_count = bool(values) and values[0] <= 1 and values[-1] <= 2 * len(values)
         self._planes = {z: z + 1 - values[0] if is_count else n for n, z in enumerate(values, 1)}
         self._headers: dict[object, tuple[str, Spacing]] = {}
@@ -287,7 +296,7 @@ def _choose_masks(
     channels: Mapping[Role, str],
     count_frames: Callable[[], int],
 ) -> Source | None:
-    """Give a field's mask; or the first of those that its frames have, and note them all."""
+    """Give a field's mask. Of a mask for each frame, give the first and note all as a series."""
     chosen = {f: _choose_mask(found, own, channels, count_frames) for f, own in offered.items()}
     series = {frame: (mask, None) for frame, mask in chosen.items() if mask and frame is not None}
     if not series:

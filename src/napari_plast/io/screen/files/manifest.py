@@ -148,7 +148,7 @@ def _name_column(heading: str) -> str:
 def _require_row_for_each_field(
     path: Path, table: pd.DataFrame, columns: Mapping[str, str]
 ) -> None:
-    """With a row for each file, every channel would be measured as the signal."""
+    """Refuse a table with a row for each channel's file, of which each would be a signal."""
     samples = table.groupby(columns.get("protein") or columns["well"])
     for heading in find_columns(table.columns, {"channel": _CHANNEL_HEADINGS}).values():
         if heading not in columns.values() and samples[heading].nunique().max() > 1:
@@ -168,9 +168,9 @@ def _locate(manifest: Path, text: str) -> Source:
 
 
 def _name_fields(path: Path, rows: list[tuple[Record, Record]]) -> list[str]:
-    """Take the shortest kind of name that tells all rows apart.
+    """Give the fields' ids: the first of several kinds of name that tells all rows apart.
 
-    Corrections are filed under these names, so a kind is only ever added at the end.
+    Projects know their fields by these ids, so a new kind may only be added at the end.
     """
     signals = [strip_ending(row["signal"].replace("\\", "/")) for row, _ in rows]
     fields = [record.get("field", "") for _, record in rows]

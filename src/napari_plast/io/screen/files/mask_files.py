@@ -20,7 +20,7 @@ from napari_plast.io.screen.names.naming import (
 from napari_plast.io.screen.names.rule.parts import Kind, split_parts
 from napari_plast.model import Role
 
-# These mark a mask, but often one that nobody has checked, so it is used only if asked for.
+# These words often mark a mask that nobody has checked, so it is used only if asked for.
 _OFFERED = ["labeled", "labelled", "segmentation", "segmented", "outlines"]
 _MOST_OPENED = 3
 
@@ -34,9 +34,9 @@ def is_mask_name(path: str, channels: Mapping[Role, str]) -> bool:
 def find_masks(files: Mapping[str, Path], channels: Mapping[Role, str]) -> set[str]:
     """Give the names of the files that are masks.
 
-    A mask's word settles it in a folder's name or at the end of a file's. Elsewhere it may be part
-    of any name, as in ``labeled_positions`` or ``NUP49_segm_GFP``, so the pixels of a few files
-    with that word decide.
+    ``masks/SEC7`` and ``SEC7_mask`` are masks by their names alone. Elsewhere such a word may be
+    part of any name, as in ``labeled_positions`` or ``NUP49_segm_GFP``, so the pixels of a few
+    files with that word decide.
     """
     asked = keep_named(channels).get(Role.MASK)
     masks, doubtful = set(), defaultdict(list)
@@ -63,7 +63,7 @@ def find_masks(files: Mapping[str, Path], channels: Mapping[Role, str]) -> set[s
 
 
 class MaskPlaces:
-    """The names that a mask may have in common with each field."""
+    """Finds the field that a mask was drawn on, by the names that the two may share."""
 
     def __init__(self, names: Iterable[Name], channels: Mapping[Role, str]) -> None:
         self._asked = keep_named(channels).get(Role.MASK)
@@ -78,7 +78,7 @@ class MaskPlaces:
                 self._keys[_fold(alias)].add((name.key.casefold(), name.time))
 
     def place(self, path: str) -> tuple[str, int | None, str]:
-        """Give the folded key of a mask's field or nothing, its time point, and its word."""
+        """Give a mask's field as its key in lower case or nothing, its time point, and its word."""
         stem = strip_ending(path)
         spans = _find_words(path, self._asked)
         word = stem[slice(*spans[-1])] if spans else path.rpartition(".")[2]

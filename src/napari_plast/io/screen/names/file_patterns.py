@@ -55,11 +55,11 @@ def parse_by_pattern(
     matches = [m for path in paths if (m := forms[0].search(path) or forms[1].search(path))]
     names = [_read_match(match) for match in matches]
     roles = assign_words(channels)
-    company = {(n.key.casefold(), n.channel.casefold()) for n in names}
-    if max(Counter(key for key, _ in company).values(), default=2) > 1:
+    found = {(n.key.casefold(), n.channel.casefold()) for n in names}
+    if max(Counter(key for key, _ in found).values(), default=2) > 1:
         return names
-    # A_GFP_200ms and A_DIC_10ms differ in what a star stands for. If no channels have paired so
-    # far, they are paired by their placeholders alone.
+    # No two channels have paired, perhaps because they differ in what a star stands for, as
+    # A_GFP_200ms and A_DIC_10ms do. So they are paired by their placeholders alone.
     sites = [
         m.groupdict().get("field") or re.sub(EXPOSURE, "", n.key)
         for n, m in zip(names, matches, strict=True)
@@ -68,7 +68,7 @@ def parse_by_pattern(
         (n.label or "", n.protein, n.condition, n.plate, n.well, n.replicate, site)
         for n, site in zip(names, sites, strict=True)
     ]
-    if len({word for _, word in company if roles.get(word) != Role.MASK}) < 2:
+    if len({word for _, word in found if roles.get(word) != Role.MASK}) < 2:
         return names
     keys: dict[tuple[str, ...], str] = {}
     for field, name in zip(fields, names, strict=True):
@@ -78,7 +78,7 @@ def parse_by_pattern(
 
 
 def make_pattern(parts: Iterable[NamePart]) -> str:
-    """Write the pattern that reads names as this one's parts are marked.
+    """Write the pattern for a name whose parts are marked, such as ``{protein}_{channel}.tif``.
 
     Neighbouring parts of one meaning become one placeholder, and ignored parts a star. Where two
     parts that are not neighbours are marked as the protein, the later is read as a condition.

@@ -14,7 +14,7 @@ from napari_plast.model import Spacing
 
 GAPS = "-_. "
 CHANNEL_MARK = "\0"
-"""Stands in a label where the channel's word was."""
+"""Stands in a label where the channel's word was. A colon stands for any other known part."""
 
 _ENDING = re.compile(rf"(?:\.ome)?(?:{'|'.join(map(re.escape, ENDINGS + MASK_ENDINGS))})$", re.I)
 _NUMBER = re.compile("[0-9]+")
@@ -47,7 +47,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Folder:
-    """The images under a root, by their names: paths from the root, with ``/``, as valid text."""
+    """The images under a root: each one's path from the root, as text with ``/``, and its file."""
 
     root: Path
     files: Mapping[str, Path]
@@ -59,16 +59,18 @@ class Name(NamedTuple):
     Attributes
     ----------
     key
-        The path without what differs within a field, which becomes the field's id.
+        What the files of one field share, and so its id: ``SEC7_2`` for ``SEC7_2_GFP_z03.tif``.
     channel, channel_name
-        The word that marks its channel, and a name for that channel if one is known.
+        The word that marks its channel, such as w2, and that channel's name if known, as FITC.
     label
-        The part of the path that a person typed, from which the sample, or what is not yet
-        known of it, is still to be read. None where the instrument named it all.
+        The path with marks for the parts that are understood; see `make_label`. The protein and
+        condition are read from it later. None where the instrument named it all.
     seconds, interval
         When it was taken, from any origin, and the seconds from one frame to the next.
     left_out
         Why it is no part of a field, if it is none.
+    spans
+        Where in the path each part that is understood lies.
     """
 
     path: str
@@ -97,7 +99,7 @@ def strip_ending(path: str) -> str:
 
 
 def cut_out(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    """Take stretches out of a path, each with the separators before it, and any folder emptied."""
+    """Take stretches out of a path, with their separators: GFP out of ``a/b_GFP_1`` is a/b_1."""
     for start, end in sorted(spans, reverse=True):
         before, after = text[:start], text[end:]
         if not before or before[-1] == "/":
@@ -109,14 +111,14 @@ def cut_out(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def make_label(stem: str, spans: Iterable[Span]) -> str:
-    """Put marks in place of the stretches that are understood, and keep all separators."""
+    """Put a mark for each part that is understood, so that the others keep their neighbours."""
     for start, end, meaning in sorted(spans, reverse=True):
         stem = stem[:start] + (CHANNEL_MARK if meaning is Meaning.CHANNEL else ":") + stem[end:]
     return stem
 
 
 def drop_images_folder(key: str) -> str:
-    """Leave out a folder called ``images``, whose masks lie in a folder beside it."""
+    """Leave out a folder called ``images``, so that images/SEC7 pairs with masks/SEC7."""
     return _IMAGES_FOLDER.sub("", key) if "/" in key else key
 
 
@@ -126,7 +128,10 @@ def read_number(text: str | None) -> int | None:
 
 
 def spread(items: Sequence[_Item], most: int) -> list[_Item]:
-    """Take a few items from all over a list, in steps that keep clear of its periods."""
+    """Take a few items from all over a list.
+
+    The steps follow the golden ratio, since every second of GFP, DIC, GFP, DIC… would miss DIC.
+    """
     if len(items) <= most:
         return list(items)
     return [items[at] for at in sorted({int(n * 0.618034 % 1 * len(items)) for n in range(most)})]

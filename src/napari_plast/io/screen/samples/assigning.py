@@ -14,10 +14,10 @@ from napari_plast.phrases import list_some
 def assign_samples(
     screen: Screen, plate_map: Path | None = None, by_instrument: bool = False
 ) -> Screen:
-    """Apply a plate map, name the fields that still lack a protein after their wells, and give
-    each protein, condition, plate, replicate and marker one spelling.
+    """Apply a plate map, name what still lacks a protein after its well, and unify spellings.
 
-    See `look_up_wells` for ``by_instrument``.
+    Each protein, condition, plate, replicate and marker gets one spelling. See `look_up_wells` for
+    ``by_instrument``.
     """
     fields, notes = list(screen.fields), screen.notes
     if plate_map is not None and fields:

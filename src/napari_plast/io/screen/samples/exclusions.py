@@ -23,7 +23,7 @@ from napari_plast.phrases import list_some
 
 
 class _Key(NamedTuple):
-    """A field's folded names, or an entry of the list, which leaves empty what may be anything."""
+    """A field's names, each in one spelling. In an entry of the list, an empty one fits all."""
 
     protein: str | Place = ""
     condition: str = ""
@@ -55,6 +55,7 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
         return screen
     keys = [_fold(f.protein, f.condition, f.plate, f.well, f.replicate) for f in screen.fields]
     entries = _read_entries(path, keys)
+    # A field is compared with the list once for each combination of names that entries give.
     shapes = {tuple(map(bool, entry)) for _, entry in entries}
     listed = {entry for _, entry in entries}
     kept, ignored, used = [], list(screen.ignored), set()
@@ -137,7 +138,8 @@ def _read_line(
     wells = [name for name in names if locate_well(name) and fold_plate(name) not in plates]
     others = [name for name in names if name not in wells]
     known = [name for name in others if fold_plate(name) in plates]
-    # A plate that the screen lacks must not leave its wells to be excluded from the others.
+    # In "plate9,A01", plate9 is a plate even if the screen lacks it, or A01 would be excluded from
+    # every other plate.
     if not known and others[:1] == names[:1] and wells[:1] == names[1:2]:
         known = [name for name in others[:1] if fold_name(name) not in proteins]
     if known and wells:

@@ -70,7 +70,7 @@ def look_up_wells(
     places
         Pairs of a plate, which may be empty, and a well.
     by_instrument
-        The instrument named the plates, so the map of a lone one may call it otherwise.
+        The instrument named the plates. If there is only one, the map may call it otherwise.
 
     Returns
     -------
@@ -126,7 +126,10 @@ def look_up_wells(
 
 
 def _find_differing_words(plates: Mapping[str, str]) -> dict[str, str]:
-    """Plates 1 and 2 are counted, but ``dry`` and ``wet`` were named for what was done to them."""
+    """Give the words, such as ``dry`` and ``wet``, by which each plate's name differs.
+
+    They become conditions. Plates that differ only in a number or a date get none.
+    """
     words: dict[str, dict[str, str]] = {key: {} for key in plates}
     for key, plate in plates.items():
         for part in split_parts(plate):
@@ -163,7 +166,7 @@ def _index_wells(
 
 
 def _read_list(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list[Record]:
-    """Read rows whose keys are plate, well, other meanings, and the headings that have none."""
+    """Read a map that has a row for each well. Known columns are renamed, as Gene to protein."""
     names, rows = split_header(path, choose_sheet(path, sheets, EXPECTED), EXPECTED, rename=False)
     columns = find_columns(names, MEANINGS)
     contents = [columns[m] for m in ("protein", "condition") if m in columns]
@@ -202,6 +205,7 @@ class _Grid:
 
 
 def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list[Record]:
+    """Read a map that is drawn as grids, of which proteins and conditions may each have one."""
     grids = [grid for sheet in sheets for grid in _find_grids(sheet) if any(grid.cells.values())]
     layers: dict[str, list[_Grid]] = {}
     for grid in grids:
@@ -239,7 +243,8 @@ def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str
         return known[0]
     if len(layer) > 1:
         return next(iter(numbered + titles), "")
-    # "Plate 1" may be the only plate, under the name that the microscope gave it, but not plate 2.
+    # A grid titled "Plate 1" serves an only plate that the microscope called BR0011, but not one
+    # that is called plate 2.
     is_only = len(plates) == 1 and not re.fullmatch(r"\d*#", next(iter(plates)))
     return numbered[0] if numbered and not is_only else ""
 

@@ -16,7 +16,7 @@ from napari_plast.io.screen.names.layouts import (
 from napari_plast.io.screen.names.layouts.layout import Layout
 from napari_plast.io.screen.names.naming import Folder, spread
 
-# Where names fit two, the earlier is the more particular.
+# They are tried in this order, so a narrow form stands before a wider one that fits it too.
 LAYOUTS = (
     simple.UCSF,
     harmony.LAYOUT,

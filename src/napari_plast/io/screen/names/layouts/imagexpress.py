@@ -22,7 +22,7 @@ _GUID = r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}"
 
 
 def _confirm(_: Folder, match: re.Match[str]) -> bool:
-    # In a name that was typed, what looks like a well may count sites, times or planes.
+    # In a typed name such as SEC7_T01_w1, what looks like a well may count sites, times or planes.
     is_typed = match["well"][0] in "STZ" or any(
         p.kind is Kind.GENE for p in split_parts(match["plate"])
     )
@@ -41,7 +41,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
     names = []
     for home, match in zip(homes, matches, strict=True):
         name = name_match(match)
-        # Beside the planes, step 0 and the files in no step's folder are their projections.
+        # In a stack, ZStep_0 and the files outside any ZStep folder are projections.
         is_projection = (home, name.plate) in stacked and not name.z
         wave = waves[home, name.plate].get(f"WaveName{read_number(name.channel) or 1}", "")
         names.append(

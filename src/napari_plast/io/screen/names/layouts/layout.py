@@ -24,7 +24,7 @@ TIFF = r"(?:\.ome)?\.tiff?$"
 WELL = r"(?P<well>[A-Z]{1,2}\d{1,3})"
 THUMBNAIL = "it is a thumbnail"
 UNREADABLE_INDEX = (OSError, ValueError, KeyError, ElementTree.ParseError)
-"""An index adds to what names say, so the images are found without one that is damaged."""
+"""What reading an instrument's index may raise. The images are then found by their names alone."""
 
 Matches = Sequence[re.Match[str]]
 _MEANINGS = {str(meaning): meaning for meaning in Meaning}
@@ -37,11 +37,11 @@ class Layout:
     Attributes
     ----------
     form
-        Is found in the path of each of its images. Its groups are named as in `name_match`.
+        Matches the path of each of its images. Its groups are named as in `name_match`.
     read
         Gives a name for each match, with what the instrument's index adds.
     confirm
-        Looks further, where a form alone could be a coincidence.
+        Checks a match further, as by looking for an index, where a typed name could fit too.
     extras
         For files that the instrument writes and that are no fields: their form, and the reason.
     holds_channels
@@ -74,10 +74,11 @@ class Layout:
 
 
 def name_match(match: re.Match[str]) -> Name:
-    """Read a match whose groups are named after meanings, and ``channel_name``.
+    """Make a name from a match whose groups are called after meanings, such as ``well``.
 
-    The groups ``channel``, ``channel_name``, ``z``, ``time`` and ``ignore`` are left out of the
-    key. Without a ``well`` or a ``protein``, the path without its groups is the label.
+    A meaning's further groups are called as ``field_2`` is. The groups ``channel``,
+    ``channel_name``, ``z``, ``time`` and ``ignore`` are left out of the key. Without a ``well`` or
+    a ``protein``, the path without its groups is the label.
     """
     groups = {name: text for name, text in match.groupdict().items() if text}
     spans = [

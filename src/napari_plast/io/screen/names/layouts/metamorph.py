@@ -23,6 +23,7 @@ def _locate_index(folder: Folder, match: re.Match[str]) -> Path:
 
 
 def _confirm(folder: Folder, match: re.Match[str]) -> bool:
+    """Nearly any name fits the form, so it needs an index, or to be like a_w1GFP or a_w1_s2."""
     name = match["channel_name"] or ""
     is_plain = bool(name) and ("_" not in name or bool(match["field"] or match["time"]))
     return (

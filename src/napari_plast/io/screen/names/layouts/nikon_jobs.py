@@ -28,7 +28,7 @@ def _read(_: Folder, matches: Matches) -> list[Name]:
         if not is_split:
             name = name._replace(channel="")
         if not (is_split or match["time"] or match["z"]):
-            # Seq counts the files, so it tells apart those that no loop does.
+            # Seq numbers every file, so it stays in the key for files that differ in nothing else.
             name = name._replace(key=strip_ending(name.path))
         names.append(name)
     if all(name.well for name in names):

@@ -26,7 +26,7 @@ from napari_plast.io.tables.columns import name_well
 
 
 def name_sets(folder: Folder, matches: Matches) -> list[Name]:
-    """Label each file with what the names of its position's files have in common."""
+    """Label each file with what its position's files share: ``a`` for a_C0 and a_C1."""
     names, owners = [], dict[str, tuple[Path, ...]]()
     for path in (match.string for match in matches):
         file, stem = folder.files[path], strip_ending(path)

@@ -40,7 +40,7 @@ def _read(folder: Folder, matches: Matches) -> list[Name]:
                 channel_name="Brightfield" if is_light else about.get("Target", ""),
                 spacing=make_spacing(*map(about.get, _SPACING)),
                 seconds=clocks.get(home, {}).get(match.string.rpartition("/")[2]),
-                # A second action of one plane, on a channel that has a stack, is its projection.
+                # If a channel has a stack, another action (A02) of one plane is its projection.
                 is_projection=action not in deep and action[:2] in stacked,
             )
         )

@@ -1,7 +1,8 @@
-"""Finding the channel, plane and time in names that no instrument laid down.
+"""Finding the channel, plane and time in plain names.
 
-A channel's word is known by its company: taken out, it leaves the name that another file leaves
-without another such word. So the tag in ``NUP49-GFP_DIC`` is no channel.
+A word marks a channel if another file has the same name but for that word: ``SEC7_GFP`` pairs with
+``SEC7_DIC``, and both have the key ``SEC7``. The GFP of ``NUP49-GFP_DIC`` marks none, since no file
+pairs with it there.
 """
 
 import re
@@ -41,7 +42,7 @@ _WELL = re.compile(r"(?:A[A-F]|[A-Z])\d\d?")
 
 
 class _Option(NamedTuple):
-    """One way to read a file: this part is its channel, and the key is what remains."""
+    """One way to read a name: ``part`` is its channel, and ``key`` is left once ``cut`` is out."""
 
     part: TypedPart | None
     cut: tuple[TypedPart, ...]
@@ -54,18 +55,20 @@ class _Option(NamedTuple):
 
 @dataclass
 class _File:
+    """A name in its parts. ``counters`` are those that number its plane and its time."""
+
     path: str
     stem: str
     parts: list[TypedPart]
     counters: dict[Meaning, TypedPart] = field(default_factory=dict)
     # Parts in which the channels of one field may differ, such as MAX or an exposure time.
-    loose: list[TypedPart] = field(default_factory=list)
+    ignored: list[TypedPart] = field(default_factory=list)
 
     def is_in_name(self, part: TypedPart) -> bool:
         return part.start > self.stem.rfind("/")
 
     def locate(self, part: TypedPart) -> tuple[bool, int, str]:
-        """Give a channel's word with its place: in the name or not, and after how many others."""
+        """Give where a word stands: in the file's name or not, after how many such, and itself."""
         earlier = [p for p in _of_kind(self, Kind.CHANNEL, Kind.TAG) if p.start < part.start]
         return self.is_in_name(part), len(earlier), part.text.casefold()
 
@@ -77,8 +80,9 @@ class _File:
         return drop_images_folder(cut_out(self.stem, spans))
 
     def option(self, part: TypedPart | None, *others: TypedPart) -> _Option:
+        """Read ``part`` as the channel, and leave it and ``others`` out of the key."""
         cut = (part, *others) if part else ()
-        return _Option(part, cut, self.without((*cut, *self.loose)).casefold())
+        return _Option(part, cut, self.without((*cut, *self.ignored)).casefold())
 
 
 def read_plain_names(
@@ -94,8 +98,9 @@ def read_plain_names(
     if holds_channels:
         return _name_all(files, _cut_tags(files))
     chosen, paired = _choose(files, words)
-    if not paired and _loosen_exposures(files):
+    if not paired and _ignore_exposures(files):
         chosen, paired = _choose(files, words)
+    # NUP49GFP and NUP49DIC pair only if channels' words are split off inside a part.
     if not paired and any(map(RUN_ON.search, paths)):
         joined = _split(paths, words, is_run_on=True)
         if 2 * len((tried := _choose(joined, words))[1]) > len(paths):
@@ -105,19 +110,20 @@ def read_plain_names(
     if words != given and all(not o.part or _is_tag(o.part) for o in chosen) and not paired:
         files = _split(paths, words := given)
         chosen, paired = _choose(files, words)
-    if strange := _find_strange_words(files, chosen, paired, any(map(str.isdecimal, words))):
-        files = _split(paths, [*words, *sorted(strange)])
+    if unknown := _find_unknown_channels(files, chosen, paired, any(map(str.isdecimal, words))):
+        files = _split(paths, [*words, *sorted(unknown)])
         chosen, paired = _choose(files, words)
     return _name_all(files, chosen)
 
 
 def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) -> list[_File]:
+    """Split every path, and correct the kinds that only the other names show to be wrong."""
     stems = [strip_ending(path) for path in paths]
     files = [
         _File(p, s, split_parts(s, words, is_run_on)) for p, s in zip(paths, stems, strict=True)
     ]
     texts = {part.text for file in files for part in file.parts}
-    wells = _find_false_channels(files)
+    wells = _find_wells(files)
     # 405 is a laser's wavelength, unless 404 or 406 is there too and shows that it counts images.
     lasers = {n for n in _LASERS & texts if not {str(int(n) - 1), str(int(n) + 1)} & texts}
     for file in files:
@@ -126,16 +132,20 @@ def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) 
                 file.parts[at] = part._replace(kind=Kind.WORD)
             elif part.text in lasers:
                 file.parts[at] = part._replace(kind=Kind.CHANNEL)
-        # Where nothing else could name the protein, MAX is a gene.
+        # In MAX_SEC7_GFP, MAX marks a projection. In MAX_1_GFP it is the only name, so a gene.
         if any(part.kind not in _NAMELESS for part in file.parts):
-            file.loose = [part for part in file.parts if part.kind is Kind.PROJECTION]
+            file.ignored = [part for part in file.parts if part.kind is Kind.PROJECTION]
     for meaning, kind in ((Meaning.Z, Kind.PLANE), (Meaning.TIME, Kind.TIME)):
         _take_series(files, meaning, kind)
     return files
 
 
-def _find_false_channels(files: Sequence[_File]) -> dict[str, TypedPart]:
-    """On a plate, C01, T01 and Z01 are wells in the names that have no other."""
+def _find_wells(files: Sequence[_File]) -> dict[str, TypedPart]:
+    """Give, by path, the well that looks like a channel, time or plane, as C01 and T01 do.
+
+    Such a part is a well if other names have one that can be nothing else, such as B02, or if the
+    names have plates.
+    """
     found = {f.path: own for f in files if (own := [p for p in f.parts if _WELL.fullmatch(p.text)])}
     lone = {path: own[0] for path, own in found.items() if len(own) == 1}
     has_rows = any(part.kind is Kind.WORD for part in lone.values())
@@ -166,8 +176,11 @@ def _of_kind(file: _File, *kinds: Kind) -> list[TypedPart]:
     return [part for part in file.parts if part.kind in kinds]
 
 
-def _loosen_exposures(files: Sequence[_File]) -> bool:
-    """Let channels differ in their exposure time, if that is all that keeps them apart."""
+def _ignore_exposures(files: Sequence[_File]) -> bool:
+    """Let ``SEC7_GFP_100ms`` pair with ``SEC7_DIC_10ms``, and tell whether any name has a time.
+
+    Nothing is ignored if two files differ only in their exposure time.
+    """
     times = [[p for p in file.parts if re.fullmatch(EXPOSURE, p.text, re.I)] for file in files]
     pairs = list(zip(files, times, strict=True))
     if not any(times):
@@ -175,11 +188,12 @@ def _loosen_exposures(files: Sequence[_File]) -> bool:
     if len({f.without(t) for f, t in pairs}) < len({f.without(()) for f in files}):
         return False
     for file, parts in pairs:
-        file.loose += parts
+        file.ignored += parts
     return True
 
 
 def _list_options(file: _File) -> Iterator[_Option]:
+    """Give each way in which a name may show its channel."""
     found = _of_kind(file, Kind.CHANNEL, Kind.TAG)
     in_name = [part for part in found if file.is_in_name(part)]
     for part in found:
@@ -195,22 +209,25 @@ def _list_options(file: _File) -> Iterator[_Option]:
 
 
 def _is_tag(part: TypedPart) -> bool:
+    """Tell whether a part is joined on as a tag is, like the GFP of ``NUP49-GFP``."""
     return part.kind is Kind.TAG and part.gap in ("-", "::")
 
 
 def _choose(files: Sequence[_File], given: Collection[str]) -> tuple[list[_Option], set[int]]:
-    """Give each file's reading, and the places of the files that have another channel."""
+    """Choose an option for each file, and give the indices of the files that found a partner."""
     options = [list(_list_options(file)) for file in files]
     whole = [file.option(None) for file in files]
-    company: dict[str, dict[str, Kind]] = defaultdict(dict)
+    words_by_key: dict[str, dict[str, Kind]] = defaultdict(dict)
     for option in (*whole, *(option for own in options for option in own)):
-        company[option.key][option.word] = option.part.kind if option.part else Kind.WORD
+        words_by_key[option.key][option.word] = option.part.kind if option.part else Kind.WORD
 
     chosen: dict[int, _Option] = {}
     for at, file in enumerate(files):
-        own = [option for option in options[at] if _is_paired(file, option, company[option.key])]
+        own = [
+            option for option in options[at] if _is_paired(file, option, words_by_key[option.key])
+        ]
         if len(own) > 1:
-            own = [max(own, key=lambda o: _rank_pairing(file, o, company[o.key], given))]
+            own = [max(own, key=lambda o: _rank_pairing(file, o, words_by_key[o.key], given))]
         if own:
             chosen[at] = own[0]
     keys = {option.key for option in chosen.values()}
@@ -234,7 +251,10 @@ def _choose(files: Sequence[_File], given: Collection[str]) -> tuple[list[_Optio
 
 
 def _find_usual_words(files: Sequence[_File], options: Sequence[Sequence[_Option]]) -> set[str]:
-    """Give the words that many names have, or that end a name where most have a channel."""
+    """Give the words that are common enough to mark a channel in a file with no partner.
+
+    They are those in a third of the names and, if a third show any channel, each name's last.
+    """
     counts = Counter(word for own in options for word in {option.word for option in own})
     usual = {word for word, count in counts.items() if count > 1 and 3 * count >= len(files)}
     if 3 * sum(map(bool, options)) >= len(files):
@@ -242,10 +262,11 @@ def _find_usual_words(files: Sequence[_File], options: Sequence[Sequence[_Option
     return usual
 
 
-def _is_paired(file: _File, option: _Option, company: Mapping[str, Kind]) -> bool:
-    if len(company) < 2 or option.part is None:
+def _is_paired(file: _File, option: _Option, partners: Mapping[str, Kind]) -> bool:
+    """Tell whether other files, with the words ``partners``, are this one's other channels."""
+    if len(partners) < 2 or option.part is None:
         return False
-    if any(kind is Kind.CHANNEL for kind in company.values()):
+    if any(kind is Kind.CHANNEL for kind in partners.values()):
         return True
     # SEC7-GFP_DIC and SEC7-RFP_DIC are two strains, since DIC could be the channel of both.
     rivals = [p for p in _of_kind(file, Kind.CHANNEL) if p.text.casefold() not in EVERYDAY]
@@ -253,14 +274,15 @@ def _is_paired(file: _File, option: _Option, company: Mapping[str, Kind]) -> boo
 
 
 def _rank_pairing(
-    file: _File, option: _Option, company: Mapping[str, Kind], given: Collection[str]
+    file: _File, option: _Option, partners: Mapping[str, Kind], given: Collection[str]
 ) -> tuple[int, ...]:
+    """Rank one of several ways in which a file pairs. Earlier entries outweigh later ones."""
     assert option.part
-    is_tags = _is_tag(option.part) and all(k is not Kind.CHANNEL for k in company.values())
+    is_tags = _is_tag(option.part) and all(k is not Kind.CHANNEL for k in partners.values())
     return (
         not is_tags,
-        any(word in given for word in company),
-        any(read_role(ChannelName(word)) for word in company),
+        any(word in given for word in partners),
+        any(read_role(ChannelName(word)) for word in partners),
         file.is_in_name(option.part) and len(option.cut) == 1,
         option.part.start,
         len(option.cut),
@@ -287,10 +309,13 @@ def _rank_alone(
     return 1, is_sure, is_known, not is_everyday, not _is_tag(part), part.start, len(option.cut)
 
 
-def _find_strange_words(
+def _find_unknown_channels(
     files: Sequence[_File], chosen: Sequence[_Option], paired: Collection[int], numbers: bool
 ) -> set[str]:
-    """Find the unknown words that stand where other files have a channel's word."""
+    """Find words such as the Quad of ``SEC7_Quad``, which stands where ``SEC7_GFP`` has GFP.
+
+    With ``numbers``, a bare number may be such a word too.
+    """
     keys = {option.key for option in chosen if option.part}
     kinds = (Kind.WORD, Kind.INITIALS, Kind.STRAIN_ID, *([Kind.NUMBER] if numbers else []))
     return {
@@ -304,7 +329,7 @@ def _find_strange_words(
 
 
 def _cut_tags(files: Sequence[_File]) -> list[_Option]:
-    """The id of ``NUP49-GFP.nd2`` is NUP49, unless another file would get the same."""
+    """Name files that hold all channels: ``NUP49-GFP.nd2`` is NUP49, unless another would be."""
     options = []
     for file in files:
         found = [p for p in _of_kind(file, Kind.TAG, Kind.CHANNEL) if file.is_in_name(p)]
@@ -318,10 +343,10 @@ def _cut_tags(files: Sequence[_File]) -> list[_Option]:
 
 
 def _name_all(files: Sequence[_File], chosen: Sequence[_Option]) -> list[Name]:
-    # A field's id is what remains of its signal's name, MAX_ and all.
+    # A field's id is its signal's name less the channel, with any MAX_ or exposure time kept.
     ids: dict[str, tuple[tuple[bool, bool], str]] = {}
     for file, option in zip(files, chosen, strict=True):
-        rank = (not is_signal_word(option.word), bool(file.loose))
+        rank = (not is_signal_word(option.word), bool(file.ignored))
         entry = (rank, file.without(option.cut))
         ids[option.key] = min(ids.get(option.key, entry), entry)
     return [_name(file, o, ids[o.key][1]) for file, o in zip(files, chosen, strict=True)]
@@ -330,7 +355,7 @@ def _name_all(files: Sequence[_File], chosen: Sequence[_Option]) -> list[Name]:
 def _name(file: _File, option: _Option, key: str) -> Name:
     spans = [Span(part.start, part.end, Meaning.CHANNEL) for part in {*option.cut} if option.part]
     spans += [Span(part.start, part.end, meaning) for meaning, part in file.counters.items()]
-    spans += [Span(part.start, part.end, Meaning.IGNORE) for part in file.loose]
+    spans += [Span(part.start, part.end, Meaning.IGNORE) for part in file.ignored]
     label = make_label(file.stem, spans)
     word = option.part.text if option.part else ""
     twice = [p.text for p in option.cut[1:] if len(option.cut) > 2 and p is not option.part]
@@ -346,7 +371,7 @@ def _name(file: _File, option: _Option, key: str) -> Name:
         label,
         z=read_number(z.text) if z else None,
         time=read_number(time.text) if time else None,
-        is_projection=any(part.kind is Kind.PROJECTION for part in file.loose),
+        is_projection=any(part.kind is Kind.PROJECTION for part in file.ignored),
         left_out="it is a thumbnail" if is_thumbnail else "",
         spans=tuple(spans),
     )

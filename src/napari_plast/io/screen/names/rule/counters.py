@@ -21,6 +21,8 @@ def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_str
     """Mark the numbers that count fields, as those of SEC7_1 and SEC7_s2 do.
 
     A number does if it runs like a count, and another part of the label can name the sample.
+    ``plated`` are the rows whose well names the sample. ``is_strain`` says that the screen's folder
+    is named after a gene.
     """
     _recognise_names([row for row in rows if row not in plated])
     starts = _find_counts(rows, plated)
@@ -42,7 +44,8 @@ def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_str
             elif has_gene and re.fullmatch(r"[rR]\d", token.text):
                 token.kind, token.meaning = Kind.REPLICATE, Meaning.REPLICATE
             elif token in starts or token.kind is Kind.SHORT_FIELD:
-                # KL_12 and KL_13 are someone's strains, while KL_1 and KL_2 are fields.
+                # If every name has KL, then KL_12 and KL_13 are someone's strains, while KL_1 and
+                # KL_2 are fields.
                 kinds = {t.kind for t in words if t.level == token.level and t.start < token.start}
                 follows_name = kinds - {Kind.INITIALS} if starts.get(token, 1) > 1 else kinds
                 token.meaning = Meaning.FIELD if is_named or follows_name else None
@@ -51,13 +54,17 @@ def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_str
 
 
 def _find_strain_number(row: TokenRow, starts: Collection[Token]) -> Token | None:
-    """In ctrl/1/img_001 a later count is of the fields, and only the 1 could name the strain."""
+    """Give the number that must be the strain, as the 1 of ``ctrl/1/img_001`` must.
+
+    There, 001 counts the fields already, and no other part could name the protein.
+    """
     if any(token.kind in NAMES for token in row.open):
         return None
     counts = [t for t in row.tokens if t.varies and (t in starts or t.kind in _FIELDS)]
     if len(counts) < 2 or counts[0].meaning or counts[0].level is Level.SCENE:
         return None
-    # Micro-Manager numbers a name that is taken, as in ctrl_1 and ctrl_2.
+    # Only a number that begins a name will do, since Micro-Manager itself adds the 1 and 2 of
+    # ctrl_1 and ctrl_2.
     is_first = counts[0].gap == "/" and not re.match("[cfp]", counts[0].text, re.I)
     return counts[0] if is_first and any(t.kind is Kind.CONDITION for t in row.open) else None
 
@@ -76,6 +83,7 @@ def _recognise_names(rows: Sequence[TokenRow]) -> None:
 
 def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict[Token, int]:
     """Give the numbers that run like a count, each with where its count begins."""
+    # A slot is the same place in all labels, such as the last number of the file's name.
     slots: dict[tuple[Level, int], dict[Token, TokenRow]] = defaultdict(dict)
     for row in rows:
         seen: Counter[Level] = Counter()
@@ -84,7 +92,7 @@ def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict
                 slots[token.level, seen[token.level]][token] = row
                 seen[token.level] += 1
     starts: dict[Token, int] = {}
-    # From the last number of a label to its first, since the innermost is likeliest the field.
+    # The last number of a label is judged first, since it is the likeliest to count fields.
     for place in sorted(slots, key=lambda place: (-place[0], place[1])):
         slot = slots[place]
         values = sorted({int(token.text) for token in slot})
@@ -114,7 +122,11 @@ def _runs_like_count(values: Sequence[int], is_padded: bool) -> bool:
 def _may_be_outer_count(
     slot: dict[Token, TokenRow], values: Sequence[int], starts: dict[Token, int]
 ) -> bool:
-    """Before a count of fields, 1, 2, 3 are replicates; 0, 1, 2 or 1, 5, 10 are hours or doses."""
+    """Tell whether a number is a count even though a later one counts the fields.
+
+    The 1 and 2 of ``SEC7_1_pos1`` and ``SEC7_2_pos1`` are. In that place 0, 1, 2 or 1, 5, 10 are
+    hours or doses.
+    """
     inner = {
         starts.get(later, 1)
         for token, row in slot.items()
@@ -127,30 +139,36 @@ def _may_be_outer_count(
         return False
     is_folder = next(iter(slot)).level is Level.FOLDER
     is_unbroken = len(values) == values[-1] - values[0] + 1
-    # SEC7_3, SEC7_7, VPH1_12 share no number: the microscope counted on through the session.
+    # A file's number may have gaps if no count follows it, or if no two files share it: in SEC7_3,
+    # SEC7_7 and VPH1_12 the microscope counted on through the session.
     if not is_folder and (not inner or len(slot) == len(values) > 2):
         return True
     return is_unbroken and values[0] in (1, min(inner, default=0))
 
 
 def _has_planned_gaps(slot: dict[Token, TokenRow], values: Sequence[int], is_padded: bool) -> bool:
-    """Deleted images leave other gaps for each sample; the hours 1, 2, 4 leave the same for all."""
-    series = defaultdict(set)
+    """Tell whether the gaps among some numbers show them to be doses or times.
+
+    If SEC7 and VPH1 both have _1, _2 and _4, those are hours. If SEC7 has _1, _2, _4 and VPH1 has
+    _1, _3, they count fields, of which some were deleted.
+    """
+    by_sample = defaultdict(set)
     for token, row in slot.items():
-        series[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
+        by_sample[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
     is_spaced = all(after > before + 1 for before, after in pairwise(values))
     if is_spaced and values[0] > 9 and not is_padded:
-        # 12, 25, 40 are a scale if other samples have them too, and else images that were kept.
-        return len(series) == 1 or sum(map(len, series.values())) > len(values)
+        # 12, 25, 40 are doses if they recur or there is one sample. Otherwise they number the
+        # images that were kept.
+        return len(by_sample) == 1 or sum(map(len, by_sample.values())) > len(values)
     # In SEC7/1.tif, SEC7/2.tif, SEC7/4.tif the numbers count images, whatever their gaps.
     is_alone = all(t is n or t.level is not n.level for n, row in slot.items() for t in row.open)
-    if is_alone or 2 * sum(len(own) == len(values) for own in series.values()) <= len(series):
+    if is_alone or 2 * sum(len(own) == len(values) for own in by_sample.values()) <= len(by_sample):
         return False
     # Numbers that begin at 11 for every sample, or go 0, 1, 5, are doses or times.
     has_gap = len(values) <= values[-1] - values[0]
-    if len(series) > 1 and (values[0] > 9 or (values[0] == 0 and has_gap and not is_padded)):
+    if len(by_sample) > 1 and (values[0] > 9 or (values[0] == 0 and has_gap and not is_padded)):
         return True
     if is_padded:
-        return is_spaced and len(series) > 1 and len(values) > 2
+        return is_spaced and len(by_sample) > 1 and len(values) > 2
     is_doubling = 3 not in values and {1, 2} <= set(values) and bool({4, 5, 6} & set(values))
-    return (is_spaced or is_doubling) and len(values) > (2 if len(series) > 1 else 3)
+    return (is_spaced or is_doubling) and len(values) > (2 if len(by_sample) > 1 else 3)

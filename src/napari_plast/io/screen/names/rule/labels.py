@@ -1,8 +1,9 @@
-"""Reading the sample from the part of a path that a person typed.
+"""Reading the protein and condition from labels: the part of a path that a person typed.
 
-One rule: two labels are of one sample only if all that differs between them is understood, as a
-counter of fields or replicates or as a date. Every other part that varies ends up in the protein
-or in the condition. Which of the two is a matter of likelihood, and pools nothing either way.
+Two labels are pooled as one sample only if all that differs between them is understood, as a date
+or as a count of fields or replicates. So ``SEC7_1`` and ``SEC7_2`` are pooled, and ``SEC7_dry`` and
+``SEC7_wet`` are not. A part that is not understood goes into the protein or the condition. That
+choice may be wrong, but it never pools two samples.
 """
 
 import re
@@ -34,7 +35,7 @@ class LabelReading:
     Attributes
     ----------
     meanings
-        Of its parts, by their text.
+        What each of its parts was read as, by the part's text.
     doubt
         A part of its file's name that was read as a condition or protein, but could be a channel.
     """
@@ -97,6 +98,7 @@ def _find_conditions(rows: Sequence[TokenRow]) -> None:
                 token.meaning = Meaning.PROTEIN
         place = [t.key for t in row.tokens if t.meaning in (Meaning.PLATE, Meaning.WELL)]
         groups[row.protein.casefold() or tuple(place)].append(row)
+    # A word that tells the samples of one protein apart is a condition for every protein.
     telling: set[object] = set()
     for group in groups.values():
         keys = [{token.key for token in row.open} for row in group]
@@ -146,6 +148,7 @@ def _report(row: TokenRow) -> LabelReading:
 
 
 def _find_doubt(row: TokenRow) -> str:
+    """Give the part that may name a channel, as Quad may in ``SEC7_Quad`` beside ``SEC7_Tri``."""
     mark = row.text.rfind(CHANNEL_MARK)
     is_tag = mark < 0 or row.text[mark - 1] in "-:"
     # In actin/Left.tif and actin/Right.tif, the word taken for the protein may be a channel.
@@ -166,7 +169,7 @@ def _find_doubt(row: TokenRow) -> str:
 
 
 def _find_spare_count(row: TokenRow) -> str:
-    """In Pos3_1 and Pos3_2 the field has its number already, so the last may be a channel's."""
+    """Give the 1 of ``Pos3_1``: Pos3 numbers the field already, so it may number a channel."""
     if not row.tokens or not re.fullmatch(r"\d", (last := row.tokens[-1]).text):
         return ""
     named = (t.text for t in row.tokens if t.meaning is Meaning.FIELD and t.kind is not Kind.NUMBER)

@@ -19,24 +19,24 @@ from napari_plast.io.screen.channels.roles import (
 class Kind(Enum):
     """What a part looks like, before it is compared with the other names."""
 
-    WORD = auto()
-    GENE = auto()
-    INITIALS = auto()
-    STRAIN_ID = auto()
-    CONDITION = auto()
-    NUMBERED_GROUP = auto()
-    NUMBER = auto()
-    FIELD = auto()
-    SHORT_FIELD = auto()
-    REPLICATE = auto()
-    DATE = auto()
-    PLATE = auto()
-    TAG = auto()
-    CHANNEL = auto()
-    PLANE = auto()
-    TIME = auto()
-    PROJECTION = auto()
-    FILLER = auto()
+    WORD = auto()  # actin
+    GENE = auto()  # SEC7, YAL034W
+    INITIALS = auto()  # KL
+    STRAIN_ID = auto()  # yKL12, clone3
+    CONDITION = auto()  # rapamycin, 30min
+    NUMBERED_GROUP = auto()  # day2, exp3
+    NUMBER = auto()  # 12
+    FIELD = auto()  # pos3, img_001
+    SHORT_FIELD = auto()  # s2, f3
+    REPLICATE = auto()  # rep2
+    DATE = auto()  # 2024-03-01
+    PLATE = auto()  # plate2
+    TAG = auto()  # GFP, mCherry
+    CHANNEL = auto()  # DIC, ch2
+    PLANE = auto()  # z03
+    TIME = auto()  # t12
+    PROJECTION = auto()  # MAX
+    FILLER = auto()  # raw, stack
 
 
 class TypedPart(NamedTuple):
@@ -84,7 +84,7 @@ _FIELD = (
 )
 _REPEAT = r"rep(?:licate|eat|l)?[-_ ]?(?:\d+|(?-i:[A-D]))"
 _REPLICATE = rf"(?:bio(?:logical)?[-_ ]?)?{_REPEAT}|trial[-_ ]?(?:\d+|(?-i:[A-D]))"
-# Images of one culture are no independent evidence, so they count as fields.
+# A technical replicate, such as techrep2, is no independent evidence, so it counts as a field.
 TECHNICAL = rf"tech(?:nical)?[-_ ]?{_REPEAT}"
 _PLATE = r"plate[-_ ]?(?:[a-z]*\d[a-z\d]*|[a-z])"
 _STRAIN = r"(?:strain|clone|sample|mutant|colony|line|construct|isolate)[-_ ]?\d+"
@@ -102,7 +102,7 @@ _CONDITIONS = (
     r"|plus|minus|with|without|no|low|high|recovery|washout"
     r"|s[cd](?:-(?:n|ade|his|leu|met|trp|ura))*"
     r"|dna[-_ ]damage|(?:blue|red)[-_ ]light"
-    # Lines of cells, several of which have the form of a gene.
+    # Cell lines are listed, since several, such as MCF7, have the form of a gene.
     r"|hela|(?:hek-?)?293t|hek-?293|u-?2-?os|mcf-?(?:7|10a)|hct-?116|a549|ht-?29|hepg2|k562|mdck"
 )
 _AMOUNT = rf"t?\d+(?:[.,p]\d+)?[-_ ]?(?:{_UNIT})|\d+\.\d+|\d\d(?-i:C)|{EXPOSURE}"
@@ -147,7 +147,8 @@ RUN_ON = re.compile(r"e?[gycrb]fp|mcherry|fitc|dic|bf|brightfield|phase|dapi|hoe
 _BREAK = r"(?=$|[-_. /:\x00])"
 _SEPARATORS = tuple("-_. :\0")
 
-# NIS-Elements adds 001 to a name that is taken. Two letters before it could be initials.
+# NIS-Elements adds 001 to a name that is taken, so GFP001 and ctrl001 are split before it. A short
+# word is left whole, since HU001 may be a strain.
 _NUMBERED_ON = (
     rf"(?=[a-z]+0\d\d{_BREAK})(?:{TAGS.pattern}|(?=[a-z]{{4}})(?:{_CONDITIONS}))(?=0\d\d{_BREAK})"
 )
@@ -156,8 +157,8 @@ _NUMBERED_ON = (
 def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -> list[TypedPart]:
     """Split a path that has no ending.
 
-    ``words`` are further channels' words. ``is_run_on`` takes the words of `RUN_ON` out of the
-    parts that they lie in.
+    ``words`` are the user's own words for channels. With ``is_run_on``, ``NUP49DIC`` is split into
+    NUP49 and DIC.
     """
     parts, offset = list[TypedPart](), 0
     for segment in path.split("/"):
@@ -183,9 +184,10 @@ def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
 def _split_rest(
     text: str, offset: int, gap: str, words: tuple[str, ...], is_run_on: bool
 ) -> tuple[TypedPart, ...]:
-    """Split a folder's or a file's name, or what follows a part of it, from ``offset`` in the path.
+    """Split one name, or the rest of one, which begins at ``offset`` in the path.
 
-    A screen's names end alike, as in ``_1_GFP``, so each such ending is split only once.
+    It calls itself after each separator, so that the cache splits an ending that many names share,
+    such as ``_1_GFP``, only once.
     """
     parts, end = [], 0
     for match in _compile(words, is_run_on).finditer(text):

@@ -19,7 +19,10 @@ _HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
 
 
 def recognise_genes(rows: Sequence[TokenRow]) -> None:
-    """POS5, IMG1, Oct 4 and MAX are genes, in a name that has no other."""
+    """Take POS5, IMG1, Oct 4 or MAX for a gene, in a label that has no other.
+
+    By their form alone they are a field, a date or a projection.
+    """
     usual = {t.level for row in rows for t in row.tokens if t.kind is Kind.GENE and t.varies}
     for row in rows:
         if any(token.kind is Kind.GENE for token in row.tokens):
@@ -64,7 +67,7 @@ def choose_proteins(rows: Sequence[TokenRow], folder: str) -> None:
 
 
 def _find_own_number(row: TokenRow, name: Sequence[Token]) -> list[Token]:
-    """A number that counts nothing belongs to three letters before it, as in Rab 11 or yKL_104."""
+    """Give the number that completes a name of three letters, as in Rab 11 or yKL_104."""
     if len(name) != 1 or not re.fullmatch("[A-Za-z]{3}", name[0].text):
         return []
     after = [t for t in row.open if t.start == name[0].end + 1 and t.gap != "/"]
@@ -93,7 +96,10 @@ def _recognise_strains(rows: Sequence[TokenRow]) -> None:
 
 
 def _rank_gene(token: Token) -> int:
-    """A gene in small letters is more often a mutation than the protein that was tagged."""
+    """Rank Sec7-GFP (4) over SEC7 (3), actin-GFP (2), sec7 (1) and any other token (0).
+
+    A gene in small letters is more often a mutation than the protein that was tagged.
+    """
     if token.kind is not Kind.GENE:
         return 2 if token.tag and token.kind in (Kind.WORD, Kind.STRAIN_ID) else 0
     if token.tag and is_signal_word(token.tag):
@@ -102,6 +108,7 @@ def _rank_gene(token: Token) -> int:
 
 
 def _rank_protein(row: TokenRow, token: Token, beside: Collection[object]) -> tuple[int, ...]:
+    """Rank a token as its label's protein. Earlier entries outweigh later ones."""
     return (
         _rank_gene(token),
         token.kind is Kind.WORD and bool(_HUMAN_GENE.fullmatch(token.text)),
@@ -140,7 +147,12 @@ def _is_crossed(chosen: dict[TokenRow, Token]) -> bool:
 
 
 def _extend(row: TokenRow, protein: Token, has_no_channels: bool, is_alone: bool) -> list[Token]:
-    """Take in the neighbours that belong to the name, as in ``bud_neck-BNI5``."""
+    """Take in the neighbours that belong to the name, as in ``bud_neck-BNI5``.
+
+    Words that are joined by a hyphen or a dot are taken in first. Then, in a folder's name or where
+    the names show no channels, so are those beyond an underscore or a space. ``is_alone`` says that
+    the screen has only this label.
+    """
 
     def belongs(token: Token, gap: str, is_wide: bool) -> bool:
         is_word = token.kind in NAMES or (token.kind is Kind.CHANNEL and not token.gap)

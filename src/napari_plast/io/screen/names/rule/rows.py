@@ -21,16 +21,18 @@ _UNDERSTOOD = {
     Kind.PROJECTION: Meaning.IGNORE,
     Kind.FILLER: Meaning.IGNORE,
 }
+# Parts of these kinds may name a protein.
 NAMES = (Kind.WORD, Kind.GENE, Kind.INITIALS, Kind.STRAIN_ID)
+# A minus sign on a part of these kinds makes it a condition, as in -rapa or rapa-.
 _SIGNED = (Kind.WORD, Kind.CONDITION, Kind.INITIALS)
 WAVELENGTHS = range(340, 751)
 
 
 class Label(NamedTuple):
-    """What is left of a field's path, and the name that its file gives its position.
+    """A field's path less its channel, plane and time, and the name that its file gives it.
 
-    ``protein`` is given where a pattern or a layout has named it, so that only the rest is read.
-    ``is_well`` says that the file calls its position a well.
+    That name is the ``scene``. ``protein`` is given where a pattern or a layout has named it, so
+    that only the rest is read. ``is_well`` says that the file calls its position a well.
     """
 
     path: str
@@ -49,7 +51,11 @@ class Level(IntEnum):
 
 @dataclass(eq=False, slots=True)
 class Token:
-    """A part of a label, with what is known of it so far. ``tag`` is the one that follows it."""
+    """A part of a label, with what is known of it so far.
+
+    ``varies`` says that some label lacks it, and ``is_strain`` that it is an id which names the
+    samples. ``tag`` is the fluorescent protein that is joined to it: GFP for the SEC7 of SEC7-GFP.
+    """
 
     text: str
     kind: Kind
@@ -100,7 +106,7 @@ class TokenRow:
 
 
 def make_row(label: Label) -> TokenRow:
-    """Split a label, and give the tokens that their form explains their meaning."""
+    """Split a label into tokens. Those whose form is enough, such as rep2, get their meaning."""
     text = f"{label.path}/{label.scene}" if label.scene else label.path
     name_start = label.path.rfind("/") + 1
     tokens: list[Token] = []
@@ -131,6 +137,7 @@ def make_row(label: Label) -> TokenRow:
 
 
 def _ends_in_leading_tag(tokens: Sequence[Token]) -> bool:
+    """Tell whether the last token is a tag that goes with the next gene, as in GFP-Sec7."""
     is_taken = len(tokens) > 1 and tokens[-2].tag and tokens[-2].kind in NAMES
     return bool(tokens) and tokens[-1].kind is Kind.TAG and not is_taken
 
@@ -156,14 +163,17 @@ def strip_well(text: str) -> str:
 
 
 def _is_one_word(text: str, before: Token, part: TypedPart) -> bool:
-    """Among underscores, a hyphen is inside a word, as in HLA-A or UNC-54."""
+    """Tell whether a part continues the token before it, as the A of ``HLA-A_ctrl`` does.
+
+    A hyphen is inside a word if the name separates its parts by underscores or spaces.
+    """
     if part.gap not in ("-", ".") or before.kind not in NAMES:
         return False
     segment = text[text.rfind("/", 0, part.start) + 1 :].partition("/")[0]
     is_inner = (part.gap == "." and before.kind is not Kind.GENE) or bool(
         re.search("[_ ]", segment)
     )
-    # An allele, as in cdc48-3, is a whole folder or stands beside a name in capitals.
+    # The 3 of cdc48-3 names an allele in a folder's name, or beside capitals, as in SEC7-cdc48-3.
     if before.kind is Kind.GENE and before.text.islower() and part.kind is Kind.NUMBER:
         is_inner |= before.level is Level.FOLDER or not segment.islower()
     is_suffix = part.kind is Kind.NUMBER or (part.kind is Kind.WORD and len(part.text) == 1)

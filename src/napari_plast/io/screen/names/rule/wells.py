@@ -15,7 +15,10 @@ from napari_plast.io.screen.names.rule.rows import (
 
 
 def find_wells(rows: Sequence[TokenRow], is_mapped: bool) -> set[TokenRow]:
-    """If nearly every label has a well, note it. Give the rows that name no protein besides."""
+    """If nine labels in ten have a well, mark it and its plate. Give the rows that it names.
+
+    Those are none if the labels name proteins too, as ``SEC7_A01`` does.
+    """
     picks = {row: pick for row in rows if (pick := _pick_well(row))}
     if len(picks) < 0.9 * len(rows) or not any(is_sure for _, is_sure in picks.values()):
         return set()
@@ -27,7 +30,8 @@ def find_wells(rows: Sequence[TokenRow], is_mapped: bool) -> set[TokenRow]:
         has_names |= any(t.varies and t.start > well.start for t in words)
         before[row] = tuple(t.key for t in words if t.varies)
     pairs = {(before[row], well.key) for row, (well, _) in picks.items()}
-    # actin_A01 and tubulin_A02 name their wells; monday_A01 and monday_A02 name a plate.
+    # In actin_A01 and tubulin_A02 each word has a well of its own, so it is a protein. In
+    # monday_A01 and monday_A02 the word is a plate.
     has_names |= 1 < len(pairs) == len(set(before.values())) == len({w for _, w in pairs})
     for row, (well, _) in picks.items():
         well.meaning = Meaning.WELL if is_mapped or not has_names else None
@@ -44,7 +48,7 @@ def find_wells(rows: Sequence[TokenRow], is_mapped: bool) -> set[TokenRow]:
 
 
 def _ignore_files_wells(row: TokenRow) -> None:
-    """ZEN names a file after its wells, as in ``WellD6-7``, which makes it no plate of its own."""
+    """Ignore the ``WellD6-7`` by which ZEN names a file, or it would be taken for a plate."""
     for found in re.finditer(r"Well[A-Z]{1,2}\d\d?(?:-[A-Z]{0,2}\d\d?)*", row.text):
         for token in row.tokens:
             if token.level is Level.FILE and found.start() <= token.start < found.end():
@@ -60,6 +64,7 @@ def _pick_well(row: TokenRow) -> tuple[Token, bool] | None:
         is_first = not any(t.kind in NAMES and t.level == token.level for t in row.tokens[:at])
         is_formal = bool(re.fullmatch(r"[A-Z]{1,2}\d\d|(?i:well.*|r\d+c\d+)", token.text))
         has_site = row.text[token.end :].startswith("-Site")
+        # These letters also begin counters, such as f01, s02 and t03.
         is_counter = token.text[0].casefold() in "fprstvwz"
         # A file of several wells is often named after the first, so a position's own well wins.
         is_own = token.level is Level.SCENE and (row.is_scene_well or not is_counter)

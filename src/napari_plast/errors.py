@@ -33,7 +33,6 @@ class Remedy(Enum):
     PROTEIN = "--protein"
     REFERENCE = "--reference"
     REPLACE = "--replace"
-    SEGMENTER = "--segmenter"
     SETTINGS = "--settings"
     SHIFT = "--shift"
     TIME = "--time"
@@ -57,12 +56,13 @@ class Remedy(Enum):
 
 
 _SPELLINGS = "|".join(re.escape(remedy.value) for remedy in Remedy)
-# The notes in a project of format 2 have no backticks.
+# A mention is a remedy in backticks, perhaps with a value. The notes that are stored in a project
+# of format 2 have no backticks, so a bare one counts too, unless it is part of a file's name.
 _MENTION = re.compile(rf"`({_SPELLINGS})(?: ([^`]+))?`|(?<![\w/-])({_SPELLINGS})(?![\w-]|\.\w)")
 
 
 def word_remedies(text: str, word: Callable[[Remedy, str], str]) -> str:
-    """Put a front end's words for each remedy and its value, which may be empty, in a text."""
+    """Replace each remedy in a text by ``word(remedy, value)``. The value may be empty."""
     return _MENTION.sub(lambda found: word(Remedy(found[1] or found[3]), found[2] or ""), text)
 
 
@@ -72,7 +72,7 @@ def spell_remedies(text: str) -> str:
 
 
 def find_remedies(text: str) -> list[Remedy]:
-    """List the remedies that a message names, each once. A file's name cannot pass for one."""
+    """List the remedies that a message names in backticks, each once."""
     return list(dict.fromkeys(Remedy(found[1]) for found in _MENTION.finditer(text) if found[1]))
 
 
@@ -97,6 +97,8 @@ class SettingError(PlastError):
     ----------
     setting
         Its section and, unless the section as a whole is at fault, its name.
+    cause
+        What is wrong with the value, for a form that names the setting by its own label.
     """
 
     def __init__(self, message: str, setting: tuple[str, ...] = (), cause: str = "") -> None:

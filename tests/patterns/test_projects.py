@@ -108,6 +108,21 @@ def test_the_command_writes_samples_cells_and_a_plot(project, tmp_path, plast):
     assert "input" in plast("locate", manifest, "--cells", manifest, status=1).err
 
 
+def test_the_plot_has_a_scale_bar_where_the_pixel_size_is_known(project, tmp_path, plast):
+    sample = project.list_samples("SIM001")[0]
+    assert set(project.locations("SIM001").measure_examples(sample, 6)) == {None}
+    project.set_pixel_size(0.15)
+    found = project.locations("SIM001")
+    diameter = found.samples[sample].cells["diameter"].iloc[0]
+    assert found.measure_examples(sample, 6)[0] == pytest.approx(0.15 * diameter * 48 / 28)
+
+    signal = found.read_signal(found.samples[sample].cells["field"].iloc[0])
+    scale = {"imagej": True, "resolution": (1 / 0.15,) * 2, "metadata": {"unit": "um"}}
+    tifffile.imwrite(tmp_path / "a.tif", signal.astype("u2"), **scale)
+    plast("locate", tmp_path / "a.tif", "--plot", tmp_path / "a.svg")
+    assert (tmp_path / "a.svg").read_text(encoding="utf-8").count(" µm<") == 1
+
+
 def test_one_image_and_an_empty_one(tmp_path, finished, plast):
     image = next((finished / "screen/images").glob("SIM001*GFP.png"))
     truth = read_truth(finished / "screen")["compartment"]

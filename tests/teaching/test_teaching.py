@@ -169,7 +169,9 @@ def test_whole_fields_are_taught_as_cells_are(run_rings, tmp_path):
 
 
 def test_like_cells_are_of_the_picked_one_s_kind(rings, true_classes):
-    found = rings.teaching.suggest(10, like=[("WT1", 1)])
+    found = pd.DataFrame(
+        Sorting(rings).suggest(10, [("WT1", 1)], (), False), columns=["field", "cell"]
+    )
     assert true_classes(found.assign(protein=found["field"].str[:-1])) == ["ring"] * 10
 
 

@@ -84,13 +84,14 @@ app = _make_app(_COMMANDS)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What the user can put right is one sentence, with no traceback."""
-    # Looking for garbage among the libraries' many objects would add a fifth to a short command.
+    # Garbage is collected rarely, and not at exit: the libraries' many objects make it slow enough
+    # to add a fifth to a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Or OpenBLAS's idle threads spin for a quarter of a second, here and in each worker.
+    # By default OpenBLAS's idle threads spin for a quarter of a second, here and in each worker.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for stream in (sys.stdout, sys.stderr):
-        # Windows' usual encoding cannot write a name such as ste12Δ.
+        # Windows' usual encoding cannot write a name such as ste12Δ, and would raise an error.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     given = sys.argv[1:] if arguments is None else arguments

@@ -37,7 +37,8 @@ def guard_files(command: Callable[..., Any]) -> Callable[..., Any]:
             raise PlastError("Two of the outputs name the same file; give each its own.")
         with protecting(_list_inputs(given)):
             for path in outputs:
-                # Whether a mask may be replaced is for the command that writes masks to say.
+                # Commands that write masks check those themselves, since they have --overwrite. A
+                # PNG is checked here, as it may be one of the user's images and not an old plot.
                 check_output(path, overwrite=path.suffix.lower() != ".png")
             return command(**arguments)
 

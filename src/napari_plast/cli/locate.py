@@ -88,7 +88,10 @@ def _save_plot(found: "Locations", path: Path) -> None:
     from napari_plast.report.style import save_figure
 
     shown = list(found.samples.items())[:_MOST_PLOTTED]
-    rows = {sample.name: (where, found.cut_examples(sample, 6)) for sample, where in shown}
+    rows = {
+        sample.name: (where, found.cut_examples(sample, 6), found.measure_examples(sample, 6))
+        for sample, where in shown
+    }
     save_figure(draw_locations(rows), path)
     if len(found.samples) > len(shown):
         say(f"The plot shows the first {len(shown)} of {len(found.samples):,}.")

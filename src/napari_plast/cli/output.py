@@ -50,7 +50,7 @@ def show(
 def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Give a function that shows a stage's progress: as a bar, or as lines of JSON for napari.
 
-    Those are ``[stage, done, total]``.
+    Each line is ``[stage, done, total]``.
     """
     if as_events:
         yield lambda *event: print(json.dumps(event), flush=True)
@@ -88,5 +88,5 @@ def showing_progress(as_events: bool = False) -> Iterator[Callable[[str, int, in
 
 
 def _tame(text: str) -> str:
-    """Keep a name from sending commands to the terminal."""
+    """Blank out control characters, by which a file's name could send commands to the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

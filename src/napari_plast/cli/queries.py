@@ -1,9 +1,8 @@
 """Commands that read a project: search, map and export."""
 
 from contextlib import suppress
-from enum import StrEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from typer import Argument, Option, Typer
 
@@ -20,20 +19,9 @@ app = Typer()
 Images = Annotated[
     Path | None, Option(metavar="INPUT", help="Use new images, which need not be in the screen.")
 ]
-
-
-class Part(StrEnum):
-    """What can be exported."""
-
-    CELLS = auto()
-    PROFILES = auto()
-    MASKS = auto()
-    ROIS = auto()
-    MEANS = auto()
-    PROTEINS = auto()
-    FIELDS = auto()
-    SPOTS = auto()
-    TRACKS = auto()
+_Exported = Literal[
+    "cells", "profiles", "masks", "rois", "means", "proteins", "fields", "spots", "tracks"
+]
 
 
 def open_project(path: Path, condition: str | None = None) -> "Project":
@@ -115,7 +103,7 @@ def map_compartments(
     else:
         table = opened.map(chosen, settings)
     if not kept.members and (catalog or complexes):
-        # Searches then show compartments. A project that cannot be written to does without.
+        # A writable project keeps its first catalog, so that searches then show compartments.
         with suppress(PlastError):
             opened.set_catalog(chosen if complexes else catalog or ())
     named = table.assign(protein=name_samples(table))
@@ -136,7 +124,9 @@ def map_compartments(
 @app.command()
 def export(
     project: options.ProjectPath,
-    part: Annotated[Part, Argument(metavar="|".join(Part), case_sensitive=False)],
+    part: Annotated[
+        _Exported, Argument(metavar="|".join(get_args(_Exported)), case_sensitive=False)
+    ],
     out: Annotated[Path, Argument(help="A table (profiles also .h5ad); for masks, a folder.")],
     metadata_prefix: Annotated[
         bool, Option("--metadata-prefix", help="Head the columns as pycytominer expects.")

@@ -125,7 +125,7 @@ def simulate(
         planes=planes,
     )
     with showing_progress() as progress:
-        simulate_screen(folder, design, lambda done, total: progress("Simulating", done, total))
+        simulate_screen(folder, design, partial(progress, "Simulating"))
     say(f"Wrote a simulated screen of {proteins:,} proteins to {folder}.")
 
 
@@ -284,10 +284,10 @@ def _choose_settings(
     file: Path | None,
     given: Mapping[str, object],
 ) -> "Settings":
-    """Forget some settings, then lay over the rest a preset, a file and the options, in turn."""
+    """Forget some settings; then apply a preset, a file and the options, each over the last."""
     from napari_plast.settings import combining
 
-    # An empty value forgets an option too. As a path it reads as the current folder.
+    # An empty value forgets an option too. Typer turns an empty path into Path().
     emptied = {option for option, value in given.items() if value in ("", Path())}
     stored = (forgotten | emptied) - {"catalog", "names", "condition"}
     chosen = combining.forget_settings(remembered, (_REMEMBERED.get(name, name) for name in stored))

@@ -11,7 +11,6 @@ from napari_plast.cli.queries import open_project
 from napari_plast.errors import PlastError
 
 app = Typer()
-_SUGGESTED = 20
 
 
 @app.command()
@@ -59,7 +58,7 @@ def teach(
     if leave_out or keep_all:
         teaching.leave_out(*leave_out or ())
     if suggest is not None:
-        write_table(teaching.suggest(_SUGGESTED), suggest)
+        write_table(teaching.suggest(), suggest)
     if not teaching.classes and (suggest or forget_classifier):
         return
     cells, found = teaching.cells(), teaching.assess()

@@ -99,7 +99,6 @@ REMEDY_WORDS = {
     Remedy.PROTEIN: "Name the column",
     Remedy.REFERENCE: "Reference",
     Remedy.REPLACE: "Replace",
-    Remedy.SEGMENTER: "Segmenter",
     Remedy.SETTINGS: "More options",
     Remedy.SHIFT: "Pipeline ▸ Steps ▸ Align the channels",
     Remedy.TIME: "Frames",

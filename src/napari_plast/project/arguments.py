@@ -55,7 +55,7 @@ def list_given(given: Collection[Given] | str) -> list[Given | str]:
 
 
 def list_paths(*given: object) -> list[Path]:
-    """Give those of some arguments that are paths or lists of paths."""
+    """Collect the paths among some arguments, looking into lists and skipping all else."""
     flat = (one for some in given for one in (some if isinstance(some, list | tuple) else [some]))
     return [Path(one) for one in flat if isinstance(one, str | os.PathLike)]
 
@@ -66,5 +66,5 @@ def load_catalog(source: CatalogSource) -> Catalog:
 
 
 def resolve_settings(base: Settings, given: SettingsSource | None) -> Settings:
-    """Give whole settings as they are, and apply changes to ``base``."""
+    """Give a `Settings` as it is, or else ``base`` with a mapping of changes applied."""
     return given if isinstance(given, Settings) else combine_settings(base, given or {})

@@ -22,6 +22,7 @@ from napari_plast.project.pipeline.fit import read_cells
 from napari_plast.project.store.profiles import Fit
 from napari_plast.project.view import ProjectView
 
+# The training cells of all proteins together are kept to this many numbers, to bound memory.
 _MOST_VALUES = 20_000_000
 _MOST_ROWS_OF_A_PROTEIN = 50
 
@@ -60,6 +61,7 @@ def classify(
         examples = Examples(fit.profiles.vectors, np.arange(len(names)), known)
     else:
         examples = _gather_examples(project, fit, known, seed)
+    # Each sample's twin is the same protein in the reference condition, which carries the label.
     twins = [fit.profiles.index(usual.get(s.protein, name)) for name, s in fit.samples.items()]
     plans = plan_training(examples, repeats, seed)
     predictions: list[Indices] = []

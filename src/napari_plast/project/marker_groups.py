@@ -153,7 +153,7 @@ class Spots:
         them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``.
         """
         key, project = self._find(marker), self._project
-        table = spot_tables.count_spots(project.store, project.list_samples(*proteins), key)
+        table = spot_tables.count_spots(project, proteins, key)
         return table if project.conditions else table.drop(columns="condition")
 
     def tune(self, **settings: Any) -> None:

@@ -31,14 +31,10 @@ class PixelSize:
 def read_pixel_sizes(
     store: Store, records: Iterable[FieldRecord] | None = None
 ) -> dict[str, PixelSize]:
-    """Give the pixel size of each of some fields, or of all, for which it is known.
-
-    A file's size is not believed if cells would be under 1 or over 100 µm wide by it, since some
-    files state the size of the camera's pixel.
-    """
+    """Give the pixel size of each of some fields, or of all, for which it is known."""
     records = store.read_records() if records is None else list(records)
     entered, sizes = _match_entered(store, records), {}
-    least, most = _CELL_DIAMETERS if store.require_recipe().has_cells else (0, _CELL_DIAMETERS[1])
+    has_cells = store.require_recipe().has_cells
     acquisitions = store.results.read_acquisitions(records)
     for record in records:
         taken = acquisitions.get(record.id) or FieldAcquisition(
@@ -46,9 +42,21 @@ def read_pixel_sizes(
         )
         if microns := entered.get(record.id):
             sizes[record.id] = PixelSize(microns, True)
-        elif taken.pixel_size and least < taken.pixel_size * taken.diameter < most:
-            sizes[record.id] = PixelSize(taken.pixel_size, False)
+        elif stated := find_stated_size(taken, has_cells):
+            sizes[record.id] = stated
     return sizes
+
+
+def find_stated_size(taken: FieldAcquisition, has_cells: bool = True) -> PixelSize | None:
+    """Give the pixel size that a field's file states, if it can be believed.
+
+    It is not if cells would be under 1 or over 100 µm wide by it, since some files state the size
+    of the camera's pixel.
+    """
+    least, most = _CELL_DIAMETERS if has_cells else (0, _CELL_DIAMETERS[1])
+    if taken.pixel_size and least < taken.pixel_size * taken.diameter < most:
+        return PixelSize(taken.pixel_size, False)
+    return None
 
 
 def describe_lost_pixel_sizes(store: Store) -> list[str]:

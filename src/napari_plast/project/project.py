@@ -1,4 +1,4 @@
-"""The documented front of a project: making and changing it, beside the `Questions` to it."""
+"""`Project`: the methods that make or change one. It inherits those that only read."""
 
 import dataclasses
 from collections.abc import Collection, Sequence
@@ -258,7 +258,7 @@ class Project(Questions):
         self.store.folder.add_inputs([Path(names)])
 
     def offer_annotations(self, names: AnyPath, catalog: AnyPath) -> list[str]:
-        """Take gene names, and a catalog unless the project has one; then give a note on that."""
+        """Keep gene names, and a catalog unless the project has one, in which case give a note."""
         self.set_names(names)
         if self.catalog.members:
             return [f"The project keeps its own catalog; the other one is in {catalog}."]
@@ -371,7 +371,7 @@ class Project(Questions):
         return result
 
     def review(self, protein: str, accept: bool) -> None:
-        """Move one of those proteins to its predicted class, or keep its label."""
+        """Move a protein that is `unreviewed` to its predicted class, or keep its label."""
         reviewing.review_label(self.store, protein, accept)
 
     def view_field(self, field: str) -> "FieldView":

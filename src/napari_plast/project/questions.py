@@ -115,13 +115,12 @@ class Questions(Tables, Searches):
         from napari_plast.project.movies.summaries import compare_summary
 
         recipe, summary = self.store.require_recipe(), None
+        # An imported feature may have a colon in its own name.
         if ":" in measure and measure not in recipe.features.columns:
             measure, _, summary = measure.rpartition(":")
         rest: dict[str, Any] = dict(options)
-        measure, baseline = (
-            name_column(recipe, measure, rest.pop("marker", None)),
-            rest.pop("baseline", 1),
-        )
+        measure = name_column(recipe, measure, rest.pop("marker", None))
+        baseline = rest.pop("baseline", 1)
         rest["proteins"] = list_given(rest.get("proteins", ()))
         if summary is not None:
             found = compare_summary(self, measure, summary, reference, baseline, **rest)

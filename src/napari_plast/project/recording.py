@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from napari_plast.project.view import ProjectView
 
 AS_MEASURED = 0
-"""Stands before plane 1, for the image that is measured, which may be made of several planes."""
+"""The slider's place before plane 1. It shows the measured image, such as a projection."""
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """The field's own ``images`` are at hand, and all else is read when it is asked for.
+    """A field's measured ``images``. Its other planes and frames are read when they are asked for.
 
     Attributes
     ----------
@@ -99,12 +99,14 @@ class Recording:
             measured = f"plane {used[0]}" if used else ""
         if plane == AS_MEASURED:
             return f"Measured: {measured}" if measured else "As measured"
-        remark = " (measured)" if used == (plane,) else f"; measured: {measured}" * bool(measured)
-        return f"Plane {plane} of {self.depth}{remark}"
+        shown = f"Plane {plane} of {self.depth}"
+        if used == (plane,):
+            return f"{shown} (measured)"
+        return f"{shown}; measured: {measured}" if measured else shown
 
     @cached_property
     def _read_frame(self) -> Callable[[int, int], Mapping[str, Image]]:
-        """Each channel asks in turn, and one reading serves them all."""
+        """A cached reader of other frames, since each layer asks for the same frame in turn."""
         from napari_plast.io.images.read import read_field
 
         @lru_cache(4)
@@ -118,7 +120,7 @@ class Recording:
 
 
 def list_names(field: Field, images: FieldImages) -> dict[str, str]:
-    """Give the name of each of a field's channels that was read, by its key. It may be empty."""
+    """Give, by its key, what the files call each channel that was read; empty if nothing."""
     told = name_channels([field])
     return {c.key: told.get(c.key, c.name) for c in field.channels if c.key in images.planes}
 

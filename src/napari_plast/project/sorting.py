@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_plast.arrays import Image, Mask
 from napari_plast.errors import PlastError
-from napari_plast.project.outputs.pictures import read_shown_signal
+from napari_plast.project.outputs.pictures import cut_square, read_shown_signal
 from napari_plast.project.teach import Teaching
 from napari_plast.project.teaching.examples import CellId
 from napari_plast.project.teaching.suggesting import suggest_cells
@@ -17,7 +17,8 @@ from napari_plast.project.view import ProjectView
 _MARGIN = 1.25
 _FIELDS_HELD = 16
 
-Step = Mapping[CellId, str | None]
+_Sort = Mapping[CellId, str | None]
+"""The class that one step gives to each of some cells; None takes a cell's class away."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,18 @@ class Closeup:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """From the background to the cell's own brightest, however bright its neighbours are."""
+        """The contrast: from the background to this cell's peak, ignoring brighter neighbours."""
         low = np.nanquantile(self.signal, 0.02)
         return float(low), float(np.nanquantile(self.signal[self.inside], 0.999))
 
 
 class Sorting:
-    """One sitting. Each sort is saved at once, and each undo too."""
+    """A sitting at the Sort tab, with its undo history. Each sort or undo is saved at once."""
 
     def __init__(self, project: ProjectView) -> None:
         self.teaching, self._project = Teaching(project), project
-        self._done: list[Step] = []
-        self._undone: list[Step] = []
+        self._done: list[_Sort] = []
+        self._undone: list[_Sort] = []
         self._results: dict[str, str] = {}
         self._read_signal = lru_cache(_FIELDS_HELD)(self._read_signal_anew)
 
@@ -74,8 +75,8 @@ class Sorting:
     def suggest(
         self, count: int, like: Sequence[CellId], passed_over: Collection[CellId], at_random: bool
     ) -> list[CellId]:
-        """See `suggest_cells`."""
-        return suggest_cells(self._project.lesson, count, like, passed_over, at_random).ids
+        """Give cells to sort next; see `suggest_cells`."""
+        return suggest_cells(self._project.lesson, count, like, passed_over, at_random)
 
     def sort(self, cells: Sequence[CellId], name: str | None) -> None:
         """Make some cells examples of a class, or with None of none, as one step."""
@@ -84,7 +85,7 @@ class Sorting:
 
     def step(self, direction: int) -> list[CellId]:
         """Undo (-1) or redo (1) a sort, and give its cells."""
-        source, target = (self._done, self._undone)[::-direction]
+        source, target = (self._done, self._undone) if direction < 0 else (self._undone, self._done)
         if not source:
             raise PlastError(f"There is no sort to {'undo' if direction < 0 else 'redo'}.")
         target.append(self._apply(source[-1]))
@@ -98,7 +99,7 @@ class Sorting:
         self._undone.clear()
 
     def classify_field(self, field: str) -> dict[int, str]:
-        """Give the class of each kept cell of a field; while none is learnt, of examples."""
+        """Give the class of each kept cell of a field; until any is learnt, only of examples."""
         edition, taught = self._project.lesson.read_edition(), self._project.lesson.read()
         if not taught.learnt or field not in edition.examples.records:
             return {cell: one.name for (own, cell), one in taught.given.items() if own == field}
@@ -107,7 +108,7 @@ class Sorting:
         return {cell: name for (_, cell), name in zip(cells.ids, classes, strict=True) if name}
 
     def picture(self, cell: CellId) -> Closeup:
-        """Cut a cell out, in its middle. Cells of the usual size or less are at one scale."""
+        """Cut out a square centred on a cell. Cells of the usual size or less share one scale."""
         edition = self._project.lesson.read_edition()
         record = edition.examples.records[cell[0]]
         signal, diameter = self._read_signal(record.id, record.result)
@@ -116,21 +117,19 @@ class Sorting:
         side = max(last - first) + 1
         side = round(_MARGIN * max(side, _MARGIN * diameter)) if cell[1] else side
         corner = (first + last - side) // 2 + 1
-        rows, columns = (start + np.arange(side) for start in corner)
-        crop = signal.take(rows, 0, mode="clip").take(columns, 1, mode="clip").astype(np.float32)
-        crop[(rows < 0) | (rows >= signal.shape[0])] = np.nan
-        crop[:, (columns < 0) | (columns >= signal.shape[1])] = np.nan
+        crop = cut_square(signal, corner, side)
         inside = np.zeros(crop.shape, bool)
         inside[tuple((places - corner).T)] = True
         return Closeup(crop, inside)
 
     def _read_signal_anew(self, field: str, result: str) -> tuple[Image, float]:
+        """Give a field's signal and cell diameter. ``result`` only makes the cache's key."""
         store = self._project.store
         taken = store.results.read_acquisitions([store.read_record(field)])[field]
         return read_shown_signal(store, field), taken.diameter
 
-    def _apply(self, step: Step) -> Step:
-        """Give the step that takes this one back."""
+    def _apply(self, step: _Sort) -> _Sort:
+        """Save a sort, and give the one that would undo it."""
         given = self._project.lesson.read().given
         before = {cell: given[cell].name if cell in given else None for cell in step}
         self.teaching.sort(step)

@@ -35,7 +35,7 @@ def find_clusters(
     """
     queries = project.queries(catalog)
     return exemplars.find_exemplars(
-        queries.fit.profiles, count, queries.markers, method, queries.calls, queries.fit.dim
+        queries.fit.profiles, count, queries.known_profiles, method, queries.calls, queries.fit.dim
     )
 
 

@@ -114,7 +114,7 @@ class Tables(ProjectView):
         >>> kept = project.cells("SIM001").query("reason == ''")
         >>> ratios = kept.groupby("condition")["nuclear_ratio"].median()
         """
-        chunks = export.tabulate_cells(self.store, self._choose_samples(*proteins))
+        chunks = export.stream_exported_cells(self.store, self._choose_samples(*proteins))
         return pd.concat(chunks, ignore_index=True)
 
     def rank_cells(self, protein: str) -> "list[CellPlace]":
@@ -127,7 +127,8 @@ class Tables(ProjectView):
         """Give pictures of a sample's typical cells, in the signal and from few of its fields."""
         from napari_plast.project.outputs.pictures import keep_to_few_fields, picture_cells
 
-        return picture_cells(self.store, keep_to_few_fields(self.rank_cells(protein), count), False)
+        places = keep_to_few_fields(self.rank_cells(protein), count)
+        return picture_cells(self.store, places, every_channel=False)
 
     def picture_cells(
         self, places: "Sequence[CellPlace]", outlines: bool = False, spots: bool | str = False
@@ -140,7 +141,9 @@ class Tables(ProjectView):
         if spots:
             require_spots(recipe)
             key = find_channel(recipe, None if spots is True else spots)
-        return picture_cells(self.store, places, True, outlines, key)
+        return picture_cells(
+            self.store, places, every_channel=True, outlines=outlines, spots_in=key
+        )
 
     def list_inputs(self) -> Iterator[Path]:
         """List every file that the project was made from."""

@@ -17,7 +17,7 @@ from napari_plast.project.arguments import AnyPath
 from napari_plast.project.outputs.export import list_inputs
 from napari_plast.project.teaching.examples import CellId, ClassList, Example
 from napari_plast.project.teaching.leaving_out import update_left_out
-from napari_plast.project.teaching.lesson import BORROWED_FILE, FEWEST_OWN, fit_to_project
+from napari_plast.project.teaching.lesson import BORROWED_FILE, FEWEST_OWN, adapt_classifier
 from napari_plast.project.teaching.suggesting import suggest_cells
 from napari_plast.project.view import ProjectView
 
@@ -64,7 +64,7 @@ class Teaching:
         self._save(given, from_table=True, new_table=not add)
         taught = self._lesson.read()
         in_use = {taught.classes[label] for label in taught.labels} | {*given.values()}
-        self._list_classes([name for name in taught.classes if name in in_use])
+        self._save_class_list([name for name in taught.classes if name in in_use])
 
     def sort(self, cells: Mapping[CellId, str | None]) -> None:
         """Make some cells examples of a class each; with None, a cell is an example no more."""
@@ -74,7 +74,7 @@ class Teaching:
         """Name a class before it has examples, and give the name as it is kept."""
         if not (name := spell_class(name, classes := self.classes)):
             raise PlastError("A class needs a name.")
-        self._list_classes([*classes, name])
+        self._save_class_list([*classes, name])
         return name
 
     def rename_class(self, name: str, new_name: str | None) -> None:
@@ -87,7 +87,9 @@ class Teaching:
         self._lesson.read_edition().examples.rename(name, new_name)
         if name in left_out and new_name not in others:
             left_out.append(new_name)
-        self._list_classes([new_name if one == name else one for one in taught.classes], left_out)
+        self._save_class_list(
+            [new_name if one == name else one for one in taught.classes], left_out
+        )
 
     def examples(self) -> pd.DataFrame:
         """List the examples that are in use: ``field``, ``cell`` and ``class``."""
@@ -97,15 +99,18 @@ class Teaching:
         table.attrs["notes"] = taught.notes
         return table
 
-    def suggest(self, count: int = 20, like: Iterable[CellId] = ()) -> pd.DataFrame:
-        """Give cells to sort next: those that it is least sure of, or those most ``like`` some.
+    def suggest(
+        self,
+        count: int = 20,
+    ) -> pd.DataFrame:
+        """Give cells to sort next: those that the classifier is least sure of.
 
         Returns
         -------
         ``field``, ``cell``, and an empty ``class`` to fill in.
         """
-        found = suggest_cells(self._lesson, count, like=list(like))
-        return pd.DataFrame(found.ids, columns=_PLACE).assign(**{"class": ""})
+        cells = suggest_cells(self._lesson, count)
+        return pd.DataFrame(cells, columns=_PLACE).assign(**{"class": ""})
 
     def assess(self) -> Assessment:
         """Test how well the classes are learnt, on examples held out by replicate or field."""
@@ -152,6 +157,7 @@ class Teaching:
         cells = cells[cells["field"].isin([record.id for record in first])]
         names = [name for name in self._lesson.read().learnt if name not in left_out]
         sample = [name for name in ("protein", "condition") if name in cells]
+        # In a sample that gets no class, the few examples would be taken for all of its cells.
         is_classed = cells.groupby(sample)["class"].transform(lambda own: (own != "").all())
         counted = cells[is_classed & cells["class"].isin(names)]
         counts = counted.groupby([*sample, "class"]).size().unstack(fill_value=0)
@@ -161,22 +167,23 @@ class Teaching:
         return table
 
     def leave_out(self, *classes: str) -> None:
-        """Leave these classes' cells out of every other result, and no others; or with none, none.
+        """Leave the cells of just these classes out of every other result; with no names, keep all.
 
-        They count as dropped, and follow what is taught later.
+        The cells count as dropped. Which cells they are is decided anew as more is taught.
         """
         names = list(dict.fromkeys(map(self._require_class, classes)))
         if names and set(self.classes) <= set(names):
             raise PlastError("That would leave no cell; keep one class at least.")
-        self._list_classes(self.classes, names)
-        for note in update_left_out(self._lesson):
-            raise PlastError(note)
+        self._save_class_list(self.classes, names)
+        if problems := update_left_out(self._lesson):
+            raise PlastError(problems[0])
 
     def save(self, out: AnyPath) -> None:
         """Write the classifier to a file, which `use` takes in another project."""
         taught, edition = self._lesson.read().require_sound(), self._lesson.read_edition()
         names = np.array(taught.classes)[taught.learner.classes]
         usual, sets = taught.usual, edition.recipe.features.sets
+        # Some usual cells are saved too, so that another project can tell if its own are unlike.
         chosen = slice(None, None, -(-len(usual.ids) // _CELLS_SAVED))
         fields = usual.table["field"].to_numpy(str)[chosen]
         saved = SavedClassifier(
@@ -207,7 +214,7 @@ class Teaching:
             data = Path(classifier).read_bytes()
         except OSError as error:
             raise PlastError(f"Cannot read {classifier}: {error.strerror}.") from error
-        fit_to_project(
+        adapt_classifier(
             SavedClassifier.from_bytes(data), self._lesson.read_edition().recipe.features
         )
         write_bytes(path, data)
@@ -221,9 +228,9 @@ class Teaching:
                 classes.append(name)
             changes[field, int(cell)] = Example(name, from_table) if name else None
         self._lesson.read_edition().examples.save(changes, new_table)
-        self._list_classes(classes)
+        self._save_class_list(classes)
 
-    def _list_classes(self, names: Iterable[str], left_out: Iterable[str] | None = None) -> None:
+    def _save_class_list(self, names: Iterable[str], left_out: Iterable[str] | None = None) -> None:
         before, listed = ClassList.read(self._store), list(dict.fromkeys(filter(None, names)))
         chosen = before.left_out if left_out is None else left_out
         after = ClassList(names=listed, left_out=[name for name in chosen if name in listed])

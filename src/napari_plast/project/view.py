@@ -120,17 +120,22 @@ class ProjectView:
                 raise PlastError(f"No cell of the condition {self.condition} was kept.")
             chosen = fit if self.condition is None else fit.select(self.condition)
             queries = Queries(chosen, *state[1:], self.list_samples)
+            # After an edit only the fit is new, so much of what was prepared still holds.
             if held and held[0][1:] == state[1:]:
                 queries.take_over(held[1])
             held = self._queries = state, queries
         return held[1]
 
     def _apply_pending_corrections(self) -> None:
-        """A window that was killed may have saved a correction and not measured it."""
+        """Bring the results up to date with corrections and taught classes, before a question.
+
+        A window that was killed may have saved a correction and not measured it.
+        """
         if self._pending_notes is None:
             self._pending_notes = refresh.apply_pending_corrections(self.store)
         self._left_out_notes = update_left_out(self.lesson)
 
     def _choose_samples(self, *proteins: str) -> list[Sample] | None:
+        """As `list_samples`, but None where all are meant, which the store reads faster."""
         self._apply_pending_corrections()
         return self.list_samples(*proteins) if proteins or self.condition is not None else None

@@ -13,11 +13,12 @@ from napari_plast.project.search.queries import name_samples
 from napari_plast.report.style import SMALL, Theme, literal
 
 ROOMY = 6
-"""The labels of more samples than this stand upright."""
-# In points.
+"""With more samples than this, their labels stand upright."""
+# In points: a line of text, the room under it, and the most that all brackets may take.
 _LINE, _CLEARANCE, _TALLEST = 9.5, 7.0, 190.0
 # About how many letters fit across a plot of one column, and of two.
 _NARROW, _WIDE = 26, 80
+# A bracket's legs, as a share of the plot's height.
 _LEG = 0.02
 
 
@@ -50,6 +51,7 @@ def arrange_brackets(table: pd.DataFrame, prefix: str) -> list[Bracket]:
         withheld = fill(find_withheld(row["note"]), max(22, round(letters * abs(at - start))))
         if text := f"{prefix} = {row['p_adjusted']:.2g}" if row["p"] >= 0 else withheld:
             brackets.append(Bracket(start, at, text))
+    # Where many brackets lie side by side, their texts stand upright so that they do not collide.
     if len(table) > ROOMY and not any(one.height for one in _stack(brackets, float("inf"))):
         return [replace(one, is_upright=True) for one in brackets]
     stacked = _stack(brackets, letters)
@@ -83,7 +85,10 @@ def draw_brackets(axes: Axes, brackets: list[Bracket], theme: Theme) -> None:
 
 
 def _stack(brackets: list[Bracket], letters: float) -> list[Bracket]:
-    """``letters`` fit from one sample to the next; a text may be wider than its bracket."""
+    """Lift each bracket above the shorter ones that it or its text would overlap.
+
+    ``letters`` is how many fit between two neighbouring samples.
+    """
     placed: list[tuple[float, float, Bracket]] = []
     for one in sorted(brackets, key=lambda one: abs(one.end - one.start)):
         half = max(abs(one.end - one.start), max(map(len, one.text.splitlines())) / letters) / 2

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from textwrap import fill, wrap
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ CONTRASTS: dict[Contrast, str] = {
     "separate": "separate for each sample",
 }
 MERGE, NO_CALL = "merge", "no call"
-HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
+_HEADINGS = {"signal": "Signal", "nucleus": "Nucleus", "cell": "Cell", MERGE: "Merge"}
 MOST_SAMPLES, MOST_CELLS = 48, 8
 
 COLOURS = {
@@ -39,8 +39,8 @@ COLOURS = {
 }
 
 _OUTLINE, _RING, _CALL = "#FFD84D", "#FF5A36", "#5A5F66"
-BAR_BACKING = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 0.3}
-"""Keeps a scale bar's label legible over a bright cell."""
+# This keeps a scale bar's label legible over a bright cell.
+_BAR_BACKING = {"facecolor": "black", "alpha": 0.5, "linewidth": 0, "pad": 0.3}
 _LENGTHS = np.outer(10.0 ** np.arange(-3, 5), (1, 2, 5)).ravel()
 # In mm.
 _GAP, _GROUP_GAP, _BLOCK_GAP, _MARGIN = 0.4, 1.6, 3.0, 1.5
@@ -122,7 +122,7 @@ class CellPanel:
 
 @dataclass(frozen=True)
 class _Grid:
-    """Rows run down ``blocks`` columns. Each has its name, and a group of cells per channel."""
+    """The layout in mm. Rows run down ``blocks`` columns, with a group of cells per channel."""
 
     width: float
     blocks: int
@@ -159,30 +159,29 @@ class _Grid:
 
 def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     """Draw the rows on a journal's column or page, with a caption on contrast and scale."""
-    roles = list(rows[0].pictures[0].channels)
-    roles = [r for r in roles if all(r in p.channels for row in rows for p in row.pictures)]
+    keys = list(rows[0].pictures[0].channels)
+    keys = [r for r in keys if all(r in p.channels for row in rows for p in row.pictures)]
     pictures = [picture for row in rows for picture in row.pictures]
     own_names = _find_shared_names(pictures)
-    channels = _choose_channels(roles, [_find_channel(n, roles, own_names) for n in style.channels])
-    chosen = _read_colours(style.colours, roles, own_names)
-    merged = _choose_merged(roles, channels if style.channels else []) if MERGE in channels else []
+    channels = _choose_channels(keys, [_find_channel(n, keys, own_names) for n in style.channels])
+    chosen = _read_colours(style.colours, keys, own_names)
+    merged = _choose_merged(keys, channels if style.channels else []) if MERGE in channels else []
     is_transmitted = any(one.is_transmitted for one in pictures)
-    # Green and magenta add up to white where they overlap. Grey beneath them would look the same.
+    # Green and magenta add up to white where they overlap. Transmitted light in grey would look
+    # the same, so it stays out of such a merge.
     if is_transmitted and len(merged) > 2 and Role.CELL not in chosen:
-        merged = [role for role in merged if role != Role.CELL]
+        merged = [key for key in merged if key != Role.CELL]
     # Rings are drawn where a channel stands alone, or else on the merge.
-    ringed = {role: role for role in channels}
+    ringed = {key: key for key in channels}
     ringed[MERGE] = next((r for r in merged if r in pictures[0].spots and r not in channels), MERGE)
-    colours = {role: {role: chosen.get(role, "grey")} for role in roles}
+    colours = {key: {key: chosen.get(key, "grey")} for key in keys}
     colours[MERGE] = _choose_colours(merged, chosen, is_transmitted)
     names = [[*_wrap(row.protein), *_wrap(row.condition)] for row in rows]
     calls = [wrap(row.call, _CALL_LETTERS, break_long_words=False) for row in rows]
     letters = max(len(line) for lines in (*names, *calls) for line in lines)
     grid = _fit_grid(rows, len(channels), _LETTER * letters + 2)
-    headings = head_channels(roles, own_names) | {
-        _find_channel(name, roles, own_names): label
-        for name, label in style.labels.items()
-        if label
+    headings = head_channels(keys, own_names) | {
+        _find_channel(name, keys, own_names): label for name, label in style.labels.items() if label
     }
     bars = [[measure_bar(picture) for picture in row.pictures] for row in rows]
     is_one_scale = len({bar for row in bars for bar in row}) == 1
@@ -201,7 +200,7 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     _write(axes, _MARGIN, _MARGIN, title, size=SMALL + 1, weight="bold", va="top")
     _write(axes, _MARGIN, grid.bottom, lines, size=SMALL - 2, va="top")
 
-    tiles, limits = [], _share_limits(rows, roles, style.contrast)
+    tiles, limits = [], _share_limits(rows, keys, style.contrast)
     for at, row in enumerate(rows):
         x, y = grid.locate(at, 0, 0)
         _write_name(axes, x - 1.2, y + grid.side / 2, names[at], calls[at])
@@ -228,38 +227,38 @@ def draw_cell_panel(rows: Sequence[PanelRow], style: PanelStyle) -> CellPanel:
     return CellPanel(figure, caption, tiles, grid.side)
 
 
-def head_channels(roles: Sequence[str], own: Mapping[str, str]) -> dict[str, str]:
+def head_channels(keys: Sequence[str], own: Mapping[str, str]) -> dict[str, str]:
     """Give each channel's heading: its ``own`` name in the files, or else its role."""
-    markers = [role for role in roles if is_marker(role)]
+    markers = [key for key in keys if is_marker(key)]
     usual = {
         key: name_marker(key) if markers[1:] and key != Role.MARKER else "Marker" for key in markers
     }
-    return HEADINGS | usual | dict(own)
+    return _HEADINGS | usual | dict(own)
 
 
 def _find_shared_names(pictures: Sequence[CellPicture]) -> dict[str, str]:
     """Give the channels' names on which all the pictures' files agree."""
     return {
-        role: name
-        for role, name in pictures[0].names.items()
-        if all(one.names.get(role, "").casefold() == name.casefold() for one in pictures)
+        key: name
+        for key, name in pictures[0].names.items()
+        if all(one.names.get(key, "").casefold() == name.casefold() for one in pictures)
     }
 
 
-def _find_channel(name: str, roles: Sequence[str], own: Mapping[str, str]) -> str:
-    """A channel goes by its role or its name, and the first marker also as ``marker``."""
+def _find_channel(name: str, keys: Sequence[str], own: Mapping[str, str]) -> str:
+    """Give the key of the channel that a user means, as by ``signal``, ``GFP`` or ``marker``."""
 
-    def list_names(role: str) -> list[str]:
+    def list_names(key: str) -> list[str]:
         names = (
-            role,
-            name_marker(role),
-            own.get(role, role),
-            "marker" if is_marker(role) else role,
+            key,
+            name_marker(key),
+            own.get(key, key),
+            "marker" if is_marker(key) else key,
         )
         return [one.casefold() for one in names]
 
-    meant = (role for role in roles if name.casefold() in list_names(role))
-    return name if name in HEADINGS else next(meant, name)
+    meant = (key for key in keys if name.casefold() in list_names(key))
+    return name if name in _HEADINGS else next(meant, name)
 
 
 def _describe_absent(name: str, offered: Sequence[str]) -> str:
@@ -269,15 +268,16 @@ def _describe_absent(name: str, offered: Sequence[str]) -> str:
     )
 
 
-def _choose_merged(roles: list[str], chosen: list[str]) -> list[str]:
-    if len(merged := [role for role in roles if role in chosen]) > 1:
+def _choose_merged(keys: list[str], chosen: list[str]) -> list[str]:
+    """Merge the ``chosen`` channels if they are several; else the signal and a marker, or all."""
+    if len(merged := [key for key in keys if key in chosen]) > 1:
         return merged
-    markers = [role for role in (*merged, *roles) if is_marker(role)]
-    return [Role.SIGNAL, markers[0]] if markers else roles
+    markers = [key for key in (*merged, *keys) if is_marker(key)]
+    return [Role.SIGNAL, markers[0]] if markers else keys
 
 
-def _choose_channels(roles: list[str], wanted: Sequence[str]) -> list[str]:
-    offered = [*map(str, roles), *([MERGE] if len(roles) > 1 else [])]
+def _choose_channels(keys: list[str], wanted: Sequence[str]) -> list[str]:
+    offered = [*map(str, keys), *([MERGE] if len(keys) > 1 else [])]
     if absent := [name for name in wanted if name not in offered]:
         raise PlastError(_describe_absent(absent[0], offered))
     return list(dict.fromkeys(wanted)) or offered
@@ -297,20 +297,21 @@ def _fit_grid(rows: Sequence[PanelRow], channels: int, name_width: float) -> _Gr
     return narrow if narrow.side >= _AMPLE_TILE else max(wide, key=lambda grid: grid.side)
 
 
-def _share_limits(rows: Sequence[PanelRow], roles: list[str], contrast: Contrast) -> list[Limits]:
+def _share_limits(rows: Sequence[PanelRow], keys: list[str], contrast: Contrast) -> list[Limits]:
+    """Give each row the range of each channel, shared between rows as ``contrast`` says."""
     if contrast not in CONTRASTS:
         raise PlastError(f"There is no contrast {contrast}; choose {', '.join(CONTRASTS)}.")
-    keys = [
+    owners = [
         {"protein": r.protein, "shared": "", "separate": n}[contrast] for n, r in enumerate(rows)
     ]
     groups: dict[object, list[CellPicture]] = {}
-    for key, row in zip(keys, rows, strict=True):
-        groups.setdefault(key, []).extend(row.pictures)
+    for owner, row in zip(owners, rows, strict=True):
+        groups.setdefault(owner, []).extend(row.pictures)
     limits = {
-        key: {role: find_limits(one.channels[role] for one in pictures) for role in roles}
-        for key, pictures in groups.items()
+        owner: {key: find_limits(one.channels[key] for one in pictures) for key in keys}
+        for owner, pictures in groups.items()
     }
-    return [limits[key] for key in keys]
+    return [limits[owner] for owner in owners]
 
 
 def _render(
@@ -318,11 +319,11 @@ def _render(
 ) -> NDArray[np.float32]:
     """Add some channels in their colours."""
     total = np.zeros((*picture.pixels.shape, 3), np.float32)
-    for role, colour in colours.items():
-        image = picture.channels[role]
-        # The lamp's brightness says nothing of a sample.
-        is_own = role == Role.CELL and picture.is_transmitted
-        level = stretch(image, find_limits([image]) if is_own else limits[role])
+    for key, colour in colours.items():
+        image = picture.channels[key]
+        # Transmitted light is scaled by itself, since its brightness is only the lamp's.
+        is_own = key == Role.CELL and picture.is_transmitted
+        level = stretch(image, find_limits([image]) if is_own else limits[key])
         # Grey is dimmed under other colours, so that it does not drown them.
         is_alone = colour == "grey" and len(colours) == 1
         total += level[..., None] * (1 if is_alone else COLOURS[colour])
@@ -332,31 +333,31 @@ def _render(
 def _choose_colours(
     merged: list[str], chosen: Mapping[str, str], is_transmitted: bool
 ) -> dict[str, str]:
-    """Green and magenta, which all can tell apart, go to the signal and to the channel after it."""
+    """Colour the signal green and the next channel magenta, which the colour-blind tell apart."""
     colours = dict(chosen)
-    for role in merged:
+    for key in merged:
         usual = ("magenta", "blue", "cyan", "yellow", "green", "red")
         first = {Role.SIGNAL.value: "green", Role.CELL.value: "grey" if is_transmitted else "blue"}
-        free = (one for one in (first.get(role), *usual) if one and one not in colours.values())
-        colours.setdefault(role, next(free, "grey"))
-    return {role: colours[role] for role in merged}
+        free = (one for one in (first.get(key), *usual) if one and one not in colours.values())
+        colours.setdefault(key, next(free, "grey"))
+    return {key: colours[key] for key in merged}
 
 
 def _read_colours(
-    given: Mapping[str, str], roles: Sequence[str], names: Mapping[str, str]
+    given: Mapping[str, str], keys: Sequence[str], names: Mapping[str, str]
 ) -> dict[str, str]:
     colours = {}
     for name, word in given.items():
-        if (role := _find_channel(name, roles, names)) not in roles:
-            raise PlastError(_describe_absent(name, roles))
-        colours[role] = word.strip().lower().replace("gray", "grey")
-        if colours[role] not in COLOURS:
+        if (key := _find_channel(name, keys, names)) not in keys:
+            raise PlastError(_describe_absent(name, keys))
+        colours[key] = word.strip().lower().replace("gray", "grey")
+        if colours[key] not in COLOURS:
             raise PlastError(f"A channel cannot be {word}; choose among {', '.join(COLOURS)}.")
     return colours
 
 
 def _draw_outline(axes: Axes, tile: Tile, side: float, inside: Mask) -> None:
-    """The line runs midway between the cell's pixels and those around them."""
+    """Draw a dashed line midway between the cell's pixels and those around them."""
     from skimage.measure import find_contours
 
     for points in find_contours(inside.astype(float), 0.5):
@@ -367,7 +368,7 @@ def _draw_outline(axes: Axes, tile: Tile, side: float, inside: Mask) -> None:
 def _draw_rings(
     axes: Axes, tile: Tile, side: float, spots: Sequence[tuple[float, float, float]]
 ) -> None:
-    """A ring is twice as wide as its spot, so that it hides none of it."""
+    """Ring each spot at twice its width, so that none of it is hidden."""
     pixel, frame = side / len(tile.pixels), Rectangle((tile.x, tile.y), side, side)
     frame.set_transform(axes.transData)
     for y, x, width in spots:
@@ -379,15 +380,26 @@ def _draw_rings(
 def measure_bar(picture: CellPicture) -> tuple[float, str]:
     """Give a round length's share of a picture's width, and its label: in µm only if known."""
     size, unit = (picture.pixel_size.microns, "µm") if picture.pixel_size else (1.0, "px")
-    width = len(picture.pixels) * size
+    return choose_bar(len(picture.pixels) * size, unit)
+
+
+def choose_bar(width: float, unit: str) -> tuple[float, str]:
+    """Choose a round length of up to about half a width. Give its share of that, and its label."""
     length = _LENGTHS[np.searchsorted(_LENGTHS, 0.55 * width) - 1]
     return round(float(length / width), 4), f"{length:g} {unit}"
+
+
+def draw_bar_in(axes: Axes, share: float, label: str) -> None:
+    """Draw a scale bar in axes that hold one picture."""
+    place: dict[str, Any] = {"transform": axes.transAxes, "color": "white"}
+    axes.add_patch(Rectangle((0.05, 0.05), share, 0.03, lw=0, gid="bar", **place))
+    axes.text(0.05, 0.11, label, size=SMALL - 2, bbox=_BAR_BACKING, **place)
 
 
 def _draw_bar(axes: Axes, tile: Tile, side: float, share: float, label: str) -> None:
     left, base, thickness = tile.x + 0.05 * side, tile.y + 0.92 * side, 0.03 * side
     axes.add_patch(Rectangle((left, base), share * side, thickness, fc="white", lw=0, gid="bar"))
-    _write(axes, left, base - 0.5, label, size=SMALL - 2, color="white", bbox=BAR_BACKING)
+    _write(axes, left, base - 0.5, label, size=SMALL - 2, color="white", bbox=_BAR_BACKING)
 
 
 def _write(axes: Axes, x: float, y: float, text: str, **look: object) -> None:
@@ -430,7 +442,7 @@ def _write_caption(
     if Role.CELL in (*channels, *merged) and any(one.is_transmitted for one in pictures):
         caption += "; transmitted light is scaled cell by cell"
     if merged:
-        colours = (f"{headings[role]} in {colour}" for role, colour in merged.items())
+        colours = (f"{headings[key]} in {colour}" for key, colour in merged.items())
         caption += f". Merge: {', '.join(colours)}"
     return caption + "."
 

@@ -15,6 +15,7 @@ from napari_plast.analysis.exemplars import Clustering
 from napari_plast.analysis.heat_map import arrange_heat_map
 from napari_plast.analysis.pairs import PairStudy
 from napari_plast.phrases import count, list_some
+from napari_plast.project.arguments import list_given
 from napari_plast.report import map_plots, plate_plots, study_plots
 from napari_plast.report.brackets import ROOMY
 from napari_plast.report.style import (
@@ -40,7 +41,7 @@ _ROW = 0.15  # inches
 
 
 def plan_exemplar_map(
-    points: pd.DataFrame, clustering: Clustering, display: Callable[[str], str] = str
+    points: pd.DataFrame, clustering: Clustering, display: Callable[[str], str]
 ) -> Plot[PathCollection]:
     """Give the map of all proteins; see `map_plots.draw_exemplar_map`."""
     return Plot(
@@ -67,7 +68,7 @@ def plan_z_scores(scores: pd.DataFrame, threshold: float, name: str) -> Plot[lis
     return Plot(
         f"{name}: closeness to the catalog's compartments",
         lambda axes, theme: map_plots.draw_z_scores(axes, scores, threshold, theme),
-        height=1.3 + _ROW * min(len(scores), 25),
+        height=1.3 + _ROW * min(len(scores), map_plots.MOST_BARS),
     )
 
 
@@ -84,7 +85,7 @@ def plan_comparison(
     comparison: Comparison, colours: Sequence[str] = (), italic: Sequence[str] = ()
 ) -> Plot[SuperPlot]:
     """Give a comparison's SuperPlot; see `Figures.comparison`."""
-    palette = check_colours([colours] if isinstance(colours, str) else colours)
+    palette = check_colours(list_given(colours))
 
     def draw(axes: Axes, theme: Theme) -> SuperPlot:
         set_italic(axes, italic)

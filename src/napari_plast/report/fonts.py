@@ -14,9 +14,9 @@ from napari_plast.report.italics import ItalicRenderer, match_italics
 
 
 class AnyScriptFigure(Figure):
-    """Takes each letter that its font lacks from another font of this computer.
+    """A figure that takes each letter which its font lacks from another font of this computer.
 
-    It sets genotypes in italics, and the user's words in ``italic``.
+    It also sets genotypes in italics, and the user's words in ``italic``.
     """
 
     italic: Sequence[str] = ()

@@ -7,8 +7,9 @@ from typing import Any
 
 from matplotlib.font_manager import FontProperties
 
-# Only what can be nothing else: ste5Δ, Δste5, ΔlacZ, ste5::KanMX, cdc28-as1. An allele such as
-# cdc28-13 looks like day1-2, so the user marks those. Ste5ΔN is a protein.
+# The pattern matches only what must be a genotype: ste5Δ, Δste5, ΔlacZ, ste5::KanMX, cdc28-as1.
+# An allele such as cdc28-13 looks like day1-2, so the user marks those. Ste5ΔN, with its capital,
+# is a protein and stays upright.
 _GENE = r"[a-z]{3}\d+"
 _GENOTYPE = (
     rf"(?:(?:{_GENE}[Δ∆]\d?)+|(?:[Δ∆][a-z]{{3}}(?:\d+|[A-Z]))+|{_GENE}(?=::)|{_GENE}-(?:ts|as)\d*)"
@@ -48,7 +49,7 @@ class ItalicRenderer:
         up *= -1 if renderer.flipy() else 1
 
         def measure(start: str) -> float:
-            """A space at the end of a text has no width, so a letter follows it."""
+            """Give a text's width. A letter is added and taken off, so a final space counts."""
             whole, last = (
                 renderer.get_text_width_height_descent(one, font, False)[0]
                 for one in (f"{start}l", "l")

@@ -19,14 +19,14 @@ Named = tuple[str, Vector]
 
 _MOST_MINOR = 150
 _DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-# In points.
+# In points: the distances at which a name is tried, the radius of a dot, and a row's name.
 _GAPS = (5, 14, 26, 40)
 _MARKER = 4
 _ROW_HEIGHT = 1.25 * SMALL
 
 
 class PointLabels(Artist):
-    """Each name goes to the nearest free place beside its point, or else is left out.
+    """Names beside the points of a plot. Each takes the nearest free place, or is left out.
 
     The ``major`` names come first, and may lie far off at the end of a line. The ``minor`` ones
     are written only while few of them are in view.
@@ -83,7 +83,7 @@ class PointLabels(Artist):
         return None
 
     def _make_text(self, name: str, is_major: bool) -> Text:
-        # A backing, since an outline would turn the letters of an SVG or a PDF into shapes.
+        # Names get a backing and not an outline, which would turn an SVG's letters into shapes.
         backing = {"facecolor": self._theme.paper, "alpha": 0.75, "linewidth": 0, "pad": 0.8}
         text = Text(
             text=literal(name),
@@ -104,7 +104,7 @@ class PointLabels(Artist):
 
 
 class _RowsThatFit(Locator):
-    """Every row in view, or every second, third and so on."""
+    """Puts a tick on every row in view or, if their names would collide, on every n-th."""
 
     def __init__(self, axes: Axes, rows: int) -> None:
         self._axes, self._rows = axes, rows

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from napari_plast.arrays import Image
 from napari_plast.patterns.calling import Location
 from napari_plast.patterns.compartments import PUNCTATE
+from napari_plast.report.cell_panel import choose_bar, draw_bar_in
 from napari_plast.report.style import (
     LIGHT,
     MUTED,
@@ -55,11 +56,16 @@ def describe_call(location: Location) -> str:
     return location.call or f"No call: {location.reason}"
 
 
-def draw_locations(rows: Mapping[str, tuple[Location, list[Image]]]) -> Figure:
-    """Give a figure with a row per sample: its name and call, its bars, and example cells."""
+def draw_locations(rows: Mapping[str, tuple[Location, list[Image], list[float | None]]]) -> Figure:
+    """Give a figure with a row per sample: its name and call, its bars, and example cells.
+
+    Each row has its cells' pictures, and their widths in µm where those are known.
+    """
     figure = make_figure(10.5, 0.5 + _ROW_HEIGHT * len(rows))
     grid = figure.subplots(len(rows), 3, width_ratios=(1.9, 2, 5.4), squeeze=False)
-    for (words, bars, gallery), (name, (location, cells)) in zip(grid, rows.items(), strict=True):
+    for (words, bars, gallery), (name, (location, cells, widths)) in zip(
+        grid, rows.items(), strict=True
+    ):
         ink = PALETTE[0] if location.call else LIGHT.ink
         words.text(0, 0.95, literal(name), size=SMALL + 2, weight="bold", va="top")
         words.text(0, 0.68, fill(describe_call(location), 28), size=SMALL + 1, color=ink, va="top")
@@ -73,9 +79,20 @@ def draw_locations(rows: Mapping[str, tuple[Location, list[Image]]]) -> Figure:
         if cells:
             gallery.imshow(_line_up(cells), cmap="gray", interpolation="lanczos")
             gallery.set_anchor("W")
+            _draw_scale_bars(gallery, widths, len(cells[0]))
         words.set_axis_off()
         gallery.set_axis_off()
     return figure
+
+
+def _draw_scale_bars(gallery: Axes, widths: list[float | None], side: int) -> None:
+    """Each field is zoomed to its own cells, so a picture gets a bar if its scale is a new one."""
+    for at, (width, before) in enumerate(zip(widths, [None, *widths], strict=False)):
+        if width and width != before:
+            box = (at * (side + 1) - 0.5, -0.5, side, side)
+            tile = gallery.inset_axes(box, transform=gallery.transData)
+            tile.set_axis_off()
+            draw_bar_in(tile, *choose_bar(width, "µm"))
 
 
 def _line_up(cells: list[Image]) -> Image:

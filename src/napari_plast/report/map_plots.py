@@ -13,7 +13,6 @@ from napari_plast.analysis.exemplars import Clustering
 from napari_plast.report.labels import PointLabels, name_rows_that_fit
 from napari_plast.report.style import (
     ACCENT,
-    LIGHT,
     MUTED,
     PALETTE,
     SMALL,
@@ -31,6 +30,7 @@ _COLOURS = (
     "#8C564B", "#E31A1C", "#7FC21B", "#F4A6A0", "#4B4BC8",
     "#00C5D7", "#FF4FA3", "#667A2B", "#C49C6B", "#B9A5E8",
 )  # fmt: skip
+MOST_BARS = 25
 _STRONG_Z = -8
 
 
@@ -38,8 +38,8 @@ def draw_exemplar_map(
     axes: Axes,
     points: pd.DataFrame,
     clustering: Clustering,
-    theme: Theme = LIGHT,
-    display: Callable[[str], str] = str,
+    theme: Theme,
+    display: Callable[[str], str],
 ) -> PathCollection:
     """Draw every protein as a dot, and each exemplar as a ring that bears its cluster's name.
 
@@ -61,7 +61,7 @@ def draw_exemplar_map(
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
     clusters = clustering.clusters
-    colours = dict(zip(clusters["cluster"], colour_clusters(clusters), strict=True))
+    colours = dict(zip(clusters["cluster"], _colour_clusters(clusters), strict=True))
     membership = clustering.proteins.set_index("protein")["cluster"]
     own = points["protein"].map(membership).map(colours).tolist()
     dots = axes.scatter(points["x"], points["y"], c=own, alpha=0.7, linewidths=0)
@@ -77,7 +77,7 @@ def draw_exemplar_map(
     centres = places.loc[clusters["exemplar"]].to_numpy()
     x, y = centres.T
     axes.scatter(x, y, s=55, c=list(colours.values()), edgecolors=theme.ink, lw=1.1, zorder=3)
-    # A number says less than the exemplar's own name.
+    # A cluster with no compartment has only a number, so it bears its exemplar's name instead.
     names = clusters["name"].where(clusters["compartment"] != "", clusters["exemplar"].map(display))
     dots_named, taken = zip(map(display, places.index), places.to_numpy(), strict=True), set(names)
     axes.add_artist(
@@ -90,7 +90,7 @@ def draw_exemplar_map(
     return dots
 
 
-def draw_heat_map(axes: Axes, z_scores: pd.DataFrame, theme: Theme = LIGHT) -> AxesImage:
+def draw_heat_map(axes: Axes, z_scores: pd.DataFrame, theme: Theme) -> AxesImage:
     """Draw what `arrange_heat_map` gave. Row i is at y = i, and column j at x = j."""
     prepare_axes(axes, theme)
     strongest = min(max(np.nanmin(z_scores.to_numpy(float), initial=0), _STRONG_Z), -3)
@@ -108,9 +108,7 @@ def draw_heat_map(axes: Axes, z_scores: pd.DataFrame, theme: Theme = LIGHT) -> A
     return image
 
 
-def draw_z_scores(
-    axes: Axes, scores: pd.DataFrame, threshold: float, theme: Theme = LIGHT, most: int = 25
-) -> list[str]:
+def draw_z_scores(axes: Axes, scores: pd.DataFrame, threshold: float, theme: Theme) -> list[str]:
     """Draw one protein's z-scores as bars, closest compartment on top, with the threshold.
 
     Parameters
@@ -119,8 +117,6 @@ def draw_z_scores(
         The protein's row for every compartment: ``compartment``, ``z`` and ``assigned``.
     threshold
         The Bonferroni-adjusted P at which a compartment is assigned.
-    most
-        How many compartments to show.
 
     Returns
     -------
@@ -130,7 +126,7 @@ def draw_z_scores(
         draw_message(axes, "No compartment has a protein in this project.", theme)
         return []
     prepare_axes(axes, theme, x="z-score (lower is closer)")
-    shown = scores.sort_values("z", kind="stable").head(most)
+    shown = scores.sort_values("z", kind="stable").head(MOST_BARS)
     colours = [PALETTE[0] if assigned else MUTED for assigned in shown["assigned"]]
     axes.barh(range(len(shown)), shown["z"], color=colours)
     label_rows(axes, shown["compartment"])
@@ -151,7 +147,7 @@ def draw_z_scores(
     return list(shown["compartment"])
 
 
-def colour_clusters(clusters: pd.DataFrame) -> list[str]:
+def _colour_clusters(clusters: pd.DataFrame) -> list[str]:
     """Give clusters of one compartment one colour; with no catalog, each cluster its own."""
     named = clusters["compartment"] != ""
     keys = clusters["compartment"] if named.any() else clusters["name"]

@@ -10,7 +10,6 @@ from matplotlib.patches import Patch
 
 from napari_plast.arrays import Vector
 from napari_plast.model import is_marker
-from napari_plast.phrases import count
 from napari_plast.project.markers.measures import call_marker
 from napari_plast.project.markers.pixels import CellPixels
 from napari_plast.report.style import (
@@ -27,7 +26,8 @@ from napari_plast.report.style import (
     prepare_axes,
 )
 
-# From pale to dark, so that the order shows in grey too. Each has the colour of its text.
+# They go from pale to dark, so that the order shows in grey too.
+# Each tint comes with the ink for its text.
 _TINTS = ("#DCE3EA", "black"), ("#9CC7E4", "black"), ("#2F86BE", "white"), ("#08406B", "white")
 _FEWEST_ROWS, _MOST_SAMPLES = 2, 48
 _MOST_DOTS = 4000
@@ -49,7 +49,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
             axes.bar_label(bars, texts, label_type="center", color=ink, size=SMALL - 1)
             left, keys[label] = left + shares, Patch(color=colour)
         for row, (cells, mean) in enumerate(zip(shown["cells"], shown["spots"], strict=True)):
-            words = f"mean {mean:.3g}\n{count(cells, 'cell')}"
+            words = f"mean {mean:.{2 if mean < 1 else 1}f},\nn = {cells:,}"
             axes.text(101.5, row, words, va="center", color=theme.ink, size=SMALL - 1)
         label_rows(axes, names, 26)
         # One sample's bar must not fill the plot.

@@ -42,6 +42,7 @@ from napari_plast.report.tables import drop_empty, word_clusters, word_compariso
 from napari_plast.report.trace_plots import plan_mean_traces
 from napari_plast.report.wording import word_for_reader, word_notes, word_refusal
 
+# These names say nothing of an experiment, so the title takes that of the folder above.
 _PLAIN_FOLDERS = ("project", "manifest-plast")
 _Bar = tuple[float, str]
 _MOST_PLATES = 24
@@ -91,7 +92,7 @@ def write_report(
         cells=_picture_samples(project, list(samples.index[:_MOST_PICTURED])),
         measured=tabulate_measures(project, queries, contents.described, list(samples.index)),
         comparisons=list(map(_describe_comparison, comparisons)),
-        traces=_draw_traces(project, contents),
+        traces=_draw_traces(project, queries, contents),
         changes=[_describe_changes(queries.reference, *one) for one in contents.changes.items()],
         exemplars=_describe_exemplars(project, queries),
         heat_map=_describe_heat_map(queries),
@@ -136,11 +137,11 @@ def _tabulate_samples(project: Questions, queries: Queries) -> tuple[pd.DataFram
     if queries.can_score:
         scores = queries.all_scores.query("assigned").sort_values("z")
         table["assigned by the catalog"] = scores.groupby("protein")["compartment"].agg(", ".join)
-    if fit.recipe.features.rows != "protein":
+    if features.rows != "protein":
         trust = (
             fit.trust.drop(columns="call")
             .set_index("protein")
-            .rename(columns={"cells": f"{fit.recipe.features.rows}s"})
+            .rename(columns={"cells": f"{features.rows}s"})
         )
         table = table.join(trust.loc[:, trust.any()].rename(columns=lambda n: n.replace("_", " ")))
     return table, notes
@@ -162,10 +163,10 @@ def _picture_samples(
     return cells
 
 
-def _draw_traces(project: Questions, contents: Contents) -> dict[str, str]:
+def _draw_traces(project: Questions, queries: Queries, contents: Contents) -> dict[str, str]:
     """Plot the measures whose traces were summed up and compared."""
     names = [one.measure.name for one in contents.comparisons]
-    features = project.store.require_recipe().features.columns
+    features = queries.fit.recipe.features.columns
     plain = (name.rpartition(":")[0] for name in names if ":" in name and name not in features)
     traces = map(project.movies.traces, dict.fromkeys(plain))
     return {one.measure.label: _encode_png(plan_mean_traces(one).make_figure()) for one in traces}
@@ -173,6 +174,7 @@ def _draw_traces(project: Questions, contents: Contents) -> dict[str, str]:
 
 def _describe_comparison(comparison: Comparison) -> dict[str, Any]:
     table = word_comparison(comparison, ["protein", "condition", *_RESULT, *_TEST])
+    # Each protein's reference comes first.
     is_tested = name_samples(comparison.table) != comparison.table["reference"]
     table = table.loc[
         comparison.table.assign(later=is_tested).sort_values(["protein", "later"]).index

@@ -20,7 +20,7 @@ from napari_plast.report.style import (
 )
 
 WELL_MEASURES = ("cells", "brightness", "agreement")
-# The wells of one sample have the same brightness and agreement.
+# Brightness and agreement belong to a sample, so all its wells show the same.
 _LABELS = {"brightness": "log10 brightness\nof the sample", "agreement": "agreement\nof the sample"}
 
 

@@ -29,7 +29,7 @@ from napari_plast.report.cell_panel import (
     PanelStyle,
     draw_cell_panel,
 )
-from napari_plast.report.class_plots import plan_confusion, plan_shares
+from napari_plast.report.class_plots import plan_shares
 from napari_plast.report.marker_plots import plan_spot_counts
 from napari_plast.report.plate_plots import WELL_MEASURES, tabulate_wells
 from napari_plast.report.style import save_figure
@@ -105,7 +105,7 @@ class Figures:
         places = {name: (places | chosen)[name] for name in (*names, *chosen)}
         style = PanelStyle(channels, labels or {}, contrast, title, colours or {}, italic)
         rows = picture_rows(project, places, chosen, compartments, outlines, spots)
-        return self._keep(draw_cell_panel(rows, style).figure, out)
+        return self._save(draw_cell_panel(rows, style).figure, out)
 
     def map(
         self, out: AnyPath | None = None, count: int = USUAL_CLUSTERS, layout: Layout = "tsne"
@@ -115,13 +115,13 @@ class Figures:
         points = embed_profiles(queries.fit.profiles, layout)
         clustering = self._project.clusters(limit_clusters(len(points), count))
         plot = figures.plan_exemplar_map(points, clustering, queries.display_name)
-        return self._keep(plot.make_figure(), out)
+        return self._save(plot.make_figure(), out)
 
     def heat_map(self, out: AnyPath | None = None) -> Figure:
         """Show every sample's z-score for every compartment of the catalog."""
         queries = self._project.queries()
         plot = figures.plan_heat_map(arrange_heat_map(queries.all_scores), queries.display_name)
-        return self._keep(plot.make_figure(), out)
+        return self._save(plot.make_figure(), out)
 
     def plate(
         self, plate: str | None = None, measure: str = "cells", out: AnyPath | None = None
@@ -135,7 +135,7 @@ class Figures:
             raise PlastError(f"The project has no plate {plate}; it has {list_some(plates, 10)}.")
         if measure not in WELL_MEASURES:
             raise PlastError(f"A well has no {measure}; choose {', '.join(WELL_MEASURES)}.")
-        return self._keep(figures.plan_plate(wells, plate or plates[0], measure).make_figure(), out)
+        return self._save(figures.plan_plate(wells, plate or plates[0], measure).make_figure(), out)
 
     def comparison(
         self,
@@ -154,7 +154,7 @@ class Figures:
         """
         comparison = self._project.comparison(measure, reference, **options)
         plot = figures.plan_comparison(comparison, colours, italic)
-        return self._keep(plot.make_figure(), out)
+        return self._save(plot.make_figure(), out)
 
     def spots(
         self, *proteins: str, out: AnyPath | None = None, marker: str | None = None
@@ -162,33 +162,29 @@ class Figures:
         """Show the share of each sample's cells with 0, 1, 2 or more spots, or with a marker's."""
         project = self._project
         key = find_channel(project.queries().fit.recipe, marker)
-        counts = count_spots(project.store, project.list_samples(*proteins), key)
-        return self._keep(plan_spot_counts(counts, key).make_figure(), out)
+        counts = count_spots(project, proteins, key)
+        return self._save(plan_spot_counts(counts, key).make_figure(), out)
 
     def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:
         """Show the proteins that changed most between two conditions; see `Project.changes`."""
         plot = figures.plan_changes(self._project.changes(before, after), before, after)
-        return self._keep(plot.make_figure(), out)
+        return self._save(plot.make_figure(), out)
 
     def classes(self, out: AnyPath | None = None) -> Figure:
         """Show each sample's taught classes as a stacked bar; see `Teaching.shares`."""
         teaching = Teaching(self._project)
-        return self._keep(plan_shares(teaching.shares(), teaching.classes).make_figure(), out)
-
-    def confusion(self, out: AnyPath | None = None) -> Figure:
-        """Show how well the taught classes are told apart; see `Teaching.assess`."""
-        return self._keep(plan_confusion(Teaching(self._project).assess()).make_figure(), out)
+        return self._save(plan_shares(teaching.shares(), teaching.classes).make_figure(), out)
 
     def traces(self, measure: str | Traces, out: AnyPath | None = None) -> Figure:
         """Show each sample over time: the mean of its replicates, with the 95% interval.
 
         ``measure`` is a name, or what `Movies.traces` gave.
         """
-        return self._keep(trace_plots.plan_mean_traces(self._trace(measure)).make_figure(), out)
+        return self._save(trace_plots.plan_mean_traces(self._trace(measure)).make_figure(), out)
 
     def trace_heat_map(self, measure: str | Traces, out: AnyPath | None = None) -> Figure:
         """Show each cell over time, as a row of colours."""
-        return self._keep(trace_plots.plan_trace_heat_map(self._trace(measure)).make_figure(), out)
+        return self._save(trace_plots.plan_trace_heat_map(self._trace(measure)).make_figure(), out)
 
     def filmstrip(
         self,
@@ -210,12 +206,13 @@ class Figures:
             own = replace(traces, cells=traces.cells[is_there])
             position, track = trace_plots.choose_typical_track(own)
         pictures = movies.picture_track(position, track)
-        return self._keep(trace_plots.draw_filmstrip(pictures, traces, position, track), out)
+        return self._save(trace_plots.draw_filmstrip(pictures, traces, position, track), out)
 
     def _trace(self, measure: str | Traces) -> Traces:
         return self._project.movies.traces(measure) if isinstance(measure, str) else measure
 
-    def _keep(self, figure: Figure, out: AnyPath | None) -> Figure:
+    def _save(self, figure: Figure, out: AnyPath | None) -> Figure:
+        """Write a figure to ``out`` if that is given, and give it back."""
         if out is not None:
             with self._project.protecting_inputs():
                 save_figure(figure, Path(out))
@@ -239,7 +236,7 @@ def limit_clusters(profiles: int, count: int = USUAL_CLUSTERS) -> int:
 
 
 def list_panel_samples(project: Questions, names: Sequence[str] = ()) -> list[str]:
-    """Give the profiles that some names mean, or all; of each protein the reference first."""
+    """Give the profiles that some names mean, or all, with each protein's reference first."""
     queries = project.queries()
     samples = queries.fit.samples
     found = (
@@ -282,7 +279,7 @@ def picture_rows(
     if max(map(len, places.values())) > MOST_CELLS or len(places) > MOST_SAMPLES:
         raise PlastError(f"A panel has room for {MOST_CELLS} cells of {MOST_SAMPLES} samples.")
     diameters = [place.diameter for own in places.values() for place in own]
-    # The largest cells may fill their pictures, so that the usual ones are not lost in theirs.
+    # All pictures have one width. It suits the usual cell, and only just holds the largest.
     diameter = max(median(diameters), 0.7 * max(diameters))
     rows = []
     for name, own in places.items():

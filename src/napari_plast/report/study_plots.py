@@ -82,7 +82,7 @@ def draw_bars(
     label_rows(axes, list(names)[:_MOST_BARS], letters)
 
 
-def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme = LIGHT) -> pd.DataFrame:
+def draw_changes(axes: Axes, table: pd.DataFrame, theme: Theme) -> pd.DataFrame:
     """Draw the largest effects. Those that are called stand out, with their compartments.
 
     Returns
@@ -137,7 +137,7 @@ def draw_confusion(axes: Axes, counts: pd.DataFrame, truth: str, theme: Theme = 
             counts.iat[row, column],
             ha="center",
             va="center",
-            size=SMALL - (2 if len(counts) <= 12 else 3.5),
+            size=SMALL + (2 if len(counts) <= 4 else -2 if len(counts) <= 12 else -3.5),
             color=ink,
         )
     add_colour_bar(axes, image, "share of the row", theme)

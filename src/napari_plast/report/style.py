@@ -38,7 +38,8 @@ Drawn = TypeVar("Drawn")
 LONGEST_LABEL = 36
 _DPI = 300
 _LETTERS_PER_INCH = 12
-# These have no arguments to savefig. The first two keep text as text.
+# savefig has no arguments for these, so they are set while it runs. The first two keep the text
+# of an SVG or a PDF editable.
 _WHILE_SAVING: Any = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,

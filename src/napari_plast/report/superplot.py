@@ -59,7 +59,7 @@ def draw_superplot(
     Of very many samples, those with the lowest P are drawn, with their references. The
     replicates take the ``colours`` in turn.
     """
-    measure, table = comparison.measure, _choose_samples(comparison.table)
+    measure, table = comparison.measure, _choose_drawn(comparison.table)
     if not table["cells"].any():
         draw_message(axes, "No cell has a value of this measure.", theme)
         return SuperPlot(axes, comparison.cells.iloc[:0].assign(x=0.0))
@@ -80,7 +80,7 @@ def draw_superplot(
     heights = np.log(points["value"]) if is_log else points["value"]
     points = points.assign(x=points["x"] + heights.groupby(points["x"]).transform(_spread))
     tints = [styles[name][0] for name in points["replicate"]]
-    # Few cells' dots must be seen, and many must not hide each other.
+    # Dots are large where cells are few, and small and pale where they would hide each other.
     area, alpha = (18, 0.8) if len(points) < 60 * len(table) else (7, 0.5)
     axes.scatter(points["x"], points["value"], area, tints or None, alpha=alpha, linewidths=0)
 
@@ -93,7 +93,7 @@ def draw_superplot(
         values = np.log(rows["value"]) if is_log else rows["value"]
         levels = values.mean() + np.array([-1, 0, 1]) * np.nan_to_num(values.sem())
         low, middle, high = np.exp(levels) if is_log else levels
-        # Caps would run into the mean's line where the error is small.
+        # The error bar has no caps, which would run into the mean's line where the error is small.
         axes.hlines(middle, x - _HALF_WIDTH, x + _HALF_WIDTH, theme.ink, lw=1, zorder=4)
         axes.vlines(x, low, high, theme.ink, lw=1.4, zorder=4)
 
@@ -107,7 +107,8 @@ def draw_superplot(
         axes.set_ylim(-0.04, 1.04)
     elif len(points) and (points["value"] % 1 == 0).all():
         axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    # A reference is drawn as it was imaged. Where it was brought down to one sample, that has it.
+    # A reference that serves several samples is drawn as it was imaged. If it was matched to the
+    # imaging of one, that sample gets a dotted line at the value that it was compared with.
     matched = table.assign(x=places["x"])[
         pd.Index(name_samples(table)).isin(comparison.matched.get("matched_to", ()))
     ]
@@ -135,8 +136,8 @@ def _list_remarks(comparison: Comparison, drawn: pd.DataFrame) -> list[str]:
     return remarks
 
 
-def _choose_samples(table: pd.DataFrame) -> pd.DataFrame:
-    """Each protein's samples together, and a reference before what is compared with it."""
+def _choose_drawn(table: pd.DataFrame) -> pd.DataFrame:
+    """Order the samples by protein, each reference first. Of too many, keep the lowest P's."""
     names = pd.Series(name_samples(table), table.index)
     keys = table.assign(later=names != table["reference"])
     keys["later_protein"] = keys.groupby("protein")["later"].transform("all")
@@ -175,7 +176,7 @@ def _label_samples(axes: Axes, table: pd.DataFrame, theme: Theme) -> None:
 
 def measure_brackets(comparison: Comparison) -> float:
     """Give the height in inches of the brackets above the plot."""
-    brackets = _arrange_brackets(comparison, _choose_samples(comparison.table))
+    brackets = _arrange_brackets(comparison, _choose_drawn(comparison.table))
     return max((one.top for one in brackets), default=0) / 72
 
 

@@ -9,14 +9,13 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from napari_plast.analysis.traces import SAMPLE, TRACK, Traces
 from napari_plast.model import Sample
 from napari_plast.phrases import count, word_range
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch
-from napari_plast.report.cell_panel import BAR_BACKING, head_channels, measure_bar
+from napari_plast.report.cell_panel import draw_bar_in, head_channels, measure_bar
 from napari_plast.report.style import (
     ACCENT,
     LIGHT,
@@ -104,36 +103,36 @@ def draw_filmstrip(
 ) -> Figure:
     """Show one cell in some frames, all at one contrast, over its trace."""
     first = next(iter(pictures.values()))
-    roles, side = list(first.channels), PAGE / max(len(pictures), 6)
-    headings = head_channels(roles, first.names)
+    keys, side = list(first.channels), PAGE / max(len(pictures), 6)
+    headings = head_channels(keys, first.names)
     title = f"{first.place.protein}: track {track} of {position}, at one contrast for each channel"
-    figure = make_figure(PAGE, 0.9 * side * len(roles) + 2.9, title)
-    parts = figure.add_gridspec(2, height_ratios=[0.9 * side * len(roles) + 0.25, 2.3])
+    figure = make_figure(PAGE, 0.9 * side * len(keys) + 2.9, title)
+    parts = figure.add_gridspec(2, height_ratios=[0.9 * side * len(keys) + 0.25, 2.3])
     strip, below = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
-    grid = strip.subplots(len(roles), len(pictures), squeeze=False)
+    grid = strip.subplots(len(keys), len(pictures), squeeze=False)
     own = traces.cells[traces.cells["position"] == position]
     times, label = read_clock(own)
     clock = dict(zip(own["frame"], times, strict=True))
     unit = label.partition("(")[2].rstrip(")")
-    for row, role in zip(grid, roles, strict=True):
-        limits = find_limits(picture.channels[role] for picture in pictures.values())
+    for row, key in zip(grid, keys, strict=True):
+        limits = find_limits(picture.channels[key] for picture in pictures.values())
         for axes, picture in zip(row, pictures.values(), strict=True):
-            axes.imshow(stretch(picture.channels[role], limits), cmap="gray", vmin=0, vmax=1)
+            axes.imshow(stretch(picture.channels[key], limits), cmap="gray", vmin=0, vmax=1)
             axes.set(xticks=[], yticks=[], frame_on=False)
-        row[0].set_ylabel(literal(headings[role], 14), size=SMALL)
+        row[0].set_ylabel(literal(headings[key], 14), size=SMALL)
     for axes, frame in zip(grid[0], pictures, strict=True):
         when = f"{clock[frame]:.4g} {unit}" if unit and frame in clock else f"frame {frame}"
         axes.set_title(when, size=SMALL, pad=3)
-    (share, length), corner = measure_bar(first), grid[0, 0]
-    place = {"transform": corner.transAxes, "color": "white"}
-    corner.add_patch(Rectangle((0.05, 0.05), share, 0.03, lw=0, gid="bar", **place))
-    corner.text(0.05, 0.11, length, size=SMALL - 2, bbox=BAR_BACKING, **place)
+    draw_bar_in(grid[0, 0], *measure_bar(first))
     draw_cell_traces(traces, position, track, below.add_subplot())
     return figure
 
 
 def choose_typical_track(traces: Traces) -> tuple[str, int]:
-    """Give the longest-followed cell that is most like its sample, of the one that changes most."""
+    """Give the position and track of a typical cell, in the sample that changes most.
+
+    Among the cells that are followed longest, it is the one nearest to the sample's median.
+    """
     medians = traces.cells.groupby([*SAMPLE, "frame"])["value"].median().groupby(SAMPLE)
     change = medians.max() - medians.min()
     cells = traces.cells.merge(change.nlargest(1).reset_index()[SAMPLE])

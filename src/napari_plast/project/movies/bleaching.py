@@ -19,7 +19,7 @@ from napari_plast.project.conditions.remeasuring import Remeasurer
 from napari_plast.project.movies.following import Movie, open_movies
 from napari_plast.project.view import ProjectView
 
-# With more of their light than this, cells have not faded enough to matter.
+# Cells that keep this share of their light have not faded enough to matter.
 _UNFADED = 0.9
 # Matching to a frame with less of its light than this would drown all the others in noise.
 _LEAST_LEFT = 0.5
@@ -41,6 +41,7 @@ def correct_brightness(
         own = {movie.sample for movie in filmed.values() if movie.sample.protein == protein}
         source = Sample(protein, choose_reference(own))
         control = read_cells({name: one for name, one in filmed.items() if one.sample == source})
+        # This is the share of its light that a cell keeps from one frame to the next.
         kept[protein] = measure_fading(control)
         sources.add((source.condition or "the unnamed condition") if len(own) > 1 else "")
     rates = " to ".join(dict.fromkeys(f"{1 - rate(kept.values()):.1%}" for rate in (max, min)))
@@ -75,7 +76,7 @@ def match_fading(
         cells = cells.merge(light.index.to_frame(index=False))
     if (least := light.min()).min() >= _UNFADED:
         return cells, notes
-    # Coarse steps let the fields that were measured for one question serve the next.
+    # Each frame's light over the dimmest's is rounded, so that cached measurements are found again.
     excess = ((light / least).mul(20).round() / 20).to_dict("index")
     store, values = project.store, cells["value"].to_numpy(float, copy=True)
     records = {record.id: record for record in store.read_records()}
@@ -99,7 +100,7 @@ def match_fading(
 
 
 def _plan_noise(footing: Footing, excess: Mapping[str, float]) -> Degradation:
-    """``excess`` says how many times brighter than the dimmest frame each channel is here."""
+    """Plan the noise to add to a frame whose channels are ``excess`` times the dimmest frame's."""
     how = Degradation(added=_find_missing_noise(footing, excess.get(Role.SIGNAL, 1)))
     for key in excess.keys() & footing.markers.keys():
         how = replace(how, marker_added=_find_missing_noise(footing.markers[key], excess[key]))
@@ -110,7 +111,7 @@ def _find_missing_noise(footing: Footing, times: float) -> Noise:
     """Give the noise that makes a channel look so many times dimmer.
 
     The medium's noise stays as the cells fade, so beside the signal its variance grows by the
-    square. The variance of the cells' own photons falls with their light, and so grows only once.
+    square. The variance of the cells' own photons falls with their light, so it grows linearly.
     """
     medium, cell = np.square([footing.medium_noise or 0, footing.cell_noise or 0]).tolist()
     slope = max(cell - medium, 0) / footing.level if footing.level and footing.level > 0 else 0

@@ -44,6 +44,7 @@ def set_mother(movie: Movie, track: int, mother: int | None) -> None:
     own, hers = _select(movie, tracks, track), None
     if mother is not None:
         mothers, ancestor = tracks.groupby("track")["mother"].first(), mother
+        # A line of ancestors is no longer than the number of tracks.
         for _ in mothers:
             if ancestor == track:
                 raise PlastError(f"Track {mother} is track {track} or descends from it.")
@@ -65,17 +66,21 @@ def undo_edit(movie: Movie) -> None:
     tracks = movie.read_tracks()
     *earlier, (last, rows) = movie.find_pinned(tracks)
     if last.kind == "mother" and rows:
-        # The row -1, which stands for no mother, gets the track 0.
+        # The bud goes back to the mother that an earlier edit gave it, or else to the run's own.
+        # An edit that names no mother has the row -1, which the appended 0 turns into track 0.
         numbers = np.append(tracks["track"], 0)
-        said = {
+        edited_mothers = {
             numbers[at[0]]: numbers[at[1]] for pin, at in earlier if at and pin.kind == "mother"
         }
-        _link_bud(movie, numbers[rows[0]], said.get(numbers[rows[0]]))
+        _link_bud(movie, numbers[rows[0]], edited_mothers.get(numbers[rows[0]]))
     _save(movie, pins[-1][0], [pin for frame, pin in pins[:-1] if frame == pins[-1][0]])
 
 
 def carry_forward(movie: Movie, frame: int, count: int) -> Iterator[tuple[str, int]]:
-    """Make a frame's correction in the next ones too. Give each changed field's step before it."""
+    """Repeat a frame's correction in the next frames.
+
+    Each field that it changes is given with the step of its history that would undo that.
+    """
     from napari_plast.tracking.carrying import carry_correction
 
     store = movie.store
@@ -106,6 +111,7 @@ def carry_forward(movie: Movie, frame: int, count: int) -> Iterator[tuple[str, i
 
 
 def _select(movie: Movie, tracks: pd.DataFrame, track: int, start: int | None = 0) -> pd.DataFrame:
+    """Give a track's rows from a frame on, or refuse if it has none."""
     rows = tracks[(tracks["track"] == track) & (tracks["frame"] >= (start or 0))]
     if rows.empty:
         when = f" from frame {start} on" if start else ""
@@ -116,6 +122,8 @@ def _select(movie: Movie, tracks: pd.DataFrame, track: int, start: int | None = 
 def _pin(
     movie: Movie, kind: Literal["follows", "mother"], row: pd.Series, other: pd.Series | None
 ) -> None:
+    """Save an edit that ties the body of one row of the tracks to that of another, or to none."""
+
     def place(body: pd.Series) -> tuple[int, int]:
         return find_inner_point(movie.read_labels(body["frame"]), body["body"])
 

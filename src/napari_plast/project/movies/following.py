@@ -21,8 +21,6 @@ from napari_plast.project.store.outline_files import decode_outlines
 from napari_plast.project.store.stamps import PixelKeys, list_pixel_keys
 from napari_plast.project.store.store import Store
 
-TRACK_COLUMNS = ("position", "frame", "track", "mother", "x", "y")
-
 
 class Pin(NamedTuple):
     """An edit as it is saved with a frame: of the body at ``y``, ``x`` in that frame's outlines.
@@ -30,10 +28,11 @@ class Pin(NamedTuple):
     Attributes
     ----------
     serial
-        It counts the edits of one movie.
+        Its place in the order of its movie's edits, from 1.
     other, other_y, other_x
-        The body that it follows, or its mother: the key of that frame's signal, and a place in
-        it. The key is empty for none.
+        Where the body that it follows, or its mother, lies. ``other`` is the key of the pixels of
+        that frame's signal, which outlasts a renumbering of frames. It is empty if there is no
+        such body, as after a cut.
     """
 
     y: int
@@ -75,7 +74,7 @@ class Movie:
 
     @property
     def diameter(self) -> float:
-        """Of a typical cell, in pixels."""
+        """A typical cell's diameter, in pixels."""
         first = next(iter(self.frames.values()))
         return self.store.results.read_acquisitions([first])[first.id].diameter
 
@@ -100,13 +99,17 @@ class Movie:
 
         pinned = [TrackEdit(pin.kind, *rows) for pin, rows in self.find_pinned(bodies) if rows]
         tracks = follow_bodies(bodies, self.diameter, pinned)
-        # Where nothing can be written, the tracks are only found again.
+        # The stored tracks are only a cache, so a read-only project does without.
         with suppress(PlastError):
             stored.write_tracks(self.position, key, tracks)
         return tracks
 
     def find_pinned(self, bodies: pd.DataFrame) -> list[tuple[Pin, tuple[int, int] | None]]:
-        """Give each edit the rows of its two bodies; None if an outline is no longer there."""
+        """Give each edit with the rows in ``bodies`` of its own body and of the other one.
+
+        The second row is -1 if the edit names no other body. The pair is None if either has lost
+        its outline.
+        """
         read_labels, found = cache(self.read_labels), []
 
         def find_row(frame: int, y: int, x: int) -> int | None:
@@ -178,10 +181,10 @@ def tabulate_tracks(movie: Movie) -> pd.DataFrame:
         dropped.get(cell, "") for cell in zip(table["frame"], table["cell"], strict=True)
     ]
     about = ["time", "protein", "condition", "field", "body", "cell", "area", "mended", "reason"]
-    return table[[*TRACK_COLUMNS, *about]]
+    return table[["position", "frame", "track", "mother", "x", "y", *about]]
 
 
-def describe_doubts(store: Store, movies: Sequence[Movie]) -> list[str]:
+def describe_track_problems(store: Store, movies: Sequence[Movie]) -> list[str]:
     """Say which movies' tracks cannot be trusted, and which edits are not in use."""
     lost = sum(
         rows is None

@@ -11,8 +11,8 @@ from napari_plast.errors import PlastError
 from napari_plast.project.conditions.comparing import choose_measure
 from napari_plast.project.markers.measures import name_column
 from napari_plast.project.movies import editing
-from napari_plast.project.movies.following import Movie, open_movie, open_movies, tabulate_tracks
-from napari_plast.project.movies.tracing import list_frames, trace_measure
+from napari_plast.project.movies.following import open_movie, open_movies, tabulate_tracks
+from napari_plast.project.movies.tracing import trace_measure
 from napari_plast.project.view import ProjectView
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Movies:
     """
 
     def __init__(self, project: ProjectView) -> None:
+        # This brings pending corrections into the results, before any track is read.
         self._project = project.in_condition(project.condition)
 
     @property
@@ -39,17 +40,6 @@ class Movies:
         """The names of the movies; none if all images are stills."""
         records = self._project.store.read_records(self._project.list_samples())
         return sorted({record.position for record in records if record.result} - {""})
-
-    def frames(self, position: str | None = None) -> pd.DataFrame:
-        """List the measured frames of one movie, or of all.
-
-        Returns
-        -------
-        ``protein``, ``position``, ``frame``, its ``time`` in seconds if known, and its ``field``.
-        """
-        movies = self._open(position)
-        fields = [record.id for movie in movies.values() for record in movie.frames.values()]
-        return self._tidy(list_frames(movies).assign(field=fields))
 
     def tracks(self, position: str | None = None) -> pd.DataFrame:
         """Give the tracks of one movie, or of all.
@@ -65,7 +55,13 @@ class Movies:
 
     def stream_tracks(self, position: str | None = None) -> Iterator[pd.DataFrame]:
         """Give `tracks` a movie at a time."""
-        return (self._tidy(tabulate_tracks(movie)) for movie in self._open(position).values())
+        project = self._project
+        if position is None:
+            movies = open_movies(project.store, project.list_samples())
+        else:
+            movies = {position: open_movie(project.store, position)}
+        unused = [] if project.conditions else ["condition"]
+        return (tabulate_tracks(movie).drop(columns=unused) for movie in movies.values())
 
     def traces(
         self, measure: str, *proteins: str, marker: str | None = None, bleaching: bool = True
@@ -105,7 +101,9 @@ class Movies:
             for frame, body, y, x in rows.loc[frames, ["body", "y", "x"]].itertuples()
             for record in [movie.frames[frame]]
         ]
-        return dict(zip(frames, picture_cells(movie.store, places, True), strict=True))
+        return dict(
+            zip(frames, picture_cells(movie.store, places, every_channel=True), strict=True)
+        )
 
     def join(self, position: str, first: int, second: int, frame: int | None = None) -> None:
         """Let the track ``second``, or its part from ``frame`` on, go on from ``first``."""
@@ -141,12 +139,3 @@ class Movies:
         For each field that it changed, the step to which `Project.restore` would take it back.
         """
         return dict(editing.carry_forward(open_movie(self._project.store, position), frame, count))
-
-    def _open(self, position: str | None) -> dict[str, Movie]:
-        store = self._project.store
-        if position is None:
-            return open_movies(store, self._project.list_samples())
-        return {position: open_movie(store, position)}
-
-    def _tidy(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table if self._project.conditions else table.drop(columns="condition")

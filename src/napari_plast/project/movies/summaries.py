@@ -20,23 +20,27 @@ from napari_plast.project.movies.tracing import list_frames, trace_measure
 from napari_plast.project.store.movies import FIRST_FRAMES
 from napari_plast.project.view import ProjectView
 
-# These are not in the units of the measure that they are made from.
+# These summaries are not in their measure's units, so a doubt's shift does not apply to them.
 _OF_OTHER_UNITS = ("time_to_peak", "responds")
 
 
 def compare_summary(
     project: ProjectView,
-    plain: str,
+    name: str,
     summary: str,
     reference: str | None,
     baseline: int,
     **options: Any,
 ) -> Comparison:
-    """Compare the cells of a plain comparison, which are the first frames', by their traces."""
+    """Compare samples by a summary of each cell's trace of the measure ``name``.
+
+    `compare_measure` chooses the cells and matches the imaging, as for still images, in each
+    movie's first frame. Before the test, each cell's value is replaced by the summary of its trace.
+    """
     summary = summary.strip().casefold().replace(" ", "_").replace("-", "_")
     if summary not in SUMMARIES:
         raise PlastError(f"A trace has no summary {summary}; choose among {', '.join(SUMMARIES)}.")
-    chosen = choose_measure(project, plain)
+    chosen = choose_measure(project, name)
 
     @cache
     def sum_up(*samples: Sample) -> tuple[Traces, pd.DataFrame, Measure]:
@@ -82,14 +86,14 @@ def compare_summary(
         )
         return replace(found, handling=replace(found.handling, bleaching=traces.bleaching))
 
-    comparison = compare_measure(project, plain, reference, test=test, **options)
+    comparison = compare_measure(project, name, reference, test=test, **options)
     said = dict.fromkeys(comparison.table.attrs["notes"])
     comparison.table.attrs["notes"] = tuple(note for note in said if note != FIRST_FRAMES)
     return comparison
 
 
 def _doubt_imaging(match: Match, values: pd.Series, measure: Measure) -> list[Doubt]:
-    """Only the samples' first frames are matched, so what that changes is left as a doubt."""
+    """Turn what matching changed in the first frames into a doubt, since no others are matched."""
     doubts = list(match.doubts)
     for matched in match.values.values():
         both = [own.agg(measure.average) for own in (matched, values[matched.index])]

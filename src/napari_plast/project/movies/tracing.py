@@ -17,7 +17,7 @@ from napari_plast.project.conditions.comparing import choose_measure, read_value
 from napari_plast.project.conditions.measure_matcher import is_lost_in_noise
 from napari_plast.project.markers.measures import find_marker_measure, list_markers
 from napari_plast.project.movies.bleaching import correct_brightness, match_fading
-from napari_plast.project.movies.following import Movie, describe_doubts, open_movies
+from napari_plast.project.movies.following import Movie, describe_track_problems, open_movies
 from napari_plast.project.view import ProjectView
 
 _CELL_COLUMNS = [*SAMPLE, "replicate", *TRACK, "frame", "time", "field", "cell", "value"]
@@ -31,7 +31,10 @@ def trace_measure(
         raise PlastError(f"{measure.name} falls as the cells bleach; follow their brightness.")
     movies = open_movies(project.store, samples)
     cells, frames = _read_cells(project, measure, movies), list_frames(movies)
-    notes = [*describe_replicates(cells), *describe_doubts(project.store, list(movies.values()))]
+    notes = [
+        *describe_replicates(cells),
+        *describe_track_problems(project.store, list(movies.values())),
+    ]
     of_bleaching: list[str] = []
     if bleaching and len(cells):
         cells, of_bleaching = _undo_bleaching(project, measure, movies, cells)
@@ -56,7 +59,11 @@ def list_frames(movies: Mapping[str, Movie]) -> pd.DataFrame:
 def _read_cells(
     project: ProjectView, measure: Measure, movies: Mapping[str, Movie]
 ) -> pd.DataFrame:
-    """A cell goes by its mother's track, so a bud has a trace from when it has left her."""
+    """Give a measure's value in each cell and frame, with the cell's ``track``.
+
+    A bud is measured with its mother, under her track. Its own trace starts once it has left her.
+    ``exposure`` counts the frames before this one.
+    """
     frames = list_frames(movies)
     samples = set(map(Sample, frames["protein"], frames["condition"]))
     cells = read_values(project, measure, samples, every_frame=True)
@@ -71,7 +78,11 @@ def _read_cells(
 def _undo_bleaching(
     project: ProjectView, measure: Measure, movies: Mapping[str, Movie], cells: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A brightness is corrected, and what is lost in noise is matched. Ratios need neither."""
+    """Keep bleaching out of a measure, and give notes on how.
+
+    A brightness is divided by its fading. For a measure that noise can hide, such as spots, noise
+    is added to the brighter frames. Ratios need neither.
+    """
     recipe = project.store.require_recipe()
     marker, plain = find_marker_measure(recipe, measure.name) or ("", measure.name)
     if plain in ("brightness", "marker_brightness"):

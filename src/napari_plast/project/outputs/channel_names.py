@@ -35,7 +35,7 @@ def name_stored_channels(store: Store, records: Iterable[FieldRecord]) -> dict[s
 
 
 def _name_channel(channel: Channel) -> str:
-    """A number or a role's own word tells a reader nothing."""
+    """Give a name such as GFP; empty if it is only a number or a role, as ``ch1`` is."""
     name, role = channel.name, channel.role
     if not name and channel.source.channel is None:
         # A manifest names no channel, but the files that it lists often do.

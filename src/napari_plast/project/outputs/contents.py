@@ -40,7 +40,7 @@ class Contents:
 
     @property
     def measures(self) -> list[Measure]:
-        """All of them, each once."""
+        """The measures that are tested or described, each once."""
         every = (*(one.measure for one in self.comparisons), *self.described)
         return list({measure.name: measure for measure in every}.values())
 
@@ -48,7 +48,7 @@ class Contents:
 def choose_contents(
     project: ProjectView, comparisons: Sequence[Comparison], analyses: Collection[str]
 ) -> Contents:
-    """Give just what the user names."""
+    """Give only the comparisons and analyses that the user names."""
     if unknown := sorted(set(analyses).difference(ANALYSES)):
         raise PlastError(f"There is no analysis {unknown[0]}; choose among {', '.join(ANALYSES)}.")
     queries = project.queries()

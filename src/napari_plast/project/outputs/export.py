@@ -23,7 +23,7 @@ _IF_USED = ("condition", "checked", "missed", "doubt")
 _OF_MOVIES = ("position", "frame", "seconds")
 
 
-def tabulate_cells(
+def stream_exported_cells(
     store: Store, samples: Collection[Sample] | None = None
 ) -> Iterator[pd.DataFrame]:
     """Give chunks of a row per cell. A dropped cell has its reason and no features."""
@@ -105,7 +105,10 @@ def tabulate_metadata(records: Sequence[FieldRecord]) -> pd.DataFrame:
 
 
 def add_sample_metadata(table: pd.DataFrame, records: Sequence[FieldRecord]) -> pd.DataFrame:
-    """Add those columns to a table of samples. Where a sample's fields differ, all values."""
+    """Add a manifest's other columns to a table of samples.
+
+    Where a sample's fields differ in one, it lists all their values, as in ``day 1; day 2``.
+    """
     metadata = tabulate_metadata(records)
     if metadata.empty:
         return table
@@ -134,7 +137,7 @@ def export_cells(
     """Write a row per cell; for pycytominer, only the kept ones, under the headings it expects."""
     from napari_plast.io.tables.write import rename_for_pycytominer, write_table
 
-    chunks = tabulate_cells(store, samples)
+    chunks = stream_exported_cells(store, samples)
     if for_pycytominer:
         features = store.require_recipe().features.columns
         kept = (chunk[chunk["reason"] == ""] if "reason" in chunk else chunk for chunk in chunks)
@@ -179,7 +182,7 @@ def _list_used(records: Sequence[FieldRecord], names: Sequence[str]) -> list[str
 
 
 def _add_columns(table: pd.DataFrame, more: pd.DataFrame, place: int) -> pd.DataFrame:
-    """A heading that the table has already gets ``_given`` after it."""
+    """Insert columns at a place. One whose heading is taken gets ``_given`` after it."""
     if more.columns.empty:
         return table
     more = more.rename(columns=lambda name: f"{name}_given" if name in table else name)

@@ -43,13 +43,13 @@ class MeasuredImages:
 
     @cached_property
     def taken(self) -> list[tuple[FieldRecord, FieldAcquisition]]:
-        """How each was taken."""
+        """Each field's record, with how it was acquired."""
         found = self.store.results.read_acquisitions(self.records)
         return [(record, found[record.id]) for record in self.records if record.id in found]
 
     @property
-    def are_earlier(self) -> bool:
-        """Whether a release that recorded nothing of its steps measured them."""
+    def are_from_old_release(self) -> bool:
+        """Whether they were measured by a release that did not record its steps."""
         return all(one.background is None for _, one in self.taken)
 
     def has_stacks(self, key: str) -> bool:
@@ -77,7 +77,7 @@ def describe_images(images: MeasuredImages) -> Iterator[str]:
     yield from _describe_planes(images)
     radii = word_range(recipe.settings.background.ball_radius * one.diameter for _, one in taken)
     background = f"estimated with a rolling ball (radius {radii} pixels)"
-    if images.are_earlier:
+    if images.are_from_old_release:
         yield f"Background was {background}, and subtracted."
     else:
         lowered = ", continued under the cells from the empty ground around them"
@@ -118,10 +118,15 @@ def describe_cells(images: MeasuredImages) -> Iterator[str]:
         yield "A bud that was linked to its mother was measured with her as one cell."
     if corrected := int(status["corrected"].sum()):
         yield f"Outlines or spots were corrected or checked by hand in {count(corrected, 'field')}."
-    dropped: Counter[str] = sum(map(Counter, status["dropped"]), Counter())
+    dropped = count_dropped(status)
     kept = count(int(status["cells"].sum()), "cell")
     lost = f"{dropped.total():,} ({word_dropped(dropped)})" if dropped else "none"
     yield f"Quality control kept {kept} and excluded {lost}."
+
+
+def count_dropped(status: pd.DataFrame) -> Counter[str]:
+    """Count the dropped cells of some rows of `Store.read_status`, by their reason."""
+    return sum(map(Counter, status["dropped"]), Counter())
 
 
 def word_dropped(dropped: Counter[str]) -> str:
@@ -131,7 +136,7 @@ def word_dropped(dropped: Counter[str]) -> str:
 
 def _describe_planes(images: MeasuredImages) -> Iterator[str]:
     recipe = images.recipe
-    if images.are_earlier:
+    if images.are_from_old_release:
         # Which fields were stacks was not recorded.
         for z in dict.fromkeys(str(recipe.get_read(one.folder).z) for one in images.records):
             yield f"Of any Z-stack, {_word_plane(z)} was used."
@@ -143,7 +148,7 @@ def _describe_planes(images: MeasuredImages) -> Iterator[str]:
     for z, own in stacks.items():
         keys = list(dict.fromkeys(key for one in own for key in one.planes if key != Role.CELL))
         whose = "" if Role.SIGNAL in keys else f" of {join_words(map(images.call, keys))}"
-        used = _word_numbers(own, Role.SIGNAL if Role.SIGNAL in keys else keys[0])
+        used = word_planes_used(own, Role.SIGNAL if Role.SIGNAL in keys else keys[0])
         start = f"In the Z-stacks{whose} ({count(len(own), 'field')})"
         if z != "focus":
             yield f"{start}, {_word_plane(z)}{f' of {used}' * (z in _PROJECTIONS)} was used."
@@ -156,15 +161,12 @@ def _describe_planes(images: MeasuredImages) -> Iterator[str]:
             yield f"{start}, the best-focused plane was used ({used})."
     unmasked = (one for record, one in images.taken if Role.MASK not in json.loads(record.files))
     if recipe.has_cells and (own := [one for one in unmasked if Role.CELL in one.planes]):
-        how = "the mean of the planes that show" if _is_mean(own) else "the plane that shows"
+        is_mean = any(one.planes[Role.CELL][1:] for one in own)
+        how = "the mean of the planes that show" if is_mean else "the plane that shows"
         yield (
             f"Stacks of {images.call(Role.CELL)} were reduced to {how} the cells' edges best "
-            f"({_word_numbers(own, Role.CELL)})."
+            f"({word_planes_used(own, Role.CELL)})."
         )
-
-
-def _is_mean(taken: Iterable[FieldAcquisition]) -> bool:
-    return any(one.planes[Role.CELL][1:] for one in taken)
 
 
 def _word_plane(z: str) -> str:
@@ -173,7 +175,8 @@ def _word_plane(z: str) -> str:
     return "the best-focused plane" if z == "focus" else f"plane {z}"
 
 
-def _word_numbers(taken: Iterable[FieldAcquisition], key: str) -> str:
+def word_planes_used(taken: Iterable[FieldAcquisition], key: str) -> str:
+    """Write which planes of a channel were used, as in ``plane 3`` or ``planes 2 to 5``."""
     numbers = {number for one in taken for number in one.planes.get(key, ())}
     return f"plane{'s' * (len(numbers) > 1)} {word_range(numbers)}"
 
@@ -203,7 +206,7 @@ def _describe_shifts(images: MeasuredImages) -> Iterator[str]:
 
 
 def _name_segmenter(recipe: Recipe) -> str:
-    """A plug-in that did the work need not be installed where the project is read."""
+    """Name the segmenter that was used, without loading a plug-in, which may not be installed."""
     name, roles = recipe.settings.segmentation.segmenter, recipe.roles
     if name not in ("auto", *_SEGMENTERS):
         return name

@@ -63,6 +63,7 @@ def define_measures(images: MeasuredImages, measures: Sequence[Measure]) -> Iter
         key: [plain for plain, column in name_columns(key, keys).items() if column in names]
         for key in keys
     }
+    # How spots were found is told if any measure counts them, in the signal or in a marker.
     spotted = [key for key, own in of_markers.items() if any("spots" in name for name in own)]
     if {"spots", "has_spots", "spot_share"} & {*names} or any(
         "spots_on_marker" in own for own in of_markers.values()
@@ -94,7 +95,7 @@ def describe_tests(
     if not comparisons:
         return
     yield from define_summaries(comparisons)
-    yield from _say(
+    yield from _word_aspects(
         comparisons,
         lambda one: _word_cells(one, images),
         _word_dark,
@@ -103,13 +104,19 @@ def describe_tests(
     )
     yield _describe_replicates(comparisons, records)
     aspects = _word_scant, _word_value, _word_effect, _word_test, _word_correction, _word_withheld
-    yield from _say(comparisons, *aspects)
+    yield from _word_aspects(comparisons, *aspects)
     if sum(one.table["p"].notna().any() for one in comparisons) > 1:
         yield "No correction was made across measures."
 
 
-def _say(comparisons: Sequence[Comparison], *aspects: Callable[[Comparison], str]) -> Iterator[str]:
-    """Give a sentence for each aspect that all share, and one for each measure with the rest."""
+def _word_aspects(
+    comparisons: Sequence[Comparison], *aspects: Callable[[Comparison], str]
+) -> Iterator[str]:
+    """Word some aspects of several comparisons, such as their test, without repetition.
+
+    An aspect that reads the same for all gets one sentence. The others are gathered by measure, as
+    in "For the spots per cell, a replicate's value was its cells' mean; the effect was ...".
+    """
     texts = [[aspect(one) for one in comparisons] for aspect in aspects]
     labels: dict[str, list[str]] = defaultdict(list)
     for at, one in enumerate(comparisons):
@@ -120,7 +127,7 @@ def _say(comparisons: Sequence[Comparison], *aspects: Callable[[Comparison], str
     yield from (f"{text[0].upper()}{text[1:]}." for text in shared)
 
 
-def describe_changes(
+def describe_change_tests(
     tables: Sequence[pd.DataFrame], reference: str, has_cells: bool, replicates: str
 ) -> Iterator[str]:
     """Say how the changes of pattern were scored, tested and called."""
@@ -159,17 +166,12 @@ def describe_changes(
 
 def word_replicates(records: Iterable[FieldRecord]) -> str:
     """Say what the replicates of some fields are; see `name_replicates`."""
-    kinds = dict.fromkeys(
-        "named replicate"
-        if one.replicate
-        else "well"
-        if one.well
-        else "plate"
-        if one.plate
-        else "sample"
-        for one in records
-    )
-    return " or ".join(kinds)
+
+    def name_kind(one: FieldRecord) -> str:
+        kinds = {"named replicate": one.replicate, "well": one.well, "plate": one.plate}
+        return next((kind for kind, name in kinds.items() if name), "sample")
+
+    return " or ".join(dict.fromkeys(map(name_kind, records)))
 
 
 def word_matching(pairs: Collection[Sequence[str]]) -> str:
@@ -244,7 +246,7 @@ def _word_effect(comparison: Comparison) -> str:
     rows = table[table["effect"].notna()]
     if rows.empty:
         return ""
-    # A reference that serves each protein is named by its condition, and the other way round.
+    # Many references are summed up by what they share: their condition, or their protein.
     own = {Sample(*row).name: Sample(*row) for row in table[["protein", "condition"]].to_numpy()}
     references = [own[name] for name in rows["reference"].unique()]
     names = [one.name for one in references]
@@ -265,18 +267,12 @@ def _word_test(comparison: Comparison) -> str:
         has_one = table["replicates"].max() == 1
         return "no test was made, for lack of replicates" if has_one else "no P is given"
     scale = "' logarithms" if comparison.measure.kind == "amount" else ""
-    why = [
-        *(["replicates of one name were paired"] if "a paired" in used else ()),
-        *(
-            ["Student's where group sizes differed and it was the more cautious"]
-            if "Student's" in used
-            else ()
-        ),
-    ]
-    return (
-        f"the replicates{scale} were compared by {' or '.join(used)} t-test "
-        f"({'; '.join(['two-sided', *why])})"
-    )
+    why = ["two-sided"]
+    if "a paired" in used:
+        why.append("replicates of one name were paired")
+    if "Student's" in used:
+        why.append("Student's where group sizes differed and it was the more cautious")
+    return f"the replicates{scale} were compared by {' or '.join(used)} t-test ({'; '.join(why)})"
 
 
 def _word_correction(comparison: Comparison) -> str:

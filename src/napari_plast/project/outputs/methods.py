@@ -51,7 +51,7 @@ def write_methods(project: ProjectView, queries: Queries, contents: Contents) ->
         sentences = [f"A table of {features} for {samples} was analysed with {tool}."]
     else:
         images = MeasuredImages(store, recipe, status, records)
-        earlier = "; an earlier release measured the images" if images.are_earlier else ""
+        earlier = "; an earlier release measured the images" if images.are_from_old_release else ""
         sentences = [
             f"{count(len(status), 'field')} of {samples} "
             f"{'was' if len(status) == 1 else 'were'} analysed with {tool}{earlier}.",
@@ -71,7 +71,9 @@ def write_methods(project: ProjectView, queries: Queries, contents: Contents) ->
     replicates = measure_methods.word_replicates(records)
     sentences += [
         *taught,
-        *measure_methods.describe_changes(changes, queries.reference, recipe.has_cells, replicates),
+        *measure_methods.describe_change_tests(
+            changes, queries.reference, recipe.has_cells, replicates
+        ),
         *(_describe_profiles(queries, status) if contents.has_profiles else ()),
     ]
     return " ".join(sentences)
@@ -84,7 +86,7 @@ def _count_samples(status: pd.DataFrame) -> str:
 
 
 def _describe_features(recipe: Recipe, contents: Contents, are_used: bool) -> Iterator[str]:
-    """Name the feature sets if anything that is shown rests on them."""
+    """Name the feature sets that anything shown rests on: all of them, if they ``are_used``."""
     features = recipe.features
     denoised = " (after denoising)" if recipe.settings.features.denoise else ""
     kinds = {

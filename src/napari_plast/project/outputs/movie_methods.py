@@ -42,7 +42,7 @@ def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 
 def describe_movies(store: Store, records: Sequence[FieldRecord]) -> Iterator[str]:
-    """Say how those of some measured fields that are frames were followed, if any are."""
+    """Say how the movies among some fields were followed; nothing if there are none."""
     if not (movies := group_movies(records)):
         return
     frames = word_range(map(len, movies.values()))

@@ -125,7 +125,7 @@ def rank_cells(project: ProjectView, name: str) -> list[CellPlace]:
     if fit.recipe.features.is_imported or not (name in fit.samples or queries.index.find(name)):
         return []
     name = queries.require_sample(name)
-    cells = (_list_outlined if fit.recipe.has_cells else _list_bright_spots)(project, name)
+    cells = (_list_outlined if fit.recipe.has_cells else _list_brightest_patches)(project, name)
     brightness = (cells["brightness"].where(cells["is_lit"]).rank() - 0.5) / cells["is_lit"].sum()
     cells["is_usual"] = brightness.between(*_MIDDLING)
     cells = cells.sort_values(["is_lit", "is_usual", "likeness"], ascending=False, kind="stable")
@@ -136,7 +136,7 @@ def rank_cells(project: ProjectView, name: str) -> list[CellPlace]:
 
 
 def keep_to_few_fields(places: Sequence[CellPlace], count: int) -> list[CellPlace]:
-    """Give the first cells, passing over those that would mean reading a further field."""
+    """Give the first ``count`` cells that lie in the first few fields, since each read is slow."""
     fields = list(dict.fromkeys(place.field for place in places))
     for most in range(2, len(fields)):
         if len(near := [place for place in places if place.field in fields[:most]]) >= count:
@@ -147,11 +147,12 @@ def keep_to_few_fields(places: Sequence[CellPlace], count: int) -> list[CellPlac
 def picture_cells(
     store: Store,
     places: Sequence[CellPlace],
-    whole: bool,
+    *,
+    every_channel: bool,
     outlines: bool = False,
     spots_in: str | None = None,
 ) -> list[CellPicture]:
-    """Cut out some cells: in every channel if ``whole``, or else in the signal, which is faster.
+    """Cut out some cells, in every channel or only in the signal, which is faster.
 
     ``spots_in`` is the key of the channel whose counted spots the pictures are to carry.
     """
@@ -162,12 +163,12 @@ def picture_cells(
     pictures: dict[CellPlace, CellPicture] = {}
     for name, own in places_of.items():
         field = store.read_field(name)
-        has_others = whole and field.has(Role.CELL, Role.NUCLEUS, Role.MARKER)
-        # One flat channel needs none of the steps of a run, which are slow to load.
+        has_others = every_channel and field.has(Role.CELL, Role.NUCLEUS, Role.MARKER)
+        # A lone 2-D signal is cut straight from its file, since `view_field` is slow to import.
         if outlines or has_others or (images := store.read_images(name)).volumes:
             view = view_field(store, name)
             images = view.prepared.raw
-            cut = list(_picture_in_view(view, own, whole, outlines, bool(spots_in)))
+            cut = list(_picture_in_view(view, own, every_channel, outlines, bool(spots_in)))
         else:
             cut = [CellPicture(one, {Role.SIGNAL: _cut(images.signal, (0, 0), one)}) for one in own]
         if spots_in and spots_in in images.planes:
@@ -197,7 +198,8 @@ def _list_outlined(project: ProjectView, name: str) -> pd.DataFrame:
     )
 
 
-def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
+def _list_brightest_patches(project: ProjectView, name: str) -> pd.DataFrame:
+    """Where no cell is outlined, take the brightest patch of up to three fields for one."""
     from napari_plast.imaging.filters import blur
 
     fit, store, rows = project.queries().fit, project.store, []
@@ -210,12 +212,18 @@ def _list_bright_spots(project: ProjectView, name: str) -> pd.DataFrame:
 
 
 def _picture_in_view(
-    view: "FieldView", places: Sequence[CellPlace], whole: bool, outlines: bool, has_spots: bool
+    view: "FieldView",
+    places: Sequence[CellPlace],
+    every_channel: bool,
+    outlines: bool,
+    has_spots: bool,
 ) -> Iterator[CellPicture]:
     from napari_plast.imaging.depth import piece_together
 
     prepared, cells, images = view.prepared, view.cells, view.prepared.raw
-    keys = (Role.SIGNAL, *images.markers, Role.NUCLEUS, Role.CELL) if whole else (Role.SIGNAL,)
+    keys = (
+        (Role.SIGNAL, *images.markers, Role.NUCLEUS, Role.CELL) if every_channel else (Role.SIGNAL,)
+    )
     is_stack = Role.SIGNAL in images.volumes
     depth = _DEPTHS.get(str(view.folder.settings.read.z), _ONE_PLANE) if is_stack else ""
     # Spots are counted in all planes. In one plane, most of their rings would be empty.
@@ -242,7 +250,7 @@ def _picture_in_view(
 
 
 def _add_spots(store: Store, picture: CellPicture, key: str, shape: tuple[int, ...]) -> CellPicture:
-    """The spots are the stored ones, so that the rings agree with the counts."""
+    """Add the stored spots, not ones found anew, so that the rings agree with the counts."""
     place, features = picture.place, store.require_recipe().features
     ((_, spots),) = store.results.read_spots([store.read_record(place.field)], features)
     top, left = _find_corner(place, shape)
@@ -262,7 +270,10 @@ def _project_stacks(images: FieldImages) -> FieldImages:
 
 
 def _find_corner(place: CellPlace, shape: tuple[int, ...]) -> tuple[int, int]:
-    """Give the top left of a cell's picture. It stays within its field, or holds all of that."""
+    """Give the top left of a cell's picture, which is moved to stay within its field.
+
+    The median of the three clips it. If the field is the smaller, the picture then holds it all.
+    """
     top, left = (
         median_low([0, round(at - place.width / 2), side - place.width])
         for at, side in zip(place.centre, shape, strict=True)
@@ -271,10 +282,12 @@ def _find_corner(place: CellPlace, shape: tuple[int, ...]) -> tuple[int, int]:
 
 
 def _cut(image: Image | Labels, shift: Shift, place: CellPlace) -> Image:
-    rows, columns = (
-        np.arange(place.width) + start - step
-        for start, step in zip(_find_corner(place, image.shape), shift, strict=True)
-    )
+    return cut_square(image, np.subtract(_find_corner(place, image.shape), shift), place.width)
+
+
+def cut_square(image: Image | Labels, corner: Iterable[int], side: int) -> Image:
+    """Cut out a square from its top left (y, x). What lies outside the image is NaN."""
+    rows, columns = (start + np.arange(side) for start in corner)
     crop = image.take(rows, 0, mode="clip").take(columns, 1, mode="clip").astype(np.float32)
     crop[(rows < 0) | (rows >= image.shape[0])] = np.nan
     crop[:, (columns < 0) | (columns >= image.shape[1])] = np.nan

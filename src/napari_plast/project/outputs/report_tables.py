@@ -14,7 +14,7 @@ from napari_plast.project.conditions.comparing import read_values
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.markers.answers import call_named, tabulate_answers
 from napari_plast.project.markers.measures import list_markers
-from napari_plast.project.outputs.image_methods import word_dropped
+from napari_plast.project.outputs.image_methods import count_dropped, word_dropped
 from napari_plast.project.outputs.summary import read_input_report
 from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.project.view import ProjectView
@@ -37,7 +37,7 @@ def tabulate_measures(
         cells, dark = leave_out_dark(add_populations(read_values(project, measure, samples)))
         values = cells.groupby(["protein", "condition"])["value"].agg(measure.average).dropna()
         values.index = pd.Index([samples[Sample(*one)] for one in values.index.tolist()])
-        # These would describe a dim sample's autofluorescence.
+        # A dim sample's values are its autofluorescence, unless its dark cells were left out.
         dim = set(queries.fit.dim) - {samples[sample] for sample in dark}
         values = values.drop(list(dim), errors="ignore")
         heading = _HEADINGS.get(measure.name, f"{measure.label} (median)")
@@ -61,8 +61,9 @@ def describe_quality(project: ProjectView, queries: Queries) -> tuple[pd.DataFra
     is_good = status["done"] & (status["error"] == "")
     good, rows = status[is_good], []
     for name, own in good.groupby(pd.Series(name_samples(good), good.index, str)):
-        dropped: Counter[str] = sum(map(Counter, own["dropped"]), Counter())
-        rows.append((name, len(own), own["cells"].sum(), word_dropped(dropped) or "none"))
+        rows.append(
+            (name, len(own), own["cells"].sum(), word_dropped(count_dropped(own)) or "none")
+        )
     table = pd.DataFrame(rows, columns=["sample", "fields", "cells kept", "cells excluded"])
     lines = [f"{len(good):,} of {count(len(status), 'field')} could be measured."]
     if not is_good.all():
@@ -82,12 +83,9 @@ def describe_quality(project: ProjectView, queries: Queries) -> tuple[pd.DataFra
         lines += [*folder.calibration.notes, *folder.calibration.marker_notes]
     notes = Counter(note for listed in good["notes"] for note in listed)
     lines += [f"In {count(number, 'field')}: {note}" for note, number in notes.most_common(5)]
+    lines += [*project.store.movies.notes, *project.notes]
     is_listed = recipe.has_cells and len(table) <= _MOST_LISTED
-    return table if is_listed else pd.DataFrame(), [
-        *lines,
-        *project.store.movies.notes,
-        *project.notes,
-    ]
+    return table if is_listed else pd.DataFrame(), lines
 
 
 def tabulate_settings(project: ProjectView, queries: Queries) -> pd.DataFrame:

@@ -11,10 +11,8 @@ from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.model import Role, name_marker
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
-from napari_plast.project.pipeline.screen_summary import (
-    MOST_LISTED,
-    list_by_reason,
-)
+from napari_plast.project.outputs.image_methods import count_dropped, word_planes_used
+from napari_plast.project.pipeline.screen_summary import MOST_LISTED, list_by_reason
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples
 from napari_plast.project.store.fields import InputReport
@@ -61,8 +59,8 @@ def read_input_report(store: Store) -> InputReport:
     return InputReport(**json.loads(store.database.read_fact("input") or "{}"))
 
 
-def describe_diameters(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> str:
-    """Give the cell diameter in pixels, or its range over folders, or over fields that tell it."""
+def _word_diameters(recipe: Recipe, taken: Sequence[FieldAcquisition]) -> str:
+    """Give the cell diameter in pixels, or its range where folders or fields have their own."""
     found = [one.calibration.diameter for one in recipe.folders.values()]
     if recipe.seeks_in_signal and taken:
         found = [round(one.diameter) for one in taken]
@@ -92,8 +90,8 @@ def _describe_settings(store: Store, recipe: Recipe) -> list[str]:
 def _describe_pixels_used(taken: Sequence[FieldAcquisition]) -> list[str]:
     lines = []
     for key, use in ((Role.SIGNAL, "measured in"), (Role.CELL, "outlined on")):
-        if planes := sorted({number for one in taken for number in one.planes.get(key, ())}):
-            span = f"planes {planes[0]} to {planes[-1]}" if planes[1:] else f"plane {planes[0]}"
+        if any(one.planes.get(key) for one in taken):
+            span = word_planes_used(taken, key)
             lines.append(f"Z-stacks were {use} {span}; the table of fields says which.")
     if filled := sum(one.no_data > 0 for one in taken):
         lines.append(f"Fill or gaps in {count(filled, 'field')} count for nothing.")
@@ -111,13 +109,12 @@ def _describe_fields(
         lines.append(describe_organism(recipe.organism, is_set))
         if recipe.seeks_in_signal:
             lines.append("With no other channel, the cells were found in the signal.")
-        lines.append(f"Cell diameter: {describe_diameters(recipe, taken)} px.")
+        lines.append(f"Cell diameter: {_word_diameters(recipe, taken)} px.")
         for key in sorted({key for one in taken for key in one.shifts}):
             moves = sorted({one.shifts[key] for one in taken if key in one.shifts})
             listed = list_some([f"({down}, {right})" for down, right in moves], 3)
             lines.append(f"The {name_marker(key)} channel is moved by {listed} px (down, right).")
-        dropped: Counter[str] = sum(map(Counter, good["dropped"]), Counter())
-        if dropped:
+        if dropped := count_dropped(good):
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())
             lines.append(f"Cells dropped: {reasons}.")
         lines += describe_losses(good)

@@ -19,6 +19,7 @@ from napari_plast.parallel.workers import Progress, Workers
 from napari_plast.patterns.calling import Location, call_sample, tabulate_cells
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.patterns.locating import check_diameter, keep_saturated
+from napari_plast.patterns.views import CROP, DIAMETER
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import find_control_limits, is_dim
 from napari_plast.project import cell_table
@@ -28,6 +29,7 @@ from napari_plast.project.pipeline.fit import gather_cells, is_saturated
 from napari_plast.project.pipeline.measure import measure_unstored
 from napari_plast.project.pipeline.refresh import view_field
 from napari_plast.project.pipeline.screen_summary import describe_reading
+from napari_plast.project.pixel_sizes import PixelSize, find_stated_size, read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.results import MeasuredField, drop_cells
 from napari_plast.project.store.store import Store
@@ -43,6 +45,7 @@ class Locations:
     samples: Mapping[Sample, Location]
     read_signal: Callable[[str], Image]
     notes: tuple[str, ...] = ()
+    read_pixel_size: Callable[[str], PixelSize | None] = lambda field: None
 
     def tabulate(self) -> pd.DataFrame:
         """Give a row per sample; see `Project.locate`."""
@@ -68,17 +71,29 @@ class Locations:
         """Cut out cells from the surest of the sample's compartment down to the median one."""
         from napari_plast.patterns.reading import cut_cells
 
-        location = self.samples[sample]
-        if not location.compartment:
-            return []
-        ranked = location.cells.sort_values(location.compartment, ascending=False, kind="stable")
-        last = min(max(len(ranked) // 2, count), len(ranked)) - 1
-        chosen = ranked.iloc[np.unique(np.linspace(0, last, count).round().astype(int))]
+        chosen = self._choose_examples(sample, count)
         signals = {field: self.read_signal(field) for field in chosen["field"].unique()}
         return [
             cut_cells(signals[cell.field], np.array([[cell.x, cell.y]]), cell.diameter)[0]
             for cell in chosen.itertuples()
         ]
+
+    def measure_examples(self, sample: Sample, count: int) -> list[float | None]:
+        """Give the width in µm of each picture of `cut_examples`; None where it is not known."""
+        chosen = self._choose_examples(sample, count)
+        sizes = map(self.read_pixel_size, chosen["field"])
+        return [
+            size.microns * diameter * CROP / DIAMETER if size else None
+            for size, diameter in zip(sizes, chosen["diameter"], strict=True)
+        ]
+
+    def _choose_examples(self, sample: Sample, count: int) -> pd.DataFrame:
+        location = self.samples[sample]
+        if not location.compartment:
+            return location.cells
+        ranked = location.cells.sort_values(location.compartment, ascending=False, kind="stable")
+        last = min(max(len(ranked) // 2, count), len(ranked)) - 1
+        return ranked.iloc[np.unique(np.linspace(0, last, count).round().astype(int))]
 
     def _finish(self, table: pd.DataFrame) -> pd.DataFrame:
         if not any(sample.condition for sample in self.samples):
@@ -111,7 +126,12 @@ def locate_project(
         measured = _read_stored_outlines(store, samples, progress)
     found = _call_samples(samples, measured, features, limits, not recipe.shows_yeast)
     found, settled = settle_calls(store, found)
-    return Locations(found, lambda field: store.read_images(field).signal, (*notes, *settled))
+    return Locations(
+        found,
+        lambda field: store.read_images(field).signal,
+        (*notes, *settled),
+        lambda field: read_pixel_sizes(store, [store.read_record(field)]).get(field),
+    )
 
 
 def locate_images(
@@ -131,6 +151,7 @@ def locate_images(
         _call_samples(samples, by_sample, _READ_PATTERNS, limits, not is_yeast),
         lambda field: read_field(fields[field], settings.read).signal,
         tuple(notes),
+        {one.record.id: find_stated_size(one.acquisition) for one in measured}.get,
     )
 
 
@@ -146,7 +167,7 @@ def _measure_patterns(
     fields = [field.without([Role.MARKER]) for field in fields]
     settings = settings.with_changes("features", set="patterns")
     if all(len(field.channels) == 1 for field in fields):
-        # Each field then says for itself whether it shows yeast.
+        # With only a signal, the finder judges each field for itself whether it shows yeast.
         settings = settings.with_organism("budding-yeast")
     progress(CALIBRATING, 0, 0)
     recipe = choose_recipe({0: (settings, fields)}, defaultdict(tuple), workers)
@@ -169,7 +190,10 @@ def _look_again(
     progress: Progress,
     notes: list[str],
 ) -> list[MeasuredField]:
-    """Seek the cells of samples that have none in their signal alone, saturated ones too."""
+    """Give a second chance to the samples in which no cell was kept.
+
+    Their cells are sought in the signal alone, and saturated ones are kept.
+    """
     by_id = {field.id: field for field in fields}
     lost = [
         by_id[one.record.id]
@@ -188,7 +212,7 @@ def _look_again(
     found = {one.record.id: one for one in measure_unstored(alone, recipe, workers, progress)[0]}
     for name in sorted({one.record.sample.name for one in found.values() if len(one.features)}):
         notes.append(f"{name} has no cell fit to be measured, so its signal alone was read.")
-    # The cells that were dropped as saturated stay on record, and so still stand against a call.
+    # A saturated field keeps its first result too, so that `is_saturated` still refuses a call.
     stay = [one for one in measured if one.record.id not in found or is_saturated([one])]
     return [*stay, *found.values()]
 
@@ -213,7 +237,7 @@ def _find_cells_afresh(
 def _read_stored_outlines(
     store: Store, samples: Sequence[Sample], progress: Progress
 ) -> Iterator[list[MeasuredField]]:
-    """Read the patterns that a run left out, in its own cells as the user has corrected them."""
+    """Read the patterns of a project that stored none, in its outlines with their corrections."""
 
     def read(field: MeasuredField) -> MeasuredField:
         view = view_field(store, field.record.id)
@@ -238,6 +262,7 @@ def _group_by_sample(fields: Iterable[MeasuredField]) -> list[list[MeasuredField
 def _find_limits(
     samples: Iterable[Sequence[MeasuredField]], control: str | None, notes: list[str]
 ) -> ControlLimits:
+    """Give how bright the untagged control is, adding a note if none of its cells shows."""
     untagged = (fields for fields in samples if fields[0].record.protein == control)
     limits = find_control_limits(*(gather_cells(fields, _READ_PATTERNS) for fields in untagged))
     if control is not None and not limits:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ def search_folder(
     queries: Queries, source: Path, inputs: InputSettings, top: int | None
 ) -> pd.DataFrame:
     """Rank the project's samples for each sample (``query``) in a folder."""
-    profiles, notes = profile_folder(queries.fit, source, inputs)
+    profiles, notes = _profile_folder(queries.fit, source, inputs)
     parts = [queries.search_vector(p.vector, top).assign(query=p.sample.name) for p in profiles]
     table = pd.concat(parts, ignore_index=True)
     table.attrs["notes"] = (*notes, *queries.describe_origin())
@@ -39,7 +38,7 @@ def search_folder(
 def map_folder(queries: Queries, source: Path, inputs: InputSettings) -> pd.DataFrame:
     """Score the samples in a folder against every compartment."""
     scorer = queries.scorer
-    profiles, notes = profile_folder(queries.fit, source, inputs)
+    profiles, notes = _profile_folder(queries.fit, source, inputs)
     table = scorer.score_vectors(np.array([profile.vector for profile in profiles]))
     rows = [profiles[row] for row in table.pop("row")]
     table.insert(0, "protein", [row.sample.protein for row in rows])
@@ -50,7 +49,7 @@ def map_folder(queries: Queries, source: Path, inputs: InputSettings) -> pd.Data
     return table
 
 
-def profile_folder(
+def _profile_folder(
     fit: Fit, source: Path, inputs: InputSettings
 ) -> tuple[list[SampleProfile], tuple[str, ...]]:
     """Give the profiles of a folder's samples, and notes."""
@@ -87,7 +86,7 @@ def profile_images(fit: Fit, images: FieldImages) -> Vector:
 
     recipe = fit.recipe
     roles = [role for role in Role if role in images.everything]
-    images = images.with_planes(**_list_unused_channels(recipe, roles))
+    images = images.with_planes(**dict.fromkeys(_list_unused_channels(recipe, roles)))
     settings, calibration = _settings_for_new_images(recipe), _borrow_calibration(recipe)
     if recipe.has_cells and not recipe.seeks_in_signal:
         calibration = calibrate_images(images, settings, calibration)
@@ -106,7 +105,7 @@ def _borrow_calibration(recipe: Recipe) -> Calibration:
 
 
 def _settings_for_new_images(recipe: Recipe) -> Settings:
-    """They show the project's organism, but may come from another microscope."""
+    """Keep the project's organism, but find shifts and scale anew: the microscope may differ."""
     settings = recipe.settings.with_changes("segmentation", organism=recipe.organism)
     settings = settings.with_changes("alignment", shifts={})
     if settings.segmentation.segmenter in ("auto", "network", "rods"):
@@ -114,21 +113,24 @@ def _settings_for_new_images(recipe: Recipe) -> Settings:
     return settings
 
 
-def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> dict[str, Any]:
-    """Give None for the channels that would have new images measured unlike the project's."""
+def _list_unused_channels(recipe: Recipe, roles: Collection[Role]) -> set[Role]:
+    """List the channels that the project lacks, so that new images are measured as its own were.
+
+    Images that lack a channel which the project needs are refused.
+    """
     if recipe.features.is_imported:
         raise PlastError(
             "This project's features were measured elsewhere, so images cannot join it."
         )
     if not recipe.has_cells:
-        return {}
+        return set()
     has = set(recipe.roles) - {Role.MARKER}
     if Role.NUCLEUS in has and Role.NUCLEUS not in roles:
         raise PlastError(
             "This project's features use a nucleus channel, so new images need one too."
         )
-    # Another tool's masks are as good as outlines from a cell channel, and no others are.
+    # Masks and a cell channel both give true outlines, so either may stand in for the other.
     usable = has | {Role.CELL, Role.MASK} if has & {Role.CELL, Role.MASK} else has
     if len(usable.intersection(roles)) < min(len(has), 2):
         raise PlastError("This project measures cells, so new images need a cell channel or masks.")
-    return dict.fromkeys(set(roles) - usable - {Role.MARKER})
+    return set(roles) - usable - {Role.MARKER}

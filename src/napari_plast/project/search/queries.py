@@ -66,7 +66,7 @@ class Queries:
         names: GeneNames,
         catalog: Catalog,
         settings: MapSettings,
-        list_imaged: Callable[[], Iterable[Sample]] = tuple,
+        list_imaged: Callable[[], Iterable[Sample]],
     ) -> None:
         self._list_imaged = list_imaged
         self.fit, self.names, self.catalog, self.settings = fit, names, catalog, settings
@@ -78,10 +78,13 @@ class Queries:
         self._metric: LocalMetric | None = None
 
     def take_over(self, earlier: "Queries") -> None:
-        """Keep what still holds of earlier ones with the same names and catalog, to save time."""
+        """Reuse what earlier queries prepared, so that the search after an edit is quick.
+
+        They must have the same gene names, catalog and settings.
+        """
         self._metric = earlier._metric
         if earlier.fit.samples == self.fit.samples:
-            lasting = vars(earlier).keys() & {"index", "matched", "markers", "completions"}
+            lasting = vars(earlier).keys() & {"index", "matched", "known_profiles", "completions"}
             vars(self).update({name: getattr(earlier, name) for name in lasting})
 
     def list_samples(self, name: str) -> list[str]:
@@ -131,8 +134,8 @@ class Queries:
         return {s.protein: n for n, s in self.fit.samples.items() if s.condition == self.reference}
 
     @cached_property
-    def markers(self) -> dict[str, frozenset[str]]:
-        """The names of the profiles that stand for each compartment."""
+    def known_profiles(self) -> dict[str, frozenset[str]]:
+        """By compartment, the profiles of the catalog's proteins in the reference condition."""
         names, members = self.in_reference, self.matched.members.items()
         return {key: frozenset(names[p] for p in listed if p in names) for key, listed in members}
 
@@ -153,7 +156,7 @@ class Queries:
     def can_score(self) -> bool:
         """Whether any compartment has a usable protein here."""
         dim = set(self.fit.dim)
-        return any(members - dim for members in self.markers.values())
+        return any(members - dim for members in self.known_profiles.values())
 
     @cached_property
     def faint(self) -> list[str]:
@@ -184,14 +187,10 @@ class Queries:
         """Rank the other samples by their mean dissimilarity to these."""
         found = [self.require_sample(name) for name in proteins]
         table = self._describe(search(self.fit.profiles, found), top)
-        notes = [
-            *(
-                note
-                for n in found
-                for note in describe_signal(n, n in self.fit.dim, n in self.faint)
-            ),
-            *self.describe_origin(),
-        ]
+        notes: list[str] = []
+        for name in found:
+            notes += describe_signal(name, name in self.fit.dim, name in self.faint)
+        notes += self.describe_origin()
         if len(self.fit.conditions) > 1:
             notes.append(f"The samples of all conditions are compared with {', '.join(found)}.")
         table.attrs["notes"] = tuple(notes)
@@ -204,7 +203,7 @@ class Queries:
         return table
 
     def describe_origin(self) -> tuple[str, ...]:
-        """Say so if dissimilarities depend much on which other samples the project holds."""
+        """Give a note if the project is so small that its own samples set the scale."""
         model, count = self.fit.model, len(self.fit.profiles)
         if (model.anchored.any() and not model.reference.size) or count >= _SMALL_SCREEN:
             return ()
@@ -253,7 +252,7 @@ class Queries:
 
     @cached_property
     def calls(self) -> dict[str, str]:
-        """The compartment of each profile for which the built-in reference stands behind one."""
+        """By profile, the compartment that `Project.locate` calls, where it calls one."""
         calls = self.fit.trust.set_index("protein").get("call", pd.Series()).dropna()
         calls = calls[calls != ""]
         return dict(zip(calls.index.tolist(), calls.tolist(), strict=True))
@@ -276,6 +275,7 @@ class Queries:
         return table.join(pd.DataFrame(named, table.index, columns, dtype=str))
 
     def _describe(self, ranking: pd.DataFrame, top: int | None) -> pd.DataFrame:
+        """Cut a ranking to its ``top``, and add each sample's gene, trust and compartment."""
         table = ranking.iloc[:top].copy()
         if self.index.names:
             samples = (self.fit.samples[name] for name in table["protein"])

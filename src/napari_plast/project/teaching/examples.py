@@ -30,7 +30,7 @@ class Example(NamedTuple):
     from_table: bool = False
 
 
-class _Pin(NamedTuple):
+class _PinnedExample(NamedTuple):
     """An example as it is stored, and the cell that lies there now, if any."""
 
     y: int
@@ -63,13 +63,13 @@ class ClassList(BaseModel):
         write_bytes(store.examples.folder / _CLASSES_FILE, self.model_dump_json(indent=2).encode())
 
 
-class Examples:
-    """A project's examples, as they lie on the outlines of one edition of its results."""
+class StoredExamples:
+    """A project's saved examples, found again in the outlines of its present results."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.records = {record.id: record for record in store.read_records() if record.result}
-        self._pins: dict[tuple[str, str], list[_Pin]] = {}
+        self._pins: dict[tuple[str, str], list[_PinnedExample]] = {}
         self._read_outlines = lru_cache(32)(self._decode_outlines)
 
     def read(self) -> tuple[dict[CellId, Example], int]:
@@ -138,7 +138,7 @@ class Examples:
     def _read_shifts(self, field: str) -> Mapping[str, tuple[int, int]]:
         return self._store.results.read_acquisitions([self.records[field]])[field].shifts
 
-    def _write(self, field: str, history: Correction, pins: list[_Pin]) -> None:
+    def _write(self, field: str, history: Correction, pins: list[_PinnedExample]) -> None:
         if set(pins) != set(self._read_pins(field, history)):
             pixels = self._pixels[field]
             points = tuple((pin.y, pin.x, *pin.example) for pin in pins)
@@ -150,12 +150,13 @@ class Examples:
         return self._store.read_all_pixels()
 
     def _assign(self, versions: list[Version]) -> dict[str, Correction]:
+        """Give each field the saved examples that were pinned to its pixels."""
         wanted = {version.pixels for version in versions}
         holders = {n: own for n, own in self._pixels.items() if not wanted.isdisjoint(own.values())}
         found = self._store.examples.assign(holders, versions)
         return {field: history for field, history in found.items() if field in self.records}
 
-    def _read_pins(self, field: str, history: Correction) -> list[_Pin]:
+    def _read_pins(self, field: str, history: Correction) -> list[_PinnedExample]:
         if (version := history.versions.get(Part.CLASSES)) is None:
             return []
         if (field, version.key) not in self._pins:
@@ -163,12 +164,16 @@ class Examples:
             down, right = self._find_shift(field, version.pixels)
             for y, x, name, from_table in version.read().points:
                 cell = _find_cell(outlines, y + down, x + right)
-                pins.append(_Pin(y + down, x + right, Example(name, from_table), cell))
+                pins.append(_PinnedExample(y + down, x + right, Example(name, from_table), cell))
             self._pins[field, version.key] = pins
         return self._pins[field, version.key]
 
     def _find_shift(self, field: str, drawn_on: str) -> tuple[int, int]:
-        """Examples need moving only if a channel to outline cells on has since been added."""
+        """Give how far (down, right) examples must move to lie on a field's present outlines.
+
+        They move only if the outlines are now drawn on another channel, as when DIC was added
+        later.
+        """
         pixels = self._pixels[field]
         roles = [name.partition(" ")[0] for name, key in pixels.items() if key == drawn_on]
         if (guide := choose_guide(pixels)) in roles:
@@ -176,7 +181,10 @@ class Examples:
         then, now = (self._read_shifts(field).get(role, (0, 0)) for role in (roles[0], guide))
         return then[0] - now[0], then[1] - now[1]
 
-    def _pin(self, field: str, given: Mapping[int, Example | None]) -> dict[int, _Pin | None]:
+    def _pin(
+        self, field: str, given: Mapping[int, Example | None]
+    ) -> dict[int, _PinnedExample | None]:
+        """Pin each example to a point inside its cell. A bud's number stands for its mother's."""
         if field not in self.records:
             raise PlastError(
                 f"The project has no measured field {field}; {Remedy.EXPORT_CELLS} lists the cells."
@@ -186,10 +194,10 @@ class Examples:
                 f"An early release measured {field}, so examples cannot be pinned to it; run the "
                 f"project again with {Remedy.RUN}, which keeps your corrections."
             )
-        outlines, pins = self._read_outlines(field), dict[int, _Pin | None]()
+        outlines, pins = self._read_outlines(field), dict[int, _PinnedExample | None]()
         for number, example in given.items():
             y, x, cell = (0, 0, 0) if outlines is None else _find_place(outlines, field, number)
-            pins[cell] = example and _Pin(y, x, example, cell)
+            pins[cell] = example and _PinnedExample(y, x, example, cell)
         return pins
 
     def _decode_outlines(self, field: str) -> Outlines | None:

@@ -15,7 +15,7 @@ def update_left_out(lesson: Lesson) -> tuple[str, ...]:
     """Mark the cells of those classes and make the profiles again, unless nothing has changed.
 
     Every question to a project begins with this, so no run, correction or sort needs to call it.
-    It gives a note if that could not be done, or only for the examples.
+    It gives a note if that failed, or if only the sorted examples could be left out.
     """
     try:
         _update(lesson)
@@ -25,6 +25,7 @@ def update_left_out(lesson: Lesson) -> tuple[str, ...]:
 
 
 def _update(lesson: Lesson) -> None:
+    """Repeat until the stored fact ``left_out`` is the key of the present examples and results."""
     store, read_fact = lesson.store, lesson.store.database.read_fact
     while (lesson.is_begun or read_fact("left_out")) and store.is_finished:
         names, edition = ClassList.read(store).left_out, read_fact("edition")
@@ -38,8 +39,8 @@ def _update(lesson: Lesson) -> None:
         store.database.write_facts(left_out="unfinished", only_examples="yes" * is_unsound)
         store.results.write_left_out(cells)
         records, annotations = store.read_records(), store.annotations
-        # With the same examples and model, only corrections lie between. As without classes, they
-        # change their own samples' profiles, and the model waits for the next run.
+        # If the examples and the model are as before, only a correction has changed the results.
+        # As in any project, that updates its own samples' profiles, and the model waits for a run.
         if examples and done.startswith(_make_key(store, examples, "")) and read_fact("model"):
             samples = {record.sample for record in records if record.result in changed}
             profiles = profile_samples(store, store.read_records(samples))
@@ -54,10 +55,12 @@ def _update(lesson: Lesson) -> None:
 
 
 def _make_key(store: Store, examples: str, edition: str) -> str:
+    """Give ``EXAMPLES_AND_MODEL EDITION``, or nothing if no class is left out."""
     return examples and f"{digest(examples, store.database.read_fact('model_key'))} {edition}"
 
 
 def _list_cells(lesson: Lesson, names: list[str]) -> list[tuple[str, int, str]]:
+    """List the cells of these classes, each as its field's result, its number and its class."""
     edition, taught, cells = lesson.read_edition(), lesson.read(), []
     records = edition.examples.records
     for part in edition.stream_cells(records.values()) if taught.learnt else ():

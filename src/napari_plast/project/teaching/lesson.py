@@ -24,7 +24,7 @@ from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.store import Store
-from napari_plast.project.teaching.examples import CellId, ClassList, Example, Examples
+from napari_plast.project.teaching.examples import CellId, ClassList, Example, StoredExamples
 
 BORROWED_FILE = "borrowed.npz"
 FEWEST_OWN = 3
@@ -36,12 +36,12 @@ _MOST_OF_A_FIELD = 250
 _FIELDS_PER_READ, _CELLS_PER_READ = 200, 5000
 _MOST_JUDGED = 200
 _SAMPLE = ["protein", "condition"]
-_NO_CELLS = [*FIELD_COLUMNS, "background", "background_noise"]
+_COLUMNS_IF_EMPTY = [*FIELD_COLUMNS, "background", "background_noise"]
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Some kept cells, with those of classes that are left out.
+class CellRows:
+    """Some cells that passed quality control, including those of classes that are left out.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Cells:
     @cached_property
     def ids(self) -> list[CellId]:
         """Each cell's field and number."""
-        return list_ids(self.table)
+        return _list_ids(self.table)
 
     @cached_property
     def rows(self) -> dict[CellId, int]:
@@ -64,7 +64,7 @@ class Cells:
         return {cell: row for row, cell in enumerate(self.ids)}
 
 
-def list_ids(table: pd.DataFrame) -> list[CellId]:
+def _list_ids(table: pd.DataFrame) -> list[CellId]:
     """Give the field and number of each row of a table of cells."""
     numbers = table["cell"].tolist() if "cell" in table else [0] * len(table)
     return list(zip(table["field"].tolist(), numbers, strict=True))
@@ -77,20 +77,22 @@ class Taught:
     Attributes
     ----------
     classes
-        Their names, in the order of their keys. Some may have no example yet.
+        Their names, in the order of their keyboard keys. Some may have no example yet.
     own, given
         The project's examples that are in use, and their classes by cell.
     usual
-        Some cells that stand for the project.
+        A few thousand cells from all samples, which stand for the project.
     unused, damaged
-        How many more there are, which lie on no kept cell; and the saves that cannot be read.
+        How many examples lie on no kept cell; and the files of examples that cannot be read.
+    borrowed
+        A classifier that was saved in another project. Its examples join this project's.
     """
 
     columns: Sequence[str]
     space: Space
     classes: Sequence[str]
-    own: Cells
-    usual: Cells
+    own: CellRows
+    usual: CellRows
     given: Mapping[CellId, Example]
     unused: int
     damaged: Sequence[Path]
@@ -103,7 +105,7 @@ class Taught:
 
     @cached_property
     def labels(self) -> Indices:
-        """Their classes, as positions in ``classes``."""
+        """The class of each row of `features`, as its position in ``classes``."""
         names = [self.given[cell].name for cell in self.own.ids]
         names += self.borrowed.classes.tolist() if self.borrowed else []
         return np.array([self.classes.index(name) for name in names], np.intp)
@@ -148,7 +150,7 @@ class Taught:
         names = np.array(self.classes, object)[labels]
         is_unlike = self._find_unlike(table, features) | self.assessment.follows_background
         names[is_unlike], confidence[is_unlike] = "", np.nan
-        given = [self.given.get(cell) for cell in list_ids(table)]
+        given = [self.given.get(cell) for cell in _list_ids(table)]
         is_example = np.array([one is not None for one in given], bool)
         names[is_example], confidence[is_example] = [one.name for one in given if one], 1
         found = {"class": names.astype(str), "confidence": confidence, "example": is_example}
@@ -177,6 +179,7 @@ class Taught:
         return self
 
     def _find_unlike(self, table: pd.DataFrame, features: Matrix) -> Mask:
+        """Mark the samples that are unlike a borrowed classifier's, until enough is sorted here."""
         is_unlike = np.zeros(len(table), bool)
         own = np.bincount(self.labels[: len(self.own.ids)], minlength=len(self.classes))
         if self.borrowed is None or own[self.learner.classes].min() >= FEWEST_OWN:
@@ -188,7 +191,7 @@ class Taught:
 
 
 class Edition:
-    """One edition of a project's results, with what teaching has read of it."""
+    """What teaching has read of a project's results. A run or a correction makes a new edition."""
 
     def __init__(self, store: Store) -> None:
         self.store, self.recipe = store, store.require_recipe()
@@ -200,13 +203,16 @@ class Edition:
         store.require_finished()
         if not any(store.results.count_kept(store.read_records()).values()):
             raise PlastError(f"{store.folder.path} has no kept cells to sort.")
-        self.examples = Examples(store)
-        self._pool: tuple[bytes, Cells] | None = None
-        self._sorted: dict[CellId, tuple[dict[str, object], Matrix] | None] = {}
+        self.examples = StoredExamples(store)
+        self._pool: tuple[bytes, CellRows] | None = None
+        self._picked: dict[CellId, tuple[dict[str, object], Matrix] | None] = {}
 
     @cached_property
     def shuffled(self) -> list[FieldRecord]:
-        """The fields in an order that goes through all samples, and hardly changes as they grow."""
+        """The fields in a fixed random order: one of each sample, then a second, and so on.
+
+        The order comes from a hash of each name, so adding fields hardly changes it.
+        """
         seen: dict[object, int] = {}
         turns = {}
         for record in sorted(self.examples.records.values(), key=lambda one: digest(one.id)):
@@ -214,25 +220,26 @@ class Edition:
         return sorted(turns, key=turns.__getitem__)
 
     @cached_property
-    def usual(self) -> Cells:
+    def usual(self) -> CellRows:
         """A few thousand cells that stand for the project."""
         return self.draw_cells(_USUAL_CELLS, _MOST_OF_A_FIELD)
 
     @cached_property
     def space(self) -> Space:
-        """The space that fits those."""
-        return Space.fit(self.usual.features, list_blocks(self.recipe.features))
+        """The scaling and weighting of features, fitted to the `usual` cells."""
+        return Space.fit(self.usual.features, _list_blocks(self.recipe.features))
 
-    def read_pool(self, space: Space) -> Cells:
-        """Give the cells that suggestions come from, with their places in a space as features."""
+    def read_pool(self, space: Space) -> CellRows:
+        """Give the cells to draw suggestions from, with their features already placed in a space."""
         if self._pool is None or self._pool[0] != space.gain.tobytes():
             drawn = self.draw_cells(_POOL_CELLS)
+            # They are placed in chunks and in place, since the pool is large.
             for rows in np.array_split(drawn.features, 1 + len(drawn.ids) // _CELLS_PER_READ):
                 rows[:] = space.place(rows)
             self._pool = space.gain.tobytes(), drawn
         return self._pool[1]
 
-    def draw_cells(self, most: int, most_of_a_field: int | None = None) -> Cells:
+    def draw_cells(self, most: int, most_of_a_field: int | None = None) -> CellRows:
         """Give about ``most`` cells, from the first of the `shuffled` fields."""
         kept, chosen, total = self.store.results.count_kept(self.shuffled), [], 0
         for record in self.shuffled:
@@ -243,18 +250,18 @@ class Edition:
 
     def read_cells(
         self, records: Iterable[FieldRecord], most_of_a_field: int | None = None
-    ) -> Cells:
+    ) -> CellRows:
         """Give the cells of some fields, or an even choice of each one's."""
         parts = list(self.stream_cells(records))
         table = pd.concat([part.table for part in parts], ignore_index=True)
         features = np.vstack([part.features for part in parts])
         if most_of_a_field is None:
-            return Cells(table, features)
+            return CellRows(table, features)
         fields = table.groupby("field")["field"]
         is_chosen = fields.cumcount() % -(-fields.transform("size") // most_of_a_field) == 0
-        return Cells(table[is_chosen].reset_index(drop=True), features[is_chosen])
+        return CellRows(table[is_chosen].reset_index(drop=True), features[is_chosen])
 
-    def stream_cells(self, records: Iterable[FieldRecord]) -> Iterator[Cells]:
+    def stream_cells(self, records: Iterable[FieldRecord]) -> Iterator[CellRows]:
         """Give the cells of some fields, a few at a time."""
         features, waiting = self.recipe.features, []
         for fields in self.store.results.read_frames(records, features, with_left_out=True):
@@ -267,19 +274,19 @@ class Edition:
                 waiting = []
         yield _join_fields(waiting, features)
 
-    def pick_cells(self, cells: Sequence[CellId]) -> Cells:
+    def pick_cells(self, cells: Sequence[CellId]) -> CellRows:
         """Give those of some cells that are kept. They are remembered, since examples are few."""
-        if lacking := set(cells) - self._sorted.keys():
+        if lacking := set(cells) - self._picked.keys():
             records = self.examples.records
             found: dict[CellId, tuple[dict[str, object], Matrix] | None] = dict.fromkeys(lacking)
             for part in self.stream_cells({records[field] for field, _ in lacking}):
                 for at in (at for at, cell in enumerate(part.ids) if cell in lacking):
                     found[part.ids[at]] = dict(part.table.iloc[at]), part.features[at].copy()
-            self._sorted |= found
-        kept = list(filter(None, map(self._sorted.get, cells)))
-        table = pd.DataFrame([row for row, _ in kept], columns=None if kept else _NO_CELLS)
+            self._picked |= found
+        kept = list(filter(None, map(self._picked.get, cells)))
+        table = pd.DataFrame([row for row, _ in kept], columns=None if kept else _COLUMNS_IF_EMPTY)
         width = len(self.recipe.features.columns)
-        return Cells(table, np.array([row for _, row in kept], np.float32).reshape(-1, width))
+        return CellRows(table, np.array([row for _, row in kept], np.float32).reshape(-1, width))
 
 
 class Lesson:
@@ -327,7 +334,7 @@ class Lesson:
         own, features = edition.pick_cells(sorted(given)), edition.recipe.features
         path, borrowed = self.store.examples.folder / BORROWED_FILE, None
         if path.is_file():
-            borrowed = fit_to_project(SavedClassifier.from_bytes(path.read_bytes()), features)
+            borrowed = adapt_classifier(SavedClassifier.from_bytes(path.read_bytes()), features)
         names = [*ClassList.read(self.store).names, *(borrowed.names.tolist() if borrowed else ())]
         return Taught(
             features.columns,
@@ -342,7 +349,7 @@ class Lesson:
         )
 
 
-def fit_to_project(saved: SavedClassifier | None, features: FeatureColumns) -> SavedClassifier:
+def adapt_classifier(saved: SavedClassifier | None, features: FeatureColumns) -> SavedClassifier:
     """Give a saved classifier a project's columns. The project must have all of its features."""
     way_out = "forget it, and sort cells here"
     if saved is None:
@@ -356,7 +363,7 @@ def fit_to_project(saved: SavedClassifier | None, features: FeatureColumns) -> S
     return saved.with_columns(features.columns)
 
 
-def list_blocks(features: FeatureColumns) -> list[Block]:
+def _list_blocks(features: FeatureColumns) -> list[Block]:
     """Group a project's features by kind.
 
     A network's embedding tells patterns apart best. The few plain measures, such as a cell's size
@@ -367,7 +374,7 @@ def list_blocks(features: FeatureColumns) -> list[Block]:
     is_probability = names.isin(PROBABILITIES)
     is_published = names.isin([*published.PLAST, *published.CHEN, *published.FIELD])
     is_texture = is_published & ~names.isin([*published.SHAPE, published.BRIGHTNESS])
-    # How blurred the network finds a cell is a matter of the imaging.
+    # `ANSWERED` also has the network's estimate of blur. It is of the imaging, and is in no block.
     is_plain = ~(is_embedded | names.isin(ANSWERED) | is_texture)
     return [
         Block(np.flatnonzero(is_embedded), 1.5, is_embedding=True),
@@ -377,10 +384,10 @@ def list_blocks(features: FeatureColumns) -> list[Block]:
     ]
 
 
-def _join_fields(fields: Sequence[MeasuredField], features: FeatureColumns) -> Cells:
+def _join_fields(fields: Sequence[MeasuredField], features: FeatureColumns) -> CellRows:
     table = tabulate_cells(fields, features, ())
     taken = {field.record.id: field.acquisition for field in fields}
     for name in ("diameter", "background", "background_noise"):
         table[name] = table["field"].map({k: getattr(one, name) for k, one in taken.items()})
     nothing = np.empty((0, len(features.columns)), np.float32)
-    return Cells(table, np.vstack([nothing, *(field.features for field in fields)]))
+    return CellRows(table, np.vstack([nothing, *(field.features for field in fields)]))

@@ -40,9 +40,8 @@ def predict_class_measure(lesson: Lesson, measure: Measure, features: Matrix) ->
     """Tell which of some cells that were measured again have the class, as one column."""
     taught = lesson.read()
     labels, _ = taught.learner.predict(taught.space.place(features))
-    return np.asarray(labels == taught.classes.index(measure.name.removeprefix(PREFIX)), float)[
-        :, None
-    ]
+    wanted = taught.classes.index(measure.name.removeprefix(PREFIX))
+    return np.asarray(labels[:, None] == wanted, float)
 
 
 def describe_class_doubts(lesson: Lesson) -> tuple[str, ...]:
@@ -71,7 +70,7 @@ def describe_teaching(lesson: Lesson) -> list[str]:
 
 
 def _list_learnt(lesson: Lesson) -> list[str]:
-    """Give none if teaching fails, as with a damaged classifier, so that other measures go on."""
+    """List the learnt classes; none if that fails, so that other measures can still be compared."""
     try:
         return lesson.read().learnt if lesson.is_begun else []
     except PlastError:

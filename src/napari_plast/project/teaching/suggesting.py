@@ -7,7 +7,7 @@ import numpy as np
 from napari_plast.analysis.teaching.learner import choose_alike, choose_unsure, spread_out
 from napari_plast.errors import PlastError
 from napari_plast.project.teaching.examples import CellId
-from napari_plast.project.teaching.lesson import Cells, Lesson
+from napari_plast.project.teaching.lesson import Lesson
 
 _MOST_SPREAD = 500
 
@@ -18,10 +18,10 @@ def suggest_cells(
     like: Sequence[CellId] = (),
     passed_over: Collection[CellId] = (),
     at_random: bool = False,
-) -> Cells:
+) -> list[CellId]:
     """Give unsorted cells: those most ``like`` some, or else those that it is least sure of.
 
-    Until two classes have examples, they are cells that between them show what there is.
+    Until two classes have examples, they are chosen to be as varied as possible.
     """
     edition, taught = lesson.read_edition(), lesson.read()
     pool = edition.read_pool(taught.space)
@@ -38,4 +38,4 @@ def suggest_cells(
         drawn = np.random.default_rng(len(closed)).permutation(np.flatnonzero(is_open))
         drawn = drawn[: count if at_random else max(count, _MOST_SPREAD)]
         chosen = drawn if at_random else drawn[spread_out(pool.features[drawn], count)]
-    return Cells(pool.table.iloc[chosen].reset_index(drop=True), pool.features[chosen])
+    return [pool.ids[row] for row in chosen]

@@ -181,7 +181,7 @@ def test_the_default_map_keeps_groups_apart_and_mds_keeps_distances(monkeypatch)
 def test_names_on_the_map_never_collide(size):
     profiles, _ = make_profiles(48, 4)
     points, clustering = embed_profiles(profiles), find_exemplars(profiles, 12)
-    figure = plan_exemplar_map(points, clustering).make_figure()
+    figure = plan_exemplar_map(points, clustering, str).make_figure()
     figure.set_size_inches(size)
     FigureCanvasAgg(figure).draw()
     (labels,) = figure.findobj(PointLabels)

@@ -36,7 +36,7 @@ def test_a_table_of_examples_classes_every_cell(rings, plast, true_classes):
     assert "background" not in said
     shares = pd.read_csv("shares.csv").set_index(["protein", "class"])["share"]
     assert shares.unstack()["ring"].to_dict() == {"WT": 0.25, "mutant": 0.75}
-    assert "n = 48" in Path("bars.svg").read_text()
+    assert "48 cells" in Path("bars.svg").read_text()
     suggested = pd.read_csv("next.csv").merge(cells, on=["field", "cell"])
     assert (len(suggested), suggested["example"].sum()) == (20, 0)
     assert "classes dot and ring by a logistic regression" in rings.methods()

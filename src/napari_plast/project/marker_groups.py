@@ -152,9 +152,7 @@ class Spots:
         A row per sample: ``protein``, ``cells``, their mean number of ``spots``, and the shares of
         them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``.
         """
-        key, project = self._find(marker), self._project
-        table = spot_tables.count_spots(project, proteins, key)
-        return table if project.conditions else table.drop(columns="condition")
+        return count_spots(self._project, self._find(marker), *proteins)
 
     def tune(self, **settings: Any) -> None:
         """Change the ``size``, the ``threshold`` or ``in_depth``, and count all spots again."""
@@ -169,3 +167,9 @@ class Spots:
 
     def _find(self, marker: str | None) -> str:
         return spot_tables.find_channel(self._project.queries().fit.recipe, marker)
+
+
+def count_spots(project: ProjectView, key: str, *proteins: str) -> pd.DataFrame:
+    """Give `Spots.counts` of one channel. Figures use this, since they may only read a project."""
+    table = spot_tables.count_spots(project.store, project.list_samples(*proteins), key)
+    return table if project.conditions else table.drop(columns="condition")

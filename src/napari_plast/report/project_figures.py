@@ -14,7 +14,8 @@ from napari_plast.analysis.traces import Traces
 from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath, ComparisonOptions
-from napari_plast.project.markers.spot_tables import count_spots, find_channel
+from napari_plast.project.marker_groups import count_spots
+from napari_plast.project.markers.spot_tables import find_channel
 from napari_plast.project.outputs.pictures import CellPlace
 from napari_plast.project.questions import Questions
 from napari_plast.project.search.queries import name_samples
@@ -162,7 +163,7 @@ class Figures:
         """Show the share of each sample's cells with 0, 1, 2 or more spots, or with a marker's."""
         project = self._project
         key = find_channel(project.queries().fit.recipe, marker)
-        counts = count_spots(project, proteins, key)
+        counts = count_spots(project, key, *proteins)
         return self._save(plan_spot_counts(counts, key).make_figure(), out)
 
     def changes(self, before: str, after: str, out: AnyPath | None = None) -> Figure:

@@ -19,7 +19,6 @@ from napari_plast.project.markers.measures import find_marker, list_markers
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.results import SpotRow
 from napari_plast.project.store.store import Store
-from napari_plast.project.view import ProjectView
 
 SHARES = ("no_spot", "one_spot", "two_spots", "more_spots")
 
@@ -66,9 +65,8 @@ def tabulate_spots(store: Store, samples: Collection[Sample] | None, key: str) -
     return table.drop(columns=unused).round({"x": 2, "y": 2, "size": 2})
 
 
-def count_spots(project: ProjectView, proteins: Collection[str], key: str) -> pd.DataFrame:
+def count_spots(store: Store, samples: Collection[Sample] | None, key: str) -> pd.DataFrame:
     """Give a row for each sample; see `Spots.counts`."""
-    store, samples = project.store, project.list_samples(*proteins)
     recipe = store.require_recipe()
     require_spots(recipe)
     keys = list_markers(recipe)

@@ -179,7 +179,7 @@ class Taught:
         return self
 
     def _find_unlike(self, table: pd.DataFrame, features: Matrix) -> Mask:
-        """Mark the samples that are unlike a borrowed classifier's, until enough is sorted here."""
+        """Mark the samples that are unlike a borrowed classifier's, until enough are sorted."""
         is_unlike = np.zeros(len(table), bool)
         own = np.bincount(self.labels[: len(self.own.ids)], minlength=len(self.classes))
         if self.borrowed is None or own[self.learner.classes].min() >= FEWEST_OWN:
@@ -230,7 +230,7 @@ class Edition:
         return Space.fit(self.usual.features, _list_blocks(self.recipe.features))
 
     def read_pool(self, space: Space) -> CellRows:
-        """Give the cells to draw suggestions from, with their features already placed in a space."""
+        """Give the cells to draw suggestions from, their features already placed in a space."""
         if self._pool is None or self._pool[0] != space.gain.tobytes():
             drawn = self.draw_cells(_POOL_CELLS)
             # They are placed in chunks and in place, since the pool is large.

@@ -13,6 +13,7 @@ import tifffile
 from napari_plast import PlastError
 from napari_plast.io.images import tiff_sets
 from napari_plast.io.images.read import read_field, read_image
+from napari_plast.io.images.stack import MissingPlaneError
 from napari_plast.io.screen.channels.one_image import read_cell_image
 from napari_plast.io.screen.diagnosis import checking
 from napari_plast.io.screen.diagnosis.checking import find_unreadable
@@ -382,3 +383,20 @@ def test_the_channel_to_segment_is_chosen_by_name_or_number(tmp_path):
     assert (read(), read(cell="1"), read(signal="gfp", nucleus="3")) == ([3, 2], [1, 2], [1, 3])
     with pytest.raises(PlastError, match=r"1 GFP, 2 DAPI, 3 DIC.*--channel cell=1"):
         read(cell="RFP")
+
+
+def test_an_index_gives_only_the_planes_and_times_that_were_taken():
+    index = {(0, 0, 0): 1, (0, 0, 1): 2, (2, 0, 0): 3}
+    stack = tiff_sets.stack_indexed(
+        "YX", (3, 1, 2, 12, 12), index, lambda n: planes(n)[0], lambda n: {"ElapsedTime-ms": n}
+    )
+    assert stack.take({"T": 2})[0, 0] == 3
+    assert stack.taken == {(0, 0), (0, 1), (2, 0)}
+    assert list(map(stack.read_time, range(3))) == [0.001, None, 0.003]
+    with pytest.raises(MissingPlaneError):
+        stack.take({"T": 2, "C": 1})
+
+
+def test_a_blank_image_is_read_as_it_is(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", planes(0)[0])
+    assert np.array_equal(read_image(tmp_path / "a.tif", ReadSettings()), planes(0)[0])

@@ -289,6 +289,16 @@ def test_the_example_of_a_preview_agrees_with_its_sample(scope):
     ]
 
 
+def test_of_two_masks_the_advice_chooses_one(scope):
+    scope.save("SEC7_{GFP|mask|labels}.tif")
+    screen = scope.find()
+    assert screen.fields[0].mask is None
+    for skipped in screen.ignored:
+        (field,) = scope.find(skipped.reason.partition(", add ")[2]).fields
+        assert field.mask.path.name == skipped.name
+    assert len(screen.ignored) == 2
+
+
 def test_our_own_masks_are_input_only_if_asked_for(scope):
     labels = np.pad([[1, 1]], ((1, 2), (1, 1)))
     scope.save("{SEC7|VPH1}.tif")

@@ -129,3 +129,10 @@ def test_being_offline_is_said_plainly(monkeypatch):
 def test_a_total_has_no_abundance(tmp_path):
     (tmp_path / "a.csv").write_text("protein,abundance\nSUM1,10\nMAX,20\nTotal,30\n")
     assert read_abundance(tmp_path / "a.csv") == {"SUM1": 10, "MAX": 20}
+
+
+def test_joined_catalogs_pool_the_members_of_a_shared_compartment():
+    one = Catalog({"ER": frozenset("ab"), "bud": frozenset("c")}, unsure=frozenset("x"))
+    both = one.join(Catalog({"ER": frozenset("d")}, NAMES, frozenset("y")))
+    assert both.members == {"ER": set("abd"), "bud": {"c"}}
+    assert (both.names.resolve("OCT1"), both.unsure) == ("YCR1", set("xy"))

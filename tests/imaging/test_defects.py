@@ -6,6 +6,7 @@ import pytest
 import tifffile
 from scipy import ndimage, spatial, special
 
+from napari_plast.features.cell_spots import Leak
 from napari_plast.features.markers import measure_marker
 from napari_plast.imaging import steps
 from napari_plast.imaging.defects import clean_field, clean_plane
@@ -102,7 +103,7 @@ def test_the_fill_of_a_shifted_channel_moves_with_it_and_a_marker_drops_no_cell(
     assert prepared.find_gaps("marker")[:30].all()
     assert prepared.find_gaps("marker")[:, :3].all()
     cells = steps.find_cells(prepared, Outlines(CELLS), SETTINGS)
-    values = measure_marker(prepared, cells, "marker", SETTINGS.spots, (0, 0))
+    values = measure_marker(prepared, cells, "marker", SETTINGS.spots, Leak("signal", 0, 0))
     assert list(np.isnan(values).all(axis=1)) == [True] * 5 + [False] * 20
     below = (CELLS > 5)[:, :-3]
     marker = prepared.align("marker")[:, 3:]

@@ -14,6 +14,10 @@ from napari_plast.imaging.segmentation.interface import Segmentation
 from napari_plast.imaging.segmentation.network import Network, detect_bodies, outline_bodies
 from napari_plast.imaging.segmentation.network_input import normalise_contrast, rescale_image
 from napari_plast.imaging.segmentation.network_output import FoundBody, paint_bodies
+from napari_plast.imaging.segmentation.nuclei import (
+    estimate_diameter_from_nuclei,
+    segment_with_nuclei,
+)
 from napari_plast.io.images.masks import read_mask
 from napari_plast.io.images.read import read_image
 from napari_plast.model import FieldImages
@@ -290,3 +294,14 @@ def test_rods_that_share_an_outline_are_not_measured():
     prepared = steps.prepare_field(FieldImages.of(image, image), settings, 40, Shifts())
     table = steps.find_cells(prepared, Outlines(rods), settings).table
     assert table.reason.tolist() == ["", "", "", "", "irregular shape"]
+
+
+def test_with_only_nuclei_a_cell_is_the_area_around_each():
+    field = simulate_field("ER", 0, FieldDesign(shape=(256, 256), cells=12))
+    dna = field.images.nucleus
+    width = 2 * np.sqrt(np.median(np.unique(field.nuclei, return_counts=True)[1][1:]) / np.pi)
+    diameter = estimate_diameter_from_nuclei([dna])
+    assert diameter == pytest.approx(2.5 * width, rel=0.2)
+    bodies = segment_with_nuclei(None, np.maximum(dna - np.median(dna), 0), diameter).bodies
+    assert f1(bodies * (field.nuclei > 0), field.nuclei) > 0.9
+    assert (bodies > 0).sum() > 4 * (field.nuclei > 0).sum()

@@ -29,8 +29,8 @@ def test_the_learner_is_a_balanced_logistic_regression():
     rows = scale_to_unit(np.eye(50)[labels] * 3 + rng.normal(size=(29, 50)))
     others = scale_to_unit(rng.normal(size=(40, 50)))
     # The offset is penalised like any weight.
-    oracle = LogisticRegression(C=30, class_weight="balanced", fit_intercept=False, tol=1e-8)
-    oracle.fit(np.c_[rows, np.ones(29)], labels)
+    oracle = LogisticRegression(class_weight="balanced", fit_intercept=False, tol=1e-8)
+    oracle.fit(np.c_[rows, np.ones(29)], labels, sample_weight=np.full(29, 30.0))  # a cost of 30
     learner = Learner.fit(rows, labels)
     expected = oracle.predict_proba(np.c_[others, np.ones(40)])
     np.testing.assert_allclose(learner.weigh(others), expected, atol=2e-3)

@@ -1,12 +1,18 @@
 """Each test changes the images or the question, and sees the paragraph follow."""
 
 import re
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy
 
 from napari_plast import PlastError, Project
+from napari_plast.analysis.comparison import Handling, Match, Measure, compare_samples
+from napari_plast.analysis.doubts import Doubt
+from napari_plast.model import Sample
 from napari_plast.patterns.calling import decide_call, describe_calls
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.project.conditions.matching import Respect
@@ -152,9 +158,19 @@ def test_the_report_describes_the_cells_that_the_commands_count(run_cells):
     rng = np.random.default_rng(3)
     project = run_cells(("WT",), 10, darken, foci=True)
     assert project.spots.counts()["cells"].item() == 20
+    assert project.figures.spots().axes[0].texts[-1].get_text().endswith("n = 20")
     project.report(path := project.path.parent / "report.html")
     assert "50% of its cells are dark" in path.read_text(encoding="utf-8")
     assert "dark cells was left out in 1 sample" in project.methods(measures=["spots"])
+
+
+def test_what_was_left_out_or_withheld_is_told_from_the_comparison_s_facts(run_cells):
+    project = run_cells(("WT", "drug"), 2)
+    plain = project.comparison("nuclear_ratio")
+    told = replace(plain, handling=Handling(has_scant=True, withheld=1))
+    for words in ("Replicates with under 10 cells", "P was withheld for 1 sample"):
+        assert words in project.methods(measures=[told])
+        assert words not in project.methods(measures=[plain])
 
 
 def test_every_kind_of_call_is_described():
@@ -165,3 +181,21 @@ def test_every_kind_of_call_is_described():
     assert call("Golgi", "endosome", "actin") == "punctate"
     assert "'punctate' if the 6 punctate ones together reached 0.8" in describe_calls()
     assert (" or " in call("nucleus", "cytoplasm")) == ("two likeliest" in describe_calls())
+
+
+def test_a_comparison_records_what_it_left_out_and_withheld():
+    samples = [Sample("A", "drug"), Sample("A", "untreated")]
+    rows = [
+        (*sample, f"r{replicate}", level + replicate / 10)
+        for sample, level in zip(samples, (5, 1), strict=True)
+        for replicate, cells in enumerate((20, 20, 20, 1))
+        for _ in range(cells)
+    ]
+    cells = pd.DataFrame(rows, columns=["protein", "condition", "replicate", "value"])
+    compare = partial(compare_samples, measure=Measure("m", "m"), samples=samples)
+    assert compare(cells).handling == Handling(has_scant=True)
+    cells = cells[cells["replicate"] != "r3"]
+    assert compare(cells, blank=samples[:1]).handling == Handling(withheld=1)
+    for doubt in (Doubt("focus differs", 9.0), Doubt.barring("a gamma")):
+        found = compare(cells, match=lambda *_, one=doubt: Match(doubts=(one,)))
+        assert found.handling == Handling(withheld=1)

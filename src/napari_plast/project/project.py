@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
@@ -31,7 +31,6 @@ from napari_plast.settings import Settings
 
 if TYPE_CHECKING:
     from napari_plast.analysis.classification import Classification
-    from napari_plast.analysis.classifier import Method
     from napari_plast.analysis.comparison import Comparison
     from napari_plast.imaging.outlines import Outlines
     from napari_plast.parallel.workers import Progress, Workers
@@ -337,7 +336,7 @@ class Project(Questions):
         self,
         labels: CatalogSource | None = None,
         *,
-        method: "Method" = "svm",
+        method: Literal["svm", "linear"] = "svm",
         repeats: int = 10,
         seed: int = 0,
         workers: "Workers | None" = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from napari_plast.project.view import ProjectView
 from napari_plast.settings import InputSettings, MapSettings
 
 if TYPE_CHECKING:
-    from napari_plast.analysis.exemplars import Clustering, ClusterMethod
+    from napari_plast.analysis.exemplars import Clustering
     from napari_plast.analysis.pairs import PairStudy
 
 
@@ -163,7 +163,7 @@ class Searches(ProjectView):
         self,
         count: int = 20,
         *,
-        method: "ClusterMethod" = "affinity",
+        method: Literal["affinity", "ward"] = "affinity",
         catalog: CatalogSource | None = None,
     ) -> "Clustering":
         """Divide the samples into about ``count`` clusters, named after their compartments.

@@ -363,3 +363,18 @@ def test_a_folders_shift_is_scaled_to_its_fields_of_another_pixel_size(tmp_path)
     project = Project.run(manifest, tmp_path / "project", sized, workers=1)
     views = map(project.view_field, project.fields()["field"])
     assert [one.prepared.shifts.nucleus for one in views] == [(0, -4), (0, -4), (0, -2)]
+
+
+def test_a_folder_with_its_colours_in_another_order_inherits_no_numbers(tmp_path):
+    planes = np.random.default_rng(0).poisson(100, (2, 40, 40)).astype(np.uint16)
+    for name, order in {"a": ["GFP", "mCherry"], "b": ["mCherry", "GFP"]}.items():
+        (tmp_path / name).mkdir()
+        about = {"axes": "CYX", "Channel": {"Name": order}}
+        tifffile.imwrite(tmp_path / name / "HTB2.ome.tif", planes, metadata=about)
+    settings = {"input": {"channels": {"signal": "1"}}, "features": {"set": "field"}}
+    Project.run(tmp_path / "a", tmp_path / "p", settings, condition="a", workers=1)
+    with pytest.raises(PlastError, match=r"Channel . is \w+ in .*a but \w+ in .*b; choose"):
+        Project.run(tmp_path / "b", tmp_path / "p", condition="b", add=True, workers=1)
+    settings = {"input": {"channels": {"signal": "2", "marker_Tom20": "1"}}}
+    both = Project.run(tmp_path / "b", tmp_path / "p", settings, condition="b", add=True, workers=1)
+    assert len(both.fields()) == 2

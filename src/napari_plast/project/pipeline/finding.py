@@ -9,8 +9,10 @@ from typing import TypeVar
 
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.atomic import write_bytes
+from napari_plast.io.images.read import list_positions
 from napari_plast.io.names import join_conditions
 from napari_plast.io.screen.channels.markers import unify_markers
+from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
 from napari_plast.io.screen.names.rule.labels import read_labels
@@ -107,7 +109,7 @@ def find_all_fields(
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
-    report = InputReport()
+    report, numbered = InputReport(), dict[tuple[str, str], tuple[str, Path]]()
     for folder in folders:
         root, number = folder.root, folder.number
         if folder.path == named or (folder.path.exists() and any(root.iterdir())):
@@ -126,6 +128,8 @@ def find_all_fields(
                     record = replace(record, stamps=last.stamps, image=last.image)
             fields[field.id], records[field.id] = field, record
         present = [field.signal.path for field in screen.fields if field.id not in away]
+        if present and len(folders) > 1:
+            _require_same_order(folder, present[0], numbered)
         chosen = present[:: len(present) // _LANDMARKS + 1]
         landmarks = {make_relative(path, root): fingerprint_file(path) for path in chosen}
         marked.append(replace(folder, landmarks=landmarks or folder.landmarks))
@@ -181,6 +185,31 @@ def find_fields(
         for skipped in (screen.incomplete, screen.ignored)
     )
     return Screen(fields, incomplete, ignored, (*screen.notes, *notes))
+
+
+def _require_same_order(
+    folder: ImageFolder, path: Path, numbered: dict[tuple[str, str], tuple[str, Path]]
+) -> None:
+    """Refuse a channel's number that means GFP in one folder and mCherry in the next.
+
+    An added folder inherits the numbers, but its files may hold the same colours in another order.
+    ``numbered`` gathers the name that each role and number had in the first folder that used it.
+    """
+    given = folder.settings.input.channels.items()
+    pairs = [(key, one) for key, own in given for one in ([own] if isinstance(own, str) else own)]
+    if not (pairs := [pair for pair in pairs if is_channel_number(pair[1])]):
+        return
+    names: Sequence[str] = ()
+    with suppress(PlastError):
+        names = next(iter(list_positions(path, folder.settings.read).values())).channel_names
+    for key, number in pairs:
+        if name := dict(enumerate(names, 1)).get(int(number)):
+            usual, first = numbered.setdefault((key, number), (name, folder.path))
+            if name != usual and usual in names:
+                raise PlastError(
+                    f"Channel {number} is {usual} in {first} but {name} in {folder.path}; choose "
+                    f"this folder's channels with {Remedy.CHANNEL}."
+                )
 
 
 def _require_one_screen(

@@ -18,7 +18,8 @@ from scipy.spatial.distance import cdist
 
 from napari_plast import Measure, Project, Sample
 from napari_plast.analysis.comparison import compare_samples
-from napari_plast.analysis.traces import SUMMARIES, summarise_traces
+from napari_plast.analysis.frames import choose_span
+from napari_plast.analysis.traces import SUMMARIES, describe_summary, summarise_traces
 from napari_plast.simulation.movie import MovieDesign, simulate_movie
 from napari_plast.tracking.linking import link_bodies, number_tracks
 
@@ -182,7 +183,8 @@ def count_false_calls(summary: str, trials: int) -> float:
             parts.append(pd.DataFrame(samples[culture % 2]._asdict() | about | rows))
         table = pd.concat(parts, ignore_index=True)
         frames = table[["protein", "condition", "position", "frame", "time"]].drop_duplicates()
-        summed, measure = summarise_traces(table, frames, ratio, summary)
+        summed = summarise_traces(table, choose_span(frames.assign(fault=""))[0], ratio, summary)
+        measure = describe_summary(ratio, summary, "time")
         calls += (compare_samples(summed, measure, samples).table["p"] < 0.05).any()
     return calls / trials
 

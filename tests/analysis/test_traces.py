@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from napari_plast import Measure, PlastError
+from napari_plast import Measure
+from napari_plast.analysis.frames import choose_span
 from napari_plast.analysis.traces import (
     average_traces,
     measure_fading,
-    measure_light_left,
+    measure_light,
     summarise_traces,
 )
 
@@ -26,11 +27,13 @@ def film(traces, position="a", pace=60, condition=""):
 
 
 def frames(cells):
-    return cells[FRAME].drop_duplicates().sort_values(FRAME).reset_index(drop=True)
+    return cells[FRAME].drop_duplicates().sort_values(FRAME).reset_index(drop=True).assign(fault="")
 
 
 def sum_up(cells, summary, **options):
-    return summarise_traces(cells, frames(cells), RATIO, summary, **options)[0]["value"].tolist()
+    return summarise_traces(cells, choose_span(frames(cells))[0], RATIO, summary, **options)[
+        "value"
+    ].tolist()
 
 
 def test_the_interval_is_over_replicates_however_many_cells_they_have():
@@ -56,17 +59,15 @@ def test_summaries_pass_over_one_bad_frame_and_a_cell_seen_briefly():
     assert sum_up(cells, "mean") == pytest.approx([2.1, 1, 1.5, 1.8])
     assert sum_up(cells, "responds") == [1, 0, 1, 0]
     assert sum_up(cells, "time_to_peak") == [300]
-    with pytest.raises(PlastError, match="shortest movie has 10"):
-        sum_up(cells, "responds", baseline=10)
 
 
 def test_a_measure_that_no_cell_has_gives_no_summaries():
     cells = film([[1, 2, 3]])
-    assert summarise_traces(cells[:0], frames(cells), RATIO, "peak")[0].empty
+    assert summarise_traces(cells[:0], choose_span(frames(cells))[0], RATIO, "peak").empty
 
 
 def test_a_longer_movie_has_no_higher_peak():
-    cells = pd.concat([film([range(1, 6)], "a"), film([range(1, 11)], "b")])
+    cells = pd.concat([film([range(1, 6)], "a"), film([range(1, 11)], "b", condition="drug")])
     assert sum_up(cells, "peak") == [4.5, 4.5]
 
 
@@ -76,16 +77,9 @@ def test_a_faster_movie_has_no_higher_peak():
     assert fast == slow
 
 
-def test_light_is_counted_from_its_most_whatever_cells_come():
+def test_light_is_followed_whatever_cells_come():
     cells = film([[50, 100, 80, 20, 60], [None, None, 800, 200, 600]])
-    left = measure_light_left(cells)
-    assert left["a"].tolist() == pytest.approx([1, 1, 0.8, 0.2, 0.6])
-
-
-def test_the_baseline_is_the_first_frame_with_cells():
-    cells = film([[1, 1, 1, 1, 1, 2, 2, 2, 2]])
-    found = summarise_traces(cells[2:], frames(cells), RATIO, "responds")[0]
-    assert found["value"].tolist() == [1]
+    assert measure_light(cells)["a"].tolist() == pytest.approx([1, 2, 1.6, 0.4, 1.2])
 
 
 def test_noise_is_no_response():
@@ -95,6 +89,7 @@ def test_noise_is_no_response():
 
 def test_bleaching_is_found_within_cells_whatever_cells_come():
     fading = 100 * 0.95 ** np.arange(10)
+    fading[9] /= 3
     cells = film([fading, [None] * 5 + list(10 * fading[5:])])
     cells = cells.rename(columns={"frame": "exposure"})
     assert measure_fading(cells) == pytest.approx(0.95)

@@ -89,6 +89,8 @@ def test_summaries_are_compared_by_replicate(film):
     assert peak["cells"] <= 8
     assert film.compare("nuclear_ratio:responds")["value"].tolist() == [1, 0]
     assert film.compare("nuclear_ratio:time_to_peak").loc[0, "value"] == 4 * 480
+    with pytest.raises(PlastError, match="longest movie has 7"):
+        film.compare("nuclear_ratio:responds", baseline=7)
     with pytest.raises(PlastError, match="time_to_peak"):
         film.compare("nuclear_ratio:top")
 

@@ -217,6 +217,7 @@ def compare_samples(
     remarks: Mapping[Sample, str] | None = None,
     blank: Collection[Sample] = (),
     match: Callable[[Sample, Sample], Match] = lambda sample, reference: Match(),
+    barred: Mapping[Sample, str] | None = None,
 ) -> Comparison:
     """Give each sample's value, and test its replicates against those of its reference.
 
@@ -239,6 +240,8 @@ def compare_samples(
     match
         Puts a sample and its reference on an equal footing. A P is given only where the whole
         interval lies beyond what the doubts that are left could explain.
+    barred
+        Samples that cannot be compared, each with the cause.
     """
     named = set(cells.get("replicate", ())) - {""}
     notes = describe_replicates(cells[np.isfinite(cells["value"].to_numpy(float))])
@@ -261,6 +264,9 @@ def compare_samples(
             row.notes.append(
                 f"{_NOT_COMPARED}{'it' if sample in blank else 'its reference'} is too dim"
             )
+        elif cause := (barred or {}).get(sample):
+            row.is_barred = True
+            row.notes.append(f"{_NOT_COMPARED}{cause}")
         elif not measured[sample].replicates:
             row.notes.append("no cells")
         elif other is None or other == sample:

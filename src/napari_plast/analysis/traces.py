@@ -1,6 +1,6 @@
 """A measure over time: for each sample, and summed up for each cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,8 @@ import pandas as pd
 import scipy
 
 from napari_plast.analysis.comparison import Measure
-from napari_plast.errors import PlastError
+from napari_plast.analysis.frames import LEAST_SEEN, SAMPLE, align_frames, choose_clock
 
-SAMPLE = ["protein", "condition"]
 TRACK = ["position", "track"]
 SUMMARIES = {
     "mean": "mean over time",
@@ -21,12 +20,9 @@ SUMMARIES = {
 }
 """What a trace can be summed up by, with the words for an axis."""
 
-# A trace is summed up only if the cell was measured in this share of the frames.
-_LEAST_SEEN = 0.7
 # A cell responds if it changes by this many SDs of the noise. A measure that is an amount must also
 # change by this factor.
 _RESPONSE_SDS, _RESPONSE_FOLD = 4.0, 1.25
-_SAME_INTERVAL = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +39,8 @@ class Traces:
     cells
         A row per kept cell and frame: ``protein``, ``condition``, ``replicate``, ``position``,
         ``track``, ``frame``, ``time``, ``field``, ``cell`` and ``value``.
+    frames
+        A row per frame of each movie, with the ``fault`` for which it has no value, if any.
     bleaching
         Those of the notes that say what was done about bleaching.
     """
@@ -50,6 +48,7 @@ class Traces:
     measure: Measure
     table: pd.DataFrame
     cells: pd.DataFrame
+    frames: pd.DataFrame = field(default_factory=pd.DataFrame)
     bleaching: tuple[str, ...] = ()
 
 
@@ -58,7 +57,7 @@ def average_traces(cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure) 
 
     The interval is over replicates, since the cells of one culture are not independent.
     """
-    steps = pd.concat([_align_frames(own) for _, own in frames.groupby(SAMPLE)])
+    steps = pd.concat([align_frames(own) for _, own in frames.groupby(SAMPLE)])
     cells = cells.merge(steps[["position", "frame", "step"]])
     keys = [*SAMPLE, "step"]
     table = steps.groupby(keys)[["time"]].median()
@@ -75,62 +74,57 @@ def average_traces(cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure) 
 def measure_fading(cells: pd.DataFrame) -> float:
     """Give the factor by which the cells' brightness, ``value``, fades at each exposure.
 
-    Each cell is set against itself, so that cells which come or go do not count. ``exposure``
-    counts the frames that were taken before.
+    A movie's slope is the median of those between any two of its frames, which a few odd frames
+    do not move. ``exposure`` counts the frames that were taken before.
     """
-    lit = cells[cells["value"] > 0]
-    own = lit.assign(light=np.log(lit["value"])).groupby(TRACK)[["light", "exposure"]]
-    centred = own.obj[["light", "exposure"]] - own.transform("mean")
-    spread = (centred["exposure"] ** 2).sum()
-    slope = (centred["light"] * centred["exposure"]).sum() / spread if spread else 0
-    return float(np.exp(min(slope, 0)))
+    slopes = []
+    for _, own in measure_light(cells.assign(frame=cells["exposure"])).groupby("position"):
+        light, exposure = np.log(own.to_numpy()), own.index.get_level_values("frame").to_numpy()
+        early, late = np.triu_indices(len(own), 1)
+        if len(own) > 1:
+            slopes += [np.median((light[late] - light[early]) / (exposure[late] - exposure[early]))]
+    return float(np.exp(min(np.median(slopes or [0]), 0)))
 
 
-def measure_light_left(cells: pd.DataFrame) -> pd.Series:
-    """Give, by ``position`` and ``frame``, the cells' brightness as a share of its highest yet.
+def measure_light(cells: pd.DataFrame) -> pd.Series:
+    """Give, by ``position`` and ``frame``, the cells' brightness as a multiple of the first's.
 
-    Each frame is set against the one before by the cells that are in both.
+    Each frame is set against the one before by the cells that are in both, so that cells which
+    come or go do not count.
     """
     cells = cells.sort_values("frame")
     cells = cells.assign(before=cells.groupby(TRACK)["value"].shift())
     both = cells[["value", "before"]].where(cells["value"] * cells["before"] > 0)
     sums = both.groupby([cells["position"], cells["frame"]]).sum()
-    light = (sums["value"] / sums["before"]).fillna(1).groupby("position").cumprod()
-    return light / light.groupby("position").cummax()
+    return (sums["value"] / sums["before"]).fillna(1).groupby("position").cumprod()
+
+
+def describe_summary(measure: Measure, summary: str, clock: str) -> Measure:
+    """Give the measure that a summary of another's traces is."""
+    label, kind = f"{measure.label}, {SUMMARIES[summary]}", measure.kind
+    if summary == "responds":
+        label, kind = f"{SUMMARIES[summary]} in {measure.label}", "share"
+    elif summary == "time_to_peak":
+        unit = "s" if clock == "time" else "frames"
+        label, kind = f"{SUMMARIES[summary]} of {measure.label} ({unit})", "count"
+    return Measure(f"{measure.name}:{summary}", label, kind)
 
 
 def summarise_traces(
     cells: pd.DataFrame, frames: pd.DataFrame, measure: Measure, summary: str, baseline: int = 1
-) -> tuple[pd.DataFrame, Measure]:
-    """Give one ``value`` for each cell that was followed through most of its movie, and its name.
+) -> pd.DataFrame:
+    """Give one ``value`` for each cell that was followed through most of its movie.
 
-    All movies are cut to the length of the shortest and thinned to the pace of the slowest, since
-    a trace of more frames has a higher peak. A response is a change from the mean of the first
-    ``baseline`` frames.
+    ``frames`` are those of `napari_plast.analysis.frames.choose_span`. A response is a change from
+    the mean of the first ``baseline`` frames.
     """
-    frames = _align_frames(frames).sort_values(["position", "frame"])
-    # A movie begins and ends with its cells' values, which may end early where it has bleached.
-    measured = cells.groupby("position")["frame"]
-    first, last = (frames["position"].map(one) for one in (measured.min(), measured.max()))
-    frames = frames[~((frames["frame"] < first) | (frames["frame"] > last))]
-    clock = "time" if frames["time"].notna().all() else "frame"
-    end = frames.groupby("position")[clock].max().min()
-    step = frames.groupby("position")[clock].diff().min()
-    frames = frames[frames[clock] <= end + np.nan_to_num(step) / 2]
-    frames = frames.assign(order=frames.groupby("position").cumcount())
     length = frames.groupby("position").size()
-    if not 1 <= baseline < length.min():
-        raise PlastError(
-            f"The baseline cannot be {baseline} frames, since the shortest movie has "
-            f"{length.min()} with values; give from 1 to one fewer than that."
-        )
     cells = cells.merge(frames[["position", "frame", "order"]]).sort_values([*TRACK, "frame"])
     seen = cells.groupby(TRACK)["value"].transform("size")
-    needed = _LEAST_SEEN * cells["position"].map(length).astype(float)
+    needed = LEAST_SEEN * cells["position"].map(length).astype(float)
     cells = cells[seen >= needed].reset_index(drop=True)
     track = cells.groupby(TRACK).ngroup()
     smooth = _smooth(cells["value"], track)
-    label, kind = f"{measure.label}, {SUMMARIES[summary]}", measure.kind
     if summary == "mean":
         values = cells["value"].groupby(track).mean()
     elif summary in ("peak", "trough"):
@@ -139,32 +133,12 @@ def summarise_traces(
         change = _measure_change(cells, smooth, track, measure, baseline)
         if summary == "responds":
             values = change.abs().groupby(track).max().dropna().gt(1).astype(float)
-            label, kind = f"{SUMMARIES[summary]} in {measure.label}", "share"
         else:
             # A running median is flat on top, and the highest value itself settles the tie.
             order = cells.assign(smooth=smooth).sort_values(["smooth", "value"], ascending=False)
-            values = order[clock].groupby(track).first()[change.groupby(track).max() > 1]
-            unit = "s" if clock == "time" else "frames"
-            label, kind = f"{SUMMARIES[summary]} of {measure.label} ({unit})", "count"
-    summed = (
-        cells.groupby(track).first().loc[values.index].assign(value=values).reset_index(drop=True)
-    )
-    return summed, Measure(f"{measure.name}:{summary}", label, kind)
-
-
-def _align_frames(frames: pd.DataFrame) -> pd.DataFrame:
-    """Number the frames by a ``step`` that all movies share.
-
-    If the movies differ in pace, the steps are the slowest one's, and each faster movie keeps only
-    its nearest frame to each step.
-    """
-    steps = frames.groupby("position")[["time", "frame"]].diff()
-    paces = (steps["time"] / steps["frame"]).groupby(frames["position"]).median()
-    if paces.isna().any() or paces.max() <= _SAME_INTERVAL * paces.min():
-        return frames.assign(step=frames["frame"])
-    exact = frames["time"] / paces.max()
-    frames = frames.assign(step=exact.round().astype(int), off=(exact - exact.round()).abs())
-    return frames.sort_values("off", kind="stable").drop_duplicates(["position", "step"])
+            peaks = order[choose_clock(frames)].groupby(track).first()
+            values = peaks[change.groupby(track).max() > 1]
+    return cells.groupby(track).first().loc[values.index].assign(value=values)
 
 
 def _smooth(values: pd.Series, track: pd.Series) -> pd.Series:
@@ -178,7 +152,7 @@ def _measure_change(
 ) -> pd.Series:
     """Give each value's change from its cell's baseline, scaled so that above 1 is a response.
 
-    All samples get the noisiest one's threshold, or a dimmer one would seem to respond less.
+    Both samples get the noisier one's threshold, or the dimmer one would seem to respond less.
     """
     is_fold = measure.kind == "amount" and bool((cells["value"] > 0).all())
     scale: Any = np.log if is_fold else np.positive

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from napari_plast.analysis.traces import SAMPLE, TRACK, Traces
+from napari_plast.analysis.frames import SAMPLE
+from napari_plast.analysis.traces import TRACK, Traces
 from napari_plast.model import Sample
 from napari_plast.phrases import count, word_range
 from napari_plast.project.outputs.pictures import CellPicture, find_limits, stretch

@@ -8,9 +8,9 @@ import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
 from napari_plast.analysis.references import choose_reference
-from napari_plast.analysis.traces import measure_fading, measure_light_left
+from napari_plast.analysis.traces import measure_fading, measure_light
 from napari_plast.errors import PlastError
-from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.acquisition import FieldAcquisition, Footing
 from napari_plast.imaging.degradation import Degradation, Noise
 from napari_plast.model import Role, Sample
 from napari_plast.phrases import count, list_some
@@ -23,6 +23,8 @@ from napari_plast.project.view import ProjectView
 _UNFADED = 0.9
 # Matching to a frame with less of its light than this would drown all the others in noise.
 _LEAST_LEFT = 0.5
+# The estimate of the noise wavers from frame to frame, so only a change by this factor counts.
+_OTHER_NOISE = 1.15
 
 
 def correct_brightness(
@@ -60,27 +62,31 @@ def match_fading(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Measure all frames as if they had faded as far as the dimmest, and give notes on that.
 
-    Fewer spots are found as a cell fades, although it keeps them, so a trace would fall by itself.
-    The cells of frames that have faded too far are left out. ``lit`` has the cells' brightness in
-    each channel that the measure reads.
+    Fewer spots are found as a cell fades, and more as it brightens, although it keeps them all. So
+    a trace would fall or rise by itself. The cells of frames that have faded too far are left out.
+    ``lit`` has the cells' brightness in each channel that the measure reads.
     """
-    light = pd.DataFrame({key: measure_light_left(own) for key, own in lit.items()}).fillna(1)
+    store = project.store
+    records = {record.id: record for record in store.read_records()}
+    taken = store.results.read_acquisitions([records[name] for name in set(cells["field"])])
+    light = pd.DataFrame(
+        {key: measure_light(_divide_by_noise(own, key, taken)) for key, own in lit.items()}
+    ).fillna(1)
     is_lost, notes = light.min(axis=1) < _LEAST_LEFT, []
     if is_lost.any():
         notes.append(
             f"{measure.name} has no value in {count(is_lost.sum(), 'frame')} of "
             f"{list_some(light.index[is_lost].unique('position').tolist())}, where the cells have "
-            "lost over half of their light, and so would hide spots and patterns in the noise."
+            "lost over half of their light beside the noise, which would hide spots and patterns."
         )
         light = light[~is_lost]
         cells = cells.merge(light.index.to_frame(index=False))
-    if (least := light.min()).min() >= _UNFADED:
+    least, most = light.min(), light.max()
+    if (least / most).min() >= _UNFADED:
         return cells, notes
     # Each frame's light over the dimmest's is rounded, so that cached measurements are found again.
     excess = ((light / least).mul(20).round() / 20).to_dict("index")
-    store, values = project.store, cells["value"].to_numpy(float, copy=True)
-    records = {record.id: record for record in store.read_records()}
-    taken = store.results.read_acquisitions([records[name] for name in set(cells["field"])])
+    values = cells["value"].to_numpy(float, copy=True)
     remeasurer, (columns, derive) = Remeasurer(store), find_derivation(project, measure)
     for name, own in cells.groupby("field"):
         record = records[name]
@@ -93,10 +99,21 @@ def match_fading(
             by_cell = pd.Series(derive(found.values)[:, 0], found.ids)
             values[own.index] = by_cell.reindex(own["cell"])
     notes.append(
-        f"The cells fade to {least.min():.0%} of their light, so all frames were measured with as "
-        "much noise, beside the signal, as the dimmest."
+        f"The cells have from {least.min():.0%} to {most.max():.0%} of their first light, so all "
+        "frames were measured with as much noise, beside the signal, as the dimmest."
     )
     return cells.assign(value=values), notes
+
+
+def _divide_by_noise(
+    cells: pd.DataFrame, key: str, taken: Mapping[str, FieldAcquisition]
+) -> pd.DataFrame:
+    """A medium that begins to glow hides spots just as fading does."""
+    noise = {name: one.marker_noise.get(key, one.background_noise) for name, one in taken.items()}
+    own = cells["field"].map(lambda name: noise[name] or 1).astype(float)
+    fold = own / own.groupby(cells["position"]).transform("median")
+    fold = fold.mask(fold.between(1 / _OTHER_NOISE, _OTHER_NOISE), 1)
+    return cells.assign(value=cells["value"] / fold)
 
 
 def _plan_noise(footing: Footing, excess: Mapping[str, float]) -> Degradation:

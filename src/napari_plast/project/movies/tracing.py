@@ -1,20 +1,24 @@
 """A measure in each cell and frame of a project's movies."""
 
 from collections.abc import Collection, Mapping
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
+from napari_plast.analysis.frames import SAMPLE, describe_faults, find_faults
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
-from napari_plast.analysis.traces import SAMPLE, TRACK, Traces, average_traces
+from napari_plast.analysis.traces import TRACK, Traces, average_traces
 from napari_plast.errors import PlastError
 from napari_plast.features.columns import BRIGHTNESS
 from napari_plast.features.marker_set import name_columns
+from napari_plast.features.noise_floor import remove_noise_floor
+from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.cells import Reason
 from napari_plast.model import Role, Sample
 from napari_plast.project.conditions.comparing import choose_measure, read_values
-from napari_plast.project.conditions.measure_matcher import is_lost_in_noise
+from napari_plast.project.conditions.dropped_cells import HARMLESS
+from napari_plast.project.conditions.measure_matcher import is_lost_in_noise, is_of_signal
 from napari_plast.project.markers.measures import find_marker_measure, list_markers
 from napari_plast.project.movies.bleaching import correct_brightness, match_fading
 from napari_plast.project.movies.following import Movie, describe_track_problems, open_movies
@@ -30,53 +34,85 @@ def trace_measure(
     if measure.name in ("expressing", BRIGHTNESS):
         raise PlastError(f"{measure.name} falls as the cells bleach; follow their brightness.")
     movies = open_movies(project.store, samples)
-    cells, frames = _read_cells(project, measure, movies), list_frames(movies)
+    frames = _judge_frames(project, measure, movies)
+    cells = _read_cells(project, measure, movies, frames)
     notes = [
         *describe_replicates(cells),
         *describe_track_problems(project.store, list(movies.values())),
+        *describe_faults(frames),
     ]
     of_bleaching: list[str] = []
     if bleaching and len(cells):
-        cells, of_bleaching = _undo_bleaching(project, measure, movies, cells)
+        cells, of_bleaching = _undo_bleaching(project, measure, movies, frames, cells)
     cells = cells.assign(replicate=name_replicates(cells))[_CELL_COLUMNS]
     cells = cells[np.isfinite(cells["value"])].reset_index(drop=True)
     table = average_traces(cells, frames, measure)
     table.attrs["notes"] = (*notes, *of_bleaching)
-    return Traces(measure, table, cells, tuple(of_bleaching))
+    return Traces(measure, table, cells, frames, tuple(of_bleaching))
 
 
-def list_frames(movies: Mapping[str, Movie]) -> pd.DataFrame:
-    """Give the sample, ``position``, ``frame`` and ``time`` of each measured frame."""
-    rows = [
-        (*record.sample, position, frame, record.seconds)
-        for position, movie in movies.items()
-        for frame, record in movie.frames.items()
-    ]
-    table = pd.DataFrame(rows, columns=[*SAMPLE, "position", "frame", "time"])
-    return table.astype({"time": float})
+def _judge_frames(
+    project: ProjectView, measure: Measure, movies: Mapping[str, Movie]
+) -> pd.DataFrame:
+    """Give each frame's sample, ``position``, ``frame``, ``time`` and ``exposure``.
+
+    ``exposure`` counts the frames before it. The other columns are those of `find_faults`.
+    """
+    store, of_signal = project.store, is_of_signal(measure.name)
+    marker, _ = find_marker_measure(store.require_recipe(), measure.name) or ("", "")
+    records = [record for movie in movies.values() for record in movie.frames.values()]
+    taken = store.results.read_acquisitions(records)
+    status = store.read_status(taken.keys()).set_index("field").to_dict("index")
+    rows = []
+    for record in records:
+        own, counts = taken[record.id], status[record.id]
+        footing = own.footing or Footing()
+        dropped = {why: n for why, n in counts["dropped"].items() if why not in HARMLESS}
+        rows.append(
+            record.sample._asdict()
+            | {"position": record.position, "frame": record.frame, "time": record.seconds}
+            | {"kept": counts["cells"], "saturated": dropped.pop(Reason.SATURATED, 0)}
+            | {"dropped": sum(dropped.values()) + counts["missed"]}
+            | footing.model_dump(include={"blur", "nucleus_blur", "cell_blur", "spill"})
+            | {f"{key}_blur": one.blur for key, one in footing.markers.items()}
+            | {"signal_level": footing.level, "signal_noise": own.background_noise}
+            | {"marker_level": footing.markers.get(marker, Footing()).level}
+            | {"marker_noise": own.marker_noise.get(marker)}
+        )
+    frames = pd.DataFrame(rows)
+    numbers = frames.drop(columns=[*SAMPLE, "position", "frame"]).astype(float)
+    light = pd.DataFrame(index=frames.index)
+    for name in ("signal", "marker") if of_signal else ("marker",):
+        level, noise = numbers[f"{name}_level"], numbers[f"{name}_noise"]
+        light[name] = remove_noise_floor(level.to_numpy(), noise.to_numpy()) / noise
+    by_movie = numbers.groupby(frames["position"])
+    faults = pd.concat(find_faults(own, light.loc[own.index], of_signal) for _, own in by_movie)
+    frames = frames.assign(time=numbers["time"], exposure=by_movie.cumcount())
+    return frames[[*SAMPLE, "position", "frame", "time", "exposure"]].join(faults)
 
 
 def _read_cells(
-    project: ProjectView, measure: Measure, movies: Mapping[str, Movie]
+    project: ProjectView, measure: Measure, movies: Mapping[str, Movie], frames: pd.DataFrame
 ) -> pd.DataFrame:
-    """Give a measure's value in each cell and frame, with the cell's ``track``.
+    """Give a measure's value in each cell of the frames with no fault, with the cell's ``track``.
 
     A bud is measured with its mother, under her track. Its own trace starts once it has left her.
-    ``exposure`` counts the frames before this one.
     """
-    frames = list_frames(movies)
     samples = set(map(Sample, frames["protein"], frames["condition"]))
     cells = read_values(project, measure, samples, every_frame=True)
     tracks = pd.concat(
         movie.read_tracks()[["frame", "body", "track"]].assign(position=position)
         for position, movie in movies.items()
     )
-    frames["exposure"] = frames.groupby("position").cumcount()
-    return cells.merge(tracks.rename(columns={"body": "cell"})).merge(frames)
+    return cells.merge(tracks.rename(columns={"body": "cell"})).merge(frames[frames["fault"] == ""])
 
 
 def _undo_bleaching(
-    project: ProjectView, measure: Measure, movies: Mapping[str, Movie], cells: pd.DataFrame
+    project: ProjectView,
+    measure: Measure,
+    movies: Mapping[str, Movie],
+    frames: pd.DataFrame,
+    cells: pd.DataFrame,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Keep bleaching out of a measure, and give notes on how.
 
@@ -86,12 +122,16 @@ def _undo_bleaching(
     recipe = project.store.require_recipe()
     marker, plain = find_marker_measure(recipe, measure.name) or ("", measure.name)
     if plain in ("brightness", "marker_brightness"):
-        return correct_brightness(project, cells, partial(_read_cells, project, measure))
+        return correct_brightness(
+            project,
+            cells,
+            lambda own: _read_cells(project, measure, own, _judge_frames(project, measure, own)),
+        )
     brightness = {Role.SIGNAL.value: "brightness"} if is_lost_in_noise(measure.name) else {}
     if marker:
         brightness[marker] = name_columns(marker, list_markers(recipe))["marker_brightness"]
     lit = {
-        key: _read_cells(project, choose_measure(project, name), movies)
+        key: _read_cells(project, choose_measure(project, name), movies, frames)
         for key, name in brightness.items()
     }
     return match_fading(project, measure, cells, lit) if lit else (cells, [])

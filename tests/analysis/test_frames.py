@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast import PlastError
+from napari_plast.analysis.frames import Fault, choose_span, find_faults
+
+FOOTING = {"blur": 2, "nucleus_blur": 2, "cell_blur": 1, "spill": 0.2}
+STEADY = {"kept": 20, "saturated": 0, "dropped": 0, **FOOTING}
+
+
+def judge(light=(9,) * 4, **last):
+    """Give the faults of a movie whose last frame differs in these ways."""
+    movie = pd.DataFrame([STEADY] * (len(light) - 1) + [STEADY | last], dtype=float)
+    return find_faults(movie, pd.DataFrame({"signal": light}), True)["fault"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("last", "fault"),
+    [
+        ({"kept": 12, "saturated": 8}, Fault.SATURATED),
+        ({"kept": 12, "dropped": 8}, Fault.LOST),
+        ({"kept": 2, "dropped": 2}, ""),
+        ({"blur": 2.5, "nucleus_blur": 2.5, "cell_blur": 1.5}, Fault.DEFOCUSED),
+        ({"blur": 1.5, "nucleus_blur": 1.5, "spill": 0.1}, Fault.DEFOCUSED),
+        ({"blur": np.nan, "nucleus_blur": 3.5, "cell_blur": np.nan}, Fault.DEFOCUSED),
+        ({"blur": 3, "spill": 0.4, "nucleus_blur": np.nan}, ""),
+        ({"blur": 1.5, "nucleus_blur": 1.5}, ""),
+    ],
+)
+def test_a_frame_is_held_against_the_first_ones(last, fault):
+    assert judge(**last) == ["", "", "", fault]
+
+
+def test_light_that_fails_is_a_gap_and_light_that_fades_is_not():
+    assert list(map(bool, judge([0.05, 9, 9, 0.05, 0.1]))) == [True, False, False, True, True]
+    assert not any(judge([9, 3, 1, 0.3, 0.1, 0.05]))
+
+
+def list_frames(**movies):
+    """A movie's name begins with its condition, and it has a letter for each frame."""
+    faults = {".": "", "b": Fault.BLANK, "f": Fault.DEFOCUSED, "s": Fault.SATURATED}
+    rows = [
+        ("P", name[0], name, frame, 60.0 * frame, str(faults[letter]))
+        for name, letters in movies.items()
+        for frame, letter in enumerate(letters)
+    ]
+    return pd.DataFrame(
+        rows, columns=["protein", "condition", "position", "frame", "time", "fault"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("drug", "steps", "said"),
+    [
+        (["........", "..."], range(8), "left out: d1 has values in only 3 frames"),
+        (
+            ["........", "b......."],
+            range(8),
+            "left out: there is no light in the first frame of d1",
+        ),
+        ([".....", "....."], range(5), "summed up as far as 240 s"),
+        (["......ff", "........"], range(6), "summed up as far as 300 s"),
+        (["..b....."] * 2, [0, 1, 3, 4, 5, 6, 7], "without 1 frame in which there is no light"),
+    ],
+)
+def test_a_pair_rests_on_the_same_frames(drug, steps, said):
+    frames, clauses = choose_span(list_frames(c="........", d0=drug[0], d1=drug[1]))
+    assert clauses == [said]
+    for _, own in frames.groupby("position"):
+        assert own["order"].tolist() == list(steps)
+
+
+@pytest.mark.parametrize(("drug", "cause"), [("...fffff", "focus"), ("....s...", "saturated")])
+def test_a_pair_that_may_have_lost_its_response_is_refused(drug, cause):
+    with pytest.raises(PlastError, match=cause):
+        choose_span(list_frames(c="........", d=drug))

@@ -1,0 +1,68 @@
+"""Movies of cells with three spots each, in which only the imaging goes wrong."""
+
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+
+from napari_plast import Project
+
+Y, X = np.indices((160, 160))
+DOWN, RIGHT = Y % 40 - 20, X % 40 - 20
+INSIDE = np.hypot(DOWN, RIGHT) < 12
+SPOTS = sum(
+    np.exp(-((DOWN - y) ** 2 + (RIGHT - x) ** 2) / 3) for y, x in ((-5, -3), (5, -3), (0, 6))
+)
+CELLS = 300 * INSIDE + 1100 * SPOTS
+MOVIES = {
+    "P,control": [CELLS] * 6,
+    "P,doubled": [CELLS] * 4 + [2 * CELLS] * 2,
+    "P,aborted": [CELLS] * 3,
+    "P,blank": [CELLS] * 3 + [0 * CELLS] + [CELLS] * 2,
+    "P,defocused": [CELLS] * 3 + [ndimage.gaussian_filter(CELLS, 2.5)] * 3,
+    "P,saturated": [CELLS] * 4 + [np.where(X < 80, 30, 1) * CELLS] * 2,
+    "Q,induced": [0.04 * 1.5**frame * CELLS for frame in range(6)],
+    "R,glowing": [0.1 * CELLS] * 4 + [0.1 * CELLS + 2800] * 2,
+}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("faults"), np.random.default_rng(0)
+    mask = (1 + Y // 40 * 4 + X // 40) * INSIDE
+    tifffile.imwrite(folder / "mask.tif", mask.astype(np.uint16))
+    rows = ["protein,condition,signal,mask"]
+    for at, (sample, light) in enumerate(MOVIES.items()):
+        frames = np.minimum(rng.poisson(np.array(light) + 400), 4095).astype(np.uint16)
+        tifffile.imwrite(folder / f"{at}.tif", frames, imagej=True, metadata={"axes": "TYX"})
+        rows.append(f"{sample},{at}.tif,mask.tif")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    settings = {"segmentation": {"diameter": 24}}
+    return Project.run(folder / "manifest.csv", folder / "project", settings, workers=1)
+
+
+def test_spoilt_frames_have_no_value(project):
+    table = project.movies.traces("brightness", "P").table
+    gaps = table[table["value"].isna()].groupby("condition")["frame"].agg(list).to_dict()
+    assert gaps == {"blank": [3], "defocused": [3, 4, 5], "saturated": [4, 5]}
+
+
+def test_each_sample_is_summed_up_with_its_reference_alone(project):
+    table = project.compare("brightness:peak", proteins=["P"]).set_index("condition")
+    effects = table.loc[["doubled", "aborted", "blank"], "effect"]
+    assert effects.tolist() == pytest.approx([2, 1, 1], rel=0.05)
+    assert "as far as frame 2" in table.loc["aborted", "note"]
+    for name, cause in (("defocused", "the focus"), ("saturated", "many cells are saturated")):
+        assert np.isnan(table.loc[name, "effect"])
+        assert table.loc[name, "note"].startswith(f"not compared: {cause}")
+
+
+def test_a_medium_that_begins_to_glow_takes_no_spots(project):
+    values = project.movies.traces("spots", "R").table["value"]
+    assert values.isna().tolist() == [False] * 4 + [True] * 2
+
+
+def test_spots_do_not_come_with_the_light(project):
+    raw, matched = (project.movies.traces("spots", "Q", bleaching=on).table for on in (False, True))
+    assert raw["value"][5] > raw["value"][0] + 2
+    assert matched["value"][5] == pytest.approx(matched["value"][0], abs=0.6)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.errors import PlastError
-from napari_plast.imaging.cells import MOST_SATURATED
 from napari_plast.phrases import count, join_words, list_some
 
 SAMPLE = ["protein", "condition"]
@@ -43,7 +42,7 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
     gone = movie["saturated"] + movie["dropped"]
     judged = gone + movie["kept"]
     lost = (gone / judged - _find_start(gone / judged)).where(gone >= _FEWEST_LOST, 0).clip(lower=0)
-    is_saturated = movie["saturated"] >= np.maximum(MOST_SATURATED * judged, _FEWEST_LOST)
+    is_saturated = movie["saturated"] >= np.maximum(_MOST_LOST * judged, _FEWEST_LOST)
     found = {
         Fault.SATURATED: is_saturated & of_signal,
         Fault.BLANK: light.apply(_find_blank).any(axis=1),

@@ -141,9 +141,12 @@ def compare_summary(
         found = compare_samples(
             followed, measure, samples, reference, paired, said, blank, match_pair, barred
         )
+        filmed = _take(
+            cells, set(map(Sample, traces.frames["protein"], traces.frames["condition"]))
+        )
         rise = ", and rise" if summary == "time_to_peak" else ""
         found.table.attrs["notes"] += (
-            f"Each cell counts once: {len(followed):,} of the first frames' {len(cells):,} could "
+            f"Each cell counts once: {len(followed):,} of the first frames' {len(filmed):,} could "
             f"be followed through most of the movie{rise}.",
             *traces.table.attrs["notes"],
         )

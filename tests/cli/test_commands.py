@@ -61,7 +61,7 @@ def test_masks_from_other_tools_need_no_cell_channel(plast, tmp_path, finished):
     manifest[["protein"]].assign(
         **{role: f"{finished}/screen/" + n for role, n in files.items()}
     ).to_csv(tmp_path / "m.csv", index=False)
-    assert "3 proteins profiled" in plast("run", tmp_path / "m.csv", tmp_path / "project").err
+    assert "Results for 3 proteins" in plast("run", tmp_path / "m.csv", tmp_path / "project").err
     assert not Project(tmp_path / "project").cells().filter(regex="(?<!probability_)nucleus").size
 
 

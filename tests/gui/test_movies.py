@@ -48,6 +48,11 @@ def test_two_frames_of_one_folder_become_two_conditions(window, tmp_path, monkey
     assert list_times() == {"before": 1, "after": 4}
     window.choose(opening.source, "movie: before")
     assert opening.frames.menu.currentText() == "Frame 0 alone"
+
+    window.press(opening, "Take this folder out")
+    assert list_times() == {"after": 4}
+    assert window.bench.conditions == ["after"]
+    assert (opening.source.count(), opening.frames.menu.currentText()) == (1, "Frame 3 alone")
     assert not window.faults
 
 

@@ -58,7 +58,11 @@ def test_a_marker_is_shown_answered_and_plotted_cell_by_cell(marked):
     assert marked.layer("marker_mCherry").colormap.name == "magenta"
     assert list(panel.table.value()["answer"]) == ["yes", "no"]
 
-    cell = marked.bench.project.cells("SIM001").query("reason == ''").iloc[0]
+    cells = marked.bench.project.cells("SIM001").query("reason == ''")
+    ranked = cells.sort_values("colocalization")
+    assert panel.shown.title.endswith(f"cell {ranked['cell'].iloc[len(ranked) // 2]}")
+
+    cell = ranked.iloc[0]
     marked.drag((cell["y"], cell["x"]), role="signal")
     dots = np.asarray(panel.axes.collections[0].get_offsets())
     assert len(dots) == cell["area"]
@@ -68,12 +72,18 @@ def test_a_marker_is_shown_answered_and_plotted_cell_by_cell(marked):
     assert Project(marked.bench.folder).settings.markers.shows == {"mCherry": "peroxisome"}
     assert panel.shows.currentText() == "peroxisome"
 
+    shifts = {"marker_mcherry": (1, 2)}
+    leak = {"into_marker": {"mCherry": 0.1}}
+    marked.bench.change_settings({"markers": leak, "alignment": {"shifts": shifts}})
     marked.type(marked.pipeline.opening.channels.names["mCherry"], "Pex3")
     assert "marker_Pex3" in marked.bench.screen.fields[0].sources
     marked.type(marked.pipeline.opening.channels.names["mCherry"], "Pex14")
     assert [c.key for c in marked.bench.screen.fields[0].channels if c.role == "marker"] == [
         "marker_Pex14"
     ]
+    known = marked.bench.settings.markers
+    assert (known.shows, known.into_marker) == ({"Pex14": "peroxisome"}, {"Pex14": 0.1})
+    assert marked.bench.settings.alignment.shifts == {"marker_pex14": (1, 2)}
     assert not marked.faults
 
 

@@ -278,6 +278,15 @@ def test_a_preview_shows_parts_and_channels_where_a_run_would_stop(scope):
     assert (samples(screen), {f.replicate for f in screen.fields}) == (BOTH, {"dry", "wet"})
 
 
+def test_a_pattern_from_a_condition_of_two_words_keeps_them_together(scope):
+    scope.save("{WT|9ArrD|9ArrD Aly2} Git1GFPA_00{1|2}.tif")
+    example = preview_screen(scope.folder, InputSettings(), ReadSettings()).example
+    screen = scope.find(pattern=make_pattern(example))
+    assert {field.sample for field in screen.fields} == {
+        ("Git1", strain) for strain in ("WT", "9ArrD", "9ArrD Aly2")
+    }
+
+
 def test_the_example_of_a_preview_agrees_with_its_sample(scope):
     scope.save("{WT|9ArrD|9ArrD Aly2|9ArrD Rod1} Git1GFPA_00{1|2}.tif")
     preview = preview_screen(scope.folder, InputSettings(), ReadSettings())

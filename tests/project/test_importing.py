@@ -46,7 +46,7 @@ def test_a_plate_map_gives_samples_and_they_survive_an_export(table, plast, tmp_
 def test_a_row_for_each_protein_and_condition_is_no_cell(tmp_path):
     (tmp_path / "a.csv").write_text("protein,condition,a,b\nX,u,1,2\nX,v,2,1\nY,u,3,5\nY,v,4,0\n")
     project = Project.import_table(tmp_path / "a.csv", tmp_path / "a")
-    assert project.summary()[0].startswith("4 samples profiled, from 4 proteins")
+    assert project.summary()[0].startswith("Results for 4 samples, from 4 proteins")
     assert project.means().to_numpy().tolist()[1] == ["X", "v", 2, 1]
 
 

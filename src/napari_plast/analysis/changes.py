@@ -379,7 +379,7 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
     test = f" and an FDR of at most {FDR:g}" if table["p"].count() else ""
     notes = [f"Relocalized: {called:,} of {scored:,}, at an effect of {cutoff:g} {unit}{test}."]
     if withheld := table["reason"].str.startswith(WITHHELD).sum():
-        notes.append(f"No verdict on {withheld:,}, whose imaging differs; `reason` says how.")
+        notes.append(f"No verdict on {withheld:,}, whose imaging differs; each row says how.")
     elif scored and not table["score"].any():
         notes.append("No protein has changed.")
     elif scored and not test:
@@ -387,5 +387,5 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
     if shared := (table["reason"] == _SHARED).sum():
         notes.append(f"Not called, since they {_SHARED}, as under other optics: {shared:,}.")
     if scored < len(table):
-        notes.append(f"The last {len(table) - scored:,} could not be scored; `reason` says why.")
+        notes.append(f"The last {len(table) - scored:,} could not be scored; each row says why.")
     return tuple(notes)

@@ -160,7 +160,7 @@ class PanelDialog(QDialog):
         self.count.setValue(3 if len(roles) > 1 else 4)
         self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
         self.pixel_size = QDoubleSpinBox()
-        self.for_all = Menu({True: "all", False: "the ticked"})
+        self.for_all = Menu({True: "all samples", False: "those ticked"})
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
         self.pixel_size.setSingleStep(0.01)

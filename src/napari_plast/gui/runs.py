@@ -16,7 +16,7 @@ from napari_plast.gui.wording import GUESSED, REMEDY_WORDS
 from napari_plast.gui.workbench import WaysOut, Workbench
 from napari_plast.phrases import count
 from napari_plast.project.project import Project
-from napari_plast.project.sources import list_readings
+from napari_plast.project.sources import Reading, list_readings
 
 
 class Runs(QObject):
@@ -25,6 +25,7 @@ class Runs(QObject):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self._bench, self._scratch = bench, QTemporaryDir()
+        self._leaving: Reading | None = None
         bench.command.ended.connect(self._finish)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(bench.command.cancel)
@@ -48,6 +49,11 @@ class Runs(QObject):
         bench.command.start(
             ["run", bench.source, bench.folder, "--settings", settings, *named, *options]
         )
+
+    def take_out(self, reading: Reading, condition: str) -> None:
+        """Run the source, and drop another of the project's folders, or one frame of it."""
+        self.start(f"--drop={reading.path} [{condition}]")
+        self._leaving = reading if self._bench.command.is_running else None
 
     def import_table(self, table: Path, **options: Any) -> None:
         """Make a project of a table of features; the options are `Project.import_table`'s."""
@@ -92,6 +98,9 @@ class Runs(QObject):
     def _finish(self, succeeded: bool, said: str) -> None:
         bench = self._bench
         had_results = bench.queries is not None
+        gone, self._leaving = self._leaving, None
+        if succeeded and gone is not None:
+            bench.forget_reading(gone)
         if not succeeded:
             ways = {one: partial(self.start, one.value) for one in (Remedy.ADD, Remedy.REPLACE)}
             choices = dict(_offer(said, {**ways, Remedy.FETCH_DINOV2: self._fetch_dinov2}))

@@ -14,7 +14,7 @@ from napari_plast.gui import folders
 from napari_plast.gui.jobs import Command, Jobs
 from napari_plast.gui.viewer.on_view import FieldOnView, Point
 from napari_plast.gui.wording import name_controls, name_setting
-from napari_plast.model import PROJECT_FILE, Field, Screen
+from napari_plast.model import PROJECT_FILE, Field, Screen, Source, is_marker
 from napari_plast.project.outputs.export import update_fields
 from napari_plast.project.project import Project
 from napari_plast.project.recording import read_recording
@@ -28,7 +28,7 @@ from napari_plast.project.sources import (
     replace_gone_tables,
 )
 from napari_plast.settings import Settings
-from napari_plast.settings.combining import combine_settings
+from napari_plast.settings.combining import combine_settings, rename_markers
 
 if TYPE_CHECKING:
     from napari_plast.io.screen.preview import Preview
@@ -109,6 +109,7 @@ class Workbench(QObject):
         self.waiting: dict[Reading, tuple[Settings, str | None]] = {}
         self.turn = 0
         self.obstacle = ""
+        self._markers: dict[Source, str] = {}
         self.reported: dict[object, Callable[[], Any]] = {}
         self._after_reload: list[Callable[[], object]] = []
         self._changed: frozenset[str] = frozenset()
@@ -253,6 +254,18 @@ class Workbench(QObject):
         self.settings_changed.emit()
         self.find_screen()
 
+    def forget_reading(self, gone: Reading) -> None:
+        """Follow the project after a reading has left it: the later turns of its path move up."""
+
+        def move_up(one: Reading) -> Reading:
+            return Reading(one.path, one.turn - (one.path == gone.path and one.turn > gone.turn))
+
+        self.waiting = {move_up(one): options for one, options in self.waiting.items()}
+        if self.reading is not None:
+            self.turn = move_up(self.reading).turn
+        self.settings_changed.emit()
+        self.screen_found.emit()
+
     def set_settings(self, settings: Settings) -> None:
         """Take settings for previews and the next run. Those of the map apply at once."""
         before, self.settings = self.settings, settings
@@ -298,6 +311,7 @@ class Workbench(QObject):
         def adopt(preview: "Preview | None", obstacle: str = "") -> None:
             stop = preview.stop if preview else None
             self.preview = preview
+            self._follow_markers()
             self.obstacle = name_controls(
                 obstacle or getattr(stop, "cause", None) or str(stop or "")
             )
@@ -309,6 +323,15 @@ class Workbench(QObject):
             self.slow_jobs.start("screen", work, adopt, partial(adopt, None))
         self.obstacle = ""
         self.screen_found.emit()
+
+    def _follow_markers(self) -> None:
+        """Let a renamed marker keep its settings. It is recognised by its images."""
+        fields = self.screen.fields if self.screen else ()
+        now = {at: key for one in fields for key, at in one.sources.items() if is_marker(key)}
+        names = {old: now[at] for at, old in self._markers.items() if now.get(at, old) != old}
+        self._markers |= now
+        if names:
+            self.set_settings(rename_markers(self.settings, names))
 
     # Results
 

@@ -2,13 +2,14 @@
 
 import json
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from napari_plast.errors import PlastError, SettingError
+from napari_plast.model import Role, name_marker
 from napari_plast.settings import Settings
 from napari_plast.settings.features import PAPER_FEATURES
 from napari_plast.settings.imaging import PAPER_IMAGING
@@ -74,6 +75,21 @@ def forget_settings(base: Settings, names: Iterable[str]) -> Settings:
             raise PlastError(f"There is no option or setting {full_name} to forget.")
         base = combine_settings(base, {section: {name: defaults[section][name]}})
     return base
+
+
+def rename_markers(settings: Settings, names: Mapping[str, str]) -> Settings:
+    """Move what is set for markers to their new ``names``, given by the old, as ``marker_Pex3``."""
+
+    def move(known: Mapping[str, Any], spell: Callable[[str], str]) -> dict[str, Any]:
+        new = {spell(old).casefold(): spell(name) for old, name in names.items()}
+        moved = {new[key.casefold()]: one for key, one in known.items() if key.casefold() in new}
+        return {key: one for key, one in known.items() if key.casefold() not in new} | moved
+
+    markers = {setting: move(known, name_marker) for setting, known in settings.markers}
+    # A shift for plain ``marker`` holds for every marker, whatever its name.
+    shifts = settings.alignment.shifts
+    shifts = move(shifts, str.lower) | {key: shifts[key] for key in shifts if key == Role.MARKER}
+    return combine_settings(settings, {"markers": markers, "alignment": {"shifts": shifts}})
 
 
 def describe_changes(settings: Settings) -> list[str]:

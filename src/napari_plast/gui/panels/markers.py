@@ -104,11 +104,10 @@ class MarkerPanel(PlotPanel):
             self._is_stale = True
 
     def _plot_cell(self) -> None:
-        view, key, (field, cell) = self.bench.on_view.view, self.marker.value(), self._cell
-        if field != self.bench.on_view.id:
-            # Until one is clicked, the plot is of the first cell; its title says which that is.
-            cell = int(next(iter(view.cells.table.kept), 0)) if view and view.cells else 0
-        if key is None or view is None or not cell:
+        view, key, (field, clicked) = self.bench.on_view.view, self.marker.value(), self._cell
+        # Until a cell of this field is clicked, the plot is of its typical one.
+        cell = clicked if field == self.bench.on_view.id else None
+        if key is None or view is None or view.cells is None or not len(view.cells.table.kept):
             self._awaited = None
             self.tell("Click a cell, to plot its two channels.")
         else:

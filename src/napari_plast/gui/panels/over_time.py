@@ -16,7 +16,7 @@ from napari_plast.gui.widgets.saving import FIGURE_KINDS, TableSaver, ask_output
 from napari_plast.gui.widgets.search_menu import MeasureMenu
 from napari_plast.gui.workbench import Workbench
 from napari_plast.project.project import Project
-from napari_plast.project.search.queries import Queries
+from napari_plast.project.search.queries import Queries, name_samples
 from napari_plast.report import trace_plots
 from napari_plast.report.figures import plan_comparison
 from napari_plast.report.style import Plot
@@ -114,7 +114,10 @@ class OverTimePanel(PlotPanel):
         enable(self.save_strip, "")
         if kind == "cells":
             draw = partial(trace_plots.draw_cell_traces, traces, position, track)
-            self._points = self.show_plot(Plot(position, draw))
+            # A movie's own name may say little, as ``Pos0`` does, so its sample's comes first.
+            sample = traces.cells[traces.cells["position"] == position].head(1)
+            names = [name for name in name_samples(sample) if name not in position]
+            self._points = self.show_plot(Plot(": ".join([*names, position]), draw))
         elif kind == "means":
             self.show_plot(trace_plots.plan_mean_traces(traces))
         else:

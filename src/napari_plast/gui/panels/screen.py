@@ -183,15 +183,14 @@ class ScreenPanel(Panel):
     def _drop(self) -> None:
         bench, gone, known = self.bench, self.bench.reading, self._list_known()
         assert gone is not None
-        # A run can only take a folder out with all its frames.
-        others = [one for one in known if one.path != gone.path or gone not in known]
+        others = [one for one in known if one != gone]
         if not others:
             raise PlastError("This is the project's only folder, so it cannot be taken out.")
         bench.choose_source(others[0])
         del bench.waiting[gone]
         self._show_settings()
         if gone in known:
-            bench.get_part(Runs).start(f"--drop={gone.path}")
+            bench.get_part(Runs).take_out(gone, known[gone])
 
     def _ask_conditions(self, known: dict[Reading, str]) -> dict[Reading, str] | None:
         boxes = {reading: QLineEdit(name) for reading, name in known.items()}

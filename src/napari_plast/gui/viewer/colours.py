@@ -29,7 +29,9 @@ def choose_looks(names: Mapping[str, str]) -> dict[str, dict[str, Any]]:
         if (colour := next(own, None)) and colour not in colours.values():
             colours[key] = colour
     for key in glowing:
-        spare = ("blue", *_SPARE) if key == Role.NUCLEUS else _SPARE
+        # Green would pass for GFP, so a channel with no role yet (its key is a number) avoids it.
+        first = ("cyan", "yellow") if key.isdigit() else ("blue",) * (key == Role.NUCLEUS)
+        spare = (*first, *_SPARE)
         colours.setdefault(key, next((c for c in spare if c not in colours.values()), "gray"))
     return {
         key: _TRANSMITTED

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.features.marker_set import COLUMNS
@@ -29,18 +31,25 @@ class CellPixels:
     measures: dict[str, float]
 
 
-def read_cell_pixels(view: "FieldView", key: str, cell: int) -> CellPixels:
-    """Give a kept cell's pixels as they are measured: aligned, and less any bleed-through."""
+def read_cell_pixels(view: "FieldView", key: str, cell: int | None) -> CellPixels:
+    """Give a kept cell's pixels as they are measured: aligned, and less any bleed-through.
+
+    With no ``cell``, it is the field's typical one: that with the median colocalization.
+    """
     from napari_plast.features.cell_spots import Leak
     from napari_plast.features.markers import measure_marker
 
     cells, settings, name = _require_cells(view, key), view.recipe.settings, name_marker(key)
+    leak = Leak(Role.SIGNAL, *settings.markers.get_leaks(name))
+    values = measure_marker(view.prepared, cells, key, settings.spots, leak)
+    if cell is None:
+        scores = values[:, COLUMNS.index("colocalization")]
+        cell = int(cells.table.kept[scores.argsort()[np.isfinite(scores).sum() // 2]])
     if cell not in cells.table.kept:
         raise PlastError(f"The field has no kept cell {cell}; the table of cells lists them.")
-    leak, inside = Leak(Role.SIGNAL, *settings.markers.get_leaks(name)), cells.labels == cell
+    inside = cells.labels == cell
     signal, marker = cells.signal[inside], view.prepared.align(key)[inside]
     pixels = leak.reverse(key).remove(signal, marker), leak.remove(marker, signal)
-    values = measure_marker(view.prepared, cells, key, settings.spots, leak)
     own = values[cells.table.kept.searchsorted(cell)].tolist()
     field = view.field.id if view.field else ""
     return CellPixels(field, cell, name, *pixels, dict(zip(COLUMNS, own, strict=True)))

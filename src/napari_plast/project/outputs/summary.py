@@ -8,10 +8,11 @@ import pandas as pd
 
 from napari_plast.errors import Remedy
 from napari_plast.imaging.acquisition import FieldAcquisition
-from napari_plast.model import Role, name_marker
+from napari_plast.model import Role, is_marker
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
 from napari_plast.project.outputs.image_methods import count_dropped, word_planes_used
+from napari_plast.project.markers.measures import call_marker
 from napari_plast.project.pipeline.screen_summary import MOST_LISTED, list_by_reason
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples
@@ -30,10 +31,8 @@ def summarise_project(store: Store) -> list[str]:
     records = store.read_records()
     profiled_from = status["field"].isin([r.id for r in store.results.take_first_frames(records)])
     rows = count(int(status.loc[profiled_from, "cells"].sum()), recipe.features.rows)
-    lines = [
-        f"{count(len(profiled), 'sample' if any(status['condition']) else 'protein')} profiled, "
-        f"from {rows} × {len(recipe.features.columns)} features."
-    ]
+    samples = count(len(profiled), "sample" if any(status["condition"]) else "protein")
+    lines = [f"Results for {samples}, from {rows} × {len(recipe.features.columns)} features."]
     if conditions := store.list_conditions():
         lines.append(f"Conditions: {list_some([name or '(none)' for name in conditions], 10)}.")
     if not recipe.features.is_imported:
@@ -43,7 +42,7 @@ def summarise_project(store: Store) -> list[str]:
     if not store.is_finished:
         lines.append("The last run did not finish; run again to go on from where it stopped.")
     elif missing := sorted(set(name_samples(status)) - profiled):
-        lines.append(f"No profile, for lack of cells: {list_some(missing, MOST_LISTED)}.")
+        lines.append(f"No result, for lack of cells: {list_some(missing, MOST_LISTED)}.")
     if fit and (control := recipe.settings.profiles.control) and not fit.model.control:
         lines.append(f"No cell of the control {control} was kept, so nothing is compared with it.")
     if fit and fit.dim:
@@ -113,7 +112,8 @@ def _describe_fields(
         for key in sorted({key for one in taken for key in one.shifts}):
             moves = sorted({one.shifts[key] for one in taken if key in one.shifts})
             listed = list_some([f"({down}, {right})" for down, right in moves], 3)
-            lines.append(f"The {name_marker(key)} channel is moved by {listed} px (down, right).")
+            channel = call_marker(key) if is_marker(key) else f"the {key} channel"
+            lines.append(f"To lie on the protein, {channel} is moved by {listed} px (down, right).")
         if dropped := count_dropped(good):
             reasons = ", ".join(f"{number:,} {reason}" for reason, number in dropped.most_common())
             lines.append(f"Cells dropped: {reasons}.")

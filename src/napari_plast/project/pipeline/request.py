@@ -35,7 +35,8 @@ class Request:
         Whether what the project holds stays beside the new fields, or is dropped on purpose. If
         the project has the source already, ``replace`` drops only what that now lacks.
     drop
-        Folders or manifests to take out of the project.
+        Folders or manifests to take out of the project. One that the project has twice, as at two
+        time points, goes wholly, unless it is named with a condition: ``movie [before]``.
     """
 
     source: Path
@@ -67,13 +68,14 @@ def place_request(
 
     The others get the run's shared settings, and keep their own options.
     """
-    if unknown := set(request.drop) - {one.path for one in known}:
+    names = {one.number: {one.path, Path(f"{one.path} [{one.condition}]")} for one in known}
+    if unknown := set(request.drop).difference(*names.values()):
         has = list_some([str(one.path) for one in known])
         raise PlastError(f"{min(unknown)} is not one of the project's folders, which are {has}.")
     others = [
         replace(one, settings=request.settings.with_folder_options(one.settings))
         for one in known
-        if one.path not in request.drop
+        if names[one.number].isdisjoint(request.drop)
     ]
     same = find_folder(others, request.source, request.add, request.condition)
     if request.replace and (same is None or same.path != request.source):

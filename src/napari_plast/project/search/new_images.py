@@ -73,7 +73,7 @@ def _profile_folder(
         else:
             notes.append(f"{field.record.id} was left out. It has no cells.")
     if not found:
-        raise PlastError(f"Nothing in {source} could be profiled: {notes[-1]}")
+        raise PlastError(f"Nothing in {source} could be measured: {notes[-1]}")
     profiles = [profile_sample(gather_cells(own, features), fit.model) for own in found.values()]
     for one in profiles:
         notes += describe_signal(one.sample.name, one.trust.dim, one.trust.faint)

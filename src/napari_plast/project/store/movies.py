@@ -13,8 +13,8 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import BODY, read_class_reasons
 
 FIRST_FRAMES = (
-    "So that each cell counts once, compartments, profiles and plain measures are of each movie's "
-    "first frame. Traces, and their summaries such as nuclear_ratio:peak, use every frame."
+    "So that each cell counts once, a movie's compartment and likeness, and the comparison of a "
+    "measure, are of its first frame. Traces, and tests such as of their peaks, use every frame."
 )
 
 

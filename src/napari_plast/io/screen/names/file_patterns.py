@@ -82,6 +82,8 @@ def make_pattern(parts: Iterable[NamePart]) -> str:
 
     Neighbouring parts of one meaning become one placeholder, and ignored parts a star. Where two
     parts that are not neighbours are marked as the protein, the later is read as a condition.
+    A placeholder takes as little as it can, so one of several words gets a plus, to take as much:
+    ``9ArrD Aly2 Git1`` gives ``{condition+} {protein}``.
     """
     merged: list[NamePart] = []
     for part in parts:
@@ -91,7 +93,7 @@ def make_pattern(parts: Iterable[NamePart]) -> str:
         else:
             merged.append(part)
     pattern, seen = "", dict[Meaning, str]()
-    for text, meaning in merged:
+    for at, (text, meaning) in enumerate(merged):
         if meaning is None:
             pattern += re.sub(r"[{}*]", "?", text)
             continue
@@ -102,7 +104,9 @@ def make_pattern(parts: Iterable[NamePart]) -> str:
         counter = re.fullmatch(r"(\D*)\d+", text)
         is_counter = meaning in (Meaning.Z, Meaning.TIME, Meaning.FIELD, Meaning.REPLICATE)
         prefix = counter[1] if counter and is_counter else ""
-        pattern += "*" if meaning == Meaning.IGNORE else f"{prefix}{{{meaning}}}"
+        is_cut_short = any(after.text in text for after in merged[at + 1 : at + 2])
+        plus = "+" * (is_cut_short and meaning in (Meaning.PROTEIN, Meaning.CONDITION))
+        pattern += "*" if meaning == Meaning.IGNORE else f"{prefix}{{{meaning}{plus}}}"
     return pattern
 
 
@@ -112,7 +116,9 @@ def _compile(pattern: str, channel: str) -> re.Pattern[str]:
         raise PlastError(f"The pattern has over {_MOST_PATTERN_PARTS} placeholders and stars.")
     expression = ""
     for number, part in enumerate(parts):
-        name = part[1:-1].lower()
+        name = part[1:-1].lower().removesuffix("+")
+        form = channel if name == "channel" else _PLACEHOLDERS.get(name, "")
+        form = form.replace("+?", "+") if part.endswith("+}") else form
         if number % 2 == 0:
             if re.search("[{}]", part):
                 raise PlastError(f"The pattern {pattern} has a brace that is not paired.")
@@ -123,11 +129,11 @@ def _compile(pattern: str, channel: str) -> re.Pattern[str]:
             known = ", ".join(f"{{{name}}}" for name in _PLACEHOLDERS)
             raise PlastError(f"The pattern has the unknown placeholder {part}; use {known}.")
         elif name == "condition":
-            expression += f"(?P<condition{number}>{_PLACEHOLDERS[name]})"
+            expression += f"(?P<condition{number}>{form})"
         elif f"(?P<{name}>" in expression:
             expression += f"(?P={name})"
         else:
-            expression += f"(?P<{name}>{channel if name == 'channel' else _PLACEHOLDERS[name]})"
+            expression += f"(?P<{name}>{form})"
     if not re.search(r"\(\?P<(protein|well|row|condition\d+)>", expression):
         raise PlastError(f"The pattern {pattern} names no protein; add {{protein}} or {{well}}.")
     return re.compile(f"(?:^|/){expression}$", re.I)

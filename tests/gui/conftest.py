@@ -44,6 +44,11 @@ class Window:
         menus = self.pipeline.opening.names.menus
         return next(menu for at, menu in menus.items() if example[at].text == word)
 
+    def find_setting(self, name):
+        """Give the control of a setting under Steps."""
+        (form,) = (form for _, form in self.pipeline.steps.forms if name in form.controls)
+        return form.controls[name].native
+
     def choose(self, box, text):
         box.showPopup()
         view = box.view()

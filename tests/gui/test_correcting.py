@@ -165,7 +165,7 @@ def test_an_edit_updates_the_search_and_survives_other_fields_and_settings(opene
     assert not window.pipeline.fields.toolbar.buttons["Undo"].isEnabled()
 
     steps = window.pipeline.steps
-    window.type(steps.find_control("segmentation", "diameter"), "34")
+    window.type(window.find_setting("diameter"), "34")
     assert [state.text() for state in steps.states.values()][1:3] == ["✓ done", "↻ run again"]
     window.press(window.pipeline, "Run")
     assert {state.text() for state in steps.states.values()} == {"✓ done"}

@@ -161,7 +161,7 @@ def test_a_ticked_comparison_is_described_and_figures_take_a_look(window, shuttl
     dialog.colours["nucleus"].setCurrentText("cyan")
     dialog.italic.setText("drug")
     dialog.outlines.click()
-    window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    window.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
     assert "DNA in cyan" in dialog.draft.panel.caption
     assert dialog.draft.panel.figure.axes[0].lines
     assert dialog.draft.panel.figure.italic == ["drug"]
@@ -202,7 +202,7 @@ def test_the_export_menu(window, shuttling, tmp_path, monkeypatch):
     assert shuttling.sources[0].read_bytes() == manifest
 
     def wait():
-        window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+        window.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
         window.settle()
 
     export(window, "Panel of cells…")

@@ -115,7 +115,7 @@ def test_previews_are_true_to_corrections_and_errors_clear(opened):
 
     window.press(steps, "◀ Back")
     window.press(steps, "1   Remove the background")
-    radius = steps.find_control("background", "ball_radius")
+    radius = window.find_setting("ball_radius")
     window.type(radius, "-1")
     assert "Rolling-ball radius" in window.faults[-1]
     window.type(radius, "3")
@@ -245,8 +245,7 @@ def test_settings_are_told_apart_and_fields_measured_whole_count_no_cells(
     monkeypatch.setattr(registry, "entry_points", lambda **_: plug_in)
     monkeypatch.setattr(registry, "_find_installed", registry._find_installed.__wrapped__)
     plain.use_menu("Plugins", "Pipeline")
-    steps = plain.pipeline.steps
-    assert steps.find_control("segmentation", "segmenter").findText("theirs") >= 0
+    assert plain.find_setting("segmenter").findText("theirs") >= 0
     for sections in STEPS.values():
         models = [type(getattr(Settings(), section)) for section in sections]
         titles = [about.title for model in models for about in model.model_fields.values()]

@@ -43,7 +43,7 @@ def test_spots_are_ringed_tuned_and_corrected(marked):
 
     marked.press(panel, "Figure of cells…")
     dialog = panel.findChild(PanelDialog)
-    marked.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    marked.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
     assert all(picture.spots["signal"] for picture in dialog.draft.rows[0].pictures)
     dialog.reject()
 

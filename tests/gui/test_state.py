@@ -230,7 +230,7 @@ def test_a_panel_can_be_cut_short_of_a_picked_cell(window, shuttling):
     dialog, ranked = PanelDialog(window.bench, window.explore), shuttling.rank_cells("MSN2 [drug]")
     dialog._picked["MSN2 [drug]"] = {0: ranked[0], 3: ranked[1]}
     dialog.count.setValue(3)
-    window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    window.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
     assert not window.faults
     assert len(set(dialog.draft.places["MSN2 [drug]"])) == 3
     dialog.reject()
@@ -243,13 +243,13 @@ def test_a_new_pixel_size_reaches_the_panel_being_drawn_and_the_areas(window, sh
     window.choose(compare.measure, area.capitalize())
     before = compare.comparison.table["value"]
     dialog = PanelDialog(window.bench, window.explore)
-    window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    window.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
     with holding(window.bench.picture_jobs):
         dialog.title.setText("Cells")
         window.qtbot.wait(300)
         dialog.pixel_size.setValue(0.2)
         dialog._soon.start(3000)
-    window.qtbot.waitUntil(lambda: not dialog.is_busy, timeout=60_000)
+    window.qtbot.waitUntil(dialog.save.isEnabled, timeout=60_000)
     window.settle()
     assert dialog.draft.rows[0].pictures[0].pixel_size.microns == 0.2
     dialog.reject()

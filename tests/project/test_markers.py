@@ -174,10 +174,12 @@ def test_a_click_is_kept_through_other_settings_and_can_be_taken_back(marked):
     assert marked.spots.table("PEX").equals(before)
 
 
-def test_a_click_stays_with_a_marker_that_is_renamed(marked):
+def test_clicks_and_settings_stay_with_a_marker_that_is_renamed(marked):
     before = marked.spots.table("PEX", marker="mCherry")
     marked.spots.toggle("PEX", x=before["x"][0], y=before["y"][0], marker="mCherry")
+    marked.markers.set_compartment("vacuole")
     Project.run("images", "project", {"input": {"channels": {"marker_Pex3": "mCherry"}}}, workers=1)
+    assert Project("project").settings.markers.shows == {"Pex3": "vacuole"}
     assert len(Project("project").spots.table("PEX", marker="Pex3")) == len(before) - 1
 
 

@@ -30,6 +30,7 @@ from napari_plast.gui.widgets.controls import (
     Menu,
     Messages,
     Panel,
+    add_action,
     is_seen,
     make_label,
     scrolling,
@@ -38,9 +39,9 @@ from napari_plast.gui.wording import DEMO_HINTS
 from napari_plast.project.demo import MANIFEST
 
 _NARROWEST_WINDOW = 1366
-# So many letters fit on a button beside the message.
+# A button with fewer letters than this stands beside its message, and a longer one below it.
 _SHORT_CHOICE = 12
-# On a dark background, and on a light one.
+# The colours of notes and warnings: in napari's dark theme, and in its light one.
 _TONES = ({"note": "#a4acb6", "warning": "#F0A030"}, {"note": "#5c626b", "warning": "#A84A00"})
 
 
@@ -134,9 +135,11 @@ class Dock(Panel):
         can: Callable[[], object] = lambda: True,
         leads: Callable[[], object] = lambda: True,
     ) -> None:
-        """Add a page, after the others. Both calls are made again whenever the results change.
+        """Add a page, after the others.
 
-        While the page ``can`` show something, it is a tab if it ``leads``, and else is under More.
+        ``can`` tells whether it has anything to show, and ``leads`` whether this experiment is
+        likely to need it. With both it is a tab, and with only ``can`` it is listed under More.
+        Both are asked again whenever the results change.
         """
         self.pages.append(Tab(title, panel, tip, can, leads))
         self.tabs.setTabToolTip(self.tabs.addTab(scrolling(panel), title), tip)
@@ -165,8 +168,8 @@ class Dock(Panel):
         if isinstance(window, QMainWindow):
             window.installEventFilter(self.bench.get_part(Editing))
             area = window.dockWidgetArea(frame)
-            for other in [other for other in others if window.dockWidgetArea(other) == area][-1:]:
-                window.tabifyDockWidget(other, frame)
+            if beside := [other for other in others if window.dockWidgetArea(other) == area]:
+                window.tabifyDockWidget(beside[-1], frame)
                 self.bring_forward()
             _make_room(window)
 
@@ -199,7 +202,7 @@ class Dock(Panel):
         return bool(tab.panel in self._asked_for or (tab.can() and tab.leads()))
 
     def _end_remark(self) -> None:
-        """A remark has been read when the user turns to something else. A fault stays."""
+        """Clear the message when the user changes tab, unless it reports a fault or a run."""
         if not self.bench.message[1] and not self.bench.command.is_running:
             self.bench.clear_message()
 
@@ -207,7 +210,7 @@ class Dock(Panel):
         self._asked_for.clear()
 
     def _follow_results(self) -> None:
-        """A page that was asked for goes too, once it has nothing to show."""
+        """Offer the tabs anew. One opened from More stays only while it has something to show."""
         self._asked_for &= {tab.panel for tab in self.pages if tab.can()}
         self._offer_tabs()
 
@@ -236,14 +239,14 @@ class Dock(Panel):
         for dock in self.bench.docks:
             for tab in dock.pages:
                 if tab.can() and not dock._is_offered(tab):
-                    item: Any = self.others.addAction(tab.title)
-                    item.setToolTip(tab.tip)
-                    item.triggered.connect(self.guard(partial(dock.bring_forward, tab.panel)))
+                    show = self.guard(partial(dock.bring_forward, tab.panel))
+                    add_action(self.others, tab.title, show, tab.tip)
 
     def _settle_soon(self) -> None:
         self._soon.start(0)
 
     def _settle_in(self) -> None:
+        """Follow what napari has done with this dock: placed it, shown it or closed it."""
         if self in self.bench.docks:
             self.join_others()
             self._step_back()
@@ -271,7 +274,7 @@ class Dock(Panel):
         self._place_message()
 
     def _place_message(self) -> None:
-        """Of docks that were dragged apart, only one speaks."""
+        """Show the message in one dock only, even where several can be seen side by side."""
         speaks = next((dock for dock in self.bench.docks if dock.is_in_front), self) is self
         self.messages.setVisible(speaks and bool(self.messages.toPlainText()))
         self.choices.offer(self.bench.choices if speaks else {})
@@ -302,14 +305,14 @@ class Dock(Panel):
         if done > done_before:
             left = (time.monotonic() - began) * (total - done) / (done - done_before)
             text += f", {left:.0f} s left" if left < 100 else f", {left / 60:.0f} min left"
-        # A bar that stands at nothing looks hung; with no range it moves.
+        # A bar at 0% looks as if the run hung. With a range of 0, Qt animates it instead.
         self.progress.setRange(0, total if done else 0)
         self.progress.setValue(done)
         self.progress.setFormat(text)
 
 
 def _make_room(window: QMainWindow) -> None:
-    """napari starts too small for its own docks, ours and an image."""
+    """Enlarge napari's window, which starts too small for its docks, ours and an image."""
     if (screen := window.screen()) and window.width() < _NARROWEST_WINDOW:
         room = screen.availableGeometry()
         window.resize(

@@ -7,7 +7,8 @@ import pandas as pd
 from napari_plast.gui.viewer.judgements import list_doubtful
 from napari_plast.gui.workbench import Workbench
 
-# Fields come by falling doubt, so after this many sound ones the rest are taken to be sound too.
+# The most doubtful fields are opened first. After this many with no doubtful cell the search
+# pauses, so that one key press does not read a whole screen.
 _MOST_SOUND_FIELDS = 8
 
 

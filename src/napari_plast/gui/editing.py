@@ -17,7 +17,10 @@ DOUBT_KEY, CHECKED_KEY = "N", "Shift-C"
 
 
 class Editing(QObject):
-    """It also watches napari's window, which must not close on an edit that is not saved."""
+    """Binds the correction keys, and measures a field again after each edit.
+
+    It also watches napari's window, which must not close on an edit that is not saved.
+    """
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -75,7 +78,7 @@ class Editing(QObject):
         field, sample = bench.on_view.id, bench.on_view.sample
 
         def adopt(_: None) -> None:
-            # Every sample is judged against the control.
+            # Samples are compared with the control, so with one an edit may change them all.
             bench.remeasured.emit("" if bench.settings.profiles.control else sample)
             bench.reload(stay=bench.on_view.id == field, edited=field)
 

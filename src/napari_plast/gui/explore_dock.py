@@ -122,7 +122,7 @@ class ExploreDock(Dock):
         self.stage.want(isinstance(panel, StagedPanel))
 
     def _look_for_foci(self) -> None:
-        """Counting reads every cell, so a large screen finds this tab under More."""
+        """Find out if foci deserve a tab. That reads every cell, so large screens skip it."""
         bench = self.bench
 
         def adopt(counts: "pd.DataFrame | PlastError") -> None:
@@ -146,7 +146,7 @@ class ExploreDock(Dock):
         return list(self.bench.fields.get("position", [""]))
 
     def _has_stills_to_compare(self) -> bool:
-        """Of movies it would compare only the first frames, and Over time has their tests."""
+        """Tell whether Did it move? deserves a tab. Movies are better compared in Over time."""
         bench = self.bench
         if bench.queries is None or all(self._list_movies()):
             return False
@@ -154,7 +154,7 @@ class ExploreDock(Dock):
         return len(bench.queries.fit.samples) > 1 and not is_screen
 
     def _is_crowded(self) -> bool:
-        """One protein gets four questions at most; its few movies then wait under More."""
+        """Tell whether one protein has four tabs already, so that Over time goes under More."""
         others = (self.where, self.marker, self.compare, self.spots)
         offered = [tab for tab in self.pages if tab.panel in others and tab.can() and tab.leads()]
         return self.bench.protein_count == 1 and len(offered) == len(others)

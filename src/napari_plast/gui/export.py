@@ -10,25 +10,12 @@ import pandas as pd
 from qtpy.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QWidget
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import enable
+from napari_plast.gui.widgets.controls import add_action, enable, set_tip
 from napari_plast.gui.widgets.saving import TABLE_KINDS, ask_output, may_replace, write_output
 from napari_plast.gui.widgets.table import put_first
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.project.project import Project
-from napari_plast.project.search.queries import Queries
-
-
-def _has_images(queries: Queries) -> bool:
-    return not queries.fit.recipe.features.is_imported
-
-
-def _has_outlines(queries: Queries) -> bool:
-    return _has_images(queries) and queries.fit.recipe.has_cells
-
-
-def _shows_yeast(queries: Queries) -> bool:
-    return _has_images(queries) and queries.fit.recipe.shows_yeast
 
 
 def _tabulate_locations(project: Project) -> pd.DataFrame:
@@ -52,7 +39,7 @@ def _tabulate_changes(project: Project) -> pd.DataFrame:
 
 
 def _stack(tables: dict[str, pd.DataFrame], heading: str, *notes: str) -> pd.DataFrame:
-    """A file has no other place for the notes than a column."""
+    """Join tables into one. Their notes go in a column, as a CSV has no other place for them."""
     noted = {
         name: table.assign(table_notes=" ".join([*table.attrs["notes"], *notes]))
         for name, table in tables.items()
@@ -69,13 +56,13 @@ def _tabulate_clusters(project: Project) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Table:
-    """With no ``make``, its name is a part that `Project.export` writes."""
+    """An entry of the menu. With no ``make``, `Project.export` writes the part ``name``."""
 
     name: str
     text: str
     tip: str
     make: Callable[[Project], pd.DataFrame] | None = None
-    can: Callable[[Queries], object] = lambda _: True
+    can: Callable[[Workbench], object] = lambda _: True
 
     def write(self, project: Project, path: Path) -> None:
         if self.make is None:
@@ -90,7 +77,7 @@ _TABLES = (
         "Table of locations…",
         "Each sample's compartment, as recognised from its pattern.",
         _tabulate_locations,
-        _shows_yeast,
+        lambda bench: bench.shows_yeast,
     ),
     _Table(
         "proteins",
@@ -104,21 +91,21 @@ _TABLES = (
         "Each cell's location…",
         "Every cell's place, and its probability of each compartment.",
         lambda project: project.locations().tabulate_cells(),
-        _shows_yeast,
+        lambda bench: bench.shows_yeast,
     ),
     _Table(
         "comparisons",
         "Comparisons…",
         "Every ratio, count and share, by sample and against the control.",
         _tabulate_comparisons,
-        _has_outlines,
+        lambda bench: bench.has_outlines,
     ),
     _Table(
         "changes",
         "Changes…",
         "How much each protein changed from the reference condition to each other.",
         _tabulate_changes,
-        lambda queries: queries.fit.conditions[1:],
+        lambda bench: bench.queries and bench.queries.fit.conditions[1:],
     ),
     _Table("means", "Mean measurements…", "Each sample's mean of every feature."),
     _Table(
@@ -130,11 +117,15 @@ _TABLES = (
         "Likeness to known proteins…",
         "Every sample's z-score for every compartment.",
         Project.map,
-        lambda queries: queries.can_score,
+        lambda bench: bench.queries and bench.queries.can_score,
     ),
-)
-_PREDICTIONS = _Table(
-    "predictions", "Predictions…", "The classifier's class for each protein.", Project.predictions
+    _Table(
+        "predictions",
+        "Predictions…",
+        "The classifier's class for each protein.",
+        Project.predictions,
+        lambda bench: bench.project and len(bench.project.predictions()),
+    ),
 )
 
 
@@ -151,7 +142,7 @@ class ExportButton(QPushButton):
     def __init__(self, bench: Workbench) -> None:
         super().__init__("Export")
         self._bench = bench
-        self.setProperty("tip", "Save a panel of cells, the report, tables or masks.")
+        set_tip(self, "Save a panel of cells, the report, tables or masks.")
         self.choices = QMenu(self)
         self.choices.setToolTipsVisible(True)
         self.choices.aboutToShow.connect(self._fill)
@@ -164,34 +155,28 @@ class ExportButton(QPushButton):
 
     def _fill(self) -> None:
         self.choices.clear()
-        project, queries = self._bench.project, self._bench.queries
-        if project is None or queries is None:
+        bench, project, add = self._bench, self._bench.project, partial(add_action, self.choices)
+        if project is None:
             return
-        if _has_images(queries):
+        if bench.has_images:
             tip = "Chosen samples' cells, by channel and merged, with a scale bar."
-            self._add("Panel of cells…", tip, partial(open_cell_panel, self._bench, self))
+            add("Panel of cells…", partial(open_cell_panel, bench, self), tip)
         tip = "One HTML file with the results, the cells and a paragraph for Methods."
-        self._add("Report…", tip, partial(self._write_report, project))
+        add("Report…", partial(self._write_report, project), tip)
         tip = "What was done to the images, and in the comparisons that you ticked for the report."
-        self._add("Copy text for Methods", tip, partial(self._copy_methods, project))
+        add("Copy text for Methods", partial(self._copy_methods, project), tip)
         self.choices.addSeparator()
-        tables = [*_TABLES, *([_PREDICTIONS] if len(project.predictions()) else [])]
-        tables = [table for table in tables if table.can(queries)]
+        tables = [table for table in _TABLES if table.can(bench)]
         for table in tables:
-            self._add(table.text, table.tip, partial(self._write_table, project, table))
+            add(table.text, partial(self._write_table, project, table), table.tip)
         names = [f"{table.name}.csv" for table in tables]
         write = partial(self._write_folder, partial(_write_tables, project, tables), names)
-        self._add("All these tables…", "As CSV files, in a folder.", write)
-        if _has_outlines(queries):
+        add("All these tables…", write, "As CSV files, in a folder.")
+        if bench.has_outlines:
             self.choices.addSeparator()
             tip = "Each field's outlines, with your corrections, in a folder."
             for part, text in (("masks", "Masks…"), ("rois", "ImageJ ROIs…")):
-                self._add(text, tip, partial(self._write_folder, partial(project.export, part)))
-
-    def _add(self, text: str, tip: str, action: Callable[[], object]) -> None:
-        item: Any = self.choices.addAction(text)
-        item.setToolTip(tip)
-        item.triggered.connect(lambda: action())
+                add(text, partial(self._write_folder, partial(project.export, part)), tip)
 
     def _write_report(self, project: Project) -> None:
         if path := ask_output(self, project, "report", "Web page (*.html)"):
@@ -208,7 +193,7 @@ class ExportButton(QPushButton):
         self._bench.slow_jobs.start("methods", lambda: project.methods(measures=compare()), copy)
 
     def _recall_comparisons(self) -> Callable[[], list[Any]]:
-        """They are made again, since the cells may have been corrected meanwhile."""
+        """Give a call that makes the ticked comparisons anew, since cells may have been edited."""
         calls = list(self._bench.reported.values())
         return lambda: [call() for call in calls]
 
@@ -217,7 +202,7 @@ class ExportButton(QPushButton):
             write_output(self._bench, path, partial(table.write, project, path))
 
     def _write_folder(self, write: Callable[[Path], object], names: Sequence[str] = ()) -> None:
-        """``names`` are of files that are written there, and that the user may have too."""
+        """Ask for a folder and write there. Files with these ``names`` are not replaced unasked."""
         assert self._bench.folder is not None
         chosen = QFileDialog.getExistingDirectory(self, "Save in", str(self._bench.folder.parent))
         if chosen and may_replace(self, (Path(chosen) / name for name in names)):

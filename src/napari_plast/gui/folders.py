@@ -23,11 +23,11 @@ def choose_project_folder(source: Path, is_table: bool = False) -> Path:
     name = f"{source.stem if source.is_file() else source.name}-plast"
     if source.stem.lower() == "manifest" and not is_project(source.with_name(name)):
         name = f"{source.parent.name}-plast"
-    # A table and a folder of images may have one name, but never one project.
+    # screen.csv and the folder screen would both get screen-plast, but cannot share a project.
     if is_project(usual := source.with_name(name)) and bool(list_sources(usual)) == is_table:
         name = f"{name.removesuffix('-plast')}-{'table' if is_table else 'images'}-plast"
     beside = source.with_name(name)
-    # A project moves with its images, but keeps its name when their folder is renamed.
+    # If the images' folder was renamed, their project still lies beside it under the old name.
     for folder in () if is_project(beside) else sorted(source.parent.glob("*-plast")):
         with suppress(PlastError):
             if is_project(folder) and source in list_sources(folder):

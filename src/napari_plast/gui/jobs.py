@@ -24,7 +24,7 @@ def explain(error: Exception) -> str:
 
 
 def attempt(work: Callable[[], Result]) -> Result | PlastError:
-    """Give what some work gives, or why it is refused, to be shown where its result would be."""
+    """Give the result of some work, or its `PlastError`, which a panel shows in that place."""
     try:
         return work()
     except PlastError as error:
@@ -42,7 +42,7 @@ def make_delay(parent: QObject, action: Callable[[], object]) -> QTimer:
 class Jobs(QObject):
     """Runs functions one after another on a thread, and hands their results to the window's.
 
-    A job replaces the earlier one of its name: that is skipped, or its result is dropped.
+    Starting a job cancels an earlier one of the same name, so only the latest answer is shown.
     """
 
     failed = Signal(str)
@@ -95,7 +95,7 @@ class Jobs(QObject):
         self._latest.pop(name, None)
 
     def drop_all(self, but: tuple[str, ...] = ()) -> None:
-        """Forget every job, but those whose names begin so."""
+        """Forget every job, except those whose names begin with one of ``but``."""
         self._latest = {name: job for name, job in self._latest.items() if name.startswith(but)}
 
     def _deliver(self, parcel: tuple[str, object, Callable[[Any], object], Any]) -> None:
@@ -161,7 +161,7 @@ class Command(QObject):
     def _read_progress(self) -> None:
         while self._process.canReadLine():
             line = bytes(self._process.readLine().data())
-            # A library may print, too.
+            # Other lines are not progress: a library may print to the same stream.
             with suppress(ValueError):
                 match json.loads(line):
                     case [str(stage), int(done), int(total)]:

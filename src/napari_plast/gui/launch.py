@@ -21,7 +21,7 @@ def open_dock(viewer: Any, name: str) -> Any:
     bench = find_workbench(viewer)
     if not (found := [d for d in bench.docks if isinstance(d, kind) and d.parentWidget()]):
         found = [kind(bench.viewer)]
-        # Under the name that it has in the Plugins menu, which then opens no second one.
+        # It gets the name that the Plugins menu would give it, so that opens no second one.
         bench.viewer.window.add_dock_widget(found[0], name=f"{name} (PLAST)", tabify=True)
     found[0].join_others()
     return found[0]

@@ -59,7 +59,7 @@ _NAME = Qt.ItemDataRole.UserRole
 
 @dataclass(frozen=True, eq=False)
 class _Draft:
-    """A panel as it was previewed. Its ``extras`` are its calls, outlines and spots, if any."""
+    """A panel as it was previewed. ``extras`` says whether it shows calls, outlines and spots."""
 
     places: dict[str, list[CellPlace]]
     extras: tuple[bool, bool, bool | str]
@@ -77,7 +77,7 @@ class _Preview(QLabel):
 
 
 class PanelDialog(QDialog):
-    """It starts with the selected samples, or with all where one or none is selected.
+    """The dialog starts with the selected samples, or with all if at most one is selected.
 
     ``spots_in`` is the key of a channel whose counted spots are ringed from the start.
     """
@@ -117,11 +117,6 @@ class PanelDialog(QDialog):
         self.resize(QSize(1500, 950).boundedTo(screen.availableSize() * 0.88))
         bench.said.connect(self._echo)
         self._draw_soon()
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether the preview is behind the controls."""
-        return self._soon.isActive() or self._bench.picture_jobs.awaits("panel")
 
     def done(self, result: int) -> None:
         self._is_open = False
@@ -182,7 +177,7 @@ class PanelDialog(QDialog):
                     QCheckBox(headings[name].replace("&", "&&")),
                     QLineEdit(),
                 )
-                # Beside a marker, two colours and their merge make the figure.
+                # With a marker, the figure starts as just the protein, the marker and their merge.
                 box.setChecked(not recipe.markers or name not in _PLAIN[1:])
                 heading.setPlaceholderText("Heading")
                 box.toggled.connect(self._draw_soon)

@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_plast.errors import PlastError
 from napari_plast.gui.viewer.canvas import KEPT, is_ours, move
 from napari_plast.gui.viewer.colours import choose_looks
-from napari_plast.gui.viewer.fast_layers import LabelColours
+from napari_plast.gui.viewer.fast_layers import colour_labels
 from napari_plast.gui.viewer.judgements import Judgements, find_rims, judge
 from napari_plast.gui.wording import name_channel
 from napari_plast.imaging.cells import Region
@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 _STEP = "preview step"
 _LIKENESS = "difference from its sample"
-_REGIONS = {Region.NUCLEUS: "magenta", Region.BOUNDARY: "yellow", Region.INNER: "white"}
+_REGIONS: dict[int, str] = {
+    Region.NUCLEUS: "magenta",
+    Region.BOUNDARY: "yellow",
+    Region.INNER: "white",
+}
 _REGION_LEGEND = "Regions: magenta is the nucleus, yellow the boundary, white the inner part."
 
 
@@ -43,6 +47,8 @@ class Previews(QObject):
     ----------
     feature
         The one by which cells are coloured.
+    movable
+        The names of the channels that can be nudged now, by their keys.
     """
 
     shown = Signal(str, list)
@@ -54,7 +60,7 @@ class Previews(QObject):
         self._recipe: Recipe | None = None
         self._trial: _Trial | None = None
         self._hidden: list[Any] = []
-        self._movable: dict[str, str] = {}
+        self.movable: dict[str, str] = {}
         self.is_on, self.feature = False, ""
 
     def start(self, step: str) -> None:
@@ -84,7 +90,7 @@ class Previews(QObject):
             self.end()
             self.shown.emit(reason, [])
 
-        self.is_on, self._movable = True, {}
+        self.is_on, self.movable = True, {}
         self.shown.emit(f"Working on {field.id}…", [])
         bench.slow_jobs.start("preview", work, partial(self._show, step), refuse)
 
@@ -96,7 +102,7 @@ class Previews(QObject):
             for layer in self._hidden:
                 layer.visible = True
             self._hidden, self._trial, self.is_on = [], None, False
-            self._movable = {}
+            self.movable = {}
             self.shown.emit("", [])
 
     def colour_cells(self, feature: str) -> None:
@@ -106,10 +112,6 @@ class Previews(QObject):
             values = self._trial.table.set_index("cell")[feature].to_dict()
             self._canvas.show_values(f"{_STEP}: values", find_rims(cells), values).name = "values"
 
-    def list_movable(self) -> dict[str, str]:
-        """Give the names of the channels that can be nudged now, by their keys."""
-        return self._movable
-
     def get_shift(self, key: str) -> tuple[int, int]:
         """Give the shift that the next run would give a channel of the previewed field."""
         assert self._trial is not None
@@ -117,7 +119,7 @@ class Previews(QObject):
         return given or self._trial.view.prepared.shifts.get(key)
 
     def move_channel(self, key: str) -> None:
-        """Lay a channel at that shift. The outlines go with the channel that they are drawn on."""
+        """Move a channel's layer to its `get_shift`. The outlines move with the cell channel."""
         for role in (key, "outlines") if key == Role.CELL else (key,):
             if (layer := self._canvas.find(f"{_STEP}: {role}")) is not None:
                 move(layer, self.get_shift(key))
@@ -153,15 +155,15 @@ class Previews(QObject):
         assert view.field is not None
         planes, shifts = view.prepared.corrected.planes, view.prepared.shifts
         names = list_names(view.field, view.prepared.raw)
-        self._movable = {key: name_channel(key, name) for key, name in names.items()}
+        self.movable = {key: name_channel(key, name) for key, name in names.items()}
         for key, look in choose_looks(names).items():
             image = view.prepared.raw.planes[key] if key == Role.CELL else planes[key]
             layer = self._canvas.show_image(f"{_STEP}: {key}", image, shifts.get(key), **look)
-            layer.name = f"{self._movable[key]}, aligned"
+            layer.name = f"{self.movable[key]}, aligned"
         if view.outlines is not None and Role.CELL in planes:
             self._add_outlines(view.outlines.bodies, shifts.cell)
-        del self._movable[Role.SIGNAL]
-        if not self._movable:
+        del self.movable[Role.SIGNAL]
+        if not self.movable:
             return "There is one channel, so there is nothing to align."
         return "Zoom in on a cell. If a channel lies beside the protein, nudge it with the arrows."
 
@@ -182,10 +184,7 @@ class Previews(QObject):
         said += ", with your corrections" if view.corrected else ""
         if step == "segmentation":
             regions = canvas.show_labels(f"{_STEP}: regions", cells.regions, (0, 0))
-            colours = {0: "transparent", None: "transparent"} | {
-                int(r): c for r, c in _REGIONS.items()
-            }
-            regions.colormap, regions.opacity = LabelColours(color_dict=colours), 0.25
+            regions.colormap, regions.opacity = colour_labels(_REGIONS), 0.25
             regions.name, regions.editable = "regions", False
         canvas.judge_labels(self._add_outlines(view.outlines.bodies, shift), trial.judgements)
         canvas.show_reasons(f"{_STEP}: reasons", trial.judgements).name = "why dropped"

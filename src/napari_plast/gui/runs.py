@@ -20,7 +20,7 @@ from napari_plast.project.sources import Reading, list_readings
 
 
 class Runs(QObject):
-    """A refusal comes with a button for each remedy that it names and a click can apply."""
+    """Starts runs. If one is refused with a remedy such as ``--add``, a button offers that."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -43,7 +43,7 @@ class Runs(QObject):
         if condition is None and bench.turn and bench.reading in held:
             # A run tells the readings of one folder apart by their conditions.
             condition = held[bench.reading].condition
-        # A condition that was left empty on purpose pools the folders.
+        # An empty condition is passed too: it says that the folders show the same, to be pooled.
         named = [] if condition is None else [f"--condition={condition}"]
         bench.say("")
         bench.command.start(
@@ -126,11 +126,11 @@ class Runs(QObject):
 
 
 def _sum_up(bench: Workbench) -> str:
-    """All else that a run says is under Run notes."""
+    """Say in a line how the run went. The details are under Run notes."""
     assert bench.experiment is not None
     fields = bench.fields
     failed = int(fields["error"].ne("").sum())
-    # A movie has the same cells in every frame.
+    # Cells are not counted in movies, where each would count once for every frame.
     has_cells = bench.has_outlines and "position" not in fields
     cells = f"{count(int(fields['cells'].sum()), 'cell')} in " if has_cells else ""
     said = [f"Done: {cells}{count(len(fields) - failed, 'field')}."]
@@ -142,5 +142,5 @@ def _sum_up(bench: Workbench) -> str:
 
 
 def _offer(refusal: str, ways: Mapping[Remedy, Callable[[], object]]) -> WaysOut:
-    """The buttons bear the words that `name_controls` puts in the message."""
+    """Give a button for each of the ``ways`` that a refusal names, labelled as in its message."""
     return {REMEDY_WORDS[one]: ways[one] for one in find_remedies(refusal) if one in ways}

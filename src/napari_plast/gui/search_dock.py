@@ -33,7 +33,7 @@ class SearchDock(Dock):
             "Sort cells",
             self.classes,
             "Teach it a phenotype of your own from a few cells, and count it in every strain.",
-            can=lambda: bench.queries and not bench.queries.fit.recipe.features.is_imported,
+            can=lambda: bench.has_images,
             leads=lambda: bench.project and bench.project.lesson.is_begun,
         )
         self.add_tab(

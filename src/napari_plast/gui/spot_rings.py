@@ -24,7 +24,10 @@ _RING_PER_WIDTH, _LEAST_RING = 2, 6
 
 @dataclass(frozen=True, eq=False)
 class _Pixels:
-    """A channel as it was read for one opening of a field, and the maximum of a stack."""
+    """A channel's pixels, kept so that moving a slider need not read the files again.
+
+    ``asked`` is what they were read for: `Editor.opened`, the channel's key and ``in_depth``.
+    """
 
     asked: tuple[int, str, bool]
     channel: "SpotChannel"
@@ -32,7 +35,7 @@ class _Pixels:
 
 
 class SpotRings(QObject):
-    """A stack is shown as its maximum while its rings are, since they lie in all its planes."""
+    """Draws the rings. A stack is shown as its maximum meanwhile, so that every spot is seen."""
 
     shown = Signal(object)
     """The field's `CellSpots`, or the `PlastError` that says why there are none."""

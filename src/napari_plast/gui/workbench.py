@@ -40,22 +40,22 @@ Part = TypeVar("Part", bound=QObject)
 
 
 class Workbench(QObject):
-    """Docks listen to this, never to each other.
+    """The state of one viewer's docks. They listen to its signals, never to each other.
 
     Attributes
     ----------
     source, settings, folder
         What the next run would take, and where its project would go.
     turn
-        Which reading of the source that is, where the project has it at several time points.
+        0, unless the project has the source twice, as at two time points: the second has turn 1.
     is_adding, source_condition
         Whether the source is one more for the project, and the condition that was typed for it.
     waiting
-        The options and the typed condition of each source that the user has turned from.
+        The settings and condition that were typed for each of the project's other sources.
     preview, screen, obstacle
         How the source is understood; what would be run, or else why nothing can be.
     message, choices
-        What `said` last gave, and the ways out that go with it, by the words on their buttons.
+        What `said` last gave, and the action of each button that is offered with it, by its label.
     experiment, project
         The whole project, and the part of it that is in the chosen ``condition``.
     selection
@@ -102,7 +102,7 @@ class Workbench(QObject):
 
     def _reset(self) -> None:
         for lane in self._lanes:
-            # What is being written is wanted, whatever is opened next.
+            # Jobs that write files or save the user's work must finish, whatever is opened next.
             lane.drop_all(but=("export ", "measure ", "catalog ", "sort ", "reattach"))
         self.source: Path | None = None
         self.source_condition: str | None = None
@@ -127,7 +127,7 @@ class Workbench(QObject):
         self.is_adding = self._owes_settings = False
 
     def get_part(self, kind: type[Part]) -> Part:
-        """Give its `Runs` or its `Editing`, which know the workbench while it knows neither."""
+        """Give its `Runs` or its `Editing`. They import this module, so it cannot name them."""
         return next(child for child in self.children() if isinstance(child, kind))
 
     @property
@@ -161,10 +161,14 @@ class Workbench(QObject):
         return self.queries is not None and self.queries.fit.recipe.shows_yeast
 
     @property
+    def has_images(self) -> bool:
+        """Whether the results are from images, and not from an imported table."""
+        return self.queries is not None and not self.queries.fit.recipe.features.is_imported
+
+    @property
     def has_outlines(self) -> bool:
         """Whether the results are from images whose cells were outlined."""
-        recipe = self.queries.fit.recipe if self.queries else None
-        return recipe is not None and recipe.has_cells and not recipe.features.is_imported
+        return self.queries is not None and self.has_images and self.queries.fit.recipe.has_cells
 
     @property
     def protein_count(self) -> int:
@@ -212,7 +216,7 @@ class Workbench(QObject):
             source, folder = next(iter(list_sources(path)), None), path
         else:
             source, folder = path, folders.choose_project_folder(path)
-        # The usual place may hold a project of other images, to which these can be added.
+        # ``folder`` may hold a project of other images already; these would then be added to it.
         settings = read_settings(folder, source, add=source is path)
         if not self.on_view.clear():
             return
@@ -288,7 +292,7 @@ class Workbench(QObject):
         self.set_settings(settings)
 
     def keep_settings(self) -> None:
-        """Save the settings now, so that names that were typed in outlast the window."""
+        """Save the settings now, so that typed names are kept if napari is closed before a run."""
         # A run ends by saving the settings that it began with, so this must come after.
         self._owes_settings = self.command.is_running
         if not self._owes_settings and self.source is not None and self.folder is not None:
@@ -384,7 +388,8 @@ class Workbench(QObject):
             ) != self.selection:
                 self.selection = left
                 self.selected.emit()
-            # The list of fields gives its own order, if it is open.
+            # Keep the order in which the user sorted the fields. If they are other fields now, the
+            # Outlines tab sets a new order on `results_changed`.
             self.order = self.order if set(self.order) == set(ids) else []
             self.results_changed.emit()
             self.order = self.order or ids
@@ -417,7 +422,7 @@ class Workbench(QObject):
         recording, fields = self.on_view.channels.recording, self.screen.fields
         if recording is None:
             return fields[0]
-        # The source is one folder's, and may give the id on view to other images.
+        # Fields are matched by their files, since two folders may have fields of the same name.
         shown = recording.field
         images = set(shown.sources.values())
         own = max(fields, key=lambda one: len(images.intersection(one.sources.values())))

@@ -83,7 +83,7 @@ def rename_markers(settings: Settings, names: Mapping[str, str]) -> Settings:
     def move(known: Mapping[str, Any], spell: Callable[[str], str]) -> dict[str, Any]:
         new = {spell(old).casefold(): spell(name) for old, name in names.items()}
         moved = {new[key.casefold()]: one for key, one in known.items() if key.casefold() in new}
-        return {key: one for key, one in known.items() if key.casefold() not in new} | moved
+        return moved | {key: one for key, one in known.items() if key.casefold() not in new}
 
     markers = {setting: move(known, name_marker) for setting, known in settings.markers}
     # A shift for plain ``marker`` holds for every marker, whatever its name.

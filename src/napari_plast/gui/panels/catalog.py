@@ -1,4 +1,4 @@
-"""Loading a catalog, or building one from a few markers."""
+"""Loading a catalog, or building one from a few known proteins."""
 
 from collections.abc import Callable
 

@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QSize
 from qtpy.QtGui import QIcon, QPixmap
-from qtpy.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton
+from qtpy.QtWidgets import QLineEdit, QPushButton
 
 from napari_plast.errors import PlastError
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, remove, set_tip
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, remove, set_tip
 from napari_plast.gui.widgets.gallery import draw_square
 from napari_plast.gui.wording import ROLE_WORDS
 from napari_plast.gui.workbench import Workbench
@@ -29,7 +29,7 @@ _TIP = (
     "Nuclei: a nuclear stain. Marker: a second colour. Mask: outlines that you have already."
 )
 _SIDE, _IN_A_ROW = 86, 4
-# A whole large field at this size would show no cell.
+# A picture shows at most this many pixels across, or a large field's cells would be specks.
 _WIDEST_CUT = 300
 
 
@@ -44,11 +44,7 @@ class ChannelsPanel(Panel):
         self._channels: Sequence[FoundChannel] = ()
         self._images: dict[tuple[Source, ReadSettings], Any] = {}
         self._parts: list[Any] = []
-        self._grid = QGridLayout()
-        self._grid.setVerticalSpacing(2)
-        for column in range(_IN_A_ROW):
-            self._grid.setColumnStretch(column, 1)
-        self.column.addLayout(self._grid)
+        self._grid = self.add_grid(_IN_A_ROW)
         bench.opened.connect(self._forget)
         bench.screen_found.connect(self._refresh)
         self._refresh()
@@ -75,10 +71,10 @@ class ChannelsPanel(Panel):
             name.setVisible(channel.role is Role.MARKER and self.menus[channel.title].isEnabled())
             if not name.isModified():
                 name.setText(bench.settings.input.marker_names.get(channel.word, ""))
-        # The first time point stands for a series until one is chosen.
+        # The pictures of a movie are of its first frame, unless another is chosen.
         read = bench.settings.read.model_copy(update={"time": bench.settings.read.time or 1})
         work = partial(_read_channels, channels, read, self._images)
-        # Behind the reading of the project, whose own field is shown if it has been run.
+        # This queues behind the reading of the project, so that `_show_field` knows if it was run.
         bench.project_jobs.start("channels", work, self._show)
 
     def _add_card(self, channel: "FoundChannel", number: int) -> None:
@@ -89,11 +85,10 @@ class ChannelsPanel(Panel):
         picture.setIconSize(QSize(_SIDE, _SIDE))
         picture.setFixedHeight(_SIDE + 4)
         picture.setStyleSheet("padding: 0; background: black")
-        title = QLabel(channel.title)
-        title.setTextFormat(Qt.TextFormat.PlainText)
-        title.setMinimumWidth(20)
+        # An image with no channel's name is titled by its role, which the window calls protein.
+        title = make_label("protein" if channel.title == Role.SIGNAL else channel.title)
         menu = Menu()
-        menu.setProperty("tip", _TIP)
+        set_tip(menu, _TIP)
         is_listed = self.bench.preview is not None and not self.bench.preview.example
         enable(menu, "The manifest's columns give the roles." if is_listed else "")
         menu.activated.connect(
@@ -130,7 +125,8 @@ class ChannelsPanel(Panel):
             if str(word).casefold() != channel.word.casefold()
         }
         if Role.MARKER in (role, channel.role):
-            # Markers that were known by their names must be listed too, once any is.
+            # Listing one marker in the settings turns off recognising the others by their names,
+            # such as mCherry, so all are listed.
             others = [c.word for c in self._channels if c.role is Role.MARKER and c != channel]
             names = {word: given.marker_names.get(word, "") for word in others}
             if name and name.casefold() in map(str.casefold, names.values()):
@@ -178,14 +174,14 @@ class ChannelsPanel(Panel):
 
 
 def _strip(channel: "FoundChannel") -> tuple[str, int | None]:
-    """Give what the files of one field's channels have in common."""
+    """Give what one field's channels share: A_GFP.tif and A_DIC.tif both give a_.tif."""
     path, source = channel.source.path, channel.source
     word = channel.word.casefold() if source.channel is None else ""
     return str(path).casefold().replace(word, ""), source.position
 
 
 def _list_channels(preview: "Preview") -> "Sequence[FoundChannel]":
-    """A manifest's masks are among its fields only."""
+    """List a preview's channels, with a manifest's mask, which only its fields name."""
     from napari_plast.io.screen.preview import FoundChannel
 
     mask = preview.screen.fields[0].mask if preview.screen and not preview.example else None

@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtWidgets import QInputDialog, QMenu, QPushButton, QTabWidget
 
 from napari_plast.gui.panels.sorting import SortPanel
-from napari_plast.gui.widgets.controls import Panel, make_note
+from napari_plast.gui.widgets.controls import Panel, add_action, make_note
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.widgets.saving import ask_and_write_table, ask_output, write_output
 from napari_plast.gui.workbench import Workbench
@@ -81,7 +81,7 @@ class ClassesPanel(Panel):
         self._left_out: list[str] = []
 
     def _follow_left_out(self) -> None:
-        """Every other result rests on the cells that are left."""
+        """While a class is left out of the results, teaching changes them, so read them again."""
         before = self._left_out
         self._left_out = self.sort.sorting.teaching.left_out if self.sort.sorting else []
         if before or self._left_out:
@@ -90,9 +90,7 @@ class ClassesPanel(Panel):
 
     def _list_actions(self) -> None:
         def offer(menu: Any, text: str, action: Callable[[], object]) -> Any:
-            item = menu.addAction(text)
-            item.triggered.connect(self.guard(action))
-            return item
+            return add_action(menu, text, self.guard(action))
 
         self.menu.clear()
         self._left_out = self.sort.sorting.teaching.left_out if self.sort.sorting else []

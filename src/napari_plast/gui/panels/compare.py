@@ -144,7 +144,7 @@ class ComparePanel(StagedPanel):
             self.invalidate()
 
     def _offer_proteins(self, queries: Queries, chosen: str | None) -> dict[str, str]:
-        """A proteome's conditions start on one protein: the selected, or else the first."""
+        """Fill the menu. Many in several conditions would crowd a plot, so one is set."""
         names = sorted(queries.index.proteins, key=queries.display_name)
         if chosen is None and self.bench.has_many_proteins and queries.fit.conditions[1:]:
             selected = (queries.fit.samples.get(name) for name in self.bench.selection)
@@ -196,7 +196,8 @@ class ComparePanel(StagedPanel):
         self.save_cells.offer(f"{name}-by-cell", comparison.cells.copy)
         self._draw()
         names = [name for name in ("protein", "condition") if table[name].nunique() > 1]
-        # The reference has its own row. Only where images were matched is its value another.
+        # The reference's value is in its own row. It gets a column too only if it differs from
+        # row to row, as when its images were matched to each sample's.
         is_repeated = table["reference_average"].dropna().isin(table["average"]).all()
         shown = [name for name in _SHOWN if name != "reference_average" or not is_repeated]
         self.table.setValue(word_comparison(comparison, [*(names or ["protein"]), *shown]))
@@ -236,7 +237,7 @@ class ComparePanel(StagedPanel):
 
 
 def _describe_left_out(table: pd.DataFrame) -> list[str]:
-    """The table's last column says this too, but is out of sight in a narrow dock."""
+    """Repeat the notes on cells that were left out, since a narrow dock hides their column."""
     return [
         f"{name}: {remark} of this plot and table."
         for name, note in zip(name_samples(table), table["note"], strict=True)

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox
 from napari_plast.arrays import Matrix
 from napari_plast.gui.viewer.canvas import HIGH_IS_BRIGHT, LOW_IS_BRIGHT, is_ours
 from napari_plast.gui.viewer.judgements import draw_rings, find_rims
-from napari_plast.gui.widgets.controls import Menu, enable, make_label
+from napari_plast.gui.widgets.controls import Menu, enable, make_label, set_tip
 from napari_plast.gui.widgets.layer_input import find_place, take_signal
 from napari_plast.gui.widgets.plots import PlotPanel
 from napari_plast.gui.wording import NEEDS_CATALOG, WHERE, WHERE_TIP
@@ -43,9 +43,10 @@ class _Place(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Answer:
-    """``values`` has a row per cell, with ``field``, ``cell`` and a column per compartment.
+    """What the panel shows of one sample or layer.
 
-    If the ``plot`` leaves some of the ``compartments`` out, the ``whole`` one has them all.
+    ``values`` has a row per cell, with ``field``, ``cell`` and a column per compartment.
+    A dock's ``plot`` may lack room for all ``compartments``; the ``whole`` one is saved.
     """
 
     name: str
@@ -65,9 +66,7 @@ class CompartmentsPanel(PlotPanel):
         super().__init__(bench, "compartments")
         self.title, self.source, self.compartment = make_label(), Menu(), Menu()
         self.overlay = QCheckBox("Colour outlines by")
-        self.overlay.setProperty(
-            "tip", "Bright outlines are cells that look like this compartment."
-        )
+        set_tip(self.overlay, "Bright outlines are cells that look like this compartment.")
         self.add(self.title)
         self.plot.setMaximumHeight(480)
         self.add(self.plot, stretch=100)
@@ -117,7 +116,7 @@ class CompartmentsPanel(PlotPanel):
         name = next(iter(bench.selection), "")
         if view is not None and view.field is not None:
             name = view.field.sample.name if bench.condition is None else view.field.protein
-        # In a small screen a catalog assigns nothing, and its z-scores say little.
+        # Likeness to known proteins is offered first only in a screen large enough to judge it.
         sources = [BUILT_IN] if bench.shows_yeast else []
         if queries.can_score:
             is_large = not queries.scorer.explain_limits()

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QCheckBox
 from napari_plast.errors import PlastError
 from napari_plast.gui.doubts import rate_fields
 from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Editing
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note, set_tip
 from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.widgets.toolbar import Toolbar
 from napari_plast.gui.wording import GUESSED, NEEDS_OUTLINES, name_controls
@@ -34,7 +34,7 @@ class FieldsPanel(Panel):
             QCheckBox("Least sure first"),
             QCheckBox("Field is checked"),
         )
-        self.checked.setProperty("tip", f"All its outlines are right. ({CHECKED_KEY})")
+        set_tip(self.checked, f"All its outlines are right. ({CHECKED_KEY})")
         self.steps = [
             self.button("◀ Previous field", partial(bench.step_field, -1), PREVIOUS_KEY),
             self.button("Next field ▶", partial(bench.step_field, 1), NEXT_KEY),
@@ -54,7 +54,7 @@ class FieldsPanel(Panel):
             )
         )
         self.aside.add(self.drawn_on, self.button("Reattach", self._reattach))
-        # Fields' names differ at their ends.
+        # Fields' names often differ only at their ends, so a long one is cut in the middle.
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.add(self.toolbar)
         self.add(*self.steps, self.next_doubt)
@@ -96,7 +96,7 @@ class FieldsPanel(Panel):
         self._mark_field()
 
     def _expect_aside(self, sample: str = "") -> None:
-        """Only a run sets corrections aside, and looking for them after each edit is slow."""
+        """Look for set-aside corrections after a run, but not after one ``sample``'s edit."""
         self._may_have_aside |= not sample
 
     def _show_aside(self, corrections: pd.DataFrame) -> None:
@@ -110,7 +110,7 @@ class FieldsPanel(Panel):
         assert experiment is not None
 
         def work() -> str:
-            # It may be in another condition than the one that is listed.
+            # The whole experiment is searched, since the list may show only one condition.
             field: str = drawn_on if drawn_on in set(experiment.fields()["field"]) else on_view
             if not field:
                 raise PlastError(f"{drawn_on} is gone; open the field that has its images now.")

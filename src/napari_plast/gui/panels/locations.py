@@ -24,7 +24,7 @@ from napari_plast.project.search.queries import Queries
 
 _SIDE, _CELLS = 44, 3
 _STRIP = _CELLS * (_SIDE + 1)
-# So few samples need no filter.
+# The box for filtering is hidden unless there are more samples than this.
 _FEW = 4
 _WIDTHS = {"sample": 104, "compartment": 112, "confidence": 42, "typical cells": _STRIP}
 _WAITING = "reading its cells…"
@@ -124,7 +124,7 @@ class LocationsPanel(Panel):
         self._show_rows()
 
     def _describe(self, row: Any) -> dict[str, object]:
-        """A catalog's word comes first, and a guess is never shown in the place of a call."""
+        """Give a row's compartment and confidence: by known proteins if they name one."""
         call = self._calls.get(row.key)
         if row.source == CATALOG:
             agrees = call is not None and call["compartment"] == row.compartment

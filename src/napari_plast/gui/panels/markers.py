@@ -8,7 +8,8 @@ from napari_plast.analysis.markers import Answer
 from napari_plast.gui.export import open_cell_panel
 from napari_plast.gui.runs import Runs
 from napari_plast.gui.viewer.judgements import trace
-from napari_plast.gui.widgets.clicks import find_label, follow_clicks
+from napari_plast.gui.viewer.tools import find_label
+from napari_plast.gui.widgets.clicks import follow_clicks
 from napari_plast.gui.widgets.controls import Menu, make_note, set_tip
 from napari_plast.gui.widgets.forms import ask_form
 from napari_plast.gui.widgets.plots import PlotPanel
@@ -92,7 +93,7 @@ class MarkerPanel(PlotPanel):
 
     def _click_canvas(self, y: float, x: float) -> None:
         view = self.bench.on_view.view
-        if view and view.cells and (cell := find_label(view.cells.labels, y, x)):
+        if view and view.cells and (cell := find_label(view.cells.labels, (y, x))):
             self._cell = self.bench.on_view.id, cell
             self.bench.canvas.show_stroke(trace(view.cells.labels, cell))
             self._plot_cell()
@@ -148,7 +149,7 @@ class MarkerPanel(PlotPanel):
 
 
 def _shorten(answer: str) -> str:
-    """The table answers the tab's question."""
+    """Word an answer as a reply to "On the marker?", such as yes or no."""
     return {Answer.ON.value: "yes", Answer.NOT.value: "no"}.get(answer, answer).removesuffix(
         f" {Answer.ON}"
     )

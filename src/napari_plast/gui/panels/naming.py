@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QTableView
+from qtpy.QtWidgets import QCheckBox, QTableView
 
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_note, remove
+from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note, remove
 from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.names.naming import Meaning
@@ -30,11 +29,7 @@ class NamePanel(Panel):
         self.menus: dict[int, Menu] = {}
         self._parts: list[Any] = []
         self._example: object = ()
-        self._grid = QGridLayout()
-        self._grid.setVerticalSpacing(2)
-        for column in range(_IN_A_ROW):
-            self._grid.setColumnStretch(column, 1)
-        self.column.addLayout(self._grid)
+        self._grid = self.add_grid(_IN_A_ROW)
         self.add(make_note("Change these only if the samples below are wrong."))
         bench.screen_found.connect(self._refresh)
         self._refresh()
@@ -48,7 +43,7 @@ class NamePanel(Panel):
         if bench.is_looking and bench.preview:
             return
         if example == self._example:
-            # The menus go back to it, if a choice was refused.
+            # If a choice was refused, the menus go back to how the name is really read.
             for at, menu in self.menus.items():
                 menu.offer(_MEANINGS, example[at].meaning)
             return
@@ -60,12 +55,8 @@ class NamePanel(Panel):
             is_folder = any(
                 "/" in part.text and not part.meaning for part in example[at + 1 : at + 2]
             )
-            label, menu = (
-                QLabel(f"{text}/" if is_folder else text),
-                Menu(_MEANINGS, example[at].meaning),
-            )
-            label.setTextFormat(Qt.TextFormat.PlainText)
-            label.setMinimumWidth(20)
+            label = make_label(f"{text}/" if is_folder else text)
+            menu = Menu(_MEANINGS, example[at].meaning)
             menu.activated.connect(self.guard(partial(self._mark, at, menu)))
             row, column = divmod(number, _IN_A_ROW)
             self._grid.addWidget(label, 2 * row, column)
@@ -78,9 +69,9 @@ class NamePanel(Panel):
 
         assert self.bench.preview is not None
         parts, meaning = list(self.bench.preview.example), menu.value()
-        # The example may not show the last choice yet, so the menus are asked.
+        # The names are read in the background, so the menus may be ahead of the example.
         for other, box in self.menus.items():
-            # A name has one protein, so that role moves.
+            # A name has one protein, so the part that was the protein until now is ignored.
             if other != at and box.value() is meaning is Meaning.PROTEIN:
                 box.offer(_MEANINGS, Meaning.IGNORE)
             parts[other] = parts[other]._replace(meaning=box.value())
@@ -131,7 +122,7 @@ class SamplesPanel(Panel):
         return self._groups[row["field" if self.by_field.isChecked() else "first field"]]
 
     def _rename(self, row: int, column: str, text: str) -> None:
-        """What is typed goes to all selected rows."""
+        """Give the typed protein or condition to the fields of all selected rows."""
         renamed, selected = dict(self.bench.settings.input.renamed), self.table.list_selected()
         for number in selected if row in selected else [row]:
             for field in self._list_fields(self.table.value().iloc[number]):

@@ -20,7 +20,7 @@ _FRAMES_TIP = (
 
 
 class PlanesPanel(Panel):
-    """Shown while a stack is on view. A choice is on the canvas at once, and waits for a run."""
+    """Shown while a stack is on view. A choice shows at once, and is measured by the next run."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, margin=0)

@@ -159,7 +159,7 @@ class ScreenPanel(Panel):
                     f"{path.name} is in the project already. To add another of its frames, run "
                     "one alone first: choose it under “Frames”."
                 )
-        # Fields that name their own conditions need none from their folder.
+        # If the project's file names give their conditions, only the new folder is asked for one.
         is_named = bench.conditions and not any(known.values()) and not reading.turn
         named = self._ask_conditions({**({} if is_named else known), reading: ""})
         if named is None:
@@ -238,7 +238,7 @@ class ScreenPanel(Panel):
     def _show_screen(self) -> None:
         bench, screen = self.bench, self.bench.screen
         advice = getattr(bench.preview and bench.preview.stop, "advice", ())[:_MOST_ADVICE]
-        # The channels' own menus answer a question that is only about them.
+        # Advice that only assigns channels gets no buttons, since the channels' menus do the same.
         words = {channel.word for channel in bench.preview.channels} if bench.preview else set()
         is_of_roles = bool(advice) and all(
             a.channels and words.issuperset(a.channels.values()) for a in advice

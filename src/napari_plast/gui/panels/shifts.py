@@ -31,7 +31,7 @@ class ShiftsPanel(Panel):
         self.hide()
 
     def _refresh(self) -> None:
-        self.channel.offer(names := self._previews.list_movable(), self.channel.value())
+        self.channel.offer(names := self._previews.movable, self.channel.value())
         self.setVisible(bool(names))
         if names:
             key = self.channel.value()

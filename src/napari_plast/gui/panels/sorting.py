@@ -10,9 +10,10 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QPushButton, QSize
 
 from napari_plast.errors import PlastError
 from napari_plast.gui.jobs import attempt, make_delay
-from napari_plast.gui.viewer.fast_layers import LabelColours
+from napari_plast.gui.viewer.fast_layers import colour_labels
 from napari_plast.gui.viewer.judgements import trace
-from napari_plast.gui.widgets.clicks import find_label, follow_clicks
+from napari_plast.gui.viewer.tools import find_label
+from napari_plast.gui.widgets.clicks import follow_clicks
 from napari_plast.gui.widgets.controls import (
     LazyPanel,
     Menu,
@@ -76,7 +77,7 @@ class SortPanel(LazyPanel):
         self._like: list[CellId] = []
         self._clicked: list[CellId] = []
         self._tickets, self._pause = count(), make_delay(self, self._settle)
-        self._is_new = self._is_blind = False
+        self._is_new = False
 
         self.showing.activated.connect(self.guard(self._change_showing))
         self.name.returnPressed.connect(self.guard(self._add_class))
@@ -88,7 +89,7 @@ class SortPanel(LazyPanel):
         self.gallery.doubleClicked.connect(self._go_to_cell)
         bench.on_view.changed.connect(self._colour_image)
         bench.opened.connect(self._forget)
-        # On the canvas, the number keys would take up the brush and the eraser.
+        # The gallery takes the keyboard back after a click, or 1 and 2 would choose napari's tools.
         follow_clicks(bench, self, self._click_canvas, self.gallery.setFocus)
         Sight(self, self._follow_sight)
         self._offer_showing()
@@ -125,11 +126,10 @@ class SortPanel(LazyPanel):
             self.bench.jobs.start(name, partial(attempt, partial(work, sorting)), adopt)
 
     def _follow_sight(self) -> None:
-        """While it can be seen, the image has no caption and shows the classes."""
-        self._is_blind = is_seen(self)
-        self.bench.canvas.corner.set_blind(self._is_blind)
+        """While this tab is seen, hide the strain's name, and colour the cells by class."""
+        self.bench.canvas.corner.set_blind(is_seen(self))
         self._colour_image()
-        if self._is_blind:
+        if is_seen(self):
             self.gallery.setFocus()
 
     def _forget(self) -> None:
@@ -145,7 +145,7 @@ class SortPanel(LazyPanel):
             self._sort([None, *self.counts][number])
 
     def _sort(self, name: str | None) -> None:
-        # A key that comes before its picture has judged nothing.
+        # A cell whose picture has not come yet is not sorted, since the user cannot have seen it.
         if cells := [cell for cell in self.gallery.chosen if cell in self.gallery.closeups]:
             self._take_out(cells)
             self.change(lambda sorting: sorting.sort(cells, name))
@@ -271,13 +271,11 @@ class SortPanel(LazyPanel):
             table = view.cells.table
             chosen |= dict.fromkeys(table.cell[table.reason != ""].tolist(), MUTED)
             layer = canvas.show_labels(_LAYER, view.cells.labels, (0, 0))
-            layer.colormap = LabelColours(
-                color_dict={0: "transparent", None: "transparent", **chosen}
-            )
+            layer.colormap = colour_labels(chosen)
             layer.editable, layer.opacity = False, 1
             layer.contour = max(round(view.prepared.diameter / 15), 2)
 
-        if sorting and view and view.cells and self._is_blind and self.coloured.isChecked():
+        if sorting and view and view.cells and is_seen(self) and self.coloured.isChecked():
             work = partial(sorting.classify_field, self.bench.on_view.id)
             self.bench.jobs.start("colour classes", work, adopt)
         else:
@@ -289,7 +287,7 @@ class SortPanel(LazyPanel):
         on_view = self.bench.on_view
         if on_view.view is None or (cells := on_view.view.cells) is None:
             return
-        if (number := find_label(cells.labels, y, x)) in cells.table.kept:
+        if (number := find_label(cells.labels, (y, x))) in cells.table.kept:
             cell = on_view.id, number
             clicked = [one for one in self._clicked if one in self.gallery.chosen]
             self._clicked = (

@@ -30,7 +30,7 @@ from napari_plast.settings import SpotSettings
 if TYPE_CHECKING:
     from napari_plast.features.cell_spots import CellSpots
 
-# The size goes in half pixels from the least that can be sought; one step less is any size.
+# The slider for size counts half pixels. Its lowest place stands for any size.
 _ANY_SIZE, _LARGEST_SIZE = 4, 60
 _STEPS_PER_DOUBLING = 12
 
@@ -136,8 +136,8 @@ class SpotsPanel(PlotPanel):
         obstacle = obstacle if bench.source else "Open a folder of images first."
         enable(self.apply, "A run is under way." if bench.command.is_running else obstacle)
         enable(self.edit, "" if editor.outlines else NEEDS_OUTLINES)
-        enable(self.undo, "" if editor.can_step(-1) else "There is nothing to undo in this field.")
-        enable(self.redo, "" if editor.can_step(1) else "There is nothing to redo.")
+        enable(self.undo, editor.find_obstacle(-1))
+        enable(self.redo, editor.find_obstacle(1))
         if view is None:
             self.found.setText("Show a field, and its spots are ringed.")
         if self.is_watched():

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QMenu, QPushButton
 from napari_plast.gui.folders import list_recent
 from napari_plast.gui.launch import open_dock
 from napari_plast.gui.runs import Runs
-from napari_plast.gui.widgets.controls import Choices, Panel, make_note, stress
+from napari_plast.gui.widgets.controls import Choices, Panel, add_action, make_note, stress
 from napari_plast.gui.widgets.layer_input import ask_layers
 from napari_plast.gui.wording import WHERE, WHERE_TIP
 from napari_plast.gui.workbench import Workbench
@@ -64,7 +64,7 @@ class StartPanel(Panel):
             menu.clear()
             for ways in ({name: way[0] for name, way in self._ways.items()}, self._list_recent()):
                 for name, action in ways.items():
-                    menu.addAction(name.replace("&", "&&"), self.guard(action))
+                    add_action(menu, name, self.guard(action))
                 menu.addSeparator()
 
         menu.aboutToShow.connect(fill)
@@ -88,7 +88,7 @@ class StartPanel(Panel):
         chosen = ask_layers(self, self.bench.viewer)
         if chosen and (folder := self.ask_folder("A new, empty folder for the images and project")):
             save_as_screen(chosen, folder / "images")
-            # The project shows its own copy, in plain pixels.
+            # The project shows its own copy of these images, so the user's layers are hidden.
             for layer in self.bench.viewer.layers:
                 layer.visible = False
             self.bench.open(folder / "images")

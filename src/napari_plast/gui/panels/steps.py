@@ -74,7 +74,7 @@ class StepsPanel(Panel):
         for part in (self.purpose, self.legend, self.shifts, self.feature):
             self.add(part)
         self.add_heading("Settings", self.button("Reset", self._reset, "This step's defaults."))
-        self._forms: list[tuple[str, SettingsForm]] = []
+        self.forms: list[tuple[str, SettingsForm]] = []
         self._add_forms(self, True)
         self._add_forms(self.add_fold("More settings"), False)
         self.column.addStretch()
@@ -85,11 +85,6 @@ class StepsPanel(Panel):
         bench.on_view.changed.connect(self.previews.end)
         self._show_legend("", [])
         self._refresh()
-
-    def find_control(self, section: str, name: str) -> object:
-        """Give the widget of a setting."""
-        forms = (form for own, form in self._forms if own == section and name in form.controls)
-        return next(forms).controls[name].native
 
     def _add_row(self, number: int, name: str) -> None:
         row = self.rows[name] = self.button(
@@ -116,7 +111,7 @@ class StepsPanel(Panel):
                 if names := [name for name in model.model_fields if (name in first) == usual]:
                     form = SettingsForm(model, names, {"segmenter": list_segmenters()})
                     form.valueChanged.connect(self.guard(partial(self._apply, section, form)))
-                    self._forms.append((section, form))
+                    self.forms.append((section, form))
                     panel.add(form)
 
     def _go(self, name: str) -> None:
@@ -133,7 +128,7 @@ class StepsPanel(Panel):
 
     def _refresh(self) -> None:
         bench, names = self.bench, list(STEPS)
-        for section, form in self._forms:
+        for section, form in self.forms:
             form.setValue(getattr(bench.settings, section))
             form.setVisible(section in STEPS[self.name])
         self.rows[self.name].setChecked(True)

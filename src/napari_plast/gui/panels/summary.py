@@ -23,10 +23,8 @@ class SummaryPanel(LazyPanel):
         if bench.experiment is None or bench.fields.empty:
             self.text.setText(_NOT_RUN)
         else:
-            bench.project_jobs.start("summary", bench.experiment.summary, self._show, self._refuse)
+            work = bench.experiment.summary
+            bench.project_jobs.start("summary", work, self._show, self.text.setText)
 
     def _show(self, lines: list[str]) -> None:
         self.text.setText("\n\n".join(lines))
-
-    def _refuse(self, reason: str) -> None:
-        self._show([reason])

@@ -10,8 +10,9 @@ from qtpy.QtWidgets import QPushButton, QSpinBox
 
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.viewer.judgements import trace
+from napari_plast.gui.viewer.tools import find_label
 from napari_plast.gui.viewer.track_layers import COLOURS, TAILS, colour_bodies, show_tails
-from napari_plast.gui.widgets.clicks import find_label, follow_clicks
+from napari_plast.gui.widgets.clicks import follow_clicks
 from napari_plast.gui.widgets.controls import Panel, enable, is_seen, make_label
 from napari_plast.gui.widgets.sight import Sight
 from napari_plast.gui.workbench import Workbench
@@ -59,7 +60,8 @@ class TrackEditing(Panel):
         self.track: int | None = None
         self._tracks: pd.DataFrame | None = None
         self._position, self._is_stale, self._edits = "", True, 0
-        # What each edit since the project was opened would restore; nothing for one of tracks.
+        # For Undo, each movie's edits since the project was opened: the save that each field had
+        # before a correction was carried forward, or None for an edit of the tracks.
         self._done: dict[str, list[dict[str, int] | None]] = {}
         self._soon = make_delay(self, self._look)
         bench.on_view.changed.connect(self._look_soon)
@@ -157,7 +159,7 @@ class TrackEditing(Panel):
         layer, position, track = self.bench.canvas.find(COLOURS), self.position, self.track
         if layer is None:
             return
-        other, frame = find_label(layer.data, y, x), self._frame
+        other, frame = find_label(layer.data, (y, x)), self._frame
         if track and self.join.isChecked() and other:
             self._edit(lambda project: project.movies.join(position, track, other, frame))
         elif track and self.mother.isChecked():
@@ -206,5 +208,6 @@ class TrackEditing(Panel):
 
         bench.say("Saving…")
         self._edits += 1
-        # Under this name it follows the measuring of corrections, and outlasts opening a project.
+        # The job queues behind the measuring of edits. As its name begins with "measure", it is
+        # finished even if another project is opened.
         bench.project_jobs.start(f"measure tracks {self._edits}", partial(edit, project), adopt)

@@ -14,14 +14,14 @@ from napari_plast.arrays import Image, Matrix
 from napari_plast.gui.jobs import make_delay
 from napari_plast.gui.viewer import fast_layers
 from napari_plast.gui.viewer.corner_text import CornerText
-from napari_plast.gui.viewer.fast_layers import LabelColours, Labels
+from napari_plast.gui.viewer.fast_layers import Labels, colour_labels
 from napari_plast.gui.viewer.judgements import Judgements
 from napari_plast.gui.viewer.planes import LazyPlanes
 from napari_plast.gui.viewer.scale_bar import ScaleBar
 from napari_plast.imaging.cells import Reason
 
 KEPT, DROPPED, NUCLEI = "#56B4E9", "#E69F00", "#CC79A7"
-# No green, which is the signal's.
+# Values are drawn over the protein's green, so this colour map has no green in it.
 HIGH_IS_BRIGHT = ensure_colormap("plasma")
 LOW_IS_BRIGHT = Colormap(HIGH_IS_BRIGHT.colors[::-1], name="plasma, reversed")
 _ROLE = "plast"
@@ -76,7 +76,7 @@ class Canvas:
         )
 
     def clear(self, prefix: str = "") -> None:
-        """Remove our layers whose roles begin so."""
+        """Remove our layers whose roles begin with ``prefix``; by default, all."""
         ours = [one for one in self.viewer.layers if is_ours(one)]
         if gone := [one for one in ours if one.metadata[_ROLE].startswith(prefix)]:
             # napari would otherwise collect all garbage after each layer.
@@ -114,9 +114,9 @@ class Canvas:
     def show_labels(
         self, role: str, labels: Matrix | Any, shift: Shift, colour: str | None = None
     ) -> Any:
-        """Show a copy of some labels: as lines of one colour, or else with none yet."""
+        """Show a copy of some labels, as outlines in a ``colour``, or else transparent."""
         is_new = self.find(role) is None
-        colours = LabelColours(color_dict={0: "transparent", None: colour or "transparent"})
+        colours = colour_labels({}, colour or "transparent")
         look = {"opacity": 1 if colour else 0.5, "colormap": colours}
         layer = self._show(role, Labels, labels.astype(np.int32), shift, **look)
         if is_new and colour:
@@ -136,12 +136,11 @@ class Canvas:
         labels = bodies.loc[bodies["reason"] != "", "index"].tolist()
         if layer.metadata.get("dropped", []) != labels:
             layer.metadata["dropped"] = labels
-            colours = {0: "transparent", None: KEPT, **dict.fromkeys(labels, DROPPED)}
-            layer.colormap = LabelColours(color_dict=colours)
+            layer.colormap = colour_labels(dict.fromkeys(labels, DROPPED), KEPT)
 
     def show_reasons(self, role: str, judgements: Judgements) -> Any:
         """Write on each dropped cell why it was."""
-        # That a cell is at the edge can be seen.
+        # Cells at the edge get no words, since the reason is plain to see.
         reasons = judgements.dropped[judgements.dropped["reason"] != Reason.EDGE]
         reasons = reasons.head(_MOST_REASONS).reset_index(drop=True)
         if (layer := self.find(role)) is not None and layer.metadata["reasons"].equals(reasons):
@@ -212,7 +211,7 @@ class Canvas:
         self.show_place(self._place)
 
     def show_place(self, place: str) -> None:
-        """Write below that which frame and plane are on view."""
+        """Write, below the caption, which frame and plane are on view."""
         self._place = place
         self.corner.write(self.caption, place)
 
@@ -231,7 +230,7 @@ class Canvas:
         camera.center, camera.zoom = point, min(self.viewer.canvas.size) / width
 
     def _get_camera(self) -> tuple[object, ...]:
-        """The zoom is left out, since napari changes that with the size of the canvas."""
+        """Give where the camera points. Its zoom is left out, as resizing the window changes it."""
         return tuple(np.round(self.viewer.scene.camera.center[-2:], 1))
 
     def _follow_size(self) -> None:

@@ -20,9 +20,10 @@ _REST_MS = 200
 
 
 class Channels(QObject):
-    """Only these layers, and tracks, have axes for time and depth. Outlines and all else are flat.
+    """The image layers. Only they and the tracks have axes for time and depth.
 
-    What is flat belongs to one frame, so it is hidden while the slider is at another.
+    Outlines and other 2-D layers belong to one frame, so they are hidden while the slider is at
+    another.
     """
 
     changed = Signal()
@@ -42,7 +43,7 @@ class Channels(QObject):
     def place(self) -> tuple[int, int]:
         """The frame and the plane at which the sliders stand."""
         recording, axes = self.recording, _list_axes(self.recording)
-        # The sliders go with the last channel that the user deletes.
+        # If the user has deleted every channel's layer, napari has no sliders left to read.
         if recording and all(self._canvas.find(key) is None for key in recording.images.planes):
             return recording.frame, AS_MEASURED
         at = dict(zip(reversed(axes), self._dims.point[-3::-1], strict=False))

@@ -42,7 +42,7 @@ def choose_looks(names: Mapping[str, str]) -> dict[str, dict[str, Any]]:
 
 
 def guess_looks(names: Sequence[str]) -> dict[int, dict[str, Any]]:
-    """Give the same for channels of which only the names are known, by their places."""
+    """Give `choose_looks` for channels that have names but no roles yet, by their numbers."""
     places: dict[str, int] = {}
     for place, name in enumerate(names):
         role = (read_role(ChannelName(name=name)) or [""])[0]

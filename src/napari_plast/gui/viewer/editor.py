@@ -27,6 +27,7 @@ Change = Callable[["FieldView"], Outlines | None]
 """Gives a view's outlines after an edit, or None for the automatic ones."""
 
 _PLANES = {"outlines": "bodies", "nuclei": "nuclei"}
+_NO_STEP = {-1: "There is nothing to undo in this field.", 1: "There is nothing to redo."}
 _FRAME_MS, _MOST_BODIES_AT_ONCE = 20, 200
 
 
@@ -34,7 +35,8 @@ _FRAME_MS, _MOST_BODIES_AT_ONCE = 20, 200
 class _History:
     """The steps of the project's history that undo and redo walk along.
 
-    An undo is saved as a new step, so ``saved`` may be none of ``steps``.
+    ``now`` is the place in ``steps``, and ``saved`` the step that the project has last. Undoing
+    step 2 saves a copy of step 1 as step 3, so ``saved`` need not be among ``steps``.
     """
 
     steps: tuple[int, ...]
@@ -66,7 +68,7 @@ class Editor(QObject):
     Attributes
     ----------
     opened
-        How many fields have been opened, by which a gesture can tell that its own has gone.
+        How many fields have been opened. If it changes during a drag, the drag is on a past field.
     """
 
     changed = Signal()
@@ -108,9 +110,10 @@ class Editor(QObject):
         """Whether an edit is being saved or drawn."""
         return self._saving is not None or self._judgements is not None
 
-    def can_step(self, direction: int) -> bool:
-        """Tell whether there is anything to undo (-1) or redo (1)."""
-        return self.outlines is not None and self._history.reaches(direction)
+    def find_obstacle(self, direction: int) -> str:
+        """Say why undo (-1) or redo (1) cannot be done; nothing if it can."""
+        can_step = self.outlines is not None and self._history.reaches(direction)
+        return "" if can_step else _NO_STEP[direction]
 
     def close(self) -> None:
         """Let go of the field. Call `flush` first, or use `after_saving`."""
@@ -121,7 +124,8 @@ class Editor(QObject):
     def open(self, project: Project, view: "FieldView", judgements: Judgements | None) -> None:
         """Show a field's outlines. `annotate` must follow.
 
-        Undo goes on where it was left, or through all its saves.
+        Undo goes on where the user left this field. If the field is new to this window, or was
+        saved elsewhere since, undo goes back through all its saves.
         """
         self._project, self.view, step = project, view, _find_step(view)
         self.opened += 1
@@ -159,9 +163,7 @@ class Editor(QObject):
 
         def save(project: Project, view: "FieldView", history: _History) -> _Saved:
             if not history.reaches(direction):
-                raise _ImpossibleEditError(
-                    f"There is nothing to {'undo' if direction < 0 else 'redo'}."
-                )
+                raise _ImpossibleEditError(_NO_STEP[direction])
             try:
                 view = project.save_step(view, history.steps[history.now + direction])
             except UnseenCorrectionError:
@@ -173,7 +175,7 @@ class Editor(QObject):
         self._queue(save)
 
     def after_saving(self, action: Callable[[], object]) -> None:
-        """Do something as soon as every edit is saved, in the place of what was asked before."""
+        """Call ``action`` as soon as every edit is saved. It replaces one that still waits."""
         self._then = action
         self.retry()
 
@@ -301,7 +303,7 @@ class Editor(QObject):
             ):
                 layer = self._layers[role] = self._canvas.show_labels(role, labels, shift, colour)
             elif (differs := labels != self._shown[role]).any():
-                # Only what the edit changed, since the next stroke may have begun.
+                # Only the changed pixels are written, since the user may have begun another stroke.
                 layer.data_setitem(np.nonzero(differs), labels[differs])
             self._shown[role] = labels.copy()
             if layer.step is None:
@@ -316,7 +318,7 @@ class Editor(QObject):
         self.changed.emit()
 
     def _catch_up(self) -> None:
-        """An edit that could not be saved is tried again only with a new stroke."""
+        """Save new strokes. An edit whose saving failed is tried again only along with one."""
         waiting = len(self._waiting)
         self._take_strokes()
         if not waiting or len(self._waiting) > waiting:

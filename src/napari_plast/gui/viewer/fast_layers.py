@@ -1,10 +1,10 @@
 """napari's layers of images and of labels, drawn faster, and the labels with the editor's undo.
 
-The private methods give what napari's own give, so if those are renamed only speed is lost. The
-classes keep their parents' names, because napari finds a layer's writers by that.
+They override private methods of napari's with faster ones that give the same, so if napari renames
+those, only speed is lost. The classes keep their parents' names, by which napari finds writers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class _LateThumbnail:
 
 
 class Image(_LateThumbnail, layers.Image):  # type: ignore[misc]
-    """An image."""
+    """An image layer whose thumbnail does not slow a slider."""
 
 
 class Labels(_LateThumbnail, layers.Labels):  # type: ignore[misc]
@@ -75,6 +75,11 @@ class LabelColours(DirectLabelColormap):  # type: ignore[misc]
         table = np.full(max(listed) + 2, convert(np.int32(max(listed) + 1)))
         table[listed] = [convert(np.int32(label)) for label in listed]
         return table.take(values, mode="clip")
+
+
+def colour_labels(colours: Mapping[int, str], others: str = "transparent") -> LabelColours:
+    """Give some labels these colours, and all ``others`` but the background one colour."""
+    return LabelColours(color_dict={0: "transparent", None: others, **colours})
 
 
 def _find_edges(labels: Any, width: int) -> Any:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 _SURE = 0.85
-# These are more often faults of the outline than of the cell.
+# A cell that is dropped for one of these reasons is more often badly outlined than unfit.
 _SUSPECT = (Reason.PIECES, Reason.LARGE, Reason.IRREGULAR, Reason.NO_NUCLEUS)
 
 
@@ -106,7 +106,7 @@ def find_rims(cells: Cells) -> Labels:
 
 
 def draw_rings(shape: tuple[int, ...], cells: pd.DataFrame) -> Labels:
-    """Give such bands for cells of which only ``cell``, ``x``, ``y`` and ``diameter`` are known."""
+    """Give rings in the place of `find_rims`, for cells with a middle and size but no outline."""
     import cv2
 
     rings = np.zeros(shape, np.int32)

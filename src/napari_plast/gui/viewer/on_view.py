@@ -126,7 +126,7 @@ class FieldOnView(QObject):
             is_new_size = (
                 before is None or before.prepared.raw.signal.shape != view.prepared.raw.signal.shape
             )
-            # The place of the last field's cell means nothing in this one.
+            # A close-up of a cell is kept within a movie, but means nothing in another field.
             is_elsewhere = shown is None or field_id not in shown.frames
             self.editor.close()
             self.tools.forget_clicks()

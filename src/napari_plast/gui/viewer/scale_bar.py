@@ -1,6 +1,7 @@
 """A scale bar in the corner of the canvas.
 
-napari's own needs the layers in µm, and then no image that the user opens, in pixels, fits them.
+napari's own would need our layers scaled to µm. An image that the user opens is in pixels, and
+would then no longer lie on them.
 """
 
 from math import floor, log10

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Signal
 
 from napari_plast.arrays import Matrix
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from napari_plast.project.pipeline.field import FieldView
 
 PAN = "pan_zoom"
-_CLICK_SLIP = 4
+CLICK_SLIP = 4
+"""How far, in pixels of the screen, the mouse may move in what still counts as a click."""
 _NUCLEUS_IN_DIAMETERS = 0.45
 
 
@@ -32,7 +34,7 @@ class Tool:
     clicks
         How many it takes; 0 for a drawn line.
     mode
-        The layer's mode. In any but the usual one, the key and the drawing are napari's.
+        The layer's mode. For the brush and the eraser it is napari's, as are their keys.
     """
 
     key: str
@@ -121,7 +123,7 @@ class Tools(QObject):
         points = np.array([layer.world_to_data(point) for point in [*world, event.position[-2:]]])
         if not tool.clicks:
             self._canvas.show_stroke(points[:0])
-        elif np.abs(event.pos - start).max() > _CLICK_SLIP:
+        elif np.abs(event.pos - start).max() > CLICK_SLIP:
             return
         elif tool.clicks == 2 and not self._clicks:
             self._hold_first(layer, points[0])
@@ -143,7 +145,8 @@ class Tools(QObject):
         for layer in map(self._canvas.find, ("outlines", "nuclei")):
             if layer is not None and self._editor.outlines is not None:
                 layer.events.mode.connect(self._follow_mode)
-                # napari's bucket and polygon must not add to some distant cell.
+                # With a new label selected, napari's bucket and polygon draw a new cell, and do not
+                # add to whichever was selected last.
                 if layer.mode != "paint" and layer.visible:
                     layer.selected_label = find_free_id(self._editor.outlines)
 
@@ -157,12 +160,12 @@ class Tools(QObject):
         from napari_plast.imaging.edits import find_free_id
 
         if self._editor.outlines is not None:
-            layer.selected_label = _find_label(layer.data, point, layer.brush_size / 2) or max(
+            layer.selected_label = find_label(layer.data, point, layer.brush_size / 2) or max(
                 find_free_id(self._editor.outlines), int(layer.data.max()) + 1
             )
 
     def _hold_first(self, layer: Any, point: Matrix) -> None:
-        if label := _find_label(layer.data, point):
+        if label := find_label(layer.data, point):
             self._clicks = [point]
             self._canvas.show_stroke(trace(layer.data, label) + layer.translate)
             self.said.emit("Now click the other one.")
@@ -179,7 +182,7 @@ class Tools(QObject):
         )
 
 
-def _find_label(labels: Any, point: Matrix, reach: float = 0) -> int:
+def find_label(labels: Any, point: ArrayLike, reach: float = 0) -> int:
     """Give the label nearest to a point, within a reach; 0 if there is none."""
     middle, side = np.rint(point).astype(int), int(reach)
     corner = np.maximum(middle - side, 0)

@@ -7,7 +7,7 @@ import pandas as pd
 from napari.utils import Colormap
 
 from napari_plast.gui.viewer.canvas import KEPT, Canvas
-from napari_plast.gui.viewer.fast_layers import LabelColours
+from napari_plast.gui.viewer.fast_layers import colour_labels
 from napari_plast.report.style import PALETTE
 
 if TYPE_CHECKING:
@@ -44,5 +44,5 @@ def colour_bodies(canvas: Canvas, cells: "Cells", bodies: pd.DataFrame) -> None:
     labels = np.append(bodies["track"], 0)[places].reshape(cells.bodies.shape)
     layer = canvas.show_labels(COLOURS, labels, (0, 0), KEPT)
     colours = {track: PALETTE[track % len(PALETTE)] for track in bodies["track"].tolist()}
-    layer.colormap = LabelColours(color_dict={0: "transparent", None: "transparent", **colours})
+    layer.colormap = colour_labels(colours)
     layer.editable = False

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
+from napari_plast.gui.viewer.tools import CLICK_SLIP
 from napari_plast.gui.widgets.controls import is_seen
 from napari_plast.gui.workbench import Workbench
-
-_CLICK_SLIP = 4
 
 
 def follow_clicks(
@@ -38,18 +37,11 @@ def follow_clicks(
             yield
         released()
         # A drag moves the image, and another field may have come meanwhile.
-        if np.abs(event.pos - start).max() <= _CLICK_SLIP and opened == on_view.editor.opened:
+        if np.abs(event.pos - start).max() <= CLICK_SLIP and opened == on_view.editor.opened:
             answer(float(y), float(x))
 
     callbacks.append(follow)
     panel.destroyed.connect(partial(_forget, callbacks, follow))
-
-
-def find_label(labels: Any, y: float, x: float) -> int:
-    """Give the label at a clicked place; 0 if that lies outside the image."""
-    row, column = round(y), round(x)
-    is_inside = 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1]
-    return int(labels[row, column]) if is_inside else 0
 
 
 def _forget(callbacks: list[Any], callback: Any) -> None:

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QDockWidget,
     QFileDialog,
     QFormLayout,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QPlainTextEdit,
@@ -58,6 +59,15 @@ class Panel(QWidget):
         self.column.addLayout(form)
         return form
 
+    def add_grid(self, columns: int) -> QGridLayout:
+        """Add a grid whose columns are equally wide, however few of them are filled."""
+        grid = QGridLayout()
+        grid.setSpacing(2)
+        for column in range(columns):
+            grid.setColumnStretch(column, 1)
+        self.column.addLayout(grid)
+        return grid
+
     def add_bar(self, wide: QWidget, *beside: QWidget) -> None:
         """Add a row in which the first widget takes all the room that the others leave."""
         row = QHBoxLayout()
@@ -67,7 +77,7 @@ class Panel(QWidget):
         self.column.addLayout(row)
 
     def guard(self, action: Callable[[], object]) -> Callable[..., None]:
-        """Give a slot that ignores its arguments, and shows what the user can put right."""
+        """Wrap an action as a Qt slot, which shows a refusal as a message and not a traceback."""
 
         def slot(*_: object) -> None:
             self.bench.clear_message()
@@ -81,7 +91,6 @@ class Panel(QWidget):
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
         """Make a button."""
         button = QPushButton(text)
-        button.setProperty("tip", tip)
         set_tip(button, tip)
         button.clicked.connect(self.guard(action))
         return button
@@ -130,7 +139,7 @@ class LazyPanel(Panel):
         bench.results_changed.connect(self.invalidate)
 
     def refresh(self) -> None:
-        """Show what is true now."""
+        """Bring the panel up to date with the workbench."""
         raise NotImplementedError
 
     def is_watched(self) -> bool:
@@ -149,7 +158,7 @@ class LazyPanel(Panel):
 
 
 def is_seen(widget: QWidget) -> bool:
-    """Tell whether a widget can be seen. One in a dock behind another's tab is visible to Qt."""
+    """Tell whether a widget can be seen. Qt's ``isVisible`` holds even behind another dock."""
     return not widget.visibleRegion().isEmpty()
 
 
@@ -164,16 +173,25 @@ def find_frame(widget: QWidget) -> QDockWidget | None:
 def enable(button: QWidget, obstacle: str) -> None:
     """Disable a button if there is an obstacle, which its tooltip then names."""
     button.setEnabled(not obstacle)
-    set_tip(button, obstacle or button.property("tip") or "")
+    button.setToolTip(quote(obstacle or button.property("tip") or ""))
 
 
 def set_tip(widget: QWidget, text: str) -> None:
-    """Give a widget a tooltip of plain text, which wraps."""
+    """Give a widget a tooltip of plain text, which `enable` puts back once an obstacle is gone."""
+    widget.setProperty("tip", text)
     widget.setToolTip(quote(text))
 
 
+def add_action(menu: Any, text: str, action: Callable[[], object], tip: str = "") -> Any:
+    """Add an entry to a menu, and give it. Qt would take a single & in a name for a shortcut."""
+    item = menu.addAction(text.replace("&", "&&"))
+    item.setToolTip(tip)
+    item.triggered.connect(lambda: action())
+    return item
+
+
 def quote(text: str) -> str:
-    """Give plain text as a tooltip needs it, which would otherwise read markup in it."""
+    """Escape text for a tooltip, which would otherwise read a name such as ``<b>`` as markup."""
     return f"<qt>{escape(text)}</qt>" if text else ""
 
 
@@ -185,7 +203,7 @@ def set_tone(label: QLabel, tone: str) -> None:
 
 
 class _WordingLabel(QLabel):
-    """Any note may name a remedy, and the window has its own words for those."""
+    """Where a note names an option, such as ``--time``, this shows the control's label."""
 
     def setText(self, text: str | None) -> None:
         super().setText(name_controls(text or ""))
@@ -201,7 +219,7 @@ def make_label(text: str = "") -> QLabel:
 
 
 def make_note(text: str = "") -> QLabel:
-    """Make a label for what explains, and is quieter than what it explains."""
+    """Make a label in grey, for hints and notes."""
     label = make_label(text)
     label.setProperty("tone", "note")
     return label
@@ -252,7 +270,7 @@ class Choices(Panel):
         self.hide()
 
     def offer(self, choices: Mapping[str, Callable[[], object]]) -> None:
-        """Put these in the place of the last."""
+        """Replace the buttons with one for each of these actions, labelled by its key."""
         remove(self._buttons)
         for text, action in choices.items():
             self._buttons.append(button := self.button(text.replace("&", "&&"), action))

@@ -16,12 +16,12 @@ from napari_plast.settings.base import StepSettings
 class SettingsForm(QWidget):
     """A labelled control with a tooltip for each setting. The model validates what is entered."""
 
-    valueChanged = Signal(dict)
+    valueChanged = Signal()
 
     def __init__(
         self,
         model: type[StepSettings],
-        names: Collection[str] | None = None,
+        names: Collection[str],
         choices: dict[str, tuple[str, ...]] | None = None,
     ) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class SettingsForm(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(3)
         grid.setColumnStretch(0, 1)
-        for row, name in enumerate(model.model_fields if names is None else names):
+        for row, name in enumerate(names):
             about = model.model_fields[name]
             control = self.controls[name] = _make_control(about, (choices or {}).get(name))
             label = make_label(about.title or name)
@@ -66,13 +66,16 @@ class SettingsForm(QWidget):
 
     def _announce(self) -> None:
         if not self._is_being_set:
-            self.valueChanged.emit(self.value())
+            self.valueChanged.emit()
 
 
 def ask_form(
     parent: QWidget, title: str, rows: Iterable[tuple[str, QWidget]], note: str = ""
 ) -> bool:
-    """Show labelled controls, and tell whether OK was pressed. Read them at once."""
+    """Show labelled controls, and tell whether OK was pressed.
+
+    The controls are deleted with the dialog, so the caller must read them before it returns.
+    """
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
     form = QFormLayout(dialog)

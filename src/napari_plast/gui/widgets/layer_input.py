@@ -43,7 +43,8 @@ def ask_layers(parent: QWidget, viewer: Any) -> dict[str, Image] | None:
 def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
     """Give the layer that shows the protein, its plane on view, and a nuclear stain's if any.
 
-    It is the selected image, unless that is named as another channel and one is as the signal.
+    It is the selected image. If that is named like another channel, such as DIC or DAPI, one that
+    is named like a protein's, such as GFP, is taken instead.
     """
     images = [layer for layer in viewer.layers if isinstance(layer, ImageLayer)]
     images = [layer for layer in images if not layer.colorbar.visible or not is_ours(layer)]
@@ -63,7 +64,7 @@ def take_signal(viewer: Any) -> tuple[Any, Image, Image | None]:
 
 
 def _list_named(images: list[Any], role: str) -> list[Any]:
-    """The user's own layers come before those of the field on view."""
+    """List the layers that have a role, or are named for it. The user's own come first."""
     roles = [get_role(one) or (read_role(ChannelName(name=one.name)) or [""])[0] for one in images]
     named = [layer for layer, said in zip(images, roles, strict=True) if said == role]
     return sorted(named, key=is_ours)

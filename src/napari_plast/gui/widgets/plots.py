@@ -92,7 +92,7 @@ class PlotPanel(LazyPanel):
         self.invalidate()
 
     def show_plot(self, plot: Plot[Drawn], whole: Plot[Drawn] | None = None) -> Drawn:
-        """Draw a plot in the viewer's colours. It is saved on white, or else the ``whole`` is."""
+        """Draw a plot in the viewer's colours. Save plot writes it, or the ``whole`` if given."""
         set_title(self.figure, plot.title, self.theme)
         drawn = plot.draw(self.axes, self.theme)
         self._set_shown(whole or plot)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QPushButton, QWidget
 
-from napari_plast.gui.widgets.controls import Panel, enable
+from napari_plast.gui.widgets.controls import Panel, enable, set_tip
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.tables.write import write_table
 from napari_plast.phrases import list_some
@@ -28,7 +28,7 @@ def ask_output(parent: QWidget, project: Project, name: str, kinds: str) -> Path
     if not chosen or Path(chosen).suffix.lower() in endings:
         return Path(chosen) if chosen else None
     path = Path(chosen + (_ENDING.findall(kind) or endings)[0])
-    # The dialog has not asked about this name.
+    # The dialog asked about replacing the name as typed, but not this one with its ending.
     return path if may_replace(parent, [path]) else None
 
 
@@ -65,7 +65,7 @@ class TableSaver(QPushButton):
 
     def __init__(self, panel: Panel, text: str = "Save table…", tip: str = "") -> None:
         super().__init__(text)
-        self.setProperty("tip", tip)
+        set_tip(self, tip)
         self._panel = panel
         self.clicked.connect(panel.guard(self._save))
         self.offer()

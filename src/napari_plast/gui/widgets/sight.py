@@ -34,7 +34,7 @@ class Sight(QObject):
         return False
 
     def _look_soon(self) -> None:
-        # A dock says that it has gone behind another before it has.
+        # Qt announces that a dock goes behind another before it does, so look a moment later.
         self._soon.start(0)
 
     def _look(self) -> None:

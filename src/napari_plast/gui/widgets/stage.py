@@ -118,7 +118,7 @@ class Stage(QStackedWidget):
         return False
 
     def _follow_soon(self) -> None:
-        # A dock says that it has gone behind another before it has.
+        # Qt announces that a dock goes behind another before it does, so look a moment later.
         self._soon.start(0)
 
     def _follow(self) -> None:
@@ -133,7 +133,7 @@ class Stage(QStackedWidget):
                 part.raise_()
 
     def _attach(self) -> QWidget | None:
-        """A dock learns which window it is in only after it has been made."""
+        """Lay the stage on the canvas, which can be found only once napari has placed the dock."""
         frame = find_frame(self._dock)
         window = frame.parentWidget() if frame else None
         canvas = window.centralWidget() if isinstance(window, QMainWindow) else None

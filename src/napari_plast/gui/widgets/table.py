@@ -119,7 +119,7 @@ class Table(QTableView):
         self.activated.connect(self._choose)
 
     def sizeHint(self) -> QSize:
-        # It takes what room is left, and must not make its page scroll.
+        # The table asks for little and stretches into what is left, or its page would scroll.
         return QSize(200, self.minimumHeight())
 
     def value(self) -> pd.DataFrame:

@@ -5,11 +5,11 @@ from functools import partial
 
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton
+from qtpy.QtWidgets import QSizePolicy, QToolButton
 
 from napari_plast.gui.editing import AUTOMATIC_KEY
 from napari_plast.gui.viewer.tools import TOOLS
-from napari_plast.gui.widgets.controls import Panel, enable
+from napari_plast.gui.widgets.controls import Panel, enable, set_tip
 from napari_plast.gui.widgets.icons import draw_icon
 from napari_plast.gui.wording import NEEDS_OUTLINES
 from napari_plast.gui.workbench import Workbench
@@ -24,9 +24,7 @@ class Toolbar(Panel):
         super().__init__(bench, margin=0)
         editor, tools = bench.on_view.editor, bench.on_view.tools
         self.buttons: dict[str, QToolButton] = {}
-        self._grid = QGridLayout()
-        self._grid.setSpacing(2)
-        self.column.addLayout(self._grid)
+        self._grid = self.add_grid(_IN_A_ROW)
         for name, tool in TOOLS.items():
             self._add_tool(name, partial(tools.choose, name), f"{tool.hint} ({tool.key})")
         self._add_tool("Undo", partial(editor.step, -1), "Ctrl-Z")
@@ -45,12 +43,12 @@ class Toolbar(Panel):
     def _add_tool(self, name: str, action: Callable[[], object], tip: str) -> None:
         button = QToolButton()
         button.setText(name.replace("Delete region", "Region"))
-        button.setProperty("tip", tip)
+        set_tip(button, tip)
         button.setCheckable(name in TOOLS)
         button.setIconSize(QSize(22, 22))
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        # The keys must go on reaching the image.
+        # A button must not take the keyboard from the canvas, where the shortcuts are bound.
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(self.guard(action))
         self._grid.addWidget(button, *divmod(len(self.buttons), _IN_A_ROW))
@@ -71,8 +69,8 @@ class Toolbar(Panel):
     def _refresh(self) -> None:
         editor, view = self.bench.on_view.editor, self.bench.on_view.view
         obstacles = {
-            "Undo": "" if editor.can_step(-1) else "There is nothing to undo in this field.",
-            "Redo": "" if editor.can_step(1) else "There is nothing to redo.",
+            "Undo": editor.find_obstacle(-1),
+            "Redo": editor.find_obstacle(1),
             "Automatic": "" if view and view.corrected else "These are the automatic outlines.",
         }
         for name, button in self.buttons.items():

@@ -11,8 +11,8 @@ from napari_plast.imaging.acquisition import FieldAcquisition
 from napari_plast.model import Role, is_marker
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.dropped_cells import describe_losses
-from napari_plast.project.outputs.image_methods import count_dropped, word_planes_used
 from napari_plast.project.markers.measures import call_marker
+from napari_plast.project.outputs.image_methods import count_dropped, word_planes_used
 from napari_plast.project.pipeline.screen_summary import MOST_LISTED, list_by_reason
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.search.queries import name_samples

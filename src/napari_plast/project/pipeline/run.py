@@ -6,6 +6,7 @@ The project changes in one step at the end. Until then it shows the run before.
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -35,6 +36,7 @@ from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.format_1_corrections import adopt_old_corrections
 from napari_plast.project.store.image_folders import ImageFolder
 from napari_plast.project.store.store import Store
+from napari_plast.settings.combining import rename_markers
 
 _MANY_IMAGES = 1500
 
@@ -43,11 +45,15 @@ def run_screen(path: Path, request: Request, workers: Workers, progress: Progres
     """Bring a project up to date with a screen, and give the number of fields measured."""
 
     def run(store: Store) -> int:
+        nonlocal request
         before = store.read_records()
         if not before and _has_many_images(request.source):
             # The workers get ready while this process looks through the files.
             workers.start(load_steps)
         found = _accept(store, request, before)
+        if names := _find_renamed_markers(before, found):
+            request = replace(request, settings=rename_markers(request.settings, names))
+            found = _accept(store, request, before)
         progress(CALIBRATING, 0, 0)
         recipe = _choose_recipe(found, store.read_recipe(), workers)
         known_ids = {record.id for record in before}
@@ -161,6 +167,16 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Fo
     if earlier is not None and is_renamed and named.condition:
         found.report.notes.append(f"The condition {earlier.condition} is now {named.condition}.")
     return found
+
+
+def _find_renamed_markers(before: Sequence[FieldRecord], found: FoundFields) -> dict[str, str]:
+    """Give the new key of each marker whose old one is gone, so that its settings can follow."""
+    old, new = (
+        {place: key for record in records for place, key in record.locate_markers().items()}
+        for records in (before, found.records.values())
+    )
+    keys = set(new.values())
+    return {key: new[place] for place, key in old.items() if place in new and key not in keys}
 
 
 def _keep_apart(

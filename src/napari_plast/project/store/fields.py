@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.model import Channel, Field, Role, Sample, Source, Spacing
+from napari_plast.model import Channel, Field, Role, Sample, Source, Spacing, is_marker
 from napari_plast.project.store.database import AMONG, put_rows
 from napari_plast.project.store.stamps import make_relative
 
@@ -86,6 +86,14 @@ class FieldRecord:
     def list_paths(self) -> list[str]:
         """Give the files of its signal, as they are counted from its folder."""
         return list(json.loads(self.files)[Role.SIGNAL]["paths"])
+
+    def locate_markers(self) -> dict[str, str]:
+        """Give its markers' keys, by a text that says where their pixels are, whatever the name."""
+        return {
+            json.dumps([self.folder, about | {"name": ""}]): key
+            for key, about in json.loads(self.files).items()
+            if is_marker(key)
+        }
 
     def locate_features(self, set_key: str) -> tuple[str, str]:
         """Give the row of the table ``features`` that holds a set's values."""

@@ -155,7 +155,7 @@ class PanelDialog(QDialog):
         self.count.setValue(3 if len(roles) > 1 else 4)
         self.contrast.offer({name: words.capitalize() for name, words in CONTRASTS.items()})
         self.pixel_size = QDoubleSpinBox()
-        self.for_all = Menu({True: "all samples", False: "those ticked"})
+        self.for_all = Menu({True: "for all", False: "for ticked"})
         self.pixel_size.setRange(0, LARGEST)
         self.pixel_size.setDecimals(4)
         self.pixel_size.setSingleStep(0.01)
@@ -212,7 +212,7 @@ class PanelDialog(QDialog):
         size.addWidget(self.for_all, 1)
         size.addWidget(self.pixel_size)
         form.addRow("Contrast", self.contrast)
-        form.addRow("Pixel size of", size)
+        form.addRow("Pixel size", size)
         form.addRow("Title", self.title)
         form.addRow("In italics", self.italic)
         for changed in (self.count.valueChanged, self.contrast.activated, self.title.textChanged):

@@ -12,7 +12,7 @@ DRAWS = 20
 
 
 def report(title: str, found: list[tuple[Location, list[str]]]) -> None:
-    columns = ("compartment", "confidence", "call", "signal_to_noise")
+    columns = ("compartment", "confidence", "call", "reason", "signal_to_noise")
     table = pd.DataFrame([{name: getattr(one, name) for name in columns} for one, _ in found])
     report_calls(title, table, [accepted for _, accepted in found])
     print(f"  Median signal to noise: {table['signal_to_noise'].median():.1f}")

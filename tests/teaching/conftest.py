@@ -12,7 +12,7 @@ RINGS = {"WT": 4, "mutant": 12}
 """Of the sixteen cells of each field, the first so many show a ring, and the others a dot."""
 
 
-def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17)):
+def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17), rings=RINGS):
     """Two strains of three replicates, with a mask whose cells have these numbers.
 
     The mutant's background is brighter by ``haze``, and its noise grows with that.
@@ -21,10 +21,10 @@ def write_screen(folder, seed=0, noise=10, haze=0, numbers=range(1, 17)):
     rng, (y, x) = np.random.default_rng(seed), np.indices((170, 170)) - 5
     radius, place = np.hypot(y % 40 - 20, x % 40 - 20), (y // 40 * 4 + x // 40).clip(0, 15)
     rows = ["protein,replicate,field,signal,mask"]
-    for strain, rings in RINGS.items():
+    for strain, count in rings.items():
         for replicate in "123":
             size = radius / rng.uniform(0.9, 1.1, 16)[place]
-            pattern = np.where(place < rings, size > 9, size < 4) * rng.uniform(500, 900, 16)[place]
+            pattern = np.where(place < count, size > 9, size < 4) * rng.uniform(500, 900, 16)[place]
             name, image = f"{strain}{replicate}", 500 + (200 + pattern) * (size < 12)
             own = haze * (strain == "mutant")
             image = rng.normal(image + own, noise + own / 2)

@@ -203,6 +203,15 @@ def test_classes_that_were_imaged_apart_are_withheld(rings, run_rings, tmp_path)
     assert "background alone" in project.compare("area").attrs["notes"][-1]
 
 
+def test_classes_that_were_imaged_apart_stand_if_noise_does_not_change_them(run_rings, tmp_path):
+    project = run_rings(tmp_path, haze=60, rings={"WT": 0, "mutant": 16})
+    apart = [(f"{strain}{n}", 1, strain) for strain in ("WT", "mutant") for n in "123"]
+    project.teaching.teach(pd.DataFrame(apart, columns=["field", "cell", "class"]))
+    assert project.teaching.assess().background > 0.9
+    cells = project.teaching.cells()
+    assert list(cells["class"]) == list(cells["protein"])
+
+
 def test_locate_skips_those_cells_even_where_it_reads_the_images_again(rings, run_rings, tmp_path):
     yeast = {"diameter": 24, "organism": "budding-yeast"}
     project = run_rings(tmp_path, {"segmentation": yeast, "features": {"set": "plast"}})

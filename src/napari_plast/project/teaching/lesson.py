@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import MeasuredField
 from napari_plast.project.store.store import Store
+from napari_plast.project.teaching.added_noise import AddNoise, goes_by_noise, measure_with_noise
 from napari_plast.project.teaching.examples import CellId, ClassList, Example, StoredExamples
 
 BORROWED_FILE = "borrowed.npz"
@@ -97,6 +98,7 @@ class Taught:
     unused: int
     damaged: Sequence[Path]
     borrowed: SavedClassifier | None
+    add_noise: AddNoise
 
     @cached_property
     def features(self) -> Matrix:
@@ -164,13 +166,21 @@ class Taught:
         rows = np.flatnonzero(samples.isin(sources))
         rows = rows[:: len(rows) // _MOST_JUDGED + 1]
         given, _ = self.learner.predict(self.space.place(usual.features[rows]))
-        return assess(
-            self.space.place(self.features),
-            np.searchsorted(learnt, self.labels),
-            self.learnt,
-            self.own.table,
-            usual.table.iloc[rows].assign(label=np.searchsorted(learnt, given)),
+        labels = np.searchsorted(learnt, self.labels)
+        classed = usual.table.iloc[rows].assign(label=np.searchsorted(learnt, given))
+        found = assess(
+            self.space.place(self.features), labels, self.learnt, self.own.table, classed
         )
+        if not found.follows_background:
+            return found
+
+        def predict(features: Matrix) -> Indices:
+            return np.searchsorted(learnt, self.learner.predict(self.space.place(features))[0])
+
+        # Two strains often differ in their background as well as in their cells.
+        examples = self.own.table.assign(label=labels[: len(self.own.ids)])
+        is_misled = goes_by_noise(examples, classed, self.add_noise, predict)
+        return replace(found, follows_background=is_misled)
 
     def require_sound(self) -> "Taught":
         """Refuse classes that may have been learnt from how their examples were imaged."""
@@ -204,6 +214,7 @@ class Edition:
         if not any(store.results.count_kept(store.read_records()).values()):
             raise PlastError(f"{store.folder.path} has no kept cells to sort.")
         self.examples = StoredExamples(store)
+        self.add_noise: AddNoise = lru_cache(_MOST_JUDGED)(partial(measure_with_noise, store))
         self._pool: tuple[bytes, CellRows] | None = None
         self._picked: dict[CellId, tuple[dict[str, object], Matrix] | None] = {}
 
@@ -346,6 +357,7 @@ class Lesson:
             unused + len(given) - len(own.ids),
             self.store.examples.read_latest()[1],
             borrowed,
+            edition.add_noise,
         )
 
 

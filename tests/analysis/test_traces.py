@@ -93,3 +93,9 @@ def test_bleaching_is_found_within_cells_whatever_cells_come():
     cells = film([fading, [None] * 5 + list(10 * fading[5:])])
     cells = cells.rename(columns={"frame": "exposure"})
     assert measure_fading(cells) == pytest.approx(0.95)
+
+
+@pytest.mark.parametrize("baseline", [1, 3])
+def test_a_response_in_the_first_frame_after_the_baseline_does_not_raise_the_baseline(baseline):
+    just_enough, too_little = ([1] * baseline + [level] * 9 for level in (1.27, 1.23))
+    assert sum_up(film([just_enough, too_little]), "responds", baseline=baseline) == [1, 0]

@@ -154,3 +154,25 @@ def test_a_plain_offset_is_found_in_one_small_real_field(real_data):
     prepared = steps.prepare_field(images, SETTINGS, 39, shifts)
     cells = steps.find_cells(prepared, steps.outline_field(prepared, SETTINGS), SETTINGS)
     assert cells.signal[cells.labels == 0].sum() < 0.1 * cells.signal.sum()
+
+
+def test_a_marker_is_measured_again_when_added_fields_reveal_its_shift(tmp_path):
+    def add_field(number, cells):
+        rng = np.random.default_rng(number)
+        light = 500 * draw((CENTRES + scatter(rng, 5))[:cells], 3).any(axis=0) + 50 * (MASK > 0)
+        marker = shoot(rng, light - 50 * (MASK > 0), (3, -2))
+        for name, plane in (("GFP", shoot(rng, light)), ("mCherry", marker), ("mask", MASK)):
+            tifffile.imwrite(images / f"YP{number}_{name}.tif", plane)
+
+    def run(name):
+        return Project.run(images, tmp_path / name, given, workers=1)
+
+    (images := tmp_path / "images").mkdir()
+    given = {"input": {"channels": {"marker": "mCherry"}}, "segmentation": {"diameter": 30}}
+    # One spot is too little to show a shift.
+    add_field(1, 1)
+    assert "shifts" not in run("project").fields()
+    add_field(2, 16)
+    project = run("project")
+    assert set(project.fields()["shifts"]) == {"marker_mCherry -3, 2"}
+    pd.testing.assert_frame_equal(project.cells(), run("fresh").cells())

@@ -210,3 +210,15 @@ def test_a_border_changes_neither_the_planes_nor_the_ratios_of_real_cells(real_d
         assert list(cells.table.plane[cells.table.reason == ""]) == [2, 5, 1]
         ratios.append(measure_natural(prepared, cells)[:, 0])
     assert np.array(ratios) / ratios[0] == pytest.approx(1, abs=0.03)
+
+
+def test_a_shifted_channel_is_taken_at_each_cells_own_depth(tmp_path):
+    depths = [2, 2, 2, 2, 6, 2, 2, 2, 2]
+    marker = photograph(15, depths, seed=1)
+    displaced = np.roll(marker, (-9, 7), (1, 2))
+    field = write(tmp_path, signal=photograph(6, depths), marker=displaced, mask=CELLS)
+    settings, shifts = Settings(), Shifts(markers=(("marker", (9, -7)),))
+    prepared = steps.prepare_field(read_field(field, settings.read), settings, 30, shifts)
+    prepared = steps.refine_field(prepared, steps.outline_field(prepared, settings), settings)
+    aligned = np.roll(prepared.raw.planes["marker"], (9, -7), (0, 1))
+    assert aligned[CELLS == 5] == pytest.approx(marker[5][CELLS == 5], abs=3)

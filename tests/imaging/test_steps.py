@@ -7,7 +7,7 @@ from scipy import ndimage
 from napari_plast.imaging import steps
 from napari_plast.imaging.background import roll_ball
 from napari_plast.imaging.cells import Region
-from napari_plast.imaging.filters import measure_depth
+from napari_plast.imaging.filters import measure_depth, move
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.model import FieldImages
 from napari_plast.settings import Settings
@@ -200,3 +200,16 @@ def test_a_dim_second_nucleus_is_dropped_unless_it_reaches_out_of_its_body(heigh
     outlines = steps.outline_field(steps.prepare_field(images, DEFAULTS, 30, Shifts()), DEFAULTS)
     assert len(np.unique(outlines.nuclei)) - 1 == count
     assert outlines.nuclei[50, [38, 125]].all()
+
+
+def test_buds_are_linked_alike_when_the_cell_and_nucleus_channels_are_shifted():
+    field = simulate_field("ER", 3, FieldDesign(shape=(256, 256), cells=14))
+    images, shifts = replace(field.images, mask=field.bodies), Shifts((8, -9), (-3, 2))
+    displaced = replace(images, mask=move(field.bodies, (-8, 9))).with_planes(
+        cell=np.roll(images.cell, (-8, 9), (0, 1)), nucleus=np.roll(images.nucleus, (3, -2), (0, 1))
+    )
+    in_place, shifted = (
+        steps.outline_field(steps.prepare_field(one, DEFAULTS, 30, own), DEFAULTS).links
+        for one, own in ((images, Shifts()), (displaced, shifts))
+    )
+    assert shifted == in_place != {}

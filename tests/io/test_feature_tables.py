@@ -154,3 +154,8 @@ def test_a_database_joins_each_object_with_its_own_parents(tmp_path):
         database.execute("ALTER TABLE MyExpt_Per_Cells DROP COLUMN Cells_Parent_Nuclei")
     with pytest.raises(PlastError, match="which tables"):
         read_feature_table(path)
+
+
+def test_a_typographic_minus_is_a_minus(tmp_path):
+    (tmp_path / "a.csv").write_text("protein,f\nA,−1.5\nB,2.5\nC,2.5e−1\n", encoding="utf-8")
+    assert read_feature_table(tmp_path / "a.csv").values.tolist() == [[-1.5], [2.5], [0.25]]

@@ -400,3 +400,21 @@ def test_an_index_gives_only_the_planes_and_times_that_were_taken():
 def test_a_blank_image_is_read_as_it_is(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", planes(0)[0])
     assert np.array_equal(read_image(tmp_path / "a.tif", ReadSettings()), planes(0)[0])
+
+
+def test_an_ndtiff_plane_that_is_not_square(tmp_path):
+    pixels, name = np.arange(12 * 20, dtype="<u2").reshape(12, 20), b"NUP49_NDTiffStack.tif"
+    path = tmp_path / name.decode()
+    tifffile.imwrite(path, pixels, extratags=[(51123, "s", 0, '{"Frame": 0}', True)])
+    data = bytearray(path.read_bytes())
+    # NDTiff's own header lies where this file's first page is described, so that moves to the end.
+    data[4:8] = struct.pack("<I", len(data))
+    data += data[8 : 14 + 12 * data[8]]
+    data[8:30] = struct.pack("<5I2s", 483729, 3, 0, 2355492, 2, b"{}")
+    path.write_bytes(data)
+    axes, start = b'{"time": 0}', data.index(pixels.tobytes())
+    # The index gives the width before the height.
+    place = struct.pack("<8I", start, 20, 12, 1, 0, 0, 0, 0)
+    texts = b"".join(struct.pack("<I", len(text)) + text for text in (axes, name))
+    (tmp_path / "NDTiff.index").write_bytes(texts + place)
+    assert np.array_equal(read_image(path, ReadSettings()), pixels)

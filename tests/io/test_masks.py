@@ -120,3 +120,18 @@ def test_a_file_called_only_mask_belongs_to_a_folders_only_field(scope, labels):
     assert [bool(field.mask) for field in scope.find().fields] == [True]
     tifffile.imwrite(scope.folder / "SEC7.tif", photons)
     assert [bool(field.mask) for field in scope.find().fields] == [False, False]
+
+
+def test_an_oval_fills_its_box_and_no_more(tmp_path):
+    oval = roifile.ImagejRoi(roitype=roifile.ROI_TYPE.OVAL, top=2, bottom=9, left=5, right=17)
+    oval.tofile(tmp_path / "oval.roi")
+    y, x = np.indices((12, 20)) + 0.5
+    inside = np.hypot((y - 5.5) / 3.5, (x - 11) / 6) < 1
+    assert np.array_equal(read_mask(tmp_path / "oval.roi", inside.shape), inside)
+
+
+def test_cells_of_a_binary_mask_that_touch_at_a_corner_stay_apart(tmp_path):
+    labels = np.zeros((10, 10), np.int32)
+    labels[1:5, 1:5], labels[5:9, 5:9] = 1, 2
+    Image.fromarray(labels > 0).save(tmp_path / "binary.png")
+    assert is_same_partition(read_mask(tmp_path / "binary.png"), labels)

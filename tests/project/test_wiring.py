@@ -1,6 +1,7 @@
 """Each option, version and measured shift reaches the result that it is meant for."""
 
 import shutil
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import tifffile
 
 from napari_plast import Project
 from napari_plast.project.pipeline import cache_keys
+from napari_plast.project.previewing import find_stale_steps
 from napari_plast.simulation.field import FieldDesign, simulate_field
 
 _Y, _X = np.indices((190, 190)) - 5
@@ -150,3 +152,32 @@ def test_a_projection_takes_one_plane_of_transmitted_light(projection):
     raw = run([row], GIVEN | {"read": {"z": projection}}).view_field("one").prepared.raw
     assert np.array_equal(raw.cell, light[1])
     assert np.allclose(raw.signal, getattr(signal, projection)(axis=0))
+
+
+def test_the_settings_of_spots_make_features_and_profiles_stale():
+    project = run_one_field()
+    recipe, settings = project.store.require_recipe(), project.settings
+    assert find_stale_steps(settings, recipe) == []
+    stale = find_stale_steps(settings.with_changes("spots", threshold=2), recipe)
+    assert stale == ["features", "profiles"]
+
+
+def run_movie(light, settings=GIVEN):
+    row = {"protein": "ABC1", "signal": write("gfp.tif", light, "TYX"), "mask": "mask.tif"}
+    return run([row | {"cell": write("dic.tif", 0 * MASK + 1000)}], settings)
+
+
+def test_tracks_lie_on_the_signal_when_the_outlines_are_shifted():
+    light = 1000 * (np.roll(MASK, (4, -3), (0, 1)) > 0)
+    project = run_movie(np.stack([light] * 2), GIVEN | {"alignment": {"shifts": "cell=4,-3"}})
+    first = project.movies.tracks().query("body == 1")
+    assert first[["y", "x"]].to_numpy().tolist() == [[35 + 4, 35 - 3]] * 2
+
+
+def test_a_movie_counts_by_its_first_frame_that_kept_a_cell():
+    project = run_movie(np.multiply.outer([1000, 2000, 3000], MASK > 0))
+    name = project.fields()["field"][0]
+    outlines = project.view_field(name).outlines
+    project.correct(name, replace(outlines, verdicts=dict.fromkeys(range(1, 10), False)))
+    row = project.compare("brightness").iloc[0]
+    assert (row["cells"], row["value"]) == (9, pytest.approx(2000, rel=0.05))

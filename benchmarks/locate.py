@@ -21,7 +21,6 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks import REAL_DATA
 from benchmarks.profiles import measure_precision, split_replicates
-from benchmarks.timing import time_call
 from napari_plast import Project, ScreenDesign, simulate_screen
 from napari_plast.arrays import Image
 from napari_plast.cli import main as plast
@@ -300,18 +299,6 @@ def score_simulated(work: Path) -> None:
         print(f"Five nuclear proteins {name}: {apart.mean():.2f} apart, at most {apart.max():.2f}")
 
 
-def time_network(work: Path) -> None:
-    folder = work / "timed"
-    if not folder.exists():
-        simulate_screen(folder, ScreenDesign(proteins=2, cells=40))
-    project = Project.run(folder / "manifest.csv", work / "timed-project", workers=1)
-    view = project.view_field(project.fields()["field"][0])
-    cv2.setNumThreads(1)
-    for one in view.recipe.require_feature_sets().values():
-        seconds = time_call(lambda one=one: one.measure([(view.prepared, view.cells)]), 15)
-        print(f"{one.name}: {1000 * seconds / len(view.cells.table.kept):.2f} ms a cell")
-
-
 PARTS = {
     "laboratories": score_laboratories,
     "fields": score_fields,
@@ -319,7 +306,6 @@ PARTS = {
     "refusals": score_refusals,
     "crops": score_crops,
     "simulated": score_simulated,
-    "speed": time_network,
 }
 
 

@@ -10,7 +10,8 @@ import scipy
 import tifffile
 
 from napari_plast import CellPicture, CellPlace, PlastError, Traces
-from napari_plast.analysis.comparison import Measure, compare_samples
+from napari_plast.analysis.comparison import Match, Measure, compare_samples
+from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.traces import average_traces
 from napari_plast.model import Sample
 from napari_plast.report.cell_panel import PanelRow, PanelStyle, draw_cell_panel
@@ -20,12 +21,14 @@ from napari_plast.report.marker_plots import plan_spot_counts
 from napari_plast.report.trace_plots import draw_filmstrip, plan_mean_traces
 
 
-def compare(proteins, conditions):
+def compare(proteins, conditions, days="abc", match=None):
     samples = [Sample(protein, condition) for protein in proteins for condition in conditions]
     rng = np.random.default_rng(0)
-    rows = [(*one, day, rng.normal(at)) for at, one in enumerate(samples) for day in "abc" * 5]
+    rows = [(*one, day, rng.normal(at)) for at, one in enumerate(samples) for day in days * 5]
     cells = pd.DataFrame(rows, columns=["protein", "condition", "replicate", "value"])
-    return compare_samples(cells, Measure("m", "a measure"), samples)
+    return compare_samples(
+        cells, Measure("m", "a measure"), samples, match=lambda *_: match or Match()
+    )
 
 
 def read_italics(path):
@@ -50,6 +53,16 @@ def test_each_p_stands_on_a_bracket_from_its_reference_and_none_collide(proteins
     assert len(boxes) == len(brackets)
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert max(box.y1 for box in boxes) < figure.texts[0].get_window_extent().y0
+
+
+@pytest.mark.parametrize(
+    ("days", "spreads", "texts"),
+    [("abc", 99, ["no P: focus differs"]), ("a", 99, []), ("a", np.inf, ["not compared: focus"])],
+)
+def test_a_withheld_p_has_a_bracket_only_where_there_could_be_a_p(days, spreads, texts):
+    match = Match(doubts=(Doubt("focus differs", spreads=spreads),))
+    figure = plan_comparison(compare("A", ["WT", "drug"], days, match)).make_figure()
+    assert [text.get_text().partition("\n")[0] for text in figure.axes[0].texts] == texts
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,11 @@ def arrange_brackets(table: pd.DataFrame, prefix: str) -> list[Bracket]:
     brackets = []
     for at, row in enumerate(table.to_dict("records")):
         start = places.get(row["reference"], at)
-        withheld = fill(find_withheld(row["note"]), max(22, round(letters * abs(at - start))))
+        reason = find_withheld(row["note"])
+        # With one replicate of each sample there was no P to withhold, as the key says.
+        if table["replicates"].max() == 1 and row["effect_type"]:
+            reason = ""
+        withheld = fill(reason, max(22, round(letters * abs(at - start))))
         if text := f"{prefix} = {row['p_adjusted']:.2g}" if row["p"] >= 0 else withheld:
             brackets.append(Bracket(start, at, text))
     # Where many brackets lie side by side, their texts stand upright so that they do not collide.

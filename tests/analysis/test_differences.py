@@ -80,6 +80,23 @@ def test_the_background_tells_another_exposure_from_more_protein():
     assert differences.compare_exposures(fields(), fields(noise=0.04)) == np.inf
 
 
+@pytest.mark.parametrize("units", [(1, 16, 16), (1, 1, 16), (1, 1, 4)])
+def test_one_replicate_in_other_units_is_enough(units):
+    mixed = fields() | {name: fields()[name] / units for name in ("noise", "medium_level")}
+    assert differences.compare_exposures(fields(), mixed) == np.inf
+
+
+def test_a_finer_stack_is_thinned_and_a_deeper_one_cut():
+    def stacks(before, after, step):
+        about = {"planes_before": before, "planes_after": after, "plane_step": step}
+        return {name: np.full(2, value, float) for name, value in about.items()}
+
+    fine, find = stacks(6, 6, 0.25), differences.find_common_depth
+    assert find(fine, stacks(5, 7, 0.25)) == []
+    assert find(fine, stacks(3, 3, 0.5)) == [[(3, 3, 2)] * 2, [None] * 2]
+    assert find(fine, stacks(2, 1, 0.25)) == [[(2, 1, 1)] * 2, [None] * 2]
+
+
 GAMMA = {"level": 1300, "cell_noise": 91, "medium_noise": 72, "medium_level": 2400}
 
 

@@ -137,12 +137,15 @@ def test_a_markers_brightness_goes_by_its_own_units(project):
 
 
 def test_cells_that_lost_the_protein_are_a_population_of_their_own(project):
-    brightness = compare(project, "brightness").loc["mixed"]
-    assert brightness["effect"] == pytest.approx(1, abs=0.2)
-    assert "of its cells are dark, and are left out" in brightness["note"]
+    note = compare(project, "brightness")["note"]["mixed"]
+    assert note.startswith("not compared")
+    assert "of its cells are dark" in note
+    lit = compare(project, "brightness", expressing=True)
+    assert lit["effect"]["mixed"] == pytest.approx(1, abs=0.2)
     assert compare(project, "expressing")["effect"]["mixed"] == pytest.approx(-0.5, abs=0.1)
     row = change(project, "mixed")
     assert (row["call"], row["abundance_call"], "two populations" in row["note"]) == ("", "", True)
+    assert np.isnan(row["abundance"])
     levels = project.cells("P [mixed]").set_index(["field", "cell"])["brightness"]
     typical = [levels[one.field, one.cell] for one in project.rank_cells("P [mixed]")[:12]]
     assert min(typical) > 100

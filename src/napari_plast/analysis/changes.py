@@ -89,12 +89,15 @@ class Caveats:
         The doubts of the features, and of the logarithm of the brightness.
     remarks
         For its note.
+    brightness
+        Each replicate's, before and after, if that is not of the cells that were summarised.
     """
 
     matched: tuple[str, ...] = ()
     of_pattern: tuple[Doubt, ...] = ()
     of_brightness: tuple[Doubt, ...] = ()
     remarks: tuple[str, ...] = ()
+    brightness: tuple[Vector, ...] = ()
 
 
 def measure_fading(level: float, noise: float) -> float:
@@ -202,8 +205,7 @@ def rank_changes(
     is_confirmed = (table["fdr"] <= FDR) | (~is_tested & ~stays & has_unit)
     table.insert(0, "call", np.where(is_large & is_confirmed, "relocalized", ""))
     amounts = [
-        _compare_amounts(*present[n], basis[n].of_brightness) if n in present else (np.nan, "", "")
-        for n in pairs
+        _compare_amounts(*present[n], basis[n]) if n in present else (np.nan, "", "") for n in pairs
     ]
     table["abundance"], table["abundance_call"], of_amounts = zip(*amounts, strict=True)
     reasons[is_large & ~is_tested] = "not tested: needs replicates in both conditions"
@@ -352,14 +354,14 @@ def _describe_neighbours(reference: Matrix, change: Matrix) -> tuple[Matrix, Mat
 
 
 def _compare_amounts(
-    before: SampleSummary, after: SampleSummary, doubts: Sequence[Doubt]
+    before: SampleSummary, after: SampleSummary, caveats: Caveats
 ) -> tuple[float, str, str]:
     """The fold change in brightness, its call, and why either is withheld.
 
     It is called if it is large, beyond its doubts, and no two replicates disagree.
     """
-    first, second = before.brightness, after.brightness
-    if bar := find_bar(doubts):
+    first, second = caveats.brightness or (before.brightness, after.brightness)
+    if bar := find_bar(caveats.of_brightness):
         return np.nan, "", f"brightness not compared: {bar}"
     if not ((first > 0).all() and (second > 0).all()):
         return np.nan, "", ""
@@ -367,7 +369,7 @@ def _compare_amounts(
     fold, is_apart = float(np.exp(change)), second.max() < first.min() or second.min() > first.max()
     if abs(change) < np.log(_LEAST_FOLD) or not is_apart:
         return fold, "", ""
-    doubts = keep_weighty(doubts, _BRIGHTNESS_SPREAD, _LEAST_DOUBT)
+    doubts = keep_weighty(caveats.of_brightness, _BRIGHTNESS_SPREAD, _LEAST_DOUBT)
     if abs(change) <= find_reach(doubts, _BRIGHTNESS_SPREAD):
         return fold, "", f"abundance not called: {list_causes(doubts)}"
     return fold, "less" if change < 0 else "more", ""

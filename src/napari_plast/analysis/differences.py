@@ -8,6 +8,8 @@ from statistics import median
 import numpy as np
 
 from napari_plast.arrays import Vector
+from napari_plast.imaging.acquisition import LEAST_CLIPPED
+from napari_plast.imaging.degradation import Depth
 
 Fields = Mapping[str, Vector]
 """A sample's fields, by column; NaN where one cannot tell.
@@ -24,13 +26,13 @@ GAMMA = "one was saved with another contrast, as by a gamma"
 _SAME_PIXELS, _SAME_CELLS = 1.03, 1.09
 # Where no file gives a pixel's size, cells that differ so much were magnified differently.
 _OTHER_MAGNIFICATION = 1.33
-# In standard errors between fields.
-_BEYOND_CHANCE = 3.0
+# In standard errors between fields. Less is asked of what only bears out another sign.
+_BEYOND_CHANCE, _BEARS_OUT = 3.0, 2.0
 # A blur of variance 1 adds about this much to the square of a field's `blur`.
 _BLUR_GAIN = 1.6
 # Variances of a blur, in squared thirtieths of a cell: the least that one protein's fields can
 # show, the least that several proteins' can, and the most that is matched.
-_LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, _MOST_DEFOCUS = 0.3, 0.12, 9.0
+_LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, MOST_DEFOCUS = 0.3, 0.12, 9.0
 _FEWEST_PROTEINS, _MOST_AGREE = 3, 0.75
 # A blur of variance 1 raises a field's `spill` by about this much.
 _SPILL_GAIN, _LEAST_SPILL = 0.07, 0.04
@@ -42,6 +44,10 @@ _CLEAR = 0.04
 _OTHER_NOISE, _NOISE_STEP = 1.35, 1.05
 _OTHER_CROWDING = 0.1
 _OTHER_SHAPE = 1.25
+_MORE_CLIPPED = 1.25
+_OTHER_STEP = 1.15
+# In planes: how far two stacks' lengths, and the places of their cells in them, must differ.
+_OTHER_SPAN, _OTHER_PLACE = 0.9, 1.5
 _OTHER_EXPOSURE, _OTHER_UNITS = 1.15, 3.0
 # Taking off a background's own level leaves half of it black, and no more.
 _MOSTLY_BLACK, _BLACKER = 0.6, 0.4
@@ -68,12 +74,15 @@ class Defocus:
         Whether the softer was smoothed after the camera, so that its noise is smooth too.
     is_sure
         False where only the signal shows it, which some changes of pattern do as well.
+    most
+        The greatest variance that its witness allows. A wide blur is underrated by ``signal``.
     """
 
     signal: float = 0.0
     guide: float = 0.0
     is_filtered: bool = False
     is_sure: bool = True
+    most: float = MOST_DEFOCUS
 
 
 def find_middle(values: Iterable[float]) -> float:
@@ -132,7 +141,7 @@ def compare_blur(first: Fields, second: Fields, column: str = "blur") -> float:
     """Give the variance of the blur that makes the first as soft as the second; 0 if alike."""
     before, after = (one[column] ** 2 / _BLUR_GAIN for one in (first, second))
     variance = _find_difference(before, after, _LEAST_DEFOCUS)
-    return float(np.clip(variance, -_MOST_DEFOCUS, _MOST_DEFOCUS))
+    return float(np.clip(variance, -MOST_DEFOCUS, MOST_DEFOCUS))
 
 
 def find_shared_defocus(pairs: Iterable[tuple[Fields, Fields]]) -> float:
@@ -173,20 +182,108 @@ def find_defocus(first: Fields, second: Fields, shared: float = 0.0) -> Defocus:
     guide = compare_blur(first, second, _choose_guide(first, second))
     # Roughly the least variance of a filter that smooths the noise so.
     filtered = math.log(compare_smoothing(first, second)) / 2
-    spill = _find_difference(first["spill"], second["spill"], _LEAST_SPILL)
-    own = _measure_defocus(first["blur"], second["blur"])
+    spill = _find_difference(first["spill"], second["spill"], _LEAST_SPILL, _BEARS_OUT)
+    own = measure_softening(first, second)
     # Another channel may be out of focus by itself, while the signal is as sharp as ever.
     witnesses = [
         one for one in (guide, shared, filtered) if one and not own * np.sign(one) < -abs(one) / 2
     ]
     if not witnesses:
-        variance = min(softer, 2 * spill / _SPILL_GAIN, key=abs)
-        return Defocus(variance, is_sure=False) if softer * spill > 0 else Defocus()
+        most = min(2 * abs(spill) / _SPILL_GAIN, MOST_DEFOCUS)
+        variance = float(np.clip(softer, -most, most))
+        return Defocus(variance, is_sure=False, most=most) if softer * spill > 0 else Defocus()
     witness = max(witnesses, key=abs)
     sign, least = math.copysign(1, witness), abs(witness)
     # Spots lose more sharpness than nuclei do, but no more than this.
-    variance = float(np.clip(np.nan_to_num(own * sign), least, 4 * least))
-    return Defocus(sign * min(variance, _MOST_DEFOCUS), guide, filtered * sign > 0)
+    most = min(4 * least, MOST_DEFOCUS)
+    variance = min(max(float(np.nan_to_num(own * sign)), least), most)
+    return Defocus(sign * variance, guide, filtered * sign > 0, most=most)
+
+
+def measure_softening(first: Fields, second: Fields) -> float:
+    """Give the variance of `compare_blur` however slight it is, or NaN if it cannot be told."""
+    return _measure_defocus(first["blur"], second["blur"])
+
+
+def find_clipping(fields: Fields, column: str = "clipped") -> float:
+    """Give the share of the cells' pixels that saturate a channel; 0 if too few do to matter."""
+    share = float(np.nan_to_num(fields[column]).mean())
+    return float(f"{share:.2g}") if share >= LEAST_CLIPPED else 0.0
+
+
+def compare_clipping(first: Fields, second: Fields, column: str) -> float:
+    """Give the more saturated one's `find_clipping`, negative for the first's; 0 if alike."""
+    before, after = (find_clipping(one, column) for one in (first, second))
+    if max(before, after) <= _MORE_CLIPPED * min(before, after):
+        return 0.0
+    return after if after > before else -before
+
+
+def find_common_depth(first: Fields, second: Fields) -> list[list[Depth | None]]:
+    """Give each side's stacks the planes that both sides have around their focus; none if alike.
+
+    A stack that has no more than those gets None. Where a file does not say how far apart its
+    planes are, all are taken to be equally far.
+    """
+    sides = first, second
+    is_known = is_step_known(first, second)
+    steps = [one["plane_step"] if is_known else np.ones(len(one["plane_step"])) for one in sides]
+    before, after = (
+        [one[name] * step for one, step in zip(sides, steps, strict=True)]
+        for name in ("planes_before", "planes_after")
+    )
+    step = max(map(find_middle, steps))
+    if not (
+        _find_difference(before[0] + after[0], before[1] + after[1], _OTHER_SPAN * step)
+        or _find_difference(before[0], before[1], _OTHER_PLACE * step)
+        or _find_fold(steps[0], steps[1], _OTHER_STEP) != 1
+    ):
+        return []
+    reach = [min(map(find_middle, both)) / step for both in (before, after)]
+    if not np.isfinite(reach).all():
+        return []
+    down, up = (math.floor(one + 0.5) for one in reach)
+
+    def cut(own: float, has_before: float, has_after: float) -> Depth | None:
+        stride = round(step / own, 2) if step >= _OTHER_STEP * own else 1.0
+        return (down, up, stride) if stride > 1 or has_before > down or has_after > up else None
+
+    return [
+        list(map(cut, own.tolist(), one["planes_before"], one["planes_after"]))
+        for one, own in zip(sides, steps, strict=True)
+    ]
+
+
+def find_outermost_depth(
+    fields: Fields, depths: Sequence[Depth | None], other: Fields
+) -> list[Depth | None]:
+    """Move each of `find_common_depth` to its stack's end, if the ``other``'s may lie so far off.
+
+    Stacks whose last plane is their sharpest may have stopped well short of the cells' middle.
+    Where the other side's do show their focus, there is nothing to give.
+    """
+    starts_late, stops_short = (
+        find_middle(other[n]) == 0 for n in ("planes_before", "planes_after")
+    )
+
+    def move(depth: Depth | None, has_before: float, has_after: float) -> Depth | None:
+        if depth is None or math.isnan(has_before):
+            return depth
+        down, up, stride = depth
+        by = int(has_before / stride) - down if stops_short else up - int(has_after / stride)
+        return down + by, up - by, stride
+
+    if not stops_short and not starts_late:
+        return []
+    return list(map(move, depths, fields["planes_before"], fields["planes_after"]))
+
+
+def is_step_known(first: Fields, second: Fields) -> bool:
+    """Tell whether every stack's file says how far apart its planes are."""
+    return not any(
+        (np.isnan(one["plane_step"]) & np.isfinite(one["planes_before"])).any()
+        for one in (first, second)
+    )
 
 
 def compare_outlines(first: Fields, second: Fields) -> float:
@@ -230,12 +327,19 @@ def compare_exposures(first: Fields, second: Fields) -> float:
     """
     noise = np.r_[first["noise"], second["noise"]]
     if not (noise > 0).all():
-        fold = _find_fold(first["cell_noise"], second["cell_noise"], _OTHER_UNITS**3)
-        return 0.0 if fold == 1 else math.inf
-    change = abs(math.log(_find_fold(first["noise"], second["noise"], _OTHER_EXPOSURE)))
+        # Ninefold noise in the cells would take eighty times the protein.
+        span = _measure_span(np.r_[first["cell_noise"], second["cell_noise"]])
+        return math.inf if span > _OTHER_UNITS**2 else 0.0
+    # Where only some replicates were taken otherwise, the fields scatter too much for a test. But
+    # then the medium's level has moved with its noise, which chance would not do.
+    level = _find_fold(first["medium_level"], second["medium_level"], _OTHER_EXPOSURE, 0)
+    fold = _find_fold(first["noise"], second["noise"], _OTHER_EXPOSURE, 0)
+    if (fold - 1) * (level - 1) <= 0:
+        fold = _find_fold(first["noise"], second["noise"], _OTHER_EXPOSURE)
     # One replicate in other units is enough.
-    is_mixed = noise.max() > _OTHER_UNITS**3 * noise.min()
-    return math.inf if is_mixed or change > math.log(_OTHER_UNITS) else 3 * change
+    if _measure_span(noise) > (_OTHER_UNITS if fold != 1 else _OTHER_UNITS**2):
+        return math.inf
+    return 3 * abs(math.log(fold))
 
 
 def find_altered_contrast(first: Fields, second: Fields) -> str:
@@ -318,15 +422,25 @@ def _positive(values: Vector) -> Vector:
     return np.where(values > 0, values, np.nan)
 
 
-def _find_fold(first: Vector, second: Vector, least: float) -> float:
+def _measure_span(values: Vector) -> float:
+    """The greatest of the positive values over the least."""
+    known = values[values > 0]
+    return float(known.max() / known.min()) if known.size else 1.0
+
+
+def _find_fold(
+    first: Vector, second: Vector, least: float, errors: float = _BEYOND_CHANCE
+) -> float:
     before, after = (np.log(_positive(one)) for one in (first, second))
-    return math.exp(_find_difference(before, after, math.log(least)))
+    return math.exp(_find_difference(before, after, math.log(least), errors))
 
 
-def _find_difference(first: Vector, second: Vector, least: float) -> float:
+def _find_difference(
+    first: Vector, second: Vector, least: float, errors: float = _BEYOND_CHANCE
+) -> float:
     """The second's mean less the first's, if that is large and beyond chance; else 0."""
     sides = [one[np.isfinite(one)] for one in (first, second)]
     if not all(map(len, sides)) or abs(change := float(sides[1].mean() - sides[0].mean())) < least:
         return 0.0
     error = math.sqrt(sum(one.var() / max(len(one) - 1, 1) for one in sides))
-    return change if abs(change) >= _BEYOND_CHANCE * error else 0.0
+    return change if abs(change) >= errors * error else 0.0

@@ -4,6 +4,9 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plast.imaging.outlines import Shift
 
+LEAST_CLIPPED = 0.002
+"""A channel is saturated if this share of the cells' pixels is at the camera's limit."""
+
 
 class Footing(BaseModel):
     """What some of a field's kept cells show of its imaging; None where they cannot tell.
@@ -33,6 +36,12 @@ class Footing(BaseModel):
         The share of the cells' rims that other cells are near.
     elongation
         The typical cell's length over its width, without its bud.
+    clipped, nucleus_clipped
+        The share of the cells' pixels that saturate a marker, or the nucleus channel. The signal
+        needs none, since the cells that saturate it are dropped.
+    planes_before, planes_after, plane_step
+        In a Z-stack, how many planes lie on either side of the one in focus, and the µm between
+        two. A projection is taken to be in focus in its middle.
     markers
         By each marker's key, those of these that describe one channel.
     """
@@ -52,6 +61,11 @@ class Footing(BaseModel):
     spill: float | None = None
     crowding: float | None = None
     elongation: float | None = None
+    clipped: float | None = None
+    nucleus_clipped: float | None = None
+    planes_before: float | None = None
+    planes_after: float | None = None
+    plane_step: float | None = None
     markers: dict[str, "Footing"] = {}
 
 

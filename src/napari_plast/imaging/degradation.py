@@ -5,6 +5,9 @@ from dataclasses import dataclass
 Noise = tuple[float, float]
 """A variance: in the medium, and what each unit of signal adds to that."""
 
+Depth = tuple[int, int, float]
+"""How many planes of a stack to keep before and after the one in focus, and how many apart."""
+
 
 @dataclass(frozen=True)
 class Degradation:
@@ -27,12 +30,16 @@ class Degradation:
         More noise.
     glow
         Light that is added to every cell, in the signal's units, as its neighbours would add it.
+    marker_clipped, nucleus_clipped
+        The share of the cells' pixels that is made to saturate each channel.
     growth
         By how many pixels the outlines are widened, as if the cells were cut off their middle.
     misaligned, offset
         The key of a channel that is laid off its place, and by how many pixels.
     is_flat
         Whether a stack's other planes are taken away.
+    depth
+        Which are left of them, if only some are.
     """
 
     zoom: float = 1.0
@@ -46,7 +53,10 @@ class Degradation:
     added: Noise = (0.0, 0.0)
     marker_added: Noise = (0.0, 0.0)
     glow: float = 0.0
+    marker_clipped: float = 0.0
+    nucleus_clipped: float = 0.0
     growth: int = 0
     misaligned: str = ""
     offset: int = 1
     is_flat: bool = False
+    depth: Depth | None = None

@@ -11,7 +11,7 @@ import scipy
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.degradation import Degradation, Noise
-from napari_plast.imaging.filters import blur_exactly, make_disc, resize_labels
+from napari_plast.imaging.filters import blur_exactly, make_disc, move, resize_labels
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import (
@@ -22,6 +22,7 @@ from napari_plast.imaging.steps import (
     refine_field,
 )
 from napari_plast.model import FieldImages, Role, Spacing, is_marker
+from napari_plast.quantiles import find_quantile
 from napari_plast.settings import Settings
 
 
@@ -60,6 +61,7 @@ def degrade_field(
         refocuses
         or shape != field.raw.signal.shape
         or how.nucleus_blur
+        or how.nucleus_clipped
         or diameter != field.diameter
     )
     nuclei = None if outlines.nuclei is None else resize_labels(outlines.nuclei, shape)
@@ -105,20 +107,41 @@ def _degrade_images(
         is_blurred = key == Role.NUCLEUS and how.nucleus_blur
         return blur_exactly(plane, how.nucleus_blur) if is_blurred else plane
 
-    planes = {key: degrade(key, plane.view) for key, plane in raw.planes.items()}
+    def clip(key: str, read: Callable[[], Image], number: int) -> Image:
+        return np.minimum(degrade(key, read, number), limits.get(key, np.inf), dtype=np.float32)
+
+    planes, limits = {key: degrade(key, plane.view) for key, plane in raw.planes.items()}, {}
+    shares = dict.fromkeys(raw.markers, how.marker_clipped) | {Role.NUCLEUS: how.nucleus_clipped}
+    for key, share in shares.items():
+        if share and key in planes:
+            down, right = field.shifts.get(key)
+            is_in_cell = resize_labels(move(cells.labels, (-down, -right)), shape) > 0
+            limits[key] = find_quantile(planes[key][is_in_cell], 1 - share)
+            planes[key] = np.minimum(planes[key], limits[key], dtype=np.float32)
     volumes = {
-        key: {number: cache(partial(degrade, key, read, number)) for number, read in volume.items()}
+        key: {n: cache(partial(clip, key, volume[n], n)) for n in _choose_planes(field, key, how)}
         for key, volume in raw.volumes.items()
     }
-    if len(used := field.recorded.depths.get(Role.SIGNAL, ())) > 1:
+    if len(field.recorded.depths.get(Role.SIGNAL, ())) > 1:
         # A projection is made again, since the highest of noisy values is too high.
-        stack = (volumes[Role.SIGNAL][number]() for number in used)
+        used = volumes[Role.SIGNAL]
+        stack = (read() for read in used.values())
         whole = reduce(np.maximum, stack) if z == "max" else reduce(np.add, stack) / len(used)
         planes[Role.SIGNAL] = np.asarray(whole, np.float32)
     across, down, depth = raw.spacing
+    depth = depth * how.depth[2] if depth and how.depth else depth
     spacing = Spacing(across and across / how.zoom, down and down / how.zoom, depth)
     gaps = {key: resize_labels(gap, shape) for key, gap in raw.gaps.items()}
     return replace(raw, planes=planes, spacing=spacing, gaps=gaps, volumes=volumes)
+
+
+def _choose_planes(field: PreparedField, key: str, how: Degradation) -> list[int]:
+    numbers = sorted(field.raw.volumes[key])
+    if how.depth is None or key == Role.CELL:
+        return numbers
+    (before, after, stride), usual = how.depth, numbers.index(field.find_usual_plane(key))
+    places = {usual + round(step * stride) for step in range(-before, after + 1)}
+    return [number for at, number in enumerate(numbers) if at in places]
 
 
 def _shrink(plane: Image, shape: tuple[int, ...]) -> Image:

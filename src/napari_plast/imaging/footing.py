@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Indices, Mask
-from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.acquisition import LEAST_CLIPPED, Footing
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.filters import blur_exactly, find_blur_reach
+from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.prepared import PreparedField
+from napari_plast.imaging.saturation import find_saturated
 from napari_plast.imaging.scale import scale_length
+from napari_plast.io.images.focus import find_nearest_plane
 from napari_plast.model import Role
 from napari_plast.quantiles import find_quantile
 
@@ -88,12 +91,17 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
 
     def describe(key: str, image: Image, corrected: Image) -> dict[str, float | None]:
         # A projection has less noise than the camera gave, so that is read in one of its planes.
-        depths, plane = field.recorded.depths.get(key, ()), image
-        if len(depths) > 1:
-            middle = field.raw.volumes[key][sorted(depths)[len(depths) // 2]]()
+        plane = image
+        if len(field.recorded.depths.get(key, ())) > 1:
+            volume = field.raw.volumes[key]
+            middle = volume[find_nearest_plane(volume, field.find_usual_plane(key))]()
             plane = cut(middle, field.shifts.get(key))
         level = float(corrected.take(inside).mean())
-        return {"level": level, **_measure_channel(image, plane, regions, unit)}
+        found = _measure_channel(image, plane, regions, unit)
+        return {"level": level, **found, **_describe_stack(field, key)}
+
+    def measure_clipping(image: Image) -> float:
+        return float(find_saturated(image, Objects(is_own.astype(np.int32))).mean())
 
     found = describe(Role.SIGNAL, cut(field.raw.signal), cut(cells.signal))
     mothers = cut(cells.bodies).reshape(labels.shape) == table.cell[rows, None, None]
@@ -102,16 +110,34 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
     for role, name in ((Role.NUCLEUS, "nucleus_blur"), (Role.CELL, "cell_blur")):
         if role in field.raw.planes:
             other = cut(field.raw.planes[role], field.shifts.get(role))
+            if role is Role.NUCLEUS:
+                found["nucleus_clipped"] = clipped = measure_clipping(other)
+                # The rim of a saturated patch is a sharp edge, which tells nothing of the focus.
+                if clipped >= LEAST_CLIPPED:
+                    continue
             found[name] = _measure_blur(other, _measure_bend(other, 0), near, unit)
     markers = {}
     for key in field.raw.markers:
-        both = (cut(one.planes[key], field.shifts.get(key)) for one in (field.raw, field.corrected))
-        markers[key] = _round(describe(key, *both))
+        raw, net = (
+            cut(one.planes[key], field.shifts.get(key)) for one in (field.raw, field.corrected)
+        )
+        markers[key] = _round(describe(key, raw, net) | {"clipped": measure_clipping(raw)})
     return Footing.model_validate({**_round(found), "markers": markers})
 
 
 def _round(values: dict[str, float | None]) -> dict[str, float | None]:
     return {name: value and float(f"{value:.4g}") for name, value in values.items()}
+
+
+def _describe_stack(field: PreparedField, key: str) -> dict[str, float | None]:
+    if len(numbers := field.raw.volumes.get(key, ())) < 2:
+        return {}
+    usual = field.find_usual_plane(key)
+    return {
+        "planes_before": sum(number < usual for number in numbers),
+        "planes_after": sum(number > usual for number in numbers),
+        "plane_step": field.raw.spacing.z,
+    }
 
 
 def _measure_channel(

@@ -82,6 +82,11 @@ class PreparedField:
         volume = self.recorded.volumes[Role.SIGNAL]
         return mend_hot_pixels(reduce(np.maximum, (volume[number]() for number in depths)))
 
+    def find_usual_plane(self, key: str) -> int:
+        """Give the plane of a stack that most cells were measured in; a projection's middle."""
+        used = self.recorded.depths[key]
+        return sorted(used)[len(used) // 2] if len(used) > 1 else self.raw.depths[key][0]
+
     def align(self, key: str) -> Image:
         """Give a corrected fluorescent channel, moved onto the signal."""
         return move(self.corrected.planes[key], self.shifts.get(key))

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.populations import find_dark_cells
+from napari_plast.analysis.populations import find_dark_cells, find_dim_cells
 from napari_plast.analysis.replicates import name_replicates
-from napari_plast.arrays import Mask, Vector
+from napari_plast.arrays import Vector
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
@@ -101,18 +101,21 @@ def read_cell_table(
 
 
 def add_populations(cells: pd.DataFrame) -> pd.DataFrame:
-    """Add each cell's ``signal``, which is its brightness net of noise, and whether it ``is_dark``.
+    """Add each cell's ``signal``, its brightness net of noise, and ``is_dim`` and ``is_dark``.
 
-    A dark cell belongs to a population that has far less signal than the rest of its sample.
+    A dim cell belongs to a population that has far less signal than the rest of its sample. It is
+    also dark if that population shows no protein clearly, and so has no pattern to measure.
     """
-    is_dark: Mask = np.zeros(len(cells), bool)
+    is_dim, is_dark = np.zeros((2, len(cells)), bool)
     if cells.empty:
-        return cells.assign(signal=0.0, is_dark=is_dark)
+        return cells.assign(signal=0.0, is_dim=is_dim, is_dark=is_dark)
     noise, names = cells["noise"].to_numpy(float), name_replicates(cells).to_numpy(str)
     signal = remove_noise_floor(cells["brightness"].to_numpy(float), noise)
+    peak = cells["peak"].to_numpy(float)
     for rows in cells.groupby(["protein", "condition"]).indices.values():
-        is_dark[rows] = find_dark_cells(signal[rows], noise[rows], names[rows])
-    return cells.assign(signal=signal, is_dark=is_dark)
+        is_dim[rows] = find_dim_cells(signal[rows], noise[rows], names[rows])
+        is_dark[rows] = find_dark_cells(is_dim[rows], signal[rows], peak[rows], noise[rows])
+    return cells.assign(signal=signal, is_dim=is_dim, is_dark=is_dark)
 
 
 def leave_out_dark(cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[Sample, str]]:
@@ -122,9 +125,9 @@ def leave_out_dark(cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[Sample, str]
     return cells[~cells["is_dark"]], remarks
 
 
-def describe_dark(share: float, whose: str = "its cells") -> str:
+def describe_dark(share: float, whose: str = "its cells", fate: str = "are left out") -> str:
     """Say that a sample is of two populations."""
-    return f"two populations: {share:.0%} of {whose} are dark, and are left out"
+    return f"two populations: {share:.0%} of {whose} are dark, and {fate}"
 
 
 def note_dark(remarks: Mapping[Sample, str]) -> list[str]:

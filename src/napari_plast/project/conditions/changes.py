@@ -16,13 +16,13 @@ from napari_plast.analysis.changes import (
 )
 from napari_plast.analysis.differences import GAMMA
 from napari_plast.analysis.doubts import find_bar
-from napari_plast.analysis.replicates import describe_replicates, name_replicates
+from napari_plast.analysis.replicates import describe_replicates, is_scant, name_replicates
 from napari_plast.annotations.index import ProteinIndex
-from napari_plast.arrays import Matrix
+from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.cell_table import add_populations, describe_dark, stream_cells
-from napari_plast.project.conditions import samples, whole_fields
+from napari_plast.project.conditions import mixtures, samples, whole_fields
 from napari_plast.project.conditions.matching import Respect, match_sides
 from napari_plast.project.conditions.samples import ImagedSamples
 from napari_plast.project.view import ProjectView
@@ -50,11 +50,12 @@ class _Condition:
         self.places = pd.DataFrame(map(vars, project.store.results.take_first_frames(records)))
         recipe = project.store.require_recipe()
         self.is_imaged = recipe.has_cells and not recipe.features.is_imported
+        self.mixed: set[str] = set()
         self._dim = set(project.queries().fit.dim)
         self._replicates = dict(zip(self.places["id"], name_replicates(self.places), strict=True))
 
-    def read(self, proteins: Collection[str]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-        """Give the columns of each one's cells that are compared, with their ``features``."""
+    def read(self, proteins: Collection[str]) -> Iterator[tuple[str, mixtures.Cells]]:
+        """Give the columns of each one's cells, with their ``features``."""
         for table in stream_cells(
             self.project.store, [self.samples[n] for n in proteins], self.columns
         ):
@@ -65,26 +66,43 @@ class _Condition:
             table = add_populations(table) if self.is_imaged else table
             columns = {str(name): column.to_numpy() for name, column in table.items()}
             columns["features"] = features
-            is_dark = columns.get("is_dark", np.zeros(len(table), bool))
+            columns.setdefault("is_dark", np.zeros(len(table), bool))
             for rows in table.groupby("protein").indices.values():
-                cells = {name: column[rows[~is_dark[rows]]] for name, column in columns.items()}
-                yield cells["protein"][0], cells | {"dark_share": is_dark[rows].mean()}
+                yield columns["protein"][rows[0]], {n: one[rows] for n, one in columns.items()}
 
-    def summarise(self, protein: str, cells: Mapping[str, np.ndarray]) -> SampleSummary:
-        """Summarise a sample that `read` gave."""
+    def summarise(
+        self, protein: str, cells: mixtures.Cells, features: Matrix | None = None
+    ) -> SampleSummary:
+        """Summarise a sample that `read` gave, less its dark cells; perhaps by other features."""
+        is_dim = protein in self._dim and not cells["is_dark"].any()
+        cells = _take_lit(cells)
         own = ProteinCells(
             protein,
-            cells["features"],
+            cells["features"] if features is None else features,
             replicates=np.array([self._replicates[field] for field in cells["field"]]),
             brightness=cells.get("signal", np.zeros(0)),
             noise=cells.get("noise", np.zeros(0)) if self.is_imaged else np.zeros(0),
         )
-        return summarise_sample(own, protein in self._dim and not cells["dark_share"])
+        return summarise_sample(own, is_dim)
+
+    def measure_brightness(self, cells: mixtures.Cells) -> Vector:
+        """Give each replicate's median brightness, with its dark cells."""
+        names = [self._replicates[field] for field in cells["field"]]
+        groups = pd.Series(cells["signal"]).groupby(names)
+        return np.asarray(groups.median()[~is_scant(groups.size().to_numpy())])
 
     def summarise_all(self) -> _Summaries:
-        """Summarise every sample as it was imaged."""
-        found = {name: self.summarise(name, cells) for name, cells in self.read(self.samples)}
+        """Summarise every sample as it was imaged, and note which are ``mixed`` populations."""
+        found = {}
+        for name, cells in self.read(self.samples):
+            found[name] = self.summarise(name, cells)
+            if np.any(cells.get("is_dim", False)):
+                self.mixed.add(name)
         return {name: found.get(name) for name in self.samples}
+
+
+def _take_lit(cells: mixtures.Cells) -> mixtures.Cells:
+    return {name: column[~cells["is_dark"]] for name, column in cells.items()}
 
 
 def compare_conditions(
@@ -145,7 +163,9 @@ def compare_conditions(
         is_large = len(first.places) + len(second.places) > samples.MOST_FIELDS
         caveats = {} if is_large else _match_proteins(first, second, pairs, summaries)
         # Matching some changes the others' FDR, so it goes on until no claim is left unchecked.
-        while unchecked := sorted(_list_claims(table := rank(caveats)) - caveats.keys()):
+        # A sample of two populations is checked too, since that bears on its abundance.
+        mixed = {n for n, own in pairs.items() if n in first.mixed or own in second.mixed}
+        while unchecked := sorted((_list_claims(table := rank(caveats)) | mixed) - caveats.keys()):
             caveats |= _match_proteins(first, second, {n: pairs[n] for n in unchecked}, summaries)
     else:
         bars = {
@@ -180,7 +200,8 @@ def _match_proteins(
     imaged = [ImagedSamples(one.project) for one in conditions]
     for pair in pairs.items():
         name, own = pair[0], [one.samples[n] for one, n in zip(conditions, pair, strict=True)]
-        cells = [next(one.read([n]))[1] for one, n in zip(conditions, pair, strict=True)]
+        whole = [next(one.read([n]))[1] for one, n in zip(conditions, pair, strict=True)]
+        cells = list(map(_take_lit, whole))
         both = [
             imaged[at].describe(
                 own[at], cells[at], cells[at]["features"], first.columns, first.derive
@@ -190,17 +211,27 @@ def _match_proteins(
         shared = imaged[0].find_shared(own[0].condition, imaged[1], own[1].condition)
         doubts = samples.doubt_values(both[0], both[1], shared.contrast)
         doubts += samples.doubt_losses(both[0], both[1], _WHOSE)
-        of_brightness = *doubts, *samples.doubt_brightness(*both)
+        counts_dark = mixtures.counts_dark(whole[0], whole[1], of_brightness=True)
+        of_brightness = (
+            *doubts,
+            *samples.doubt_brightness(*both),
+            *mixtures.doubt_median(whole if counts_dark else cells, _WHOSE),
+        )
+        doubts += mixtures.doubt_glow(cells, [one["features"] for one in cells])
+        fate = "count only for abundance" if counts_dark else "are left out"
         if first.columns == whole_fields.FEATURES:
             doubts = [replace(d, spreads=_GAMMA_REACH) if d.cause == GAMMA else d for d in doubts]
         found = caveats[name] = Caveats(
             of_pattern=tuple(doubts),
             of_brightness=of_brightness,
             remarks=tuple(
-                describe_dark(float(one["dark_share"]), whose)
-                for one, whose in zip(cells, _WHOSE, strict=True)
-                if one["dark_share"]
+                describe_dark(float(one["is_dark"].mean()), whose, fate)
+                for one, whose in zip(whole, _WHOSE, strict=True)
+                if one["is_dark"].any()
             ),
+            brightness=tuple(map(_Condition.measure_brightness, conditions, whole))
+            if counts_dark
+            else (),
         )
         if find_bar(doubts) or any(one.dim for side in summaries if (one := side[name])):
             continue
@@ -210,9 +241,7 @@ def _match_proteins(
         )
         for at, side in enumerate(matching.sides):
             if side.is_degraded:
-                summaries[at][name] = conditions[at].summarise(
-                    pair[at], cells[at] | {"features": side.values}
-                )
+                summaries[at][name] = conditions[at].summarise(pair[at], whole[at], side.values)
         if Respect.NOISE in matching.matched:
             for condition in summaries:
                 one = condition[name]

@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Comparison, Match, Measure, compare_samples
+from napari_plast.analysis.references import choose_references
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.errors import PlastError, Remedy
-from napari_plast.features.columns import NATURAL
+from napari_plast.features.columns import BRIGHTNESS, NATURAL
 from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.features.patterns import PROBABILITIES
 from napari_plast.model import Role, Sample
 from napari_plast.patterns.compartments import COMPARTMENTS
 from napari_plast.profiles.model import ControlLimits
 from napari_plast.profiles.trust import get_control_limits
-from napari_plast.project.cell_table import add_populations, leave_out_dark, read_cell_table
+from napari_plast.project.cell_table import add_populations, read_cell_table
 from napari_plast.project.conditions.measure_matcher import MeasureMatcher, is_of_signal
+from napari_plast.project.conditions.mixtures import settle_dark
 from napari_plast.project.conditions.samples import CLEAR_PEAK, MOST_FIELDS, outlines_signal
 from napari_plast.project.conditions.whole_fields import doubt_scales
 from napari_plast.project.markers.measures import list_marker_measures
@@ -119,7 +121,7 @@ def compare_measure(
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
-    remarks, mixed = dict.fromkeys(dim | faint, "it is faint"), dict[Sample, str]()
+    remarks, thinned = dict.fromkeys(dim | faint, "it is faint"), set[Sample]()
     is_imaged = project.store.require_recipe().has_cells and not features.is_imported
     if is_imaged and len(cells):
         control = queries.fit.model.control
@@ -128,8 +130,11 @@ def compare_measure(
             cells["value"] = _find_expressing(cells, control)
         is_of_lit_cells = is_of_signal(chosen.name) and chosen is not _EXPRESSING and not is_taught
         if is_of_lit_cells and cell_filter.min_brightness is None:
-            cells, mixed = leave_out_dark(cells)
-            dim, faint, remarks = dim - mixed.keys(), faint - mixed.keys(), remarks | mixed
+            # The filter `expressing` drops dark cells, so then none can be counted.
+            references = {} if cell_filter.expressing else choose_references(samples, reference)[0]
+            of_brightness = chosen.name in ("brightness", BRIGHTNESS)
+            cells, mixed, thinned = settle_dark(cells, references, of_brightness)
+            dim, faint, remarks = dim - thinned, faint - thinned, remarks | mixed
         cells = cells[_filter_cells(cells, cell_filter, control)].reset_index(drop=True)
     table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     # A sample whose median cell is dim may still have some cells that express the protein.
@@ -151,7 +156,7 @@ def compare_measure(
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
-    return replace(comparison, handling=replace(comparison.handling, with_dark=len(mixed)))
+    return replace(comparison, handling=replace(comparison.handling, with_dark=len(thinned)))
 
 
 def read_values(

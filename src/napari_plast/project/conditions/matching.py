@@ -20,9 +20,13 @@ from napari_plast.model import Role, name_marker
 _SAME_DIAMETER = 1.03
 # Even what is simply matched may be off by this share of the correction.
 _INEXACT = 0.15
+# The same for what is matched by a figure that ten cells give only roughly.
+_ROUGH = 1 / 3
 # The light that neighbours on all sides add to a cell, as a share of their own.
 _NEIGHBOURS_GLOW = 0.3
 _MOST_BLURS = 3
+# A blur is wide enough when it has closed all but this share of the gap in sharpness.
+_GAP_LEFT = 0.15
 # In cell diameters: how far off a channel may lie whose shift the images did not show.
 _UNSURE_OFFSET = 0.07
 
@@ -32,6 +36,8 @@ class Respect(StrEnum):
 
     SCALE = "scale"
     DEPTH = "depth"
+    NUCLEUS_CLIPPING = "the nucleus channel's saturation"
+    MARKER_CLIPPING = "the marker's saturation"
     SIZE = "cell size"
     FOCUS = "focus"
     NOISE = "noise"
@@ -45,6 +51,7 @@ class Respect(StrEnum):
 
 # In SDs between cells: what a difference may explain where the images cannot be measured again.
 _UNMATCHED = {Respect.SCALE: 3.0, Respect.FOCUS: 3.0, Respect.DEPTH: 3.0, Respect.SIZE: 1.5}
+_UNMATCHED |= {Respect.NUCLEUS_CLIPPING: 3.0, Respect.MARKER_CLIPPING: 3.0}
 _UNMATCHED_OTHERS = 1.0
 
 Remeasure = Callable[[str, Degradation], tuple[Mapping[str, float], NDArray[Any], Matrix]]
@@ -161,7 +168,11 @@ def match_sides(
     matching = Matching(list(sides), scale)
     steps: dict[Respect, Callable[[], bool]] = {
         Respect.SCALE: lambda: _match_scale(matching),
-        Respect.DEPTH: lambda: _match_depth(matching),
+        Respect.DEPTH: lambda: _match_depth(matching, marker_may_change),
+        Respect.NUCLEUS_CLIPPING: lambda: _match_clipping(matching, Respect.NUCLEUS_CLIPPING),
+        Respect.MARKER_CLIPPING: lambda: _match_clipping(
+            matching, Respect.MARKER_CLIPPING, marker_may_change
+        ),
         Respect.SIZE: lambda: _match_size(matching, shrinks),
         Respect.FOCUS: lambda: _match_focus(matching, shared_defocus),
         Respect.NOISE: lambda: _match_noise(matching, Respect.NOISE),
@@ -217,13 +228,37 @@ def _match_scale(matching: Matching) -> bool:
     return is_done
 
 
-def _match_depth(matching: Matching) -> bool:
-    """A stack shows more of a cell than one plane does, so beside a plane only one is used."""
-    if len({one for fields in matching.fields for one in fields["is_stack"].tolist()}) < 2:
+def _match_depth(matching: Matching, of_marker: bool) -> bool:
+    """A deeper or finer stack shows more of a cell, so only the planes that both have are used."""
+    first, second = fields = [take_marker(one) if of_marker else one for one in matching.fields]
+    stacks, whole = [(one["is_stack"] > 0).tolist() for one in fields], matching.sides
+    if len({*stacks[0], *stacks[1]}) > 1:
+        matching.sides = [one.degrade(is_flat=own) for one, own in zip(whole, stacks, strict=True)]
+        return True
+    if not (depths := differences.find_common_depth(first, second)):
         return False
-    matching.sides = [
-        side.degrade(is_flat=(side.fields["is_stack"] > 0).tolist()) for side in matching.sides
-    ]
+    matching.sides = [one.degrade(depth=own) for one, own in zip(whole, depths, strict=True)]
+    shift = np.maximum(*map(matching.measure_shift, whole, matching.sides))
+    shift *= _ROUGH if differences.is_step_known(first, second) else 1
+    for at, side in enumerate(whole):
+        if beyond := differences.find_outermost_depth(fields[at], depths[at], fields[1 - at]):
+            shift += matching.measure_shift(matching.sides[at], side.degrade(depth=beyond))
+    matching.doubts.append(Doubt("the stacks' depth differs", shift))
+    return True
+
+
+def _match_clipping(matching: Matching, respect: Respect, may_change: bool = False) -> bool:
+    """Saturate as many pixels of the other side: a clipped organelle is outlined too wide.
+
+    If the channel's own pattern ``may_change``, that may be why more of its pixels saturate.
+    """
+    column = "nucleus_clipped" if respect is Respect.NUCLEUS_CLIPPING else "marker_clipped"
+    if not (share := differences.compare_clipping(*matching.fields, column)):
+        return False
+    side = matching.sides[at := int(share < 0)]
+    matching.sides[at] = side.degrade(**{column: abs(share)})
+    shift = matching.measure_shift(side, matching.sides[at])
+    matching.doubts.append(Doubt(f"{respect} differs", shift if may_change else _ROUGH * shift))
     return True
 
 
@@ -253,15 +288,18 @@ def _match_focus(matching: Matching, shared: float) -> bool:
     at = int(found.signal < 0)
     sharper = matching.sides[at]
     unit = sharper.diameter / 30
-    sigma, of_nuclei = (
-        round(max(variance * (-1) ** at, 0) ** 0.5 * unit, 1)
-        for variance in (found.signal, found.guide)
-    )
-    changes: dict[str, Any] = {"blur": sigma, "nucleus_blur": of_nuclei}
+    changes: dict[str, Any] = {
+        "nucleus_blur": round(max(found.guide * (-1) ** at, 0) ** 0.5 * unit, 1)
+    }
     if not found.is_filtered:
         changes["restored"] = _find_own_noise(sharper.fields, [one.added for one in sharper.plans])
-        changes |= _blur_marker(sharper, sigma) if MARKER + "blur" in sharper.fields else {}
-    blurred = sharper.degrade(**changes)
+
+    def blur(sigma: float) -> Side:
+        has_marker = MARKER + "blur" in sharper.fields and not found.is_filtered
+        of_marker = _blur_marker(sharper, sigma) if has_marker else {}
+        return sharper.degrade(blur=sigma, **changes, **of_marker)
+
+    blurred, sigma = _blur_until_alike(matching, at, blur, abs(found.signal), found.most)
     shift = matching.measure_shift(sharper, blurred)
     if not found.is_sure:
         matching.doubts.append(Doubt("focus seems to differ", 2 * shift))
@@ -281,16 +319,39 @@ def _match_marker_focus(matching: Matching, needs_witness: bool) -> bool:
     if not variance or (needs_witness and not differences.find_defocus(first, second).signal):
         return False
     sharper = matching.sides[at := int(variance < 0)]
-    # A wide blur is underrated, so what is left of it is measured and matched again.
-    for _ in range(_MOST_BLURS):
-        sigma = math.sqrt(abs(variance)) * sharper.diameter / 30
-        matching.sides[at] = matching.sides[at].degrade(**_blur_marker(matching.sides[at], sigma))
-        first, second = map(take_marker, matching.fields)
-        if (variance := differences.compare_blur(first, second)) * (-1) ** at <= 0:
-            break
+
+    def blur(sigma: float) -> Side:
+        return sharper.degrade(**_blur_marker(sharper, sigma))
+
+    matching.sides[at], _ = _blur_until_alike(matching, at, blur, abs(variance), take=take_marker)
     shift = matching.measure_shift(sharper, matching.sides[at])
     matching.doubts.append(Doubt(f"{Respect.MARKER_FOCUS} differs", shift))
     return True
+
+
+def _blur_until_alike(
+    matching: Matching,
+    at: int,
+    blur: Callable[[float], Side],
+    variance: float,
+    most: float = differences.MOST_DEFOCUS,
+    take: Callable[[Fields], Fields] = dict,
+) -> tuple[Side, float]:
+    """Give the side ``at`` blurred until a channel is as soft as the other's, and the blur's SD.
+
+    The first guess of the ``variance`` underrates a wide blur by up to half. So it is widened, up
+    to ``most``, by the share of the gap in sharpness that it left.
+    """
+    sharper, softer = matching.sides[at], take(matching.fields[1 - at])
+    gap = differences.measure_softening(take(sharper.fields), softer)
+    for _ in range(_MOST_BLURS):
+        sigma = round(math.sqrt(variance) * sharper.diameter / 30, 1)
+        blurred = blur(sigma)
+        left = differences.measure_softening(take(blurred.fields), softer)
+        if not (gap > 0 and left > _GAP_LEFT * gap) or variance >= most:
+            break
+        variance = min(variance * gap / max(gap - left, gap / 3), most)
+    return blurred, sigma
 
 
 def _blur_marker(side: Side, sigma: float) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from napari_plast.analysis.doubts import Doubt, find_bar
 from napari_plast.arrays import Matrix
 from napari_plast.features.columns import BRIGHTNESS, SHAPE
 from napari_plast.model import Sample
-from napari_plast.project.conditions import samples
+from napari_plast.project.conditions import mixtures, samples
 from napari_plast.project.conditions.matching import Respect, has_only_stacks, match_sides
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples, Shared
 from napari_plast.project.markers.footing import doubt_marker
@@ -82,8 +82,14 @@ class MeasureMatcher:
         doubts = samples.doubt_losses(first, second, _WHOSE, is_of_signal(name))
         if is_of_signal(name):
             doubts += samples.doubt_values(first, second, shared.contrast)
+        cells = [self._take_cells(one) for one in pair]
         if name in ("brightness", BRIGHTNESS):
+            doubts += mixtures.doubt_median(cells, _WHOSE)
             return Match(doubts=(*doubts, *samples.doubt_brightness(first, second)))
+        if is_of_signal(name) and name != "expressing":
+            doubts += mixtures.doubt_glow(
+                cells, [first.side.values, second.side.values], self._scale
+            )
         if self._marked:
             markers = first.of_marker(), second.of_marker()
             doubts += samples.doubt_values(*markers)
@@ -120,14 +126,17 @@ class MeasureMatcher:
         return Match(values, tuple(found.matched), (*doubts, *found.doubts))
 
     def _choose_respects(self, are_stacks: bool) -> set[Respect]:
-        name, usual = self._measure.name, self._imaged.respects
+        name, usual = self._measure.name, set(self._imaged.respects)
         if name in SHAPE:
             return {Respect.SCALE}
         if name in _RATIOS:
             # Their means are corrected for the noise, but not the choice among a stack's planes.
             return usual if are_stacks else usual - {Respect.NOISE}
+        if self._marked or "spot" in name:
+            # These are measured in the whole cell, wherever its nucleus lies.
+            usual.remove(Respect.NUCLEUS_CLIPPING)
         if self._marked:
-            usual |= {Respect.MARKER_NOISE, Respect.MARKER_FOCUS}
+            usual |= {Respect.MARKER_NOISE, Respect.MARKER_FOCUS, Respect.MARKER_CLIPPING}
             if not is_of_signal(name):
                 usual.remove(Respect.NOISE)
             if self._marked[1] in _NET_OF_NOISE:
@@ -138,8 +147,11 @@ class MeasureMatcher:
             return usual - {Respect.SHAPE} | {Respect.DEPTH}
         return usual
 
+    def _take_cells(self, sample: Sample) -> mixtures.Cells:
+        return {name: column[self._rows[sample]] for name, column in self._cells.items()}
+
     def _describe(self, sample: Sample, reads_images: bool) -> ImagedSample:
-        cells = {name: column[self._rows[sample]] for name, column in self._cells.items()}
+        cells = self._take_cells(sample)
         values = cells["value"].astype(float)[:, None]
         marker = self._marked[0] if self._marked else None
         return self._imaged.describe(

@@ -91,10 +91,13 @@ class ImagedSamples:
         for name in self._acquisitions:
             self._names[self._records[name].sample].append(name)
 
-    @property
+    @cached_property
     def respects(self) -> set[Respect]:
         """What one plane's features follow. Outlines that are a guess show no size or shape."""
         usual = {Respect.SCALE, Respect.FOCUS, Respect.NOISE, Respect.CROWDING, Respect.ALIGNMENT}
+        usual.add(Respect.NUCLEUS_CLIPPING)
+        if any(map(self._find_projection, self._acquisitions)):
+            usual.add(Respect.DEPTH)
         of_outlines = {Respect.SIZE, Respect.SHAPE, Respect.OUTLINES}
         return usual | of_outlines if self._recipe.has_true_outlines else usual
 
@@ -213,6 +216,7 @@ class ImagedSamples:
             if marker:
                 row[MARKER + "noise"] = taken.marker_noise.get(marker, math.nan)
                 row[MARKER + "brightness"] = row[MARKER + "level"]
+                row[MARKER + "is_stack"] = marker in taken.planes
             rows.append(row)
         return {column: np.array([row[column] for row in rows], float) for column in rows[0]}
 
@@ -293,6 +297,10 @@ def doubt_brightness(first: ImagedSample, second: ImagedSample) -> list[Doubt]:
     fields = first.side.fields, second.side.fields
     if is_scale_unlike(first, second):
         return [Doubt.barring("their pixels differ in size")]
+    if any(map(differences.find_clipping, fields)):
+        return [Doubt.barring("the channel is saturated")]
+    if any(first.projections) and differences.find_common_depth(*fields):
+        return [Doubt.barring("their projections cover different depths")]
     reach, doubts = differences.compare_exposures(*fields), doubt_unseen(first, second)
     if math.isinf(reach):
         return [Doubt.barring("the files' scales differ, in number type, gain or exposure")]

@@ -11,12 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from napari_plast.analysis.populations import find_dark_cells
 from napari_plast.arrays import Image, Labels, Mask
-from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.outlines import Shift
 from napari_plast.model import FieldImages, Role
-from napari_plast.project.cell_table import find_diameters, tabulate_cells
+from napari_plast.project.cell_table import add_populations, find_diameters, tabulate_cells
 from napari_plast.project.outputs.channel_names import name_channels
 from napari_plast.project.pipeline.fit import gather_cells
 from napari_plast.project.pipeline.refresh import view_field
@@ -189,10 +187,9 @@ def _list_outlined(project: ProjectView, name: str) -> pd.DataFrame:
     fit = project.queries().fit
     fields = next(project.store.read_samples([fit.samples[name]]))
     cells = gather_cells(fields, fit.recipe.features)
-    return tabulate_cells(fields, fit.recipe.features, ()).assign(
-        is_lit=~find_dark_cells(
-            remove_noise_floor(cells.brightness, cells.noise), cells.noise, cells.replicates
-        ),
+    table = tabulate_cells(fields, fit.recipe.features, ())
+    return table.assign(
+        is_lit=~add_populations(table)["is_dark"],
         diameter=find_diameters(fields),
         likeness=fit.model.cell_profiles(cells) @ fit.profiles.vectors[fit.profiles.index(name)],
     )

@@ -45,6 +45,10 @@ class Sample(NamedTuple):
         return f"{self.protein} [{self.condition}]" if self.condition else self.protein
 
 
+Depth = tuple[int, int, float]
+"""How many planes of a stack to keep before and after the one in focus, and how many apart."""
+
+
 class Spacing(NamedTuple):
     """The distance in µm from one pixel to the next, and from one plane to the next, if known."""
 

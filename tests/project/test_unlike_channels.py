@@ -59,9 +59,10 @@ def test_spots_that_only_went_out_of_focus_get_no_p(tmp_path):
             signal = np.random.default_rng(0).normal(signal, np.sqrt(signal - 184))
         return {"signal": signal, "nucleus": field.images.nucleus, "mask": field.bodies}
 
-    row = run(tmp_path, take, "soft")[1]("spots").loc["soft"]
-    assert row["effect"] < -2
-    assert row["note"].startswith("no P: focus seems to differ")
+    _, compare = run(tmp_path, take, "soft")
+    assert compare("spots")["effect"]["soft"] < -2
+    for name in ("spots", "has_spots", "spot_share"):
+        assert compare(name)["note"]["soft"].startswith("no P: focus seems to differ")
 
 
 def test_a_stack_that_stops_short_has_not_lost_spots(tmp_path):

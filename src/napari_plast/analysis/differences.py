@@ -8,8 +8,7 @@ from statistics import median
 import numpy as np
 
 from napari_plast.arrays import Vector
-from napari_plast.imaging.acquisition import LEAST_CLIPPED
-from napari_plast.imaging.degradation import Depth
+from napari_plast.model import Depth
 
 Fields = Mapping[str, Vector]
 """A sample's fields, by column; NaN where one cannot tell.
@@ -206,9 +205,9 @@ def measure_softening(first: Fields, second: Fields) -> float:
 
 
 def find_clipping(fields: Fields, column: str = "clipped") -> float:
-    """Give the share of the cells' pixels that saturate a channel; 0 if too few do to matter."""
+    """Give the share of the cells' pixels that saturate a channel."""
     share = float(np.nan_to_num(fields[column]).mean())
-    return float(f"{share:.2g}") if share >= LEAST_CLIPPED else 0.0
+    return float(f"{share:.2g}")
 
 
 def compare_clipping(first: Fields, second: Fields, column: str) -> float:

@@ -4,9 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plast.imaging.outlines import Shift
 
-LEAST_CLIPPED = 0.002
-"""A channel is saturated if this share of the cells' pixels is at the camera's limit."""
-
 
 class Footing(BaseModel):
     """What some of a field's kept cells show of its imaging; None where they cannot tell.

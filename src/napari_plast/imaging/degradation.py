@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from napari_plast.model import Depth
+
 Noise = tuple[float, float]
 """A variance: in the medium, and what each unit of signal adds to that."""
-
-Depth = tuple[int, int, float]
-"""How many planes of a stack to keep before and after the one in focus, and how many apart."""
 
 
 @dataclass(frozen=True)

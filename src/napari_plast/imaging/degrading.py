@@ -114,8 +114,8 @@ def _degrade_images(
     shares = dict.fromkeys(raw.markers, how.marker_clipped) | {Role.NUCLEUS: how.nucleus_clipped}
     for key, share in shares.items():
         if share and key in planes:
-            down, right = field.shifts.get(key)
-            is_in_cell = resize_labels(move(cells.labels, (-down, -right)), shape) > 0
+            rows, columns = field.shifts.get(key)
+            is_in_cell = resize_labels(move(cells.labels, (-rows, -columns)), shape) > 0
             limits[key] = find_quantile(planes[key][is_in_cell], 1 - share)
             planes[key] = np.minimum(planes[key], limits[key], dtype=np.float32)
     volumes = {

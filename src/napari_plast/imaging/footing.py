@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Indices, Mask
-from napari_plast.imaging.acquisition import LEAST_CLIPPED, Footing
+from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.filters import blur_exactly, find_blur_reach
 from napari_plast.imaging.objects import Objects
@@ -34,6 +34,8 @@ _BENDS = np.array([1, -2, 1], np.float32), np.array([1, 0, -2, 0, 1], np.float32
 
 # The gaps between values tell of a camera's steps only if each value occurs this many times.
 _LEAST_REPEATS = 3
+# Fewer saturated pixels than this share of the cells' change no measure.
+_LEAST_CLIPPED = 0.002
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
@@ -101,7 +103,8 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
         return {"level": level, **found, **_describe_stack(field, key)}
 
     def measure_clipping(image: Image) -> float:
-        return float(find_saturated(image, Objects(is_own.astype(np.int32))).mean())
+        share = float(find_saturated(image, Objects(is_own.astype(np.int32))).mean())
+        return share if share >= _LEAST_CLIPPED else 0.0
 
     found = describe(Role.SIGNAL, cut(field.raw.signal), cut(cells.signal))
     mothers = cut(cells.bodies).reshape(labels.shape) == table.cell[rows, None, None]
@@ -113,7 +116,7 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
             if role is Role.NUCLEUS:
                 found["nucleus_clipped"] = clipped = measure_clipping(other)
                 # The rim of a saturated patch is a sharp edge, which tells nothing of the focus.
-                if clipped >= LEAST_CLIPPED:
+                if clipped:
                     continue
             found[name] = _measure_blur(other, _measure_bend(other, 0), near, unit)
     markers = {}

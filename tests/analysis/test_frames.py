@@ -6,7 +6,7 @@ from napari_plast import PlastError
 from napari_plast.analysis.frames import Fault, choose_span, find_faults
 
 FOOTING = {"blur": 2, "nucleus_blur": 2, "cell_blur": 1, "spill": 0.2}
-STEADY = {"kept": 20, "saturated": 0, "dropped": 0, **FOOTING}
+STEADY = {"kept": 20, "saturated": 0, "dropped": 0, "at_end": 0.2, **FOOTING}
 
 
 def judge(light=(9,) * 4, **last):
@@ -24,6 +24,7 @@ def judge(light=(9,) * 4, **last):
         ({"blur": 2.5, "nucleus_blur": 2.5, "cell_blur": 1.5}, Fault.DEFOCUSED),
         ({"blur": 1.5, "nucleus_blur": 1.5, "spill": 0.1}, Fault.DEFOCUSED),
         ({"blur": np.nan, "nucleus_blur": 3.5, "cell_blur": np.nan}, Fault.DEFOCUSED),
+        ({"at_end": 0.6}, Fault.DEFOCUSED),
         ({"blur": 3, "spill": 0.4, "nucleus_blur": np.nan}, ""),
         ({"blur": 1.5, "nucleus_blur": 1.5}, ""),
     ],

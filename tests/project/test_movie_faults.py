@@ -13,6 +13,8 @@ INSIDE = np.hypot(DOWN, RIGHT) < 12
 SPOTS = sum(
     np.exp(-((DOWN - y) ** 2 + (RIGHT - x) ** 2) / 3) for y, x in ((-5, -3), (5, -3), (0, 6))
 )
+MASK = ((1 + Y // 40 * 4 + X // 40) * INSIDE).astype(np.uint16)
+SIZED = {"segmentation": {"diameter": 24}}
 CELLS = 300 * INSIDE + 1100 * SPOTS
 MOVIES = {
     "P,control": [CELLS] * 6,
@@ -29,16 +31,14 @@ MOVIES = {
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("faults"), np.random.default_rng(0)
-    mask = (1 + Y // 40 * 4 + X // 40) * INSIDE
-    tifffile.imwrite(folder / "mask.tif", mask.astype(np.uint16))
+    tifffile.imwrite(folder / "mask.tif", MASK)
     rows = ["protein,condition,signal,mask"]
     for at, (sample, light) in enumerate(MOVIES.items()):
         frames = np.minimum(rng.poisson(np.array(light) + 400), 4095).astype(np.uint16)
         tifffile.imwrite(folder / f"{at}.tif", frames, imagej=True, metadata={"axes": "TYX"})
         rows.append(f"{sample},{at}.tif,mask.tif")
     (folder / "manifest.csv").write_text("\n".join(rows))
-    settings = {"segmentation": {"diameter": 24}}
-    return Project.run(folder / "manifest.csv", folder / "project", settings, workers=1)
+    return Project.run(folder / "manifest.csv", folder / "project", SIZED, workers=1)
 
 
 def test_spoilt_frames_have_no_value(project):
@@ -66,3 +66,16 @@ def test_spots_do_not_come_with_the_light(project):
     raw, matched = (project.movies.traces("spots", "Q", bleaching=on).table for on in (False, True))
     assert raw["value"][5] > raw["value"][0] + 2
     assert matched["value"][5] == pytest.approx(matched["value"][0], abs=0.6)
+
+
+def test_cells_that_drift_to_the_end_of_a_stack_have_no_value(tmp_path):
+    light = [
+        [ndimage.gaussian_filter(CELLS, 1.5 * abs(plane - focus)) for plane in range(5)]
+        for focus in (1, 1, 2, 3, 4)
+    ]
+    frames = np.random.default_rng(0).poisson(np.array(light) + 400).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", frames, imagej=True, metadata={"axes": "TZYX"})
+    tifffile.imwrite(tmp_path / "mask.tif", MASK)
+    (tmp_path / "manifest.csv").write_text("protein,signal,mask\nP,a.tif,mask.tif")
+    project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", SIZED, workers=1)
+    assert project.movies.traces("spots").table["value"].isna().tolist() == [False] * 4 + [True]

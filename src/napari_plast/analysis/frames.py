@@ -36,17 +36,20 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
     """Give each frame of a movie its ``fault``, if any, and the share of its cells ``lost``.
 
     ``movie`` has a row for each frame: how many cells were ``kept``, ``saturated`` or otherwise
-    ``dropped``, and the ``spill`` and each ``blur`` of its footing. ``light`` has a column for each
-    channel that is measured, in SDs of its noise.
+    ``dropped``; the share of them that lie ``at_end`` of a Z-stack; and the ``spill`` and each
+    ``blur`` of its footing. ``light`` has a column for each measured channel, in SDs of its noise.
     """
     gone = movie["saturated"] + movie["dropped"]
     judged = gone + movie["kept"]
     lost = (gone / judged - _find_start(gone / judged)).where(gone >= _FEWEST_LOST, 0).clip(lower=0)
     is_saturated = movie["saturated"] >= np.maximum(_MOST_LOST * judged, _FEWEST_LOST)
+    # Cells that drift out of a stack stay sharp in its last plane, but part of them is cut off.
+    moved = movie["at_end"] - movie["at_end"].bfill().iloc[0]
+    has_left = (moved >= _MOST_LOST) & (moved * movie["kept"] >= _FEWEST_LOST)
     found = {
         Fault.SATURATED: is_saturated & of_signal,
         Fault.BLANK: light.apply(_find_blank).any(axis=1),
-        Fault.DEFOCUSED: _find_defocused(movie),
+        Fault.DEFOCUSED: _find_defocused(movie) | has_left,
         Fault.LOST: lost >= _MOST_LOST,
     }
     fault = np.select(list(found.values()), [one.value for one in found], "")

@@ -13,9 +13,10 @@ from napari_plast.errors import PlastError
 from napari_plast.features.columns import BRIGHTNESS
 from napari_plast.features.marker_set import name_columns
 from napari_plast.features.noise_floor import remove_noise_floor
-from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.acquisition import FieldAcquisition, Footing
 from napari_plast.imaging.cells import Reason
 from napari_plast.model import Role, Sample
+from napari_plast.project.cell_table import read_cell_table
 from napari_plast.project.conditions.comparing import choose_measure, read_values
 from napari_plast.project.conditions.dropped_cells import HARMLESS
 from napari_plast.project.conditions.measure_matcher import is_lost_in_noise, is_of_signal
@@ -63,7 +64,7 @@ def _judge_frames(
     records = [record for movie in movies.values() for record in movie.frames.values()]
     taken = store.results.read_acquisitions(records)
     status = store.read_status(taken.keys()).set_index("field").to_dict("index")
-    rows = []
+    rows, at_end = [], _find_share_at_end(project, movies, taken)
     for record in records:
         own, counts = taken[record.id], status[record.id]
         footing = own.footing or Footing()
@@ -72,7 +73,7 @@ def _judge_frames(
             record.sample._asdict()
             | {"position": record.position, "frame": record.frame, "time": record.seconds}
             | {"kept": counts["cells"], "saturated": dropped.pop(Reason.SATURATED, 0)}
-            | {"dropped": sum(dropped.values()) + counts["missed"]}
+            | {"dropped": sum(dropped.values()) + counts["missed"], "at_end": at_end.get(record.id)}
             | footing.model_dump(include={"blur", "nucleus_blur", "cell_blur", "spill"})
             | {f"{key}_blur": one.blur for key, one in footing.markers.items()}
             | {"signal_level": footing.level, "signal_noise": own.background_noise}
@@ -89,6 +90,24 @@ def _judge_frames(
     faults = pd.concat(find_faults(own, light.loc[own.index], of_signal) for _, own in by_movie)
     frames = frames.assign(time=numbers["time"], exposure=by_movie.cumcount())
     return frames[[*SAMPLE, "position", "frame", "time", "exposure"]].join(faults)
+
+
+def _find_share_at_end(
+    project: ProjectView, movies: Mapping[str, Movie], taken: Mapping[str, FieldAcquisition]
+) -> "pd.Series[float]":
+    """Give, by field, the share of cells that are sharpest in a stack's first or last plane."""
+    last = {
+        name: footing.planes_before + footing.planes_after + 1
+        for name, one in taken.items()
+        if (footing := one.footing)
+        and footing.planes_before is not None
+        and footing.planes_after is not None
+    }
+    if not last:
+        return pd.Series(dtype=float)
+    cells = read_cell_table(project.store, {one.sample for one in movies.values()}, [], True)
+    is_at_end = (cells["plane"] == 1) | (cells["plane"] == cells["field"].map(last))
+    return is_at_end.groupby(cells["field"]).mean()
 
 
 def _read_cells(

@@ -44,7 +44,9 @@ _DEFINITIONS = {
 _NET_OF_NOISE = ("nuclear_ratio", "periphery_ratio", "bud_ratio", "brightness")
 _MATCHING = {
     Respect.SCALE: "by averaging pixels",
-    Respect.DEPTH: "by taking one plane of a stack",
+    Respect.DEPTH: "by keeping only the planes that both had",
+    Respect.NUCLEUS_CLIPPING: "by clipping as many pixels",
+    Respect.MARKER_CLIPPING: "by clipping as many pixels",
     Respect.SIZE: "by shrinking",
     Respect.FOCUS: "by blurring",
     Respect.NOISE: "by adding noise",

@@ -21,6 +21,14 @@ def judge(light=(9,) * 4, **last):
         ({"kept": 12, "saturated": 8}, Fault.SATURATED),
         ({"kept": 12, "dropped": 8}, Fault.LOST),
         ({"kept": 2, "dropped": 2}, ""),
+        ({"kept": 7, "dropped": 3}, Fault.LOST),
+        ({"kept": 7, "saturated": 3}, Fault.SATURATED),
+        ({"kept": 8, "saturated": 3}, ""),
+        ({"kept": 7, "saturated": 2, "dropped": 1}, Fault.LOST),
+        ({"blur": 2.21, "nucleus_blur": 2.21, "spill": 0.29}, Fault.DEFOCUSED),
+        ({"blur": 2.21, "nucleus_blur": 2.19, "spill": 0.29}, ""),
+        ({"blur": 2.21, "nucleus_blur": 2.21, "spill": 0.27}, ""),
+        ({"blur": 2.21, "nucleus_blur": 2.21, "cell_blur": 1.19}, ""),
         ({"blur": 2.5, "nucleus_blur": 2.5, "cell_blur": 1.5}, Fault.DEFOCUSED),
         ({"blur": 1.5, "nucleus_blur": 1.5, "spill": 0.1}, Fault.DEFOCUSED),
         ({"blur": np.nan, "nucleus_blur": 3.5, "cell_blur": np.nan}, Fault.DEFOCUSED),
@@ -36,6 +44,14 @@ def test_a_frame_is_held_against_the_first_ones(last, fault):
 def test_light_that_fails_is_a_gap_and_light_that_fades_is_not():
     assert list(map(bool, judge([0.05, 9, 9, 0.05, 0.1]))) == [True, False, False, True, True]
     assert not any(judge([9, 3, 1, 0.3, 0.1, 0.05]))
+
+
+@pytest.mark.parametrize(
+    ("lit", "dark", "is_blank"),
+    [(9, 0.49, True), (9, 0.51, False), (2.1, 0.4, True), (1.9, 0.4, False)],
+)
+def test_a_blank_frame_is_both_dark_and_sudden(lit, dark, is_blank):
+    assert judge([lit, lit, lit, dark])[-1] == (Fault.BLANK if is_blank else "")
 
 
 def list_frames(**movies):

@@ -99,3 +99,31 @@ def test_bleaching_is_found_within_cells_whatever_cells_come():
 def test_a_response_in_the_first_frame_after_the_baseline_does_not_raise_the_baseline(baseline):
     just_enough, too_little = ([1] * baseline + [level] * 9 for level in (1.27, 1.23))
     assert sum_up(film([just_enough, too_little]), "responds", baseline=baseline) == [1, 0]
+
+
+def test_a_fall_responds_by_the_same_factor_as_a_rise():
+    assert sum_up(film([[1] + [1 / fold] * 9 for fold in (1.27, 1.23)]), "responds") == [1, 0]
+
+
+def test_a_response_is_four_times_the_noise_of_the_noisier_sample():
+    # Values that alternate by d have second differences of 2 d, and so a noise of 1.48 * 2 d / √6.
+    least = 4 * 1.48 * 2 * 0.2 / 6**0.5
+    noisy = film([np.exp([0, 0.2] * 5)], "a")
+    steps = [np.exp([0] + [least * share] * 9) for share in (1.02, 0.98)]
+    assert sum_up(pd.concat([noisy, film(steps, "b", condition="drug")]), "responds") == [0, 1, 0]
+
+
+def test_a_baseline_is_the_mean_of_its_frames_and_holds_no_response_itself():
+    assert sum_up(film([[0.5, 0.5, 4] + [1] * 17]), "responds", baseline=3) == [0]
+
+
+def test_the_highest_value_settles_the_time_of_a_flat_peak():
+    assert sum_up(film([[1] * 5 + [3, 3, 3.1, 3, 3] + [1] * 5]), "time_to_peak") == [420]
+
+
+def test_bleaching_goes_by_exposures_and_brightening_is_none():
+    def fade(rate):
+        cells = film([100 * rate ** np.arange(0, 10, 2)])
+        return measure_fading(cells.assign(exposure=2 * cells["frame"]))
+
+    assert (fade(0.9), fade(1.1)) == pytest.approx((0.9, 1))

@@ -135,3 +135,27 @@ def test_cells_of_a_binary_mask_that_touch_at_a_corner_stay_apart(tmp_path):
     labels[1:5, 1:5], labels[5:9, 5:9] = 1, 2
     Image.fromarray(labels > 0).save(tmp_path / "binary.png")
     assert is_same_partition(read_mask(tmp_path / "binary.png"), labels)
+
+
+@pytest.mark.parametrize("kind", ["RECT", "POLYGON", "FREEHAND", "TRACED"])
+def test_a_roi_covers_the_pixels_within_its_corners_and_the_image(tmp_path, kind):
+    roi = roifile.ImagejRoi.frompoints([[11, 2], [23, 2], [23, 7], [11, 7]])
+    roi.roitype = roifile.ROI_TYPE[kind]
+    if kind == "RECT":
+        roi = roifile.ImagejRoi(roitype=roi.roitype, top=2, bottom=7, left=11, right=23)
+    roi.tofile(tmp_path / "cell.roi")
+    expected = np.zeros((12, 20))
+    expected[2:7, 11:] = 1
+    assert np.array_equal(read_mask(tmp_path / "cell.roi", expected.shape), expected)
+
+
+@pytest.mark.parametrize("form", ["tif", "npz", "fortran.npz"])
+def test_each_frame_of_a_movies_mask(labels, tmp_path, form):
+    movie, path = np.stack([labels, labels[::-1] * 2, labels[:, ::-1] * 3]), tmp_path / f"a.{form}"
+    if form == "tif":
+        tifffile.imwrite(path, movie.astype(np.uint16), imagej=True, metadata={"axes": "TYX"})
+    else:
+        np.savez_compressed(path, movie if form == "npz" else np.asfortranarray(movie))
+    assert np.array_equal([read_mask(path, labels.shape, frame) for frame in range(3)], movie)
+    with pytest.raises(PlastError, match="several planes"):
+        read_mask(path, labels.shape)

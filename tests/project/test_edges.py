@@ -1,0 +1,96 @@
+"""The rules for movies and for saved corrections, on both sides of each of their limits."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_plast.imaging.acquisition import Footing
+from napari_plast.imaging.degradation import Degradation
+from napari_plast.imaging.outlines import Outlines, Shifts
+from napari_plast.project.movies import bleaching
+from napari_plast.project.store.corrections import Correction, Corrections, Edit, Part
+from napari_plast.project.store.edits import apply_correction, pin_verdicts
+
+PIXELS = {"signal": "gfp", "cell": "dic", "nucleus": "dapi"}
+SHIFTS = Shifts(cell=(2, -3), nucleus=(-1, 4))
+
+
+def test_each_channel_gets_the_noise_that_its_own_fading_hides():
+    marker = Footing(level=50, medium_noise=2, cell_noise=3)
+    footing = Footing(level=100, medium_noise=3, cell_noise=5, markers={"marker": marker})
+    how = bleaching._plan_noise(footing, {"signal": 2, "marker": 3})
+    # The medium's variance grows by the square, and that of each unit of light in proportion.
+    assert how.added == pytest.approx((9 * 3, (25 - 9) / 100))
+    assert how.marker_added == pytest.approx((4 * 8, (9 - 4) / 50 * 2))
+    assert bleaching._plan_noise(footing, {"signal": 1, "marker": 1}) == Degradation()
+
+
+def test_only_a_clear_change_of_noise_counts_as_fading():
+    noise = [10, 10, 10, 11.4, 11.6, 8.8, 8.6]
+    taken = {n: SimpleNamespace(marker_noise={}, background_noise=v) for n, v in enumerate(noise)}
+    cells = pd.DataFrame({"field": list(taken), "position": "a", "value": 1.0})
+    values = bleaching._divide_by_noise(cells, "signal", taken)["value"]
+    assert list(values) == pytest.approx([1, 1, 1, 1, 1 / 1.16, 1, 1 / 0.86])
+
+
+def draw(down=0, right=0):
+    """Give a cell of 2 × 3 px, so small that a point which is moved wrongly misses it."""
+    labels = np.zeros((24, 36), np.int32)
+    labels[10 + down : 12 + down, 15 + right : 18 + right] = 7
+    return labels
+
+
+@pytest.mark.parametrize(
+    ("drawn_on", "onto_cell", "onto_nucleus"),
+    [("dic", (0, 0), (3, -7)), ("gfp", (-2, 3), (1, -4)), ("dapi", (-3, 7), (0, 0))],
+)
+def test_edits_move_from_the_channel_that_they_were_drawn_on(
+    tmp_path, drawn_on, onto_cell, onto_nucleus
+):
+    drawn = Outlines(draw(), verdicts={7: False})
+    edits = dict.fromkeys((Part.BODIES, Part.NUCLEI), Edit(drawn_on, Outlines(draw())))
+    edits[Part.VERDICTS] = Edit(drawn_on, points=pin_verdicts(drawn))
+    correction = Corrections(tmp_path).save("a", PIXELS, Correction(), edits)
+    outlines = apply_correction(Outlines(0 * draw(), 0 * draw()), correction, PIXELS, SHIFTS)
+    assert np.array_equal(outlines.bodies, draw(*onto_cell))
+    assert np.array_equal(outlines.nuclei, draw(*onto_nucleus))
+    assert outlines.verdicts == {7: False}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cell_that_joins_a_kept_and_an_excluded_one_is_excluded(tmp_path, order):
+    bodies = draw() + draw(2, 0) // 7
+    edit = Edit("dic", points=((10, 15, True), (12, 15, False))[::order])
+    correction = Corrections(tmp_path).save("a", PIXELS, Correction(), {Part.VERDICTS: edit})
+    outlines = apply_correction(Outlines(bodies, links={1: 7}), correction, PIXELS, SHIFTS)
+    assert outlines.verdicts == {7: False}
+
+
+@pytest.mark.parametrize(
+    ("fields", "holders"),
+    [
+        ({"m": PIXELS, "a": PIXELS}, ["m"]),
+        ({"z": PIXELS, "b": PIXELS}, ["b"]),
+        ({"m": PIXELS | {"signal": "other"}}, ["m"]),
+        ({"m": PIXELS | {"cell": "other"}}, []),
+        ({"b": PIXELS | {"signal": "other"}}, []),
+        ({"b": PIXELS | {"signal": "other", "signal 3": "gfp"}}, ["b"]),
+        ({"m": {}, "b": PIXELS}, []),
+    ],
+)
+def test_which_field_a_correction_goes_to(tmp_path, fields, holders):
+    edit = Edit("dic", Outlines(draw()))
+    Corrections(tmp_path).save("m", PIXELS, Correction(), {Part.BODIES: edit})
+    assert list(Corrections(tmp_path).assign(fields)) == holders
+
+
+def test_a_fields_own_correction_goes_before_a_later_one_that_it_inherits(tmp_path):
+    def find_author(name):
+        return corrections.assign({name: PIXELS})[name].versions[Part.BODIES].field
+
+    corrections = Corrections(tmp_path)
+    for name in "ba":
+        corrections.save(name, PIXELS, Correction(), {Part.BODIES: Edit("dic", Outlines(draw()))})
+    assert (find_author("b"), find_author("renamed")) == ("b", "a")

@@ -107,6 +107,21 @@ def test_a_single_colour_control_takes_the_bleed_through_away(marked):
         marked.markers.correct_bleed_through(marker_only="ONLY")
 
 
+def test_one_bleed_through_does_not_serve_two_exposures(marked):
+    tifffile.imwrite("images/PEX_mCherry.tif", tifffile.imread("images/PEX_mCherry.tif") * 2)
+    marked = Project.run("images", "project", workers=1)
+    assert marked.compare("colocalization", "NUC", proteins=["PEX"])["effect"].count() == 1
+    marked.markers.correct_bleed_through("ONLY")
+    notes = marked.compare("colocalization", "NUC").set_index("protein")["note"]
+    assert notes["PEX"].startswith("not compared: their exposures differ")
+
+
+def test_a_sample_without_the_marker_is_said_to_lack_it(marked):
+    Path("images/PEX_mCherry.tif").unlink()
+    table = Project.run("images", "project", workers=1).compare("colocalization", "NUC")
+    assert table["note"].iloc[-1] == "no cell has a value; it has no image of mCherry"
+
+
 def test_a_second_marker_leaves_the_first_ones_values_and_needs_a_name(marked, monkeypatch):
     before = marked.cells()
     for name in STRAINS:

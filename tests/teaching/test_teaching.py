@@ -50,6 +50,26 @@ def test_a_class_s_share_is_a_measure(taught):
     assert any("held out by replicate" in note for note in table.attrs["notes"])
 
 
+def test_a_difference_that_exclusions_could_have_made_gets_no_p(taught):
+    for field in ("mutant1", "mutant2", "mutant3"):
+        verdicts = dict.fromkeys(range(2, 13), False)
+        taught.correct(field, replace(taught.view_field(field).outlines, verdicts=verdicts))
+    note = taught.compare("ring")["note"][1]
+    assert note.startswith("no P: 69% of its cells were dropped as 'excluded")
+
+
+def test_a_difference_that_dark_cells_make_gets_no_p(run_rings, tmp_path):
+    run_rings(tmp_path, rings={"WT": 12, "mutant": 12})
+    for name in ("mutant1", "mutant2", "mutant3"):
+        image = tifffile.imread(tmp_path / f"{name}.tif")
+        image[:85] = np.random.default_rng(0).normal(500, 10, (85, 170))
+        tifffile.imwrite(tmp_path / f"{name}.tif", image)
+    project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", replace=True, workers=1)
+    rows = [(f"WT{n}", *one) for n in "123" for one in ((1, "ring"), (16, "dot"))]
+    project.teaching.teach(pd.DataFrame(rows, columns=["field", "cell", "class"]))
+    assert project.compare("ring")["note"][1].startswith("no P: some cells are far dimmer")
+
+
 def test_a_new_table_replaces_the_last_but_not_cells_sorted_by_hand(taught):
     teaching, first = taught.teaching, list_examples(taught)
     teaching.sort({("WT1", 2): " RING "})

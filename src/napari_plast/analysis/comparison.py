@@ -268,11 +268,12 @@ def compare_samples(
             row.is_barred = True
             row.notes.append(f"{_NOT_COMPARED}{cause}")
         elif not measured[sample].replicates:
-            row.notes.append("no cells")
+            row.notes.append("no cell has a value" if len(measured[sample].index) else "no cells")
         elif other is None or other == sample:
             row.notes += ["the reference"] if other else []
         elif other not in measured or not measured[other].replicates:
-            row.notes.append("its reference has no cells")
+            has_cells = other in measured and len(measured[other].index)
+            row.notes.append(f"its reference has no {'values' if has_cells else 'cells'}")
         else:
             found = match(sample, other)
             own, base = (

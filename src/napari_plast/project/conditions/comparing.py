@@ -26,6 +26,7 @@ from napari_plast.project.conditions.measure_matcher import MeasureMatcher, is_o
 from napari_plast.project.conditions.mixtures import settle_dark
 from napari_plast.project.conditions.samples import CLEAR_PEAK, MOST_FIELDS, outlines_signal
 from napari_plast.project.conditions.whole_fields import doubt_scales
+from napari_plast.project.markers.answers import describe_unmarked
 from napari_plast.project.markers.measures import list_marker_measures
 from napari_plast.project.pixel_sizes import read_pixel_sizes
 from napari_plast.project.recipe import FeatureColumns
@@ -136,6 +137,7 @@ def compare_measure(
             cells, mixed, thinned = settle_dark(cells, references, of_brightness)
             dim, faint, remarks = dim - thinned, faint - thinned, remarks | mixed
         cells = cells[_filter_cells(cells, cell_filter, control)].reset_index(drop=True)
+    remarks |= describe_unmarked(project.store, samples, chosen.name)
     table = cells.reindex(columns=["field", *_PLACES, "value", "cell"], fill_value=0)
     # A sample whose median cell is dim may still have some cells that express the protein.
     picks_bright = cell_filter.expressing or cell_filter.min_brightness is not None
@@ -153,6 +155,10 @@ def compare_measure(
         comparison = compare()
     else:
         comparison = compare(lambda *pair: Match(doubts=doubt_scales(*product([project], pair))))
+    if test is compare_samples and cells["position"].any():
+        # A plot travels without its notes, so its axis must say this too.
+        label = f"{chosen.label} in the first frame"
+        comparison = replace(comparison, measure=replace(comparison.measure, label=label))
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Match, Measure
-from napari_plast.analysis.differences import compare_smoothing
+from napari_plast.analysis.differences import compare_exposures, compare_smoothing
 from napari_plast.analysis.doubts import Doubt, find_bar
 from napari_plast.arrays import Matrix
 from napari_plast.features.columns import BRIGHTNESS, SHAPE
-from napari_plast.model import Sample
+from napari_plast.model import Sample, name_marker
 from napari_plast.project.conditions import mixtures, samples
 from napari_plast.project.conditions.matching import Respect, has_only_stacks, match_sides
 from napari_plast.project.conditions.samples import ImagedSample, ImagedSamples, Shared
@@ -67,6 +67,8 @@ class MeasureMatcher:
         self._imaged, self._measure = ImagedSamples(project), measure
         self._store = project.store
         self._marked = find_marker_measure(project.store.require_recipe(), measure.name)
+        leaks = project.store.require_recipe().settings.markers.get_leaks
+        self._is_unmixed = self._marked is not None and any(leaks(name_marker(self._marked[0])))
         self._columns, self._derive, self._faint, self._matched = columns, derive, faint, matched
         self._rows: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
         self._cells = {str(name): column.to_numpy() for name, column in cells.items()}
@@ -95,6 +97,12 @@ class MeasureMatcher:
             doubts += samples.doubt_values(*markers)
             if self._marked[1] == "marker_brightness":
                 return Match(doubts=(*doubts, *samples.doubt_brightness(*markers)))
+            if self._is_unmixed and any(
+                compare_exposures(one.side.fields, other.side.fields)
+                for one, other in ((first, second), markers)
+            ):
+                cause = "their exposures differ, and the bleed-through was measured at only one"
+                doubts.append(Doubt.barring(cause))
             doubts += doubt_marker(self._store, *self._marked, pair, self._measure.kind == "amount")
         if "spot" in name:
             doubts += _doubt_spots(*((first, second) if is_of_signal(name) else markers))

@@ -83,6 +83,15 @@ def describe_marker_measure(store: Store, samples: Collection[Sample], column: s
     return [*(word_answers(table) if found[1] == "colocalization" else ()), *list_doubts(table)]
 
 
+def describe_unmarked(store: Store, samples: Collection[Sample], column: str) -> dict[Sample, str]:
+    """Give a remark on each sample that was not imaged with the marker that this column reads."""
+    if (found := find_marker_measure(store.require_recipe(), column)) is None:
+        return {}
+    have = {one.sample for one in store.read_records(samples) if found[0] in dict(one.stamps)}
+    remark = f"it has no image of {call_named(name_marker(found[0]))}"
+    return dict.fromkeys(set(samples) - have, remark)
+
+
 def measure_leak(store: Store, control: Sequence[Sample], key: str, has_protein: bool) -> float:
     """Give the share of a single-colour control's light that shows in the other channel."""
     cells = read_marker_cells(store, control, key)

@@ -81,7 +81,8 @@ def test_a_cell_counts_once(film):
         assert table.set_index("condition")["cells"].to_dict() == first.to_dict()
     assert len(film.cells().query("reason == ''")) == fields["cells"].sum() > 5 * first.sum()
     assert any("first frame" in note for note in film.compare("nuclear_ratio").attrs["notes"])
-    assert film.comparison("nuclear_ratio").measure.label.endswith("signal in the first frame")
+    key = film.figures.comparison("nuclear_ratio").axes[0].get_legend().get_texts()
+    assert "movies: first\nframe only" in [text.get_text() for text in key]
 
 
 def test_summaries_are_compared_by_replicate(film):

@@ -86,6 +86,8 @@ class Handling:
         How many samples had dark cells left out, and how many were refused a P.
     bleaching
         For movies, sentences on what was done about bleaching.
+    of_first_frames
+        Whether any movie is represented by its first frame alone.
     """
 
     matched: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
@@ -94,6 +96,7 @@ class Handling:
     with_dark: int = 0
     withheld: int = 0
     bleaching: tuple[str, ...] = ()
+    of_first_frames: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,6 +129,8 @@ def _list_remarks(comparison: Comparison, drawn: pd.DataFrame) -> list[str]:
         remarks.append("one replicate, so no P")
     if comparison.handling.matched.keys() & name_samples(drawn):
         remarks.append("after matching the imaging")
+    if comparison.handling.of_first_frames:
+        remarks.append("movies: first frame only")
     if len(drawn) < len(table):
         remarks.append(f"{len(drawn)} of {len(table):,} samples")
     if comparison.measure.kind != "share" and drawn["cells"].max() > _MOST_CELLS:

@@ -155,14 +155,12 @@ def compare_measure(
         comparison = compare()
     else:
         comparison = compare(lambda *pair: Match(doubts=doubt_scales(*product([project], pair))))
-    if test is compare_samples and cells["position"].any():
-        # A plot travels without its notes, so its axis must say this too.
-        label = f"{chosen.label} in the first frame"
-        comparison = replace(comparison, measure=replace(comparison.measure, label=label))
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
-    return replace(comparison, handling=replace(comparison.handling, with_dark=len(thinned)))
+    of_first_frames = test is compare_samples and bool(cells["position"].any())
+    handling = replace(comparison.handling, with_dark=len(thinned), of_first_frames=of_first_frames)
+    return replace(comparison, handling=handling)
 
 
 def read_values(

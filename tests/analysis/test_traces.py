@@ -127,3 +127,10 @@ def test_bleaching_goes_by_exposures_and_brightening_is_none():
         return measure_fading(cells.assign(exposure=2 * cells["frame"]))
 
     assert (fade(0.9), fade(1.1)) == pytest.approx((0.9, 1))
+
+
+def test_in_a_short_movie_the_response_does_not_pass_for_noise():
+    rng = np.random.default_rng(0)
+    noise = np.exp(rng.normal(0, 0.02, (12, 5)))
+    assert sum_up(film(noise * [1, 1, 1.6, 1.8, 1.8]), "responds") == [1] * 12
+    assert sum_up(film(noise**5), "responds").count(1) <= 1

@@ -23,6 +23,7 @@ SUMMARIES = {
 # A cell responds if it changes by this many SDs of the noise. A measure that is an amount must also
 # change by this factor.
 _RESPONSE_SDS, _RESPONSE_FOLD = 4.0, 1.25
+_MOST_AGREEMENT, _FEWEST_TO_AGREE = 0.7, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,9 +160,18 @@ def _measure_change(
     values = scale(cells["value"].astype(float))
     start = values.where(cells["order"] < baseline).groupby(track).transform("mean")
     # A second difference has six times a value's variance, and hardly any of its trend.
-    bends = values.groupby(track).diff().groupby(track).diff().abs() / 6**0.5
+    bends = values.groupby(track).diff().groupby(track).diff() / 6**0.5
+    samples = [cells[name] for name in SAMPLE]
+    # Where nearly all cells bend the same way, what they share is the response. In a short movie
+    # that would otherwise pass for noise.
+    moments = [*samples, cells["order"]]
+    net, whole = (one.groupby(moments).transform("sum") for one in (bends, bends.abs()))
+    is_shared = (net.abs() > _MOST_AGREEMENT * whole) & (
+        bends.groupby(moments).transform("count") >= _FEWEST_TO_AGREE
+    )
+    bends -= bends.groupby(moments).transform("mean").where(is_shared, 0)
     # The factors turn the mean or the median of absolute values into an SD.
-    by_sample = bends.groupby([cells[name] for name in SAMPLE])
+    by_sample = bends.abs().groupby(samples)
     noise = (
         by_sample.mean() * 1.25 if measure.average == "mean" else by_sample.median() * 1.48
     ).max()

@@ -1,10 +1,12 @@
 """From a movie's files to a saved plot, with the mouse."""
 
 import numpy as np
+import pandas as pd
 import tifffile
 from qtpy.QtWidgets import QDialog, QLineEdit
 
 from napari_plast import Project
+from napari_plast.gui.viewer.track_layers import TAILS, show_tails
 from napari_plast.project.sources import list_readings
 from napari_plast.simulation.movie import MovieDesign, simulate_movie
 
@@ -123,3 +125,9 @@ def test_tracks_are_corrected_and_their_traces_saved(window, tmp_path):
     (compare,) = bench.reported.values()
     assert compare().measure.name == "nuclear_ratio:peak"
     assert not window.faults
+
+
+def test_tracks_are_drawn_only_in_the_frames_that_the_slider_has(window):
+    rows = {"field": ["a", "b", "c"], "track": [1, 2, 2], "mother": [None, 1, 1], "y": 5, "x": 5}
+    show_tails(window.bench.canvas, pd.DataFrame(rows), ["b", "c"], has_depth=False)
+    assert window.bench.canvas.find(TAILS).data[:, :2].tolist() == [[2, 0], [2, 1]]

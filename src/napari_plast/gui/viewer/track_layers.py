@@ -20,11 +20,12 @@ _STEPS = Colormap(list(PALETTE), name="tracks", interpolation="zero")
 def show_tails(canvas: Canvas, tracks: pd.DataFrame, fields: list[str], has_depth: bool) -> None:
     """Show the paths of `Movies.tracks`, on a slider of time that goes through these fields."""
     canvas.clear(TAILS)
-    if tracks.empty:
+    # After a run, the tracks may be read before the slider has caught up with the movie's frames.
+    if (tracks := tracks[tracks["field"].isin(fields)]).empty:
         return
     tracks = tracks.assign(t=pd.Index(fields).get_indexer(tracks["field"]), z=0)
     tracks = tracks.sort_values(["track", "t"])
-    mothers = tracks.dropna(subset="mother").groupby("track")["mother"].first()
+    mothers = tracks[tracks["mother"].isin(tracks["track"])].groupby("track")["mother"].first()
     canvas.show_tracks(
         TAILS,
         tracks[["track", "t", *["z"] * has_depth, "y", "x"]].to_numpy(float),

@@ -32,6 +32,13 @@ def test_a_softer_signal_needs_a_second_witness(changes, shared, is_found, is_su
     assert differences.find_defocus(fields(**changes), fields(), -shared).signal == -found.signal
 
 
+def test_the_sign_of_a_difference_in_saturation_says_which_sample_has_more():
+    less, more = fields(clipped=0.01), fields(clipped=0.05)
+    assert differences.compare_clipping(less, more, "clipped") == 0.05
+    assert differences.compare_clipping(more, less, "clipped") == -0.05
+    assert differences.compare_clipping(more, fields(clipped=0.045), "clipped") == 0
+
+
 def test_a_blur_is_shared_only_if_most_proteins_have_it():
     same, softer = (fields(), fields()), (fields(), fields(blur=1.6))
     assert differences.find_shared_defocus([softer] * 4 + [same]) == pytest.approx(0.31 / 1.6)

@@ -75,6 +75,17 @@ def test_morphology(cell):
         )
 
 
+def test_a_nucleus_near_the_wall_is_shallow_beside_the_cells_deepest_point(make_cells):
+    cells = make_cells("ER")
+    mask = cells.labels == cells.table.kept[0]
+    depth = ndimage.distance_transform_edt(mask)
+    nucleus = (depth > 2) & (depth < 6)
+    regions = np.select([nucleus, mask], [Region.NUCLEUS, Region.INNER], cells.regions)
+    moved = replace(cells, regions=regions.astype(np.uint8))
+    values = pd.Series(measure_cells([moved], RAW)[0], RAW.columns)
+    assert values["morphology_nucleus_depth"] == close(depth[nucleus].mean() / depth.max())
+
+
 def test_intensity(cell):
     values, signal, _, regions = cell
     for name, region in regions.items():

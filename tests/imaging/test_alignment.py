@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from napari_plast import PlastError, Project
 from napari_plast.imaging import steps
+from napari_plast.imaging.alignment import score_structures
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.io.images.read import read_field
 from napari_plast.model import Channel, Field, FieldImages, Role, Source
@@ -49,6 +50,13 @@ def gather(seeds, *args, **options):
 def test_nuclei_are_laid_on_the_signal_also_with_masks(nuclear):
     shifts, notes = steps.pool_alignment(gather(range(6), (3, -2), nuclear), SETTINGS)
     assert (shifts, notes) == (Shifts(nucleus=(-3, 2)), ())
+
+
+@pytest.mark.parametrize("nuclear", [300, -300])
+def test_the_true_shift_scores_best_whether_the_signal_is_bright_or_dark_in_nuclei(nuclear):
+    field = make_field(0, (3, -2), nuclear, glow=400)
+    scores = score_structures(field.nucleus - 100, field.signal - 100, 30, reach=6).sum(axis=0)
+    assert (np.argwhere(scores == scores.max()) - 6).tolist() == [[-3, 2]]
 
 
 def test_a_strain_that_shows_nothing_follows_the_others_of_its_day():

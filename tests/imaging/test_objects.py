@@ -16,6 +16,7 @@ from napari_plast.imaging.filters import blur, find_cores, label_filled, move, s
 from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Shifts
+from napari_plast.imaging.scale import measure_typical_width
 from napari_plast.imaging.steps import prepare_field
 from napari_plast.model import FieldImages
 from napari_plast.quantiles import interpolate_quantile
@@ -161,3 +162,12 @@ def test_a_camera_frame_is_averaged_whole_though_in_several_products():
     image = np.random.default_rng(0).random((1200, 2000), np.float32)
     blocks = image.reshape(150, 8, 250, 8).mean(axis=(1, 3))
     np.testing.assert_allclose(average_areas(image, (1 / 8, 1 / 8)), blocks, atol=1e-5)
+
+
+def test_cells_that_the_edge_cuts_give_the_typical_width_only_if_there_are_no_others():
+    y, x = np.indices((70, 200))
+    halves = np.where(np.hypot(y, x % 40 - 20) < 15, x // 40 + 1, 0).astype(np.int32)
+    whole = 6 * (np.hypot(y - 45, x - 100) < 15).astype(np.int32)
+    assert measure_typical_width([halves + whole]) == pytest.approx(30, rel=0.02)
+    assert measure_typical_width([halves + whole], fewest=2) is None
+    assert measure_typical_width([halves]) == pytest.approx(30 / np.sqrt(2), rel=0.02)

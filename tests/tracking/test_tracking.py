@@ -170,6 +170,17 @@ def test_edits_overrule_the_links_and_renumber_no_other_track():
     assert follow(("mother", 1, 2), ("mother", 4, -1))[1] == "000000000"
 
 
+@pytest.mark.parametrize("linked_to", [(3, 1, 1), (1, 3, 1), (1, 1, 3)])
+def test_a_buds_mother_is_the_one_that_most_frames_give_it(linked_to):
+    rows = [
+        (frame, body, mother if body == 2 else body, 0.0, 50.0 * body, 700)
+        for frame, mother in enumerate(linked_to)
+        for body in (1, 2, 3)
+    ]
+    bodies = pd.DataFrame(rows, columns=["frame", "body", "cell", "y", "x", "area"])
+    assert follow_bodies(bodies, 30)["mother"].tolist() == [0, 1, 0] * 3
+
+
 def test_a_correction_is_carried_to_where_the_cells_have_gone():
     true, later = draw(CELLS), draw(CELLS, (5, 7))
     for fault in FAULTS.values():

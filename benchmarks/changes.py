@@ -25,14 +25,6 @@ def compare_dozens(cultures: Cultures, replicates: int) -> None:
     moves, stays = [], []
     for dozen in (cultures.strains[:12], cultures.strains[12:24]):
         before = {name: cultures.summarise(name, late) for name in dozen}
-        scarce = {name: cultures.summarise(name + SCARCE, early) for name in dozen}
-        table = rank_changes(before, scarce, cultures.features)
-        print(
-            f"  a fifth of the protein: {(table['call'] != '').sum()} relocalized, "
-            f"{(table['fdr'] < 0.05).sum()} at FDR < 0.05, {table['score'].isna().sum()} faint, "
-            f"{(table['abundance_call'] == 'less').sum()} less abundant, "
-            f"median fold {table['abundance'].median():.2f}"
-        )
         same = {name: cultures.summarise(name, early) for name in dozen}
         stays.append(rank_changes(before, same, cultures.features))
         # Neighbours in the list are of different compartments.
@@ -46,6 +38,24 @@ def compare_dozens(cultures: Cultures, replicates: int) -> None:
         f"median effect {moved['effect'].median():.2f}"
         f"\n  nothing changes: {(stayed['call'] != '').sum()} of {len(stayed)} called, "
         f"largest effect {stayed['effect'].max():.2f}"
+    )
+
+
+def compare_scarce(cultures: Cultures, replicates: int, work: Path) -> None:
+    """This goes through a project, which reads the images again to match their noise."""
+    rows = pd.read_csv(work / "cultures/manifest.csv")
+    is_scarce, day = rows["protein"].str.endswith(SCARCE), rows["replicate"].str[4:].astype(int)
+    rows["protein"] = rows["protein"].str.removesuffix(SCARCE)
+    rows["condition"] = np.where(is_scarce, "scarce", "before")
+    is_used = np.where(is_scarce, day, day - 4) <= replicates
+    rows = rows[is_used & (is_scarce | (day > 4)) & rows["protein"].isin(cultures.strains[:24])]
+    rows.to_csv(manifest := work / f"cultures/scarce-{replicates}.csv", index=False)
+    table = Project.run(manifest, work / manifest.stem).changes("before", "scarce")
+    print(
+        f"  a fifth of the protein: {(table['call'] != '').sum()} of {len(table)} relocalized, "
+        f"{(table['fdr'] < 0.05).sum()} at FDR < 0.05, {table['score'].isna().sum()} faint, "
+        f"{(table['abundance_call'] == 'less').sum()} less abundant, "
+        f"median fold {table['abundance'].median():.2f}"
     )
 
 
@@ -95,6 +105,7 @@ def main(work: Path) -> None:
     cultures = Cultures(work)
     for replicates in (2, 3):
         compare_dozens(cultures, replicates)
+        compare_scarce(cultures, replicates, work)
     compare_screen(work)
     compare_halves(work)
 

@@ -88,7 +88,7 @@ def writing_in_memory(path: Path) -> Iterator[BytesIO]:
     """As `writing_output`, for a library that cannot clean up after a write to a full disk."""
     with writing_output(path) as draft:
         yield (file := BytesIO())
-        draft.write_bytes(file.getbuffer())
+        draft.write_bytes(file.getvalue())
 
 
 def _identify(path: Path) -> object:

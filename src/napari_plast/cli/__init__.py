@@ -84,9 +84,10 @@ app = _make_app(_COMMANDS)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What the user can put right is one sentence, with no traceback."""
+    given = sys.argv[1:] if arguments is None else arguments
     # Garbage is collected rarely, and not at exit: the libraries' many objects make it slow enough
-    # to add a fifth to a short command.
-    gc.set_threshold(100_000)
+    # to add a fifth to a short command. The window's garbage holds images, and cannot wait as long.
+    gc.set_threshold(100_000 if {"gui", "demo"} & {*given[:1]} else 1_000_000)
     atexit.register(gc.freeze)
     # By default OpenBLAS's idle threads spin for a quarter of a second, here and in each worker.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
@@ -94,7 +95,6 @@ def main(arguments: list[str] | None = None) -> None:
         # Windows' usual encoding cannot write a name such as ste12Δ, and would raise an error.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    given = sys.argv[1:] if arguments is None else arguments
     FOR_WINDOW.set("--events" in given)
     # Typer builds the options of all its commands before it runs one, so it gets only that one.
     chosen = _make_app(given[:1]) if given and given[0] in _COMMANDS else app

@@ -58,7 +58,7 @@ def find_input(work: Path, name: str) -> Path | str:
             raise NoRealDataError
         return REAL[name]
     if name == "experiment":
-        return _keep(work / name, lambda path: simulate_experiment(path / "a.csv", print)) / "a.csv"
+        return _keep(work / name, _write_experiment) / "a.csv"
     if name == "mirror":
         return _serve(_keep(work / name, _write_mirror))
     if name in _WRITERS:
@@ -101,6 +101,10 @@ def _write_many_files(ending: str, folder: Path) -> None:
     for field in range(5000):
         for word in ("GFP", "DIC"):
             (folder / f"ORF{field // 4:05}_{field % 4 + 1}_{word}{ending}").write_bytes(picture)
+
+
+def _write_experiment(folder: Path) -> None:
+    simulate_experiment(folder / "a.csv", lambda done, total: None)
 
 
 def _write_movie_manifest(path: Path) -> None:

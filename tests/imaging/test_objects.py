@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_plast.features import objects as geometry
 from napari_plast.features.patches import cut_patches
-from napari_plast.imaging.averaging import average_areas
+from napari_plast.imaging.averaging import average_areas, average_windows
 from napari_plast.imaging.cells import Cells, Region
 from napari_plast.imaging.closeups import Closeups
 from napari_plast.imaging.filters import blur, find_cores, label_filled, move, shrink
@@ -158,10 +158,13 @@ def test_a_zoom_too_slight_to_change_the_size_still_moves_the_pixels():
     np.testing.assert_allclose(average_areas(ramp, (0.999, 0.999))[0, :-1], middles, atol=1e-3)
 
 
-def test_a_camera_frame_is_averaged_whole_though_in_several_products():
-    image = np.random.default_rng(0).random((1200, 2000), np.float32)
-    blocks = image.reshape(150, 8, 250, 8).mean(axis=(1, 3))
-    np.testing.assert_allclose(average_areas(image, (1 / 8, 1 / 8)), blocks, atol=1e-5)
+@pytest.mark.parametrize("zoom", [(0.93, 0.93), (0.3, 0.7)])
+def test_windows_are_those_of_the_whole_image_with_its_edge_repeated(zoom):
+    image = np.random.default_rng(0).random((90, 70), np.float32)
+    padded = np.pad(average_areas(image, zoom), 99, mode="edge")
+    corners = np.array([(-5, 3), (4, -30), (7, 9), (20, 45), (80, 60)])
+    expected = [padded[99 + y :, 99 + x :][:12, :16] for y, x in corners]
+    np.testing.assert_array_equal(average_windows(image, zoom, corners, (12, 16)), expected)
 
 
 def test_cells_that_the_edge_cuts_give_the_typical_width_only_if_there_are_no_others():

@@ -1,7 +1,7 @@
 """Shrinking an image by any factor, with each new pixel the mean of the area that it covers.
 
-As products of small matrices, this is three times as fast as OpenCV's ``INTER_AREA``. It gives the
-same wherever both sides shrink.
+This gives the same as OpenCV's ``INTER_AREA`` wherever both sides shrink. It is faster,
+and can leave out the parts that nobody will look at.
 """
 
 import math
@@ -9,39 +9,77 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_plast.arrays import Image
+from napari_plast.arrays import Image, Indices
+from napari_plast.compiled import kernel
 
-_PIXELS_IN_A_BAND = 16
-# OpenBLAS splits any larger matrix product among threads, which is very slow on a busy computer.
-_LARGEST_PRODUCT = 2**18
-
-
-def average_areas(image: Image, zoom: tuple[float, float]) -> Image:
-    """Resize by a zoom down and one across. The new sides are rounded to whole pixels."""
-    height, width = (max(round(side * by), 1) for side, by in zip(image.shape, zoom, strict=True))
-    rows = np.empty((height, image.shape[1]), np.float32)
-    result = np.empty((height, width), np.float32)
-    _average_down(image, zoom[0], rows)
-    _average_down(rows.T, zoom[1], result.T)
-    return result
+Zoom = tuple[float, float]
+"""Down, and across."""
 
 
-def _average_down(image: Image, zoom: float, out: Image) -> None:
-    for new, old, weights in _weigh_bands(len(image), len(out), zoom):
-        step = max(_LARGEST_PRODUCT // weights.size, 1)
-        for start in range(0, image.shape[1], step):
-            columns = slice(start, start + step)
-            np.matmul(weights.T, image[old, columns], out=out[new, columns])
+def average_areas(image: Image, zoom: Zoom) -> Image:
+    """Resize a whole image. The new sides are rounded to whole pixels."""
+    height, width = map(_scale_side, image.shape, zoom)
+    return np.asarray(average_windows(image, zoom, np.zeros((1, 2), np.intp), (height, width))[0])
+
+
+def average_windows(image: Image, zoom: Zoom, corners: Indices, shape: tuple[int, int]) -> Image:
+    """Give windows of the resized image, from their first (row, column).
+
+    The image's edge is repeated where it ends.
+    """
+    windows = np.empty((len(corners), *shape), np.float32)
+    down, across = map(_weigh_side, image.shape, zoom)
+    rows, columns = (
+        np.minimum(np.maximum(first[:, None] + np.arange(side), 0), len(starts) - 1)
+        for first, side, (starts, _) in zip(corners.T, shape, (down, across), strict=True)
+    )
+    # A strided or read-only array would have the kernel compiled a second time.
+    pixels = np.require(image, np.float32, ["C", "W"])
+    _average(pixels, *down, *across, rows, columns, np.empty_like(pixels[0]), windows)
+    return windows
+
+
+def _scale_side(side: int, zoom: float) -> int:
+    return max(round(side * zoom), 1)
 
 
 @lru_cache(64)
-def _weigh_bands(length: int, count: int, zoom: float) -> list[tuple[slice, slice, Image]]:
-    """For each band of a side's ``count`` new pixels, give the old ones and their weights."""
-    bands = []
-    for start in range(0, count, _PIXELS_IN_A_BAND):
-        edges = np.arange(start, min(start + _PIXELS_IN_A_BAND, count) + 1) / zoom
-        old = np.arange(int(edges[0]), min(math.ceil(edges[-1]), length))
-        overlap = np.diff(np.clip(edges - old[:, None], 0, 1))
-        weights = (overlap / overlap.sum(axis=0)).astype(np.float32)
-        bands.append((slice(start, start + len(edges) - 1), slice(old[0], old[-1] + 1), weights))
-    return bands
+def _weigh_side(side: int, zoom: float) -> tuple[Indices, Image]:
+    """For each new pixel, give the first old one, and the weights of those from there on."""
+    edges = np.arange(_scale_side(side, zoom) + 1) / zoom
+    taps = min(math.ceil(1 / zoom) + 1, side)
+    starts = np.minimum(edges[:-1].astype(np.intp), side - taps)
+    old = starts[:, None] + np.arange(taps)
+    overlap = np.clip(edges[1:, None] - old, 0, 1) - np.clip(edges[:-1, None] - old, 0, 1)
+    return starts, (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@kernel
+def _average(
+    image: Image,
+    tops: Indices,
+    down: Image,
+    lefts: Indices,
+    across: Image,
+    rows: Indices,
+    columns: Indices,
+    line: Image,
+    windows: Image,
+) -> None:
+    for at in range(len(windows)):
+        own = columns[at]
+        left, right = lefts[own[0]], lefts[own[-1]] + across.shape[1]
+        for y in range(rows.shape[1]):
+            # The old rows are averaged into one line, and that is then averaged across.
+            row, part, out = rows[at, y], line[left:right], windows[at, y]
+            for x in range(len(part)):
+                part[x] = 0
+            for tap in range(down.shape[1]):
+                source, weight = image[tops[row] + tap, left:right], down[row, tap]
+                for x in range(len(part)):
+                    part[x] += weight * source[x]
+            for x in range(len(out)):
+                column, total = np.uintp(own[x]), np.float32(0)
+                for tap in range(across.shape[1]):
+                    total += across[column, tap] * line[np.uintp(lefts[column] + tap)]
+                out[x] = total

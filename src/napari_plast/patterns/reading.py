@@ -10,7 +10,7 @@ from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.model import Role
 from napari_plast.patterns.networks import run_classifier
-from napari_plast.patterns.views import CROP, DIAMETER, Crops, cut_crops, gather, resample
+from napari_plast.patterns.views import CROP, DIAMETER, Crops, cut_crops, gather
 from napari_plast.quantiles import interpolate_quantile
 
 _FROM_MIDDLE = np.hypot(*(np.indices((CROP, CROP)) - (CROP - 1) / 2))
@@ -39,7 +39,7 @@ class Readings:
 def cut_cells(image: Image, centres: Matrix, diameter: float) -> Crops:
     """Cut out a square around each (x, y), with cells brought to the networks' size."""
     zoom = DIAMETER / diameter
-    return cut_crops(resample(image, zoom), (centres + 0.5) * zoom - 0.5)
+    return cut_crops(image, (centres + 0.5) * zoom - 0.5, zoom)
 
 
 def read_cells(field: PreparedField, cells: Cells) -> Readings:

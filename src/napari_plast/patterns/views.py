@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_plast.arrays import Image, Indices, Matrix, Pixel
-from napari_plast.imaging.averaging import average_areas
+from napari_plast.imaging.averaging import average_areas, average_windows
 
 DIAMETER = 28.0
 """Images are resampled so that a typical mother cell is this many pixels across."""
@@ -31,9 +31,12 @@ def resample(image: Image, zoom: float) -> Image:
     return np.asarray(enlarged, np.float32)
 
 
-def cut_crops(image: Image, centres: Matrix) -> Crops:
-    """Cut a square around each (x, y), repeating the image's edge where it ends."""
-    corners = np.ceil(centres).astype(int) - CROP // 2
+def cut_crops(image: Image, centres: Matrix, zoom: float = 1) -> Crops:
+    """Cut a square around each (x, y) of the resampled image, repeating its edge where it ends."""
+    corners = np.ceil(centres).astype(np.intp) - CROP // 2
+    if zoom < 1:
+        return average_windows(image, (zoom, zoom), corners[:, ::-1], (CROP, CROP))
+    image = image if zoom == 1 else resample(image, zoom)
     crops = np.empty((len(corners), CROP, CROP), image.dtype)
     for crop, (x, y) in zip(crops, corners.tolist(), strict=True):
         window = image[y : y + CROP, x : x + CROP]

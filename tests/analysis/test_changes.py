@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
-from napari_plast.analysis.changes import Caveats, rank_changes, summarise_sample
+from napari_plast.analysis.changes import Caveats, SampleSummary, rank_changes, summarise_sample
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.replicates import compare_patterns
 from napari_plast.errors import PlastError
@@ -166,3 +167,93 @@ def test_a_replicate_of_one_cell_is_left_out(rng):
     values = np.r_[rng.normal(size=(60, 30)), np.full((1, 30), 50)]
     summary = summarise_sample(ProteinCells("", values, replicates=np.arange(61) // 20))
     assert list(summary.counts) == [20] * 3
+
+
+def summary(means, brightness=(100, 100), cells=10, **changes):
+    """Two replicates with these means, whose cells have an SD of 1 in each of two features."""
+    rows = np.broadcast_to(np.array(means, float), (2, 2))
+    plain = SampleSummary(
+        rows, np.array(brightness, float), np.full(2, cells), np.ones(2), np.zeros(2), 0, False
+    )
+    return replace(plain, **changes)
+
+
+def judge(before, after, **options):
+    return rank_changes({"P": before}, {"P": after}, ["a", "b"], **options).iloc[0]
+
+
+def test_a_sample_is_summed_up_by_replicate_and_its_spread_over_all_cells(rng):
+    brightness, names = rng.lognormal(3, 0.5, 30), np.arange(30) // 18
+    values = rng.normal(size=(30, 2)) + np.outer(np.log(brightness), [2, -1])
+    found = summarise_sample(
+        ProteinCells("", values, replicates=names, brightness=brightness, noise=np.full(30, 3))
+    )
+    assert np.allclose(found.means, [values[:18].mean(axis=0), values[18:].mean(axis=0)])
+    assert np.allclose(found.brightness, [np.median(brightness[:18]), np.median(brightness[18:])])
+    assert np.allclose(found.variance, values.var(axis=0, ddof=1))
+    assert np.allclose(found.slope, np.polyfit(np.log(brightness), values, 1)[0])
+    assert found.fading == pytest.approx(np.log(1 + (15 / np.median(brightness)) ** 2) / 2)
+
+
+def test_an_effect_is_the_root_mean_square_change_less_what_few_cells_give_by_chance():
+    # The mean of 20 cells has a variance of 1/20, and the unit is raised by a tenth.
+    row = judge(summary([5, 5]), summary([6, 2]))
+    assert row["score"] == pytest.approx(((1 + 9 - 4 / 20) / 1.1) ** 0.5)
+    assert (row["effect"], row["feature"]) == (pytest.approx(row["score"] / 2**0.5), "b")
+
+
+def test_fading_excuses_a_change_by_the_fainter_samples_slope_and_spread():
+    bright, faint = (
+        summary([0, 0], fading=0.1),
+        summary([3, 0], fading=0.6, slope=np.array([-1.0, 0])),
+    )
+    left = 3 - (3 * 1 + 0.2) * 0.5
+    for pair in ((bright, faint), (faint, bright)):
+        assert judge(*pair)["score"] == pytest.approx(((left**2 - 2 / 20) / 1.1) ** 0.5)
+
+
+def test_a_large_change_that_one_replicate_makes_is_not_called():
+    row = judge(summary([[0, 0], [0.1, 0]]), summary([[0, 0.1], [6, 6]]))
+    assert row["effect"] > 2
+    assert list(row[["call", "reason"]]) == ["", "the replicates do not confirm it"]
+
+
+def test_five_cells_are_enough():
+    for counts, reason in (([2, 2], "too few cells before"), ([2, 3], "")):
+        assert judge(summary([0, 0], counts=np.array(counts)), summary([0, 0]))["reason"] == reason
+
+
+def test_the_fdr_is_benjamini_and_hochbergs_and_counts_a_withheld_p(rng):
+    patterns = rng.normal(size=(6, 30))
+    pair = draw_all(rng, patterns), draw_all(rng, patterns + np.c_[[2, 1, 0.3, 0.2, 0, 0]])
+    table = rank_changes(*pair, FEATURES)
+    assert np.allclose(table["fdr"], multipletests(table["p"], method="fdr_bh")[1], atol=0)
+    doubted = rank_changes(*pair, FEATURES, doubt={"P00": "it faded"}.get)
+    assert list(doubted.loc[0, ["call", "reason"]]) == ["", "withheld: it faded"]
+    assert doubted["fdr"].equals(table["fdr"].mask(table["protein"] == "P00"))
+
+
+@pytest.mark.parametrize(
+    ("after", "fold", "call"),
+    [
+        ((210, 840), 2.1, "more"),
+        ((190, 760), 1.9, ""),
+        ((90, 4000), 3, ""),
+        ((40, 160), 0.4, "less"),
+    ],
+)
+def test_abundance_is_called_from_twofold_if_no_replicates_overlap(after, fold, call):
+    row = judge(summary([0, 0], (200 / 1.02, 200 * 1.02)), summary([0, 0], after))
+    assert (row["abundance"], row["abundance_call"]) == (pytest.approx(fold), call)
+
+
+def test_unequal_numbers_of_replicates_get_the_more_cautious_of_two_errors():
+    steady, scattered = np.c_[[0, 0.1, -0.1, 0.2, -0.2]], np.c_[[2.0, 4]]
+    welch = stats.ttest_ind(steady, scattered, equal_var=False).statistic
+    assert compare_patterns(np.array([9.0]), [[steady, scattered]]) == pytest.approx(
+        2 * stats.t.sf(abs(welch), 5)
+    )
+    steady, scattered = np.c_[[-0.1, 0.1]], np.c_[[1.0, 2, 3, 4, 5]]
+    assert compare_patterns(np.array([9.0]), [[steady, scattered]]) == pytest.approx(
+        stats.ttest_ind(steady, scattered).pvalue
+    )

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from napari_plast import PlastError, Project
+from napari_plast.analysis.classification import Classification, plan_training, tally_votes
 from napari_plast.analysis.classifier import Examples, predict_others
 from napari_plast.analysis.discriminant import select_features
 from napari_plast.annotations.catalog import Catalog
@@ -71,3 +72,37 @@ def test_stepwise_selection_takes_informative_features_once():
     rng = np.random.default_rng(0)
     values = np.c_[5 * np.eye(3)[CLASSES][:, :2] + rng.normal(size=(60, 2)), np.ones(60)]
     assert list(select_features(np.c_[values, 2 * values[:, 0]], CLASSES)) in ([0, 1], [1, 3])
+
+
+def test_accuracy_precision_and_disagreements_of_a_table_worked_by_hand():
+    table = pd.DataFrame(
+        {
+            "label": [*"aaaabb", ""],
+            "predicted": [*"aaabaaa"],
+            "confidence": [1, 1, 0.5, 0.8, 0.9, 0.5, 1],
+        }
+    )
+    result = Classification(table.assign(held_out=table["label"] != ""))
+    assert (result.accuracy, result.class_averaged_accuracy) == (3 / 6, (3 / 4 + 0) / 2)
+    assert result.confusion().to_numpy().tolist() == [[3, 1], [2, 0]]
+    assert result.precision_by_confidence().to_numpy().tolist() == [
+        [1, 2, 1, 2 / 6],
+        [0.9, 3, 2 / 3, 2 / 6],
+        [0.8, 4, 2 / 4, 2 / 6],
+        [0.5, 6, 3 / 6, 3 / 6],
+    ]
+    assert list(result.disagreements()["confidence"]) == [0.9, 0.8]
+
+
+def test_confidence_is_a_share_of_the_classifiers_that_did_not_train_on_the_protein():
+    votes = np.array([[0, 1], [-1, 1], [1, 1], [0, 0]])
+    table = tally_votes(["P", "Q"], {"P": "a", "Q": "rare"}, ["a", "b"], votes)
+    assert table.iloc[:, 2:].to_numpy().tolist() == [["a", 2 / 3, True], ["b", 3 / 4, False]]
+
+
+def test_each_split_holds_out_each_labelled_protein_once_and_every_class_evenly():
+    classes = np.r_[np.arange(36) % 3, -1]
+    plans = np.array(plan_training(Examples(np.zeros((37, 1)), np.arange(37), classes), 2, 0))
+    assert (~plans).sum(axis=0).tolist() == [2] * 36 + [12]
+    assert {tuple(np.bincount(classes[plan])) for plan in plans} == {(10, 10, 10)}
+    assert not np.array_equal(plans[:6], plans[6:])

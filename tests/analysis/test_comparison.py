@@ -5,9 +5,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from napari_plast.analysis.comparison import Match, Measure, compare_samples
-from napari_plast.analysis.doubts import Doubt
+from napari_plast.analysis.doubts import Doubt, find_reach, keep_weighty
 from napari_plast.analysis.references import choose_reference, choose_references
-from napari_plast.analysis.replicates import adjust_holm, compare_means
+from napari_plast.analysis.replicates import adjust_holm, compare_means, is_scant, name_replicates
 from napari_plast.errors import PlastError
 from napari_plast.model import Sample
 from napari_plast.report.style import make_figure
@@ -292,3 +292,84 @@ def test_a_doubt_of_a_fold_still_counts_where_a_blank_sample_makes_the_effects_d
     sure, unsure = (compare(cells, match=doubt(np.log(fold))).iloc[0] for fold in (1.1, 2))
     assert (sure["effect_type"], sure["p"] < 0.01) == ("difference", True)
     assert unsure["note"].startswith("no P: exposure differs")
+
+
+def test_a_folds_interval_is_that_of_the_logarithms_paired_by_name():
+    drug, untreated = [4, 9, 5], [1, 2, 1.5]
+    cells = make_cells(drug, untreated)
+    row = compare(pd.concat([cells[:33][::-1], cells[33:]])).iloc[0]
+    interval = stats.ttest_rel(np.log(drug), np.log(untreated)).confidence_interval()
+    assert list(row[["low", "high"]]) == pytest.approx(np.exp(interval))
+    assert row["mean"] == pytest.approx(cells["value"][:33].mean())
+
+
+def test_two_replicates_of_one_name_are_pairs_only_if_asked():
+    cells = make_cells([4, 9], [1, 2])
+    assert [compare(cells, paired=one)["test"][0] for one in (None, True)] == [
+        "Welch t",
+        "paired t",
+    ]
+
+
+def test_a_withheld_p_counts_among_the_comparisons():
+    cells = make_cells([4, 9, 5], [1, 2, 1.5])
+    cells = pd.concat([cells, cells[:33].assign(condition="heat")], ignore_index=True)
+
+    def match(sample, reference):
+        return Match(doubts=(Doubt("focus differs", 9.0),) * (sample.condition == "heat"))
+
+    table = compare_samples(cells, RATIO, [*SAMPLES, Sample("A", "heat")], match=match).table
+    assert table["p"].count() == 1
+    assert table["p_adjusted"][0] == pytest.approx(2 * table["p"][0])
+
+
+def test_nothing_is_compared_with_a_reference_that_has_no_signal():
+    row = compare(make_cells([4, 5, 7], [1, 1.1, 0.9]), blank=SAMPLES[1:]).iloc[0]
+    assert (np.isnan(row["effect"]), row["note"]) == (
+        True,
+        "not compared: its reference is too dim",
+    )
+
+
+@pytest.mark.parametrize("fold", [2, 0.5])
+@pytest.mark.parametrize("matched", [(), ("scale",)])
+def test_a_doubt_in_sds_is_of_the_cells_and_matching_adds_a_tenth_of_one(fold, matched):
+    cells = make_cells(fold * np.array([1.001, 1, 0.999]), [1, 1, 1])
+    sds = np.log(2) / np.log(1.1 ** np.arange(11)).std() - 0.1 * len(matched)
+    for spreads, has_p in ((sds - 0.04, True), (sds + 0.04, False)):
+        match = matching(matched=matched, doubts=(Doubt("lost", spreads=spreads),))
+        assert compare(cells, match=match)["p"].notna()[0] == has_p
+
+
+def test_a_measure_that_only_some_cells_have_is_not_doubted_for_that():
+    cells = make_cells([1, 1.02], [1, 1.01])
+    cells.loc[(cells["cell"] % 2 == 1) & (cells["condition"] == "drug"), "value"] = np.nan
+    assert compare(cells, Measure("bud", "bud", "amount", is_of_some=True))["p"].notna()[0]
+
+
+def test_losing_cells_moves_a_mean_at_most_as_cutting_off_a_normal_tail_does():
+    assert Doubt.of_loss("", 0.2).spreads == pytest.approx(
+        stats.truncnorm.mean(stats.norm.ppf(0.2), np.inf)
+    )
+
+
+def test_independent_doubts_add_in_quadrature_and_slight_ones_are_passed_over():
+    doubts = Doubt("", 3.0), Doubt("", 1.0, spreads=1.5)
+    assert find_reach(doubts, spread=2) == 5
+    assert keep_weighty(doubts, spread=2, least=1.6) == [doubts[1]]
+
+
+def test_one_well_on_two_plates_is_two_replicates_unless_they_are_named():
+    places = pd.DataFrame({"replicate": ["", "", "x", "x"], "plate": [*"1212"], "well": "A01"})
+    assert list(name_replicates(places)) == ["1 A01", "2 A01", "x", "x"]
+
+
+def test_a_replicate_is_scant_only_if_it_is_small_and_far_smaller_than_the_largest():
+    assert is_scant(np.array([9, 10, 500])).tolist() == [True, False, False]
+    assert is_scant(np.array([3, 4, 20])).tolist() == [True, False, False]
+
+
+def test_a_wild_type_is_the_reference_of_strains_and_a_few_controls_are_not_that_of_a_screen():
+    assert set(choose_references([Sample("A"), Sample("WT")], None)[0].values()) == {Sample("WT")}
+    screen = [Sample(f"P{n}", "YPD") for n in range(30)]
+    assert choose_reference([*screen, Sample("P0", "control")]) == "YPD"

@@ -133,3 +133,38 @@ def test_a_gamma_that_several_proteins_show_holds_for_all():
     assert "gamma" in differences.find_shared_contrast([same] * 4 + [bent] * 2)
     assert not differences.find_shared_contrast([same] * 5 + [bent] * 2)
     assert not differences.find_shared_contrast([same, bent])
+
+
+def test_differences_are_of_the_second_sample_against_the_first():
+    first, second = fields(width=20), fields(width=30, blur=2.5, smoothing=2)
+    assert differences.compare_widths(first, second) == pytest.approx(1.5)
+    assert differences.compare_widths(first, fields(width=21)) == 1
+    assert differences.compare_smoothing(first, second) == pytest.approx(2)
+    assert differences.compare_blur(first, second) == pytest.approx(
+        (2.5**2 - 1.5**2) / 1.6, rel=1e-3
+    )
+    assert differences.compare_exposures(first, fields(noise=5)) == pytest.approx(3 * np.log(2))
+
+
+def test_stated_pixel_sizes_are_brought_to_the_coarsest_whatever_the_cells_sizes():
+    fine, coarse = (
+        fields(diameter=d) | {"pixel_size": np.full(3, s)} for d, s in ((20, 0.1), (40, 0.16))
+    )
+    assert [set(one) for one in differences.find_zooms(fine, coarse)] == [{0.625}, {1}]
+
+
+def test_a_signal_is_blurred_by_one_to_four_times_what_its_witness_shows():
+    for blur, variance in ((1.5, 0.5), (2, 1.75 / 1.6), (4, 2)):
+        assert differences.find_defocus(fields(), fields(blur=blur), 0.5).signal == pytest.approx(
+            variance
+        )
+
+
+def test_a_stack_that_stops_at_its_focus_may_lie_at_the_far_end_of_the_other():
+    def stack(before, after):
+        return {"planes_before": np.array([before]), "planes_after": np.array([after])}
+
+    find = differences.find_outermost_depth
+    assert find(stack(6, 5), [(2, 0, 1)], stack(2, 0)) == [(6, -4, 1)]
+    assert find(stack(6, 5), [(0, 2, 1)], stack(0, 2)) == [(-3, 5, 1)]
+    assert find(stack(6, 5), [(1, 1, 1)], stack(1, 1)) == []

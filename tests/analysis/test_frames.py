@@ -92,3 +92,20 @@ def test_a_pair_rests_on_the_same_frames(drug, steps, said):
 def test_a_pair_that_may_have_lost_its_response_is_refused(drug, cause):
     with pytest.raises(PlastError, match=cause):
         choose_span(list_frames(c="........", d=drug))
+
+
+def test_losses_count_beyond_those_of_the_first_frames():
+    movie = pd.DataFrame([STEADY | {"kept": 20 - n, "dropped": n} for n in (8, 8, 8, 4, 12, 16)])
+    found = find_faults(movie, pd.DataFrame({"signal": [9] * 6}), True)
+    assert list(found["lost"]) == pytest.approx([0, 0, 0, 0, 0.2, 0.4])
+    assert list(found["fault"]) == [""] * 5 + [Fault.LOST]
+
+
+def test_a_saturated_signal_does_not_spoil_what_is_measured_without_it():
+    movie = pd.DataFrame([STEADY | {"saturated": 20}] * 3)
+    assert not any(find_faults(movie, pd.DataFrame({"marker": [9] * 3}), False)["fault"])
+
+
+def test_a_moment_that_only_one_of_three_movies_lacks_stays_in_the_others():
+    frames, said = choose_span(list_frames(c="......", d0="..b...", d1="......", d2="......"))
+    assert (frames.groupby("position").size().tolist(), said) == ([6, 5, 6, 6], [])

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
+from statsmodels.stats.proportion import proportions_ztest
 
-from napari_plast.analysis.populations import find_dark_cells, find_dim_cells, find_lower_population
+from napari_plast.analysis.populations import (
+    find_dark_cells,
+    find_dim_cells,
+    find_lower_population,
+    is_blank,
+    is_share_unlike,
+)
 
 REPLICATES, NOISE = np.arange(60) % 3, np.full(60, 5.0)
 
@@ -37,3 +44,29 @@ def test_a_dim_replicate_a_few_glaring_cells_and_noise_are_no_populations(rng):
         np.where(np.arange(60) < 30, 0.2, 3),
     ):
         assert not find_dim_cells(brightness, NOISE, REPLICATES).any()
+
+
+def test_two_shares_differ_from_a_tenth_and_two_standard_errors():
+    for marked in range(31):
+        is_beyond_chance = abs(proportions_ztest([marked, 20], [30, 50])[0]) >= 2
+        assert is_share_unlike(np.arange(30) < marked, np.arange(50) < 20) == is_beyond_chance
+    assert not is_share_unlike(np.arange(5000) < 400, np.arange(5000) < 0)
+
+
+def test_cells_are_blank_if_most_have_neither_a_glow_nor_a_spot():
+    def judge(*cells):
+        return is_blank(*np.transpose(cells), np.full(len(cells), 5))
+
+    nothing, glow, spot = (14, 49), (16, 20), (2, 51)
+    assert judge(nothing, nothing, glow)
+    assert not judge(nothing, glow)
+    assert not judge(nothing, spot, spot)
+
+
+def test_a_population_is_dim_from_a_fifth_of_the_others_signal():
+    levels = np.tile(np.linspace(0.85, 1.15, 30), 2)
+    found = (
+        find_dim_cells(levels * np.repeat([100, 100 * fold], 30), NOISE, REPLICATES)
+        for fold in (4.8, 5.2)
+    )
+    assert [one.sum() for one in found] == [0, 30]

@@ -10,9 +10,10 @@ from statsmodels.stats.multitest import multipletests
 
 from napari_plast.analysis import affinity
 from napari_plast.analysis.complexes import compare_searches, search_complexes
-from napari_plast.analysis.enrichment import measure_enrichment
+from napari_plast.analysis.enrichment import compare_known_and_new, measure_enrichment
 from napari_plast.analysis.exemplars import find_exemplars
-from napari_plast.analysis.pairs import study_pairs
+from napari_plast.analysis.network_null import average_rows, find_two_sided_p
+from napari_plast.analysis.pairs import count_compartments, study_pairs
 from napari_plast.analysis.statistics import permute_difference, regress
 from napari_plast.profiles.search import Profiles, scale_to_unit
 
@@ -170,3 +171,79 @@ def test_complexes_that_share_subunits_count_once(rng):
     # Two families both favour a, as they would one time in four by chance.
     assert list(compare_searches(both)["p"]) == pytest.approx([1 / 4, 1], abs=0.02)
     assert compare_searches(both, "paper")["p"][0] < 1e-6
+
+
+def test_enrichment_counts_only_the_screens_proteins_and_corrects_for_terms_with_no_overlap():
+    terms = CLASSES | {"c0": CLASSES["c0"] | {"absent"}, "elsewhere": {"absent"}}
+    (row,) = measure_enrichment({"g": {*NAMES[:20:4], "absent"}}, terms, NAMES).itertuples()
+    assert (row.overlap, row.group_size, row.term_size, row.fold) == (5, 5, 15, 4)
+    assert row.p_adjusted == pytest.approx(4 * stats.hypergeom.pmf(5, 60, 15, 5))
+
+
+def test_a_term_is_shared_if_both_the_known_members_and_the_new_ones_are_rich_in_it():
+    known = {"both": set(NAMES[:24:4]), "one": set(NAMES[1:24:4])}
+    assigned = {"both": set(NAMES[:44:4]), "one": set(NAMES[1:28:4])}
+    table = compare_known_and_new(assigned, known, CLASSES, NAMES)
+    assert table[["members", "group_size", "shared"]].to_numpy().tolist() == [
+        ["known", 6, True],
+        ["new", 5, True],
+        ["known", 6, False],
+        ["new", 1, False],
+    ]
+
+
+def test_a_shuffles_p_is_twice_the_smaller_tail_with_the_observed_value_in_it():
+    null = np.r_[np.arange(99.0), np.nan]
+    assert [find_two_sided_p(one, null) for one in (-1, 3, 49, 97.5)] == [0.02, 0.1, 1, 0.04]
+    assert average_rows(np.array([[1, np.nan, 2, 9]])).ravel().tolist() == [2, 4]
+
+
+def test_pairs_are_measured_by_cosine_and_cut_at_a_percentile_of_the_random_ones(rng):
+    profiles = make_profiles(rng, 0.05)
+    pairs = pd.DataFrame(
+        {"protein_a": NAMES[:3], "protein_b": [NAMES[4], NAMES[5], NAMES[7]], "group": "g"}
+    )
+    study = study_pairs(profiles, pairs, abundance={NAMES[0]: 10, NAMES[4]: 1000}, percentile=25)
+    own = 1 - (profiles.vectors[:3] * profiles.vectors[[4, 5, 7]]).sum(axis=1)
+    random = study.pairs[3:]
+    assert list(study.given["dissimilarity"]) == pytest.approx(own)
+    assert study.given["log_abundance"].dropna().tolist() == [2]
+    assert random["dissimilar"].mean() == pytest.approx(0.75, abs=0.001)
+    assert list(
+        study.compare_groups().loc[0, ["median_difference", "mean_difference"]]
+    ) == pytest.approx(
+        [
+            np.median(own) - random["dissimilarity"].median(),
+            own.mean() - random["dissimilarity"].mean(),
+        ]
+    )
+    shares = study.share_by_term({"one": {NAMES[7]}, "two": {NAMES[0], NAMES[2]}})
+    assert shares.iloc[:, 1:].to_numpy().tolist() == [["two", 2, 0.5], ["one", 1, 1]]
+
+
+def test_compartments_are_counted_for_annotated_proteins():
+    table = count_compartments({"A": {"x"}, "B": {"x"}}, {"x": {"A"}, "y": {"A", "C"}})
+    assert table.to_dict("records") == [{"protein": "A", "assigned": 1, "annotated": 2}]
+
+
+def test_a_query_of_subunits_is_no_part_of_what_it_finds(rng):
+    # One of the five subunits lies outside the category, which has 15 members.
+    complexes = {"x": {*NAMES[:16:4], NAMES[1]}}
+    table = search_complexes({"a": make_profiles(rng, 0.1)}, complexes, {"catalog": CLASSES}, 3)
+    row = table.query("method == 'catalog' and query_size == 3").iloc[0]
+    assert row["precision"] == pytest.approx(0.4 * 1 / 12 + 0.6 * 2 / 13)
+    assert row["recall"] == pytest.approx(0.4 * 1 / 2 + 0.6 * 2 / 2)
+
+
+@pytest.mark.parametrize("method", ["affinity", "ward"])
+def test_clusters_come_largest_first_each_around_its_most_central_member(rng, method):
+    vectors = scale_to_unit(
+        np.repeat(np.eye(3), [10, 30, 20], axis=0) + rng.normal(0, 0.1, (60, 3))
+    )
+    found = find_exemplars(Profiles(NAMES, vectors), 3, method=method)
+    assert list(found.proteins["cluster"]) == [3] * 10 + [1] * 30 + [2] * 20
+    apart = 1 - vectors[10:40] @ vectors[10:40].T
+    centre = apart.sum(axis=1).argmin()
+    assert found.clusters["exemplar"][0] == NAMES[10 + centre]
+    assert found.list_members(1) == [NAMES[10 + at] for at in apart[centre].argsort()]
+    assert list(found.proteins["dissimilarity"][10:40]) == pytest.approx(apart[centre], abs=1e-6)

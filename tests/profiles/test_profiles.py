@@ -3,14 +3,16 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy import linalg, stats
 
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.profiles.compartments import CompartmentScorer, find_best_compartments
-from napari_plast.profiles.learning import fit_model
+from napari_plast.profiles.learning import describe_robustly, fit_model
 from napari_plast.profiles.metric import LocalMetric
 from napari_plast.profiles.model import ProfileModel
 from napari_plast.profiles.neighbour_scores import make_neighbour_test
 from napari_plast.profiles.paper_scores import standardise_as_paper
+from napari_plast.profiles.sampling import sample_cells
 from napari_plast.profiles.search import Profiles, scale_to_unit, search
 from napari_plast.profiles.trust import assess_protein
 from napari_plast.settings import MapSettings, ProfileSettings
@@ -155,3 +157,71 @@ def test_a_protein_is_left_out_of_its_own_compartments_and_a_dim_one_out_of_all(
 def test_the_papers_rule_takes_its_null_from_the_rightmost_mode():
     scores = np.r_[np.random.default_rng(0).normal(1.1, 0.05, 2000), [0.6] * 500]
     assert standardise_as_paper(scores[None])[0, -1] == pytest.approx(-10, rel=0.1)
+
+
+def test_a_gap_is_filled_with_the_proteins_median():
+    values = np.array([[1, np.nan], [np.inf, np.nan], [2, np.nan], [4, np.nan], [90, np.nan]])
+    np.testing.assert_equal(ProteinCells("", values).fill_gaps()[1], [3, np.nan])
+
+
+def test_one_wild_cell_sets_neither_a_features_scale_nor_its_proteins_profile():
+    values = np.random.default_rng(0).normal(5, 2, (2000, 1))
+    wild = np.r_[values, [[500], [np.nan]]]
+    assert np.ravel(describe_robustly(wild, 4)) == pytest.approx(
+        [values.mean(), values.std()], rel=0.01
+    )
+    model = fit_model(lambda: [ProteinCells("", wild)], ProfileSettings())
+    assert model.standardise_values(np.c_[[500, -500, np.nan]]).ravel() == pytest.approx(
+        [4, -4, 0], abs=0.01
+    )
+
+
+def test_a_mean_profile_points_from_the_average_protein_however_many_cells_each_has():
+    screen = [
+        cells.take(np.arange(count))
+        for cells, count in zip(make_screen([0, 1, 2]), (15, 3, 6), strict=True)
+    ]
+    means = np.array([cells.features.mean(axis=0) for cells in screen])
+    expected = (means - means.mean(axis=0)) / np.vstack([one.features for one in screen]).std(
+        axis=0
+    )
+    assert np.allclose(profile(screen, method="mean").vectors, scale_to_unit(expected), atol=1e-4)
+
+
+def test_whitening_weakens_what_varies_between_the_cells_of_one_protein():
+    screen = make_screen([0, 1, 2, 3])
+    model = fit_model(lambda: screen, ProfileSettings(method="whitened"))
+    within = sum(np.cov(model.standardise(cells).T) for cells in screen)
+    nuisance = within / (0.3 * within.diagonal().mean())
+    expected = linalg.inv(linalg.sqrtm(np.eye(40) + nuisance))
+    assert np.allclose(model.transform, expected, atol=1e-4)
+
+
+def test_a_sample_of_cells_takes_from_every_protein_in_turn():
+    screen = make_screen(np.arange(10))
+    screen[0] = screen[0].take(np.arange(1))
+    assert (
+        np.unique(sample_cells(screen, 28, 0).proteins, return_counts=True)[1].tolist()
+        == [1] + [3] * 9
+    )
+
+
+def test_a_compartments_p_is_among_the_other_proteins_and_corrected_for_all_compartments():
+    classes = np.arange(24) % 6
+    profiles = profile(make_screen(classes))
+    members = {f"c{k}": set(profiles.proteins[k::6]) for k in range(6)}
+    scorer = CompartmentScorer(profiles, members, MapSettings())
+    # The nearest proteins are the members, as they would be once among all the ways to draw them.
+    for name, others, own in (("P000", 23, 3), ("new", 24, 4)):
+        row = scorer.score_vectors(profiles.vectors[:1], name).iloc[0]
+        assert row["p_adjusted"] == pytest.approx(6 * stats.hypergeom.pmf(own, others, own, own))
+
+
+def test_the_signal_to_noise_ratio_is_of_the_median_cells_peak():
+    (cells,) = screen = make_screen([0])
+    model = fit_model(lambda: screen, ProfileSettings())
+    for ratio, is_faint in ((5.9, True), (6.1, False)):
+        trust = assess_protein(
+            replace(cells, peak=np.r_[[2 * ratio] * 14, 900], noise=np.full(15, 2)), model
+        )
+        assert (trust.signal_to_noise, trust.faint) == (pytest.approx(ratio), is_faint)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -257,3 +258,50 @@ def test_unequal_numbers_of_replicates_get_the_more_cautious_of_two_errors():
     assert compare_patterns(np.array([9.0]), [[steady, scattered]]) == pytest.approx(
         stats.ttest_ind(steady, scattered).pvalue
     )
+
+
+def test_an_untested_change_near_the_cutoff_needs_another_compartment():
+    before, after = (
+        replace(summary([0, 0]), means=np.full((1, 2), at), counts=np.array([50]))
+        for at in (0, 0.8)
+    )
+    for to, call in (("ER", ""), ("nucleus", "relocalized")):
+        assert judge(before, after, compartments=({"P": "ER"}, {"P": to}))["call"] == call
+
+
+def test_a_features_units_change_no_verdict(rng):
+    patterns, units = rng.normal(size=(32, 30)), 10 ** rng.uniform(-2, 2, 30)
+    pair = draw_all(rng, patterns), draw_all(rng, patterns + 1.2 + 3 * (np.arange(32) < 2)[:, None])
+
+    def rank(by):
+        sides = (
+            {
+                name: replace(
+                    one, means=one.means * by, variance=one.variance * by**2, slope=one.slope * by
+                )
+                for name, one in side.items()
+            }
+            for side in pair
+        )
+        return rank_changes(
+            *sides, FEATURES, caveats={"P00": Caveats(of_pattern=(Doubt("focus", 4 * by),))}
+        )
+
+    plain = rank(np.ones(30))
+    assert sorted(plain["call"][:2]) == ["", "relocalized"]
+    pd.testing.assert_frame_equal(rank(units), plain, rtol=1e-3, atol=1e-6)
+
+
+def test_without_cells_a_change_is_in_robust_sds_of_the_nearest_proteins_changes(rng):
+    # Two families, far apart, each of which changes in its own way.
+    first = rng.normal(size=(102, 2)) + 100 * (np.arange(102) > 50)[:, None]
+    change = rng.normal(size=(102, 2)) + 20 * (np.arange(102) > 50)[:, None]
+    sides = (
+        {f"P{n:03}": summarise_sample(ProteinCells("", row[None])) for n, row in enumerate(rows)}
+        for rows in (first, first + change)
+    )
+    table = rank_changes(*sides, ["a", "b"], rows_are_cells=False).set_index("protein")
+    z = (change[0] - np.median(change[1:51], axis=0)) / stats.median_abs_deviation(
+        change[1:51], scale="normal"
+    )
+    assert table["score"]["P000"] == pytest.approx(np.linalg.norm(z), rel=1e-3)

@@ -1,9 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 from napari_plast import PlastError, Project
-from napari_plast.analysis.classification import Classification, plan_training, tally_votes
+from napari_plast.analysis.classification import (
+    Classification,
+    plan_training,
+    tally_votes,
+)
 from napari_plast.analysis.classifier import Examples, predict_others
 from napari_plast.analysis.discriminant import select_features
 from napari_plast.annotations.catalog import Catalog
@@ -106,3 +111,32 @@ def test_each_split_holds_out_each_labelled_protein_once_and_every_class_evenly(
     assert (~plans).sum(axis=0).tolist() == [2] * 36 + [12]
     assert {tuple(np.bincount(classes[plan])) for plan in plans} == {(10, 10, 10)}
     assert not np.array_equal(plans[:6], plans[6:])
+
+
+def test_the_svm_heeds_neither_a_features_units_nor_how_rare_a_class_is():
+    rng, classes = np.random.default_rng(0), (np.arange(240) % 8 == 0).astype(int)
+    values = rng.normal(size=(240, 2)) + 1.5 * classes[:, None]
+    first, second = (
+        predict_others(Examples(one, np.arange(240), classes), np.arange(240) < 120, "svm", 0)
+        for one in (values, values * [1000, 0.01] + 50)
+    )
+    assert np.array_equal(first, second)
+    assert (first[:120] == -1).all()
+    assert min(np.mean(first[120:][classes[120:] == k] == k) for k in (0, 1)) > 0.7
+
+
+def test_stepwise_selection_is_that_of_partial_f_tests():
+    def find_p(columns, new):
+        fits = (
+            sm.OLS(values[:, new], np.c_[design, values[:, columns]]).fit()
+            for design in (np.eye(3)[CLASSES], np.ones(60))
+        )
+        return next(fits).compare_f_test(next(fits))[1]
+
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        values = (rng.normal(size=(60, 8)) + rng.normal(0, 0.3, (3, 8))[CLASSES]) @ rng.normal(
+            size=(8, 8)
+        )
+        chosen = set(select_features(values, CLASSES).tolist())
+        assert {k for k in range(8) if find_p(sorted(chosen - {k}), k) < 0.15} == chosen

@@ -373,3 +373,19 @@ def test_a_wild_type_is_the_reference_of_strains_and_a_few_controls_are_not_that
     assert set(choose_references([Sample("A"), Sample("WT")], None)[0].values()) == {Sample("WT")}
     screen = [Sample(f"P{n}", "YPD") for n in range(30)]
     assert choose_reference([*screen, Sample("P0", "control")]) == "YPD"
+
+
+def test_a_test_of_only_the_shared_replicates_says_so():
+    assert (
+        compare(make_cells([4, 9, 5, 7], [1, 2, 1.5]))["note"][0]
+        == "tested on the 3 replicates that both have"
+    )
+
+
+def test_cells_with_no_value_are_counted_and_are_a_doubt_in_the_reference_too():
+    cells = make_cells([1, 1.02], [1, 1.01])
+    table = compare(
+        cells.assign(value=cells["value"].mask((cells["cell"] < 4) & (cells.index > 21)))
+    )
+    assert table["note"][0].startswith("no P: 0% of its cells have no value, and 36% of")
+    assert any(note.startswith("8 of 44 cells were left out") for note in table.attrs["notes"])

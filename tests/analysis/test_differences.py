@@ -168,3 +168,28 @@ def test_a_stack_that_stops_at_its_focus_may_lie_at_the_far_end_of_the_other():
     assert find(stack(6, 5), [(2, 0, 1)], stack(2, 0)) == [(6, -4, 1)]
     assert find(stack(6, 5), [(0, 2, 1)], stack(0, 2)) == [(-3, 5, 1)]
     assert find(stack(6, 5), [(1, 1, 1)], stack(1, 1)) == []
+
+
+def test_a_shared_blur_has_a_sign_and_is_not_read_across_magnifications():
+    assert differences.find_shared_defocus([(fields(blur=1.6), fields())] * 3) == pytest.approx(
+        -0.31 / 1.6
+    )
+    assert differences.find_shared_defocus([(fields(), fields(blur=1.6, diameter=40))] * 3) == 0
+
+
+def test_noise_that_a_filter_hid_counts_and_noise_far_below_the_signal_does_not():
+    (medium, _), _ = differences.find_missing_noise(fields(), fields(smoothing=2))
+    assert medium[1] == pytest.approx(20**2 - 10**2, rel=0.07)
+    bright = {"level": 9000, "brightness": 9000}
+    assert not np.any(
+        differences.find_missing_noise(
+            fields(**bright), fields(**bright, medium_noise=30, cell_noise=40)
+        )
+    )
+
+
+def test_with_no_background_only_far_other_noise_in_the_cells_shows_other_units():
+    found = (
+        differences.compare_exposures(fields(noise=0), fields(cell_noise=17 * n)) for n in (8, 10)
+    )
+    assert list(found) == [0, np.inf]

@@ -70,3 +70,15 @@ def test_a_population_is_dim_from_a_fifth_of_the_others_signal():
         for fold in (4.8, 5.2)
     )
     assert [one.sum() for one in found] == [0, 30]
+
+
+def test_a_dark_cell_stays_dark_beside_a_bright_one_that_lights_its_rim():
+    is_dim = np.arange(10) < 5
+    brightness, peak = np.where(is_dim, 8.0, 600), np.where(is_dim, 200.0, 900)
+    brightness[0], peak[0] = 20, 300
+    assert find_dark_cells(is_dim, brightness, peak, NOISE[:10]).nonzero()[0].tolist() == [
+        1,
+        2,
+        3,
+        4,
+    ]

@@ -10,9 +10,11 @@ from statsmodels.stats.multitest import multipletests
 
 from napari_plast.analysis import affinity
 from napari_plast.analysis.complexes import compare_searches, search_complexes
+from napari_plast.analysis.embedding import embed_profiles
 from napari_plast.analysis.enrichment import compare_known_and_new, measure_enrichment
 from napari_plast.analysis.exemplars import find_exemplars
-from napari_plast.analysis.network_null import average_rows, find_two_sided_p
+from napari_plast.analysis.heat_map import arrange_heat_map
+from napari_plast.analysis.network_null import average_rows, find_two_sided_p, shuffle_names
 from napari_plast.analysis.pairs import count_compartments, study_pairs
 from napari_plast.analysis.statistics import permute_difference, regress
 from napari_plast.profiles.search import Profiles, scale_to_unit
@@ -247,3 +249,82 @@ def test_clusters_come_largest_first_each_around_its_most_central_member(rng, me
     assert found.clusters["exemplar"][0] == NAMES[10 + centre]
     assert found.list_members(1) == [NAMES[10 + at] for at in apart[centre].argsort()]
     assert list(found.proteins["dissimilarity"][10:40]) == pytest.approx(apart[centre], abs=1e-6)
+
+
+def test_shuffled_pairs_measure_what_any_two_different_proteins_do(rng):
+    vectors, assigned = scale_to_unit(rng.normal(size=(4, 3))), np.tri(4, dtype=bool)
+    null = shuffle_names(vectors, assigned, np.array([[0, 1]]), {"g": np.array([0])})
+    drawn = np.c_[null["g", "dissimilarity"][1], null["g", "shared_ratio"][1]]
+    expected = [
+        (1 - vectors[a] @ vectors[b], (a + 1) / (b + 1)) for a, b in combinations(range(4), 2)
+    ]
+    assert np.allclose(np.unique(drawn.round(5), axis=0), sorted(expected), atol=1e-4)
+
+
+def test_a_slope_that_few_proteins_decide_has_few_degrees_of_freedom(rng):
+    ends = np.array(list(combinations(range(12), 2)))
+    x, y = rng.normal(size=(2, 12))[:, ends].sum(axis=2)
+    whole = np.polyfit(x, y, 1)[0]
+    moves = np.square(
+        [
+            np.polyfit(x[rows], y[rows], 1)[0] - whole
+            for rows in (ends != np.c_[:12][..., None]).all(axis=2)
+        ]
+    )
+    for sign in (1, -1):
+        row = regress(pd.Series(sign * y), pd.DataFrame({"x": x}), ends).iloc[0]
+        assert row["p"] == pytest.approx(
+            2 * stats.t.sf(abs(row["t"]), moves.sum() ** 2 / (moves @ moves))
+        )
+
+
+def test_dissimilarity_is_modelled_by_the_pairs_own_numbers_and_their_abundance(rng):
+    pairs = pd.DataFrame(
+        {"protein_a": NAMES[:20], "protein_b": NAMES[:19:-2], "group": "g", "age": rng.random(20)}
+    )
+    study = study_pairs(
+        make_profiles(rng, 0.3),
+        pairs,
+        abundance=dict(zip(NAMES, rng.lognormal(size=60), strict=True)),
+    )
+    fit = sm.OLS(
+        study.given["dissimilarity"], sm.add_constant(study.given[["age", "log_abundance"]])
+    ).fit()
+    assert study.fit_regressions("paper").set_index("factor")["p"].to_dict() == pytest.approx(
+        fit.pvalues[1:].to_dict()
+    )
+
+
+def test_a_cluster_is_named_by_a_majority_or_by_enrichment_and_else_not(rng):
+    profiles = make_profiles(rng, 0.05)
+    calls = dict.fromkeys(NAMES[1:33:4], "ER") | dict.fromkeys(NAMES[2:30:4], "Golgi")
+    found = find_exemplars(
+        profiles, 4, {"rich": set(NAMES[:20:4]), "one": {NAMES[3]}}, "ward", calls
+    )
+    assert [name.rstrip(" 1234") for name in found.proteins["name"][:4]] == [
+        "rich",
+        "ER (built-in)",
+        "cluster",
+        "cluster",
+    ]
+
+
+@pytest.mark.parametrize("layout", ["tsne", "mds"])
+def test_proteins_beyond_the_maps_limit_are_placed_among_their_own(rng, layout, monkeypatch):
+    monkeypatch.setattr("napari_plast.analysis.embedding.MAP_LIMIT", 40)
+    points = embed_profiles(make_profiles(rng, 0.05), layout)[["x", "y"]].to_numpy()
+    apart, is_alike = (
+        np.linalg.norm(points[:, None] - points, axis=2),
+        np.c_[:60] % 4 == np.arange(60) % 4,
+    )
+    assert apart[is_alike].max() < apart[~is_alike].min()
+
+
+def test_a_heat_map_groups_proteins_by_where_they_are_not_by_where_they_are_not():
+    rows = [
+        (name, f"c{k}", -3.0 if k == n % 2 else 30.0 * (k == 2 + n // 2 % 2))
+        for n, name in enumerate(NAMES[:8])
+        for k in range(4)
+    ]
+    table = arrange_heat_map(pd.DataFrame(rows, columns=["protein", "compartment", "z"]))
+    assert np.count_nonzero(np.diff(table["c0"])) == 1

@@ -4,6 +4,7 @@ import pytest
 import tifffile
 from scipy import ndimage, stats
 
+from napari_plast.features.cell_spots import Leak
 from napari_plast.features.colocalization import measure_classic, measure_overlaps
 
 Y, X = np.mgrid[:240, :240]
@@ -93,3 +94,23 @@ def test_pearson_and_manders_match_coloc_2(real_data):
         pair = [tifffile.imread(real_data / "coloc2" / name).ravel() for name in (case.a, case.b)]
         found = measure_classic(np.float32(pair), np.array([pair[0].size]), np.zeros((2, 1)))
         assert found[rows[case.measure], 0] == pytest.approx(case.expected, abs=case.tolerance)
+
+
+def test_a_faint_spot_of_the_marker_counts_though_it_is_below_its_threshold():
+    spot = (Y % 40 == 28) & (X % 40 == 14)
+    planes = [np.float32(100 * (GLOW + 5 * one)) for one in (spot, ORGANELLE)]
+    without, with_it = (
+        measure_overlaps(*planes, LABELS, 30, spots=spot, marker_spots=one)
+        for one in (None, np.roll(spot, 1, 0))
+    )
+    assert without.spots_on_marker == pytest.approx(
+        -without.marker_area / (1 - without.marker_area)
+    )
+    assert with_it.spots_on_marker == pytest.approx(1)
+
+
+def test_unmixing_gives_back_both_channels_when_each_leaks_into_the_other():
+    own, other = np.random.default_rng(0).uniform(0, 100, (2, 5, 5))
+    seen, leak = (own + 0.3 * other, other + 0.2 * own), Leak("other", 0.3, 0.2)
+    assert np.allclose(leak.remove(*seen), own, atol=1e-3)
+    assert np.allclose(leak.reverse("own").remove(*seen[::-1]), other, atol=1e-3)

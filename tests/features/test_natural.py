@@ -90,3 +90,17 @@ def test_a_large_cell_has_its_own_spots_however_much_lies_around_it(width):
 def test_a_nucleus_a_membrane_and_a_tubule_are_no_spots():
     for shape in (NUCLEUS, MOTHER & ~disc(80, 70, 13), MOTHER & (Y == 80)):
         assert measure(50 * CELL + 1000 * shape, 5, blur=1.1)["spots"] == 0
+
+
+def test_the_cytoplasm_is_neither_the_nucleuss_blur_nor_the_thin_periphery():
+    rim = MOTHER & (ndimage.distance_transform_edt(MOTHER) <= 3) | BUD & (
+        ndimage.distance_transform_edt(BUD & ~MOTHER) <= 3
+    )
+    light = np.select([NUCLEUS, ndimage.binary_dilation(NUCLEUS), rim, CELL], [800, 500, 50, 200])
+    assert measure(light)["nuclear_ratio"] == pytest.approx(4, rel=0.02)
+
+
+def test_a_faint_cytoplasm_is_not_lifted_by_its_noise():
+    assert measure(CELL * np.where(NUCLEUS, 200, 10), noise=20)["nuclear_ratio"] == pytest.approx(
+        20, rel=0.15
+    )

@@ -1,8 +1,13 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from napari_plast.features.cell_spots import SpotChannel, find_cell_spots, toggle_spot
 from napari_plast.features.spots import choose_scales, find_spots, measure_spots
+from napari_plast.imaging.objects import Objects
 from napari_plast.model import Spacing
 from napari_plast.settings.features import SpotSettings
 
@@ -93,3 +98,36 @@ def test_a_spot_that_is_pointed_at_is_measured_as_one_that_is_found():
     (sigma,) = choose_scales(32, Spacing(), SpotSettings())
     pointed = measure_spots(stack, CELL, np.array([[0, 30, 35]]), sigma)
     assert np.array(pointed) == pytest.approx(np.array(find_spots(stack, CELL, 32)))
+
+
+def test_a_click_is_about_one_spot_in_one_plane_of_one_channel():
+    planes = np.arange(13)[:, None, None]
+    light = GLOW + sum(
+        bell(30, 36, height=h) * np.exp(-((planes - z) ** 2) / 2) for z, h in ((3, 300), (9, 500))
+    )
+    channel = SpotChannel("signal", light.astype(np.float32), np.arange(13.0) + 2, 3)
+    cells = SimpleNamespace(
+        labels=CELL,
+        objects=Objects(CELL),
+        diameter=32,
+        table=SimpleNamespace(kept=np.array([1])),
+        spot_edits=(),
+    )
+
+    def click(y, x):
+        cells.spot_edits = toggle_spot(channel, cells, SpotSettings(), y, x)
+        found = find_cell_spots(channel, cells, SpotSettings())
+        return list(zip(found.depth, found.spots.x.round(), found.by_hand, strict=True))
+
+    # The brighter goes first. A click on neither adds a spot, and a second takes it back.
+    assert click(30, 37) == [(5, 36, False)]
+    assert [one[1:] for one in click(36, 26)] == [(36, False), (26, True)]
+    assert click(36, 26) == [(5, 36, False)]
+    assert click(30, 36) == []
+    assert find_cell_spots(replace(channel, key="marker"), cells, SpotSettings()).number == [2]
+    assert click(30, 36) == [(11, 36, True)]
+
+
+def test_small_pixels_widen_the_finest_filter_to_a_point_of_light():
+    scales = choose_scales(160, Spacing(0.025, 0.025), SpotSettings())
+    assert scales == pytest.approx([0.115 / 0.025, 0.06 * 160])

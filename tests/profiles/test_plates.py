@@ -28,3 +28,11 @@ def test_an_effect_far_larger_than_the_noise_is_found_where_plates_share_compart
     assert left.std(axis=0).mean() < 0.2 * effects.std(axis=0).mean()
     # The same shifts are biology where each plate has a condition of its own.
     assert not measure(rows + effects[plates], plates, plates)[1].any()
+
+
+def test_a_shift_that_only_one_compartment_shows_is_not_put_down_to_the_plate():
+    rng, plates = np.random.default_rng(0), np.arange(24) // 12
+    rows = np.repeat(rng.normal(size=(4, 60))[[0, 1, 0, 2]], 6, axis=0) + rng.normal(
+        0, 0.2, (24, 60)
+    )
+    assert not measure(rows + rng.normal(0, 0.05, (2, 60))[plates], plates)[1].any()

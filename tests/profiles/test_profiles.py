@@ -225,3 +225,38 @@ def test_the_signal_to_noise_ratio_is_of_the_median_cells_peak():
             replace(cells, peak=np.r_[[2 * ratio] * 14, 900], noise=np.full(15, 2)), model
         )
         assert (trust.signal_to_noise, trust.faint) == (pytest.approx(ratio), is_faint)
+
+
+def test_the_whitening_of_a_large_screen_weighs_all_its_proteins_alike():
+    screen = make_screen(np.arange(60) % 6)
+    first, second = (
+        fit_model(lambda one=one: one, ProfileSettings()) for one in (screen, screen[::-1])
+    )
+    assert np.allclose(first.transform, second.transform, atol=1e-4)
+
+
+def test_the_embedding_is_at_least_half_of_a_profile_and_more_where_cells_are_few():
+    model = ProfileModel(
+        np.arange(2),
+        np.zeros(2),
+        np.ones(2),
+        np.array(np.inf),
+        np.zeros(2),
+        anchored=np.array([True, False]),
+    )
+    few, many, far = (
+        model.profile(ProteinCells("", np.tile([3.0, detail], (count, 1))))
+        for detail, count in ((1.3, 4), (1.3, 40_000), (1e5, 4))
+    )
+    assert many[1] / many[0] == pytest.approx(0.5**0.5, rel=0.01)
+    assert few[1] < many[1] / 2
+    assert far == pytest.approx([0.5**0.5] * 2)
+
+
+def test_a_compartments_z_is_the_normal_quantile_of_its_mid_p():
+    test = make_neighbour_test(14, 3)
+    totals = np.array(
+        [sum(chosen) for chosen in combinations(np.pad(test.points, (0, 14))[:14], 3)]
+    )
+    middle = (stats.rankdata(-totals) - 0.5) / len(totals)
+    assert np.allclose(test.z[totals], stats.norm.ppf(middle))

@@ -277,3 +277,25 @@ def test_a_fields_doubt_joins_unsure_outlines_and_cells_that_have_none():
         {"confidence": [0.9, np.nan], "cells": 5, "dropped": [{"small": 3}, {}], "missed": [2, 0]}
     )
     assert list(rate_doubt(status)) == pytest.approx([1 - 0.9 * 0.8, 0])
+
+
+def test_a_doubt_has_no_sign_and_wider_outlines_count_by_their_width():
+    falls = replace(side(), remeasure=lambda *_: ({}, np.array([1, 2]), np.c_[[-3.0, np.nan]]))
+    (doubt,) = match_sides([falls, side(cell_blur=2.5)], [Respect.OUTLINES]).doubts
+    assert doubt.shift == pytest.approx([3 * 0.4 * ((2.5**2 - 1.5**2) / 1.6) ** 0.5])
+
+
+def test_a_stack_is_flattened_to_match_a_single_plane():
+    found = match_sides([side(is_stack=1), side()], [Respect.DEPTH])
+    assert [one.plans for one in found.sides] == [[Degradation(is_flat=True)], [Degradation()]]
+
+
+def test_samples_of_one_pixel_size_are_measured_at_one_diameter():
+    found = match_sides([side(), side(diameter=36)], [Respect.SCALE])
+    assert [one.plans for one in found.sides] == [[Degradation()], [Degradation(diameter=30)]]
+
+
+def test_a_softer_marker_is_no_defocus_where_it_is_what_is_measured():
+    assert not match_sides(
+        [side(), side(marker_blur=3)], [Respect.MARKER_FOCUS], marker_may_change=True
+    ).matched

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from skimage.measure import regionprops
 
 from napari_plast.imaging.edits import merge_bodies
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.simulation.movie import MovieDesign, simulate_movie
+from napari_plast.tracking.bodies import MovieBodies
 from napari_plast.tracking.carrying import carry_correction
-from napari_plast.tracking.linking import link_bodies, number_tracks
+from napari_plast.tracking.linking import are_steady, link_bodies, number_tracks
 from napari_plast.tracking.mending import mend_movie
+from napari_plast.tracking.mothers import find_buds
 from napari_plast.tracking.tracks import TrackEdit, follow_bodies
 
 CELLS = [(40, 30, 14), (40, 59, 15), (90, 40, 13), (95, 100, 15), (30, 110, 14)]
@@ -239,3 +242,80 @@ def test_any_faults_give_valid_outlines(seed):
         ids = set(np.unique(after.bodies).tolist()) - {0}
         assert {*after.links, *after.links.values(), *after.mended} <= ids
         assert set(np.unique(after.bodies[after.bodies != before.bodies])) <= {0, *after.mended}
+
+
+def test_drift_adds_up_and_a_missing_cell_is_expected_where_it_would_have_drifted():
+    places = np.random.default_rng(0).uniform(0, 400, (20, 2))
+    frames = [np.add(places, (50 * n, -20 * n))[: 19 if n in (1, 2) else 20] for n in range(4)]
+    tracks, drift = link(frames)
+    assert tracks[-20:] == [*range(1, 21)]
+    assert np.allclose(drift, np.outer(range(4), (50, -20)))
+
+
+def test_a_cell_that_was_just_seen_goes_before_one_that_has_been_missing():
+    still = [[0.0, 200], [0, 400]]
+    frames = [[*still, [0, 0], [0, 20]], [*still, [0, 20]], [*still, [0, 9]]]
+    assert link(list(map(np.array, frames)))[0][-1] == 4
+
+
+def test_cells_are_steady_if_half_stay_put_once_the_stages_drift_is_taken_away():
+    frames, tracks = np.repeat([0, 1], 5), np.tile(np.arange(5), 2)
+    for steps, is_steady in (([0, 0, 0, 15, -15], True), ([0, 0, 15, -15, -15], False)):
+        centres = np.c_[np.zeros(10), np.r_[[0] * 5, np.add(steps, 90)]]
+        assert are_steady(frames, tracks, centres, 30) == is_steady
+
+
+def test_a_bodys_elongation_has_the_direction_and_axes_of_its_ellipse():
+    y, x = np.mgrid[-30:30, -40:40]
+    bodies = (np.hypot((x + 2 * y) / 2.5, 2 * x - y) < 20).astype(np.int32)
+    (shape,), movie = regionprops(bodies), MovieBodies.survey([Outlines(bodies)], 30)
+    major, minor = shape.inertia_tensor_eigvals
+    assert movie.centre[0] == pytest.approx(shape.centroid)
+    assert movie.elongation[0] == pytest.approx(
+        (major - minor) / (major + minor) * np.exp(2j * (np.pi / 2 - shape.orientation))
+    )
+
+
+def test_a_gap_is_filled_on_the_way_and_at_the_size_between_the_frames_around_it():
+    true = [draw([*CELLS, (125, 30 + 6 * n, 8 + n)]) for n in range(8)]
+    mended = mend_movie(spoil(true, [3, 4], lambda bodies: bodies * (bodies != 6)), 30)
+    assert min(map(agreement, mended, true)) > 0.9
+
+
+def test_a_cell_that_leaves_by_the_edge_for_a_frame_is_not_drawn_in():
+    frames = [draw([*CELLS, (143, 60, 12)] if n != 4 else CELLS) for n in range(9)]
+    assert not any(one.mended for one in mend_movie(frames, 30))
+
+
+def test_a_bud_is_drawn_smaller_in_the_frames_before_it_was_outlined():
+    true = [draw([*CELLS, (95, 116 + n, 1.0 + n)]) for n in range(10)]
+    mended = list(mend_movie([draw(CELLS)] * 5 + true[5:], 30))
+    assert [len(np.unique(one.bodies)) for one in mended[2:5]] == [6, 7, 7]
+    assert min(map(agreement, mended[3:5], true[3:5])) > 0.65
+
+
+def test_a_mother_has_one_small_bud_at_a_time():
+    def draw_frame(n):
+        return draw(
+            [(75, 80, 15), *[(75, 80 + side * (17 + n / 2), 3 + n / 2) for side in (1, -1) if n]]
+        )
+
+    movie = MovieBodies.survey(map(draw_frame, range(6)), 30)
+    assert [bud.mother for bud in find_buds(movie, [1, 2, 3]).values()] == [1]
+
+
+def test_a_grown_bud_is_a_cell_of_its_own_once_single_frames_say_so():
+    frames = [
+        replace(draw([(75, 60, 15), (75, 77 + n, 3 + n)]), links={2: 1} if n < 9 else {})
+        for n in range(11)
+    ]
+    assert [bool(one.links) for one in mend_movie(frames, 30)] == [True] * 9 + [False] * 2
+
+
+def test_a_carried_correction_takes_a_link_away_and_leaves_a_frames_own_verdict():
+    before, after = (
+        replace(draw(CELLS), links={2: 1}),
+        replace(draw(CELLS), verdicts={3: False, 4: False}),
+    )
+    carried = carry_correction(before, after, replace(before, verdicts={3: True}), (0, 0), 30)
+    assert (carried.links, carried.verdicts) == ({}, {3: True, 4: False})

@@ -1,15 +1,19 @@
 """The rules for movies and for saved corrections, on both sides of each of their limits."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from napari_plast.analysis.comparison import Match, Measure
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.degradation import Degradation
 from napari_plast.imaging.outlines import Outlines, Shifts
-from napari_plast.project.movies import bleaching
+from napari_plast.model import Sample
+from napari_plast.project.markers import footing
+from napari_plast.project.movies import bleaching, summaries
 from napari_plast.project.store.corrections import Correction, Corrections, Edit, Part
 from napari_plast.project.store.edits import apply_correction, pin_verdicts
 
@@ -94,3 +98,62 @@ def test_a_fields_own_correction_goes_before_a_later_one_that_it_inherits(tmp_pa
     for name in "ba":
         corrections.save(name, PIXELS, Correction(), {Part.BODIES: Edit("dic", Outlines(draw()))})
     assert (find_author("b"), find_author("renamed")) == ("b", "a")
+
+
+def test_bleaching_is_undone_at_the_controls_rate_so_that_a_treatments_loss_stays(monkeypatch):
+    rates = {"drug": 0.6, "untreated": 0.9}
+    rows = [
+        ("P", name, 1, 2 * n, n, 100 * rate**n) for name, rate in rates.items() for n in range(4)
+    ]
+    cells = pd.DataFrame(
+        rows, columns=["protein", "position", "track", "frame", "exposure", "value"]
+    )
+    movies = {name: SimpleNamespace(sample=Sample("P", name)) for name in rates}
+    monkeypatch.setattr(bleaching, "open_movies", lambda *_: movies)
+    corrected, (note,) = bleaching.correct_brightness(
+        Mock(), cells, lambda own: cells[cells["position"].isin(own)]
+    )
+    assert list(corrected["value"]) == pytest.approx(
+        [*(100 * (0.6 / 0.9) ** np.arange(4)), *[100] * 4]
+    )
+    assert "10.0% a frame, as found in untreated" in note
+
+
+def test_what_matching_changes_in_a_first_frame_is_a_doubt_of_the_whole_movie():
+    values = pd.Series([9.0, 1, 2, 6])
+    match = Match({Sample("P"): values[1:] / 2}, ("focus",))
+    shifts = [
+        summaries._doubt_imaging(match, values, Measure("", "", kind))[0].shift
+        for kind in ("amount", "count")
+    ]
+    assert shifts == pytest.approx([np.log(2), 1.5])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fainter_marker_is_a_doubt_by_how_the_measure_follows_it_in_the_fainter_sample(
+    monkeypatch, order
+):
+    def read(store, samples, key):
+        level = {"A": 100, "B": 400, "C": 120}[samples[0].protein]
+        light = level * np.array([0.5, 1, 2])
+        return pd.DataFrame(
+            {
+                "marker_brightness": light,
+                "pearson": 10 / level * np.log(light),
+                "colocalization": 0.0,
+                "marker_enrichment": 1,
+            }
+        )
+
+    def doubt(name, other):
+        return [
+            one.shift
+            for one in footing.doubt_marker(
+                None, "marker", name, (Sample("A"), Sample(other))[::order], False
+            )
+        ]
+
+    monkeypatch.setattr(footing, "read_marker_cells", read)
+    monkeypatch.setattr(footing, "leave_out_dark", lambda cells: (cells, {}))
+    assert doubt("pearson", "B") == pytest.approx([0.1 * np.log(4)])
+    assert doubt("pearson", "C") == doubt("colocalization", "B") == []

@@ -90,8 +90,8 @@ def plan_scatter(cell: CellPixels) -> Plot[None]:
         names = {
             "colocalization": "colocalization",
             "pearson": "Pearson's r",
-            "manders_tm1": "Manders' M1",
-            "manders_tm2": "M2",
+            "manders_tm1": "Manders' tM1",
+            "manders_tm2": "tM2",
         }
         known = (f"{text} {found[n]:.2f}" for n, text in names.items() if np.isfinite(found[n]))
         axes.set_title(fill(", ".join(known), 44), color=theme.ink, size=SMALL, loc="left")

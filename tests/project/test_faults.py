@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -5,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
@@ -19,6 +21,7 @@ import pytest
 import tifffile
 
 from napari_plast import PlastError, Project
+from napari_plast.parallel.worker_process import WorkerProcess
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.job import Job
 from napari_plast.project.pipeline.tasks import process_fields
@@ -203,6 +206,17 @@ def test_a_worker_that_dies_halfway_through_its_answer_loses_only_that_item(tmp_
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has no process groups to signal.")
+def test_a_task_for_a_closed_worker_fails_and_leaves_nothing_that_cannot_be_collected():
+    worker = WorkerProcess()
+    assert worker.call(int) == 0
+    worker.close()
+    with pytest.raises(BrokenExecutor) as caught:
+        worker.call(int)
+    caught.value.cycle = caught.value
+    del caught
+    gc.collect()
+
+
 def test_ctrl_c_stops_the_batches_that_workers_hold(tmp_path):
     code = """
         def work(items):

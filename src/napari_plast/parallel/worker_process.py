@@ -7,6 +7,7 @@ sends its answer, as when memory runs out. Loky's workers also outlive a run tha
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import traceback
@@ -36,7 +37,9 @@ class WorkerProcess:
                 if self._pipe not in wait([self._pipe, self._process.sentinel]):
                     raise EOFError
                 self._is_ready = self._pipe.recv()
-            self._pipe.send(task)
+            # If `send` fails, its traceback keeps a view of a buffer, and Python 3.14 then prints
+            # an error as it collects that.
+            self._pipe.send_bytes(pickle.dumps(task))
             error, result = self._pipe.recv()
         except (EOFError, OSError) as cause:
             self._kill()

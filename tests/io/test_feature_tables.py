@@ -1,10 +1,12 @@
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from napari_plast import PlastError
+from napari_plast.io.tables import features
 from napari_plast.io.tables.features import read_feature_table
 
 NO_FEATURES = """
@@ -159,3 +161,25 @@ def test_a_database_joins_each_object_with_its_own_parents(tmp_path):
 def test_a_typographic_minus_is_a_minus(tmp_path):
     (tmp_path / "a.csv").write_text("protein,f\nA,−1.5\nB,2.5\nC,2.5e−1\n", encoding="utf-8")
     assert read_feature_table(tmp_path / "a.csv").values.tolist() == [[-1.5], [2.5], [0.25]]
+
+
+def test_rows_keep_their_names_across_batches_when_others_are_left_out(read, monkeypatch):
+    monkeypatch.setattr(features, "_BATCH_CELLS", 4)
+    rows = "B,A01,1,2\n,A02,3,4\nA,A03,inf,6\nC,A04,,NA\nB,A01,7,8\nMean,,9,9\n'=D,A05,-1,\n"
+    table = read(f"protein,well,f,g\n{rows}")
+    assert list(table.labels.protein + table.labels.well) == ["BA01", "AA03", "BA01", "=DA05"]
+    np.testing.assert_array_equal(table.values, [[1, 2], [np.nan, 6], [7, 8], [-1, np.nan]])
+    counts = ["1 rows name no protein", "1 rows with no value", "2 values are missing"]
+    assert all(count in " ".join(table.notes) for count in counts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'protein,f\nA,"1,234"\nB,0.5\nC,"-1,000,000.25"\nD,1.5e3\n',
+        "protein;f\nA;1.234\nB;0,5\nC;-1.000.000,25\nD;1,5E3\n",
+        "protein;f\nA;1 234\nB;,5\nC;-1'000'000,25\nD;1500\n",
+    ],
+)
+def test_thousands_are_told_from_decimals_by_the_other_cells(read, text):
+    assert read(text).values[:, 0].tolist() == [1234, 0.5, -1_000_000.25, 1500]

@@ -240,3 +240,46 @@ def test_a_movie_past_the_limit_is_left_out_unread(scope, monkeypatch):
     assert [one.name for one in screen.incomplete] == ["SEC7", "VPH1"]
     assert "3 frames, past the limit of 2" in screen.incomplete[0].reason
     assert len(scope.find("--time 2").fields) == 3
+
+
+def test_a_movie_that_lacks_its_first_frames_counts_from_when_they_were_due(scope):
+    save(scope.folder / "a.ome.tif", [0, 0, 3, 4, 5], Plane={"DeltaT": [0, 0, 120, 131, 140]})
+    assert seconds(scope) == [20, 31, 40]
+
+
+@pytest.mark.parametrize(
+    ("signal", "nucleus", "about", "expected"),
+    [
+        (10, 4, {}, [1, 1, 2, 2, 2, 3, 3, 3, 4, 4]),
+        (6, 3, {}, [1, 1, 2, 2, 3, 3]),
+        (4, 10, {}, [1, 4, 7, 10]),
+        (3, 9, {"finterval": 2.4}, [1, 5, 9]),
+    ],
+)
+def test_a_channel_of_another_pace_gives_its_nearest_frame(scope, signal, nucleus, about, expected):
+    save(scope.folder / "SEC7_GFP.tif", range(1, signal + 1), finterval=10)
+    save(scope.folder / "SEC7_DAPI.tif", range(1, nucleus + 1), **about)
+    assert [numbers[2] for numbers in frames(scope)] == expected
+
+
+def test_a_frame_does_not_borrow_another_moments_mask(scope):
+    scope.save("SEC7_t{1|2|3}_GFP.tif")
+    for time in (2, 3):
+        tifffile.imwrite(scope.folder / f"SEC7_t{time}_mask.tif", np.eye(4, dtype=np.uint8))
+    assert ["mask" in field.sources for field in scope.find().fields] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("depths", "z", "expected"),
+    [("0|1|2", 2, "1"), ("1|2|4", 4, "4"), ("0|1|3", 4, "3"), ("50|100|150", 2, "100")],
+)
+def test_planes_count_from_one_whatever_their_files_are_called(scope, depths, z, expected):
+    (field,) = scope.save(f"SEC7_z{{{depths}}}_GFP.tif").find(f"--z {z}").fields
+    assert scope.origins(field) == [f"SEC7_z{expected}_GFP.tif"]
+
+
+def test_a_time_point_is_chosen_by_its_rank_and_a_field_without_it_is_listed(scope):
+    screen = scope.save("SEC7_t{0|5|10}.tif", "VPH1_t{0|10}.tif").find("--time 2")
+    assert [scope.origins(field) for field in screen.fields] == [["SEC7_t5.tif"]]
+    assert [skipped.name for skipped in screen.incomplete] == ["VPH1"]
+    assert len(scope.find("--time 3").fields) == 2

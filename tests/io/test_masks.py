@@ -1,11 +1,20 @@
+import zipfile
+
 import numpy as np
 import pytest
 import roifile
 import tifffile
 from PIL import Image
+from roifile import ImagejRoi, roiwrite
 
 from napari_plast import PlastError
-from napari_plast.io.images.masks import read_mask, write_mask, write_rois
+from napari_plast.io.images.masks import (
+    holds_labels,
+    is_exported_mask,
+    read_mask,
+    write_mask,
+    write_rois,
+)
 
 
 @pytest.fixture
@@ -159,3 +168,51 @@ def test_each_frame_of_a_movies_mask(labels, tmp_path, form):
     assert np.array_equal([read_mask(path, labels.shape, frame) for frame in range(3)], movie)
     with pytest.raises(PlastError, match="several planes"):
         read_mask(path, labels.shape)
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        (["7", "0012-0034", "3", "7_1"], [7, 8, 3, 7]),
+        (["1_1", "1_2", "2_1", "2_2"], [1, 2, 3, 4]),
+    ],
+)
+def test_rois_keep_the_ids_they_are_named_by_and_no_two_cells_share_one(tmp_path, names, ids):
+    square = np.array([[0, 0], [2, 0], [2, 2], [0, 2]])
+    rois = [
+        ImagejRoi.frompoints(square + np.array([3 * n, 0]), name=a) for n, a in enumerate(names)
+    ]
+    roiwrite(tmp_path / "a.zip", rois)
+    assert (
+        read_mask((tmp_path / "a.zip").rename(tmp_path / "b.ZIP"), (4, 12))[0, ::3].tolist() == ids
+    )
+
+
+def test_our_roi_set_is_the_users_once_a_roi_is_added(tmp_path):
+    write_rois(np.eye(3, dtype=np.int32), path := tmp_path / "a.zip")
+    assert is_exported_mask(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("new.roi", archive.read("1.roi"))
+    assert not is_exported_mask(path)
+
+
+def test_every_colour_is_a_cell_and_a_binary_mask_may_be_black_on_white(tmp_path):
+    colours = np.array([[[0, 0, 0], [9, 0, 0], [0, 9, 0], [0, 0, 9], [9, 0, 0]]] * 2, np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", colours, photometric="rgb")
+    ids = read_mask(tmp_path / "a.tif")[0]
+    assert (ids[0], len(set(ids)), ids[1]) == (0, 4, ids[4])
+    cells = np.zeros((8, 8), np.uint8)
+    cells[:2, 1:3], cells[4:6, 4:7] = 1, 2
+    for binary in (cells > 0, cells == 0):
+        tifffile.imwrite(tmp_path / "a.tif", np.uint8(255) * binary)
+        assert (read_mask(tmp_path / "a.tif") == cells).all()
+
+
+def test_a_micrograph_with_black_or_flat_parts_holds_no_labels(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 50, (8, 8))
+    flat = np.kron([[0, 1], [2, 3]], np.ones((4, 4)))
+    for pixels, expected in [(flat, True), (np.eye(8), True), (flat + 1, False), (0 * flat, None)]:
+        tifffile.imwrite(tmp_path / "a.tif", pixels.astype(np.uint8))
+        assert holds_labels(tmp_path / "a.tif") is expected
+    tifffile.imwrite(tmp_path / "a.tif", np.uint8(noise * (flat > 2)))
+    assert holds_labels(tmp_path / "a.tif") is False

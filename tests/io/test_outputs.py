@@ -78,3 +78,19 @@ def test_a_passing_sharing_violation_is_waited_out(folder, monkeypatch):
     monkeypatch.setattr(Path, "replace", replace_when_free)
     write_bytes(folder / "a.tif", b"saved")
     assert read_all(folder) == {"a.tif": "saved"}
+
+
+def test_what_we_wrote_in_one_folder_says_nothing_of_another(folder):
+    write(folder.parent / "a.csv", "the same")
+    (folder / "a.csv").write_text("the same")
+    write(folder / "a.csv", "new")
+    assert read_all(folder) == {"a.csv": "new", "a.kept-1.csv": "the same"}
+
+
+def test_an_input_is_protected_while_any_step_names_it_and_no_longer(folder):
+    write(path := folder / "a.csv", "first")
+    with protecting([path]), protecting([]), pytest.raises(PlastError, match="also an input"):
+        write(path, "second")
+    (folder / "link.csv").symlink_to(path)
+    write(folder / "link.csv", "third")
+    assert read_all(folder) == {"a.csv": "third", "link.csv": "third"}

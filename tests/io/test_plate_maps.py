@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -271,3 +272,34 @@ def test_one_value_typed_in_two_ways_is_one_condition_and_replicate(apply_map):
 def test_a_well_is_of_one_replicate(apply_map):
     with pytest.raises(PlastError, match="both 1 and 2 in well A1"):
         apply_map("well,protein,replicate\nA1,X,1\nA1,X,2\n", "A01")
+
+
+def test_a_maps_names_go_before_those_of_files_and_its_blanks_erase_none(apply_map):
+    text = "well,protein,condition,replicate\nA01,SEC7,,2\nB02,,heat,\n"
+    fields = apply_map(text, "A01 B02", replicate="5").fields
+    assert [field.replicate for field in fields] == ["2", "5"]
+
+
+def test_a_map_renames_a_protein_only_where_it_names_one(tmp_path):
+    (tmp_path / "map.csv").write_text("well,protein,condition\nA01,SEC7,dry\nB02,,wet\n")
+    fields = tuple(replace(field, protein="OLD") for field in make_screen("A01 B02").fields)
+    named = assign_samples(Screen(fields), tmp_path / "map.csv").fields
+    assert [(f.protein, f.condition) for f in named] == [("SEC7", "dry"), ("OLD", "wet")]
+
+
+@pytest.mark.parametrize(
+    ("text", "gone"),
+    [
+        ("protein,condition\nsec7,Wet\n", ["wet1", "wet2"]),
+        ("protein,replicate\nSEC7,rep02\n", ["dry2", "wet2"]),
+        ("protein,condition,replicate\nSEC7,dry,1\nVPH1,wet,\n", ["dry1"]),
+    ],
+)
+def test_a_row_excludes_only_what_agrees_with_all_of_it(tmp_path, text, gone):
+    (tmp_path / "list.csv").write_text(text)
+    fields = [
+        Field(c + r, "SEC7", (), condition=c, replicate=r) for c in ("dry", "wet") for r in "12"
+    ]
+    screen = exclude_fields(Screen(tuple(fields)), tmp_path / "list.csv")
+    assert [skipped.name for skipped in screen.ignored] == gone
+    assert len(screen.fields) == 4 - len(gone)

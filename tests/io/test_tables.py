@@ -133,3 +133,10 @@ def test_a_table_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     pd.DataFrame({"protein": ["A"] * 2000}).to_csv(tmp_path / "a.csv.gz", index=False)
     with pytest.raises(PlastError, match="limit"):
         read_table(tmp_path / "a.csv.gz")
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_chunks_make_one_table_even_if_the_first_is_empty(tmp_path, ending):
+    table = pd.DataFrame({"protein": list("ABCD"), "f": [-1.5, 2, 3, 1 / 3]})
+    write_table([table[:0], table[:1], table[:0], table[1:]], path := tmp_path / f"a.{ending}")
+    assert getattr(pd, f"read_{ending}")(path).to_dict("list") == table.to_dict("list")

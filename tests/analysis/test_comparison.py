@@ -160,6 +160,11 @@ def test_references():
         "glucose galactose no_glucose",
         "untreated 0%glucose",
         "no_drug drug",
+        "+glucose -glucose",
+        "WT_YPD WT_rapa atg1_YPD",
+        "WT_DMSO WT_auxin atg1_DMSO",
+        "-rapa_WT +rapa_WT",
+        "WT WT_-N atg1",
     ],
 )
 def test_the_default_reference_is_the_control_even_if_one_strain_failed(names):

@@ -8,21 +8,32 @@ from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Sample
 from napari_plast.phrases import list_some
 
-_CONTROL = re.compile(
+UNTREATED = re.compile(
     r"(?<![a-z])((un|non|not)[-_ ]?(treated|stressed|induced|stimulated)|control|ctrl|ctl|ctr"
-    r"|mock|vehicle|dmso|none|before|baseline|basal|normal|wt|wild[-_ ]?type)(?![a-z])",
+    r"|mock|vehicle|dmso|none|before|baseline|basal|normal)(?![a-z])",
     re.IGNORECASE,
 )
-# How a reference is named, surest first: as a control; as a usual medium; or as no dose or time,
+_WILD_TYPE = re.compile(r"[-_ ]?(?<![a-z])(wt|wild[-_ ]?type)(?![a-z])[-_ ]?", re.IGNORECASE)
+# How a reference is named, surest first: as untreated; as a usual medium; or as no dose or time,
 # such as "-rap" or "t0". A minus comes last, since in "-glucose" it marks the treatment.
 _USUAL_CONDITIONS = (
-    _CONTROL,
-    re.compile(r"^(yp[ae]?da?|sd|sc|scd|sdc|emm|rich|glucose|log|fed|ut|nt|no)$", re.IGNORECASE),
+    UNTREATED,
+    re.compile(
+        r"^(\+?(yp[ae]?da?|sd|sc|scd|sdc|emm|rich|glucose|log|fed|ut|nt|no)|\+(n|glc|glu))$",
+        re.IGNORECASE,
+    ),
     re.compile(
         r"(?<![a-z])(no[-_ ].|minus.)|^[-−]|(?<![\w.,])t?0+(\.0+)?(?![\d.,])|_t?0+(?![\d.,])",
         re.IGNORECASE,
     ),
 )
+
+
+def _list_signs(name: str) -> list[bool]:
+    """Tell which signs of a control a condition's name has, surest first."""
+    rest = _WILD_TYPE.sub("", name)
+    is_plain = bool(name) and not rest
+    return [rest != name, is_plain, *(bool(usual.search(rest)) for usual in _USUAL_CONDITIONS)]
 
 
 def choose_reference(samples: Iterable[Sample]) -> str:
@@ -35,9 +46,13 @@ def choose_reference(samples: Iterable[Sample]) -> str:
     def order(name: str) -> tuple[object, ...]:
         padded = re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(12), name.casefold())
         is_small = 2 * sizes[name] + 20 < max(sizes.values())
-        return is_small, [not usual.search(name) for usual in _USUAL_CONDITIONS], padded, name
+        return is_small, [not sign for sign in _list_signs(name)], padded, name
 
     return min(sizes, key=order)
+
+
+def _is_control(protein: str) -> bool:
+    return bool(UNTREATED.fullmatch(protein) or _WILD_TYPE.fullmatch(protein))
 
 
 def choose_references(
@@ -55,12 +70,12 @@ def choose_references(
     if name is None:
         if len(conditions) > 1:
             name = choose_reference(samples)
-        elif (name := next(filter(_CONTROL.fullmatch, proteins), None)) is None:
+        elif (name := next(filter(_is_control, proteins), None)) is None:
             note = (
                 f"No sample is the reference, so there is no P; name one with {Remedy.REFERENCE}."
             )
             return {}, (note,) if samples[1:] else ()
-        is_usual = not name or any(usual.search(name) for usual in _USUAL_CONDITIONS)
+        is_usual = not name or any(_list_signs(name))
         why = "" if is_usual else ", though its name does not say that it is the control"
         which = name or "the unnamed condition"
         notes = (f"The reference is {which}{why}; {Remedy.REFERENCE} names another.",)

@@ -100,8 +100,13 @@ def test_a_fields_own_correction_goes_before_a_later_one_that_it_inherits(tmp_pa
     assert (find_author("b"), find_author("renamed")) == ("b", "a")
 
 
-def test_bleaching_is_undone_at_the_controls_rate_so_that_a_treatments_loss_stays(monkeypatch):
-    rates = {"drug": 0.6, "untreated": 0.9}
+@pytest.mark.parametrize(
+    "rates", [{"drug": 0.6, "untreated": 0.9}, {"WT": 0.6, "rpn4": 0.9}, {"gal": 0.99, "mock": 0.9}]
+)
+def test_bleaching_is_undone_at_the_controls_rate_so_that_a_treatments_loss_stays(
+    monkeypatch, rates
+):
+    (_, rate), (control, _) = rates.items()
     rows = [
         ("P", name, 1, 2 * n, n, 100 * rate**n) for name, rate in rates.items() for n in range(4)
     ]
@@ -114,9 +119,9 @@ def test_bleaching_is_undone_at_the_controls_rate_so_that_a_treatments_loss_stay
         Mock(), cells, lambda own: cells[cells["position"].isin(own)]
     )
     assert list(corrected["value"]) == pytest.approx(
-        [*(100 * (0.6 / 0.9) ** np.arange(4)), *[100] * 4]
+        [*(100 * (rate / 0.9) ** np.arange(4)), *[100] * 4]
     )
-    assert "10.0% a frame, as found in untreated" in note
+    assert f"10.0% a frame, as found in {control}" in note
 
 
 def test_what_matching_changes_in_a_first_frame_is_a_doubt_of_the_whole_movie():

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
-from napari_plast.analysis.references import choose_reference
+from napari_plast.analysis.references import UNTREATED
 from napari_plast.analysis.traces import measure_fading, measure_light
 from napari_plast.errors import PlastError
 from napari_plast.imaging.acquisition import FieldAcquisition, Footing
 from napari_plast.imaging.degradation import Degradation, Noise
-from napari_plast.model import Role, Sample
+from napari_plast.model import Role
 from napari_plast.phrases import count, list_some
 from napari_plast.project.conditions.comparing import find_derivation
 from napari_plast.project.conditions.remeasuring import Remeasurer
@@ -34,18 +34,24 @@ def correct_brightness(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Give the cells with the ``value`` that they would have had unbleached, and a note.
 
-    A protein's bleaching is found in its reference condition, so that what a treatment does to
-    its amount is not taken away. ``read_cells`` gives the same table for any movies.
+    A protein's bleaching is found where it is untreated, so that what a treatment does to its
+    amount is not taken away. If no name says so, it is found where the protein fades least: a wild
+    type may be the very strain that degrades it. ``read_cells`` gives the table for any movies.
     """
     proteins, kept, sources = set(cells["protein"]), {}, set()
     filmed = open_movies(project.store, project.in_condition(None).list_samples(*proteins))
     for protein in proteins:
         own = {movie.sample for movie in filmed.values() if movie.sample.protein == protein}
-        source = Sample(protein, choose_reference(own))
-        control = read_cells({name: one for name, one in filmed.items() if one.sample == source})
-        # This is the share of its light that a cell keeps from one frame to the next.
-        kept[protein] = measure_fading(control)
-        sources.add((source.condition or "the unnamed condition") if len(own) > 1 else "")
+        # Each is the share of its light that a cell keeps from one frame to the next.
+        shares = {
+            sample.condition: measure_fading(
+                read_cells({name: one for name, one in filmed.items() if one.sample == sample})
+            )
+            for sample in sorted([one for one in own if UNTREATED.search(one.condition)] or own)
+        }
+        source = max(shares, key=shares.__getitem__)
+        kept[protein] = shares[source]
+        sources.add((source or "the unnamed condition") if len(own) > 1 else "")
     rates = " to ".join(dict.fromkeys(f"{1 - rate(kept.values()):.1%}" for rate in (max, min)))
     whose = (
         "these same cells, so a steady loss of the protein is taken away too"

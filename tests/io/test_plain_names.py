@@ -9,6 +9,7 @@ import tifffile
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
+from napari_plast.errors import PlastError
 from napari_plast.io.images.masks import write_mask, write_rois
 from napari_plast.io.screen.diagnosis.advice import AdviceError
 from napari_plast.io.screen.names.file_patterns import NamePart, make_pattern
@@ -78,6 +79,10 @@ def crossed(*conditions):
         ("{SEC7|VPH1}{|+dox}_{GFP|DIC}", "SEC7|SEC7 [+dox]|VPH1|VPH1 [+dox]", 4),
         ("{SEC7|VPH1}_{1|2|10}_{GFP|DIC}", BOTH, 6),
         ("{SEC7_2|SEC7_4|VPH1_7|VPH1_9}_{GFP|DIC}", BOTH, 4),
+        ("{SEC7|VPH1}_{0.|}2%glc_00{1|2}_{GFP|DIC}", crossed("0.2%glc", "2%glc"), 8),
+        ("{0.4|1}MNaCl/{SEC7|VPH1}_{GFP|DIC}", crossed("0.4MNaCl", "1MNaCl"), 4),
+        ("SEC7_{0_|}5uM_{GFP|DIC}", "SEC7|SEC7 [0]", 2),
+        ("{SEC7_1|sec7_2}_{GFP|DIC}", "SEC7", 2),
         ("SEC7_{0|1}_5uM_{GFP|DIC}", "SEC7 [0]|SEC7 [1]", 2),
         ("{1|2}_{ctrl|rapa}_{GFP|DIC}", "1 [ctrl]|1 [rapa]|2 [ctrl]|2 [rapa]", 4),
         ("{SEC7|VPH1}_{0|1|5}_{GFP|DIC}", crossed("0", "1", "5"), 6),
@@ -183,6 +188,25 @@ def test_slices_that_are_labelled_as_channels_are_channels(scope, labels, expect
 def test_technical_replicates_are_fields(scope, form, replicates):
     screen = scope.save(f"SEC7_{form}.tif").find()
     assert (samples(screen), "".join(f.replicate for f in screen.fields)) == ("SEC7", replicates)
+
+
+@pytest.mark.parametrize(
+    ("form", "replicates"),
+    [
+        ("2024-03-{12|19}/SEC7_rep{1|2}", ["2024-03-12", "2024-03-19"]),
+        ("{2024-03-12/SEC7_rep1|2024-03-13/SEC7_rep1|2024-03-19/SEC7_rep2}", ["1", "2"]),
+        ("{2024-03-12/dry|2024-03-19/wet}/SEC7_rep{1|2}", ["1", "2"]),
+    ],
+)
+def test_days_are_the_replicates_only_where_each_has_its_own_numbers(scope, form, replicates):
+    fields = scope.save(f"{form}.tif").find().fields
+    assert sorted({field.replicate for field in fields}) == replicates
+
+
+@pytest.mark.parametrize("options", ["", "--pattern {protein}-GFP_{condition}_*.tif"])
+def test_a_wild_type_and_its_mutant_are_never_pooled(scope, options):
+    with pytest.raises(PlastError, match="atg1 would be taken for ATG1"):
+        scope.save("Atg8-GFP_{ATG1_1|atg1_2}.tif").find(options)
 
 
 def test_a_signal_that_no_file_shows_settles_nothing(scope):

@@ -90,6 +90,21 @@ def test_adding_a_folder_changes_no_stored_value_of_the_first(other):
     assert project.view_field("MSN2").prepared.diameter == 30
 
 
+@pytest.mark.parametrize("names", [("rep1", "rep2"), ("2024-03-12", "2024-03-19")])
+def test_folders_that_are_added_as_repeats_are_replicates(names):
+    for seed, name in enumerate(names):
+        write_movie(name, seed)
+        project = Project.run(name, "project", choose(), add=bool(seed), workers=1)
+    assert project.compare("nuclear_ratio")["replicates"].tolist() == [2]
+
+
+def test_a_mutant_is_not_added_to_its_wild_type():
+    write_movie("mutant", 1)
+    Project.run("before", "project", choose(), condition="ATG1", workers=1)
+    with pytest.raises(PlastError, match="atg1 would be taken for ATG1"):
+        Project.run("mutant", "project", condition="atg1", add=True, workers=1)
+
+
 def test_one_folder_at_two_time_points_is_two_conditions():
     Project.run("before", "project", choose(), condition="a", workers=1)
     with pytest.raises(PlastError, match="keep both"):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 
+from napari_plast.errors import PlastError
 from napari_plast.phrases import list_some
 
 ORF_STEM = r"Y[A-P][LR]\d{3}[WC]"
@@ -44,6 +45,18 @@ def choose_spellings(names: Iterable[str], fold: Callable[[str], Hashable]) -> d
     distinct = sorted(set(names), reverse=True)
     chosen = {fold(name): re.sub(r"\s*[\t\r\n]\s*", " ", name) for name in distinct}
     return {name: chosen[fold(name)] for name in distinct}
+
+
+def require_plain_genotypes(conditions: Iterable[str], where: str) -> None:
+    """Refuse both ATG1 and atg1, which would be pooled though one is a mutant."""
+    names = set(conditions)
+    for name in sorted(names):
+        for gene in re.findall(r"(?<![a-zA-Z])[A-Z]{3}\d+", name):
+            if (mutant := name.replace(gene, gene.lower())) in names:
+                raise PlastError(
+                    f"In {where}, the condition {mutant} would be taken for {name}; write the "
+                    f"mutant otherwise, as in {gene.lower()}Δ, or spell both alike."
+                )
 
 
 def join_conditions(first: str, second: str) -> str:

@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from napari_plast.errors import PlastError
-from napari_plast.io.names import choose_spellings, fold_name, is_date_like
+from napari_plast.io.names import choose_spellings, fold_name, is_date_like, require_plain_genotypes
 from napari_plast.io.tables.columns import Record, find_well, fold_column
 from napari_plast.phrases import list_some
 
@@ -65,7 +64,8 @@ def read_conditions(
     ]
     others = [h for h in (records[0] if records else ()) if h not in columns.values()]
     for heading in filter(is_condition_heading, records[0] if records else ()):
-        _require_plain_genotypes({record[heading] for record in records}, heading, file_name)
+        if not re.fullmatch(_STRAIN, fold_column(heading)):
+            require_plain_genotypes((record[heading] for record in records), file_name)
     used = []
     for heading in sorted(others, key=_rank_heading):
         cells = _read_levels(records, heading)
@@ -94,18 +94,6 @@ def _read_levels(records: Sequence[Record], heading: str) -> list[str]:
     cells = [record.get(heading, "") for record in records]
     spellings = choose_spellings(cells, fold)
     return [spellings[cell] for cell in cells]
-
-
-def _require_plain_genotypes(cells: Collection[str], heading: str, file_name: str) -> None:
-    """Refuse a column with both ATG1 and atg1, which would be pooled though one is a mutant."""
-    if re.fullmatch(_STRAIN, fold_column(heading)):
-        return
-    for cell in cells:
-        if re.fullmatch(r"[A-Z]{3}\d+", cell) and cell.lower() in cells:
-            raise PlastError(
-                f"In {file_name}, the {heading} {cell.lower()} would be taken for {cell}; write "
-                f"the mutant otherwise, as in {cell.lower()}Δ, or spell both alike."
-            )
 
 
 def _rank_heading(heading: str) -> tuple[bool, bool]:

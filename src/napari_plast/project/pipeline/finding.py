@@ -10,12 +10,12 @@ from typing import TypeVar
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.names import join_conditions
+from napari_plast.io.names import join_conditions, require_plain_genotypes
 from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
-from napari_plast.io.screen.names.rule.labels import read_labels
+from napari_plast.io.screen.names.rule.labels import LabelReading, are_repeated_daily, read_labels
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.pipeline.cache_keys import FileStamps
@@ -72,24 +72,50 @@ def name_after_places(folders: Sequence[ImageFolder], added: ImageFolder) -> lis
     Only folders with no condition get one. None does if the ``added`` one differs from another only
     by a date or a replicate's number.
     """
-    places = {f.number: f.path.with_suffix("") if f.path.is_file() else f.path for f in folders}
-    depth = 1 if len({place.name for place in places.values()}) == len(places) else 2
-    labels = {
-        f.number: Label(make_text("/".join([*places[f.number].parts[-depth:], ""])), protein="-")
-        for f in folders
-        if not f.condition
-    }
-    readings = read_labels(labels.values(), "")
-    names = {number: readings[label].condition for number, label in labels.items()}
+    depth = 1 if len({_find_place(f).name for f in folders}) == len(folders) else 2
+    readings = _read_places([f for f in folders if not f.condition], depth)
+    names = {number: reading.condition for number, reading in readings.items()}
     if list(names.values()).count(names[added.number]) > 1:
         return list(folders)
     return [replace(f, condition=names.get(f.number, f.condition)) for f in folders]
 
 
+def _name_repeats(
+    folders: Sequence[ImageFolder], records: Mapping[str, FieldRecord]
+) -> dict[str, str]:
+    """Give the fields whose replicate is their folder's date or number, each with that.
+
+    So folders that are added one by one give the replicates that they would give in one run.
+    """
+    readings = _read_places([one for one in folders if not one.path.is_file()], 2)
+    names = {number: reading.replicate for number, reading in readings.items()}
+    if len(set(names.values())) < 2:
+        return {}
+    named = [one for one in records.values() if names.get(one.folder) and not one.well]
+    by_day = are_repeated_daily((one.sample, names[one.folder], one.replicate) for one in named)
+    return {one.id: names[one.folder] for one in named if by_day or not one.replicate}
+
+
+def _find_place(folder: ImageFolder) -> Path:
+    return folder.path.with_suffix("") if folder.path.is_file() else folder.path
+
+
+def _read_places(folders: Sequence[ImageFolder], depth: int) -> dict[int, LabelReading]:
+    """Read the last parts of the folders' paths, by the rule for files' names."""
+    labels = {
+        f.number: Label(make_text("/".join([*_find_place(f).parts[-depth:], ""])), protein="-")
+        for f in folders
+    }
+    readings = read_labels(labels.values(), "")
+    return {number: readings[label] for number, label in labels.items()}
+
+
 def respell(records: Iterable[Named], known: Iterable[Named] = ()) -> list[Named]:
     """Give proteins and conditions that differ only in letter case the spelling that came first."""
     records, spellings = list(records), dict[tuple[str, str], str]()
-    for one in (*known, *records):
+    every = [*known, *records]
+    require_plain_genotypes((one.condition for one in every), "this project")
+    for one in every:
         for name in Sample._fields:
             spellings.setdefault((name, getattr(one, name).casefold()), getattr(one, name))
     return [
@@ -138,6 +164,9 @@ def find_all_fields(
         report.incomplete.extend((one.name, one.reason) for one in screen.incomplete)
         report.ignored.extend((one.name, one.reason) for one in screen.ignored)
     _require_one_screen(marked, fields, records)
+    for name, replicate in _name_repeats(folders, records).items():
+        fields[name] = replace(fields[name], replicate=replicate)
+        records[name] = replace(records[name], replicate=replicate)
     return FoundFields(
         marked, [fields[name] for name in sorted(fields)], records, frozenset(away), report
     )

@@ -3,7 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from napari_plast.io.names import choose_spellings, fold_name, fold_replicate
+from napari_plast.io.names import (
+    choose_spellings,
+    fold_name,
+    fold_replicate,
+    require_plain_genotypes,
+)
 from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.samples.plate_maps import Well, fold_plate, look_up_wells
 from napari_plast.io.screen.wells import locate_well
@@ -39,6 +44,7 @@ def assign_samples(
         notes += (f"Not in the plate map, so named by well: {listed}.",)
     names = [field.protein or unnamed[field.plate, field.well] for field in fields]
     proteins = choose_spellings(names, fold_name)
+    require_plain_genotypes((field.condition for field in fields), "these images' names")
     conditions = choose_spellings((field.condition for field in fields), fold_name)
     replicates = choose_spellings((field.replicate for field in fields), fold_replicate)
     for at, (f, name) in enumerate(zip(fields, names, strict=True)):

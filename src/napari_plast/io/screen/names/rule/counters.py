@@ -98,7 +98,11 @@ def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict
         values = sorted({int(token.text) for token in slot})
         is_padded = any(len(token.text) > 1 and token.text[0] == "0" for token in slot)
         is_count = _runs_like_count(values, is_padded)
-        if is_count and len(values) > 1 and not any(row in plated for row in slot.values()):
+        is_plated = any(row in plated for row in slot.values())
+        if is_count and not is_plated:
+            # In 0_5uM, beside 1_5uM or 5uM, the underscore is a decimal point.
+            is_count = not any(re.match(_DECIMAL, r.text[t.start :]) for t, r in slot.items())
+        if is_count and len(values) > 1 and not is_plated:
             is_count = _may_be_outer_count(slot, values, starts)
             is_count &= not _has_planned_gaps(slot, values, is_padded)
         if is_count:
@@ -134,9 +138,6 @@ def _may_be_outer_count(
         if later.start > token.start and later.varies
         if later in starts or later.kind in _FIELDS
     }
-    # In 0_5uM and 1_5uM the underscore is a decimal point.
-    if any(re.match(_DECIMAL, row.text[token.start :]) for token, row in slot.items()):
-        return False
     is_folder = next(iter(slot)).level is Level.FOLDER
     is_unbroken = len(values) == values[-1] - values[0] + 1
     # A file's number may have gaps if no count follows it, or if no two files share it: in SEC7_3,

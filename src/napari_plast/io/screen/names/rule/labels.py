@@ -8,9 +8,10 @@ choice may be wrong, but it never pools two samples.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from napari_plast.io.names import require_plain_genotypes
 from napari_plast.io.screen.names.naming import CHANNEL_MARK, Meaning
 from napari_plast.io.screen.names.rule.counters import find_counters
 from napari_plast.io.screen.names.rule.parts import DAY, TECHNICAL, Kind, split_parts
@@ -76,7 +77,18 @@ def read_labels(
     else:
         choose_proteins(named, folder)
     _find_conditions(every)
-    return {label: _report(row) for label, row in rows.items()}
+    by_day = are_repeated_daily(((r.protein, r.condition), *_name_repeats(r)) for r in every)
+    return {label: _report(row, by_day) for label, row in rows.items()}
+
+
+def are_repeated_daily(names: Iterable[tuple[Hashable, str, str]]) -> bool:
+    """Tell whether a sample's replicates are numbered anew each day, given (sample, day, number).
+
+    The rep1 of two days is then no one culture, and what is independent is the day.
+    """
+    named = {name for name in names if name[1] and name[2]}
+    days, numbers = ({(name[0], name[at]) for name in named} for at in (1, 2))
+    return max(len(days), len(numbers)) < len(named)
 
 
 def read_known_conditions(paths: Collection[str]) -> dict[str, str]:
@@ -101,6 +113,8 @@ def _find_conditions(rows: Sequence[TokenRow]) -> None:
     # A word that tells the samples of one protein apart is a condition for every protein.
     telling: set[object] = set()
     for group in groups.values():
+        genes = (token.text for row in group for token in row.open if token.kind is Kind.GENE)
+        require_plain_genotypes(genes, "these images' names")
         keys = [{token.key for token in row.open} for row in group]
         telling |= set.union(*keys) - set.intersection(*keys)
     for group in groups.values():
@@ -128,20 +142,30 @@ def _find_conditions(rows: Sequence[TokenRow]) -> None:
             token.meaning = Meaning.CONDITION if token.key[1] in texts else Meaning.IGNORE
 
 
-def _report(row: TokenRow) -> LabelReading:
-    counted = [t.text for t in row.tokens if t.kind is Kind.REPLICATE]
-    dates = [t for t in row.tokens if t.kind is Kind.DATE and t.meaning is Meaning.REPLICATE]
-    days = [day[0] for t in dates if t.varies and (day := re.match(DAY, t.text, re.I))]
-    numbers = [re.sub(r"^\D+(?=\d|[A-D]$)", "", text) for text in counted]
+def _name_repeats(row: TokenRow) -> tuple[str, str]:
+    """Give the day that a label names, if others name another, and its replicate's number."""
+    dates = (t for t in row.tokens if t.kind is Kind.DATE and t.meaning is Meaning.REPLICATE)
+    days = (day[0] for t in dates if t.varies and (day := re.match(DAY, t.text, re.I)))
+    counted = (t.text for t in row.tokens if t.kind is Kind.REPLICATE)
+    numbers = (re.sub(r"^\D+(?=\d|[A-D]$)", "", text) for text in counted)
+    return "-".join(dict.fromkeys(days)), "-".join(dict.fromkeys(numbers))
+
+
+def _report(row: TokenRow, by_day: bool) -> LabelReading:
+    day, number = _name_repeats(row)
+    number = "" if by_day and day else number
     meanings = {t.text: t.meaning or Meaning.IGNORE for t in row.tokens}
-    meanings |= {t.text: Meaning.IGNORE for t in dates if counted or not t.varies}
+    for token in row.tokens:
+        is_used = bool(number) if token.kind is Kind.REPLICATE else token.varies and not number
+        if token.meaning is Meaning.REPLICATE and not is_used:
+            meanings[token.text] = Meaning.IGNORE
     plates = {t.key[1]: t for t in row.tokens if t.meaning is Meaning.PLATE}
     return LabelReading(
         row.protein,
         row.condition,
         row.quote(list(plates.values())),
         strip_well(row.well.text) if row.well else "",
-        "-".join(dict.fromkeys(numbers or days)),
+        number or day,
         meanings,
         _find_doubt(row),
     )

@@ -145,6 +145,8 @@ _RUN = r"(?-i:(?:xy|ch|[cstz])\d+)"
 RUN_ON = re.compile(r"e?[gycrb]fp|mcherry|fitc|dic|bf|brightfield|phase|dapi|hoechst", re.I)
 """Channels' words that people join to others, as in NUP49DIC or DIC001."""
 _BREAK = r"(?=$|[-_. /:\x00])"
+# The point of 0.2%glc separates nothing, or that name would be the 2%glc of a field 0.
+_BEFORE_POINT = r"(?:\d+\.(?=\d+[a-z%µμ]))"
 _SEPARATORS = tuple("-_. :\0")
 
 # NIS-Elements adds 001 to a name that is taken, so GFP001 and ctrl001 are split before it. A short
@@ -174,7 +176,7 @@ def _compile(words: tuple[str, ...], is_run_on: bool) -> re.Pattern[str]:
     return re.compile(
         rf"(?:{phrases}|(?![-_. :\x00])(?:{_PHRASES})){_BREAK}"
         rf"|{_NUMBERED_ON}|{_RUN}(?={_RUN}*{_BREAK})|{inner}"
-        rf"|[^-_. :\x00]+?(?:{_BREAK}|(?={inner}|{_BRACKETED}|\+[a-z])"
+        rf"|{_BEFORE_POINT}?[^-_. :\x00]+?(?:{_BREAK}|(?={inner}|{_BRACKETED}|\+[a-z])"
         rf"|(?-i:(?<=[\dA-Z]))(?=(?!s){_RUN}+{_BREAK}))",
         re.I,
     )

@@ -41,6 +41,23 @@ def test_a_frame_is_held_against_the_first_ones(last, fault):
     assert judge(**last) == ["", "", "", fault]
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "of_signal", "fault"),
+    [
+        (0, 0.025, True, Fault.CLIPPED),
+        (0.025, 0, True, Fault.CLIPPED),
+        (0, 0.023, True, ""),
+        (0.2, 0.24, True, ""),
+        (0, 0.007, False, Fault.SATURATED),
+        (0, 0.005, False, ""),
+    ],
+)
+def test_a_marker_may_saturate_only_about_as_at_first(first, last, of_signal, fault):
+    movie = pd.DataFrame([STEADY] * 4).assign(marker_clipped=[first] * 3 + [last])
+    found = find_faults(movie, pd.DataFrame({"marker": [9] * 4}), of_signal)
+    assert found["fault"].tolist() == ["", "", "", fault]
+
+
 def test_light_that_fails_is_a_gap_and_light_that_fades_is_not():
     assert list(map(bool, judge([0.05, 9, 9, 0.05, 0.1]))) == [True, False, False, True, True]
     assert not any(judge([9, 3, 1, 0.3, 0.1, 0.05]))

@@ -79,3 +79,45 @@ def test_cells_that_drift_to_the_end_of_a_stack_have_no_value(tmp_path):
     (tmp_path / "manifest.csv").write_text("protein,signal,mask\nP,a.tif,mask.tif")
     project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", SIZED, workers=1)
     assert project.movies.traces("spots").table["value"].isna().tolist() == [False] * 4 + [True]
+
+
+NUCLEI = np.exp(-(DOWN**2 + RIGHT**2) / 32)
+NUCLEAR = 300 * INSIDE + 900 * (np.hypot(DOWN, RIGHT) < 5)
+
+
+def run_channels(folder, **channels):
+    """Run one movie, whose channels are lists of frames, on a 12-bit camera."""
+    rng = np.random.default_rng(0)
+    for name, light in channels.items():
+        frames = np.minimum(rng.poisson(np.array(light) + 400), 4095).astype(np.uint16)
+        tifffile.imwrite(folder / f"{name}.tif", frames, imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite(folder / "mask.tif", MASK)
+    files = ",".join(f"{name}.tif" for name in channels)
+    (folder / "manifest.csv").write_text(f"protein,mask,{','.join(channels)}\nP,mask.tif,{files}")
+    return Project.run(folder / "manifest.csv", folder / "project", SIZED, workers=1)
+
+
+def slip(light):
+    return [light] * 4 + [np.roll(light, 3, axis=1)] * 2
+
+
+@pytest.mark.parametrize(
+    ("measure", "channels"),
+    [
+        ("nuclear_ratio", {"signal": [NUCLEAR] * 6, "nucleus": slip(3000 * NUCLEI)}),
+        ("periphery_ratio", {"signal": slip(NUCLEAR), "nucleus": [3000 * NUCLEI] * 6}),
+        ("colocalization", {"signal": [CELLS] * 6, "marker": slip(CELLS)}),
+    ],
+)
+def test_a_channel_that_slips_is_aligned_again(tmp_path, measure, channels):
+    values = run_channels(tmp_path, **channels).movies.traces(measure).table["value"]
+    assert values.tolist() == pytest.approx([values[0]] * 6, rel=0.02)
+
+
+def test_nuclei_that_come_to_saturate_are_matched_or_have_no_value(tmp_path):
+    nucleus = [3000 * gain * NUCLEI for gain in (1, 1, 1, 1.6, 1.6, 5)]
+    project = run_channels(tmp_path, signal=[NUCLEAR] * 6, nucleus=nucleus)
+    values = project.movies.traces("nuclear_ratio").table["value"]
+    assert values[:5].tolist() == pytest.approx([values[0]] * 5, rel=0.02)
+    assert np.isnan(values[5])
+    assert project.movies.traces("brightness").table["value"].notna().all()

@@ -21,6 +21,11 @@ _DARK, _SUDDEN = 0.5, 5.0
 # A channel's focus has changed if its finest detail has by this factor and this many thirtieths
 # of a cell. The light beyond the outlines must change by this share of that within them.
 _OTHER_BLUR, _LEAST_BLUR, _OTHER_SPILL = 1.1, 0.2, 0.08
+# Saturation differs if its share of the cells' pixels does by this factor and, in a marker or the
+# nucleus channel, by so much. That widens their outlines enough to move a measure by about 3%.
+_MORE_CLIPPED, _LEAST_CLIPPED = 1.25, {"marker_clipped": 0.006, "nucleus_clipped": 0.02}
+# Matching to a frame that saturates more than so many times those shares would spoil all others.
+_MOST_MATCHED = 4
 
 
 class Fault(StrEnum):
@@ -28,6 +33,7 @@ class Fault(StrEnum):
 
     SATURATED = "many cells are saturated"
     BLANK = "there is no light"
+    CLIPPED = "the saturation of the nucleus channel or marker has changed"
     DEFOCUSED = "the focus is off"
     LOST = "many cells were dropped or have no outline"
 
@@ -37,7 +43,8 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
 
     ``movie`` has a row for each frame: how many cells were ``kept``, ``saturated`` or otherwise
     ``dropped``; the share of them that lie ``at_end`` of a Z-stack; and the ``spill`` and each
-    ``blur`` of its footing. ``light`` has a column for each measured channel, in SDs of its noise.
+    ``blur`` of its footing, with ``marker_clipped`` or ``nucleus_clipped`` if the measure follows
+    that. ``light`` has a column for each measured channel, in SDs of its noise.
     """
     gone = movie["saturated"] + movie["dropped"]
     judged = gone + movie["kept"]
@@ -47,13 +54,28 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
     moved = movie["at_end"] - movie["at_end"].bfill().iloc[0]
     has_left = (moved >= _MOST_LOST) & (moved * movie["kept"] >= _FEWEST_LOST)
     found = {
-        Fault.SATURATED: is_saturated & of_signal,
+        # In a measure of the marker alone, more saturation may be the response itself.
+        Fault.SATURATED: is_saturated if of_signal else find_clipped(movie),
         Fault.BLANK: light.apply(_find_blank).any(axis=1),
+        Fault.CLIPPED: find_clipped(movie, _MOST_MATCHED),
         Fault.DEFOCUSED: _find_defocused(movie) | has_left,
         Fault.LOST: lost >= _MOST_LOST,
     }
     fault = np.select(list(found.values()), [one.value for one in found], "")
     return pd.DataFrame({"fault": fault, "lost": lost})
+
+
+def find_clipped(movie: pd.DataFrame, beyond: float = 0) -> "pd.Series[bool]":
+    """Mark the frames that saturate more or less than the first, in any column ``..._clipped``.
+
+    With ``beyond``, only where either's share is so many times the least that counts.
+    """
+    is_other = pd.Series(False, movie.index)
+    for name in _LEAST_CLIPPED.keys() & set(movie):
+        start, least = _find_start(movie[name]), _LEAST_CLIPPED[name]
+        low, high = np.minimum(movie[name], start), np.maximum(movie[name], start)
+        is_other |= (high > _MORE_CLIPPED * low) & (high - low > least) & (high > beyond * least)
+    return is_other
 
 
 def describe_faults(frames: pd.DataFrame) -> list[str]:

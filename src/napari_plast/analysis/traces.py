@@ -43,7 +43,7 @@ class Traces:
     frames
         A row per frame of each movie, with the ``fault`` for which it has no value, if any.
     bleaching
-        Those of the notes that say what was done about bleaching.
+        Those of the notes that say what was done about bleaching and saturation.
     """
 
     measure: Measure

@@ -74,7 +74,8 @@ def correlate_as_paper(mask: Mask, fluorescence: Image, reach: int) -> tuple[int
 def _slide(objects: Objects, image: Image, reach: int) -> Scores:
     """Sum the image under each group of objects at every shift up to ``reach``."""
     groups, span = min(_GROUPS, len(objects)), 2 * reach + 1
-    sums = cv2.integral(np.pad(image, reach, mode="edge"), sdepth=cv2.CV_64F)
+    padded = cv2.copyMakeBorder(image, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    sums = cv2.integral(padded, sdepth=cv2.CV_64F)
     totals = sums[1:] - sums[:-1]
     scores = np.zeros((groups, span, span))
     # Objects are dealt to the groups in order of size, so that no group holds only buds.

@@ -25,8 +25,12 @@ _TOP, _RIVAL = 0.8, 0.4
 # No error is under `_LEAST_ERROR`, since a protein's pattern and DIC's shading both bias it a
 # little.
 _KNOWN, _LEAST_ERROR = 0.8, 0.2
+# Aligning by whole pixels leaves a channel less far off than this, in the same units.
+_LEAST_SLIP = 0.75
 # In standard errors, how far a shift must lie from another to differ, and to overrule it.
 _DIFFERENT, _OVERRULING = 2.5, 4
+# The same for one frame of a movie, against its session's shift.
+_SLIPPED = 3
 
 
 class _Estimate(NamedTuple):
@@ -48,6 +52,30 @@ def pool_shifts(
         if not is_settled:
             unsure.append(key)
     return shifts, tuple(unsure)
+
+
+def seems_off_centre(scores: Scores, diameter: float) -> bool:
+    """Tell whether one field's scores hint at a shift, which is then worth a closer look."""
+    if len(scores) < _FEWEST_GROUPS:
+        return False
+    centred = scores - scores.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
+    total = centred.sum(axis=0)
+    distance = np.hypot(*_find_middles(total[None])[0])
+    if distance <= scale_length(_LEAST_SLIP, diameter):
+        return False
+    # Unrelated patterns have a highest score too, but the groups of cells do not agree on it.
+    peaks = centred.reshape(len(scores), -1)[:, total.argmax()]
+    is_peak = peaks.mean() * len(peaks) ** 0.5 > _SLIPPED * peaks.std(ddof=1)
+    return bool(is_peak and distance > _SLIPPED * _find_middle(centred).error)
+
+
+def overrule_shifts(evidence: AlignmentEvidence, shifts: Shifts) -> Shifts:
+    """Replace the shifts that one field is sure are not its own."""
+    for key in evidence.keys:
+        found = _estimate_shift([evidence], key, evidence.diameter)
+        if found and found.count_errors(shifts.get(key)) > _SLIPPED:
+            shifts = shifts.with_shifts({key: (round(found.shift[0]), round(found.shift[1]))})
+    return shifts
 
 
 def _pool_channel(
@@ -147,11 +175,16 @@ def _locate_peak(fields: Sequence[Scores], diameter: float) -> _Estimate | None:
     gain /= (strength + 0.2 * strength.mean())[:, None]
     if (gain.mean(axis=0) <= needed * gain.std(axis=0, ddof=1)).any():
         return None
-    # The standard error is a jackknife's: the peak is found again without each group in turn.
-    without = _find_middles(mean * count - scores)
-    error = np.sqrt((count - 1) * without.var(axis=0).mean())
+    shift, error = _find_middle(scores)
     least = max(scale_length(_LEAST_ERROR, diameter), _LEAST_ERROR)
-    return _Estimate(_find_middles(mean[None])[0], float(np.hypot(error, least)))
+    return _Estimate(shift, float(np.hypot(error, least)))
+
+
+def _find_middle(scores: Matrix) -> _Estimate:
+    """The standard error is a jackknife's: the peak is found again without each group in turn."""
+    mean, count = scores.mean(axis=0), len(scores)
+    middles = _find_middles(np.concatenate([mean[None], mean * count - scores]))
+    return _Estimate(middles[0], float(np.sqrt((count - 1) * middles[1:].var(axis=0).mean())))
 
 
 def _find_middles(maps: Matrix) -> Matrix:

@@ -42,7 +42,8 @@ from napari_plast.imaging.segmentation.network import Network
 from napari_plast.imaging.segmentation.registry import Registered, choose_segmenter
 from napari_plast.imaging.segmentation.survey import find_other_diameter
 from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session
-from napari_plast.imaging.shift_pooling import pool_shifts
+from napari_plast.imaging.shift_pooling import overrule_shifts, pool_shifts
+from napari_plast.imaging.slips import suspect_slips
 from napari_plast.model import FieldImages, Role
 from napari_plast.settings import Settings
 
@@ -60,20 +61,11 @@ def measure_alignment(
     if settings.alignment.method != "pooled" or not _shows_cells(images):
         return AlignmentEvidence(diameter)
     field = _correct_field(images.with_planes(**dict.fromkeys(images.markers)), settings, diameter)
-    planes, reach = field.corrected.planes, _find_reach(settings, diameter)
-    has_bodies, dna = field.drawn_on in (Role.CELL, Role.MASK), field.corrected.nucleus
-    movable = {Role.CELL.value: has_bodies, Role.NUCLEUS.value: dna is not None}
-    given = _get_given_shifts(images, settings)
-    if not (keys := tuple(key for key in movable if movable[key] and key not in given)):
+    if not (keys := _list_movable(field, settings)):
         return AlignmentEvidence(diameter)
-    bodies_on, on_signal = {}, {}
-    if has_bodies:
-        bodies = _segment(field, settings).bodies
-        for key in planes.keys() - {Role.CELL.value}:
-            bodies_on[key] = score_bodies(bodies, planes[key], diameter, reach)
-    if dna is not None:
-        on_signal[Role.NUCLEUS.value] = score_structures(dna, planes[Role.SIGNAL], diameter, reach)
-    return AlignmentEvidence(diameter, keys, bodies_on, on_signal)
+    has_bodies = field.drawn_on in (Role.CELL, Role.MASK)
+    bodies = _segment(field, settings).bodies if has_bodies else None
+    return _score_shifts(field, bodies, keys, settings)
 
 
 def measure_marker_alignment(
@@ -84,9 +76,7 @@ def measure_marker_alignment(
     if settings.alignment.method != "pooled" or not keys:
         return AlignmentEvidence(diameter)
     field = _correct_field(images.with_planes(cell=None, nucleus=None), settings, diameter)
-    planes, reach = field.corrected.planes, _find_reach(settings, diameter)
-    scores = {k: score_structures(planes[k], planes[Role.SIGNAL], diameter, reach) for k in keys}
-    return AlignmentEvidence(diameter, keys, on_signal=scores)
+    return _score_shifts(field, None, keys, settings)
 
 
 def pool_alignment(
@@ -121,6 +111,22 @@ def prepare_field(
     cell = {Role.SIGNAL: (0, 0), Role.NUCLEUS: nucleus}.get(field.drawn_on, shifts.cell)
     markers = tuple(one for one in shifts.markers if one[0] in images.planes)
     return replace(field, shifts=Shifts(cell, nucleus, markers))
+
+
+def realign_frame(field: PreparedField, bodies: Labels, settings: Settings) -> PreparedField:
+    """Give a frame of a movie shifts of its own, if a channel has slipped off its session's."""
+    keys = _list_movable(field, settings) if settings.alignment.method == "pooled" else ()
+    is_checked = keys and bodies.shape == field.raw.signal.shape
+    if not is_checked or not (suspects := suspect_slips(field, bodies, keys)):
+        return field
+    # If the outlines lie off the signal, it may have slipped itself, and so against every channel.
+    has_left = Role.CELL in suspects
+    evidence = _score_shifts(
+        field, bodies if has_left else None, keys if has_left else suspects, settings
+    )
+    shifts = overrule_shifts(evidence, field.shifts)
+    cell = shifts.nucleus if field.drawn_on is Role.NUCLEUS else shifts.cell
+    return replace(field, shifts=replace(shifts, cell=cell))
 
 
 def outline_field(prepared: PreparedField, settings: Settings) -> Outlines:
@@ -225,6 +231,32 @@ def segment_bodies(
 
 def _shows_cells(images: FieldImages) -> bool:
     return images.cell is not None or images.nucleus is not None
+
+
+def _list_movable(field: PreparedField, settings: Settings) -> tuple[str, ...]:
+    """The keys of the channels whose shifts are to be found."""
+    images, given = field.raw, _get_given_shifts(field.raw, settings)
+    has_bodies = field.drawn_on in (Role.CELL, Role.MASK) and _shows_cells(images)
+    movable = {Role.CELL.value: has_bodies, Role.NUCLEUS.value: images.nucleus is not None}
+    return tuple(
+        key for key in (*filter(movable.get, movable), *images.markers) if key not in given
+    )
+
+
+def _score_shifts(
+    field: PreparedField, bodies: Labels | None, keys: tuple[str, ...], settings: Settings
+) -> AlignmentEvidence:
+    planes, diameter = field.corrected.planes, field.diameter
+    signal, reach = planes[Role.SIGNAL], _find_reach(settings, diameter)
+    bodies_on = {
+        key: score_bodies(bodies, planes[key], diameter, reach)
+        for key in (Role.SIGNAL.value, Role.NUCLEUS.value)
+        if bodies is not None and key in planes
+    }
+    on_signal = {
+        k: score_structures(planes[k], signal, diameter, reach) for k in keys if k != Role.CELL
+    }
+    return AlignmentEvidence(diameter, keys, bodies_on, on_signal)
 
 
 def _get_given_shifts(images: FieldImages, settings: Settings) -> dict[str, Shift]:

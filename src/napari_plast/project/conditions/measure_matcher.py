@@ -39,6 +39,11 @@ def is_lost_in_noise(name: str) -> bool:
     return is_of_signal(name) and not is_corrected
 
 
+def is_parted_by_nuclei(name: str) -> bool:
+    """Tell whether a measure that reads no marker follows how wide the nuclei are outlined."""
+    return is_of_signal(name) and name != "brightness" and "spot" not in name
+
+
 class MeasureMatcher:
     """Puts pairs of a project's samples on an equal footing for one measure.
 

@@ -1,12 +1,14 @@
-"""Keeping the bleaching of a movie out of its traces."""
+"""Keeping the bleaching of a movie, and changes in its saturation, out of its traces."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
+from napari_plast.analysis.frames import find_clipped
 from napari_plast.analysis.references import UNTREATED
 from napari_plast.analysis.traces import measure_fading, measure_light
 from napari_plast.errors import PlastError
@@ -25,6 +27,8 @@ _UNFADED = 0.9
 _LEAST_LEFT = 0.5
 # The estimate of the noise wavers from frame to frame, so only a change by this factor counts.
 _OTHER_NOISE = 1.15
+# A frame's saturation is known only from a few cells, so all are clipped a little beyond the worst.
+_BEYOND_WORST = 1.2
 
 
 def correct_brightness(
@@ -63,18 +67,63 @@ def correct_brightness(
     return cells.assign(value=values), [note]
 
 
-def match_fading(
-    project: ProjectView, measure: Measure, cells: pd.DataFrame, lit: Mapping[str, pd.DataFrame]
+def plan_clipping(frames: pd.DataFrame) -> Degradation:
+    """Plan to saturate all frames alike, if that changes along any movie; see `find_clipped`."""
+    movies = (own for _, own in frames[frames["fault"] == ""].groupby("position"))
+    if not (changing := [own for own in movies if find_clipped(own).any()]):
+        return Degradation()
+    worst = pd.concat(changing).filter(like="_clipped").max()
+    shares: dict[Any, Any] = (_BEYOND_WORST * worst).round(3).to_dict()
+    return Degradation(**shares)
+
+
+def match_frames(
+    project: ProjectView,
+    measure: Measure,
+    cells: pd.DataFrame,
+    lit: Mapping[str, pd.DataFrame],
+    clipping: Degradation,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Measure all frames as if they had faded as far as the dimmest, and give notes on that.
+    """Measure all frames as faded as the dimmest, with this ``clipping``, and give notes on that.
 
     Fewer spots are found as a cell fades, and more as it brightens, although it keeps them all. So
     a trace would fall or rise by itself. The cells of frames that have faded too far are left out.
-    ``lit`` has the cells' brightness in each channel that the measure reads.
+    ``lit`` has the cells' brightness in each channel whose fading counts.
     """
     store = project.store
     records = {record.id: record for record in store.read_records()}
     taken = store.results.read_acquisitions([records[name] for name in set(cells["field"])])
+    cells, excess, notes = _compare_light(measure, cells, lit, taken) if lit else (cells, {}, [])
+    if not excess and clipping == Degradation():
+        return cells, notes
+    values = cells["value"].to_numpy(float, copy=True)
+    remeasurer, (columns, derive) = Remeasurer(store), find_derivation(project, measure)
+    for name, own in cells.groupby("field"):
+        record, footing = records[name], taken[name].footing or Footing()
+        how = _plan_noise(clipping, footing, excess.get((record.position, record.frame), {}))
+        if how != Degradation():
+            try:
+                found = remeasurer.measure(record, how, columns)
+            except PlastError as error:
+                does = "bleaches" if excess else "saturates"
+                raise PlastError(f"{record.position} {does}, and {error}.") from error
+            by_cell = pd.Series(derive(found.values)[:, 0], found.ids)
+            values[own.index] = by_cell.reindex(own["cell"])
+    if clipping != Degradation():
+        notes.append(
+            f"The {'marker' if clipping.marker_clipped else 'nucleus channel'} saturates more in "
+            "some frames than in others, so all were measured with it as saturated as the worst."
+        )
+    return cells.assign(value=values), notes
+
+
+def _compare_light(
+    measure: Measure,
+    cells: pd.DataFrame,
+    lit: Mapping[str, pd.DataFrame],
+    taken: Mapping[str, FieldAcquisition],
+) -> tuple[pd.DataFrame, dict[Any, Any], list[str]]:
+    """Give the cells that are lit enough, each frame's light over the dimmest's, and notes."""
     light = pd.DataFrame(
         {key: measure_light(_divide_by_noise(own, key, taken)) for key, own in lit.items()}
     ).fillna(1)
@@ -89,26 +138,13 @@ def match_fading(
         cells = cells.merge(light.index.to_frame(index=False))
     least, most = light.min(), light.max()
     if (least / most).min() >= _UNFADED:
-        return cells, notes
-    # Each frame's light over the dimmest's is rounded, so that cached measurements are found again.
-    excess = ((light / least).mul(20).round() / 20).to_dict("index")
-    values = cells["value"].to_numpy(float, copy=True)
-    remeasurer, (columns, derive) = Remeasurer(store), find_derivation(project, measure)
-    for name, own in cells.groupby("field"):
-        record = records[name]
-        how = _plan_noise(taken[name].footing or Footing(), excess[record.position, record.frame])
-        if how != Degradation():
-            try:
-                found = remeasurer.measure(record, how, columns)
-            except PlastError as error:
-                raise PlastError(f"{record.position} bleaches, and {error}.") from error
-            by_cell = pd.Series(derive(found.values)[:, 0], found.ids)
-            values[own.index] = by_cell.reindex(own["cell"])
+        return cells, {}, notes
     notes.append(
         f"The cells have from {least.min():.0%} to {most.max():.0%} of their first light, so all "
         "frames were measured with as much noise, beside the signal, as the dimmest."
     )
-    return cells.assign(value=values), notes
+    # The ratios are rounded, so that cached measurements are found again.
+    return cells, ((light / least).mul(20).round() / 20).to_dict("index"), notes
 
 
 def _divide_by_noise(
@@ -122,9 +158,9 @@ def _divide_by_noise(
     return cells.assign(value=cells["value"] / fold)
 
 
-def _plan_noise(footing: Footing, excess: Mapping[str, float]) -> Degradation:
+def _plan_noise(how: Degradation, footing: Footing, excess: Mapping[str, float]) -> Degradation:
     """Plan the noise to add to a frame whose channels are ``excess`` times the dimmest frame's."""
-    how = Degradation(added=_find_missing_noise(footing, excess.get(Role.SIGNAL, 1)))
+    how = replace(how, added=_find_missing_noise(footing, excess.get(Role.SIGNAL, 1)))
     for key in excess.keys() & footing.markers.keys():
         how = replace(how, marker_added=_find_missing_noise(footing.markers[key], excess[key]))
     return how

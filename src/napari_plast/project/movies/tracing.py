@@ -19,9 +19,13 @@ from napari_plast.model import Role, Sample
 from napari_plast.project.cell_table import read_cell_table
 from napari_plast.project.conditions.comparing import choose_measure, read_values
 from napari_plast.project.conditions.dropped_cells import HARMLESS
-from napari_plast.project.conditions.measure_matcher import is_lost_in_noise, is_of_signal
+from napari_plast.project.conditions.measure_matcher import (
+    is_lost_in_noise,
+    is_of_signal,
+    is_parted_by_nuclei,
+)
 from napari_plast.project.markers.measures import find_marker_measure, list_markers
-from napari_plast.project.movies.bleaching import correct_brightness, match_fading
+from napari_plast.project.movies.bleaching import correct_brightness, match_frames, plan_clipping
 from napari_plast.project.movies.following import Movie, describe_track_problems, open_movies
 from napari_plast.project.view import ProjectView
 
@@ -43,8 +47,8 @@ def trace_measure(
         *describe_faults(frames),
     ]
     of_bleaching: list[str] = []
-    if bleaching and len(cells):
-        cells, of_bleaching = _undo_bleaching(project, measure, movies, frames, cells)
+    if len(cells):
+        cells, of_bleaching = _level_frames(project, measure, movies, frames, cells, bleaching)
     cells = cells.assign(replicate=name_replicates(cells))[_CELL_COLUMNS]
     cells = cells[np.isfinite(cells["value"])].reset_index(drop=True)
     table = average_traces(cells, frames, measure)
@@ -57,10 +61,12 @@ def _judge_frames(
 ) -> pd.DataFrame:
     """Give each frame's sample, ``position``, ``frame``, ``time`` and ``exposure``.
 
-    ``exposure`` counts the frames before it. The other columns are those of `find_faults`.
+    ``exposure`` counts the frames before it. The other columns are those that `find_faults` gives,
+    and the one of saturation that it takes.
     """
     store, of_signal = project.store, is_of_signal(measure.name)
     marker, _ = find_marker_measure(store.require_recipe(), measure.name) or ("", "")
+    follows_nuclei = not marker and is_parted_by_nuclei(measure.name)
     records = [record for movie in movies.values() for record in movie.frames.values()]
     taken = store.results.read_acquisitions(records)
     status = store.read_status(taken.keys()).set_index("field").to_dict("index")
@@ -75,6 +81,8 @@ def _judge_frames(
             | {"kept": counts["cells"], "saturated": dropped.pop(Reason.SATURATED, 0)}
             | {"dropped": sum(dropped.values()) + counts["missed"], "at_end": at_end.get(record.id)}
             | footing.model_dump(include={"blur", "nucleus_blur", "cell_blur", "spill"})
+            | ({"nucleus_clipped": footing.nucleus_clipped} if follows_nuclei else {})
+            | ({"marker_clipped": footing.markers.get(marker, Footing()).clipped} if marker else {})
             | {f"{key}_blur": one.blur for key, one in footing.markers.items()}
             | {"signal_level": footing.level, "signal_noise": own.background_noise}
             | {"marker_level": footing.markers.get(marker, Footing()).level}
@@ -89,7 +97,8 @@ def _judge_frames(
     by_movie = numbers.groupby(frames["position"])
     faults = pd.concat(find_faults(own, light.loc[own.index], of_signal) for _, own in by_movie)
     frames = frames.assign(time=numbers["time"], exposure=by_movie.cumcount())
-    return frames[[*SAMPLE, "position", "frame", "time", "exposure"]].join(faults)
+    clipped = numbers.filter(like="_clipped")
+    return frames[[*SAMPLE, "position", "frame", "time", "exposure"]].join([clipped, faults])
 
 
 def _find_share_at_end(
@@ -126,14 +135,15 @@ def _read_cells(
     return cells.merge(tracks.rename(columns={"body": "cell"})).merge(frames[frames["fault"] == ""])
 
 
-def _undo_bleaching(
+def _level_frames(
     project: ProjectView,
     measure: Measure,
     movies: Mapping[str, Movie],
     frames: pd.DataFrame,
     cells: pd.DataFrame,
+    bleaching: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Keep bleaching out of a measure, and give notes on how.
+    """Keep changes of saturation, and perhaps ``bleaching``, out of a measure; with notes on how.
 
     A brightness is divided by its fading. For a measure that noise can hide, such as spots, noise
     is added to the brighter frames. Ratios need neither.
@@ -141,6 +151,8 @@ def _undo_bleaching(
     recipe = project.store.require_recipe()
     marker, plain = find_marker_measure(recipe, measure.name) or ("", measure.name)
     if plain in ("brightness", "marker_brightness"):
+        if not bleaching:
+            return cells, []
         return correct_brightness(
             project,
             cells,
@@ -152,5 +164,6 @@ def _undo_bleaching(
     lit = {
         key: _read_cells(project, choose_measure(project, name), movies, frames)
         for key, name in brightness.items()
+        if bleaching
     }
-    return match_fading(project, measure, cells, lit) if lit else (cells, [])
+    return match_frames(project, measure, cells, lit, plan_clipping(frames))

@@ -29,8 +29,9 @@ def define_summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
     yield from dict.fromkeys(said for one in comparisons for said in one.handling.bleaching)
     ways = dict.fromkeys(_SUMMARIES[summary] for summary, _ in summed)
     yield (
-        "Frames with no light, another focus than their movie's first, or many lost cells were "
-        "given no value. Each sample's movies and its reference's were cut to the same span and "
+        "Frames with no light, another focus or far other saturation than their movie's first, or "
+        "many lost cells were given no value. "
+        "Each sample's movies and its reference's were cut to the same span and "
         "pace, leaving out any that had values in under 70% of it. The trace of "
         "each cell that was measured in at least 70% of the frames was summed up by "
         f"{', or by '.join(ways)}."

@@ -52,7 +52,7 @@ VERSIONS = {
     Step.BACKGROUND: 5,
     Step.ALIGNMENT: 3,
     Step.SEGMENTATION: 5,
-    Step.QUALITY: 5,
+    Step.QUALITY: 6,
     Step.PROFILES: 2,
 }
 

@@ -24,6 +24,7 @@ from napari_plast.imaging.steps import (
     find_own_diameter,
     outline_field,
     prepare_field,
+    realign_frame,
     refine_field,
 )
 from napari_plast.model import Field, FieldImages, Role
@@ -193,8 +194,7 @@ def _prepare_view(
 
 
 def _prepare_again(view: FieldView, diameter: float) -> PreparedField:
-    shifts = view.folder.calibration.get_shifts(view.field)
-    return prepare_field(view.prepared.recorded, view.settings, diameter, shifts)
+    return prepare_field(view.prepared.recorded, view.settings, diameter, view.prepared.shifts)
 
 
 def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
@@ -212,6 +212,8 @@ def _outline_view(view: FieldView, automatic: Outlines | None) -> FieldView:
         own = None if is_known and not is_open else find_own_diameter(prepared, automatic, is_open)
     if own and own != prepared.diameter:
         prepared = _prepare_again(view, own)
+    if view.field and view.field.position:
+        prepared = realign_frame(prepared, automatic.bodies, settings)
     return replace(view, prepared=refine_field(prepared, automatic, settings), automatic=automatic)
 
 

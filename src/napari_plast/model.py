@@ -45,6 +45,9 @@ class Sample(NamedTuple):
         return f"{self.protein} [{self.condition}]" if self.condition else self.protein
 
 
+SAME_CULTURE = " = "
+"""Joins the names of replicates that turned out to share an image, and so count as one."""
+
 Depth = tuple[int, int, float]
 """How many planes of a stack to keep before and after the one in focus, and how many apart."""
 

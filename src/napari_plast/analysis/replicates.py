@@ -8,6 +8,8 @@ import pandas as pd
 import scipy
 
 from napari_plast.arrays import Indices, Mask, Matrix, Vector
+from napari_plast.model import SAME_CULTURE, Sample
+from napari_plast.phrases import list_some
 
 _ENOUGH_CELLS, _LEAST_SHARE = 10, 0.2
 
@@ -49,6 +51,11 @@ def describe_replicates(cells: pd.DataFrame) -> list[str]:
             "No replicates are named, so each well or plate counts as one. Wells filled from one "
             "culture are technical replicates: P then holds for that culture alone."
         )
+    if len(joined := places[places["replicate"].astype(str).str.contains(SAME_CULTURE)]):
+        named = dict.fromkeys(
+            f"{name} of {Sample(*own).name}" for *own, name in joined[[*sample, "replicate"]].values
+        )
+        notes.append(f"Replicates that share an image count as one: {list_some(named, 3)}.")
     if places[places["well"] != ""].duplicated([*sample, "plate", "well"]).any():
         notes.append(
             "Some replicates share a well; their names differ, so they count as separate cultures."

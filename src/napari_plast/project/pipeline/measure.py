@@ -13,6 +13,7 @@ from napari_plast.project.pipeline.cache_keys import ResultKeys
 from napari_plast.project.pipeline.finding import FoundFields
 from napari_plast.project.pipeline.job import Job
 from napari_plast.project.pipeline.movies import mend_movies
+from napari_plast.project.pipeline.repeats import join_replicates
 from napari_plast.project.pipeline.tasks import process_fields
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.corrections import Correction
@@ -73,7 +74,7 @@ def measure_into_store(
         else replace(found.records[job.field.id], result=job.key, feature_keys=job.feature_keys)
         for job in jobs
     ]
-    return records, len(measured)
+    return join_replicates(store, records, outline_keys), len(measured)
 
 
 def measure_unstored(

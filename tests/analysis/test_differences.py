@@ -4,6 +4,7 @@ import pytest
 from napari_plast.analysis import differences
 
 USUAL = {"level": 200, "brightness": 200, "cell_noise": 17, "medium_noise": 10, "noise": 10}
+USUAL |= {"relief": 400}
 USUAL |= {"smoothing": 1, "black": 0, "blur": 1.5, "nucleus_blur": 2.2, "spill": 0.24}
 USUAL |= {"diameter": 30, "pixel_size": np.nan, "crowding": 0.05, "elongation": 1.1}
 USUAL |= {"cell_blur": 1.5, "has_mask": 0, "comb": 1, "medium_level": 200}
@@ -79,6 +80,32 @@ def test_only_the_clearer_side_gets_noise_in_its_own_units():
     assert np.hypot(medium[1] ** 0.5, 0.1) / 2 == pytest.approx(10 / 40, rel=0.03)
     assert np.hypot(cell[1] ** 0.5, 0.17) / 2 == pytest.approx(12 / 40, rel=0.03)
     assert not np.any(nothing)
+
+
+def test_a_diffuse_glow_makes_no_spot_clearer_but_more_protein_does():
+    for relief, is_clearer in ((400, False), (1200, True)):
+        bright = fields(level=600, brightness=600, relief=relief, cell_noise=26)
+        for order in (1, -1):
+            pair = (fields(), bright)[::order]
+            usual, own = differences.find_missing_noise(*pair, of_spots=True)[::order]
+            assert (np.any(usual), np.any(own)) == (False, is_clearer)
+
+
+@pytest.mark.parametrize(
+    ("changes", "glow"),
+    [
+        ({"medium_level": 500, "medium_noise": 20}, 300),
+        ({"medium_level": 500, "medium_noise": 20, "brightness": 100}, 300),
+        ({"medium_level": 500, "medium_noise": 20, "brightness": 300}, 300 * 1.75 / 3),
+        ({"medium_level": 500}, 0),  # Another black level.
+        ({"medium_level": 100, "medium_noise": 20}, 0),  # Another camera.
+        ({"medium_level": 500, "medium_noise": 20, "brightness": 800}, 0),  # A longer exposure.
+        ({"medium_level": 3200, "medium_noise": 160, "brightness": 3200}, 0),  # Other units.
+    ],
+)
+def test_a_glowing_medium_is_told_from_a_change_of_the_camera(changes, glow):
+    assert differences.compare_media(fields(), fields(**changes)) == pytest.approx(glow)
+    assert differences.compare_media(fields(**changes), fields()) == pytest.approx(-glow)
 
 
 def test_the_background_tells_another_exposure_from_more_protein():

@@ -19,7 +19,13 @@ from napari_plast.analysis.markers import Answer, answer_overlap, estimate_leak,
 )
 def test_the_answer_follows_the_cells(overlaps, enrichment, answer):
     cells = pd.DataFrame({"colocalization": overlaps, "marker_enrichment": enrichment})
-    assert answer_overlap(cells.assign(marker_slope=1.0, signal=1.0)) == answer
+    cells = cells.assign(marker_slope=1.0, signal=1.0, marker_brightness=40.0)
+    for threshold, noise in ((45, 1), (80, 20)):
+        assert (
+            answer_overlap(cells.assign(marker_threshold=threshold, marker_noise=noise)) == answer
+        )
+    # Faint and even at once, the marker is only the cells' own glow.
+    assert answer_overlap(cells.assign(marker_threshold=45, marker_noise=20)) == Answer.NONE
 
 
 def test_a_leak_is_one_positive_slope_in_many_cells_that_differ_in_brightness():

@@ -15,6 +15,7 @@ from napari_plast.project.conditions.dropped_cells import rate_doubt
 from napari_plast.project.conditions.matching import Respect, Side, match_sides
 
 USUAL = {"level": 200, "brightness": 200, "cell_noise": 17, "medium_noise": 10, "noise": 10}
+USUAL |= {"relief": 400}
 USUAL |= {"smoothing": 1, "blur": 1.5, "nucleus_blur": 2.2, "cell_blur": 1.5, "spill": 0.24}
 USUAL |= {"diameter": 30, "width": 26, "pixel_size": 0.1, "crowding": 0.05, "elongation": 1.1}
 USUAL |= {"is_stack": 0, "has_mask": 0, "is_shifted": 0, "medium_level": 200, "black": 0, "comb": 1}

@@ -142,7 +142,10 @@ def test_matching_is_told_of_where_it_was_done(run_cells):
 
 @pytest.mark.parametrize(
     "respect",
-    sorted(set(Respect) - {Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING, Respect.ALIGNMENT}),
+    sorted(
+        set(Respect)
+        - {Respect.OUTLINES, Respect.SHAPE, Respect.CROWDING, Respect.ALIGNMENT, Respect.MEDIUM}
+    ),
 )
 def test_each_way_of_matching_is_named_alone(respect):
     text = word_matching([[respect]])

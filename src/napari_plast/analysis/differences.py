@@ -41,6 +41,7 @@ _OTHER_SMOOTHING = 1.4
 # Noise under this share of the signal changes no measure.
 _CLEAR = 0.04
 _OTHER_NOISE, _NOISE_STEP = 1.35, 1.05
+_OTHER_RELIEF = 1.2
 _OTHER_CROWDING = 0.1
 _OTHER_SHAPE = 1.25
 _MORE_CLIPPED = 1.25
@@ -129,6 +130,12 @@ def compare_shapes(first: Fields, second: Fields) -> float:
 def compare_smoothing(first: Fields, second: Fields) -> float:
     """Give how much smoother the second's noise is than the first's; 1 if they are alike."""
     return _find_fold(first["smoothing"], second["smoothing"], _OTHER_SMOOTHING)
+
+
+def compare_reliefs(first: Fields, second: Fields) -> float:
+    """Give how much further the second's peaks rise above its cells' mean; 1 if they are alike."""
+    before, after = (one["relief"] / _positive(one["level"]) for one in (first, second))
+    return _find_fold(before, after, _OTHER_RELIEF, _BEARS_OUT)
 
 
 def compare_crowding(first: Fields, second: Fields) -> float:
@@ -298,18 +305,23 @@ def compare_outlines(first: Fields, second: Fields) -> float:
     return min(_OUTLINE_SHIFT * math.sqrt(abs(variance)), _MOST_OUTLINE_SHIFT)
 
 
-def find_missing_noise(first: Fields, second: Fields) -> list[tuple[Vector, Vector]]:
+def find_missing_noise(
+    first: Fields, second: Fields, of_spots: bool = False
+) -> list[tuple[Vector, Vector]]:
     """Give each side's fields the variance to add in the medium and in a cell, in their own units.
 
-    With it, the clearer sample's noise is as large beside its signal as the other's.
+    With it, the clearer sample's noise is as large beside its signal as the other's. A diffuse
+    glow adds to the signal but makes no spot clearer, so it is discounted ``of_spots``.
     """
     shares = [_measure_noise_shares(one) for one in (first, second)]
     typical = np.array([list(map(find_middle, one)) for one in shares])
     # In steps, so that a reference is measured again only a few times for very many samples.
     steps = np.log(np.fmax(np.fmax(*typical), 1e-9)) / math.log(_NOISE_STEP)
-    target = _NOISE_STEP ** steps.round()
+    fold = compare_reliefs(first, second) if of_spots else 1
+    flatter = np.log([min(1 / fold, 1), min(fold, 1)]) / math.log(_NOISE_STEP)
     missing = []
-    for fields, share, own in zip((first, second), shares, typical, strict=True):
+    for fields, share, own, fewer in zip((first, second), shares, typical, flatter, strict=True):
+        target = _NOISE_STEP ** (steps + fewer).round()
         is_clearer = ((target > _OTHER_NOISE * own) & (target > _CLEAR)).any()
         lacking = np.maximum(target[:, None] ** 2 - share**2, 0) * fields["brightness"] ** 2
         medium, cell = np.nan_to_num(lacking) * is_clearer
@@ -339,6 +351,23 @@ def compare_exposures(first: Fields, second: Fields) -> float:
     if _measure_span(noise) > (_OTHER_UNITS if fold != 1 else _OTHER_UNITS**2):
         return math.inf
     return 3 * abs(math.log(fold))
+
+
+def compare_media(first: Fields, second: Fields) -> float:
+    """Give how much more the second's medium glows, in its units; negative if the first's does.
+
+    Light raises the medium's level and its noise together. A longer exposure or a higher gain does
+    too, but then the signal rises as much, so that part does not count.
+    """
+    noise = _find_fold(first["medium_noise"], second["medium_noise"], _OTHER_EXPOSURE)
+    level = _find_difference(first["medium_level"], second["medium_level"], 0)
+    if (noise - 1) * level <= 0:
+        return 0.0
+    signal = find_middle(second["brightness"]) / find_middle(first["brightness"])
+    noise, signal = (noise, signal) if level > 0 else (1 / noise, 1 / signal)
+    if noise < _OTHER_EXPOSURE * max(signal, 1):
+        return 0.0
+    return level * (noise**2 - max(signal, 1) ** 2) / (noise**2 - 1)
 
 
 def find_altered_contrast(first: Fields, second: Fields) -> str:

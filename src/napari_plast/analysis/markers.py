@@ -18,6 +18,9 @@ _ON, _PARTLY, _PERHAPS = 0.8, 0.4, 0.2
 _ENRICHED = 1.5
 # Leaked light is the same share in every cell, where two proteins' ratio varies by a third or so.
 _STEADY, _FEWEST_FOR_A_LEAK = 0.1, 12
+# A marker is even if its threshold is under the first of these times its mean, and faint if that is
+# under the second in SDs of the noise.
+_EVEN, _FAINT = 1.3, 6.0
 _MOST_PAIRED = 2000
 
 # Dyes, and the proteins that are most used as markers; Huh et al. 2003 used many of these.
@@ -60,8 +63,8 @@ def guess_compartment(marker: str) -> str:
 
 
 def answer_overlap(cells: pd.DataFrame) -> Answer:
-    """Judge one sample from its cells, which have the columns of `Overlaps` and ``signal``."""
-    if cells["colocalization"].count() < FEWEST_CELLS:
+    """Judge one sample from its cells, which have the columns that `is_only_glow` needs."""
+    if cells["colocalization"].count() < FEWEST_CELLS or is_only_glow(cells):
         return Answer.NONE
     colocalization, enrichment = cells[["colocalization", "marker_enrichment"]].median()
     # A protein that reaches the marker in only some cells has a low median, but is not absent.
@@ -73,6 +76,16 @@ def answer_overlap(cells: pd.DataFrame) -> Answer:
         return Answer.ON
     is_clear = colocalization >= (_PERHAPS if enrichment >= _ENRICHED else _PARTLY)
     return Answer.PARTLY if is_clear else Answer.PERHAPS
+
+
+def is_only_glow(cells: pd.DataFrame) -> bool:
+    """Tell whether a marker is as faint and even as the glow of a strain that lacks it.
+
+    The cells have the columns of `Overlaps`, the ``signal``, and the ``marker_noise``.
+    """
+    threshold = cells["marker_threshold"]
+    is_even = threshold < _EVEN * cells["marker_brightness"]
+    return bool((is_even & (threshold < _FAINT * cells["marker_noise"])).mean() > 0.5)
 
 
 def shows_leak(slope: Vector, brightness: Vector) -> bool:

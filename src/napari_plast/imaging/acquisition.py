@@ -12,6 +12,8 @@ class Footing(BaseModel):
     ----------
     level
         Their mean signal above the background, in the file's units.
+    relief
+        How far their brightest places rise above that, beyond what noise would give.
     medium_level
         The mean between the cells, in the same units.
     cell_noise, medium_noise
@@ -46,6 +48,7 @@ class Footing(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     level: float | None = None
+    relief: float | None = None
     medium_level: float | None = None
     cell_noise: float | None = None
     medium_noise: float | None = None

@@ -29,6 +29,8 @@ class Degradation:
         More noise.
     glow
         Light that is added to every cell, in the signal's units, as its neighbours would add it.
+    displaced
+        The same for a glowing medium whose place the cells take. It follows their thickness.
     marker_clipped, nucleus_clipped
         The share of the cells' pixels that is made to saturate each channel.
     growth
@@ -52,6 +54,7 @@ class Degradation:
     added: Noise = (0.0, 0.0)
     marker_added: Noise = (0.0, 0.0)
     glow: float = 0.0
+    displaced: float = 0.0
     marker_clipped: float = 0.0
     nucleus_clipped: float = 0.0
     growth: int = 0

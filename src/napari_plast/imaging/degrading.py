@@ -11,7 +11,7 @@ import scipy
 from napari_plast.arrays import Image, Labels
 from napari_plast.imaging.cells import Cells
 from napari_plast.imaging.degradation import Degradation, Noise
-from napari_plast.imaging.filters import blur_exactly, make_disc, move, resize_labels
+from napari_plast.imaging.filters import blur_exactly, make_disc, measure_depth, move, resize_labels
 from napari_plast.imaging.outlines import Outlines
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.steps import (
@@ -90,6 +90,10 @@ def _degrade_images(
     backgrounds = {key: _shrink(one.level, shape) for key, one in field.backgrounds.items()}
     in_cells = (resize_labels(cells.labels, shape) > 0).astype(np.float32)
     glow = how.glow * blur_exactly(in_cells, 1) if how.glow else 0
+    if how.displaced:
+        # A cell is taken for a ball.
+        inward = np.minimum(measure_depth(in_cells > 0) / (how.zoom * field.diameter / 2), 1)
+        glow = glow + how.displaced * np.sqrt(1 - (1 - inward) ** 2)
     # The noise is seeded by the field's own pixels, so that it always gives the same result.
     seed = int(np.ascontiguousarray(raw.signal).view(np.uint32).sum(dtype=np.uint64))
 

@@ -30,6 +30,8 @@ _RIM = 2.5
 _HALO = 4
 # Detail is judged only where its power is at least this share of the noise's.
 _LEAST_DETAIL = 0.5
+# Smoothed by a pixel, a cell's noise has its highest peak at this share of its former SD.
+_PEAK_OF_NOISE = 0.75
 _BENDS = np.array([1, -2, 1], np.float32), np.array([1, 0, -2, 0, 1], np.float32)
 
 # The gaps between values tell of a camera's steps only if each value occurs this many times.
@@ -100,7 +102,8 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
             plane = cut(middle, field.shifts.get(key))
         level = float(corrected.take(inside).mean())
         found = _measure_channel(image, plane, regions, unit)
-        return {"level": level, **found, **_describe_stack(field, key)}
+        relief = _measure_relief(image, inside, height * width, unit, found["cell_noise"] or 0)
+        return {"level": level, "relief": relief, **found, **_describe_stack(field, key)}
 
     def measure_clipping(image: Image) -> float:
         share = float(find_saturated(image, Objects(is_own.astype(np.int32))).mean())
@@ -170,6 +173,15 @@ def _measure_channel(
         "black": float(np.mean(values == image.min())),
         "comb": step / in_cells if step and in_cells else None,
     }
+
+
+def _measure_relief(image: Image, inside: Indices, window: int, unit: float, noise: float) -> float:
+    """Each ``window`` of so many pixels holds one cell, and ``inside`` lists them all in order."""
+    smooth = blur_exactly(image, unit).take(inside)
+    starts = np.flatnonzero(np.diff(inside // window, prepend=-1))
+    means = np.add.reduceat(smooth, starts) / np.diff(starts, append=inside.size)
+    rise = float(np.mean(np.maximum.reduceat(smooth, starts) - means))
+    return rise - _PEAK_OF_NOISE * noise / unit
 
 
 def _measure_step(plane: Image, pixels: Indices) -> float | None:

@@ -24,6 +24,8 @@ _INEXACT = 0.15
 _ROUGH = 1 / 3
 # The light that neighbours on all sides add to a cell, as a share of their own.
 _NEIGHBOURS_GLOW = 0.3
+# A cell takes the place of up to this share of the medium whose light reaches its pixels.
+_DISPLACED = 0.5
 _MOST_BLURS = 3
 # A blur is wide enough when it has closed all but this share of the gap in sharpness.
 _GAP_LEFT = 0.15
@@ -46,6 +48,7 @@ class Respect(StrEnum):
     OUTLINES = "outlining"
     SHAPE = "cell shape"
     CROWDING = "crowding"
+    MEDIUM = "the medium's glow"
     ALIGNMENT = "alignment"
 
 
@@ -150,6 +153,7 @@ def match_sides(
     scale: Callable[[Matrix], Matrix] = np.asarray,
     shrinks: bool = True,
     marker_may_change: bool = False,
+    of_spots: bool = False,
 ) -> Matching:
     """Match two samples in each of these respects in which they differ.
 
@@ -164,6 +168,8 @@ def match_sides(
     marker_may_change
         Whether the marker's own pattern is what is compared. That it softens then shows a loss of
         focus only with a second witness, as for the signal.
+    of_spots
+        As in `napari_plast.analysis.differences.find_missing_noise`.
     """
     matching = Matching(list(sides), scale)
     steps: dict[Respect, Callable[[], bool]] = {
@@ -173,11 +179,12 @@ def match_sides(
         Respect.MARKER_CLIPPING: lambda: _match_clipping(
             matching, Respect.MARKER_CLIPPING, marker_may_change
         ),
+        Respect.MEDIUM: lambda: _doubt_medium(matching),
         Respect.SIZE: lambda: _match_size(matching, shrinks),
         Respect.FOCUS: lambda: _match_focus(matching, shared_defocus),
-        Respect.NOISE: lambda: _match_noise(matching, Respect.NOISE),
+        Respect.NOISE: lambda: _match_noise(matching, Respect.NOISE, of_spots),
         Respect.MARKER_FOCUS: lambda: _match_marker_focus(matching, marker_may_change),
-        Respect.MARKER_NOISE: lambda: _match_noise(matching, Respect.MARKER_NOISE),
+        Respect.MARKER_NOISE: lambda: _match_noise(matching, Respect.MARKER_NOISE, of_spots),
         Respect.OUTLINES: lambda: _doubt_outlines(matching),
         Respect.SHAPE: lambda: _doubt_shape(matching),
         Respect.CROWDING: lambda: _doubt_crowding(matching),
@@ -363,18 +370,40 @@ def _blur_marker(side: Side, sigma: float) -> dict[str, Any]:
     }
 
 
-def _match_noise(matching: Matching, respect: Respect) -> bool:
+def _match_noise(matching: Matching, respect: Respect, of_spots: bool) -> bool:
     """Add noise to the signal or the marker until it is as large beside the light on both sides."""
     is_marker, is_done = respect is Respect.MARKER_NOISE, False
     fields = [take_marker(one) if is_marker else one for one in matching.fields]
-    for at, (medium, cell) in enumerate(differences.find_missing_noise(*fields)):
+    for at, (medium, cell) in enumerate(
+        differences.find_missing_noise(fields[0], fields[1], of_spots)
+    ):
         if medium.any() or cell.any():
             side, is_done = matching.sides[at], True
             added = _describe_noise(medium, cell, fields[at]["brightness"])
             matching.sides[at] = side.degrade(**{"marker_added" if is_marker else "added": added})
             shift = matching.measure_shift(side, matching.sides[at])
             matching.doubts.append(Doubt(f"{respect} differs", _INEXACT * shift))
+    if of_spots and not is_marker:
+        _doubt_diffuse_glow(matching)
     return is_done
+
+
+def _doubt_diffuse_glow(matching: Matching) -> None:
+    """Faint spots are lost in a cell that glows more, and in the noise of that light."""
+    if (fold := differences.compare_reliefs(*matching.fields)) == 1:
+        return
+    spotty, flat = matching.sides[int(fold > 1)], matching.fields[int(fold < 1)]
+    own = spotty.fields
+    # The medium's noise stands in for the units of either side.
+    glow = find_middle(flat["brightness"] / flat["medium_noise"]) * own["medium_noise"]
+    if (glow := np.nan_to_num(glow - own["brightness"]).clip(0)).any():
+        slopes = (slope for _, slope in _find_own_noise(own, [one.added for one in spotty.plans]))
+        added = [
+            (plan.added[0] + max(slope, 0) * light, plan.added[1])
+            for plan, slope, light in zip(spotty.plans, slopes, glow.tolist(), strict=True)
+        ]
+        shift = matching.measure_shift(spotty, spotty.degrade(glow=glow.tolist(), added=added))
+        matching.doubts.append(Doubt("one's cells glow more around their spots", shift))
 
 
 def _doubt_outlines(matching: Matching) -> bool:
@@ -401,6 +430,17 @@ def _doubt_crowding(matching: Matching) -> bool:
         glow = sparser.fields["brightness"] * _NEIGHBOURS_GLOW * round(abs(change), 1)
         shift = matching.measure_shift(sparser, sparser.degrade(glow=glow.tolist()))
         matching.doubts.append(Doubt("crowding differs", shift))
+    return False
+
+
+def _doubt_medium(matching: Matching) -> bool:
+    """A cell has less of a glowing medium above it, so too much is subtracted from its middle."""
+    if excess := differences.compare_media(*matching.fields):
+        side = matching.sides[int(excess > 0)]
+        restored = side.degrade(displaced=float(f"{_DISPLACED * abs(excess):.2g}"))
+        matching.doubts.append(
+            Doubt(f"{Respect.MEDIUM} differs", matching.measure_shift(side, restored))
+        )
     return False
 
 

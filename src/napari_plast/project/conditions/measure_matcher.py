@@ -127,7 +127,13 @@ class MeasureMatcher:
         shrinks = name not in _RATIOS and "spot" not in name
         sides = [first.side, second.side]
         found = match_sides(
-            sides, respects, shared.defocus, self._scale, shrinks, not is_of_signal(name)
+            sides,
+            respects,
+            shared.defocus,
+            self._scale,
+            shrinks,
+            not is_of_signal(name),
+            "spot" in name,
         )
         values = {
             one: pd.Series(side.values[:, 0], self._rows[one])
@@ -151,7 +157,7 @@ class MeasureMatcher:
         if self._marked:
             usual |= {Respect.MARKER_NOISE, Respect.MARKER_FOCUS, Respect.MARKER_CLIPPING}
             if not is_of_signal(name):
-                usual.remove(Respect.NOISE)
+                usual -= {Respect.NOISE, Respect.MEDIUM}
             if self._marked[1] in _NET_OF_NOISE:
                 # These set one part of a cell against another, whatever its size and shape.
                 return usual - {Respect.SIZE, Respect.SHAPE}

@@ -23,7 +23,7 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.store import Store
 
 # Raise this whenever degrading gives other pixels, so that kept results are made again.
-_VERSION = 4
+_VERSION = 5
 _FOLDER = "matched"
 
 _Arrays = dict[str, NDArray[Any]]

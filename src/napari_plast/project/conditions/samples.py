@@ -95,7 +95,7 @@ class ImagedSamples:
     def respects(self) -> set[Respect]:
         """What one plane's features follow. Outlines that are a guess show no size or shape."""
         usual = {Respect.SCALE, Respect.FOCUS, Respect.NOISE, Respect.CROWDING, Respect.ALIGNMENT}
-        usual.add(Respect.NUCLEUS_CLIPPING)
+        usual |= {Respect.NUCLEUS_CLIPPING, Respect.MEDIUM}
         if any(map(self._find_projection, self._acquisitions)):
             usual.add(Respect.DEPTH)
         of_outlines = {Respect.SIZE, Respect.SHAPE, Respect.OUTLINES}

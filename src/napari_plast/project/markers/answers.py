@@ -34,6 +34,9 @@ def read_marker_cells(store: Store, samples: Collection[Sample] | None, key: str
     """Give the table of cells with `add_populations`, and one marker's measures by plain names."""
     columns = name_columns(key, list_markers(store.require_recipe()))
     cells = read_cell_table(store, samples, list(columns.values()))
+    taken = store.results.read_acquisitions(store.read_records(samples))
+    noise = {name: one.marker_noise.get(key, 0.0) for name, one in taken.items()}
+    cells["marker_noise"] = cells["field"].map(noise).astype(float)
     return add_populations(cells.rename(columns={own: name for name, own in columns.items()}))
 
 
@@ -127,5 +130,6 @@ def list_doubts(table: pd.DataFrame) -> Iterator[str]:
         elif answer == Answer.NONE:
             yield (
                 f"{names}: fewer than {FEWEST_CELLS} cells show both the protein and a pattern of "
-                f"{call_named(marker)}, so there is no answer."
+                f"{call_named(marker)}, or that channel is as faint and even as in a strain with "
+                "no marker, so there is no answer."
             )

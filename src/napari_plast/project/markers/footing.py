@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.doubts import Doubt
-from napari_plast.analysis.markers import Answer, answer_overlap
+from napari_plast.analysis.markers import Answer, answer_overlap, is_only_glow
 from napari_plast.model import Sample
 from napari_plast.project.cell_table import leave_out_dark
 from napari_plast.project.markers.answers import read_marker_cells
@@ -25,6 +25,8 @@ def doubt_marker(
     for whose, side in zip(("its reference's", "its"), sides, strict=True):
         if answer_overlap(side) is Answer.LEAK:
             return [Doubt.barring(f"{whose} overlap may be only bleed-through")]
+        if is_only_glow(side):
+            return [Doubt.barring(f"{whose} marker hardly shows")]
     sides = [side.dropna(subset=name) for side in sides]
     # Colocalization is taken after the glow has been removed.
     if name == "colocalization" or any(side.empty for side in sides):

@@ -207,6 +207,20 @@ def test_a_marker_that_was_removed_has_no_shift(marked):
     assert "is moved by" not in " ".join(Project.run("images", "project", workers=1).summary())
 
 
+def test_a_removed_spot_stays_away_when_its_stack_is_trimmed(tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    design = replace(DESIGN, shape=(128, 128), cells=6, planes=13)
+    write_field(folder, "PEX", simulate_field("peroxisome", 0, design))
+    project = Project.run(folder, tmp_path / "project", SETTINGS, workers=1)
+    spot = project.spots.table().query("5 <= z <= 8").nlargest(1, "intensity").iloc[0]
+    project.spots.toggle("PEX", x=spot["x"], y=spot["y"])
+    for path in folder.iterdir():
+        if (pixels := tifffile.imread(path)).ndim == 3:
+            tifffile.imwrite(path, pixels[2:], imagej=True, metadata={"axes": "ZYX"})
+    left = Project.run(folder, tmp_path / "project", workers=1).spots.table()
+    assert np.hypot(left["x"] - spot["x"], left["y"] - spot["y"]).min() > 1
+
+
 def test_spots_are_found_in_every_plane_of_a_stack(tmp_path):
     (folder := tmp_path / "images").mkdir()
     design = replace(DESIGN, shape=(128, 128), cells=6, planes=13)

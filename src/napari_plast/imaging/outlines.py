@@ -11,7 +11,7 @@ class SpotEdit(NamedTuple):
     """A spot that the user added or removed, in the signal's pixels and its file's planes, from 0.
 
     ``z`` is -1 if the edit was made on a flat view of a stack, such as its projection. ``pixels``
-    identifies a marker's image by its content, so that the edit survives renaming that marker.
+    identifies its plane by content, so that the edit survives a new name or number for that.
     """
 
     y: int

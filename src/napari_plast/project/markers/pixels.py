@@ -9,8 +9,8 @@ from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.features.marker_set import COLUMNS
 from napari_plast.imaging.outlines import Outlines
-from napari_plast.model import Role, is_marker, name_marker
-from napari_plast.project.store.stamps import digest_marker
+from napari_plast.model import Role, name_marker
+from napari_plast.project.store.stamps import digest_planes
 from napari_plast.settings.features import SpotSettings
 
 if TYPE_CHECKING:
@@ -83,10 +83,9 @@ def click_spot(
     if (edits := toggle_spot(channel, cells, settings, row, column)) is None:
         raise PlastError("That is in no kept cell, so a spot there would not be counted.")
     assert view.outlines is not None
-    if is_marker(channel.key):
-        pixels = digest_marker(view.prepared.recorded, channel.key)
-        edits = (*edits[:-1], edits[-1]._replace(pixels=pixels))
-    return replace(view.outlines, spots=edits)
+    planes = digest_planes(view.prepared.recorded, channel.key)
+    pixels = planes.get(edits[-1].z) or planes[min(planes)]
+    return replace(view.outlines, spots=(*edits[:-1], edits[-1]._replace(pixels=pixels)))
 
 
 def _require_cells(view: "FieldView", key: str) -> "Cells":

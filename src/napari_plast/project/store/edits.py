@@ -8,7 +8,7 @@ from napari_plast.arrays import Labels
 from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
 from napari_plast.model import FieldImages, Role
 from napari_plast.project.store.corrections import Correction, Edit, Part
-from napari_plast.project.store.stamps import PixelKeys, digest_marker
+from napari_plast.project.store.stamps import PixelKeys, digest_planes
 
 
 def choose_guide(pixels: PixelKeys) -> Role:
@@ -61,13 +61,23 @@ def apply_correction(
     return outlines
 
 
-def follow_markers(outlines: Outlines, images: FieldImages) -> Outlines:
-    """Give each edit of a marker's spots the name that its marker has now."""
-    if not any(edit.pixels for edit in outlines.spots):
+def follow_planes(outlines: Outlines, images: FieldImages) -> Outlines:
+    """Give each edit of spots the channel's name and the plane's number that its pixels have now.
+
+    Those change when a marker is renamed, or a stack is saved again without its first planes.
+    """
+    if not outlines.spots:
         return outlines
-    keys = {digest_marker(images, key): key for key in images.markers}
-    spots = (one._replace(channel=keys.get(one.pixels, one.channel)) for one in outlines.spots)
-    return replace(outlines, spots=tuple(spots))
+    keys = (Role.SIGNAL.value, *images.markers)
+    planes = [(pixels, key, z) for key in keys for z, pixels in digest_planes(images, key).items()]
+
+    def follow(edit: SpotEdit) -> SpotEdit:
+        places = [(key, z) for pixels, key, z in planes if pixels == edit.pixels]
+        if not places or (edit.channel, edit.z) in places:
+            return edit
+        return edit._replace(channel=places[0][0], z=places[0][1] if edit.z >= 0 else edit.z)
+
+    return replace(outlines, spots=tuple(map(follow, outlines.spots)))
 
 
 def list_edits(

@@ -41,10 +41,13 @@ def digest_pixels(images: FieldImages, read: ReadSettings) -> dict[str, str]:
     return keys
 
 
-def digest_marker(images: FieldImages, key: str) -> str:
-    """Give a key of a marker's pixels. Of a stack it takes the first plane, wherever focus lies."""
-    volume = images.volumes.get(key)
-    return _digest_plane(volume[min(volume)]() if volume else images.planes[key])
+def digest_planes(images: FieldImages, key: str) -> dict[int, str]:
+    """Give a key of each of a channel's planes that can be read, by its place from 0."""
+    found = {}
+    for number, read_plane in (images.volumes.get(key) or {1: images.planes[key].view}).items():
+        with suppress(PlastError):
+            found[number - 1] = _digest_plane(read_plane())
+    return found
 
 
 def list_pixel_keys(pixels: PixelKeys, role: str) -> set[str]:

@@ -1,5 +1,6 @@
 """The rules for movies and for saved corrections, on both sides of each of their limits."""
 
+from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -8,12 +9,14 @@ import pandas as pd
 import pytest
 
 from napari_plast.analysis.comparison import Match, Measure
+from napari_plast.analysis.markers import Answer
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.degradation import Degradation
 from napari_plast.imaging.outlines import Outlines, Shifts
 from napari_plast.model import Sample
-from napari_plast.project.markers import footing
-from napari_plast.project.movies import bleaching, summaries
+from napari_plast.patterns.calling import NoCall
+from napari_plast.project.markers import footing, settling
+from napari_plast.project.movies import bleaching, summaries, tracing
 from napari_plast.project.store.corrections import Correction, Corrections, Edit, Part
 from napari_plast.project.store.edits import apply_correction, pin_verdicts
 
@@ -162,3 +165,61 @@ def test_a_fainter_marker_is_a_doubt_by_how_the_measure_follows_it_in_the_fainte
     monkeypatch.setattr(footing, "leave_out_dark", lambda cells: (cells, {}))
     assert doubt("pearson", "B") == pytest.approx([0.1 * np.log(4)])
     assert doubt("pearson", "C") == doubt("colocalization", "B") == []
+
+
+def test_frames_are_matched_to_the_dimmest_that_keeps_half_of_each_channels_light(monkeypatch):
+    cells = pd.DataFrame({"field": list("abcd"), "frame": range(4), "value": 1.0})
+    cells = cells.assign(protein="P", position="m", track=1, cell=7)
+    lit = {"signal": cells, "marker": cells.assign(value=[100, 75, 60, 40])}
+    even = Footing(medium_noise=1, markers={"marker": Footing(medium_noise=1)})
+    taken = SimpleNamespace(marker_noise={}, background_noise=1, footing=even)
+    project, remeasurer = Mock(), Mock()
+    records = cells.assign(id=cells["field"]).itertuples()
+    project.store.read_records.return_value = list(records)
+    project.store.results.read_acquisitions.return_value = dict.fromkeys("abcd", taken)
+    remeasurer.measure = lambda _, how, __: SimpleNamespace(
+        ids=[3, 7], values=np.c_[[how.added[0], how.marker_added[0]]]
+    )
+    monkeypatch.setattr(bleaching, "Remeasurer", lambda _: remeasurer)
+    monkeypatch.setattr(bleaching, "find_derivation", lambda *_: ([], np.asarray))
+    matched, notes = bleaching.match_frames(
+        project, Measure("spots", ""), cells, lit, Degradation()
+    )
+    assert list(matched["value"]) == pytest.approx([1.65**2 - 1, 1.25**2 - 1, 1])
+    assert "from 60% to 100%" in notes[1]
+
+
+@dataclass
+class Call:
+    call: str
+    reason: str = ""
+
+
+@pytest.mark.parametrize(
+    ("before", "markers", "after"),
+    [
+        (Call("", NoCall.UNSURE), {"ER": Answer.ON}, Call("ER")),
+        (Call("", NoCall.UNSURE), {"ER": Answer.ON, "Golgi": Answer.LEAK}, Call("ER")),
+        (Call("", NoCall.UNSURE), {"ER": Answer.ON, "mine": Answer.ON}, Call("ER")),
+        (Call("", NoCall.UNSURE), {"ER": Answer.ON, "Golgi": Answer.ON}, None),
+        (Call("", NoCall.UNSURE), {"ER": Answer.PERHAPS}, None),
+        (Call("", NoCall.BLURRED), {"ER": Answer.ON}, None),
+        (Call("punctate"), {"nucleus": Answer.ON}, None),
+    ],
+)
+def test_only_one_clear_marker_settles_only_an_open_call(monkeypatch, before, markers, after):
+    def tabulate(store, samples, keys):
+        table = pd.DataFrame({"compartment": keys, "answer": [markers[key] for key in keys]})
+        return table.assign(protein="P", condition="", marker="mCherry")
+
+    monkeypatch.setattr(settling, "list_markers", lambda _: list(markers))
+    monkeypatch.setattr(settling, "find_compartment", lambda _, key: key)
+    monkeypatch.setattr(settling, "tabulate_answers", tabulate)
+    assert settling.settle_calls(Mock(), {Sample("P"): before})[0] == {Sample("P"): after or before}
+
+
+def test_a_cell_is_at_a_stacks_end_in_its_first_plane_as_in_its_last(monkeypatch):
+    cells = pd.DataFrame({"field": list("aaaabb"), "plane": [1, 2, 4, 5, 2, 4]})
+    monkeypatch.setattr(tracing, "read_cell_table", lambda *_: cells)
+    taken = dict.fromkeys("ab", SimpleNamespace(footing=Footing(planes_before=1, planes_after=3)))
+    assert tracing._find_share_at_end(Mock(), {}, taken).to_dict() == {"a": 0.5, "b": 0}

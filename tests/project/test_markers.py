@@ -11,6 +11,7 @@ from scipy import ndimage
 from napari_plast import PlastError, Project, Sample
 from napari_plast.analysis.markers import guess_compartment
 from napari_plast.cli import main
+from napari_plast.project.markers.pixels import read_cell_pixels
 from napari_plast.project.markers.settling import settle_calls
 from napari_plast.simulation.field import MARKER, FieldDesign, simulate_field
 
@@ -294,3 +295,27 @@ def test_spots_that_leak_from_the_marker_do_not_count_as_on_it(tmp_path):
         with_spots.append(cells["spots_on_marker"].notna().sum() / cells["spots"].notna().sum())
     assert with_spots[0] > 0.7
     assert with_spots[1] < 0.2
+
+
+def test_a_samples_row_sums_up_its_cells(marked):
+    cells = marked.cells("PEX").query("reason == ''")
+    answer, counts = marked.markers.answers("PEX").iloc[0], marked.spots.counts("PEX").iloc[0]
+    judged = cells.dropna(subset="colocalization")
+    assert answer["cells"] == len(judged)
+    for name in ("colocalization", "marker_enrichment", "pearson", "manders_tm1", "manders_tm2"):
+        assert answer[name] == pytest.approx(np.median(judged[name]), rel=1e-5)
+    spots = cells["spots"].dropna()
+    shares = [*((spots == n).mean() for n in range(3)), (spots > 2).mean()]
+    assert list(counts.iloc[-6:]) == pytest.approx([len(spots), spots.mean(), *shares])
+    of_marker = marked.spots.counts("NUC", marker="mCherry")["spots"].item()
+    assert of_marker == pytest.approx(marked.cells("NUC")["marker_spots"].mean())
+
+
+def test_the_typical_cells_pixels_are_those_that_were_measured(marked):
+    cells = marked.cells("NUC").dropna(subset="colocalization").sort_values("colocalization")
+    typical = cells.iloc[len(cells) // 2]
+    shown = read_cell_pixels(marked.view_field("NUC"), "marker_mCherry", None)
+    assert shown.cell == typical["cell"]
+    assert shown.measures["pearson"] == pytest.approx(typical["pearson"], abs=1e-4)
+    assert shown.marker.mean() == pytest.approx(typical["marker_brightness"], rel=0.01)
+    assert shown.signal.mean() == pytest.approx(typical["brightness"], rel=0.01)

@@ -283,3 +283,58 @@ def test_methods_say_how_traces_were_summed_up(film):
     assert "response" not in film.methods(measures=["nuclear_ratio:peak"])
     assert "summed up" not in film.methods()
     assert "corrected for bleaching of" in film.methods(measures=["brightness:peak"])
+
+
+def test_edits_are_undone_last_first_whatever_their_frames(film):
+    movies, states = film.movies, []
+    for track, frame in ((1, 5), (2, 3), (1, 2)):
+        states.append(movies.tracks(MOVIE))
+        movies.cut(MOVIE, track, frame)
+    for expected in reversed(states):
+        movies.undo(MOVIE)
+        pd.testing.assert_frame_equal(movies.tracks(MOVIE), expected)
+
+
+def test_an_edit_waits_while_its_outline_is_gone(film):
+    body = film.movies.tracks(MOVIE).query("track == 1 and frame == 4")["body"].item()
+    film.movies.cut(MOVIE, 1, 4)
+    cut, view = film.movies.tracks(MOVIE), film.view_field(name(4))
+    bodies = view.outlines.bodies
+    film.correct(name(4), replace(view.outlines, bodies=bodies * (bodies != body)))
+    assert film.movies.tracks(MOVIE).query("track == 1")["frame"].tolist() == [0, 1, 2, 3, 5, 6]
+    notes = film.movies.traces("area", "SIM001 [treated]").table.attrs["notes"]
+    assert "for want of an outline: 1." in " ".join(notes)
+    film.restore(name(4), 0)
+    pd.testing.assert_frame_equal(film.movies.tracks(MOVIE), cut)
+
+
+def test_a_bud_with_no_mother_is_a_cell_and_undoing_gives_it_the_one_before(film):
+    movies = film.movies
+    bud, mother = movies.tracks(MOVIE).query("body != cell").iloc[-1][["track", "mother"]]
+    movies.set_mother(MOVIE, bud, next(track for track in (1, 2) if track != mother))
+    adopted = movies.tracks(MOVIE)
+    movies.set_mother(MOVIE, bud, None)
+    own = movies.tracks(MOVIE).query("track == @bud")
+    assert own["mother"].isna().all()
+    assert own["cell"].tolist() == own["body"].tolist()
+    movies.undo(MOVIE)
+    pd.testing.assert_frame_equal(movies.tracks(MOVIE), adopted)
+
+
+def test_a_verdict_is_carried_as_far_as_asked_and_back_to_a_frames_own_correction(film):
+    def reject(frame, track):
+        view = film.view_field(name(frame))
+        body = film.movies.tracks(MOVIE).query("track == @track and frame == @frame")["body"].item()
+        verdicts = {**view.outlines.verdicts, body: False}
+        film.correct(name(frame), replace(view.outlines, verdicts=verdicts))
+
+    def list_rejected():
+        rows = film.movies.tracks(MOVIE).query("body == cell and reason.str.contains('hand|user')")
+        return set(zip(rows["frame"], rows["track"], strict=True))
+
+    reject(1, 1)
+    reject(2, 2)
+    steps = film.movies.carry_forward(MOVIE, 1)
+    assert list_rejected() == {(1, 1), (2, 1), (2, 2)}
+    film.restore(name(2), steps[name(2)])
+    assert list_rejected() == {(1, 1), (2, 2)}

@@ -195,3 +195,15 @@ def test_a_protein_listed_twice_in_a_table_of_proteins_gets_the_mean_of_what_is_
     (tmp_path / "a.csv").write_text("protein,a,b\nX,1,2\nX,4,\nY,3,5\nZ,4,0\n")
     means = Project.import_table(tmp_path / "a.csv", tmp_path / "a").means()
     assert means.to_numpy().tolist()[0] == ["X", 2.5, 2]
+
+
+@pytest.mark.parametrize("masked", [(), (1,), (0, 1)])
+def test_a_movie_with_any_mask_of_the_users_is_not_redrawn(masked):
+    mask = (Channel(Role.MASK, Source(Path("mask.tif"))),)
+    fields = [field(str(n), position="m", frame=n) for n in range(2)]
+    fields = [replace(one, channels=one.channels + mask * (one.frame in masked)) for one in fields]
+    recipe = Recipe.choose({0: FolderRecipe(settings=Settings())}, fields)
+    records = {one.id: FieldRecord.describe(one, 0, Path()) for one in fields}
+    found = SimpleNamespace(fields=fields, records=records)
+    (movie,) = movies._list_movies(found, recipe, {one.id: one.id for one in fields})
+    assert movie.redraw == (not masked)

@@ -319,3 +319,44 @@ def test_a_carried_correction_takes_a_link_away_and_leaves_a_frames_own_verdict(
     )
     carried = carry_correction(before, after, replace(before, verdicts={3: True}), (0, 0), 30)
     assert (carried.links, carried.verdicts) == ({}, {3: True, 4: False})
+
+
+@pytest.mark.parametrize(
+    ("place", "seen", "stays"),
+    [
+        ((130, 135), [4], False),
+        ((130, 135), [0], True),
+        ((130, 135), [8], True),
+        ((130, 135), [3, 4, 5], True),
+        ((130, 135), [1, 2, 3, 5, 6], True),
+        ((95, 123), [4], True),
+    ],
+)
+def test_a_doubtful_body_is_dirt_only_if_it_flickers_by_itself(place, seen, stays):
+    extra = draw([*CELLS, (*place, 9)], confidence={6: 0.7})
+    mended = list(mend_movie([extra if n in seen else draw(CELLS) for n in range(9)], 30))
+    assert [bool(mended[n].bodies[place]) for n in seen] == [stays] * len(seen)
+
+
+def test_a_piece_goes_back_to_its_cell_though_the_stage_has_jumped():
+    true = [draw(CELLS, (0, 25 * (n == 2))) for n in range(5)]
+    cut = spoil(true, [2], lambda ids: np.where((ids == 4) & (np.arange(160) > 135), 9, ids))
+    assert np.array_equal(list(mend_movie(cut, 30))[2].bodies, true[2].bodies)
+
+
+def test_a_carried_deletion_spares_a_neighbour_that_has_grown_into_the_place():
+    before = draw(CELLS[:2])
+    after = replace(before, bodies=before.bodies * (before.bodies != 2))
+    target = draw([(40, 33, 16), CELLS[1]])
+    carried = carry_correction(before, after, target, (0, 0), 30)
+    assert np.array_equal(carried.bodies, target.bodies == 1)
+
+
+@pytest.mark.parametrize(
+    ("mother", "bud", "has_bud"), [(15, 5, True), (8, 3, False), (11, 10, False)]
+)
+def test_a_mother_is_a_grown_cell_and_clearly_larger_than_her_bud(mother, bud, has_bud):
+    def draw_frame(n):
+        return draw([(75, 60, mother), *[(75, 59 + mother + bud, bud + n / 8)] * (n > 0)])
+
+    assert bool(find_buds(MovieBodies.survey(map(draw_frame, range(4)), 30), [1, 2])) == has_bud

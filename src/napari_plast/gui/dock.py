@@ -220,7 +220,9 @@ class Dock(Panel):
         offered[:1] = [offered[0] or not any(offered)] if offered else []
         current = self.tabs.currentIndex()
         for number, is_offered in enumerate(offered):
-            self.tabs.setTabVisible(number, is_offered)
+            # Qt would lay out and draw the whole window again, even with nothing changed.
+            if self.tabs.isTabVisible(number) != is_offered:
+                self.tabs.setTabVisible(number, is_offered)
         if offered:
             self.tabs.setCurrentIndex(current if offered[current] else offered.index(True))
         self.more.setVisible(self.bench.queries is not None)
@@ -280,7 +282,8 @@ class Dock(Panel):
         self.choices.offer(self.bench.choices if speaks else {})
         is_short = len("".join(self.bench.choices)) < _SHORT_CHOICE and len(self.bench.choices) < 2
         ways = QHBoxLayout.Direction
-        self._remarks.setDirection(ways.LeftToRight if is_short else ways.TopToBottom)
+        if (way := ways.LeftToRight if is_short else ways.TopToBottom) != self._remarks.direction():
+            self._remarks.setDirection(way)
 
     def _show_conditions(self) -> None:
         conditions = self.bench.conditions

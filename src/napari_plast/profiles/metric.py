@@ -35,9 +35,9 @@ class LocalMetric:
             return
         self._candidates = vectors[np.random.default_rng(0).permutation(count)[:_MOST_CANDIDATES]]
         self._find_nearest(earlier)
-        steps = (self._candidates[:_SAMPLE, None] - self._candidates[self._nearest]).reshape(
-            -1, width
-        )
+        steps = self._candidates[self._nearest]
+        steps -= self._candidates[:_SAMPLE, None]
+        steps = steps.reshape(-1, width)
         scatter = (steps.T @ steps).astype(np.float64)
         # With few proteins for each feature the covariance is noisy, so it is trusted less.
         if ridge := (0.01 + 1.5 * width / count) * np.trace(scatter) / width:

@@ -9,7 +9,14 @@ from qtpy.QtWidgets import QCheckBox
 from napari_plast.errors import PlastError
 from napari_plast.gui.doubts import rate_fields
 from napari_plast.gui.editing import CHECKED_KEY, DOUBT_KEY, NEXT_KEY, PREVIOUS_KEY, Editing
-from napari_plast.gui.widgets.controls import Menu, Panel, enable, make_label, make_note, set_tip
+from napari_plast.gui.widgets.controls import (
+    LazyPanel,
+    Menu,
+    enable,
+    make_label,
+    make_note,
+    set_tip,
+)
 from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.widgets.toolbar import Toolbar
 from napari_plast.gui.wording import GUESSED, NEEDS_OUTLINES, name_controls
@@ -24,7 +31,7 @@ _WHOLE = "These fields are measured whole, so there are no outlines to correct."
 _NOT_RUN = "Press Run, and the fields are listed here for you to check."
 
 
-class FieldsPanel(Panel):
+class FieldsPanel(LazyPanel):
     """The tools, the list of fields, and the corrections that are set aside."""
 
     def __init__(self, bench: Workbench) -> None:
@@ -70,11 +77,15 @@ class FieldsPanel(Panel):
         self.table.reordered.connect(self._follow_order)
         self.doubtful_first.toggled.connect(self._sort)
         self.checked.clicked.connect(bench.get_part(Editing).toggle_checked)
-        bench.results_changed.connect(self._refresh)
         bench.on_view.changed.connect(self._mark_field)
-        self._refresh()
+        self.refresh()
 
-    def _refresh(self) -> None:
+    def is_watched(self) -> bool:
+        """Other fields than before need their order at once, since the keys follow it."""
+        return super().is_watched() or not self.bench.order
+
+    def refresh(self) -> None:
+        """List the fields."""
         bench = self.bench
         fields, queries = bench.fields, bench.queries
         if fields.empty or bench.source is None or bench.experiment is None:

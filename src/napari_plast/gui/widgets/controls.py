@@ -246,9 +246,10 @@ class Menu(QComboBox):
 
     def offer(self, choices: Mapping[Any, str], chosen: object = None) -> None:
         """Show a text for each value. If ``chosen`` is none of them, the first is."""
-        self._values = list(choices)
-        self.clear()
-        self.addItems(list(choices.values()))
+        self._values, texts = list(choices), list(choices.values())
+        if texts != [self.itemText(row) for row in range(self.count())]:
+            self.clear()
+            self.addItems(texts)
         self.setCurrentIndex(self._values.index(chosen) if chosen in choices else 0)
 
     def value(self) -> Any:
@@ -307,7 +308,9 @@ class Messages(QPlainTextEdit):
     def tell(self, text: str, is_fault: bool) -> None:
         """Show a text, framed if it reports a fault."""
         self.setPlainText(text)
-        self.setStyleSheet("border: 2px solid #D55E00" if is_fault else "")
+        # Setting a style, even the same one, has the whole window laid out and drawn again.
+        if (style := "border: 2px solid #D55E00" if is_fault else "") != self.styleSheet():
+            self.setStyleSheet(style)
         self._fit()
 
     def resizeEvent(self, event: Any) -> None:

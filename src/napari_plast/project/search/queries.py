@@ -253,9 +253,8 @@ class Queries:
     @cached_property
     def calls(self) -> dict[str, str]:
         """By profile, the compartment that `Project.locate` calls, where it calls one."""
-        calls = self.fit.trust.set_index("protein").get("call", pd.Series()).dropna()
-        calls = calls[calls != ""]
-        return dict(zip(calls.index.tolist(), calls.tolist(), strict=True))
+        calls = self.fit.trust.get("call", pd.Series()).fillna("").tolist()
+        return {name: call for name, call in zip(self.fit.samples, calls, strict=False) if call}
 
     def add_compartments(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add ``compartment`` and ``compartment_source`` to a table of profiles, if any can be had.
@@ -265,12 +264,13 @@ class Queries:
         table = table.drop(columns="call", errors="ignore")
         if not (self.can_score or self.fit.recipe.features.has_patterns):
             return table
-        found = {name: (call, BUILT_IN) for name, call in self.calls.items()}
-        if self.can_score and len(table):
-            scores = self.score(list(table["protein"]))
+        names = table["protein"].tolist()
+        found = {name: (self.calls[name], BUILT_IN) for name in names if name in self.calls}
+        if self.can_score and names:
+            scores = self.score(names)
             best = find_best_compartments(scores[scores["assigned"]])
             found |= {row.protein: (row.compartment, CATALOG) for row in best.itertuples()}
-        named = [found.get(name, ("", "")) for name in table["protein"]]
+        named = [found.get(name, ("", "")) for name in names]
         columns = ["compartment", "compartment_source"]
         return table.join(pd.DataFrame(named, table.index, columns, dtype=str))
 

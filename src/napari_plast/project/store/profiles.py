@@ -120,7 +120,9 @@ class ProfileStore:
         vectors = np.frombuffer(b"".join(row["vector"] for row in rows), "<f4")
         trusts = json.loads(f"[{','.join(row['trust'] for row in rows)}]")
         profiles = Profiles(tuple(named), vectors.reshape(len(rows), -1))
-        fit = Fit(recipe, model, profiles, named, _tabulate_trust(profiles, trusts))
+        trust = pd.DataFrame(trusts)
+        trust.insert(0, "protein", list(named))
+        fit = Fit(recipe, model, profiles, named, trust)
         self._held = edition, fit, trusts
         return fit
 
@@ -131,17 +133,14 @@ class ProfileStore:
         fit, trusts = held[1], list(held[2])
         profiles = Profiles(fit.profiles.proteins, fit.profiles.vectors.copy())
         if all(one.sample.name in profiles for one in changed):
+            differing = {}
             for one in changed:
-                row = profiles.index(one.sample.name)
-                profiles.vectors[row], trusts[row] = one.vector, json.loads(_encode(one.trust))
-            fit = replace(fit, profiles=profiles, trust=_tabulate_trust(profiles, trusts))
+                row, trust = profiles.index(one.sample.name), json.loads(_encode(one.trust))
+                differing |= {k: v for k, v in trust.items() if (k, v) not in trusts[row].items()}
+                profiles.vectors[row], trusts[row] = one.vector, trust
+            columns = {name: [trust.get(name) for trust in trusts] for name in differing}
+            fit = replace(fit, profiles=profiles, trust=fit.trust.assign(**columns))
             self._held = after, fit, trusts
-
-
-def _tabulate_trust(profiles: Profiles, trusts: list[dict[str, object]]) -> pd.DataFrame:
-    table = pd.DataFrame(trusts)
-    table.insert(0, "protein", list(profiles.proteins))
-    return table
 
 
 def _encode(trust: Trust) -> str:

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 from napari_plast import Project, ScreenDesign, simulate_screen
+from napari_plast.cli.output import show, show_texts
 
 
 def test_search_map_and_export_have_their_columns(project, plast, tmp_path):
@@ -100,6 +101,26 @@ def test_a_dry_run_writes_nothing(plast, tmp_path, finished):
     assert "SIM012_ver00-A-2000ms_DAPI.png" in printed.out
     assert "12 fields of 12 proteins" in printed.err
     assert not (tmp_path / "project").exists()
+
+
+def test_a_dry_run_needs_no_pandas(tmp_path, finished):
+    script = (
+        "import atexit, sys; from napari_plast.cli import main; "
+        "atexit.register(lambda: print('pandas' in sys.modules)); main()"
+    )
+    command = ["run", finished / "screen/images", tmp_path / "project", "--dry-run"]
+    printed = subprocess.check_output([sys.executable, "-c", script, *command], text=True)
+    assert printed.endswith(".png\nFalse\n")
+
+
+@pytest.mark.parametrize("rows", [1, 30, 31])
+def test_columns_of_text_are_printed_as_a_table_is(capsys, rows):
+    texts = ["", " ste12Δ ", "a\tb\n\x1b", "x" * 200, "007"]
+    columns = {"protein": ["A"] * rows, "b": (texts * 7)[2 : rows + 2], "c": (texts * 7)[:rows]}
+    show(pd.DataFrame(columns))
+    expected = capsys.readouterr()
+    show_texts(columns, None)
+    assert capsys.readouterr() == expected
 
 
 @pytest.mark.parametrize(

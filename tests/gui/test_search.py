@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QDialog, QInputDialog
 
 from napari_plast.annotations.index import ProteinIndex
@@ -53,6 +55,32 @@ def test_search_hits_cells_and_export(opened, tmp_path, monkeypatch):
     monkeypatch.setattr(QDialog, "exec", lambda _: True)
     window.press(ranking, "By image…")
     assert ranking.table.value()["compartment"][0] == "mitochondrion"
+
+
+def test_an_edit_refills_the_ranking_and_disturbs_nothing_else(opened):
+    window, ranking, fields = opened, opened.search.ranking, opened.pipeline.fields
+    window.raise_panel(ranking)
+    window.type(ranking.query, "SIM001")
+    editor, layouts = window.bench.on_view.editor, []
+
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):  # noqa: N802 - Qt names it
+            layouts.append(event.type() == QEvent.Type.LayoutRequest)
+            return False
+
+    # The first edit makes room for its message.
+    for cell in editor.view.cells.table.kept[:2].tolist():
+        window.search.installEventFilter(watcher := Watcher())
+        layouts.clear()
+        before = ranking.table.value()
+        editor.apply(lambda view, cell=cell: replace(view.outlines, verdicts={cell: False}))
+        window.settle()
+        window.search.removeEventFilter(watcher)
+    assert ranking.table.value() is not before
+    assert not any(layouts)
+    assert "edited" not in set(fields.table.value()["state"])
+    window.raise_panel(fields)
+    assert "edited" in set(fields.table.value()["state"])
 
 
 def test_one_click_locates_the_image_in_the_viewer(plain):

@@ -5,6 +5,7 @@ import pytest
 from napari_plast import PlastError
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.outputs import protecting, writing_output
+from napari_plast.io.peeking import peek, peeking_once
 
 
 def write(path, text, **options):
@@ -94,3 +95,13 @@ def test_an_input_is_protected_while_any_step_names_it_and_no_longer(folder):
     (folder / "link.csv").symlink_to(path)
     write(folder / "link.csv", "third")
     assert read_all(folder) == {"a.csv": "third", "link.csv": "third"}
+
+
+def test_a_files_start_is_remembered_only_while_that_is_asked_for(tmp_path):
+    (path := tmp_path / "file").write_bytes(b"first")
+    with peeking_once():
+        assert peek(path, 2) == (5, b"fi")
+        assert peek(path, 4) == (5, b"firs")
+        path.write_bytes(b"second")
+        assert peek(path, 3) == (5, b"fir")
+    assert peek(path, 3) == (6, b"sec")

@@ -57,6 +57,16 @@ def test_a_view_at_hand_is_measured_only_while_it_holds(tiny, delete_cell):
     assert not measure(None).equals(afresh)
 
 
+def test_the_profiles_at_hand_follow_an_edit_as_if_read_again(tiny, delete_cell):
+    before = tiny.queries().fit
+    delete_cell(tiny)
+    followed, afresh = tiny.queries().fit, Project("project").queries().fit
+    assert followed.model is before.model
+    assert followed.trust.equals(afresh.trust)
+    assert not before.trust.equals(afresh.trust)
+    assert np.array_equal(followed.profiles.vectors, afresh.profiles.vectors)
+
+
 def test_every_earlier_state_can_be_had_back(tiny, plast, delete_cell):
     states = [tiny.view_field("YP1").outlines.bodies, delete_cell(tiny), delete_cell(tiny)]
     tiny.correct("YP1", None)

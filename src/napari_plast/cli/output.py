@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_ROWS = 30
+_ESCAPES = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})
 FOR_WINDOW = ContextVar("for_window", default=False)
 """Whether the window started this command, and will word what it says."""
 
@@ -30,7 +31,7 @@ def show(
 ) -> None:
     """Print a table's notes and first rows, or else ``shown``; write all of it to ``out``."""
     say(*table.attrs.get("notes", ()))
-    is_cut = shown is None and len(table) > SHOWN_ROWS
+    is_head = shown is None
     shown = table.head(SHOWN_ROWS) if shown is None else shown
     if shown.empty:
         print("  ".join(map(str, shown.columns)))
@@ -42,8 +43,28 @@ def show(
 
         write_table(table, out)
         say(f"Wrote {len(table):,} rows to {out}.")
-    elif is_cut:
-        say(f"These are {SHOWN_ROWS} of {len(table):,} rows; --out FILE writes them all.")
+    elif is_head:
+        _say_if_cut(len(table))
+
+
+def show_texts(columns: Mapping[str, Sequence[str]], out: Path | None) -> None:
+    """Do as `show` for columns of text, but import pandas only to write them."""
+    if out is not None:
+        import pandas as pd
+
+        show(pd.DataFrame(columns), out)
+        return
+    cells = [[name, *own[:SHOWN_ROWS]] for name, own in columns.items()]
+    cells = [[text.translate(_ESCAPES) for text in own] for own in cells]
+    widths = [max(map(len, own)) for own in cells]
+    for row in zip(*cells, strict=True):
+        print(_tame(" ".join(map(str.rjust, row, widths))))
+    _say_if_cut(max(map(len, columns.values())))
+
+
+def _say_if_cut(rows: int) -> None:
+    if rows > SHOWN_ROWS:
+        say(f"These are {SHOWN_ROWS} of {rows:,} rows; --out FILE writes them all.")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 
 from napari_plast.cli import options
 from napari_plast.cli.options import keep_given
-from napari_plast.cli.output import say, show, showing_progress
+from napari_plast.cli.output import say, show, show_texts, showing_progress
 from napari_plast.errors import PlastError
 
 if TYPE_CHECKING:
@@ -173,9 +173,6 @@ def run(
     events: options.Events = False,
 ) -> None:
     """Run a screen. A rerun keeps the project's settings, and does only what changed."""
-    from napari_plast.annotations.catalog import Catalog
-    from napari_plast.annotations.names import GeneNames
-    from napari_plast.project.project import Project
     from napari_plast.project.sources import read_settings
 
     given = {
@@ -199,11 +196,16 @@ def run(
     remembered = read_settings(project, source, add or replace, condition)
     chosen = _choose_settings(remembered, forgotten, preset, settings, given)
     if dry_run:
-        table = Project.dry_run(source, project, chosen, condition=condition, add=add)
-        notes = table.attrs.pop("notes")
-        show(table, out)
+        from napari_plast.project.pipeline.dry_run import foresee_run
+
+        columns, notes = foresee_run(source.resolve(), project, chosen, condition, add)
+        show_texts(columns, out)
         say(*notes)
         return
+    from napari_plast.annotations.catalog import Catalog
+    from napari_plast.annotations.names import GeneNames
+    from napari_plast.project.project import Project
+
     with showing_progress(events) as progress:
         done = Project.run(
             source,

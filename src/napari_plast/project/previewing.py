@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
 import tifffile
 
 from napari_plast.arrays import Image
@@ -14,17 +13,9 @@ from napari_plast.model import Field, Screen
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import calibrate_folder
-from napari_plast.project.pipeline.finding import find_fields
 from napari_plast.project.pipeline.refresh import find_correction
-from napari_plast.project.pipeline.request import Request, place_request
-from napari_plast.project.pipeline.screen_summary import (
-    describe_screen,
-    describe_unreadable,
-    tabulate_screen,
-)
 from napari_plast.project.recipe import Recipe
 from napari_plast.project.store.fields import Pairs
-from napari_plast.project.store.folder import ProjectFolder, is_project
 from napari_plast.project.store.image_folders import find_folder
 from napari_plast.project.store.stamps import find_image_root
 from napari_plast.settings import Settings
@@ -41,18 +32,6 @@ STEPS = {
     "profiles": ("profiles", "map"),
 }
 """The sections of the settings that the window shows as each step."""
-
-
-def tabulate_dry_run(
-    source: Path, path: Path, settings: Settings, condition: str | None, add: bool
-) -> pd.DataFrame:
-    """Give the fields that a run would find, with what it would say of them as notes."""
-    home = ProjectFolder(path) if is_project(path) else None
-    request = Request(source, settings, condition, add=add)
-    screen = find_fields(home, place_request(request, home.image_folders if home else [])[1])
-    table = tabulate_screen(screen, source)
-    table.attrs["notes"] = (*describe_screen(screen), *describe_unreadable(screen, settings.read))
-    return table
 
 
 def preview_field(

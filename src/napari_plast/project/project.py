@@ -162,11 +162,14 @@ class Project(Questions):
         >>> Project.dry_run("untreated/images", "new-project").loc[0, "nucleus"]
         'SIM001_ver00-A-2000ms_DAPI.png'
         """
-        from napari_plast.project.previewing import tabulate_dry_run
+        from napari_plast.project.pipeline.dry_run import foresee_run
 
         source, folder = Path(images).resolve(), Path(path)
         chosen = resolve_settings(read_settings(folder, source, add, condition), settings)
-        return tabulate_dry_run(source, folder, chosen, condition, add)
+        columns, notes = foresee_run(source, folder, chosen, condition, add)
+        table = pd.DataFrame(columns)
+        table.attrs["notes"] = notes
+        return table
 
     @classmethod
     def import_table(

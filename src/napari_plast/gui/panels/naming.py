@@ -12,7 +12,7 @@ from napari_plast.gui.widgets.table import Table
 from napari_plast.gui.workbench import Workbench
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.model import Field, Sample
-from napari_plast.project.pipeline.screen_summary import tabulate_screen
+from napari_plast.project.pipeline.screen_summary import list_columns
 from napari_plast.project.sources import list_readings
 
 _MEANINGS = {meaning: meaning.value for meaning in Meaning} | {Meaning.Z: "Z plane"}
@@ -106,7 +106,7 @@ class SamplesPanel(Panel):
             return
         if self.by_field.isChecked():
             self._groups = {field.id: [field] for field in screen.fields}
-            table = tabulate_screen(screen, source)
+            table = pd.DataFrame(list_columns(screen, source))
             if "condition" not in table:
                 table.insert(1, "condition", "")
         else:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 import scipy
 from numpy.typing import NDArray
@@ -61,6 +60,8 @@ def measure_details(volume: Volume) -> dict[int, Detail]:
 
 
 def _measure_detail(plane: Image) -> Detail:
+    import cv2
+
     binning = 2 if min(plane.shape) >= 128 else 1
     # The median leaves out hot pixels and cosmic rays.
     smooth = cv2.GaussianBlur(_bin(cv2.medianBlur(plane, 3), binning), (5, 5), 0.9)
@@ -192,6 +193,8 @@ def _brightens_cells(before: Image, after: Image) -> bool:
     The change in light is the Laplacian of their thickness, up to its sign. Undoing the Laplacian
     gives bumps if they brighten and pits if they darken, and the third moment tells which.
     """
+    import cv2
+
     side = 1 + min(before.shape) // 200
     first, second = (_bin(cv2.medianBlur(plane, 3), side) for plane in (before, after))
     change = second / (second.mean() or 1) - first / (first.mean() or 1)
@@ -203,6 +206,8 @@ def _brightens_cells(before: Image, after: Image) -> bool:
 
 def _measure_contrast(plane: Image) -> tuple[float, float, float]:
     """Fine and coarse contrast, and how far the image darkens beside how far it brightens."""
+    import cv2
+
     binned = _bin(plane, 2)
     near = cv2.GaussianBlur(binned, (5, 5), 0.9)
     far = cv2.resize(cv2.GaussianBlur(_bin(binned, 2), (0, 0), 1.9), near.shape[::-1])
@@ -224,6 +229,8 @@ def _limit(band: Image) -> Image:
 
 
 def _bin(image: NDArray[Any], side: int) -> Image:
+    import cv2
+
     rows, columns = (max(length // side, 1) for length in image.shape)
     whole = image[: rows * side, : columns * side]
     return np.asarray(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA), np.float32)

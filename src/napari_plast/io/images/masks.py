@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -197,6 +196,8 @@ def _number_objects(pixels: NDArray[Any], path: Path) -> Labels:
         )
     inside = values > 0
     if top in (1, 255, 2**16 - 1) and (values[inside] == top).all():
+        import cv2
+
         rim = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
         # ImageJ's binary masks may be black on white.
         inside = ~inside if rim.mean() > 0.75 else inside

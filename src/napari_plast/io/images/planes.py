@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -49,6 +48,8 @@ def fill_gaps(image: Image, path: Path, notes: list[str]) -> Image:
         return image
     if not known.any():
         raise PlastError(f"{path} holds only NaN; export it again.")
+    import cv2
+
     notes.append("Pixels that are NaN or infinite were filled in from their neighbours.")
     weight = cv2.blur(known.astype(np.float32), (3, 3))
     nearby = cv2.blur(np.where(known, image, 0), (3, 3)) / np.maximum(weight, 0.05)
@@ -58,6 +59,8 @@ def fill_gaps(image: Image, path: Path, notes: list[str]) -> Image:
 
 def undo_binning(image: Image, shape: tuple[int, ...], path: Path) -> Image:
     """Enlarge an image by a whole factor."""
+    import cv2
+
     check_binning(image.shape, shape, path)
     return np.asarray(cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR), np.float32)
 

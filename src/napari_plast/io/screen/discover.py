@@ -88,8 +88,9 @@ def _list_unused(position: Position) -> Iterator[Skipped]:
 
 def _name_channels(position: Position, marker_names: Mapping[str, str]) -> Iterator[Channel]:
     for role in (Role.SIGNAL, Role.CELL, Role.NUCLEUS):
-        own = (channel for channel in position.channels if channel.role is role)
-        yield from (Channel(role, channel.source, name_channel(channel.called)) for channel in own)
+        for channel in position.channels:
+            if channel.role is role:
+                yield Channel(role, channel.source, name_channel(channel.called))
     markers = [channel for channel in position.channels if channel.role is Role.MARKER]
     names = name_markers([marker.called for marker in markers], marker_names) if markers else []
     for marker, name in zip(markers, names, strict=True):

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from statistics import median_high
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from napari_plast.errors import PlastError
 from napari_plast.io import limits
@@ -21,8 +20,11 @@ from napari_plast.io.tables.files import (
 )
 from napari_plast.phrases import list_some
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
+
+def read_table(path: Path, expected: Collection[str] = ()) -> "pd.DataFrame":
     """Read CSV, TSV, xlsx, xls or Parquet, plain or compressed, with every cell as stripped text.
 
     Titles above the header, empty rows and repeats of the header are left out.
@@ -33,6 +35,8 @@ def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
         Headings, in lower case, that the table may have. They locate the header, and the
         columns that match them but for case and punctuation come back under these names.
     """
+    import pandas as pd
+
     sheet = choose_sheet(path, read_sheets(path, expected), expected)
     names, rows = split_header(path, sheet, expected)
     return pd.DataFrame(rows, columns=names, dtype=str)

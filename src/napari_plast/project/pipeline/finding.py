@@ -18,7 +18,6 @@ from napari_plast.io.screen.files.folders import make_text
 from napari_plast.io.screen.names.rule.labels import LabelReading, are_repeated_daily, read_labels
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
-from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.store.fields import FieldRecord, InputReport
 from napari_plast.project.store.folder import ProjectFolder
 from napari_plast.project.store.image_folders import ImageFolder
@@ -132,6 +131,8 @@ def find_all_fields(
     home: ProjectFolder, folders: Sequence[ImageFolder], named: Path, before: Sequence[FieldRecord]
 ) -> FoundFields:
     """Find every folder's fields. A missing one keeps its old fields, unless it is ``named``."""
+    from napari_plast.project.pipeline.cache_keys import FileStamps
+
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
@@ -205,7 +206,7 @@ def find_fields(
             condition=join_conditions(folder.condition, field.condition),
         )
 
-    own = map(set_apart, screen.fields)
+    own = map(set_apart, screen.fields) if prefix or folder.condition or earlier else screen.fields
     fields = tuple(
         unify_markers([*earlier, *respell(own, earlier)])[len(earlier) :] if earlier else own
     )

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from napari_plast.annotations.catalog import Catalog
-from napari_plast.annotations.names import GeneNames
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.model import Role
 from napari_plast.phrases import list_some
 from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.image_folders import ImageFolder, find_folder
 from napari_plast.settings import FOLDER_OPTIONS, Settings
+
+if TYPE_CHECKING:
+    from napari_plast.annotations.catalog import Catalog
+    from napari_plast.annotations.names import GeneNames
 
 
 class WouldDropResultsError(PlastError):
@@ -42,8 +45,8 @@ class Request:
     source: Path
     settings: Settings
     condition: str | None = None
-    catalog: Catalog | None = None
-    names: GeneNames | None = None
+    catalog: "Catalog | None" = None
+    names: "GeneNames | None" = None
     made_from: Sequence[Path] = ()
     add: bool = False
     replace: bool = False

@@ -5,18 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
-import pandas as pd
-
 from napari_plast.model import Screen, Source, list_channels
 from napari_plast.phrases import count, list_some
 from napari_plast.project.store.stamps import find_image_root, make_relative
-from napari_plast.settings import ReadSettings
 
 MOST_LISTED = 10
 
 
-def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
-    """Give a row for each field with its files, leaving out the columns that are empty."""
+def list_columns(screen: Screen, source: Path) -> dict[str, list[str]]:
+    """Give a table of the fields with their files, leaving out the columns that are empty."""
     from napari_plast.io.screen.files.folders import make_text
 
     root = find_image_root(source)
@@ -34,8 +31,7 @@ def tabulate_screen(screen: Screen, source: Path) -> pd.DataFrame:
     columns = {name: [getattr(field, name) for field in fields] for name in about}
     sources = [field.sources for field in fields]
     columns |= {key: [describe(own.get(key)) for own in sources] for key in list_channels(fields)}
-    table = pd.DataFrame(columns).rename(columns={"id": "field"})
-    return table.loc[:, (table != "").any()]
+    return {"field" if name == "id" else name: own for name, own in columns.items() if any(own)}
 
 
 def count_screen(screen: Screen) -> str:
@@ -62,13 +58,6 @@ def describe_reading(screen: Screen) -> list[str]:
         *list_by_reason("Left out", map(astuple, screen.ignored)),
         *screen.notes,
     ]
-
-
-def describe_unreadable(screen: Screen, read: ReadSettings) -> list[str]:
-    """Try a screen's files, and say which fields would fail."""
-    from napari_plast.io.screen.diagnosis.checking import find_unreadable
-
-    return list_by_reason("Would fail", map(astuple, find_unreadable(screen, read)))
 
 
 def list_by_reason(title: str, skipped: Iterable[Sequence[str]]) -> list[str]:

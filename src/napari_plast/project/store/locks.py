@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, SoftFileLock, Timeout
-
 from napari_plast.errors import PlastError
 from napari_plast.io.file_locks import NO_LOCKS
 
@@ -13,6 +11,8 @@ from napari_plast.io.file_locks import NO_LOCKS
 @contextmanager
 def holding(path: Path, busy: str, seconds: float = 0) -> Iterator[None]:
     """Hold the lock file ``path``, or after waiting that long raise the message ``busy``."""
+    from filelock import FileLock, Timeout
+
     with ExitStack() as held:
         try:
             try:
@@ -34,6 +34,8 @@ def holding_by_name(path: Path, busy: str, seconds: float) -> Iterator[None]:
 
     A file that names a dead process is taken over, but only on the computer where that ran.
     """
+    from filelock import SoftFileLock, Timeout
+
     name = path.with_name(f".{path.name.lstrip('.')}.holder")
     # There is one such object for each file, so a thread does not wait for itself.
     lock = SoftFileLock(name, is_singleton=True)

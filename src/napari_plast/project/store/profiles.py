@@ -133,7 +133,7 @@ class ProfileStore:
         fit, trusts = held[1], list(held[2])
         profiles = Profiles(fit.profiles.proteins, fit.profiles.vectors.copy())
         if all(one.sample.name in profiles for one in changed):
-            differing = {}
+            differing: dict[str, object] = {}
             for one in changed:
                 row, trust = profiles.index(one.sample.name), json.loads(_encode(one.trust))
                 differing |= {k: v for k, v in trust.items() if (k, v) not in trusts[row].items()}

@@ -39,6 +39,7 @@ def is_dye(channel: ChannelName) -> bool:
 
 
 @lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def name_channel(channel: ChannelName) -> str:
     """Give the more telling of a channel's name and its word, with dyes in their usual spelling."""
     texts = [text for text in (channel.name, channel.word) if text]

@@ -142,6 +142,7 @@ def read_role(channel: ChannelName) -> tuple[Role, int] | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def is_signal_word(word: str) -> bool:
     """Tell whether a word in a name, such as GFP, marks the signal."""
     said = read_role(ChannelName(word))

@@ -28,16 +28,17 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     fields are read whole. Markers are not tried, since a field is measured without one that cannot
     be read.
     """
+    # Paths are kept as text, which is far quicker to look up.
     needed = {
         field.id: [
-            (channel.role, path)
+            (channel.role, str(path))
             for channel in field.channels
             if channel.role not in (Role.MASK, Role.MARKER)
             for path in channel.source.paths
         ]
         for field in screen.fields
     }
-    looks: dict[Role, dict[Path, Peek]] = defaultdict(dict)
+    looks: dict[Role, dict[str, Peek]] = defaultdict(dict)
     for path, role in {path: role for own in needed.values() for role, path in own}.items():
         looks[role][path] = peek(path, _FIRST_BYTES)
     ranked = (sorted(own.items(), key=lambda item: item[1].size) for own in looks.values())
@@ -45,7 +46,7 @@ def find_unreadable(screen: Screen, read: ReadSettings) -> list[Skipped]:
     for number, (path, look) in enumerate(filter(None, chain(*zip_longest(*ranked)))):
         decode = number < _MOST_DECODED_FILES
         if decode or look not in sound:
-            faults[path] = _try_file(path, read, decode)
+            faults[path] = _try_file(Path(path), read, decode)
             if look.start and not faults[path]:
                 sound.add(look)
     whole = {field.id for field in spread(screen.fields, _MOST_WHOLE_FIELDS)}

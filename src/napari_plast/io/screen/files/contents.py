@@ -162,11 +162,9 @@ class _Opener:
         ]
         main = (signal or [c for c in channels if not c.called.word] or channels)[0]
         if main.source.path.suffix.lower() in PICTURES:
-            is_alone = all(c.source.path == main.source.path for c in channels)
-            is_named = bool(signal) and not main.role
-            return (
-                main if is_alone and not is_named and (self._by_colour or self._by_number) else None
-            )
+            if not (self._by_colour or self._by_number) or (signal and not main.role):
+                return None
+            return main if all(c.source.path == main.source.path for c in channels) else None
         return main if self._found.holds_channels else None
 
     def _keep_fields(
@@ -272,7 +270,9 @@ class _Opener:
         sources = [
             channel.source for channel in channels if channel.role not in (None, Role.MARKER)
         ]
-        if len(set(sources)) < len(sources):
+        # Names are far quicker to compare than paths, and nearly always differ.
+        may_repeat = len({source.path.name.lower() for source in sources}) < len(sources)
+        if may_repeat and len(set(sources)) < len(sources):
             return position._replace(fault="one image is given as two of its channels")
         return self._add_markers(position)
 

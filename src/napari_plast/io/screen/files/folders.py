@@ -118,7 +118,8 @@ def _explain_unused(path: str, paths: dict[str, Path]) -> str:
         return "Cellpose's _seg.npy could run code, so it is not opened; save the mask as PNG"
     if is_plot(paths[path]):
         return "it is a plot"
-    if (original := _COPY.sub("", path)) != path and original in paths:
+    original = _COPY.sub("", path) if "copy" in path.lower() else path
+    if original != path and original in paths:
         return "it is named as a copy of another file"
     # 'SEC7 (1).tif' may be another image that found its name taken, so the contents are compared.
     first = _NUMBERED_COPY.sub("", original)

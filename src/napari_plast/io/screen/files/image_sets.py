@@ -239,16 +239,17 @@ class _ChannelBuilder:
 
     def build(self, names: list[Name]) -> Iterator[SurveyedChannel]:
         """Give the channel; or several, if files compete for it."""
-        if planes := [name for name in names if not name.is_projection]:
-            why = "it is a projection of planes that are here too"
-            self._found.ignored += [Skipped(n.path, why) for n in names if n.is_projection]
-            names = planes
-        if len({name.z is None for name in names}) > 1 or len({n.z for n in names}) < len(names):
-            for name in names:
-                yield from self.build([name])
-            return
-        names = sorted(names, key=lambda name: name.z or 0)
-        first, *others = (self._listing.folder.files[name.path] for name in names)
+        if len(names) > 1:
+            if planes := [name for name in names if not name.is_projection]:
+                why = "it is a projection of planes that are here too"
+                self._found.ignored += [Skipped(n.path, why) for n in names if n.is_projection]
+                names = planes
+            if len({n.z is None for n in names}) > 1 or len({n.z for n in names}) < len(names):
+                for name in names:
+                    yield from self.build([name])
+                return
+            names = sorted(names, key=lambda name: name.z or 0)
+        first, *others = [self._listing.folder.files[name.path] for name in names]
         name = names[0]
         numbers: tuple[int, ...] = ()
         if (name.plate, name.channel.casefold()) in self._stacked and name.z in self._planes:

@@ -116,7 +116,8 @@ def _compile(asked: str | None) -> re.Pattern[str]:
 def _find_words(path: str, asked: str | None) -> list[tuple[int, int]]:
     """Give where a path has a folder of masks, and the last mask's word of its file's name."""
     stem = strip_ending(path)
-    spans = [match.span() for match in _compile(asked).finditer(stem)]
+    if not (spans := [match.span() for match in _compile(asked).finditer(stem)]):
+        return []
     folders = [(a, b) for a, b in spans if stem[a - 1 : a] in ("", "/") and stem[b : b + 1] == "/"]
     last = [(a, b) for a, b in spans[-1:] if a > stem.rfind("/")]
     return folders + last

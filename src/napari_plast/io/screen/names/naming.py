@@ -16,7 +16,9 @@ GAPS = "-_. "
 CHANNEL_MARK = "\0"
 """Stands in a label where the channel's word was. A colon stands for any other known part."""
 
-_ENDING = re.compile(rf"(?:\.ome)?(?:{'|'.join(map(re.escape, ENDINGS + MASK_ENDINGS))})$", re.I)
+_ENDING = re.compile(
+    rf"\.(?:ome\.)?(?:{'|'.join(re.escape(e[1:]) for e in ENDINGS + MASK_ENDINGS)})$", re.I
+)
 _NUMBER = re.compile("[0-9]+")
 _IMAGES_FOLDER = re.compile("(?<![^/])images/", re.I)
 _Item = TypeVar("_Item")

@@ -42,10 +42,14 @@ _WELL = re.compile(r"(?:A[A-F]|[A-Z])\d\d?")
 
 
 class _Option(NamedTuple):
-    """One way to read a name: ``part`` is its channel, and ``key`` is left once ``cut`` is out."""
+    """One way to read a name: ``part`` is its channel, and ``rest`` is left once ``cut`` is out.
+
+    The ``key`` is the rest in small letters, and less the parts that are ignored.
+    """
 
     part: TypedPart | None
     cut: tuple[TypedPart, ...]
+    rest: str
     key: str
 
     @property
@@ -76,13 +80,17 @@ class _File:
         return part.gap == "/" and self.stem[part.end : part.end + 1] == "/"
 
     def without(self, parts: Collection[TypedPart]) -> str:
-        spans = [(part.start, part.end) for part in {*parts, *self.counters.values()}]
+        if not (parts or self.counters):
+            return drop_images_folder(self.stem)
+        spans = {(part.start, part.end) for part in (*parts, *self.counters.values())}
         return drop_images_folder(cut_out(self.stem, spans))
 
     def option(self, part: TypedPart | None, *others: TypedPart) -> _Option:
         """Read ``part`` as the channel, and leave it and ``others`` out of the key."""
         cut = (part, *others) if part else ()
-        return _Option(part, cut, self.without((*cut, *self.ignored)).casefold())
+        rest = self.without(cut)
+        key = self.without((*cut, *self.ignored)) if self.ignored else rest
+        return _Option(part, cut, rest, key.casefold())
 
 
 def read_plain_names(
@@ -122,11 +130,12 @@ def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) 
     files = [
         _File(p, s, split_parts(s, words, is_run_on)) for p, s in zip(paths, stems, strict=True)
     ]
-    texts = {part.text for file in files for part in file.parts}
-    wells = _find_wells(files)
+    parts = {part for file in files for part in file.parts}
+    texts, kinds = {part.text for part in parts}, {part.kind for part in parts}
+    wells = _find_wells(files) if any(map(_WELL.fullmatch, texts)) else {}
     # 405 is a laser's wavelength, unless 404 or 406 is there too and shows that it counts images.
     lasers = {n for n in _LASERS & texts if not {str(int(n) - 1), str(int(n) + 1)} & texts}
-    for file in files:
+    for file in files if wells or lasers or Kind.PROJECTION in kinds else ():
         for at, part in enumerate(file.parts):
             if wells.get(file.path) is part and part.text.casefold() not in words:
                 file.parts[at] = part._replace(kind=Kind.WORD)
@@ -136,7 +145,8 @@ def _split(paths: Sequence[str], words: Sequence[str], is_run_on: bool = False) 
         if any(part.kind not in _NAMELESS for part in file.parts):
             file.ignored = [part for part in file.parts if part.kind is Kind.PROJECTION]
     for meaning, kind in ((Meaning.Z, Kind.PLANE), (Meaning.TIME, Kind.TIME)):
-        _take_series(files, meaning, kind)
+        if kind in kinds:
+            _take_series(files, meaning, kind)
     return files
 
 
@@ -346,8 +356,7 @@ def _name_all(files: Sequence[_File], chosen: Sequence[_Option]) -> list[Name]:
     # A field's id is its signal's name less the channel, with any MAX_ or exposure time kept.
     ids: dict[str, tuple[tuple[bool, bool], str]] = {}
     for file, option in zip(files, chosen, strict=True):
-        rank = (not is_signal_word(option.word), bool(file.ignored))
-        entry = (rank, file.without(option.cut))
+        entry = ((not is_signal_word(option.word), bool(file.ignored)), option.rest)
         ids[option.key] = min(ids.get(option.key, entry), entry)
     return [_name(file, o, ids[o.key][1]) for file, o in zip(files, chosen, strict=True)]
 
@@ -361,7 +370,7 @@ def _name(file: _File, option: _Option, key: str) -> Name:
     twice = [p.text for p in option.cut[1:] if len(option.cut) > 2 and p is not option.part]
     numbered = NUMBERED.match(word)
     word, name = (numbered[0], word[numbered.end() :]) if numbered else (word, "".join(twice))
-    z, time = (file.counters.get(meaning) for meaning in (Meaning.Z, Meaning.TIME))
+    z, time = file.counters.get(Meaning.Z), file.counters.get(Meaning.TIME)
     is_thumbnail = len(file.parts) > 1 and _THUMBNAIL.search(file.stem)
     return Name(
         file.path,

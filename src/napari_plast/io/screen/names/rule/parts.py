@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from napari_plast.io.screen.channels.roles import (
 )
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """What a part looks like, before it is compared with the other names."""
 
     WORD = auto()  # actin
@@ -162,7 +162,8 @@ def split_parts(path: str, words: Sequence[str] = (), is_run_on: bool = False) -
     ``words`` are the user's own words for channels. With ``is_run_on``, ``NUP49DIC`` is split into
     NUP49 and DIC.
     """
-    parts, offset = list[TypedPart](), 0
+    parts: list[TypedPart] = []
+    offset = 0
     for segment in path.split("/"):
         parts += _split_rest(segment, offset, "/", tuple(words), is_run_on)
         offset += len(segment) + 1

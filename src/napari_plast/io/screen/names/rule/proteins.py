@@ -46,9 +46,9 @@ def choose_proteins(rows: Sequence[TokenRow], folder: str) -> None:
     beside = {t.key for row in rows for t in row.open if genes[row] and not _rank_gene(t)}
     _recognise_strains(rows)
     chosen = {
-        row: max(row.open, key=lambda token: _rank_protein(row, token, beside))
+        row: max(own, key=lambda token: _rank_protein(row, token, beside)) if own[1:] else own[0]
         for row in rows
-        if row.open
+        if (own := row.open)
     }
     is_crossed = _is_crossed(chosen)
     has_no_channels = not any(CHANNEL_MARK in row.text for row in rows)

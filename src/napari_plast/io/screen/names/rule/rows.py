@@ -25,6 +25,7 @@ _UNDERSTOOD = {
 NAMES = (Kind.WORD, Kind.GENE, Kind.INITIALS, Kind.STRAIN_ID)
 # A minus sign on a part of these kinds makes it a condition, as in -rapa or rapa-.
 _SIGNED = (Kind.WORD, Kind.CONDITION, Kind.INITIALS)
+_WELL = re.compile(r"(?:well)?(?:[a-z]{1,2}\d\d?|r\d+c\d+)", re.I)
 WAVELENGTHS = range(340, 751)
 
 
@@ -47,6 +48,9 @@ class Level(IntEnum):
     FOLDER = 0
     FILE = 1
     SCENE = 2
+
+
+_LEVELS = tuple(Level)
 
 
 @dataclass(eq=False, slots=True)
@@ -111,8 +115,8 @@ def make_row(label: Label) -> TokenRow:
     name_start = label.path.rfind("/") + 1
     tokens: list[Token] = []
     for part in split_parts(text):
-        level = Level((part.start >= name_start) + (part.start >= len(label.path)))
-        if level is not Level.SCENE and re.fullmatch(r"#\d+", part.text):
+        level = _LEVELS[(part.start >= name_start) + (part.start >= len(label.path))]
+        if part.text[0] == "#" and part.text[1:].isdecimal() and level is not Level.SCENE:
             # #12 in a path may be a strain, so it is read like any bare number.
             part = TypedPart(part.text[1:], Kind.NUMBER, part.start + 1, f"{part.gap}#")
         is_everyday = part.kind is Kind.CHANNEL and part.text.casefold() in EVERYDAY
@@ -152,9 +156,7 @@ def mark_varying(rows: Sequence[TokenRow]) -> None:
 
 def is_well(token: Token) -> bool:
     """Tell whether a token has the form of a well."""
-    return bool(re.fullmatch(r"(?:well)?(?:[a-z]{1,2}\d\d?|r\d+c\d+)", token.text, re.I)) and bool(
-        locate_well(strip_well(token.text))
-    )
+    return bool(_WELL.fullmatch(token.text) and locate_well(strip_well(token.text)))
 
 
 def strip_well(text: str) -> str:

@@ -166,3 +166,35 @@ def test_a_closed_loop_is_filled_around_other_cells_and_an_open_one_is_not():
     assert np.bincount(edits.fill_loop(labels, 3).ravel())[[3, 7]].tolist() == [80, 1]
     labels[5, 1] = 0
     assert np.array_equal(edits.fill_loop(labels, 3), labels)
+
+
+def test_a_cut_takes_no_pixel_from_a_neighbour_or_the_background():
+    y, x = np.indices((30, 30))
+    labels = (np.hypot(y - 15, x - 15) < 12).astype(np.int32)
+    labels[:8, 20:] = 5
+    cut = edits.split_labels(labels, np.array([[0, 17], [29, 17]]), 6)
+    assert np.array_equal(np.where(cut == 6, 1, cut), labels)
+    assert (cut[15, 10], cut[15, 22]) == (1, 6)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [{"nuclei": 40 * np.eye(2, dtype=int)}, {"links": {1: 40}}, {"verdicts": {40: False}}],
+)
+def test_a_new_cell_gets_no_id_that_something_still_has(holder):
+    assert edits.find_free_id(Outlines(np.eye(2, dtype=np.int32), **holder)) == 41
+
+
+@pytest.mark.parametrize("wall", [-60, 60])
+def test_a_missed_cell_is_outlined_along_its_wall_wherever_it_is_clicked(monkeypatch, wall):
+    y, x = np.indices((90, 120))
+    away = np.hypot(y - 40, x - 70)
+    cell = np.random.default_rng(0).normal(500 + wall * (abs(away - 10) < 1.5), 2).astype("f4")
+
+    def see_nothing(image, *_):
+        return Outlines(np.zeros(image.shape, np.int32))
+
+    monkeypatch.setattr(edits, "segment_with_network", see_nothing)
+    body = edits.find_missed_body(np.zeros(cell.shape, np.int32), cell, (42, 67), 30)
+    assert body[away < 9].all()
+    assert not body[away > 11].any()

@@ -19,9 +19,12 @@ from napari_plast.imaging.missed import count_missed
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.outlines import Outlines, Shifts, SpotEdit
 from napari_plast.imaging.regions import draw_regions
+from napari_plast.imaging.saturation import find_saturated
 from napari_plast.imaging.scale import find_typical_width
 from napari_plast.imaging.segmentation.evaluation import evaluate_masks
 from napari_plast.imaging.segmentation.network_output import FoundBody, paint_bodies
+from napari_plast.imaging.shift_evidence import AlignmentEvidence
+from napari_plast.imaging.shift_pooling import pool_shifts
 from napari_plast.model import FieldImages, Spacing
 
 SETTINGS = Settings()
@@ -315,3 +318,120 @@ def test_a_cell_cut_exactly_in_half_matches_neither_half():
         ]
         == 0
     )
+
+
+@pytest.mark.parametrize("switch", ["dead", "without_nucleus", "out_of_focus", "edge"])
+def test_each_switch_keeps_the_cells_of_its_own_fault_only(switch):
+    centres = [*CENTRES[:5], (120, 145)]
+    bodies, found = (draw(*((*at, radius) for at in centres)) for radius in (15, 6))
+    stain = 900.0 * ((bodies > 0) & (bodies != 3))
+    stain += ndimage.gaussian_filter(900.0 * (bodies == 3), 6)
+    dna = np.select([bodies == 1, found > 0, bodies > 0], [500, 900, 20])
+    field = prepare(signal=100 * (bodies > 0), cell=stain, nucleus=dna)
+
+    def list_kept(**switches):
+        settings = SETTINGS.with_changes("quality", **switches)
+        return set(find(field, bodies, settings, nuclei=found * (found != 2)).table.kept)
+
+    spared = {"dead": 1, "without_nucleus": 2, "out_of_focus": 3, "edge": 6}[switch]
+    on = {"drop_without_nucleus": True}
+    assert list_kept(**on | {f"drop_{switch}": False}) - list_kept(**on) == {spared}
+
+
+@pytest.mark.parametrize(("glowing", "dead"), [(1, [1]), (3, [])])
+def test_a_cell_that_has_lost_its_stain_is_dead_if_its_signal_glows(glowing, dead):
+    stain = np.choose(CELLS, [0, 60, 60, 900, 900, 900, 900])
+    table = find(
+        prepare(signal=100 * (CELLS > 0) + 900 * np.equal(CELLS, glowing), cell=stain)
+    ).table
+    assert list(table.cell[table.reason == "dead"]) == dead
+
+
+@pytest.mark.parametrize(
+    ("options", "organism", "expected"),
+    [
+        ({}, "budding-yeast", {2: 1, 4: 3}),
+        ({"bud_links": "size"}, "budding-yeast", {2: 1}),
+        ({"bud_links": "none"}, "budding-yeast", {}),
+        ({}, "fission-yeast", {}),
+    ],
+)
+def test_buds_are_linked_as_asked_and_only_in_budding_yeast(options, organism, expected):
+    mask = draw((35, 40, 15), (35, 62, 9), (90, 100, 15), (90, 125, 12))
+    dna = 900 * (draw((35, 40, 5), (90, 100, 5)) > 0)
+    images = FieldImages({"signal": shoot(100 * (mask > 0)), "nucleus": shoot(dna, 1)}, mask)
+    settings = SETTINGS.with_changes("segmentation", **options)
+    field = replace(steps.prepare_field(images, settings, 30, Shifts()), organism=organism)
+    assert steps.outline_field(field, settings).links == expected
+
+
+def test_the_brightest_pixel_is_not_saturated_but_three_at_the_top_are():
+    cells, image = Objects(CELLS), shoot(100 * (CELLS > 0))
+    image[35, [30, 35]] = 4095
+    assert not find_saturated(image, cells).any()
+    image[35, 40] = image[90, 90] = 4095
+    assert cells.total(find_saturated(image, cells)).tolist() == [3, 0, 0, 0, 1, 0]
+
+
+def test_a_burnt_in_label_does_not_hide_the_cameras_limit():
+    cells, image = Objects(CELLS), shoot(100 * (CELLS > 0))
+    image[32:38, 32:38] = image[90, 90] = 3000
+    image[:2, :9] = 4095
+    assert cells.total(find_saturated(image, cells)).tolist() == [36, 0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_spill_and_crowding_mean_the_same_at_any_magnification(zoom):
+    def measure(bodies, zoom):
+        bodies = np.kron(bodies, np.ones((zoom, zoom), np.int32))
+        light = ndimage.gaussian_filter(1000.0 * (bodies > 0), 1.5 * zoom)
+        field = steps.prepare_field(
+            FieldImages({"signal": shoot(light)}), SETTINGS, 30 * zoom, Shifts()
+        )
+        return measure_footing(field, find(field, bodies))
+
+    apart, pair = measure(CELLS, zoom), measure(draw((60, 60, 15), (60, 90, 15)), zoom)
+    # By the normal distribution, the 2.5 px outside a straight edge have 0.29 of the light inside.
+    assert apart.spill == pytest.approx(0.29, abs=0.05)
+    # The rim within 4 px of a touching neighbour spans about 70 of 360 degrees.
+    assert (apart.crowding, pair.crowding) == (0, pytest.approx(0.2, abs=0.04))
+
+
+def score(*peaks, groups=8, seed=0):
+    """Each group's fit at every shift of up to 8 px."""
+    y, x = np.mgrid[-8:9, -8:9]
+    hills = sum(np.exp(-((y - down) ** 2 + (x - right) ** 2) / 4) for down, right in peaks)
+    return np.random.default_rng(seed).normal(5 + hills, 0.03, (groups, 17, 17)).astype("f4")
+
+
+@pytest.mark.parametrize(
+    ("scores", "shift"),
+    [
+        (score((2, -3)), (2, -3)),
+        (score((2, -3), groups=3), None),
+        (np.r_[score((2, -3), groups=12), score((-4, 4))], None),
+        (score((8, 0)), None),
+        (score(), None),
+    ],
+    ids=["one peak", "too few cells", "a rival", "out of reach", "no peak"],
+)
+def test_only_one_clear_peak_overrules_the_shift_that_was_assumed(scores, shift):
+    evidence = {(0,): [AlignmentEvidence(30, ("cell",), {"signal": scores})]}
+    shifts, unsure = pool_shifts(evidence, Shifts(cell=(1, 1)))
+    assert (shifts[0,].cell, unsure) == ((shift, ()) if shift else ((1, 1), ("cell",)))
+
+
+def test_a_nucleus_is_laid_on_the_signal_by_way_of_the_bodies():
+    scores = {"signal": score((2, -3)), "nucleus": score((-1, -2), seed=1)}
+    evidence = {(0,): [AlignmentEvidence(30, ("cell", "nucleus"), scores)]}
+    assert pool_shifts(evidence, Shifts())[0] == {(0,): Shifts((2, -3), (3, -1))}
+
+
+def test_a_blank_strain_takes_the_shift_of_its_own_day():
+    peaks = {(0, 0): [(2, 1)], (0, 1): [], (1, 2): [(-3, 4)], (1, 3): []}
+    evidence = {
+        session: [AlignmentEvidence(30, ("cell",), {"signal": score(*own, seed=session[1])})]
+        for session, own in peaks.items()
+    }
+    shifts = pool_shifts(evidence, Shifts())[0]
+    assert [shifts[session].cell for session in peaks] == [(2, 1)] * 2 + [(-3, 4)] * 2

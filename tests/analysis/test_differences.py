@@ -97,6 +97,7 @@ def test_a_diffuse_glow_makes_no_spot_clearer_but_more_protein_does():
         ({"medium_level": 500, "medium_noise": 20}, 300),
         ({"medium_level": 500, "medium_noise": 20, "brightness": 100}, 300),
         ({"medium_level": 500, "medium_noise": 20, "brightness": 300}, 300 * 1.75 / 3),
+        ({"medium_level": 10, "medium_noise": 0.2, "brightness": 20, "smoothing": 3}, 0),  # JPEG.
         ({"medium_level": 500}, 0),  # Another black level.
         ({"medium_level": 100, "medium_noise": 20}, 0),  # Another camera.
         ({"medium_level": 500, "medium_noise": 20, "brightness": 800}, 0),  # A longer exposure.

@@ -361,7 +361,7 @@ def compare_media(first: Fields, second: Fields) -> float:
     """
     noise = _find_fold(first["medium_noise"], second["medium_noise"], _OTHER_EXPOSURE)
     level = _find_difference(first["medium_level"], second["medium_level"], 0)
-    if (noise - 1) * level <= 0:
+    if (noise - 1) * level <= 0 or compare_smoothing(first, second) != 1:
         return 0.0
     signal = find_middle(second["brightness"]) / find_middle(first["brightness"])
     noise, signal = (noise, signal) if level > 0 else (1 / noise, 1 / signal)

@@ -27,11 +27,12 @@ SHIFTS = Shifts(cell=(2, -3), nucleus=(-1, 4))
 def test_each_channel_gets_the_noise_that_its_own_fading_hides():
     marker = Footing(level=50, medium_noise=2, cell_noise=3)
     footing = Footing(level=100, medium_noise=3, cell_noise=5, markers={"marker": marker})
-    how = bleaching._plan_noise(footing, {"signal": 2, "marker": 3})
+    how = bleaching._plan_noise(Degradation(), footing, {"signal": 2, "marker": 3})
     # The medium's variance grows by the square, and that of each unit of light in proportion.
     assert how.added == pytest.approx((9 * 3, (25 - 9) / 100))
     assert how.marker_added == pytest.approx((4 * 8, (9 - 4) / 50 * 2))
-    assert bleaching._plan_noise(footing, {"signal": 1, "marker": 1}) == Degradation()
+    unfaded = bleaching._plan_noise(Degradation(), footing, {"signal": 1, "marker": 1})
+    assert unfaded == Degradation()
 
 
 def test_only_a_clear_change_of_noise_counts_as_fading():
@@ -150,6 +151,8 @@ def test_a_fainter_marker_is_a_doubt_by_how_the_measure_follows_it_in_the_fainte
                 "pearson": 10 / level * np.log(light),
                 "colocalization": 0.0,
                 "marker_enrichment": 1,
+                "marker_threshold": 2 * light,
+                "marker_noise": 1,
             }
         )
 

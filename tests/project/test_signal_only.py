@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_plast import PlastError, Project
+from napari_plast import PlastError, Project, locate
 from napari_plast.project.studies import find_changes
 from napari_plast.simulation.field import FieldDesign, simulate_field
 
@@ -79,3 +79,22 @@ def test_cells_that_are_too_dim_to_be_found_leave_a_doubt(signals, tmp_path):
     project = run_signals(tmp_path, strains, FieldDesign(shape=(220, 220), cells=12))
     notes = [one.compare("spots", "untreated")["note"].sum() for one in (project, signals)]
     assert ["dimmest cells are not found" in note for note in notes] == [True, False]
+
+
+def test_a_blank_field_has_no_cells_and_a_lone_cell_is_kept(tmp_path):
+    away = np.square(np.indices((300, 300)) - 120).sum(axis=0)
+    crowd, alone = (FieldDesign(shape=(300, 300), cells=cells) for cells in (22, 1))
+    images = {
+        "SPECK": np.random.default_rng(0).poisson(300 + 500 * np.exp(-away / 8)),
+        "LAMP": simulate_field("cytoplasm", 1, crowd, 4).images.signal,
+        "CELL": simulate_field("cytoplasm", 1, alone, 1000).images.signal,
+    }
+    for name, image in images.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", image.astype(np.uint16))
+    rows = ["protein,signal", *(f"{name},{name}.tif" for name in images)]
+    (tmp_path / "manifest.csv").write_text("\n".join(rows))
+    settings = {"segmentation": {"organism": "budding-yeast"}}
+    project = Project.run(tmp_path / "manifest.csv", tmp_path / "project", settings, workers=1)
+    reasons = project.cells().groupby("protein")["reason"].agg(set).to_dict()
+    assert reasons == {"SPECK": {"in a blank field"}, "LAMP": {"in a blank field"}, "CELL": {""}}
+    assert len(locate(images["LAMP"]).cells) == 1

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     """Why a cell was dropped. Where several hold, the first of these is given."""
 
     USER = "excluded by the user"
+    BLANK = "in a blank field"
     EDGE = "at the edge"
     PIECES = "in pieces"
     DEAD = "dead"

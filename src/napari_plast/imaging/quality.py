@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image, Mask
 from napari_plast.imaging.cells import REASON_TYPE, Reason
 from napari_plast.imaging.closeups import Closeups
-from napari_plast.imaging.filters import blur_exactly, dilate, find_blur_reach, measure_gradient
+from napari_plast.imaging.filters import (
+    blur,
+    blur_exactly,
+    dilate,
+    find_blur_reach,
+    measure_gradient,
+)
 from napari_plast.imaging.objects import Measures, Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.saturation import find_saturated
@@ -30,6 +36,13 @@ _LEAST_SHARPNESS, _LEAST_CONFIDENCE = 0.5, 0.95
 _WIDEST_ROD = 1.7
 # A cell is evenly lit if its dim part is more than this share as bright as its bright part.
 _EVEN = 0.4
+# So few outlines are alone. A field is roomy from the first of these areas, in squared cell
+# diameters, and one cell fills it below the second. Yeast is seldom wider than the last, in px.
+_ALONE, _ROOMY, _FILLED, _WIDEST_CELL = 2, 12, 3, 80
+# An outline is clear from this confidence, and up to that only a disc around a peak of light.
+_CLEAR, _GUESSED = 0.87, 0.5
+# In SDs of the background: how high noise peaks once it is smoothed, and uneven light.
+_NOISE_PEAK, _LAMP_PEAK = 2.0, 5.0
 # The default limits on size and shape suit budding yeast. Other organisms, and outlines that the
 # user drew or supplied, get these looser ones.
 _LENIENT = {"min_area": 0.04, "max_area": np.inf, "min_solidity": 0.0}
@@ -83,6 +96,8 @@ def judge_cells(
             faults[Reason.BLURRED] = _is_dull(_measure_sharpness(field, field.aligned_cell, cells))
         elif field.drawn_on is Role.SIGNAL and field.raw.markers:
             faults[Reason.BLURRED] = _find_haze(field, cells, confidence) & ~by_hand
+    if settings.drop_blank and field.drawn_on is Role.SIGNAL and len(cells) and not by_hand.any():
+        faults[Reason.BLANK] = np.full(len(cells), _is_blank(field, cells, confidence))
     reasons = np.full(len(cells), "", REASON_TYPE)
     for reason in _LAST_FIRST:
         if reason in faults:
@@ -101,6 +116,23 @@ def find_at_edge(field: PreparedField, cells: Objects) -> Mask:
     if field.gaps is not None:
         at_edge |= cells.total(cells.pick(dilate(field.gaps, 1))) > 0
     return at_edge
+
+
+def _is_blank(field: PreparedField, cells: Objects, confidence: Measures) -> bool:
+    """Tell whether outlines from the signal hold only noise, a speck or the lamp's glow.
+
+    Faint cells have clear outlines, and bright ones with unclear outlines are seldom alone.
+    """
+    usual, is_alone = median(np.nan_to_num(confidence, nan=1).tolist()), len(cells) <= _ALONE
+    room = field.raw.signal.size / field.diameter**2
+    if is_alone and room >= _ROOMY:
+        return usual < _CLEAR
+    is_lamp = is_alone and room < _FILLED and field.diameter > _WIDEST_CELL
+    if not is_lamp and usual > _GUESSED:
+        return False
+    smooth = blur(field.corrected.signal, max(scale_length(1, field.diameter), 1))
+    peak = median(cells.find_maximum(cells.pick(smooth)).tolist())
+    return peak < (_LAMP_PEAK if is_lamp else _NOISE_PEAK) * field.noise
 
 
 def _find_clumps(rods: Objects) -> Mask:

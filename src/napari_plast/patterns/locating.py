@@ -17,8 +17,10 @@ from napari_plast.patterns.views import DIAMETER
 from napari_plast.settings import Settings
 
 _DIAMETERS = (8, 400)
-# Nuclei are not outlined here, so no cell can lack one.
-_SETTINGS = Settings().with_changes("quality", drop_without_nucleus=False, drop_dead=False)
+# Nuclei are not outlined here, so no cell can lack one. A blank field gets no call anyway.
+_SETTINGS = Settings().with_changes(
+    "quality", drop_without_nucleus=False, drop_dead=False, drop_blank=False
+)
 
 
 def locate(

@@ -228,6 +228,11 @@ class QualitySettings(StepSettings):
         description="Judged by the sharpness of the outline in the cell channel. Outlines from the "
         "signal are judged only together with a marker.",
     )
+    drop_blank: bool = Field(
+        True,
+        title="Drop what is outlined in blank fields",
+        description="With only a signal, noise, a speck or the lamp's glow may be taken for cells.",
+    )
 
     @model_validator(mode="after")
     def _require_area_range(self) -> Self:

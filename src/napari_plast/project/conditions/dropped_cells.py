@@ -16,8 +16,8 @@ _FEWEST_CELLS = 5
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.15, 3.5
 _MISSED_SHARE, _FEWEST_MISSED = 0.15, 3
 
-HARMLESS = (Reason.EDGE,)
-"""Drops that bias nothing, since a cell's place says nothing of it."""
+HARMLESS = (Reason.EDGE, Reason.BLANK)
+"""Drops that bias nothing, since a cell's place says nothing of it, and a blank field has none."""
 
 
 def rate_doubt(status: pd.DataFrame) -> "pd.Series[float]":

@@ -166,6 +166,8 @@ def _measure_patterns(
     check_diameter(settings.segmentation.diameter)
     fields = [field.without([Role.MARKER]) for field in fields]
     settings = settings.with_changes("features", set="patterns")
+    # What is faint or alone gets no call anyway, and a true cell among it still allows a guess.
+    settings = settings.with_changes("quality", drop_blank=False)
     if all(len(field.channels) == 1 for field in fields):
         # With only a signal, the finder judges each field for itself whether it shows yeast.
         settings = settings.with_organism("budding-yeast")

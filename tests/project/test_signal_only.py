@@ -4,6 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 from napari_plast import PlastError, Project, locate
 from napari_plast.project.studies import find_changes
@@ -16,7 +17,7 @@ STRAINS = {
 }
 
 
-def run_signals(folder, strains, design, replicates=("",), settings=None):
+def write_signals(folder, strains, design, replicates):
     """Strains in two conditions, with no channel but the tagged protein."""
     (folder / "images").mkdir()
     rows = ["protein,condition,replicate,signal"]
@@ -26,7 +27,12 @@ def run_signals(folder, strains, design, replicates=("",), settings=None):
             tifffile.imwrite(folder / f"images/{len(rows)}.tif", signal.astype(np.uint16))
             rows.append(f"{protein},{condition},{replicate},images/{len(rows)}.tif")
     (folder / "manifest.csv").write_text("\n".join(rows))
-    return Project.run(folder / "manifest.csv", folder / "project", settings, workers=1)
+    return folder / "manifest.csv"
+
+
+def run_signals(folder, strains, design, replicates=("",), settings=None):
+    manifest = write_signals(folder, strains, design, replicates)
+    return Project.run(manifest, folder / "project", settings, workers=1)
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +53,29 @@ def test_a_whole_field_that_sinks_into_the_noise_is_not_called(tmp_path, monkeyp
     assert table["reason"]["FADES"] == "withheld: fainter after, which could explain this"
     (tmp_path / "images").rename(tmp_path / "away")
     assert set(project.changes("untreated", "drug")["call"]) == {""}
+
+
+def test_whole_fields_that_lose_their_focus_are_not_called(tmp_path, monkeypatch):
+    strains = {f"STAYS{number}": STRAINS["STAYS"] for number in range(3)}
+    strains = {"BLURS": [("peroxisome", 1000)] * 2, "MOVES": STRAINS["MOVES"], **strains}
+    design, sized = FieldDesign(shape=(140, 140), cells=5), {"segmentation": {"diameter": 30}}
+    sized |= {"features": {"set": "field"}}
+    manifest = write_signals(tmp_path, strains, design, "123")
+    for path in (tmp_path / f"images/{number}.tif" for number in (2, 4, 6)):
+        soft = ndimage.gaussian_filter(tifffile.imread(path).astype(float), 3)
+        noise = np.random.default_rng(int(path.stem)).normal(0, np.sqrt(soft - 184))
+        tifffile.imwrite(path, (soft + noise).astype(np.uint16))
+    project = Project.run(manifest, tmp_path / "project", sized, workers=1)
+    for most in (600, 0):
+        monkeypatch.setattr(
+            "napari_plast.project.conditions.whole_fields._MOST_FIELDS_TO_READ", most
+        )
+        table = project.changes("untreated", "drug").set_index("protein")
+        assert list(table.index[table["call"] != ""]) == ["MOVES"]
+        assert table["reason"]["BLURS"].startswith("withheld: focus")
+    table = project.compare("gabor_w03_a000_mean").query("condition == 'drug'").set_index("protein")
+    assert table["note"]["BLURS"].startswith("no P: focus seems to differ")
+    assert table["p"]["MOVES"] < 0.05
 
 
 def test_changes_rest_on_cells_found_in_the_signal(signals):

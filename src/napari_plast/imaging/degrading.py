@@ -41,7 +41,7 @@ def degrade_field(
     factors = how.zoom * how.stretch ** np.array([-0.5, 0.5])
     shape = tuple(np.maximum(np.rint(factors * field.raw.signal.shape), 1).astype(int).tolist())
     bodies = _grow(resize_labels(outlines.bodies, shape), how.growth)
-    images = _degrade_images(field, cells, how, shape, settings.read.z)
+    images = _degrade_images(field, cells.labels, how, shape, settings.read.z)
     images = replace(images, mask=None if field.raw.mask is None else bodies)
     diameter, shifts = how.diameter or field.diameter * how.zoom, field.shifts.scale(*factors)
     if how.misaligned:
@@ -83,12 +83,22 @@ def degrade_field(
     return prepared, degraded
 
 
+def degrade_whole_field(
+    field: PreparedField, how: Degradation, settings: Settings
+) -> PreparedField:
+    """Blur a field that has no outlines, or give it noise."""
+    nothing = np.zeros(field.raw.signal.shape, np.int32)
+    images = _degrade_images(field, nothing, how, nothing.shape, settings.read.z)
+    flat = replace(images, volumes={}, depths={})
+    return prepare_field(flat, settings, field.diameter, field.shifts)
+
+
 def _degrade_images(
-    field: PreparedField, cells: Cells, how: Degradation, shape: tuple[int, ...], z: int | str
+    field: PreparedField, labels: Labels, how: Degradation, shape: tuple[int, ...], z: int | str
 ) -> FieldImages:
     raw = field.raw
     backgrounds = {key: _shrink(one.level, shape) for key, one in field.backgrounds.items()}
-    in_cells = (resize_labels(cells.labels, shape) > 0).astype(np.float32)
+    in_cells = (resize_labels(labels, shape) > 0).astype(np.float32)
     glow = how.glow * blur_exactly(in_cells, 1) if how.glow else 0
     if how.displaced:
         # A cell is taken for a ball.
@@ -119,7 +129,7 @@ def _degrade_images(
     for key, share in shares.items():
         if share and key in planes:
             rows, columns = field.shifts.get(key)
-            is_in_cell = resize_labels(move(cells.labels, (-rows, -columns)), shape) > 0
+            is_in_cell = resize_labels(move(labels, (-rows, -columns)), shape) > 0
             limits[key] = find_quantile(planes[key][is_in_cell], 1 - share)
             planes[key] = np.minimum(planes[key], limits[key], dtype=np.float32)
     volumes = {

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Image, Indices, Mask
 from napari_plast.imaging.acquisition import Footing
 from napari_plast.imaging.cells import Cells
-from napari_plast.imaging.filters import blur_exactly, find_blur_reach
+from napari_plast.imaging.filters import blur, blur_exactly, find_blur_reach
 from napari_plast.imaging.objects import Objects
 from napari_plast.imaging.prepared import PreparedField
 from napari_plast.imaging.saturation import find_saturated
@@ -28,6 +28,8 @@ _FEWEST_PIXELS = 40
 _WINDOW = 48
 _RIM = 2.5
 _HALO = 4
+# Without outlines, what has this share of the brightest glow is taken for cells.
+_LIT = 0.15
 # Detail is judged only where its power is at least this share of the noise's.
 _LEAST_DETAIL = 0.5
 # Smoothed by a pixel, a cell's noise has its highest peak at this share of its former SD.
@@ -129,6 +131,24 @@ def measure_footing(field: PreparedField, cells: Cells) -> Footing:
         )
         markers[key] = _round(describe(key, raw, net) | {"clipped": measure_clipping(raw)})
     return Footing.model_validate({**_round(found), "markers": markers})
+
+
+def measure_whole_footing(field: PreparedField) -> Footing:
+    """Measure the focus and noise of a field with no outlines. Its lit parts stand for cells."""
+    unit, corrected = scale_length(1, field.diameter), field.corrected.signal
+    glow = blur(corrected, _HALO * unit)
+    dark, bright = (find_quantile(glow[::2, ::2], share) for share in (0.1, 0.99))
+    lit = np.flatnonzero(glow > dark + _LIT * (bright - dark))
+    if lit.size < _FEWEST_PIXELS:
+        return Footing()
+    bend = _measure_bend(field.raw.signal, 0)
+    found = {
+        "level": float(corrected.take(lit).mean()),
+        "cell_noise": _find_noise(bend, lit),
+        "medium_noise": _find_noise(bend, np.flatnonzero(glow <= glow.take(lit).min())),
+        "blur": _measure_blur(field.raw.signal, bend, lit, unit),
+    }
+    return Footing.model_validate(_round(found))
 
 
 def _round(values: dict[str, float | None]) -> dict[str, float | None]:

@@ -126,13 +126,13 @@ def _is_blank(field: PreparedField, cells: Objects, confidence: Measures) -> boo
     usual, is_alone = median(np.nan_to_num(confidence, nan=1).tolist()), len(cells) <= _ALONE
     room = field.raw.signal.size / field.diameter**2
     if is_alone and room >= _ROOMY:
-        return usual < _CLEAR
+        return bool(usual < _CLEAR)
     is_lamp = is_alone and room < _FILLED and field.diameter > _WIDEST_CELL
     if not is_lamp and usual > _GUESSED:
         return False
     smooth = blur(field.corrected.signal, max(scale_length(1, field.diameter), 1))
     peak = median(cells.find_maximum(cells.pick(smooth)).tolist())
-    return peak < (_LAMP_PEAK if is_lamp else _NOISE_PEAK) * field.noise
+    return bool(peak < (_LAMP_PEAK if is_lamp else _NOISE_PEAK) * field.noise)
 
 
 def _find_clumps(rods: Objects) -> Mask:

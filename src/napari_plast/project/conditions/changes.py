@@ -20,6 +20,7 @@ from napari_plast.analysis.replicates import describe_replicates, is_scant, name
 from napari_plast.annotations.index import ProteinIndex
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
+from napari_plast.model import Sample
 from napari_plast.profiles.cells import ProteinCells
 from napari_plast.project.cell_table import add_populations, describe_dark, stream_cells
 from napari_plast.project.conditions import mixtures, samples, whole_fields
@@ -125,7 +126,7 @@ def compare_conditions(
     notes = [whole_fields.FROM_SIGNAL] if by_roots else []
     compartments = [_name_compartments(before, after), _name_compartments(after, before)]
     are_fields = recipes[0].features.rows == "field" and not recipes[0].features.is_imported
-    if are_fields and (in_signal := whole_fields.find_cells(before, after)):
+    if in_signal := whole_fields.find_cells(before, after) if are_fields else []:
         summaries = [one.summaries for one in in_signal]
         for known, one in zip(compartments, in_signal, strict=True):
             known |= {name: call for name, call in one.calls.items() if not known.get(name)}
@@ -159,23 +160,35 @@ def compare_conditions(
         for name, own in own_names.items()
         if summaries[0].get(name) and summaries[1][name]
     }
-    if first.is_imaged and second.is_imaged:
-        is_large = len(first.places) + len(second.places) > samples.MOST_FIELDS
-        caveats = {} if is_large else _match_proteins(first, second, pairs, summaries)
-        # Matching some changes the others' FDR, so it goes on until no claim is left unchecked.
-        # A sample of two populations is checked too, since that bears on its abundance.
-        mixed = {n for n, own in pairs.items() if n in first.mixed or own in second.mixed}
-        while unchecked := sorted((_list_claims(table := rank(caveats)) | mixed) - caveats.keys()):
-            caveats |= _match_proteins(first, second, {n: pairs[n] for n in unchecked}, summaries)
-    else:
-        bars = {
-            name: whole_fields.doubt_scales(
-                (before, first.samples[name]), (after, second.samples[own])
+
+    def pick(name: str) -> list[tuple[ProjectView, Sample]]:
+        return [(before, first.samples[name]), (after, second.samples[pairs[name]])]
+
+    def check(names: Collection[str]) -> dict[str, Caveats]:
+        if is_imaged:
+            return _match_proteins(first, second, {n: pairs[n] for n in names}, summaries)
+        return {
+            n: replace(
+                plain[n],
+                of_pattern=plain[n].of_pattern or whole_fields.doubt_focus(pick(n), columns),
             )
-            for name, own in pairs.items()
-            if not recipes[0].features.is_imported
+            for n in (names if are_fields else ())
         }
-        table = rank({name: Caveats((), bar, bar) for name, bar in bars.items()})
+
+    is_imaged, plain = first.is_imaged and second.is_imaged, dict[str, Caveats]()
+    for name in () if is_imaged or recipes[0].features.is_imported else pairs:
+        bar = whole_fields.doubt_scales(*pick(name))
+        blurs = [one.blurs[own] for one, own in zip(in_signal, (name, pairs[name]), strict=False)]
+        plain[name] = Caveats((), (*bar, *(whole_fields.doubt_blur(*blurs) if blurs else ())), bar)
+    is_large = len(first.places) + len(second.places) > samples.MOST_FIELDS
+    caveats = check(pairs) if is_imaged and not is_large else {}
+    # Matching some changes the others' FDR, so it goes on until no claim is left unchecked.
+    # A sample of two populations is checked too, since that bears on its abundance.
+    mixed = {n for n, own in pairs.items() if n in first.mixed or own in second.mixed}
+    while checked := check(
+        sorted((_list_claims(table := rank(plain | caveats)) | mixed) - caveats.keys())
+    ):
+        caveats |= checked
     notes += [note for one in (first, second) for note in describe_replicates(one.places)]
     notes += [*before.store.movies.notes, *after.store.movies.notes]
     table.attrs["notes"] += tuple(dict.fromkeys(notes))

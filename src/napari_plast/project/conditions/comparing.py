@@ -25,7 +25,7 @@ from napari_plast.project.cell_table import add_populations, read_cell_table
 from napari_plast.project.conditions.measure_matcher import MeasureMatcher, is_of_signal
 from napari_plast.project.conditions.mixtures import settle_dark
 from napari_plast.project.conditions.samples import CLEAR_PEAK, MOST_FIELDS, outlines_signal
-from napari_plast.project.conditions.whole_fields import doubt_scales
+from napari_plast.project.conditions.whole_fields import doubt_focus, doubt_scales
 from napari_plast.project.markers.answers import describe_unmarked
 from napari_plast.project.markers.measures import list_marker_measures
 from napari_plast.project.pixel_sizes import read_pixel_sizes
@@ -145,22 +145,34 @@ def compare_measure(
     table = table.astype({"cell": int})
     compare = partial(test, table, chosen, samples, reference, paired, remarks, blank)
     if is_imaged and len(cells):
-        claims = None
-        if cells["field"].nunique() > MOST_FIELDS:
-            rows = compare().table.query("p < 0.05")
-            claims = set(map(Sample, rows["protein"], rows["condition"]))
+        claims = _list_claims(compare()) if cells["field"].nunique() > MOST_FIELDS else None
         matcher = MeasureMatcher(project, cells, chosen, columns, derive, dim | faint, claims)
         comparison = compare(matcher.match)
     elif features.is_imported:
         comparison = compare()
     else:
-        comparison = compare(lambda *pair: Match(doubts=doubt_scales(*product([project], pair))))
+        comparison = compare(partial(_doubt_fields, project, chosen, _list_claims(compare())))
     if is_taught:
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
     of_first_frames = test is compare_samples and bool(cells["position"].any())
     handling = replace(comparison.handling, with_dark=len(thinned), of_first_frames=of_first_frames)
     return replace(comparison, handling=handling)
+
+
+def _list_claims(comparison: Comparison) -> set[Sample]:
+    rows = comparison.table.query("p < 0.05")
+    return set(map(Sample, rows["protein"], rows["condition"]))
+
+
+def _doubt_fields(
+    project: ProjectView, measure: Measure, claims: Collection[Sample], *pair: Sample
+) -> Match:
+    """Whole fields are not matched. Their images are read only for the ``claims``."""
+    sides = list(product([project], pair))
+    if (doubts := doubt_scales(*sides)) or pair[0] not in claims:
+        return Match(doubts=doubts)
+    return Match(doubts=doubt_focus(sides, *find_derivation(project, measure)))
 
 
 def read_values(

@@ -27,6 +27,8 @@ _NEIGHBOURS_GLOW = 0.3
 # A cell takes the place of up to this share of the medium whose light reaches its pixels.
 _DISPLACED = 0.5
 _MOST_BLURS = 3
+# What a blur does to whole fields is taken so many times, since its width is known only roughly.
+_UNWITNESSED = 1.5
 # A blur is wide enough when it has closed all but this share of the gap in sharpness.
 _GAP_LEFT = 0.15
 # In cell diameters: how far off a channel may lie whose shift the images did not show.
@@ -85,9 +87,9 @@ class Side:
     ids: NDArray[Any]
     values: Matrix
     remeasure: Remeasure
-    has_own_diameters: bool
-    sessions: frozenset[object]
-    unsure_shifts: frozenset[str]
+    has_own_diameters: bool = False
+    sessions: frozenset[object] = frozenset()
+    unsure_shifts: frozenset[str] = frozenset()
 
     def degrade(self, **changes: Any) -> "Side":
         """Measure it again with further changes: each is one value, or a list with each field's."""
@@ -205,6 +207,25 @@ def match_sides(
             if respect is Respect.SCALE:
                 break
     return matching
+
+
+def doubt_whole_focus(sides: Sequence[Side]) -> list[Doubt]:
+    """Give what a loss of focus could do to whole fields, if one side's are softer.
+
+    Nothing tells that from a softer pattern there, so the sharper is blurred only to see how far
+    that moves each measure.
+    """
+    matching = Matching(list(sides), np.asarray)
+    if not (variance := differences.compare_blur(*matching.fields)):
+        return []
+    sharper = sides[at := int(variance < 0)]
+    restored = _find_own_noise(sharper.fields, [plan.added for plan in sharper.plans])
+    blurred, _ = _blur_until_alike(
+        matching, at, lambda sigma: sharper.degrade(blur=sigma, restored=restored), abs(variance)
+    )
+    if differences.measure_softening(blurred.fields, matching.fields[1 - at]) > abs(variance) / 2:
+        return [Doubt("one is far out of focus", math.inf)]
+    return [Doubt("focus seems to differ", _UNWITNESSED * matching.measure_shift(sharper, blurred))]
 
 
 def has_only_stacks(sides: Sequence[Side]) -> bool:

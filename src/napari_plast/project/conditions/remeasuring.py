@@ -30,7 +30,10 @@ _Arrays = dict[str, NDArray[Any]]
 
 
 class Remeasured(NamedTuple):
-    """A degraded field: its footing and cell diameter, and its kept cells' ids and features."""
+    """A degraded field: its footing and cell diameter, and its kept cells' ids and features.
+
+    One that is measured whole has a single row.
+    """
 
     footing: Footing
     diameter: float
@@ -78,31 +81,34 @@ class Remeasurer:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _measure(self, record: FieldRecord, how: Degradation, keys: Sequence[str]) -> _Arrays:
-        from napari_plast.imaging.degrading import degrade_field
-        from napari_plast.imaging.footing import measure_footing
+        from napari_plast.imaging.degrading import degrade_field, degrade_whole_field
+        from napari_plast.imaging.footing import measure_footing, measure_whole_footing
 
         try:
             view = view_field(self._store, record.id)
         except PlastError:
             raise PlastError("its images are needed to match that") from None
-        assert view.outlines is not None
-        assert view.cells is not None
-        (stored,) = next(self._store.results.read_samples([record], view.recipe.features))
-        is_current = stored.acquisition.footing is not None and np.allclose(
-            stored.cells["noise"], view.prepared.noise, rtol=1e-4
-        )
-        if keys and not is_current:
-            raise PlastError(f"to match that, measure the project again with {Remedy.RUN}")
         field, cells = view.prepared, view.cells
-        if how != Degradation():
-            settings = view.folder.settings.with_organism(view.folder.calibration.organism)
-            is_corrected = Part.NUCLEI in view.correction.in_use
-            field, cells = degrade_field(field, view.outlines, cells, how, settings, is_corrected)
+        settings = view.folder.settings.with_organism(view.folder.calibration.organism)
+        if cells is None or view.outlines is None:
+            field = field if how == Degradation() else degrade_whole_field(field, how, settings)
+            footing, ids = measure_whole_footing(field), np.zeros(1, np.int32)
+        else:
+            (stored,) = next(self._store.results.read_samples([record], view.recipe.features))
+            is_current = stored.acquisition.footing is not None and np.allclose(
+                stored.cells["noise"], field.noise, rtol=1e-4
+            )
+            if keys and not is_current:
+                raise PlastError(f"to match that, measure the project again with {Remedy.RUN}")
+            if how != Degradation():
+                is_drawn = Part.NUCLEI in view.correction.in_use
+                field, cells = degrade_field(field, view.outlines, cells, how, settings, is_drawn)
+            footing, ids = measure_footing(field, cells), cells.table.kept
         sets = view.recipe.require_feature_sets() if keys else {}
         values = [sets[key].measure([(field, cells)])[0] for key in keys]
         return {
-            "footing": np.array(measure_footing(field, cells).model_dump_json()),
+            "footing": np.array(footing.model_dump_json()),
             "diameter": np.array(field.diameter),
-            "ids": cells.table.kept,
-            "values": np.hstack([np.zeros((len(cells.table.kept), 0), np.float32), *values]),
+            "ids": ids,
+            "values": np.hstack([np.zeros((len(ids), 0), np.float32), *values]),
         }

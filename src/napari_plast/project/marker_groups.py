@@ -8,6 +8,7 @@ import pandas as pd
 from napari_plast.errors import PlastError
 from napari_plast.model import name_marker
 from napari_plast.patterns.compartments import COMPARTMENTS
+from napari_plast.project.conditions.unlike import note_unlike
 from napari_plast.project.markers import answers, pixels, spot_tables
 from napari_plast.project.markers.measures import find_marker, list_markers, require_markers
 from napari_plast.project.view import ProjectView
@@ -150,7 +151,8 @@ class Spots:
         Returns
         -------
         A row per sample: ``protein``, ``cells``, their mean number of ``spots``, and the shares of
-        them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``.
+        them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``. Its ``note`` says if
+        its images are too unlike its reference's for the two rows to be compared.
         """
         return count_spots(self._project, self._find(marker), *proteins)
 
@@ -172,4 +174,5 @@ class Spots:
 def count_spots(project: ProjectView, key: str, *proteins: str) -> pd.DataFrame:
     """Give `Spots.counts` of one channel. Figures use this, since they may only read a project."""
     table = spot_tables.count_spots(project.store, project.list_samples(*proteins), key)
+    table = note_unlike(project, table, key)
     return table if project.conditions else table.drop(columns="condition")

@@ -14,6 +14,7 @@ from napari_plast.io.outputs import protecting, writing_output
 from napari_plast.io.tables.examples import read_examples, spell_class
 from napari_plast.phrases import list_some
 from napari_plast.project.arguments import AnyPath
+from napari_plast.project.conditions.unlike import note_unlike
 from napari_plast.project.outputs.export import list_inputs
 from napari_plast.project.teaching.examples import CellId, ClassList, Example
 from napari_plast.project.teaching.leaving_out import update_left_out
@@ -150,6 +151,7 @@ class Teaching:
         Returns
         -------
         A row per sample and class: ``protein``, ``class``, its ``cells``, and their ``share``.
+        Its ``note`` says if its images are too unlike its reference's for shares to be compared.
         """
         cells, left_out = self.cells(*proteins), self.left_out
         # Each cell counts once, so of a movie only the first frame does.
@@ -164,7 +166,7 @@ class Teaching:
         table = counts.reindex(columns=names, fill_value=0).stack().rename("cells").reset_index()
         table["share"] = table["cells"] / table.groupby(sample)["cells"].transform("sum")
         table.attrs["notes"] = cells.attrs["notes"]
-        return table
+        return note_unlike(self._project, table)
 
     def leave_out(self, *classes: str) -> None:
         """Leave the cells of just these classes out of every other result; with no names, keep all.

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from napari_plast.analysis.teaching.checks import Assessment
+from napari_plast.arrays import Mask
 from napari_plast.model import Sample
 from napari_plast.phrases import count
 from napari_plast.report.study_plots import draw_confusion
@@ -23,6 +24,7 @@ from napari_plast.report.style import (
     draw_message,
     label_rows,
     literal,
+    mark_unlike,
     prepare_axes,
 )
 
@@ -42,11 +44,12 @@ def plan_shares(shares: pd.DataFrame, classes: Sequence[str]) -> Plot[None]:
     counts = named.pivot_table("cells", "sample", "class", "sum", sort=False)
     cut = f" (the first {MOST_BARS} of {len(counts):,})" if len(counts) > MOST_BARS else ""
     shown = counts.head(MOST_BARS)
+    is_unlike = shown.index.isin(named["sample"][named["note"] != ""])
     return Plot(
         f"Taught classes in each sample{cut}",
-        lambda axes, theme: _draw_shares(axes, shown, classes, theme),
+        lambda axes, theme: _draw_shares(axes, shown, is_unlike, classes, theme),
         COLUMN if shown.shape[1] <= 4 else PAGE,
-        1.2 + 0.15 * -(-shown.shape[1] // 2) + 0.18 * len(shown),
+        1.2 + 0.15 * -(-shown.shape[1] // 2) + 0.18 * len(shown) + 0.3 * is_unlike.any(),
     )
 
 
@@ -61,7 +64,9 @@ def plan_confusion(found: Assessment) -> Plot[None]:
     )
 
 
-def _draw_shares(axes: Axes, counts: pd.DataFrame, classes: Sequence[str], theme: Theme) -> None:
+def _draw_shares(
+    axes: Axes, counts: pd.DataFrame, is_unlike: Mask, classes: Sequence[str], theme: Theme
+) -> None:
     if counts.empty:
         draw_message(axes, "No cell has a class yet.", theme)
         return
@@ -72,6 +77,7 @@ def _draw_shares(axes: Axes, counts: pd.DataFrame, classes: Sequence[str], theme
         bars[literal(name, 22)] = axes.barh(range(len(counts)), share, left=start, color=colour)[0]
         start = start + share
     label_rows(axes, counts.index)
+    mark_unlike(axes, is_unlike)
     axes.set_xlim(0, 1)
     for row, total in enumerate(totals):
         axes.text(1.02, row, count(total, "cell"), va="center", size=SMALL - 1, color=theme.ink)

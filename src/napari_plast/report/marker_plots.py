@@ -23,6 +23,7 @@ from napari_plast.report.style import (
     add_key_above,
     label_rows,
     literal,
+    mark_unlike,
     prepare_axes,
 )
 
@@ -52,6 +53,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
             words = f"mean {mean:.{2 if mean < 1 else 1}f},\nn = {cells:,}"
             axes.text(101.5, row, words, va="center", color=theme.ink, size=SMALL - 1)
         label_rows(axes, names, 26)
+        mark_unlike(axes, shown["note"] != "")
         # One sample's bar must not fill the plot.
         axes.set(xlim=(0, 100), ylim=(max(len(shown), _FEWEST_ROWS) - 0.5, -0.5))
         add_key_above(axes, dict(keys), theme, len(keys))
@@ -60,7 +62,9 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     if (more := len(counts)) > len(shown):
         title += f", the first {len(shown)} of {more:,} samples"
     width = COLUMN if names.str.len().max() <= 14 else PAGE
-    return Plot(title, draw, width, 1.2 + 0.22 * max(len(shown), _FEWEST_ROWS))
+    return Plot(
+        title, draw, width, 1.2 + 0.22 * max(len(shown), _FEWEST_ROWS) + 0.3 * any(shown["note"])
+    )
 
 
 def _bin_counts(histograms: Sequence[Sequence[int]]) -> dict[str, Vector]:

@@ -158,6 +158,15 @@ def label_rows(axes: Axes, names: Iterable[object], letters: int = LONGEST_LABEL
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
 
+def mark_unlike(axes: Axes, is_unlike: Iterable[bool]) -> None:
+    """Mark the rows whose images differ from their reference's, and say so under the plot."""
+    marks = ["† " * bool(one) for one in is_unlike]
+    if any(marks):
+        labels = (one.get_text() for one in axes.get_yticklabels())
+        axes.set_yticks(range(len(marks)), map(str.__add__, marks, labels))
+        axes.set_xlabel(f"{axes.get_xlabel()}\n† not comparable with its\nreference: images differ")
+
+
 def add_legend(axes: Axes, handles: dict[str, Artist], theme: Theme) -> None:
     """Say what each colour is, where it covers least."""
     labels = [literal(name) for name in handles]

@@ -151,7 +151,7 @@ class Teaching:
         Returns
         -------
         A row per sample and class: ``protein``, ``class``, its ``cells``, and their ``share``.
-        Its ``note`` says if its images are too unlike its reference's for shares to be compared.
+        With conditions, a ``note`` says if its images are too unlike its reference's to compare.
         """
         cells, left_out = self.cells(*proteins), self.left_out
         # Each cell counts once, so of a movie only the first frame does.

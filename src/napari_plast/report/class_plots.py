@@ -39,12 +39,12 @@ def colour_class(number: int) -> str:
 
 def plan_shares(shares: pd.DataFrame, classes: Sequence[str]) -> Plot[None]:
     """Give a stacked bar for each sample of `Teaching.shares`, or for the first `MOST_BARS`."""
-    samples = shares.reindex(columns=["protein", "condition"], fill_value="")
-    named = shares.assign(sample=[Sample(*row).name for row in samples.to_numpy()])
+    samples = shares.reindex(columns=["protein", "condition", "note"], fill_value="")
+    named = shares.assign(sample=[Sample(*row).name for *row, _ in samples.to_numpy()])
     counts = named.pivot_table("cells", "sample", "class", "sum", sort=False)
     cut = f" (the first {MOST_BARS} of {len(counts):,})" if len(counts) > MOST_BARS else ""
     shown = counts.head(MOST_BARS)
-    is_unlike = shown.index.isin(named["sample"][named["note"] != ""])
+    is_unlike = shown.index.isin(named["sample"][samples["note"] != ""])
     return Plot(
         f"Taught classes in each sample{cut}",
         lambda axes, theme: _draw_shares(axes, shown, is_unlike, classes, theme),

@@ -40,6 +40,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     bins = _bin_counts(counts.attrs["histograms"][:_MOST_SAMPLES])
     conditions = shown.get("condition", pd.Series("", shown.index))
     names = shown["protein"] + conditions.map(lambda name: f" [{name}]" if name else "")
+    is_unlike = shown.get("note", pd.Series("", shown.index)) != ""
 
     def draw(axes: Axes, theme: Theme) -> None:
         prepare_axes(axes, theme, x="share of cells (%)")
@@ -53,7 +54,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
             words = f"mean {mean:.{2 if mean < 1 else 1}f},\nn = {cells:,}"
             axes.text(101.5, row, words, va="center", color=theme.ink, size=SMALL - 1)
         label_rows(axes, names, 26)
-        mark_unlike(axes, shown["note"] != "")
+        mark_unlike(axes, is_unlike)
         # One sample's bar must not fill the plot.
         axes.set(xlim=(0, 100), ylim=(max(len(shown), _FEWEST_ROWS) - 0.5, -0.5))
         add_key_above(axes, dict(keys), theme, len(keys))
@@ -63,7 +64,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
         title += f", the first {len(shown)} of {more:,} samples"
     width = COLUMN if names.str.len().max() <= 14 else PAGE
     return Plot(
-        title, draw, width, 1.2 + 0.22 * max(len(shown), _FEWEST_ROWS) + 0.3 * any(shown["note"])
+        title, draw, width, 1.2 + 0.22 * max(len(shown), _FEWEST_ROWS) + 0.3 * is_unlike.any()
     )
 
 

@@ -22,30 +22,31 @@ from napari_plast.project.view import ProjectView
 def note_unlike(project: ProjectView, table: pd.DataFrame, spots_of: str = "") -> pd.DataFrame:
     """Give a table of samples a ``note`` in each row that cannot be set against its reference.
 
-    ``spots_of`` is the key of the channel whose spots it counts, if it does.
+    With no references it gets no such column. ``spots_of`` is the key of the channel whose spots it
+    counts, if it does.
     """
     names = table.reindex(columns=Sample._fields, fill_value="").itertuples(index=False)
     rows = list(map(Sample._make, names))
     recipe, samples = project.store.require_recipe(), list(dict.fromkeys(rows))
     references = choose_references(samples, None)[0] if recipe.has_cells and rows else {}
     pairs = {one: other for one, other in references.items() if one != other and other in samples}
-    notes = {}
-    if pairs and not recipe.features.is_imported:
-        imaged, marker = ImagedSamples(project), spots_of if is_marker(spots_of) else None
-        cells, _ = leave_out_dark(add_populations(read_cell_table(project.store, samples, [])))
-        described = {}
-        for about, own in cells.groupby(list(Sample._fields)):
-            columns = {str(name): column.to_numpy() for name, column in own.items()}
-            sample, values = Sample._make(about), np.zeros((len(own), 0))
-            found = imaged.describe(sample, columns, values, (), reads_images=False, marker=marker)
-            described[sample] = found.of_marker() if marker else found
-        for one, other in pairs.items():
-            if one in described and other in described:
-                shared = Shared()
-                if one.protein == other.protein and not marker:
-                    shared = imaged.find_shared(other.condition, imaged, one.condition)
-                if cause := _find_cause(described[other], described[one], shared, bool(spots_of)):
-                    notes[one] = f"not comparable with {other.name} as counted: {cause}"
+    if not pairs or recipe.features.is_imported:
+        return table
+    imaged, marker = ImagedSamples(project), spots_of if is_marker(spots_of) else None
+    cells, _ = leave_out_dark(add_populations(read_cell_table(project.store, samples, [])))
+    described, notes = {}, {}
+    for about, own in cells.groupby(list(Sample._fields)):
+        columns = {str(name): column.to_numpy() for name, column in own.items()}
+        sample, values = Sample._make(about), np.zeros((len(own), 0))
+        found = imaged.describe(sample, columns, values, (), reads_images=False, marker=marker)
+        described[sample] = found.of_marker() if marker else found
+    for one, other in pairs.items():
+        if one in described and other in described:
+            shared = Shared()
+            if one.protein == other.protein and not marker:
+                shared = imaged.find_shared(other.condition, imaged, one.condition)
+            if cause := _find_cause(described[other], described[one], shared, bool(spots_of)):
+                notes[one] = f"not comparable with {other.name} as counted: {cause}"
     table = table.assign(note=[notes.get(one, "") for one in rows])
     if notes:
         advice = "Some samples' images differ; a comparison puts them on an equal footing."

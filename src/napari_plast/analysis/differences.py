@@ -34,7 +34,7 @@ _BLUR_GAIN = 1.6
 _LEAST_DEFOCUS, _LEAST_SHARED_DEFOCUS, MOST_DEFOCUS = 0.3, 0.12, 9.0
 _FEWEST_PROTEINS, _MOST_AGREE = 3, 0.75
 # A blur of variance 1 raises a field's `spill` by about this much.
-_SPILL_GAIN, _LEAST_SPILL = 0.07, 0.04
+_SPILL_GAIN, _LEAST_SPILL, _WIDE_SPILL = 0.07, 0.04, 0.2
 # Outlines move by about this share of a blur's SD, and by no more than this.
 _OUTLINE_SHIFT, _MOST_OUTLINE_SHIFT = 0.4, 1.0
 _OTHER_SMOOTHING = 1.4
@@ -195,6 +195,10 @@ def find_defocus(first: Fields, second: Fields, shared: float = 0.0) -> Defocus:
         one for one in (guide, shared, filtered) if one and not own * np.sign(one) < -abs(one) / 2
     ]
     if not witnesses:
+        # A wide blur leaves no detail to measure it by.
+        has_detail = [np.isfinite(one["blur"]).any() for one in (first, second)]
+        if abs(spill) >= _WIDE_SPILL and has_detail == [spill > 0, spill < 0]:
+            softer = math.copysign(MOST_DEFOCUS, spill)
         most = min(2 * abs(spill) / _SPILL_GAIN, MOST_DEFOCUS)
         variance = float(np.clip(softer, -most, most))
         return Defocus(variance, is_sure=False, most=most) if softer * spill > 0 else Defocus()

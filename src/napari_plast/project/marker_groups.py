@@ -151,8 +151,8 @@ class Spots:
         Returns
         -------
         A row per sample: ``protein``, ``cells``, their mean number of ``spots``, and the shares of
-        them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``. With conditions, a ``note``
-        says if its images are too unlike its reference's for the two rows to be compared.
+        them with ``no_spot``, ``one_spot``, ``two_spots`` and ``more_spots``. With conditions, a
+        ``note`` says if its images are too unlike its reference's for the two to be compared.
         """
         return count_spots(self._project, self._find(marker), *proteins)
 

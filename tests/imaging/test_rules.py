@@ -435,3 +435,55 @@ def test_a_blank_strain_takes_the_shift_of_its_own_day():
     }
     shifts = pool_shifts(evidence, Shifts())[0]
     assert [shifts[session].cell for session in peaks] == [(2, 1)] * 2 + [(-3, 4)] * 2
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(0.05, [2, 3]), (0.02, [3]), (0.2, [1, 2, 3])])
+def test_a_cell_is_dropped_once_more_of_it_saturates_than_is_allowed(limit, kept):
+    signal = shoot(100 * (CELLS > 0))
+    # A cell has 697 pixels, so these are 9% and 4% of one.
+    signal[31:39, 31:39] = signal[33:38, 88:93] = 4095
+    settings = SETTINGS.with_changes("quality", max_saturated=limit)
+    field = steps.prepare_field(FieldImages({"signal": signal}), settings, 30, Shifts())
+    assert list(find(field, settings=settings).table.kept) == [*kept, 4, 5, 6]
+
+
+def test_the_kind_of_cell_channel_that_is_named_overrules_its_look():
+    for light in (900 * (CELLS > 0), 900 - 200 * ((CELLS > 0) & ~ndimage.binary_erosion(CELLS))):
+        for kind, medium in (("stain", 0), ("transmitted", 1)):
+            settings = SETTINGS.with_changes("background", cell_channel=kind)
+            assert prepare(settings, cell=light).cell_is_stain == (not medium)
+
+
+@pytest.mark.parametrize(
+    ("setting", "key"), [("ball_radius", "signal"), ("flat_field_sigma", "cell")]
+)
+def test_a_finer_background_takes_a_wide_glow_away_and_a_coarser_one_leaves_it(setting, key):
+    def measure_rise(cell_widths):
+        options = {setting: cell_widths, "cell_channel": "transmitted"}
+        glow = 60 * np.exp(-((Y - 65) ** 2 + (X - 90) ** 2) / (2 * 25**2))
+        field = prepare(SETTINGS.with_changes("background", **options), **{key: glow})
+        plane = field.corrected.planes[key]
+        return plane[60:70, 85:95].mean() - plane[:10, :10].mean()
+
+    assert measure_rise(10) > 2 * abs(measure_rise(0.5))
+
+
+def test_a_higher_contrast_outlines_only_the_core_of_a_nucleus():
+    field = prepare(nucleus=ndimage.gaussian_filter(900.0 * (NUCLEI > 0), 3))
+    wide, core = (
+        steps.outline_nuclei(
+            field, SETTINGS.with_changes("segmentation", nucleus_contrast=contrast)
+        )
+        for contrast in (30, 150)
+    )
+    assert wide.max() == core.max() == 6
+    assert np.count_nonzero(wide) > 2 * np.count_nonzero(core)
+
+
+@pytest.mark.parametrize(("reach", "expected"), [(0.5, (0, -9)), (0.1, (0, 0))])
+def test_a_shift_is_sought_only_as_far_as_allowed(reach, expected):
+    settings = SETTINGS.with_changes("alignment", max_shift=reach)
+    light = {"signal": 300 * (NUCLEI > 0), "marker": np.roll(300 * (NUCLEI > 0), 9, axis=1)}
+    fields = [FieldImages({key: shoot(one, n) for key, one in light.items()}) for n in range(4)]
+    evidence = [steps.measure_marker_alignment(field, settings, 30) for field in fields]
+    assert steps.pool_alignment(evidence, settings)[0].get("marker") == expected

@@ -260,3 +260,23 @@ def test_a_compartments_z_is_the_normal_quantile_of_its_mid_p():
     )
     middle = (stats.rankdata(-totals) - 0.5) / len(totals)
     assert np.allclose(test.z[totals], stats.norm.ppf(middle))
+
+
+def test_standard_scaling_gives_plain_z_scores_and_robust_scaling_ignores_a_wild_cell():
+    values = np.random.default_rng(0).normal(size=(400, 2))
+    values[0, 0] = 60
+    plain, robust = (
+        fit_model(lambda: [ProteinCells("P", values)], ProfileSettings(scaling=scaling))
+        for scaling in ("standard", "robust")
+    )
+    assert [*plain.centre, *plain.scale] == pytest.approx([*values.mean(0), *values.std(0)])
+    assert robust.scale == pytest.approx([1, 1], abs=0.15)
+
+
+def test_the_svm_tries_several_costs_only_as_in_the_paper():
+    screen = make_screen(np.arange(6) % 3)
+    fixed, paper = (
+        fit_model(lambda: screen, ProfileSettings(method="svm", svm_cost=cost)).costs
+        for cost in ("fixed", "paper")
+    )
+    assert len(paper) > len(fixed) == 1

@@ -202,7 +202,8 @@ def test_only_checked_fields_count_as_truth(tiny, plast, delete_cell):
     view = tiny.mark_checked(tiny.view_field("YP1"))
     tiny.remeasure("YP1")
     found, true = (len(np.unique(one.bodies)) - 1 for one in (view.automatic, view.outlines))
-    assert tiny.evaluate()["f1"][0] == pytest.approx(2 * true / (found + true))
+    scores = tiny.evaluate().loc[0, ["f1", "precision", "recall"]]
+    assert list(scores) == pytest.approx([2 * true / (found + true), true / found, 1])
     assert list(tiny.fields()["checked"]) == [True] + [False] * 7
 
 
@@ -218,3 +219,20 @@ def test_it_is_not_lent_to_another_colour_of_the_same_cells(tiny, delete_cell):
     Path("skip.txt").write_text("YP1\n")
     assert not rerun({"input": {"exclude": "skip.txt"}}).fields()["corrected"].any()
     assert has_bodies(rerun({"input": {"exclude": None}}), bodies)
+
+
+def test_a_changed_image_is_outlined_afresh_and_only_a_real_correction_is_set_aside(
+    tiny, delete_cell
+):
+    delete_cell(tiny)
+    tiny.correct("YP1", None)
+    for word in ("GFP", "DIC", "DAPI"):
+        shutil.copy(f"images/YP2_{word}.png", f"images/YP1_{word}.png")
+    assert has_bodies(tiny, tiny.view_field("YP2").outlines.bodies)
+    assert rerun().corrections().empty
+
+
+def test_unchecking_a_field_that_was_not_corrected_frees_its_outlines(tiny):
+    checked = tiny.mark_checked(tiny.view_field("YP1"))
+    assert checked.corrected
+    assert not tiny.mark_checked(checked, False).corrected

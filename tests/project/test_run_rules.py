@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from napari_plast import Project, Settings
+from napari_plast.features.columns import BRIGHTNESS, SHAPE
+from napari_plast.features.sets import PublishedFeatures
 from napari_plast.imaging import recognition
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.model import Channel, Field, FieldImages, Role, Screen, Source, Spacing
@@ -207,3 +209,11 @@ def test_a_movie_with_any_mask_of_the_users_is_not_redrawn(masked):
     found = SimpleNamespace(fields=fields, records=records)
     (movie,) = movies._list_movies(found, recipe, {one.id: one.id for one in fields})
     assert movie.redraw == (not masked)
+
+
+@pytest.mark.parametrize("shape", [False, True])
+@pytest.mark.parametrize("brightness", [False, True])
+def test_shape_and_brightness_count_in_profiles_only_if_asked(shape, brightness):
+    features = PublishedFeatures("plast", "cell", ("texture", min(SHAPE), BRIGHTNESS), False)
+    settings = Settings(features={"profile_shape": shape, "profile_brightness": brightness})
+    assert features.choose_for_profiles(settings.features) == (True, shape, brightness)

@@ -126,3 +126,14 @@ def test_a_saturated_signal_does_not_spoil_what_is_measured_without_it():
 def test_a_moment_that_only_one_of_three_movies_lacks_stays_in_the_others():
     frames, said = choose_span(list_frames(c="......", d0="..b...", d1="......", d2="......"))
     assert (frames.groupby("position").size().tolist(), said) == ([6, 5, 6, 6], [])
+
+
+def test_a_medium_that_begins_to_glow_is_a_fault_and_a_brighter_lamp_is_not():
+    medium = {
+        "medium_level": [200, 200, 200, 500, 500, 260],
+        "medium_noise": [10, 10, 10, 20, 20, 12.6],
+        "level": [300, 300, 300, 300, 1200, 300],
+    }
+    movie = pd.DataFrame(medium).assign(kept=20, saturated=0, dropped=0, at_end=0, smoothing=1)
+    found = find_faults(movie.assign(blur=1.5), pd.DataFrame({"signal": [9] * 6}), True)
+    assert found["fault"].tolist() == ["", "", "", Fault.GLOWING, "", ""]

@@ -367,7 +367,7 @@ def compare_media(first: Fields, second: Fields) -> float:
     level = _find_difference(first["medium_level"], second["medium_level"], 0)
     if (noise - 1) * level <= 0 or compare_smoothing(first, second) != 1:
         return 0.0
-    signal = find_middle(second["brightness"]) / find_middle(first["brightness"])
+    signal = _find_fold(first["brightness"], second["brightness"], 1, 0)
     noise, signal = (noise, signal) if level > 0 else (1 / noise, 1 / signal)
     if noise < _OTHER_EXPOSURE * max(signal, 1):
         return 0.0

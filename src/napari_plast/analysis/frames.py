@@ -5,12 +5,16 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from napari_plast.analysis.differences import compare_media
 from napari_plast.errors import PlastError
 from napari_plast.phrases import count, join_words, list_some
 
 SAMPLE = ["protein", "condition"]
 LEAST_SEEN = 0.7
 """A movie or a cell is summed up only if it has a value in this share of the frames."""
+
+MEDIUM = ["medium_level", "medium_noise", "smoothing", "level"]
+"""The parts of a footing that tell whether the medium glows otherwise."""
 
 _SAME_INTERVAL = 1.1
 # One frame is a noisy yardstick, so the others are held against the median of the first few.
@@ -26,6 +30,8 @@ _OTHER_BLUR, _LEAST_BLUR, _OTHER_SPILL = 1.1, 0.2, 0.08
 _MORE_CLIPPED, _LEAST_CLIPPED = 1.25, {"marker_clipped": 0.006, "nucleus_clipped": 0.02}
 # Matching to a frame that saturates more than so many times those shares would spoil all others.
 _MOST_MATCHED = 4
+# A change in the medium's light counts from this share of the cells', since they displace some.
+_OTHER_MEDIUM = 0.25
 
 
 class Fault(StrEnum):
@@ -34,6 +40,7 @@ class Fault(StrEnum):
     SATURATED = "many cells are saturated"
     BLANK = "there is no light"
     CLIPPED = "the saturation of the nucleus channel or marker has changed"
+    GLOWING = "the medium's glow has changed"
     DEFOCUSED = "the focus is off"
     LOST = "many cells were dropped or have no outline"
 
@@ -43,8 +50,8 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
 
     ``movie`` has a row for each frame: how many cells were ``kept``, ``saturated`` or otherwise
     ``dropped``; the share of them that lie ``at_end`` of a Z-stack; and the ``spill`` and each
-    ``blur`` of its footing, with ``marker_clipped`` or ``nucleus_clipped`` if the measure follows
-    that. ``light`` has a column for each measured channel, in SDs of its noise.
+    ``blur`` of its footing, with ``marker_clipped``, ``nucleus_clipped`` or those of `MEDIUM` if the
+    measure follows them. ``light`` has a column for each measured channel, in SDs of its noise.
     """
     gone = movie["saturated"] + movie["dropped"]
     judged = gone + movie["kept"]
@@ -58,6 +65,7 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
         Fault.SATURATED: is_saturated if of_signal else find_clipped(movie),
         Fault.BLANK: light.apply(_find_blank).any(axis=1),
         Fault.CLIPPED: find_clipped(movie, _MOST_MATCHED),
+        Fault.GLOWING: _find_other_medium(movie),
         Fault.DEFOCUSED: _find_defocused(movie) | has_left,
         Fault.LOST: lost >= _MOST_LOST,
     }
@@ -180,6 +188,16 @@ def _find_blank(light: "pd.Series[float]") -> "pd.Series[bool]":
     lit = light.mask(is_dark)
     brightest = light.where(is_dark).groupby(lit.notna().cumsum()).transform("max")
     return is_dark & (np.fmax(lit.ffill(), lit.bfill()) > _SUDDEN * brightest)
+
+
+def _find_other_medium(movie: pd.DataFrame) -> "pd.Series[bool]":
+    if not set(MEDIUM) <= set(movie):
+        return pd.Series(False, movie.index)
+    columns = movie[MEDIUM].rename(columns={"level": "brightness"})
+    start = {name: np.array([_find_start(columns[name])]) for name in columns}
+    frames = (dict(zip(columns, row[:, None], strict=True)) for row in columns.to_numpy())
+    glow = pd.Series([compare_media(start, frame) for frame in frames], movie.index)
+    return glow.abs() > _OTHER_MEDIUM * start["brightness"].item()
 
 
 def _find_defocused(movie: pd.DataFrame) -> "pd.Series[bool]":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_plast.analysis.comparison import Measure
-from napari_plast.analysis.frames import SAMPLE, describe_faults, find_faults
+from napari_plast.analysis.frames import MEDIUM, SAMPLE, describe_faults, find_faults
 from napari_plast.analysis.replicates import describe_replicates, name_replicates
 from napari_plast.analysis.traces import TRACK, Traces, average_traces
 from napari_plast.errors import PlastError
@@ -67,6 +67,7 @@ def _judge_frames(
     store, of_signal = project.store, is_of_signal(measure.name)
     marker, _ = find_marker_measure(store.require_recipe(), measure.name) or ("", "")
     follows_nuclei = not marker and is_parted_by_nuclei(measure.name)
+    follows_medium = of_signal and "spot" not in measure.name
     records = [record for movie in movies.values() for record in movie.frames.values()]
     taken = store.results.read_acquisitions(records)
     status = store.read_status(taken.keys()).set_index("field").to_dict("index")
@@ -81,6 +82,7 @@ def _judge_frames(
             | {"kept": counts["cells"], "saturated": dropped.pop(Reason.SATURATED, 0)}
             | {"dropped": sum(dropped.values()) + counts["missed"], "at_end": at_end.get(record.id)}
             | footing.model_dump(include={"blur", "nucleus_blur", "cell_blur", "spill"})
+            | footing.model_dump(include=set(MEDIUM if follows_medium else ()))
             | ({"nucleus_clipped": footing.nucleus_clipped} if follows_nuclei else {})
             | ({"marker_clipped": footing.markers.get(marker, Footing()).clipped} if marker else {})
             | {f"{key}_blur": one.blur for key, one in footing.markers.items()}

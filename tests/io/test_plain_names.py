@@ -81,9 +81,9 @@ def crossed(*conditions):
         ("{SEC7_2|SEC7_4|VPH1_7|VPH1_9}_{GFP|DIC}", BOTH, 4),
         ("{SEC7|VPH1}_{0.|}2%glc_00{1|2}_{GFP|DIC}", crossed("0.2%glc", "2%glc"), 8),
         ("{0.4|1}MNaCl/{SEC7|VPH1}_{GFP|DIC}", crossed("0.4MNaCl", "1MNaCl"), 4),
-        ("SEC7_{0_|}5uM_{GFP|DIC}", "SEC7|SEC7 [0]", 2),
+        ("SEC7_{0_|}5uM_{GFP|DIC}", "SEC7 [0_5uM]|SEC7 [5uM]", 2),
         ("{SEC7_1|sec7_2}_{GFP|DIC}", "SEC7", 2),
-        ("SEC7_{0|1}_5uM_{GFP|DIC}", "SEC7 [0]|SEC7 [1]", 2),
+        ("SEC7_{0|1}_5uM_{GFP|DIC}", "SEC7 [0_5uM]|SEC7 [1_5uM]", 2),
         ("{1|2}_{ctrl|rapa}_{GFP|DIC}", "1 [ctrl]|1 [rapa]|2 [ctrl]|2 [rapa]", 4),
         ("{SEC7|VPH1}_{0|1|5}_{GFP|DIC}", crossed("0", "1", "5"), 6),
         ("{SEC7|VPH1}_{02|04|08}_{GFP|DIC}", crossed("02", "04", "08"), 6),
@@ -113,6 +113,14 @@ def crossed(*conditions):
             8,
         ),
         ("2025010{6|7}/A01_{GFP|DIC}", "20250106_A01|20250107_A01", 2),
+        ("{SEC7|VPH1}_{2_5|5|10}uM_{GFP|DIC}", crossed("2_5uM", "5uM", "10uM"), 6),
+        ("{SEC7|VPH1}_{1|2}_5h_rep{1|2}_{GFP|DIC}", crossed("1_5h", "2_5h"), 8),
+        ("{SEC7|VPH1}_{1|2}_{5|10}min_{GFP|DIC}", crossed("5min", "10min"), 8),
+        ("{SEC7|VPH1}_{1|2}_5min_{GFP|DIC}", BOTH, 4),
+        ("{SEC7|VPH1}_{mut_1|mut_2|WT}_{1|2}_{GFP|DIC}", crossed("mut_1", "mut_2", "WT"), 12),
+        ("{SEC7|VPH1}_{mut|WT}_{1|2}_{1|2}_{GFP|DIC}", crossed("mut", "WT"), 16),
+        ("{SEC7|VPH1}_p41{5|6}_{GFP|DIC}", crossed("p415", "p416"), 4),
+        ("{SEC7|VPH1}_t{0|30|60}_{GFP|DIC}", crossed("t0", "t30", "t60"), 6),
     ],
 )
 def test_names_that_need_no_option(scope, form, expected, fields):
@@ -183,7 +191,14 @@ def test_slices_that_are_labelled_as_channels_are_channels(scope, labels, expect
 
 @pytest.mark.parametrize(
     ("form", "replicates"),
-    [("biorep{1|2}_techrep{1|2}_1", "1122"), ("bio_rep1_technical rep {A|B}_{1|2}", "1111")],
+    [
+        ("biorep{1|2}_techrep{1|2}_1", "1122"),
+        ("bio_rep1_technical rep {A|B}_{1|2}", "1111"),
+        ("trial{1|2}/rep{1|2}", "1122"),
+        ("rep{1|2}_biorep1", "11"),
+        ("trial1/rep{1|2}", "12"),
+        ("rep{1|2}{|001}", "1122"),
+    ],
 )
 def test_technical_replicates_are_fields(scope, form, replicates):
     screen = scope.save(f"SEC7_{form}.tif").find()
@@ -243,6 +258,10 @@ def test_times_are_frames_or_are_chosen_or_become_conditions(scope):
     assert scope.origins(screen.fields[0]) == ["SEC7_t002_GFP.tif", "SEC7_t002_DIC.tif"]
     assert [skipped.name for skipped in screen.incomplete] == ["ACT1"]
     assert samples(scope.find(pattern)) == crossed("t001", "t002")
+
+
+def test_padded_times_are_frames_whatever_their_step(scope):
+    assert [field.frame for field in scope.save("SEC7_t0{00|05|10}.tif").find().fields] == [0, 1, 2]
 
 
 def test_the_summary_shows_that_a_bare_count_was_read_as_the_field(scope):

@@ -37,7 +37,7 @@ def draw(frame, plane, channel):
 def write_movie(folder, seed=0):
     planes = [[[draw(t, z, c) for c in range(1, 5)] for z in range(1, 4)] for t in range(1, 3)]
     pixels = np.random.default_rng(seed).normal(np.add(planes, 200), 3).astype(np.uint16)
-    (folder := Path(folder)).mkdir()
+    (folder := Path(folder)).mkdir(parents=True)
     about = {"axes": "TZCYX", "Channel": {"Name": list(CHANNELS)}}
     tifffile.imwrite(folder / "MSN2.ome.tif", pixels, metadata=about, photometric="minisblack")
 
@@ -96,6 +96,31 @@ def test_folders_that_are_added_as_repeats_are_replicates(names):
         write_movie(name, seed)
         project = Project.run(name, "project", choose(), add=bool(seed), workers=1)
     assert project.compare("nuclear_ratio")["replicates"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("folders", "file", "expected"),
+    [
+        ("20240301_dry 20240308_wet", "MSN2", {"dry": 1, "wet": 1}),
+        ("dry/20240301 wet/20240308", "MSN2", {"dry": 1, "wet": 1}),
+        ("0min 30min 60min", "MSN2", {"0min": 1, "30min": 1, "60min": 1}),
+        ("wet_rep1 wet_rep2 dry_rep1 dry_rep2", "MSN2", {"wet": 2, "dry": 2}),
+        (
+            "glc_1h_rep1 glc_2h_rep1 gal_1h_rep1 glc_1h_rep2",
+            "MSN2",
+            {"1h": 2, "2h": 1, "gal_1h": 1},
+        ),
+        ("rapa_rep1 ctrl_rep2", "MSN2_rep{}", {"rapa": 1, "ctrl": 1}),
+        ("monday tuesday", "MSN2_rep{}", {"": 2}),
+    ],
+)
+def test_folders_added_one_by_one_keep_their_conditions_apart(folders, file, expected):
+    for seed, name in enumerate(folders.split()):
+        write_movie(name, seed)
+        Path(name, "MSN2.ome.tif").rename(Path(name, f"{file.format(seed)}.ome.tif"))
+        project = Project.run(name, "project", choose(), add=bool(seed), workers=1)
+    cells = project.cells().reindex(columns=["condition", "replicate"], fill_value="")
+    assert cells.groupby("condition")["replicate"].nunique().to_dict() == expected
 
 
 def test_a_mutant_is_not_added_to_its_wild_type():

@@ -50,8 +50,8 @@ def find_faults(movie: pd.DataFrame, light: pd.DataFrame, of_signal: bool) -> pd
 
     ``movie`` has a row for each frame: how many cells were ``kept``, ``saturated`` or otherwise
     ``dropped``; the share of them that lie ``at_end`` of a Z-stack; and the ``spill`` and each
-    ``blur`` of its footing, with ``marker_clipped``, ``nucleus_clipped`` or those of `MEDIUM` if the
-    measure follows them. ``light`` has a column for each measured channel, in SDs of its noise.
+    ``blur`` of its footing, with ``marker_clipped``, ``nucleus_clipped`` or those of `MEDIUM` if
+    the measure follows them. ``light`` has a column per measured channel, in SDs of its noise.
     """
     gone = movie["saturated"] + movie["dropped"]
     judged = gone + movie["kept"]

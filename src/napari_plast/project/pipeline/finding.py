@@ -15,7 +15,12 @@ from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.channels.roles import is_channel_number
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
-from napari_plast.io.screen.names.rule.labels import LabelReading, are_repeated_daily, read_labels
+from napari_plast.io.screen.names.rule.labels import (
+    LabelReading,
+    are_repeated_daily,
+    read_known_conditions,
+    read_labels,
+)
 from napari_plast.io.screen.names.rule.rows import Label
 from napari_plast.model import Field, Role, Sample, Screen
 from napari_plast.project.store.fields import FieldRecord, InputReport
@@ -65,18 +70,43 @@ def list_pooled(new: Iterable[FieldRecord], others: Iterable[FieldRecord]) -> li
     return sorted({sample.protein for sample, _ in shared}) if 2 * len(shared) > len(own) else []
 
 
-def name_after_places(folders: Sequence[ImageFolder], added: ImageFolder) -> list[ImageFolder]:
-    """Name conditions after folders: ``day1/ctrl`` and ``day1/rapa`` give ctrl and rapa.
+def name_after_places(found: FoundFields, added: ImageFolder) -> list[ImageFolder]:
+    """Give the folders, with those that have no condition named after their places if need be.
 
-    Only folders with no condition get one. None does if the ``added`` one differs from another only
-    by a date or a replicate's number.
+    So ``day1/ctrl`` and ``day1/rapa`` become ctrl and rapa. Folders that differ only by a date or a
+    replicate's number stay one condition.
     """
-    depth = 1 if len({_find_place(f).name for f in folders}) == len(folders) else 2
-    readings = _read_places([f for f in folders if not f.condition], depth)
-    names = {number: reading.condition for number, reading in readings.items()}
-    if list(names.values()).count(names[added.number]) > 1:
-        return list(folders)
-    return [replace(f, condition=names.get(f.number, f.condition)) for f in folders]
+    folders = list(found.folders)
+    if not _would_pool(found, added):
+        return folders
+    is_distinct = len({_find_place(one).name for one in folders}) == len(folders)
+    for depth in (1, 2) if is_distinct else (2,):
+        names = {number: one.condition for number, one in _read_places(folders, depth).items()}
+        if len(set(names.values())) > 1:
+            break
+    # A later repeat joins the condition of the first, however that was worded.
+    worded = {name: name for name in names.values()}
+    worded |= {names[f.number]: f.condition for f in folders if f.condition and names[f.number]}
+    return [replace(one, condition=one.condition or worded[names[one.number]]) for one in folders]
+
+
+def _would_pool(found: FoundFields, added: ImageFolder) -> bool:
+    """Tell whether most of a folder's samples are others' again, as far as the files' names go."""
+    folders = {one.number: one for one in found.folders}
+    places = _read_places(found.folders, 2)
+    paths = [make_text("/".join(_find_place(one).parts[-2:])) for one in found.folders]
+    # A known word, such as rapamycin, outweighs the files' own conditions and replicates.
+    is_told = any(read_known_conditions(paths).values())
+    sides: tuple[list[FieldRecord], list[FieldRecord]] = [], []
+    for one in found.records.values():
+        condition = one.condition[len(folders[one.folder].condition) :].strip()
+        replicate = "" if one.replicate == places[one.folder].replicate else one.replicate
+        if is_told:
+            own = replace(one, protein=f"{one.protein} {condition}", condition="", replicate="")
+        else:
+            own = replace(one, condition=condition, replicate=replicate)
+        sides[one.folder != added.number].append(own)
+    return bool(list_pooled(*sides))
 
 
 def _name_repeats(

@@ -22,7 +22,6 @@ from napari_plast.project.pipeline.finding import (
     FoundFields,
     copy_tables,
     find_all_fields,
-    list_pooled,
     name_after_places,
 )
 from napari_plast.project.pipeline.fit import fit_profiles
@@ -183,10 +182,7 @@ def _keep_apart(
     store: Store, found: FoundFields, added: ImageFolder, before: Sequence[FieldRecord]
 ) -> FoundFields:
     """Give a second folder of the same strains its own condition, unless named as a repeat."""
-    new = [record for record in found.records.values() if record.folder == added.number]
-    if not list_pooled(new, (one for one in found.records.values() if one.folder != added.number)):
-        return found
-    folders = name_after_places(found.folders, added)
+    folders = name_after_places(found, added)
     if folders == found.folders:
         return found
     found = find_all_fields(store.folder, folders, added.path, before)

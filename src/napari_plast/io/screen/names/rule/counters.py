@@ -8,13 +8,21 @@ from statistics import median_low
 
 from napari_plast.io.screen.names.naming import Meaning
 from napari_plast.io.screen.names.rule.parts import Kind
-from napari_plast.io.screen.names.rule.rows import NAMES, WAVELENGTHS, Level, Token, TokenRow
+from napari_plast.io.screen.names.rule.rows import (
+    NAMES,
+    WAVELENGTHS,
+    Level,
+    Token,
+    TokenRow,
+    mark_varying,
+)
 
 _COUNTS = (Kind.NUMBER, Kind.SHORT_FIELD)
 _FIELDS = (Kind.FIELD, Kind.SHORT_FIELD)
 # Up to here, a lone s12 or p12 is likelier a position than a protein, plasmid or strain.
 _MOST_LONE_SITE = 20
-_DECIMAL = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
+_AMOUNT = r"\d+(?:[^\W\d_]|%)"
+_UNDER_ONE = r"0[-_]\d+(?:[munµμ]?M|[munµμ]g|h|%)"
 
 
 def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_strain: bool) -> None:
@@ -24,7 +32,10 @@ def find_counters(rows: Sequence[TokenRow], plated: Collection[TokenRow], is_str
     ``plated`` are the rows whose well names the sample. ``is_strain`` says that the screen's folder
     is named after a gene.
     """
-    _recognise_names([row for row in rows if row not in plated])
+    typed = [row for row in rows if row not in plated]
+    _recognise_names(typed)
+    if _join_decimals(typed):
+        mark_varying(rows)
     starts = _find_counts(rows, plated)
     for row in rows:
         words = [t for t in row.open if t.kind not in _COUNTS and t is not row.well]
@@ -75,10 +86,41 @@ def _recognise_names(rows: Sequence[TokenRow]) -> None:
     for letter in "ps":
         tokens = [t for t in short if re.fullmatch(rf"{letter}[1-9]\d*", t.text, re.I)]
         values = {int(token.text[1:]) for token in tokens}
-        is_run = 1 in values or any(value + 1 in values for value in values)
+        is_run = 1 in values or any(value + 1 in values for value in values if value < 100)
         for token in tokens:
             if not is_run and (token.tag or max(values) > _MOST_LONE_SITE):
                 token.kind = Kind.STRAIN_ID
+
+
+def _join_decimals(rows: Sequence[TokenRow]) -> bool:
+    """Make one token of a dose such as ``0_5uM``, and tell whether there were any.
+
+    The 2 of ``2_5uM`` may count fields instead. It does not if some dose has no such number, or if
+    something else counts in its name.
+    """
+    pairs = {
+        row: (whole, part)
+        for row in rows
+        for whole, part in pairwise(row.tokens)
+        if whole.kind is Kind.NUMBER and part.gap in ("-", "_") and re.match(_AMOUNT, part.text)
+    }
+    if not pairs:
+        return False
+    is_lacking = any(re.match(_AMOUNT, t.text) for r in rows if r not in pairs for t in r.open)
+    counting = (Kind.REPLICATE, Kind.NUMBER, *_FIELDS)
+    halves = {row for row, (_, part) in pairs.items() if re.match(r"[27]?5\D", part.text)}
+    is_counted = halves == pairs.keys() and all(
+        any(t.kind in counting and t.start > pairs[row][1].start for t in row.tokens)
+        for row in pairs
+    )
+    zeros = {row for row, (whole, _) in pairs.items() if whole.text == "0"}
+    is_plain = any(re.match(_UNDER_ONE, row.text[pairs[row][0].start :]) for row in zeros)
+    joined = pairs.keys() if is_plain else halves | zeros if is_lacking or is_counted else ()
+    for row in joined:
+        whole, part = pairs[row]
+        whole.text, whole.kind = row.text[whole.start : part.end], Kind.CONDITION
+        row.tokens.remove(part)
+    return bool(joined)
 
 
 def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict[Token, int]:
@@ -100,8 +142,7 @@ def _find_counts(rows: Sequence[TokenRow], plated: Collection[TokenRow]) -> dict
         is_count = _runs_like_count(values, is_padded)
         is_plated = any(row in plated for row in slot.values())
         if is_count and not is_plated:
-            # In 0_5uM, beside 1_5uM or 5uM, the underscore is a decimal point.
-            is_count = not any(re.match(_DECIMAL, r.text[t.start :]) for t, r in slot.items())
+            is_count = not _completes_word(slot, rows, starts)
         if is_count and len(values) > 1 and not is_plated:
             is_count = _may_be_outer_count(slot, values, starts)
             is_count &= not _has_planned_gaps(slot, values, is_padded)
@@ -121,6 +162,28 @@ def _runs_like_count(values: Sequence[int], is_padded: bool) -> bool:
     if 1 not in steps and (values[0] == 0 or all(value % 5 == 0 for value in values)):
         return False
     return is_padded or (values[0] < 100 and median_low(steps) <= 5)
+
+
+def _completes_word(
+    slot: dict[Token, TokenRow], rows: Sequence[TokenRow], starts: Collection[Token]
+) -> bool:
+    """Tell whether some numbers belong to the word before them, as those of mut_1 and mut_2 do.
+
+    They do if a later number counts the fields, and another sample, such as WT, has only that one.
+    """
+    if len({token.text for token in slot}) < 2:
+        return False
+    for token, row in slot.items():
+        at = row.tokens.index(token)
+        is_counted = any(t in starts or t.kind is Kind.REPLICATE for t in row.tokens[at + 1 :])
+        is_after_word = at and row.tokens[at - 1].kind in (Kind.WORD, Kind.CONDITION)
+        if not (is_counted and is_after_word and token.gap != "/"):
+            return False
+    return not set(map(_name_sample, slot.values())).issuperset(map(_name_sample, rows))
+
+
+def _name_sample(row: TokenRow) -> tuple[tuple[Level, str], ...]:
+    return tuple(token.key for token in row.open if token.kind not in _COUNTS)
 
 
 def _may_be_outer_count(
@@ -155,7 +218,7 @@ def _has_planned_gaps(slot: dict[Token, TokenRow], values: Sequence[int], is_pad
     """
     by_sample = defaultdict(set)
     for token, row in slot.items():
-        by_sample[tuple(t.key for t in row.open if t.kind not in _COUNTS)].add(int(token.text))
+        by_sample[_name_sample(row)].add(int(token.text))
     is_spaced = all(after > before + 1 for before, after in pairwise(values))
     if is_spaced and values[0] > 9 and not is_padded:
         # 12, 25, 40 are doses if they recur or there is one sample. Otherwise they number the

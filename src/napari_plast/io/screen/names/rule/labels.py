@@ -146,9 +146,12 @@ def _name_repeats(row: TokenRow) -> tuple[str, str]:
     """Give the day that a label names, if others name another, and its replicate's number."""
     dates = (t for t in row.tokens if t.kind is Kind.DATE and t.meaning is Meaning.REPLICATE)
     days = (day[0] for t in dates if t.varies and (day := re.match(DAY, t.text, re.I)))
-    counted = (t.text for t in row.tokens if t.kind is Kind.REPLICATE)
-    numbers = (re.sub(r"^\D+(?=\d|[A-D]$)", "", text) for text in counted)
-    return "-".join(dict.fromkeys(days)), "-".join(dict.fromkeys(numbers))
+    counted = (token for token in row.tokens if token.kind is Kind.REPLICATE)
+    # In rep1/SEC7_rep2 the inner number counts technical repeats, which are no further evidence.
+    outer = max(counted, key=lambda t: ("bio" in t.text.casefold(), t.varies), default=None)
+    # NIS-Elements saves the second image of rep1 as rep1001.
+    number = re.sub(r"^\D+(?=\d|[A-D]$)|(?<=\D[1-9])00?\d\d$", "", outer.text) if outer else ""
+    return "-".join(dict.fromkeys(days)), number
 
 
 def _report(row: TokenRow, by_day: bool) -> LabelReading:

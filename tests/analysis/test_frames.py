@@ -128,6 +128,20 @@ def test_a_moment_that_only_one_of_three_movies_lacks_stays_in_the_others():
     assert (frames.groupby("position").size().tolist(), said) == ([6, 5, 6, 6], [])
 
 
+def test_a_pause_in_one_sample_is_taken_from_both():
+    frames = list_frames(c="." * 10, d="." * 7)
+    frames.loc[(frames["position"] == "d") & (frames["frame"] > 2), "time"] += 180
+    kept, said = choose_span(frames)
+    assert kept["time"].tolist() == [0, 60, 120, 360, 420, 480, 540] * 2
+    assert said == ["summed up at the times that both have"]
+
+
+def test_a_frame_that_comes_late_keeps_its_movie_in_step():
+    frames = list_frames(c="." * 6, d="." * 6)
+    frames.loc[8:, "time"] += 50
+    assert choose_span(frames)[0].query("position == 'd'")["step"].tolist() == [0, 1, 2, 3, 4]
+
+
 def test_a_medium_that_begins_to_glow_is_a_fault_and_a_brighter_lamp_is_not():
     medium = {
         "medium_level": [200, 200, 200, 500, 500, 260],

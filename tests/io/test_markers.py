@@ -20,6 +20,17 @@ def save_channels(scope, name, channels):
     tifffile.imwrite(scope.folder / name, planes, photometric="minisblack", metadata=about)
 
 
+@pytest.mark.parametrize("other", [["SD 561", "SD 488"], ["DIC", "SD 488", "SD 561"]])
+def test_colours_in_two_orders_are_chosen_by_name_and_never_by_number(scope, other):
+    scope.folder.mkdir(exist_ok=True)
+    save_channels(scope, "SEC7.ome.tif", ["SD 488", "SD 561"])
+    save_channels(scope, "VPH1.ome.tif", other)
+    offers = ["--channel 'signal=SD 488'", "--channel 'signal=SD 561'"]
+    assert [one.replace('"', "'") for one in scope.advise()] == offers
+    with pytest.raises(PlastError, match=f"1 is SD 488 in SEC7 but {other[0]} in VPH1"):
+        scope.find("--channel signal=1")
+
+
 @pytest.mark.parametrize(
     ("word", "name"),
     [

@@ -119,6 +119,7 @@ def crossed(*conditions):
         ("{SEC7|VPH1}_{1|2}_5min_{GFP|DIC}", BOTH, 4),
         ("{SEC7|VPH1}_{mut_1|mut_2|WT}_{1|2}_{GFP|DIC}", crossed("mut_1", "mut_2", "WT"), 12),
         ("{SEC7|VPH1}_{mut|WT}_{1|2}_{1|2}_{GFP|DIC}", crossed("mut", "WT"), 16),
+        ("C1QB2_{control|soaked}_{GFP|DIC}", "C1QB2 [control]|C1QB2 [soaked]", 2),
         ("{SEC7|VPH1}_p41{5|6}_{GFP|DIC}", crossed("p415", "p416"), 4),
         ("{SEC7|VPH1}_t{0|30|60}_{GFP|DIC}", crossed("t0", "t30", "t60"), 6),
     ],

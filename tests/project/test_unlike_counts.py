@@ -17,6 +17,7 @@ LIGHT = {
     "control": CELLS,
     "same": CELLS,
     "dim": CELLS / 10,
+    "less": CELLS / 1.7,
     "soft": ndimage.gaussian_filter(CELLS, 2.5),
 }
 
@@ -44,10 +45,14 @@ def test_spots_that_imaging_took_are_marked(project):
     assert notes[["control", "same"]].tolist() == ["", ""]
     assert notes["dim"].startswith("not comparable with P [control]")
     assert ["noise" in notes["dim"], "focus" in notes["soft"]] == [True, True]
-    assert list_marked(plan_spot_counts(counts, "signal")) == ["† P [dim]", "† P [soft]"]
+    assert list_marked(plan_spot_counts(counts, "signal")) == [
+        "† P [dim]",
+        "† P [less]",
+        "† P [soft]",
+    ]
 
 
-def test_so_are_the_bars_of_taught_classes(project):
+def test_so_are_the_bars_of_taught_classes_unless_only_somewhat_dimmer(project):
     cells = project.cells("P [control]")
     names = np.where(cells["x"] < 120, "spot", "plain")
     project.teaching.teach(cells[["field", "cell"]].assign(**{"class": names}))

@@ -310,12 +310,13 @@ def compare_outlines(first: Fields, second: Fields) -> float:
 
 
 def find_missing_noise(
-    first: Fields, second: Fields, of_spots: bool = False
+    first: Fields, second: Fields, of_spots: bool = False, least: float = _OTHER_NOISE
 ) -> list[tuple[Vector, Vector]]:
     """Give each side's fields the variance to add in the medium and in a cell, in their own units.
 
     With it, the clearer sample's noise is as large beside its signal as the other's. A diffuse
-    glow adds to the signal but makes no spot clearer, so it is discounted ``of_spots``.
+    glow adds to the signal but makes no spot clearer, so it is discounted ``of_spots``. None is
+    added unless they differ by the factor ``least``.
     """
     shares = [_measure_noise_shares(one) for one in (first, second)]
     typical = np.array([list(map(find_middle, one)) for one in shares])
@@ -326,7 +327,7 @@ def find_missing_noise(
     missing = []
     for fields, share, own, fewer in zip((first, second), shares, typical, flatter, strict=True):
         target = _NOISE_STEP ** (steps + fewer).round()
-        is_clearer = ((target > _OTHER_NOISE * own) & (target > _CLEAR)).any()
+        is_clearer = ((target > least * own) & (target > _CLEAR)).any()
         lacking = np.maximum(target[:, None] ** 2 - share**2, 0) * fields["brightness"] ** 2
         medium, cell = np.nan_to_num(lacking) * is_clearer
         missing.append((medium, cell))

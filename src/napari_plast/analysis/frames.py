@@ -16,7 +16,8 @@ LEAST_SEEN = 0.7
 MEDIUM = ["medium_level", "medium_noise", "smoothing", "level"]
 """The parts of a footing that tell whether the medium glows otherwise."""
 
-_SAME_INTERVAL = 1.1
+# Movies keep in step if their intervals are within this factor, and none lags by so many frames.
+_SAME_INTERVAL, _MOST_LAG = 1.1, 2
 # One frame is a noisy yardstick, so the others are held against the median of the first few.
 _FIRST = 3
 _FEWEST_LOST, _MOST_LOST = 3, 0.3
@@ -98,12 +99,14 @@ def describe_faults(frames: pd.DataFrame) -> list[str]:
 def align_frames(frames: pd.DataFrame) -> pd.DataFrame:
     """Number the frames by a ``step`` that all movies share.
 
-    If the movies differ in pace, the steps are the slowest one's, and each faster movie keeps only
-    its nearest frame to each step.
+    If the movies differ in pace or in their pauses, the steps are the slowest one's intervals, and
+    each movie keeps only its nearest frame to each step.
     """
     steps = frames.groupby("position")[["time", "frame"]].diff()
     paces = (steps["time"] / steps["frame"]).groupby(frames["position"]).median()
-    if paces.isna().any() or paces.max() <= _SAME_INTERVAL * paces.min():
+    lags = (frames["time"] / frames["position"].map(paces)).groupby(frames["frame"])
+    is_in_step = not (lags.max() - lags.min() >= _MOST_LAG).any()
+    if paces.isna().any() or (paces.max() <= _SAME_INTERVAL * paces.min() and is_in_step):
         return frames.assign(step=frames["frame"])
     exact = frames["time"] / paces.max()
     frames = frames.assign(step=exact.round().astype(int), off=(exact - exact.round()).abs())
@@ -155,12 +158,15 @@ def choose_span(frames: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if end + slack < ends.drop(left_out, level="position").max():
         said.append(f"summed up as far as {f'{end:g} s' if clock == 'time' else f'frame {end}'}")
     # A moment that one sample mostly lacks is taken from both, or it would shift their means.
-    good = is_good.groupby([frames[name] for name in (*SAMPLE, "step")]).mean()
-    is_gap = frames["step"].isin(good.index[good <= 0.5].unique("step"))
+    good = is_good.groupby([frames[name] for name in (*SAMPLE, "step")]).sum().unstack(fill_value=0)
+    shares = good.div(frames.groupby(SAMPLE)["position"].nunique(), axis=0)
+    is_gap = frames["step"].map(shares.min()) <= 0.5
     is_within = frames[clock] <= end + slack
     if len(gaps := frames[is_gap & is_within & ~is_good]):
         why = join_words(gaps["fault"].unique().tolist())
         said.append(f"without {count(gaps['step'].nunique(), 'frame')} in which {why}")
+    elif (is_gap & is_within).any():
+        said.append("summed up at the times that both have")
     return frames[is_good & is_within & ~is_gap], said
 
 

@@ -18,6 +18,9 @@ from napari_plast.project.conditions.samples import (
 )
 from napari_plast.project.view import ProjectView
 
+# Cells of another class are often somewhat dimmer, so only this fold in noise marks their bar.
+_OTHER_NOISE = 2.0
+
 
 def note_unlike(project: ProjectView, table: pd.DataFrame, spots_of: str = "") -> pd.DataFrame:
     """Give a table of samples a ``note`` in each row that cannot be set against its reference.
@@ -64,7 +67,10 @@ def _find_cause(first: ImagedSample, second: ImagedSample, shared: Shared, of_sp
     is_deeper = len({*before["is_stack"], *after["is_stack"]}) > 1 or differences.find_common_depth(
         before, after
     )
-    noises = differences.find_missing_noise(before, after, of_spots)
+    if of_spots:
+        noises = differences.find_missing_noise(before, after, of_spots=True)
+    else:
+        noises = differences.find_missing_noise(before, after, least=_OTHER_NOISE)
     found = {
         Respect.DEPTH: is_deeper and (of_spots or any(first.projections)),
         Respect.FOCUS: differences.find_defocus(before, after, shared.defocus).signal,

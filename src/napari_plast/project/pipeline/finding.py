@@ -12,7 +12,7 @@ from napari_plast.io.atomic import write_bytes
 from napari_plast.io.images.read import list_positions
 from napari_plast.io.names import join_conditions, require_plain_genotypes
 from napari_plast.io.screen.channels.markers import unify_markers
-from napari_plast.io.screen.channels.roles import is_channel_number
+from napari_plast.io.screen.channels.roles import list_numbered
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
 from napari_plast.io.screen.names.rule.labels import (
@@ -166,7 +166,7 @@ def find_all_fields(
     known = {record.id: record for record in before}
     fields: dict[str, Field] = {}
     records, away, marked = {}, set(), []
-    report, numbered = InputReport(), dict[tuple[str, str], tuple[str, Path]]()
+    report, numbered = InputReport(), dict[tuple[str, int], tuple[str, Path]]()
     for folder in folders:
         root, number = folder.root, folder.number
         if folder.path == named or (folder.path.exists() and any(root.iterdir())):
@@ -248,22 +248,20 @@ def find_fields(
 
 
 def _require_same_order(
-    folder: ImageFolder, path: Path, numbered: dict[tuple[str, str], tuple[str, Path]]
+    folder: ImageFolder, path: Path, numbered: dict[tuple[str, int], tuple[str, Path]]
 ) -> None:
     """Refuse a channel's number that means GFP in one folder and mCherry in the next.
 
     An added folder inherits the numbers, but its files may hold the same colours in another order.
     ``numbered`` gathers the name that each role and number had in the first folder that used it.
     """
-    given = folder.settings.input.channels.items()
-    pairs = [(key, one) for key, own in given for one in ([own] if isinstance(own, str) else own)]
-    if not (pairs := [pair for pair in pairs if is_channel_number(pair[1])]):
+    if not (pairs := list_numbered(folder.settings.input.channels)):
         return
     names: Sequence[str] = ()
     with suppress(PlastError):
         names = next(iter(list_positions(path, folder.settings.read).values())).channel_names
     for key, number in pairs:
-        if name := dict(enumerate(names, 1)).get(int(number)):
+        if name := dict(enumerate(names, 1)).get(number):
             usual, first = numbered.setdefault((key, number), (name, folder.path))
             if name != usual and usual in names:
                 raise PlastError(

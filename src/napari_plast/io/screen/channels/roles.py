@@ -157,6 +157,12 @@ def guess_role(channel: ChannelName) -> Role | None:
     return next((r for r, band in _LIKELY.items() if waves and re.fullmatch(band, waves[-1])), None)
 
 
+def list_numbered(channels: Mapping[str, str | Sequence[str]]) -> list[tuple[str, int]]:
+    """Give the channels that the user chose by number, each with its role."""
+    words = {key: [own] if isinstance(own, str) else own for key, own in channels.items()}
+    return [(key, int(one)) for key, own in words.items() for one in own if is_channel_number(one)]
+
+
 def find_given(names: Sequence[ChannelName], word: str) -> tuple[int, ...]:
     """Give the indices of the channels that the user's word or number means.
 

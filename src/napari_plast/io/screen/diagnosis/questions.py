@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from napari_plast.io.images.stack import MOST_CHANNELS
 from napari_plast.io.screen.channels.roles import (
@@ -11,6 +12,7 @@ from napari_plast.io.screen.channels.roles import (
     ChannelName,
     find_given,
     guess_role,
+    list_numbered,
     read_role,
 )
 from napari_plast.io.screen.diagnosis.advice import Advice, AdviceError
@@ -30,6 +32,7 @@ _MOST_CHOICES = 6
 def ask_questions(survey: ScreenSurvey, settings: InputSettings) -> None:
     """Raise `AdviceError` if it is unclear which channel is the signal, or what a word means."""
     _ask_for_signal(survey, settings)
+    _ask_about_order(survey, settings)
     # If no file shows the user's word for the signal, the names are as unclear as without it.
     is_settled = Role.SIGNAL in settings.words and (
         settings.words[Role.SIGNAL].casefold() == UNNAMED
@@ -56,9 +59,11 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings) -> None:
     )
     if not asked and all(guess_role(name) in (Role.CELL, Role.NUCLEUS) for name in names):
         cause = f"No channel ({listed}) is named as the signal, which shows the tagged protein."
-    repeats = Counter(name.choice for name in names)
+    # Files may hold their colours in different orders, so a name is safer than a number.
+    counts = (Counter(c.called.choice for c in position.channels) for position in open_)
+    twice = {choice for own in counts for choice, count in own.items() if count > 1}
     choices = {
-        name: name.choice if repeats[name.choice] == 1 else str(name if name.word else name.number)
+        name: str(name if name.word else name.number) if name.choice in twice else name.choice
         for name in names
     }
     ranked = sorted(names, key=lambda n: {Role.SIGNAL: 0, None: 1}.get(guess_role(n), 2))
@@ -67,7 +72,7 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings) -> None:
     likely = [name for name in ranked if guess_role(name) in (Role.SIGNAL, None)] or ranked
     stains = [n for n in names if guess_role(n) == Role.NUCLEUS and not read_role(n)]
     advice = []
-    for name in likely[:_MOST_CHOICES]:
+    for name in list({choices[name]: name for name in likely}.values())[:_MOST_CHOICES]:
         channels = {r: w for r, w in settings.channels.items() if w != choices[name]}
         channels[Role.SIGNAL] = choices[name]
         meaning = f"it is {name}"
@@ -78,6 +83,23 @@ def _ask_for_signal(survey: ScreenSurvey, settings: InputSettings) -> None:
     if survey.found.layout == PLAIN and not asked:
         advice += _offer_conditions(survey, open_)
     raise AdviceError(cause, advice, list(survey.describe_examples(open_)))
+
+
+def _ask_about_order(survey: ScreenSurvey, settings: InputSettings) -> None:
+    """Stop if a channel's number means GFP in some files and mCherry in others."""
+    if not (numbered := list_numbered(settings.channels)):
+        return
+    orders = {tuple(c.called for c in p.channels): p.field.id for p in survey.positions}
+    for _, number in numbered:
+        chosen = [(one, own) for own in orders for one in own if one.number == number and one.name]
+        for (usual, first), (other, own) in product(chosen[:1], chosen):
+            has_moved = usual.name != other.name and any(one.name == usual.name for one in own)
+            # Spectra that merely overlap are not the same colours in another order.
+            if has_moved and (read_role(other) or any(one.name == other.name for one in first)):
+                raise AdviceError(
+                    f"Channel {number} is {usual.name} in {orders[first]} but {other.name} in "
+                    f"{orders[own]}; choose the channels by their names."
+                )
 
 
 def _offer_conditions(survey: ScreenSurvey, positions: list[Position]) -> list[Advice]:

@@ -15,7 +15,7 @@ from napari_plast.io.screen.names.rule.rows import (
 )
 
 _JOINTS = ("-", ".", "")
-_HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z]{4,5}[1-9]\d?[A-Z]?")
+_HUMAN_GENE = re.compile(r"(?!CTRL|DMSO)[A-Z][A-Z\d][A-Z]{2,3}[1-9]\d?[A-Z]?")
 
 
 def recognise_genes(rows: Sequence[TokenRow]) -> None:

@@ -121,7 +121,6 @@ def crossed(*conditions):
         ("{SEC7|VPH1}_{mut|WT}_{1|2}_{1|2}_{GFP|DIC}", crossed("mut", "WT"), 16),
         ("C1QB2_{control|soaked}_{GFP|DIC}", "C1QB2 [control]|C1QB2 [soaked]", 2),
         ("{SEC7|VPH1}_p41{5|6}_{GFP|DIC}", crossed("p415", "p416"), 4),
-        ("{SEC7|VPH1}_t{0|30|60}_{GFP|DIC}", crossed("t0", "t30", "t60"), 6),
     ],
 )
 def test_names_that_need_no_option(scope, form, expected, fields):
@@ -259,10 +258,6 @@ def test_times_are_frames_or_are_chosen_or_become_conditions(scope):
     assert scope.origins(screen.fields[0]) == ["SEC7_t002_GFP.tif", "SEC7_t002_DIC.tif"]
     assert [skipped.name for skipped in screen.incomplete] == ["ACT1"]
     assert samples(scope.find(pattern)) == crossed("t001", "t002")
-
-
-def test_padded_times_are_frames_whatever_their_step(scope):
-    assert [field.frame for field in scope.save("SEC7_t0{00|05|10}.tif").find().fields] == [0, 1, 2]
 
 
 def test_the_summary_shows_that_a_bare_count_was_read_as_the_field(scope):

@@ -177,11 +177,6 @@ def _take_series(files: Sequence[_File], meaning: Meaning, kind: Kind) -> None:
     numbers = defaultdict(set)
     for file, part in found:
         numbers[file.without([part])].add(read_number(part.text))
-    # Frames are counted one by one, so a typed t0, t30, t60 or T25, T37 names conditions.
-    is_typed = not any(re.search(r"\D0\d", part.text) for _, part in found)
-    every = {number or 0 for series in numbers.values() for number in series}
-    if meaning is Meaning.TIME and is_typed and not any(one + 1 in every for one in every):
-        return
     if any(len(series) > 1 for series in numbers.values()):
         for file, part in found:
             file.counters[meaning] = part

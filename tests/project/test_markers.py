@@ -199,6 +199,22 @@ def test_clicks_and_settings_stay_with_a_marker_that_is_renamed(marked):
     assert len(Project("project").spots.table("PEX", marker="Pex3")) == len(before) - 1
 
 
+def test_clicks_stay_on_a_markers_spots_when_it_is_shifted(marked):
+    def run(shift):
+        settings = {"alignment": {"shifts": {MARKER: shift}}}
+        return Project.run("images", "project", settings, workers=1)
+
+    def read(project):
+        return project.spots.table("PEX", marker="mCherry")
+
+    unedited = {shift: read(run(shift)) for shift in ((-2, 2), (1, -1))}
+    moved = unedited[1, -1].assign(y=unedited[1, -1]["y"] - 3, x=unedited[1, -1]["x"] + 3)
+    spot = moved.round().merge(unedited[-2, 2].round(), on=["x", "y"]).iloc[0]
+    Project("project").spots.toggle("PEX", x=spot["x"] - 3, y=spot["y"] + 3, marker="mCherry")
+    for shift, before in unedited.items():
+        assert len(read(run(shift))) == len(before) - 1
+
+
 def test_a_marker_that_was_removed_has_no_shift(marked):
     settings = {"alignment": {"shifts": {MARKER: (2, 1)}}}
     shifted = Project.run("images", "project", settings, workers=1)

@@ -212,8 +212,10 @@ def _is_near(spots: Spots, place: Indices, diameter: float) -> Mask:
 
 def _place(edit: SpotEdit, channel: SpotChannel) -> Indices:
     """Give an edit's (plane, y, x). One that was made on a flat view takes the brightest plane."""
-    nearness = -abs(channel.depths - edit.z) if edit.z >= 0 else channel.stack[:, edit.y, edit.x]
-    return np.array([nearness.argmax(), edit.y, edit.x])
+    # A new shift may have moved it over the image's edge.
+    y, x = np.clip((edit.y, edit.x), 0, np.subtract(channel.stack.shape[1:], 1))
+    nearness = -abs(channel.depths - edit.z) if edit.z >= 0 else channel.stack[:, y, x]
+    return np.array([nearness.argmax(), y, x])
 
 
 def _measure_share(channel: SpotChannel, cells: Cells, spots: Spots) -> Vector:

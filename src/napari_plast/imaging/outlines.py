@@ -12,6 +12,7 @@ class SpotEdit(NamedTuple):
 
     ``z`` is -1 if the edit was made on a flat view of a stack, such as its projection. ``pixels``
     identifies its plane by content, so that the edit survives a new name or number for that.
+    ``down`` and ``right`` are its channel's shift at the time, so that it survives another shift.
     """
 
     y: int
@@ -20,6 +21,8 @@ class SpotEdit(NamedTuple):
     channel: str
     is_added: bool
     pixels: str = ""
+    down: int = 0
+    right: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,9 @@ def click_spot(
     assert view.outlines is not None
     planes = digest_planes(view.prepared.recorded, channel.key)
     pixels = planes.get(edits[-1].z) or planes[min(planes)]
-    return replace(view.outlines, spots=(*edits[:-1], edits[-1]._replace(pixels=pixels)))
+    down, right = view.prepared.shifts.get(channel.key)
+    edit = edits[-1]._replace(pixels=pixels, down=down, right=right)
+    return replace(view.outlines, spots=(*edits[:-1], edit))
 
 
 def _require_cells(view: "FieldView", key: str) -> "Cells":

@@ -32,7 +32,7 @@ from napari_plast.project.pipeline.job import Job
 from napari_plast.project.pipeline.spot_rows import list_spot_rows
 from napari_plast.project.recipe import FolderRecipe, Recipe
 from napari_plast.project.store.corrections import Correction
-from napari_plast.project.store.edits import apply_correction, follow_planes
+from napari_plast.project.store.edits import apply_correction, follow_pixels
 from napari_plast.project.store.outline_files import decode_outlines, encode_outlines
 from napari_plast.project.store.results import BODY, FieldResult
 from napari_plast.project.store.stamps import PixelKeys, digest_pixels
@@ -106,7 +106,7 @@ class FieldView:
         if any(one.pixels not in self.pixels.values() for one in correction.in_use.values()):
             raise PlastError("Its images have changed since they were read; try again.")
         outlines = apply_correction(self.automatic, correction, self.pixels, self.prepared.shifts)
-        outlines = follow_planes(outlines, self.prepared.recorded)
+        outlines = follow_pixels(outlines, self.prepared.recorded, self.prepared.shifts)
         prepared, settings = self.prepared, self.settings
         is_stack = settings.read.z == "focus" and Role.SIGNAL in prepared.recorded.volumes
         shown = self.outlines or self.automatic

@@ -61,10 +61,10 @@ def apply_correction(
     return outlines
 
 
-def follow_planes(outlines: Outlines, images: FieldImages) -> Outlines:
-    """Give each edit of spots the channel's name and the plane's number that its pixels have now.
+def follow_pixels(outlines: Outlines, images: FieldImages, shifts: Shifts) -> Outlines:
+    """Give each edit of spots the channel, the plane and the place that its pixels have now.
 
-    Those change when a marker is renamed, or a stack is saved again without its first planes.
+    Those change when a marker is renamed or shifted, or a stack is saved without its first planes.
     """
     if not outlines.spots:
         return outlines
@@ -73,9 +73,11 @@ def follow_planes(outlines: Outlines, images: FieldImages) -> Outlines:
 
     def follow(edit: SpotEdit) -> SpotEdit:
         places = [(key, z) for pixels, key, z in planes if pixels == edit.pixels]
-        if not places or (edit.channel, edit.z) in places:
-            return edit
-        return edit._replace(channel=places[0][0], z=places[0][1] if edit.z >= 0 else edit.z)
+        if places and (edit.channel, edit.z) not in places:
+            edit = edit._replace(channel=places[0][0], z=places[0][1] if edit.z >= 0 else edit.z)
+        down, right = shifts.get(edit.channel)
+        y, x = edit.y + down - edit.down, edit.x + right - edit.right
+        return edit._replace(y=y, x=x, down=down, right=right)
 
     return replace(outlines, spots=tuple(map(follow, outlines.spots)))
 

@@ -44,6 +44,45 @@ def test_with_one_feature_the_test_is_students(rng):
     )
 
 
+def test_with_one_feature_the_test_of_pairs_is_the_paired_t(rng):
+    first, second = rng.normal(size=(2, 4, 1))
+    square = np.square(first.mean(axis=0) - second.mean(axis=0))
+    assert compare_patterns(square, [[second - first]]) == pytest.approx(
+        stats.ttest_rel(first, second).pvalue
+    )
+
+
+def test_p_values_hold_for_three_pairs(rng):
+    changes = rng.normal(size=(2000, 1, 3, 30)) * np.r_[5, 2, [0.5] * 28]
+    p = compare_patterns(np.square(changes.mean(axis=2)).sum(axis=(1, 2)), changes)
+    assert 0.02 < (p < 0.05).mean() < 0.075
+
+
+@pytest.mark.parametrize(("names", "call"), [("abc", "relocalized"), ("abd", ""), ("ab", "")])
+def test_what_the_samples_of_one_day_share_does_not_hide_a_change(rng, names, call):
+    days = np.repeat(rng.normal(0, 1.5, (len(names), 30)), 20, axis=0)
+    before, after = (
+        summarise_sample(
+            ProteinCells(
+                "", days + rng.normal(size=days.shape) + shift, replicates=np.repeat(list(own), 20)
+            )
+        )
+        for own, shift in (("abc"[: len(names)], 0), (names, 1.4))
+    )
+    table = rank_changes({"P": before}, {"P": after}, FEATURES)
+    assert table["effect"][0] > 0.5
+    assert table["call"][0] == call
+    assert ("as pairs" in " ".join(table.attrs["notes"])) == bool(call)
+
+
+def test_calls_that_were_not_tested_are_not_said_to_have_an_fdr(rng):
+    before, after = (
+        {"P": draw(rng, shift), "Q": draw(rng, shift, replicates=1)} for shift in (0, 2)
+    )
+    first = rank_changes(before, after, FEATURES).attrs["notes"][0]
+    assert first.endswith("FDR of at most 0.05; 1 without replicates by the effect alone.")
+
+
 def test_p_values_hold_where_replicates_differ_in_few_ways(rng):
     sides = rng.normal(size=(1000, 2, 3, 30)) * np.r_[5, 2, [0.5] * 28]
     p = compare_patterns(np.square(np.diff(sides.mean(axis=2), axis=1)).sum(axis=(1, 2)), sides)

@@ -16,7 +16,7 @@ from napari_plast.analysis.doubts import (
     keep_weighty,
     list_causes,
 )
-from napari_plast.analysis.replicates import compare_patterns, is_scant
+from napari_plast.analysis.replicates import FEWEST_PAIRS, compare_patterns, is_scant
 from napari_plast.analysis.sampling import split_rows
 from napari_plast.arrays import Matrix, Vector
 from napari_plast.errors import PlastError
@@ -66,6 +66,8 @@ class SampleSummary:
         Each feature's variance between the cells, and its slope against their log brightness.
     fading
         As `measure_fading` gives it.
+    names
+        Of the replicates, in order.
     """
 
     means: Matrix
@@ -75,6 +77,7 @@ class SampleSummary:
     slope: Vector
     fading: float
     dim: bool
+    names: tuple[object, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +119,8 @@ def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
     slope, fading = np.zeros(values.shape[1]), measure_fading(level, noise) if is_lit else 0.0
     if len(cells) == 1:
         return SampleSummary(values, cells.brightness, np.ones(1), slope, slope, fading, dim)
-    parts = [cells.replicates == name for name in np.unique(cells.replicates)]
+    names = tuple(np.unique(cells.replicates).tolist())
+    parts = [cells.replicates == name for name in names]
     centred = values - values.mean(axis=0)
     if is_lit:
         logs = np.log(np.maximum(cells.brightness, level / 100))
@@ -129,6 +133,7 @@ def summarise_sample(cells: ProteinCells, dim: bool = False) -> SampleSummary:
         slope=np.nan_to_num(slope),
         fading=fading,
         dim=dim,
+        names=names,
     )
 
 
@@ -225,6 +230,8 @@ def rank_changes(
 
     table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="protein")
     table.insert(0, "rank", np.arange(1, len(table) + 1))
+    # The Methods paragraph says this too.
+    table.attrs["paired"] = any(_is_paired(*pair) for pair in usable.values())
     table.attrs["notes"] = _explain(table, cutoff, rows_are_cells)
     return table
 
@@ -301,9 +308,7 @@ def _score(
         unit = np.sqrt(np.maximum(variance + spread**2, 1e-6))
         z, score = standardise(change - centre, unit)
     replicates = [
-        [np.nan_to_num(one.means[:, varies] / (scale * own)) for one in pair]
-        if min(len(one.counts) for one in pair) > 1
-        else []
+        [np.nan_to_num(rows[:, varies] / (scale * own)) for rows in _list_tested(*pair)]
         for pair, own in zip(pairs.values(), unit, strict=True)
     ]
     beyond, has_lost, causes = *np.full((2, len(pairs)), np.nan), [""] * len(pairs)
@@ -324,6 +329,17 @@ def _score(
         "feature": np.array(names)[varies][z.argmax(axis=1)],
     }
     return pd.DataFrame(columns, list(pairs))
+
+
+def _is_paired(before: SampleSummary, after: SampleSummary) -> bool:
+    return before.names == after.names and len(before.names) >= FEWEST_PAIRS
+
+
+def _list_tested(before: SampleSummary, after: SampleSummary) -> list[Matrix]:
+    """Give the replicates for `compare_patterns`. What a pair shares, such as its day, cancels."""
+    if _is_paired(before, after):
+        return [after.means - before.means]
+    return [before.means, after.means] if min(len(before.counts), len(after.counts)) > 1 else []
 
 
 def _limit_shift(shift: Matrix, unit: Matrix) -> Matrix:
@@ -379,6 +395,8 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
     scored, called = table["score"].count(), (table["call"] != "").sum()
     unit = "SDs between cells" if has_cells else "SDs of similar proteins' changes"
     test = f" and an FDR of at most {FDR:g}" if table["p"].count() else ""
+    if test and (untested := ((table["call"] != "") & table["p"].isna()).sum()):
+        test += f"; {untested:,} without replicates by the effect alone"
     notes = [f"Relocalized: {called:,} of {scored:,}, at an effect of {cutoff:g} {unit}{test}."]
     if withheld := table["reason"].str.startswith(WITHHELD).sum():
         notes.append(f"No verdict on {withheld:,}, whose imaging differs; each row says how.")
@@ -386,6 +404,8 @@ def _explain(table: pd.DataFrame, cutoff: float, has_cells: bool) -> tuple[str, 
         notes.append("No protein has changed.")
     elif scored and not test:
         notes.append("There is no P, since no protein has replicates in both conditions.")
+    if test and table.attrs["paired"]:
+        notes.append("Replicates of one name are tested as pairs, as those of one day are.")
     if shared := (table["reason"] == _SHARED).sum():
         notes.append(f"Not called, since they {_SHARED}, as under other optics: {shared:,}.")
     if scored < len(table):

@@ -20,6 +20,7 @@ from napari_plast.analysis.doubts import (
 from napari_plast.analysis.populations import find_lower_population
 from napari_plast.analysis.references import choose_references
 from napari_plast.analysis.replicates import (
+    FEWEST_PAIRS,
     adjust_holm,
     compare_means,
     describe_replicates,
@@ -34,7 +35,6 @@ from napari_plast.phrases import count, join_words, list_some
 _SAMPLE = ["protein", "condition"]
 _TESTED = ["reference", "average", "reference_average", "effect", "effect_type", "low", "high", "p"]
 _NOT_COMPARED = "not compared: "
-_FEWEST_PAIRS = 3
 # In SDs between cells. Measuring the same cells again on other pixels moves a sample this far.
 _INEXACT = 0.1
 _UNEVEN_SHARE, _FEWEST_LACKING = 0.15, 5
@@ -373,7 +373,7 @@ def _test(
         return
     shared = sorted(own.replicates.keys() & base.replicates.keys() & named)
     if paired is None:
-        paired = len(shared) >= _FEWEST_PAIRS
+        paired = len(shared) >= FEWEST_PAIRS
     if paired and not shared:
         row.notes.append("no replicate has the name of one of its reference's")
         return

@@ -11,6 +11,8 @@ from napari_plast.arrays import Indices, Mask, Matrix, Vector
 from napari_plast.model import SAME_CULTURE, Sample
 from napari_plast.phrases import list_some
 
+FEWEST_PAIRS = 3
+"""So many replicates of the same names are tested as pairs."""
 _ENOUGH_CELLS, _LEAST_SHARE = 10, 0.2
 
 
@@ -100,7 +102,8 @@ def compare_patterns(squares: Vector, replicates: Sequence[Sequence[Matrix]]) ->
     squares
         The squared length of each protein's change.
     replicates
-        For each protein and both conditions, a row of features for each replicate; or nothing.
+        For each protein, a matrix for each condition with a row of features for each replicate;
+        or one matrix of the paired replicates' differences; or nothing.
     """
     ratio, freedom, products, overlap = np.full((4, len(squares)), np.nan)
     for at, sides in enumerate(replicates):

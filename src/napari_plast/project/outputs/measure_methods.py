@@ -135,7 +135,7 @@ def describe_change_tests(
     """Say how the changes of pattern were scored, tested and called."""
     if not tables:
         return
-    rows = pd.concat([table[["p", "reason"]] for table in tables])
+    rows = pd.concat([table[["call", "p", "reason"]] for table in tables])
     is_in_signal = any(table.attrs["by_probabilities"] for table in tables)
     what = "each cell's probabilities of compartments" if is_in_signal else "those features"
     has_cells = has_cells or is_in_signal
@@ -149,15 +149,19 @@ def describe_change_tests(
     if matching := word_matching([pair for table in tables for pair in table.attrs["matched"]]):
         yield f"For this, {matching}."
     call = f"called relocalized from a change of {CUTOFF if has_cells else CUTOFF_WITHOUT_CELLS:g}"
+    rule = f"a protein was {call}, or twice that if it kept its compartment"
     if rows["p"].notna().any():
+        is_paired = any(table.attrs["paired"] for table in tables)
+        pairs = ", in pairs where they had the same three or more" if is_paired else ""
         yield (
             f"Where both conditions had replicates (each a {replicates}), the change was tested "
-            "against their scatter by an F-test with Box's correction, and the protein was "
+            f"against their scatter by an F-test with Box's correction{pairs}, and the protein was "
             f"{call} at a false discovery rate of {FDR:g} (Benjamini–Hochberg, over the proteins "
             "of each condition)."
         )
+        if has_cells and (rows["p"].isna() & (rows["call"] != "")).any():
+            yield f"Elsewhere there is no P, and {rule}."
     else:
-        rule = f"a protein was {call}, or twice that if it kept its compartment"
         yield f"No P is given for it{f'; {rule}' if has_cells else ''}."
     if withheld := int(rows["reason"].str.startswith(WITHHELD).sum()):
         yield (

@@ -460,6 +460,22 @@ def test_two_manifests_of_one_folder_are_two_conditions_spelt_alike(tiny, plast)
     assert list(tiny.cells("yp1 [rapa 60min]")["protein"].unique()) == ["YP1"]
 
 
+@pytest.mark.parametrize("more", [[], ["--add"]])
+def test_a_table_saved_over_another_does_not_take_its_conditions_place(
+    tmp_path, plast, monkeypatch, more
+):
+    monkeypatch.chdir(tmp_path)
+    write_features("Cells.csv", list("ABCD"))
+    plast("import", "Cells.csv", "project", "--condition", "DSMO")
+    plast("import", "Cells.csv", "project", "--condition", "DMSO", *more)
+    before = Project("project").cells()
+    assert set(before["condition"]) == {"DMSO"}
+    (pd.read_csv("Cells.csv", index_col=0) + 1).to_csv("Cells.csv")
+    again = "import", "Cells.csv", "project", "--condition", "rapa", *more
+    assert "under another name" in plast(*again, status=1).err
+    assert Project("project").cells().equals(before)
+
+
 def test_a_table_imported_again_replaces_only_its_own_rows(tmp_path, plast, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_features("a.csv", list("ABCD"))

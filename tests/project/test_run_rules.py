@@ -42,7 +42,7 @@ def test_a_run_may_lose_half_of_a_folder_and_never_a_whole_condition(lost, is_re
     before += [FieldRecord(f"never measured {n}", "P") for n in range(9)]
     with refused(is_refused):
         acceptance.require_most_kept(
-            before, [one for one in before if one.id in lost], Path(), True
+            before, [one for one in before if one.id in lost], Path(), acceptance.FIND_OR_DROP
         )
     with refused(is_refused):
         acceptance.require_most_measured(

@@ -14,6 +14,12 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.stamps import digest_pixels, list_pixel_keys
 from napari_plast.project.store.store import Store
 
+KEEP_OR_REPLACE = (
+    f"give {Remedy.ADD} to keep them beside the new ones, or {Remedy.REPLACE} to start afresh"
+)
+FIND_OR_DROP = (
+    f"if they have moved, run their new place first, or give {Remedy.REPLACE} to drop them"
+)
 _MOST_MISSES = 5
 _FEWEST_OVERWRITTEN = 3
 
@@ -75,16 +81,10 @@ def _is_most(lost: Sequence[FieldRecord], before: Sequence[FieldRecord]) -> bool
 
 
 def require_most_kept(
-    before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], source: Path, is_known: bool
+    before: Sequence[FieldRecord], dropped: Sequence[FieldRecord], source: Path, advice: str
 ) -> None:
-    """Refuse a folder or table that would drop too much; ``is_known`` if the project has it."""
+    """Refuse a folder or table that would drop too much."""
     if _is_most(dropped, before):
-        advice = (
-            f"if they have moved, run their new place first, or give {Remedy.REPLACE} to drop them"
-            if is_known
-            else f"give {Remedy.ADD} to keep them beside the new ones, or {Remedy.REPLACE} to "
-            "start afresh"
-        )
         raise WouldDropResultsError(
             f"{source} lacks {len(dropped):,} of the project's {len(before):,} fields, such as "
             f"{dropped[0].id}, so nothing was changed; {advice}.",

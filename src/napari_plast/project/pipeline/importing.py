@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -20,7 +20,7 @@ from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 from napari_plast.project.digests import digest, digest_bytes
-from napari_plast.project.pipeline.acceptance import require_most_kept
+from napari_plast.project.pipeline.acceptance import KEEP_OR_REPLACE, require_most_kept
 from napari_plast.project.pipeline.finding import list_pooled, respell
 from napari_plast.project.pipeline.request import Request
 from napari_plast.project.pipeline.run import change_project, finish_run
@@ -32,6 +32,10 @@ from napari_plast.settings import FeatureSettings, Settings
 from napari_plast.settings.combining import combine_settings
 
 _Rows = dict[FieldRecord, NDArray[np.intp]]
+_KEEP_BOTH = (
+    f"to keep both, save it under another name and give {Remedy.ADD}, or give {Remedy.REPLACE} to "
+    "drop them"
+)
 
 
 def import_table(
@@ -60,18 +64,23 @@ def import_table(
         sets=(stored,),
         in_profile=tuple(used or not is_by_cell or not any(in_profile) for used in in_profile),
     )
-    records, results = [], []
+    records, results, contents = [], [], defaultdict(list)
     for record, listed in rows.items():
         values = table.values[listed]
         if not is_by_cell and len(values) > 1:
             values = np.ma.masked_invalid(values).mean(axis=0, keepdims=True).filled(np.nan)
-        key = digest(record.id, stored.key, digest_bytes(values.tobytes()))
+        contents[record.protein].append(digest_bytes(values.tobytes()))
+        key = digest(record.id, stored.key, contents[record.protein][-1])
         records.append(replace(record, result=key))
         results.append(FieldResult(record.id, key, features={stored.key: values}))
     recipe = Recipe(settings=settings, features=features)
 
+    def has_values(old: FieldRecord) -> bool:
+        name = old.id.removesuffix(f" ({old.folder})")
+        return any(digest(name, stored.key, one) == old.result for one in contents[old.protein])
+
     def store_table(store: Store) -> int:
-        joined = _join_records(store, request, records, recipe)
+        joined = _join_records(store, request, records, recipe, has_values)
         if not store.folder.exists:
             store.folder.save(settings, [], request.made_from)
         store.results.write(results)
@@ -83,9 +92,16 @@ def import_table(
 
 
 def _join_records(
-    store: Store, request: Request, new: Sequence[FieldRecord], recipe: Recipe
+    store: Store,
+    request: Request,
+    new: Sequence[FieldRecord],
+    recipe: Recipe,
+    has_values: Callable[[FieldRecord], bool],
 ) -> list[FieldRecord]:
-    """Give the project's fields after the import, or refuse it."""
+    """Give the project's fields after the import, or refuse it.
+
+    ``has_values`` tells whether the table has a stored field's values, under any condition.
+    """
     if store.folder.image_folders:
         raise PlastError(f"{store.folder.path} holds a screen of images; name a new folder.")
     before = store.read_records()
@@ -108,8 +124,9 @@ def _join_records(
             "pool."
         )
     if not request.replace:
-        dropped = _list_dropped(replaced, added, is_known, request.add)
-        require_most_kept(before, dropped, request.source, is_known)
+        dropped = [one for one in _list_dropped(replaced, added, is_known) if not has_values(one)]
+        advice = _KEEP_BOTH if is_known else KEEP_OR_REPLACE
+        require_most_kept(before, dropped, request.source, advice)
     return sorted([*others, *added], key=lambda record: record.id)
 
 
@@ -126,20 +143,19 @@ def _number_records(
 
 
 def _list_dropped(
-    replaced: Sequence[FieldRecord], added: Sequence[FieldRecord], is_known: bool, add: bool
+    replaced: Sequence[FieldRecord], added: Sequence[FieldRecord], is_known: bool
 ) -> list[FieldRecord]:
-    """List the fields that would be lost when a table takes their place.
+    """List the fields that a table does not update when it takes their place.
 
-    A new version of a table updates a field if it has that protein. Any other table may be of
-    another experiment, so it keeps a field only if it has the same values.
+    A new version of a table updates the samples that it has. Any other table may be of another
+    experiment, so it updates none.
     """
-    # Format 1 did not note its table, so any may be its new version.
-    if (is_known and not add) or not any(one.folder for one in replaced):
+    # Format 1 noted neither its table nor conditions, so any table may be its new version.
+    if not any(one.folder for one in replaced):
         proteins = {one.protein for one in added}
         return [one for one in replaced if one.protein not in proteins]
-    results = {one.result for one in added}
     samples = {one.sample for one in added} if is_known else set()
-    return [one for one in replaced if one.result not in results and one.sample not in samples]
+    return [one for one in replaced if one.sample not in samples]
 
 
 def _list_own_features(settings: FeatureSettings) -> dict[str, bool]:

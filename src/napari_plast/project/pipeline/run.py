@@ -159,7 +159,8 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Fo
     if earlier is not None:
         acceptance.require_most_unchanged(store, before, found)
     if dropped := acceptance.list_dropped(store, before, found, request.add or is_renamed):
-        acceptance.require_most_kept(before, dropped, request.source, earlier is not None)
+        advice = acceptance.KEEP_OR_REPLACE if earlier is None else acceptance.FIND_OR_DROP
+        acceptance.require_most_kept(before, dropped, request.source, advice)
         found.report.notes.append(
             f"No longer among the images, so left out: {list_some([r.id for r in dropped])}."
         )

@@ -97,6 +97,42 @@ def run_channels(folder, **channels):
     return Project.run(folder / "manifest.csv", folder / "project", SIZED, workers=1)
 
 
+LOST = X < 120
+
+
+def test_dark_cells_do_not_hide_a_response(tmp_path):
+    signal = [np.where(LOST, 0, light) for light in [300 * INSIDE] * 3 + [NUCLEAR] * 3]
+    glow = 8 * INSIDE
+    project = run_channels(tmp_path, signal=glow + signal, nucleus=[3000 * NUCLEI] * 6)
+    table = project.movies.traces("nuclear_ratio").table
+    assert table["cells"].tolist() == [4] * 6
+    assert table["value"][5] > 2.5 * table["value"][0]
+    assert "75% of its cells are dark, and are left out" in " ".join(table.attrs["notes"])
+    assert project.movies.traces("area").table["cells"].tolist() == [16] * 6
+
+
+@pytest.mark.parametrize(
+    ("measure", "some", "others"),
+    [
+        ("spots", [0] * 6, [0, 0, 1, 1, 1, 1]),
+        ("brightness", [0] * 6, [0, 0, 1, 1, 1, 1]),
+        ("spots", [0, 0, 0, 0, 1, 1], [1] * 6),
+        ("brightness", [1, 1, 0, 0, 0, 0], [1] * 6),
+    ],
+    ids=["some are induced", "some brighten", "some are late", "some degrade it"],
+)
+def test_cells_that_may_be_dark_by_the_response_stay_in_a_trace(tmp_path, measure, some, others):
+    lights = zip(some, others, strict=True)
+    signal = [15 * INSIDE + np.where(X < 80, a, b) * CELLS for a, b in lights]
+    table = run_channels(tmp_path, signal=signal).movies.traces(measure, bleaching=False).table
+    assert table["cells"].tolist() == [16] * 6
+
+
+def test_a_markers_answer_says_that_it_is_of_the_first_frame(tmp_path):
+    project = run_channels(tmp_path, signal=[CELLS] * 3, marker=[CELLS] * 3)
+    assert "first frame" in " ".join(project.markers.answers().attrs["notes"])
+
+
 def slip(light):
     return [light] * 4 + [np.roll(light, 3, axis=1)] * 2
 

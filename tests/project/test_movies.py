@@ -80,7 +80,9 @@ def test_a_cell_counts_once(film):
     for table in (film.proteins(), film.locate(), film.compare("nuclear_ratio")):
         assert table.set_index("condition")["cells"].to_dict() == first.to_dict()
     assert len(film.cells().query("reason == ''")) == fields["cells"].sum() > 5 * first.sum()
-    assert any("first frame" in note for note in film.compare("nuclear_ratio").attrs["notes"])
+    for table in (film.compare("nuclear_ratio"), film.spots.counts()):
+        assert any("first frame" in note for note in table.attrs["notes"])
+    assert "first frame" in film.figures.spots().axes[0].get_xlabel()
     key = film.figures.comparison("nuclear_ratio").axes[0].get_legend().get_texts()
     assert "movies: first\nframe only" in [text.get_text() for text in key]
 

@@ -59,7 +59,8 @@ class Markers:
         project, recipe = self._project, self._project.queries().fit.recipe
         keys = require_markers(recipe) if marker is None else [find_marker(recipe, marker)]
         table = answers.tabulate_answers(project.store, project.list_samples(*proteins), keys)
-        table.attrs["notes"] = (*answers.word_answers(table), *table.attrs["notes"])
+        said = answers.word_answers(table)
+        table.attrs["notes"] = (*said, *table.attrs["notes"], *project.store.movies.notes)
         return table if project.conditions else table.drop(columns="condition")
 
     def set_compartment(self, compartment: str, marker: str | None = None) -> None:

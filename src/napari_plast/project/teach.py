@@ -165,7 +165,7 @@ class Teaching:
         counts = counted.groupby([*sample, "class"]).size().unstack(fill_value=0)
         table = counts.reindex(columns=names, fill_value=0).stack().rename("cells").reset_index()
         table["share"] = table["cells"] / table.groupby(sample)["cells"].transform("sum")
-        table.attrs["notes"] = cells.attrs["notes"]
+        table.attrs["notes"] = (*cells.attrs["notes"], *self._store.movies.notes)
         return note_unlike(self._project, table)
 
     def leave_out(self, *classes: str) -> None:

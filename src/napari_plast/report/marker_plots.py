@@ -12,6 +12,7 @@ from napari_plast.arrays import Vector
 from napari_plast.model import is_marker
 from napari_plast.project.markers.measures import call_marker
 from napari_plast.project.markers.pixels import CellPixels
+from napari_plast.project.store.movies import FIRST_FRAMES
 from napari_plast.report.style import (
     ACCENT,
     COLUMN,
@@ -41,9 +42,10 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     conditions = shown.get("condition", pd.Series("", shown.index))
     names = shown["protein"] + conditions.map(lambda name: f" [{name}]" if name else "")
     is_unlike = shown.get("note", pd.Series("", shown.index)) != ""
+    when = "; movies in their first frame" if FIRST_FRAMES in counts.attrs["notes"] else ""
 
     def draw(axes: Axes, theme: Theme) -> None:
-        prepare_axes(axes, theme, x="share of cells (%)")
+        prepare_axes(axes, theme, x=f"share of cells (%){when}")
         rows, left, keys = np.arange(len(shown)), np.zeros(len(shown)), {}
         for (label, shares), (colour, ink) in zip(bins.items(), _TINTS, strict=True):
             bars = axes.barh(rows, shares, 0.75, left, color=colour)

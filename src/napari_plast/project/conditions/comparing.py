@@ -115,10 +115,7 @@ def compare_measure(
     samples = project.list_samples(*proteins)
 
     columns, derive = find_derivation(project, chosen)
-    cells, is_taught = (
-        read_values(project, chosen, samples),
-        isinstance(chosen, taught.ClassMeasure),
-    )
+    cells = read_values(project, chosen, samples)
     dim, faint = (
         {queries.fit.samples[name] for name in names} for names in (queries.fit.dim, queries.faint)
     )
@@ -129,8 +126,7 @@ def compare_measure(
         cells = add_populations(cells)
         if chosen is _EXPRESSING:
             cells["value"] = _find_expressing(cells, control)
-        is_of_lit_cells = is_of_signal(chosen.name) and chosen is not _EXPRESSING and not is_taught
-        if is_of_lit_cells and cell_filter.min_brightness is None:
+        if is_of_lit_cells(chosen) and cell_filter.min_brightness is None:
             # The filter `expressing` drops dark cells, so then none can be counted.
             references = {} if cell_filter.expressing else choose_references(samples, reference)[0]
             of_brightness = chosen.name in ("brightness", BRIGHTNESS)
@@ -152,12 +148,18 @@ def compare_measure(
         comparison = compare()
     else:
         comparison = compare(partial(_doubt_fields, project, chosen, _list_claims(compare())))
-    if is_taught:
+    if isinstance(chosen, taught.ClassMeasure):
         comparison.table.attrs["notes"] += taught.describe_class_doubts(project.lesson)
     comparison.table.attrs["notes"] += (*project.store.movies.notes, *project.notes)
     of_first_frames = test is compare_samples and bool(cells["position"].any())
     handling = replace(comparison.handling, with_dark=len(thinned), of_first_frames=of_first_frames)
     return replace(comparison, handling=handling)
+
+
+def is_of_lit_cells(measure: Measure) -> bool:
+    """Tell whether a measure means nothing in a dark cell. A taught class may be of just those."""
+    is_taught = isinstance(measure, taught.ClassMeasure)
+    return is_of_signal(measure.name) and measure is not _EXPRESSING and not is_taught
 
 
 def _list_claims(comparison: Comparison) -> set[Sample]:

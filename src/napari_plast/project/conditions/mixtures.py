@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from napari_plast.analysis.doubts import Doubt
 from napari_plast.analysis.populations import is_blank, is_share_unlike
+from napari_plast.analysis.traces import TRACK
 from napari_plast.arrays import Mask, Matrix, Vector
 from napari_plast.model import Sample
-from napari_plast.project.cell_table import describe_dark
+from napari_plast.project.cell_table import add_populations, describe_dark
 
 Cells = Mapping[str, NDArray[Any]]
 """The columns of one sample's cells, with `add_populations`."""
@@ -49,7 +50,7 @@ def settle_dark(
     if not cells["is_dark"].any():
         return cells, {}, set()
     groups: Mapping[Any, Any] = cells.groupby(["protein", "condition"]).indices
-    columns = {str(name): column.to_numpy() for name, column in cells.items()}
+    columns = _list_columns(cells)
     own = {
         Sample(*name): {key: column[rows] for key, column in columns.items()}
         for name, rows in groups.items()
@@ -71,6 +72,39 @@ def settle_dark(
             remarks[sample] = describe_dark(share)
             thinned.add(sample)
     return cells[~is_left_out], remarks, thinned
+
+
+def leave_out_dark_tracks(
+    cells: pd.DataFrame, of_brightness: bool
+) -> tuple[pd.DataFrame, dict[Sample, str]]:
+    """Give movies' cells less those that are dark all along, and a remark on each such sample.
+
+    The first frame is the sample's reference, for `counts_dark`.
+    """
+    is_left_out, remarks = pd.Series(False, cells.index), {}
+    for name, own in cells.groupby(["protein", "condition"]):
+        # Each track is judged in its second brightest frame, since one may have a bad outline.
+        brightest = own.sort_values("brightness").groupby(TRACK).tail(2)
+        tracks = add_populations(brightest.drop_duplicates(TRACK))
+        dark = tracks[tracks["is_dark"]]
+        if dark.empty:
+            continue
+        first = add_populations(own[own["frame"] == own["frame"].min()])
+        if counts_dark(_list_columns(first), _list_columns(tracks), of_brightness):
+            continue
+        # A track that begins after all cells have lost the protein is dark, and yet like the rest.
+        frames = own[own["frame"].isin(dark["frame"])].groupby("frame")
+        is_unlike = pd.concat(add_populations(one)["is_dark"] for _, one in frames)
+        dark = dark[is_unlike[dark.index]]
+        is_dark = own.set_index(TRACK).index.isin(dark.set_index(TRACK).index)
+        is_left_out[own.index] = is_dark
+        if is_dark.any():
+            remarks[Sample(*name)] = describe_dark(float(is_dark.mean()))
+    return cells[~is_left_out].reset_index(drop=True), remarks
+
+
+def _list_columns(cells: pd.DataFrame) -> Cells:
+    return {str(name): column.to_numpy() for name, column in cells.items()}
 
 
 def doubt_median(pair: Sequence[Cells], whose: Sequence[str]) -> list[Doubt]:

@@ -81,7 +81,7 @@ def count_spots(store: Store, samples: Collection[Sample] | None, key: str) -> p
         rows.append((*sample, len(counts), float(counts.mean()), *shares))
         histograms.append(tuple(np.bincount(counts.to_numpy(int)).tolist()))
     table = pd.DataFrame(rows, columns=["protein", "condition", "cells", "spots", *SHARES])
-    table.attrs["notes"] = tuple(note_dark(dark))
+    table.attrs["notes"] = (*note_dark(dark), *store.movies.notes)
     # For the plot, which chooses its own bins: how many cells have 0, 1, 2, 3, ... spots.
     table.attrs["histograms"] = tuple(histograms)
     return table

@@ -74,7 +74,7 @@ def compare_summary(
 
     @cache
     def trace(*samples: Sample) -> Traces:
-        traces = trace_measure(project, chosen, samples)
+        traces = trace_measure(project, chosen, samples, with_dark=True)
         steady = [
             name for name, one in open_movies(project.store, samples).items() if one.is_steady
         ]

@@ -16,14 +16,15 @@ from napari_plast.features.noise_floor import remove_noise_floor
 from napari_plast.imaging.acquisition import FieldAcquisition, Footing
 from napari_plast.imaging.cells import Reason
 from napari_plast.model import Role, Sample
-from napari_plast.project.cell_table import read_cell_table
-from napari_plast.project.conditions.comparing import choose_measure, read_values
+from napari_plast.project.cell_table import note_dark, read_cell_table
+from napari_plast.project.conditions.comparing import choose_measure, is_of_lit_cells, read_values
 from napari_plast.project.conditions.dropped_cells import HARMLESS
 from napari_plast.project.conditions.measure_matcher import (
     is_lost_in_noise,
     is_of_signal,
     is_parted_by_nuclei,
 )
+from napari_plast.project.conditions.mixtures import leave_out_dark_tracks
 from napari_plast.project.markers.measures import find_marker_measure, list_markers
 from napari_plast.project.movies.bleaching import correct_brightness, match_frames, plan_clipping
 from napari_plast.project.movies.following import Movie, describe_track_problems, open_movies
@@ -33,9 +34,16 @@ _CELL_COLUMNS = [*SAMPLE, "replicate", *TRACK, "frame", "time", "field", "cell",
 
 
 def trace_measure(
-    project: ProjectView, measure: Measure, samples: Collection[Sample], bleaching: bool = True
+    project: ProjectView,
+    measure: Measure,
+    samples: Collection[Sample],
+    bleaching: bool = True,
+    with_dark: bool = False,
 ) -> Traces:
-    """Give a measure over time in those of some samples that have movies."""
+    """Give a measure over time in those of some samples that have movies.
+
+    ``with_dark`` keeps the cells that never show the protein, for a caller that chooses its own.
+    """
     if measure.name in ("expressing", BRIGHTNESS):
         raise PlastError(f"{measure.name} falls as the cells bleach; follow their brightness.")
     movies = open_movies(project.store, samples)
@@ -46,6 +54,9 @@ def trace_measure(
         *describe_track_problems(project.store, list(movies.values())),
         *describe_faults(frames),
     ]
+    if len(cells) and not with_dark and is_of_lit_cells(measure):
+        cells, dark = leave_out_dark_tracks(cells, measure.name == "brightness")
+        notes += note_dark(dark)
     of_bleaching: list[str] = []
     if len(cells):
         cells, of_bleaching = _level_frames(project, measure, movies, frames, cells, bleaching)

@@ -13,8 +13,8 @@ from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.results import BODY, read_class_reasons
 
 FIRST_FRAMES = (
-    "So that each cell counts once, a movie's compartment and likeness, and the comparison of a "
-    "measure, are of its first frame. Traces, and tests such as of their peaks, use every frame."
+    "So that each cell counts once, a movie is represented by its first frame. Only traces, and "
+    "tests such as of their peaks, use every frame."
 )
 
 

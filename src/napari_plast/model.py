@@ -45,6 +45,8 @@ class Sample(NamedTuple):
         return f"{self.protein} [{self.condition}]" if self.condition else self.protein
 
 
+Pairs = tuple[tuple[str, str], ...]
+
 SAME_CULTURE = " = "
 """Joins the names of replicates that turned out to share an image, and so count as one."""
 
@@ -143,7 +145,7 @@ class Field:
     well: str = ""
     replicate: str = ""
     condition: str = ""
-    metadata: tuple[tuple[str, str], ...] = ()
+    metadata: Pairs = ()
     spacing: Spacing = Spacing()  # noqa: RUF009 - a tuple cannot be changed
     position: str = ""
     frame: int = 0

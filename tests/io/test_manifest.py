@@ -117,3 +117,58 @@ def test_a_real_manifest_of_two_conditions(real_data):
         "FOXO1 [wortmannin]",
     }
     assert all(s.path.exists() for field in screen.fields for s in field.sources.values())
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "conditions"),
+    [
+        ("Time after rapamycin (min)", "0 30", ["0 min", "30 min"]),
+        ("Time (hour)", "1 2", ["1 hour", "2 hour"]),
+        ("Temperature (Celsius)", "25 37", ["25 Celsius", "37 Celsius"]),
+        ("Culture medium", "SC YPD", ["SC", "YPD"]),
+        ("Exp. condition", "ctrl heat", ["ctrl", "heat"]),
+        ("Cell type", "HeLa U2OS", ["HeLa", "U2OS"]),
+        ("siRNA ID", "s12 s13", ["s12", "s13"]),
+        ("Unit", "nM uM", ["nM", "uM"]),
+        ("Time of day", "9 15", ["", ""]),
+        ("Exposure time (ms)", "100 200", ["", ""]),
+        ("Culture", "a b", ["", ""]),
+    ],
+)
+def test_a_heading_is_known_whatever_qualifies_it(read, heading, values, conditions):
+    rows = "".join(f"A,{value},{value}.tif\n" for value in values.split())
+    assert [f.condition for f in read(f"protein,{heading},signal\n{rows}").fields] == conditions
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows", "replicates"),
+    [
+        ("Biological replicate,Replicate", "1,a 1,b 2,a 2,b", "1 1 2 2"),
+        ("Replicate number,note", "1, 1, 2, 2,", "1 1 2 2"),
+        ("date,rep", "3.1.27,1 3.1.27,2 4.1.27,1 4.1.27,2", "3.1.27 3.1.27 4.1.27 4.1.27"),
+        ("date,rep", "3.1.27,1 3.1.27,2 4.1.27,3 4.1.27,4", "1 2 3 4"),
+        ("date,rep", "46390.4,1 46390.5,2 46391.4,1 46391.5,2", "46390 46390 46391 46391"),
+        ("date,bio rep", "3.1.27,1 3.1.27,2 4.1.27,1 4.1.27,2", "1 2 1 2"),
+        ("date,rep", "3.1.27T9:00,1 3.1.27T9:00,2 3.1.27T9:30,1 3.1.27T9:30,2", "1 2 1 2"),
+    ],
+)
+def test_technical_repeats_are_one_replicate(read, headings, rows, replicates):
+    body = "".join(f"A,{row},{at}.tif\n" for at, row in enumerate(rows.split()))
+    fields = read(f"protein,{headings},signal\n{body}").fields
+    assert [(f.condition, f.replicate) for f in fields] == [("", r) for r in replicates.split()]
+
+
+def test_a_replicate_typed_in_its_first_row_only_is_refused(read):
+    with pytest.raises(PlastError, match="only some rows of A"):
+        read("protein,replicate,signal\nA,1,a.tif\nA,,b.tif\n")
+    assert len(read("protein,replicate,signal\nA,1,a.tif\nB,,b.tif\n").fields) == 2
+
+
+def test_a_mutant_strain_is_not_taken_for_its_wild_type(read):
+    with pytest.raises(PlastError, match="atg1 would be taken for ATG1"):
+        read("protein,strain,signal\nA,ATG1,a.tif\nA,atg1,b.tif\n")
+
+
+def test_an_image_listed_for_two_samples_is_reported(read):
+    (note,) = read("protein,condition,signal\nA,u,a.tif\nA,v,a.tif\nA,v,b.tif\n").notes
+    assert note.endswith("so check: a.tif.")

@@ -303,3 +303,45 @@ def test_a_row_excludes_only_what_agrees_with_all_of_it(tmp_path, text, gone):
     screen = exclude_fields(Screen(tuple(fields)), tmp_path / "list.csv")
     assert [skipped.name for skipped in screen.ignored] == gone
     assert len(screen.fields) == 4 - len(gone)
+
+
+def test_a_grid_of_replicates_may_count_along_its_rows(apply_map):
+    screen = apply_map(",1,2\nA,X,X\nB,Y,Y\nreplicate,1,2\nA,1,2\nB,rep_1,2\n", "A01 A02 B01 B02")
+    assert [field.replicate for field in screen.fields] == list("1212")
+
+
+def test_plates_may_be_named_by_letters(apply_map):
+    screen = apply_map("A,1,2\nA,X,X\nB,1,2\nA,Y,Y\n", "A/A01 B/A01")
+    assert name_all(screen) == "X Y"
+
+
+@pytest.mark.parametrize(
+    ("second", "names"), [("X,Y", "X [DMSO] X [rapamycin]"), ("V,W", "X V"), ("V,X", "X V")]
+)
+def test_the_titles_of_plates_with_the_same_strains_are_conditions(apply_map, second, names):
+    text = f"Our screen\nPlate\xa01 (DMSO)\n,1,2\nA,X,Y\nPlate 2 (rapamycin)\n,1,2\nA,{second}\n"
+    assert name_all(apply_map(text, "plate1/A01 plate2/A01")) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",1,2\nA,X,Y,DMSO\nB,X,Y,rapamycin\n",
+        ",,1,2\nDMSO,A,X,Y\nrapamycin,B,X,Y\n",
+        ",DMSO,rapamycin\n,1,2\nA,X,X\n",
+        ",1,2\nA,X,X\n,DMSO,rapamycin\n",
+    ],
+)
+def test_treatments_along_a_grid_are_refused(apply_map, text):
+    with pytest.raises(PlastError, match="second grid titled condition"):
+        apply_map(text, "A01")
+    assert name_all(apply_map(text.replace("rapamycin", "smudged"), "A01")) == "X"
+
+
+def test_a_row_that_names_a_field_excludes_that_field_alone(tmp_path):
+    screen = Screen(tuple(replace(f, protein="X") for f in make_screen("A01 A02").fields))
+    (path := tmp_path / "list.csv").write_text("protein,field\nX,A02.tif\n")
+    assert [field.id for field in exclude_fields(screen, path).fields] == ["A01"]
+    path.write_text("protein,site\nX,2\n")
+    with pytest.raises(PlastError, match="such as A01"):
+        exclude_fields(screen, path)

@@ -460,6 +460,28 @@ def test_two_manifests_of_one_folder_are_two_conditions_spelt_alike(tiny, plast)
     assert list(tiny.cells("yp1 [rapa 60min]")["protein"].unique()) == ["YP1"]
 
 
+def test_manifests_of_two_genotypes_are_not_pooled(tiny, plast):
+    table = pd.read_csv("manifest.csv").assign(condition="DMSO")
+    table[:7].assign(genotype="WT", replicate=1).to_csv("manifest.csv", index=False)
+    added = table[7:].assign(protein=table["protein"][0], Genotype="atg1Δ", replicate=2)
+    added.to_csv("more.csv", index=False)
+    plast("run", "manifest.csv", "project")
+    assert "differ in genotype" in plast("run", "more.csv", "project", "--add", status=1).err
+    plast("run", "more.csv", "project", "--add", "--condition", "atg1Δ")
+    assert set(tiny.cells()["condition"]) == {"DMSO", "atg1Δ DMSO"}
+
+
+@pytest.mark.parametrize(("dose", "status"), [("0,50", 0), ("5", 1)])
+def test_tables_of_two_doses_are_not_pooled(tmp_path, plast, monkeypatch, dose, status):
+    monkeypatch.chdir(tmp_path)
+    for name, own in (("a.csv", "0.5"), ("bb.csv", dose)):
+        write_features(name, list("ABCD"))
+        pd.read_csv(name).assign(replicate=name, dose=own).to_csv(name, index=False)
+    plast("import", "a.csv", "project")
+    said = plast("import", "bb.csv", "project", "--add", status=status).err
+    assert ("differ in dose" in said) == bool(status)
+
+
 @pytest.mark.parametrize("more", [[], ["--add"]])
 def test_a_table_saved_over_another_does_not_take_its_conditions_place(
     tmp_path, plast, monkeypatch, more

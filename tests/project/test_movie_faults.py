@@ -118,8 +118,9 @@ def test_dark_cells_do_not_hide_a_response(tmp_path):
         ("brightness", [0] * 6, [0, 0, 1, 1, 1, 1]),
         ("spots", [0, 0, 0, 0, 1, 1], [1] * 6),
         ("brightness", [1, 1, 0, 0, 0, 0], [1] * 6),
+        ("spots", [1, 1, 0, 0, 0, 0], [1] * 6),
     ],
-    ids=["some are induced", "some brighten", "some are late", "some degrade it"],
+    ids=["some are induced", "some brighten", "some are late", "some dim", "some degrade it"],
 )
 def test_cells_that_may_be_dark_by_the_response_stay_in_a_trace(tmp_path, measure, some, others):
     lights = zip(some, others, strict=True)

@@ -35,9 +35,19 @@ def fold_name(name: str) -> str:
 def fold_replicate(name: str) -> str:
     """One spelling for ``1``, ``01``, ``rep1`` and the ``1.0`` that a program makes of it."""
     numbered = re.fullmatch(
-        r"(?:r(?:ep(?:licate)?)?\W?)?0*(\d+)(?:[.,]0)?", name := fold_name(name)
+        r"(?:r(?:ep(?:licate)?)?[\W_]*)?0*(\d+)(?:[.,]0)?", name := fold_name(name)
     )
     return numbered[1] if numbered else name
+
+
+def are_repeated_daily(names: Iterable[tuple[Hashable, str, str]]) -> bool:
+    """Tell whether a sample's replicates are numbered anew each day, given (sample, day, number).
+
+    The rep1 of two days is then no one culture, and what is independent is the day.
+    """
+    named = {name for name in names if name[1] and name[2]}
+    days, numbers = ({(name[0], name[at]) for name in named} for at in (1, 2))
+    return max(len(days), len(numbers)) < len(named)
 
 
 def choose_spellings(names: Iterable[str], fold: Callable[[str], Hashable]) -> dict[str, str]:

@@ -9,13 +9,12 @@ import tifffile
 from napari_plast.arrays import Image
 from napari_plast.errors import PlastError
 from napari_plast.io.outputs import writing_output
-from napari_plast.model import Field, Screen
+from napari_plast.model import Field, Pairs, Screen
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.pipeline.cache_keys import FIRST_AFFECTED, FileStamps, find_first_stale
 from napari_plast.project.pipeline.calibrate import calibrate_folder
 from napari_plast.project.pipeline.refresh import find_correction
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.image_folders import find_folder
 from napari_plast.project.store.stamps import find_image_root
 from napari_plast.settings import Settings

@@ -12,7 +12,6 @@ from napari_plast.arrays import Vector
 from napari_plast.model import is_marker
 from napari_plast.project.markers.measures import call_marker
 from napari_plast.project.markers.pixels import CellPixels
-from napari_plast.project.store.movies import FIRST_FRAMES
 from napari_plast.report.style import (
     ACCENT,
     COLUMN,
@@ -42,7 +41,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     conditions = shown.get("condition", pd.Series("", shown.index))
     names = shown["protein"] + conditions.map(lambda name: f" [{name}]" if name else "")
     is_unlike = shown.get("note", pd.Series("", shown.index)) != ""
-    when = "; movies in their first frame" if FIRST_FRAMES in counts.attrs["notes"] else ""
+    when = "; movies in their first frame" if counts.attrs["of_first_frames"] else ""
 
     def draw(axes: Axes, theme: Theme) -> None:
         prepare_axes(axes, theme, x=f"share of cells (%){when}")

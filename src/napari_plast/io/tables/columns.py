@@ -16,7 +16,13 @@ HEADINGS = {
     "well": ("well", "wellid", "wellname", "wellposition"),
     "row": ("row",),
     "column": ("column", "col"),
-    "replicate": ("replicate", "rep", "biologicalreplicate", "bioreplicate", "biorep", "repeat"),
+    # Beside a biological replicate, a plain one is a technical repeat.
+    "replicate": tuple(
+        f"{kind}{word}{number}"
+        for kind in ("biological", "biol", "bio", "")
+        for word in ("replicate", "rep", "repeat")
+        for number in ("", "number", "no", "nr", "id")
+    ),
     "condition": ("condition", "conditions"),
 }
 """How each column may be headed, the plainest first. Case, punctuation and a leading

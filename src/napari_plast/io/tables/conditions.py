@@ -2,38 +2,50 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.names import choose_spellings, fold_name, is_date_like, require_plain_genotypes
 from napari_plast.io.tables.columns import Record, find_well, fold_column
+from napari_plast.model import Pairs, Sample
 from napari_plast.phrases import list_some
 
 _UNIT = r"s|sec|seconds|mins?|minutes|h|hrs?|hours|days|[munμp]m|[munμ]gml|c|deg"
 _TREATMENT = r"treatments?|drug|compound|inhibitor|stress|stimulus|medium|media|carbonsource"
-_GENOTYPE = r"genotype|mutation|mutant|allele|cellline|background"
-_AMOUNT = r"dose|dosage|conc|concentration|timepoint|hours|minutes"
+_GENOTYPE = r"genotype|mutation|mutant|allele|cellline|celltype|background|s[igh]rna|knockdown"
+_AMOUNT = r"dose|dosage|conc|concentration|timepoint|hours|minutes|units?"
 # A time or temperature may be planned (30, 60 min), or only logged for each image (14:02, 29.8).
 _LOGGED = r"time|temp|temperature"
 _STRAIN = r"strain(?:id|name|number)?"
 _HEADING = re.compile(
     rf"(?:{_TREATMENT}|{_GENOTYPE}|{_AMOUNT}|{_LOGGED}|{_STRAIN}|condition)"
-    rf"(?:{_AMOUNT}|time|name|\d)?(?P<unit>{_UNIT})?"
+    rf"(?:{_AMOUNT}|time|name|id|\d)?(?P<unit>{_UNIT})?"
+)
+# What only qualifies a heading, as in "Culture medium" or "Time after rapamycin (min)".
+_QUALIFIER = re.compile(
+    r"^(?:culture|growth|incubation|induction|exp|experimental)(?![a-z])"
+    r"|(?<=\w)[ _]+(?:after|post|since|in|with|of(?![ _]day))[ _].*|(?<=\w)\s*[(\[].*"
 )
 _NO_CONDITION = re.compile(
     r"(?<![a-z])(?:note|comment|remark|qc|quality|date|day|batch|experiment|exp|run|session|culture"
     r"|colony|operator|user|by|microscope|slide|exposure|od|field|site|position|pos|fov|image|file"
-    r"|row|col|column|x|y|z|cell|count|id|barcode|technical)s?(?![a-z])"
+    r"|row|col|column|x|y|z|cell|count|id|barcode|technical|replicate|rep|repeat)s?(?![a-z])"
 )
 _NUMERIC = re.compile(r"[-+]?[\d.,:]+(?:e[-+]?\d+)?", re.I)
 # 1,000 is left as it was typed, since it may be a thousand.
 _PLAIN_NUMBER = re.compile(r"(?![1-9]\d{0,2}[.,]\d{3}$)\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 _SWITCH = re.compile(r"yes|no|[ynx]|true|false|[-+−]", re.I)
+_METADATA = re.compile(r"^(?:image_)?metadata[\W_]*", re.I)
 _MOST_LEVELS = 24
 
 
 def is_condition_heading(heading: str) -> bool:
     """Tell whether a column is headed like ``treatment``, ``Dose (µM)`` or ``time_min``."""
-    return _HEADING.fullmatch(fold_column(heading)) is not None
+    return _HEADING.fullmatch(_fold_factor(heading)) is not None
+
+
+def _fold_factor(heading: str) -> str:
+    return fold_column(_QUALIFIER.sub("", _METADATA.sub("", heading).casefold()))
 
 
 def is_measured(cells: Sequence[str]) -> bool:
@@ -64,7 +76,7 @@ def read_conditions(
     ]
     others = [h for h in (records[0] if records else ()) if h not in columns.values()]
     for heading in filter(is_condition_heading, records[0] if records else ()):
-        if not re.fullmatch(_STRAIN, fold_column(heading)):
+        if heading != columns.get("protein"):
             require_plain_genotypes((record[heading] for record in records), file_name)
     used = []
     for heading in sorted(others, key=_rank_heading):
@@ -81,9 +93,30 @@ def read_conditions(
     return conditions, (note,) if used else ()
 
 
+def require_same_factors(fields: Iterable[tuple[Sample, int, Pairs]], source: str) -> None:
+    """Refuse to pool samples that two tables tell apart, as by a genotype in all of one's rows.
+
+    ``fields`` gives each field's sample, the number of its table, and its metadata.
+    """
+    levels = defaultdict[str, dict[tuple[Sample, int], set[str]]](lambda: defaultdict(set))
+    for sample, table, metadata in set(fields):
+        for heading, cell in metadata:
+            if cell and is_condition_heading(heading):
+                levels[fold_column(heading)][sample, table].add(cell)
+    for heading, own in levels.items():
+        sole = {key: {heading: some.pop()} for key, some in own.items() if len(some) == 1}
+        cells = _read_levels(list(sole.values()), heading)
+        if telling := _find_telling(heading, cells, [sample for sample, _ in sole]):
+            raise PlastError(
+                f"{source} would be pooled with the project's samples, though they differ in "
+                f"{heading} ({list_some(sorted(telling))}); name its {Remedy.CONDITION}, or put "
+                "the word note before that heading to pool them."
+            )
+
+
 def _read_levels(records: Sequence[Record], heading: str) -> list[str]:
     """Give a column with one spelling of each value, or the doses 0.5 and 0,50 would be two."""
-    is_amount = re.match(rf"{_AMOUNT}|{_LOGGED}", fold_column(heading))
+    is_amount = re.match(rf"{_AMOUNT}|{_LOGGED}", _fold_factor(heading))
 
     def fold(cell: str) -> str | float:
         cell = fold_name(cell)
@@ -110,7 +143,7 @@ def _find_telling(heading: str, cells: Sequence[str], samples: Sequence[object])
     for sample, cell in zip(samples, cells, strict=True):
         groups[sample].add(fold_name(cell))
     mixed = [own for own in groups.values() if len(own) > 1]
-    values, folded = set().union(*groups.values()) - {""}, fold_column(heading)
+    values, folded = set().union(*groups.values()) - {""}, _fold_factor(heading)
     if not mixed or all(map(is_date_like, values)):
         return set()
     if re.fullmatch(_STRAIN, folded):
@@ -140,7 +173,7 @@ def _name_level(heading: str, cell: str) -> str:
     """Give a number or a yes its heading's unit or word: ``60 min``, ``rapamycin yes``."""
     if not (_NUMERIC.fullmatch(cell) or _SWITCH.fullmatch(cell)):
         return cell
-    title = re.sub(r"^(?:image_)?metadata[\W_]*", "", heading, flags=re.I)
+    title = _METADATA.sub("", heading)
     if unit := re.fullmatch(r"(.+?)[ _]*(?:[(\[](.+)[)\]]|[ _](\w+))", title):
         is_unit = unit[2] or re.fullmatch(_UNIT, unit[3].casefold())
         if is_unit and is_condition_heading(unit[1]):

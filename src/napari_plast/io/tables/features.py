@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Mask, Matrix
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io import limits
-from napari_plast.io.names import is_total, report_dates, unguard_formula
+from napari_plast.io.names import fold_name, is_total, report_dates, unguard_formula
 from napari_plast.io.tables import files
-from napari_plast.io.tables.columns import find_well, settle_barcodes
+from napari_plast.io.tables.columns import find_well, fold_column, settle_barcodes
 from napari_plast.io.tables.conditions import is_condition_heading, is_measured, read_conditions
 from napari_plast.io.tables.database import SQLITE, read_database
 from napari_plast.io.tables.feature_columns import choose_features, find_labels
 from napari_plast.io.tables.files import Row, Sheet, check_cell_count
 from napari_plast.io.tables.numbers import choose_decimal_mark, parse_numbers
 from napari_plast.io.tables.read import choose_sheet, name_columns, stream_rows
+from napari_plast.io.tables.replicates import DATES, read_replicates
+from napari_plast.model import Pairs
 from napari_plast.phrases import list_some
 
 LABELS = ("protein", "condition", "plate", "well", "replicate")
@@ -44,12 +46,15 @@ class FeatureTable:
     labels
         Each row's ``protein``, ``condition``, ``plate``, ``well`` and ``replicate``, empty where
         unknown. Only a row with a well can lack the protein.
+    factors
+        The columns such as ``genotype`` that have one value in all rows, each with that.
     """
 
     labels: pd.DataFrame
     columns: tuple[str, ...]
     values: Matrix
     notes: tuple[str, ...] = ()
+    factors: Pairs = ()
 
 
 @dataclass(frozen=True)
@@ -99,16 +104,20 @@ def read_feature_table(
             for name in filter(is_condition_heading, names)
             if "metadata" in name.lower() or not is_measured(read_cells(name))
         ]
-        texts = list(dict.fromkeys([*columns.values(), *conditions]))
+        dates = [name for name in names if fold_column(name) in DATES]
+        texts = list(dict.fromkeys([*columns.values(), *conditions, *dates]))
         batches = replace(batches, pieces=chain([first], batches.pieces))
         table = _collect(path, batches, texts, choose_features(names, texts, own), columns)
     labels, notes = _read_labels(path, table.labels, columns, has_map)
+    factors = _find_factors(table, [name for name in conditions if name not in columns.values()])
     used = {*columns.values(), *table.columns}
     if left_out := [name for name in names if name not in used]:
         notes += (f"Not read as features: {list_some(left_out, 10)}.",)
     needed = ["protein", "well"] if has_map or "protein" not in columns else ["protein"]
     is_named = (labels[needed] != "").any(axis=1).to_numpy()
-    return _drop_unusable(path, replace(table, labels=labels, notes=notes), is_named)
+    return _drop_unusable(
+        path, replace(table, labels=labels, notes=notes, factors=factors), is_named
+    )
 
 
 @contextmanager
@@ -238,9 +247,12 @@ def _read_labels(
     records = texts.drop_duplicates().to_dict("records")
     columns = settle_barcodes(records, columns, has_map and "plate" not in columns)
     conditions, notes = read_conditions(records, columns, path.name, has_map)
+    replicates, of_days = read_replicates(records, columns, conditions, path.name)
+    notes += of_days
     distinct = pd.DataFrame(
         {m: [r[columns[m]] if m in columns else "" for r in records] for m in LABELS}
         | {"condition": conditions, "well": [find_well(record, columns) for record in records]}
+        | {"replicate": replicates}
     )
     if columns.get("protein", "protein") != "protein":
         notes += (f"The proteins are named by the column {columns['protein']}.",)
@@ -251,6 +263,12 @@ def _read_labels(
         )
     rows = texts.groupby(list(texts.columns), sort=False).ngroup()
     return distinct.take(rows).reset_index(drop=True), notes
+
+
+def _find_factors(table: FeatureTable, headings: Row) -> Pairs:
+    rows = table.labels[~np.isnan(table.values).all(axis=1)] if headings else table.labels
+    levels = {name: set(rows[name].unique()) - {""} for name in headings}
+    return tuple((h, min(own)) for h, own in levels.items() if len(set(map(fold_name, own))) == 1)
 
 
 def _drop_unusable(path: Path, table: FeatureTable, is_named: Mask) -> FeatureTable:
@@ -275,4 +293,5 @@ def _drop_unusable(path: Path, table: FeatureTable, is_named: Mask) -> FeatureTa
         notes.append(f"{gaps:,} values are missing or infinite.")
     notes += report_dates(labels["protein"][kept].unique(), path.name)
     values = values if kept.all() else values[kept]
-    return FeatureTable(labels[kept].reset_index(drop=True), table.columns, values, tuple(notes))
+    labels = labels[kept].reset_index(drop=True)
+    return replace(table, labels=labels, values=values, notes=tuple(notes))

@@ -84,4 +84,5 @@ def count_spots(store: Store, samples: Collection[Sample] | None, key: str) -> p
     table.attrs["notes"] = (*note_dark(dark), *store.movies.notes)
     # For the plot, which chooses its own bins: how many cells have 0, 1, 2, 3, ... spots.
     table.attrs["histograms"] = tuple(histograms)
+    table.attrs["of_first_frames"] = bool(store.movies.notes)
     return table

@@ -1,12 +1,13 @@
-"""Refusing a run or an import that would take away most of what a project holds."""
+"""Refusing a run or an import that would take away, or blur, what a project holds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.images.read import read_field
+from napari_plast.io.tables.conditions import require_same_factors
 from napari_plast.project.pipeline.cache_keys import FileStamps
 from napari_plast.project.pipeline.finding import FoundFields
 from napari_plast.project.pipeline.request import WouldDropResultsError
@@ -22,6 +23,11 @@ FIND_OR_DROP = (
 )
 _MOST_MISSES = 5
 _FEWEST_OVERWRITTEN = 3
+
+
+def require_told_apart(records: Iterable[FieldRecord], source: Path) -> None:
+    """Refuse an input whose own columns say that it is not what it would be pooled with."""
+    require_same_factors(((one.sample, one.folder, one.metadata) for one in records), source.name)
 
 
 def list_dropped(

@@ -6,11 +6,11 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from napari_plast.model import Field, is_marker
+from napari_plast.model import Field, Pairs, is_marker
 from napari_plast.patterns.weights import FINDER
 from napari_plast.project.digests import digest, digest_bytes
 from napari_plast.project.recipe import Recipe
-from napari_plast.project.store.fields import Pairs, describe_source
+from napari_plast.project.store.fields import describe_source
 from napari_plast.project.store.stamps import fingerprint_file, make_relative, stamp_file
 from napari_plast.settings import Settings
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from napari_plast.imaging.outlines import Shifts
 from napari_plast.imaging.shift_evidence import AlignmentEvidence, Session, describe_unsure
-from napari_plast.model import Field, FieldImages, Role, is_marker, list_channels
+from napari_plast.model import Field, FieldImages, Pairs, Role, is_marker, list_channels
 from napari_plast.parallel.workers import Workers
 from napari_plast.project.digests import digest
 from napari_plast.project.pipeline.cache_keys import Step, digest_steps, leave_out_markers
@@ -22,7 +22,6 @@ from napari_plast.project.pipeline.tasks import (
     seek_yeast,
 )
 from napari_plast.project.recipe import Calibration, FolderRecipe, Recipe
-from napari_plast.project.store.fields import Pairs
 from napari_plast.settings import Settings
 
 CALIBRATING = "Finding the cell diameter and channel shifts"

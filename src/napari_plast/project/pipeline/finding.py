@@ -10,14 +10,13 @@ from typing import TypeVar
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.atomic import write_bytes
 from napari_plast.io.images.read import list_positions
-from napari_plast.io.names import join_conditions, require_plain_genotypes
+from napari_plast.io.names import are_repeated_daily, join_conditions, require_plain_genotypes
 from napari_plast.io.screen.channels.markers import unify_markers
 from napari_plast.io.screen.channels.roles import list_numbered
 from napari_plast.io.screen.discover import find_screen
 from napari_plast.io.screen.files.folders import make_text
 from napari_plast.io.screen.names.rule.labels import (
     LabelReading,
-    are_repeated_daily,
     read_known_conditions,
     read_labels,
 )

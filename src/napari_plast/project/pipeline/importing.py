@@ -20,7 +20,11 @@ from napari_plast.io.tables.features import FeatureTable, read_feature_table
 from napari_plast.model import Field, Screen
 from napari_plast.phrases import list_some
 from napari_plast.project.digests import digest, digest_bytes
-from napari_plast.project.pipeline.acceptance import KEEP_OR_REPLACE, require_most_kept
+from napari_plast.project.pipeline.acceptance import (
+    KEEP_OR_REPLACE,
+    require_most_kept,
+    require_told_apart,
+)
 from napari_plast.project.pipeline.finding import list_pooled, respell
 from napari_plast.project.pipeline.request import Request
 from napari_plast.project.pipeline.run import change_project, finish_run
@@ -123,6 +127,7 @@ def _join_records(
             f"{request.source} from those; name its {Remedy.CONDITION}, or give an empty one to "
             "pool."
         )
+    require_told_apart([*others, *added], request.source)
     if not request.replace:
         dropped = [one for one in _list_dropped(replaced, added, is_known) if not has_values(one)]
         advice = _KEEP_BOTH if is_known else KEEP_OR_REPLACE
@@ -174,7 +179,8 @@ def _group_rows(
 ) -> tuple[_Rows, bool, list[str]]:
     """Give each field's rows, whether rows are cells, and notes on how they were named."""
     groups = table.labels.groupby(list(table.labels.columns), sort=False).indices
-    given = [Field("", **dict(zip(table.labels, labels, strict=True))) for labels in groups]
+    named = (dict(zip(table.labels, labels, strict=True)) for labels in groups)
+    given = [Field("", metadata=table.factors, **one) for one in named]
     screen = assign_samples(Screen(tuple(given)), plate_map)
     counts: Counter[object] = Counter()
     for field, rows in zip(screen.fields, groups.values(), strict=True):

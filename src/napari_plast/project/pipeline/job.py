@@ -3,9 +3,8 @@
 import dataclasses
 from dataclasses import dataclass
 
-from napari_plast.model import Field
+from napari_plast.model import Field, Pairs
 from napari_plast.project.store.corrections import Correction
-from napari_plast.project.store.fields import Pairs
 from napari_plast.project.store.results import FieldResult
 
 

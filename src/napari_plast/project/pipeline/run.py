@@ -149,6 +149,8 @@ def _accept(store: Store, request: Request, before: Sequence[FieldRecord]) -> Fo
     found = find_all_fields(store.folder, folders, named.path, before)
     if request.condition is None and all(one.number != named.number for one in known):
         found = _keep_apart(store, found, named, before)
+    if len(found.folders) > 1:
+        acceptance.require_told_apart(found.records.values(), request.source)
     if settings.profiles.control is not None:
         names = store.annotations.names.read() if request.names is None else request.names
         proteins = sorted({field.protein for field in found.fields})

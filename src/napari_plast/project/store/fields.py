@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from napari_plast.errors import PlastError
-from napari_plast.model import Channel, Field, Role, Sample, Source, Spacing, is_marker
+from napari_plast.model import Channel, Field, Pairs, Role, Sample, Source, Spacing, is_marker
 from napari_plast.project.store.database import AMONG, put_rows
 from napari_plast.project.store.stamps import make_relative
 
 _ABOUT = [one.name for one in dataclasses.fields(Field) if one.name != "channels"]
 _AS_JSON = ("metadata", "spacing", "stamps", "feature_keys")
 
-Pairs = tuple[tuple[str, str], ...]
 """A small mapping, in a form that cannot be changed."""
 
 

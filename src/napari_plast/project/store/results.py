@@ -21,10 +21,10 @@ from numpy.typing import NDArray
 from napari_plast.arrays import Matrix
 from napari_plast.errors import PlastError
 from napari_plast.imaging.acquisition import FieldAcquisition
-from napari_plast.model import Sample
+from napari_plast.model import Pairs, Sample
 from napari_plast.project.recipe import FeatureColumns
 from napari_plast.project.store.database import AMONG, Database, put_rows
-from napari_plast.project.store.fields import FieldRecord, Pairs
+from napari_plast.project.store.fields import FieldRecord
 from napari_plast.project.store.stamps import PixelKeys
 
 CellColumns = Mapping[str, NDArray[Any]]

@@ -18,6 +18,7 @@ from napari_plast.io.tables.columns import HEADINGS, Record, find_columns, settl
 from napari_plast.io.tables.conditions import read_conditions
 from napari_plast.io.tables.files import fold_heading
 from napari_plast.io.tables.read import read_table
+from napari_plast.io.tables.replicates import read_replicates
 from napari_plast.model import Channel, Field, Role, Screen, Skipped, Source
 from napari_plast.phrases import list_some
 from napari_plast.settings.inputs import InputSettings
@@ -53,14 +54,16 @@ def read_manifest(path: Path, settings: InputSettings) -> Screen:
     columns = settle_barcodes(records, columns)
     _require_row_for_each_field(path, table, columns)
     conditions, notes = read_conditions(records, columns, path.name, settings.plate_map is not None)
+    replicates, of_days = read_replicates(records, columns, conditions, path.name)
+    notes += of_days
     if renamed := [f"{heading} as {m}" for m, heading in columns.items() if heading != m]:
         notes += (f"Columns of {path.name} are read so: {list_some(renamed, 10)}.",)
 
     distinct: dict[tuple[str, ...], tuple[Record, Record]] = {}
-    for record, condition in zip(records, conditions, strict=True):
+    for record, condition, replicate in zip(records, conditions, replicates, strict=True):
         row = {m: record[columns[m]] if m in columns else "" for m in (*_MEANINGS, *_SINGLE_ROLES)}
         row |= {heading: record[heading] for heading in marker_names}
-        row["condition"] = condition
+        row |= {"condition": condition, "replicate": replicate}
         distinct.setdefault(tuple(row.values()), (row, record))
     notes += report_dates((row["protein"] for row, _ in distinct.values()), path.name)
     if repeats := len(records) - len(distinct):
@@ -73,6 +76,7 @@ def read_manifest(path: Path, settings: InputSettings) -> Screen:
         elif any(row.values()):
             lack = "it names no protein" if row["signal"] else "it has no signal image"
             incomplete.append(Skipped(next(filter(None, row.values())), lack))
+    notes += _report_shared([row for row, _ in usable], path.name)
     used = {*columns.values(), *marker_names}
     carried = [heading for heading in table.columns if heading not in used]
     names = {role: _name_column(heading) for role, heading in images.items() if heading != role}
@@ -95,6 +99,15 @@ def read_manifest(path: Path, settings: InputSettings) -> Screen:
             Field(name, channels=own, metadata=tuple((h, record[h]) for h in carried), **known)
         )
     return Screen(tuple(fields), tuple(incomplete), notes=notes)
+
+
+def _report_shared(rows: Sequence[Record], file_name: str) -> tuple[str, ...]:
+    """Note the cells that are listed for several samples: a shared control, or a row copied."""
+    uses = {(r["signal"], r["mask"], r["protein"].casefold(), r["condition"]) for r in rows}
+    counts = Counter(use[:2] for use in uses)
+    shared = sorted(signal for (signal, _), count in counts.items() if count > 1)
+    note = f"{file_name} lists one image for several samples, so check: {list_some(shared)}."
+    return (note,) if shared else ()
 
 
 def _find_images(

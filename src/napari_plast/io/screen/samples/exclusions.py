@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from napari_plast.errors import PlastError, Remedy
 from napari_plast.io.names import could_become_date, fold_name, fold_replicate, is_date_like
+from napari_plast.io.screen.names.naming import strip_ending
 from napari_plast.io.screen.samples.plate_maps import (
     EXPECTED,
     MEANINGS,
@@ -21,6 +22,11 @@ from napari_plast.io.tables.read import choose_sheet
 from napari_plast.model import Screen, Skipped
 from napari_plast.phrases import list_some
 
+_OTHER_HEADINGS = {
+    "condition": ("treatment", "drug"),
+    "field": ("field", "fieldid", "fov", "site", "image", "file", "filename"),
+}
+
 
 class _Key(NamedTuple):
     """A field's names, each in one spelling. In an entry of the list, an empty one fits all."""
@@ -30,10 +36,16 @@ class _Key(NamedTuple):
     plate: str = ""
     well: str | Place = ""
     replicate: str = ""
+    field: str = ""
 
 
 def _fold(
-    protein: str = "", condition: str = "", plate: str = "", well: str = "", replicate: str = ""
+    protein: str = "",
+    condition: str = "",
+    plate: str = "",
+    well: str = "",
+    replicate: str = "",
+    field: str = "",
 ) -> _Key:
     return _Key(
         locate_well(protein) or fold_name(protein),
@@ -41,6 +53,7 @@ def _fold(
         fold_plate(plate),
         locate_well(well) or well,
         fold_replicate(replicate),
+        fold_name(strip_ending(field)),
     )
 
 
@@ -49,11 +62,13 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
 
     An entry is a protein, a well of every plate, a plate and its well (``plate1,A01``), or a
     plate. In a table with headings, a row names the fields that agree with all of its protein,
-    condition, plate, well and replicate.
+    condition, plate, well, replicate and field.
     """
     if path is None:
         return screen
-    keys = [_fold(f.protein, f.condition, f.plate, f.well, f.replicate) for f in screen.fields]
+    keys = [
+        _fold(f.protein, f.condition, f.plate, f.well, f.replicate, f.id) for f in screen.fields
+    ]
     entries = _read_entries(path, keys)
     # A field is compared with the list once for each combination of names that entries give.
     shapes = {tuple(map(bool, entry)) for _, entry in entries}
@@ -68,6 +83,11 @@ def exclude_fields(screen: Screen, path: Path | None) -> Screen:
             kept.append(field)
     found = {name for name, entry in entries if entry in used}
     unused = [name for name in dict(entries) if name not in found]
+    if lost := [name for name, entry in entries if entry.field and name not in found]:
+        raise PlastError(
+            f"{path} names a field that the screen lacks ({lost[0]}); give each by its whole "
+            f"name, such as {list_some((field.id for field in screen.fields), 2)}."
+        )
     if dates := list(filter(is_date_like, unused)):
         _require_no_dated_gene(path, dates, {field.protein for field in kept})
     absent = (f"To exclude, but not in the screen: {list_some(unused)}.",) if unused else ()
@@ -119,7 +139,7 @@ def _read_table(
     headings, *body = rows
     records = [dict(zip(headings, row + [""] * len(headings), strict=False)) for row in body]
     columns = choose_plate_column(records, columns, plates)
-    columns = find_columns(headings, {"condition": ("treatment", "drug")}) | columns
+    columns = find_columns(headings, _OTHER_HEADINGS) | columns
     for record in records:
         given = {m: record[columns[m]].rstrip(",;") for m in _Key._fields if m in columns}
         # A library's table gives each strain's place, which images named by strain do not have.

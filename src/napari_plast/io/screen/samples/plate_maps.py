@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from napari_plast.io.tables.columns import (
 from napari_plast.io.tables.conditions import is_condition_heading, read_conditions
 from napari_plast.io.tables.files import Row, Sheet, read_sheets
 from napari_plast.io.tables.read import choose_sheet, split_header
+from napari_plast.model import Pairs
 from napari_plast.phrases import list_some
 
 MEANINGS = HEADINGS | {"protein": (*HEADINGS["protein"], "name")}
@@ -31,7 +33,7 @@ EXPECTED = tuple(
     for word in words
     for prefix in ("", "metadata")
 )
-_TITLED = re.compile(r"(?<![a-z])plate[-_ #:]*(?:no\.? ?)?([a-z]*\d[a-z\d]*|[a-z]\b)", re.I)
+_TITLED = re.compile(r"(?<![a-z])plate[-_\s#:]*(?:no\.?\s?)?([a-z]*\d[a-z\d]*|[a-z]\b)", re.I)
 
 
 def fold_plate(plate: str) -> str:
@@ -50,7 +52,7 @@ class Well(NamedTuple):
     protein: str = ""
     condition: str = ""
     replicate: str = ""
-    metadata: tuple[tuple[str, str], ...] = ()
+    metadata: Pairs = ()
 
     def add_condition(self, known: str) -> str:
         """Join its condition to one known otherwise, such as a time, so that neither is lost."""
@@ -132,7 +134,7 @@ def _find_differing_words(plates: Mapping[str, str]) -> dict[str, str]:
     """
     words: dict[str, dict[str, str]] = {key: {} for key in plates}
     for key, plate in plates.items():
-        for part in split_parts(plate):
+        for part in split_parts(re.sub(r"[\s():\[\]]+", " ", plate)):
             stem = part.text if part.kind is Kind.CONDITION else re.sub(r"\d", "", part.text)
             if len(stem) > 1 and part.kind not in (Kind.DATE, Kind.REPLICATE, Kind.PLATE):
                 words[key][stem.casefold()] = part.text
@@ -202,6 +204,8 @@ class _Grid:
 
     titles: list[str]
     cells: dict[str, str] = field(default_factory=dict)
+    margins: list[Row] = field(default_factory=list)
+    """The other cells: those beside its rows, and each line above or below it."""
 
 
 def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> list[Record]:
@@ -212,10 +216,16 @@ def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> lis
         meanings = find_columns(grid.titles, {m: HEADINGS[m] for m in ("condition", "replicate")})
         factors = [t for t in grid.titles if is_condition_heading(t) and "strain" not in t.lower()]
         layers.setdefault(next(iter([*meanings, *factors]), "protein"), []).append(grid)
+    if layers.keys() <= {"protein", "replicate"}:
+        _require_no_condition_beside(path, grids)
     records: dict[tuple[str, str], Record] = {}
+    titles: dict[str, str] = {}
     for meaning, layer in layers.items():
         for grid in layer:
             plate = _name_plate(grid, layer, plates)
+            titles[fold_plate(plate)] = titles.get(fold_plate(plate)) or next(
+                (title for title in grid.titles if plate and plate in title), ""
+            )
             for well, text in grid.cells.items():
                 empty = {"plate": plate, "well": well} | dict.fromkeys(layers, "")
                 record = records.setdefault((fold_plate(plate), well), empty)
@@ -225,12 +235,26 @@ def _read_grids(path: Path, sheets: list[Sheet], plates: Collection[str]) -> lis
                         "it, or write the name of each grid's plate above it."
                     )
                 record[meaning] = record[meaning] or text
-    # One grid of conditions may serve every plate.
+    words = _find_differing_words({p: title for p, title in titles.items() if p} or {"": ""})
     for (plate, well), record in records.items():
+        # Titles such as "Plate 1 (DMSO)" are read like any other column of a list.
+        record |= {"title": words.get(plate, "")} if any(words.values()) else {}
+        # One grid of conditions may serve every plate.
         shared = records.get(("", well), {}) if plate else {}
         record |= {meaning: record[meaning] or shared.get(meaning, "") for meaning in layers}
     naming = "protein" if "protein" in layers else next(iter(layers), "")
     return [record for record in records.values() if record[naming]]
+
+
+def _require_no_condition_beside(path: Path, grids: list[_Grid]) -> None:
+    """Refuse treatments that are written along a grid, since which wells they mean is a guess."""
+    for margin in (margin for grid in grids for margin in grid.margins):
+        known = {c for c in margin if any(p.kind is Kind.CONDITION for p in split_parts(c))}
+        if len(known) > 1:
+            raise PlastError(
+                f"{path} has {list_some(sorted(known))} beside a grid; write each well's in a "
+                "second grid titled condition."
+            )
 
 
 def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str:
@@ -250,37 +274,46 @@ def _name_plate(grid: _Grid, layer: list[_Grid], plates: Collection[str]) -> str
 
 
 def _find_grids(sheet: Sheet) -> Iterator[_Grid]:
-    grid, above, columns = _Grid([]), list[str](), list[tuple[int, str]]()
+    grid, above, columns, last = _Grid([]), list[Row](), list[tuple[int, str]](), -1
     spans = defaultdict(list)
     for number, left, right in sheet.spans:
         spans[number].append((left, right))
-    for number, row in enumerate(sheet.rows):
-        if not any(row):
-            continue
-        first = next(filter(None, row))
-        if numbered := _find_column_numbers(row, bool(columns)):
+    rows = [(number, row) for number, row in enumerate(sheet.rows) if any(row)]
+    for (number, row), (_, below) in pairwise([*rows, (0, [])]):
+        letter = _read_letter(row, columns)
+        numbered = _find_column_numbers(row)
+        # A,1,2 is a row of replicates if it continues the letters, and else it heads plate A.
+        if numbered and (letter <= last or 0 <= _read_letter(below, columns) <= letter):
             yield grid
-            corner = first if sum(map(bool, row)) > len(numbered) else ""
-            grid = _Grid(list(filter(None, [corner, *reversed(above), sheet.name])))
-            above, columns = [], numbered
-        elif columns and first.upper() in ROWS:
+            corner = next(filter(None, row)) if sum(map(bool, row)) > len(numbered) else ""
+            titles = [corner, *(" ".join(filter(None, line)) for line in above[::-1]), sheet.name]
+            grid = _Grid(list(filter(None, titles)), margins=[[], *above])
+            above, columns, last = [], numbered, -1
+        elif letter >= 0:
             # A name that is merged over several wells is saved only in the first.
             homes = {at: left for left, right in spans[number] for at in range(left, right + 1)}
             grid.cells |= {
-                f"{first.upper()}{int(n):02}": row[homes.get(at, at)]
+                f"{ROWS[letter]}{int(n):02}": row[homes.get(at, at)]
                 for at, n in columns
                 if at < len(row)
             }
+            grid.margins[0] += row[: columns[0][0]] + row[columns[-1][0] + 1 :]
+            last = letter
         else:
-            above.append(" ".join(filter(None, row)))
+            above.append(row)
+    grid.margins += above
     yield grid
 
 
-def _find_column_numbers(row: Row, is_in_grid: bool) -> list[tuple[int, str]]:
-    """Give the places and numbers of a grid's columns, if this row heads them."""
+def _read_letter(row: Row, columns: list[tuple[int, str]]) -> int:
+    """Tell which row of a grid with these columns this is, from 0; -1 if it is none."""
+    before = (cell.upper() for cell in row[: columns[0][0] if columns else 0])
+    return next((ROWS.index(cell) for cell in before if cell in ROWS), -1)
+
+
+def _find_column_numbers(row: Row) -> list[tuple[int, str]]:
+    """Give the places and numbers of a grid's columns, if this row could head them."""
     cells = [(at, cell) for at, cell in enumerate(row) if cell]
-    if is_in_grid and cells[0][1].upper() in ROWS and [cell for _, cell in cells[1:2]] != ["1"]:
-        return []
     # The corner may hold a title, or the plate's number.
     for numbers in (cells, cells[1:]):
         if len(numbers) > 1 and all(re.fullmatch(r"\d\d?", cell) for _, cell in numbers):

@@ -8,10 +8,10 @@ choice may be wrong, but it never pools two samples.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from napari_plast.io.names import require_plain_genotypes
+from napari_plast.io.names import are_repeated_daily, require_plain_genotypes
 from napari_plast.io.screen.names.naming import CHANNEL_MARK, Meaning
 from napari_plast.io.screen.names.rule.counters import find_counters
 from napari_plast.io.screen.names.rule.parts import DAY, TECHNICAL, Kind, split_parts
@@ -79,16 +79,6 @@ def read_labels(
     _find_conditions(every)
     by_day = are_repeated_daily(((r.protein, r.condition), *_name_repeats(r)) for r in every)
     return {label: _report(row, by_day) for label, row in rows.items()}
-
-
-def are_repeated_daily(names: Iterable[tuple[Hashable, str, str]]) -> bool:
-    """Tell whether a sample's replicates are numbered anew each day, given (sample, day, number).
-
-    The rep1 of two days is then no one culture, and what is independent is the day.
-    """
-    named = {name for name in names if name[1] and name[2]}
-    days, numbers = ({(name[0], name[at]) for name in named} for at in (1, 2))
-    return max(len(days), len(numbers)) < len(named)
 
 
 def read_known_conditions(paths: Collection[str]) -> dict[str, str]:

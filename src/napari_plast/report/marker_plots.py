@@ -41,7 +41,7 @@ def plan_spot_counts(counts: pd.DataFrame, key: str) -> Plot[None]:
     conditions = shown.get("condition", pd.Series("", shown.index))
     names = shown["protein"] + conditions.map(lambda name: f" [{name}]" if name else "")
     is_unlike = shown.get("note", pd.Series("", shown.index)) != ""
-    when = "; movies in their first frame" if counts.attrs["of_first_frames"] else ""
+    when = "; movies in their first frame" if counts.attrs.get("of_first_frames") else ""
 
     def draw(axes: Axes, theme: Theme) -> None:
         prepare_axes(axes, theme, x=f"share of cells (%){when}")
